@@ -1,0 +1,82 @@
+"""Translates between a call and Werkzeug's requests and responses."""
+
+from __future__ import annotations
+
+import io
+import sys
+
+from . import urls
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from werkzeug import Response
+
+    from .call import Call
+
+_CONSTANTS = {
+    "SCRIPT_NAME": "",
+    "SERVER_NAME": "localhost",
+    "SERVER_PORT": "80",
+    "SERVER_PROTOCOL": "HTTP/1.1",
+    "REMOTE_ADDR": "127.0.0.1",
+    "wsgi.version": (1, 0),
+    "wsgi.url_scheme": "http",
+    "wsgi.multithread": False,
+    "wsgi.multiprocess": True,
+    "wsgi.run_once": False,
+    # Lets Werkzeug read a chunked body, which has no length.
+    "wsgi.input_terminated": True,
+}
+_UNPREFIXED = {"content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
+
+
+def environ(call: Call) -> dict[str, Any]:
+    body = io.BytesIO(call.read()) if call.received else io.BufferedReader(_Body(call))
+    variables = _CONSTANTS | {
+        "REQUEST_METHOD": call.method,
+        "PATH_INFO": urls.unescape(call.path),
+        "QUERY_STRING": call.query,
+        "wsgi.input": body,
+        "wsgi.errors": sys.stderr,
+    }
+    for name, value in call.headers.items():
+        # WSGI spells "-" as "_", so a name with "_" could pose as a header that the platform sets.
+        if "_" not in name:
+            variables[_UNPREFIXED.get(name) or "HTTP_" + name.upper().replace("-", "_")] = value
+    return variables
+
+
+def unpack(
+    response: Response, variables: dict[str, Any]
+) -> tuple[int, list[tuple[str, str]], bytes | Iterable[bytes]]:
+    """The status, headers and body. A body already in memory is joined, to go in one frame."""
+    pieces, _, headers = response.get_wsgi_response(variables)
+    if not response.is_sequence:
+        return response.status_code, headers, pieces
+    body = b"".join(pieces)
+    response.close()
+    return response.status_code, headers, body
+
+
+class _Body(io.RawIOBase):
+    """A request body that is still arriving."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(self._call.read())
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+    def readall(self) -> bytes:
+        rest, self._rest = self._rest, memoryview(b"")
+        return bytes(rest) + self._call.read_all()

@@ -1,0 +1,83 @@
+"""The warm interpreter, which forks an instance whenever the agent asks."""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import builtins
+import gc
+import os
+import sys
+
+from . import instance, packages
+from .wire import Channel
+
+_CONTROL_FD = 3
+_THREE_FDS = _socket.CMSG_SPACE(3 * 4)
+
+
+def run(flask: bool) -> None:
+    """Serves the agent until it closes the control socket."""
+    _prepare()
+    control = _socket.socket(fileno=_CONTROL_FD)
+    control.setblocking(True)
+    cold = flask
+    while True:
+        # Never wait for the packages here: an instance can, and can report their failure.
+        if cold and packages.attach():
+            _preload_flask()
+            cold = False
+        # Collections in an instance then leave the zygote's pages untouched, and so shared.
+        gc.freeze()
+        byte, attached, _, _ = control.recvmsg(1, _THREE_FDS, _socket.MSG_CMSG_CLOEXEC)
+        if not byte:
+            return
+        fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
+        try:
+            if os.fork() == 0:
+                control.close()
+                _become_instance(fds, flask)
+        except OSError as error:
+            print(f"Cannot start an instance: {error}", file=sys.stderr)
+        for fd in fds:
+            os.close(fd)
+
+
+def _prepare() -> None:
+    """Does once what every instance would otherwise do for itself."""
+    # The kernel reaps the short-lived middle processes, so a burst of forks never waits.
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # These come from `site`, which -S leaves out.
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)
+    del sys.argv[1:]
+    # The first compilation in a process builds the AST types, which takes a millisecond.
+    compile("", "", "exec")
+
+
+def _preload_flask() -> None:
+    try:
+        from . import flask_style
+
+        flask_style.warm_up()
+    except Exception as error:
+        # Each instance meets the same error, and reports it to the function's owner.
+        print(f"Cannot preload Flask: {error!r}", file=sys.stderr)
+
+
+def _become_instance(fds: list[int], flask: bool) -> None:
+    """Never returns. Each fork reseeds `random`, through the hook that it registers itself."""
+    try:
+        if os.fork():
+            os._exit(0)
+        os.setsid()
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        socket, stdout, stderr = fds
+        for fd, standard in ((stdout, 1), (stderr, 2)):
+            os.dup2(fd, standard)
+            os.close(fd)
+            os.set_blocking(standard, True)
+        instance.run(Channel(socket), flask)
+    except BaseException as error:
+        sys.__excepthook__(type(error), error, error.__traceback__)
+    finally:
+        os._exit(1)
