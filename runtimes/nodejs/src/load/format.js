@@ -1,0 +1,39 @@
+// Tells an ES module from CommonJS, which older versions of Node.js do only by the name and package.json.
+"use strict";
+
+const vm = require("node:vm");
+
+const EXTENSIONS = [".js", ".mjs", ".cjs"];
+const COMMONJS_SCOPE = ["exports", "require", "module", "__filename", "__dirname"];
+
+/**
+ * @param {string} file
+ * @param {string} source
+ */
+function isModule(file, source) {
+  if (file.endsWith(".mjs")) return true;
+  if (file.endsWith(".cjs") || !/\b(import|export)\b/.test(source)) return false;
+  try {
+    vm.compileFunction(stripBom(source), COMMONJS_SCOPE);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+/**
+ * Whether Node.js can be trusted to see for itself that this is an ES module.
+ * @param {string} file
+ * @param {string} source
+ */
+function isDetected(file, source) {
+  // Detection by syntax came together with `require` of ES modules.
+  return file.endsWith(".mjs") || (process.features.require_module && !source.startsWith("\ufeff#!"));
+}
+
+/** @param {string} source */
+function stripBom(source) {
+  return source.startsWith("\ufeff") ? source.slice(1) : source;
+}
+
+module.exports = { EXTENSIONS, isDetected, isModule, stripBom };

@@ -1,0 +1,65 @@
+// Turns the agent's frames into calls of the handler, in each of Fission's calling styles.
+"use strict";
+
+const { Call } = require("./call.js");
+const { Kind } = require("./channel.js");
+const { parserFor } = require("./http/body.js");
+const { Exchange } = require("./http/exchange.js");
+const { sendError } = require("./http/send.js");
+
+/** @typedef {(...args: unknown[]) => unknown} Handler */
+
+/**
+ * @param {import("./channel.js").Channel} channel
+ * @param {Handler} handler
+ * @returns {(frame: import("./channel.js").Frame) => void}
+ */
+function serve(channel, handler) {
+  /** @type {Map<number, Call>} */
+  const calls = new Map();
+  return (frame) => {
+    switch (frame.kind) {
+      case Kind.CALL:
+        return begin(handler, new Call(channel, calls, frame));
+      case Kind.DATA:
+        return calls.get(frame.id)?.receive(frame.body, frame.last);
+      case Kind.CREDIT:
+        return calls.get(frame.id)?.credit(Number(frame.head));
+      case Kind.CANCEL:
+        return calls.get(frame.id)?.cancel();
+    }
+  };
+}
+
+/**
+ * `request.body` is a plain property, so a body of a type that is parsed has to arrive before the handler runs.
+ * @param {Handler} handler
+ * @param {Call} call
+ */
+function begin(handler, call) {
+  const parse = parserFor(call);
+  if (!parse) return void invoke(handler, new Exchange(call, undefined));
+  call.collect(() => {
+    try {
+      invoke(handler, new Exchange(call, parse()));
+    } catch (error) {
+      sendError(call, error);
+    }
+  });
+}
+
+/**
+ * @param {Handler} handler
+ * @param {Exchange} exchange
+ */
+async function invoke(handler, exchange) {
+  try {
+    if (handler.length === 0) exchange.returned(await handler());
+    else if (handler.length === 1) exchange.returned(await handler(exchange.context()));
+    else await handler(exchange.context(), exchange.callback.bind(exchange));
+  } catch (error) {
+    exchange.threw(error);
+  }
+}
+
+module.exports = { serve };

@@ -1,0 +1,48 @@
+// Uses a spare's idle time to pay the costs that the first load and the first call would otherwise pay.
+"use strict";
+
+const path = require("node:path");
+const { setImmediate, setTimeout } = require("node:timers/promises");
+const { Channel, Kind } = require("./channel.js");
+const { load } = require("./load/index.js");
+const { isInstalled, requireBase } = require("./packages/index.js");
+const { serve } = require("./serve.js");
+
+/** Spares that are taken sooner than this are part of a burst, which needs the processor more. */
+const IDLE_MS = 500;
+const CALL_HEAD = "1000\nwarm-up\nPOST\n/?a=b\ncontent-type\napplication/json";
+
+/**
+ * Works in short steps, so that a `LOAD` never waits long.
+ * @param {() => boolean} isSpare
+ */
+async function warmUp(isSpare) {
+  /** @param {() => unknown} action */
+  const step = async (action) => {
+    await setImmediate();
+    if (isSpare()) await action();
+  };
+
+  for (const sample of ["commonjs.js", "module.mjs"]) {
+    await step(async () => rehearse(await load(path.join(__dirname, "samples", sample), "")));
+  }
+
+  do await setTimeout(IDLE_MS);
+  while (isSpare() && !isInstalled());
+  if (!isSpare()) return;
+  for (const name of ["node:http", "node:zlib", "mime-db", "iconv-lite", "qs"]) await step(() => requireBase(name));
+  for (const name of Object.keys(requireBase("express/package.json").dependencies)) await step(() => requireBase(name));
+  await step(() => rehearse((/** @type {any} */ { request, response }) => response.json(request.query)));
+}
+
+/**
+ * Makes one call, whose answer goes nowhere.
+ * @param {import("./serve.js").Handler} handler
+ */
+function rehearse(handler) {
+  const channel = new Channel((bytes) => channel.receive(bytes));
+  channel.onframe = serve(channel, handler);
+  channel.send(Kind.CALL, 1, CALL_HEAD, Buffer.from("{}"), true);
+}
+
+module.exports = { warmUp };
