@@ -1,0 +1,225 @@
+//! An instance's life: spare, loading, serving, gone.
+
+use std::time::{Duration, Instant};
+
+use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Switch};
+use rustix::process::{Pid, Signal, WaitStatus};
+
+use super::Cell;
+use super::calls::CallId;
+use crate::event::{InstanceId, PoolId};
+use crate::launcher::{Process, Variant};
+use crate::process;
+
+/// Starting the next spare waits this long, so that it does not slow the call that took the last.
+const SPARE_DELAY: Duration = Duration::from_millis(20);
+
+pub struct Instance {
+    pub process: Process,
+    pub variant: Variant,
+    /// `None` for a spare.
+    pub pool: Option<PoolId>,
+    pub stage: Stage,
+    pub calls: Vec<CallId>,
+    /// When it was given to its pool, or a call last began or ended.
+    pub since: Instant,
+    stderr: Option<String>,
+    oom_kills_before: u64,
+}
+
+pub enum Stage {
+    Starting,
+    /// It has said `HELLO`, and has been sent `LOAD` if it has a pool.
+    Loading,
+    Serving { slots: usize },
+    /// A call of its has timed out. It is killed when the others have ended.
+    Draining,
+    Dying(Death),
+}
+
+/// A death shows in several ways, in any order. The cause is named when all are in.
+pub struct Death {
+    pub noticed_at: Instant,
+    pub socket_closed: bool,
+    pub status: Option<WaitStatus>,
+    had_loaded: bool,
+}
+
+impl Instance {
+    pub fn is_free(&self) -> bool {
+        matches!(self.stage, Stage::Serving { slots } if self.calls.len() < slots)
+    }
+
+    pub fn is_serving(&self) -> bool {
+        matches!(self.stage, Stage::Serving { .. })
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.is_serving() && self.calls.is_empty()
+    }
+
+    pub fn is_coming(&self) -> bool {
+        matches!(self.stage, Stage::Starting | Stage::Loading)
+    }
+
+    fn has_loaded(&self) -> bool {
+        matches!(self.stage, Stage::Serving { .. } | Stage::Draining | Stage::Dying(Death { had_loaded: true, .. }))
+    }
+}
+
+impl Cell {
+    pub(super) fn start_spare(&mut self, variant: Variant) -> std::io::Result<InstanceId> {
+        let id = InstanceId(self.next_id());
+        let instance = Instance {
+            process: self.launcher.start(id, &variant)?,
+            variant,
+            pool: None,
+            stage: Stage::Starting,
+            calls: Vec::new(),
+            since: self.now,
+            stderr: None,
+            oom_kills_before: self.memory.oom_kills(),
+        };
+        self.instances.insert(id, instance);
+        Ok(id)
+    }
+
+    pub(super) fn spare(&self, variant: &Variant) -> Option<InstanceId> {
+        let is_spare = |instance: &Instance| instance.pool.is_none() && instance.is_coming();
+        self.instances.iter().find(|(_, it)| is_spare(it) && it.variant == *variant).map(|(&id, _)| id)
+    }
+
+    pub(super) fn add_instance(&mut self, pool_id: PoolId) {
+        let Some(variant) = self.pools.get(&pool_id).map(|pool| pool.variant.clone()) else { return };
+        let id = match self.spare(&variant).map_or_else(|| self.start_spare(variant.clone()), Ok) {
+            Ok(id) => id,
+            Err(error) => {
+                let failure = FailureKind::Unavailable.because(format!("cannot start an instance: {error}"));
+                return self.on_load_failure(pool_id, &failure);
+            }
+        };
+        self.spares_due.insert(variant, self.now + SPARE_DELAY);
+        if let (Some(pool), Some(instance)) = (self.pools.get_mut(&pool_id), self.instances.get_mut(&id)) {
+            pool.instances.push(id);
+            (instance.pool, instance.since) = (Some(pool_id), self.now);
+        }
+        self.send_load(id);
+    }
+
+    /// Once the instance has both said `HELLO` and been given a pool.
+    fn send_load(&self, id: InstanceId) -> Option<()> {
+        let instance = self.instances.get(&id).filter(|instance| matches!(instance.stage, Stage::Loading))?;
+        let pool = self.pools.get(&instance.pool?)?;
+        let revision = &pool.revision;
+        let load = Load {
+            path: pool.code.as_ref()?,
+            entrypoint: &revision.entrypoint,
+            function: &revision.function,
+            namespace: &self.namespace,
+            env: &revision.env,
+        };
+        instance.process.label.get_or_init(|| revision.function.clone());
+        instance.process.outbox.send(Frame::json(Kind::Load, 0, &load));
+        Some(())
+    }
+
+    pub(super) fn on_instance_frame(&mut self, id: InstanceId, frame: Frame) {
+        if let Err(error) = self.follow_protocol(id, frame) {
+            self.remove_instance(id, Some(FailureKind::Crash.because(format!("the runtime broke its protocol: {error}"))));
+        }
+    }
+
+    fn follow_protocol(&mut self, id: InstanceId, frame: Frame) -> serde_json::Result<()> {
+        let Some(instance) = self.instances.get_mut(&id) else { return Ok(()) };
+        let pool = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?)));
+        match (frame.kind, &instance.stage, pool) {
+            (Kind::Reply | Kind::Data | Kind::Credit, ..) => self.pass_to_caller(id, frame),
+            (Kind::Hello, Stage::Starting, _) => {
+                let pid = frame.message::<Hello>()?.pid;
+                instance.process.pid = instance.process.pid.or_else(|| (pid > 1).then(|| Pid::from_raw(pid))?);
+                instance.process.pid.into_iter().for_each(process::prefer_as_oom_victim);
+                instance.stage = Stage::Loading;
+                self.send_load(id);
+            }
+            (Kind::Loaded, Stage::Loading, Some((pool_id, pool))) => {
+                let slots = frame.message::<Loaded>()?.slots.min(pool.revision.slots).max(1) as usize;
+                (instance.stage, instance.since) = (Stage::Serving { slots }, self.now);
+                self.dispatch(pool_id, true);
+            }
+            (Kind::Switch, Stage::Loading, Some((_, pool))) if instance.variant.is_none() => {
+                pool.variant = Some(frame.message::<Switch>()?.variant);
+                self.remove_instance(id, None);
+            }
+            (Kind::Fail, ..) => match frame.message::<Failure>()? {
+                failure if frame.call == 0 || failure.kind == FailureKind::OutOfMemory => {
+                    self.remove_instance(id, Some(failure));
+                }
+                _ => self.pass_to_caller(id, frame),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Kills an instance. Its calls end with `failure`, and so do those that were waiting for it to load.
+    pub(super) fn remove_instance(&mut self, id: InstanceId, failure: Option<Failure>) {
+        let Some(instance) = self.instances.remove(&id) else { return };
+        let Some((pool_id, pool)) = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?))) else { return };
+        pool.instances.retain(|&other| other != id);
+        if let Some(failure) = failure {
+            self.output.say(&pool.revision.function, &failure.message);
+            instance.calls.iter().for_each(|&call| self.fail(call, &failure));
+            if !instance.has_loaded() {
+                self.on_load_failure(pool_id, &failure);
+            }
+        }
+        self.dispatch(pool_id, false);
+    }
+
+    pub(super) fn on_stderr_closed(&mut self, id: InstanceId, tail: String) {
+        let Some(instance) = self.instances.get_mut(&id) else { return };
+        instance.stderr = Some(tail);
+        // A function may close its stderr and live on.
+        if matches!(instance.stage, Stage::Dying(_)) {
+            self.note_death(id, |_| ());
+        }
+    }
+
+    pub(super) fn note_death(&mut self, id: InstanceId, note: impl FnOnce(&mut Death)) {
+        let Some(instance) = self.instances.get_mut(&id) else { return };
+        if !matches!(instance.stage, Stage::Dying(_)) {
+            let had_loaded = instance.has_loaded();
+            instance.stage = Stage::Dying(Death { noticed_at: self.now, socket_closed: false, status: None, had_loaded });
+        }
+        let Stage::Dying(death) = &mut instance.stage else { return };
+        note(death);
+        let has_exited = death.status.is_some() || instance.process.pid.is_none();
+        if death.socket_closed && has_exited && instance.stderr.is_some() {
+            self.bury(id);
+        }
+    }
+
+    pub(super) fn bury(&mut self, id: InstanceId) {
+        let Some(instance) = self.instances.get(&id) else { return };
+        let Stage::Dying(Death { status, .. }) = instance.stage else { return };
+        let signal = status.and_then(WaitStatus::terminating_signal);
+        let killed_by = |expected: Signal| signal == Some(expected.as_raw());
+        let said_so = instance.stderr.as_ref().is_some_and(|tail| tail.contains("out of memory"));
+        let failure = if killed_by(Signal::KILL) && self.memory.oom_kills() > instance.oom_kills_before
+            || signal.is_some() && said_so
+        {
+            out_of_memory(self.memory.limit)
+        } else {
+            FailureKind::Crash.because(match (signal, status.and_then(WaitStatus::exit_status)) {
+                (Some(signal), _) => format!("the function crashed: its process was killed by signal {signal}"),
+                (_, Some(code)) => format!("the function crashed: its process exited with status {code}"),
+                _ => "the function crashed: its process closed the connection".into(),
+            })
+        };
+        self.remove_instance(id, Some(failure));
+    }
+}
+
+pub fn out_of_memory(limit_bytes: u64) -> Failure {
+    FailureKind::OutOfMemory.because(format!("the function ran out of memory (the limit is {} MiB)", limit_bytes >> 20))
+}

@@ -1,0 +1,93 @@
+//! A pool is one revision of a function: its code, its instances and the calls that wait for them.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use bytes::Bytes;
+use meitner_wire::{Failure, FailureKind, Revision};
+
+use super::Cell;
+use super::calls::CallId;
+use crate::event::{InstanceId, PoolId};
+use crate::launcher::Variant;
+
+pub struct Pool {
+    key: Bytes,
+    pub revision: Revision,
+    /// `None` while it is being fetched.
+    pub code: Option<PathBuf>,
+    pub variant: Variant,
+    pub queue: VecDeque<CallId>,
+    pub instances: Vec<InstanceId>,
+    /// When the last call or trial arrived.
+    pub used_at: Instant,
+    /// When the last real call arrived. A revision that is only on trial supersedes nothing.
+    pub called_at: Option<Instant>,
+    /// When a call last left the queue for an instance.
+    pub served_at: Instant,
+}
+
+impl Cell {
+    pub(super) fn pool_for(&mut self, key: &[u8]) -> Result<PoolId, Failure> {
+        if let Some(&id) = self.pools_by_revision.get(key) {
+            return Ok(id);
+        }
+        let revision: Revision = serde_json::from_slice(key).map_err(|error| FailureKind::Unavailable.because(error))?;
+        let (id, key) = (PoolId(self.next_id()), Bytes::copy_from_slice(key));
+        self.code.fetch(id, &revision.package);
+        self.pools_by_revision.insert(key.clone(), id);
+        let pool = Pool {
+            key,
+            revision,
+            code: None,
+            variant: None,
+            queue: VecDeque::new(),
+            instances: Vec::new(),
+            used_at: self.now,
+            called_at: None,
+            served_at: self.now,
+        };
+        self.pools.insert(id, pool);
+        Ok(id)
+    }
+
+    pub(super) fn on_code(&mut self, id: PoolId, code: Result<PathBuf, Failure>) {
+        match (self.pools.get_mut(&id), code) {
+            (Some(pool), Ok(path)) => {
+                pool.code = Some(path);
+                self.dispatch(id, false);
+            }
+            (Some(_), Err(failure)) => self.on_load_failure(id, &failure),
+            (None, _) => self.code.discard(id),
+        }
+    }
+
+    pub(super) fn has_loaded_instance(&self, pool: PoolId) -> bool {
+        let instances = self.pools.get(&pool).map(|pool| pool.instances.as_slice()).unwrap_or_default();
+        instances.iter().filter_map(|id| self.instances.get(id)).any(|instance| instance.is_serving())
+    }
+
+    /// The waiting calls fail with it, unless other instances can serve them.
+    pub(super) fn on_load_failure(&mut self, id: PoolId, failure: &Failure) {
+        if self.has_loaded_instance(id) {
+            return;
+        }
+        let Some(pool) = self.pools.get(&id) else { return };
+        let is_empty = pool.instances.is_empty();
+        for call in pool.queue.clone() {
+            self.fail(call, failure);
+        }
+        if is_empty {
+            self.drop_pool(id);
+        }
+    }
+
+    /// The pool must have no calls and no instances.
+    pub(super) fn drop_pool(&mut self, id: PoolId) {
+        if let Some(pool) = self.pools.remove(&id) {
+            self.pools_by_revision.remove(&pool.key);
+            self.code.discard(id);
+        }
+    }
+}

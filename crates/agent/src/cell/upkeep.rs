@@ -1,0 +1,164 @@
+//! What the passing of time does. One timer serves it all, so a call costs no timer of its own.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use meitner_wire::{CellStatus, FailureKind, Frame, Kind, longest_wait};
+
+use super::instances::{Instance, Stage, out_of_memory};
+use super::{Cell, calls};
+use crate::memory;
+
+const WHILE_QUEUED: Duration = Duration::from_millis(4);
+const WHILE_BUSY: Duration = Duration::from_millis(20);
+pub const AT_REST: Duration = Duration::from_secs(1);
+
+/// How long the last signs of a death are waited for; a child of the instance may hold its pipes open.
+const DEATH_GRACE: Duration = Duration::from_millis(500);
+/// How long the instances of an old revision outlive their last call, in case a router is behind.
+const SUPERSEDED_IDLE: Duration = Duration::from_secs(1);
+/// How many pools keep their code with no instance, which saves a cold start the fetch.
+const DORMANT_POOLS: usize = 64;
+/// Above this share of the limit the largest instance is killed, before the kernel kills the whole cell.
+const MEMORY_PERCENT: u64 = 92;
+const MEMORY_LAG: Duration = Duration::from_millis(200);
+const SATURATION_HOLD: Duration = Duration::from_secs(5);
+
+impl Cell {
+    pub(super) fn upkeep_interval(&self) -> Duration {
+        match (self.queued, self.calls.len() + self.spares_due.len()) {
+            (1.., _) => WHILE_QUEUED,
+            (_, 1..) => WHILE_BUSY,
+            _ => AT_REST,
+        }
+    }
+
+    pub(super) fn upkeep(&mut self) {
+        self.enforce_deadlines();
+        self.reap_instances();
+        self.watch_memory();
+        let waiting: Vec<_> = self.pools.iter().filter(|(_, pool)| !pool.queue.is_empty()).map(|(&id, _)| id).collect();
+        waiting.into_iter().for_each(|pool| self.scale(pool));
+        self.drop_dormant_pools();
+        self.start_due_spares();
+        self.report_status();
+    }
+
+    fn enforce_deadlines(&mut self) {
+        let late = self.calls.iter().filter_map(|(&id, call)| {
+            let (limit, instance) = match call.stage {
+                calls::Stage::Running(instance) => (call.timeout, Some(instance)),
+                _ => (longest_wait(call.timeout), None),
+            };
+            (self.now - call.since >= limit).then_some((id, call.pool, limit.as_secs(), instance))
+        });
+        for (id, pool_id, seconds, instance) in late.collect::<Vec<_>>() {
+            let Some(pool) = self.pools.get(&pool_id) else { continue };
+            let loading = pool.instances.iter().find(|id| self.instances.get(id).is_some_and(Instance::is_coming));
+            match (instance, loading) {
+                (Some(instance), _) => {
+                    let failure = FailureKind::Timeout.because(format!("the function timed out after {seconds} s"));
+                    self.output.say(&pool.revision.function, &failure.message);
+                    self.fail(id, &failure);
+                    if let Some(instance) = self.instances.get_mut(&instance).filter(|it| it.is_serving()) {
+                        instance.stage = Stage::Draining;
+                    }
+                }
+                (None, Some(&loading)) if !self.has_loaded_instance(pool_id) => {
+                    let failure = FailureKind::Load.because(format!("loading timed out after {seconds} s"));
+                    self.remove_instance(loading, Some(failure));
+                }
+                _ => self.fail(id, &FailureKind::Overloaded.because(format!("no instance was free for {seconds} s"))),
+            }
+        }
+    }
+
+    /// When each function, by UID, was last called in any revision.
+    fn last_calls(&self) -> HashMap<&str, Option<Instant>> {
+        let mut last = HashMap::<_, Option<Instant>>::new();
+        for pool in self.pools.values() {
+            let time = last.entry(pool.revision.uid.as_str()).or_default();
+            *time = pool.called_at.max(*time);
+        }
+        last
+    }
+
+    fn reap_instances(&mut self) {
+        let last_calls = self.last_calls();
+        let is_over = |instance: &Instance| {
+            let (unused_for, pool) = (self.now - instance.since, instance.pool.and_then(|id| self.pools.get(&id)));
+            match (&instance.stage, pool) {
+                (Stage::Dying(death), _) => self.now - death.noticed_at >= DEATH_GRACE,
+                (_, None) => false,
+                _ if !instance.calls.is_empty() => false,
+                (Stage::Draining, _) => true,
+                // Those who waited for it have left.
+                (Stage::Starting | Stage::Loading, Some(pool)) => {
+                    pool.queue.is_empty() && unused_for >= longest_wait(Duration::ZERO)
+                }
+                (Stage::Serving { .. }, Some(pool)) => {
+                    let superseded = last_calls.get(pool.revision.uid.as_str()) > Some(&Some(pool.used_at));
+                    unused_for >= Duration::from_millis(pool.revision.idle_ms)
+                        || superseded && unused_for >= SUPERSEDED_IDLE
+                }
+            }
+        };
+        let over: Vec<_> = self.instances.iter().filter(|(_, instance)| is_over(instance)).map(|(&id, _)| id).collect();
+        for id in over {
+            self.bury(id);
+            self.remove_instance(id, None);
+        }
+    }
+
+    fn watch_memory(&mut self) {
+        let over_own_limit = self.instances.iter().find_map(|(&id, instance)| {
+            let limit = self.pools.get(&instance.pool?)?.revision.memory_bytes?;
+            (memory::resident(instance.process.pid?) > limit).then_some((id, limit))
+        });
+        let largest_in_a_full_cell = || {
+            let has_settled = self.relieved_at.is_none_or(|at| self.now - at >= MEMORY_LAG);
+            if !has_settled || self.memory_used() < self.memory.limit / 100 * MEMORY_PERCENT {
+                return None;
+            }
+            let largest = self.instances.iter().max_by_key(|(_, instance)| instance.process.pid.map(memory::resident));
+            largest.map(|(&id, _)| (id, self.memory.limit))
+        };
+        if let Some((id, limit)) = over_own_limit.or_else(largest_in_a_full_cell) {
+            self.relieved_at = Some(self.now);
+            self.remove_instance(id, Some(out_of_memory(limit)));
+        }
+    }
+
+    fn drop_dormant_pools(&mut self) {
+        if self.pools.len() > DORMANT_POOLS {
+            let dormant = self.pools.iter().filter(|(_, pool)| pool.instances.is_empty() && pool.queue.is_empty());
+            let mut dormant: Vec<_> = dormant.map(|(&id, pool)| (Reverse(pool.used_at), id)).collect();
+            dormant.sort_by_key(|&(used_at, _)| used_at);
+            dormant.into_iter().skip(DORMANT_POOLS).for_each(|(_, id)| self.drop_pool(id));
+        }
+    }
+
+    fn start_due_spares(&mut self) {
+        let now = self.now;
+        for (variant, _) in self.spares_due.extract_if(|_, due| *due <= now).collect::<Vec<_>>() {
+            if self.spare(&variant).is_none()
+                && self.memory_used() < self.memory.limit / 2
+                && let Err(error) = self.start_spare(variant)
+            {
+                self.output.say("runtime", &format!("cannot start a spare instance: {error}"));
+            }
+        }
+    }
+
+    fn report_status(&mut self) {
+        let status = CellStatus {
+            in_use: !self.calls.is_empty() || self.instances.values().any(|instance| instance.pool.is_some()),
+            saturated: self.saturated_at.is_some_and(|at| self.now - at < SATURATION_HOLD),
+        };
+        if status != self.status {
+            self.status = status;
+            self.broadcast(&Frame::json(Kind::Status, 0, &status));
+        }
+    }
+}

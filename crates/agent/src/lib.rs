@@ -1,0 +1,40 @@
+//! The agent runs the instances of one cell: admission, queueing, scaling, deadlines, reaping and output.
+//!
+//! All state is in one [`cell::Cell`], which handles one [`Event`] at a time. Small tasks around it turn sockets,
+//! pipes and signals into events. It is meant for a single-threaded runtime, in a process of its own.
+
+mod cell;
+mod code;
+mod event;
+mod launcher;
+mod links;
+mod memory;
+mod output;
+mod process;
+
+use std::io;
+
+use event::Event;
+use meitner_wire::{AgentConfig, Stream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+/// Serves the links that come from `incoming`, and fetches code over `console`. After SIGTERM it returns as soon as
+/// its calls have ended.
+pub async fn serve(
+    config: AgentConfig,
+    incoming: impl futures::Stream<Item = io::Result<Box<dyn Stream>>> + Send + 'static,
+    console: Box<dyn Stream>,
+) -> io::Result<()> {
+    let (events, received) = mpsc::unbounded_channel();
+    process::reap_children(events.clone())?;
+    let (mut terminate, on_terminate) = (signal(SignalKind::terminate())?, events.clone());
+    tokio::spawn(async move {
+        terminate.recv().await;
+        let _ = on_terminate.send(Event::Retire);
+    });
+    tokio::spawn(links::accept(incoming, config.key.clone(), events.clone()));
+    let code = code::Fetcher::start(&config, console, events.clone());
+    // A task, so that it takes its turn after those that feed it.
+    Ok(tokio::spawn(cell::Cell::new(config, code, events).run(received)).await?)
+}

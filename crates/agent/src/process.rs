@@ -1,0 +1,41 @@
+//! The cell's processes, as the kernel sees them.
+
+use std::{fs, io};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::event::{Event, Events};
+
+/// Adopts orphans, which is how forked instances become the agent's children, and reports every exit.
+pub fn reap_children(events: Events) -> io::Result<()> {
+    process::set_child_subreaper(Some(process::getpid()))?;
+    let mut exits = signal(SignalKind::child())?;
+    tokio::spawn(async move {
+        while exits.recv().await.is_some() {
+            while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+                let _ = events.send(Event::Exited(pid, status));
+            }
+        }
+    });
+    Ok(())
+}
+
+/// Kills an instance and the processes that it started.
+pub fn kill(pid: Pid) {
+    let _ = process::kill_process_group(pid, Signal::KILL);
+}
+
+/// If memory runs out faster than the agent notices, the kernel takes an instance and not the agent.
+pub fn prefer_as_oom_victim(pid: Pid) {
+    let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
+}
+
+pub fn read(pid: Pid, file: &str) -> Option<String> {
+    fs::read_to_string(format!("/proc/{pid}/{file}")).ok()
+}
+
+/// Whether the process is waiting for something other than a CPU.
+pub fn is_asleep(pid: Pid) -> bool {
+    read(pid, "stat").is_some_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S')))
+}

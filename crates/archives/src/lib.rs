@@ -1,0 +1,60 @@
+//! Code that is too large for a Package, kept by its SHA-256. Each tenant has archives of its own, so a digest says
+//! nothing about what other tenants have.
+
+mod folder;
+
+use std::fmt;
+use std::io;
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+pub use folder::Folder;
+use sha2::{Digest as _, Sha256};
+
+/// The seam: where archives are kept. `tenant` is the UID of a namespace.
+#[async_trait]
+pub trait Archives: Send + Sync + 'static {
+    /// Durable when it returns. Storing what is there already renews its age.
+    async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest>;
+
+    async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>>;
+
+    /// Only what the platform itself wrote.
+    async fn list(&self) -> io::Result<Vec<Entry>>;
+
+    /// Deletes an archive, unless it has been stored again since it was listed.
+    async fn delete(&self, entry: &Entry) -> io::Result<()>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub tenant: String,
+    pub digest: Digest,
+    pub stored_at: SystemTime,
+}
+
+/// A SHA-256 in lower-case hex, and so a safe file name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Digest(String);
+
+impl Digest {
+    pub fn of(content: &[u8]) -> Self {
+        Self(hex::encode(Sha256::digest(content)))
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let is_digest = text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        is_digest.then(|| Self(text.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}

@@ -1,0 +1,152 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::autoscaling::v2::{HorizontalPodAutoscalerBehavior, MetricSpec};
+use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::object::resource;
+use crate::{Object, Reference, given, marks, quantity};
+
+pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
+/// Longer timeouts are cut to this.
+pub const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
+
+resource! {
+    /// A package's entry point, and how to run it.
+    Function, "functions", FunctionSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FunctionSpec {
+    pub environment: Reference,
+    pub package: FunctionPackage,
+    pub secrets: Option<Vec<Reference>>,
+    pub configmaps: Option<Vec<Reference>>,
+    pub resources: Option<ResourceRequirements>,
+    /// In seconds. 0 means 60.
+    pub function_timeout: Option<i64>,
+    /// Seconds until an idle instance is stopped.
+    pub idletimeout: Option<i64>,
+    /// The most instances. 0 means 500.
+    pub concurrency: Option<i64>,
+    /// The most calls that one instance runs at once. 0 means 1.
+    pub requests_per_pod: Option<i64>,
+    /// Use a new instance for each call.
+    pub once_only: Option<bool>,
+    pub retain_pods: Option<i64>,
+    pub podspec: Option<Box<PodSpec>>,
+    #[serde(rename = "InvokeStrategy")]
+    pub invoke_strategy: InvokeStrategy,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FunctionPackage {
+    pub packageref: Option<PackageReference>,
+    /// The entry point.
+    pub function_name: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PackageReference {
+    pub name: Option<String>,
+    pub namespace: Option<String>,
+    /// Only signals a change: the live Package is what runs.
+    pub resourceversion: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct InvokeStrategy {
+    /// `execution`.
+    pub strategy_type: Option<String>,
+    pub execution_strategy: Option<ExecutionStrategy>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ExecutionStrategy {
+    /// `poolmgr`, `newdeploy` or `container`.
+    pub executor_type: Option<String>,
+    pub min_scale: Option<i64>,
+    pub max_scale: Option<i64>,
+    #[serde(rename = "TargetCPUPercent")]
+    pub target_cpu_percent: Option<i64>,
+    /// In seconds.
+    pub specialization_timeout: Option<i64>,
+    #[serde(rename = "hpaMetrics")]
+    pub hpa_metrics: Option<Vec<MetricSpec>>,
+    #[serde(rename = "hpaBehavior")]
+    pub hpa_behavior: Option<Box<HorizontalPodAutoscalerBehavior>>,
+}
+
+impl PackageReference {
+    pub fn to(package: &crate::Package) -> Self {
+        Self {
+            name: Some(package.name().into()),
+            namespace: Some(package.namespace().into()),
+            resourceversion: package.metadata.resource_version.clone(),
+        }
+    }
+}
+
+fn positive(field: Option<i64>, default: u32) -> u32 {
+    field.filter(|&number| number > 0).map_or(default, |number| number.try_into().unwrap_or(u32::MAX))
+}
+
+impl FunctionSpec {
+    pub fn package_name(&self) -> &str {
+        self.package.packageref.as_ref().and_then(|reference| given(&reference.name)).unwrap_or_default()
+    }
+
+    pub fn entrypoint(&self) -> Option<&str> {
+        given(&self.package.function_name)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(positive(self.function_timeout, DEFAULT_TIMEOUT_SECONDS).min(MAX_TIMEOUT_SECONDS).into())
+    }
+
+    /// `None` leaves it to the operator's default. An explicit 0 is honoured.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.idletimeout.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs)
+    }
+
+    pub fn max_instances(&self) -> u32 {
+        positive(self.concurrency, 500)
+    }
+
+    pub fn calls_per_instance(&self) -> u32 {
+        positive(self.requests_per_pod, 1)
+    }
+
+    pub fn memory_limit_bytes(&self) -> Option<u64> {
+        let limit = self.resources.as_ref()?.limits.as_ref()?.get("memory")?;
+        quantity::bytes(&limit.0).ok().filter(|&bytes| bytes > 0)
+    }
+
+    pub fn executor(&self) -> &str {
+        let strategy = self.invoke_strategy.execution_strategy.as_ref();
+        strategy.and_then(|strategy| given(&strategy.executor_type)).unwrap_or("poolmgr")
+    }
+
+    pub fn keeps_a_cell(&self) -> bool {
+        let min_scale = self.invoke_strategy.execution_strategy.as_ref().and_then(|strategy| strategy.min_scale);
+        self.retain_pods.unwrap_or(0) > 0 || min_scale.unwrap_or(0) > 0
+    }
+}
+
+impl Function {
+    /// The function's environment variables.
+    pub fn env(&self) -> Result<BTreeMap<String, String>, serde_json::Error> {
+        self.annotation(marks::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)
+    }
+}

@@ -1,0 +1,31 @@
+//! The `fission.io/v1` types and their rules. Nothing here does I/O.
+//!
+//! Fission's CLI writes `""`, `0` or `null` for what is unset. Fields keep what was written, so that an object reads
+//! back as it was stored; their accessors apply the defaults.
+
+mod environment;
+mod function;
+mod language;
+pub mod marks;
+mod object;
+mod package;
+pub mod quantity;
+mod quota;
+pub mod rules;
+mod triggers;
+
+pub use environment::*;
+pub use function::*;
+pub use k8s_openapi::ByteString;
+pub use k8s_openapi::api::core::v1::Namespace;
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+pub use language::Language;
+pub use object::{ApiVersion, Kind, Object, Reference, named};
+pub use package::*;
+pub use quota::{CellSize, Quota};
+pub use triggers::*;
+
+/// The text of a field, unless it is absent or empty.
+fn given(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.is_empty())
+}

@@ -1,0 +1,152 @@
+//! What all stored objects have in common.
+
+use k8s_openapi::Metadata;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::ObjectMeta;
+
+/// Names a type of object to a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kind {
+    pub api_version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+}
+
+/// An object with Kubernetes metadata: one of Fission's kinds, or a core kind such as Namespace.
+pub trait Object: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
+    fn kind() -> Kind {
+        Kind { api_version: Self::API_VERSION, name: Self::KIND, plural: Self::URL_PATH_SEGMENT }
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        self.metadata()
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        self.metadata_mut()
+    }
+
+    fn name(&self) -> &str {
+        self.meta().name.as_deref().unwrap_or_default()
+    }
+
+    /// Empty for an object that is in no namespace.
+    fn namespace(&self) -> &str {
+        self.meta().namespace.as_deref().unwrap_or_default()
+    }
+
+    fn uid(&self) -> &str {
+        self.meta().uid.as_deref().unwrap_or_default()
+    }
+
+    fn version(&self) -> &str {
+        self.meta().resource_version.as_deref().unwrap_or_default()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.meta().labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.meta().annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    fn set_label(&mut self, key: &str, value: impl Into<String>) {
+        self.meta_mut().labels.get_or_insert_default().insert(key.into(), value.into());
+    }
+
+    fn annotate(&mut self, key: &str, value: impl Into<String>) {
+        self.meta_mut().annotations.get_or_insert_default().insert(key.into(), value.into());
+    }
+}
+
+impl<T> Object for T where T: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clone + Send + Sync + 'static {}
+
+/// The metadata of a new object.
+pub fn named(namespace: &str, name: &str) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name.into()),
+        namespace: (!namespace.is_empty()).then(|| namespace.into()),
+        ..ObjectMeta::default()
+    }
+}
+
+/// Names another object. An empty namespace means the referrer's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reference {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl Reference {
+    pub fn to(object: &impl Object) -> Self {
+        Self { name: object.name().into(), namespace: object.namespace().into() }
+    }
+}
+
+/// The `apiVersion` field, which is always `fission.io/v1`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ApiVersion;
+
+impl ApiVersion {
+    pub const TEXT: &'static str = "fission.io/v1";
+}
+
+impl Serialize for ApiVersion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(Self::TEXT)
+    }
+}
+
+impl<'de> Deserialize<'de> for ApiVersion {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        IgnoredAny::deserialize(deserializer).map(|_| Self)
+    }
+}
+
+/// Declares one of Fission's kinds.
+macro_rules! resource {
+    ($(#[$doc:meta])* $kind:ident, $plural:literal, $spec:ty $(, $status:ty)?) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[serde(tag = "kind")]
+        pub struct $kind {
+            #[serde(rename = "apiVersion", default)]
+            pub api_version: $crate::ApiVersion,
+            pub metadata: $crate::ObjectMeta,
+            pub spec: $spec,
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub status: Option<$status>,)?
+        }
+
+        impl $kind {
+            pub fn new(namespace: &str, name: &str, spec: $spec) -> Self {
+                Self { metadata: $crate::named(namespace, name), spec, ..Self::default() }
+            }
+        }
+
+        impl k8s_openapi::Resource for $kind {
+            const API_VERSION: &'static str = $crate::ApiVersion::TEXT;
+            const GROUP: &'static str = "fission.io";
+            const KIND: &'static str = stringify!($kind);
+            const VERSION: &'static str = "v1";
+            const URL_PATH_SEGMENT: &'static str = $plural;
+            type Scope = k8s_openapi::NamespaceResourceScope;
+        }
+
+        impl k8s_openapi::Metadata for $kind {
+            type Ty = $crate::ObjectMeta;
+
+            fn metadata(&self) -> &Self::Ty {
+                &self.metadata
+            }
+
+            fn metadata_mut(&mut self) -> &mut Self::Ty {
+                &mut self.metadata
+            }
+        }
+    };
+}
+
+pub(crate) use resource;

@@ -1,0 +1,112 @@
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::object::resource;
+use crate::{ByteString, Reference, Time, given};
+
+/// The most that an archive can hold inside the Package itself.
+pub const MAX_LITERAL_BYTES: usize = 256 * 1024;
+
+resource! {
+    /// A function's code: its source, what was built from it, or both.
+    Package, "packages", PackageSpec, PackageStatus
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PackageSpec {
+    pub environment: Reference,
+    pub source: Option<Archive>,
+    /// What runs. A successful build overwrites it.
+    pub deployment: Option<Archive>,
+    /// Overrides the environment's build command.
+    pub buildcmd: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Archive {
+    /// `literal` or `url`.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub literal: Option<ByteString>,
+    pub url: Option<String>,
+    pub checksum: Option<Checksum>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checksum {
+    /// `sha256`.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    /// In lower-case hex.
+    pub sum: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PackageStatus {
+    /// `pending`, `running`, `succeeded`, `failed` or `none`.
+    pub buildstatus: Option<String>,
+    pub buildlog: Option<String>,
+    pub last_update_timestamp: Option<Time>,
+}
+
+/// Where the bytes of an archive are.
+#[derive(Debug, PartialEq)]
+pub enum Content<'a> {
+    Literal(&'a [u8]),
+    /// In the tenant's own archives, under this SHA-256.
+    Stored(&'a str),
+    Remote(&'a str),
+}
+
+const STORED_SCHEME: &str = "archive://";
+
+impl Archive {
+    pub fn literal(bytes: Vec<u8>) -> Self {
+        Self { kind: Some("literal".into()), literal: Some(ByteString(bytes)), ..Self::default() }
+    }
+
+    pub fn stored(digest: &str) -> Self {
+        Self {
+            kind: Some("url".into()),
+            literal: None,
+            url: Some(format!("{STORED_SCHEME}{digest}")),
+            checksum: Some(Checksum { kind: Some("sha256".into()), sum: Some(digest.into()) }),
+        }
+    }
+
+    /// As in Fission, a literal wins whatever the type says.
+    pub fn content(&self) -> Option<Content<'_>> {
+        match &self.literal {
+            Some(ByteString(bytes)) if !bytes.is_empty() => Some(Content::Literal(bytes)),
+            _ => given(&self.url)
+                .map(|url| url.strip_prefix(STORED_SCHEME).map_or(Content::Remote(url), Content::Stored)),
+        }
+    }
+}
+
+impl Package {
+    pub fn deployment(&self) -> Option<Content<'_>> {
+        self.spec.deployment.as_ref()?.content()
+    }
+
+    /// The digests of the stored archives that this package refers to.
+    pub fn stored_archives(&self) -> impl Iterator<Item = &str> {
+        let archives = self.spec.source.iter().chain(&self.spec.deployment);
+        archives.filter_map(|archive| archive.url.as_deref()?.strip_prefix(STORED_SCHEME))
+    }
+
+    /// Drops the bulky fields, for copies that are kept in memory.
+    pub fn strip_content(&mut self) {
+        for archive in self.spec.source.iter_mut().chain(&mut self.spec.deployment) {
+            archive.literal = None;
+        }
+        if let Some(status) = &mut self.status {
+            status.buildlog = None;
+        }
+    }
+}

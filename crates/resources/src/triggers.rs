@@ -1,0 +1,165 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::PodSpec;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::object::resource;
+use crate::{Object, given, marks};
+
+/// The function that a trigger calls, always in the trigger's own namespace.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FunctionReference {
+    /// `name` or `function-weights`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub name: String,
+    pub functionweights: Option<BTreeMap<String, i64>>,
+}
+
+impl FunctionReference {
+    pub fn by_name(name: &str) -> Self {
+        Self { kind: "name".into(), name: name.into(), functionweights: None }
+    }
+}
+
+resource! {
+    /// Calls a function when a request matches.
+    HTTPTrigger, "httptriggers", HTTPTriggerSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HTTPTriggerSpec {
+    pub functionref: FunctionReference,
+    pub relativeurl: Option<String>,
+    /// Wins over `relativeurl`.
+    pub prefix: Option<String>,
+    /// Let the function see the prefix in its path.
+    pub keep_prefix: Option<bool>,
+    pub methods: Option<Vec<String>>,
+    /// Added to `methods`.
+    pub method: Option<String>,
+    pub host: Option<String>,
+    pub createingress: Option<bool>,
+    pub ingressconfig: Option<IngressConfig>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct IngressConfig {
+    pub host: Option<String>,
+    pub path: Option<String>,
+    /// The name of a Secret.
+    pub tls: Option<String>,
+    pub annotations: Option<BTreeMap<String, String>>,
+}
+
+impl HTTPTriggerSpec {
+    pub fn path(&self) -> &str {
+        given(&self.prefix).or(given(&self.relativeurl)).unwrap_or_default()
+    }
+
+    pub fn is_prefix(&self) -> bool {
+        given(&self.prefix).is_some()
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        given(&self.host)
+    }
+
+    pub fn all_methods(&self) -> impl Iterator<Item = &str> {
+        self.methods.iter().flatten().map(String::as_str).chain(given(&self.method))
+    }
+}
+
+impl HTTPTrigger {
+    pub fn is_public(&self) -> bool {
+        self.annotation(marks::PUBLIC) == Some("true")
+    }
+}
+
+resource! {
+    /// Calls a function on a schedule.
+    TimeTrigger, "timetriggers", TimeTriggerSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimeTriggerSpec {
+    pub cron: String,
+    pub functionref: FunctionReference,
+    pub method: Option<String>,
+    pub subpath: Option<String>,
+}
+
+resource! {
+    /// Calls a function when Kubernetes objects change.
+    KubernetesWatchTrigger, "kuberneteswatchtriggers", KubernetesWatchTriggerSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KubernetesWatchTriggerSpec {
+    pub namespace: String,
+    /// `pod`, `service`, `replicationcontroller` or `job`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub labelselector: Option<BTreeMap<String, String>>,
+    pub functionref: FunctionReference,
+}
+
+resource! {
+    /// Calls a function for each message on a topic.
+    MessageQueueTrigger, "messagequeuetriggers", MessageQueueTriggerSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MessageQueueTriggerSpec {
+    pub functionref: Option<FunctionReference>,
+    /// `keda` or `fission`.
+    pub mqtkind: Option<String>,
+    pub message_queue_type: Option<String>,
+    pub topic: String,
+    pub resp_topic: Option<String>,
+    pub error_topic: Option<String>,
+    pub max_retries: Option<i64>,
+    pub content_type: Option<String>,
+    pub polling_interval: Option<i32>,
+    pub cooldown_period: Option<i32>,
+    pub min_replica_count: Option<i32>,
+    pub max_replica_count: Option<i32>,
+    pub metadata: Option<BTreeMap<String, String>>,
+    pub secret: Option<String>,
+    pub podspec: Option<Box<PodSpec>>,
+}
+
+resource! {
+    /// Moves a trigger's traffic from one function to another, step by step.
+    CanaryConfig, "canaryconfigs", CanaryConfigSpec, CanaryConfigStatus
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CanaryConfigSpec {
+    pub trigger: String,
+    pub newfunction: String,
+    pub oldfunction: String,
+    pub weightincrement: Option<i64>,
+    /// The time between steps, such as `2m`.
+    pub duration: Option<String>,
+    /// In percent.
+    pub failurethreshold: Option<i64>,
+    pub failure_type: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CanaryConfigStatus {
+    /// `pending`, `succeeded` or `failed`.
+    pub status: String,
+}

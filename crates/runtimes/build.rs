@@ -1,0 +1,6 @@
+fn main() {
+    // `include_dir!` does not notice files that were added.
+    for language in ["python", "nodejs"] {
+        println!("cargo::rerun-if-changed=../../runtimes/{language}/src");
+    }
+}

@@ -1,0 +1,71 @@
+//! The cache's folders. Each is named for its content and appears whole, so servers can share a cache.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, File};
+use sha2::{Digest, Sha256};
+
+pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let hash = parts.into_iter().fold(Sha256::new(), Digest::chain_update).finalize();
+    hex::encode(&hash[..6])
+}
+
+fn files<'a>(folder: &'a Dir<'a>) -> Vec<&'a File<'a>> {
+    let sources = folder.dirs().filter(|folder| !folder.path().ends_with("__pycache__"));
+    folder.files().chain(sources.flat_map(files)).collect()
+}
+
+pub fn unpack(embedded: &Dir<'_>, cache: &Path, name: &str) -> io::Result<PathBuf> {
+    let files = files(embedded);
+    let content = files.iter().flat_map(|file| [file.path().as_os_str().as_encoded_bytes(), file.contents()]);
+    let folder = cache.join(format!("{name}-{}", fingerprint(content)));
+    if !folder.exists() {
+        fs::create_dir_all(cache)?;
+        let staging = tempfile::tempdir_in(cache)?;
+        for file in files {
+            let path = staging.path().join(file.path());
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(path, file.contents())?;
+        }
+        publish(staging.path(), &folder)?;
+    }
+    Ok(folder)
+}
+
+/// Moves a finished folder into place, unless another server was quicker.
+pub fn publish(staging: &Path, folder: &Path) -> io::Result<()> {
+    make_readable(staging)?;
+    fs::rename(staging, folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
+}
+
+pub fn create_readable(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let_all_read(folder).map(drop)
+}
+
+/// Cells run as other users, whatever the server's umask.
+pub fn make_readable(path: &Path) -> io::Result<()> {
+    if let_all_read(path)? {
+        for entry in fs::read_dir(path)? {
+            match make_readable(&entry?.path()) {
+                // Another server's temporary file.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                done => done?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Says whether the path is a folder.
+fn let_all_read(path: &Path) -> io::Result<bool> {
+    let metadata = fs::symlink_metadata(path)?;
+    let (mode, needed) = (metadata.permissions().mode(), if metadata.is_dir() { 0o555 } else { 0o444 });
+    if mode & needed != needed {
+        fs::set_permissions(path, Permissions::from_mode(mode | needed))?;
+    }
+    Ok(metadata.is_dir())
+}

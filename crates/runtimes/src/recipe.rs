@@ -1,0 +1,68 @@
+//! All that differs between languages.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+use meitner_resources::Language;
+use tokio::process::Command;
+
+pub struct Recipe {
+    pub files: Dir<'static>,
+    pub extension: &'static str,
+    /// The file that pins the base packages.
+    pub pins: &'static str,
+    pub program: &'static str,
+    /// What to install if `program` is missing.
+    pub advice: &'static str,
+    /// The interpreter's options for `probe` and `fetch`.
+    pub options: &'static [&'static str],
+    /// Its options for `main`, given the cell's memory in bytes.
+    pub main_options: fn(u64) -> Vec<String>,
+    /// Its arguments for compiling a folder, which cells cannot write to.
+    pub precompile: Option<&'static [&'static str]>,
+    pub forks: bool,
+}
+
+static PYTHON: Recipe = Recipe {
+    files: include_dir!("$CARGO_MANIFEST_DIR/../../runtimes/python/src"),
+    extension: "py",
+    pins: "requirements.txt",
+    program: "python3",
+    advice: "Python 3.10 or newer (on Debian or Ubuntu: apt install python3 python3-pip)",
+    options: &["-I"],
+    main_options: |_| ["-I", "-S", "-u"].map(String::from).into(),
+    precompile: Some(&["-I", "-S", "-m", "compileall", "-q"]),
+    forks: true,
+};
+
+static NODEJS: Recipe = Recipe {
+    files: include_dir!("$CARGO_MANIFEST_DIR/../../runtimes/nodejs/src"),
+    extension: "js",
+    pins: "packages/package-lock.json",
+    program: "node",
+    advice: "Node.js 20 or newer (on Debian or Ubuntu: apt install nodejs npm)",
+    options: &[],
+    // Told the limit, V8 collects garbage before the cell runs out.
+    main_options: |bytes| vec![format!("--max-old-space-size={}", (bytes >> 20) * 2 / 3)],
+    precompile: None,
+    forks: false,
+};
+
+impl Recipe {
+    pub fn of(language: Language) -> &'static Self {
+        match language {
+            Language::Python => &PYTHON,
+            Language::Nodejs => &NODEJS,
+        }
+    }
+
+    pub fn script_path(&self, folder: &Path, name: &str) -> PathBuf {
+        folder.join(name).with_extension(self.extension)
+    }
+
+    pub fn script(&self, interpreter: &Path, folder: &Path, name: &str) -> Command {
+        let mut command = Command::new(interpreter);
+        command.args(self.options).arg(self.script_path(folder, name));
+        command
+    }
+}

@@ -1,0 +1,109 @@
+//! The platform's hold on one keeper.
+
+use std::io::IoSlice;
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+
+use crate::error::{Result, SandboxError, Step};
+use crate::keeper;
+use crate::plan::{Plan, READY};
+
+const START_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_LINE_BYTES: u64 = 32 * 1024;
+/// Twice what an agent passes on, so that only a cell that was taken over is ever made to wait.
+const LINES_PER_SECOND: u32 = 1000;
+
+/// Dropping it kills the cell, and so does the platform's death: either closes the socket.
+pub struct Keeper {
+    process: Child,
+    control: tokio::net::UnixStream,
+}
+
+impl Keeper {
+    /// Returns once the cell is confined. Its output is logged under `tenant`.
+    pub async fn start(plan: &Plan, for_agent: &[BorrowedFd<'_>], tenant: &str) -> Result<Self> {
+        let (control, their_control) = UnixStream::pair().to("make a socket")?;
+        let (output, their_output) = std::io::pipe().to("make a pipe")?;
+        let process = Command::new("/proc/self/exe")
+            .arg0("meitner")
+            .arg(keeper::COMMAND)
+            .env_clear()
+            .current_dir("/")
+            .stdin(OwnedFd::from(their_control))
+            .stdout(their_output.try_clone().to("copy a pipe")?)
+            .stderr(their_output)
+            .spawn()
+            .to("start a keeper")?;
+        tokio::spawn(log(pipe::Receiver::from_owned_fd(output.into()).to("read a pipe")?, tenant.to_owned()));
+
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut attached = SendAncillaryBuffer::new(&mut space);
+        attached.push(SendAncillaryMessage::ScmRights(for_agent));
+        rustix::net::sendmsg(&control, &[IoSlice::new(b" ")], &mut attached, SendFlags::NOSIGNAL).to("reach the keeper")?;
+        let control = control.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(control));
+
+        let mut keeper = Self { process, control: control.to("reach the keeper")? };
+        let answer = tokio::time::timeout(START_TIMEOUT, keeper.exchange(plan)).await;
+        let failure = match answer.unwrap_or_else(|elapsed| Err(elapsed.into())).to("reach the keeper") {
+            Ok(answer) if answer.trim() == READY => return Ok(keeper),
+            Ok(answer) if answer.is_empty() => SandboxError::Reported("the keeper ended without a word".into()),
+            Ok(answer) => SandboxError::Reported(answer.trim().into()),
+            Err(error) => error,
+        };
+        keeper.kill().await;
+        Err(failure)
+    }
+
+    async fn exchange(&mut self, plan: &Plan) -> std::io::Result<String> {
+        self.control.write_all((serde_json::to_string(plan)? + "\n").as_bytes()).await?;
+        let mut answer = String::new();
+        BufReader::new((&mut self.control).take(MAX_LINE_BYTES)).read_line(&mut answer).await?;
+        Ok(answer)
+    }
+
+    /// Waits until nothing of the cell is left.
+    pub async fn ended(&mut self) -> Option<ExitStatus> {
+        self.process.wait().await.ok()
+    }
+
+    pub async fn ask_to_stop(&mut self) {
+        let _ = self.control.write_all(b"s").await;
+    }
+
+    pub async fn kill(mut self) {
+        drop(self.control);
+        let _ = self.process.wait().await;
+    }
+}
+
+async fn log(output: pipe::Receiver, tenant: String) {
+    let (mut output, mut line) = (BufReader::with_capacity(1024, output), Vec::new());
+    loop {
+        let second_ends = Instant::now() + Duration::from_secs(1);
+        for _ in 0..LINES_PER_SECOND {
+            line.clear();
+            if !matches!((&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await, Ok(1..)) {
+                return;
+            }
+            tracing::info!(tenant, "{}", printable(line.trim_ascii_end()));
+        }
+        tokio::time::sleep_until(second_ends.into()).await;
+    }
+}
+
+/// A tenant's text must not steer the operator's terminal.
+fn printable(line: &[u8]) -> String {
+    let mut text = String::new();
+    for character in String::from_utf8_lossy(line).chars() {
+        if character.is_control() { text.extend(character.escape_default()) } else { text.push(character) }
+    }
+    text
+}

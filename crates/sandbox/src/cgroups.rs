@@ -1,0 +1,161 @@
+//! Limits on a cell's memory, processes and CPU, under cgroup v1 or v2, always beneath the platform's own cgroup.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use meitner_resources::CellSize;
+
+use crate::error::{Result, SandboxError, Step};
+use crate::plan::MAX_PROCESSES;
+
+const CPU_PERIOD_MICROS: u64 = 100_000;
+/// Under v2, where the platform moves itself: a cgroup that hands controllers down can hold no processes.
+const PLATFORM_LEAF: &str = "platform";
+
+/// One cgroup: a folder for each controller, and under v2 the same folder for all.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cgroup {
+    unified: bool,
+    pub memory: PathBuf,
+    pids: PathBuf,
+    cpu: PathBuf,
+}
+
+/// The folder of this process's cgroup for a v1 controller, or for `None` under v2.
+fn locate(memberships: &str, mounts: &str, controller: Option<&str>) -> Option<PathBuf> {
+    let lists = |list: &str, wanted: &str| list.split(',').any(|item| item == wanted);
+    let own = memberships.lines().find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        lists(controllers, controller.unwrap_or("")).then_some(Path::new(path))
+    })?;
+    mounts.lines().find_map(|line| {
+        let (mount, filesystem) = line.split_once(" - ")?;
+        let (mut mount, mut filesystem) = (mount.split(' ').skip(3), filesystem.split(' '));
+        let (root, point, kind, options) = (mount.next()?, mount.next()?, filesystem.next()?, filesystem.nth(1)?);
+        let fits = controller.map_or(kind == "cgroup2", |controller| kind == "cgroup" && lists(options, controller));
+        Some(Path::new(point).join(own.strip_prefix(root).ok().filter(|_| fits)?))
+    })
+}
+
+fn write(folder: &Path, file: &str, value: impl ToString) -> Result<()> {
+    let path = folder.join(file);
+    fs::write(&path, value.to_string()).to(format_args!("write {}", path.display()))
+}
+
+impl Cgroup {
+    fn own(memberships: &str, mounts: &str) -> Option<Self> {
+        let find = |controller| locate(memberships, mounts, controller);
+        match find(Some("memory")) {
+            Some(memory) => Some(Self { unified: false, memory, pids: find(Some("pids"))?, cpu: find(Some("cpu"))? }),
+            None => find(None).map(|all| Self { unified: true, memory: all.clone(), pids: all.clone(), cpu: all }),
+        }
+    }
+
+    /// Makes the parent of this platform's cells, and removes those that an earlier run left.
+    pub fn claim(name: &str) -> Result<Self> {
+        let memberships = fs::read_to_string("/proc/self/cgroup").to("read /proc/self/cgroup")?;
+        let mounts = fs::read_to_string("/proc/self/mountinfo").to("read /proc/self/mountinfo")?;
+        let own = Self::own(&memberships, &mounts).ok_or(SandboxError::Reported("no cgroups are mounted".into()))?;
+        let parent = own.child(name);
+        parent.remove();
+        let claimed = parent.create().and_then(|()| if own.unified { parent.take_controllers(&own) } else { Ok(()) });
+        claimed.inspect_err(|_| parent.remove())?;
+        Ok(parent)
+    }
+
+    fn take_controllers(&self, own: &Self) -> Result<()> {
+        let leaf = self.child(PLATFORM_LEAF);
+        leaf.create()?;
+        write(&leaf.memory, "cgroup.procs", 0)?;
+        for cgroup in [own, self] {
+            if let Err(error) = write(&cgroup.memory, "cgroup.subtree_control", "+memory +pids +cpu") {
+                write(&own.memory, "cgroup.procs", 0)?;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        let [memory, pids, cpu] = self.folders().map(|folder| folder.join(name));
+        Self { unified: self.unified, memory, pids, cpu }
+    }
+
+    fn folders(&self) -> [&PathBuf; 3] {
+        [&self.memory, &self.pids, &self.cpu]
+    }
+
+    fn create(&self) -> Result<()> {
+        self.folders().into_iter().try_for_each(|folder| match fs::create_dir(folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            made => made.to(format_args!("create {}", folder.display())),
+        })
+    }
+
+    pub fn create_limited(&self, size: &CellSize) -> Result<()> {
+        self.create()?;
+        write(&self.pids, "pids.max", MAX_PROCESSES)?;
+        let cpu_micros = (size.max_millicores * CPU_PERIOD_MICROS / 1000).max(1000);
+        // The files for swap exist only where the kernel accounts for it.
+        if self.unified {
+            write(&self.memory, "memory.max", size.max_bytes)?;
+            let _ = write(&self.memory, "memory.swap.max", 0);
+            write(&self.cpu, "cpu.max", format_args!("{cpu_micros} {CPU_PERIOD_MICROS}"))
+        } else {
+            write(&self.memory, "memory.limit_in_bytes", size.max_bytes)?;
+            let _ = write(&self.memory, "memory.memsw.limit_in_bytes", size.max_bytes);
+            match write(&self.cpu, "cpu.cfs_quota_us", cpu_micros) {
+                // A tighter limit above this one already binds.
+                Err(SandboxError::Step { cause, .. }) if cause.kind() == ErrorKind::InvalidInput => Ok(()),
+                written => written,
+            }
+        }
+    }
+
+    /// The files to which a single-threaded process writes `0` to join.
+    pub fn entrances(&self) -> Vec<PathBuf> {
+        if self.unified {
+            return vec![self.memory.join("cgroup.procs")];
+        }
+        // Moving one thread avoids a system-wide lock, which takes milliseconds.
+        self.folders().map(|folder| folder.join("tasks")).into()
+    }
+
+    /// Removes it and its children, as far as they hold no process.
+    pub fn remove(&self) {
+        for folder in self.folders() {
+            for child in fs::read_dir(folder).into_iter().flatten().flatten() {
+                if child.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    let _ = fs::remove_dir(child.path());
+                }
+            }
+            let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_its_own_cgroup_under_v2() {
+        let mounts = "35 24 0:30 / /sys/fs/cgroup rw,nosuid shared:9 - cgroup2 cgroup2 rw,nsdelegate";
+        let own = Cgroup::own("0::/user.slice/run.scope\n", mounts).unwrap();
+        assert_eq!(own.entrances(), [Path::new("/sys/fs/cgroup/user.slice/run.scope/cgroup.procs")]);
+    }
+
+    #[test]
+    fn finds_its_own_cgroups_under_v1_in_a_container() {
+        let memberships = "5:cpuset:/box\n4:cpu,cpuacct:/box/app\n3:memory:/box/app\n2:pids:/box\n0::/box\n";
+        let mounts = "1 0 0:1 / /sys/fs/cgroup/unified rw - cgroup2 cgroup2 rw\n\
+            2 0 0:2 /box /sys/fs/cgroup/cpuset rw - cgroup cgroup rw,cpuset\n\
+            3 0 0:3 /box /sys/fs/cgroup/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n\
+            4 0 0:4 /box /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n\
+            5 0 0:5 /box /sys/fs/cgroup/pids rw - cgroup cgroup rw,pids";
+        let expected = ["memory/app/tasks", "pids/tasks", "cpu,cpuacct/app/tasks"];
+        let entrances = Cgroup::own(memberships, mounts).unwrap().entrances();
+        assert_eq!(entrances, expected.map(|path| Path::new("/sys/fs/cgroup").join(path)));
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds the strongest isolation that this host allows, by trying it.
+
+use std::path::Path;
+
+use ipnet::Ipv4Net;
+use meitner_resources::CellSize;
+
+use crate::cell::Keeper;
+use crate::cgroups::Cgroup;
+use crate::error::{Result, SandboxError};
+use crate::plan::{Confinement, Namespaces, Network, Plan};
+
+const CGROUP_ADVICE: &str = "Give the server a cgroup of its own, for example with \
+    `systemd-run --scope -p Delegate=yes meitner serve` (add --user if you are not root)";
+
+#[derive(Debug)]
+pub struct Isolation {
+    /// The parent of the cells' cgroups.
+    pub(crate) cgroup: Option<Cgroup>,
+    /// `None` where there are no namespaces.
+    pub(crate) network: Option<Network>,
+    /// Why `pasta` is not used.
+    pub(crate) no_pasta: Option<String>,
+    /// What is missing, each with what it means for tenants.
+    pub weaknesses: Vec<String>,
+}
+
+async fn attempt(confinement: Confinement) -> Result<()> {
+    let plan = Plan { cgroups: Vec::new(), readable: Vec::new(), confinement, agent: None };
+    Keeper::start(&plan, &[], "").await?.kill().await;
+    Ok(())
+}
+
+fn namespaces(network: Network, size: &CellSize) -> Confinement {
+    Confinement::Namespaces(Namespaces { moved: Vec::new(), hidden: Vec::new(), memory_bytes: size.max_bytes, network })
+}
+
+async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let program = std::env::split_paths(&path).map(|folder| folder.join("pasta")).find(|path| path.is_file());
+    let program = program.ok_or(SandboxError::Reported("pasta is not installed; its package is called passt".into()))?;
+    let network = Network::Pasta { program, allowed: allowed.into() };
+    attempt(namespaces(network.clone(), size)).await.map(|()| network)
+}
+
+fn try_cgroups(name: &str, size: &CellSize) -> Result<Cgroup> {
+    let parent = Cgroup::claim(name)?;
+    let trial = parent.child("trial");
+    let limited = trial.create_limited(size);
+    trial.remove();
+    limited.inspect_err(|_| parent.remove())?;
+    Ok(parent)
+}
+
+impl Isolation {
+    pub(crate) async fn probe(name: &str, size: &CellSize, allowed: &[Ipv4Net], allow_weak: bool) -> Result<Self> {
+        let mut found = Self { cgroup: None, network: None, no_pasta: None, weaknesses: Vec::new() };
+        match try_cgroups(name, size) {
+            Ok(parent) => found.cgroup = Some(parent),
+            Err(error) => found.weaknesses.push(format!(
+                "no cgroup limits, so one tenant can starve the others of CPU and memory ({error}). {CGROUP_ADVICE}"
+            )),
+        }
+        match attempt(namespaces(Network::None, size)).await {
+            Ok(()) => found.choose_network(try_pasta(allowed, size).await, allow_weak),
+            Err(error) => {
+                found.weaknesses.push(format!(
+                    "no namespaces, so functions run as the server's user, see its processes and share its network \
+                     ({error}). Run as root, or allow unprivileged user namespaces"
+                ));
+                let landlock = Confinement::Landlock { writable: Path::new("/nonexistent").into() };
+                attempt(landlock).await.inspect_err(|_| found.release())?;
+                if !crate::keeper::has_landlock() {
+                    found.weaknesses.push("no Landlock, so functions can read and write the server's files".into());
+                }
+            }
+        }
+        if found.weaknesses.is_empty() || allow_weak {
+            return Ok(found);
+        }
+        found.release();
+        Err(SandboxError::TooWeak(found.weaknesses))
+    }
+
+    fn choose_network(&mut self, pasta: Result<Network>, allow_weak: bool) {
+        self.no_pasta = pasta.as_ref().err().map(ToString::to_string);
+        self.network = Some(pasta.unwrap_or_else(|error| {
+            if !allow_weak {
+                return Network::None;
+            }
+            self.weaknesses.push(format!("functions share the host's network, its admin port included ({error})"));
+            Network::Host
+        }));
+    }
+
+    pub(crate) fn release(&self) {
+        self.cgroup.iter().for_each(Cgroup::remove);
+    }
+
+    /// The layers in force.
+    pub fn layers(&self) -> String {
+        let mut layers = vec![match self.network {
+            Some(Network::Host) => "user, mount, PID and IPC namespaces",
+            Some(_) => "user, mount, PID, IPC and network namespaces",
+            None if crate::keeper::has_landlock() => "Landlock",
+            None => "no capabilities",
+        }];
+        layers.push("seccomp");
+        layers.extend(self.cgroup.as_ref().map(|_| "cgroup limits"));
+        layers.join("; ")
+    }
+
+    /// What functions can reach.
+    pub fn reach(&self) -> String {
+        match &self.network {
+            Some(Network::Pasta { allowed, .. }) => {
+                allowed.iter().fold("public addresses".into(), |reach, network| format!("{reach}, {network}"))
+            }
+            Some(Network::None) => format!("none ({})", self.no_pasta.as_deref().unwrap_or_default()),
+            Some(Network::Host) | None => "the host's own".into(),
+        }
+    }
+}

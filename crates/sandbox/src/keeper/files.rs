@@ -1,0 +1,142 @@
+//! The cell's file system: an empty root with the interpreter's files mounted read-only, and scratch space in memory.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use rustix::fs::{Mode, StatVfsMountFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
+
+use super::identity::TENANT_ID;
+use super::network;
+use crate::error::{Result, Step};
+use crate::plan::{CODE_DIR, Namespaces, SCRATCH_DIR};
+
+/// Where the host's files are while the root is built.
+const HOST: &str = "/.host";
+pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+const STANDARD_LINKS: [(&str, &str); 4] = [
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+];
+const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+
+/// What to put in the root, each by its path there.
+#[derive(Default)]
+struct View {
+    links: BTreeMap<PathBuf, PathBuf>,
+    /// To real paths on the host.
+    mounts: BTreeMap<PathBuf, PathBuf>,
+}
+
+impl View {
+    /// Makes `path` lead where it does on the host, through the same symbolic links.
+    fn add(&mut self, path: &Path) -> io::Result<()> {
+        // It also rules out a loop of links.
+        let real = path.canonicalize()?;
+        self.add_links(path);
+        self.mounts.insert(real.clone(), real);
+        Ok(())
+    }
+
+    fn add_links(&mut self, path: &Path) -> PathBuf {
+        let mut real = PathBuf::new();
+        for component in path.components() {
+            if component == Component::ParentDir {
+                real.pop();
+                continue;
+            }
+            real.push(component);
+            if let Ok(target) = fs::read_link(&real) {
+                self.links.insert(real.clone(), target.clone());
+                real.pop();
+                real = self.add_links(&real.join(target));
+            }
+        }
+        real
+    }
+}
+
+pub fn enter_root(readable: &[PathBuf], plan: &Namespaces) -> Result<()> {
+    let mut view = View::default();
+    for path in readable {
+        let _ = view.add(path);
+    }
+    for (on_host, in_cell) in &plan.moved {
+        view.mounts.insert(in_cell.clone(), on_host.canonicalize().to(format_args!("find {}", on_host.display()))?);
+    }
+    view.links.extend(STANDARD_LINKS.map(|(link, target)| (link.into(), target.into())));
+    let resolver = network::resolver_config(&plan.network);
+
+    rustix::process::umask(Mode::from_raw_mode(0o022));
+    switch_root().to("make the cell's root")?;
+    // Shares of the cell's memory, which is where they are kept.
+    for (folder, share) in [(SCRATCH_DIR, 4), (CODE_DIR, 4), ("/dev/shm", 8)] {
+        let options = format!("mode=1777,size={},nr_inodes=65536", plan.memory_bytes / share);
+        mount_new("tmpfs", folder.as_ref(), INERT, &options).to(format_args!("mount {folder}"))?;
+    }
+    mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").to("mount /proc")?;
+    for (link, target) in &view.links {
+        make_parent(link).and_then(|()| symlink(target, link)).to(format_args!("link {}", link.display()))?;
+    }
+    for device in DEVICES.map(Path::new) {
+        bind(device, device).to(format_args!("mount {}", device.display()))?;
+    }
+    // In order, so a folder comes before what is in it.
+    for (target, source) in &view.mounts {
+        if !target.exists() {
+            bind(source, target).and_then(|()| seal(target)).to(format_args!("mount {}", source.display()))?;
+        }
+    }
+    for folder in plan.hidden.iter().filter(|folder| folder.is_dir()) {
+        mount_new("tmpfs", folder, INERT | MountFlags::RDONLY, "mode=555").to("hide a folder")?;
+    }
+    write_etc(&resolver).to("write /etc")?;
+    mount::unmount(HOST, UnmountFlags::DETACH).to("leave the host's files")?;
+    fs::remove_dir(HOST).and_then(|()| seal("/".as_ref())).to("seal the root")
+}
+
+/// The new root is first mounted over a folder that every host has; the switch uncovers that folder again.
+fn switch_root() -> io::Result<()> {
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+    mount_new("tmpfs", "/dev".as_ref(), INERT, "mode=755,size=1m")?;
+    fs::create_dir(format!("/dev{HOST}"))?;
+    rustix::process::pivot_root("/dev", format!("/dev{HOST}"))?;
+    std::env::set_current_dir("/")
+}
+
+fn make_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+fn mount_new(kind: &str, folder: &Path, flags: MountFlags, options: &str) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    Ok(mount::mount(kind, folder, kind, flags, CString::new(options)?.as_c_str())?)
+}
+
+fn bind(on_host: &Path, target: &Path) -> io::Result<()> {
+    let source = Path::new(HOST).join(on_host.strip_prefix("/").unwrap_or(on_host));
+    make_parent(target)?;
+    if source.is_dir() { fs::create_dir(target) } else { fs::write(target, "") }?;
+    Ok(mount::mount_bind(source, target)?)
+}
+
+fn seal(mount_point: &Path) -> io::Result<()> {
+    let mut flags = MountFlags::BIND | MountFlags::RDONLY | INERT;
+    // A user namespace may not clear what the host has set.
+    flags.set(MountFlags::NOEXEC, rustix::fs::statvfs(mount_point)?.f_flag.contains(StatVfsMountFlags::NOEXEC));
+    Ok(mount::mount_remount(mount_point, flags, "")?)
+}
+
+fn write_etc(resolver: &str) -> io::Result<()> {
+    fs::create_dir_all("/etc")?;
+    fs::write("/etc/passwd", format!("function:x:{TENANT_ID}:{TENANT_ID}::{SCRATCH_DIR}:/bin/false\n"))?;
+    fs::write("/etc/group", format!("function:x:{TENANT_ID}:\n"))?;
+    fs::write("/etc/hosts", "127.0.0.1 localhost cell\n")?;
+    fs::write("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n")?;
+    fs::write("/etc/resolv.conf", resolver)
+}

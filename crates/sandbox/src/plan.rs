@@ -1,0 +1,59 @@
+//! What the platform tells a keeper, over the socket that is the keeper's stdin.
+//!
+//! One byte carries the agent's descriptors, then comes the plan as a line of JSON. The answer is a line: [`READY`], or
+//! the cause of failure. After that any byte asks the cell to stop, and the end of the stream kills it.
+
+use std::path::PathBuf;
+
+use ipnet::Ipv4Net;
+use meitner_wire::AgentConfig;
+use serde::{Deserialize, Serialize};
+
+pub const READY: &str = "ready";
+/// Threads count too.
+pub const MAX_PROCESSES: u64 = 1024;
+pub const SCRATCH_DIR: &str = "/tmp";
+pub const CODE_DIR: &str = "/userfunc";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// The files through which the keeper joins the cell's cgroups.
+    pub cgroups: Vec<PathBuf>,
+    /// The host's files and folders that the cell may read, at the same paths. Those that do not exist are skipped.
+    pub readable: Vec<PathBuf>,
+    pub confinement: Confinement,
+    /// `None` to try the sandbox and run nothing.
+    pub agent: Option<AgentConfig>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Confinement {
+    Namespaces(Namespaces),
+    /// Where the host allows no namespaces.
+    Landlock { writable: PathBuf },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Namespaces {
+    /// Folders of the host, each with the path where the cell sees it.
+    pub moved: Vec<(PathBuf, PathBuf)>,
+    /// Folders beneath readable ones that must look empty.
+    pub hidden: Vec<PathBuf>,
+    pub memory_bytes: u64,
+    pub network: Network,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Network {
+    /// Only the cell's own loopback.
+    None,
+    /// A way out to public addresses and to `allowed`.
+    Pasta { program: PathBuf, allowed: Vec<Ipv4Net> },
+    Host,
+}
+
+impl Confinement {
+    pub fn shares_host_network(&self) -> bool {
+        matches!(self, Self::Landlock { .. } | Self::Namespaces(Namespaces { network: Network::Host, .. }))
+    }
+}

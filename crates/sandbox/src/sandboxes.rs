@@ -1,0 +1,234 @@
+use std::collections::{BTreeMap, HashMap};
+use std::os::fd::AsFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::stream::{self, BoxStream, StreamExt};
+use ipnet::Ipv4Net;
+use meitner_cells::{Address, CellError, CellEvent, CellId, CellState, Cells};
+use meitner_resources::{CellSize, Language};
+use meitner_runtimes::{Layout, Runtime};
+use meitner_wire::{AgentConfig, Key, Stream};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+
+use crate::Isolation;
+use crate::cell::Keeper;
+use crate::cgroups::Cgroup;
+use crate::error::{Result, Step};
+use crate::plan::{CODE_DIR, Confinement, Namespaces, Network, Plan, SCRATCH_DIR};
+
+const RUNTIME_DIR: &str = "/opt/meitner/runtime";
+const PACKAGES_DIR: &str = "/opt/meitner/packages";
+const CGROUP_DIR: &str = "/sys/fs/cgroup";
+/// What any interpreter may need of the host.
+const SYSTEM_FILES: [&str; 7] = [
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/ssl/cert.pem",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/usr/lib/locale/C.utf8",
+    "/usr/share/zoneinfo",
+    "/etc/services",
+];
+
+pub struct Settings {
+    /// Tells this platform's cgroups and sockets from those of others on the host.
+    pub name: String,
+    /// For cells' own files, where there are no namespaces.
+    pub scratch: PathBuf,
+    pub size: CellSize,
+    /// Private networks that cells may reach.
+    pub allowed_networks: Vec<Ipv4Net>,
+    pub allow_weak: bool,
+    pub key: Key,
+    pub runtimes: BTreeMap<Language, Runtime>,
+    /// Gets the other end of each cell's one connection to the console.
+    pub console: mpsc::UnboundedSender<Box<dyn Stream>>,
+}
+
+#[derive(Clone)]
+pub struct Sandboxes(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    isolation: Isolation,
+    cells: watch::Sender<HashMap<CellId, Running>>,
+    watchers: Mutex<Vec<mpsc::UnboundedSender<CellEvent>>>,
+}
+
+struct Running {
+    state: CellState,
+    /// When to kill the cell, once it has been asked to stop.
+    deadline: watch::Sender<Option<Instant>>,
+}
+
+impl Sandboxes {
+    /// Fails if a layer of isolation is missing, unless the settings allow that.
+    pub async fn new(settings: Settings) -> Result<Self> {
+        let Settings { name, size, allowed_networks, allow_weak, scratch, .. } = &settings;
+        let isolation = Isolation::probe(name, size, allowed_networks, *allow_weak).await?;
+        let _ = std::fs::remove_dir_all(scratch);
+        Ok(Self(Arc::new(Shared { settings, isolation, cells: watch::Sender::default(), watchers: Mutex::default() })))
+    }
+
+    pub fn isolation(&self) -> &Isolation {
+        &self.0.isolation
+    }
+
+    /// Kills every cell, and waits until nothing of them is left.
+    pub async fn shut_down(&self) {
+        let mut cells = self.0.cells.subscribe();
+        loop {
+            let now = Some(Instant::now());
+            cells.borrow_and_update().values().for_each(|cell| cell.deadline.send_modify(|deadline| *deadline = now));
+            if cells.borrow().is_empty() || cells.changed().await.is_err() {
+                return self.0.isolation.release();
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Cells for Sandboxes {
+    async fn start(&self, cell: &CellId) -> Result<(), CellError> {
+        let language = cell.group.language;
+        let runtime = self.0.settings.runtimes.get(&language).cloned();
+        let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
+        let (deadline, stop) = watch::channel(None);
+        self.0.cells.send_modify(|cells| drop(cells.insert(cell.clone(), Running { state: CellState::Starting, deadline })));
+        self.0.announce(cell, CellState::Starting);
+        tokio::spawn(self.0.clone().run(cell.clone(), runtime, stop));
+        Ok(())
+    }
+
+    async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
+        if let Some(running) = self.0.cells.borrow().get(cell) {
+            running.deadline.send_replace(Some(Instant::now() + grace));
+        }
+        Ok(())
+    }
+
+    fn watch(&self) -> BoxStream<'static, CellEvent> {
+        let (watcher, mut events) = mpsc::unbounded_channel();
+        let mut watchers = self.0.watchers.lock();
+        for (id, running) in self.0.cells.borrow().iter() {
+            let _ = watcher.send(CellEvent::Changed(id.clone(), running.state.clone()));
+        }
+        let _ = watcher.send(CellEvent::Listed);
+        watchers.push(watcher);
+        stream::poll_fn(move |context| events.poll_recv(context)).boxed()
+    }
+}
+
+impl Shared {
+    fn announce(&self, id: &CellId, state: CellState) {
+        let mut watchers = self.watchers.lock();
+        self.cells.send_modify(|cells| match (&state, cells.get_mut(id)) {
+            (CellState::Gone(_), _) | (_, None) => drop(cells.remove(id)),
+            (_, Some(running)) => running.state = state.clone(),
+        });
+        watchers.retain(|watcher| watcher.send(CellEvent::Changed(id.clone(), state.clone())).is_ok());
+    }
+
+    /// A cell's whole life.
+    async fn run(self: Arc<Self>, id: CellId, runtime: Runtime, stop: watch::Receiver<Option<Instant>>) {
+        let cgroup = self.isolation.cgroup.as_ref().map(|parent| parent.child(&id.name));
+        let scratch = self.settings.scratch.join(&id.name);
+        let cause = match self.launch(&id, &runtime, cgroup.as_ref(), &scratch).await {
+            Ok(keeper) => self.keep(&id, keeper, stop).await,
+            Err(error) => Some(format!("its sandbox could not be made: {error}")),
+        };
+        let _ = tokio::task::spawn_blocking(move || {
+            cgroup.iter().for_each(Cgroup::remove);
+            std::fs::remove_dir_all(scratch)
+        })
+        .await;
+        self.announce(&id, CellState::Gone(cause));
+    }
+
+    async fn launch(&self, id: &CellId, runtime: &Runtime, cgroup: Option<&Cgroup>, scratch: &Path) -> Result<Keeper> {
+        cgroup.map(|cgroup| cgroup.create_limited(&self.settings.size)).transpose()?;
+        let name = format!("{}/{}", self.settings.name, id.name);
+        let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
+        let listener = listener.to("listen for routers")?;
+        let (console, for_agent) = UnixStream::pair().to("make a socket")?;
+        let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
+        let _ = self.settings.console.send(Box::new(console.to("make a socket")?));
+
+        let plan = self.plan(id, runtime, cgroup, scratch)?;
+        let keeper = Keeper::start(&plan, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
+        self.announce(id, CellState::Up(Address::Abstract(name)));
+        Ok(keeper)
+    }
+
+    /// Gives the cause if the cell ended unasked.
+    async fn keep(&self, id: &CellId, mut keeper: Keeper, mut stop: watch::Receiver<Option<Instant>>) -> Option<String> {
+        tokio::select! {
+            status = keeper.ended() => return Some(format!("its agent ended ({})", status.unwrap_or_default())),
+            _ = stop.changed() => {}
+        }
+        self.announce(id, CellState::Stopping);
+        keeper.ask_to_stop().await;
+        loop {
+            let deadline = stop.borrow_and_update().unwrap_or_else(Instant::now);
+            tokio::select! {
+                _ = keeper.ended() => break,
+                () = tokio::time::sleep_until(deadline) => break,
+                Ok(()) = stop.changed() => {}
+            }
+        }
+        keeper.kill().await;
+        None
+    }
+
+    fn plan(&self, id: &CellId, runtime: &Runtime, cgroup: Option<&Cgroup>, scratch: &Path) -> Result<Plan> {
+        let Settings { size, key, .. } = &self.settings;
+        let mut readable = runtime.interpreter.mounts.clone();
+        readable.extend(SYSTEM_FILES.map(PathBuf::from));
+
+        // Each of these folders as the host has it, and where a cell with namespaces sees it.
+        let mut moved = vec![(runtime.folder.clone(), RUNTIME_DIR.into()), (runtime.packages.clone(), PACKAGES_DIR.into())];
+        moved.extend(cgroup.map(|cgroup| (cgroup.memory.clone(), CGROUP_DIR.into())));
+        let (on_host, in_cell): (Vec<PathBuf>, Vec<PathBuf>) = moved.iter().cloned().unzip();
+        let (confinement, seen, temporary, code_dir) = match self.isolation.network.clone() {
+            Some(network) => {
+                let hidden = runtime.interpreter.hidden.clone();
+                let namespaces = Namespaces { moved, hidden, memory_bytes: size.max_bytes, network };
+                (Confinement::Namespaces(namespaces), in_cell, SCRATCH_DIR.into(), CODE_DIR.into())
+            }
+            None => {
+                let temporary = scratch.join("tmp");
+                std::fs::create_dir_all(&temporary).to("make the cell's folder")?;
+                readable.extend(on_host.clone());
+                (Confinement::Landlock { writable: scratch.into() }, on_host, temporary, scratch.join("code"))
+            }
+        };
+
+        let executable = &runtime.interpreter.executable;
+        let layout = Layout { executable, runtime: &seen[0], packages: &seen[1], scratch: &temporary };
+        let mut launch = meitner_runtimes::launch(runtime.language, &layout, size.max_bytes);
+        if matches!(self.isolation.network, Some(Network::None)) {
+            let hint = "Functions have no network on this server: its operator can give them one by installing pasta.";
+            launch.env.insert("MEITNER_NO_NETWORK".into(), hint.into());
+        }
+        let host_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
+        let agent = AgentConfig {
+            namespace: id.group.namespace.clone(),
+            key: id.key(key),
+            package_token: key.package_token(&id.group.namespace, &id.group.tenant_uid),
+            launch,
+            code_dir,
+            memory_cgroup: seen.get(2).cloned(),
+            memory_bytes: size.max_bytes,
+            cpus: size.max_millicores.div_ceil(1000).min(host_cpus) as u32,
+        };
+        let cgroups = cgroup.map(Cgroup::entrances).unwrap_or_default();
+        Ok(Plan { cgroups, readable, confinement, agent: Some(agent) })
+    }
+}

@@ -1,0 +1,105 @@
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use meitner_resources::{Kind, Object};
+use serde::de::DeserializeOwned;
+
+/// Keeps objects as JSON, and gives each a UID, a creation time and a version that grows with every write.
+#[async_trait]
+pub trait Backend: Send + Sync + 'static {
+    async fn get(&self, id: Id) -> Result<Option<Json>, StoreError>;
+
+    async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError>;
+
+    /// Makes all the writes durable, in order, or none. Gives each object as it is now stored.
+    async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError>;
+
+    /// All objects of a kind, then every change. It never ends: after a gap it lists again.
+    fn watch(&self, kind: Kind) -> BoxStream<'static, Event>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Id {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl Id {
+    pub fn of<T: Object>(object: &T) -> Self {
+        Self { kind: T::kind(), namespace: object.namespace().into(), name: object.name().into() }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {:?}", self.kind.name, self.name)
+    }
+}
+
+/// One object.
+#[derive(Clone, Debug)]
+pub struct Json(pub Arc<str>);
+
+impl Json {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+        Ok(serde_json::from_str(&self.0)?)
+    }
+}
+
+#[derive(Debug)]
+pub enum Write {
+    Create(Id, serde_json::Value),
+    /// Only if the stored version is still the object's own.
+    Replace(Id, serde_json::Value),
+    /// Does nothing if the object is gone. A Namespace takes its objects along.
+    Delete(Id),
+}
+
+impl Write {
+    pub fn create(object: &impl Object) -> Result<Self, StoreError> {
+        Ok(Self::Create(Id::of(object), serde_json::to_value(object)?))
+    }
+
+    pub fn replace(object: &impl Object) -> Result<Self, StoreError> {
+        Ok(Self::Replace(Id::of(object), serde_json::to_value(object)?))
+    }
+
+    pub fn delete(object: &impl Object) -> Self {
+        Self::Delete(Id::of(object))
+    }
+
+    pub fn id(&self) -> &Id {
+        match self {
+            Self::Create(id, _) | Self::Replace(id, _) | Self::Delete(id) => id,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// A listing begins. Its objects come as `Applied`, one at a time, so that they need not all be in memory.
+    Listing,
+    /// The listing is complete: what it did not name is gone.
+    Listed,
+    Applied(Id, Json),
+    Deleted(Id),
+    /// The watch is broken for this reason, and is being retried.
+    Broken(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0} already exists")]
+    Exists(Id),
+    #[error("{0} does not exist")]
+    NotFound(Id),
+    #[error("{0} was changed by someone else meanwhile; try again")]
+    Conflict(Id),
+    #[error("a stored object is malformed: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the store is unavailable: {0}")]
+    Unavailable(#[source] Box<dyn std::error::Error + Send + Sync>),
+}

@@ -1,0 +1,141 @@
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use futures::StreamExt;
+use meitner_resources::Object;
+use parking_lot::RwLock;
+use tokio::sync::watch;
+
+use crate::{Event, Id, Store};
+
+/// What a cache tells its listeners. At least one side is there.
+pub struct Change<'a, T> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub old: Option<&'a T>,
+    pub new: Option<&'a T>,
+}
+
+type Listener<T> = Box<dyn Fn(&Change<'_, T>) + Send + Sync>;
+
+/// A live copy of all objects of one kind.
+pub struct Cache<T> {
+    namespaces: RwLock<BTreeMap<String, BTreeMap<String, Arc<T>>>>,
+    listeners: RwLock<Vec<Listener<T>>>,
+    progress: watch::Sender<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    listed: bool,
+    broken: Option<String>,
+    /// The cache has changed and its listeners have not all heard yet.
+    announcing: bool,
+}
+
+impl<T: Object> Cache<T> {
+    /// `slim` drops what need not be kept in memory.
+    pub(crate) fn follow(store: &Store, slim: fn(&mut T)) -> Arc<Self> {
+        let cache = Arc::new(Self {
+            namespaces: RwLock::default(),
+            listeners: RwLock::default(),
+            progress: watch::Sender::default(),
+        });
+        tokio::spawn(cache.clone().mirror(store.0.watch(T::kind()), slim));
+        cache
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<T>> {
+        self.namespaces.read().get(namespace)?.get(name).cloned()
+    }
+
+    /// In order of name.
+    pub fn list(&self, namespace: &str) -> Vec<Arc<T>> {
+        self.namespaces.read().get(namespace).map(|objects| objects.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.namespaces.read().values().flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    /// Calls `listener` after each later change, in order. It must be quick.
+    pub fn listen(&self, listener: impl Fn(&Change<'_, T>) + Send + Sync + 'static) {
+        self.listeners.write().push(Box::new(listener));
+    }
+
+    /// Waits for the first full listing.
+    pub async fn listed(&self) {
+        let _ = self.progress.subscribe().wait_for(|progress| progress.listed).await;
+    }
+
+    /// Why the copy is not live, if it is not.
+    pub fn fault(&self) -> Option<String> {
+        let progress = self.progress.borrow();
+        let unlisted = || (!progress.listed).then(|| format!("{} are not listed yet", T::kind().plural));
+        progress.broken.clone().or_else(unlisted)
+    }
+
+    /// Waits until the cache and its listeners have seen this version of an object or a later one, or for `None`
+    /// until they have seen it go.
+    pub(crate) async fn reached(&self, id: &Id, version: Option<u64>) {
+        let seen = |progress: &Progress| {
+            let cached = self.get(&id.namespace, &id.name).map(|object| object.version().parse().unwrap_or(u64::MAX));
+            !progress.announcing && if version.is_some() { cached >= version } else { cached.is_none() }
+        };
+        let _ = self.progress.subscribe().wait_for(seen).await;
+    }
+
+    async fn mirror(self: Arc<Self>, mut events: impl futures::Stream<Item = Event> + Unpin, slim: fn(&mut T)) {
+        let mut unconfirmed = HashSet::<(String, String)>::new();
+        while let Some(event) = events.next().await {
+            match event {
+                Event::Listing => {
+                    unconfirmed = self.all().iter().map(|old| (old.namespace().into(), old.name().into())).collect();
+                }
+                Event::Listed => {
+                    for (namespace, name) in std::mem::take(&mut unconfirmed) {
+                        self.set(&namespace, &name, None);
+                    }
+                    self.progress.send_replace(Progress { listed: true, ..Progress::default() });
+                }
+                Event::Applied(id, json) => {
+                    // An unreadable object harms only itself.
+                    let mut object = json.parse::<T>().inspect_err(|error| tracing::warn!("{id}: {error}")).ok();
+                    if let Some(object) = &mut object {
+                        object.meta_mut().managed_fields = None;
+                        slim(object);
+                    }
+                    self.set(&id.namespace, &id.name, object);
+                    unconfirmed.remove(&(id.namespace, id.name));
+                }
+                Event::Deleted(id) => self.set(&id.namespace, &id.name, None),
+                Event::Broken(reason) => {
+                    tracing::warn!("cannot watch {}: {reason}", T::kind().plural);
+                    self.progress.send_modify(|progress| progress.broken = Some(reason));
+                }
+            }
+        }
+    }
+
+    fn set(&self, namespace: &str, name: &str, new: Option<T>) {
+        let (old, new) = (self.get(namespace, name), new.map(Arc::new));
+        if old.as_deref().map(T::version) == new.as_deref().map(T::version) {
+            return;
+        }
+        self.progress.send_modify(|progress| progress.announcing = true);
+        {
+            let mut namespaces = self.namespaces.write();
+            let objects = namespaces.entry(namespace.into()).or_default();
+            match &new {
+                Some(object) => objects.insert(name.into(), object.clone()),
+                None => objects.remove(name),
+            };
+            if objects.is_empty() {
+                namespaces.remove(namespace);
+            }
+        }
+        let change = Change { namespace, name, old: old.as_deref(), new: new.as_deref() };
+        self.listeners.read().iter().for_each(|listener| listener(&change));
+        self.progress.send_modify(|progress| progress.announcing = false);
+    }
+}

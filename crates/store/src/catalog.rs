@@ -1,0 +1,72 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use meitner_resources::{Environment, Function, HTTPTrigger, Namespace, Object, ObjectMeta, Package};
+use serde::Deserialize;
+
+use crate::{Cache, Store, StoreError, Write, Written};
+
+/// How long a writer waits to see its own write. It is durable either way.
+const CATCH_UP: Duration = Duration::from_secs(5);
+
+/// A live copy of the objects that calls depend on: one watch for each kind, however many tenants there are.
+#[derive(Clone)]
+pub struct Catalog {
+    pub store: Store,
+    pub namespaces: Arc<Cache<Namespace>>,
+    pub environments: Arc<Cache<Environment>>,
+    /// Without their literals and build logs.
+    pub packages: Arc<Cache<Package>>,
+    pub functions: Arc<Cache<Function>>,
+    pub http_triggers: Arc<Cache<HTTPTrigger>>,
+}
+
+impl Catalog {
+    pub fn follow(store: Store) -> Self {
+        Self {
+            namespaces: Cache::follow(&store, |_| ()),
+            environments: Cache::follow(&store, |_| ()),
+            packages: Cache::follow(&store, Package::strip_content),
+            functions: Cache::follow(&store, |_| ()),
+            http_triggers: Cache::follow(&store, |_| ()),
+            store,
+        }
+    }
+
+    /// Waits for the first full listing of every kind.
+    pub async fn listed(&self) {
+        self.namespaces.listed().await;
+        self.environments.listed().await;
+        self.packages.listed().await;
+        self.functions.listed().await;
+        self.http_triggers.listed().await;
+    }
+
+    /// Commits, then waits until the caches and all that listens to them have seen it.
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
+        let written = self.store.commit(writes).await?;
+        let caught_up = async {
+            for write in &written {
+                reach(&self.namespaces, write).await;
+                reach(&self.environments, write).await;
+                reach(&self.packages, write).await;
+                reach(&self.functions, write).await;
+                reach(&self.http_triggers, write).await;
+            }
+        };
+        let _ = tokio::time::timeout(CATCH_UP, caught_up).await;
+        Ok(written)
+    }
+}
+
+async fn reach<T: Object>(cache: &Cache<T>, write: &Written) {
+    #[derive(Deserialize)]
+    struct Stamped {
+        metadata: ObjectMeta,
+    }
+
+    if write.id.kind == T::kind() {
+        let version = |json: &crate::Json| json.parse::<Stamped>().ok()?.metadata.resource_version?.parse().ok();
+        cache.reached(&write.id, write.object.as_ref().map(|json| version(json).unwrap_or(0))).await;
+    }
+}

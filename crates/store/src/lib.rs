@@ -1,0 +1,62 @@
+//! Typed objects with versions and watches.
+//!
+//! [`Backend`] is the seam: it keeps JSON. [`Store`] adds the types, and [`Catalog`] keeps a live copy in memory.
+
+mod backend;
+mod cache;
+mod catalog;
+pub mod sqlite;
+
+use std::sync::Arc;
+
+pub use backend::{Backend, Event, Id, Json, StoreError, Write};
+pub use cache::{Cache, Change};
+pub use catalog::Catalog;
+use meitner_resources::Object;
+
+#[derive(Clone)]
+pub struct Store(Arc<dyn Backend>);
+
+impl Store {
+    pub fn new(backend: impl Backend) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    pub async fn get<T: Object>(&self, namespace: &str, name: &str) -> Result<Option<T>, StoreError> {
+        let id = Id { kind: T::kind(), namespace: namespace.into(), name: name.into() };
+        self.0.get(id).await?.map(|json| json.parse()).transpose()
+    }
+
+    /// The objects of one namespace, or of all, in order of name.
+    pub async fn list<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>, StoreError> {
+        self.0.list(T::kind(), namespace.map(Into::into)).await?.iter().map(Json::parse).collect()
+    }
+
+    pub async fn create<T: Object>(&self, object: &T) -> Result<T, StoreError> {
+        self.write(Write::create(object)?).await
+    }
+
+    /// Fails with a conflict if the object has changed since it was read.
+    pub async fn replace<T: Object>(&self, object: &T) -> Result<T, StoreError> {
+        self.write(Write::replace(object)?).await
+    }
+
+    /// See [`Backend::commit`].
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
+        let ids: Vec<_> = writes.iter().map(|write| write.id().clone()).collect();
+        let results = self.0.commit(writes).await?;
+        Ok(ids.into_iter().zip(results).map(|(id, object)| Written { id, object }).collect())
+    }
+
+    async fn write<T: Object>(&self, write: Write) -> Result<T, StoreError> {
+        let id = write.id().clone();
+        self.0.commit(vec![write]).await?.pop().flatten().ok_or(StoreError::NotFound(id))?.parse()
+    }
+}
+
+/// The result of one write.
+pub struct Written {
+    pub id: Id,
+    /// As it is now stored; `None` after a delete.
+    pub object: Option<Json>,
+}

@@ -1,0 +1,42 @@
+use std::path::Path;
+
+use rusqlite::Connection;
+
+/// Step N takes the schema from version N to N + 1. A released step never changes.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE objects (
+        kind      TEXT NOT NULL,
+        namespace TEXT NOT NULL,
+        name      TEXT NOT NULL,
+        json      TEXT NOT NULL,
+        PRIMARY KEY (kind, namespace, name)
+    ) STRICT;
+    CREATE TABLE clock (version INTEGER NOT NULL) STRICT;
+    INSERT INTO clock VALUES (0);
+"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("it has schema version {0}, and this release reads up to {max}; use a newer release", max = MIGRATIONS.len())]
+    TooNew(u32),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+}
+
+pub fn open(path: &Path) -> Result<Connection, OpenError> {
+    let mut connection = Connection::open(path)?;
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let pending = MIGRATIONS.get(version as usize..).ok_or(OpenError::TooNew(version))?;
+
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    // What was acknowledged survives a power cut, not only a crash.
+    connection.pragma_update(None, "synchronous", "FULL")?;
+
+    let transaction = connection.transaction()?;
+    for (step, reached) in pending.iter().zip(version + 1..) {
+        transaction.execute_batch(step)?;
+        transaction.pragma_update(None, "user_version", reached)?;
+    }
+    transaction.commit()?;
+    Ok(connection)
+}

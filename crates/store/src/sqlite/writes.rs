@@ -1,0 +1,86 @@
+//! One write within a transaction, with the bookkeeping that a Kubernetes API server would do.
+
+use meitner_resources::{Namespace, Object, ObjectMeta, Time};
+use rusqlite::{Connection, params};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::read;
+use crate::{Id, Json, StoreError, Write};
+
+/// What watchers are told once the transaction is durable.
+pub struct Change {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    pub object: Option<Json>,
+}
+
+pub fn apply(connection: &Connection, write: Write, changes: &mut Vec<Change>) -> Result<Option<Json>, StoreError> {
+    let (id, object) = match write {
+        Write::Create(id, object) => (id.clone(), create(connection, id, object)?),
+        Write::Replace(id, object) => (id.clone(), replace(connection, id, object)?),
+        Write::Delete(id) => return delete(connection, &id, changes).map(|()| None),
+    };
+    changes.push(Change { kind: id.kind.name.into(), namespace: id.namespace, name: id.name, object: Some(object.clone()) });
+    Ok(Some(object))
+}
+
+fn metadata(object: &Value) -> Result<ObjectMeta, StoreError> {
+    Ok(ObjectMeta::deserialize(&object["metadata"])?)
+}
+
+fn create(connection: &Connection, id: Id, object: Value) -> Result<Json, StoreError> {
+    if read(connection, &id)?.is_some() {
+        return Err(StoreError::Exists(id));
+    }
+    let namespace = Id { kind: Namespace::kind(), namespace: String::new(), name: id.namespace.clone() };
+    if id.kind != namespace.kind && read(connection, &namespace)?.is_none() {
+        return Err(StoreError::NotFound(namespace));
+    }
+    let metadata = ObjectMeta {
+        uid: Some(uuid::Uuid::new_v4().to_string()),
+        creation_timestamp: Some(Time(jiff::Timestamp::now())),
+        generation: Some(1),
+        ..metadata(&object)?
+    };
+    put(connection, &id, object, metadata)
+}
+
+fn replace(connection: &Connection, id: Id, object: Value) -> Result<Json, StoreError> {
+    let Some(stored) = read(connection, &id)? else { return Err(StoreError::NotFound(id)) };
+    let stored: Value = stored.parse()?;
+    let (old, new) = (metadata(&stored)?, metadata(&object)?);
+    if old.resource_version != new.resource_version {
+        return Err(StoreError::Conflict(id));
+    }
+    let generation = old.generation.map(|generation| generation + i64::from(stored["spec"] != object["spec"]));
+    let metadata = ObjectMeta { uid: old.uid, creation_timestamp: old.creation_timestamp, generation, ..new };
+    put(connection, &id, object, metadata)
+}
+
+fn put(connection: &Connection, id: &Id, mut object: Value, mut metadata: ObjectMeta) -> Result<Json, StoreError> {
+    let mut tick = connection.prepare_cached("UPDATE clock SET version = version + 1 RETURNING version")?;
+    metadata.resource_version = Some(tick.query_row([], |row| row.get::<_, i64>(0))?.to_string());
+    object["metadata"] = serde_json::to_value(metadata)?;
+    let json = object.to_string();
+    let mut insert = connection.prepare_cached("INSERT OR REPLACE INTO objects VALUES (?1, ?2, ?3, ?4)")?;
+    insert.execute(params![id.kind.name, id.namespace, id.name, json])?;
+    Ok(Json(json.into()))
+}
+
+fn delete(connection: &Connection, id: &Id, changes: &mut Vec<Change>) -> Result<(), StoreError> {
+    let mut delete_where = |condition: &str, values: &[&dyn rusqlite::ToSql]| -> Result<(), StoreError> {
+        let sql = format!("DELETE FROM objects WHERE {condition} RETURNING kind, namespace, name");
+        let mut statement = connection.prepare_cached(&sql)?;
+        let mut rows = statement.query(values)?;
+        while let Some(row) = rows.next()? {
+            changes.push(Change { kind: row.get(0)?, namespace: row.get(1)?, name: row.get(2)?, object: None });
+        }
+        Ok(())
+    };
+    if id.kind == Namespace::kind() && !id.name.is_empty() {
+        delete_where("namespace = ?1", params![id.name])?;
+    }
+    delete_where("kind = ?1 AND namespace = ?2 AND name = ?3", params![id.kind.name, id.namespace, id.name])
+}

@@ -1,0 +1,18 @@
+//! How a namespace becomes a tenant and stops being one.
+//!
+//! The [`Registry`] follows Namespaces and keeps a [`Record`] for each tenant. What serving a tenant means is up to
+//! its [`Part`]s, which the registry runs side by side and retries.
+
+mod driver;
+mod metrics;
+mod part;
+mod phase;
+mod record;
+mod registry;
+mod tenant;
+
+pub use part::{NoWork, Part, PartError, PartName, Parts};
+pub use phase::{Lifecycle, PartState, Phase, Step};
+pub use record::{PartRecord, Record, Summary};
+pub use registry::{Registry, Removal, Settings};
+pub use tenant::{PREFIX_DIGITS, Source, Tenant, console_namespace, is_prefix, route_prefix};

@@ -1,0 +1,136 @@
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use meitner_resources::{Namespace, Object, marks};
+use meitner_store::Cache;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use crate::driver::{Driver, Wish};
+use crate::metrics::Metrics;
+use crate::{PartName, Parts, Record, Source, Summary, Tenant};
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Namespaces that are tenants with no label.
+    pub listed: BTreeSet<String>,
+    pub removal: Removal,
+}
+
+/// What removing the label does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Removal {
+    /// Everything stops; the tenant's own objects stay.
+    #[default]
+    DispatchRemove,
+    /// The record says `removed`, and what runs keeps running until the namespace is deleted.
+    TrackOnly,
+}
+
+pub struct Registry {
+    settings: Settings,
+    pub(crate) parts: OnceLock<Parts>,
+    pub(crate) entries: Mutex<HashMap<String, Arc<Entry>>>,
+    pub(crate) metrics: Metrics,
+}
+
+/// What the registry shares with one tenant's driver.
+pub(crate) struct Entry {
+    pub wish: watch::Sender<Wish>,
+    pub record: watch::Sender<Record>,
+    /// By part.
+    pub nudges: [Notify; PartName::ALL.len()],
+}
+
+impl Registry {
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self { settings, parts: OnceLock::new(), entries: Mutex::default(), metrics: Metrics::default() })
+    }
+
+    /// Takes on the tenants among `namespaces`, which must have been listed, and follows them from then on. Apart
+    /// from [`new`](Self::new), because parts read the registry themselves.
+    pub fn start(self: &Arc<Self>, namespaces: &Arc<Cache<Namespace>>, parts: Parts) {
+        if self.parts.set(parts).is_err() {
+            return;
+        }
+        let (registry, cache) = (self.clone(), namespaces.clone());
+        namespaces.listen(move |change| registry.observe(&cache, change.name, Source::Watcher));
+        for namespace in namespaces.all() {
+            self.observe(namespaces, namespace.name(), Source::Backfill);
+        }
+    }
+
+    fn observe(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str, source: Source) {
+        // Read under the lock, so that the backfill cannot overwrite a newer change.
+        let mut entries = self.entries.lock();
+        let wish = self.wish(namespaces.get("", name).as_deref(), source);
+        if let Some(entry) = entries.get(name) {
+            entry.wish.send_if_modified(|current| current.update(wish));
+        } else if let Wish::Serve(tenant) = &wish {
+            let record = Record::discovered(Tenant::clone(tenant), self.part_names());
+            let entry = Arc::new(Entry {
+                wish: watch::Sender::new(wish),
+                record: watch::Sender::new(record),
+                nudges: Default::default(),
+            });
+            entries.insert(name.into(), entry.clone());
+            tokio::spawn(Driver { registry: self.clone(), entry }.run());
+        }
+    }
+
+    fn wish(&self, namespace: Option<&Namespace>, source: Source) -> Wish {
+        let Some(namespace) = namespace.filter(|namespace| namespace.metadata.deletion_timestamp.is_none()) else {
+            return Wish::Remove;
+        };
+        let listed = self.settings.listed.contains(namespace.name());
+        if listed || namespace.label(marks::MANAGED) == Some("true") {
+            Wish::Serve(Arc::new(Tenant {
+                name: namespace.name().into(),
+                uid: namespace.uid().into(),
+                source: if listed { Source::Env } else { source },
+                labels: namespace.metadata.labels.clone().unwrap_or_default(),
+            }))
+        } else if self.settings.removal == Removal::TrackOnly {
+            Wish::Leave { uid: namespace.uid().into() }
+        } else {
+            Wish::Remove
+        }
+    }
+
+    pub(crate) fn part_names(&self) -> impl Iterator<Item = PartName> {
+        self.parts.get().into_iter().flat_map(Parts::keys).copied()
+    }
+
+    pub fn record(&self, name: &str) -> Option<Record> {
+        self.entries.lock().get(name).map(|entry| entry.record.borrow().clone())
+    }
+
+    /// Waits until the tenant's record passes the test, and gives it. `None` if there is no such tenant, or no longer.
+    pub async fn wait_for(&self, name: &str, test: impl FnMut(&Record) -> bool) -> Option<Record> {
+        let mut record = self.entries.lock().get(name)?.record.subscribe();
+        record.wait_for(test).await.ok().map(|record| record.clone())
+    }
+
+    /// Runs a part again for a tenant now, because something that it looks after has changed.
+    pub fn nudge(&self, name: &str, part: PartName) {
+        if let Some(entry) = self.entries.lock().get(name) {
+            entry.nudges[part as usize].notify_one();
+        }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.entries.lock().keys().cloned().collect()
+    }
+
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary { parts: self.part_names().collect(), ..Summary::default() };
+        for entry in self.entries.lock().values() {
+            let record = entry.record.borrow();
+            summary.total += 1;
+            summary.live += usize::from(record.phase.is_live());
+            *summary.phases.entry(record.phase).or_default() += 1;
+            *summary.sources.entry(record.tenant.source).or_default() += 1;
+        }
+        summary
+    }
+}

@@ -1,0 +1,54 @@
+use std::collections::BTreeMap;
+
+use meitner_resources::marks;
+use serde::{Deserialize, Serialize};
+
+const NAMESPACE_START: &str = "fission-";
+const NAMESPACE_DIGITS: usize = 16;
+pub const PREFIX_DIGITS: usize = 12;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tenant {
+    pub name: String,
+    /// What a tenant is known by: a new namespace with an old name is a new tenant.
+    pub uid: String,
+    pub source: Source,
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// Listed by the operator.
+    Env,
+    /// Labelled before the process started.
+    Backfill,
+    /// Labelled while it runs.
+    Watcher,
+}
+
+impl Tenant {
+    /// Whether the console made it, for someone whom the operator need not know.
+    pub fn is_console(&self) -> bool {
+        self.labels.get(marks::MANAGED_BY).is_some_and(|manager| manager == marks::CONSOLE)
+    }
+}
+
+fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// The namespace of the subject that has this SHA-256, in hex.
+pub fn console_namespace(subject_hash: &str) -> String {
+    [NAMESPACE_START, subject_hash.get(..NAMESPACE_DIGITS).unwrap_or(subject_hash)].concat()
+}
+
+/// The path segment under which a console tenant's routes are.
+pub fn route_prefix(namespace: &str) -> Option<&str> {
+    namespace.strip_prefix(NAMESPACE_START).filter(|digits| is_hex(digits, NAMESPACE_DIGITS))?.get(..PREFIX_DIGITS)
+}
+
+/// Whether a path segment could be some tenant's prefix.
+pub fn is_prefix(segment: &str) -> bool {
+    is_hex(segment, PREFIX_DIGITS)
+}

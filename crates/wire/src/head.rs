@@ -1,0 +1,75 @@
+//! The heads of calls and replies: lines joined by `\n`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the head of a frame is malformed")]
+pub struct MalformedHead;
+
+/// Builds the head of a `CALL` or `LOAD` from a router. No line may hold a line feed, as HTTP's syntax ensures.
+pub struct HeadWriter(Vec<u8>);
+
+impl HeadWriter {
+    /// `revision` is a [`Revision`](crate::Revision) as one line of JSON.
+    pub fn new(revision: &[u8], timeout: Duration) -> Self {
+        let mut head = Vec::with_capacity(revision.len() + 768);
+        head.extend_from_slice(revision);
+        // Writing to a vector cannot fail.
+        let _ = write!(head, "\n{}", timeout.as_millis());
+        Self(head)
+    }
+
+    pub fn line(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        self.0.push(b'\n');
+        self.append(text)
+    }
+
+    /// Adds to the last line.
+    pub fn append(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        self.0.extend_from_slice(text.as_ref());
+        self
+    }
+
+    pub fn header(&mut self, name: &str, value: impl AsRef<[u8]>) -> &mut Self {
+        self.line(name).line(value)
+    }
+
+    pub fn finish(self) -> Bytes {
+        self.0.into()
+    }
+}
+
+/// A router's head, as the agent reads it.
+pub struct CallHead {
+    pub revision: Bytes,
+    pub timeout: Duration,
+    /// All but the revision.
+    pub for_instance: Bytes,
+}
+
+fn lines(head: &[u8]) -> impl Iterator<Item = &[u8]> {
+    head.split(|&byte| byte == b'\n')
+}
+
+fn number<T: std::str::FromStr>(line: Option<&[u8]>) -> Result<T, MalformedHead> {
+    line.and_then(|line| str::from_utf8(line).ok()?.parse().ok()).ok_or(MalformedHead)
+}
+
+impl CallHead {
+    pub fn parse(head: &Bytes) -> Result<Self, MalformedHead> {
+        let mut lines = lines(head);
+        let revision = lines.next().ok_or(MalformedHead)?.len();
+        let timeout = Duration::from_millis(number::<u32>(lines.next())?.into());
+        Ok(Self { revision: head.slice(..revision), timeout, for_instance: head.slice(revision + 1..) })
+    }
+}
+
+/// The status and headers of a `REPLY`.
+pub fn parse_reply(head: &[u8]) -> Result<(u16, impl Iterator<Item = (&[u8], &[u8])>), MalformedHead> {
+    let mut lines = lines(head);
+    let status = number(lines.next())?;
+    Ok((status, std::iter::from_fn(move || lines.next().zip(lines.next()))))
+}

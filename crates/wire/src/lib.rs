@@ -1,0 +1,29 @@
+//! What routers, agents and instances say to each other. `docs/runtime-protocol.md` describes the frames.
+
+mod config;
+mod frame;
+pub mod handshake;
+mod head;
+mod key;
+mod messages;
+mod transport;
+
+pub use config::{AgentConfig, Launch};
+pub use frame::{Frame, FrameError, Kind};
+pub use head::{CallHead, HeadWriter, MalformedHead, parse_reply};
+pub use key::Key;
+pub use messages::*;
+pub use transport::{Inbox, Outbox, Stream, framed};
+
+/// How much of a request body may be sent before any credit.
+pub const REQUEST_WINDOW_BYTES: usize = 64 * 1024;
+/// How much of a response body may be sent before any credit.
+pub const RESPONSE_WINDOW_BYTES: usize = 256 * 1024;
+
+/// Where an agent fetches a package's code from the console; the package's name follows.
+pub const PACKAGES_PATH: &str = "/internal/packages/";
+
+/// How long a call with this timeout may wait for an instance. The timeout itself starts when it has one.
+pub fn longest_wait(timeout: std::time::Duration) -> std::time::Duration {
+    timeout.max(std::time::Duration::from_secs(10))
+}

@@ -1,0 +1,89 @@
+//! The heads that are JSON.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// All that an agent needs to run a function. Each call carries it, so agents keep no table of functions. Calls with
+/// the same revision share instances.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revision {
+    pub function: String,
+    pub uid: String,
+    pub package: String,
+    pub package_version: String,
+    pub entrypoint: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    pub max_instances: u32,
+    pub slots: u32,
+    pub idle_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Hello {
+    pub pid: i32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Load<'a> {
+    pub path: &'a PathBuf,
+    pub entrypoint: &'a str,
+    pub function: &'a str,
+    pub namespace: &'a str,
+    pub env: &'a BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Loaded {
+    pub slots: u32,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Switch {
+    pub variant: String,
+}
+
+/// What an agent says of its cell. It guides scaling within the tenant's quota, and nothing else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CellStatus {
+    /// It has calls, or instances that have loaded a function.
+    pub in_use: bool,
+    /// Calls are waiting, and it has no memory or CPU left for them.
+    pub saturated: bool,
+}
+
+/// Why a call got no answer from its function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// The code did not load. The message may quote it, so it is for the owner alone.
+    Load,
+    OutOfMemory,
+    Timeout,
+    Overloaded,
+    /// The platform could not run the function now; the call never reached it.
+    Unavailable,
+    /// The caller's own request broke off.
+    BadRequest,
+    TooLarge,
+    #[serde(other)]
+    Crash,
+}
+
+impl FailureKind {
+    pub fn because(self, message: impl ToString) -> Failure {
+        Failure { kind: self, message: message.to_string() }
+    }
+}
