@@ -57,7 +57,8 @@ impl Launcher {
         let (socket, their_socket) = UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
         let theirs = [their_socket.into(), their_stdout.into(), their_stderr.into()];
-        let pid = if self.launch.forks { self.fork(variant, &theirs).map(|()| None) } else { self.spawn(variant, theirs) }?;
+        let pid =
+            if self.launch.forks { self.fork(variant, &theirs).map(|()| None) } else { self.spawn(variant, theirs) }?;
 
         let (label, events) = (Label::default(), self.events.clone());
         tokio::spawn(self.copy(stdout, &label)?);

@@ -46,7 +46,9 @@ impl Memory {
         match instances.clone().map(resident).sum() {
             at_most if at_most < self.limit / 2 => at_most,
             // Exact, and much slower to read.
-            _ => instances.filter_map(|pid| process::read(pid, "smaps_rollup")).map(|it| sum(&it, &["Pss:"]) << 10).sum(),
+            _ => {
+                instances.filter_map(|pid| process::read(pid, "smaps_rollup")).map(|it| sum(&it, &["Pss:"]) << 10).sum()
+            }
         }
     }
 

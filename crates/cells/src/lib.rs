@@ -34,6 +34,12 @@ pub struct Group {
     pub language: Language,
 }
 
+impl Group {
+    pub fn of(namespace: &str, tenant_uid: &str, environment: &str, language: Language) -> Self {
+        Self { namespace: namespace.into(), tenant_uid: tenant_uid.into(), environment: environment.into(), language }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CellId {
     pub group: Group,

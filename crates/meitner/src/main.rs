@@ -1,1 +1,54 @@
-fn main(){}
+//! The `meitner` binary. It reads the command line and wires the crates together.
+
+mod admin;
+mod agent;
+mod http;
+mod options;
+mod process;
+mod standalone;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use meitner_sandbox::keeper;
+
+/// A multi-tenant function platform
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the whole platform on this machine
+    #[command(after_help = "Example:\n  meitner serve --demo")]
+    Serve(standalone::Options),
+}
+
+fn main() -> ExitCode {
+    // First of all, because a keeper must have one thread and nothing else set up.
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == keeper::COMMAND) {
+        return keeper::run(|confined| report(agent::run_confined(confined)));
+    }
+    let Cli { command } = Cli::parse();
+    report(run(command))
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = match command {
+        Command::Serve(options) => runtime.block_on(standalone::serve(options)),
+    };
+    runtime.shutdown_background();
+    outcome
+}
+
+fn report(outcome: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(std::io::stderr(), "error: {error:#}");
+    ExitCode::FAILURE
+}

@@ -35,6 +35,18 @@ pub fn millicores(text: &str) -> Result<u64, NotAQuantity> {
     parse(text).map(|cores| (cores * 1000.0).round() as u64)
 }
 
+/// Shows a number of bytes in the largest unit that divides it.
+pub struct Size(pub u64);
+
+impl std::fmt::Display for Size {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+        let (shift, unit) =
+            units.into_iter().find(|&(shift, _)| self.0.trailing_zeros() >= shift).unwrap_or((0, "bytes"));
+        write!(formatter, "{} {unit}", self.0 >> shift)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

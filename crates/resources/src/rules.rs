@@ -98,5 +98,7 @@ pub fn function(function: &Function) -> Result<(), Invalid> {
     require(package.is_none_or(is_own), "package", "must be in the function's own namespace")?;
     require(is_label(spec.package_name()), "package", "must name a Package")?;
     entrypoint(spec.entrypoint().unwrap_or_default())?;
-    env(&function.env().map_err(|error| Invalid { field: "env", rule: format!("must be an object of text: {error}") })?)
+    env(&function
+        .env()
+        .map_err(|error| Invalid { field: "env", rule: format!("must be an object of text: {error}") })?)
 }

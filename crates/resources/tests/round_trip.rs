@@ -53,7 +53,10 @@ fn every_field_of_every_kind_survives() {
             "ingressconfig": {"host": "*", "path": "/a", "tls": "t", "annotations": {"k": "v"}}}),
         None,
     );
-    round_trip::<TimeTrigger>(json!({"cron": "@daily", "functionref": function, "method": "GET", "subpath": "/"}), None);
+    round_trip::<TimeTrigger>(
+        json!({"cron": "@daily", "functionref": function, "method": "GET", "subpath": "/"}),
+        None,
+    );
     round_trip::<KubernetesWatchTrigger>(
         json!({"namespace": "shop", "type": "pod", "labelselector": {"k": "v"}, "functionref": function}),
         None,

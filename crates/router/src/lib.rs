@@ -1,0 +1,47 @@
+//! Matches a request to a function, and carries it to a cell.
+//!
+//! A warm call reads only memory: the [`table`] of routes and functions, and the [`directory`] of cells. Watches keep
+//! both current. The console uses the same router for `/fn` and `invoke`.
+
+mod call;
+mod directory;
+mod error;
+mod link;
+mod metrics;
+mod public;
+mod table;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use call::{Answered, Delivery, Peer, read_body};
+use directory::Directory;
+pub use error::HttpError;
+use meitner_cells::{Cells, Demand};
+use meitner_store::Catalog;
+use meitner_wire::Key;
+pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// How long an instance may be idle, unless its function says otherwise.
+    pub idle_timeout: Duration,
+    pub max_body_bytes: u64,
+}
+
+pub struct Router {
+    /// It is also the `router` part of tenancy.
+    pub table: Arc<Table>,
+    directory: Arc<Directory>,
+    max_body_bytes: u64,
+}
+
+impl Router {
+    pub fn new(catalog: &Catalog, cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key, settings: Settings) -> Self {
+        Self {
+            table: Table::follow(catalog, settings.idle_timeout),
+            directory: Directory::follow(cells, demand, key),
+            max_body_bytes: settings.max_body_bytes,
+        }
+    }
+}

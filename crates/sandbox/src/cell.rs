@@ -47,7 +47,8 @@ impl Keeper {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let mut attached = SendAncillaryBuffer::new(&mut space);
         attached.push(SendAncillaryMessage::ScmRights(for_agent));
-        rustix::net::sendmsg(&control, &[IoSlice::new(b" ")], &mut attached, SendFlags::NOSIGNAL).to("reach the keeper")?;
+        rustix::net::sendmsg(&control, &[IoSlice::new(b" ")], &mut attached, SendFlags::NOSIGNAL)
+            .to("reach the keeper")?;
         let control = control.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(control));
 
         let mut keeper = Self { process, control: control.to("reach the keeper")? };

@@ -38,7 +38,8 @@ fn namespaces(network: Network, size: &CellSize) -> Confinement {
 async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let program = std::env::split_paths(&path).map(|folder| folder.join("pasta")).find(|path| path.is_file());
-    let program = program.ok_or(SandboxError::Reported("pasta is not installed; its package is called passt".into()))?;
+    let program =
+        program.ok_or(SandboxError::Reported("pasta is not installed; its package is called passt".into()))?;
     let network = Network::Pasta { program, allowed: allowed.into() };
     attempt(namespaces(network.clone(), size)).await.map(|()| network)
 }

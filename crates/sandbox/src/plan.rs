@@ -30,7 +30,9 @@ pub struct Plan {
 pub enum Confinement {
     Namespaces(Namespaces),
     /// Where the host allows no namespaces.
-    Landlock { writable: PathBuf },
+    Landlock {
+        writable: PathBuf,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,7 +50,10 @@ pub enum Network {
     /// Only the cell's own loopback.
     None,
     /// A way out to public addresses and to `allowed`.
-    Pasta { program: PathBuf, allowed: Vec<Ipv4Net> },
+    Pasta {
+        program: PathBuf,
+        allowed: Vec<Ipv4Net>,
+    },
     Host,
 }
 

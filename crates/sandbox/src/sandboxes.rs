@@ -101,7 +101,9 @@ impl Cells for Sandboxes {
         let runtime = self.0.settings.runtimes.get(&language).cloned();
         let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
         let (deadline, stop) = watch::channel(None);
-        self.0.cells.send_modify(|cells| drop(cells.insert(cell.clone(), Running { state: CellState::Starting, deadline })));
+        self.0
+            .cells
+            .send_modify(|cells| drop(cells.insert(cell.clone(), Running { state: CellState::Starting, deadline })));
         self.0.announce(cell, CellState::Starting);
         tokio::spawn(self.0.clone().run(cell.clone(), runtime, stop));
         Ok(())
@@ -168,7 +170,12 @@ impl Shared {
     }
 
     /// Gives the cause if the cell ended unasked.
-    async fn keep(&self, id: &CellId, mut keeper: Keeper, mut stop: watch::Receiver<Option<Instant>>) -> Option<String> {
+    async fn keep(
+        &self,
+        id: &CellId,
+        mut keeper: Keeper,
+        mut stop: watch::Receiver<Option<Instant>>,
+    ) -> Option<String> {
         tokio::select! {
             status = keeper.ended() => return Some(format!("its agent ended ({})", status.unwrap_or_default())),
             _ = stop.changed() => {}
@@ -193,7 +200,8 @@ impl Shared {
         readable.extend(SYSTEM_FILES.map(PathBuf::from));
 
         // Each of these folders as the host has it, and where a cell with namespaces sees it.
-        let mut moved = vec![(runtime.folder.clone(), RUNTIME_DIR.into()), (runtime.packages.clone(), PACKAGES_DIR.into())];
+        let mut moved =
+            vec![(runtime.folder.clone(), RUNTIME_DIR.into()), (runtime.packages.clone(), PACKAGES_DIR.into())];
         moved.extend(cgroup.map(|cgroup| (cgroup.memory.clone(), CGROUP_DIR.into())));
         let (on_host, in_cell): (Vec<PathBuf>, Vec<PathBuf>) = moved.iter().cloned().unzip();
         let (confinement, seen, temporary, code_dir) = match self.isolation.network.clone() {

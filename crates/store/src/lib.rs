@@ -12,6 +12,7 @@ use std::sync::Arc;
 pub use backend::{Backend, Event, Id, Json, StoreError, Write};
 pub use cache::{Cache, Change};
 pub use catalog::Catalog;
+use futures::StreamExt;
 use meitner_resources::Object;
 
 #[derive(Clone)]
@@ -30,6 +31,20 @@ impl Store {
     /// The objects of one namespace, or of all, in order of name.
     pub async fn list<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>, StoreError> {
         self.0.list(T::kind(), namespace.map(Into::into)).await?.iter().map(Json::parse).collect()
+    }
+
+    /// Visits every object of a kind in a fresh listing, without holding them all in memory.
+    pub async fn scan<T: Object>(&self, mut visit: impl FnMut(T)) -> Result<(), StoreError> {
+        let mut events = self.0.watch(T::kind());
+        loop {
+            match events.next().await {
+                Some(Event::Applied(_, json)) => visit(json.parse()?),
+                Some(Event::Listing | Event::Deleted(_)) => {}
+                Some(Event::Listed) => return Ok(()),
+                Some(Event::Broken(reason)) => return Err(StoreError::Unavailable(reason.into())),
+                None => return Err(StoreError::Unavailable("the listing broke off".into())),
+            }
+        }
     }
 
     pub async fn create<T: Object>(&self, object: &T) -> Result<T, StoreError> {

@@ -16,7 +16,9 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 pub(crate) enum Wish {
     Serve(Arc<Tenant>),
     /// No longer a tenant, but what runs for the namespace with this UID is left running.
-    Leave { uid: String },
+    Leave {
+        uid: String,
+    },
     Remove,
 }
 

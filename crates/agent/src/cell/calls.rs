@@ -63,7 +63,8 @@ impl Cell {
         let id = self.next_call_id();
         let first = Frame { call: id, head: head.for_instance, ..frame };
         let stage = if is_trial { Stage::Trial } else { Stage::Queued(vec![first]) };
-        let call = Call { caller: Some((link, number)), pool, timeout: head.timeout, since: self.now, stage, cold: false };
+        let call =
+            Call { caller: Some((link, number)), pool, timeout: head.timeout, since: self.now, stage, cold: false };
         self.calls.insert(id, call);
         if let Some(link) = self.links.get_mut(&link) {
             link.calls.insert(number, id);
@@ -145,7 +146,11 @@ impl Cell {
             self.links.get_mut(&link).map(|link| link.calls.remove(&number));
         }
         let cancel = Frame::new(Kind::Cancel, id);
-        if matches!(call.stage, Stage::Running(_)) { self.pass_to_instance(id, cancel) } else { self.finish(id, cancel) }
+        if matches!(call.stage, Stage::Running(_)) {
+            self.pass_to_instance(id, cancel)
+        } else {
+            self.finish(id, cancel)
+        }
     }
 
     pub(super) fn fail(&mut self, id: CallId, failure: &Failure) {

@@ -31,7 +31,9 @@ pub enum Stage {
     Starting,
     /// It has said `HELLO`, and has been sent `LOAD` if it has a pool.
     Loading,
-    Serving { slots: usize },
+    Serving {
+        slots: usize,
+    },
     /// A call of its has timed out. It is killed when the others have ended.
     Draining,
     Dying(Death),
@@ -125,7 +127,10 @@ impl Cell {
 
     pub(super) fn on_instance_frame(&mut self, id: InstanceId, frame: Frame) {
         if let Err(error) = self.follow_protocol(id, frame) {
-            self.remove_instance(id, Some(FailureKind::Crash.because(format!("the runtime broke its protocol: {error}"))));
+            self.remove_instance(
+                id,
+                Some(FailureKind::Crash.because(format!("the runtime broke its protocol: {error}"))),
+            );
         }
     }
 
@@ -189,7 +194,8 @@ impl Cell {
         let Some(instance) = self.instances.get_mut(&id) else { return };
         if !matches!(instance.stage, Stage::Dying(_)) {
             let had_loaded = instance.has_loaded();
-            instance.stage = Stage::Dying(Death { noticed_at: self.now, socket_closed: false, status: None, had_loaded });
+            instance.stage =
+                Stage::Dying(Death { noticed_at: self.now, socket_closed: false, status: None, had_loaded });
         }
         let Stage::Dying(death) = &mut instance.stage else { return };
         note(death);

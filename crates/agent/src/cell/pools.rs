@@ -33,7 +33,8 @@ impl Cell {
         if let Some(&id) = self.pools_by_revision.get(key) {
             return Ok(id);
         }
-        let revision: Revision = serde_json::from_slice(key).map_err(|error| FailureKind::Unavailable.because(error))?;
+        let revision: Revision =
+            serde_json::from_slice(key).map_err(|error| FailureKind::Unavailable.because(error))?;
         let (id, key) = (PoolId(self.next_id()), Bytes::copy_from_slice(key));
         self.code.fetch(id, &revision.package);
         self.pools_by_revision.insert(key.clone(), id);

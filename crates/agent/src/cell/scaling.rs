@@ -40,7 +40,8 @@ impl Cell {
     pub(super) fn scale(&mut self, id: PoolId) {
         self.ensure_an_instance(id);
         let Some(pool) = self.pools.get(&id) else { return };
-        let Some(waited) = pool.queue.front().and_then(|id| self.calls.get(id)).map(|call| self.now - call.since) else {
+        let Some(waited) = pool.queue.front().and_then(|id| self.calls.get(id)).map(|call| self.now - call.since)
+        else {
             return;
         };
         let instances: Vec<_> = pool.instances.iter().filter_map(|id| self.instances.get(id)).collect();

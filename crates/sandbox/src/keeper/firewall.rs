@@ -95,12 +95,15 @@ fn add_rule(batch: &mut Chained<'_>, conditions: &[Match], verdict: Verdict) {
             Match::Loopback => (Field::Meta(MetaKeys::Oif), exactly(&LOOPBACK_INDEX.to_ne_bytes())),
             Match::Udp => (Field::Meta(MetaKeys::L4Proto), exactly(&[libc::IPPROTO_UDP as u8])),
             Match::Port(port) => (Field::Header(PayloadBase::TransportHeader, 2), exactly(&port.to_be_bytes())),
-            Match::Destination(net) => {
-                (Field::Header(PayloadBase::NetworkHeader, 16), (net.network().octets().into(), net.broadcast().octets().into()))
-            }
+            Match::Destination(net) => (
+                Field::Header(PayloadBase::NetworkHeader, 16),
+                (net.network().octets().into(), net.broadcast().octets().into()),
+            ),
         };
         rule = match field {
-            Field::Meta(key) => rule.nested_elem().nested_data_meta().push_dreg(REGISTER).push_key(key as u32).end_nested(),
+            Field::Meta(key) => {
+                rule.nested_elem().nested_data_meta().push_dreg(REGISTER).push_key(key as u32).end_nested()
+            }
             Field::Header(header, offset) => {
                 let load = rule.nested_elem().nested_data_payload().push_dreg(REGISTER);
                 load.push_base(header as u32).push_offset(offset).push_len(first.len() as u32).end_nested()

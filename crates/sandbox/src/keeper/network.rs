@@ -40,7 +40,8 @@ pub fn enter(network: &Network) -> Result<()> {
 fn enter_empty() -> Result<()> {
     unshare(UnshareFlags::NEWNET).to("make a network namespace")?;
     let up = libc::IFF_UP as u32;
-    let loopback = rt_link::Ifinfomsg { ifi_index: LOOPBACK_INDEX as i32, ifi_flags: up, ifi_change: up, ..Default::default() };
+    let loopback =
+        rt_link::Ifinfomsg { ifi_index: LOOPBACK_INDEX as i32, ifi_flags: up, ifi_change: up, ..Default::default() };
     let request = rt_link::Request::new().op_setlink_do(&loopback);
     let mut socket = NetlinkSocket::new();
     socket.request(&request).and_then(|mut reply| reply.recv_ack().map_err(io::Error::other)).to("bring up loopback")
@@ -49,7 +50,15 @@ fn enter_empty() -> Result<()> {
 /// Returns once the way out works. `pasta` stays behind in the cell's PID namespace, and so ends with the cell.
 pub fn attach_pasta(program: &Path, cell: Pid) -> Result<()> {
     let pasta = Command::new(program)
-        .args(["--quiet", "--runas", "0", "--config-net", "--no-netns-quit", "--netns", &format!("/proc/{cell}/ns/net")])
+        .args([
+            "--quiet",
+            "--runas",
+            "0",
+            "--config-net",
+            "--no-netns-quit",
+            "--netns",
+            &format!("/proc/{cell}/ns/net"),
+        ])
         .args(["--ipv4-only", "--address", CELL, "--netmask", "24", "--gateway", GATEWAY, "--no-dhcp"])
         .args(["--dns-forward", &RESOLVER.to_string()])
         // By default it joins the cell's ports and the host's, both ways, and makes the gateway the host's loopback.

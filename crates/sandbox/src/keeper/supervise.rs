@@ -17,7 +17,8 @@ pub fn until_the_end(agent: Pid, control: &UnixStream) -> ExitCode {
     let _ = process::kill_process(agent, Signal::KILL);
     let status = process::waitpid(Some(agent), WaitOptions::empty()).ok().flatten().map(|(_, status)| status);
     kill_orphans();
-    let code = status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|signal| signal + 128)));
+    let code =
+        status.and_then(|status| status.exit_status().or(status.terminating_signal().map(|signal| signal + 128)));
     ExitCode::from(code.unwrap_or(1) as u8)
 }
 

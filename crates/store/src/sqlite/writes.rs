@@ -22,7 +22,12 @@ pub fn apply(connection: &Connection, write: Write, changes: &mut Vec<Change>) -
         Write::Replace(id, object) => (id.clone(), replace(connection, id, object)?),
         Write::Delete(id) => return delete(connection, &id, changes).map(|()| None),
     };
-    changes.push(Change { kind: id.kind.name.into(), namespace: id.namespace, name: id.name, object: Some(object.clone()) });
+    changes.push(Change {
+        kind: id.kind.name.into(),
+        namespace: id.namespace,
+        name: id.name,
+        object: Some(object.clone()),
+    });
     Ok(Some(object))
 }
 

@@ -1,0 +1,141 @@
+//! Options that mean the same wherever the platform runs.
+
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use meitner_resources::quantity::{bytes, millicores};
+use meitner_resources::{CellSize, Quota};
+
+const MIN_CELL_BYTES: u64 = 64 << 20;
+
+/// A time such as `90s`, `5m` or `1h`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok();
+    parsed
+        .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok())
+        .ok_or_else(|| "give a time such as 90s, 5m or 1h".into())
+}
+
+fn cell_memory(text: &str) -> Result<u64, String> {
+    let bytes = bytes(text).map_err(|error| error.to_string())?;
+    if bytes >= MIN_CELL_BYTES { Ok(bytes) } else { Err("a cell needs at least 64Mi".into()) }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Signing in")]
+pub struct SignIn {
+    /// Take any text of 6 characters or more as a token; whoever knows the text is that tenant
+    #[arg(long, env = "MEITNER_DEMO_TOKENS", value_parser = BoolishValueParser::new())]
+    pub demo_tokens: bool,
+    /// The most tenants that demo tokens may make
+    #[arg(long, env = "MEITNER_MAX_DEMO_TENANTS", default_value_t = 1000, value_name = "COUNT")]
+    pub max_demo_tenants: usize,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Calls")]
+pub struct Calls {
+    /// How long an instance may be idle, unless its function says otherwise
+    #[arg(long, env = "MEITNER_IDLE_TIMEOUT", default_value = "2m", value_parser = duration, value_name = "TIME")]
+    idle_timeout: Duration,
+    /// The largest request body that a function can be sent
+    #[arg(long, env = "MEITNER_MAX_BODY", default_value = "128Mi", value_parser = bytes, value_name = "SIZE")]
+    max_body: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cells")]
+pub struct Cells {
+    /// How long a cell may be without instances
+    #[arg(long, env = "MEITNER_CELL_IDLE_TIMEOUT", default_value = "5m", value_parser = duration, value_name = "TIME")]
+    cell_idle_timeout: Duration,
+    /// The most memory that a cell may use
+    #[arg(long, env = "MEITNER_CELL_MEMORY", default_value = "768Mi", value_parser = cell_memory, value_name = "SIZE")]
+    cell_memory: u64,
+    /// The most CPUs that a cell may use
+    #[arg(long, env = "MEITNER_CELL_CPU", default_value = "2", value_parser = millicores, value_name = "CPUS")]
+    cell_cpu: u64,
+    /// The memory that a cell requests
+    #[arg(long, env = "MEITNER_CELL_MEMORY_REQUEST", default_value = "64Mi", value_parser = bytes, value_name = "SIZE")]
+    cell_memory_request: u64,
+    /// The CPUs that a cell requests
+    #[arg(long, env = "MEITNER_CELL_CPU_REQUEST", default_value = "25m", value_parser = millicores, value_name = "CPUS")]
+    cell_cpu_request: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Quota of each tenant")]
+pub struct Quotas {
+    /// Functions
+    #[arg(long, env = "QUOTA_FUNCTIONS", default_value_t = 20, value_name = "COUNT")]
+    quota_functions: usize,
+    /// Packages
+    #[arg(long, env = "QUOTA_PACKAGES", default_value_t = 40, value_name = "COUNT")]
+    quota_packages: usize,
+    /// HTTP triggers
+    #[arg(long, env = "QUOTA_HTTPTRIGGERS", default_value_t = 20, value_name = "COUNT")]
+    quota_httptriggers: usize,
+    /// Cells
+    #[arg(long, env = "QUOTA_PODS", default_value_t = 30, value_name = "COUNT")]
+    quota_pods: u64,
+    /// The CPU requests of all its cells
+    #[arg(long, env = "QUOTA_REQ_CPU", default_value = "1", value_parser = millicores, value_name = "CPUS")]
+    quota_req_cpu: u64,
+    /// The CPU limits of all its cells
+    #[arg(long, env = "QUOTA_LIM_CPU", default_value = "12", value_parser = millicores, value_name = "CPUS")]
+    quota_lim_cpu: u64,
+    /// The memory requests of all its cells
+    #[arg(long, env = "QUOTA_REQ_MEM", default_value = "2Gi", value_parser = bytes, value_name = "SIZE")]
+    quota_req_mem: u64,
+    /// The memory limits of all its cells
+    #[arg(long, env = "QUOTA_LIM_MEM", default_value = "6Gi", value_parser = bytes, value_name = "SIZE")]
+    quota_lim_mem: u64,
+}
+
+impl SignIn {
+    pub fn demo_tenants(&self) -> Option<usize> {
+        self.demo_tokens.then_some(self.max_demo_tenants)
+    }
+}
+
+impl Calls {
+    pub fn settings(&self) -> meitner_router::Settings {
+        meitner_router::Settings { idle_timeout: self.idle_timeout, max_body_bytes: self.max_body }
+    }
+}
+
+impl Cells {
+    pub fn size(&self) -> CellSize {
+        CellSize {
+            requested_millicores: self.cell_cpu_request.min(self.cell_cpu),
+            max_millicores: self.cell_cpu,
+            requested_bytes: self.cell_memory_request.min(self.cell_memory),
+            max_bytes: self.cell_memory,
+        }
+    }
+
+    pub fn settings(&self, quota: &Quota) -> anyhow::Result<meitner_controller::Settings> {
+        let cells_per_tenant = quota.cells(&self.size()).try_into()?;
+        anyhow::ensure!(
+            cells_per_tenant > 0,
+            "not one cell fits the quota; raise the --quota-* options or lower the --cell-* ones"
+        );
+        Ok(meitner_controller::Settings { cell_idle_timeout: self.cell_idle_timeout, cells_per_tenant })
+    }
+}
+
+impl Quotas {
+    pub fn quota(&self) -> Quota {
+        Quota {
+            functions: self.quota_functions,
+            packages: self.quota_packages,
+            http_triggers: self.quota_httptriggers,
+            pods: self.quota_pods,
+            requested_millicores: self.quota_req_cpu,
+            max_millicores: self.quota_lim_cpu,
+            requested_bytes: self.quota_req_mem,
+            max_bytes: self.quota_lim_mem,
+        }
+    }
+}

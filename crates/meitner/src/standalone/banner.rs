@@ -1,0 +1,62 @@
+//! What the server says once it is ready.
+
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+
+use meitner_sandbox::Isolation;
+
+use super::languages::Languages;
+
+pub struct Banner<'a> {
+    pub console: SocketAddr,
+    pub router: SocketAddr,
+    pub admin: SocketAddr,
+    pub data_dir: &'a Path,
+    pub isolation: &'a Isolation,
+    pub languages: &'a Languages,
+    pub demo_tokens: bool,
+}
+
+impl fmt::Display for Banner<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "Meitner {} is ready.\n", env!("CARGO_PKG_VERSION"))?;
+        writeln!(out, "  API and /fn      http://{}", self.console)?;
+        writeln!(out, "  Public triggers  http://{}", self.router)?;
+        writeln!(out, "  Admin            http://{}", self.admin)?;
+        writeln!(out, "  Data             {}", self.data_dir.display())?;
+        writeln!(out, "  Isolation        {}", self.isolation.layers())?;
+        writeln!(out, "  Network          {}", self.isolation.reach())?;
+        for (language, runtime) in &self.languages.found {
+            writeln!(
+                out,
+                "  {language:16} {} ({})",
+                runtime.interpreter.version,
+                runtime.interpreter.executable.display()
+            )?;
+        }
+        for (language, why) in &self.languages.missing {
+            writeln!(out, "  {language:16} not available: {why}")?;
+        }
+        for weakness in &self.isolation.weaknesses {
+            writeln!(out, "\nWARNING: WEAK SANDBOX: {weakness}.")?;
+        }
+        if !self.demo_tokens {
+            return writeln!(out, "\nNobody can sign in. To try it, start the server with --demo-tokens.");
+        }
+        let mut console = self.console;
+        if console.ip().is_unspecified() {
+            console.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        writeln!(
+            out,
+            r#"
+Demo tokens are on: any text of 6 characters or more signs in. Try:
+
+  curl {console}/console/api/functions -H 'X-Auth-Token: me@example.com' \
+    -d '{{"name":"hello","language":"python","code":"def main(event, context): return \"hello world\""}}'
+  curl {console}/console/api/functions/hello/invoke -H 'X-Auth-Token: me@example.com' -d '{{}}'
+"#
+        )
+    }
+}

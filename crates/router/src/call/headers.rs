@@ -1,0 +1,84 @@
+//! Which headers pass, in each direction.
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::header::{CONNECTION, HOST};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use meitner_resources::{Function, Object};
+use meitner_wire::{Failure, FailureKind, Frame, HeadWriter};
+
+use super::Peer;
+
+fn is_hop_by_hop(name: &str) -> bool {
+    matches!(name, "connection" | "keep-alive" | "te" | "trailer" | "transfer-encoding" | "upgrade")
+        || name.starts_with("proxy-")
+}
+
+/// What only the platform may say to a function, and what is said only to the platform.
+fn is_reserved(name: &str) -> bool {
+    // WSGI and CGI read `_` as `-`.
+    if name.contains('_') {
+        return is_reserved(&name.replace('_', "-"));
+    }
+    matches!(name, "x-auth-token" | "forwarded" | "x-real-ip" | "expect")
+        || name.starts_with("x-fission-")
+        || name.starts_with("x-forwarded-")
+}
+
+fn is_named_by_connection(headers: &HeaderMap, name: &str) -> bool {
+    let lists = headers.get_all(CONNECTION).into_iter().filter_map(|list| list.to_str().ok());
+    lists.flat_map(|list| list.split(',')).any(|named| named.trim().eq_ignore_ascii_case(name))
+}
+
+pub fn call_head(
+    mut head: HeadWriter,
+    request_id: &str,
+    request: &Parts,
+    path: &str,
+    function: &Function,
+) -> Result<Bytes, Failure> {
+    head.line(request_id).line(request.method.as_str()).line(path);
+    if let Some(query) = request.uri.query() {
+        head.append("?").append(query);
+    }
+    for (name, value) in &request.headers {
+        let name = name.as_str();
+        if !is_hop_by_hop(name) && !is_reserved(name) && !is_named_by_connection(&request.headers, name) {
+            head.header(name, value);
+        }
+    }
+    head.header("x-fission-function-uid", function.uid())
+        .header("x-fission-function-name", function.name())
+        .header("x-fission-function-namespace", function.namespace())
+        .header("x-fission-function-resourceversion", function.version())
+        .header("x-fission-full-url", request.uri.path_and_query().map_or("/", |url| url.as_str()));
+    if let Some(host) = request.headers.get(HOST) {
+        head.header("x-forwarded-host", host).header("forwarded", "host=").append(host).append(";");
+    }
+    if let Some(Peer(address)) = request.extensions.get() {
+        head.header("x-forwarded-for", address.ip().to_canonical().to_string());
+    }
+    let head = head.finish();
+    if head.len() > Frame::MAX_HEAD_BYTES {
+        return Err(FailureKind::TooLarge.because("the request's URL and headers are too large"));
+    }
+    Ok(head)
+}
+
+/// A response with the reply's status and headers, and no body yet.
+pub fn response(head: &[u8]) -> Result<Response, Failure> {
+    let invalid = |what: &str| FailureKind::Crash.because(format!("the function answered with an invalid {what}"));
+    let (status, headers) = meitner_wire::parse_reply(head).map_err(|_| invalid("status"))?;
+    let status = StatusCode::from_u16(status).ok().filter(|status| (200..600).contains(&status.as_u16()));
+    let mut response = Response::default();
+    *response.status_mut() = status.ok_or_else(|| invalid("status"))?;
+    for (name, value) in headers {
+        let name = HeaderName::from_bytes(name).map_err(|_| invalid("header name"))?;
+        let value = HeaderValue::from_bytes(value).map_err(|_| invalid("header value"))?;
+        if !is_hop_by_hop(name.as_str()) {
+            response.headers_mut().try_append(name, value).map_err(|_| invalid("number of headers"))?;
+        }
+    }
+    Ok(response)
+}

@@ -1,0 +1,129 @@
+//! One call: an HTTP request becomes frames, and frames become the response.
+
+mod body;
+mod headers;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::Request;
+use axum::response::Response;
+pub use body::read_body;
+use body::{Download, Upload, too_large};
+use bytes::Bytes;
+use http::Method;
+use http::header::CONTENT_LENGTH;
+use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES, longest_wait};
+
+use crate::link::Call;
+use crate::{Matched, Router, Target, error};
+
+/// How long after its deadline an agent may still report a call's timeout itself.
+const DEADLINE_SLACK: Duration = Duration::from_secs(5);
+
+/// The extension of a request that says who connected.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer(pub SocketAddr);
+
+/// The extension of a function's response.
+#[derive(Clone, Debug)]
+pub struct Answered {
+    pub request_id: String,
+    /// The call waited for its instance to load.
+    pub cold: bool,
+}
+
+/// Where a request goes.
+pub struct Delivery<'a> {
+    pub target: &'a Target,
+    /// What the call is counted under.
+    pub route: Arc<str>,
+    /// The path that the function sees.
+    pub path: &'a str,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn to(matched: &'a Matched) -> Self {
+        Self { target: &matched.target, route: matched.route.clone(), path: &matched.path }
+    }
+}
+
+impl Router {
+    /// Returns when the head of the response has come. A call is never sent twice.
+    pub async fn call(&self, delivery: Delivery<'_>, request: Request) -> Result<Response, Failure> {
+        let (target, method) = (delivery.target, request.method().clone());
+        let answer = self.exchange(target, delivery.path, request).await;
+        let (status, cold) = match &answer {
+            Ok(response) => (response.status(), response.extensions().get().is_some_and(|it: &Answered| it.cold)),
+            Err(failure) => (error::status_of(failure), false),
+        };
+        target.counts.add(delivery.route, method, status, cold);
+        match &answer {
+            Ok(_) if cold => target.note_load(Ok(())),
+            Err(failure) if failure.kind == FailureKind::Load => target.note_load(Err(failure.clone())),
+            _ => {}
+        }
+        answer
+    }
+
+    /// Loads the function in one of its cells, without calling it.
+    pub async fn load(&self, target: &Target) -> Result<(), Failure> {
+        let outcome = async {
+            let head = start_head(target)?.finish();
+            self.begin(target, Frame { head, ..Frame::new(Kind::Load, 0) }).await?.reply().await.map(drop)
+        };
+        let outcome = outcome.await.map_err(|failure| match failure.kind {
+            FailureKind::Crash | FailureKind::OutOfMemory => FailureKind::Load.because(failure),
+            _ => failure,
+        });
+        if outcome.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::Load) {
+            target.note_load(outcome.clone());
+        }
+        outcome
+    }
+
+    async fn exchange(&self, target: &Target, path: &str, request: Request) -> Result<Response, Failure> {
+        let (request, body) = request.into_parts();
+        let request_id = format!("{:032x}", fastrand::u128(..));
+        let head = headers::call_head(start_head(target)?, &request_id, &request, path, &target.function)?;
+
+        // A small body goes with the head, so that a slow client holds no instance.
+        let (first, rest) = match body.size_hint().exact() {
+            Some(0) => (Bytes::new(), None),
+            Some(length) if length > self.max_body_bytes => return Err(too_large(self.max_body_bytes)),
+            Some(length) if length <= REQUEST_WINDOW_BYTES as u64 => (read_body(body, length).await?, None),
+            _ => (Bytes::new(), Some(body)),
+        };
+        let call =
+            self.begin(target, Frame { head, body: first, last: rest.is_none(), ..Frame::new(Kind::Call, 0) }).await?;
+        let upload = rest.map(|body| Upload::start(&call, body, self.max_body_bytes));
+
+        let reply = call.reply().await?;
+        let mut response = headers::response(&reply.head)?;
+        response.extensions_mut().insert(Answered { request_id, cold: reply.cold });
+        match reply.whole {
+            Some(_) if request.method == Method::HEAD && response.headers().contains_key(CONTENT_LENGTH) => {}
+            Some(whole) => {
+                response.headers_mut().remove(CONTENT_LENGTH);
+                *response.body_mut() = whole.into();
+            }
+            None => *response.body_mut() = Body::new(Download { call, _upload: upload }),
+        }
+        Ok(response)
+    }
+
+    async fn begin(&self, target: &Target, frame: Frame) -> Result<Call, Failure> {
+        let (placement, timeout) = (target.placement.as_ref().map_err(Clone::clone)?, target.function.spec.timeout());
+        let limit = longest_wait(timeout) + timeout + DEADLINE_SLACK;
+        let mut call = self.directory.open(&placement.group, placement.affinity, limit).await?;
+        call.begin(frame).await;
+        Ok(call)
+    }
+}
+
+fn start_head(target: &Target) -> Result<HeadWriter, Failure> {
+    let placement = target.placement.as_ref().map_err(Clone::clone)?;
+    Ok(HeadWriter::new(&placement.revision, target.function.spec.timeout()))
+}

@@ -1,0 +1,255 @@
+//! One connection to an agent, shared by all calls to its cell.
+//!
+//! The agent may have been taken over by its tenant. So what it sends is held to each call's window, and a call that it
+//! does not end in time breaks the link.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use futures::StreamExt;
+use meitner_wire::{
+    CellStatus, Failure, FailureKind, Frame, Inbox, Kind, Outbox, REQUEST_WINDOW_BYTES, RESPONSE_WINDOW_BYTES,
+};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+
+const DEADLINE_CHECK: Duration = Duration::from_secs(2);
+/// Credit is given in pieces of at least this size.
+const CREDIT_BYTES: usize = RESPONSE_WINDOW_BYTES / 4;
+const MAX_REQUEST_CREDIT_BYTES: usize = 1 << 30;
+
+pub struct Link {
+    state: Mutex<State>,
+    drained: Notify,
+}
+
+struct State {
+    /// `None` once the link takes no new calls.
+    outbox: Option<Outbox>,
+    retired: bool,
+    saturated: bool,
+    last_call: u32,
+    calls: HashMap<u32, Arc<Slot>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Open {
+        saturated: bool,
+        calls: usize,
+    },
+    /// Its cell is going away.
+    Retired,
+    Broken,
+}
+
+/// What a call shares with the task that reads the link.
+pub struct Slot {
+    deadline: Instant,
+    inbound: Mutex<Inbound>,
+    /// How many more bytes of the request may be sent.
+    pub request_credit: Semaphore,
+}
+
+#[derive(Default)]
+struct Inbound {
+    /// The head of the reply, and whether the call was cold.
+    reply: Option<(Bytes, bool)>,
+    body: BytesMut,
+    /// Received, and not yet given back as credit.
+    owed_bytes: usize,
+    end: Option<Result<(), Failure>>,
+    waker: Option<Waker>,
+}
+
+impl Link {
+    pub fn start(inbox: Inbox, outbox: Outbox) -> Arc<Self> {
+        let state =
+            State { outbox: Some(outbox), retired: false, saturated: false, last_call: 0, calls: HashMap::new() };
+        let link = Arc::new(Self { state: Mutex::new(state), drained: Notify::new() });
+        tokio::spawn(link.clone().read(inbox));
+        link
+    }
+
+    pub fn standing(&self) -> Standing {
+        match &*self.state.lock() {
+            State { retired: true, .. } => Standing::Retired,
+            State { outbox: None, .. } => Standing::Broken,
+            State { saturated, calls, .. } => Standing::Open { saturated: *saturated, calls: calls.len() },
+        }
+    }
+
+    /// `None` if the link takes no more calls.
+    pub fn open(self: &Arc<Self>, limit: Duration) -> Option<Call> {
+        let (deadline, request_credit) = (Instant::now() + limit, Semaphore::new(REQUEST_WINDOW_BYTES));
+        let slot = Arc::new(Slot { deadline, inbound: Mutex::default(), request_credit });
+        let mut state = self.state.lock();
+        let outbox = state.outbox.clone()?;
+        let mut id = state.last_call.wrapping_add(1);
+        while id == 0 || state.calls.contains_key(&id) {
+            id = id.wrapping_add(1);
+        }
+        state.last_call = id;
+        state.calls.insert(id, slot.clone());
+        Some(Call { id, outbox, slot, link: self.clone(), begun: false })
+    }
+
+    /// Takes no new calls, and closes when the running ones have ended.
+    pub fn retire(&self) {
+        let mut state = self.state.lock();
+        (state.retired, state.outbox) = (true, None);
+        if state.calls.is_empty() {
+            self.drained.notify_one();
+        }
+    }
+
+    fn forget(&self, call: u32) -> Option<Arc<Slot>> {
+        let mut state = self.state.lock();
+        let slot = state.calls.remove(&call);
+        if state.retired && state.calls.is_empty() {
+            self.drained.notify_one();
+        }
+        slot
+    }
+
+    async fn read(self: Arc<Self>, mut inbox: Inbox) {
+        let frames = async {
+            while let Some(Ok(frame)) = inbox.next().await {
+                self.receive(frame);
+            }
+        };
+        let overdue = async {
+            while self.state.lock().calls.values().all(|slot| slot.deadline > Instant::now()) {
+                tokio::time::sleep(DEADLINE_CHECK).await;
+            }
+        };
+        let failure = tokio::select! {
+            () = frames => FailureKind::Crash.because("the function's cell ended during the call"),
+            () = overdue => FailureKind::Timeout.because("the call timed out: the function's cell stopped answering"),
+            () = self.drained.notified() => return,
+        };
+        let mut state = self.state.lock();
+        state.outbox = None;
+        state.calls.drain().for_each(|(_, slot)| slot.fail(failure.clone()));
+    }
+
+    fn receive(&self, frame: Frame) {
+        match frame.kind {
+            Kind::Status => self.state.lock().saturated = frame.message().is_ok_and(|it: CellStatus| it.saturated),
+            Kind::Retire => self.retire(),
+            _ if frame.ends_call() => self.forget(frame.call).into_iter().for_each(|slot| slot.receive(&frame)),
+            _ => {
+                let slot = self.state.lock().calls.get(&frame.call).cloned();
+                slot.into_iter().for_each(|slot| slot.receive(&frame));
+            }
+        }
+    }
+}
+
+impl Slot {
+    fn receive(&self, frame: &Frame) {
+        match frame.kind {
+            Kind::Credit => {
+                let room = MAX_REQUEST_CREDIT_BYTES.saturating_sub(self.request_credit.available_permits());
+                self.request_credit.add_permits(frame.message().unwrap_or(0).min(room));
+            }
+            Kind::Fail => self.fail(frame.message().unwrap_or_else(|error| FailureKind::Crash.because(error))),
+            Kind::Reply | Kind::Data | Kind::Loaded => self.update(|inbound| {
+                inbound.owed_bytes += frame.body.len();
+                if inbound.owed_bytes > RESPONSE_WINDOW_BYTES {
+                    inbound.end = Some(Err(FailureKind::Crash.because("the runtime sent more than it had credit for")));
+                    return;
+                }
+                if frame.kind != Kind::Data {
+                    inbound.reply = Some((frame.head.clone(), frame.cold));
+                }
+                // Copied, because a small slice would keep a large buffer alive.
+                inbound.body.extend_from_slice(&frame.body);
+                inbound.end = frame.ends_call().then_some(Ok(()));
+            }),
+            _ => {}
+        }
+    }
+
+    pub fn fail(&self, failure: Failure) {
+        self.update(|inbound| inbound.end = Some(Err(failure)));
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Inbound)) {
+        let mut inbound = self.inbound.lock();
+        if inbound.end.is_none() {
+            change(&mut inbound);
+        }
+        let waker = inbound.waker.take();
+        drop(inbound);
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
+/// The caller's end of a call. Dropping it cancels what is left of the call.
+pub struct Call {
+    pub id: u32,
+    pub outbox: Outbox,
+    pub slot: Arc<Slot>,
+    link: Arc<Link>,
+    begun: bool,
+}
+
+pub struct Reply {
+    pub head: Bytes,
+    pub cold: bool,
+    /// The body, if all of it is here already.
+    pub whole: Option<Bytes>,
+}
+
+impl Call {
+    pub async fn begin(&mut self, frame: Frame) {
+        self.outbox.send_paced(Frame { call: self.id, ..frame }).await;
+        self.begun = true;
+    }
+
+    pub async fn reply(&self) -> Result<Reply, Failure> {
+        std::future::poll_fn(|context| {
+            let inbound = &mut *self.slot.inbound.lock();
+            Poll::Ready(match (inbound.reply.take(), &inbound.end) {
+                (_, Some(Err(failure))) => Err(failure.clone()),
+                (Some((head, cold)), end) => {
+                    Ok(Reply { head, cold, whole: end.as_ref().map(|_| inbound.body.split().freeze()) })
+                }
+                (None, Some(Ok(()))) => Err(FailureKind::Crash.because("the runtime ended the call with no reply")),
+                (None, None) => {
+                    inbound.waker = Some(context.waker().clone());
+                    return Poll::Pending;
+                }
+            })
+        })
+        .await
+    }
+
+    /// The next piece of the reply's body.
+    pub fn poll_body(&self, context: &Context<'_>) -> Poll<Option<Result<Bytes, Failure>>> {
+        let inbound = &mut *self.slot.inbound.lock();
+        if inbound.end.is_none() && inbound.owed_bytes >= CREDIT_BYTES {
+            self.outbox.send(Frame::credit(self.id, std::mem::take(&mut inbound.owed_bytes)));
+        }
+        match &inbound.end {
+            _ if !inbound.body.is_empty() => Poll::Ready(Some(Ok(inbound.body.split().freeze()))),
+            Some(end) => Poll::Ready(end.clone().err().map(Err)),
+            None => {
+                inbound.waker = Some(context.waker().clone());
+                Poll::Pending
+            }
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.link.forget(self.id).is_some() && self.begun {
+            self.outbox.send(Frame::new(Kind::Cancel, self.id));
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The functions and routes of the tenants that this router serves. A change touches only what it concerns.
+
+mod lookup;
+mod routes;
+mod target;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use lookup::{Matched, Miss};
+use meitner_resources::{Function, FunctionSpec, Object};
+use meitner_store::Catalog;
+use meitner_tenancy::{Part, PartError, Tenant, route_prefix};
+use parking_lot::RwLock;
+use routes::{Route, Routes};
+pub use routes::{relative_route, split_prefix};
+pub use target::Target;
+
+pub struct Table {
+    catalog: Catalog,
+    idle_timeout: Duration,
+    /// Writers read the catalog under this lock, so the last to write has seen the latest.
+    state: RwLock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    tenants: HashMap<String, Served>,
+    /// The namespaces of console tenants.
+    by_prefix: HashMap<String, String>,
+    /// The routes of all other tenants, which share the router's port.
+    shared: Routes,
+}
+
+struct Served {
+    tenant: Arc<Tenant>,
+    targets: HashMap<String, Arc<Target>>,
+    by_trigger: HashMap<String, Arc<Route>>,
+    routes: Routes,
+}
+
+impl Table {
+    pub(crate) fn follow(catalog: &Catalog, idle_timeout: Duration) -> Arc<Self> {
+        let table = Arc::new(Self { catalog: catalog.clone(), idle_timeout, state: RwLock::default() });
+        let this = table.clone();
+        catalog
+            .functions
+            .listen(move |change| this.update_function(&mut this.state.write(), change.namespace, change.name));
+        let this = table.clone();
+        catalog
+            .http_triggers
+            .listen(move |change| this.update_route(&mut this.state.write(), change.namespace, change.name));
+        let this = table.clone();
+        catalog
+            .packages
+            .listen(move |change| this.update_users(change.namespace, |spec| spec.package_name() == change.name));
+        let this = table.clone();
+        catalog
+            .environments
+            .listen(move |change| this.update_users(change.namespace, |spec| spec.environment.name == change.name));
+        table
+    }
+
+    pub fn tenant(&self, namespace: &str) -> Option<Arc<Tenant>> {
+        self.state.read().tenants.get(namespace).map(|served| served.tenant.clone())
+    }
+
+    pub fn target(&self, namespace: &str, function: &str) -> Option<Arc<Target>> {
+        self.state.read().tenants.get(namespace)?.targets.get(function).cloned()
+    }
+
+    /// A target for a function as it would be, which no request reaches.
+    pub fn draft(&self, tenant: &Tenant, function: Function) -> Target {
+        Target::new(&self.catalog, tenant, Arc::new(function), self.idle_timeout, None)
+    }
+
+    pub(crate) fn targets(&self) -> Vec<Arc<Target>> {
+        self.state.read().tenants.values().flat_map(|served| served.targets.values()).cloned().collect()
+    }
+
+    fn update_function(&self, state: &mut State, namespace: &str, name: &str) {
+        let Some(Served { tenant, targets, .. }) = state.tenants.get_mut(namespace) else { return };
+        let previous = targets.remove(name);
+        if let Some(function) = self.catalog.functions.get(namespace, name) {
+            let target = Target::new(&self.catalog, tenant, function, self.idle_timeout, previous.as_deref());
+            targets.insert(name.into(), Arc::new(target));
+        }
+    }
+
+    fn update_users(&self, namespace: &str, uses: impl Fn(&FunctionSpec) -> bool) {
+        let mut state = self.state.write();
+        for function in self.catalog.functions.list(namespace).iter().filter(|function| uses(&function.spec)) {
+            self.update_function(&mut state, namespace, function.name());
+        }
+    }
+
+    fn update_route(&self, state: &mut State, namespace: &str, trigger: &str) {
+        let Some(served) = state.tenants.get_mut(namespace) else { return };
+        if let Some(old) = served.by_trigger.remove(trigger) {
+            served.routes.remove(&old);
+            state.shared.remove(&old);
+        }
+        if let Some(object) = self.catalog.http_triggers.get(namespace, trigger) {
+            let route = Arc::new(Route::new(&served.tenant, &object));
+            if !served.tenant.is_console() {
+                state.shared.insert(route.clone());
+            }
+            served.routes.insert(route.clone());
+            served.by_trigger.insert(trigger.into(), route);
+        }
+    }
+}
+
+impl State {
+    fn remove(&mut self, namespace: &str) -> Option<Served> {
+        let served = self.tenants.remove(namespace)?;
+        served.by_trigger.values().for_each(|route| self.shared.remove(route));
+        if let Some(prefix) = route_prefix(namespace)
+            && self.by_prefix.get(prefix).is_some_and(|holder| holder == namespace)
+        {
+            self.by_prefix.remove(prefix);
+        }
+        Some(served)
+    }
+}
+
+#[async_trait]
+impl Part for Table {
+    async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        self.catalog.listed().await;
+        let (mut state, namespace) = (self.state.write(), &tenant.name);
+        // The counts of a tenant that is served already go on.
+        let targets = state.remove(namespace).map(|served| served.targets).unwrap_or_default();
+        if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.is_console()) {
+            state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
+        }
+        let served = Served { tenant: tenant.clone(), targets, by_trigger: HashMap::new(), routes: Routes::default() };
+        state.tenants.insert(namespace.clone(), served);
+        for function in self.catalog.functions.list(namespace) {
+            self.update_function(&mut state, namespace, function.name());
+        }
+        for trigger in self.catalog.http_triggers.list(namespace) {
+            self.update_route(&mut state, namespace, trigger.name());
+        }
+        Ok(())
+    }
+
+    async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        self.state.write().remove(&tenant.name);
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use meitner_cells::Group;
+use meitner_resources::{Function, Object, rules};
+use meitner_store::Catalog;
+use meitner_tenancy::Tenant;
+use meitner_wire::{Failure, FailureKind, Revision};
+use parking_lot::Mutex;
+
+use crate::metrics::Counts;
+
+/// A function, with all that its calls need worked out in advance.
+pub struct Target {
+    pub function: Arc<Function>,
+    /// Or why it cannot run.
+    pub(crate) placement: Result<Placement, Failure>,
+    pub(crate) counts: Arc<Counts>,
+    loaded: Mutex<Option<Result<(), Failure>>>,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct Placement {
+    pub group: Group,
+    /// A [`Revision`] as JSON.
+    pub revision: Vec<u8>,
+    /// Makes every router prefer the same cell for this function.
+    pub affinity: u64,
+}
+
+impl Target {
+    /// `previous` is the target that this one replaces.
+    pub(crate) fn new(
+        catalog: &Catalog,
+        tenant: &Tenant,
+        function: Arc<Function>,
+        idle_timeout: Duration,
+        previous: Option<&Self>,
+    ) -> Self {
+        let previous = previous.filter(|previous| previous.function.uid() == function.uid());
+        let placement = place(catalog, tenant, &function, idle_timeout).map_err(|why| FailureKind::Load.because(why));
+        let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
+        let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
+        Self { function, placement, counts, loaded: Mutex::new(loaded) }
+    }
+
+    /// How the last attempt to load this code went, if this router has seen one.
+    pub fn loaded(&self) -> Option<Result<(), Failure>> {
+        self.loaded.lock().clone()
+    }
+
+    pub(crate) fn note_load(&self, outcome: Result<(), Failure>) {
+        *self.loaded.lock() = Some(outcome);
+    }
+}
+
+fn place(catalog: &Catalog, tenant: &Tenant, function: &Function, idle_timeout: Duration) -> Result<Placement, String> {
+    rules::function(function).map_err(|invalid| invalid.to_string())?;
+    let spec = &function.spec;
+    let (environment, package) = (&spec.environment.name, spec.package_name());
+    let runtime = catalog.environments.get(&tenant.name, environment);
+    let runtime = runtime.ok_or_else(|| format!("its Environment {environment:?} does not exist"))?;
+    let language = runtime.spec.language();
+    let language =
+        language.ok_or_else(|| format!("image {:?} is not a built-in runtime", runtime.spec.runtime.image))?;
+    let code = catalog.packages.get(&tenant.name, package);
+    let code = code.ok_or_else(|| format!("its Package {package:?} does not exist"))?;
+
+    let revision = Revision {
+        function: function.name().into(),
+        uid: function.uid().into(),
+        package: package.into(),
+        package_version: format!("{}/{}", code.uid(), code.metadata.generation.unwrap_or(0)),
+        entrypoint: spec.entrypoint().unwrap_or(language.default_entrypoint()).into(),
+        env: function.env().unwrap_or_default(),
+        max_instances: spec.max_instances(),
+        slots: spec.calls_per_instance(),
+        idle_ms: spec.idle_timeout().unwrap_or(idle_timeout).as_millis().try_into().unwrap_or(u64::MAX),
+        memory_bytes: spec.memory_limit_bytes(),
+    };
+    let mut affinity = DefaultHasher::new();
+    function.uid().hash(&mut affinity);
+    Ok(Placement {
+        group: Group::of(&tenant.name, &tenant.uid, environment, language),
+        revision: serde_json::to_vec(&revision).map_err(|error| error.to_string())?,
+        affinity: affinity.finish(),
+    })
+}
