@@ -1,5 +1,6 @@
 //! The cell's network. `pasta` turns its packets into ordinary sockets of the host's, and needs no privilege for it.
 
+use std::fs::File;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
@@ -49,20 +50,15 @@ fn enter_empty() -> Result<()> {
 
 /// Returns once the way out works. `pasta` stays behind in the cell's PID namespace, and so ends with the cell.
 pub fn attach_pasta(program: &Path, cell: Pid) -> Result<()> {
+    // Opened here, because `pasta` first gives up the right to look into another process.
+    let namespace = File::open(format!("/proc/{cell}/ns/net")).to("open the cell's network namespace")?;
     let pasta = Command::new(program)
-        .args([
-            "--quiet",
-            "--runas",
-            "0",
-            "--config-net",
-            "--no-netns-quit",
-            "--netns",
-            &format!("/proc/{cell}/ns/net"),
-        ])
+        .args(["--quiet", "--runas", "0", "--config-net", "--no-netns-quit", "--netns", "/proc/self/fd/0"])
         .args(["--ipv4-only", "--address", CELL, "--netmask", "24", "--gateway", GATEWAY, "--no-dhcp"])
         .args(["--dns-forward", &RESOLVER.to_string()])
         // By default it joins the cell's ports and the host's, both ways, and makes the gateway the host's loopback.
         .args(["--tcp-ports", "none", "--udp-ports", "none", "--tcp-ns", "none", "--udp-ns", "none", "--no-map-gw"])
+        .stdin(namespace)
         .stdout(Stdio::null())
         .output()
         .to("run pasta")?;
