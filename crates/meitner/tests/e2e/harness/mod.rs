@@ -1,0 +1,80 @@
+mod client;
+mod server;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use client::{Answer, Deployed, Platform, send};
+pub use server::{Launch, Server};
+
+pub const HELLO: &str = r#"def main(event, context): return "hello world""#;
+/// Only a test that is failing waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The platform that tests share.
+pub fn platform() -> &'static Platform {
+    &shared_server().platform
+}
+
+pub fn shared_server() -> &'static Server {
+    static SERVER: LazyLock<Server> =
+        LazyLock::new(|| Launch::demo().env("SERVER_SECRET", "hunter2").start().for_good());
+    &SERVER
+}
+
+/// Polls until `probe` gives something.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+/// Says whether the test can run here. If not, it says so past the capture of output, and in CI it fails.
+#[track_caller]
+pub fn can_run(holds: bool, need: impl Display) -> bool {
+    if !holds {
+        assert!(std::env::var_os("CI").is_none(), "this test needs {need}");
+        let test = std::thread::current();
+        writeln!(std::io::stderr(), "SKIPPED {}: it needs {need}", test.name().unwrap_or_default()).unwrap();
+    }
+    holds
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// Runs a command that must succeed, and gives what it printed.
+#[track_caller]
+pub fn run(program: &str, arguments: &[&str]) -> String {
+    let output = std::process::Command::new(program).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{program} {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Runs `count` copies of `work` at once.
+pub fn at_once<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let work = &work;
+        let threads: Vec<_> = (0..count).map(|index| scope.spawn(move || work(index))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in {text:?}");
+}

@@ -1,0 +1,22 @@
+//! Drives the built binary as its users do, with real interpreters and sandboxes.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod harness;
+
+/// What holds wherever the platform runs. These tests share one platform, and each has tenants of its own.
+mod everywhere {
+    mod bodies;
+    mod failures;
+    mod functions;
+    mod identity;
+    mod languages;
+    mod routes;
+    mod tenants;
+}
+
+/// `meitner serve` as a process on a host.
+mod standalone {
+    mod network;
+    mod sandbox;
+    mod server;
+}

@@ -1,0 +1,113 @@
+//! What a function can reach. The server and its mock world each have a network namespace that the test makes.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::TcpListener;
+use std::os::fd::AsFd;
+
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use crate::harness::{Launch, Server, assert_has, can_run, is_root, run};
+
+const HOST: &str = "203.0.113.1";
+const PUBLIC: &str = "203.0.113.2";
+const ALLOWED: &str = "10.1.0.2";
+const PRIVATE: &str = "10.2.0.2";
+const LINK_LOCAL: &str = "169.254.7.7";
+const PORT: u16 = 7000;
+
+const DIAL: &str = "import socket
+def main(event, context):
+    try: return socket.create_connection((event['query']['host'], int(event['query']['port'])), 20).recv(100)
+    except OSError as error:
+        if 'raise' in event['query']: raise
+        return 'refused'";
+
+struct Namespace(String);
+
+impl Namespace {
+    fn new() -> Self {
+        let namespace = Self(format!("meitner-test-{:08x}", fastrand::u32(..)));
+        run("ip", &["netns", "add", &namespace.0]);
+        namespace.ip("link set lo up");
+        namespace
+    }
+
+    fn ip(&self, command: &str) {
+        run("ip", &[&["-n", &self.0], &*Vec::from_iter(command.split(' '))].concat());
+    }
+
+    /// Moves this thread, and so what it starts, and has a mock answer at all the namespace's addresses.
+    fn enter_and_listen(&self) {
+        let namespace = File::open(format!("/run/netns/{}", self.0)).unwrap();
+        move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
+        let listener = TcpListener::bind(("0.0.0.0", PORT)).unwrap();
+        std::thread::spawn(move || listener.incoming().for_each(|stream| drop(stream.unwrap().write_all(b"reached"))));
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        run("ip", &["netns", "delete", &self.0]);
+    }
+}
+
+/// Runs the test on a host of its own, which has a route to a world with all the addresses above.
+fn on_own_host(test: impl FnOnce() + Send) {
+    let has =
+        |program: &str| std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|it| it.join(program).exists());
+    if !can_run(is_root() && has("ip") && has("pasta"), "root, ip and pasta") {
+        return;
+    }
+    // It fetches the base packages, which a server in here could not.
+    crate::harness::shared_server();
+    let (host, world) = (Namespace::new(), Namespace::new());
+    host.ip(&format!("link add out type veth peer name in netns {}", world.0));
+    host.ip(&format!("address add {HOST}/24 dev out"));
+    host.ip("link set out up");
+    for address in [PUBLIC, ALLOWED, PRIVATE, LINK_LOCAL] {
+        world.ip(&format!("address add {address}/24 dev in"));
+    }
+    world.ip("link set in up");
+    host.ip(&format!("route add default via {PUBLIC}"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            world.enter_and_listen();
+            host.enter_and_listen();
+            test();
+        });
+    });
+}
+
+/// Those of the mocks that a function reaches.
+fn reached(server: &Server) -> Vec<&'static str> {
+    let function = server.platform.tenant().python(DIAL);
+    let gateway = "169.254.1.1";
+    let mocks = [PUBLIC, ALLOWED, PRIVATE, LINK_LOCAL, HOST, "127.0.0.1", gateway].into_iter();
+    mocks.filter(|host| function.get(&format!("?host={host}&port={PORT}")).is(200).text() == "reached").collect()
+}
+
+#[test]
+fn a_function_reaches_only_public_and_allowed_addresses() {
+    on_own_host(|| {
+        let server = Launch::with(&["--demo-tokens", "--allow-network", "10.1.0.0/16"]).start();
+        assert_eq!(reached(&server), [PUBLIC, ALLOWED], "{}", server.banner);
+    });
+}
+
+#[test]
+fn without_pasta_there_is_no_network_unless_the_sandbox_may_be_weak() {
+    on_own_host(|| {
+        let launch = Launch::with(&["--demo-tokens"]).with_only_python();
+        let server = launch.start();
+        assert_eq!(reached(&server), [""; 0]);
+        server.platform.tenant().python(DIAL).get(&format!("?raise=1&host={PUBLIC}&port={PORT}")).is(500);
+        crate::harness::wait_until("the error to say why", || server.log().contains("installing pasta"));
+        drop(server);
+
+        let server = launch.env("MEITNER_ALLOW_WEAK_SANDBOX", "true").start();
+        assert_has(&server.banner, "WEAK SANDBOX: functions share the host's network");
+        let function = server.platform.tenant().python(DIAL);
+        assert_eq!(function.get(&format!("?host={PUBLIC}&port={PORT}")).is(200).text(), "reached");
+    });
+}

@@ -1,0 +1,177 @@
+//! What a function finds around it, under each kind of sandbox.
+
+use std::fs;
+use std::os::unix::fs::chown;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::harness::{HELLO, Launch, Server, assert_has, can_run, is_root, shared_server, wait_until};
+
+const NOBODY: u32 = 65534;
+const SYSTEM_PYTHON: &str = "/usr/bin/python3";
+
+/// Reports what it can do of the things that it must not.
+const SURVEY: &str = r#"
+import ctypes, os, sys
+def can(action):
+    try: action(); return True
+    except OSError: return False
+def read(path):
+    try: return open(path, 'rb').read()
+    except OSError: return b''
+def main(event, context):
+    pids = [pid for pid in os.listdir('/proc') if pid.isdigit()]
+    return {
+        'reads the store': can(lambda: open(event['query']['store']).close()),
+        'reads the host': can(lambda: os.listdir('/var')) or b'root' in read('/etc/passwd'),
+        'writes the interpreter': can(lambda: open(os.path.dirname(os.__file__) + '/mark', 'w').close()),
+        'has the variables': 'SERVER_SECRET' in os.environ or any(b'hunter2' in read(f'/proc/{pid}/environ') for pid in pids),
+        'sees the server': any(b'\0serve\0' in read(f'/proc/{pid}/cmdline') for pid in pids),
+        'has capabilities': b'CapEff:\t0000000000000000' not in read('/proc/self/status'),
+        'makes namespaces': ctypes.CDLL(None).unshare(0x10000000) == 0,
+    }
+"#;
+
+/// The things in the survey that a function can do.
+fn survey(server: &Server) -> Vec<String> {
+    let query = format!("?store={}", server.launch.path("data/store.db").display());
+    let found = server.platform.tenant().python(SURVEY).get(&query).is(200).json();
+    assert_eq!(found.as_object().unwrap().len(), 7);
+    found
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(_, can)| **can != Value::Bool(false))
+        .map(|(what, _)| what.clone())
+        .collect()
+}
+
+#[test]
+fn a_function_finds_nothing_of_the_host() {
+    let server = shared_server();
+    if can_run(server.banner.contains("PID"), "user namespaces") {
+        assert_eq!(survey(server), [""; 0]);
+    }
+}
+
+#[test]
+fn a_fork_bomb_and_a_full_disk_stay_in_their_cell() {
+    let server = shared_server();
+    if !can_run(
+        server.banner.contains("PID") && server.banner.contains("cgroup limits"),
+        "user namespaces and a cgroup",
+    ) {
+        return;
+    }
+    // Both stop by themselves if the cell does not stop them.
+    let code = "import os, threading
+def main(event, context):
+    done, threads, written = threading.Event(), 0, 0
+    threading.stack_size(1 << 16)
+    try:
+        while threads < 2000: threading.Thread(target=done.wait).start(); threads += 1
+    except RuntimeError: pass
+    try:
+        with open('/tmp/fill', 'wb', buffering=0) as file:
+            while written < 512: file.write(bytes(1 << 20)); written += 1
+    except OSError: pass
+    return {'stopped': [threads < 1024, written < 256]}";
+    let (greedy, neighbour) = (server.platform.tenant().python(code), server.platform.tenant());
+    assert_eq!(greedy.get("").is(200).json(), json!({ "stopped": [true, true] }));
+    let writer = neighbour.python("def main(event, context): return str(open('/tmp/mine', 'w').write('mine'))");
+    assert_eq!(writer.get("").is(200).text(), "4");
+    greedy.api("DELETE", "", Value::Null).is(200);
+}
+
+/// The server as a user with no rights, who has only the system's Python.
+fn as_nobody(arguments: &[&str]) -> Option<Launch> {
+    if !can_run(
+        is_root() && Path::new(SYSTEM_PYTHON).exists(),
+        format_args!("root, to change user, and {SYSTEM_PYTHON}"),
+    ) {
+        return None;
+    }
+    let mut launch = Launch::with(arguments);
+    let home = launch.path("");
+    chown(&home, Some(NOBODY), Some(NOBODY)).unwrap();
+    // By another process: a descriptor that is open for writing here could be inherited, and make the copy "busy".
+    crate::harness::run("cp", &[launch.program[0].to_str().unwrap(), home.to_str().unwrap()]);
+    launch.program = vec![home.join("meitner").into()];
+    let launch = launch.env("MEITNER_CACHE_DIR", home.join("cache")).env("HOME", home).env("PATH", "/usr/bin:/bin");
+    Some(launch.env("SERVER_SECRET", "hunter2").under(&["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]))
+}
+
+#[test]
+fn an_ordinary_user_gets_namespaces_and_is_told_of_the_missing_cgroup() {
+    let Some(launch) = as_nobody(&["--demo-tokens"]) else { return };
+    let refusal = launch.refusal();
+    assert_has(&refusal, "no cgroup limits");
+    assert_has(&refusal, "--allow-weak-sandbox");
+
+    let server = launch.env("MEITNER_ALLOW_WEAK_SANDBOX", "1").env("MEITNER_CELL_MEMORY", "128Mi").start();
+    assert_has(&server.banner, "WEAK SANDBOX: no cgroup limits");
+    assert_eq!(survey(&server), [""; 0]);
+    let hog = "import time\ndef main(event, context):\n held = b'x' * (256 << 20)\n time.sleep(50)";
+    server.platform.tenant().python(hog).get("").is_error(502, "ran out of memory");
+}
+
+/// Cgroups beneath this process's own that are handed to a user, as systemd's `Delegate=yes` does.
+struct Delegated(Vec<PathBuf>);
+
+impl Delegated {
+    fn under_v1() -> Option<Self> {
+        let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
+        let own = |controller: &str| {
+            let mut lines = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
+            let (_, path) = lines.find(|(controllers, _)| controllers.split(',').any(|it| it == controller))?;
+            Some(PathBuf::from(format!("/sys/fs/cgroup/{controller}{path}/meitner-test-{}", std::process::id())))
+        };
+        let folders = Self(["memory", "pids", "cpu"].into_iter().map(own).collect::<Option<_>>()?);
+        for folder in &folders.0 {
+            fs::create_dir(folder).ok()?;
+            chown(folder, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+        Some(folders)
+    }
+}
+
+impl Drop for Delegated {
+    fn drop(&mut self) {
+        for folder in &self.0 {
+            wait_until("the cgroup to be empty", || fs::remove_dir(folder).is_ok() || !folder.exists());
+        }
+    }
+}
+
+#[test]
+fn an_ordinary_user_with_a_cgroup_gets_the_whole_sandbox() {
+    let Some(launch) = as_nobody(&["--demo-tokens"]) else { return };
+    let cgroups = Delegated::under_v1();
+    if !can_run(cgroups.is_some(), "cgroup v1") {
+        return;
+    }
+    let joins =
+        cgroups.iter().flat_map(|it| &it.0).map(|folder| format!("echo $$ >'{}/cgroup.procs'; ", folder.display()));
+    let server = launch.under(&["sh", "-ec", &(joins.collect::<String>() + r#"exec "$@""#), "-"]).start();
+    assert_has(&server.banner, "user, mount, PID, IPC and network namespaces; seccomp; cgroup limits");
+    assert_eq!(survey(&server), [""; 0]);
+}
+
+#[test]
+fn without_user_namespaces_the_server_refuses_or_falls_back_to_landlock() {
+    if !can_run(shared_server().banner.contains("PID"), "user namespaces") {
+        return;
+    }
+    // The limit holds only inside the namespace that is made here.
+    let forbid =
+        ["unshare", "--map-root-user", "sh", "-ec", r#"echo 0 >/proc/sys/user/max_user_namespaces; exec "$@""#, "-"];
+    let launch = Launch::with(&["--demo-tokens"]).under(&forbid).env("SERVER_SECRET", "hunter2");
+    assert_has(&launch.refusal(), "no namespaces");
+    let server = launch.env("MEITNER_ALLOW_WEAK_SANDBOX", "true").start();
+    assert_has(&server.banner, "WEAK SANDBOX: no namespaces");
+    server.platform.tenant().python(HELLO).get("").is(200);
+    if can_run(!server.banner.contains("no Landlock"), "Landlock") {
+        assert_eq!(survey(&server), ["sees the server"]);
+    }
+}
