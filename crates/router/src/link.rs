@@ -253,3 +253,45 @@ impl Drop for Call {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A link, and the agent's end of it.
+    fn linked() -> (Arc<Link>, Inbox, Outbox) {
+        let (ours, theirs) = tokio::io::duplex(4096);
+        let ((inbox, outbox), (their_inbox, their_outbox)) =
+            (meitner_wire::framed(Box::new(ours)), meitner_wire::framed(Box::new(theirs)));
+        (Link::start(inbox, outbox), their_inbox, their_outbox)
+    }
+
+    #[tokio::test]
+    async fn an_agent_cannot_make_the_router_hold_more_than_a_window() {
+        let (link, _inbox, agent) = linked();
+        let call = link.open(Duration::from_secs(3600)).unwrap();
+        agent.send(Frame::data(call.id, vec![0; RESPONSE_WINDOW_BYTES].into(), false));
+        agent.send(Frame::data(call.id, vec![0].into(), false));
+        assert!(call.reply().await.is_err_and(|failure| failure.message.contains("credit")));
+    }
+
+    #[tokio::test]
+    async fn an_agent_that_keeps_a_call_past_its_deadline_loses_the_link() {
+        let (link, _inbox, _agent) = linked();
+        let call = link.open(Duration::ZERO).unwrap();
+        assert!(call.reply().await.is_err_and(|failure| failure.kind == FailureKind::Timeout));
+        assert!(link.open(Duration::ZERO).is_none());
+    }
+
+    #[tokio::test]
+    async fn a_retired_link_finishes_its_calls_and_then_closes() {
+        let (link, mut inbox, agent) = linked();
+        let call = link.open(Duration::from_secs(3600)).unwrap();
+        agent.send(Frame::new(Kind::Retire, 0));
+        agent.send(Frame { head: "200".into(), body: "done".into(), last: true, ..Frame::new(Kind::Reply, call.id) });
+        assert_eq!(call.reply().await.unwrap().whole.unwrap(), "done");
+        assert!(link.open(Duration::ZERO).is_none());
+        drop(call);
+        assert!(inbox.next().await.is_none());
+    }
+}

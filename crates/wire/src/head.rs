@@ -67,8 +67,11 @@ impl CallHead {
     }
 }
 
+/// A name and a value.
+type Header<'a> = (&'a [u8], &'a [u8]);
+
 /// The status and headers of a `REPLY`.
-pub fn parse_reply(head: &[u8]) -> Result<(u16, impl Iterator<Item = (&[u8], &[u8])>), MalformedHead> {
+pub fn parse_reply(head: &[u8]) -> Result<(u16, impl Iterator<Item = Header<'_>>), MalformedHead> {
     let mut lines = lines(head);
     let status = number(lines.next())?;
     Ok((status, std::iter::from_fn(move || lines.next().zip(lines.next()))))

@@ -44,9 +44,9 @@ fn an_exception_is_the_functions_own_500_and_keeps_its_instance() {
 #[test]
 fn a_crash_is_named() {
     for function in misbehaving(60) {
-        function.get("?do=exit").is_error(502, "crashed: its process exited with status 7");
+        function.get("?do=exit").fails(502, "crashed: its process exited with status 7");
         function.get("").is(200);
-        function.get("?do=kill").is_error(502, "crashed: its process was killed by signal 11");
+        function.get("?do=kill").fails(502, "crashed: its process was killed by signal 11");
         function.get("").is(200);
     }
 }
@@ -58,8 +58,8 @@ fn a_timeout_is_named_and_stops_the_work() {
         let set_timeout = |seconds: u32| function.api("PUT", "/timeout", json!({ "timeout": seconds })).is(200);
         assert_eq!(function.get(&format!("?do=alive&pid={pid}")).is(200).text(), "True");
         set_timeout(1);
-        function.get("?do=spin").is_error(504, "timed out after 1 s");
-        function.api("POST", "/invoke?do=spin", json!({})).is_error(502, "timed out after 1 s");
+        function.get("?do=spin").fails(504, "timed out after 1 s");
+        function.api("POST", "/invoke?do=spin", json!({})).fails(502, "timed out after 1 s");
         set_timeout(60);
         wait_until("the process to end", || function.get(&format!("?do=alive&pid={pid}")).is(200).text() == "False");
     }
@@ -69,7 +69,7 @@ fn a_timeout_is_named_and_stops_the_work() {
 fn running_out_of_memory_is_named() {
     let [python, nodejs] = misbehaving(100);
     for (function, query) in [(&python, "?do=hog"), (&nodejs, "?do=hog"), (&nodejs, "?do=heap")] {
-        function.get(query).is_error(502, "ran out of memory");
+        function.get(query).fails(502, "ran out of memory");
         function.get("").is(200);
     }
 }

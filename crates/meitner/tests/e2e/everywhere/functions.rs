@@ -42,8 +42,8 @@ fn a_function_is_created_called_read_and_deleted() {
 
     let deleted = tenant.api("DELETE", "/functions/hello", Value::Null).is(200).json();
     assert_eq!(deleted, json!({ "deleted": true, "name": "hello", "package": "hello-pkg" }));
-    tenant.api("DELETE", "/functions/hello", Value::Null).is_error(404, "hello");
-    tenant.send("GET", &format!("/fn{route}"), &[], b"").is_error(404, "route");
+    tenant.api("DELETE", "/functions/hello", Value::Null).fails(404, "hello");
+    tenant.send("GET", &format!("/fn{route}"), &[], b"").fails(404, "route");
     assert!(["functions", "packages", "httptriggers", "timetriggers"].iter().all(|kind| tenant.names(kind).is_empty()));
 
     let again = tenant.deploy(json!({ "name": "hello", "code": returning("again") }));
@@ -65,19 +65,19 @@ fn bad_input_names_its_field_and_creates_nothing() {
         ("ttl", vec![json!("99z")]),
     ] {
         for value in values {
-            tenant.create(json!({ field: value })).is_error(400, field);
+            tenant.create(json!({ field: value })).fails(400, field);
         }
     }
-    tenant.create(json!({ "code": "#".repeat((1 << 20) + 1) })).is_error(413, "1 MiB");
+    tenant.create(json!({ "code": "#".repeat((1 << 20) + 1) })).fails(413, "1 MiB");
     for (body, cause) in
         [(&b""[..], "JSON object"), (b"[]", "JSON object"), (b"{\"a\":", "valid JSON"), (b"{\"\xff\"}", "UTF-8")]
     {
-        tenant.send("POST", "/console/api/functions", &[], body).is_error(400, cause);
+        tenant.send("POST", "/console/api/functions", &[], body).fails(400, cause);
     }
-    tenant.send("POST", "/console/api/functions", &[], &vec![b' '; 9 << 20]).is_error(413, "8 MiB");
-    assert_has(tenant.api("PUT", "/functions", json!({})).is_error(405, "PUT").header("allow"), "POST");
-    tenant.get("/nothing").is_error(404, "path");
-    tenant.get("/functions/%ff").is_error(400, "UTF-8");
+    tenant.send("POST", "/console/api/functions", &[], &vec![b' '; 9 << 20]).fails(413, "8 MiB");
+    assert_has(tenant.api("PUT", "/functions", json!({})).fails(405, "PUT").header("allow"), "POST");
+    tenant.get("/nothing").fails(404, "path");
+    tenant.get("/functions/%ff").fails(400, "UTF-8");
     assert!(["functions", "packages", "httptriggers", "environments"].iter().all(|kind| tenant.names(kind).is_empty()));
 }
 
@@ -107,7 +107,7 @@ fn racing_creates_keep_names_unique_and_the_quota_whole() {
     assert_eq!((count(&statuses, 201), count(&statuses, 409)), (1, 7));
     let statuses = at_once(25, |_| tenant.create(json!({})).status);
     assert_eq!((count(&statuses, 201), count(&statuses, 403)), (19, 6));
-    tenant.create(json!({})).is_error(403, "functions is used up (20 of 20)");
+    tenant.create(json!({})).fails(403, "functions is used up (20 of 20)");
     assert_eq!(tenant.names("packages").len(), 20);
 }
 
@@ -142,10 +142,10 @@ fn the_call_after_an_update_runs_the_new_code_and_none_fails_meanwhile() {
 fn an_update_that_does_not_load_changes_nothing() {
     let function = platform().tenant().python(HELLO);
     let before = function.describe()["raw"].clone();
-    function.api("PUT", "/code", json!({ "code": "x = 1\ndef main(:", "timeout": 5 })).is_error(400, "main.py, line 2");
-    function.api("PUT", "/code", json!({ "code": "import os\nos._exit(3)" })).is_error(400, "status 3");
-    function.api("PUT", "/timeout", json!({ "timeout": 5, "entrypoint": "main.absent" })).is_error(400, "absent");
-    function.api("PUT", "/timeout", json!({})).is_error(400, "timeout");
+    function.api("PUT", "/code", json!({ "code": "x = 1\ndef main(:", "timeout": 5 })).fails(400, "main.py, line 2");
+    function.api("PUT", "/code", json!({ "code": "import os\nos._exit(3)" })).fails(400, "status 3");
+    function.api("PUT", "/timeout", json!({ "timeout": 5, "entrypoint": "main.absent" })).fails(400, "absent");
+    function.api("PUT", "/timeout", json!({})).fails(400, "timeout");
     assert_eq!(function.describe()["raw"], before);
     assert_eq!(function.tenant.names("packages").len(), 1);
     assert_eq!(function.get("").is(200).text(), "hello world");
@@ -172,9 +172,9 @@ fn code_that_does_not_load_shows_its_owner_the_place_and_strangers_nothing() {
         let described = wait_for("the state", || Some(function.describe()).filter(|it| it["state"] != "building"));
         assert_eq!(described["state"], "failed");
         assert_has(described["error"].as_str().unwrap(), place);
-        function.invoke().is_error(502, place).is_error(502, "secret_name");
+        function.invoke().fails(502, place).fails(502, "secret_name");
         let public =
             wait_for("the route", || Some(platform().public("GET", &function.route)).filter(|it| it.status != 404));
-        assert!(!public.is_error(502, "does not load").text().contains("secret_name"));
+        assert!(!public.fails(502, "does not load").text().contains("secret_name"));
     }
 }

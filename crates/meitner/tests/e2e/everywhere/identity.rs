@@ -16,18 +16,18 @@ fn a_demo_token_names_its_namespace() {
 
 #[test]
 fn signing_in_refuses_with_the_cause() {
-    auth("token=abcdef").is_error(400, "JSON");
-    auth(r#"{"token": ""}"#).is_error(400, "token");
-    auth(r#"{"token": "abcdef", "env": "staging"}"#).is_error(400, "env");
-    auth(r#"{"token": "short"}"#).is_error(401, "6 characters");
-    auth(r#"{"token": "eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0."}"#).is_error(401, "JWT");
-    auth(&json!({ "token": "x".repeat(100_000) }).to_string()).is_error(413, "32 KiB");
+    auth("token=abcdef").fails(400, "JSON");
+    auth(r#"{"token": ""}"#).fails(400, "token");
+    auth(r#"{"token": "abcdef", "env": "staging"}"#).fails(400, "env");
+    auth(r#"{"token": "short"}"#).fails(401, "6 characters");
+    auth(r#"{"token": "eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0."}"#).fails(401, "JWT");
+    auth(&json!({ "token": "x".repeat(100_000) }).to_string()).fails(413, "32 KiB");
 }
 
 #[test]
 fn the_token_comes_in_either_header() {
     let (tenant, url) = (platform().tenant(), format!("{}/console/api/ns/status", platform().console));
-    send("GET", &url, &[], b"").is_error(401, "X-Auth-Token");
+    send("GET", &url, &[], b"").fails(401, "X-Auth-Token");
     let bearer = format!("Bearer {}", tenant.token);
     assert_eq!(send("GET", &url, &[("Authorization", &bearer)], b"").is(200).json()["namespace"], tenant.namespace());
 }
@@ -53,5 +53,5 @@ fn many_first_requests_make_one_tenant_that_becomes_ready() {
     assert_eq!((&record["phase"], &record["source"]), (&json!("active"), &json!("watcher")));
     assert_eq!(record["labels"]["managed-by"], "fission-console");
     assert!(platform().admin("/debug/tenants").is(200).json()["phases"]["active"].as_u64() >= Some(1));
-    platform().admin("/debug/tenants/nobody").is_error(404, "tenant");
+    platform().admin("/debug/tenants/nobody").fails(404, "tenant");
 }

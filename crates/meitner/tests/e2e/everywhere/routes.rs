@@ -10,14 +10,14 @@ fn paths_below_a_route_reach_the_function_with_their_query() {
     let seen = function.get("/a%20b/c?x=1&y=%C3%A9").is(200).json();
     assert_eq!((&seen["path"], &seen["query"]), (&json!("/a b/c"), &json!({ "x": "1", "y": "é" })));
     assert_eq!(function.get("").is(200).json()["path"], "/");
-    function.get("x").is_error(404, "route");
+    function.get("x").fails(404, "route");
     function.tenant.send("GET", &format!("/fn/{}", function.route), &[], b"").is(200);
 }
 
 #[test]
 fn a_method_that_is_not_listed_gets_405_but_invoke_posts_anyway() {
     let function = platform().tenant().deploy(json!({ "code": MIRROR, "methods": ["put", "GET"] }));
-    assert_eq!(function.post("text/plain", b"").is_error(405, "GET, PUT").header("allow"), "GET, PUT");
+    assert_eq!(function.post("text/plain", b"").fails(405, "GET, PUT").header("allow"), "GET, PUT");
     assert_has(function.invoke().is(200).json()["response_raw"].as_str().unwrap(), "POST");
 }
 
@@ -31,8 +31,8 @@ fn a_custom_route_answers_with_and_without_the_prefix_and_the_longest_wins() {
         assert_eq!(tenant.send("GET", &format!("{base}/api/other"), &[], b"").is(200).json()["path"], "/other");
         assert_eq!(tenant.send("GET", &format!("{base}/api/hello/x"), &[], b"").is(200).text(), "hello world");
     }
-    tenant.create(json!({ "route": "/api" })).is_error(409, "/api");
-    tenant.create(json!({ "route": format!("{prefix}/api") })).is_error(409, "/api");
+    tenant.create(json!({ "route": "/api" })).fails(409, "/api");
+    tenant.create(json!({ "route": format!("{prefix}/api") })).fails(409, "/api");
 }
 
 #[test]
@@ -50,8 +50,8 @@ fn only_a_public_route_answers_without_a_token_and_it_keeps_its_authorization() 
             (&json!("Bearer mine"), &json!(null))
         );
     }
-    send("GET", &format!("{console}/fn/open"), &[], b"").is_error(401, "token");
-    send("GET", &format!("{console}/fn{}", private.route), &[], b"").is_error(401, "token");
+    send("GET", &format!("{console}/fn/open"), &[], b"").fails(401, "token");
+    send("GET", &format!("{console}/fn{}", private.route), &[], b"").fails(401, "token");
     let namespace = tenant.namespace();
     for hidden in [
         &private.route,
@@ -59,9 +59,9 @@ fn only_a_public_route_answers_without_a_token_and_it_keeps_its_authorization() 
         &format!("/ns/{namespace}/open"),
         &format!("/fission-function/{namespace}/{}", private.name),
     ] {
-        platform().public("GET", hidden).is_error(404, "route");
+        platform().public("GET", hidden).fails(404, "route");
     }
-    platform().public("DELETE", &private.route).is_error(404, "route");
+    platform().public("DELETE", &private.route).fails(404, "route");
     platform().public("GET", "/router-healthz").is(200);
 }
 

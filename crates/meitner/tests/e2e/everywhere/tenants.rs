@@ -18,7 +18,7 @@ fn two_tenants_cannot_see_call_or_change_each_other() {
         by_name.into_iter().chain(by_route).map(|answer| answer.is(404).text().replace(name, "")).collect::<Vec<_>>()
     };
     assert_eq!(attempts("secret", &ada.prefix()), attempts("absent", "/0123456789ab"));
-    bob.create(json!({ "route": secret.route })).is_error(400, "route");
+    bob.create(json!({ "route": secret.route })).fails(400, "route");
     assert_eq!(secret.get("").is(200).text(), "hello world");
 }
 

@@ -72,7 +72,7 @@ impl Answer {
 
     /// The platform's own error, with this status and with `cause` in its message.
     #[track_caller]
-    pub fn is_error(self, status: u16, cause: &str) -> Self {
+    pub fn fails(self, status: u16, cause: &str) -> Self {
         let answer = self.is(status);
         assert_has(answer.json()["error"].as_str().unwrap(), cause);
         answer

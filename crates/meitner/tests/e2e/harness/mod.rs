@@ -48,7 +48,7 @@ pub fn can_run(holds: bool, need: impl Display) -> bool {
     if !holds {
         assert!(std::env::var_os("CI").is_none(), "this test needs {need}");
         let test = std::thread::current();
-        writeln!(std::io::stderr(), "SKIPPED {}: it needs {need}", test.name().unwrap_or_default()).unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED {}: it needs {need}", test.name().unwrap_or_default());
     }
     holds
 }

@@ -106,9 +106,13 @@ impl Server {
     pub fn for_good(self) -> Self {
         let script = r#"read -r _; kill "$1"; while [ -e "/proc/$1/exe" ]; do sleep 0.1; done; rm -rf "$2""#;
         let mut janitor = Command::new("sh");
-        janitor.args(["-c", script, "-", &self.process.id().to_string()]).arg(self.launch.path(""));
+        janitor.args(["-c", script, "-", &self.pid().to_string()]).arg(self.launch.path(""));
         std::mem::forget(janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         self
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
     }
 
     pub fn log(&self) -> String {
@@ -127,7 +131,7 @@ impl Server {
     pub fn cell_processes(&self) -> Vec<u32> {
         let is_keeper =
             |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("cell-keeper"));
-        let mut found: Vec<_> = children(self.process.id()).into_iter().filter(is_keeper).collect();
+        let mut found: Vec<_> = children(self.pid()).into_iter().filter(is_keeper).collect();
         let mut next = 0;
         while let Some(&parent) = found.get(next) {
             found.extend(children(parent));

@@ -113,7 +113,7 @@ fn an_ordinary_user_gets_namespaces_and_is_told_of_the_missing_cgroup() {
     assert_has(&server.banner, "WEAK SANDBOX: no cgroup limits");
     assert_eq!(survey(&server), [""; 0]);
     let hog = "import time\ndef main(event, context):\n held = b'x' * (256 << 20)\n time.sleep(50)";
-    server.platform.tenant().python(hog).get("").is_error(502, "ran out of memory");
+    server.platform.tenant().python(hog).get("").fails(502, "ran out of memory");
 }
 
 /// Cgroups beneath this process's own that are handed to a user, as systemd's `Delegate=yes` does.

@@ -124,18 +124,18 @@ fn a_missing_interpreter_says_what_to_install() {
     let server = Launch::demo().with_only_python().start();
     assert_has(&server.banner, "install Node.js");
     let tenant = server.platform.tenant();
-    tenant.create(json!({ "language": "nodejs" })).is_error(400, "install Node.js");
+    tenant.create(json!({ "language": "nodejs" })).fails(400, "install Node.js");
     tenant.python(HELLO).get("").is(200);
 }
 
 #[test]
 fn demo_tokens_are_off_unless_asked_for_and_limited_in_number() {
     let launch = Launch::with(&["--allow-weak-sandbox"]);
-    launch.start().platform.tenant().get("/functions").is_error(401, "--demo-tokens");
+    launch.start().platform.tenant().get("/functions").fails(401, "--demo-tokens");
     let server = launch.env("MEITNER_DEMO_TOKENS", "true").env("MEITNER_MAX_DEMO_TENANTS", "1").start();
     let first = server.platform.tenant();
     first.get("/functions").is(200);
-    server.platform.tenant().get("/functions").is_error(403, "1 of 1 demo tenants");
+    server.platform.tenant().get("/functions").fails(403, "1 of 1 demo tenants");
     first.get("/functions").is(200);
 }
 

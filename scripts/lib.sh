@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# What the scripts beside this one share. They run from the repository's root.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+PATH=$PATH:/usr/sbin:/sbin
+TARGET=${CARGO_TARGET_DIR:-$PWD/target}
+TOOLS=$TARGET/tools
+
+step() { printf '\n==> %s\n' "$*" >&2; }
+has() { command -v "$1" >/dev/null; }
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# Installs Debian packages. Each argument is NEED=PACKAGE, where NEED is a program or a file; what is there is left alone.
+# Where that cannot be done it says what is missing, and fails.
+install_packages() {
+  local pair missing=() as_root=()
+  for pair in "$@"; do
+    has "${pair%=*}" || [[ -e ${pair%=*} ]] || missing+=("${pair#*=}")
+  done
+  ((${#missing[@]})) || return 0
+  step "Installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  if ! has apt-get || ! "${as_root[@]}" true; then
+    echo "Cannot install these here; please install them, or their like: ${missing[*]}" >&2
+    return 1
+  fi
+  "${as_root[@]}" apt-get update -qq &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Makes the virtual environment $TOOLS/NAME from requirements files, unless it was made from the same ones.
+make_venv() {
+  local venv=$TOOLS/$1 file options=()
+  shift
+  cat "$@" | cmp -s - "$venv/made-from" && return
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages ensurepip=python3-venv
+  for file in "$@"; do options+=(-r "$file"); done
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check "${options[@]}"
+  cat "$@" >"$venv/made-from"
+}
