@@ -28,6 +28,11 @@ pub fn resident(pid: Pid) -> u64 {
     pages(1).saturating_sub(pages(2)) * rustix::param::page_size() as u64
 }
 
+/// The most that the process has ever had resident, libraries and what it shares with its zygote included.
+pub fn peak(pid: Pid) -> u64 {
+    sum(&process::read(pid, "status").unwrap_or_default(), &["VmHWM:"]) << 10
+}
+
 impl Memory {
     pub fn new(limit: u64, cgroup: Option<PathBuf>) -> Self {
         Self { limit, cgroup }

@@ -10,6 +10,7 @@ use tokio::net::unix::pipe;
 /// A longer line is split.
 const MAX_LINE_BYTES: u64 = 8 * 1024;
 const LINES_PER_SECOND: u32 = 500;
+const BYTES_PER_SECOND: usize = 256 * 1024;
 const TAIL_BYTES: usize = 8 * 1024;
 
 /// The function that an instance has loaded, once it has.
@@ -21,24 +22,36 @@ pub struct Output(Arc<Mutex<Budget>>);
 struct Budget {
     since: Instant,
     lines: u32,
+    bytes: usize,
+}
+
+impl Budget {
+    fn new() -> Self {
+        Self { since: Instant::now(), lines: 0, bytes: 0 }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.lines > LINES_PER_SECOND || self.bytes > BYTES_PER_SECOND
+    }
 }
 
 impl Output {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Budget { since: Instant::now(), lines: 0 })))
+        Self(Arc::new(Mutex::new(Budget::new())))
     }
 
     pub fn say(&self, function: &str, line: &str) {
         let Ok(mut budget) = self.0.lock() else { return };
         if budget.since.elapsed() >= Duration::from_secs(1) {
-            *budget = Budget { since: Instant::now(), lines: 0 };
+            *budget = Budget::new();
         }
-        budget.lines = budget.lines.saturating_add(1);
-        let _ = match budget.lines {
-            ..LINES_PER_SECOND => writeln!(std::io::stdout(), "[{function}] {line}"),
-            LINES_PER_SECOND => writeln!(std::io::stdout(), "over {LINES_PER_SECOND} lines a second; dropping lines"),
-            _ => Ok(()),
-        };
+        if budget.is_spent() {
+            return;
+        }
+        budget.lines += 1;
+        budget.bytes += line.len();
+        let line = if budget.is_spent() { "too much output; dropping the rest of this second's" } else { line };
+        let _ = writeln!(std::io::stdout(), "[{function}] {line}");
     }
 
     /// Copies a pipe until it closes, and gives the end of what came through.

@@ -37,7 +37,7 @@ pub struct Cell {
     /// When it came up, or its status last changed.
     since: Instant,
     /// Its agent takes no new calls.
-    pub retired: bool,
+    retired: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -97,6 +97,12 @@ impl Fleet {
     pub fn report(&mut self, name: &str, status: CellStatus, now: Instant) {
         if let Some(cell) = self.cells.get_mut(name) {
             (cell.status, cell.since) = (status, now);
+        }
+    }
+
+    pub fn retire(&mut self, name: &str) {
+        if let Some(cell) = self.cells.get_mut(name) {
+            cell.retired = true;
         }
     }
 

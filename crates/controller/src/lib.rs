@@ -5,6 +5,7 @@
 //! again by listing them.
 
 mod fleet;
+mod listener;
 mod manager;
 
 use std::collections::HashMap;

@@ -1,19 +1,18 @@
 //! The task that looks after one group.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
-use meitner_cells::{Address, CellId, CellState, Group};
-use meitner_resources::DEFAULT_TIMEOUT_SECONDS;
+use meitner_cells::{CellId, CellState, Group};
+use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Object};
 use meitner_tenancy::{PartName, PartState, Record};
-use meitner_wire::{Key, Kind};
+use meitner_wire::{Frame, Kind};
 use tokio::sync::watch;
-use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Shared;
-use crate::fleet::{Action, Circumstances, Fleet};
+use crate::fleet::{Action, Cell, Circumstances, Fleet};
+use crate::listener::Listener;
 
 const RETRY: Duration = Duration::from_secs(1);
 const GRACE_SLACK: Duration = Duration::from_secs(5);
@@ -23,8 +22,9 @@ struct Manager {
     group: Group,
     fleet: watch::Sender<Fleet>,
     /// One for each cell that is up, by its name.
-    listeners: HashMap<String, AbortHandle>,
-    tasks: JoinSet<()>,
+    listeners: HashMap<String, Listener>,
+    /// The UIDs of the tenant's functions, when last seen.
+    functions: HashSet<String>,
     /// The longest timeout that a call in these cells may have.
     longest_timeout: Duration,
 }
@@ -34,10 +34,11 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
     let mut changes = fleet.subscribe();
     let longest_timeout = Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into());
     let mut manager =
-        Manager { shared, group, fleet, listeners: HashMap::new(), tasks: JoinSet::new(), longest_timeout };
+        Manager { shared, group, fleet, listeners: HashMap::new(), functions: HashSet::new(), longest_timeout };
     loop {
         changes.mark_unchanged();
         manager.listen_to_cells();
+        manager.follow_functions();
         let circumstances = manager.circumstances();
         let action = changes.borrow().next(&circumstances);
         match action {
@@ -53,11 +54,17 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
 }
 
 impl Manager {
-    fn circumstances(&mut self) -> Circumstances {
-        let (Shared { catalog, settings, .. }, namespace) = (&*self.shared, &self.group.namespace);
-        let timeouts = catalog.functions.list(namespace).into_iter().map(|function| function.spec.timeout());
-        self.longest_timeout = timeouts.fold(self.longest_timeout, Duration::max);
+    fn follow_functions(&mut self) {
+        let functions = self.shared.catalog.functions.list(&self.group.namespace);
+        self.longest_timeout = functions.iter().map(|it| it.spec.timeout()).fold(self.longest_timeout, Duration::max);
+        let before = std::mem::replace(&mut self.functions, functions.iter().map(|it| it.uid().into()).collect());
+        for deleted in before.difference(&self.functions) {
+            self.listeners.values().for_each(|listener| listener.tell(Frame::json(Kind::Forget, 0, deleted)));
+        }
+    }
 
+    fn circumstances(&self) -> Circumstances {
+        let (Shared { catalog, settings, .. }, namespace) = (&*self.shared, &self.group.namespace);
         let cells: Vec<_> = self.shared.fleets_of(namespace).iter().map(|fleet| fleet.borrow().cells.len()).collect();
         let environments = catalog.environments.list(namespace).len();
         Circumstances {
@@ -120,15 +127,13 @@ impl Manager {
 
     fn listen_to_cells(&mut self) {
         let fleet = self.fleet.borrow();
-        let gone = self.listeners.extract_if(|name, _| fleet.cells.get(name).is_none_or(|cell| !cell.is_up()));
-        gone.for_each(|(_, listener)| listener.abort());
-        while self.tasks.try_join_next().is_some() {}
+        self.listeners.retain(|name, _| fleet.cells.get(name).is_some_and(Cell::is_up));
         for (name, cell) in &fleet.cells {
             if let CellState::Up(address) = &cell.state
                 && !self.listeners.contains_key(name)
             {
                 let key = self.cell(name.clone()).key(&self.shared.key);
-                let listener = self.tasks.spawn(listen(name.clone(), address.clone(), key, self.fleet.clone()));
+                let listener = Listener::start(name.clone(), address.clone(), key, self.fleet.clone());
                 self.listeners.insert(name.clone(), listener);
             }
         }
@@ -145,26 +150,5 @@ impl Manager {
             }
         }
         is_unchanged
-    }
-}
-
-/// Follows what a cell's agent says of it.
-async fn listen(name: String, address: Address, key: Key, fleet: watch::Sender<Fleet>) {
-    loop {
-        if let Ok((mut inbox, _open)) = address.connect(&key).await {
-            while let Some(Ok(frame)) = inbox.next().await {
-                match (frame.kind, frame.message()) {
-                    (Kind::Status, Ok(status)) => {
-                        fleet.send_modify(|fleet| fleet.report(&name, status, Instant::now()))
-                    }
-                    (Kind::Retire, _) => {
-                        return fleet
-                            .send_modify(|fleet| drop(fleet.cells.entry(name).and_modify(|cell| cell.retired = true)));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        tokio::time::sleep(RETRY).await;
     }
 }

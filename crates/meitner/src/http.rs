@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -27,6 +28,8 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// How long the rest of a request is read and dropped after an early answer. Closing at once would reset the
 /// connection, and a client that is still sending would never see that answer.
 const LINGER: Duration = Duration::from_secs(5);
+/// How long draining waits for a new connection to finish the head of its first request.
+const FIRST_REQUEST_GRACE: Duration = Duration::from_secs(1);
 
 pub trait Handler: Clone + Send + Sync + 'static {
     fn handle(self, request: Request) -> impl Future<Output = Response> + Send;
@@ -83,7 +86,9 @@ impl Servers {
         let (stopping, busy) = (self.stopping.child_token(), self.connections.token());
         tokio::spawn(async move {
             let _ = stream.set_nodelay(true);
+            let was_used = AtomicBool::new(false);
             let service = service_fn(|mut request| {
+                was_used.store(true, Ordering::Relaxed);
                 request.extensions_mut().insert(Peer(peer));
                 answer(handler.clone(), request)
             });
@@ -93,7 +98,10 @@ impl Servers {
                 let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut stream), service));
                 if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
                     connection.as_mut().graceful_shutdown();
-                    let _ = connection.await;
+                    let is_open = tokio::time::timeout(FIRST_REQUEST_GRACE, connection.as_mut()).await.is_err();
+                    if is_open && was_used.load(Ordering::Relaxed) {
+                        let _ = connection.await;
+                    }
                 }
             }
             drop(busy);

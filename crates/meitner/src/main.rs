@@ -12,6 +12,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use meitner_sandbox::keeper;
+use tracing_appender::non_blocking::NonBlockingBuilder;
+
+const LOG_BACKLOG_LINES: usize = 4096;
 
 /// A multi-tenant function platform
 #[derive(Parser)]
@@ -38,7 +41,9 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    // On a thread of its own, and lossy: a reader that falls behind must not hold up calls.
+    let (log, _flush) = NonBlockingBuilder::default().buffered_lines_limit(LOG_BACKLOG_LINES).finish(std::io::stderr());
+    tracing_subscriber::fmt().with_writer(log).with_target(false).log_internal_errors(false).init();
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = match command {
         Command::Serve(options) => runtime.block_on(standalone::serve(options)),

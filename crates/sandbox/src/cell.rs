@@ -18,8 +18,9 @@ use crate::plan::{Plan, READY};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LINE_BYTES: u64 = 32 * 1024;
-/// Twice what an agent passes on, so that only a cell that was taken over is ever made to wait.
+/// Twice what an agent passes on, so that a cell that prints text is never made to wait.
 const LINES_PER_SECOND: u32 = 1000;
+const BYTES_PER_SECOND: usize = 512 * 1024;
 
 /// Dropping it kills the cell, and so does the platform's death: either closes the socket.
 pub struct Keeper {
@@ -89,12 +90,15 @@ async fn log(output: pipe::Receiver, tenant: String) {
     let (mut output, mut line) = (BufReader::with_capacity(1024, output), Vec::new());
     loop {
         let second_ends = Instant::now() + Duration::from_secs(1);
-        for _ in 0..LINES_PER_SECOND {
+        let (mut lines, mut bytes) = (0, 0);
+        while lines < LINES_PER_SECOND && bytes < BYTES_PER_SECOND {
             line.clear();
             if !matches!((&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await, Ok(1..)) {
                 return;
             }
-            tracing::info!(tenant, "{}", printable(line.trim_ascii_end()));
+            let text = printable(line.trim_ascii_end());
+            tracing::info!(tenant, "{text}");
+            (lines, bytes) = (lines + 1, bytes + text.len());
         }
         tokio::time::sleep_until(second_ends.into()).await;
     }

@@ -26,12 +26,14 @@ pub enum Kind {
     Status = 11,
     /// From an agent: send no new calls, and close the link when the running ones have ended.
     Retire = 12,
+    /// To an agent: the function with this UID has been deleted.
+    Forget = 13,
 }
 
 impl From<u8> for Kind {
     fn from(byte: u8) -> Self {
         use Kind::*;
-        [Call, Reply, Data, Credit, Cancel, Fail, Hello, Load, Loaded, Switch, Status, Retire]
+        [Call, Reply, Data, Credit, Cancel, Fail, Hello, Load, Loaded, Switch, Status, Retire, Forget]
             .into_iter()
             .find(|&kind| kind as u8 == byte)
             .unwrap_or(Unknown)

@@ -23,7 +23,7 @@ pub const RESPONSE_WINDOW_BYTES: usize = 256 * 1024;
 /// Where an agent fetches a package's code from the console; the package's name follows.
 pub const PACKAGES_PATH: &str = "/internal/packages/";
 
-/// How long a call with this timeout may wait for an instance. The timeout itself starts when it has one.
+/// How long a call with this timeout may wait for an instance to load or be free. The timeout itself starts when it has one.
 pub fn longest_wait(timeout: std::time::Duration) -> std::time::Duration {
-    timeout.max(std::time::Duration::from_secs(10))
+    timeout.clamp(std::time::Duration::from_secs(10), std::time::Duration::from_secs(120))
 }

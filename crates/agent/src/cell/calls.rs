@@ -34,6 +34,9 @@ pub enum Stage {
 
 impl Cell {
     pub(super) fn on_link_frame(&mut self, link: LinkId, frame: Frame) {
+        if frame.kind == Kind::Forget {
+            return frame.message::<String>().iter().for_each(|uid| self.forget(uid));
+        }
         if matches!(frame.kind, Kind::Call | Kind::Load) {
             let number = frame.call;
             if let Err(failure) = self.admit(link, frame) {
@@ -103,6 +106,9 @@ impl Cell {
             };
             frames.drain(..).for_each(|frame| instance.process.outbox.send(frame));
             (call.stage, call.since, call.cold) = (Stage::Running(free), self.now, cold);
+            if instance.calls.is_empty() {
+                instance.heard_at = self.now;
+            }
             instance.calls.push(id);
             instance.since = self.now;
             pool.queue.pop_front();
@@ -133,6 +139,7 @@ impl Cell {
         let (pool, frame) = (call.pool, Frame { cold: call.cold, ..frame });
         if frame.ends_call() {
             self.finish(frame.call, frame);
+            self.pools.entry(pool).and_modify(|pool| pool.has_ended_a_call = true);
             self.dispatch(pool, false);
         } else if let Some((link, number)) = call.caller {
             self.send_to(link, Frame { call: number, ..frame });

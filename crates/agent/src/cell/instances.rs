@@ -9,7 +9,7 @@ use super::Cell;
 use super::calls::CallId;
 use crate::event::{InstanceId, PoolId};
 use crate::launcher::{Process, Variant};
-use crate::process;
+use crate::{memory, process};
 
 /// Starting the next spare waits this long, so that it does not slow the call that took the last.
 const SPARE_DELAY: Duration = Duration::from_millis(20);
@@ -23,6 +23,11 @@ pub struct Instance {
     pub calls: Vec<CallId>,
     /// When it was given to its pool, or a call last began or ended.
     pub since: Instant,
+    /// When it last sent a frame, or got a call while it had none.
+    pub heard_at: Instant,
+    pub is_hogging: bool,
+    /// The memory that it was forked with.
+    pub inherited_bytes: u64,
     stderr: Option<String>,
     oom_kills_before: u64,
 }
@@ -34,7 +39,7 @@ pub enum Stage {
     Serving {
         slots: usize,
     },
-    /// A call of its has timed out. It is killed when the others have ended.
+    /// A call of its has timed out, or its function is gone. It is killed when its calls have ended.
     Draining,
     Dying(Death),
 }
@@ -49,7 +54,7 @@ pub struct Death {
 
 impl Instance {
     pub fn is_free(&self) -> bool {
-        matches!(self.stage, Stage::Serving { slots } if self.calls.len() < slots)
+        matches!(self.stage, Stage::Serving { slots } if self.calls.len() < slots && !self.is_hogging)
     }
 
     pub fn is_serving(&self) -> bool {
@@ -79,6 +84,9 @@ impl Cell {
             stage: Stage::Starting,
             calls: Vec::new(),
             since: self.now,
+            heard_at: self.now,
+            is_hogging: false,
+            inherited_bytes: 0,
             stderr: None,
             oom_kills_before: self.memory.oom_kills(),
         };
@@ -136,12 +144,16 @@ impl Cell {
 
     fn follow_protocol(&mut self, id: InstanceId, frame: Frame) -> serde_json::Result<()> {
         let Some(instance) = self.instances.get_mut(&id) else { return Ok(()) };
+        (instance.heard_at, instance.is_hogging) = (self.now, false);
         let pool = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?)));
         match (frame.kind, &instance.stage, pool) {
             (Kind::Reply | Kind::Data | Kind::Credit, ..) => self.pass_to_caller(id, frame),
             (Kind::Hello, Stage::Starting, _) => {
                 let pid = frame.message::<Hello>()?.pid;
-                instance.process.pid = instance.process.pid.or_else(|| (pid > 1).then(|| Pid::from_raw(pid))?);
+                if instance.process.pid.is_none() && pid > 1 {
+                    instance.process.pid = Pid::from_raw(pid);
+                    instance.inherited_bytes = instance.process.pid.map_or(0, memory::peak);
+                }
                 instance.process.pid.into_iter().for_each(process::prefer_as_oom_victim);
                 instance.stage = Stage::Loading;
                 self.send_load(id);

@@ -9,6 +9,7 @@ use meitner_wire::{Failure, FailureKind, Revision};
 
 use super::Cell;
 use super::calls::CallId;
+use super::instances::Stage;
 use crate::event::{InstanceId, PoolId};
 use crate::launcher::Variant;
 
@@ -26,6 +27,7 @@ pub struct Pool {
     pub called_at: Option<Instant>,
     /// When a call last left the queue for an instance.
     pub served_at: Instant,
+    pub has_ended_a_call: bool,
 }
 
 impl Cell {
@@ -48,6 +50,7 @@ impl Cell {
             used_at: self.now,
             called_at: None,
             served_at: self.now,
+            has_ended_a_call: false,
         };
         self.pools.insert(id, pool);
         Ok(id)
@@ -81,6 +84,25 @@ impl Cell {
         }
         if is_empty {
             self.drop_pool(id);
+        }
+    }
+
+    /// A function has been deleted. Calls that are running may finish; the rest of it goes now.
+    pub(super) fn forget(&mut self, uid: &str) {
+        let (mut waiting, mut instances) = (Vec::new(), Vec::new());
+        for pool in self.pools.values().filter(|pool| pool.revision.uid == uid) {
+            waiting.extend(pool.queue.iter().copied());
+            instances.extend(pool.instances.iter().copied());
+        }
+        waiting
+            .into_iter()
+            .for_each(|call| self.fail(call, &FailureKind::Unavailable.because("the function was deleted")));
+        for id in instances {
+            match self.instances.get_mut(&id) {
+                Some(instance) if instance.calls.is_empty() => self.remove_instance(id, None),
+                Some(instance) if instance.is_serving() => instance.stage = Stage::Draining,
+                _ => {}
+            }
         }
     }
 

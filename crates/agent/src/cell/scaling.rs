@@ -6,9 +6,10 @@
 use std::time::Duration;
 
 use super::Cell;
-use super::instances::Instance;
+use super::instances::{Instance, Stage};
+use super::pools::Pool;
 use crate::event::PoolId;
-use crate::process;
+use crate::{memory, process};
 
 /// A call that has waited this long makes its pool consider growing.
 const DELAY: Duration = Duration::from_millis(3);
@@ -20,6 +21,18 @@ const STALL: Duration = Duration::from_millis(250);
 const SATURATION: Duration = Duration::from_millis(500);
 /// New instances are started while the cell uses less than this share of its memory.
 const ROOM_PERCENT: u64 = 75;
+/// A function's first instance may go further, so that one function cannot shut out the rest.
+const FIRST_INSTANCE_PERCENT: u64 = 88;
+/// What a fork costs beyond its growth: page tables, and the pages that it copies.
+const FORK_BYTES: u64 = 3 << 20;
+/// Until a call has ended or run this long, nothing is known of the memory that calls need.
+const UNPROVEN_FOR: Duration = Duration::from_secs(1);
+/// Meanwhile each instance is expected to take this fraction of the cell.
+const UNPROVEN_SHARE: u64 = 32;
+/// How many of a pool's instances are measured. The first are the busiest.
+const MEASURED: usize = 4;
+/// An instance that computes this long without a word gets no further calls, however many slots it has.
+const HOGGING: Duration = Duration::from_millis(100);
 
 impl Cell {
     /// A pool with waiting calls and nothing to serve them gets an instance at once.
@@ -32,7 +45,9 @@ impl Cell {
             return;
         }
         // A spare's memory is spent already.
-        if self.spare(&pool.variant).is_some() || self.room() > 0 || self.evict_idle() || self.instances.is_empty() {
+        let fits = self.spare(&pool.variant).is_some()
+            || self.memory_used() < self.memory.limit / 100 * FIRST_INSTANCE_PERCENT;
+        if fits || self.evict_idle() || self.instances.is_empty() {
             self.add_instance(id);
         }
     }
@@ -56,7 +71,7 @@ impl Cell {
             usize::from(instances.len() < self.cpus || waited.min(self.now - pool.served_at) >= STALL)
         };
         let wanted = helpful.min(pool.queue.len()).min(allowed);
-        let possible = if wanted == 0 { 0 } else { wanted.min(self.room()) };
+        let possible = if wanted == 0 { 0 } else { wanted.min(self.room(pool, &instances)) };
         if possible == 0 && !(wanted > 0 && self.evict_idle()) && waited >= SATURATION {
             self.saturated_at = Some(self.now);
         }
@@ -71,11 +86,30 @@ impl Cell {
         self.memory.used(self.instances.values().filter_map(|instance| instance.process.pid))
     }
 
-    /// How many more instances fit, if they are as large as the average.
-    fn room(&self) -> usize {
-        let used = self.memory_used().max(1);
-        let free = (self.memory.limit / 100 * ROOM_PERCENT).saturating_sub(used);
-        (free * self.instances.len().max(1) as u64 / used) as usize
+    /// How many more instances fit, if all of the pool's grow as large as its largest has been.
+    fn room(&self, pool: &Pool, instances: &[&Instance]) -> usize {
+        let growth = |it: &&Instance| Some(memory::peak(it.process.pid?).saturating_sub(it.inherited_bytes));
+        let mut each = instances.iter().take(MEASURED).filter_map(growth).max().unwrap_or(0) + FORK_BYTES;
+        if !pool.has_ended_a_call && instances.iter().all(|instance| self.now - instance.since < UNPROVEN_FOR) {
+            each = each.max(self.memory.limit / UNPROVEN_SHARE);
+        }
+        let budget = self.memory.limit / 100 * ROOM_PERCENT;
+        let taken = self.memory_used().max(each * instances.len() as u64);
+        (budget.saturating_sub(taken) / each) as usize
+    }
+
+    /// Calls sent to an instance that is stuck in a loop would wait unseen behind it, so they queue here instead.
+    pub(super) fn note_hogs(&mut self) {
+        let mut freed = Vec::new();
+        for instance in self.instances.values_mut().filter(|it| matches!(it.stage, Stage::Serving { slots: 2.. })) {
+            let is_hogging = !instance.calls.is_empty()
+                && self.now - instance.heard_at >= HOGGING
+                && !instance.process.pid.is_some_and(process::is_asleep);
+            if std::mem::replace(&mut instance.is_hogging, is_hogging) && !is_hogging {
+                freed.extend(instance.pool);
+            }
+        }
+        freed.into_iter().for_each(|pool| self.dispatch(pool, false));
     }
 
     /// Stops the instance that has been idle longest, and says whether there was one.

@@ -1,7 +1,6 @@
 //! Bodies, streamed under flow control or read whole.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use meitner_resources::quantity::Size;
 use meitner_wire::{Failure, FailureKind, Frame, Outbox, REQUEST_WINDOW_BYTES};
-use tokio::task::AbortHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::link::{Call, Slot};
 
@@ -45,27 +44,18 @@ pub async fn read_body(body: Body, limit: u64) -> Result<Bytes, Failure> {
 }
 
 /// Sends a request's body while the response may be coming already. Dropping it stops that.
-pub struct Upload(AbortHandle);
+pub type Upload = AbortOnDropHandle<()>;
 
-impl Upload {
-    pub fn start(call: &Call, body: Body, limit: u64) -> Self {
-        let (id, outbox, slot) = (call.id, call.outbox.clone(), call.slot.clone());
-        let task = tokio::spawn(async move {
-            if let Err(failure) = send(id, &outbox, &slot, body, limit).await {
-                slot.fail(failure);
-            }
-        });
-        Self(task.abort_handle())
-    }
+pub fn upload(call: &Call, body: Body, limit: u64) -> Upload {
+    let (id, outbox, slot) = (call.id, call.outbox.clone(), call.slot.clone());
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        if let Err(failure) = send(id, &outbox, &slot, body, limit).await {
+            slot.fail(failure);
+        }
+    }))
 }
 
-impl Drop for Upload {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
-}
-
-async fn send(call: u32, outbox: &Outbox, slot: &Arc<Slot>, body: Body, limit: u64) -> Result<(), Failure> {
+async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u64) -> Result<(), Failure> {
     let (mut pieces, mut total) = (body.into_data_stream(), 0);
     while let Some(piece) = pieces.next().await {
         let mut piece = piece.map_err(broken)?;

@@ -11,7 +11,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
 pub use body::read_body;
-use body::{Download, Upload, too_large};
+use body::{Download, too_large};
 use bytes::Bytes;
 use http::Method;
 use http::header::CONTENT_LENGTH;
@@ -98,7 +98,7 @@ impl Router {
         };
         let call =
             self.begin(target, Frame { head, body: first, last: rest.is_none(), ..Frame::new(Kind::Call, 0) }).await?;
-        let upload = rest.map(|body| Upload::start(&call, body, self.max_body_bytes));
+        let upload = rest.map(|body| body::upload(&call, body, self.max_body_bytes));
 
         let reply = call.reply().await?;
         let mut response = headers::response(&reply.head)?;

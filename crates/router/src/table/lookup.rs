@@ -40,7 +40,10 @@ impl Table {
     pub fn find_within(&self, namespace: &str, had_prefix: bool, method: &Method, path: &str) -> Result<Matched, Miss> {
         let state = self.state.read();
         let routes = state.tenants.get(namespace).ok_or(Miss::NoRoute)?.routes.along(path);
-        state.choose(routes.filter(|route| had_prefix || !route.needs_prefix), method, path)
+        let routes = routes.filter(|route| had_prefix || !route.needs_prefix);
+        // Every route covers the paths below it, so a wrong method must not fall through to a shorter one.
+        let longest = routes.clone().map(|route| route.path.len()).max();
+        state.choose(routes.filter(|route| Some(route.path.len()) == longest), method, path)
     }
 
     /// Matches a request to the router's port.

@@ -18,7 +18,7 @@ pub struct Route {
     /// As the trigger has it.
     pub written: Arc<str>,
     /// As it is matched: for a console tenant, without the prefix.
-    path: String,
+    pub path: String,
     /// A console tenant's route that answers only under the prefix.
     pub needs_prefix: bool,
     covers_subpaths: bool,

@@ -41,6 +41,8 @@ impl Target {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
         let placement = place(catalog, tenant, &function, idle_timeout).map_err(|why| FailureKind::Load.because(why));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
+        // A failure may have been for want of time, which the change may have given.
+        let loaded = loaded.filter(Result::is_ok);
         let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
         Self { function, placement, counts, loaded: Mutex::new(loaded) }
     }

@@ -9,7 +9,8 @@ use crate::api::extract::{Caller, Name};
 /// Takes the function's triggers and packages along. Its archives and cells go by themselves.
 pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Value>> {
     let (catalog, namespace) = (&caller.platform.catalog, &caller.tenant.name);
-    let _unchanging = caller.platform.locks.function(namespace, &name).await;
+    // Not the function's own lock, which an update holds while code loads. That update will fail.
+    let _alone = caller.platform.locks.tenant(namespace).await;
     let function = caller.function(&name)?;
 
     let mut writes = Vec::new();

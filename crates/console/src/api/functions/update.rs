@@ -1,5 +1,7 @@
 //! Code is loaded on trial before the Function points at it, so a bad update changes nothing.
 
+use std::time::Duration;
+
 use axum::Json;
 use meitner_resources::rules::{self, MAX_LABEL};
 use meitner_resources::{Function, Object, PackageReference, marks};
@@ -12,6 +14,8 @@ use serde_json::{Value, json};
 use super::checked_code;
 use crate::api::extract::{Caller, Fields, Name};
 use crate::{Result, sweep};
+
+const DELETION_CHECK: Duration = Duration::from_millis(250);
 
 #[derive(Deserialize)]
 pub struct NewCode {
@@ -81,8 +85,19 @@ fn package_name(function: &str) -> String {
     format!("{function:.*}", MAX_LABEL - suffix.len()).trim_end_matches('-').to_owned() + &suffix
 }
 
-async fn try_out(Caller { platform, tenant }: &Caller, function: &Function) -> Result<()> {
-    let outcome = platform.router.load(&platform.router.table.draft(tenant, function.clone())).await;
+async fn try_out(caller: &Caller, function: &Function) -> Result<()> {
+    let router = &caller.platform.router;
+    let deleted = async {
+        while caller.function(function.name()).is_ok() {
+            tokio::time::sleep(DELETION_CHECK).await;
+        }
+    };
+    let draft = router.table.draft(&caller.tenant, function.clone());
+    let outcome = tokio::select! {
+        outcome = router.load(&draft) => outcome,
+        () = deleted => Ok(()),
+    };
+    caller.function(function.name())?;
     outcome.map_err(|failure| match failure.kind {
         FailureKind::Load => {
             HttpError::bad_request(format!("nothing was changed, because the code does not load: {failure}"))

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Deployed, platform, wait_until};
+use crate::harness::{Deployed, at_once, platform, wait_until};
 
 /// Functions that misbehave as `?do=` says. Their memory hogs stop by themselves at 2 GiB.
 fn misbehaving(timeout: u32) -> [Deployed; 2] {
@@ -72,4 +72,27 @@ fn running_out_of_memory_is_named() {
         function.get(query).fails(502, "ran out of memory");
         function.get("").is(200);
     }
+}
+
+#[test]
+fn a_burst_queues_rather_than_run_its_cell_out_of_memory() {
+    let code = "import time\ndef main(event, context):\n time.sleep(0.3)\n held = b'x' * (25 << 20)\n time.sleep(0.3)\n return ''";
+    let function = platform().tenant().python(code);
+    assert_eq!(at_once(60, |_| function.get("").status), [200; 60]);
+}
+
+#[test]
+fn deleting_a_function_ends_its_instances_and_an_update_that_hangs() {
+    let [observer, _] = misbehaving(60);
+    let function =
+        observer.tenant.deploy(json!({ "timeout": 600, "code": "import os\ndef main(e, c): return str(os.getpid())" }));
+    let is_alive = format!("?do=alive&pid={}", function.get("").is(200).text());
+    assert_eq!(observer.get(&is_alive).text(), "True");
+    std::thread::scope(|scope| {
+        let update = scope.spawn(|| function.api("PUT", "/code", json!({ "code": "import time\ntime.sleep(600)" })));
+        wait_until("the trial", || function.tenant.names("packages").len() == 4);
+        function.api("DELETE", "", json!(null)).is(200);
+        update.join().unwrap().fails(404, &function.name);
+    });
+    wait_until("the instance to end", || observer.get(&is_alive).text() == "False");
 }

@@ -26,7 +26,8 @@ fn a_custom_route_answers_with_and_without_the_prefix_and_the_longest_wins() {
     let tenant = platform().tenant();
     let prefix = tenant.prefix();
     tenant.deploy(json!({ "route": "/api", "code": MIRROR }));
-    tenant.deploy(json!({ "route": "/api/hello" }));
+    tenant.deploy(json!({ "route": "/api/hello", "methods": ["GET"] }));
+    tenant.send("POST", "/fn/api/hello", &[], b"").fails(405, "GET");
     for base in ["/fn".to_owned(), format!("/fn{prefix}")] {
         assert_eq!(tenant.send("GET", &format!("{base}/api/other"), &[], b"").is(200).json()["path"], "/other");
         assert_eq!(tenant.send("GET", &format!("{base}/api/hello/x"), &[], b"").is(200).text(), "hello world");

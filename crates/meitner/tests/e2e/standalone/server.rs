@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -54,11 +55,14 @@ fn sigterm_lets_running_calls_finish_and_leaves_no_cell() {
     let mut conversation = server.platform.tenant().python(HELD).begin("Transfer-Encoding: chunked");
     conversation.hear("begun");
     let processes = server.cell_processes();
+    let mut dawdler = std::net::TcpStream::connect(&server.platform.console).unwrap();
+    dawdler.write_all(b"GET / HT").unwrap();
     server.signal(Signal::TERM);
     wait_until("the port to close", || std::net::TcpStream::connect(&server.platform.console).is_err());
     conversation.say("");
     conversation.hear("finished\r\n0\r\n\r\n");
     assert!(server.ended().success());
+    assert!(!server.log().contains("still running"));
     assert!(processes.len() >= 3 && !processes.iter().any(is_running), "{processes:?}");
 }
 
