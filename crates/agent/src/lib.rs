@@ -5,6 +5,7 @@
 
 mod cell;
 mod code;
+mod console;
 mod event;
 mod launcher;
 mod links;
@@ -14,18 +15,15 @@ mod process;
 
 use std::io;
 
+pub use console::{Connections, Console};
 use event::Event;
-use meitner_wire::{AgentConfig, Stream};
+use meitner_wire::AgentConfig;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-/// Serves the links that come from `incoming`, and fetches code over `console`. After SIGTERM it returns as soon as
+/// Serves the links that come from `incoming`, and fetches code from `console`. After SIGTERM it returns as soon as
 /// its calls have ended.
-pub async fn serve(
-    config: AgentConfig,
-    incoming: impl futures::Stream<Item = io::Result<Box<dyn Stream>>> + Send + 'static,
-    console: Box<dyn Stream>,
-) -> io::Result<()> {
+pub async fn serve(config: AgentConfig, incoming: Connections, console: Console) -> io::Result<()> {
     let (events, received) = mpsc::unbounded_channel();
     process::reap_children(events.clone())?;
     let (mut terminate, on_terminate) = (signal(SignalKind::terminate())?, events.clone());
@@ -33,7 +31,7 @@ pub async fn serve(
         terminate.recv().await;
         let _ = on_terminate.send(Event::Retire);
     });
-    tokio::spawn(links::accept(incoming, config.key.clone(), events.clone()));
+    tokio::spawn(links::accept(incoming, config.identity.key.clone(), events.clone()));
     let code = code::Fetcher::start(&config, console, events.clone());
     // A task, so that it takes its turn after those that feed it.
     Ok(tokio::spawn(cell::Cell::new(config, code, events).run(received)).await?)

@@ -1,20 +1,19 @@
 //! Connections from routers and the controller.
 
-use std::io;
-use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt;
 use meitner_wire::handshake::{self, Side};
 use meitner_wire::{Key, Stream};
 
+use crate::Connections;
 use crate::event::{Event, Events, LinkId};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
-pub async fn accept(incoming: impl futures::Stream<Item = io::Result<Box<dyn Stream>>>, key: Key, events: Events) {
-    let mut incoming = pin!(incoming.enumerate());
+pub async fn accept(incoming: Connections, key: Key, events: Events) {
+    let mut incoming = incoming.enumerate();
     while let Some((number, stream)) = incoming.next().await {
         match stream {
             Ok(stream) => drop(tokio::spawn(serve(LinkId(number as u64), stream, key.clone(), events.clone()))),

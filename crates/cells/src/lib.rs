@@ -3,15 +3,44 @@
 //! A cell is the boundary around a tenant. It serves one environment, and its agent runs the instances.
 
 mod address;
+mod roster;
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 pub use address::{Address, ConnectError};
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+use ipnet::Ipv4Net;
 use meitner_resources::Language;
-use meitner_wire::Key;
+use meitner_wire::{CellIdentity, Key};
+pub use roster::Roster;
 use serde::{Deserialize, Serialize};
+
+/// Where things are in a cell that has a file system of its own.
+pub const SCRATCH_DIR: &str = "/tmp";
+pub const CODE_DIR: &str = "/userfunc";
+pub const RUNTIME_DIR: &str = "/opt/meitner/runtime";
+pub const PACKAGES_DIR: &str = "/opt/meitner/packages";
+
+const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {
+    Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), prefix)
+}
+
+/// What cells must not reach: this host, private and carrier networks, link-local, protocol and benchmark ranges,
+/// multicast and reserved.
+pub const NOT_PUBLIC: [Ipv4Net; 10] = [
+    net(0, 0, 8),
+    net(10, 0, 8),
+    net(100, 64, 10),
+    net(127, 0, 8),
+    net(169, 254, 16),
+    net(172, 16, 12),
+    net(192, 0, 24),
+    net(192, 168, 16),
+    net(198, 18, 15),
+    net(224, 0, 3),
+];
 
 #[async_trait]
 pub trait Cells: Send + Sync + 'static {
@@ -23,6 +52,9 @@ pub trait Cells: Send + Sync + 'static {
 
     /// The cells that there are, then [`CellEvent::Listed`], then every change.
     fn watch(&self) -> BoxStream<'static, CellEvent>;
+
+    /// Waits for the first listing, unless the watch is broken.
+    async fn live(&self) -> Result<(), String>;
 }
 
 /// Cells that can stand in for each other: those of one environment of one tenant.
@@ -53,6 +85,12 @@ impl CellId {
         let Group { namespace, tenant_uid, environment, .. } = &self.group;
         platform.derive(&["link", namespace, tenant_uid, environment, &self.name].map(str::as_bytes))
     }
+
+    pub fn identity(&self, platform: &Key) -> CellIdentity {
+        let Group { namespace, tenant_uid, .. } = &self.group;
+        let package_token = platform.package_token(namespace, tenant_uid);
+        CellIdentity { namespace: namespace.clone(), key: self.key(platform), package_token }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +103,8 @@ pub enum CellEvent {
 pub enum CellState {
     Starting,
     Up(Address),
+    /// It will not serve, for this reason, and is waiting to be stopped.
+    Failed(String),
     Stopping,
     /// With the cause, unless it was asked to stop.
     Gone(Option<String>),

@@ -16,12 +16,13 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+pub use identity::bearer;
 pub use locks::Locks;
 use meitner_archives::Archives;
-use meitner_resources::{Language, Quota};
+use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
-use meitner_tenancy::Registry;
+use meitner_tenancy::Standing;
 use meitner_wire::Key;
 use tower_service::Service;
 
@@ -35,10 +36,13 @@ pub struct Settings {
     pub missing_languages: BTreeMap<Language, String>,
 }
 
+/// Tells how far the controller has come with a tenant.
+pub type Standings = Box<dyn Fn(&Namespace) -> Option<Standing> + Send + Sync>;
+
 /// What the console works with.
 pub struct Platform {
     pub catalog: Catalog,
-    pub registry: Arc<Registry>,
+    pub standing: Standings,
     pub router: Arc<Router>,
     pub archives: Arc<dyn Archives>,
     pub key: Key,

@@ -1,13 +1,13 @@
 //! The tenant behind an identity, which is made on first use.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::StatusCode;
 use meitner_resources::{Namespace, Object, marks, named};
 use meitner_router::HttpError;
 use meitner_store::{StoreError, Write};
-use meitner_tenancy::{PartName, Tenant, route_prefix};
+use meitner_tenancy::{PartName, PartState, Tenant, route_prefix};
 use subtle::ConstantTimeEq;
 
 use crate::identity::{DEMO_REALM, Identity, refused};
@@ -15,6 +15,7 @@ use crate::{Platform, Result};
 
 /// How long a request waits for its new tenant to be served.
 const READY_WAIT: Duration = Duration::from_secs(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 
 fn taken() -> HttpError {
     refused("this token's namespace belongs to another identity; use another token")
@@ -38,6 +39,7 @@ impl Platform {
             let mut namespace = Namespace { metadata: named("", &identity.namespace), ..Namespace::default() };
             namespace.set_label(marks::MANAGED, "true");
             namespace.set_label(marks::MANAGED_BY, marks::CONSOLE);
+            namespace.set_label(marks::POD_SECURITY, marks::RESTRICTED);
             namespace.annotate(marks::OWNER, &identity.owner);
             match self.catalog.commit(vec![Write::create(&namespace)?]).await {
                 Ok(_) | Err(StoreError::Exists(_)) => {}
@@ -63,16 +65,22 @@ impl Platform {
         Ok(())
     }
 
-    /// Waits until the router serves the namespace.
-    pub(crate) async fn served(&self, namespace: &Namespace) -> Result<Arc<Tenant>> {
-        let current = || self.router.table.tenant(namespace.name()).filter(|tenant| tenant.uid == namespace.uid());
-        if let Some(tenant) = current() {
-            return Ok(tenant);
+    /// Waits until a new tenant has been provisioned and the router serves it.
+    pub(crate) async fn served(&self, name: &str) -> Result<Arc<Tenant>> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
+        while let Some(namespace) =
+            self.catalog.namespaces.get("", name).filter(|it| it.label(marks::MANAGED) == Some("true"))
+            && started.elapsed() < READY_WAIT
+        {
+            // If provisioning has failed, much may work all the same.
+            if (self.standing)(&namespace).is_some_and(|it| it.state(PartName::Provisioning) != PartState::Registering)
+                && let Some(tenant) = self.router.table.tenant(name).filter(|tenant| tenant.uid == namespace.uid())
+            {
+                return Ok(tenant);
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
         }
-        let ready = self.registry.wait_for(namespace.name(), |record| {
-            record.tenant.uid == namespace.uid() && record.is_active(PartName::Router)
-        });
-        let _ = tokio::time::timeout(READY_WAIT, ready).await;
-        current().ok_or_else(|| HttpError::unavailable("the tenant is not ready; GET /console/api/ns/status says why"))
+        Err(HttpError::unavailable("the tenant is not ready; GET /console/api/ns/status says why"))
     }
 }

@@ -11,6 +11,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Failures further apart than this are not a series.
 const FAILURE_MEMORY: Duration = Duration::from_secs(30);
 
+/// How long a wish for a cell waits for the function that it is for: a router's watch may be ahead of the controller's.
+const WATCH_LAG: Duration = Duration::from_secs(3);
+
 /// What a tenant's objects ask of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
@@ -23,10 +26,12 @@ pub enum Need {
 pub struct Fleet {
     /// By name.
     pub cells: BTreeMap<String, Cell>,
-    /// A call or a deploy is waiting for a cell to be up.
-    pub wanted: bool,
+    /// Since when a call or a deploy has been waiting for a cell to be up.
+    pub wanted: Option<Instant>,
     /// Why the last wish for a cell was not met.
     pub refusal: Option<String>,
+    /// Why the group cannot get a cell, until it has one or needs none.
+    pub trouble: Option<String>,
     /// How many cells have failed in a row, and when the last did.
     failures: Option<(u32, Instant)>,
 }
@@ -75,16 +80,21 @@ impl Fleet {
     }
 
     pub fn observe(&mut self, name: &str, state: CellState, now: Instant) {
-        if let CellState::Gone(cause) = state {
-            let never_came_up = self.cells.remove(name).is_some_and(|cell| cell.state == CellState::Starting);
-            if cause.is_some() {
-                let recent = self.failures.filter(|&(_, last)| now - last < FAILURE_MEMORY);
-                self.failures = Some((recent.map_or(0, |(count, _)| count).saturating_add(1), now));
-                if never_came_up && self.running().next().is_none() {
-                    self.answer(cause);
-                }
+        let known = self.cells.get(name).map(|cell| cell.state.clone());
+        if let CellState::Gone(Some(cause)) | CellState::Failed(cause) = &state
+            && !matches!(known, Some(CellState::Failed(_) | CellState::Stopping))
+        {
+            let recent = self.failures.filter(|&(_, last)| now - last < FAILURE_MEMORY);
+            self.failures = Some((recent.map_or(0, |(count, _)| count).saturating_add(1), now));
+            if known == Some(CellState::Starting) && self.running().count() == 1 {
+                self.trouble = Some(cause.clone());
+                self.answer(Some(cause.clone()));
             }
-            return;
+        }
+        match state {
+            CellState::Gone(_) => return drop(self.cells.remove(name)),
+            CellState::Up(_) => self.trouble = None,
+            _ => {}
         }
         let new = || Cell { state: CellState::Starting, status: CellStatus::default(), since: now, retired: false };
         let cell = self.cells.entry(name.into()).or_insert_with(new);
@@ -107,17 +117,24 @@ impl Fleet {
     }
 
     pub fn answer(&mut self, refusal: Option<String>) {
-        (self.wanted, self.refusal) = (false, refusal);
+        (self.wanted, self.refusal) = (None, refusal);
+    }
+
+    pub fn want(&mut self, now: Instant) {
+        self.wanted.get_or_insert(now);
     }
 
     pub fn next(&self, given: &Circumstances) -> Action {
         let running = self.running();
-        if let Some((name, _)) = running.clone().find(|(_, cell)| cell.retired || given.need == Need::None) {
+        let is_spent = |cell: &Cell| cell.retired || matches!(cell.state, CellState::Failed(_));
+        if let Some((name, _)) = running.clone().find(|(_, cell)| is_spent(cell) || given.need == Need::None) {
             return Action::Stop(name.clone());
         }
         let count = running.clone().count();
-        if self.wanted {
-            if given.need == Need::None {
+        if let Some(since) = self.wanted {
+            if given.need == Need::None && given.now < since + WATCH_LAG {
+                return Action::Wait(Some(since + WATCH_LAG));
+            } else if given.need == Need::None {
                 return Action::Answer(Some("no function of a tenant uses its environment".into()));
             } else if running.clone().any(|(_, cell)| cell.is_up()) {
                 return Action::Answer(None);
@@ -127,7 +144,7 @@ impl Fleet {
         }
 
         let is_short = match count {
-            0 => (self.wanted || given.need == Need::Always) && given.room > 0,
+            0 => (self.wanted.is_some() || given.need == Need::Always) && given.room > 0,
             _ => running.clone().all(|(_, cell)| cell.status.saturated) && given.room > given.reserved,
         };
         let start = is_short.then(|| (self.may_start_at().unwrap_or(given.now), Action::Start));
@@ -143,7 +160,7 @@ impl Fleet {
             None if self.cells.is_empty() && given.need == Need::Always => {
                 Action::Wait(Some(given.now + LONGEST_PAUSE))
             }
-            None if !self.cells.is_empty() => Action::Wait(None),
+            None if !self.cells.is_empty() || self.trouble.is_some() => Action::Wait(None),
             None => match self.failures.map(|(_, last)| last + FAILURE_MEMORY).filter(|&end| end > given.now) {
                 Some(forgotten) => Action::Wait(Some(forgotten)),
                 None => Action::Finish,
@@ -202,8 +219,8 @@ mod tests {
         for pause in [FIRST_PAUSE, FIRST_PAUSE * 2] {
             fleet.observe("a", CellState::Starting, now);
             fleet.observe("a", CellState::Gone(Some("no room".into())), now);
-            assert_eq!((fleet.wanted, fleet.refusal.as_deref()), (false, Some("no room")));
-            fleet.wanted = true;
+            assert_eq!((fleet.wanted, fleet.refusal.as_deref()), (None, Some("no room")));
+            fleet.want(now);
             assert_eq!(fleet.next(&given(Need::OnDemand, now)), Action::Wait(Some(now + pause)));
             assert_eq!(fleet.next(&given(Need::OnDemand, now + pause)), Action::Start);
         }

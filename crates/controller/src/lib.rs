@@ -18,7 +18,7 @@ use futures::StreamExt;
 use meitner_cells::{CellError, CellEvent, CellState, Cells, Demand, Group};
 use meitner_resources::Object;
 use meitner_store::Catalog;
-use meitner_tenancy::{Part, PartError, Phase, Registry, Tenant};
+use meitner_tenancy::{Part, PartError, PartName, Phase, Registry, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -65,12 +65,18 @@ impl Controller {
             .environments
             .listen(move |change| this.review(change.namespace, change.old.is_none().then_some(change.name)));
 
+        tokio::join!(self.follow_cells(), self.0.registry.nudge_on_change(PartName::Executor, || self.0.live()));
+    }
+
+    async fn follow_cells(&self) {
+        // Or a cell could be taken for one that no function needs.
+        self.0.catalog.listed().await;
         let mut events = self.0.cells.watch();
         while let Some(event) = events.next().await {
             match event {
                 CellEvent::Changed(id, state) => {
-                    if let CellState::Gone(Some(cause)) = &state {
-                        tracing::warn!(tenant = id.group.namespace, "cell {} has gone: {cause}", id.name);
+                    if let CellState::Gone(Some(cause)) | CellState::Failed(cause) = &state {
+                        tracing::warn!(tenant = id.group.namespace, "cell {} has failed: {cause}", id.name);
                     }
                     self.0.change(&id.group, |fleet| fleet.observe(&id.name, state, Instant::now()));
                 }
@@ -81,6 +87,11 @@ impl Controller {
 }
 
 impl Shared {
+    async fn live(&self) -> Result<(), String> {
+        self.catalog.live().await?;
+        self.cells.live().await
+    }
+
     /// Changes what is known of a group, and wakes its task.
     fn change(self: &Arc<Self>, group: &Group, change: impl FnOnce(&mut Fleet)) -> watch::Receiver<Fleet> {
         let mut fleets = self.fleets.lock();
@@ -106,7 +117,11 @@ impl Shared {
             let group = Group::of(namespace, &record.tenant.uid, environment.name(), language);
             let is_deployed = deployed == Some(environment.name());
             if is_deployed || self.need(&group) == Need::Always {
-                self.change(&group, |fleet| fleet.wanted |= is_deployed);
+                self.change(&group, |fleet| {
+                    if is_deployed {
+                        fleet.want(Instant::now())
+                    }
+                });
             }
         }
     }
@@ -132,8 +147,8 @@ impl Shared {
 #[async_trait]
 impl Demand for Controller {
     async fn ensure_cell(&self, group: &Group) -> Result<(), CellError> {
-        let mut fleet = self.0.change(group, |fleet| fleet.wanted = true);
-        let _ = fleet.wait_for(|fleet| !fleet.wanted).await;
+        let mut fleet = self.0.change(group, |fleet| fleet.want(Instant::now()));
+        let _ = fleet.wait_for(|fleet| fleet.wanted.is_none()).await;
         fleet.borrow().refusal.clone().map_or(Ok(()), |cause| Err(CellError(cause)))
     }
 }
@@ -141,8 +156,16 @@ impl Demand for Controller {
 #[async_trait]
 impl Part for Controller {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        self.0.live().await?;
         self.0.listed.subscribe().wait_for(|&listed| listed).await?;
         self.0.review(&tenant.name, None);
+        let fleets = self.0.fleets.lock().get(&tenant.name).cloned().unwrap_or_default();
+        for (group, fleet) in fleets {
+            if fleet.borrow().trouble.is_some() {
+                let retried = self.ensure_cell(&group).await;
+                retried.map_err(|cause| format!("environment {} cannot get a cell: {cause}", group.environment))?;
+            }
+        }
         Ok(())
     }
 

@@ -11,10 +11,10 @@ use meitner_wire::{Frame, Kind};
 use tokio::sync::watch;
 
 use crate::Shared;
-use crate::fleet::{Action, Cell, Circumstances, Fleet};
+use crate::fleet::{Action, Cell, Circumstances, Fleet, Need};
 use crate::listener::Listener;
 
-const RETRY: Duration = Duration::from_secs(1);
+const RETRY: Duration = Duration::from_secs(3);
 const GRACE_SLACK: Duration = Duration::from_secs(5);
 
 struct Manager {
@@ -27,19 +27,28 @@ struct Manager {
     functions: HashSet<String>,
     /// The longest timeout that a call in these cells may have.
     longest_timeout: Duration,
+    had_trouble: bool,
 }
 
 pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Fleet>) {
     let _ = shared.listed.subscribe().wait_for(|&listed| listed).await;
     let mut changes = fleet.subscribe();
     let longest_timeout = Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into());
-    let mut manager =
-        Manager { shared, group, fleet, listeners: HashMap::new(), functions: HashSet::new(), longest_timeout };
+    let mut manager = Manager {
+        shared,
+        group,
+        fleet,
+        listeners: HashMap::new(),
+        functions: HashSet::new(),
+        longest_timeout,
+        had_trouble: false,
+    };
     loop {
         changes.mark_unchanged();
         manager.listen_to_cells();
         manager.follow_functions();
         let circumstances = manager.circumstances();
+        manager.report_trouble(circumstances.need);
         let action = changes.borrow().next(&circumstances);
         match action {
             Action::Answer(refusal) => manager.fleet.send_modify(|fleet| fleet.answer(refusal)),
@@ -73,6 +82,15 @@ impl Manager {
             reserved: environments.saturating_sub(cells.iter().filter(|&&count| count > 0).count()),
             idle_timeout: settings.cell_idle_timeout,
             now: Instant::now(),
+        }
+    }
+
+    /// Has the tenant's record say whether the group can get a cell.
+    fn report_trouble(&mut self, need: Need) {
+        self.fleet.send_if_modified(|fleet| need == Need::None && fleet.trouble.take().is_some());
+        let has_trouble = self.fleet.borrow().trouble.is_some();
+        if std::mem::replace(&mut self.had_trouble, has_trouble) != has_trouble {
+            self.shared.registry.nudge(&self.group.namespace, PartName::Executor);
         }
     }
 

@@ -1,1 +1,21 @@
+//! The Kubernetes side of each seam, and what the roles need only because they are apart.
+//!
+//! Every watch is cluster-wide, so their number does not grow with tenants.
 
+mod api;
+mod cells;
+pub mod crds;
+mod events;
+pub mod lease;
+pub mod peers;
+mod provisioning;
+mod publisher;
+mod routers;
+mod store;
+
+pub use api::Cluster;
+pub use cells::{CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, Unproven};
+pub use k8s_openapi::api::core::v1::PodSpec;
+pub use provisioning::{Blueprint, Provisioner};
+pub use publisher::publish_records;
+pub use routers::{RouterQuestion, Routers};

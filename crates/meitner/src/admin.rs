@@ -1,6 +1,7 @@
 //! The admin port: health, metrics and the tenant registry. It only reads.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Json;
 use axum::extract::{Path, Request};
@@ -8,7 +9,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use meitner_router::HttpError;
+use meitner_router::{HttpError, Router};
 use meitner_tenancy::Registry;
 use prometheus_client::encoding::text;
 use tower_service::Service;
@@ -17,8 +18,23 @@ use crate::http::Handler;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub fn handler(registry: Arc<Registry>, mut metrics: prometheus_client::registry::Registry) -> impl Handler {
+/// Whether the role is ready for traffic.
+#[derive(Clone, Default)]
+pub struct Readiness(Arc<AtomicBool>);
+
+impl Readiness {
+    pub fn set(&self, is_ready: bool) {
+        self.0.store(is_ready, Ordering::Relaxed);
+    }
+}
+
+pub fn handler(registry: Arc<Registry>, router: Option<&Router>, readiness: Readiness) -> impl Handler + use<> {
+    let mut metrics = prometheus_client::registry::Registry::default();
     registry.export_metrics(&mut metrics);
+    router.into_iter().for_each(|router| router.export_metrics(&mut metrics));
+    let ready = async move || {
+        readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))
+    };
     let (metrics, for_summary) = (Arc::new(metrics), registry.clone());
     let encode = async move || {
         let mut body = String::new();
@@ -30,7 +46,7 @@ pub fn handler(registry: Arc<Registry>, mut metrics: prometheus_client::registry
     };
     let mut routes = axum::Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
         .route("/metrics", get(encode))
         .route("/debug/tenants", get(async move || Json(for_summary.summary())))
         .route("/debug/tenants/{name}", get(record))

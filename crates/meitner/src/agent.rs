@@ -1,18 +1,110 @@
-//! The binary as the agent of a cell.
+//! The binary as the agent of a cell: in a sandbox, or as the first process of a pod.
 
-use futures::stream;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use futures::stream::{self, StreamExt};
+use meitner_agent::Console;
+use meitner_cells::{CODE_DIR, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
+use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT};
+use meitner_resources::Language;
+use meitner_runtimes::Layout;
 use meitner_sandbox::keeper::Confined;
-use meitner_wire::Stream;
-use tokio::net::{UnixListener, UnixStream};
+use meitner_wire::{AgentConfig, CellIdentity, FailureKind, IDENTITY_PATH, Stream};
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+
+use crate::process::Signals;
+
+/// How long a new cell waits for the console, which may be restarting.
+const CONSOLE_WAIT: Duration = Duration::from_secs(60);
+const RETRY: Duration = Duration::from_millis(200);
+
+#[derive(Args)]
+pub struct Options {
+    #[arg(value_parser = |name: &str| Language::named(name).ok_or("no such language"))]
+    language: Language,
+    /// The console's internal API, as host:port
+    #[arg(long)]
+    console: String,
+    /// The pod's limit, in bytes
+    #[arg(long)]
+    memory: u64,
+}
+
+fn on_one_thread(agent: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(agent);
+    runtime.shutdown_background();
+    outcome
+}
+
+fn boxed(stream: impl Stream) -> Box<dyn Stream> {
+    Box::new(stream)
+}
+
+fn prompt(stream: TcpStream) -> Box<dyn Stream> {
+    let _ = stream.set_nodelay(true);
+    boxed(stream)
+}
 
 pub fn run_confined(Confined { config, listener, console }: Confined) -> anyhow::Result<()> {
     listener.set_nonblocking(true)?;
     console.set_nonblocking(true)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (listener, console) = (UnixListener::from_std(listener)?, UnixStream::from_std(console)?);
-        let incoming = stream::poll_fn(move |context| {
-            listener.poll_accept(context).map_ok(|(link, _)| Box::new(link) as Box<dyn Stream>).map(Some)
-        });
-        Ok(meitner_agent::serve(config, incoming, Box::new(console)).await?)
+    on_one_thread(async {
+        let listener = UnixListener::from_std(listener)?;
+        let incoming =
+            stream::poll_fn(move |context| listener.poll_accept(context).map_ok(|(link, _)| boxed(link)).map(Some));
+        let console = Console::new(stream::iter([UnixStream::from_std(console).map(boxed)]).boxed());
+        Ok(meitner_agent::serve(config, incoming.boxed(), console).await?)
     })
+}
+
+pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Result<()> {
+    // Keeps instances out of the agent's memory and descriptors.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    crate::process::allow_many_files();
+    on_one_thread(async {
+        let mut signals = Signals::catch()?;
+        let listener = match TcpListener::bind((Ipv6Addr::UNSPECIFIED, LINK_PORT)).await {
+            Ok(listener) => listener,
+            Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, LINK_PORT)).await?,
+        };
+        let incoming =
+            stream::poll_fn(move |context| listener.poll_accept(context).map_ok(|(link, _)| prompt(link)).map(Some));
+        let connections = stream::repeat(console).then(async |address| TcpStream::connect(address).await.map(prompt));
+        let mut console = Console::new(connections.boxed());
+        let identity = tokio::select! {
+            identity = identify(&mut console) => identity?,
+            () = signals.next() => return Ok(()),
+        };
+
+        let [runtime, packages, scratch] = [RUNTIME_DIR, PACKAGES_DIR, SCRATCH_DIR].map(Path::new);
+        let layout =
+            Layout { executable: &meitner_runtimes::interpreter_in_image(language), runtime, packages, scratch };
+        let cgroups = ["/sys/fs/cgroup/memory", "/sys/fs/cgroup"].map(PathBuf::from);
+        let config = AgentConfig {
+            identity,
+            launch: meitner_runtimes::launch(language, &layout, memory),
+            code_dir: CODE_DIR.into(),
+            memory_cgroup: cgroups.into_iter().find(|folder| folder.join("memory.stat").exists()),
+            memory_bytes: memory,
+            cpus: std::thread::available_parallelism()?.get().try_into()?,
+        };
+        Ok(meitner_agent::serve(config, incoming.boxed(), console).await?)
+    })
+}
+
+async fn identify(console: &mut Console) -> anyhow::Result<CellIdentity> {
+    let (token, started) = (std::fs::read_to_string(CONSOLE_TOKEN_FILE)?, Instant::now());
+    loop {
+        match console.get(IDENTITY_PATH, token.trim()).await {
+            Err(failure) if failure.kind == FailureKind::Unavailable && started.elapsed() < CONSOLE_WAIT => {
+                tokio::time::sleep(RETRY).await;
+            }
+            answer => return Ok(serde_json::from_slice(&answer?)?),
+        }
+    }
 }

@@ -41,15 +41,14 @@ impl<F: FnOnce(Request) -> A + Clone + Send + Sync + 'static, A: Future<Output =
     }
 }
 
-/// `flag` is how the user can choose another address.
-pub fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
-    listen().with_context(|| format!("cannot listen on {address} ({flag} sets another address)"))
+    listen().with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Listeners that stop together.

@@ -2,6 +2,7 @@
 
 mod admin;
 mod agent;
+mod cluster;
 mod http;
 mod options;
 mod process;
@@ -29,6 +30,17 @@ enum Command {
     /// Run the whole platform on this machine
     #[command(after_help = "Example:\n  meitner serve --demo")]
     Serve(standalone::Options),
+    /// Run the router of a Kubernetes installation
+    Router(cluster::router::Options),
+    /// Run the controller of a Kubernetes installation
+    Controller(cluster::controller::Options),
+    /// Run the console of a Kubernetes installation
+    Console(cluster::console::Options),
+    /// Print the CustomResourceDefinitions
+    Crds,
+    /// Run the agent in a cell's pod
+    #[command(hide = true)]
+    Agent(agent::Options),
 }
 
 fn main() -> ExitCode {
@@ -36,18 +48,23 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == keeper::COMMAND) {
         return keeper::run(|confined| report(agent::run_confined(confined)));
     }
-    let Cli { command } = Cli::parse();
-    report(run(command))
+    report(match Cli::parse().command {
+        Command::Serve(options) => run(standalone::serve(options)),
+        Command::Router(options) => run(cluster::router::serve(options)),
+        Command::Controller(options) => run(cluster::controller::serve(options)),
+        Command::Console(options) => run(cluster::console::serve(options)),
+        Command::Crds => cluster::print_crds(),
+        Command::Agent(options) => agent::run_in_pod(options),
+    })
 }
 
-fn run(command: Command) -> anyhow::Result<()> {
+fn run(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     // On a thread of its own, and lossy: a reader that falls behind must not hold up calls.
     let (log, _flush) = NonBlockingBuilder::default().buffered_lines_limit(LOG_BACKLOG_LINES).finish(std::io::stderr());
-    tracing_subscriber::fmt().with_writer(log).with_target(false).log_internal_errors(false).init();
+    tracing_subscriber::fmt().with_writer(log).with_target(false).init();
+    process::allow_many_files();
     let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = match command {
-        Command::Serve(options) => runtime.block_on(standalone::serve(options)),
-    };
+    let outcome = runtime.block_on(server);
     runtime.shutdown_background();
     outcome
 }

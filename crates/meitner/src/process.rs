@@ -23,16 +23,15 @@ impl Signals {
         Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         tokio::select! {
             _ = self.terminate.recv() => {}
             _ = self.interrupt.recv() => {}
         }
     }
 
-    /// Waits for a signal, then for running requests. A second signal ends the wait.
+    /// Waits for running requests. Another signal ends the wait.
     pub async fn drain(&mut self, servers: &Servers, timeout: Duration) {
-        self.next().await;
         tracing::info!("stopping when running calls have finished; signal again to stop now");
         tokio::select! {
             () = servers.drain() => {}

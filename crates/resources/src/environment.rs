@@ -1,9 +1,10 @@
 use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::Language;
-use crate::object::resource;
+use crate::object::{Embedded, resource};
 
 resource! {
     /// A language runtime, and optionally its builder.
@@ -11,7 +12,7 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct EnvironmentSpec {
     /// The version of the protocol that the image speaks: 1, 2 or 3.
@@ -20,6 +21,7 @@ pub struct EnvironmentSpec {
     pub builder: Option<Builder>,
     /// Above 0, a cell is kept for as long as a function uses the environment.
     pub poolsize: Option<i64>,
+    #[schemars(with = "Option<Embedded>")]
     pub resources: Option<ResourceRequirements>,
     /// In seconds.
     pub termination_grace_period: Option<i64>,
@@ -32,20 +34,24 @@ pub struct EnvironmentSpec {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Runtime {
     /// `meitner/<language>` names a built-in runtime.
     pub image: String,
+    #[schemars(with = "Option<Embedded>")]
     pub container: Option<Box<Container>>,
+    #[schemars(with = "Option<Embedded>")]
     pub podspec: Option<Box<PodSpec>>,
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Builder {
     pub image: Option<String>,
     pub command: Option<String>,
+    #[schemars(with = "Option<Embedded>")]
     pub container: Option<Box<Container>>,
+    #[schemars(with = "Option<Embedded>")]
     pub podspec: Option<Box<PodSpec>>,
 }
 

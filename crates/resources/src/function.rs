@@ -3,10 +3,11 @@ use std::time::Duration;
 
 use k8s_openapi::api::autoscaling::v2::{HorizontalPodAutoscalerBehavior, MetricSpec};
 use k8s_openapi::api::core::v1::{PodSpec, ResourceRequirements};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::object::resource;
+use crate::object::{Embedded, resource};
 use crate::{Object, Reference, given, marks, quantity};
 
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
@@ -19,13 +20,14 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FunctionSpec {
     pub environment: Reference,
     pub package: FunctionPackage,
     pub secrets: Option<Vec<Reference>>,
     pub configmaps: Option<Vec<Reference>>,
+    #[schemars(with = "Option<Embedded>")]
     pub resources: Option<ResourceRequirements>,
     /// In seconds. 0 means 60.
     pub function_timeout: Option<i64>,
@@ -38,13 +40,14 @@ pub struct FunctionSpec {
     /// Use a new instance for each call.
     pub once_only: Option<bool>,
     pub retain_pods: Option<i64>,
+    #[schemars(with = "Option<Embedded>")]
     pub podspec: Option<Box<PodSpec>>,
     #[serde(rename = "InvokeStrategy")]
     pub invoke_strategy: InvokeStrategy,
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FunctionPackage {
     pub packageref: Option<PackageReference>,
@@ -53,7 +56,7 @@ pub struct FunctionPackage {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PackageReference {
     pub name: Option<String>,
     pub namespace: Option<String>,
@@ -62,7 +65,7 @@ pub struct PackageReference {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct InvokeStrategy {
     /// `execution`.
@@ -71,7 +74,7 @@ pub struct InvokeStrategy {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase")]
 pub struct ExecutionStrategy {
     /// `poolmgr`, `newdeploy` or `container`.
@@ -83,8 +86,10 @@ pub struct ExecutionStrategy {
     /// In seconds.
     pub specialization_timeout: Option<i64>,
     #[serde(rename = "hpaMetrics")]
+    #[schemars(with = "Option<Vec<Embedded>>")]
     pub hpa_metrics: Option<Vec<MetricSpec>>,
     #[serde(rename = "hpaBehavior")]
+    #[schemars(with = "Option<Embedded>")]
     pub hpa_behavior: Option<Box<HorizontalPodAutoscalerBehavior>>,
 }
 

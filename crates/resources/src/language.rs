@@ -29,8 +29,19 @@ impl Language {
         format!("meitner/{self}")
     }
 
+    /// The built-in runtime that an image asks for: `meitner/python`, or Fission's stock `fission/python-env`, from any
+    /// registry and with any tag.
     pub fn of_image(image: &str) -> Option<Self> {
-        Self::named(image.strip_prefix("meitner/")?)
+        let mut segments = image.split('@').next()?.rsplit('/');
+        match (segments.next()?.split(':').next()?, segments.next()?) {
+            (name, "meitner") => Self::named(name),
+            (name, "fission") => match name.split_once("-env")? {
+                ("python", _) => Some(Self::Python),
+                ("node", _) => Some(Self::Nodejs),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     pub fn default_entrypoint(self) -> &'static str {

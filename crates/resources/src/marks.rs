@@ -6,6 +6,9 @@ pub const MANAGED: &str = "fission.io/managed";
 /// Label: [`CONSOLE`] on the namespaces that the console made.
 pub const MANAGED_BY: &str = "managed-by";
 pub const CONSOLE: &str = "fission-console";
+/// Label: [`RESTRICTED`] on the namespaces of tenants whom the operator need not trust.
+pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
+pub const RESTRICTED: &str = "restricted";
 /// Label on a Package that the console made: the function that it was made for.
 pub const FUNCTION: &str = "meitner.io/function";
 
@@ -17,3 +20,8 @@ pub const PUBLIC: &str = "meitner.io/public";
 pub const ENV: &str = "meitner.io/env";
 /// Annotation on a Function: when the console last changed it.
 pub const UPDATED_AT: &str = "meitner.io/updated-at";
+
+/// Annotations on a tenant's Namespace: its phase, its last error, and its parts as JSON.
+pub const PHASE: &str = "meitner.io/phase";
+pub const LAST_ERROR: &str = "meitner.io/last-error";
+pub const PARTS: &str = "meitner.io/parts";

@@ -1,6 +1,7 @@
 //! What all stored objects have in common.
 
 use k8s_openapi::Metadata;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -74,7 +75,7 @@ pub fn named(namespace: &str, name: &str) -> ObjectMeta {
 }
 
 /// Names another object. An empty namespace means the referrer's own.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reference {
     pub name: String,
     pub namespace: String,
@@ -83,6 +84,19 @@ pub struct Reference {
 impl Reference {
     pub fn to(object: &impl Object) -> Self {
         Self { name: object.name().into(), namespace: object.namespace().into() }
+    }
+}
+
+/// In a schema, stands for one of Kubernetes' own types. Those are kept whole, whatever fields a cluster's version has.
+pub(crate) struct Embedded;
+
+impl JsonSchema for Embedded {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Embedded".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
     }
 }
 
@@ -110,11 +124,13 @@ impl<'de> Deserialize<'de> for ApiVersion {
 macro_rules! resource {
     ($(#[$doc:meta])* $kind:ident, $plural:literal, $spec:ty $(, $status:ty)?) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(tag = "kind")]
         pub struct $kind {
             #[serde(rename = "apiVersion", default)]
+            #[schemars(skip)]
             pub api_version: $crate::ApiVersion,
+            #[schemars(skip)]
             pub metadata: $crate::ObjectMeta,
             pub spec: $spec,
             $(#[serde(skip_serializing_if = "Option::is_none")] pub status: Option<$status>,)?

@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
@@ -13,7 +14,7 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PackageSpec {
     pub environment: Reference,
     pub source: Option<Archive>,
@@ -24,18 +25,19 @@ pub struct PackageSpec {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Archive {
     /// `literal` or `url`.
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    #[schemars(with = "Option<String>", extend("format" = "byte"))]
     pub literal: Option<ByteString>,
     pub url: Option<String>,
     pub checksum: Option<Checksum>,
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checksum {
     /// `sha256`.
     #[serde(rename = "type")]
@@ -45,12 +47,14 @@ pub struct Checksum {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PackageStatus {
     /// `pending`, `running`, `succeeded`, `failed` or `none`.
+    #[schemars(extend("default" = "pending"))]
     pub buildstatus: Option<String>,
     pub buildlog: Option<String>,
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub last_update_timestamp: Option<Time>,
 }
 

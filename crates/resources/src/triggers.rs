@@ -1,15 +1,16 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodSpec;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::object::resource;
+use crate::object::{Embedded, resource};
 use crate::{Object, given, marks};
 
 /// The function that a trigger calls, always in the trigger's own namespace.
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FunctionReference {
     /// `name` or `function-weights`.
     #[serde(rename = "type")]
@@ -30,7 +31,7 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HTTPTriggerSpec {
     pub functionref: FunctionReference,
@@ -48,7 +49,7 @@ pub struct HTTPTriggerSpec {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct IngressConfig {
     pub host: Option<String>,
     pub path: Option<String>,
@@ -87,11 +88,13 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TimeTriggerSpec {
     pub cron: String,
     pub functionref: FunctionReference,
+    #[schemars(extend("default" = "POST"))]
     pub method: Option<String>,
+    #[schemars(extend("default" = "/"))]
     pub subpath: Option<String>,
 }
 
@@ -101,7 +104,7 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KubernetesWatchTriggerSpec {
     pub namespace: String,
     /// `pod`, `service`, `replicationcontroller` or `job`.
@@ -117,7 +120,7 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MessageQueueTriggerSpec {
     pub functionref: Option<FunctionReference>,
@@ -135,6 +138,7 @@ pub struct MessageQueueTriggerSpec {
     pub max_replica_count: Option<i32>,
     pub metadata: Option<BTreeMap<String, String>>,
     pub secret: Option<String>,
+    #[schemars(with = "Option<Embedded>")]
     pub podspec: Option<Box<PodSpec>>,
 }
 
@@ -144,7 +148,7 @@ resource! {
 }
 
 #[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CanaryConfigSpec {
     pub trigger: String,
@@ -158,7 +162,7 @@ pub struct CanaryConfigSpec {
     pub failure_type: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CanaryConfigStatus {
     /// `pending`, `succeeded` or `failed`.
     pub status: String,

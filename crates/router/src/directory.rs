@@ -51,7 +51,12 @@ impl Directory {
         if cells.iter().any(|cell| cell.id == id && state == CellState::Up(cell.address.clone())) {
             return;
         }
-        cells.extract_if(.., |cell| cell.id == id).filter_map(|cell| cell.link()).for_each(|link| link.retire());
+        for link in cells.extract_if(.., |cell| cell.id == id).filter_map(|cell| cell.link()) {
+            if let CellState::Failed(cause) | CellState::Gone(Some(cause)) = &state {
+                link.explain_end(cause);
+            }
+            link.retire();
+        }
         if let CellState::Up(address) = state {
             cells.push(Arc::new(Cell { id, address, link: Mutex::default(), connecting: Default::default() }));
         } else if cells.is_empty() {

@@ -14,9 +14,11 @@ use meitner_wire::{
     CellStatus, Failure, FailureKind, Frame, Inbox, Kind, Outbox, REQUEST_WINDOW_BYTES, RESPONSE_WINDOW_BYTES,
 };
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, SetOnce};
 
 const DEADLINE_CHECK: Duration = Duration::from_secs(2);
+/// How long the calls on a broken link wait to be told why their cell ended.
+const CAUSE_WAIT: Duration = Duration::from_secs(3);
 /// Credit is given in pieces of at least this size.
 const CREDIT_BYTES: usize = RESPONSE_WINDOW_BYTES / 4;
 const MAX_REQUEST_CREDIT_BYTES: usize = 1 << 30;
@@ -24,6 +26,8 @@ const MAX_REQUEST_CREDIT_BYTES: usize = 1 << 30;
 pub struct Link {
     state: Mutex<State>,
     drained: Notify,
+    /// Why the cell ended, once that is known.
+    cause: SetOnce<String>,
 }
 
 struct State {
@@ -69,7 +73,7 @@ impl Link {
     pub fn start(inbox: Inbox, outbox: Outbox) -> Arc<Self> {
         let state =
             State { outbox: Some(outbox), retired: false, saturated: false, last_call: 0, calls: HashMap::new() };
-        let link = Arc::new(Self { state: Mutex::new(state), drained: Notify::new() });
+        let link = Arc::new(Self { state: Mutex::new(state), drained: Notify::new(), cause: SetOnce::new() });
         tokio::spawn(link.clone().read(inbox));
         link
     }
@@ -106,6 +110,10 @@ impl Link {
         }
     }
 
+    pub fn explain_end(&self, cause: &str) {
+        let _ = self.cause.set(cause.into());
+    }
+
     fn forget(&self, call: u32) -> Option<Arc<Slot>> {
         let mut state = self.state.lock();
         let slot = state.calls.remove(&call);
@@ -127,7 +135,11 @@ impl Link {
             }
         };
         let failure = tokio::select! {
-            () = frames => FailureKind::Crash.because("the function's cell ended during the call"),
+            () = frames => {
+                self.state.lock().outbox = None;
+                let cause = tokio::time::timeout(CAUSE_WAIT, self.cause.wait()).await.map_or("its connection broke", String::as_str);
+                FailureKind::Crash.because(format!("the function's cell ended during the call: {cause}"))
+            }
             () = overdue => FailureKind::Timeout.because("the call timed out: the function's cell stopped answering"),
             () = self.drained.notified() => return,
         };

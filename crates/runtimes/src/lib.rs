@@ -74,6 +74,11 @@ impl Runtime {
     }
 }
 
+/// Where the interpreter is in a runtime's image.
+pub fn interpreter_in_image(language: Language) -> PathBuf {
+    Path::new("/usr/bin").join(Recipe::of(language).program)
+}
+
 /// Where a cell sees a runtime.
 pub struct Layout<'a> {
     pub executable: &'a Path,

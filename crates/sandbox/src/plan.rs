@@ -12,8 +12,6 @@ use serde::{Deserialize, Serialize};
 pub const READY: &str = "ready";
 /// Threads count too.
 pub const MAX_PROCESSES: u64 = 1024;
-pub const SCRATCH_DIR: &str = "/tmp";
-pub const CODE_DIR: &str = "/userfunc";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
-use meitner_cells::{Address, CellError, CellEvent, CellId, CellState, Cells};
+use meitner_cells::{
+    Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, PACKAGES_DIR, RUNTIME_DIR, Roster, SCRATCH_DIR,
+};
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Layout, Runtime};
 use meitner_wire::{AgentConfig, Key, Stream};
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
@@ -21,10 +22,8 @@ use crate::Isolation;
 use crate::cell::Keeper;
 use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
-use crate::plan::{CODE_DIR, Confinement, Namespaces, Network, Plan, SCRATCH_DIR};
+use crate::plan::{Confinement, Namespaces, Network, Plan};
 
-const RUNTIME_DIR: &str = "/opt/meitner/runtime";
-const PACKAGES_DIR: &str = "/opt/meitner/packages";
 const CGROUP_DIR: &str = "/sys/fs/cgroup";
 /// What any interpreter may need of the host.
 const SYSTEM_FILES: [&str; 7] = [
@@ -58,14 +57,9 @@ pub struct Sandboxes(Arc<Shared>);
 struct Shared {
     settings: Settings,
     isolation: Isolation,
-    cells: watch::Sender<HashMap<CellId, Running>>,
-    watchers: Mutex<Vec<mpsc::UnboundedSender<CellEvent>>>,
-}
-
-struct Running {
-    state: CellState,
-    /// When to kill the cell, once it has been asked to stop.
-    deadline: watch::Sender<Option<Instant>>,
+    roster: Roster,
+    /// For each cell, when to kill it, once it has been asked to stop.
+    deadlines: watch::Sender<HashMap<CellId, watch::Sender<Option<Instant>>>>,
 }
 
 impl Sandboxes {
@@ -74,7 +68,9 @@ impl Sandboxes {
         let Settings { name, size, allowed_networks, allow_weak, scratch, .. } = &settings;
         let isolation = Isolation::probe(name, size, allowed_networks, *allow_weak).await?;
         let _ = std::fs::remove_dir_all(scratch);
-        Ok(Self(Arc::new(Shared { settings, isolation, cells: watch::Sender::default(), watchers: Mutex::default() })))
+        let roster = Roster::default();
+        roster.announce(CellEvent::Listed);
+        Ok(Self(Arc::new(Shared { settings, isolation, roster, deadlines: watch::Sender::default() })))
     }
 
     pub fn isolation(&self) -> &Isolation {
@@ -83,10 +79,10 @@ impl Sandboxes {
 
     /// Kills every cell, and waits until nothing of them is left.
     pub async fn shut_down(&self) {
-        let mut cells = self.0.cells.subscribe();
+        let mut cells = self.0.deadlines.subscribe();
         loop {
             let now = Some(Instant::now());
-            cells.borrow_and_update().values().for_each(|cell| cell.deadline.send_modify(|deadline| *deadline = now));
+            cells.borrow_and_update().values().for_each(|cell| cell.send_modify(|deadline| *deadline = now));
             if cells.borrow().is_empty() || cells.changed().await.is_err() {
                 return self.0.isolation.release();
             }
@@ -101,41 +97,31 @@ impl Cells for Sandboxes {
         let runtime = self.0.settings.runtimes.get(&language).cloned();
         let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
         let (deadline, stop) = watch::channel(None);
-        self.0
-            .cells
-            .send_modify(|cells| drop(cells.insert(cell.clone(), Running { state: CellState::Starting, deadline })));
+        self.0.deadlines.send_modify(|cells| drop(cells.insert(cell.clone(), deadline)));
         self.0.announce(cell, CellState::Starting);
         tokio::spawn(self.0.clone().run(cell.clone(), runtime, stop));
         Ok(())
     }
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
-        if let Some(running) = self.0.cells.borrow().get(cell) {
-            running.deadline.send_replace(Some(Instant::now() + grace));
+        if let Some(deadline) = self.0.deadlines.borrow().get(cell) {
+            deadline.send_replace(Some(Instant::now() + grace));
         }
         Ok(())
     }
 
     fn watch(&self) -> BoxStream<'static, CellEvent> {
-        let (watcher, mut events) = mpsc::unbounded_channel();
-        let mut watchers = self.0.watchers.lock();
-        for (id, running) in self.0.cells.borrow().iter() {
-            let _ = watcher.send(CellEvent::Changed(id.clone(), running.state.clone()));
-        }
-        let _ = watcher.send(CellEvent::Listed);
-        watchers.push(watcher);
-        stream::poll_fn(move |context| events.poll_recv(context)).boxed()
+        self.0.roster.watch()
+    }
+
+    async fn live(&self) -> Result<(), String> {
+        Ok(())
     }
 }
 
 impl Shared {
     fn announce(&self, id: &CellId, state: CellState) {
-        let mut watchers = self.watchers.lock();
-        self.cells.send_modify(|cells| match (&state, cells.get_mut(id)) {
-            (CellState::Gone(_), _) | (_, None) => drop(cells.remove(id)),
-            (_, Some(running)) => running.state = state.clone(),
-        });
-        watchers.retain(|watcher| watcher.send(CellEvent::Changed(id.clone(), state.clone())).is_ok());
+        self.roster.announce(CellEvent::Changed(id.clone(), state));
     }
 
     /// A cell's whole life.
@@ -152,6 +138,7 @@ impl Shared {
         })
         .await;
         self.announce(&id, CellState::Gone(cause));
+        self.deadlines.send_modify(|cells| drop(cells.remove(&id)));
     }
 
     async fn launch(&self, id: &CellId, runtime: &Runtime, cgroup: Option<&Cgroup>, scratch: &Path) -> Result<Keeper> {
@@ -227,9 +214,7 @@ impl Shared {
         }
         let host_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
         let agent = AgentConfig {
-            namespace: id.group.namespace.clone(),
-            key: id.key(key),
-            package_token: key.package_token(&id.group.namespace, &id.group.tenant_uid),
+            identity: id.identity(key),
             launch,
             code_dir,
             memory_cgroup: seen.get(2).cloned(),

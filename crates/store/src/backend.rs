@@ -13,7 +13,8 @@ pub trait Backend: Send + Sync + 'static {
 
     async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError>;
 
-    /// Makes all the writes durable, in order, or none. Gives each object as it is now stored.
+    /// Makes all the writes durable, in order, and gives each object as it is now stored. If one fails, none of the
+    /// objects is created.
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError>;
 
     /// All objects of a kind, then every change. It never ends: after a gap it lists again.
@@ -98,6 +99,8 @@ pub enum StoreError {
     NotFound(Id),
     #[error("{0} was changed by someone else meanwhile; try again")]
     Conflict(Id),
+    #[error("{0}")]
+    OverQuota(String),
     #[error("a stored object is malformed: {0}")]
     Malformed(#[from] serde_json::Error),
     #[error("the store is unavailable: {0}")]

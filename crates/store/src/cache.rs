@@ -1,12 +1,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::stream::{BoxStream, StreamExt};
 use meitner_resources::Object;
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
-use crate::{Event, Id, Store};
+use crate::Event;
 
 /// What a cache tells its listeners. At least one side is there.
 pub struct Change<'a, T> {
@@ -34,14 +34,23 @@ struct Progress {
 }
 
 impl<T: Object> Cache<T> {
-    /// `slim` drops what need not be kept in memory.
-    pub(crate) fn follow(store: &Store, slim: fn(&mut T)) -> Arc<Self> {
+    /// Follows a watch. `slim` drops what need not be kept in memory.
+    pub fn follow(events: BoxStream<'static, Event>, slim: fn(&mut T)) -> Arc<Self> {
+        Self::follow_with(events, slim, |_| ())
+    }
+
+    /// The same, with a listener that also hears of the first listing.
+    pub fn follow_with(
+        events: BoxStream<'static, Event>,
+        slim: fn(&mut T),
+        listener: impl Fn(&Change<'_, T>) + Send + Sync + 'static,
+    ) -> Arc<Self> {
         let cache = Arc::new(Self {
             namespaces: RwLock::default(),
-            listeners: RwLock::default(),
+            listeners: RwLock::new(vec![Box::new(listener)]),
             progress: watch::Sender::default(),
         });
-        tokio::spawn(cache.clone().mirror(store.0.watch(T::kind()), slim));
+        tokio::spawn(cache.clone().mirror(events, slim));
         cache
     }
 
@@ -68,18 +77,27 @@ impl<T: Object> Cache<T> {
         let _ = self.progress.subscribe().wait_for(|progress| progress.listed).await;
     }
 
-    /// Why the copy is not live, if it is not.
+    pub fn is_listed(&self) -> bool {
+        self.progress.borrow().listed
+    }
+
+    /// Waits for the first full listing, unless the watch is broken.
+    pub async fn live(&self) -> Result<(), String> {
+        let _ = self.progress.subscribe().wait_for(|progress| progress.listed || progress.broken.is_some()).await;
+        self.fault().map_or(Ok(()), Err)
+    }
+
+    /// Why the watch is broken, if it is.
     pub fn fault(&self) -> Option<String> {
-        let progress = self.progress.borrow();
-        let unlisted = || (!progress.listed).then(|| format!("{} are not listed yet", T::kind().plural));
-        progress.broken.clone().or_else(unlisted)
+        self.progress.borrow().broken.clone()
     }
 
     /// Waits until the cache and its listeners have seen this version of an object or a later one, or for `None`
     /// until they have seen it go.
-    pub(crate) async fn reached(&self, id: &Id, version: Option<u64>) {
+    pub async fn reached(&self, namespace: &str, name: &str, version: Option<&str>) {
+        let version = version.map(|version| version.parse::<u64>().unwrap_or(0));
         let seen = |progress: &Progress| {
-            let cached = self.get(&id.namespace, &id.name).map(|object| object.version().parse().unwrap_or(u64::MAX));
+            let cached = self.get(namespace, name).map(|object| object.version().parse().unwrap_or(u64::MAX));
             !progress.announcing && if version.is_some() { cached >= version } else { cached.is_none() }
         };
         let _ = self.progress.subscribe().wait_for(seen).await;
@@ -110,7 +128,8 @@ impl<T: Object> Cache<T> {
                 }
                 Event::Deleted(id) => self.set(&id.namespace, &id.name, None),
                 Event::Broken(reason) => {
-                    tracing::warn!("cannot watch {}: {reason}", T::kind().plural);
+                    let reason = format!("cannot watch {}: {reason}", T::kind().plural);
+                    tracing::warn!("{reason}");
                     self.progress.send_modify(|progress| progress.broken = Some(reason));
                 }
             }

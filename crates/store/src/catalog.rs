@@ -24,11 +24,11 @@ pub struct Catalog {
 impl Catalog {
     pub fn follow(store: Store) -> Self {
         Self {
-            namespaces: Cache::follow(&store, |_| ()),
-            environments: Cache::follow(&store, |_| ()),
-            packages: Cache::follow(&store, Package::strip_content),
-            functions: Cache::follow(&store, |_| ()),
-            http_triggers: Cache::follow(&store, |_| ()),
+            namespaces: store.cache(|_| ()),
+            environments: store.cache(|_| ()),
+            packages: store.cache(Package::strip_content),
+            functions: store.cache(|_| ()),
+            http_triggers: store.cache(|_| ()),
             store,
         }
     }
@@ -40,6 +40,15 @@ impl Catalog {
         self.packages.listed().await;
         self.functions.listed().await;
         self.http_triggers.listed().await;
+    }
+
+    /// Waits for the first full listing of every kind, unless a watch is broken.
+    pub async fn live(&self) -> Result<(), String> {
+        self.namespaces.live().await?;
+        self.environments.live().await?;
+        self.packages.live().await?;
+        self.functions.live().await?;
+        self.http_triggers.live().await
     }
 
     /// Commits, then waits until the caches and all that listens to them have seen it.
@@ -66,7 +75,8 @@ async fn reach<T: Object>(cache: &Cache<T>, write: &Written) {
     }
 
     if write.id.kind == T::kind() {
-        let version = |json: &crate::Json| json.parse::<Stamped>().ok()?.metadata.resource_version?.parse().ok();
-        cache.reached(&write.id, write.object.as_ref().map(|json| version(json).unwrap_or(0))).await;
+        let version = |json: &crate::Json| json.parse::<Stamped>().ok()?.metadata.resource_version;
+        let version = write.object.as_ref().map(|json| version(json).unwrap_or_default());
+        cache.reached(&write.id.namespace, &write.id.name, version.as_deref()).await;
     }
 }

@@ -33,6 +33,11 @@ impl Store {
         self.0.list(T::kind(), namespace.map(Into::into)).await?.iter().map(Json::parse).collect()
     }
 
+    /// A live copy of a kind. `slim` drops what need not be kept in memory.
+    pub fn cache<T: Object>(&self, slim: fn(&mut T)) -> Arc<Cache<T>> {
+        Cache::follow(self.0.watch(T::kind()), slim)
+    }
+
     /// Visits every object of a kind in a fresh listing, without holding them all in memory.
     pub async fn scan<T: Object>(&self, mut visit: impl FnMut(T)) -> Result<(), StoreError> {
         let mut events = self.0.watch(T::kind());

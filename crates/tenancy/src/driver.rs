@@ -51,13 +51,27 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub async fn run(self) {
+    /// `served` is a former tenant that an earlier process left behind.
+    pub async fn run(self, mut served: Option<Arc<Tenant>>) {
         let mut wishes = self.entry.wish.subscribe();
-        let mut served: Option<Arc<Tenant>> = None;
+        if let Some(tenant) = served.as_ref().filter(|_| matches!(*wishes.borrow(), Wish::Leave { .. })) {
+            let mut record = self.entry.record.subscribe();
+            tokio::select! {
+                () = self.serve(tenant) => {}
+                _ = record.wait_for(|record| matches!(record.phase, Phase::Active | Phase::Failed)) => {}
+            }
+        }
         loop {
             let wish = wishes.borrow_and_update().clone();
             if let Some(tenant) = served.take_if(|tenant| wish.uid() != Some(&tenant.uid)) {
-                self.remove(&tenant).await;
+                self.step(Step::Deregister, None);
+                tokio::select! {
+                    () = self.remove(&tenant) => {}
+                    // Labelled again. The removal may be waiting for a long call, and there is no need to see it through.
+                    _ = wishes.wait_for(|wish| matches!(wish, Wish::Serve(again) if again.uid == tenant.uid)) => {}
+                }
+                self.step(Step::Finish, None);
+                self.registry.metrics.count_event("remove");
                 continue;
             }
             match wish {
@@ -124,7 +138,6 @@ impl Driver {
     }
 
     async fn remove(&self, tenant: &Arc<Tenant>) {
-        self.step(Step::Deregister, None);
         join_all(self.parts().map(|(name, part)| async move {
             let mut failures = 0;
             while !self.note(name, part.deactivate(tenant).await) {
@@ -132,8 +145,6 @@ impl Driver {
             }
         }))
         .await;
-        self.step(Step::Finish, None);
-        self.registry.metrics.count_event("remove");
     }
 
     /// Puts the outcome of an attempt on the record, and says whether it succeeded.
@@ -148,9 +159,13 @@ impl Driver {
 
     /// Gives the new phase, if the step led to one.
     fn step(&self, step: Step, error: Option<String>) -> Option<Phase> {
-        let from = self.entry.record.borrow().phase;
+        let outline = |record: &Record| (record.phase, record.last_error.clone());
+        let (from, last_error) = outline(&self.entry.record.borrow());
         self.entry.record.send_if_modified(|record| record.take(step, error));
         let record = self.entry.record.borrow();
+        if outline(&record) != (from, last_error) {
+            self.registry.listener.get().into_iter().for_each(|listener| listener(&record));
+        }
         (record.phase != from).then(|| {
             let (tenant, error) = (record.tenant.name.as_str(), record.last_error.as_deref());
             tracing::info!(tenant, error, "tenant is {}", record.phase.as_str());

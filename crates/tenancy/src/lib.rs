@@ -9,10 +9,12 @@ mod part;
 mod phase;
 mod record;
 mod registry;
+mod standing;
 mod tenant;
 
 pub use part::{NoWork, Part, PartError, PartName, Parts};
 pub use phase::{Lifecycle, PartState, Phase, Step};
 pub use record::{PartRecord, Record, Summary};
 pub use registry::{Registry, Removal, Settings};
+pub use standing::Standing;
 pub use tenant::{PREFIX_DIGITS, Source, Tenant, console_namespace, is_prefix, route_prefix};

@@ -33,8 +33,9 @@ impl Record {
         Self { tenant, phase: Phase::Discovered, generation: 0, last_error: None, changed_at, parts }
     }
 
+    /// It stays so for a tenant that was only marked as removed.
     pub fn is_active(&self, part: PartName) -> bool {
-        self.phase.is_live() && self.parts.get(&part).is_some_and(|part| part.state == PartState::Active)
+        self.phase != Phase::Deregistering && self.parts.get(&part).is_some_and(|part| part.state == PartState::Active)
     }
 
     /// Takes a step, and says whether anything changed. `error` goes with [`Step::Failed`].

@@ -1,5 +1,6 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use meitner_resources::{Namespace, Object, marks};
 use meitner_store::Cache;
@@ -8,7 +9,9 @@ use tokio::sync::{Notify, watch};
 
 use crate::driver::{Driver, Wish};
 use crate::metrics::Metrics;
-use crate::{PartName, Parts, Record, Source, Summary, Tenant};
+use crate::{PartName, Parts, Phase, Record, Source, Standing, Summary, Tenant};
+
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -27,11 +30,14 @@ pub enum Removal {
     TrackOnly,
 }
 
+type Listener = Box<dyn Fn(&Record) + Send + Sync>;
+
 pub struct Registry {
     settings: Settings,
     pub(crate) parts: OnceLock<Parts>,
     pub(crate) entries: Mutex<HashMap<String, Arc<Entry>>>,
     pub(crate) metrics: Metrics,
+    pub(crate) listener: OnceLock<Listener>,
 }
 
 /// What the registry shares with one tenant's driver.
@@ -44,7 +50,13 @@ pub(crate) struct Entry {
 
 impl Registry {
     pub fn new(settings: Settings) -> Arc<Self> {
-        Arc::new(Self { settings, parts: OnceLock::new(), entries: Mutex::default(), metrics: Metrics::default() })
+        let (parts, entries, metrics, listener) = Default::default();
+        Arc::new(Self { settings, parts, entries, metrics, listener })
+    }
+
+    /// Calls `listener` whenever a record's phase or last error changes. It must be quick, and there can be only one.
+    pub fn listen(&self, listener: impl Fn(&Record) + Send + Sync + 'static) {
+        let _ = self.listener.set(Box::new(listener));
     }
 
     /// Takes on the tenants among `namespaces`, which must have been listed, and follows them from then on. Apart
@@ -54,28 +66,44 @@ impl Registry {
             return;
         }
         let (registry, cache) = (self.clone(), namespaces.clone());
-        namespaces.listen(move |change| registry.observe(&cache, change.name, Source::Watcher));
+        namespaces.listen(move |change| registry.observe(&cache, change.name, Source::Watcher, false));
         for namespace in namespaces.all() {
-            self.observe(namespaces, namespace.name(), Source::Backfill);
+            let is_unfinished =
+                |old: Standing| old.phase != Phase::Removed || self.settings.removal == Removal::TrackOnly;
+            self.observe(
+                namespaces,
+                namespace.name(),
+                Source::Backfill,
+                Standing::written_on(&namespace).is_some_and(is_unfinished),
+            );
         }
     }
 
-    fn observe(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str, source: Source) {
+    /// Says that an earlier process served this namespace. If it is no tenant now, its removal is carried out.
+    pub fn recall(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str) {
+        self.observe(namespaces, name, Source::Backfill, true);
+    }
+
+    fn observe(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str, source: Source, was_served: bool) {
         // Read under the lock, so that the backfill cannot overwrite a newer change.
         let mut entries = self.entries.lock();
-        let wish = self.wish(namespaces.get("", name).as_deref(), source);
+        let namespace = namespaces.get("", name);
+        let wish = self.wish(namespace.as_deref(), source);
         if let Some(entry) = entries.get(name) {
             entry.wish.send_if_modified(|current| current.update(wish));
-        } else if let Wish::Serve(tenant) = &wish {
-            let record = Record::discovered(Tenant::clone(tenant), self.part_names());
-            let entry = Arc::new(Entry {
-                wish: watch::Sender::new(wish),
-                record: watch::Sender::new(record),
-                nudges: Default::default(),
-            });
-            entries.insert(name.into(), entry.clone());
-            tokio::spawn(Driver { registry: self.clone(), entry }.run());
+            return;
         }
+        let (tenant, former) = match (&wish, namespace) {
+            (Wish::Serve(tenant), _) => (Tenant::clone(tenant), None),
+            (_, Some(namespace)) if was_served && namespace.metadata.deletion_timestamp.is_none() => {
+                (Tenant::of(&namespace, source), Some(Arc::new(Tenant::of(&namespace, source))))
+            }
+            _ => return,
+        };
+        let record = watch::Sender::new(Record::discovered(tenant, self.part_names()));
+        let entry = Arc::new(Entry { wish: watch::Sender::new(wish), record, nudges: Default::default() });
+        entries.insert(name.into(), entry.clone());
+        tokio::spawn(Driver { registry: self.clone(), entry }.run(former));
     }
 
     fn wish(&self, namespace: Option<&Namespace>, source: Source) -> Wish {
@@ -84,12 +112,7 @@ impl Registry {
         };
         let listed = self.settings.listed.contains(namespace.name());
         if listed || namespace.label(marks::MANAGED) == Some("true") {
-            Wish::Serve(Arc::new(Tenant {
-                name: namespace.name().into(),
-                uid: namespace.uid().into(),
-                source: if listed { Source::Env } else { source },
-                labels: namespace.metadata.labels.clone().unwrap_or_default(),
-            }))
+            Wish::Serve(Arc::new(Tenant::of(namespace, if listed { Source::Env } else { source })))
         } else if self.settings.removal == Removal::TrackOnly {
             Wish::Leave { uid: namespace.uid().into() }
         } else {
@@ -118,8 +141,25 @@ impl Registry {
         }
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.entries.lock().keys().cloned().collect()
+    /// Runs a part again for every tenant whenever `probe` gives something new. It never returns.
+    pub async fn nudge_on_change<P: Future<Output: PartialEq>>(&self, part: PartName, probe: impl Fn() -> P) {
+        let mut last = probe().await;
+        loop {
+            tokio::time::sleep(PROBE_INTERVAL).await;
+            let new = probe().await;
+            if new != last {
+                self.entries.lock().values().for_each(|entry| entry.nudges[part as usize].notify_one());
+                last = new;
+            }
+        }
+    }
+
+    /// Waits until each tenant that there is now has been tried.
+    pub async fn settled(&self) {
+        let names: Vec<_> = self.entries.lock().keys().cloned().collect();
+        for name in names {
+            self.wait_for(&name, |record| !matches!(record.phase, Phase::Discovered | Phase::Registering)).await;
+        }
     }
 
     pub fn summary(&self) -> Summary {

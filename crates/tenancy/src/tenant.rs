@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use meitner_resources::marks;
+use meitner_resources::{Namespace, Object, marks};
 use serde::{Deserialize, Serialize};
 
 const NAMESPACE_START: &str = "fission-";
@@ -28,6 +28,11 @@ pub enum Source {
 }
 
 impl Tenant {
+    pub fn of(namespace: &Namespace, source: Source) -> Self {
+        let labels = namespace.metadata.labels.clone().unwrap_or_default();
+        Self { name: namespace.name().into(), uid: namespace.uid().into(), source, labels }
+    }
+
     /// Whether the console made it, for someone whom the operator need not know.
     pub fn is_console(&self) -> bool {
         self.labels.get(marks::MANAGED_BY).is_some_and(|manager| manager == marks::CONSOLE)

@@ -8,11 +8,7 @@ use crate::Key;
 /// What an agent is told when its cell starts. Paths are as the cell sees them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentConfig {
-    pub namespace: String,
-    /// The key of this cell's links.
-    pub key: Key,
-    /// Lets the agent fetch this tenant's packages, and nothing else.
-    pub package_token: String,
+    pub identity: CellIdentity,
     pub launch: Launch,
     /// A writable folder for functions' code.
     pub code_dir: PathBuf,
@@ -20,6 +16,16 @@ pub struct AgentConfig {
     pub memory_cgroup: Option<PathBuf>,
     pub memory_bytes: u64,
     pub cpus: u32,
+}
+
+/// Whose cell it is, and all the credentials that it has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CellIdentity {
+    pub namespace: String,
+    /// The key of this cell's links.
+    pub key: Key,
+    /// Lets the agent fetch this tenant's packages, and nothing else.
+    pub package_token: String,
 }
 
 /// How to start a runtime.

@@ -16,6 +16,11 @@ impl Key {
         Ok(Self(bytes))
     }
 
+    /// The key that an operator's secret stands for, whatever its form.
+    pub fn from_secret(secret: &[u8]) -> Self {
+        Self([0; 32]).derive(&[secret])
+    }
+
     /// A key that tells nothing of this one, nor of one derived from other parts.
     pub fn derive(&self, parts: &[&[u8]]) -> Self {
         let mut block = [0; 64];

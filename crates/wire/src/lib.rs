@@ -8,7 +8,7 @@ mod key;
 mod messages;
 mod transport;
 
-pub use config::{AgentConfig, Launch};
+pub use config::{AgentConfig, CellIdentity, Launch};
 pub use frame::{Frame, FrameError, Kind};
 pub use head::{CallHead, HeadWriter, MalformedHead, parse_reply};
 pub use key::Key;
@@ -20,6 +20,8 @@ pub const REQUEST_WINDOW_BYTES: usize = 64 * 1024;
 /// How much of a response body may be sent before any credit.
 pub const RESPONSE_WINDOW_BYTES: usize = 256 * 1024;
 
+/// Where an agent in a pod exchanges its service account's token for its [`CellIdentity`].
+pub const IDENTITY_PATH: &str = "/internal/identity";
 /// Where an agent fetches a package's code from the console; the package's name follows.
 pub const PACKAGES_PATH: &str = "/internal/packages/";
 

@@ -62,7 +62,7 @@ impl Cell {
     pub fn new(config: AgentConfig, code: Fetcher, events: Events) -> Self {
         let (now, output) = (Instant::now(), Output::new());
         Self {
-            namespace: config.namespace,
+            namespace: config.identity.namespace,
             cpus: config.cpus.max(1) as usize,
             launcher: Launcher::new(config.launch, events, output.clone()),
             code,

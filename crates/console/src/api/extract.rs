@@ -28,8 +28,8 @@ impl FromRequestParts<Arc<Platform>> for Caller {
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let identity = Identity::from_headers(&platform.settings, &mut request.headers)?;
-        let namespace = platform.ensure_namespace(&identity).await?;
-        Ok(Self { platform: platform.clone(), tenant: platform.served(&namespace).await? })
+        platform.ensure_namespace(&identity).await?;
+        Ok(Self { platform: platform.clone(), tenant: platform.served(&identity.namespace).await? })
     }
 }
 

@@ -7,7 +7,7 @@ use axum::extract::State;
 use http::HeaderMap;
 use meitner_resources::Object;
 use meitner_router::HttpError;
-use meitner_tenancy::{PartName, Phase};
+use meitner_tenancy::{PartName, PartState, Phase};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,11 +39,11 @@ pub async fn auth(
 
 pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMap) -> Result<Json<Value>> {
     let namespace = platform.ensure_namespace(&Identity::from_headers(&platform.settings, &mut headers)?).await?;
-    let record = platform.registry.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid());
-    let phase = record.as_ref().map_or(Phase::Discovered, |record| record.phase);
+    let standing = (platform.standing)(&namespace);
+    let phase = standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase);
     let stages = [
         ("created", true),
-        ("rbac", record.as_ref().is_some_and(|record| record.is_active(PartName::Provisioning))),
+        ("rbac", standing.as_ref().is_some_and(|standing| standing.state(PartName::Provisioning) == PartState::Active)),
         ("control-plane", phase == Phase::Active),
     ];
     Ok(Json(json!({
@@ -51,6 +51,6 @@ pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMa
         "ready": phase == Phase::Active,
         "phase": phase,
         "stages": stages.map(|(name, done)| json!({ "name": name, "done": done })),
-        "parts": record.map(|record| record.parts).unwrap_or_default(),
+        "parts": standing.map(|standing| standing.parts).unwrap_or_default(),
     })))
 }

@@ -8,34 +8,36 @@ mod options;
 use std::io::Write;
 use std::sync::Arc;
 
+use anyhow::Context;
 use banner::Banner;
 use data_dir::DataDir;
 use languages::Languages;
-use meitner_console::{Console, Platform};
+use meitner_console::{Console, Platform, Standings};
 use meitner_controller::Controller;
+use meitner_resources::Object;
 use meitner_router::Router;
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
-use meitner_tenancy::{NoWork, Part, PartName, Parts, Phase, Registry};
+use meitner_tenancy::{NoWork, Part, PartName, Parts, Registry};
 use meitner_wire::Key;
 pub use options::Options;
 use tokio::sync::mpsc;
 
-use crate::admin;
+use crate::admin::{self, Readiness};
 use crate::http::{self, Servers};
-use crate::process::{self, Signals};
+use crate::process::Signals;
 
 pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     options.sign_in.demo_tokens |= options.demo;
     let quota = options.quotas.quota();
     let controller_settings = options.cells.settings(&quota)?;
     let mut signals = Signals::catch()?;
-    process::allow_many_files();
 
     let data = DataDir::open(options.data_dir()?)?;
-    let console_port = http::listen(options.listen, "--listen")?;
-    let router_port = http::listen(options.router_listen, "--router-listen")?;
-    let admin_port = http::listen(options.admin_listen, "--admin-listen")?;
+    let listen = |address, flag| http::listen(address).with_context(|| format!("choose another address with {flag}"));
+    let console_port = listen(options.listen, "--listen")?;
+    let router_port = listen(options.router_listen, "--router-listen")?;
+    let admin_port = listen(options.admin_listen, "--admin-listen")?;
     let (catalog, archives) = (Catalog::follow(data.store()?), Arc::new(data.archives()?));
     let languages = Languages::find(&options.cache_dir()?).await;
 
@@ -74,15 +76,16 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     registry.start(&catalog.namespaces, parts(&controller, &router));
     tokio::spawn(controller.run());
     // Or a stored function's first call could find no route.
-    for tenant in registry.names() {
-        registry.wait_for(&tenant, |record| !matches!(record.phase, Phase::Discovered | Phase::Registering)).await;
-    }
+    registry.settled().await;
 
     let demo_tenants = options.sign_in.demo_tenants();
     let settings = meitner_console::Settings { demo_tenants, quota, missing_languages: languages.missing.clone() };
-    let locks = Default::default();
+    let records = registry.clone();
+    let standing: Standings = Box::new(move |namespace| {
+        records.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
+    });
     let platform =
-        Platform { catalog, registry: registry.clone(), router: router.clone(), archives, key, settings, locks };
+        Platform { catalog, standing, router: router.clone(), archives, key, settings, locks: Default::default() };
     let console = Arc::new(Console::start(platform));
     let internal = console.clone();
     tokio::spawn(async move {
@@ -101,14 +104,15 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         languages: &languages,
         demo_tokens: options.sign_in.demo_tokens,
     };
-    let (servers, mut metrics) = (Servers::default(), prometheus_client::registry::Registry::default());
-    router.export_metrics(&mut metrics);
-    servers.serve(admin_port, admin::handler(registry, metrics));
+    let (servers, readiness) = (Servers::default(), Readiness::default());
+    readiness.set(true);
+    servers.serve(admin_port, admin::handler(registry, Some(&router), readiness));
     servers.serve(console_port, |request| async move { console.serve(request).await });
     servers.serve(router_port, |request| async move { router.serve(request).await });
     // A closed terminal is no reason to stop serving.
     let _ = std::io::stdout().write_all(banner.to_string().as_bytes());
 
+    signals.next().await;
     signals.drain(&servers, options.drain_timeout).await;
     sandboxes.shut_down().await;
     Ok(())

@@ -6,13 +6,14 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use meitner_cells::{CODE_DIR, SCRATCH_DIR};
 use rustix::fs::{Mode, StatVfsMountFlags};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
 use super::identity::TENANT_ID;
 use super::network;
 use crate::error::{Result, Step};
-use crate::plan::{CODE_DIR, Namespaces, SCRATCH_DIR};
+use crate::plan::Namespaces;
 
 /// Where the host's files are while the root is built.
 const HOST: &str = "/.host";

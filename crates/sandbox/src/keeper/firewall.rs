@@ -5,6 +5,7 @@ use std::io;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
+use meitner_cells::NOT_PUBLIC;
 use netlink_bindings::nftables::{
     Chained, MetaKeys, Nfgenmsg, PayloadBase, RangeOps, Registers, RejectTypes, VerdictCode,
 };
@@ -17,24 +18,6 @@ const CHAIN: &CStr = c"output";
 const REGISTER: u32 = Registers::Reg1 as u32;
 /// ICMP's "network administratively prohibited", which a caller sees at once as an unreachable network.
 const PROHIBITED: u8 = 9;
-
-const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {
-    Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), prefix)
-}
-
-/// This host, private and carrier networks, link-local, protocol and benchmark ranges, multicast and reserved.
-const NOT_PUBLIC: [Ipv4Net; 10] = [
-    net(0, 0, 8),
-    net(10, 0, 8),
-    net(100, 64, 10),
-    net(127, 0, 8),
-    net(169, 254, 16),
-    net(172, 16, 12),
-    net(192, 0, 24),
-    net(192, 168, 16),
-    net(198, 18, 15),
-    net(224, 0, 3),
-];
 
 #[derive(Clone, Copy)]
 enum Match {

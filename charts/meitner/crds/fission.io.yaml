@@ -1,0 +1,808 @@
+# Made from the Rust types by `meitner crds`. Do not edit.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: canaryconfigs.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: CanaryConfig
+    listKind: CanaryConfigList
+    plural: canaryconfigs
+    shortNames: []
+    singular: canaryconfig
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Moves a trigger's traffic from one function to another, step by step.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              duration:
+                description: The time between steps, such as `2m`.
+                nullable: true
+                type: string
+              failureType:
+                nullable: true
+                type: string
+              failurethreshold:
+                description: In percent.
+                format: int64
+                nullable: true
+                type: integer
+              newfunction:
+                type: string
+              oldfunction:
+                type: string
+              trigger:
+                type: string
+              weightincrement:
+                format: int64
+                nullable: true
+                type: integer
+            required:
+            - trigger
+            - newfunction
+            - oldfunction
+            type: object
+          status:
+            nullable: true
+            properties:
+              status:
+                description: "`pending`, `succeeded` or `failed`."
+                type: string
+            required:
+            - status
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: environments.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: Environment
+    listKind: EnvironmentList
+    plural: environments
+    shortNames: []
+    singular: environment
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A language runtime, and optionally its builder.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              allowAccessToExternalNetwork:
+                nullable: true
+                type: boolean
+              allowedFunctionsPerContainer:
+                description: "`single` or `infinite`."
+                nullable: true
+                type: string
+              builder:
+                nullable: true
+                properties:
+                  command:
+                    nullable: true
+                    type: string
+                  container:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    nullable: true
+                    type: string
+                  podspec:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              imagepullsecret:
+                nullable: true
+                type: string
+              keeparchive:
+                description: Hand the zip over without unpacking it.
+                nullable: true
+                type: boolean
+              poolsize:
+                description: Above 0, a cell is kept for as long as a function uses the environment.
+                format: int64
+                nullable: true
+                type: integer
+              resources:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              runtime:
+                properties:
+                  container:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  image:
+                    description: "`meitner/<language>` names a built-in runtime."
+                    type: string
+                  podspec:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - image
+                type: object
+              terminationGracePeriod:
+                description: In seconds.
+                format: int64
+                nullable: true
+                type: integer
+              version:
+                description: "The version of the protocol that the image speaks: 1, 2 or 3."
+                format: int64
+                type: integer
+            required:
+            - version
+            - runtime
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: functions.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: Function
+    listKind: FunctionList
+    plural: functions
+    shortNames:
+    - fn
+    singular: function
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A package's entry point, and how to run it.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              InvokeStrategy:
+                properties:
+                  ExecutionStrategy:
+                    nullable: true
+                    properties:
+                      ExecutorType:
+                        description: "`poolmgr`, `newdeploy` or `container`."
+                        nullable: true
+                        type: string
+                      MaxScale:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      MinScale:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      SpecializationTimeout:
+                        description: In seconds.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      TargetCPUPercent:
+                        format: int64
+                        nullable: true
+                        type: integer
+                      hpaBehavior:
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      hpaMetrics:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                    type: object
+                  StrategyType:
+                    description: "`execution`."
+                    nullable: true
+                    type: string
+                type: object
+              concurrency:
+                description: The most instances. 0 means 500.
+                format: int64
+                nullable: true
+                type: integer
+              configmaps:
+                items:
+                  description: Names another object. An empty namespace means the referrer's own.
+                  properties:
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                nullable: true
+                type: array
+              environment:
+                description: Names another object. An empty namespace means the referrer's own.
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              functionTimeout:
+                description: In seconds. 0 means 60.
+                format: int64
+                nullable: true
+                type: integer
+              idletimeout:
+                description: Seconds until an idle instance is stopped.
+                format: int64
+                nullable: true
+                type: integer
+              onceOnly:
+                description: Use a new instance for each call.
+                nullable: true
+                type: boolean
+              package:
+                properties:
+                  functionName:
+                    description: The entry point.
+                    nullable: true
+                    type: string
+                  packageref:
+                    nullable: true
+                    properties:
+                      name:
+                        nullable: true
+                        type: string
+                      namespace:
+                        nullable: true
+                        type: string
+                      resourceversion:
+                        description: "Only signals a change: the live Package is what runs."
+                        nullable: true
+                        type: string
+                    type: object
+                type: object
+              podspec:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              requestsPerPod:
+                description: The most calls that one instance runs at once. 0 means 1.
+                format: int64
+                nullable: true
+                type: integer
+              resources:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              retainPods:
+                format: int64
+                nullable: true
+                type: integer
+              secrets:
+                items:
+                  description: Names another object. An empty namespace means the referrer's own.
+                  properties:
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  type: object
+                nullable: true
+                type: array
+            required:
+            - environment
+            - package
+            - InvokeStrategy
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: httptriggers.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: HTTPTrigger
+    listKind: HTTPTriggerList
+    plural: httptriggers
+    shortNames: []
+    singular: httptrigger
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Calls a function when a request matches.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              createingress:
+                nullable: true
+                type: boolean
+              functionref:
+                description: The function that a trigger calls, always in the trigger's own namespace.
+                properties:
+                  functionweights:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    nullable: true
+                    type: object
+                  name:
+                    type: string
+                  type:
+                    description: "`name` or `function-weights`."
+                    type: string
+                required:
+                - type
+                - name
+                type: object
+              host:
+                nullable: true
+                type: string
+              ingressconfig:
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  host:
+                    nullable: true
+                    type: string
+                  path:
+                    nullable: true
+                    type: string
+                  tls:
+                    description: The name of a Secret.
+                    nullable: true
+                    type: string
+                type: object
+              keepPrefix:
+                description: Let the function see the prefix in its path.
+                nullable: true
+                type: boolean
+              method:
+                description: Added to `methods`.
+                nullable: true
+                type: string
+              methods:
+                items:
+                  type: string
+                nullable: true
+                type: array
+              prefix:
+                description: Wins over `relativeurl`.
+                nullable: true
+                type: string
+              relativeurl:
+                nullable: true
+                type: string
+            required:
+            - functionref
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: kuberneteswatchtriggers.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: KubernetesWatchTrigger
+    listKind: KubernetesWatchTriggerList
+    plural: kuberneteswatchtriggers
+    shortNames: []
+    singular: kuberneteswatchtrigger
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Calls a function when Kubernetes objects change.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              functionref:
+                description: The function that a trigger calls, always in the trigger's own namespace.
+                properties:
+                  functionweights:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    nullable: true
+                    type: object
+                  name:
+                    type: string
+                  type:
+                    description: "`name` or `function-weights`."
+                    type: string
+                required:
+                - type
+                - name
+                type: object
+              labelselector:
+                additionalProperties:
+                  type: string
+                nullable: true
+                type: object
+              namespace:
+                type: string
+              type:
+                description: "`pod`, `service`, `replicationcontroller` or `job`."
+                type: string
+            required:
+            - namespace
+            - type
+            - functionref
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: messagequeuetriggers.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: MessageQueueTrigger
+    listKind: MessageQueueTriggerList
+    plural: messagequeuetriggers
+    shortNames: []
+    singular: messagequeuetrigger
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Calls a function for each message on a topic.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              contentType:
+                nullable: true
+                type: string
+              cooldownPeriod:
+                format: int32
+                nullable: true
+                type: integer
+              errorTopic:
+                nullable: true
+                type: string
+              functionref:
+                description: The function that a trigger calls, always in the trigger's own namespace.
+                nullable: true
+                properties:
+                  functionweights:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    nullable: true
+                    type: object
+                  name:
+                    type: string
+                  type:
+                    description: "`name` or `function-weights`."
+                    type: string
+                required:
+                - type
+                - name
+                type: object
+              maxReplicaCount:
+                format: int32
+                nullable: true
+                type: integer
+              maxRetries:
+                format: int64
+                nullable: true
+                type: integer
+              messageQueueType:
+                nullable: true
+                type: string
+              metadata:
+                additionalProperties:
+                  type: string
+                nullable: true
+                type: object
+              minReplicaCount:
+                format: int32
+                nullable: true
+                type: integer
+              mqtkind:
+                description: "`keda` or `fission`."
+                nullable: true
+                type: string
+              podspec:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              pollingInterval:
+                format: int32
+                nullable: true
+                type: integer
+              respTopic:
+                nullable: true
+                type: string
+              secret:
+                nullable: true
+                type: string
+              topic:
+                type: string
+            required:
+            - topic
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: packages.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: Package
+    listKind: PackageList
+    plural: packages
+    shortNames:
+    - pkg
+    singular: package
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: "A function's code: its source, what was built from it, or both."
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              buildcmd:
+                description: Overrides the environment's build command.
+                nullable: true
+                type: string
+              deployment:
+                description: What runs. A successful build overwrites it.
+                nullable: true
+                properties:
+                  checksum:
+                    nullable: true
+                    properties:
+                      sum:
+                        description: In lower-case hex.
+                        nullable: true
+                        type: string
+                      type:
+                        description: "`sha256`."
+                        nullable: true
+                        type: string
+                    type: object
+                  literal:
+                    format: byte
+                    nullable: true
+                    type: string
+                  type:
+                    description: "`literal` or `url`."
+                    nullable: true
+                    type: string
+                  url:
+                    nullable: true
+                    type: string
+                type: object
+              environment:
+                description: Names another object. An empty namespace means the referrer's own.
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+              source:
+                nullable: true
+                properties:
+                  checksum:
+                    nullable: true
+                    properties:
+                      sum:
+                        description: In lower-case hex.
+                        nullable: true
+                        type: string
+                      type:
+                        description: "`sha256`."
+                        nullable: true
+                        type: string
+                    type: object
+                  literal:
+                    format: byte
+                    nullable: true
+                    type: string
+                  type:
+                    description: "`literal` or `url`."
+                    nullable: true
+                    type: string
+                  url:
+                    nullable: true
+                    type: string
+                type: object
+            required:
+            - environment
+            type: object
+          status:
+            nullable: true
+            properties:
+              buildlog:
+                nullable: true
+                type: string
+              buildstatus:
+                default: pending
+                description: "`pending`, `running`, `succeeded`, `failed` or `none`."
+                nullable: true
+                type: string
+              lastUpdateTimestamp:
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: timetriggers.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: TimeTrigger
+    listKind: TimeTriggerList
+    plural: timetriggers
+    shortNames: []
+    singular: timetrigger
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Calls a function on a schedule.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              cron:
+                type: string
+              functionref:
+                description: The function that a trigger calls, always in the trigger's own namespace.
+                properties:
+                  functionweights:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    nullable: true
+                    type: object
+                  name:
+                    type: string
+                  type:
+                    description: "`name` or `function-weights`."
+                    type: string
+                required:
+                - type
+                - name
+                type: object
+              method:
+                default: POST
+                nullable: true
+                type: string
+              subpath:
+                default: /
+                nullable: true
+                type: string
+            required:
+            - cron
+            - functionref
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true

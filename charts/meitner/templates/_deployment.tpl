@@ -1,0 +1,100 @@
+{{/*
+One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), and for the console `volume`.
+*/}}
+{{- define "meitner.deployment" -}}
+{{- $ := .root }}
+{{- $role := .role }}
+{{- $values := index $.Values $role }}
+{{- $env := dict
+  "MEITNER_KEY_FILE" "/etc/meitner/key"
+  "MEITNER_DRAIN_TIMEOUT" $.Values.calls.drainSeconds
+  "MEITNER_TENANT_REMOVAL" $.Values.tenants.removal
+  "FISSION_DEFAULT_NAMESPACE" $.Values.defaultNamespace
+  "FISSION_RESOURCE_NAMESPACES" (include "meitner.listed" $)
+  "FISSION_FUNCTION_NAMESPACE" $.Values.functionNamespace
+  "FISSION_BUILDER_NAMESPACE" $.Values.builderNamespace
+}}
+{{- range $name, $value := .env }}{{ $_ := set $env $name $value }}{{ end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $role }}
+  namespace: {{ $.Release.Namespace }}
+  labels:
+    {{- include "meitner.labels" $ | nindent 4 }}
+    app.kubernetes.io/component: {{ $role }}
+spec:
+  replicas: {{ .replicas }}
+  strategy: {{ $values.strategy | default (dict "rollingUpdate" (dict "maxUnavailable" 0)) | toJson }}
+  selector:
+    matchLabels: {{- include "meitner.selector" $role | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "meitner.labels" $ | nindent 8 }}
+        app.kubernetes.io/component: {{ $role }}
+        svc: {{ $role }}
+      {{- with $.Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: meitner-{{ $role }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add $.Values.calls.drainSeconds 10 }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: {{ $role }}
+          image: {{ include "meitner.image" (list $ $.Values.image) | quote }}
+          imagePullPolicy: {{ $.Values.pullPolicy }}
+          args: [{{ $role }}]
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- range $name, $value := $env }}
+            {{- if not (has $value (list nil "")) }}
+            - {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
+            {{- end }}
+            {{- end }}
+          ports:
+            - {name: admin, containerPort: 9090}
+            {{- range $name, $port := .ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 1
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+          resources: {{ $values.resources | default dict | toJson }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: key, mountPath: /etc/meitner, readOnly: true}
+            {{- if .volume }}
+            - {name: data, mountPath: /var/lib/meitner}
+            {{- end }}
+      volumes:
+        - name: key
+          secret:
+            secretName: {{ $.Values.keys.existingSecret | default "meitner-keys" }}
+        {{- with .volume }}
+        - {{ merge (dict "name" "data") . | toJson }}
+        {{- end }}
+{{- end }}

@@ -1,0 +1,106 @@
+{{/* The rights of each role, by the name of the ClusterRole or Role that holds them. No role can read a Secret. */}}
+
+{{- define "meitner.rules.router" }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [fission.io]
+  resources: [environments, packages, functions, httptriggers]
+  verbs: [list, watch]
+{{- end }}
+
+{{- define "meitner.rules.console" }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch, create]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [fission.io]
+  resources: [environments, packages, functions, httptriggers, timetriggers]
+  verbs: [get, list, watch]
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+{{- end }}
+
+{{- define "meitner.rules.controller" }}
+{{- $installation := include "meitner.installation" . }}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch, patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+# It can grant `get` on packages only because it holds that.
+- apiGroups: [fission.io]
+  resources: [environments, packages, functions, httptriggers]
+  verbs: [get, list, watch]
+{{- $accounts := list "fission-fetcher" "fission-builder" }}
+{{- range list
+  (list "" "serviceaccounts" $accounts)
+  (list "" "resourcequotas" (list "meitner"))
+  (list "" "limitranges" (list "meitner"))
+  (list "networking.k8s.io" "networkpolicies" (list "meitner-ingress" "meitner-egress"))
+  (list "rbac.authorization.k8s.io" "roles" $accounts)
+  (list "rbac.authorization.k8s.io" "rolebindings" (concat $accounts (list "meitner-controller" "meitner-console")))
+}}
+# RBAC cannot hold `create` to names; the admission policy does.
+- apiGroups: [{{ index . 0 | quote }}]
+  resources: [{{ index . 1 }}]
+  verbs: [create]
+- apiGroups: [{{ index . 0 | quote }}]
+  resources: [{{ index . 1 }}]
+  resourceNames: {{ index . 2 | toJson }}
+  verbs: [get, list, watch, update, delete]
+{{- end }}
+- apiGroups: [""]
+  resources: [resourcequotas/status]
+  resourceNames: [meitner]
+  verbs: [patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles]
+  resourceNames: {{ toJson $accounts }}
+  verbs: [bind]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [{{ $installation }}-controller-in-tenant, {{ $installation }}-console-in-tenant]
+  verbs: [bind]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [{{ $installation }}]
+  verbs: [get]
+{{- end }}
+
+{{/* Bound by the controller, in each tenant's namespace. */}}
+{{- define "meitner.rules.controller-in-tenant" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+{{- end }}
+
+{{/* Likewise, in the namespaces that the console made. */}}
+{{- define "meitner.rules.console-in-tenant" }}
+- apiGroups: [fission.io]
+  resources: [environments, packages, functions, httptriggers, timetriggers]
+  verbs: [create, update, delete]
+{{- end }}
+
+{{/* In the platform's own namespace. */}}
+{{- define "meitner.rules.lease" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [meitner-controller]
+  verbs: {{ ternary "[get, update]" "[get]" (eq . "controller") }}
+{{- if eq . "controller" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+{{- end }}
+{{- end }}

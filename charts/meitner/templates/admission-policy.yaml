@@ -1,0 +1,112 @@
+{{- /* The right to write RoleBindings anywhere is as good as admin, so these hold the platform to its tenants. */}}
+{{- if and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- $installation := include "meitner.installation" . }}
+{{- $account := printf "system:serviceaccount:%s:meitner-" .Release.Namespace }}
+{{- $listed := concat (include "meitner.listed" . | splitList ",") (list .Values.functionNamespace .Values.builderNamespace) | compact | toJson }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $installation }}-provisioning
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", rbac.authorization.k8s.io, networking.k8s.io]
+        apiVersions: ["*"]
+        resources: [serviceaccounts, resourcequotas, limitranges, roles, rolebindings, networkpolicies]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: by-the-controller
+      expression: request.userInfo.username == '{{ $account }}controller'
+  variables:
+    - name: inTenant
+      expression: >-
+        request.namespace in {{ $listed }} || namespaceObject.metadata.?labels[?'fission.io/managed'].orValue('') == 'true'
+  validations:
+    - reason: Forbidden
+      message: the controller writes only in tenants, and elsewhere deletes only what it made
+      expression: >-
+        variables.inTenant ||
+        object == null && oldObject.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'meitner'
+    - reason: Forbidden
+      message: the controller writes only the objects that it provisions
+      expression: >-
+        request.name in ['fission-fetcher', 'fission-builder', 'meitner', 'meitner-controller', 'meitner-console',
+        'meitner-ingress', 'meitner-egress']
+    - reason: Forbidden
+      message: the controller binds a role only to the account that it is meant for
+      expression: >-
+        object == null || request.resource.resource != 'rolebindings' || object.?subjects.orValue([]).all(subject,
+        subject.kind == 'ServiceAccount' && subject.name == request.name &&
+        subject.namespace == (object.roleRef.kind == 'Role' ? request.namespace : '{{ .Release.Namespace }}'))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $installation }}-new-namespaces
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: ["*"], resources: [namespaces], operations: [CREATE]}]
+  matchConditions:
+    - name: by-the-console
+      expression: request.userInfo.username == '{{ $account }}console'
+  validations:
+    - reason: Forbidden
+      message: the console makes only its own tenants' namespaces
+      expression: >-
+        object.metadata.name.matches('^fission-[0-9a-f]{16}$') && object.metadata.labels == {
+        'kubernetes.io/metadata.name': string(object.metadata.name), 'fission.io/managed': 'true',
+        'managed-by': 'fission-console', 'pod-security.kubernetes.io/enforce': 'restricted'}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $installation }}-namespace-marks
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: ["*"], resources: [namespaces], operations: [UPDATE]}]
+  matchConditions:
+    - name: by-the-controller
+      expression: request.userInfo.username == '{{ $account }}controller'
+  variables:
+    - {name: old, expression: "oldObject.metadata.?labels.orValue({})"}
+    - {name: new, expression: "object.metadata.?labels.orValue({})"}
+    - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
+    - {name: newNotes, expression: "object.metadata.?annotations.orValue({})"}
+    - name: mayConfine
+      expression: >-
+        variables.old[?'managed-by'].orValue('') == 'fission-console' || 'meitner.io/pod-security-before' in variables.oldNotes
+        {{- if .Values.tenants.confineAll }}
+        || request.name in {{ $listed }} || variables.old[?'fission.io/managed'].orValue('') == 'true'
+        {{- end }}
+  validations:
+    - reason: Forbidden
+      message: the controller changes no label but the Pod Security level of the tenants that it confines
+      expression: >-
+        [variables.old, variables.new].all(labels, labels.all(key, variables.old[?key] == variables.new[?key] ||
+        variables.mayConfine && key == 'pod-security.kubernetes.io/enforce'))
+    - reason: Forbidden
+      message: the controller changes no annotation but its own
+      expression: >-
+        [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, variables.oldNotes[?key] == variables.newNotes[?key] ||
+        key in ['meitner.io/phase', 'meitner.io/last-error', 'meitner.io/parts'] ||
+        variables.mayConfine && key == 'meitner.io/pod-security-before'))
+    - reason: Forbidden
+      message: the controller changes no owner or finalizer of a namespace
+      expression: >-
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers
+{{- range list "provisioning" "new-namespaces" "namespace-marks" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $installation }}-{{ . }}
+  labels: {{- include "meitner.labels" $ | nindent 4 }}
+spec:
+  policyName: {{ $installation }}-{{ . }}
+  validationActions: [Deny]
+{{- end }}
+{{- end }}

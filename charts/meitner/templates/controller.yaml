@@ -1,0 +1,24 @@
+{{- $images := dict }}
+{{- range $language, $image := .Values.runtimeImages }}
+{{- $_ := set $images $language (include "meitner.image" (list $ $image)) }}
+{{- end }}
+{{- $podSpec := dict "containers" list }}
+{{- range $field, $value := merge (omit .Values.cells "idleTimeout" "resources") (pick .Values "imagePullSecrets") }}
+{{- if $value }}{{ $_ := set $podSpec $field $value }}{{ end }}
+{{- end }}
+{{- $env := merge (include "meitner.quotaEnv" . | fromYaml) (dict
+  "MEITNER_INSTALLATION" (include "meitner.installation" .)
+  "MEITNER_RUNTIME_IMAGES" $images
+  "MEITNER_PULL_POLICY" .Values.pullPolicy
+  "MEITNER_CELL_POD_SPEC" $podSpec
+  "MEITNER_CELL_IDLE_TIMEOUT" .Values.cells.idleTimeout
+  "MEITNER_CELL_CPU" .Values.cells.resources.limits.cpu
+  "MEITNER_CELL_MEMORY" .Values.cells.resources.limits.memory
+  "MEITNER_CELL_CPU_REQUEST" .Values.cells.resources.requests.cpu
+  "MEITNER_CELL_MEMORY_REQUEST" .Values.cells.resources.requests.memory
+  "MEITNER_CONFINE_ALL_TENANTS" .Values.tenants.confineAll
+  "MEITNER_ALLOW_NETWORK" (join "," .Values.tenants.allowedNetworks)
+) }}
+{{- include "meitner.deployment" (dict
+  "root" . "role" "controller" "replicas" .Values.controller.replicas "ports" (dict "peers" 8082) "env" $env
+) }}

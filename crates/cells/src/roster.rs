@@ -1,0 +1,41 @@
+use std::collections::HashMap;
+
+use futures::stream::{self, BoxStream, StreamExt};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use crate::{CellEvent, CellId, CellState};
+
+/// The cells that there are, for any number of watchers.
+#[derive(Default)]
+pub struct Roster(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    cells: HashMap<CellId, CellState>,
+    listed: bool,
+    watchers: Vec<mpsc::UnboundedSender<CellEvent>>,
+}
+
+impl Roster {
+    pub fn announce(&self, event: CellEvent) {
+        let mut known = self.0.lock();
+        match &event {
+            CellEvent::Changed(id, CellState::Gone(_)) => drop(known.cells.remove(id)),
+            CellEvent::Changed(id, state) if known.cells.get(id) == Some(state) => return,
+            CellEvent::Changed(id, state) => drop(known.cells.insert(id.clone(), state.clone())),
+            CellEvent::Listed => known.listed = true,
+        }
+        known.watchers.retain(|watcher| watcher.send(event.clone()).is_ok());
+    }
+
+    /// See [`Cells::watch`](crate::Cells::watch).
+    pub fn watch(&self) -> BoxStream<'static, CellEvent> {
+        let (watcher, mut events) = mpsc::unbounded_channel();
+        let mut known = self.0.lock();
+        let cells = known.cells.iter().map(|(id, state)| CellEvent::Changed(id.clone(), state.clone()));
+        let present: Vec<_> = cells.chain(known.listed.then_some(CellEvent::Listed)).collect();
+        known.watchers.push(watcher);
+        stream::iter(present).chain(stream::poll_fn(move |context| events.poll_recv(context))).boxed()
+    }
+}

@@ -1,0 +1,98 @@
+//! The pod of a cell. Nothing that a tenant wrote goes into it but its environment's name.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
+use meitner_cells::{CellId, Group};
+use meitner_resources::{CellSize, Language, Object};
+use serde_json::{Value, json};
+
+use super::Placement;
+
+pub const LINK_PORT: u16 = 8000;
+pub const ACCOUNT: &str = "fission-fetcher";
+/// Not the API server's audience, so the token in a cell is of no use there.
+pub const AUDIENCE: &str = "meitner-console";
+pub const CONSOLE_TOKEN_FILE: &str = "/run/meitner/token";
+pub const CONTAINER: &str = "cell";
+/// Its value is the language.
+pub const CELL_LABEL: &str = "meitner.io/cell";
+const TENANT_UID_LABEL: &str = "meitner.io/tenant-uid";
+const USER: u32 = 10001;
+
+/// What the operator says of cells.
+pub struct CellTemplate {
+    pub images: BTreeMap<Language, String>,
+    pub pull_policy: String,
+    pub size: CellSize,
+    /// The internal API, as `host:port`.
+    pub console: String,
+    /// Scheduling, a runtime class, pull secrets and the like. The platform's own fields win.
+    pub base: PodSpec,
+    /// An owner reference, so that uninstalling takes the cells along.
+    pub owner: Value,
+}
+
+/// Labels are believed only of the namespace that the pod is in, where a tenant can pose as nobody but itself.
+pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
+    let tenant = pod.label("environmentNamespace").filter(|tenant| placement.cells_of(tenant) == pod.namespace())?;
+    let language = Language::named(pod.label(CELL_LABEL)?)?;
+    let group = Group::of(tenant, pod.label(TENANT_UID_LABEL)?, pod.label("environmentName")?, language);
+    Some(CellId { group, name: pod.name().into() })
+}
+
+impl CellTemplate {
+    pub(super) fn pod(&self, CellId { group, name }: &CellId) -> serde_json::Result<Pod> {
+        let CellSize { requested_millicores, max_millicores, requested_bytes, max_bytes } = self.size;
+        // In memory, where they count towards the cell's limit and cannot fill the node's disk.
+        let scratch = |name: &str| json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": (max_bytes / 4).to_string() } });
+        let (token_folder, token_file) = CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default();
+        let own = json!({
+            "serviceAccountName": ACCOUNT,
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+            "restartPolicy": "Never",
+            "terminationGracePeriodSeconds": 65,
+            "securityContext": {
+                "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER, "seccompProfile": { "type": "RuntimeDefault" },
+            },
+            "containers": [{
+                "name": CONTAINER,
+                "image": self.images.get(&group.language),
+                "imagePullPolicy": self.pull_policy,
+                "args": ["agent", group.language, "--console", self.console, "--memory", max_bytes.to_string()],
+                "resources": {
+                    "requests": { "cpu": format!("{requested_millicores}m"), "memory": requested_bytes.to_string() },
+                    "limits": { "cpu": format!("{max_millicores}m"), "memory": max_bytes.to_string() },
+                },
+                "securityContext": {
+                    "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] },
+                },
+                "terminationMessagePolicy": "FallbackToLogsOnError",
+                // The kubelet mounts a writable file of the node's at this path, so it is put where no cell can open it.
+                "terminationMessagePath": "/root/termination-log",
+                "volumeMounts": [
+                    { "name": "scratch", "mountPath": meitner_cells::SCRATCH_DIR },
+                    { "name": "code", "mountPath": meitner_cells::CODE_DIR },
+                    { "name": "token", "mountPath": token_folder, "readOnly": true },
+                ],
+            }],
+            "volumes": [
+                scratch("scratch"),
+                scratch("code"),
+                { "name": "token", "projected": { "sources": [{ "serviceAccountToken": { "audience": AUDIENCE, "path": token_file } }] } },
+            ],
+        });
+        let mut spec = serde_json::to_value(&self.base)?;
+        own.as_object().into_iter().flatten().for_each(|(field, value)| spec[field] = value.clone());
+        let labels = json!({
+            CELL_LABEL: group.language,
+            TENANT_UID_LABEL: group.tenant_uid,
+            "environmentName": group.environment,
+            "environmentNamespace": group.namespace,
+        });
+        serde_json::from_value(
+            json!({ "metadata": { "name": name, "labels": labels, "ownerReferences": [self.owner] }, "spec": spec }),
+        )
+    }
+}

@@ -1,0 +1,52 @@
+//! The CustomResourceDefinitions, made from the Rust types.
+
+use meitner_resources::{
+    CanaryConfig, Environment, Function, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger, Object, Package,
+    TimeTrigger,
+};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+pub fn all() -> [Value; 8] {
+    [
+        definition::<CanaryConfig>(&[]),
+        definition::<Environment>(&[]),
+        definition::<Function>(&["fn"]),
+        definition::<HTTPTrigger>(&[]),
+        definition::<KubernetesWatchTrigger>(&[]),
+        definition::<MessageQueueTrigger>(&[]),
+        definition::<Package>(&["pkg"]),
+        definition::<TimeTrigger>(&[]),
+    ]
+}
+
+/// With no status subresource: Fission's CLI starts builds and canaries by writing `status` in an ordinary update.
+fn definition<T: Object + JsonSchema>(short_names: &[&str]) -> Value {
+    let settings =
+        SchemaSettings::openapi3().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    let (mut schema, kind) = (schema.to_value(), T::kind());
+    for (field, kind) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
+        schema["properties"][field] = json!({ "type": kind });
+    }
+    schema["required"] = json!(["spec"]);
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": format!("{}.{}", kind.plural, T::GROUP) },
+        "spec": {
+            "group": T::GROUP,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind.name,
+                "listKind": format!("{}List", kind.name),
+                "plural": kind.plural,
+                "singular": kind.name.to_lowercase(),
+                "shortNames": short_names,
+            },
+            "versions": [{ "name": T::VERSION, "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
+        },
+    })
+}

@@ -1,0 +1,125 @@
+//! Which controller leads. The Lease also tells the other roles where it listens.
+//!
+//! Expiry is judged by how long a candidate itself has seen the Lease unchanged, so clocks need not agree.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::Api;
+use kube::api::PostParams;
+use meitner_resources::{Object, named};
+
+use crate::api::{ApiError, Cluster, ask};
+
+const NAME: &str = "meitner-controller";
+const DURATION: Duration = Duration::from_secs(30);
+/// A leader that could not renew for this long stops, well before another may start.
+const GIVE_UP: Duration = Duration::from_secs(24);
+const RENEW: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Election(Api<Lease>);
+
+pub struct Candidate {
+    election: Election,
+    /// `<pod>@<address>`.
+    identity: String,
+}
+
+fn holder(lease: &Lease) -> Option<&str> {
+    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+}
+
+impl Election {
+    pub fn new(cluster: &Cluster, namespace: &str) -> Self {
+        Self(Api::namespaced(cluster.0.clone(), namespace))
+    }
+
+    pub fn candidate(self, pod: &str, address: SocketAddr) -> Candidate {
+        Candidate { election: self, identity: format!("{pod}@{address}") }
+    }
+
+    pub(crate) async fn leader(&self) -> Result<Option<SocketAddr>, ApiError> {
+        Ok(self.read().await?.as_ref().and_then(|lease| holder(lease)?.split_once('@')?.1.parse().ok()))
+    }
+
+    async fn read(&self) -> Result<Option<Lease>, ApiError> {
+        ask(self.0.get_opt(NAME)).await
+    }
+
+    /// Fails if the Lease has changed since it was read.
+    async fn write(&self, read: Option<Lease>, holder: Option<&str>) -> Result<Lease, ApiError> {
+        let spec = Some(LeaseSpec {
+            holder_identity: holder.map(Into::into),
+            lease_duration_seconds: Some(DURATION.as_secs() as i32),
+            renew_time: Some(MicroTime(jiff::Timestamp::now())),
+            ..LeaseSpec::default()
+        });
+        match read {
+            Some(Lease { metadata, .. }) => {
+                ask(self.0.replace(NAME, &PostParams::default(), &Lease { metadata, spec })).await
+            }
+            None => ask(self.0.create(&PostParams::default(), &Lease { metadata: named("", NAME), spec })).await,
+        }
+    }
+}
+
+impl Candidate {
+    pub async fn win(&self) {
+        let mut unchanged = (String::new(), Instant::now());
+        loop {
+            let attempt = async {
+                let lease = self.election.read().await?;
+                let version = lease.as_ref().map_or("", Object::version);
+                if version != unchanged.0 {
+                    unchanged = (version.into(), Instant::now());
+                }
+                if self.is_anothers(&lease) && unchanged.1.elapsed() < DURATION {
+                    return Ok(false);
+                }
+                self.election.write(lease, Some(&self.identity)).await.map(|_| true)
+            };
+            match attempt.await {
+                Ok(true) => return,
+                Err(error) if !error.is(409) => tracing::warn!("cannot stand for leader: {error}"),
+                _ => {}
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Renews the Lease, and returns when the lead is lost.
+    pub async fn lead(&self) {
+        let mut renewed = Instant::now();
+        loop {
+            tokio::time::sleep(RENEW).await;
+            let began = Instant::now();
+            match tokio::time::timeout_at((renewed + GIVE_UP).into(), self.hand_to(Some(&self.identity))).await {
+                Ok(Ok(true)) => renewed = began,
+                Ok(Err(error)) if renewed.elapsed() < GIVE_UP => tracing::warn!("cannot renew the lead: {error}"),
+                _ => return,
+            }
+        }
+    }
+
+    /// Lets the next leader start at once.
+    pub async fn resign(&self) {
+        let _ = self.hand_to(None).await;
+    }
+
+    /// Says whether it was this candidate's to hand on.
+    async fn hand_to(&self, holder: Option<&str>) -> Result<bool, ApiError> {
+        let lease = self.election.read().await?;
+        if self.is_anothers(&lease) {
+            return Ok(false);
+        }
+        self.election.write(lease, holder).await.map(|_| true)
+    }
+
+    fn is_anothers(&self, lease: &Option<Lease>) -> bool {
+        lease.as_ref().and_then(holder).is_some_and(|holder| holder != self.identity)
+    }
+}

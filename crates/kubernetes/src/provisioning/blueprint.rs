@@ -1,0 +1,218 @@
+//! What is provisioned in a tenant's namespace. Nothing here does I/O.
+
+use ipnet::IpNet;
+use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use meitner_resources::{CellSize, Kind, Object, Quota, quantity};
+use meitner_tenancy::Tenant;
+use serde_json::{Value, json};
+
+use crate::cells::{ACCOUNT, CELL_LABEL};
+
+const BUILDER: &str = "fission-builder";
+const RBAC: &str = "rbac.authorization.k8s.io";
+const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
+
+pub struct Blueprint {
+    /// The platform's own namespace.
+    pub home: String,
+    /// What the names of the platform's ClusterRoles start with.
+    pub installation: String,
+    /// An owner reference, so that uninstalling takes it all along.
+    pub owner: Value,
+    pub quota: Quota,
+    pub cell: CellSize,
+    /// Give every tenant the limits that the console's tenants get.
+    pub confine_all: bool,
+    pub allowed_networks: Vec<IpNet>,
+}
+
+/// One provisioned object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Item {
+    Account(&'static str),
+    Role(&'static str),
+    Grant(&'static str),
+    /// The rights of the platform's own roles.
+    ControllerGrant,
+    ConsoleGrant,
+    Ingress,
+    Egress,
+    Quota,
+    Limits,
+}
+
+impl Item {
+    pub const ALL: [Self; 12] = [
+        Self::Account(ACCOUNT),
+        Self::Account(BUILDER),
+        Self::Role(ACCOUNT),
+        Self::Role(BUILDER),
+        Self::Grant(ACCOUNT),
+        Self::Grant(BUILDER),
+        Self::ControllerGrant,
+        Self::ConsoleGrant,
+        Self::Ingress,
+        Self::Egress,
+        Self::Quota,
+        Self::Limits,
+    ];
+
+    pub fn id(self) -> (Kind, &'static str) {
+        match self {
+            Self::Account(name) => (ServiceAccount::kind(), name),
+            Self::Role(name) => (Role::kind(), name),
+            Self::Grant(name) => (RoleBinding::kind(), name),
+            Self::ControllerGrant => (RoleBinding::kind(), "meitner-controller"),
+            Self::ConsoleGrant => (RoleBinding::kind(), "meitner-console"),
+            Self::Ingress => (NetworkPolicy::kind(), "meitner-ingress"),
+            Self::Egress => (NetworkPolicy::kind(), "meitner-egress"),
+            Self::Quota => (ResourceQuota::kind(), "meitner"),
+            Self::Limits => (LimitRange::kind(), "meitner"),
+        }
+    }
+
+    /// Whether an object that another platform made first is used as it is.
+    fn may_be_foreign(self) -> bool {
+        matches!(self, Self::Account(_) | Self::Role(_) | Self::Grant(_))
+    }
+}
+
+/// What to do about one object.
+#[derive(Debug, PartialEq)]
+pub enum Repair {
+    Create(Value),
+    Replace(Value),
+    /// For a change to what cannot be changed.
+    Recreate(Value),
+    Delete,
+}
+
+pub fn is_ours(object: &Value) -> bool {
+    object["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1
+}
+
+/// Equal, however the API server spells a quantity.
+fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len()
+                && left.iter().all(|(key, value)| right.get(key).is_some_and(|other| same(value, other)))
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b))
+        }
+        (Value::String(left), Value::String(right)) if left != right => {
+            matches!((quantity::millicores(left), quantity::millicores(right)), (Ok(left), Ok(right)) if left == right)
+        }
+        _ => left == right,
+    }
+}
+
+impl Blueprint {
+    pub fn confines(&self, tenant: &Tenant) -> bool {
+        self.confine_all || tenant.is_console()
+    }
+
+    /// `tenant` is whose pods the namespace holds, if anyone's.
+    pub fn repair(
+        &self,
+        item: Item,
+        namespace: &str,
+        tenant: Option<&Tenant>,
+        actual: Option<Value>,
+    ) -> Option<Repair> {
+        let Some(Value::Object(fields)) = tenant.and_then(|tenant| self.fields(item, namespace, tenant)) else {
+            return actual.filter(is_ours).map(|_| Repair::Delete);
+        };
+        let (kind, name) = item.id();
+        let blank = || json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": { "name": name } });
+        let (mut object, repair): (_, fn(Value) -> Repair) = match actual {
+            None => (blank(), Repair::Create),
+            Some(actual) if !is_ours(&actual) && item.may_be_foreign() => return None,
+            Some(actual) if is_ours(&actual) && fields.iter().all(|(field, value)| same(value, &actual[field])) => {
+                return None;
+            }
+            Some(actual) if fields.get("roleRef").is_some_and(|role| *role != actual["roleRef"]) => {
+                (blank(), Repair::Recreate)
+            }
+            Some(actual) => (actual, Repair::Replace),
+        };
+        object["metadata"]["labels"][MANAGED_BY.0] = MANAGED_BY.1.into();
+        object["metadata"]["ownerReferences"] = json!([self.owner]);
+        fields.into_iter().for_each(|(field, value)| object[field] = value);
+        Some(repair(object))
+    }
+
+    /// The top-level fields that the platform sets, as the API server gives them back. `None` if the tenant gets no
+    /// such object.
+    fn fields(&self, item: Item, namespace: &str, tenant: &Tenant) -> Option<Value> {
+        let cells = json!({ "matchExpressions": [{ "key": CELL_LABEL, "operator": "Exists" }] });
+        let platform = json!({ "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": self.home } } });
+        Some(match item {
+            Item::Account(_) => json!({ "automountServiceAccountToken": false }),
+            Item::Role(_) => {
+                json!({ "rules": [{ "apiGroups": ["fission.io"], "resources": ["packages"], "verbs": ["get"] }] })
+            }
+            Item::Grant(name) => json!({
+                "roleRef": { "apiGroup": RBAC, "kind": "Role", "name": name },
+                "subjects": [{ "kind": "ServiceAccount", "name": name, "namespace": namespace }],
+            }),
+            Item::ControllerGrant => self.grant_to("controller"),
+            Item::ConsoleGrant => tenant.is_console().then(|| self.grant_to("console"))?,
+            Item::Ingress => {
+                json!({ "spec": { "podSelector": cells, "policyTypes": ["Ingress"], "ingress": [{ "from": [platform] }] } })
+            }
+            _ if !self.confines(tenant) => return None,
+            Item::Egress => {
+                json!({ "spec": { "podSelector": cells, "policyTypes": ["Egress"], "egress": self.egress(platform) } })
+            }
+            Item::Quota => json!({ "spec": { "hard": self.hard_limits() } }),
+            Item::Limits => json!({ "spec": { "limits": [{
+                "type": "Container",
+                "default": { "cpu": cpu(self.cell.max_millicores), "memory": self.cell.max_bytes.to_string() },
+                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": self.cell.requested_bytes.to_string() },
+            }] } }),
+        })
+    }
+
+    fn grant_to(&self, role: &str) -> Value {
+        json!({
+            "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": format!("{}-{role}-in-tenant", self.installation) },
+            "subjects": [{ "kind": "ServiceAccount", "name": format!("meitner-{role}"), "namespace": self.home }],
+        })
+    }
+
+    /// The console's internal port, DNS, public addresses, and what the operator allows.
+    fn egress(&self, platform: Value) -> Value {
+        let mut blocks = vec![
+            json!({ "ipBlock": { "cidr": "0.0.0.0/0", "except": meitner_cells::NOT_PUBLIC } }),
+            json!({ "ipBlock": { "cidr": "2000::/3" } }),
+        ];
+        blocks.extend(self.allowed_networks.iter().map(|network| json!({ "ipBlock": { "cidr": network.trunc() } })));
+        json!([
+            { "to": [platform], "ports": [{ "protocol": "TCP", "port": "internal" }] },
+            { "ports": [{ "protocol": "UDP", "port": 53 }, { "protocol": "TCP", "port": 53 }] },
+            { "to": blocks },
+        ])
+    }
+
+    fn hard_limits(&self) -> Value {
+        let quota = &self.quota;
+        json!({
+            "count/functions.fission.io": quota.functions.to_string(),
+            "count/packages.fission.io": quota.packages.to_string(),
+            "count/httptriggers.fission.io": quota.http_triggers.to_string(),
+            "pods": quota.pods.to_string(),
+            "requests.cpu": cpu(quota.requested_millicores),
+            "limits.cpu": cpu(quota.max_millicores),
+            "requests.memory": quota.requested_bytes.to_string(),
+            "limits.memory": quota.max_bytes.to_string(),
+        })
+    }
+}
+
+fn cpu(millicores: u64) -> String {
+    format!("{millicores}m")
+}

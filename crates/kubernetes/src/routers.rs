@@ -1,0 +1,99 @@
+//! The `router` part, as the controller sees it: it asks each replica.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Pod;
+use kube::runtime::watcher;
+use meitner_resources::Object;
+use meitner_store::Cache;
+use meitner_tenancy::{Part, PartError, Tenant};
+use meitner_wire::Key;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
+
+use crate::Cluster;
+use crate::cells::{address_of, is_ready};
+use crate::peers::{self, Answer, PEER_PORT};
+
+const SELECTOR: &str = "app.kubernetes.io/name=meitner,app.kubernetes.io/component=router";
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const QUESTIONS_AT_ONCE: usize = 128;
+
+/// What the controller asks a router.
+#[derive(Serialize, Deserialize)]
+pub enum RouterQuestion {
+    /// Do your watches work?
+    IsLive,
+    Serves {
+        namespace: String,
+        uid: String,
+    },
+}
+
+pub struct Routers {
+    pods: Arc<Cache<Pod>>,
+    key: Key,
+    turns: Semaphore,
+}
+
+impl Routers {
+    pub fn follow(cluster: &Cluster, namespace: &str, key: Key) -> Self {
+        let pods =
+            Cache::follow(cluster.watch(Pod::kind(), namespace, watcher::Config::default().labels(SELECTOR)), |_| ());
+        Self { pods, key, turns: Semaphore::new(QUESTIONS_AT_ONCE) }
+    }
+
+    /// When this changes, tenants must be asked about again.
+    pub async fn health(&self) -> Answer {
+        self.ask_all(&RouterQuestion::IsLive).await
+    }
+
+    async fn ask_all(&self, question: &RouterQuestion) -> Answer {
+        self.pods.live().await?;
+        let _turn = self.turns.acquire().await;
+        let (ready, unready): (Vec<_>, Vec<_>) = self.replicas().partition(|&(_, _, is_ready)| is_ready);
+        if ready.is_empty() {
+            // One that is not ready may know why.
+            let reason = self.first_refusal(&unready, &RouterQuestion::IsLive).await;
+            return Err(reason.map_or("no router is ready".into(), |reason| format!("no router is ready; {reason}")));
+        }
+        self.first_refusal(&ready, question).await.map_or(Ok(()), Err)
+    }
+
+    /// Each with its name, its address and whether it is ready.
+    fn replicas(&self) -> impl Iterator<Item = (String, SocketAddr, bool)> {
+        let staying = self.pods.all().into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        staying.filter_map(|pod| Some((pod.name().into(), (address_of(&pod)?, PEER_PORT).into(), is_ready(&pod))))
+    }
+
+    async fn first_refusal(
+        &self,
+        replicas: &[(String, SocketAddr, bool)],
+        question: &RouterQuestion,
+    ) -> Option<String> {
+        let answers = replicas.iter().map(async |(name, address, _)| {
+            let answer = peers::ask(*address, &self.key, question, ANSWER_TIMEOUT).await;
+            answer
+                .unwrap_or_else(|error| Err(format!("it cannot be asked: {error}")))
+                .err()
+                .map(|why| format!("{name}: {why}"))
+        });
+        join_all(answers).await.into_iter().flatten().next()
+    }
+}
+
+#[async_trait]
+impl Part for Routers {
+    async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        Ok(self.ask_all(&RouterQuestion::Serves { namespace: tenant.name.clone(), uid: tenant.uid.clone() }).await?)
+    }
+
+    /// Each router sees the label go for itself.
+    async fn deactivate(&self, _: &Arc<Tenant>) -> Result<(), PartError> {
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! The API server as the store.
+
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use kube::api::{DeleteParams, DynamicObject, ListParams, PostParams};
+use meitner_resources::Kind;
+use meitner_store::{Backend, Event, Id, Json, StoreError, Write};
+use serde::Deserialize;
+
+use crate::api::{ApiError, Cluster, ask, ask_patiently, json, unless_gone};
+
+#[async_trait]
+impl Backend for Cluster {
+    async fn get(&self, id: Id) -> Result<Option<Json>, StoreError> {
+        let found = ask(self.objects(id.kind, &id.namespace).get_opt(&id.name)).await.map_err(unavailable)?;
+        Ok(found.map(|object| json(id.kind, object)))
+    }
+
+    async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError> {
+        let objects = self.objects(kind, &namespace.unwrap_or_default());
+        let list = ask(objects.list(&ListParams::default())).await.map_err(unavailable)?;
+        Ok(list.into_iter().map(|object| json(kind, object)).collect())
+    }
+
+    /// There are no transactions, so after a failure what was created is deleted again.
+    async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError> {
+        let mut results = Vec::new();
+        for (index, write) in writes.iter().enumerate() {
+            match self.write(write).await {
+                Ok(result) => results.push(result),
+                Err(error) => {
+                    for done in writes[..index].iter().rev().filter(|done| matches!(done, Write::Create(..))) {
+                        if let Err(error) = self.write(&Write::Delete(done.id().clone())).await {
+                            tracing::warn!(tenant = done.id().namespace, "cannot take back {}: {error}", done.id());
+                        }
+                    }
+                    return Err(error);
+                }
+            }
+        }
+        Ok(results)
+    }
+
+    fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {
+        Self::watch(self, kind, "", Default::default())
+    }
+}
+
+fn unavailable(error: ApiError) -> StoreError {
+    StoreError::Unavailable(error.into())
+}
+
+impl Cluster {
+    async fn write(&self, write: &Write) -> Result<Option<Json>, StoreError> {
+        let (id, params) = (write.id(), PostParams::default());
+        let objects = self.objects(id.kind, &id.namespace);
+        let outcome = match write {
+            Write::Create(_, object) => {
+                let object = DynamicObject::deserialize(object)?;
+                ask_patiently(|| objects.create(&params, &object)).await.map(Some)
+            }
+            Write::Replace(_, object) => {
+                let object = DynamicObject::deserialize(object)?;
+                ask_patiently(|| objects.replace(&id.name, &params, &object)).await.map(Some)
+            }
+            Write::Delete(_) => {
+                let params = DeleteParams::default();
+                unless_gone(ask_patiently(|| objects.delete(&id.name, &params)).await).map(|()| None)
+            }
+        };
+        outcome.map(|object| object.map(|object| json(id.kind, object))).map_err(|error| match error {
+            ApiError::Refused { reason, .. } if reason == "AlreadyExists" => StoreError::Exists(id.clone()),
+            ApiError::Refused { code: 409, .. } => StoreError::Conflict(id.clone()),
+            ApiError::Refused { code: 404, .. } => StoreError::NotFound(id.clone()),
+            ApiError::Refused { code: 403, message, .. } if message.contains("exceeded quota") => {
+                StoreError::OverQuota(message)
+            }
+            other => unavailable(other),
+        })
+    }
+}

@@ -1,0 +1,131 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Context;
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use ipnet::IpNet;
+use meitner_cells::{Demand, Group};
+use meitner_controller::Controller;
+use meitner_kubernetes::peers::{self, PEER_PORT};
+use meitner_kubernetes::{Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Routers, publish_records};
+use meitner_resources::Language;
+use meitner_tenancy::{NoWork, Part, PartName, Parts};
+use serde::de::DeserializeOwned;
+
+use super::console::INTERNAL_PORT;
+use super::role::{self, Role};
+use crate::options::{Cells, Quotas};
+use crate::process::Signals;
+
+#[derive(Args)]
+pub struct Options {
+    /// This pod's name
+    #[arg(long, env = "POD_NAME")]
+    pod_name: String,
+    /// The name of the installation's own ClusterRole, with which the names of its others start
+    #[arg(long, env = "MEITNER_INSTALLATION")]
+    installation: String,
+    /// Each language's image, as a JSON object
+    #[arg(long, env = "MEITNER_RUNTIME_IMAGES", value_parser = json::<BTreeMap<Language, String>>, value_name = "JSON")]
+    runtime_images: BTreeMap<Language, String>,
+    /// The pull policy of those images
+    #[arg(long, env = "MEITNER_PULL_POLICY", default_value = "IfNotPresent")]
+    pull_policy: String,
+    /// Fields of a PodSpec for every cell, such as a runtime class or a node selector
+    #[arg(long, env = "MEITNER_CELL_POD_SPEC", default_value = "{}", value_parser = json::<Box<PodSpec>>, value_name = "JSON")]
+    cell_pod_spec: Box<PodSpec>,
+    /// Give every tenant the quota, Pod Security level and egress policy that the console's tenants get
+    #[arg(long, env = "MEITNER_CONFINE_ALL_TENANTS", value_parser = BoolishValueParser::new())]
+    confine_all_tenants: bool,
+    /// Private networks that the egress policy leaves open
+    #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
+    allow_network: Vec<IpNet>,
+    #[command(flatten)]
+    role: role::Options,
+    #[command(flatten)]
+    cells: Cells,
+    #[command(flatten)]
+    quotas: Quotas,
+}
+
+fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
+}
+
+pub async fn serve(options: Options) -> anyhow::Result<()> {
+    let (mut signals, quota, size) = (Signals::catch()?, options.quotas.quota(), options.cells.size());
+    let settings = options.cells.settings(&quota)?;
+    let role = Role::connect(options.role).await?;
+    let owner =
+        role.cluster.owner(&options.installation).await.context("cannot read the installation's ClusterRole")?;
+    let template = CellTemplate {
+        images: options.runtime_images,
+        pull_policy: options.pull_policy,
+        size,
+        console: format!("meitner-internal.{}.svc:{INTERNAL_PORT}", role.options.namespace),
+        base: *options.cell_pod_spec,
+        owner: owner.clone(),
+    };
+    let blueprint = Blueprint {
+        home: role.options.namespace.clone(),
+        installation: options.installation,
+        owner,
+        quota,
+        cell: size,
+        confine_all: options.confine_all_tenants,
+        allowed_networks: options.allow_network,
+    };
+    let pods = Arc::new(Pods::follow(&role.cluster, role.options.placement(), Some(template)));
+    role.serve_admin(pods.clone(), None)?;
+
+    let candidate = role.election().candidate(&options.pod_name, (role.options.pod_ip, PEER_PORT).into());
+    let stand = async {
+        role.catalog.namespaces.listed().await;
+        role.readiness.set(true);
+        candidate.win().await;
+        tracing::info!("leading");
+        tokio::select! {
+            outcome = lead(&role, pods, blueprint, settings) => outcome,
+            () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
+        }
+    };
+    tokio::select! {
+        outcome = stand => return outcome,
+        () = signals.next() => candidate.resign().await,
+    }
+    Ok(())
+}
+
+async fn lead(
+    role: &Role,
+    pods: Arc<Pods>,
+    blueprint: Blueprint,
+    settings: meitner_controller::Settings,
+) -> anyhow::Result<()> {
+    let Role { cluster, catalog, registry, key, .. } = role;
+    let provisioner = Arc::new(Provisioner::new(cluster, blueprint, catalog, registry, &pods));
+    let controller = Controller::new(catalog.clone(), registry.clone(), pods, key.clone(), settings);
+    let routers = Arc::new(Routers::follow(cluster, &role.options.namespace, key.clone()));
+    let parts: [(_, Arc<dyn Part>); _] = [
+        (PartName::Provisioning, provisioner.clone()),
+        (PartName::Executor, Arc::new(controller.clone())),
+        (PartName::Builder, Arc::new(NoWork)),
+        (PartName::Router, routers.clone()),
+        (PartName::Triggers, Arc::new(NoWork)),
+    ];
+    publish_records(cluster.clone(), &catalog.namespaces, registry);
+    registry.start(&catalog.namespaces, Parts::from(parts));
+    tokio::spawn(provisioner.run());
+    tokio::spawn(controller.clone().run());
+
+    let ensure_cell = move |group: Group| {
+        let controller = controller.clone();
+        async move { controller.ensure_cell(&group).await.map_err(|error| error.0) }
+    };
+    tokio::join!(
+        peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),
+        registry.nudge_on_change(PartName::Router, || routers.health()),
+    );
+    Ok(())
+}

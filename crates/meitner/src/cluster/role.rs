@@ -1,0 +1,186 @@
+//! What the roles have in common.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use clap::{Args, ValueEnum};
+use http::StatusCode;
+use meitner_kubernetes::lease::Election;
+use meitner_kubernetes::peers::Leader;
+use meitner_kubernetes::{Cluster, Placement, Pods};
+use meitner_router::{HttpError, Peer, Router};
+use meitner_store::{Catalog, Store};
+use meitner_tenancy::{PartName, Parts, Registry, Removal};
+use meitner_wire::Key;
+use tokio::net::TcpListener;
+
+use crate::admin::{self, Readiness};
+use crate::http::{self as server, Handler, Servers};
+use crate::options::{Calls, duration};
+use crate::process::Signals;
+
+const ADMIN_PORT: u16 = 9090;
+const MIN_KEY_BYTES: usize = 32;
+/// After SIGTERM, how long a role goes on accepting, while Services and load balancers learn that it is going.
+const LINGER: Duration = Duration::from_secs(3);
+
+#[derive(Args)]
+#[group(id = "role")]
+pub struct Options {
+    /// The platform's own namespace
+    #[arg(long, env = "POD_NAMESPACE")]
+    pub namespace: String,
+    /// This pod's address
+    #[arg(long, env = "POD_IP")]
+    pub pod_ip: IpAddr,
+    /// A file with the secret from which all of the platform's keys are derived
+    #[arg(long, env = "MEITNER_KEY_FILE", value_name = "FILE")]
+    key_file: PathBuf,
+    /// A namespace that is a tenant with no label
+    #[arg(long, env = "FISSION_DEFAULT_NAMESPACE", default_value = "")]
+    default_namespace: String,
+    /// More such namespaces, separated by commas
+    #[arg(long, env = "FISSION_RESOURCE_NAMESPACES", default_value = "")]
+    resource_namespaces: String,
+    /// Where the cells of the namespace `default` run
+    #[arg(long, env = "FISSION_FUNCTION_NAMESPACE", default_value = "")]
+    function_namespace: String,
+    /// Where the builds of the namespace `default` run
+    #[arg(long, env = "FISSION_BUILDER_NAMESPACE", default_value = "")]
+    builder_namespace: String,
+    /// What removing a tenant's label does
+    #[arg(long, env = "MEITNER_TENANT_REMOVAL", default_value = "dispatch-remove")]
+    tenant_removal: Strategy,
+    /// How long running calls may take to finish after SIGTERM
+    #[arg(long, env = "MEITNER_DRAIN_TIMEOUT", default_value = "60s", value_parser = duration, value_name = "TIME")]
+    drain_timeout: Duration,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Strategy {
+    DispatchRemove,
+    TrackOnly,
+}
+
+impl Options {
+    pub fn placement(&self) -> Placement {
+        let given = |name: &String| Some(name.clone()).filter(|name| !name.is_empty());
+        Placement {
+            functions_of_default: given(&self.function_namespace),
+            builders_of_default: given(&self.builder_namespace),
+        }
+    }
+
+    fn tenancy(&self) -> meitner_tenancy::Settings {
+        let names = self.resource_namespaces.split(',').chain([self.default_namespace.as_str()]).map(str::trim);
+        let mut listed: std::collections::BTreeSet<_> =
+            names.filter(|name| !name.is_empty()).map(String::from).collect();
+        // As in Fission.
+        if listed.is_empty() {
+            listed.insert("default".into());
+        }
+        let removal = match self.tenant_removal {
+            Strategy::DispatchRemove => Removal::DispatchRemove,
+            Strategy::TrackOnly => Removal::TrackOnly,
+        };
+        meitner_tenancy::Settings { listed, removal }
+    }
+}
+
+pub struct Role {
+    pub options: Options,
+    pub cluster: Cluster,
+    pub key: Key,
+    pub catalog: Catalog,
+    pub registry: Arc<Registry>,
+    pub readiness: Readiness,
+}
+
+impl Role {
+    pub async fn connect(options: Options) -> anyhow::Result<Self> {
+        let file = options.key_file.display();
+        let secret = std::fs::read(&options.key_file).with_context(|| format!("cannot read the key in {file}"))?;
+        anyhow::ensure!(
+            secret.trim_ascii().len() >= MIN_KEY_BYTES,
+            "the key in {file} must have at least {MIN_KEY_BYTES} characters"
+        );
+        let cluster = Cluster::connect().await.context("cannot find the cluster")?;
+        Ok(Self {
+            key: Key::from_secret(secret.trim_ascii()),
+            catalog: Catalog::follow(Store::new(cluster.clone())),
+            registry: Registry::new(options.tenancy()),
+            readiness: Readiness::default(),
+            options,
+            cluster,
+        })
+    }
+
+    /// On all addresses, because `kubectl port-forward` comes by loopback.
+    pub fn listen(&self, port: u16) -> anyhow::Result<TcpListener> {
+        let any: IpAddr =
+            if self.options.pod_ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+        server::listen(SocketAddr::new(any, port))
+    }
+
+    pub fn election(&self) -> Election {
+        Election::new(&self.cluster, &self.options.namespace)
+    }
+
+    /// For as long as the process lives. Cells are turned away, because many clusters enforce no NetworkPolicy.
+    pub fn serve_admin(&self, pods: Arc<Pods>, router: Option<&Router>) -> anyhow::Result<()> {
+        let admin = admin::handler(self.registry.clone(), router, self.readiness.clone());
+        Servers::default().serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
+            let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
+            match request.extensions().get() {
+                Some(Peer(peer)) if pods.is_cell(peer.ip()) => {
+                    HttpError::new(StatusCode::FORBIDDEN, "the admin port is closed to functions").into_response()
+                }
+                _ if !is_probe && !pods.is_listed() => {
+                    HttpError::unavailable("the cells are not listed yet").into_response()
+                }
+                _ => admin.handle(request).await,
+            }
+        });
+        Ok(())
+    }
+
+    /// A router that asks the leader for cells, with its admin port.
+    pub fn router(&self, calls: &Calls) -> anyhow::Result<(Arc<Router>, Arc<Pods>)> {
+        let pods = Arc::new(Pods::follow(&self.cluster, self.options.placement(), None));
+        let leader = Arc::new(Leader::new(self.election(), self.key.clone()));
+        let router = Arc::new(Router::new(&self.catalog, pods.as_ref(), leader, self.key.clone(), calls.settings()));
+        self.serve_admin(pods.clone(), Some(&router))?;
+        Ok((router, pods))
+    }
+
+    /// Calls `open` once the router has every tenant's routes, and serves until told to stop.
+    pub async fn serve_calls(
+        &self,
+        router: &Router,
+        pods: &Pods,
+        open: impl FnOnce(&Servers) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let (mut signals, servers) = (Signals::catch()?, Servers::default());
+        let prepare = async {
+            tokio::join!(self.catalog.listed(), pods.listed());
+            self.registry.start(&self.catalog.namespaces, Parts::from([(PartName::Router, router.table.clone() as _)]));
+            self.registry.settled().await;
+        };
+        tokio::select! {
+            () = prepare => open(&servers)?,
+            () = signals.next() => return Ok(()),
+        }
+        self.readiness.set(true);
+        tracing::info!("ready");
+        signals.next().await;
+        self.readiness.set(false);
+        tokio::time::sleep(LINGER).await;
+        signals.drain(&servers, self.options.drain_timeout).await;
+        Ok(())
+    }
+}

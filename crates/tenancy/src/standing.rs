@@ -1,0 +1,45 @@
+use std::collections::BTreeMap;
+
+use meitner_resources::{Namespace, Object, marks};
+use serde_json::json;
+
+use crate::{PartName, PartRecord, PartState, Phase, Record};
+
+/// How far a tenant is served. On a cluster it is written on the Namespace, for people and for other roles.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub phase: Phase,
+    pub last_error: Option<String>,
+    pub parts: BTreeMap<PartName, PartRecord>,
+}
+
+impl From<Record> for Standing {
+    fn from(Record { phase, last_error, parts, .. }: Record) -> Self {
+        Self { phase, last_error, parts }
+    }
+}
+
+impl Standing {
+    pub fn written_on(namespace: &Namespace) -> Option<Self> {
+        let phase = Phase::ALL.into_iter().find(|phase| namespace.annotation(marks::PHASE) == Some(phase.as_str()))?;
+        let parts = namespace.annotation(marks::PARTS).and_then(|parts| serde_json::from_str(parts).ok());
+        Some(Self {
+            phase,
+            last_error: namespace.annotation(marks::LAST_ERROR).map(Into::into),
+            parts: parts.unwrap_or_default(),
+        })
+    }
+
+    /// `None` removes the annotation.
+    pub fn annotations(&self) -> BTreeMap<&'static str, Option<String>> {
+        BTreeMap::from([
+            (marks::PHASE, Some(self.phase.as_str().into())),
+            (marks::LAST_ERROR, self.last_error.clone()),
+            (marks::PARTS, self.phase.is_live().then(|| json!(self.parts).to_string())),
+        ])
+    }
+
+    pub fn state(&self, part: PartName) -> PartState {
+        self.parts.get(&part).map_or(PartState::Registering, |part| part.state)
+    }
+}
