@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use futures::stream::{self, BoxStream, StreamExt};
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::api::{ApiResource, DynamicObject, ListParams, WatchParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::watcher;
-use kube::{Api, Client, ResourceExt};
+use kube::{Api, Client, Config, ResourceExt};
 use meitner_resources::{Kind, Object};
 use meitner_store::{Event, Id, Json};
 use tokio::sync::mpsc;
@@ -90,6 +91,12 @@ impl Cluster {
     /// With the pod's service account, or else the user's kubeconfig.
     pub async fn connect() -> Result<Self, kube::Error> {
         Client::try_default().await.map(Self)
+    }
+
+    /// With one context of a kubeconfig file.
+    pub async fn named(kubeconfig: &str, context: &str) -> Result<Self, kube::Error> {
+        let options = KubeConfigOptions { context: Some(context.into()), ..KubeConfigOptions::default() };
+        Client::try_from(Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &options).await?).map(Self)
     }
 
     /// A reference to the installation's own ClusterRole, which is there only to own what the platform makes.

@@ -11,6 +11,7 @@ mod everywhere {
     mod identity;
     mod languages;
     mod routes;
+    mod store;
     mod tenants;
 }
 
@@ -19,4 +20,14 @@ mod standalone {
     mod network;
     mod sandbox;
     mod server;
+}
+
+/// The chart on a real cluster. These tests take turns, because they disturb the installation.
+mod kubernetes {
+    mod cells;
+    mod chart;
+    mod repair;
+    mod restarts;
+    mod rights;
+    mod tenancy;
 }

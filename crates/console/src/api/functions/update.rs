@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::checked_code;
-use crate::api::extract::{Caller, Fields, Name};
+use crate::api::extract::{Caller, Fields, Name, no_function};
 use crate::{Result, sweep};
 
 const DELETION_CHECK: Duration = Duration::from_millis(250);
@@ -97,7 +97,9 @@ async fn try_out(caller: &Caller, function: &Function) -> Result<()> {
         outcome = router.load(&draft) => outcome,
         () = deleted => Ok(()),
     };
-    caller.function(function.name())?;
+    // From the store, which may know of a deletion before the catalog does.
+    let stored = caller.platform.catalog.store.get::<Function>(function.namespace(), function.name()).await?;
+    stored.ok_or_else(|| no_function(function.name()))?;
     outcome.map_err(|failure| match failure.kind {
         FailureKind::Load => {
             HttpError::bad_request(format!("nothing was changed, because the code does not load: {failure}"))

@@ -35,6 +35,10 @@ pub struct Answer {
 
 #[track_caller]
 pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer {
+    try_send(method, url, headers, body).unwrap()
+}
+
+pub fn try_send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Answer, String> {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0);
     let agent: ureq::Agent = config.timeout_global(Some(PATIENCE)).build().into();
     let request = http::Request::builder().method(method).uri(format!("http://{url}"));
@@ -43,10 +47,10 @@ pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> A
         "POST" | "PUT" | "PATCH" => agent.run(request.body(body).unwrap()),
         _ => agent.run(request.body(()).unwrap()),
     };
-    let (head, body) = response.unwrap().into_parts();
+    let (head, body) = response.map_err(|error| error.to_string())?.into_parts();
     let mut answer = Answer { status: head.status.as_u16(), headers: head.headers, body: Vec::new() };
-    body.into_reader().read_to_end(&mut answer.body).unwrap();
-    answer
+    body.into_reader().read_to_end(&mut answer.body).map_err(|error| error.to_string())?;
+    Ok(answer)
 }
 
 impl Answer {

@@ -1,4 +1,5 @@
 mod client;
+pub mod cluster;
 mod server;
 
 use std::fmt::Display;
@@ -13,9 +14,12 @@ pub const HELLO: &str = r#"def main(event, context): return "hello world""#;
 /// Only a test that is failing waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-/// The platform that tests share.
+/// The platform that tests share: the cluster's if one is named, or else a standalone one.
 pub fn platform() -> &'static Platform {
-    &shared_server().platform
+    static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+        cluster::Cluster::installed().map_or_else(|| shared_server().platform.clone(), |it| it.platform())
+    });
+    &PLATFORM
 }
 
 pub fn shared_server() -> &'static Server {

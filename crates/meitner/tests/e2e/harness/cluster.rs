@@ -1,0 +1,278 @@
+//! The cluster that the environment names, with the chart installed. The user's current context is never used.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
+
+use serde_json::{Value, json};
+
+use super::client::try_send;
+use super::{Platform, can_run, wait_for, wait_until};
+
+pub const HOME: &str = "meitner-test";
+pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/meitner");
+/// A tenant with no label.
+pub const LISTED: &str = "meitner-test-listed";
+const EXAMPLE: &str = include_str!("../../../../../examples/kubernetes/hello.yaml");
+
+pub struct Cluster {
+    pub kubeconfig: String,
+    pub context: String,
+}
+
+static NAMED: LazyLock<Option<Cluster>> = LazyLock::new(|| {
+    let kubeconfig = std::env::var("MEITNER_TEST_KUBECONFIG").ok()?;
+    let context = std::env::var("MEITNER_TEST_CONTEXT").expect("MEITNER_TEST_KUBECONFIG needs MEITNER_TEST_CONTEXT");
+    Some(Cluster { kubeconfig, context })
+});
+
+/// The cluster, for a test that may disturb it. `None` means that the test is skipped.
+pub fn alone() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
+    static TURN: Mutex<()> = Mutex::new(());
+    can_run(NAMED.is_some(), "a cluster; see docs/testing.md");
+    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    Some((Cluster::installed()?, turn))
+}
+
+fn output(command: &mut Command, input: &str) -> Result<String, String> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr) + &text(output.stdout)) }
+}
+
+/// Runs `undo` when dropped, so that a test that fails leaves the cluster as it found it.
+pub struct Undo<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for Undo<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+impl Cluster {
+    pub fn installed() -> Option<&'static Self> {
+        static INSTALL: Once = Once::new();
+        let cluster = NAMED.as_ref()?;
+        INSTALL.call_once(|| cluster.install(json!({})));
+        Some(cluster)
+    }
+
+    pub fn kubectl_command(&self, arguments: &str) -> Command {
+        let mut command = Command::new("kubectl");
+        command.args(["--kubeconfig", &self.kubeconfig, "--context", &self.context]).args(arguments.split_whitespace());
+        command
+    }
+
+    /// `arguments` are split at spaces.
+    pub fn try_kubectl(&self, arguments: &str, input: &str) -> Result<String, String> {
+        output(&mut self.kubectl_command(arguments), input)
+    }
+
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &str) -> String {
+        self.feed(arguments, "")
+    }
+
+    #[track_caller]
+    pub fn feed(&self, arguments: &str, input: &str) -> String {
+        self.try_kubectl(arguments, input).unwrap_or_else(|error| panic!("kubectl {arguments}: {error}"))
+    }
+
+    /// Null if it is not there.
+    #[track_caller]
+    pub fn get(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.kubectl(&format!("get {arguments} --ignore-not-found -o json"))).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn list(&self, arguments: &str) -> Vec<Value> {
+        self.get(arguments)["items"].as_array().cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn helm(&self, arguments: &str, input: &str) -> String {
+        let mut helm = Command::new("helm");
+        helm.args(["--kubeconfig", &self.kubeconfig, "--kube-context", &self.context, "--namespace", HOME]);
+        // These paths may hold spaces.
+        let arguments = arguments.split_whitespace().map(|argument| match argument {
+            "CHART" => CHART,
+            "VALUES" => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/harness/values.yaml"),
+            other => other,
+        });
+        output(helm.args(arguments), input).unwrap_or_else(|error| panic!("helm: {error}"))
+    }
+
+    /// Installs or upgrades to the tests' own values with these on top, and waits until only the new pods answer.
+    #[track_caller]
+    pub fn install(&self, values: Value) {
+        let repository = std::env::var("MEITNER_TEST_REPOSITORY").map(|it| format!("--set repository={it}"));
+        let repository = repository.unwrap_or_default();
+        let command =
+            format!("upgrade meitner CHART --install --create-namespace --reset-values -f VALUES -f - {repository}");
+        self.helm(&command, &values.to_string());
+        let admin = json!({
+            "apiVersion": "v1", "kind": "Service", "metadata": { "name": "test-admin" },
+            "spec": { "type": "NodePort", "selector": { "svc": "controller" }, "ports": [{ "port": 9090 }] },
+        });
+        self.feed(&format!("apply -n {HOME} -f -"), &admin.to_string());
+        self.settle();
+    }
+
+    /// Waits until every role has rolled out and answers.
+    #[track_caller]
+    pub fn settle(&self) {
+        self.kubectl(&format!("rollout status deployment -n {HOME} --timeout 3m"));
+        wait_until("old pods to end", || {
+            self.platform_pods().iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+        });
+        let Platform { console, router, admin } = self.platform();
+        for url in [console, router, admin] {
+            wait_until(&url, || try_send("GET", &url, &[], b"").is_ok());
+        }
+    }
+
+    pub fn platform_pods(&self) -> Vec<Value> {
+        self.list(&format!("pods -n {HOME} -l app.kubernetes.io/name=meitner"))
+    }
+
+    /// By node ports, at `MEITNER_TEST_NODE` or else the first node's own address.
+    pub fn platform(&self) -> Platform {
+        let node = std::env::var("MEITNER_TEST_NODE").unwrap_or_else(|_| {
+            self.kubectl("get nodes -o jsonpath={.items[0].status.addresses[?(@.type==\"InternalIP\")].address}")
+        });
+        let services = self.list(&format!("services console router test-admin -n {HOME}"));
+        let [console, router, admin] =
+            [0, 1, 2].map(|at| format!("{node}:{}", services[at]["spec"]["ports"][0]["nodePort"]));
+        Platform { console, router, admin }
+    }
+
+    /// A new namespace with no label.
+    pub fn namespace(&self) -> Namespace<'_> {
+        self.namespace_named(&format!("meitner-test-{:08x}", fastrand::u32(..)))
+    }
+
+    pub fn namespace_named(&self, name: &str) -> Namespace<'_> {
+        if name != "default" {
+            wait_until("the name to be free", || self.try_kubectl(&format!("create namespace {name}"), "").is_ok());
+        }
+        Namespace { cluster: self, name: name.into(), router: self.platform().router }
+    }
+
+    /// A tenant whose function answers.
+    pub fn shop(&self) -> Namespace<'_> {
+        let shop = self.namespace();
+        shop.label();
+        shop.deploy();
+        shop.answers(200);
+        shop
+    }
+}
+
+/// It is deleted when dropped.
+pub struct Namespace<'a> {
+    cluster: &'a Cluster,
+    pub name: String,
+    router: String,
+}
+
+impl Namespace<'_> {
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &str) -> String {
+        self.cluster.kubectl(&format!("-n {} {arguments}", self.name))
+    }
+
+    pub fn get(&self, arguments: &str) -> Value {
+        self.cluster.get(&format!("-n {} {arguments}", self.name))
+    }
+
+    /// The names of the objects of these kinds.
+    pub fn names(&self, kinds: &str) -> Vec<String> {
+        self.kubectl(&format!("get {kinds} -o name")).lines().map(String::from).collect()
+    }
+
+    pub fn label(&self) {
+        self.kubectl(&format!("label namespace {} fission.io/managed=true", self.name));
+    }
+
+    pub fn unlabel(&self) {
+        self.kubectl(&format!("label namespace {} fission.io/managed-", self.name));
+    }
+
+    /// The example, at a URL that no other namespace has.
+    pub fn objects(&self) -> String {
+        EXAMPLE.replace("relativeurl: /hello", &format!("relativeurl: /{}", self.name))
+    }
+
+    pub fn deploy(&self) {
+        self.cluster.feed(&format!("apply -n {} -f -", self.name), &self.objects());
+    }
+
+    pub fn call(&self) -> Result<u16, String> {
+        try_send("GET", &format!("{}/{}", self.router, self.name), &[], b"").map(|answer| answer.status)
+    }
+
+    #[track_caller]
+    pub fn answers(&self, status: u16) {
+        wait_until(&format!("{} to answer {status}", self.name), || self.call() == Ok(status));
+    }
+
+    /// Waits for the phase on the Namespace, and for `cause` in its last error.
+    #[track_caller]
+    pub fn reaches(&self, phase: &str, cause: &str) {
+        wait_for(&format!("{} to be {phase} ({cause})", self.name), || {
+            let marks = self.get(&format!("namespace {}", self.name))["metadata"]["annotations"].take();
+            let error = marks["meitner.io/last-error"].as_str();
+            (marks["meitner.io/phase"] == phase
+                && error.map_or(cause.is_empty(), |error| !cause.is_empty() && error.contains(cause)))
+            .then_some(())
+        });
+    }
+
+    #[track_caller]
+    pub fn has_event(&self, reason: &str) {
+        wait_until(reason, || !self.names(&format!("events --field-selector reason={reason}")).is_empty());
+    }
+
+    /// Calls the function without a pause while `work` runs, and fails if any call does.
+    #[track_caller]
+    pub fn under_load(&self, work: impl FnOnce()) {
+        let is_done = AtomicBool::new(false);
+        let outcomes = std::thread::scope(|scope| {
+            let calls = scope.spawn(|| {
+                let calls = std::iter::repeat_with(|| {
+                    // Each call is a new connection, and their ports must last.
+                    std::thread::sleep(std::time::Duration::from_millis(5));
+                    self.call()
+                });
+                calls.take_while(|_| !is_done.load(Ordering::Relaxed)).collect::<Vec<_>>()
+            });
+            let stop = Undo(|| is_done.store(true, Ordering::Relaxed));
+            work();
+            drop(stop);
+            calls.join().unwrap()
+        });
+        let failures: Vec<_> = outcomes.iter().filter(|outcome| **outcome != Ok(200)).collect();
+        assert!(
+            !outcomes.is_empty() && failures.is_empty(),
+            "{} of {} calls failed: {:?}",
+            failures.len(),
+            outcomes.len(),
+            failures.first()
+        );
+    }
+}
+
+impl Drop for Namespace<'_> {
+    fn drop(&mut self) {
+        let _ = match self.name.as_str() {
+            "default" => self.cluster.try_kubectl("delete -n default -f -", &self.objects()),
+            name => self.cluster.try_kubectl(&format!("delete namespace {name} --wait=false"), ""),
+        };
+    }
+}

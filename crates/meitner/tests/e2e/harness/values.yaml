@@ -1,0 +1,10 @@
+defaultNamespace: ""
+additionalFissionNamespaces: [meitner-test-listed]
+routerServiceType: NodePort
+routerPort: null
+serviceType: NodePort
+persistence: {enabled: false}
+console: {demoTokens: true}
+# Each test has tenants of its own, and their pods must not pile up.
+calls: {idleTimeout: 20s}
+cells: {idleTimeout: 10s}

@@ -1,0 +1,157 @@
+use serde_json::{Value, json};
+
+use crate::harness::cluster::{CHART, Cluster, HOME, Undo, alone};
+use crate::harness::{HELLO, assert_has, run, wait_until};
+
+/// Every field of each kind, as Fission's CLI and its users write them.
+const EVERY_FIELD: &str = include_str!("../../../../resources/tests/every_field.json");
+
+fn restore(cluster: &Cluster) -> Undo<impl FnMut()> {
+    Undo(|| cluster.install(json!({})))
+}
+
+#[test]
+fn the_charts_crds_are_those_of_the_rust_types() {
+    let in_chart = std::fs::read_to_string(format!("{CHART}/crds/fission.io.yaml")).unwrap();
+    assert!(
+        run(env!("CARGO_BIN_EXE_meitner"), &["crds"]) == in_chart,
+        "run: cargo run -- crds >charts/meitner/crds/fission.io.yaml"
+    );
+}
+
+#[test]
+fn the_crds_accept_and_return_every_field() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let namespace = cluster.namespace();
+    for mut object in EVERY_FIELD.parse::<Value>().unwrap().as_array().unwrap().clone() {
+        object["metadata"] = json!({ "generateName": "every-" });
+        let stored: Value =
+            cluster.feed(&format!("create -n {} -o json -f -", namespace.name), &object.to_string()).parse().unwrap();
+        assert_eq!((&stored["spec"], &stored["status"]), (&object["spec"], &object["status"]));
+    }
+    assert!(!namespace.names("fn").is_empty() && !namespace.names("pkg").is_empty());
+}
+
+#[test]
+fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let (shop, _restore) = (cluster.shop(), restore(cluster));
+    let state = || (cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"].take(), shop.names("pods"));
+    let before = state();
+    let values = json!({
+        "priorityClassName": "system-cluster-critical",
+        "imagePullSecrets": [{ "name": "registry" }],
+        "router": { "replicas": 2, "resources": { "limits": { "memory": "256Mi" } } },
+        "calls": { "idleTimeout": "21s" },
+        "cells": { "tolerations": [{ "key": "tenants", "operator": "Exists" }] },
+        "console": { "ingress": { "enabled": true, "host": "functions.example.com", "tlsSecretName": "certificate" } },
+        "tenants": { "confineAll": true, "quota": { "functions": 3 }, "allowedNetworks": ["10.1.0.0/16"] },
+    });
+    shop.under_load(|| cluster.install(values));
+    assert_eq!(state(), before);
+
+    assert!(cluster.platform_pods().iter().all(|pod| pod["spec"]["priorityClassName"] == "system-cluster-critical"));
+    assert_eq!(cluster.get(&format!("ingress console -n {HOME}"))["spec"]["tls"][0]["secretName"], "certificate");
+    let level = || {
+        shop.get(&format!("namespace {}", shop.name))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take()
+    };
+    wait_until("the tenant to be confined", || level() == "restricted");
+    assert_eq!(shop.get("resourcequota meitner")["spec"]["hard"]["count/functions.fission.io"], "3");
+    assert_has(&shop.get("networkpolicy meitner-egress").to_string(), "10.1.0.0/16");
+    let cell = cluster.shop().get("pods")["items"][0]["spec"].take();
+    assert_eq!(
+        (&cell["imagePullSecrets"][0]["name"], &cell["tolerations"][0]["key"]),
+        (&json!("registry"), &json!("tenants"))
+    );
+    shop.unlabel();
+    shop.reaches("removed", "");
+    assert!(level().is_null() && shop.names("resourcequotas,limitranges").is_empty());
+}
+
+#[test]
+fn large_code_on_an_existing_claim_outlives_the_console() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let name = format!("meitner-test-{:08x}", fastrand::u32(..));
+    let size = json!({ "storage": "1Gi" });
+    let objects = json!({ "apiVersion": "v1", "kind": "List", "items": [
+        { "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": name }, "spec": {
+            // A folder that the console's user may write to on any node.
+            "hostPath": { "path": "/dev/shm" }, "capacity": size, "accessModes": ["ReadWriteOnce"],
+        } },
+        { "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": { "name": name, "namespace": HOME }, "spec": {
+            "volumeName": name, "storageClassName": "", "resources": { "requests": size }, "accessModes": ["ReadWriteOnce"],
+        } },
+    ] })
+    .to_string();
+    cluster.feed("create -f -", &objects);
+    let _undo = (restore(cluster), Undo(|| drop(cluster.try_kubectl("delete --wait=false -f -", &objects))));
+    cluster.install(json!({ "persistence": { "enabled": true, "existingClaim": name } }));
+
+    let code = format!("{HELLO}\n#{}", "x".repeat(300_000));
+    let function = cluster.platform().tenant().python(&code);
+    cluster.kubectl(&format!("rollout restart deployment/console -n {HOME}"));
+    cluster.settle();
+    assert_eq!(function.get("").is(200).text(), "hello world");
+    assert!(function.describe()["code"] == code.as_str());
+}
+
+#[test]
+fn defaults_cells_can_run_elsewhere_and_removal_can_be_only_tracked() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let (annex, _restore) = (cluster.namespace(), restore(cluster));
+    cluster.install(json!({ "defaultNamespace": "default", "functionNamespace": annex.name, "tenants": { "removal": "track-only" } }));
+    let default = cluster.namespace_named("default");
+    default.deploy();
+    default.answers(200);
+    assert_eq!((default.names("pods -l meitner.io/cell").len(), annex.names("pods").len()), (0, 1));
+
+    let shop = cluster.shop();
+    let cells = shop.names("pods");
+    shop.under_load(|| {
+        shop.unlabel();
+        shop.reaches("removed", "");
+        cluster.kubectl(&format!("rollout restart deployment/router deployment/controller -n {HOME}"));
+        cluster.settle();
+    });
+    assert_eq!(shop.names("pods"), cells);
+    shop.reaches("removed", "");
+}
+
+#[test]
+fn uninstalling_takes_cells_and_grants_and_a_new_install_serves_the_same_objects() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let shop = cluster.shop();
+    // As a CRD that Fission installed would be: not the chart's own.
+    let describe = |text: &str| {
+        let patch =
+            json!([{ "op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": text }]);
+        cluster.kubectl(&format!("patch crd timetriggers.fission.io --type json -p {patch}"));
+    };
+    describe("theirs");
+    let reinstall = restore(cluster);
+    cluster.helm("uninstall meitner --wait", "");
+    wait_until("all of it to go", || {
+        shop.names("pods,rolebindings,networkpolicies").is_empty()
+            && cluster.platform_pods().is_empty()
+            && cluster.list("clusterroles,clusterrolebindings -l app.kubernetes.io/name=meitner").is_empty()
+    });
+    assert_eq!(shop.names("environments,packages,functions,httptriggers").len(), 4);
+    drop(reinstall);
+    assert_eq!(cluster.platform().public("GET", &format!("/{}", shop.name)).is(200).text(), "hello world");
+    assert_has(&cluster.get("crd timetriggers.fission.io")["spec"].to_string(), "theirs");
+}
+
+#[test]
+fn the_default_values_and_the_monitors_render() {
+    let Some((cluster, _turn)) = alone() else { return };
+    cluster.helm("lint --strict CHART", "");
+    let render = |flags: &str| cluster.helm(&format!("template meitner CHART {flags}"), "");
+    cluster.feed("apply --dry-run=server -f -", &render("--set routerServiceType=NodePort -s templates/console.yaml"));
+    assert_has(&render(""), "kind: PersistentVolumeClaim");
+    let monitored = render("--set serviceMonitor.enabled=true,podMonitor.enabled=true");
+    assert!(monitored.contains("kind: ServiceMonitor") && monitored.contains("kind: PodMonitor"));
+    assert!(
+        !render("--kube-version 1.28.0").contains("ValidatingAdmissionPolicy")
+            && render("--kube-version 1.30.0").contains("ValidatingAdmissionPolicy")
+    );
+}

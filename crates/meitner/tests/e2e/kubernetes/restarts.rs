@@ -1,0 +1,81 @@
+use crate::harness::cluster::{Cluster, HOME, Undo, alone};
+use crate::harness::{can_run, run, wait_for, wait_until};
+
+/// The router's own count for a tenant.
+fn cold_starts(cluster: &Cluster, tenant: &str) -> String {
+    let router = cluster.kubectl(&format!("get pods -n {HOME} -l svc=router -o jsonpath={{.items[0].metadata.name}}"));
+    let metrics = cluster.kubectl(&format!("get --raw /api/v1/namespaces/{HOME}/pods/{router}:9090/proxy/metrics"));
+    metrics
+        .lines()
+        .find(|line| line.starts_with("fission_function_cold_starts_total") && line.contains(tenant))
+        .unwrap()
+        .into()
+}
+
+fn leader(cluster: &Cluster) -> Option<String> {
+    let lease = cluster.get(&format!("lease meitner-controller -n {HOME}"));
+    Some(lease["spec"]["holderIdentity"].as_str()?.split_once('@')?.0.into())
+}
+
+#[test]
+fn the_controller_restarts_with_no_failed_call_the_same_cells_and_no_cold_start() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let shop = cluster.shop();
+    shop.reaches("active", "");
+    let state = || {
+        (
+            shop.names("pods"),
+            cold_starts(cluster, &shop.name),
+            shop.names("events --field-selector source=meitner-controller"),
+        )
+    };
+    shop.has_event("TenantActive");
+    let before = state();
+    shop.under_load(|| {
+        let old = leader(cluster).unwrap();
+        cluster.kubectl(&format!("delete pod -n {HOME} {old}"));
+        // Only a new leader can serve this one, and by then it has seen the other's cell.
+        drop(cluster.shop());
+        assert_ne!(leader(cluster), Some(old));
+    });
+    assert_eq!(state(), before);
+    cluster.settle();
+}
+
+#[test]
+fn one_of_two_controllers_leads_and_the_other_takes_over() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let scale = |replicas: u32| {
+        cluster.kubectl(&format!("scale deployment/controller -n {HOME} --replicas {replicas}"));
+        cluster.settle();
+    };
+    let (first, _undo) = (wait_for("a leader", || leader(cluster)), Undo(|| scale(1)));
+    scale(2);
+    let logs = || cluster.kubectl(&format!("logs -n {HOME} -l svc=controller --tail -1 --prefix"));
+    assert_eq!((leader(cluster), logs().matches("leading").count()), (Some(first.clone()), 1));
+    cluster.kubectl(&format!("delete pod -n {HOME} {first}"));
+    assert_eq!(cluster.shop().names("pods").len(), 1);
+    assert_eq!(logs().matches("leading").count(), 1);
+}
+
+#[test]
+fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let restart = std::env::var("MEITNER_TEST_RESTART_API");
+    if !can_run(restart.is_ok(), "MEITNER_TEST_RESTART_API, a command that restarts the API server") {
+        return;
+    }
+    let shop = cluster.shop();
+    let cells = shop.names("pods");
+    shop.under_load(|| {
+        let is_up = || cluster.try_kubectl("get --raw /readyz", "").is_ok();
+        run("sh", &["-c", &restart.unwrap()]);
+        wait_until("the API server to go", || !is_up());
+        wait_until("the API server to return", is_up);
+        cluster.shop().reaches("active", "");
+    });
+    assert_eq!(shop.names("pods"), cells);
+    shop.unlabel();
+    shop.answers(404);
+    cluster.settle();
+}
