@@ -42,3 +42,22 @@ make_venv() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "${options[@]}"
   cat "$@" >"$venv/made-from"
 }
+
+# Runs a command with a cluster: the one that MEITNER_TEST_KUBECONFIG names, or else the project's own for that long.
+with_cluster() {
+  if [[ -n ${MEITNER_TEST_KUBECONFIG:-} ]]; then
+    "$@"
+  elif scripts/cluster install; then
+    step "Images"
+    scripts/images
+    step "Cluster"
+    (
+      trap 'scripts/cluster down' EXIT
+      scripts/cluster up
+      scripts/cluster run "$@"
+    )
+  else
+    [[ -z ${CI:-} ]] || die "there is no cluster"
+    echo "SKIPPED all that needs Kubernetes, for the reason above; docs/testing.md says how to name a cluster" >&2
+  fi
+}

@@ -32,6 +32,10 @@ tolerations: []
 affinity: {}
 podAnnotations: {}
 
+crds:
+  # Install and upgrade the CRDs. Those that something else installed, such as Fission's, are left as they are.
+  install: true
+
 keys:
   # A Secret whose `key` has 32 random characters or more. Without one the chart makes its own, and keeps it through
   # upgrades by reading it back; tools that only render charts, such as Argo CD, cannot, and need this.

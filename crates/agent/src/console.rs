@@ -1,7 +1,7 @@
 //! The agent's client of the console's internal API.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::stream::{BoxStream, Fuse, StreamExt};
@@ -11,8 +11,11 @@ use http_body_util::{BodyExt, Empty};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use meitner_wire::{Failure, FailureKind, Stream};
+use tokio::time::timeout;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(45);
+const ATTEMPT: Duration = Duration::from_secs(20);
+const RETRY: Duration = Duration::from_millis(200);
 
 /// Connections, each made or accepted when it is asked for.
 pub type Connections = BoxStream<'static, io::Result<Box<dyn Stream>>>;
@@ -32,27 +35,28 @@ impl Console {
         self.connections.is_done()
     }
 
-    /// A refusal is a failure of the kind `Load`, and all else of the kind `Unavailable`.
+    /// Waits for a console that is restarting. A refusal is a failure of the kind `Load`, and all else `Unavailable`.
     pub async fn get(&mut self, path: &str, token: &str) -> Result<Bytes, Failure> {
-        let attempts = async {
-            // A kept connection may have been closed meanwhile.
-            if self.open.is_some()
-                && let Ok(answer) = self.ask(path, token).await
-            {
-                return Ok(answer);
+        let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::ZERO);
+        loop {
+            let cause = match timeout(ATTEMPT, self.ask(path, token)).await.unwrap_or_else(|late| Err(late.into())) {
+                Ok((StatusCode::OK, body)) => return Ok(body),
+                Ok((status, body)) => {
+                    let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+                    let cause = answer["error"].as_str().unwrap_or(status.as_str());
+                    if status.is_client_error() {
+                        return Err(FailureKind::Load.because(cause));
+                    }
+                    cause.to_owned()
+                }
+                Err(error) => error.to_string(),
+            };
+            if self.is_lost() || Instant::now() >= deadline {
+                return Err(FailureKind::Unavailable.because(format!("the cell cannot reach the console: {cause}")));
             }
-            self.ask(path, token).await
-        };
-        let unavailable =
-            |cause: &str| FailureKind::Unavailable.because(format!("the cell cannot reach the console: {cause}"));
-        let answer = tokio::time::timeout(TIMEOUT, attempts).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-        let (status, body) = answer.map_err(|error| unavailable(&error.to_string()))?;
-        if status == StatusCode::OK {
-            return Ok(body);
+            // The first retry is at once, because a kept connection may only have been closed meanwhile.
+            tokio::time::sleep(std::mem::replace(&mut pause, RETRY)).await;
         }
-        let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        let cause = answer["error"].as_str().unwrap_or(status.as_str());
-        Err(if status.is_client_error() { FailureKind::Load.because(cause) } else { unavailable(cause) })
     }
 
     async fn ask(&mut self, path: &str, token: &str) -> io::Result<(StatusCode, Bytes)> {

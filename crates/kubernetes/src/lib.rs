@@ -14,7 +14,7 @@ mod routers;
 mod store;
 
 pub use api::Cluster;
-pub use cells::{CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, Unproven};
+pub use cells::{CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, Unproven, is_ready};
 pub use k8s_openapi::api::core::v1::PodSpec;
 pub use provisioning::{Blueprint, Provisioner};
 pub use publisher::publish_records;

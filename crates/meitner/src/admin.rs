@@ -15,6 +15,7 @@ use prometheus_client::encoding::text;
 use tower_service::Service;
 
 use crate::http::Handler;
+use crate::process::Footprint;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -30,6 +31,7 @@ impl Readiness {
 
 pub fn handler(registry: Arc<Registry>, router: Option<&Router>, readiness: Readiness) -> impl Handler + use<> {
     let mut metrics = prometheus_client::registry::Registry::default();
+    metrics.register_collector(Box::new(Footprint));
     registry.export_metrics(&mut metrics);
     router.into_iter().for_each(|router| router.export_metrics(&mut metrics));
     let ready = async move || {

@@ -2,7 +2,6 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use clap::Args;
 use futures::stream::{self, StreamExt};
@@ -12,15 +11,11 @@ use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT};
 use meitner_resources::Language;
 use meitner_runtimes::Layout;
 use meitner_sandbox::keeper::Confined;
-use meitner_wire::{AgentConfig, CellIdentity, FailureKind, IDENTITY_PATH, Stream};
+use meitner_wire::{AgentConfig, IDENTITY_PATH, Stream};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 
 use crate::process::Signals;
-
-/// How long a new cell waits for the console, which may be restarting.
-const CONSOLE_WAIT: Duration = Duration::from_secs(60);
-const RETRY: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Options {
@@ -76,8 +71,9 @@ pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Res
             stream::poll_fn(move |context| listener.poll_accept(context).map_ok(|(link, _)| prompt(link)).map(Some));
         let connections = stream::repeat(console).then(async |address| TcpStream::connect(address).await.map(prompt));
         let mut console = Console::new(connections.boxed());
+        let token = std::fs::read_to_string(CONSOLE_TOKEN_FILE)?;
         let identity = tokio::select! {
-            identity = identify(&mut console) => identity?,
+            answer = console.get(IDENTITY_PATH, token.trim()) => serde_json::from_slice(&answer?)?,
             () = signals.next() => return Ok(()),
         };
 
@@ -95,16 +91,4 @@ pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Res
         };
         Ok(meitner_agent::serve(config, incoming.boxed(), console).await?)
     })
-}
-
-async fn identify(console: &mut Console) -> anyhow::Result<CellIdentity> {
-    let (token, started) = (std::fs::read_to_string(CONSOLE_TOKEN_FILE)?, Instant::now());
-    loop {
-        match console.get(IDENTITY_PATH, token.trim()).await {
-            Err(failure) if failure.kind == FailureKind::Unavailable && started.elapsed() < CONSOLE_WAIT => {
-                tokio::time::sleep(RETRY).await;
-            }
-            answer => return Ok(serde_json::from_slice(&answer?)?),
-        }
-    }
 }

@@ -1,7 +1,10 @@
-//! The server as a process: its limits and its signals.
+//! The server as a process: its limits, its footprint and its signals.
 
 use std::time::Duration;
 
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -11,6 +14,30 @@ use crate::http::Servers;
 pub fn allow_many_files() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// The process's memory, descriptors and tasks, as metrics.
+#[derive(Debug)]
+pub struct Footprint;
+
+impl Collector for Footprint {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+        let pages =
+            std::fs::read_to_string("/proc/self/statm").ok().and_then(|statm| statm.split(' ').nth(1)?.parse().ok());
+        let descriptors = std::fs::read_dir("/proc/self/fd").map_or(0, Iterator::count);
+        for (name, help, value) in [
+            ("process_resident_memory_bytes", "Resident memory.", pages.unwrap_or(0) * rustix::param::page_size()),
+            ("process_open_fds", "Open descriptors.", descriptors),
+            (
+                "meitner_tasks",
+                "Tasks that have not ended.",
+                tokio::runtime::Handle::current().metrics().num_alive_tasks(),
+            ),
+        ] {
+            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&(value as i64))?;
+        }
+        Ok(())
+    }
 }
 
 pub struct Signals {

@@ -38,12 +38,26 @@ pub fn millicores(text: &str) -> Result<u64, NotAQuantity> {
 /// Shows a number of bytes in the largest unit that divides it.
 pub struct Size(pub u64);
 
+impl Size {
+    fn in_largest_unit(&self) -> (u64, &'static str) {
+        let units = [(30, "Gi"), (20, "Mi"), (10, "Ki")];
+        let (shift, unit) = units.into_iter().find(|&(shift, _)| self.0.trailing_zeros() >= shift).unwrap_or((0, ""));
+        (self.0 >> shift, unit)
+    }
+
+    /// As Kubernetes writes it.
+    pub fn quantity(&self) -> String {
+        let (number, unit) = self.in_largest_unit();
+        format!("{number}{unit}")
+    }
+}
+
 impl std::fmt::Display for Size {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-        let (shift, unit) =
-            units.into_iter().find(|&(shift, _)| self.0.trailing_zeros() >= shift).unwrap_or((0, "bytes"));
-        write!(formatter, "{} {unit}", self.0 >> shift)
+        match self.in_largest_unit() {
+            (number, "") => write!(formatter, "{number} bytes"),
+            (number, unit) => write!(formatter, "{number} {unit}B"),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use meitner_cells::{CellId, Group};
+use meitner_resources::quantity::Size;
 use meitner_resources::{CellSize, Language, Object};
 use serde_json::{Value, json};
 
@@ -45,7 +46,7 @@ impl CellTemplate {
     pub(super) fn pod(&self, CellId { group, name }: &CellId) -> serde_json::Result<Pod> {
         let CellSize { requested_millicores, max_millicores, requested_bytes, max_bytes } = self.size;
         // In memory, where they count towards the cell's limit and cannot fill the node's disk.
-        let scratch = |name: &str| json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": (max_bytes / 4).to_string() } });
+        let scratch = |name: &str| json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": Size(max_bytes / 4).quantity() } });
         let (token_folder, token_file) = CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default();
         let own = json!({
             "serviceAccountName": ACCOUNT,
@@ -62,8 +63,8 @@ impl CellTemplate {
                 "imagePullPolicy": self.pull_policy,
                 "args": ["agent", group.language, "--console", self.console, "--memory", max_bytes.to_string()],
                 "resources": {
-                    "requests": { "cpu": format!("{requested_millicores}m"), "memory": requested_bytes.to_string() },
-                    "limits": { "cpu": format!("{max_millicores}m"), "memory": max_bytes.to_string() },
+                    "requests": { "cpu": format!("{requested_millicores}m"), "memory": Size(requested_bytes).quantity() },
+                    "limits": { "cpu": format!("{max_millicores}m"), "memory": Size(max_bytes).quantity() },
                 },
                 "securityContext": {
                     "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] },

@@ -4,6 +4,7 @@ use ipnet::IpNet;
 use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use meitner_resources::quantity::Size;
 use meitner_resources::{CellSize, Kind, Object, Quota, quantity};
 use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
@@ -171,8 +172,8 @@ impl Blueprint {
             Item::Quota => json!({ "spec": { "hard": self.hard_limits() } }),
             Item::Limits => json!({ "spec": { "limits": [{
                 "type": "Container",
-                "default": { "cpu": cpu(self.cell.max_millicores), "memory": self.cell.max_bytes.to_string() },
-                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": self.cell.requested_bytes.to_string() },
+                "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity() },
+                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": Size(self.cell.requested_bytes).quantity() },
             }] } }),
         })
     }
@@ -207,8 +208,8 @@ impl Blueprint {
             "pods": quota.pods.to_string(),
             "requests.cpu": cpu(quota.requested_millicores),
             "limits.cpu": cpu(quota.max_millicores),
-            "requests.memory": quota.requested_bytes.to_string(),
-            "limits.memory": quota.max_bytes.to_string(),
+            "requests.memory": Size(quota.requested_bytes).quantity(),
+            "limits.memory": Size(quota.max_bytes).quantity(),
         })
     }
 }

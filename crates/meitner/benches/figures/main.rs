@@ -5,10 +5,15 @@ mod baseline;
 #[path = "../../tests/e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 mod harness;
+mod kubernetes;
 mod measure;
 mod standalone;
 
 fn main() {
     println!("| Figure | Meitner | Baseline | Ratio | Target |\n|---|---|---|---|---|");
-    standalone::measure();
+    if std::env::args().any(|argument| argument == "kubernetes") {
+        kubernetes::measure()
+    } else {
+        standalone::measure()
+    }
 }

@@ -1,6 +1,7 @@
 //! Drives the built binary as its users do, with real interpreters and sandboxes.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod crds;
 mod harness;
 
 /// What holds wherever the platform runs. These tests share one platform, and each has tenants of its own.

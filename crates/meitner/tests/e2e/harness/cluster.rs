@@ -14,7 +14,7 @@ pub const HOME: &str = "meitner-test";
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/meitner");
 /// A tenant with no label.
 pub const LISTED: &str = "meitner-test-listed";
-const EXAMPLE: &str = include_str!("../../../../../examples/kubernetes/hello.yaml");
+pub const EXAMPLE: &str = include_str!("../../../../../examples/kubernetes/hello.yaml");
 
 pub struct Cluster {
     pub kubeconfig: String,

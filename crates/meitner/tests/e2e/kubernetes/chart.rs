@@ -1,22 +1,13 @@
 use serde_json::{Value, json};
 
-use crate::harness::cluster::{CHART, Cluster, HOME, Undo, alone};
-use crate::harness::{HELLO, assert_has, run, wait_until};
+use crate::harness::cluster::{Cluster, HOME, Undo, alone};
+use crate::harness::{HELLO, assert_has, wait_until};
 
 /// Every field of each kind, as Fission's CLI and its users write them.
 const EVERY_FIELD: &str = include_str!("../../../../resources/tests/every_field.json");
 
 fn restore(cluster: &Cluster) -> Undo<impl FnMut()> {
     Undo(|| cluster.install(json!({})))
-}
-
-#[test]
-fn the_charts_crds_are_those_of_the_rust_types() {
-    let in_chart = std::fs::read_to_string(format!("{CHART}/crds/fission.io.yaml")).unwrap();
-    assert!(
-        run(env!("CARGO_BIN_EXE_meitner"), &["crds"]) == in_chart,
-        "run: cargo run -- crds >charts/meitner/crds/fission.io.yaml"
-    );
 }
 
 #[test]
@@ -121,13 +112,6 @@ fn defaults_cells_can_run_elsewhere_and_removal_can_be_only_tracked() {
 fn uninstalling_takes_cells_and_grants_and_a_new_install_serves_the_same_objects() {
     let Some((cluster, _turn)) = alone() else { return };
     let shop = cluster.shop();
-    // As a CRD that Fission installed would be: not the chart's own.
-    let describe = |text: &str| {
-        let patch =
-            json!([{ "op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": text }]);
-        cluster.kubectl(&format!("patch crd timetriggers.fission.io --type json -p {patch}"));
-    };
-    describe("theirs");
     let reinstall = restore(cluster);
     cluster.helm("uninstall meitner --wait", "");
     wait_until("all of it to go", || {
@@ -136,6 +120,12 @@ fn uninstalling_takes_cells_and_grants_and_a_new_install_serves_the_same_objects
             && cluster.list("clusterroles,clusterrolebindings -l app.kubernetes.io/name=meitner").is_empty()
     });
     assert_eq!(shop.names("environments,packages,functions,httptriggers").len(), 4);
+    // As a CRD that Fission installed would be: different, and not Helm's.
+    let patch = json!([
+        { "op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": "theirs" },
+        { "op": "add", "path": "/metadata/annotations", "value": {} },
+    ]);
+    cluster.kubectl(&format!("patch crd timetriggers.fission.io --type json -p {patch}"));
     drop(reinstall);
     assert_eq!(cluster.platform().public("GET", &format!("/{}", shop.name)).is(200).text(), "hello world");
     assert_has(&cluster.get("crd timetriggers.fission.io")["spec"].to_string(), "theirs");
