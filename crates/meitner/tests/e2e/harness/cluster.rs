@@ -1,10 +1,12 @@
 //! The cluster that the environment names, with the chart installed. The user's current context is never used.
 
 use std::io::Write;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
+use rustix::net::{self, AddressFamily, SocketType};
 use serde_json::{Value, json};
 
 use super::client::try_send;
@@ -44,6 +46,15 @@ fn output(command: &mut Command, input: &str) -> Result<String, String> {
     });
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr) + &text(output.stdout)) }
+}
+
+/// Connects from a port that no other connection will use. A node remembers for minutes that a connection from a
+/// port went to no pod, and refuses the next from that port too.
+fn accepts(address: &str) -> bool {
+    let socket = net::socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    let own = SocketAddr::from(([0; 4], fastrand::u16(10_000..30_000)));
+    let theirs = address.to_socket_addrs().unwrap().find(SocketAddr::is_ipv4).unwrap();
+    net::bind(&socket, &own).and_then(|()| net::connect(&socket, &theirs)).is_ok()
 }
 
 /// Runs `undo` when dropped, so that a test that fails leaves the cluster as it found it.
@@ -133,7 +144,7 @@ impl Cluster {
         });
         let Platform { console, router, admin } = self.platform();
         for url in [console, router, admin] {
-            wait_until(&url, || try_send("GET", &url, &[], b"").is_ok());
+            wait_until(&url, || accepts(&url));
         }
     }
 
