@@ -55,9 +55,9 @@ spec:
     - reason: Forbidden
       message: the console makes only its own tenants' namespaces
       expression: >-
-        object.metadata.name.matches('^fission-[0-9a-f]{16}$') && object.metadata.labels == {
-        'kubernetes.io/metadata.name': string(object.metadata.name), 'fission.io/managed': 'true',
-        'managed-by': 'fission-console', 'pod-security.kubernetes.io/enforce': 'restricted'}
+        object.metadata.name.matches('^fission-[0-9a-f]{16}$') &&
+        object.metadata.?labels[?'managed-by'].orValue('') == 'fission-console' &&
+        object.metadata.?labels[?'pod-security.kubernetes.io/enforce'].orValue('') == 'restricted'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -86,13 +86,15 @@ spec:
       message: the controller changes no label but the Pod Security level of the tenants that it confines
       expression: >-
         [variables.old, variables.new].all(labels, labels.all(key, variables.old[?key] == variables.new[?key] ||
-        variables.mayConfine && key == 'pod-security.kubernetes.io/enforce'))
+        variables.mayConfine && key == 'pod-security.kubernetes.io/enforce' &&
+        variables.new[?key].orValue('') in ['restricted', variables.oldNotes[?'meitner.io/pod-security-before'].orValue('restricted')]))
     - reason: Forbidden
       message: the controller changes no annotation but its own
       expression: >-
         [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, variables.oldNotes[?key] == variables.newNotes[?key] ||
         key in ['meitner.io/phase', 'meitner.io/last-error', 'meitner.io/parts'] ||
-        variables.mayConfine && key == 'meitner.io/pod-security-before'))
+        variables.mayConfine && key == 'meitner.io/pod-security-before' && (!(key in variables.newNotes) ||
+        variables.newNotes[key] == variables.old[?'pod-security.kubernetes.io/enforce'].orValue(''))))
     - reason: Forbidden
       message: the controller changes no owner or finalizer of a namespace
       expression: >-

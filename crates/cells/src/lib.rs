@@ -29,11 +29,13 @@ const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {
 
 /// What cells must not reach: this host, private and carrier networks, link-local, protocol and benchmark ranges,
 /// multicast and reserved.
-pub const NOT_PUBLIC: [Ipv4Net; 10] = [
+pub const NOT_PUBLIC: [Ipv4Net; 11] = [
     net(0, 0, 8),
     net(10, 0, 8),
     net(100, 64, 10),
     net(127, 0, 8),
+    // Where Azure serves its hosts' own configuration.
+    Ipv4Net::new_assert(Ipv4Addr::new(168, 63, 129, 16), 32),
     net(169, 254, 16),
     net(172, 16, 12),
     net(192, 0, 24),
@@ -102,6 +104,8 @@ pub enum CellEvent {
 #[derive(Clone, Debug, PartialEq)]
 pub enum CellState {
     Starting,
+    /// Starting, and held up for this reason.
+    Delayed(String),
     Up(Address),
     /// It will not serve, for this reason, and is waiting to be stopped.
     Failed(String),

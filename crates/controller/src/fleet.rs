@@ -14,6 +14,9 @@ const FAILURE_MEMORY: Duration = Duration::from_secs(30);
 /// How long a wish for a cell waits for the function that it is for: a router's watch may be ahead of the controller's.
 const WATCH_LAG: Duration = Duration::from_secs(3);
 
+/// A cell that takes longer than this to start is reported. It is left to go on: a node may be on its way.
+const SLOW_START: Duration = Duration::from_secs(60);
+
 /// What a tenant's objects ask of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
@@ -32,6 +35,8 @@ pub struct Fleet {
     pub refusal: Option<String>,
     /// Why the group cannot get a cell, until it has one or needs none.
     pub trouble: Option<String>,
+    /// Why the last attempt to stop a cell failed.
+    pub unstoppable: Option<String>,
     /// How many cells have failed in a row, and when the last did.
     failures: Option<(u32, Instant)>,
 }
@@ -49,6 +54,8 @@ pub struct Cell {
 pub enum Action {
     /// Tell those who wait that a cell is up, or why none will be.
     Answer(Option<String>),
+    /// The same, and put it on the record.
+    Complain(String),
     Start,
     Stop(String),
     /// Until something changes, or this time.
@@ -86,9 +93,8 @@ impl Fleet {
         {
             let recent = self.failures.filter(|&(_, last)| now - last < FAILURE_MEMORY);
             self.failures = Some((recent.map_or(0, |(count, _)| count).saturating_add(1), now));
-            if known == Some(CellState::Starting) && self.running().count() == 1 {
-                self.trouble = Some(cause.clone());
-                self.answer(Some(cause.clone()));
+            if matches!(known, Some(CellState::Starting | CellState::Delayed(_))) && self.running().count() == 1 {
+                self.complain(cause.clone());
             }
         }
         match state {
@@ -120,6 +126,11 @@ impl Fleet {
         (self.wanted, self.refusal) = (None, refusal);
     }
 
+    pub fn complain(&mut self, cause: String) {
+        self.trouble = Some(cause.clone());
+        self.answer(Some(cause));
+    }
+
     pub fn want(&mut self, now: Instant) {
         self.wanted.get_or_insert(now);
     }
@@ -141,6 +152,16 @@ impl Fleet {
             } else if self.cells.is_empty() && given.room == 0 {
                 return Action::Answer(Some("the tenant's quota has no room for another".into()));
             }
+        }
+
+        if let Some((_, cell)) = running.clone().next().filter(|_| running.clone().all(|(_, cell)| !cell.is_up()))
+            && (self.wanted.is_some() || self.trouble.is_none())
+        {
+            return match &cell.state {
+                _ if given.now < cell.since + SLOW_START => Action::Wait(Some(cell.since + SLOW_START)),
+                CellState::Delayed(why) => Action::Complain(format!("its cell has not started: {why}")),
+                _ => Action::Complain(format!("its cell has not started within {} s", SLOW_START.as_secs())),
+            };
         }
 
         let is_short = match count {
@@ -211,6 +232,17 @@ mod tests {
         assert_eq!(fleet.next(&Circumstances { reserved: 1, ..given(Need::OnDemand, now) }), Action::Wait(None));
         fleet.observe("b", CellState::Starting, now);
         assert_eq!(fleet.next(&given(Need::OnDemand, now)), Action::Wait(None));
+    }
+
+    #[test]
+    fn a_cell_that_is_slow_to_start_is_reported_once_and_kept() {
+        let (now, mut fleet) = (Instant::now(), Fleet::default());
+        fleet.observe("a", CellState::Delayed("no node".into()), now);
+        assert_eq!(fleet.next(&given(Need::OnDemand, now)), Action::Wait(Some(now + SLOW_START)));
+        let late = given(Need::OnDemand, now + SLOW_START);
+        assert_eq!(fleet.next(&late), Action::Complain("its cell has not started: no node".into()));
+        fleet.complain("no node".into());
+        assert_eq!(fleet.next(&late), Action::Wait(None));
     }
 
     #[test]

@@ -28,6 +28,8 @@ pub struct Settings {
     /// How long a cell may be without instances.
     pub cell_idle_timeout: Duration,
     pub cells_per_tenant: usize,
+    /// Each environment may have one cell beyond that, because something else holds tenants to their quota.
+    pub first_cell_is_free: bool,
 }
 
 /// The `executor` part of tenancy, and what routers ask for cells.
@@ -174,7 +176,12 @@ impl Part for Controller {
         self.0.listed.subscribe().wait_for(|&listed| listed).await?;
         for fleet in self.0.fleets_of(&tenant.name) {
             fleet.send_modify(|_| ());
-            fleet.subscribe().wait_for(|fleet| fleet.running().next().is_none()).await?;
+            let is_stopped = |fleet: &Fleet| fleet.running().next().is_none();
+            let mut changes = fleet.subscribe();
+            let fleet = changes.wait_for(|fleet| is_stopped(fleet) || fleet.unstoppable.is_some()).await?;
+            if let Some(cause) = fleet.unstoppable.as_ref().filter(|_| !is_stopped(&fleet)) {
+                return Err(format!("cannot stop a cell: {cause}").into());
+            }
         }
         Ok(())
     }

@@ -52,6 +52,7 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
         let action = changes.borrow().next(&circumstances);
         match action {
             Action::Answer(refusal) => manager.fleet.send_modify(|fleet| fleet.answer(refusal)),
+            Action::Complain(cause) => manager.fleet.send_modify(|fleet| fleet.complain(cause)),
             Action::Start => manager.start().await,
             Action::Stop(name) => manager.stop(name).await,
             Action::Wait(None) => drop(changes.changed().await),
@@ -76,9 +77,10 @@ impl Manager {
         let (Shared { catalog, settings, .. }, namespace) = (&*self.shared, &self.group.namespace);
         let cells: Vec<_> = self.shared.fleets_of(namespace).iter().map(|fleet| fleet.borrow().cells.len()).collect();
         let environments = catalog.environments.list(namespace).len();
+        let is_first = settings.first_cell_is_free && self.fleet.borrow().cells.is_empty();
         Circumstances {
             need: self.shared.need(&self.group),
-            room: settings.cells_per_tenant.saturating_sub(cells.iter().sum()),
+            room: settings.cells_per_tenant.saturating_sub(cells.iter().sum()).max(is_first.into()),
             reserved: environments.saturating_sub(cells.iter().filter(|&&count| count > 0).count()),
             idle_timeout: settings.cell_idle_timeout,
             now: Instant::now(),
@@ -130,10 +132,12 @@ impl Manager {
         match self.shared.cells.stop(&cell, self.longest_timeout + GRACE_SLACK).await {
             // It may have gone already.
             Ok(()) => self.fleet.send_modify(|fleet| {
+                fleet.unstoppable = None;
                 fleet.cells.entry(cell.name).and_modify(|cell| cell.state = CellState::Stopping);
             }),
             Err(error) => {
                 tracing::warn!(tenant = self.group.namespace, "cannot stop cell {}: {error}", cell.name);
+                self.fleet.send_modify(|fleet| fleet.unstoppable = Some(error.0));
                 tokio::time::sleep(RETRY).await;
             }
         }

@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 
 use futures::stream::{self, BoxStream, StreamExt};
 use k8s_openapi::api::rbac::v1::ClusterRole;
-use kube::api::{ApiResource, DynamicObject, ListParams, WatchParams};
+use kube::api::{ApiResource, ListParams, WatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::watcher;
 use kube::{Api, Client, Config, ResourceExt};
 use meitner_resources::{Kind, Object};
-use meitner_store::{Event, Id, Json};
+use meitner_store::{Event, Id};
 use tokio::sync::mpsc;
+
+use crate::raw::Raw;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// Rights are checked when a watch opens, so a short one notices soon that they are gone.
@@ -79,14 +81,6 @@ pub fn unless_gone<T>(outcome: Result<T, ApiError>) -> Result<(), ApiError> {
     outcome.map(drop).or_else(|error| if error.is(404) { Ok(()) } else { Err(error) })
 }
 
-pub fn json(kind: Kind, mut object: DynamicObject) -> Json {
-    object.metadata.managed_fields = None;
-    // The items of a list of core objects come without it.
-    object.types = Some(kube::core::TypeMeta { api_version: kind.api_version.into(), kind: kind.name.into() });
-    // It was read from JSON, so it serialises.
-    Json(serde_json::to_string(&object).unwrap_or_default().into())
-}
-
 impl Cluster {
     /// With the pod's service account, or else the user's kubeconfig.
     pub async fn connect() -> Result<Self, kube::Error> {
@@ -100,16 +94,21 @@ impl Cluster {
     }
 
     /// A reference to the installation's own ClusterRole, which is there only to own what the platform makes.
-    pub async fn owner(&self, installation: &str) -> Result<serde_json::Value, ApiError> {
+    /// It waits for an API server that is away.
+    pub async fn owner(&self, installation: &str) -> serde_json::Value {
         let kind = ClusterRole::kind();
-        let role = ask(self.objects(kind, "").get(installation)).await?;
-        Ok(
-            serde_json::json!({ "apiVersion": kind.api_version, "kind": kind.name, "name": installation, "uid": role.uid() }),
-        )
+        let role = loop {
+            match ask(self.objects(kind, "").get(installation)).await {
+                Ok(role) => break role,
+                Err(error) => tracing::warn!("cannot read the installation's ClusterRole: {error}"),
+            }
+            tokio::time::sleep(LAG).await;
+        };
+        serde_json::json!({ "apiVersion": kind.api_version, "kind": kind.name, "name": installation, "uid": role.uid() })
     }
 
     /// An empty namespace means the whole cluster.
-    pub(crate) fn objects(&self, kind: Kind, namespace: &str) -> Api<DynamicObject> {
+    pub(crate) fn objects(&self, kind: Kind, namespace: &str) -> Api<Raw> {
         let (group, version) = kind.api_version.split_once('/').unwrap_or(("", kind.api_version));
         let resource = ApiResource {
             group: group.into(),
@@ -135,8 +134,9 @@ impl Cluster {
         };
         tokio::spawn(async move {
             let endless = async {
+                let mut worked_at = Instant::now();
                 loop {
-                    watch.follow().await;
+                    watch.follow(&mut worked_at).await;
                     watch.await_recovery().await;
                 }
             };
@@ -150,7 +150,7 @@ impl Cluster {
 }
 
 struct Watch {
-    api: Api<DynamicObject>,
+    api: Api<Raw>,
     kind: Kind,
     config: watcher::Config,
     events: mpsc::Sender<Event>,
@@ -158,21 +158,30 @@ struct Watch {
 
 impl Watch {
     /// Lists and watches, and returns when that keeps failing.
-    async fn follow(&self) {
-        let id = |object: &DynamicObject| Id {
+    async fn follow(&self, worked_at: &mut Instant) {
+        let id = |object: &Raw| Id {
             kind: self.kind,
             namespace: object.namespace().unwrap_or_default(),
             name: object.name_any(),
         };
         let (mut changes, mut failed_at) = (pin!(watcher(self.api.clone(), self.config.clone())), None::<Instant>);
+        let mut has_listed = false;
         while let Some(change) = changes.next().await {
+            has_listed |= matches!(change, Ok(watcher::Event::InitDone));
+            if has_listed {
+                *worked_at = Instant::now();
+            }
             let event = match change {
                 Ok(watcher::Event::Init) => Event::Listing,
                 Ok(watcher::Event::InitDone) => Event::Listed,
                 Ok(watcher::Event::InitApply(object) | watcher::Event::Apply(object)) => {
-                    Event::Applied(id(&object), json(self.kind, object))
+                    Event::Applied(id(&object), object.into_json(self.kind))
                 }
                 Ok(watcher::Event::Delete(object)) => Event::Deleted(id(&object)),
+                Err(error) if worked_at.elapsed() >= OUTAGE => {
+                    *worked_at = Instant::now();
+                    Event::Broken(format!("{:.500}", error.to_string()))
+                }
                 Err(_) if failed_at.replace(Instant::now()).is_some_and(|last| last.elapsed() < RELAPSE) => return,
                 Err(_) => continue,
             };

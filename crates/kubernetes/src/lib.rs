@@ -10,6 +10,7 @@ pub mod lease;
 pub mod peers;
 mod provisioning;
 mod publisher;
+mod raw;
 mod routers;
 mod store;
 

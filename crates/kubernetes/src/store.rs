@@ -2,24 +2,25 @@
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use kube::api::{DeleteParams, DynamicObject, ListParams, PostParams};
+use kube::api::{DeleteParams, ListParams, PostParams};
 use meitner_resources::Kind;
 use meitner_store::{Backend, Event, Id, Json, StoreError, Write};
 use serde::Deserialize;
 
-use crate::api::{ApiError, Cluster, ask, ask_patiently, json, unless_gone};
+use crate::api::{ApiError, Cluster, ask, ask_patiently, unless_gone};
+use crate::raw::Raw;
 
 #[async_trait]
 impl Backend for Cluster {
     async fn get(&self, id: Id) -> Result<Option<Json>, StoreError> {
         let found = ask(self.objects(id.kind, &id.namespace).get_opt(&id.name)).await.map_err(unavailable)?;
-        Ok(found.map(|object| json(id.kind, object)))
+        Ok(found.map(|object| object.into_json(id.kind)))
     }
 
     async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError> {
         let objects = self.objects(kind, &namespace.unwrap_or_default());
         let list = ask(objects.list(&ListParams::default())).await.map_err(unavailable)?;
-        Ok(list.into_iter().map(|object| json(kind, object)).collect())
+        Ok(list.into_iter().map(|object| object.into_json(kind)).collect())
     }
 
     /// There are no transactions, so after a failure what was created is deleted again.
@@ -56,11 +57,11 @@ impl Cluster {
         let objects = self.objects(id.kind, &id.namespace);
         let outcome = match write {
             Write::Create(_, object) => {
-                let object = DynamicObject::deserialize(object)?;
+                let object = Raw::deserialize(object)?;
                 ask_patiently(|| objects.create(&params, &object)).await.map(Some)
             }
             Write::Replace(_, object) => {
-                let object = DynamicObject::deserialize(object)?;
+                let object = Raw::deserialize(object)?;
                 ask_patiently(|| objects.replace(&id.name, &params, &object)).await.map(Some)
             }
             Write::Delete(_) => {
@@ -68,7 +69,7 @@ impl Cluster {
                 unless_gone(ask_patiently(|| objects.delete(&id.name, &params)).await).map(|()| None)
             }
         };
-        outcome.map(|object| object.map(|object| json(id.kind, object))).map_err(|error| match error {
+        outcome.map(|object| object.map(|object| object.into_json(id.kind))).map_err(|error| match error {
             ApiError::Refused { reason, .. } if reason == "AlreadyExists" => StoreError::Exists(id.clone()),
             ApiError::Refused { code: 409, .. } => StoreError::Conflict(id.clone()),
             ApiError::Refused { code: 404, .. } => StoreError::NotFound(id.clone()),

@@ -121,7 +121,11 @@ impl Cells {
             cells_per_tenant > 0,
             "not one cell fits the quota; raise the --quota-* options or lower the --cell-* ones"
         );
-        Ok(meitner_controller::Settings { cell_idle_timeout: self.cell_idle_timeout, cells_per_tenant })
+        Ok(meitner_controller::Settings {
+            cell_idle_timeout: self.cell_idle_timeout,
+            cells_per_tenant,
+            first_cell_is_free: false,
+        })
     }
 }
 

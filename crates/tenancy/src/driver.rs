@@ -58,7 +58,8 @@ impl Driver {
             let mut record = self.entry.record.subscribe();
             tokio::select! {
                 () = self.serve(tenant) => {}
-                _ = record.wait_for(|record| matches!(record.phase, Phase::Active | Phase::Failed)) => {}
+                _ = record.wait_for(|record| record.phase == Phase::Active) => {}
+                _ = wishes.wait_for(|wish| !matches!(wish, Wish::Leave { .. })) => {}
             }
         }
         loop {

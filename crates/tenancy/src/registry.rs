@@ -81,7 +81,10 @@ impl Registry {
 
     /// Says that an earlier process served this namespace. If it is no tenant now, its removal is carried out.
     pub fn recall(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str) {
-        self.observe(namespaces, name, Source::Backfill, true);
+        // What tells the caller so may be forged from within the namespace, so it must never lead to serving it.
+        if self.settings.removal == Removal::DispatchRemove {
+            self.observe(namespaces, name, Source::Backfill, true);
+        }
     }
 
     fn observe(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str, source: Source, was_served: bool) {

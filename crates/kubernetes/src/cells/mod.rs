@@ -5,7 +5,7 @@ mod state;
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -58,7 +58,7 @@ pub struct Pods {
     cluster: Cluster,
     pub(crate) placement: Placement,
     /// Only the controller starts cells.
-    template: Option<CellTemplate>,
+    template: OnceLock<CellTemplate>,
     pods: Arc<Cache<Pod>>,
     roster: Arc<Roster>,
     /// How many cells have each address.
@@ -66,7 +66,7 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn follow(cluster: &Cluster, placement: Placement, template: Option<CellTemplate>) -> Self {
+    pub fn follow(cluster: &Cluster, placement: Placement) -> Self {
         let (roster, addresses) = (Arc::<Roster>::default(), Arc::<Mutex<HashMap<_, _>>>::default());
         let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(CELL_LABEL));
         let (known, counts, homes) = (roster.clone(), addresses.clone(), placement.clone());
@@ -79,7 +79,11 @@ impl Pods {
             cache.listed().await;
             known.announce(CellEvent::Listed);
         });
-        Self { cluster: cluster.clone(), placement, template, pods, roster, addresses }
+        Self { cluster: cluster.clone(), placement, template: OnceLock::new(), pods, roster, addresses }
+    }
+
+    pub fn start_cells_from(&self, template: CellTemplate) {
+        let _ = self.template.set(template);
     }
 
     pub async fn listed(&self) {
@@ -151,7 +155,7 @@ fn count_addresses(counts: &mut HashMap<IpAddr, usize>, change: &Change<'_, Pod>
 #[async_trait]
 impl Cells for Pods {
     async fn start(&self, cell: &CellId) -> Result<(), CellError> {
-        let template = self.template.as_ref().ok_or(CellError("only the controller starts cells".into()))?;
+        let template = self.template.get().ok_or(CellError("only the controller starts cells".into()))?;
         let pod = template.pod(cell).map_err(|error| CellError(format!("its pod is malformed: {error}")))?;
         let namespace = self.placement.cells_of(&cell.group.namespace);
         let (api, params) = (self.api(namespace), PostParams::default());

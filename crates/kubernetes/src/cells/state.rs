@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use meitner_cells::{Address, CellState};
 
 use super::LINK_PORT;
@@ -11,7 +11,10 @@ use super::LINK_PORT;
 const PASSING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
 pub fn slim(pod: &mut Pod) {
-    pod.spec = None;
+    // A pod that poses as a cell must not make its node's address a cell's.
+    if pod.spec.take().is_some_and(|spec| spec.host_network == Some(true)) {
+        pod.status = None;
+    }
 }
 
 /// A pod that has ended still names the address that it has given back.
@@ -21,9 +24,16 @@ pub fn address_of(pod: &Pod) -> Option<IpAddr> {
     status.pod_ip.as_ref()?.parse().ok()
 }
 
+fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == name)
+}
+
+fn holds(pod: &Pod, name: &str) -> bool {
+    condition(pod, name).is_some_and(|condition| condition.status == "True")
+}
+
 pub fn is_ready(pod: &Pod) -> bool {
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+    holds(pod, "Ready")
 }
 
 /// There is no readiness probe, which would cost up to a second: a router finds out by connecting.
@@ -39,9 +49,15 @@ pub fn of(pod: &Pod) -> CellState {
         CellState::Failed(cause)
     } else if let Some(address) = address_of(pod).filter(|_| is_ready(pod)) {
         CellState::Up(Address::Tcp((address, LINK_PORT).into()))
-    } else if containers().next().is_some() && containers().all(|container| container.ready) && !is_ready(pod) {
-        // Only the node's absence makes a pod unready whose containers were last heard of as ready.
+    } else if holds(pod, "ContainersReady")
+        && condition(pod, "Ready").is_some_and(|it| it.status != "True" && it.reason.is_none())
+    {
+        // A kubelet gives a reason. This is the node controller, speaking for one that has fallen silent.
         CellState::Failed("its node is not ready".into())
+    } else if let Some(why) =
+        condition(pod, "PodScheduled").filter(|it| it.status != "True").and_then(|it| it.message.clone())
+    {
+        CellState::Delayed(why)
     } else {
         CellState::Starting
     }

@@ -167,7 +167,9 @@ impl Blueprint {
             }
             _ if !self.confines(tenant) => return None,
             Item::Egress => {
-                json!({ "spec": { "podSelector": cells, "policyTypes": ["Egress"], "egress": self.egress(platform) } })
+                // In another's namespace there may be pods that are none of the platform's business.
+                let pods = if tenant.is_console() { json!({}) } else { cells };
+                json!({ "spec": { "podSelector": pods, "policyTypes": ["Egress"], "egress": self.egress(platform) } })
             }
             Item::Quota => json!({ "spec": { "hard": self.hard_limits() } }),
             Item::Limits => json!({ "spec": { "limits": [{
@@ -187,10 +189,8 @@ impl Blueprint {
 
     /// The console's internal port, DNS, public addresses, and what the operator allows.
     fn egress(&self, platform: Value) -> Value {
-        let mut blocks = vec![
-            json!({ "ipBlock": { "cidr": "0.0.0.0/0", "except": meitner_cells::NOT_PUBLIC } }),
-            json!({ "ipBlock": { "cidr": "2000::/3" } }),
-        ];
+        // No IPv6 range is open by default, because a cluster's own addresses may be anywhere in it.
+        let mut blocks = vec![json!({ "ipBlock": { "cidr": "0.0.0.0/0", "except": meitner_cells::NOT_PUBLIC } })];
         blocks.extend(self.allowed_networks.iter().map(|network| json!({ "ipBlock": { "cidr": network.trunc() } })));
         json!([
             { "to": [platform], "ports": [{ "protocol": "TCP", "port": "internal" }] },

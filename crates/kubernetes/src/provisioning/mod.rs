@@ -9,13 +9,13 @@ mod pod_security;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 pub use blueprint::Blueprint;
 use blueprint::{Item, Repair, is_ours};
 use futures::future::join_all;
-use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
 use meitner_store::Catalog;
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
@@ -25,9 +25,12 @@ use tokio::sync::Semaphore;
 
 use crate::api::{ApiError, Cluster, ask, unless_gone};
 use crate::events::Severity;
+use crate::raw::Raw;
 use crate::{Placement, Pods};
 
 const TENANTS_AT_ONCE: usize = 16;
+/// After this long, the record says what a removal is waiting for.
+const POD_WAIT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct Provisioner {
@@ -149,7 +152,7 @@ impl Provisioner {
     async fn carry_out(&self, item: Item, namespace: &str, repair: Repair) -> Result<(), ApiError> {
         let ((kind, name), params) = (item.id(), PostParams::default());
         let objects = self.cluster.objects(kind, namespace);
-        let typed = |object: Value| serde_json::from_value::<DynamicObject>(object).map_err(kube::Error::SerdeError);
+        let typed = |object: Value| serde_json::from_value::<Raw>(object).map_err(kube::Error::SerdeError);
         if matches!(repair, Repair::Delete | Repair::Recreate(_)) {
             unless_gone(ask(objects.delete(name, &DeleteParams::default())).await)?;
         }
@@ -213,7 +216,11 @@ impl Part for Provisioner {
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
         // Until its last call has ended, the tenant's fences stay, and so does the right to stop its cells.
         self.pods.listed().await;
+        let started = Instant::now();
         while self.pods.has_any(&tenant.name, &tenant.uid) {
+            if started.elapsed() > POD_WAIT {
+                return Err("its cells have not ended yet".into());
+            }
             tokio::time::sleep(POLL).await;
         }
         self.live().await?;

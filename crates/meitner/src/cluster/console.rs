@@ -1,18 +1,24 @@
+use std::collections::HashSet;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use axum::Json;
 use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::Args;
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
+use http::request::Parts;
 use meitner_archives::Folder;
 use meitner_console::{Console, Platform};
 use meitner_kubernetes::{Pods, Unproven};
-use meitner_router::HttpError;
+use meitner_router::{HttpError, Peer};
 use meitner_tenancy::Standing;
 use meitner_wire::{CellIdentity, IDENTITY_PATH, Key};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::role::{self, Role};
 use crate::http::Servers;
@@ -20,6 +26,7 @@ use crate::options::{Calls, Quotas, SignIn};
 
 const PORT: u16 = 8080;
 pub const INTERNAL_PORT: u16 = 8081;
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Options {
@@ -56,11 +63,12 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     };
     role.serve_calls(&router, &pods, |servers| {
         let console = Arc::new(Console::start(platform));
-        let (internal, pods, key) = (console.clone(), pods.clone(), role.key.clone());
+        let internal = console.clone();
+        let doorman = Arc::new(Doorman { pods: pods.clone(), key: role.key.clone(), waiting: Mutex::default() });
         // It is not drained: calls that are finishing may still need their code.
         Servers::default().serve(role.listen(INTERNAL_PORT)?, |request: Request| async move {
             match request.uri().path() {
-                IDENTITY_PATH => identify(&pods, &key, request.into_parts().0.headers).await.into_response(),
+                IDENTITY_PATH => doorman.identify(request.into_parts().0).await.into_response(),
                 _ => internal.serve_internal(request).await,
             }
         });
@@ -70,10 +78,31 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     .await
 }
 
-async fn identify(pods: &Pods, key: &Key, headers: HeaderMap) -> Result<Json<CellIdentity>, HttpError> {
-    match pods.identify(meitner_console::bearer(&headers).unwrap_or_default()).await {
-        Ok(cell) => Ok(Json(cell.identity(key))),
-        Err(error @ Unproven::Refused) => Err(HttpError::new(StatusCode::UNAUTHORIZED, error)),
-        Err(error @ Unproven::Unchecked(_)) => Err(HttpError::unavailable(error)),
+/// Trades cells' tokens for their identities.
+struct Doorman {
+    pods: Arc<Pods>,
+    key: Key,
+    /// Each check costs the API server a request, so an address gets one at a time.
+    waiting: Mutex<HashSet<Option<IpAddr>>>,
+}
+
+impl Doorman {
+    async fn identify(self: Arc<Self>, request: Parts) -> Result<Json<CellIdentity>, HttpError> {
+        let address = request.extensions.get().map(|Peer(peer)| peer.ip());
+        if !self.waiting.lock().insert(address) {
+            return Err(HttpError::unavailable("another token from this address has just been checked"));
+        }
+        let (answer, answered) = oneshot::channel();
+        // A task, so that leaving does not free the address early.
+        tokio::spawn(async move {
+            let cell = self.pods.identify(meitner_console::bearer(&request.headers).unwrap_or_default()).await;
+            let _ = answer.send(cell.map(|cell| cell.identity(&self.key)));
+            tokio::time::sleep(CHECK_INTERVAL).await;
+            self.waiting.lock().remove(&address);
+        });
+        answered.await.map_err(HttpError::unavailable)?.map(Json).map_err(|error| match error {
+            Unproven::Refused => HttpError::new(StatusCode::UNAUTHORIZED, error),
+            Unproven::Unchecked(_) => HttpError::unavailable(error),
+        })
     }
 }

@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
@@ -12,6 +11,7 @@ use meitner_kubernetes::{Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Ro
 use meitner_resources::Language;
 use meitner_tenancy::{NoWork, Part, PartName, Parts};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::console::INTERNAL_PORT;
 use super::role::{self, Role};
@@ -54,39 +54,23 @@ fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
 }
 
 pub async fn serve(options: Options) -> anyhow::Result<()> {
-    let (mut signals, quota, size) = (Signals::catch()?, options.quotas.quota(), options.cells.size());
-    let settings = options.cells.settings(&quota)?;
-    let role = Role::connect(options.role).await?;
-    let owner =
-        role.cluster.owner(&options.installation).await.context("cannot read the installation's ClusterRole")?;
-    let template = CellTemplate {
-        images: options.runtime_images,
-        pull_policy: options.pull_policy,
-        size,
-        console: format!("meitner-internal.{}.svc:{INTERNAL_PORT}", role.options.namespace),
-        base: *options.cell_pod_spec,
-        owner: owner.clone(),
-    };
-    let blueprint = Blueprint {
-        home: role.options.namespace.clone(),
-        installation: options.installation,
-        owner,
-        quota,
-        cell: size,
-        confine_all: options.confine_all_tenants,
-        allowed_networks: options.allow_network,
-    };
-    let pods = Arc::new(Pods::follow(&role.cluster, role.options.placement(), Some(template)));
+    let mut signals = Signals::catch()?;
+    let role = Role::connect(options.role.clone()).await?;
+    let pods = Arc::new(Pods::follow(&role.cluster, role.options.placement()));
     role.serve_admin(pods.clone(), None)?;
+    let settings =
+        meitner_controller::Settings { first_cell_is_free: true, ..options.cells.settings(&options.quotas.quota())? };
 
     let candidate = role.election().candidate(&options.pod_name, (role.options.pod_ip, PEER_PORT).into());
     let stand = async {
+        let owner = role.cluster.owner(&options.installation).await;
+        pods.start_cells_from(options.cell_template(owner.clone()));
         role.catalog.namespaces.listed().await;
         role.readiness.set(true);
         candidate.win().await;
         tracing::info!("leading");
         tokio::select! {
-            outcome = lead(&role, pods, blueprint, settings) => outcome,
+            outcome = lead(&role, pods, options.blueprint(owner), settings) => outcome,
             () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
@@ -95,6 +79,31 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         () = signals.next() => candidate.resign().await,
     }
     Ok(())
+}
+
+impl Options {
+    fn cell_template(&self, owner: Value) -> CellTemplate {
+        CellTemplate {
+            images: self.runtime_images.clone(),
+            pull_policy: self.pull_policy.clone(),
+            size: self.cells.size(),
+            console: format!("meitner-internal.{}.svc:{INTERNAL_PORT}", self.role.namespace),
+            base: PodSpec::clone(&self.cell_pod_spec),
+            owner,
+        }
+    }
+
+    fn blueprint(&self, owner: Value) -> Blueprint {
+        Blueprint {
+            home: self.role.namespace.clone(),
+            installation: self.installation.clone(),
+            owner,
+            quota: self.quotas.quota(),
+            cell: self.cells.size(),
+            confine_all: self.confine_all_tenants,
+            allowed_networks: self.allow_network.clone(),
+        }
+    }
 }
 
 async fn lead(

@@ -29,7 +29,7 @@ const MIN_KEY_BYTES: usize = 32;
 /// After SIGTERM, how long a role goes on accepting, while Services and load balancers learn that it is going.
 const LINGER: Duration = Duration::from_secs(3);
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[group(id = "role")]
 pub struct Options {
     /// The platform's own namespace
@@ -137,12 +137,11 @@ impl Role {
         Servers::default().serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
             let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
             match request.extensions().get() {
+                _ if is_probe => admin.handle(request).await,
                 Some(Peer(peer)) if pods.is_cell(peer.ip()) => {
                     HttpError::new(StatusCode::FORBIDDEN, "the admin port is closed to functions").into_response()
                 }
-                _ if !is_probe && !pods.is_listed() => {
-                    HttpError::unavailable("the cells are not listed yet").into_response()
-                }
+                _ if !pods.is_listed() => HttpError::unavailable("the cells are not listed yet").into_response(),
                 _ => admin.handle(request).await,
             }
         });
@@ -151,7 +150,7 @@ impl Role {
 
     /// A router that asks the leader for cells, with its admin port.
     pub fn router(&self, calls: &Calls) -> anyhow::Result<(Arc<Router>, Arc<Pods>)> {
-        let pods = Arc::new(Pods::follow(&self.cluster, self.options.placement(), None));
+        let pods = Arc::new(Pods::follow(&self.cluster, self.options.placement()));
         let leader = Arc::new(Leader::new(self.election(), self.key.clone()));
         let router = Arc::new(Router::new(&self.catalog, pods.as_ref(), leader, self.key.clone(), calls.settings()));
         self.serve_admin(pods.clone(), Some(&router))?;

@@ -60,6 +60,20 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
 }
 
 #[test]
+fn a_cell_whose_image_is_missing_fails_its_tenant_with_the_reason() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let (shop, restore) = (cluster.namespace(), restore(cluster));
+    cluster.install(json!({ "runtimeImages": { "python": "meitner/absent" } }));
+    shop.label();
+    shop.deploy();
+    shop.answers(503);
+    shop.reaches("failed", "meitner/absent");
+    drop(restore);
+    shop.answers(200);
+    shop.reaches("active", "");
+}
+
+#[test]
 fn large_code_on_an_existing_claim_outlives_the_console() {
     let Some((cluster, _turn)) = alone() else { return };
     let name = format!("meitner-test-{:08x}", fastrand::u32(..));

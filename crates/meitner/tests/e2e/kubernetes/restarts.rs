@@ -79,3 +79,19 @@ fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
     shop.answers(404);
     cluster.settle();
 }
+
+#[test]
+fn an_object_that_cannot_be_parsed_harms_only_itself() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let (shop, other) = (cluster.shop(), cluster.namespace());
+    let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+    let spec = format!(r#"{{"version": 3, "runtime": {{"image": "i", "podspec": {deep}}}}}"#);
+    let object = format!(
+        r#"{{"apiVersion": "fission.io/v1", "kind": "Environment", "metadata": {{"name": "deep"}}, "spec": {spec}}}"#
+    );
+    shop.under_load(|| {
+        cluster.feed(&format!("create -n {} -f -", other.name), &object);
+        cluster.kubectl(&format!("rollout restart deployment/router -n {HOME}"));
+        cluster.settle();
+    });
+}
