@@ -15,7 +15,7 @@ use clap::{Parser, Subcommand};
 use meitner_sandbox::keeper;
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
-/// The C library's allocator keeps most of what a burst of tenants or calls made it take.
+/// The C library's allocator keeps more of what a burst of tenants or calls made it take.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -203,12 +203,18 @@ impl Part for Provisioner {
         for namespace in self.namespaces_of(tenant) {
             let mended = self.reconcile(namespace, Some(tenant)).await?;
             self.supply_counts(namespace).await?;
-            for (kind, name) in mended.into_iter().filter(|_| was_whole).map(Item::id) {
-                let message = format!("{} {name} was deleted or altered, and has been put back", kind.name);
-                self.cluster.report(tenant, Severity::Warning, "Restored", &message).await;
-            }
+            let mut restored: Vec<_> =
+                mended.into_iter().map(Item::id).map(|(kind, name)| format!("{} {name}", kind.name)).collect();
             // Last, because a change of labels starts the tenant's parts afresh.
-            pod_security::set(&self.cluster, &self.catalog, namespace, self.blueprint.confines(tenant)).await?;
+            if pod_security::set(&self.cluster, &self.catalog, namespace, self.blueprint.confines(tenant)).await? {
+                restored.push("The Pod Security level".into());
+            }
+            for what in restored.into_iter().filter(|_| was_whole) {
+                // A task, so that starting afresh does not cut it off.
+                let (cluster, tenant) = (self.cluster.clone(), tenant.clone());
+                let message = format!("{what} was deleted or altered, and has been put back");
+                tokio::spawn(async move { cluster.report(&tenant, Severity::Warning, "Restored", &message).await });
+            }
         }
         Ok(())
     }

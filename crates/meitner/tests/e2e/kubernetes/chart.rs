@@ -47,6 +47,8 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
         shop.get(&format!("namespace {}", shop.name))["metadata"]["labels"]["pod-security.kubernetes.io/enforce"].take()
     };
     wait_until("the tenant to be confined", || level() == "restricted");
+    shop.kubectl(&format!("label namespace {} --overwrite pod-security.kubernetes.io/enforce=privileged", shop.name));
+    wait_until("the level to be put back", || level() == "restricted");
     assert_eq!(shop.get("resourcequota meitner")["spec"]["hard"]["count/functions.fission.io"], "3");
     assert_has(&shop.get("networkpolicy meitner-egress").to_string(), "10.1.0.0/16");
     let cell = cluster.shop().get("pods")["items"][0]["spec"].take();
