@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use futures::stream::{self, StreamExt};
@@ -16,6 +17,9 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 
 use crate::process::Signals;
+
+/// A connection that was begun while the console was away stays lost when it returns, so a new one is begun soon.
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 #[derive(Args)]
 pub struct Options {
@@ -69,8 +73,7 @@ pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Res
         };
         let incoming =
             stream::poll_fn(move |context| listener.poll_accept(context).map_ok(|(link, _)| prompt(link)).map(Some));
-        let connections = stream::repeat(console).then(async |address| TcpStream::connect(address).await.map(prompt));
-        let mut console = Console::new(connections.boxed());
+        let mut console = Console::new(stream::repeat(console).then(connect).boxed());
         let token = std::fs::read_to_string(CONSOLE_TOKEN_FILE)?;
         let identity = tokio::select! {
             answer = console.get(IDENTITY_PATH, token.trim()) => serde_json::from_slice(&answer?)?,
@@ -91,4 +94,9 @@ pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Res
         };
         Ok(meitner_agent::serve(config, incoming.boxed(), console).await?)
     })
+}
+
+async fn connect(console: String) -> std::io::Result<Box<dyn Stream>> {
+    let addresses: Vec<_> = tokio::net::lookup_host(console).await?.collect();
+    tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(addresses.as_slice())).await?.map(prompt)
 }
