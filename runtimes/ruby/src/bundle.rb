@@ -1,0 +1,20 @@
+# frozen_string_literal: true
+
+# The `bundle` command of this very interpreter, set up for a job cell.
+
+index = ENV.fetch("MEITNER_RUBYGEMS_INDEX", "")
+# As a mirror, it leaves a Gemfile's other sources alone and stays out of the lock file.
+%w[HTTPS HTTP].each { ENV["BUNDLE_MIRROR__#{_1}://RUBYGEMS__ORG/"] = index } unless index.empty?
+ENV["BUNDLE_PATH"] ||= "vendor/bundle"
+ENV["BUNDLE_SILENCE_ROOT_WARNING"] = "true"
+
+require "bundler"
+require "bundler/friendly_errors"
+
+# Keeps Bundler from downloading the version of itself that made the lock file.
+ENV["BUNDLER_VERSION"] = Bundler::VERSION
+$stdout.sync = true
+Bundler.with_friendly_errors do
+  require "bundler/cli"
+  Bundler::CLI.start(ARGV, debug: true)
+end

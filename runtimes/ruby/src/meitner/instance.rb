@@ -1,0 +1,71 @@
+# frozen_string_literal: true
+
+require_relative "call"
+require_relative "errors"
+require_relative "function"
+require_relative "libraries"
+require_relative "package"
+require_relative "tiny_json"
+
+module Meitner
+  # The life of an instance: load one function, then answer its calls one at a time.
+  class Instance
+    # Made ahead of need: there may be no memory to make it with.
+    OUT_OF_MEMORY = TinyJSON.generate(kind: "out_of_memory", message: "The function ran out of memory.")
+    CUT_OFF = TinyJSON.generate(kind: "crash", message: "The function raised an exception part-way through its reply.")
+    SERVER_ERROR = "500\ncontent-type\ntext/plain; charset=utf-8"
+
+    def initialize(channel)
+      @channel = channel
+    end
+
+    # Never returns: the process ends when the agent closes the channel.
+    def run
+      @channel.write(Channel::HELLO, 0, %({"pid":#{Process.pid}}))
+      kind, head = load_function(TinyJSON.parse(@channel.read.head))
+      @channel.write(kind, 0, head)
+      Kernel.loop do
+        frame = @channel.read
+        # Any other frame belongs to a call that has ended.
+        answer(Call.new(@channel, frame)) if frame.kind == Channel::CALL && @function
+      end
+    end
+
+    private
+
+    # Carries out a `LOAD`, and returns the kind and head of the answer.
+    def load_function(order)
+      package = Package.new(order["path"], order["entrypoint"])
+      return Channel::SWITCH, '{"variant":"bare"}' if Libraries.preloaded_any?(package.vendor.load_path)
+
+      ENV.update(order["env"] || {})
+      @function = Function.new(package)
+      [Channel::LOADED, '{"slots":1}']
+    rescue NoMemoryError
+      [Channel::FAIL, OUT_OF_MEMORY]
+    rescue Exception => e
+      Errors.log(e)
+      [Channel::FAIL, TinyJSON.generate(kind: "load", message: Errors.locate(e, package&.root))]
+    end
+
+    def answer(call)
+      @function.answer(call)
+    rescue NoMemoryError
+      call.fail_with(OUT_OF_MEMORY) unless call.ended?
+    rescue SignalException
+      raise
+    rescue Exception => e
+      # The log comes first, to be filed under this call.
+      Errors.log(e) unless e.is_a?(CallerLeft)
+      recover(call) unless call.ended?
+    end
+
+    def recover(call)
+      if call.cancelled? then call.abandon
+      elsif call.started? then call.fail_with(CUT_OFF)
+      else
+        call.write(SERVER_ERROR, "500 Internal Server Error", last: true)
+      end
+    end
+  end
+end

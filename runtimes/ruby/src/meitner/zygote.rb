@@ -1,0 +1,68 @@
+# frozen_string_literal: true
+
+require "socket"
+require_relative "instance"
+require_relative "libraries"
+
+module Meitner
+  # The warm interpreter, which forks an instance whenever the agent asks.
+  module Zygote
+    CONTROL_FD = 3
+    F_SETFL = 4
+
+    class << self
+      # Serves the agent until it closes the control socket.
+      def run(bare:)
+        prepare
+        control = UNIXSocket.for_fd(CONTROL_FD)
+        cold = !bare
+        loop do
+          # Never wait for Rack here: an instance can, and can report that it did not come.
+          cold = !Libraries.preload if cold
+          byte, _, _, rights = control.recvmsg(1, scm_rights: true)
+          break if byte.nil? || byte.empty?
+
+          start_instance(control, rights&.unix_rights || [])
+        end
+      end
+
+      private
+
+      # Does once what every instance would otherwise do for itself.
+      def prepare
+        Encoding.default_external = Encoding::UTF_8
+        Gem::Specification.stubs
+        Gem.load_path_insert_index
+        GC.start
+      end
+
+      def start_instance(control, streams)
+        middle = fork do
+          control.close
+          fork { become_instance(*streams) }
+        ensure
+          exit!(0)
+        end
+        Process.wait(middle)
+      rescue SystemCallError => e
+        warn "Cannot start an instance: #{e.message}"
+      ensure
+        streams.each(&:close)
+      end
+
+      def become_instance(socket, stdout, stderr)
+        Process.setsid
+        redirect($stdout, stdout)
+        redirect($stderr, stderr)
+        Instance.new(Channel.new(socket)).run
+      end
+
+      def redirect(standard, target)
+        # Native code and child processes expect a descriptor that blocks.
+        target.fcntl(F_SETFL, 0)
+        standard.reopen(target).sync = true
+        target.close
+      end
+    end
+  end
+end
