@@ -1,4 +1,5 @@
 // Installs the pinned base packages into the empty folder given as the argument.
+// The one development dependency is the npm that builds use. Functions cannot import it.
 "use strict";
 
 const { spawnSync } = require("node:child_process");
@@ -13,7 +14,7 @@ for (const name of ["package.json", "package-lock.json"]) {
 const flags = ["--ignore-scripts", "--no-bin-links", "--no-audit", "--no-fund", "--no-update-notifier", "--prefer-offline"];
 // Functions may be waiting, so an unreachable registry should fail in seconds rather than minutes.
 const patience = ["--fetch-retries=1", "--fetch-retry-mintimeout=1000", "--fetch-timeout=30000"];
-const { error, status, stderr } = spawnSync("npm", ["ci", "--loglevel=error", ...flags, ...patience], {
+const { error, status, stderr } = spawnSync("npm", ["ci", "--include=dev", "--loglevel=error", ...flags, ...patience], {
   cwd: folder,
   encoding: "utf8",
   // The npm beside this interpreter is the one made for it.

@@ -31,4 +31,6 @@ function externalParts() {
 const executable = fs.realpathSync(process.execPath);
 const needed = [executable, ...libraries(), ...externalParts()].map((file) => path.resolve(file));
 const mounts = [...new Set(needed)].filter((file) => fs.existsSync(file));
-console.log(JSON.stringify({ executable, version: process.versions.node, mounts, hidden: [] }));
+// The headers, for native addons.
+const tools = [path.resolve(executable, "../../include/node")].filter((folder) => fs.existsSync(folder));
+console.log(JSON.stringify({ executable, version: process.versions.node, mounts, hidden: [], tools }));

@@ -1,4 +1,7 @@
-"""Installs the base packages into the folder named by the first argument."""
+"""Installs the base packages into the folder named by the first argument.
+
+`--no-compile` after it leaves out the bytecode, for packages that another interpreter will run.
+"""
 
 import importlib.util
 import re
@@ -41,12 +44,23 @@ def install(pins: list[str], target: Path) -> None:
     install([pin for pin in pins if not pin.startswith(f"{missing[1]}==")], target)
 
 
+def set_pip_aside(target: Path) -> None:
+    """Moves pip to where bin/python3 finds it, under a name that no import can spell."""
+    tools = target / ".tools"
+    tools.mkdir()
+    for folder in [target / "pip", *target.glob("pip-*.dist-info")]:
+        folder.rename(tools / folder.name)
+
+
 def main() -> None:
     target = Path(sys.argv[1]).resolve()
     lines = Path(__file__).with_name("requirements.txt").read_text().splitlines()
     install([line for line in lines if line and not line.startswith("#")], target)
+    set_pip_aside(target)
     for unused in ("bin", "include", "gevent/tests", "greenlet/tests"):
         shutil.rmtree(target / unused, ignore_errors=True)
+    if "--no-compile" in sys.argv[2:]:
+        return
     # Cells cannot write bytecode here. It is unchecked so that it survives a copy of the folder.
     flags = ["-q", "-j0", "--invalidation-mode=unchecked-hash"]
     subprocess.run([*PYTHON, "-m", "compileall", *flags, str(target)])

@@ -68,18 +68,25 @@ def trust_store() -> set[str]:
 
 
 def describe() -> dict[str, object]:
+    import site
+    import sysconfig
+
     stdlib = [path for path in sys.path if os.path.exists(path)]
     needed = {sys.executable, *stdlib} | trust_store() | libraries(SYSTEM_LIBRARIES)
     for folder in stdlib:
         if folder.endswith("/lib-dynload"):
             needed |= libraries(extensions(folder), folder)
     covered = tuple(f"{folder}/" for folder in stdlib)
-    installed = (f"{folder}/{kind}-packages" for folder in stdlib for kind in ("site", "dist"))
+    installed = {f"{folder}/{kind}-packages" for folder in stdlib for kind in ("site", "dist")}
+    # A job sees all of /usr/lib, where Debian keeps more of them.
+    installed.update(site.getsitepackages())
+    headers = {sysconfig.get_path("include"), sysconfig.get_path("platinclude")}
     return {
         "executable": sys.executable,
         "version": VERSION,
         "mounts": sorted(p for p in needed if os.path.exists(p) and not p.startswith(covered)),
-        "hidden": [folder for folder in installed if os.path.isdir(folder)],
+        "hidden": sorted(filter(os.path.isdir, installed)),
+        "tools": sorted(filter(os.path.isdir, headers)),
     }
 
 

@@ -36,4 +36,4 @@ function stripBom(source) {
   return source.startsWith("\ufeff") ? source.slice(1) : source;
 }
 
-module.exports = { EXTENSIONS, isDetected, isModule, stripBom };
+module.exports = { COMMONJS_SCOPE, EXTENSIONS, isDetected, isModule, stripBom };

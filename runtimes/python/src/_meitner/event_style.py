@@ -51,6 +51,7 @@ def _event(call: Call) -> dict[str, object]:
         "method": call.method,
         "path": urls.decode(call.path),
         "query": urls.parse_query(call.query) if call.query else {},
+        "raw_query": call.query,
         "headers": call.headers,
         "body": _body(raw, kind or "") if raw or kind else "",
         "raw_body": raw,

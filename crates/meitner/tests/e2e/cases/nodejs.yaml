@@ -1,0 +1,116 @@
+- name: an empty entrypoint is index.js, which finds its siblings, and a bundled package wins over a base one
+  entrypoint: ""
+  files:
+    index.js: "\uFEFFconst { word } = require('./a');\r\nmodule.exports = async () => ({ status: 200, body: `${word} ${require('ws')}` });\r\n"
+    a.js: "exports.word = 'hello';\n"
+    node_modules/ws/index.js: "module.exports = 'bundled';\n"
+  calls:
+    - {is: hello bundled}
+
+- name: the default entrypoint works whatever the file is called, and npm cannot be imported
+  files:
+    hello.mjs: |
+      import minimist from "minimist";
+      const npm = await import("npm").catch(() => "no npm");
+      export default async () => ({ status: 200, body: `${minimist(["--a=1"]).a} ${npm}` });
+  calls:
+    - {is: 1 no npm}
+
+- name: an entrypoint names a file in a folder and an export
+  entrypoint: lib/api.run
+  files:
+    lib/api.js: "exports.run = (context, callback) => callback(201, context.request.query.name);\n"
+    index.js: "throw new Error('not this one');\n"
+  calls:
+    - {path: "/?name=Ada", status: 201, is: Ada}
+
+- name: an error in an imported file is reported with that file and line
+  files:
+    main.js: "require('./lib/broken');\n"
+    lib/broken.js: "const x = 1;\nmissing();\n"
+  fails: ["lib/broken.js, line 2", ReferenceError]
+
+- name: an entrypoint whose file is missing says so
+  entrypoint: app
+  files: {main.js: "module.exports = () => 'a';\n"}
+  fails: [no app.js]
+
+- name: a package.json with a BOM and CRLF and no lock file gets its production dependencies
+  files:
+    package.json: "\uFEFF{\r\n\"type\": \"module\",\r\n\"dependencies\": {\"answer\": \"file:vendor/answer\"},\r\n\"devDependencies\": {\"tool\": \"file:vendor/tool\"}\r\n}\r\n"
+    main.js: &uses_answer |
+      import answer from "answer";
+      const tool = await import("tool").catch(() => "no tool");
+      export default async () => ({ status: 200, body: `${answer} ${tool}` });
+    vendor/answer/package.json: '{"name": "answer", "version": "1.0.0"}'
+    vendor/answer/index.js: "module.exports = 42;\n"
+    vendor/tool/package.json: '{"name": "tool", "version": "1.0.0"}'
+    vendor/tool/index.js: ""
+  calls:
+    - {is: 42 no tool}
+
+- name: a lock file that is behind is accepted, and an install script has the development tools
+  files:
+    package.json: |
+      {"type": "module", "scripts": {"prepare": "node -e \"require('tool')\""},
+       "dependencies": {"answer": "file:vendor/answer"}, "devDependencies": {"tool": "file:vendor/tool"}}
+    package-lock.json: '{"lockfileVersion": 3, "packages": {"": {}}}'
+    main.js: *uses_answer
+    vendor/answer/package.json: '{"name": "answer", "version": "1.0.0"}'
+    vendor/tool/package.json: '{"name": "tool", "version": "1.0.0"}'
+    vendor/tool/index.js: "require('fs').writeFileSync('vendor/answer/index.js', 'module.exports = 43');\n"
+  calls:
+    - {is: 43 no tool}
+
+- name: a native addon is compiled with the local headers
+  files:
+    package.json: '{"dependencies": {"answer": "file:vendor/answer"}}'
+    main.js: "module.exports = async () => ({ status: 200, body: String(require('answer')) });\n"
+    vendor/answer/package.json: '{"name": "answer", "version": "1.0.0", "main": "build/Release/answer.node"}'
+    vendor/answer/binding.gyp: '{"targets": [{"target_name": "answer", "sources": ["answer.c"]}]}'
+    vendor/answer/answer.c: |
+      #include <node_api.h>
+      NAPI_MODULE_INIT() {
+        napi_value answer;
+        napi_create_int32(env, 42, &answer);
+        return answer;
+      }
+  calls:
+    - {is: "42"}
+
+- name: a build.sh finds node and npm
+  buildcmd: ./build.sh
+  executable: [build.sh]
+  files:
+    build.sh: |
+      #!/bin/sh
+      cd ${SRC_PKG} && npm install && npm run generate && cp -r ${SRC_PKG} ${DEPLOY_PKG}
+    package.json: '{"scripts": {"generate": "node generate.cjs > main.js"}}'
+    generate.cjs: "console.log('module.exports = async () => ({ status: 200, body: `generated` });');\n"
+  calls:
+    - {is: generated}
+
+- name: a failing install script fails the build with its words
+  files:
+    package.json: '{"scripts": {"postinstall": "echo no such luck >&2; exit 3"}}'
+    main.js: "module.exports = () => 'a';\n"
+  fails: [no such luck]
+
+- name: lint places syntax errors in both formats, and runs nothing
+  files:
+    main.js: "\uFEFF#!/usr/bin/env node\r\nprocess.exit(1);\r\nmodule.exports = () => {};\r\nreturn;\r\n"
+    good.js: "import { a } from 'absent';\nawait a();\nprocess.exit(1);\n"
+    bad.js: "const a = 1;\nconst b = ;\n"
+    lib/bad.mjs: "export const a = 1;\n\nexport const a = 2;\n"
+    bad.cjs: "\nexport default 1;\n"
+  lint: {main.js: null, good.js: null, bad.js: "bad.js, line 2", lib/bad.mjs: "lib/bad.mjs, line 3", bad.cjs: line 2, main: null}
+
+- name: lint sees that an ES module lacks the export
+  files:
+    api.mjs: "import { run } from 'absent';\nexport const start = () => run();\n"
+  lint: {api.mjs: null, api.run: 'the export "run" is missing'}
+
+- name: lint sees that CommonJS lacks a default export
+  files:
+    main.js: "exports.handler = () => {};\n"
+  lint: {main.js: null, main: the default export}

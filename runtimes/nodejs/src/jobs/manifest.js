@@ -1,0 +1,32 @@
+// Reads package.json files, which may be broken.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+const { stripBom } = require("../load/format.js");
+
+/**
+ * Empty if it cannot be read: npm, or the check of that file, says why.
+ * @param {string} folder
+ * @returns {{type?: string, scripts?: Record<string, string>}}
+ */
+function readManifest(folder) {
+  try {
+    return JSON.parse(stripBom(fs.readFileSync(path.join(folder, "package.json"), "utf8"))) ?? {};
+  } catch {
+    return {};
+  }
+}
+
+/**
+ * The `type` of the nearest package.json, looking no higher than `root`.
+ * @param {string} folder
+ * @param {string} root
+ * @returns {string | undefined}
+ */
+function declaredType(folder, root) {
+  if (fs.existsSync(path.join(folder, "package.json"))) return readManifest(folder).type;
+  return folder.startsWith(`${root}/`) ? declaredType(path.dirname(folder), root) : undefined;
+}
+
+module.exports = { declaredType, readManifest };

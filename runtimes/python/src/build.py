@@ -1,0 +1,59 @@
+"""The default build: the source, its requirements beside it, and bytecode for both."""
+
+import codecs
+import compileall
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import warnings
+from pathlib import Path
+from py_compile import PycInvalidationMode
+
+PIP = Path(__file__).with_name("bin") / "pip3"
+EDITABLE = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(\S+)", re.MULTILINE)
+
+
+def pin_down_editables(requirements: Path) -> None:
+    """Has `-e` lines installed as copies: a link to the source would not outlast the build."""
+    raw = requirements.read_bytes()
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    # A bare folder name would be looked up in the index.
+    text, count = EDITABLE.subn(lambda e: e[1] if ":" in e[1] else os.path.join(".", e[1]), text)
+    if count:
+        requirements.unlink()
+        requirements.write_text(text, encoding="utf-8")
+
+
+def install(requirements: Path, target: Path) -> None:
+    pin_down_editables(requirements)
+    command = [str(PIP), "install", "--no-compile", f"--target={target}", "-r", requirements.name]
+    if subprocess.run(command, cwd=requirements.parent).returncode == 0:
+        return
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        print("To compile C code, the server needs Python's headers (on Debian: python3-dev).")
+    sys.exit(1)
+
+
+def compile_bytecode(folder: Path) -> None:
+    """Cells cannot write bytecode. A file that does not compile fails only if it is imported."""
+    warnings.simplefilter("ignore")
+    mode = PycInvalidationMode.CHECKED_HASH
+    compileall.compile_dir(folder, force=True, quiet=2, invalidation_mode=mode)
+
+
+def main() -> None:
+    source, result = Path(os.environ["SRC_PKG"]), Path(os.environ["DEPLOY_PKG"])
+    # First, so that what pip leaves behind in the source stays out of the result.
+    shutil.copytree(source, result, symlinks=True, dirs_exist_ok=True)
+    requirements = source / "requirements.txt"
+    if requirements.is_file():
+        install(requirements, result)
+    compile_bytecode(result)
+
+
+if __name__ == "__main__":
+    main()
