@@ -1,0 +1,78 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+)
+
+const (
+	defaultModule = "function"
+	vendorList    = "vendor/modules.txt"
+)
+
+var (
+	byteOrderMark = []byte("\ufeff")
+	manifests     = []string{"go.mod", "go.sum", "go.work", "go.work.sum"}
+	release       = regexp.MustCompile(`1\.\d+(\.\d+)?`)
+	// A module in vendorList that go.mod has to name.
+	vendoredModule = regexp.MustCompile(`(?m)^# (\S+ v\S+)\n## explicit`)
+)
+
+// prepareModule makes the working directory a module that Go accepts, and returns the -mod option to build it with.
+func prepareModule() (string, error) {
+	if err := filepath.WalkDir(".", cleanManifest); err != nil {
+		return "", err
+	}
+	if !exists("go.mod") {
+		if err := createModule(); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case exists("vendor"):
+		return "-mod=vendor", nil
+	case exists("go.work"):
+		return "-mod=readonly", nil
+	default:
+		// Fetches what is imported, and adds what go.mod and go.sum lack.
+		return "-mod=mod", nil
+	}
+}
+
+// cleanManifest removes a byte-order mark and carriage returns, which Go forgives only in source files.
+func cleanManifest(path string, entry fs.DirEntry, err error) error {
+	if err != nil || !entry.Type().IsRegular() || !(slices.Contains(manifests, entry.Name()) || path == vendorList) {
+		return err
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	clean := bytes.ReplaceAll(bytes.TrimPrefix(text, byteOrderMark), []byte("\r\n"), []byte("\n"))
+	if len(clean) == len(text) {
+		return nil
+	}
+	return os.WriteFile(path, clean, 0o644)
+}
+
+// createModule writes the go.mod that the source lacks, in agreement with its vendor folder.
+func createModule() error {
+	fmt.Printf("There is no go.mod, so the module is named %q.\n", defaultModule)
+	language := release.FindString(runtime.Version())
+	vendored, err := os.ReadFile(vendorList)
+	if err != nil && exists("vendor") {
+		// The last version that reads a vendor folder with no list.
+		language = "1.22"
+	}
+	text := fmt.Appendf(nil, "module %s\n\ngo %s\n", defaultModule, language)
+	for _, module := range vendoredModule.FindAllSubmatch(vendored, -1) {
+		text = fmt.Appendf(text, "require %s\n", module[1])
+	}
+	return os.WriteFile("go.mod", text, 0o644)
+}

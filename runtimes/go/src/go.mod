@@ -1,0 +1,3 @@
+module meitner
+
+go 1.22
