@@ -8,6 +8,13 @@ index = ENV.fetch("MEITNER_RUBYGEMS_INDEX", "")
 ENV["BUNDLE_PATH"] ||= "vendor/bundle"
 ENV["BUNDLE_SILENCE_ROOT_WARNING"] = "true"
 
+# Older RubyGems takes a gem built for Alpine to suit any Linux.
+if Gem.rubygems_version < Gem::Version.new("3.3.22")
+  Gem::Platform.prepend(Module.new do
+    def ===(other) = super && to_s.include?("musl") == other.to_s.include?("musl")
+  end)
+end
+
 require "bundler"
 require "bundler/friendly_errors"
 

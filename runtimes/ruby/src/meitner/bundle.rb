@@ -16,6 +16,7 @@ module Meitner
         ENV["BUNDLE_GEMFILE"] = File.expand_path("Gemfile")
         raise Refusal, "Bundler could not install the gems." unless install_offline || system(*COMMAND, "install")
 
+        Gemfile.forget("musl")
         specs = installed
         specs.select { _1.source.instance_of?(Bundler::Source::Path) }.each { compile(_1) }
         FileUtils.mkdir_p(Vendor::FOLDER)
@@ -27,7 +28,7 @@ module Meitner
 
       # A package that brings its gems along needs no registry. If some are missing, that is no error yet.
       def install_offline
-        return false unless File.directory?("vendor") || ENV.key?("MEITNER_NO_NETWORK")
+        return false unless Dir.glob("vendor/{cache,bundle}").any? || ENV.key?("MEITNER_NO_NETWORK")
 
         log = IO.popen([*COMMAND, "install", "--local"], err: %i[child out], &:read)
         Process.last_status.success?.tap { |success| print log if success }

@@ -24,7 +24,7 @@ module Meitner
       # Prints the error and its causes, without the runtime's own frames.
       def log(error)
         report = chain(error).map do |link|
-          frames = (link.backtrace || []).reject { _1.start_with?(RUNTIME) }.first(MAX_FRAMES)
+          frames = (link.backtrace || []).reject { _1.start_with?(RUNTIME, "<internal:") }.first(MAX_FRAMES)
           [summary(link), *frames.map { "\tfrom #{readable(_1)}" }].join("\n")
         end
         # Not `warn`, which a function can silence.

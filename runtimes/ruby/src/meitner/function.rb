@@ -33,7 +33,7 @@ module Meitner
       package.skipped_scripts.each { Kernel.warn "#{_1} looks like a script, so it is loaded only if you require it." }
       files = package.files
       # Functions use Rack without requiring it, but only those that do should wait for it to be fetched.
-      Libraries.load_rack if Libraries.rack? || files.any? { File.binread(_1).match?(/\b[Rr]ack\b/) }
+      Libraries.load_rack if Libraries.rack? || files.any? { File.binread(_1).match?(/\bRack\b|["']rack\b/) }
       files.each { Kernel.require(_1) }
     end
 

@@ -20,7 +20,23 @@ module Meitner
     class << self
       def adapt
         rewrite("Gemfile") { |text| text.gsub(RUBY_PIN) { unpin(_1) } }
-        rewrite(LOCK) { |text| without_musl(text.gsub(TOOL_PINS, "")) } if File.file?(LOCK)
+        rewrite(LOCK) { |text| text.gsub(TOOL_PINS, "") } if File.file?(LOCK)
+        %w[gnu musl].each { forget(_1) }
+        configure
+      end
+
+      # RubyGems before 3.3.22 confuses linux, linux-gnu and linux-musl. This drops the lock file's entries for one
+      # of the last two, unless no other platform's would be left to hold the versions.
+      def forget(libc)
+        return unless File.file?(LOCK) && Gem.rubygems_version < Gem::Version.new("3.3.22")
+
+        entry = /^ +(?:\S+ \()?\S+-linux-#{libc}.*\n(?: {6}.*\n)*/
+        rewrite(LOCK) { |text| (rest = text.gsub(entry, "")).match?(/^PLATFORMS\n /) ? rest : text }
+      end
+
+      private
+
+      def configure
         own = YAML.safe_load(read(CONFIG)) if File.file?(CONFIG)
         FileUtils.mkdir_p(File.dirname(CONFIG))
         settings = DEFAULTS.merge(own.is_a?(Hash) ? own : {}, SETTINGS)
@@ -29,21 +45,12 @@ module Meitner
         raise Refusal, "#{CONFIG}: #{e.message}"
       end
 
-      private
-
       def read(file) = File.read(file, mode: "rb:BOM|UTF-8").scrub.gsub("\r\n", "\n")
       def rewrite(file) = File.write(file, yield(read(file)))
 
       def unpin(line)
         puts "Ignoring `#{line}` in the Gemfile: functions run on Ruby #{RUBY_VERSION}."
         "# #{line}"
-      end
-
-      # Older RubyGems takes a gem built for Alpine to suit any Linux. Its version is kept, for this platform.
-      def without_musl(lock)
-        return lock if RUBY_PLATFORM.include?("musl")
-
-        lock.gsub(/^( {4}\S+ \([^-)]+)-\w+-linux-musl\w*\)/, '\1)').gsub(/^  \w+-linux-musl\w*$/, "  ruby")
       end
     end
   end
