@@ -4,6 +4,17 @@ image: meitner/meitner
 runtimeImages:
   python: meitner/python
   nodejs: meitner/nodejs
+  go: meitner/go
+  php: meitner/php
+  ruby: meitner/ruby
+  binary: meitner/binary
+builderImages:
+  python: meitner/python-builder
+  nodejs: meitner/nodejs-builder
+  go: meitner/go-builder
+  php: meitner/php-builder
+  ruby: meitner/ruby-builder
+  binary: meitner/binary-builder
 # Default: the chart's appVersion.
 imageTag: ""
 pullPolicy: IfNotPresent
@@ -32,6 +43,9 @@ tolerations: []
 affinity: {}
 podAnnotations: {}
 
+# Certificates that builds, sign-in and S3 trust besides the usual ones, as PEM.
+caCertificates: ""
+
 crds:
   # Install and upgrade the CRDs. Those that something else installed, such as Fission's, are left as they are.
   install: true
@@ -53,9 +67,15 @@ controller:
     requests: {cpu: 50m, memory: 64Mi}
 
 console:
+  # Who vouches for JWTs. The first is the default. For example:
+  #   - {name: prod, issuer: "https://id.example.com", audience: meitner}
+  #   - {name: test, verify: "https://example.com/whoami", realm: prod}
+  providers: []
   # Take any text of 6 characters or more as a token; whoever knows the text is that tenant.
   demoTokens: false
   maxDemoTenants: 1000
+  # Let a demo token take over a namespace that an earlier console made.
+  demoTokensAdopt: false
   # RollingUpdate needs a volume that two pods can mount at once.
   strategy:
     type: Recreate
@@ -69,13 +89,43 @@ console:
     # The Secret with the host's certificate.
     tlsSecretName: ""
 
-# The console's volume, for code of over 256 KiB. Without it, such code is lost when the console's pod is replaced.
+# The console's volume, for API tokens, the runs of schedules, and code that is built or over 256 KiB. Without it, those are
+# lost when the console's pod is replaced.
 persistence:
   enabled: true
   existingClaim: ""
   storageClass: ""
   accessMode: ReadWriteOnce
   size: 8Gi
+  # Where the code is kept: local (on the volume) or s3.
+  storageType: local
+  s3:
+    bucketName: ""
+    # Installations must not share one.
+    subDir: ""
+    # Unless it is Amazon's.
+    endPoint: ""
+    region: ""
+    accessKeyId: ""
+    secretAccessKey: ""
+    # Instead of those two: a Secret with STORAGE_S3_ACCESS_KEY_ID and STORAGE_S3_SECRET_ACCESS_KEY.
+    existingSecret: ""
+
+archives:
+  maxSize: 50Mi
+  maxUnpacked: 250Mi
+  # How long an archive may be without a package, and the time between prunings.
+  pruneGrace: 1m
+
+builds:
+  timeout: 10m
+  # Its files count towards its memory.
+  memory: 2Gi
+  cpu: "2"
+  # How many tenants can be building at once.
+  atOnce: 4
+  # Variables for every build, such as PIP_INDEX_URL or https_proxy. Tenants can read them.
+  env: {}
 
 calls:
   # Until an idle instance is stopped, unless its function says otherwise.
@@ -108,6 +158,11 @@ tenants:
     functions: 20
     packages: 40
     httpTriggers: 20
+    timeTriggers: 20
+    secrets: 50
+    tokens: 50
+    otherObjects: 50
+    storage: 1Gi
     pods: 30
     requests: {cpu: "1", memory: 2Gi}
     limits: {cpu: "12", memory: 6Gi}

@@ -1,5 +1,6 @@
 {{/*
-One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), and for the console `volume`.
+One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), `secretEnv` (the same, kept in a Secret),
+`existingSecret` (more of those), and for the console `volume`.
 */}}
 {{- define "meitner.deployment" -}}
 {{- $ := .root }}
@@ -14,7 +15,21 @@ One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), an
   "FISSION_FUNCTION_NAMESPACE" $.Values.functionNamespace
   "FISSION_BUILDER_NAMESPACE" $.Values.builderNamespace
 }}
-{{- range $name, $value := .env }}{{ $_ := set $env $name $value }}{{ end -}}
+{{- range $name, $value := .env }}{{ $_ := set $env $name $value }}{{ end }}
+{{- $annotations := deepCopy ($.Values.podAnnotations | default dict) }}
+{{- $secrets := compact (list .existingSecret) }}
+{{- with .secretEnv }}
+{{- $secrets = append $secrets (printf "meitner-%s-env" $role) }}
+{{- $_ := set $annotations "checksum/env" (toJson . | sha256sum) -}}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ last $secrets }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- include "meitner.labels" $ | nindent 4 }}
+stringData: {{ toJson . }}
+---
+{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -34,7 +49,7 @@ spec:
         {{- include "meitner.labels" $ | nindent 8 }}
         app.kubernetes.io/component: {{ $role }}
         svc: {{ $role }}
-      {{- with $.Values.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
@@ -67,6 +82,12 @@ spec:
             - {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
             {{- end }}
             {{- end }}
+          {{- with $secrets }}
+          envFrom:
+            {{- range . }}
+            - secretRef: {name: {{ . }}}
+            {{- end }}
+          {{- end }}
           ports:
             - {name: admin, containerPort: 9090}
             {{- range $name, $port := .ports }}

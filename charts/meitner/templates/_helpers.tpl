@@ -31,15 +31,42 @@ MEITNER_IDLE_TIMEOUT: {{ .Values.calls.idleTimeout | toJson }}
 MEITNER_MAX_BODY: {{ .Values.calls.maxBody | toJson }}
 {{- end }}
 
+{{/* What the console and the controller both need to know of code. */}}
+{{- define "meitner.codeEnv" -}}
+MEITNER_MAX_ARCHIVE: {{ dig "archives" "maxSize" "" .Values.AsMap | toJson }}
+MEITNER_MAX_UNPACKED: {{ dig "archives" "maxUnpacked" "" .Values.AsMap | toJson }}
+MEITNER_CA_CERTIFICATES: {{ .Values.caCertificates | toJson }}
+{{- end }}
+
 {{- define "meitner.quotaEnv" -}}
 {{- with .Values.tenants.quota -}}
 QUOTA_FUNCTIONS: {{ .functions | toJson }}
 QUOTA_PACKAGES: {{ .packages | toJson }}
 QUOTA_HTTPTRIGGERS: {{ .httpTriggers | toJson }}
+QUOTA_TIMETRIGGERS: {{ .timeTriggers | toJson }}
+QUOTA_SECRETS: {{ .secrets | toJson }}
+QUOTA_TOKENS: {{ .tokens | toJson }}
+QUOTA_OTHER_OBJECTS: {{ .otherObjects | toJson }}
+QUOTA_STORAGE: {{ .storage | toJson }}
 QUOTA_PODS: {{ .pods | toJson }}
 QUOTA_REQ_CPU: {{ .requests.cpu | toJson }}
 QUOTA_REQ_MEM: {{ .requests.memory | toJson }}
 QUOTA_LIM_CPU: {{ .limits.cpu | toJson }}
 QUOTA_LIM_MEM: {{ .limits.memory | toJson }}
 {{- end }}
+{{- end }}
+
+{{/* Takes the root and a map of images' names by language. */}}
+{{- define "meitner.images" -}}
+{{- range $language, $image := last . }}
+{{ $language }}: {{ include "meitner.image" (list (first $) $image) | quote }}
+{{- end }}
+{{- end }}
+
+{{/* The variables of a policy about a namespace's labels and annotations. */}}
+{{- define "meitner.marks" -}}
+- {name: old, expression: "oldObject.metadata.?labels.orValue({})"}
+- {name: new, expression: "object.metadata.?labels.orValue({})"}
+- {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
+- {name: newNotes, expression: "object.metadata.?annotations.orValue({})"}
 {{- end }}

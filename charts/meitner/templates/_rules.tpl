@@ -1,4 +1,4 @@
-{{/* The rights of each role, by the name of the ClusterRole or Role that holds them. No role can read a Secret. */}}
+{{/* The rights of each role, by the name of the ClusterRole or Role that holds them. Only the console can read a Secret, and only in a tenant. */}}
 
 {{- define "meitner.rules.router" }}
 - apiGroups: [""]
@@ -15,7 +15,7 @@
 {{- define "meitner.rules.console" }}
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [list, watch, create]
+  verbs: [get, list, watch, create, update]
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch]
@@ -40,7 +40,7 @@
   verbs: [create]
 # It can grant `get` on packages only because it holds that.
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers]
+  resources: [environments, packages, functions, httptriggers, timetriggers]
   verbs: [get, list, watch]
 {{- $accounts := list "fission-fetcher" "fission-builder" }}
 {{- range list
@@ -70,7 +70,7 @@
   verbs: [bind]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
-  resourceNames: [{{ $installation }}-controller-in-tenant, {{ $installation }}-console-in-tenant]
+  resourceNames: [{{ $installation }}-controller-in-tenant, {{ $installation }}-console-in-tenant, {{ $installation }}-console-mounts]
   verbs: [bind]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
@@ -83,13 +83,26 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [create, delete]
+- apiGroups: [fission.io]
+  resources: [packages]
+  verbs: [update]
 {{- end }}
 
 {{/* Likewise, in the namespaces that the console made. */}}
 {{- define "meitner.rules.console-in-tenant" }}
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers, timetriggers]
-  verbs: [create, update, delete]
+  resources: [environments, packages, functions, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get, list, create, update, delete]
+{{- end }}
+
+{{/* Likewise, in all other tenants' namespaces. The console hands cells those that their functions name. */}}
+{{- define "meitner.rules.console-mounts" }}
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get]
 {{- end }}
 
 {{/* In the platform's own namespace. */}}

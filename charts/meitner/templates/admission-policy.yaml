@@ -62,6 +62,36 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: {{ $installation }}-adoption
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: ["*"], resources: [namespaces], operations: [UPDATE]}]
+  matchConditions:
+    - name: by-the-console
+      expression: request.userInfo.username == '{{ $account }}console'
+  variables:
+    {{- include "meitner.marks" . | nindent 4 }}
+    - {name: marks, expression: "{'fission.io/managed': 'true', 'pod-security.kubernetes.io/enforce': 'restricted'}"}
+  validations:
+    - reason: Forbidden
+      message: the console changes only the namespaces that an earlier console made, and that have no owner
+      expression: >-
+        request.name.matches('^fission-[0-9a-f]{16}$') && variables.old[?'managed-by'].orValue('') == 'fission-console' &&
+        !('meitner.io/owner' in variables.oldNotes)
+    - reason: Forbidden
+      message: the console only records such a namespace's owner, and makes it a confined tenant
+      expression: >-
+        variables.marks.all(key, variables.new[?key].orValue('') == variables.marks[key]) &&
+        [variables.old, variables.new].all(labels, labels.all(key, key in variables.marks || variables.old[?key] == variables.new[?key])) &&
+        [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, key == 'meitner.io/owner' ||
+        variables.oldNotes[?key] == variables.newNotes[?key])) &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: {{ $installation }}-namespace-marks
   labels: {{- include "meitner.labels" . | nindent 4 }}
 spec:
@@ -71,10 +101,7 @@ spec:
     - name: by-the-controller
       expression: request.userInfo.username == '{{ $account }}controller'
   variables:
-    - {name: old, expression: "oldObject.metadata.?labels.orValue({})"}
-    - {name: new, expression: "object.metadata.?labels.orValue({})"}
-    - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
-    - {name: newNotes, expression: "object.metadata.?annotations.orValue({})"}
+    {{- include "meitner.marks" . | nindent 4 }}
     - name: mayConfine
       expression: >-
         variables.old[?'managed-by'].orValue('') == 'fission-console' || 'meitner.io/pod-security-before' in variables.oldNotes
@@ -100,7 +127,7 @@ spec:
       expression: >-
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers
-{{- range list "provisioning" "new-namespaces" "namespace-marks" }}
+{{- range list "provisioning" "new-namespaces" "adoption" "namespace-marks" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

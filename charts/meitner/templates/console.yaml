@@ -1,14 +1,38 @@
-{{- if ne (.Values.persistence.storageType | default "local") "local" }}
-{{- fail "persistence.storageType: archives can be kept only on a volume" }}
+{{- $storage := dict }}
+{{- $credentials := dict }}
+{{- $s3 := .Values.persistence.s3 | default dict }}
+{{- $storageType := .Values.persistence.storageType | default "local" }}
+{{- if eq $storageType "s3" }}
+{{- $storage = dict
+  "STORAGE_S3_BUCKET_NAME" (required "persistence.s3.bucketName is required" $s3.bucketName)
+  "STORAGE_S3_SUB_DIR" $s3.subDir
+  "STORAGE_S3_ENDPOINT" $s3.endPoint
+  "STORAGE_S3_REGION" $s3.region
+}}
+{{- with $s3.accessKeyId }}
+{{- $credentials = dict "STORAGE_S3_ACCESS_KEY_ID" . "STORAGE_S3_SECRET_ACCESS_KEY" $s3.secretAccessKey }}
+{{- end }}
+{{- else if ne $storageType "local" }}
+{{- fail "persistence.storageType must be local or s3" }}
+{{- end }}
+{{- $providers := list }}
+{{- range .Values.console.providers }}
+{{- $pairs := list }}
+{{- range $key, $value := . }}{{ $pairs = append $pairs (printf "%s=%v" $key $value) }}{{ end }}
+{{- $providers = append $providers (join "," $pairs) }}
 {{- end }}
 {{- $claim := .Values.persistence.existingClaim | default "meitner-console" }}
-{{- $env := merge (include "meitner.quotaEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (dict
+{{- $env := merge $storage (include "meitner.codeEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (dict
   "MEITNER_DATA_DIR" "/var/lib/meitner"
   "MEITNER_DEMO_TOKENS" .Values.console.demoTokens
+  "MEITNER_AUTH_PROVIDERS" (join ";" $providers)
+  "MEITNER_PRUNE_GRACE" (dig "archives" "pruneGrace" "" .Values.AsMap)
+  "MEITNER_DEMO_TOKENS_ADOPT" .Values.console.demoTokensAdopt
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}
 {{- include "meitner.deployment" (dict
-  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081) "env" $env
+  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082) "env" $env
+  "secretEnv" $credentials "existingSecret" $s3.existingSecret
   "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) .Values.persistence.enabled)
 ) }}
 ---
@@ -23,7 +47,7 @@ spec:
   selector: {{- include "meitner.selector" "console" | nindent 4 }}
   ports: [{name: http, port: 80, targetPort: http}]
 ---
-# For cells. It is apart from the console's Service so that it is never exposed with it.
+# For cells and the controller. It is apart from the console's Service so that it is never exposed with it.
 apiVersion: v1
 kind: Service
 metadata:
@@ -34,7 +58,7 @@ spec:
   # So that a cell finds the console as soon as it listens.
   publishNotReadyAddresses: true
   selector: {{- include "meitner.selector" "console" | nindent 4 }}
-  ports: [{name: internal, port: 8081, targetPort: internal}]
+  ports: [{name: internal, port: 8081, targetPort: internal}, {name: peers, port: 8082, targetPort: peers}]
 {{- if and .Values.persistence.enabled (not .Values.persistence.existingClaim) }}
 ---
 apiVersion: v1

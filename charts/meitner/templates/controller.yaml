@@ -1,14 +1,18 @@
-{{- $images := dict }}
-{{- range $language, $image := .Values.runtimeImages }}
-{{- $_ := set $images $language (include "meitner.image" (list $ $image)) }}
-{{- end }}
+{{- $builds := .Values.builds | default dict }}
+{{- $buildEnv := list }}
+{{- range $name, $value := $builds.env }}{{ $buildEnv = append $buildEnv (printf "%s=%v" $name $value) }}{{ end }}
 {{- $podSpec := dict "containers" list }}
 {{- range $field, $value := merge (omit .Values.cells "idleTimeout" "resources") (pick .Values "imagePullSecrets") }}
 {{- if $value }}{{ $_ := set $podSpec $field $value }}{{ end }}
 {{- end }}
-{{- $env := merge (include "meitner.quotaEnv" . | fromYaml) (dict
+{{- $env := merge (include "meitner.codeEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (dict
   "MEITNER_INSTALLATION" (include "meitner.installation" .)
-  "MEITNER_RUNTIME_IMAGES" $images
+  "MEITNER_RUNTIME_IMAGES" (include "meitner.images" (list . .Values.runtimeImages) | fromYaml)
+  "MEITNER_BUILDER_IMAGES" (include "meitner.images" (list . .Values.builderImages) | fromYaml)
+  "MEITNER_BUILD_TIMEOUT" $builds.timeout
+  "MEITNER_BUILD_CPU" $builds.cpu
+  "MEITNER_BUILD_MEMORY" $builds.memory
+  "MEITNER_BUILDS_AT_ONCE" $builds.atOnce
   "MEITNER_PULL_POLICY" .Values.pullPolicy
   "MEITNER_CELL_POD_SPEC" $podSpec
   "MEITNER_CELL_IDLE_TIMEOUT" .Values.cells.idleTimeout
@@ -21,4 +25,5 @@
 ) }}
 {{- include "meitner.deployment" (dict
   "root" . "role" "controller" "replicas" .Values.controller.replicas "ports" (dict "peers" 8082) "env" $env
+  "secretEnv" (ternary dict (dict "MEITNER_BUILD_ENV" (join "\n" $buildEnv)) (empty $buildEnv))
 ) }}

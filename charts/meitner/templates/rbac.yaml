@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: {{ $installation }}
   labels: {{- include "meitner.labels" . | nindent 4 }}
-{{- range list "router" "controller" "console" "controller-in-tenant" "console-in-tenant" }}
+{{- range list "router" "controller" "console" "controller-in-tenant" "console-in-tenant" "console-mounts" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

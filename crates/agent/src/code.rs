@@ -1,56 +1,40 @@
-//! Fetches functions' code from the console into the cell.
+//! Functions' code, as files in the cell.
 
-use std::path::PathBuf;
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 
-use meitner_wire::{AgentConfig, Failure, FailureKind, PACKAGES_PATH};
-use tokio::sync::mpsc;
+use meitner_bundle::{Bundle, BundleError, Root, is_zip, tidy};
+use meitner_wire::{AgentConfig, Failure, FailureKind, Start};
 
-use crate::Console;
-use crate::event::{Event, Events, PoolId};
+/// What the build of a compiled language leaves.
+pub const WORKER: &str = "meitner-worker";
 
-const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
-
-pub struct Fetcher {
-    orders: mpsc::UnboundedSender<(PoolId, String)>,
-    code_dir: PathBuf,
+/// Gives the path to load: the folder, or the one file in it.
+pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], entrypoint: &str) -> Result<PathBuf, Failure> {
+    let path = write(config, folder, code, entrypoint).map_err(|error| match error {
+        BundleError::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
+            FailureKind::Load.because("its code does not fit in the cell, beside that of the tenant's other functions")
+        }
+        BundleError::Io(error) => FailureKind::Unavailable.because(format!("cannot save the function's code: {error}")),
+        refused => FailureKind::Load.because(refused),
+    })?;
+    if config.launch.start == Start::Compiled && !path.join(WORKER).is_file() {
+        let advice = "give its Package the source, and the default build command; a plugin cannot run";
+        return Err(FailureKind::Load.because(format!("its code was not built by this platform; {advice}")));
+    }
+    Ok(path)
 }
 
-impl Fetcher {
-    pub fn start(config: &AgentConfig, mut console: Console, events: Events) -> Self {
-        let (orders, mut received) = mpsc::unbounded_channel::<(PoolId, String)>();
-        let fetcher = Self { orders, code_dir: config.code_dir.clone() };
-        let config = config.clone();
-        tokio::spawn(async move {
-            while let Some((pool, package)) = received.recv().await {
-                let code = console.get(&format!("{PACKAGES_PATH}{package}"), &config.identity.package_token).await;
-                let _ = events.send(Event::Fetched(pool, code.and_then(|code| save(&config, pool, &code))));
-                if console.is_lost() {
-                    // A cell that cannot get code makes way for one that can.
-                    let _ = events.send(Event::Retire);
-                }
-            }
-        });
-        fetcher
+fn write(config: &AgentConfig, folder: &Path, code: &[u8], entrypoint: &str) -> Result<PathBuf, BundleError> {
+    fs::create_dir_all(folder)?;
+    if is_zip(code) {
+        Bundle::open(code, Root::For(entrypoint), config.memory_bytes)?.unpack(folder)?;
+        return Ok(folder.into());
     }
-
-    /// The answer is an [`Event::Fetched`].
-    pub fn fetch(&self, pool: PoolId, package: &str) {
-        let _ = self.orders.send((pool, package.into()));
-    }
-
-    pub fn discard(&self, pool: PoolId) {
-        let _ = std::fs::remove_dir_all(self.code_dir.join(pool.0.to_string()));
-    }
-}
-
-fn save(config: &AgentConfig, pool: PoolId, code: &[u8]) -> Result<PathBuf, Failure> {
-    if code.starts_with(ZIP_MAGIC) {
-        return Err(FailureKind::Load.because("the package is a zip archive; only a single source file can run"));
-    }
-    let folder = config.code_dir.join(pool.0.to_string());
-    let file = folder.join(&config.launch.file_name);
-    std::fs::create_dir_all(folder)
-        .and_then(|()| std::fs::write(&file, code))
-        .map_err(|error| FailureKind::Unavailable.because(format!("cannot save the function's code: {error}")))?;
+    let name = &config.launch.file_name;
+    let file = folder.join(name);
+    fs::File::options().write(true).create_new(true).mode(0o755).open(&file)?.write_all(&tidy(name, code))?;
     Ok(file)
 }

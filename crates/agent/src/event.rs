@@ -25,5 +25,7 @@ pub enum Event {
     StderrClosed(InstanceId, String),
     Exited(Pid, WaitStatus),
     Fetched(PoolId, Result<PathBuf, Failure>),
+    /// A Secret or ConfigMap of its has changed.
+    Outdated(PoolId),
     Retire,
 }

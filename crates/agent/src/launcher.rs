@@ -1,29 +1,30 @@
 //! Makes the processes of instances: by asking a zygote to fork, or by starting the runtime afresh.
 
-use std::collections::HashMap;
-use std::io::{self, IoSlice};
-use std::mem::MaybeUninit;
+use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use command_fds::{CommandFdExt, FdMapping};
 use futures::StreamExt;
-use meitner_wire::{Launch, Outbox};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use meitner_wire::{Launch, Outbox, Start, send_descriptors};
 use rustix::process::Pid;
 use tokio::net::unix::pipe;
 use tokio::task::AbortHandle;
 
+use crate::code::WORKER;
 use crate::event::{Event, Events, InstanceId};
 use crate::output::{Label, Output};
 use crate::process;
 
-const RUNTIME_SOCKET_FD: i32 = 3;
-
 /// A flavour of a runtime, such as Python with Flask loaded. `None` is the default one.
 pub type Variant = Option<String>;
+
+/// A function's folder and its variables.
+type Code<'a> = (&'a Path, &'a BTreeMap<String, String>);
 
 pub struct Launcher {
     launch: Launch,
@@ -53,12 +54,19 @@ impl Launcher {
         Self { launch, zygotes: HashMap::new(), events, output }
     }
 
-    pub fn start(&mut self, id: InstanceId, variant: &Variant) -> io::Result<Process> {
+    pub fn method(&self) -> Start {
+        self.launch.start
+    }
+
+    pub fn start(&mut self, id: InstanceId, variant: &Variant, code: Option<Code<'_>>) -> io::Result<Process> {
         let (socket, their_socket) = UnixStream::pair()?;
         let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
         let theirs = [their_socket.into(), their_stdout.into(), their_stderr.into()];
-        let pid =
-            if self.launch.forks { self.fork(variant, &theirs).map(|()| None) } else { self.spawn(variant, theirs) }?;
+        let pid = match (self.launch.start, code) {
+            (Start::Forked, _) => self.fork(variant, &theirs).map(|()| None),
+            (Start::Compiled, Some((folder, env))) => self.spawn(self.command(&folder.join(WORKER)).envs(env), theirs),
+            _ => self.spawn(&mut self.runtime(variant), theirs),
+        }?;
 
         let (label, events) = (Label::default(), self.events.clone());
         tokio::spawn(self.copy(stdout, &label)?);
@@ -83,14 +91,16 @@ impl Launcher {
         Ok(self.output.clone().copy(pipe::Receiver::from_owned_fd(pipe.into())?, label.clone()))
     }
 
-    fn spawn(&self, variant: &Variant, [socket, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Option<Pid>> {
-        let Launch { program, args, env, folder, .. } = &self.launch;
+    fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        command.args(args).args(variant).env_clear().envs(env).current_dir(folder).process_group(0);
-        command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-        let socket = FdMapping { parent_fd: socket, child_fd: RUNTIME_SOCKET_FD };
-        command.fd_mappings(vec![socket]).map_err(io::Error::other)?;
-        Ok(Some(Pid::from_child(&command.spawn()?)))
+        command.env_clear().envs(&self.launch.env).current_dir(&self.launch.folder);
+        command
+    }
+
+    fn runtime(&self, variant: &Variant) -> Command {
+        let mut command = self.command(&self.launch.program);
+        command.args(&self.launch.args).args(variant);
+        command
     }
 
     fn fork(&mut self, variant: &Variant, descriptors: &[OwnedFd; 3]) -> io::Result<()> {
@@ -101,19 +111,21 @@ impl Launcher {
         }
         let (zygote, their_socket) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
-        self.spawn(variant, [their_socket.into(), their_output.try_clone()?.into(), their_output.into()])?;
+        self.spawn(&mut self.runtime(variant), [their_socket.into(), their_output.try_clone()?.into(), their_output.into()])?;
         tokio::spawn(self.copy(output, &Label::default())?);
         let sent = send(&zygote, descriptors);
         self.zygotes.insert(variant.clone(), zygote);
         sent
     }
+
+fn spawn(&self, command: &mut Command, [socket, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Option<Pid>> {
+    command.process_group(0).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+    let socket = FdMapping { parent_fd: socket, child_fd: self.launch.socket_fd };
+    command.fd_mappings(vec![socket]).map_err(io::Error::other)?;
+    Ok(Some(Pid::from_child(&command.spawn()?)))
+}
 }
 
 fn send(zygote: &UnixStream, descriptors: &[OwnedFd; 3]) -> io::Result<()> {
-    let descriptors = descriptors.each_ref().map(AsFd::as_fd);
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-    let mut attached = SendAncillaryBuffer::new(&mut space);
-    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-    rustix::net::sendmsg(zygote, &[IoSlice::new(b"f")], &mut attached, SendFlags::DONTWAIT | SendFlags::NOSIGNAL)?;
-    Ok(())
+    send_descriptors(zygote, &descriptors.each_ref().map(AsFd::as_fd))
 }

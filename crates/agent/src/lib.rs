@@ -7,9 +7,11 @@ mod cell;
 mod code;
 mod console;
 mod event;
+mod fetcher;
 mod launcher;
 mod links;
 mod memory;
+mod mounts;
 mod output;
 mod process;
 
@@ -32,7 +34,7 @@ pub async fn serve(config: AgentConfig, incoming: Connections, console: Console)
         let _ = on_terminate.send(Event::Retire);
     });
     tokio::spawn(links::accept(incoming, config.identity.key.clone(), events.clone()));
-    let code = code::Fetcher::start(&config, console, events.clone());
+    let fetcher = fetcher::Fetcher::start(&config, console, events.clone());
     // A task, so that it takes its turn after those that feed it.
-    Ok(tokio::spawn(cell::Cell::new(config, code, events).run(received)).await?)
+    Ok(tokio::spawn(cell::Cell::new(config, fetcher, events).run(received)).await?)
 }

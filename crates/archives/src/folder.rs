@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry};
+use crate::{Archives, Digest, Entry, Storage, is_uid};
 
 const INCOMING: &str = ".incoming";
 
@@ -51,15 +51,19 @@ fn write(root: &Path, tenant: &str, content: &[u8]) -> io::Result<Digest> {
     Ok(digest)
 }
 
-fn scan(root: &Path) -> io::Result<Vec<Entry>> {
+fn scan(root: &Path, only: Option<String>) -> io::Result<Vec<Entry>> {
+    let tenants = match only {
+        Some(tenant) => vec![tenant.into()],
+        None => fs::read_dir(root)?.map(|folder| Ok(folder?.file_name())).collect::<io::Result<Vec<_>>>()?,
+    };
     let mut entries = Vec::new();
-    for folder in fs::read_dir(root)? {
-        let folder = folder?;
-        let (Ok(tenant), true) = (folder.file_name().into_string(), folder.file_type()?.is_dir()) else { continue };
-        for file in fs::read_dir(folder.path())? {
+    for tenant in tenants.iter().filter_map(|name| name.to_str()).filter(|name| is_uid(name)) {
+        for file in found(fs::read_dir(root.join(tenant)))?.into_iter().flatten() {
             let file = file?;
-            if let Some(digest) = file.file_name().to_str().and_then(Digest::parse) {
-                entries.push(Entry { tenant: tenant.clone(), digest, stored_at: file.metadata()?.modified()? });
+            if let Some(digest) = file.file_name().to_str().and_then(Digest::parse)
+                && let Some(metadata) = found(file.metadata())?
+            {
+                entries.push(Entry { tenant: tenant.into(), digest, bytes: metadata.len(), stored_at: metadata.modified()? });
             }
         }
     }
@@ -77,10 +81,13 @@ impl Archives for Folder {
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
         Ok(found(tokio::fs::read(self.path(tenant, digest)).await)?.map(Bytes::from))
     }
+}
 
-    async fn list(&self) -> io::Result<Vec<Entry>> {
-        let root = self.root.clone();
-        tokio::task::spawn_blocking(move || scan(&root)).await?
+#[async_trait]
+impl Storage for Folder {
+    async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>> {
+        let (root, tenant) = (self.root.clone(), tenant.map(String::from));
+        tokio::task::spawn_blocking(move || scan(&root, tenant)).await?
     }
 
     async fn delete(&self, entry: &Entry) -> io::Result<()> {
@@ -94,36 +101,5 @@ impl Archives for Folder {
             let _ = tokio::fs::remove_dir(self.root.join(&entry.tenant)).await;
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::SystemTime;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn tenants_do_not_share_archives() {
-        let root = tempfile::tempdir().unwrap();
-        let archives = Folder::open(root.path().into()).unwrap();
-        let digest = archives.put("a", "code".into()).await.unwrap();
-        assert_eq!(archives.get("a", &digest).await.unwrap(), Some("code".into()));
-        assert_eq!(archives.get("b", &digest).await.unwrap(), None);
-    }
-
-    #[tokio::test]
-    async fn deleting_spares_strangers_files_and_what_was_stored_again() {
-        let root = tempfile::tempdir().unwrap();
-        let archives = Folder::open(root.path().into()).unwrap();
-        let digest = archives.put("a", "code".into()).await.unwrap();
-        fs::write(root.path().join("a/notes.txt"), "mine").unwrap();
-
-        let [entry] = archives.list().await.unwrap().try_into().unwrap();
-        archives.delete(&Entry { stored_at: SystemTime::UNIX_EPOCH, ..entry.clone() }).await.unwrap();
-        assert!(archives.get("a", &digest).await.unwrap().is_some());
-        archives.delete(&entry).await.unwrap();
-        assert!(archives.get("a", &digest).await.unwrap().is_none());
-        assert!(root.path().join("a/notes.txt").exists());
     }
 }

@@ -2,6 +2,7 @@
 //! nothing about what other tenants have.
 
 mod folder;
+mod s3;
 
 use std::fmt;
 use std::io;
@@ -10,18 +11,23 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use folder::Folder;
+pub use s3::{Bucket, BucketSettings};
 use sha2::{Digest as _, Sha256};
 
-/// The seam: where archives are kept. `tenant` is the UID of a namespace.
+/// What every role can do with archives. `tenant` is the UID of a namespace.
 #[async_trait]
 pub trait Archives: Send + Sync + 'static {
     /// Durable when it returns. Storing what is there already renews its age.
     async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest>;
 
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>>;
+}
 
-    /// Only what the platform itself wrote.
-    async fn list(&self) -> io::Result<Vec<Entry>>;
+/// The seam: where archives are kept. The console alone opens it.
+#[async_trait]
+pub trait Storage: Archives {
+    /// One tenant's archives, or all. Only what the platform itself wrote.
+    async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>>;
 
     /// Deletes an archive, unless it has been stored again since it was listed.
     async fn delete(&self, entry: &Entry) -> io::Result<()>;
@@ -31,7 +37,13 @@ pub trait Archives: Send + Sync + 'static {
 pub struct Entry {
     pub tenant: String,
     pub digest: Digest,
+    pub bytes: u64,
     pub stored_at: SystemTime,
+}
+
+/// Whether a folder's name could be a tenant's UID. Others are not the platform's.
+fn is_uid(name: &str) -> bool {
+    name.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && name.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
 /// A SHA-256 in lower-case hex, and so a safe file name.

@@ -23,6 +23,13 @@ pub const CODE_DIR: &str = "/userfunc";
 pub const RUNTIME_DIR: &str = "/opt/meitner/runtime";
 pub const PACKAGES_DIR: &str = "/opt/meitner/packages";
 
+/// The folders that a cell can write to, each with the most that it may hold. They are in the cell's memory.
+pub fn writable_folders(is_job: bool, memory_bytes: u64) -> [(&'static str, u64); 4] {
+    let (scratch, code) = if is_job { (28, 1) } else { (8, 16) };
+    [(SCRATCH_DIR, scratch), (CODE_DIR, code), ("/secrets", 1), ("/configs", 1)]
+        .map(|(folder, share)| (folder, memory_bytes / 32 * share))
+}
+
 const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), prefix)
 }
@@ -59,18 +66,22 @@ pub trait Cells: Send + Sync + 'static {
     async fn live(&self) -> Result<(), String>;
 }
 
-/// Cells that can stand in for each other: those of one environment of one tenant.
+/// Cells that can stand in for each other: those of one environment of one tenant, or of one job.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Group {
     pub namespace: String,
     pub tenant_uid: String,
     pub environment: String,
     pub language: Language,
+    /// Its one cell has the language's tools, and runs a build or a check. `environment` is then the job's own name.
+    #[serde(default)]
+    pub is_job: bool,
 }
 
 impl Group {
     pub fn of(namespace: &str, tenant_uid: &str, environment: &str, language: Language) -> Self {
-        Self { namespace: namespace.into(), tenant_uid: tenant_uid.into(), environment: environment.into(), language }
+        let (namespace, tenant_uid, environment) = (namespace.into(), tenant_uid.into(), environment.into());
+        Self { namespace, tenant_uid, environment, language, is_job: false }
     }
 }
 
@@ -89,8 +100,9 @@ impl CellId {
     }
 
     pub fn identity(&self, platform: &Key) -> CellIdentity {
-        let Group { namespace, tenant_uid, .. } = &self.group;
-        let package_token = platform.package_token(namespace, tenant_uid);
+        let Group { namespace, tenant_uid, is_job, .. } = &self.group;
+        // A build runs the scripts of a tenant's dependencies, which have no business with its secrets.
+        let package_token = if *is_job { String::new() } else { platform.package_token(namespace, tenant_uid) };
         CellIdentity { namespace: namespace.clone(), key: self.key(platform), package_token }
     }
 }

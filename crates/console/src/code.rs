@@ -1,58 +1,135 @@
-//! Code as Packages hold it: small code in the object, larger code in the tenant's archives.
+//! Code as tenants send it, and as Packages hold it: small code in the object, larger code in the tenant's archives.
 
 use bytes::Bytes;
-use meitner_archives::Digest;
+use http::StatusCode;
+use meitner_archives::{Archives, Digest};
+use meitner_bundle::{Bundle, BundleError, Root};
+use meitner_resources::quantity::Size;
 use meitner_resources::{
-    Archive, Content, MAX_LITERAL_BYTES, Object, Package, PackageSpec, PackageStatus, Reference, Time, marks,
+    Archive, BuildStatus, Content, Language, MAX_LITERAL_BYTES, Object, Package, PackageSpec, Reference, marks,
 };
 use meitner_router::HttpError;
 use meitner_tenancy::Tenant;
+use serde_json::{Map, Value};
 
-use crate::{Platform, Result};
+use crate::{Platform, Result, stock};
 
-fn unreachable_archives(error: std::io::Error) -> HttpError {
-    HttpError::unavailable(format!("the archives are unavailable: {error}"))
+const MAX_INLINE_BYTES: usize = 1 << 20;
+/// A `package.json` with none of these only says how to load the files.
+const NPM_WORK: [&str; 4] = ["dependencies", "optionalDependencies", "scripts", "workspaces"];
+
+pub struct Code {
+    content: Bytes,
+    /// `None` for inline code.
+    zip: Option<Zip>,
+    pub build_command: Option<String>,
+}
+
+/// An uploaded archive that is whole, and within the limits.
+pub struct Zip {
+    pub content: Bytes,
+    pub file_name: String,
+    pub root: String,
+    pub files: Vec<String>,
+    npm_has_work: bool,
+}
+
+impl Zip {
+    pub async fn check(content: Bytes, file_name: String, entrypoint: String, max_bytes: u64) -> Result<Self> {
+        let check = move || {
+            let mut bundle = Bundle::open(&content, Root::For(&entrypoint), max_bytes)?;
+            bundle.verify()?;
+            let manifest = bundle.read(Language::Nodejs.manifest()).unwrap_or_default();
+            let manifest = serde_json::from_slice::<Map<String, Value>>(&manifest).ok();
+            Ok::<_, BundleError>(Self {
+                npm_has_work: manifest.is_none_or(|fields| NPM_WORK.iter().any(|&field| fields.contains_key(field))),
+                root: bundle.root().into(),
+                files: bundle.files().map(Into::into).collect(),
+                content: content.clone(),
+                file_name,
+            })
+        };
+        let checked = tokio::task::spawn_blocking(check).await;
+        checked.map_err(|_| HttpError::bad_request("the archive is a damaged zip"))?.map_err(|error| {
+            HttpError::new(if error.is_over_a_limit() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST }, error)
+        })
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.files.iter().any(|file| file == path)
+    }
+}
+
+impl Code {
+    pub fn inline(code: String) -> Result<Self> {
+        if code.len() > MAX_INLINE_BYTES {
+            let message = format!("code is {} bytes, over the limit of {}", code.len(), Size(MAX_INLINE_BYTES as u64));
+            return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
+        Ok(Self { content: code.into(), zip: None, build_command: None })
+    }
+
+    pub fn zipped(zip: Zip, build_command: Option<String>) -> Self {
+        Self { content: zip.content.clone(), zip: Some(zip), build_command }
+    }
+
+    pub fn zip(&self) -> Option<&Zip> {
+        self.zip.as_ref()
+    }
+
+    fn needs_build(&self, language: Language) -> bool {
+        let declares = |zip: &Zip| zip.has(language.manifest()) && (language != Language::Nodejs || zip.npm_has_work);
+        language.is_compiled() || self.build_command.is_some() || self.zip().is_some_and(declares)
+    }
 }
 
 impl Platform {
-    /// A Package of one source file, for the function of this name. It is not stored yet.
+    /// A Package for the function of this name. It is not stored yet.
     pub(crate) async fn pack(
         &self,
         tenant: &Tenant,
-        name: &str,
-        function: &str,
-        environment: Reference,
-        code: String,
+        [name, function]: [&str; 2],
+        (environment, language): (Reference, Language),
+        code: Code,
     ) -> Result<Package> {
-        let archive = if code.len() <= MAX_LITERAL_BYTES {
-            Archive::literal(code.into())
+        let archive = if code.content.len() <= MAX_LITERAL_BYTES {
+            Archive::literal(code.content.to_vec())
         } else {
-            Archive::stored(self.archives.put(&tenant.uid, code.into()).await.map_err(unreachable_archives)?.as_str())
+            Archive::stored(self.archives.put(&tenant.uid, code.content.clone()).await.map_err(stock::refusal)?.as_str())
         };
-        let spec = PackageSpec { environment, deployment: Some(archive), ..PackageSpec::default() };
+        let spec = PackageSpec { environment, buildcmd: code.build_command.clone(), ..PackageSpec::default() };
+        let (spec, status) = if code.needs_build(language) {
+            (PackageSpec { source: Some(archive), ..spec }, BuildStatus::Pending)
+        } else {
+            (PackageSpec { deployment: Some(archive), ..spec }, BuildStatus::Succeeded)
+        };
         let mut package = Package::new(&tenant.name, name, spec);
         package.set_label(marks::FUNCTION, function);
-        package.status = Some(PackageStatus {
-            buildstatus: Some("succeeded".into()),
-            buildlog: None,
-            last_update_timestamp: Some(Time(jiff::Timestamp::now())),
-        });
+        package.set_status(status, None, jiff::Timestamp::now());
+        if let Some(Zip { file_name, root, .. }) = code.zip {
+            package.annotate(marks::ARCHIVE_FILENAME, file_name);
+            package.set_annotation(marks::SOURCE_ROOT, Some(root).filter(|root| !root.is_empty()));
+        }
         Ok(package)
     }
 
-    /// What a tenant's package runs.
-    pub(crate) async fn code(&self, namespace: &str, tenant_uid: &str, name: &str) -> Result<Bytes> {
-        let missing = |why: &str| HttpError::not_found(format!("its Package {name:?} {why}"));
-        let package: Package =
-            self.catalog.store.get(namespace, name).await?.ok_or_else(|| missing("does not exist"))?;
-        match package.deployment().ok_or_else(|| missing("has no deployment archive"))? {
+    /// The bytes of a package's source or deployment.
+    pub(crate) async fn read(&self, tenant_uid: &str, package: &Package, content: Option<Content<'_>>) -> Result<Bytes> {
+        let missing = |why: &str| HttpError::not_found(format!("its Package {:?} {why}", package.name()));
+        match content.ok_or_else(|| missing("has no deployment archive"))? {
             Content::Literal(code) => Ok(Bytes::copy_from_slice(code)),
             Content::Stored(digest) => {
                 let digest = Digest::parse(digest).ok_or_else(|| missing("has a malformed archive URL"))?;
-                let stored = self.archives.get(tenant_uid, &digest).await.map_err(unreachable_archives)?;
+                let stored = self.archives.get(tenant_uid, &digest).await.map_err(stock::refusal)?;
                 stored.ok_or_else(|| missing("names an archive that the tenant does not have"))
             }
             Content::Remote(_) => Err(missing("is at a URL, and only literal and uploaded code can run")),
         }
     }
+}
+
+/// The end of a failed build's log, which is where the cause is.
+pub fn build_error(package: &Package) -> String {
+    let log = package.build_log().trim_end();
+    log[log.ceil_char_boundary(log.len().saturating_sub(2000))..].into()
 }

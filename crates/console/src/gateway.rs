@@ -8,7 +8,6 @@ use meitner_resources::Object;
 use meitner_router::{Delivery, HttpError, Matched, Miss, split_prefix};
 use meitner_tenancy::route_prefix;
 
-use crate::identity::Identity;
 use crate::{Platform, Result};
 
 const BASE: &str = "/fn";
@@ -48,8 +47,15 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
             (found?, false)
         }
         private => {
-            let identity = Identity::from_headers(&platform.settings, request.headers_mut())?;
-            let own = platform.own_namespace(&identity)?.ok_or(Miss::NoRoute)?;
+            let identity = platform.identify(request.headers_mut()).await?;
+            let own = match platform.own_namespace(&identity)? {
+                Some(own) => own,
+                // A call makes no tenant, but takes over one that an earlier console made.
+                None if platform.catalog.namespaces.get("", &identity.namespace).is_some() => {
+                    Box::pin(platform.ensure_namespace(&identity)).await?
+                }
+                None => return Err(Miss::NoRoute.into()),
+            };
             match private {
                 Some((namespace, found)) if namespace.as_deref() == Some(own.name()) => (found?, true),
                 Some(_) => return Err(Miss::NoRoute.into()),
@@ -58,8 +64,11 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
         }
     };
 
-    let answer = platform.router.call(Delivery::to(&matched), request).await;
-    let mut response = answer.map_err(if is_owner { HttpError::from } else { HttpError::for_anyone })?;
+    let mut response = match platform.router.call(Delivery::to(&matched), request).await {
+        Ok(response) => response,
+        Err(failure) if is_owner => return Err(Box::pin(platform.explain(&matched.target.function, failure)).await.into()),
+        Err(failure) => return Err(HttpError::for_anyone(failure)),
+    };
     confine(response.headers_mut(), matched.target.function.namespace());
     Ok(response)
 }

@@ -1,29 +1,40 @@
 //! What tenants talk to: the API under `/console/api`, and their functions under `/fn`. `docs/api.md` describes both.
 //!
-//! The console alone opens the archives, so agents fetch their code from its internal API.
+//! The console alone opens the archives and the ledger, so agents and the controller use its internal APIs.
 
+mod agents;
 mod api;
 mod code;
+mod expiry;
+mod functions;
 mod gateway;
 mod identity;
-mod internal;
 mod locks;
+mod operator;
+mod quota;
+mod roles;
+mod rollout;
+mod stock;
 mod sweep;
 mod tenants;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-pub use identity::bearer;
+pub use identity::{ProviderSettings, Providers, bearer};
 pub use locks::Locks;
-use meitner_archives::Archives;
+use meitner_ledger::Ledger;
 use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
 use meitner_tenancy::Standing;
 use meitner_wire::Key;
+pub use operator::{CreatedTenant, NewTenant, OPERATOR_PATH};
+pub use roles::{Dial, Remote};
+pub use stock::Stock;
 use tower_service::Service;
 
 type Result<T, E = HttpError> = std::result::Result<T, E>;
@@ -31,7 +42,14 @@ type Result<T, E = HttpError> = std::result::Result<T, E>;
 pub struct Settings {
     /// How many tenants demo tokens may make. `None` refuses demo tokens.
     pub demo_tenants: Option<usize>,
+    /// Whether a demo token may take over a namespace that an earlier console made.
+    pub demo_tokens_adopt: bool,
+    pub operator_token: String,
     pub quota: Quota,
+    pub max_archive_bytes: u64,
+    pub max_unpacked_bytes: u64,
+    /// How long an archive may be without a package, which is written after it. Also the time between prunings.
+    pub prune_grace: Duration,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
 }
@@ -44,7 +62,9 @@ pub struct Platform {
     pub catalog: Catalog,
     pub standing: Standings,
     pub router: Arc<Router>,
-    pub archives: Arc<dyn Archives>,
+    pub archives: Arc<Stock>,
+    pub ledger: Arc<dyn Ledger>,
+    pub providers: Providers,
     pub key: Key,
     pub settings: Settings,
     pub locks: Locks,
@@ -54,15 +74,21 @@ pub struct Platform {
 pub struct Console {
     platform: Arc<Platform>,
     api: axum::Router,
-    internal: axum::Router,
+    agents: axum::Router,
+    roles: axum::Router,
+    operator: axum::Router,
 }
 
 impl Console {
-    /// The catalog must have been listed. Also starts the sweeping of what no function needs any more.
+    /// The catalog must have been listed. Also starts what goes on by itself: rollouts, expiry and sweeping.
     pub fn start(platform: Platform) -> Self {
         let platform = Arc::new(platform);
+        rollout::start(&platform);
+        expiry::start(&platform);
         sweep::start(&platform);
-        Self { api: api::routes(platform.clone()), internal: internal::routes(platform.clone()), platform }
+        let [api, agents, roles, operator] = [api::routes(), agents::routes(), roles::routes(), operator::routes()]
+            .map(|routes| routes.with_state(platform.clone()));
+        Self { platform, api, agents, roles, operator }
     }
 
     pub async fn serve(&self, request: Request) -> Response {
@@ -72,8 +98,24 @@ impl Console {
         self.api.clone().call(request).await.into_response()
     }
 
-    /// Serves a request of an agent's.
-    pub async fn serve_internal(&self, request: Request) -> Response {
-        self.internal.clone().call(request).await.into_response()
+    pub async fn serve_agent(&self, request: Request) -> Response {
+        self.agents.clone().call(request).await.into_response()
     }
+
+    /// Serves a [`Remote`]. The connection must have proven the platform's key.
+    pub async fn serve_role(&self, request: Request) -> Response {
+        self.roles.clone().call(request).await.into_response()
+    }
+
+    /// Serves a request under [`OPERATOR_PATH`], on the admin port.
+    pub async fn serve_operator(&self, request: Request) -> Response {
+        self.operator.clone().call(request).await.into_response()
+    }
+}
+
+type Routes = axum::Router<Arc<Platform>>;
+
+/// A time as the API and annotations give it: RFC 3339, in whole seconds.
+fn stamp(time: jiff::Timestamp) -> String {
+    format!("{time:.0}")
 }

@@ -1,38 +1,43 @@
-//! Removes superseded packages, and archives that no package refers to.
+//! Removes superseded packages, archives that no package refers to, and the records of what is gone.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_archives::Archives;
-use meitner_resources::{Object, Package, marks};
+use meitner_archives::Storage;
+use meitner_ledger::LedgerError;
+use meitner_resources::{Function, Namespace, Object, Package, TimeTrigger, marks};
 use meitner_store::{Catalog, StoreError, Write};
 use tokio::sync::Notify;
 
 use crate::Platform;
+use crate::rollout::Next;
 
 /// How long a superseded package stays, for calls that were already on their way to it.
 const PACKAGE_GRACE: Duration = Duration::from_secs(5);
-/// How long an archive may be without a package, which is written after it. Also the time between prunings.
-const ARCHIVE_GRACE: Duration = Duration::from_secs(60);
 
 pub fn start(platform: &Arc<Platform>) {
     tokio::spawn(collect_packages(platform.clone()));
-    let platform = platform.clone();
+    let (platform, grace) = (platform.clone(), platform.settings.prune_grace);
     tokio::spawn(async move {
         loop {
-            if let Err(error) = prune(&platform.catalog, platform.archives.as_ref(), ARCHIVE_GRACE).await {
+            if let Err(error) = prune(&platform.catalog, platform.archives.storage.as_ref(), grace).await {
                 tracing::warn!("cannot prune archives: {error}");
             }
-            tokio::time::sleep(ARCHIVE_GRACE).await;
+            if let Err(error) = prune_ledger(&platform).await {
+                tracing::warn!("cannot prune the ledger: {error}");
+            }
+            tokio::time::sleep(grace).await;
         }
     });
 }
 
 /// The function that the console made this package for, if no function uses the package now.
 pub fn superseded<'a>(catalog: &Catalog, package: &'a Package) -> Option<&'a str> {
-    let is_used =
-        || catalog.functions.list(package.namespace()).iter().any(|it| it.spec.package_name() == package.name());
+    let uses = |function: &Arc<Function>| {
+        function.spec.package_name() == package.name() || Next::of(function).is_some_and(|it| it.package == package.name())
+    };
+    let is_used = || catalog.functions.list(package.namespace()).iter().any(uses);
     package.label(marks::FUNCTION).filter(|_| !is_used())
 }
 
@@ -68,11 +73,13 @@ enum PruneError {
     Archives(#[from] std::io::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
 }
 
 /// Packages in every namespace count, whether or not it is a tenant now.
-async fn prune(catalog: &Catalog, archives: &dyn Archives, grace: Duration) -> Result<(), PruneError> {
-    let mut unused = archives.list().await?;
+async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Result<(), PruneError> {
+    let mut unused = archives.list(None).await?;
     let packages = catalog.packages.all();
     let cached: HashSet<_> = packages.iter().flat_map(|package| package.stored_archives()).collect();
     unused.retain(|entry| {
@@ -90,14 +97,32 @@ async fn prune(catalog: &Catalog, archives: &dyn Archives, grace: Duration) -> R
     Ok(())
 }
 
+async fn prune_ledger(Platform { catalog, ledger, .. }: &Platform) -> Result<(), PruneError> {
+    let mut orphans: HashSet<_> = ledger.owners().await?.into_iter().collect();
+    catalog.namespaces.all().iter().for_each(|namespace| _ = orphans.remove(namespace.uid()));
+    // As above, only fresh listings condemn a record.
+    if !orphans.is_empty() {
+        catalog.store.scan(|trigger: TimeTrigger| _ = orphans.remove(trigger.uid())).await?;
+    }
+    if !orphans.is_empty() {
+        catalog.store.scan(|namespace: Namespace| _ = orphans.remove(namespace.uid())).await?;
+    }
+    for orphan in orphans {
+        ledger.forget(orphan).await?;
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
-    use meitner_archives::Folder;
-    use meitner_resources::{Archive, Namespace, PackageSpec, named};
+    use meitner_archives::{Archives, Folder};
+    use meitner_resources::{Archive, PackageSpec, named};
     use meitner_store::Store;
     use meitner_store::sqlite::Sqlite;
 
     use super::*;
+
+    const TENANT: &str = "00000000-0000-0000-0000-000000000000";
 
     #[tokio::test]
     async fn only_old_archives_that_no_package_names_are_pruned() {
@@ -105,16 +130,16 @@ mod tests {
         let archives = Folder::open(folder.path().join("archives")).unwrap();
         let store = Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap());
         let catalog = Catalog::follow(store.clone());
-        let used = archives.put("tenant", "used".into()).await.unwrap();
-        let unused = archives.put("tenant", "unused".into()).await.unwrap();
+        let used = archives.put(TENANT, "used".into()).await.unwrap();
+        let unused = archives.put(TENANT, "unused".into()).await.unwrap();
         store.create(&Namespace { metadata: named("", "no-tenant"), ..Namespace::default() }).await.unwrap();
         let spec = PackageSpec { deployment: Some(Archive::stored(used.as_str())), ..PackageSpec::default() };
         store.create(&Package::new("no-tenant", "code", spec)).await.unwrap();
 
-        prune(&catalog, &archives, ARCHIVE_GRACE).await.unwrap();
-        assert!(archives.get("tenant", &unused).await.unwrap().is_some());
+        prune(&catalog, &archives, Duration::from_secs(60)).await.unwrap();
+        assert!(archives.get(TENANT, &unused).await.unwrap().is_some());
         prune(&catalog, &archives, Duration::ZERO).await.unwrap();
-        assert!(archives.get("tenant", &unused).await.unwrap().is_none());
-        assert!(archives.get("tenant", &used).await.unwrap().is_some());
+        assert!(archives.get(TENANT, &unused).await.unwrap().is_none());
+        assert!(archives.get(TENANT, &used).await.unwrap().is_some());
     }
 }

@@ -6,27 +6,40 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use meitner_resources::{Namespace, Object, marks, named};
 use meitner_router::HttpError;
-use meitner_store::{StoreError, Write};
-use meitner_tenancy::{PartName, PartState, Tenant, route_prefix};
+use meitner_store::Write;
+use meitner_tenancy::{PartName, PartState, Source, Tenant, route_prefix};
 use subtle::ConstantTimeEq;
 
-use crate::identity::{DEMO_REALM, Identity, refused};
+use crate::identity::{DEMO_REALM, Identity, Proof, refused};
 use crate::{Platform, Result};
 
 /// How long a request waits for its new tenant to be served.
 const READY_WAIT: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+const ATTEMPTS: usize = 5;
 
 fn taken() -> HttpError {
     refused("this token's namespace belongs to another identity; use another token")
 }
 
 impl Platform {
-    /// The identity's namespace, if it has been made.
+    /// The identity's namespace, unless it has yet to be made or taken over.
     pub(crate) fn own_namespace(&self, identity: &Identity) -> Result<Option<Arc<Namespace>>> {
-        let Some(namespace) = self.catalog.namespaces.get("", &identity.namespace) else { return Ok(None) };
-        let owner = namespace.annotation(marks::OWNER).unwrap_or_default();
-        if owner.as_bytes().ct_eq(identity.owner.as_bytes()).into() { Ok(Some(namespace)) } else { Err(taken()) }
+        let namespace = self.catalog.namespaces.get("", &identity.namespace);
+        let owner = match &identity.proof {
+            Proof::Owner(owner) => owner,
+            Proof::Tenant(uid) => {
+                let own = namespace.filter(|namespace| namespace.uid() == uid);
+                return own.map(Some).ok_or_else(|| refused("the token's tenant no longer exists"));
+            }
+        };
+        let Some(namespace) = namespace else { return Ok(None) };
+        let may_adopt = !owner.starts_with(DEMO_REALM) || self.settings.demo_tokens_adopt;
+        match namespace.annotation(marks::OWNER) {
+            Some(recorded) if recorded.as_bytes().ct_eq(owner.as_bytes()).into() => Ok(Some(namespace)),
+            None if may_adopt && Tenant::of(&namespace, Source::Watcher).is_console() => Ok(None),
+            _ => Err(taken()),
+        }
     }
 
     pub(crate) async fn ensure_namespace(&self, identity: &Identity) -> Result<Arc<Namespace>> {
@@ -34,30 +47,47 @@ impl Platform {
             return Ok(namespace);
         }
         let _alone = self.locks.tenants().await;
-        if self.own_namespace(identity)?.is_none() {
-            self.admit(identity)?;
-            let mut namespace = Namespace { metadata: named("", &identity.namespace), ..Namespace::default() };
-            namespace.set_label(marks::MANAGED, "true");
-            namespace.set_label(marks::MANAGED_BY, marks::CONSOLE);
-            namespace.set_label(marks::POD_SECURITY, marks::RESTRICTED);
-            namespace.annotate(marks::OWNER, &identity.owner);
-            match self.catalog.commit(vec![Write::create(&namespace)?]).await {
-                Ok(_) | Err(StoreError::Exists(_)) => {}
-                Err(error) => return Err(error.into()),
+        if let (None, Proof::Owner(owner)) = (self.own_namespace(identity)?, &identity.proof) {
+            // The controller writes to the namespace too.
+            for _ in 0..ATTEMPTS {
+                match self.claim(&identity.namespace, owner).await {
+                    Err(error) if error.status == StatusCode::CONFLICT => {}
+                    Err(error) => return Err(error),
+                    Ok(()) => break,
+                }
             }
         }
         self.own_namespace(identity)?.ok_or_else(|| HttpError::unavailable("the tenant is being made; try again"))
     }
 
-    fn admit(&self, identity: &Identity) -> Result<()> {
+    /// Makes the namespace, or takes over one that an earlier console made.
+    async fn claim(&self, name: &str, owner: &str) -> Result<()> {
+        let earlier = self.catalog.store.get::<Namespace>("", name).await?;
+        let is_unclaimed = |it: &Namespace| it.annotation(marks::OWNER).is_none() && Tenant::of(it, Source::Watcher).is_console();
+        // Whoever has it, the catalog is about to say so.
+        if let Some(earlier) = earlier.as_ref().filter(|it| !is_unclaimed(it) || self.catalog.namespaces.get("", name).is_none()) {
+            let _ = tokio::time::timeout(READY_WAIT, self.catalog.namespaces.reached("", name, Some(earlier.version()))).await;
+            return Ok(());
+        }
+        self.admit(name, owner)?;
+        let mut namespace = earlier.clone().unwrap_or(Namespace { metadata: named("", name), ..Namespace::default() });
+        namespace.set_label(marks::MANAGED, "true");
+        namespace.set_label(marks::MANAGED_BY, marks::CONSOLE);
+        namespace.set_label(marks::POD_SECURITY, marks::RESTRICTED);
+        namespace.annotate(marks::OWNER, owner);
+        let write = if earlier.is_some() { Write::replace(&namespace) } else { Write::create(&namespace) };
+        Ok(self.catalog.commit(vec![write?]).await.map(drop)?)
+    }
+
+    fn admit(&self, name: &str, owner: &str) -> Result<()> {
         let namespaces = self.catalog.namespaces.all();
-        if namespaces.iter().any(|other| route_prefix(other.name()) == route_prefix(&identity.namespace)) {
+        if namespaces.iter().any(|other| other.name() != name && route_prefix(other.name()) == route_prefix(name)) {
             return Err(taken());
         }
         let owners = namespaces.iter().filter_map(|namespace| namespace.annotation(marks::OWNER));
         let (count, limit) =
             (owners.filter(|it| it.starts_with(DEMO_REALM)).count(), self.settings.demo_tenants.unwrap_or(0));
-        if count >= limit {
+        if owner.starts_with(DEMO_REALM) && count >= limit {
             let message =
                 format!("the server has {count} of {limit} demo tenants; its operator can raise --max-demo-tenants");
             return Err(HttpError::new(StatusCode::FORBIDDEN, message));

@@ -110,6 +110,12 @@ impl Shared {
         self.fleets.lock().get(namespace).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
+    /// How many cells each of a tenant's environments has. Jobs are limited by those who ask for them.
+    fn cell_counts(&self, namespace: &str) -> Vec<usize> {
+        let fleets = self.fleets.lock().get(namespace).cloned().unwrap_or_default();
+        fleets.iter().filter(|(group, _)| !group.is_job).map(|(_, fleet)| fleet.borrow().cells.len()).collect()
+    }
+
     /// Has a tenant's groups looked at again. `deployed` is an environment that is about to be called.
     fn review(self: &Arc<Self>, namespace: &str, deployed: Option<&str>) {
         self.fleets_of(namespace).iter().for_each(|fleet| fleet.send_modify(|_| ()));
@@ -129,10 +135,13 @@ impl Shared {
     }
 
     fn need(&self, group: &Group) -> Need {
-        let Group { namespace, tenant_uid, environment, language } = group;
+        let Group { namespace, tenant_uid, environment, language, is_job } = group;
         let record = self.registry.record(namespace);
         let is_served =
             record.is_some_and(|record| record.tenant.uid == *tenant_uid && record.phase != Phase::Deregistering);
+        if *is_job {
+            return if is_served { Need::OnDemand } else { Need::None };
+        }
         let runtime = self.catalog.environments.get(namespace, environment);
         let Some(runtime) = runtime.filter(|runtime| is_served && runtime.spec.language() == Some(*language)) else {
             return Need::None;
@@ -163,7 +172,7 @@ impl Part for Controller {
         self.0.review(&tenant.name, None);
         let fleets = self.0.fleets.lock().get(&tenant.name).cloned().unwrap_or_default();
         for (group, fleet) in fleets {
-            if fleet.borrow().trouble.is_some() {
+            if !group.is_job && fleet.borrow().trouble.is_some() {
                 let retried = self.ensure_cell(&group).await;
                 retried.map_err(|cause| format!("environment {} cannot get a cell: {cause}", group.environment))?;
             }

@@ -16,6 +16,8 @@ use crate::listener::Listener;
 
 const RETRY: Duration = Duration::from_secs(3);
 const GRACE_SLACK: Duration = Duration::from_secs(5);
+/// How long a job's cell waits for its job, whose owner may have gone.
+const JOB_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Manager {
     shared: Arc<Shared>,
@@ -75,22 +77,24 @@ impl Manager {
 
     fn circumstances(&self) -> Circumstances {
         let (Shared { catalog, settings, .. }, namespace) = (&*self.shared, &self.group.namespace);
-        let cells: Vec<_> = self.shared.fleets_of(namespace).iter().map(|fleet| fleet.borrow().cells.len()).collect();
+        let cells = self.shared.cell_counts(namespace);
         let environments = catalog.environments.list(namespace).len();
-        let is_first = settings.first_cell_is_free && self.fleet.borrow().cells.is_empty();
+        let is_first = (settings.first_cell_is_free || self.group.is_job) && self.fleet.borrow().cells.is_empty();
         Circumstances {
             need: self.shared.need(&self.group),
             room: settings.cells_per_tenant.saturating_sub(cells.iter().sum()).max(is_first.into()),
             reserved: environments.saturating_sub(cells.iter().filter(|&&count| count > 0).count()),
-            idle_timeout: settings.cell_idle_timeout,
+            idle_timeout: if self.group.is_job { JOB_IDLE_TIMEOUT } else { settings.cell_idle_timeout },
             now: Instant::now(),
         }
     }
 
     /// Has the tenant's record say whether the group can get a cell.
     fn report_trouble(&mut self, need: Need) {
-        self.fleet.send_if_modified(|fleet| need == Need::None && fleet.trouble.take().is_some());
-        let has_trouble = self.fleet.borrow().trouble.is_some();
+        // A job's trouble goes to its own log.
+        let is_moot = need == Need::None || self.group.is_job && self.fleet.borrow().cells.is_empty();
+        self.fleet.send_if_modified(|fleet| is_moot && fleet.trouble.take().is_some());
+        let has_trouble = !self.group.is_job && self.fleet.borrow().trouble.is_some();
         if std::mem::replace(&mut self.had_trouble, has_trouble) != has_trouble {
             self.shared.registry.nudge(&self.group.namespace, PartName::Executor);
         }
@@ -101,7 +105,8 @@ impl Manager {
     }
 
     async fn start(&self) {
-        let cell = self.cell(format!("{}-{:012x}", self.group.language, fastrand::u64(..1 << 48)));
+        let kind = if self.group.is_job { "-job" } else { "" };
+        let cell = self.cell(format!("{}{kind}-{:012x}", self.group.language, fastrand::u64(..1 << 48)));
         self.observe(&cell, CellState::Starting);
         let started = async {
             self.provisioned().await?;

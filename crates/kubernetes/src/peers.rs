@@ -1,22 +1,23 @@
 //! Questions between the platform's own roles, one to a connection. Pod addresses are reused, so both ends prove the
 //! platform's key first, as on a link to a cell.
 
+use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
-use meitner_cells::{Address, CellError, Demand, Group};
+use meitner_cells::{CellError, Demand, Group};
 use meitner_wire::handshake::{self, Side};
 use meitner_wire::{Frame, Key, Kind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 
 use crate::lease::Election;
 
 pub const PEER_PORT: u16 = 8082;
-const QUESTION_TIMEOUT: Duration = Duration::from_secs(5);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(250);
 /// A leader that has not answered by then may no longer be the leader.
 const LEADER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -24,8 +25,35 @@ const LEADER_TIMEOUT: Duration = Duration::from_secs(20);
 /// Yes, or why not.
 pub type Answer = Result<(), String>;
 
-fn peer_key(platform: &Key) -> Key {
-    platform.derive(&[b"peers"])
+/// Connects to another role.
+pub async fn dial(peer: impl ToSocketAddrs, key: &Key) -> io::Result<TcpStream> {
+    let connect = async { greet(TcpStream::connect(peer).await?, key, Side::Platform).await };
+    tokio::time::timeout(GREETING_TIMEOUT, connect).await?
+}
+
+/// Hands on each connection that another role makes, in a task of its own. It never returns.
+pub async fn accept<A>(listener: TcpListener, key: &Key, serve: impl Fn(TcpStream) -> A + Clone + Send + 'static)
+where
+    A: Future + Send,
+{
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(RETRY).await;
+            continue;
+        };
+        let (key, serve) = (key.clone(), serve.clone());
+        tokio::spawn(async move {
+            if let Ok(Ok(stream)) = tokio::time::timeout(GREETING_TIMEOUT, greet(stream, &key, Side::Agent)).await {
+                serve(stream).await;
+            }
+        });
+    }
+}
+
+async fn greet(mut stream: TcpStream, platform: &Key, side: Side) -> io::Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    handshake::shake(&mut stream, &platform.derive(&[b"peers"]), side).await.map_err(io::Error::other)?;
+    Ok(stream)
 }
 
 /// The outer error is a failure to get an answer.
@@ -35,7 +63,7 @@ pub(crate) async fn ask(
     question: &impl Serialize,
     limit: Duration,
 ) -> Result<Answer, String> {
-    let (mut inbox, outbox) = Address::Tcp(peer).connect(&peer_key(key)).await.map_err(|error| error.to_string())?;
+    let (mut inbox, outbox) = meitner_wire::framed(Box::new(dial(peer, key).await.map_err(|error| error.to_string())?));
     outbox.send(Frame::json(Kind::Call, 0, question));
     match tokio::time::timeout(limit, inbox.next()).await {
         Ok(Some(Ok(frame))) => frame.message().map_err(|error| error.to_string()),
@@ -49,34 +77,19 @@ where
     Q: DeserializeOwned + Send,
     A: Future<Output = Answer> + Send,
 {
-    let key = peer_key(key);
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(RETRY).await;
-            continue;
-        };
-        let (key, handler) = (key.clone(), handler.clone());
-        tokio::spawn(async move {
-            let (question, mut inbox, outbox) =
-                tokio::time::timeout(QUESTION_TIMEOUT, hear(stream, &key)).await.ok()??;
+    let serve = move |stream| {
+        let handler = handler.clone();
+        async move {
+            let (mut inbox, outbox) = meitner_wire::framed(Box::new(stream));
+            let question = tokio::time::timeout(GREETING_TIMEOUT, inbox.next()).await.ok()??.ok()?.message().ok()?;
             tokio::select! {
                 answer = handler(question) => outbox.send(Frame::json(Kind::Reply, 0, &answer)),
                 _ = inbox.next() => {}
             }
             Some(())
-        });
-    }
-}
-
-async fn hear<Q: DeserializeOwned>(
-    mut stream: TcpStream,
-    key: &Key,
-) -> Option<(Q, meitner_wire::Inbox, meitner_wire::Outbox)> {
-    stream.set_nodelay(true).ok()?;
-    handshake::shake(&mut stream, key, Side::Agent).await.ok()?;
-    let (mut inbox, outbox) = meitner_wire::framed(Box::new(stream));
-    let question = inbox.next().await?.ok()?.message().ok()?;
-    Some((question, inbox, outbox))
+        }
+    };
+    accept(listener, key, serve).await;
 }
 
 /// The controller that leads, as routers reach it.

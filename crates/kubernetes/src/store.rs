@@ -76,6 +76,7 @@ impl Cluster {
             ApiError::Refused { code: 403, message, .. } if message.contains("exceeded quota") => {
                 StoreError::OverQuota(message)
             }
+            ApiError::Refused { code: 400 | 413 | 422, message, .. } => StoreError::Invalid(message),
             other => unavailable(other),
         })
     }

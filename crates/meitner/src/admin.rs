@@ -1,7 +1,7 @@
-//! The admin port: health, metrics and the tenant registry. It only reads.
+//! The admin port: health, metrics, the tenant registry, and beside a console the operator's API.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use axum::Json;
 use axum::extract::{Path, Request};
@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use meitner_console::{Console, OPERATOR_PATH};
 use meitner_router::{HttpError, Router};
 use meitner_tenancy::Registry;
 use prometheus_client::encoding::text;
@@ -29,11 +30,14 @@ impl Readiness {
     }
 }
 
-pub fn handler(registry: Arc<Registry>, router: Option<&Router>, readiness: Readiness) -> impl Handler + use<> {
+/// The console of this process, once it has one.
+pub type Operated = Arc<OnceLock<Arc<Console>>>;
+
+pub fn handler(registry: Arc<Registry>, router: &Router, readiness: Readiness, console: Operated) -> impl Handler + use<> {
     let mut metrics = prometheus_client::registry::Registry::default();
     metrics.register_collector(Box::new(Footprint));
     registry.export_metrics(&mut metrics);
-    router.into_iter().for_each(|router| router.export_metrics(&mut metrics));
+    router.export_metrics(&mut metrics);
     let ready = async move || {
         readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))
     };
@@ -56,5 +60,10 @@ pub fn handler(registry: Arc<Registry>, router: Option<&Router>, readiness: Read
             HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes only GET")
         })
         .fallback(async || HttpError::not_found("no such path; try /healthz, /readyz, /metrics or /debug/tenants"));
-    move |request: Request| async move { routes.call(request).await.into_response() }
+    move |request: Request| async move {
+        match console.get().filter(|_| request.uri().path().starts_with(OPERATOR_PATH)) {
+            Some(console) => console.serve_operator(request).await,
+            None => routes.call(request).await.into_response(),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The binary as the agent of a cell: in a sandbox, or as the first process of a pod.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -31,6 +32,9 @@ pub struct Options {
     /// The pod's limit, in bytes
     #[arg(long)]
     memory: u64,
+    /// Run a build or a check
+    #[arg(long)]
+    job: bool,
 }
 
 fn on_one_thread(agent: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
@@ -49,6 +53,15 @@ fn prompt(stream: TcpStream) -> Box<dyn Stream> {
     boxed(stream)
 }
 
+/// The binary as an instance. Its socket is its stdin, which unlike a bare descriptor can be taken safely.
+pub fn run_instance<S: Future<Output = std::io::Result<()>>>(
+    serve: fn(std::os::unix::net::UnixStream) -> S,
+) -> anyhow::Result<()> {
+    let socket = std::io::stdin().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    on_one_thread(async { Ok(serve(socket.into()).await?) })
+}
+
 pub fn run_confined(Confined { config, listener, console }: Confined) -> anyhow::Result<()> {
     listener.set_nonblocking(true)?;
     console.set_nonblocking(true)?;
@@ -61,7 +74,7 @@ pub fn run_confined(Confined { config, listener, console }: Confined) -> anyhow:
     })
 }
 
-pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Result<()> {
+pub fn run_in_pod(Options { language, console, memory, job }: Options) -> anyhow::Result<()> {
     // Keeps instances out of the agent's memory and descriptors.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     crate::process::allow_many_files();
@@ -81,13 +94,14 @@ pub fn run_in_pod(Options { language, console, memory }: Options) -> anyhow::Res
         };
 
         let [runtime, packages, scratch] = [RUNTIME_DIR, PACKAGES_DIR, SCRATCH_DIR].map(Path::new);
-        let layout =
-            Layout { executable: &meitner_runtimes::interpreter_in_image(language), runtime, packages, scratch };
+        let (program, executable) = (&std::env::current_exe()?, &meitner_runtimes::interpreter_in_image(language));
+        let layout = Layout { program, executable, options: &[], runtime, packages, scratch };
         let cgroups = ["/sys/fs/cgroup/memory", "/sys/fs/cgroup"].map(PathBuf::from);
         let config = AgentConfig {
             identity,
-            launch: meitner_runtimes::launch(language, &layout, memory),
+            launch: meitner_runtimes::launch(language, job, &layout, memory),
             code_dir: CODE_DIR.into(),
+            mounts_dir: "/".into(),
             memory_cgroup: cgroups.into_iter().find(|folder| folder.join("memory.stat").exists()),
             memory_bytes: memory,
             cpus: std::thread::available_parallelism()?.get().try_into()?,

@@ -7,11 +7,13 @@ mod http;
 mod options;
 mod process;
 mod standalone;
+mod tenant;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use meitner_runtimes::{BINARY_COMMAND, JOB_COMMAND};
 use meitner_sandbox::keeper;
 use tracing_appender::non_blocking::NonBlockingBuilder;
 
@@ -33,7 +35,10 @@ struct Cli {
 enum Command {
     /// Run the whole platform on this machine
     #[command(after_help = "Example:\n  meitner serve --demo")]
-    Serve(standalone::Options),
+    Serve(Box<standalone::Options>),
+    /// Manage tenants, as the operator
+    #[command(subcommand)]
+    Tenant(tenant::Command),
     /// Run the router of a Kubernetes installation
     Router(cluster::router::Options),
     /// Run the controller of a Kubernetes installation
@@ -45,6 +50,10 @@ enum Command {
     /// Run the agent in a cell's pod
     #[command(hide = true)]
     Agent(agent::Options),
+    #[command(name = JOB_COMMAND, hide = true)]
+    Job,
+    #[command(name = BINARY_COMMAND, hide = true)]
+    Binary,
 }
 
 fn main() -> ExitCode {
@@ -53,12 +62,15 @@ fn main() -> ExitCode {
         return keeper::run(|confined| report(agent::run_confined(confined)));
     }
     report(match Cli::parse().command {
-        Command::Serve(options) => run(standalone::serve(options)),
+        Command::Serve(options) => run(standalone::serve(*options)),
         Command::Router(options) => run(cluster::router::serve(options)),
         Command::Controller(options) => run(cluster::controller::serve(options)),
         Command::Console(options) => run(cluster::console::serve(options)),
+        Command::Tenant(command) => run(tenant::run(command)),
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => agent::run_in_pod(options),
+        Command::Job => agent::run_instance(meitner_native::job::serve),
+        Command::Binary => agent::run_instance(meitner_native::binary::serve),
     })
 }
 
@@ -66,6 +78,8 @@ fn run(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     // On a thread of its own, and lossy: a reader that falls behind must not hold up calls.
     let (log, _flush) = NonBlockingBuilder::default().buffered_lines_limit(LOG_BACKLOG_LINES).finish(std::io::stderr());
     tracing_subscriber::fmt().with_writer(log).with_target(false).init();
+    #[expect(deprecated, reason = "the Kubernetes client uses it too, and one TLS stack is enough")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     process::allow_many_files();
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(server);

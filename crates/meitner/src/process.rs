@@ -1,5 +1,8 @@
 //! The server as a process: its limits, its footprint and its signals.
 
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::time::Duration;
 
 use prometheus_client::collector::Collector;
@@ -8,12 +11,15 @@ use prometheus_client::metrics::MetricType;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::http::Servers;
-
 /// The usual soft limit of 1,024 descriptors is a few hundred connections and cells.
 pub fn allow_many_files() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// Creates a file that only its owner can read, whatever the folder and the umask allow.
+pub fn private_file(path: &Path) -> std::io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
 /// The process's memory, descriptors and tasks, as metrics.
@@ -58,10 +64,10 @@ impl Signals {
     }
 
     /// Waits for running requests. Another signal ends the wait.
-    pub async fn drain(&mut self, servers: &Servers, timeout: Duration) {
+    pub async fn drain(&mut self, drained: impl Future, timeout: Duration) {
         tracing::info!("stopping when running calls have finished; signal again to stop now");
         tokio::select! {
-            () = servers.drain() => {}
+            _ = drained => {}
             () = self.next() => {}
             () = tokio::time::sleep(timeout) => tracing::warn!("calls were still running after {timeout:?}"),
         }

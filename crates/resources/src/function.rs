@@ -112,6 +112,14 @@ impl FunctionSpec {
         self.package.packageref.as_ref().and_then(|reference| given(&reference.name)).unwrap_or_default()
     }
 
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().flatten().map(|reference| reference.name.as_str())
+    }
+
+    pub fn config_map_names(&self) -> impl Iterator<Item = &str> {
+        self.configmaps.iter().flatten().map(|reference| reference.name.as_str())
+    }
+
     pub fn entrypoint(&self) -> Option<&str> {
         given(&self.package.function_name)
     }
@@ -153,5 +161,9 @@ impl Function {
     /// The function's environment variables.
     pub fn env(&self) -> Result<BTreeMap<String, String>, serde_json::Error> {
         self.annotation(marks::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)
+    }
+
+    pub fn expires_at(&self) -> Option<jiff::Timestamp> {
+        self.annotation(marks::EXPIRES_AT)?.parse().ok()
     }
 }

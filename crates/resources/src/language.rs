@@ -8,15 +8,24 @@ use serde::{Deserialize, Serialize};
 pub enum Language {
     Python,
     Nodejs,
+    Go,
+    Php,
+    Ruby,
+    /// Any script or program, run once for each call.
+    Binary,
 }
 
 impl Language {
-    pub const ALL: [Self; 2] = [Self::Python, Self::Nodejs];
+    pub const ALL: [Self; 6] = [Self::Python, Self::Nodejs, Self::Go, Self::Php, Self::Ruby, Self::Binary];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Python => "python",
             Self::Nodejs => "nodejs",
+            Self::Go => "go",
+            Self::Php => "php",
+            Self::Ruby => "ruby",
+            Self::Binary => "binary",
         }
     }
 
@@ -36,9 +45,8 @@ impl Language {
         match (segments.next()?.split(':').next()?, segments.next()?) {
             (name, "meitner") => Self::named(name),
             (name, "fission") => match name.split_once("-env")? {
-                ("python", _) => Some(Self::Python),
                 ("node", _) => Some(Self::Nodejs),
-                _ => None,
+                (name, _) => Self::named(name),
             },
             _ => None,
         }
@@ -48,14 +56,56 @@ impl Language {
         match self {
             Self::Python => "main.main",
             Self::Nodejs => "main",
+            Self::Go => "Handler",
+            Self::Php | Self::Ruby => "handler",
+            Self::Binary => "",
         }
+    }
+
+    /// Of its source files, the usual one first.
+    pub fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::Python => &["py"],
+            Self::Nodejs => &["js", "mjs", "cjs"],
+            Self::Go => &["go"],
+            Self::Php => &["php"],
+            Self::Ruby => &["rb"],
+            Self::Binary => &["sh"],
+        }
+    }
+
+    pub fn has_file(self, path: &str) -> bool {
+        path.rsplit_once('.').is_some_and(|(_, extension)| self.extensions().contains(&extension))
+    }
+
+    /// The name for code that is a single file.
+    pub fn file_name(self) -> String {
+        format!("main.{}", self.extensions()[0])
+    }
+
+    /// The file at an archive's root that asks for a build.
+    pub fn manifest(self) -> &'static str {
+        match self {
+            Self::Python => "requirements.txt",
+            Self::Nodejs => "package.json",
+            Self::Go => "go.mod",
+            Self::Php => "composer.json",
+            Self::Ruby => "Gemfile",
+            Self::Binary => "build.sh",
+        }
+    }
+
+    /// Whether all its code needs a build.
+    pub fn is_compiled(self) -> bool {
+        self == Self::Go
     }
 
     /// How many calls the console lets one instance run at once.
     pub fn calls_per_instance(self) -> u32 {
         match self {
-            Self::Python => 1,
-            Self::Nodejs => 256,
+            Self::Python | Self::Php | Self::Ruby => 1,
+            Self::Nodejs | Self::Go => 256,
+            Self::Binary => 32,
         }
     }
 }

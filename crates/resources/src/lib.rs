@@ -3,6 +3,7 @@
 //! Fission's CLI writes `""`, `0` or `null` for what is unset. Fields keep what was written, so that an object reads
 //! back as it was stored; their accessors apply the defaults.
 
+pub mod admission;
 mod environment;
 mod function;
 mod language;
@@ -12,12 +13,13 @@ mod package;
 pub mod quantity;
 mod quota;
 pub mod rules;
+pub mod schedule;
 mod triggers;
 
 pub use environment::*;
 pub use function::*;
 pub use k8s_openapi::ByteString;
-pub use k8s_openapi::api::core::v1::Namespace;
+pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 pub use language::Language;
 pub use object::{ApiVersion, Kind, Object, Reference, named};

@@ -18,8 +18,18 @@ pub const OWNER: &str = "meitner.io/owner";
 pub const PUBLIC: &str = "meitner.io/public";
 /// Annotation on a Function: its environment variables, as a JSON object.
 pub const ENV: &str = "meitner.io/env";
-/// Annotation on a Function: when the console last changed it.
+/// Annotation on a Function or TimeTrigger: when the console last changed it.
 pub const UPDATED_AT: &str = "meitner.io/updated-at";
+/// Annotation on a Function of a console tenant: when it is deleted, in RFC 3339.
+pub const EXPIRES_AT: &str = "meitner.io/expires-at";
+/// Annotation on a Function: the code that takes over once it has been built, as JSON.
+pub const NEXT: &str = "meitner.io/next";
+/// Annotation on a Package that was uploaded as an archive: the file's name.
+pub const ARCHIVE_FILENAME: &str = "meitner.io/archive-filename";
+/// Annotation on a Package: the folder in its source that is built, such as `project/`.
+pub const SOURCE_ROOT: &str = "meitner.io/source-root";
+/// Annotation on a TimeTrigger: an IANA time zone.
+pub const TIME_ZONE: &str = "meitner.io/time-zone";
 
 /// Annotations on a tenant's Namespace: its phase, its last error, and its parts as JSON.
 pub const PHASE: &str = "meitner.io/phase";

@@ -61,6 +61,14 @@ pub trait Object: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clo
     fn annotate(&mut self, key: &str, value: impl Into<String>) {
         self.meta_mut().annotations.get_or_insert_default().insert(key.into(), value.into());
     }
+
+    /// `None` removes it.
+    fn set_annotation(&mut self, key: &str, value: Option<String>) {
+        match value {
+            Some(value) => self.annotate(key, value),
+            None => drop(self.meta_mut().annotations.as_mut().map(|annotations| annotations.remove(key))),
+        }
+    }
 }
 
 impl<T> Object for T where T: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clone + Send + Sync + 'static {}

@@ -93,9 +93,61 @@ impl Archive {
     }
 }
 
+/// Where a package's build stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BuildStatus {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    None,
+}
+
+impl BuildStatus {
+    pub const ALL: [Self; 5] = [Self::Pending, Self::Running, Self::Succeeded, Self::Failed, Self::None];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::None => "none",
+        }
+    }
+}
+
 impl Package {
     pub fn deployment(&self) -> Option<Content<'_>> {
         self.spec.deployment.as_ref()?.content()
+    }
+
+    pub fn source(&self) -> Option<Content<'_>> {
+        self.spec.source.as_ref()?.content()
+    }
+
+    /// With no source there is nothing to build, whatever the status says: the CRD's default is `pending`.
+    pub fn build_status(&self) -> BuildStatus {
+        let written = self.status.as_ref().and_then(|status| given(&status.buildstatus));
+        match BuildStatus::ALL.into_iter().find(|status| written == Some(status.as_str())) {
+            _ if self.source().is_none() => BuildStatus::None,
+            Some(status) => status,
+            None if self.deployment().is_some() => BuildStatus::None,
+            None => BuildStatus::Pending,
+        }
+    }
+
+    pub fn is_building(&self) -> bool {
+        matches!(self.build_status(), BuildStatus::Pending | BuildStatus::Running)
+    }
+
+    pub fn build_log(&self) -> &str {
+        self.status.as_ref().and_then(|status| given(&status.buildlog)).unwrap_or_default()
+    }
+
+    pub fn set_status(&mut self, status: BuildStatus, log: Option<String>, now: jiff::Timestamp) {
+        let buildstatus = Some(status.as_str().into());
+        self.status = Some(PackageStatus { buildstatus, buildlog: log, last_update_timestamp: Some(Time(now)) });
     }
 
     /// The digests of the stored archives that this package refers to.
@@ -104,10 +156,10 @@ impl Package {
         archives.filter_map(|archive| archive.url.as_deref()?.strip_prefix(STORED_SCHEME))
     }
 
-    /// Drops the bulky fields, for copies that are kept in memory.
+    /// Drops the bulky fields, for copies that are kept in memory. A literal keeps a byte, to show that it is there.
     pub fn strip_content(&mut self) {
         for archive in self.spec.source.iter_mut().chain(&mut self.spec.deployment) {
-            archive.literal = None;
+            archive.literal = archive.literal.take().map(|bytes| ByteString(bytes.0.iter().take(1).copied().collect()));
         }
         if let Some(status) = &mut self.status {
             status.buildlog = None;

@@ -6,6 +6,13 @@ pub struct Quota {
     pub functions: usize,
     pub packages: usize,
     pub http_triggers: usize,
+    pub time_triggers: usize,
+    pub secrets: usize,
+    pub tokens: usize,
+    /// Of each kind that has no number of its own.
+    pub other_objects: usize,
+    /// In archives.
+    pub stored_bytes: u64,
     pub pods: u64,
     pub requested_millicores: u64,
     pub max_millicores: u64,

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Function, MAX_TIMEOUT_SECONDS, Object};
+use jiff::SignedDuration;
+
+use crate::MAX_TIMEOUT_SECONDS;
 
 /// Leaves room for `-route` in a label of 63 characters.
 pub const MAX_FUNCTION_NAME: usize = 57;
@@ -10,6 +12,7 @@ pub const MAX_LABEL: usize = 63;
 const MAX_ROUTE: usize = 512;
 const MAX_ENTRYPOINT: usize = 256;
 const MAX_ENV_BYTES: usize = 16 * 1024;
+const MAX_TTL_DAYS: i64 = 3650;
 const METHODS: [&str; 9] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
 
 #[derive(Debug, thiserror::Error)]
@@ -19,16 +22,67 @@ pub struct Invalid {
     rule: String,
 }
 
-fn require(holds: bool, field: &'static str, rule: impl Into<String>) -> Result<(), Invalid> {
+impl Invalid {
+    pub(crate) fn new(field: &'static str, rule: impl ToString) -> Self {
+        Self { field, rule: rule.to_string() }
+    }
+}
+
+pub(crate) fn require(holds: bool, field: &'static str, rule: impl Into<String>) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid { field, rule: rule.into() }) }
 }
 
 /// Whether the text is a DNS-1123 label.
 pub fn is_label(text: &str) -> bool {
-    (1..=MAX_LABEL).contains(&text.len())
+    text.len() <= MAX_LABEL && is_word(text)
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty()
         && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         && !text.starts_with('-')
         && !text.ends_with('-')
+}
+
+pub fn label(field: &'static str, text: &str) -> Result<(), Invalid> {
+    let rule = format!("must be 1 to {MAX_LABEL} lower-case letters, digits and '-', with no '-' at either end");
+    require(is_label(text), field, rule)
+}
+
+/// The name of a Secret or ConfigMap, or a host's.
+pub fn subdomain(field: &'static str, text: &str) -> Result<(), Invalid> {
+    let rule = "must be up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at either end";
+    require(text.len() <= 253 && text.split('.').all(is_word), field, rule)
+}
+
+/// A key of a Secret or ConfigMap, which becomes a file's name.
+pub fn data_key(key: &str) -> Result<(), Invalid> {
+    let is_key = (1..=253).contains(&key.len())
+        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        && key != "."
+        && !key.starts_with("..");
+    require(is_key, "data", format!("key {key:.64?} must be up to 253 letters, digits and -_. and not start with '..'"))
+}
+
+/// A lifetime such as `30m`, `12h` or `7d`.
+pub fn ttl(text: &str) -> Result<SignedDuration, Invalid> {
+    let minutes = [("m", 1), ("h", 60), ("d", 24 * 60)].into_iter().find_map(|(unit, minutes)| {
+        let digits = text.strip_suffix(unit).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?;
+        digits.parse::<i64>().ok()?.checked_mul(minutes)
+    });
+    let rule = format!("must be a positive whole number and m, h or d, such as 30m, and at most {MAX_TTL_DAYS}d");
+    let minutes = minutes.filter(|minutes| (1..=MAX_TTL_DAYS * 24 * 60).contains(minutes));
+    minutes.map(SignedDuration::from_mins).ok_or(Invalid::new("ttl", rule))
+}
+
+pub fn method(method: &str) -> Result<(), Invalid> {
+    require(METHODS.contains(&method), "method", format!("must be one of {}", METHODS.join(", ")))
+}
+
+pub fn subpath(subpath: &str) -> Result<(), Invalid> {
+    let is_url = subpath.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-._~:@+=,?&%!$'()*;".contains(&byte));
+    let rule = format!("must be a path and query of at most {MAX_ROUTE} characters, percent-encoded");
+    require(is_url && subpath.len() <= MAX_ROUTE, "subpath", rule)
 }
 
 pub fn function_name(name: &str) -> Result<(), Invalid> {
@@ -87,18 +141,4 @@ pub fn env(variables: &BTreeMap<String, String>) -> Result<(), Invalid> {
     }
     let size = serde_json::to_vec(variables).map_or(usize::MAX, |json| json.len());
     require(size <= MAX_ENV_BYTES, "env", format!("must be at most {} KiB as JSON", MAX_ENV_BYTES / 1024))
-}
-
-/// What must hold before a function runs, however it was written.
-pub fn function(function: &Function) -> Result<(), Invalid> {
-    let spec = &function.spec;
-    let is_own = |namespace: &str| namespace.is_empty() || namespace == function.namespace();
-    let package = spec.package.packageref.as_ref().and_then(|reference| reference.namespace.as_deref());
-    require(is_own(&spec.environment.namespace), "environment", "must be in the function's own namespace")?;
-    require(package.is_none_or(is_own), "package", "must be in the function's own namespace")?;
-    require(is_label(spec.package_name()), "package", "must name a Package")?;
-    entrypoint(spec.entrypoint().unwrap_or_default())?;
-    env(&function
-        .env()
-        .map_err(|error| Invalid { field: "env", rule: format!("must be an object of text: {error}") })?)
 }

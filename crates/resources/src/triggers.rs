@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
+use crate::schedule::{Schedule, ScheduleError};
 use crate::{Object, given, marks};
 
 /// The function that a trigger calls, always in the trigger's own namespace.
@@ -96,6 +97,30 @@ pub struct TimeTriggerSpec {
     pub method: Option<String>,
     #[schemars(extend("default" = "/"))]
     pub subpath: Option<String>,
+}
+
+impl TimeTriggerSpec {
+    pub fn method(&self) -> &str {
+        given(&self.method).unwrap_or("POST")
+    }
+
+    /// The path and query that the function sees.
+    pub fn path(&self) -> String {
+        let subpath = given(&self.subpath).unwrap_or_default();
+        format!("/{}", subpath.strip_prefix('/').unwrap_or(subpath))
+    }
+}
+
+impl TimeTrigger {
+    /// When its present schedule began. It is stored, so that every scheduler finds the same ticks.
+    pub fn since(&self) -> jiff::Timestamp {
+        let updated = self.annotation(marks::UPDATED_AT).and_then(|time| time.parse().ok());
+        updated.max(self.metadata.creation_timestamp.as_ref().map(|time| time.0)).unwrap_or_default()
+    }
+
+    pub fn schedule(&self) -> Result<Schedule, ScheduleError> {
+        Schedule::parse(&self.spec.cron, self.annotation(marks::TIME_ZONE), self.since())
+    }
 }
 
 resource! {

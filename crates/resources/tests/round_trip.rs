@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use meitner_resources::admission::Admissible;
 use meitner_resources::*;
 use serde_json::{Value, json};
 
@@ -63,7 +64,7 @@ fn zero_values_mean_the_defaults() {
 
 #[test]
 fn a_function_cannot_refer_to_another_namespace() {
-    assert!(rules::function(&function("shop")).is_ok());
-    let refusal = rules::function(&function("bank")).unwrap_err();
+    assert!(function("shop").check().is_ok());
+    let refusal = function("bank").check().unwrap_err();
     assert_eq!(refusal.to_string(), "package must be in the function's own namespace");
 }

@@ -100,6 +100,7 @@ impl From<StoreError> for HttpError {
             StoreError::Exists(_) | StoreError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
             StoreError::NotFound(_) => Self::not_found(error),
             StoreError::OverQuota(_) => Self::new(StatusCode::FORBIDDEN, error),
+            StoreError::Invalid(_) => Self::bad_request(error),
             StoreError::Malformed(_) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
             StoreError::Unavailable(_) => Self::unavailable(error),
         }

@@ -14,7 +14,7 @@ mod table;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use call::{Answered, Delivery, Peer, read_body};
+pub use call::{Answered, Delivery, FromTrigger, Job, Log, Peer, read_body, read_body_within};
 use directory::Directory;
 pub use error::HttpError;
 use meitner_cells::{Cells, Demand};

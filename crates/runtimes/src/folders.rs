@@ -28,7 +28,10 @@ pub fn unpack(embedded: &Dir<'_>, cache: &Path, name: &str) -> io::Result<PathBu
         for file in files {
             let path = staging.path().join(file.path());
             path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(path, file.contents())?;
+            fs::write(&path, file.contents())?;
+            if file.path().starts_with("bin") {
+                fs::set_permissions(path, Permissions::from_mode(0o755))?;
+            }
         }
         publish(staging.path(), &folder)?;
     }

@@ -11,12 +11,16 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use meitner_resources::Language;
-use meitner_wire::Launch;
+use meitner_wire::{Launch, Start};
 use recipe::Recipe;
 use serde::Deserialize;
 use tokio::process::Command;
 
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(600);
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// The commands that make the `meitner` binary an instance.
+pub const JOB_COMMAND: &str = "cell-job";
+pub const BINARY_COMMAND: &str = "cell-binary";
 
 /// A runtime that is ready to run on this machine.
 #[derive(Clone, Debug)]
@@ -36,6 +40,12 @@ pub struct Interpreter {
     pub version: String,
     pub mounts: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// What a job needs besides.
+    #[serde(default)]
+    pub tools: Vec<PathBuf>,
+    /// Arguments that come before those of `main`.
+    #[serde(default)]
+    pub options: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -81,32 +91,51 @@ pub fn interpreter_in_image(language: Language) -> PathBuf {
 
 /// Where a cell sees a runtime.
 pub struct Layout<'a> {
+    /// The `meitner` binary.
+    pub program: &'a Path,
     pub executable: &'a Path,
+    pub options: &'a [String],
     pub runtime: &'a Path,
     pub packages: &'a Path,
     pub scratch: &'a Path,
 }
 
-/// How an agent starts the runtime, in a cell with this much memory.
-pub fn launch(language: Language, layout: &Layout<'_>, memory_bytes: u64) -> Launch {
+/// How an agent starts the runtime, or a job, in a cell with this much memory.
+pub fn launch(language: Language, is_job: bool, layout: &Layout<'_>, memory_bytes: u64) -> Launch {
     let recipe = Recipe::of(language);
     let text = |path: &Path| path.display().to_string();
-    let mut args = (recipe.main_options)(memory_bytes);
-    args.push(text(&recipe.script_path(layout.runtime, "main")));
-    let env = [
+    let mut env = vec![
         ("MEITNER_PACKAGES", text(layout.packages)),
         ("HOME", text(layout.scratch)),
         ("TMPDIR", text(layout.scratch)),
-        ("PATH", "/usr/local/bin:/usr/bin:/bin".into()),
+        ("PATH", SYSTEM_PATH.into()),
         ("LANG", "C.UTF-8".into()),
     ];
+    let (program, args, start) = if is_job {
+        env.extend([
+            ("PATH", format!("{}/bin:{}/.local/bin:{SYSTEM_PATH}", text(layout.runtime), text(layout.scratch))),
+            ("MEITNER_RUNTIME", text(layout.runtime)),
+            ("MEITNER_INTERPRETER", text(layout.executable)),
+        ]);
+        (layout.program, vec![JOB_COMMAND.into()], Start::Job)
+    } else if language == Language::Binary {
+        (layout.program, vec![BINARY_COMMAND.into()], recipe.start)
+    } else if recipe.start == Start::Compiled {
+        // Told the limit, Go collects garbage before the cell runs out.
+        env.push(("GOMEMLIMIT", (memory_bytes / 3 * 2).to_string()));
+        (layout.executable, Vec::new(), recipe.start)
+    } else {
+        let main = text(&recipe.script_path(layout.runtime, "main"));
+        (layout.executable, [layout.options, &(recipe.main_options)(memory_bytes), &[main]].concat(), recipe.start)
+    };
     Launch {
-        program: layout.executable.into(),
+        program: program.into(),
         args,
-        env: BTreeMap::from(env.map(|(name, value)| (name.into(), value))),
+        env: BTreeMap::from_iter(env.into_iter().map(|(name, value)| (name.into(), value))),
         folder: layout.scratch.into(),
-        forks: recipe.forks,
-        file_name: format!("main.{}", recipe.extension),
+        start,
+        socket_fd: if program == layout.program { 0 } else { 3 },
+        file_name: language.file_name(),
     }
 }
 

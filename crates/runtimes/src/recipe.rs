@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use meitner_resources::Language;
+use meitner_wire::Start;
 use tokio::process::Command;
 
 pub struct Recipe {
     pub files: Dir<'static>,
+    /// Of `probe`, `fetch` and `main`. The shell runs those that end in `sh`.
     pub extension: &'static str,
     /// The file that pins the base packages.
     pub pins: &'static str,
@@ -20,7 +22,7 @@ pub struct Recipe {
     pub main_options: fn(u64) -> Vec<String>,
     /// Its arguments for compiling a folder, which cells cannot write to.
     pub precompile: Option<&'static [&'static str]>,
-    pub forks: bool,
+    pub start: Start,
 }
 
 static PYTHON: Recipe = Recipe {
@@ -32,7 +34,7 @@ static PYTHON: Recipe = Recipe {
     options: &["-I"],
     main_options: |_| ["-I", "-S", "-u"].map(String::from).into(),
     precompile: Some(&["-I", "-S", "-m", "compileall", "-q"]),
-    forks: true,
+    start: Start::Forked,
 };
 
 static NODEJS: Recipe = Recipe {
@@ -45,7 +47,56 @@ static NODEJS: Recipe = Recipe {
     // Told the limit, V8 collects garbage before the cell runs out.
     main_options: |bytes| vec![format!("--max-old-space-size={}", (bytes >> 20) * 2 / 3)],
     precompile: None,
-    forks: false,
+    start: Start::Spawned,
+};
+
+static GO: Recipe = Recipe {
+    files: include_dir!("$CARGO_MANIFEST_DIR/../../runtimes/go/src"),
+    extension: "sh",
+    pins: "fetch.sh",
+    program: "go",
+    advice: "Go 1.22 or newer (https://go.dev/doc/install)",
+    options: &[],
+    main_options: |_| Vec::new(),
+    precompile: None,
+    start: Start::Compiled,
+};
+
+static PHP: Recipe = Recipe {
+    files: include_dir!("$CARGO_MANIFEST_DIR/../../runtimes/php/src"),
+    extension: "php",
+    pins: "packages/composer.json",
+    program: "php",
+    advice: "PHP 8.1 or newer (on Debian or Ubuntu: apt install php-cli php-monolog php-guzzlehttp-psr7 composer unzip)",
+    options: &["-d", "display_errors=stderr"],
+    main_options: |_| Vec::new(),
+    precompile: None,
+    start: Start::Spawned,
+};
+
+static RUBY: Recipe = Recipe {
+    files: include_dir!("$CARGO_MANIFEST_DIR/../../runtimes/ruby/src"),
+    extension: "rb",
+    pins: "rack-version",
+    program: "ruby",
+    advice: "Ruby 3.1 or newer (on Debian or Ubuntu: apt install ruby ruby-dev ruby-rack)",
+    options: &[],
+    main_options: |_| Vec::new(),
+    precompile: None,
+    start: Start::Forked,
+};
+
+/// Its `main` is the `meitner` binary.
+static BINARY: Recipe = Recipe {
+    files: include_dir!("$CARGO_MANIFEST_DIR/../../runtimes/binary/src"),
+    extension: "sh",
+    pins: "fetch.sh",
+    program: "sh",
+    advice: "a shell",
+    options: &[],
+    main_options: |_| Vec::new(),
+    precompile: None,
+    start: Start::Spawned,
 };
 
 impl Recipe {
@@ -53,6 +104,10 @@ impl Recipe {
         match language {
             Language::Python => &PYTHON,
             Language::Nodejs => &NODEJS,
+            Language::Go => &GO,
+            Language::Php => &PHP,
+            Language::Ruby => &RUBY,
+            Language::Binary => &BINARY,
         }
     }
 
@@ -61,7 +116,7 @@ impl Recipe {
     }
 
     pub fn script(&self, interpreter: &Path, folder: &Path, name: &str) -> Command {
-        let mut command = Command::new(interpreter);
+        let mut command = Command::new(if self.extension == "sh" { "/bin/sh".as_ref() } else { interpreter });
         command.args(self.options).arg(self.script_path(folder, name));
         command
     }

@@ -1,13 +1,10 @@
 //! The platform's hold on one keeper.
 
-use std::io::IoSlice;
-use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -45,11 +42,7 @@ impl Keeper {
             .to("start a keeper")?;
         tokio::spawn(log(pipe::Receiver::from_owned_fd(output.into()).to("read a pipe")?, tenant.to_owned()));
 
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut attached = SendAncillaryBuffer::new(&mut space);
-        attached.push(SendAncillaryMessage::ScmRights(for_agent));
-        rustix::net::sendmsg(&control, &[IoSlice::new(b" ")], &mut attached, SendFlags::NOSIGNAL)
-            .to("reach the keeper")?;
+        meitner_wire::send_descriptors(&control, for_agent).to("reach the keeper")?;
         let control = control.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(control));
 
         let mut keeper = Self { process, control: control.to("reach the keeper")? };

@@ -32,7 +32,7 @@ async fn attempt(confinement: Confinement) -> Result<()> {
 }
 
 fn namespaces(network: Network, size: &CellSize) -> Confinement {
-    Confinement::Namespaces(Namespaces { moved: Vec::new(), hidden: Vec::new(), memory_bytes: size.max_bytes, network })
+    Confinement::Namespaces(Namespaces { moved: Vec::new(), hidden: Vec::new(), memory_bytes: size.max_bytes, is_job: false, network })
 }
 
 async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
@@ -40,7 +40,7 @@ async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
     let program = std::env::split_paths(&path).map(|folder| folder.join("pasta")).find(|path| path.is_file());
     let program =
         program.ok_or(SandboxError::Reported("pasta is not installed; its package is called passt".into()))?;
-    let network = Network::Pasta { program, allowed: allowed.into() };
+    let network = Network::Pasta { program, allowed: allowed.into(), services: Vec::new() };
     attempt(namespaces(network.clone(), size)).await.map(|()| network)
 }
 

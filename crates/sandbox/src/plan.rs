@@ -3,6 +3,7 @@
 //! One byte carries the agent's descriptors, then comes the plan as a line of JSON. The answer is a line: [`READY`], or
 //! the cause of failure. After that any byte asks the cell to stop, and the end of the stream kills it.
 
+use std::net::SocketAddrV4;
 use std::path::PathBuf;
 
 use ipnet::Ipv4Net;
@@ -40,6 +41,7 @@ pub struct Namespaces {
     /// Folders beneath readable ones that must look empty.
     pub hidden: Vec<PathBuf>,
     pub memory_bytes: u64,
+    pub is_job: bool,
     pub network: Network,
 }
 
@@ -47,10 +49,11 @@ pub struct Namespaces {
 pub enum Network {
     /// Only the cell's own loopback.
     None,
-    /// A way out to public addresses and to `allowed`.
+    /// A way out to public addresses, to `allowed`, and by TCP to `services`.
     Pasta {
         program: PathBuf,
         allowed: Vec<Ipv4Net>,
+        services: Vec<SocketAddrV4>,
     },
     Host,
 }

@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddrV4;
 use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -7,13 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::join_all;
 use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
     Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, PACKAGES_DIR, RUNTIME_DIR, Roster, SCRATCH_DIR,
 };
 use meitner_resources::{CellSize, Language};
-use meitner_runtimes::{Layout, Runtime};
+use meitner_runtimes::{Interpreter, Layout, Runtime};
 use meitner_wire::{AgentConfig, Key, Stream};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
@@ -35,6 +37,22 @@ const SYSTEM_FILES: [&str; 7] = [
     "/usr/share/zoneinfo",
     "/etc/services",
 ];
+/// The system's programs, libraries and headers, for jobs and for the `binary` runtime.
+const USERLAND: [&str; 12] = [
+    "/bin",
+    "/lib",
+    "/lib64",
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/include",
+    "/usr/share",
+    "/etc/alternatives",
+    "/etc/protocols",
+    "/etc/os-release",
+];
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Settings {
     /// Tells this platform's cgroups and sockets from those of others on the host.
@@ -42,6 +60,11 @@ pub struct Settings {
     /// For cells' own files, where there are no namespaces.
     pub scratch: PathBuf,
     pub size: CellSize,
+    pub job_size: CellSize,
+    /// The hosts and ports of the operator's package indexes and proxies, which jobs may reach wherever they are.
+    pub job_services: Vec<(String, u16)>,
+    /// This binary.
+    pub program: PathBuf,
     /// Private networks that cells may reach.
     pub allowed_networks: Vec<Ipv4Net>,
     pub allow_weak: bool,
@@ -142,7 +165,7 @@ impl Shared {
     }
 
     async fn launch(&self, id: &CellId, runtime: &Runtime, cgroup: Option<&Cgroup>, scratch: &Path) -> Result<Keeper> {
-        cgroup.map(|cgroup| cgroup.create_limited(&self.settings.size)).transpose()?;
+        cgroup.map(|cgroup| cgroup.create_limited(self.size_of(id))).transpose()?;
         let name = format!("{}/{}", self.settings.name, id.name);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
         let listener = listener.to("listen for routers")?;
@@ -150,7 +173,7 @@ impl Shared {
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
         let _ = self.settings.console.send(Box::new(console.to("make a socket")?));
 
-        let plan = self.plan(id, runtime, cgroup, scratch)?;
+        let plan = self.plan(id, runtime, cgroup, scratch, self.network_of(id).await)?;
         let keeper = Keeper::start(&plan, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
         self.announce(id, CellState::Up(Address::Abstract(name)));
         Ok(keeper)
@@ -181,33 +204,58 @@ impl Shared {
         None
     }
 
-    fn plan(&self, id: &CellId, runtime: &Runtime, cgroup: Option<&Cgroup>, scratch: &Path) -> Result<Plan> {
-        let Settings { size, key, .. } = &self.settings;
+    fn size_of(&self, id: &CellId) -> &CellSize {
+        if id.group.is_job { &self.settings.job_size } else { &self.settings.size }
+    }
+
+    async fn network_of(&self, id: &CellId) -> Option<Network> {
+        let mut network = self.isolation.network.clone();
+        if let Some(Network::Pasta { services, .. }) = &mut network
+            && id.group.is_job
+        {
+            *services = join_all(self.settings.job_services.iter().map(look_up)).await.concat();
+        }
+        network
+    }
+
+    fn plan(
+        &self,
+        id: &CellId,
+        runtime: &Runtime,
+        cgroup: Option<&Cgroup>,
+        scratch: &Path,
+        network: Option<Network>,
+    ) -> Result<Plan> {
+        let (Settings { key, program, .. }, size, is_job) = (&self.settings, self.size_of(id), id.group.is_job);
         let mut readable = runtime.interpreter.mounts.clone();
         readable.extend(SYSTEM_FILES.map(PathBuf::from));
+        if is_job || runtime.language == Language::Binary {
+            readable.extend(USERLAND.map(PathBuf::from).into_iter().chain([program.clone()]));
+            readable.extend(runtime.interpreter.tools.iter().cloned());
+        }
 
         // Each of these folders as the host has it, and where a cell with namespaces sees it.
         let mut moved =
             vec![(runtime.folder.clone(), RUNTIME_DIR.into()), (runtime.packages.clone(), PACKAGES_DIR.into())];
         moved.extend(cgroup.map(|cgroup| (cgroup.memory.clone(), CGROUP_DIR.into())));
         let (on_host, in_cell): (Vec<PathBuf>, Vec<PathBuf>) = moved.iter().cloned().unzip();
-        let (confinement, seen, temporary, code_dir) = match self.isolation.network.clone() {
+        let (confinement, seen, temporary, code_dir, mounts_dir) = match network {
             Some(network) => {
                 let hidden = runtime.interpreter.hidden.clone();
-                let namespaces = Namespaces { moved, hidden, memory_bytes: size.max_bytes, network };
-                (Confinement::Namespaces(namespaces), in_cell, SCRATCH_DIR.into(), CODE_DIR.into())
+                let namespaces = Namespaces { moved, hidden, memory_bytes: size.max_bytes, is_job, network };
+                (Confinement::Namespaces(namespaces), in_cell, SCRATCH_DIR.into(), CODE_DIR.into(), "/".into())
             }
             None => {
                 let temporary = scratch.join("tmp");
                 std::fs::create_dir_all(&temporary).to("make the cell's folder")?;
                 readable.extend(on_host.clone());
-                (Confinement::Landlock { writable: scratch.into() }, on_host, temporary, scratch.join("code"))
+                (Confinement::Landlock { writable: scratch.into() }, on_host, temporary, scratch.join("code"), scratch.into())
             }
         };
 
-        let executable = &runtime.interpreter.executable;
-        let layout = Layout { executable, runtime: &seen[0], packages: &seen[1], scratch: &temporary };
-        let mut launch = meitner_runtimes::launch(runtime.language, &layout, size.max_bytes);
+        let Interpreter { executable, options, .. } = &runtime.interpreter;
+        let layout = Layout { program, executable, options, runtime: &seen[0], packages: &seen[1], scratch: &temporary };
+        let mut launch = meitner_runtimes::launch(runtime.language, is_job, &layout, size.max_bytes);
         if matches!(self.isolation.network, Some(Network::None)) {
             let hint = "Functions have no network on this server: its operator can give them one by installing pasta.";
             launch.env.insert("MEITNER_NO_NETWORK".into(), hint.into());
@@ -217,6 +265,7 @@ impl Shared {
             identity: id.identity(key),
             launch,
             code_dir,
+            mounts_dir,
             memory_cgroup: seen.get(2).cloned(),
             memory_bytes: size.max_bytes,
             cpus: size.max_millicores.div_ceil(1000).min(host_cpus) as u32,
@@ -224,4 +273,11 @@ impl Shared {
         let cgroups = cgroup.map(Cgroup::entrances).unwrap_or_default();
         Ok(Plan { cgroups, readable, confinement, agent: Some(agent) })
     }
+}
+
+/// A host that is not found is left to the build to report.
+async fn look_up((host, port): &(String, u16)) -> Vec<SocketAddrV4> {
+    let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host.as_str(), *port))).await;
+    let addresses = found.into_iter().flatten().flatten();
+    addresses.filter_map(|address| if let std::net::SocketAddr::V4(address) = address { Some(address) } else { None }).collect()
 }

@@ -101,6 +101,8 @@ pub enum StoreError {
     Conflict(Id),
     #[error("{0}")]
     OverQuota(String),
+    #[error("{0}")]
+    Invalid(String),
     #[error("a stored object is malformed: {0}")]
     Malformed(#[from] serde_json::Error),
     #[error("the store is unavailable: {0}")]

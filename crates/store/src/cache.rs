@@ -72,6 +72,17 @@ impl<T: Object> Cache<T> {
         self.listeners.write().push(Box::new(listener));
     }
 
+    /// Waits until an object passes the test, and gives it. It may be absent.
+    pub async fn wait_for(&self, namespace: &str, name: &str, test: impl Fn(Option<&T>) -> bool) -> Option<Arc<T>> {
+        let mut found = None;
+        let passes = |progress: &Progress| {
+            found = self.get(namespace, name);
+            !progress.announcing && test(found.as_deref())
+        };
+        let _ = self.progress.subscribe().wait_for(passes).await;
+        found
+    }
+
     /// Waits for the first full listing.
     pub async fn listed(&self) {
         let _ = self.progress.subscribe().wait_for(|progress| progress.listed).await;
@@ -84,23 +95,18 @@ impl<T: Object> Cache<T> {
     /// Waits for the first full listing, unless the watch is broken.
     pub async fn live(&self) -> Result<(), String> {
         let _ = self.progress.subscribe().wait_for(|progress| progress.listed || progress.broken.is_some()).await;
-        self.fault().map_or(Ok(()), Err)
-    }
-
-    /// Why the watch is broken, if it is.
-    pub fn fault(&self) -> Option<String> {
-        self.progress.borrow().broken.clone()
+        self.progress.borrow().broken.clone().map_or(Ok(()), Err)
     }
 
     /// Waits until the cache and its listeners have seen this version of an object or a later one, or for `None`
     /// until they have seen it go.
     pub async fn reached(&self, namespace: &str, name: &str, version: Option<&str>) {
         let version = version.map(|version| version.parse::<u64>().unwrap_or(0));
-        let seen = |progress: &Progress| {
-            let cached = self.get(namespace, name).map(|object| object.version().parse().unwrap_or(u64::MAX));
-            !progress.announcing && if version.is_some() { cached >= version } else { cached.is_none() }
+        let is_seen = |object: Option<&T>| {
+            let cached = object.map(|object| object.version().parse().unwrap_or(u64::MAX));
+            if version.is_some() { cached >= version } else { cached.is_none() }
         };
-        let _ = self.progress.subscribe().wait_for(seen).await;
+        self.wait_for(namespace, name, is_seen).await;
     }
 
     async fn mirror(self: Arc<Self>, mut events: impl futures::Stream<Item = Event> + Unpin, slim: fn(&mut T)) {

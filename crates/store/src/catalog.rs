@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_resources::{Environment, Function, HTTPTrigger, Namespace, Object, ObjectMeta, Package};
+use meitner_resources::{Environment, Function, HTTPTrigger, Language, Namespace, Object, ObjectMeta, Package};
 use serde::Deserialize;
 
 use crate::{Cache, Store, StoreError, Write, Written};
@@ -49,6 +49,13 @@ impl Catalog {
         self.packages.live().await?;
         self.functions.live().await?;
         self.http_triggers.live().await
+    }
+
+    /// The built-in runtime of an Environment, or why there is none.
+    pub fn language(&self, namespace: &str, environment: &str) -> Result<Language, String> {
+        let found = self.environments.get(namespace, environment);
+        let spec = &found.ok_or_else(|| format!("Environment {environment:.64?} does not exist"))?.spec;
+        spec.language().ok_or_else(|| format!("image {:.256?} is not a built-in runtime", spec.runtime.image))
     }
 
     /// Commits, then waits until the caches and all that listens to them have seen it.

@@ -13,7 +13,7 @@ pub use backend::{Backend, Event, Id, Json, StoreError, Write};
 pub use cache::{Cache, Change};
 pub use catalog::Catalog;
 use futures::StreamExt;
-use meitner_resources::Object;
+use meitner_resources::{Kind, Object, rules};
 
 #[derive(Clone)]
 pub struct Store(Arc<dyn Backend>);
@@ -25,7 +25,16 @@ impl Store {
 
     pub async fn get<T: Object>(&self, namespace: &str, name: &str) -> Result<Option<T>, StoreError> {
         let id = Id { kind: T::kind(), namespace: namespace.into(), name: name.into() };
-        self.0.get(id).await?.map(|json| json.parse()).transpose()
+        self.get_json(id).await?.map(|json| json.parse()).transpose()
+    }
+
+    pub async fn get_json(&self, id: Id) -> Result<Option<Json>, StoreError> {
+        // The name may come from a request, and goes into a URL.
+        if rules::subdomain("name", &id.name).is_err() { Ok(None) } else { self.0.get(id).await }
+    }
+
+    pub async fn list_json(&self, kind: Kind, namespace: &str) -> Result<Vec<Json>, StoreError> {
+        self.0.list(kind, Some(namespace.into())).await
     }
 
     /// The objects of one namespace, or of all, in order of name.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 const NAMESPACE_START: &str = "fission-";
 const NAMESPACE_DIGITS: usize = 16;
-pub const PREFIX_DIGITS: usize = 12;
+const PREFIX_DIGITS: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tenant {

@@ -12,6 +12,8 @@ pub struct AgentConfig {
     pub launch: Launch,
     /// A writable folder for functions' code.
     pub code_dir: PathBuf,
+    /// What holds the writable folders `secrets` and `configs`.
+    pub mounts_dir: PathBuf,
     /// The cell's memory cgroup, if it can see it.
     pub memory_cgroup: Option<PathBuf>,
     pub memory_bytes: u64,
@@ -24,7 +26,7 @@ pub struct CellIdentity {
     pub namespace: String,
     /// The key of this cell's links.
     pub key: Key,
-    /// Lets the agent fetch this tenant's packages, and nothing else.
+    /// Lets the agent fetch this tenant's packages and its functions' secrets, and nothing else.
     pub package_token: String,
 }
 
@@ -36,8 +38,22 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     /// Its working directory.
     pub folder: PathBuf,
-    /// Whether the program forks instances, or is one.
-    pub forks: bool,
+    pub start: Start,
+    /// The descriptor on which it expects its socket.
+    pub socket_fd: i32,
     /// The name for code that is a single file.
     pub file_name: String,
+}
+
+/// How an instance comes to be.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Start {
+    /// The program forks it.
+    Forked,
+    /// The program is one.
+    Spawned,
+    /// The function's own code is the program.
+    Compiled,
+    /// The program runs one job, and then the cell is spent.
+    Job,
 }

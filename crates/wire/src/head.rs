@@ -70,6 +70,24 @@ impl CallHead {
 /// A name and a value.
 type Header<'a> = (&'a [u8], &'a [u8]);
 
+/// The head of a `CALL`, as an instance reads it.
+pub struct RequestHead<'a> {
+    pub timeout: Duration,
+    pub method: &'a [u8],
+    /// The path and query.
+    pub url: &'a [u8],
+    pub headers: Vec<Header<'a>>,
+}
+
+impl<'a> RequestHead<'a> {
+    pub fn parse(head: &'a [u8]) -> Result<Self, MalformedHead> {
+        let mut lines = lines(head);
+        let timeout = Duration::from_millis(number::<u32>(lines.next())?.into());
+        let (method, url) = lines.nth(1).zip(lines.next()).ok_or(MalformedHead)?;
+        Ok(Self { timeout, method, url, headers: std::iter::from_fn(|| lines.next().zip(lines.next())).collect() })
+    }
+}
+
 /// The status and headers of a `REPLY`.
 pub fn parse_reply(head: &[u8]) -> Result<(u16, impl Iterator<Item = Header<'_>>), MalformedHead> {
     let mut lines = lines(head);

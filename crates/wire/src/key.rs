@@ -33,6 +33,10 @@ impl Key {
         Self(mac.finalize().into_bytes().into())
     }
 
+    pub fn operator_token(&self) -> String {
+        hex::encode(self.derive(&[b"operator"]).0)
+    }
+
     /// The token with which a cell fetches its tenant's packages: `<namespace>.<proof>`.
     pub fn package_token(&self, namespace: &str, tenant_uid: &str) -> String {
         let proof = self.derive(&[b"packages", namespace.as_bytes(), tenant_uid.as_bytes()]);

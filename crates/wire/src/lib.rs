@@ -1,16 +1,19 @@
 //! What routers, agents and instances say to each other. `docs/runtime-protocol.md` describes the frames.
 
 mod config;
+mod descriptors;
 mod frame;
 pub mod handshake;
 mod head;
+pub mod job;
 mod key;
 mod messages;
 mod transport;
 
-pub use config::{AgentConfig, CellIdentity, Launch};
+pub use config::{AgentConfig, CellIdentity, Launch, Start};
+pub use descriptors::send_descriptors;
 pub use frame::{Frame, FrameError, Kind};
-pub use head::{CallHead, HeadWriter, MalformedHead, parse_reply};
+pub use head::{CallHead, HeadWriter, MalformedHead, RequestHead, parse_reply};
 pub use key::Key;
 pub use messages::*;
 pub use transport::{Inbox, Outbox, Stream, framed};
@@ -24,6 +27,9 @@ pub const RESPONSE_WINDOW_BYTES: usize = 256 * 1024;
 pub const IDENTITY_PATH: &str = "/internal/identity";
 /// Where an agent fetches a package's code from the console; the package's name follows.
 pub const PACKAGES_PATH: &str = "/internal/packages/";
+/// Where an agent fetches the [`Files`] of a Secret or a ConfigMap; its name follows.
+pub const SECRETS_PATH: &str = "/internal/secrets/";
+pub const CONFIG_MAPS_PATH: &str = "/internal/configmaps/";
 
 /// How long a call with this timeout may wait for an instance to load or be free. The timeout itself starts when it has one.
 pub fn longest_wait(timeout: std::time::Duration) -> std::time::Duration {

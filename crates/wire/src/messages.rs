@@ -7,15 +7,20 @@ use serde::{Deserialize, Serialize};
 
 /// All that an agent needs to run a function. Each call carries it, so agents keep no table of functions. Calls with
 /// the same revision share instances.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Revision {
     pub function: String,
     pub uid: String,
+    /// Empty for a job, whose input comes with its call.
     pub package: String,
     pub package_version: String,
     pub entrypoint: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub config_maps: Vec<String>,
     pub max_instances: u32,
     pub slots: u32,
     pub idle_ms: u64,
@@ -23,21 +28,27 @@ pub struct Revision {
     pub memory_bytes: Option<u64>,
 }
 
-#[derive(Debug, Deserialize)]
+/// The keys of a Secret or ConfigMap, and their values.
+pub type Files = BTreeMap<String, FileContent>;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct FileContent(#[serde(with = "hex")] pub Vec<u8>);
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Hello {
     pub pid: i32,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Load<'a> {
-    pub path: &'a PathBuf,
-    pub entrypoint: &'a str,
-    pub function: &'a str,
-    pub namespace: &'a str,
-    pub env: &'a BTreeMap<String, String>,
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Load {
+    pub path: PathBuf,
+    pub entrypoint: String,
+    pub function: String,
+    pub namespace: String,
+    pub env: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Loaded {
     pub slots: u32,
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use meitner_wire::{CallHead, Failure, FailureKind, Frame, Kind};
+use meitner_wire::{CallHead, Failure, FailureKind, Frame, Kind, Start};
 
 use super::Cell;
 use crate::event::{InstanceId, LinkId, PoolId};
@@ -181,6 +181,9 @@ impl Cell {
         {
             link.calls.remove(&number);
             link.outbox.send(Frame { call: number, ..last });
+        }
+        if self.launcher.method() == Start::Job {
+            self.broadcast(&Frame::new(Kind::Retire, 0));
         }
     }
 

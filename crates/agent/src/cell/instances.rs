@@ -75,10 +75,13 @@ impl Instance {
 }
 
 impl Cell {
-    pub(super) fn start_spare(&mut self, variant: Variant) -> std::io::Result<InstanceId> {
+    /// `meant_for` is `None` for a spare.
+    pub(super) fn start_instance(&mut self, variant: Variant, meant_for: Option<PoolId>) -> std::io::Result<InstanceId> {
         let id = InstanceId(self.next_id());
+        let pool = meant_for.and_then(|pool| self.pools.get(&pool));
+        let code = pool.and_then(|pool| Some((pool.code.as_deref()?, &pool.revision.env)));
         let instance = Instance {
-            process: self.launcher.start(id, &variant)?,
+            process: self.launcher.start(id, &variant, code)?,
             variant,
             pool: None,
             stage: Stage::Starting,
@@ -101,7 +104,7 @@ impl Cell {
 
     pub(super) fn add_instance(&mut self, pool_id: PoolId) {
         let Some(variant) = self.pools.get(&pool_id).map(|pool| pool.variant.clone()) else { return };
-        let id = match self.spare(&variant).map_or_else(|| self.start_spare(variant.clone()), Ok) {
+        let id = match self.spare(&variant).map_or_else(|| self.start_instance(variant.clone(), Some(pool_id)), Ok) {
             Ok(id) => id,
             Err(error) => {
                 let failure = FailureKind::Unavailable.because(format!("cannot start an instance: {error}"));
@@ -122,11 +125,11 @@ impl Cell {
         let pool = self.pools.get(&instance.pool?)?;
         let revision = &pool.revision;
         let load = Load {
-            path: pool.code.as_ref()?,
-            entrypoint: &revision.entrypoint,
-            function: &revision.function,
-            namespace: &self.namespace,
-            env: &revision.env,
+            path: pool.code.clone()?,
+            entrypoint: revision.entrypoint.clone(),
+            function: revision.function.clone(),
+            namespace: self.namespace.clone(),
+            env: revision.env.clone(),
         };
         instance.process.label.get_or_init(|| revision.function.clone());
         instance.process.outbox.send(Frame::json(Kind::Load, 0, &load));
@@ -219,7 +222,7 @@ impl Cell {
 
     pub(super) fn bury(&mut self, id: InstanceId) {
         let Some(instance) = self.instances.get(&id) else { return };
-        let Stage::Dying(Death { status, .. }) = instance.stage else { return };
+        let Stage::Dying(Death { status, had_loaded, .. }) = instance.stage else { return };
         let signal = status.and_then(WaitStatus::terminating_signal);
         let killed_by = |expected: Signal| signal == Some(expected.as_raw());
         let said_so = instance.stderr.as_ref().is_some_and(|tail| tail.contains("out of memory"));
@@ -228,11 +231,16 @@ impl Cell {
         {
             out_of_memory(self.memory.limit)
         } else {
-            FailureKind::Crash.because(match (signal, status.and_then(WaitStatus::exit_status)) {
+            let cause = match (signal, status.and_then(WaitStatus::exit_status)) {
                 (Some(signal), _) => format!("the function crashed: its process was killed by signal {signal}"),
                 (_, Some(code)) => format!("the function crashed: its process exited with status {code}"),
                 _ => "the function crashed: its process closed the connection".into(),
-            })
+            };
+            // Only a failure to load may quote the function, because only its owner is told of that.
+            match instance.stderr.as_deref().map(str::trim).filter(|said| !had_loaded && !said.is_empty()) {
+                Some(said) => FailureKind::Load.because(format!("{cause}, after: {said:.2000}")),
+                None => FailureKind::Crash.because(cause),
+            }
         };
         self.remove_instance(id, Some(failure));
     }

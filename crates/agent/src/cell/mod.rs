@@ -17,8 +17,8 @@ use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox};
 use pools::Pool;
 use tokio::sync::mpsc;
 
-use crate::code::Fetcher;
 use crate::event::{Event, Events, InstanceId, LinkId, PoolId};
+use crate::fetcher::Fetcher;
 use crate::launcher::{Launcher, Variant};
 use crate::memory::Memory;
 use crate::output::Output;
@@ -29,7 +29,7 @@ pub struct Cell {
     namespace: String,
     cpus: usize,
     launcher: Launcher,
-    code: Fetcher,
+    fetcher: Fetcher,
     memory: Memory,
     output: Output,
 
@@ -59,13 +59,13 @@ struct Link {
 }
 
 impl Cell {
-    pub fn new(config: AgentConfig, code: Fetcher, events: Events) -> Self {
+    pub fn new(config: AgentConfig, fetcher: Fetcher, events: Events) -> Self {
         let (now, output) = (Instant::now(), Output::new());
         Self {
             namespace: config.identity.namespace,
             cpus: config.cpus.max(1) as usize,
             launcher: Launcher::new(config.launch, events, output.clone()),
-            code,
+            fetcher,
             memory: Memory::new(config.memory_bytes, config.memory_cgroup),
             output,
             links: HashMap::new(),
@@ -133,6 +133,7 @@ impl Cell {
                 }
             }
             Event::Fetched(pool, code) => self.on_code(pool, code),
+            Event::Outdated(pool) => self.outdate(pool),
             Event::Retire if self.retiring => {}
             Event::Retire => {
                 self.retiring = true;

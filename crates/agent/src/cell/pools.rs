@@ -14,7 +14,8 @@ use crate::event::{InstanceId, PoolId};
 use crate::launcher::Variant;
 
 pub struct Pool {
-    key: Bytes,
+    /// `None` once it gets no new calls.
+    pub key: Option<Bytes>,
     pub revision: Revision,
     /// `None` while it is being fetched.
     pub code: Option<PathBuf>,
@@ -38,10 +39,10 @@ impl Cell {
         let revision: Revision =
             serde_json::from_slice(key).map_err(|error| FailureKind::Unavailable.because(error))?;
         let (id, key) = (PoolId(self.next_id()), Bytes::copy_from_slice(key));
-        self.code.fetch(id, &revision.package);
+        self.fetcher.fetch(id, &revision);
         self.pools_by_revision.insert(key.clone(), id);
         let pool = Pool {
-            key,
+            key: Some(key),
             revision,
             code: None,
             variant: None,
@@ -63,7 +64,7 @@ impl Cell {
                 self.dispatch(id, false);
             }
             (Some(_), Err(failure)) => self.on_load_failure(id, &failure),
-            (None, _) => self.code.discard(id),
+            (None, _) => self.fetcher.discard(id),
         }
     }
 
@@ -87,13 +88,22 @@ impl Cell {
         }
     }
 
+    /// Later calls get a new pool, so that code which read a secret when it loaded reads it again.
+    pub(super) fn outdate(&mut self, id: PoolId) {
+        if let Some(key) = self.pools.get_mut(&id).and_then(|pool| pool.key.take()) {
+            self.pools_by_revision.remove(&key);
+        }
+    }
+
     /// A function has been deleted. Calls that are running may finish; the rest of it goes now.
     pub(super) fn forget(&mut self, uid: &str) {
-        let (mut waiting, mut instances) = (Vec::new(), Vec::new());
-        for pool in self.pools.values().filter(|pool| pool.revision.uid == uid) {
+        let (mut pools, mut waiting, mut instances) = (Vec::new(), Vec::new(), Vec::new());
+        for (&id, pool) in self.pools.iter().filter(|(_, pool)| pool.revision.uid == uid) {
+            pools.push(id);
             waiting.extend(pool.queue.iter().copied());
             instances.extend(pool.instances.iter().copied());
         }
+        pools.into_iter().for_each(|id| self.outdate(id));
         waiting
             .into_iter()
             .for_each(|call| self.fail(call, &FailureKind::Unavailable.because("the function was deleted")));
@@ -108,9 +118,8 @@ impl Cell {
 
     /// The pool must have no calls and no instances.
     pub(super) fn drop_pool(&mut self, id: PoolId) {
-        if let Some(pool) = self.pools.remove(&id) {
-            self.pools_by_revision.remove(&pool.key);
-            self.code.discard(id);
-        }
+        self.outdate(id);
+        self.pools.remove(&id);
+        self.fetcher.discard(id);
     }
 }

@@ -1,12 +1,14 @@
 //! What the passing of time does. One timer serves it all, so a call costs no timer of its own.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use meitner_wire::{CellStatus, FailureKind, Frame, Kind, longest_wait};
+use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start, longest_wait};
 
 use super::instances::{Instance, Stage, out_of_memory};
+use super::pools::Pool;
 use super::{Cell, calls};
 use crate::memory;
 
@@ -24,6 +26,13 @@ const DORMANT_POOLS: usize = 64;
 const MEMORY_PERCENT: u64 = 92;
 const MEMORY_LAG: Duration = Duration::from_millis(200);
 const SATURATION_HOLD: Duration = Duration::from_secs(5);
+
+/// When each function, by UID, was last called in any revision.
+type LastCalls<'a> = HashMap<&'a str, Option<Instant>>;
+
+fn is_superseded(pool: &Pool, last_calls: &LastCalls<'_>) -> bool {
+    pool.key.is_none() || last_calls.get(pool.revision.uid.as_str()) > Some(&Some(pool.used_at))
+}
 
 impl Cell {
     pub(super) fn upkeep_interval(&self) -> Duration {
@@ -75,9 +84,8 @@ impl Cell {
         }
     }
 
-    /// When each function, by UID, was last called in any revision.
-    fn last_calls(&self) -> HashMap<&str, Option<Instant>> {
-        let mut last = HashMap::<_, Option<Instant>>::new();
+    fn last_calls(&self) -> LastCalls<'_> {
+        let mut last = LastCalls::new();
         for pool in self.pools.values() {
             let time = last.entry(pool.revision.uid.as_str()).or_default();
             *time = pool.called_at.max(*time);
@@ -99,9 +107,8 @@ impl Cell {
                     pool.queue.is_empty() && unused_for >= longest_wait(Duration::ZERO)
                 }
                 (Stage::Serving { .. }, Some(pool)) => {
-                    let superseded = last_calls.get(pool.revision.uid.as_str()) > Some(&Some(pool.used_at));
                     unused_for >= Duration::from_millis(pool.revision.idle_ms)
-                        || superseded && unused_for >= SUPERSEDED_IDLE
+                        || is_superseded(pool, &last_calls) && unused_for >= SUPERSEDED_IDLE
                 }
             }
         };
@@ -132,20 +139,23 @@ impl Cell {
     }
 
     fn drop_dormant_pools(&mut self) {
-        if self.pools.len() > DORMANT_POOLS {
-            let dormant = self.pools.iter().filter(|(_, pool)| pool.instances.is_empty() && pool.queue.is_empty());
-            let mut dormant: Vec<_> = dormant.map(|(&id, pool)| (Reverse(pool.used_at), id)).collect();
-            dormant.sort_by_key(|&(used_at, _)| used_at);
-            dormant.into_iter().skip(DORMANT_POOLS).for_each(|(_, id)| self.drop_pool(id));
-        }
+        // Code is kept in the cell's memory.
+        let (last_calls, is_tight) = (self.last_calls(), LazyCell::new(|| self.memory_used() > self.memory.limit / 2));
+        let dormant = self.pools.iter().filter(|(_, pool)| pool.instances.is_empty() && pool.queue.is_empty());
+        let mut dormant: Vec<_> = dormant.collect();
+        dormant.sort_by_key(|(_, pool)| Reverse(pool.used_at));
+        let is_needless = |rank, pool| rank >= DORMANT_POOLS || is_superseded(pool, &last_calls) || *is_tight;
+        let needless = dormant.into_iter().enumerate().filter(|&(rank, (_, pool))| is_needless(rank, pool));
+        Vec::from_iter(needless.map(|(_, (&id, _))| id)).into_iter().for_each(|id| self.drop_pool(id));
     }
 
     fn start_due_spares(&mut self) {
         let now = self.now;
         for (variant, _) in self.spares_due.extract_if(|_, due| *due <= now).collect::<Vec<_>>() {
-            if self.spare(&variant).is_none()
+            if self.launcher.method() != Start::Compiled
+                && self.spare(&variant).is_none()
                 && self.memory_used() < self.memory.limit / 2
-                && let Err(error) = self.start_spare(variant)
+                && let Err(error) = self.start_instance(variant, None)
             {
                 self.output.say("runtime", &format!("cannot start a spare instance: {error}"));
             }

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
-use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use meitner_resources::Function;
+use meitner_resources::{Function, Object};
 use meitner_router::{HttpError, read_body};
+use meitner_store::{StoreError, Write};
 use meitner_tenancy::Tenant;
 use serde::de::DeserializeOwned;
 
-use crate::identity::Identity;
+use crate::locks::Guard;
 use crate::{Platform, Result};
 
 /// Room for the largest inline code with every character escaped.
-const MAX_JSON_BYTES: u64 = 8 << 20;
+pub const MAX_JSON_BYTES: u64 = 8 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A signed-in tenant that the platform serves.
@@ -27,7 +27,7 @@ impl FromRequestParts<Arc<Platform>> for Caller {
     type Rejection = HttpError;
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
-        let identity = Identity::from_headers(&platform.settings, &mut request.headers)?;
+        let identity = platform.identify(&mut request.headers).await?;
         platform.ensure_namespace(&identity).await?;
         Ok(Self { platform: platform.clone(), tenant: platform.served(&identity.namespace).await? })
     }
@@ -35,18 +35,34 @@ impl FromRequestParts<Arc<Platform>> for Caller {
 
 impl Caller {
     pub fn function(&self, name: &str) -> Result<Arc<Function>> {
-        self.platform.catalog.functions.get(&self.tenant.name, name).ok_or_else(|| no_function(name))
+        self.platform.function(&self.tenant.name, name)
+    }
+
+    /// One of the tenant's objects, fresh from the store.
+    pub async fn get<T: Object>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.platform.catalog.store.get(&self.tenant.name, name).await?)
+    }
+
+    pub async fn list<T: Object>(&self) -> Result<Vec<T>> {
+        Ok(self.platform.catalog.store.list(Some(&self.tenant.name)).await?)
+    }
+
+    /// Gives the object as it is now stored.
+    pub async fn write<T: DeserializeOwned>(&self, write: Write) -> Result<T> {
+        let id = write.id().clone();
+        let written = self.platform.catalog.commit(vec![write]).await?.pop().and_then(|written| written.object);
+        Ok(written.ok_or(StoreError::NotFound(id))?.parse()?)
+    }
+
+    pub async fn lock(&self) -> Guard {
+        self.platform.locks.tenant(&self.tenant.name).await
     }
 }
 
-pub fn no_function(name: &str) -> HttpError {
-    HttpError::not_found(format!("there is no function {name:.64?}"))
-}
+/// The variables in the path.
+pub struct Name<T = String>(pub T);
 
-/// The `{name}` in the path.
-pub struct Name(pub String);
-
-impl<S: Send + Sync> FromRequestParts<S> for Name {
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Name<T> {
     type Rejection = HttpError;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
@@ -62,15 +78,16 @@ impl<T: DeserializeOwned, S: Send + Sync, const LIMIT: u64> FromRequest<S> for F
     type Rejection = HttpError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
-        if request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
-            return Err(HttpError::bad_request("this route takes a JSON body, not multipart"));
-        }
         parse(&read_body(request.into_body(), LIMIT).await?).map(Self)
     }
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    if body.starts_with(b"\xFF\xFE") || body.starts_with(b"\xFE\xFF") || body.iter().take(2).any(|&byte| byte == 0) {
+pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    let decoded = meitner_bundle::from_utf16(body);
+    let body = decoded.as_ref().map_or(body, String::as_bytes);
+    if body.starts_with(b"--") {
+        return Err(HttpError::bad_request("this route takes a JSON body, not multipart"));
+    } else if body.iter().take(2).any(|&byte| byte == 0) {
         return Err(HttpError::bad_request("the body is UTF-16 or binary; send JSON as UTF-8"));
     }
     let body = str::from_utf8(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body));
@@ -97,4 +114,9 @@ pub fn required(field: &str, value: Option<String>) -> Result<String> {
     value
         .filter(|text| !text.trim().is_empty())
         .ok_or_else(|| HttpError::bad_request(format!("{field} is required, and must not be blank")))
+}
+
+/// Forms send an empty text for a field that was left alone.
+pub fn given(value: Option<String>) -> Option<String> {
+    value.filter(|text| !text.is_empty())
 }

@@ -1,50 +1,80 @@
 //! `/console/api`. Every error, from any layer, is `{"error": "…"}`.
 
-mod extract;
+pub mod extract;
+mod form;
 mod functions;
+mod lint;
+mod lists;
+mod openapi;
+mod resources;
+mod schedules;
+mod secrets;
 mod session;
+mod tokens;
 
-use std::sync::Arc;
-
-use axum::Json;
 use axum::extract::Request;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post, put};
-use extract::Caller;
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method, StatusCode};
-use meitner_resources::{Environment, Function, HTTPTrigger, Object, Package, TimeTrigger};
 use meitner_router::HttpError;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use crate::{Platform, Result};
+use crate::Routes;
 
-pub fn routes(platform: Arc<Platform>) -> axum::Router {
-    let api = axum::Router::new()
-        .route("/auth", post(session::auth))
-        .route("/ns/status", get(session::status))
-        .route("/environments", get(list::<Environment>))
-        .route("/packages", get(list::<Package>))
-        .route("/httptriggers", get(list::<HTTPTrigger>))
-        .route("/timetriggers", get(list::<TimeTrigger>))
-        .route("/functions", get(list::<Function>).post(functions::create))
-        .route("/functions/{name}", get(functions::describe).delete(functions::delete))
-        .route("/functions/{name}/code", put(functions::update_code))
-        .route("/functions/{name}/timeout", put(functions::update_timeout))
+const BASE: &str = "/console/api";
+
+/// Each route is served and described from the same declaration.
+pub fn routes() -> Routes {
+    use functions::{create, delete, describe, invoke, settings, update};
+
+    let (api, description) = OpenApiRouter::new()
+        .routes(routes!(session::auth))
+        .routes(routes!(session::status))
+        .routes(routes!(lists::environments))
+        .routes(routes!(lists::packages))
+        .routes(routes!(lists::http_triggers))
+        .routes(routes!(lists::functions, create::create))
+        .routes(routes!(describe::describe, settings::patch, delete::delete))
+        .routes(routes!(update::code))
+        .routes(routes!(update::archive))
+        .routes(routes!(update::timeout))
+        .routes(routes!(lists::time_triggers, schedules::create))
+        .routes(routes!(schedules::describe, schedules::update, schedules::delete))
+        .routes(routes!(schedules::runs))
+        .routes(routes!(secrets::list, secrets::create))
+        .routes(routes!(secrets::describe, secrets::replace, secrets::delete))
+        .routes(routes!(tokens::list, tokens::create))
+        .routes(routes!(tokens::revoke))
+        .routes(routes!(resources::list, resources::create))
+        .routes(routes!(resources::get, resources::replace, resources::delete))
         .route_layer(middleware::from_fn(finish_changes))
-        // A call ends when its caller leaves.
-        .route("/functions/{name}/invoke", post(functions::invoke))
-        .method_not_allowed_fallback(async |method: Method| {
-            HttpError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                format!("this path does not take {method}; see the Allow header"),
-            )
-        });
-    axum::Router::new()
-        .nest("/console/api", api)
+        // These end when their caller leaves.
+        .routes(routes!(invoke::invoke))
+        .routes(routes!(lint::lint))
+        .split_for_parts();
+    let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(async |method: Method| {
+        HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path does not take {method}; see the Allow header"))
+    });
+    Routes::new()
+        .nest(BASE, api)
         .fallback(async || HttpError::not_found("no such path; the API is under /console/api, and functions under /fn"))
         .layer(middleware::map_response(keep_private))
-        .with_state(platform)
+}
+
+#[derive(Serialize, ToSchema)]
+struct Deleted {
+    deleted: bool,
+    name: String,
+}
+
+impl Deleted {
+    fn named(name: String) -> axum::Json<Self> {
+        axum::Json(Self { deleted: true, name })
+    }
 }
 
 /// A change runs to its end even if its client leaves.
@@ -60,8 +90,4 @@ async fn keep_private(mut response: Response) -> Response {
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
-}
-
-async fn list<T: Object>(Caller { platform, tenant }: Caller) -> Result<Json<Vec<T>>> {
-    Ok(Json(platform.catalog.store.list(Some(&tenant.name)).await?))
 }

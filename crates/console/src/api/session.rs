@@ -1,44 +1,77 @@
 //! Signing in, and how far the tenant has been set up.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
 use http::HeaderMap;
-use meitner_resources::Object;
+use meitner_resources::Object as _;
 use meitner_router::HttpError;
-use meitner_tenancy::{PartName, PartState, Phase};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use meitner_tenancy::{PartName, PartRecord, PartState, Phase};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::extract::{Fields, required};
-use crate::identity::Identity;
+use super::extract::{Fields, given, required};
+use crate::identity::Choice;
 use crate::{Platform, Result};
 
 /// Small, because nobody has signed in yet.
 const MAX_SIGN_IN_BYTES: u64 = 32 * 1024;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub struct SignIn {
+    #[schema(required, value_type = String)]
     token: Option<String>,
+    /// `prod`, `dev` or `test`: the provider of that name checks a JWT.
     env: Option<String>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub struct SignedIn {
+    ok: bool,
+    env: String,
+    namespace: String,
+    email: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Status {
+    namespace: String,
+    ready: bool,
+    phase: &'static str,
+    stages: Vec<Stage>,
+    #[schema(value_type = Object)]
+    parts: BTreeMap<PartName, PartRecord>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Stage {
+    name: &'static str,
+    done: bool,
+}
+
+/// Check a token, and make its tenant
+#[utoipa::path(post, path = "/auth", operation_id = "sign_in", security(()), request_body = SignIn, responses((status = 200, description = "Done", body = SignedIn)))]
 pub async fn auth(
     State(platform): State<Arc<Platform>>,
     Fields(fields): Fields<SignIn, MAX_SIGN_IN_BYTES>,
-) -> Result<Json<Value>> {
+) -> Result<Json<SignedIn>> {
     let token = required("token", fields.token)?;
-    let env = fields.env.as_deref().filter(|env| !env.is_empty()).unwrap_or("test");
-    if !matches!(env, "prod" | "dev" | "test") {
+    let chosen = given(fields.env);
+    let env = chosen.clone().unwrap_or("test".into());
+    if !matches!(env.as_str(), "prod" | "dev" | "test") {
         return Err(HttpError::bad_request("env must be prod, dev or test"));
     }
-    let namespace = platform.ensure_namespace(&Identity::from_token(&platform.settings, &token)?).await?;
-    Ok(Json(json!({ "ok": true, "env": env, "namespace": namespace.name(), "email": token.trim() })))
+    let identity = platform.identify_token(&token, Choice { named: chosen.as_deref(), default: Some(&env) }).await?;
+    let namespace = platform.ensure_namespace(&identity).await?.name().into();
+    Ok(Json(SignedIn { ok: true, env, namespace, email: identity.email }))
 }
 
-pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMap) -> Result<Json<Value>> {
-    let namespace = platform.ensure_namespace(&Identity::from_headers(&platform.settings, &mut headers)?).await?;
+/// Tell how far the tenant has been set up
+#[utoipa::path(get, path = "/ns/status", operation_id = "get_status", responses((status = 200, description = "Done", body = Status)))]
+pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMap) -> Result<Json<Status>> {
+    let namespace = platform.ensure_namespace(&platform.identify(&mut headers).await?).await?;
     let standing = (platform.standing)(&namespace);
     let phase = standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase);
     let stages = [
@@ -46,11 +79,11 @@ pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMa
         ("rbac", standing.as_ref().is_some_and(|standing| standing.state(PartName::Provisioning) == PartState::Active)),
         ("control-plane", phase == Phase::Active),
     ];
-    Ok(Json(json!({
-        "namespace": namespace.name(),
-        "ready": phase == Phase::Active,
-        "phase": phase,
-        "stages": stages.map(|(name, done)| json!({ "name": name, "done": done })),
-        "parts": standing.map(|standing| standing.parts).unwrap_or_default(),
-    })))
+    Ok(Json(Status {
+        namespace: namespace.name().into(),
+        ready: phase == Phase::Active,
+        phase: phase.as_str(),
+        stages: stages.map(|(name, done)| Stage { name, done }).into(),
+        parts: standing.map(|standing| standing.parts).unwrap_or_default(),
+    }))
 }

@@ -15,11 +15,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{DeleteParams, PostParams};
 use kube::runtime::watcher;
-use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Roster};
+use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Group, Roster};
 use meitner_resources::Object;
 use meitner_store::{Cache, Change};
 use parking_lot::Mutex;
-pub use pod::{ACCOUNT, CELL_LABEL, CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT};
+pub use pod::{ACCOUNT, CELL_LABEL, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, LINK_PORT};
 pub use state::{address_of, is_ready};
 
 use crate::api::{Cluster, ask, ask_patiently, unless_gone};
@@ -35,8 +35,9 @@ pub struct Placement {
 }
 
 impl Placement {
-    fn cells_of<'a>(&'a self, tenant: &'a str) -> &'a str {
-        self.functions_of_default.as_deref().filter(|_| tenant == "default").unwrap_or(tenant)
+    fn home_of<'a>(&'a self, group: &'a Group) -> &'a str {
+        let moved = if group.is_job { &self.builders_of_default } else { &self.functions_of_default };
+        moved.as_deref().filter(|_| group.namespace == "default").unwrap_or(&group.namespace)
     }
 
     /// The namespaces that hold pods of a tenant's, besides its own.
@@ -101,8 +102,8 @@ impl Pods {
 
     /// Whether a tenant has pods, those that are ending included.
     pub(crate) fn has_any(&self, tenant: &str, uid: &str) -> bool {
-        let pods = self.pods.list(self.placement.cells_of(tenant));
-        pods.iter().filter_map(|pod| pod::cell_of(pod, &self.placement)).any(|cell| cell.group.tenant_uid == uid)
+        let pods = self.placement.annexes(tenant).chain([tenant]).flat_map(|namespace| self.pods.list(namespace));
+        pods.filter_map(|pod| pod::cell_of(&pod, &self.placement)).any(|cell| cell.group.tenant_uid == uid)
     }
 
     /// The cell that a token was issued to.
@@ -119,7 +120,7 @@ impl Pods {
             let (namespace, account) =
                 user.username.as_ref()?.strip_prefix("system:serviceaccount:")?.split_once(':')?;
             let pod = user.extra.as_ref()?.get("authentication.kubernetes.io/pod-name")?.first()?;
-            (account == ACCOUNT).then(|| (namespace.to_owned(), pod.clone()))
+            matches!(account, ACCOUNT | JOB_ACCOUNT).then(|| (namespace.to_owned(), pod.clone()))
         };
         let (namespace, name) = bearer().ok_or(Unproven::Refused)?;
         let pod = ask(self.api(&namespace).get_opt(&name)).await.map_err(unchecked)?;
@@ -157,7 +158,7 @@ impl Cells for Pods {
     async fn start(&self, cell: &CellId) -> Result<(), CellError> {
         let template = self.template.get().ok_or(CellError("only the controller starts cells".into()))?;
         let pod = template.pod(cell).map_err(|error| CellError(format!("its pod is malformed: {error}")))?;
-        let namespace = self.placement.cells_of(&cell.group.namespace);
+        let namespace = self.placement.home_of(&cell.group);
         let (api, params) = (self.api(namespace), PostParams::default());
         let made = ask_patiently(|| api.create(&params, &pod)).await.map_err(|error| CellError(error.to_string()))?;
         // A pod that comes and goes between two listings is never seen, and would be waited for without end.
@@ -168,7 +169,7 @@ impl Cells for Pods {
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
         let params = DeleteParams::default().grace_period(grace.as_secs().try_into().unwrap_or(u32::MAX));
-        let api = self.api(self.placement.cells_of(&cell.group.namespace));
+        let api = self.api(self.placement.home_of(&cell.group));
         unless_gone(ask(api.delete(&cell.name, &params)).await).map_err(|error| CellError(error.to_string()))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
-use meitner_cells::{CellId, Group};
+use meitner_cells::{CellId, Group, writable_folders};
 use meitner_resources::quantity::Size;
 use meitner_resources::{CellSize, Language, Object};
 use serde_json::{Value, json};
@@ -12,20 +12,24 @@ use super::Placement;
 
 pub const LINK_PORT: u16 = 8000;
 pub const ACCOUNT: &str = "fission-fetcher";
+pub const JOB_ACCOUNT: &str = "fission-builder";
 /// Not the API server's audience, so the token in a cell is of no use there.
 pub const AUDIENCE: &str = "meitner-console";
 pub const CONSOLE_TOKEN_FILE: &str = "/run/meitner/token";
 pub const CONTAINER: &str = "cell";
 /// Its value is the language.
 pub const CELL_LABEL: &str = "meitner.io/cell";
+const JOB_LABEL: &str = "meitner.io/job";
 const TENANT_UID_LABEL: &str = "meitner.io/tenant-uid";
 const USER: u32 = 10001;
 
 /// What the operator says of cells.
 pub struct CellTemplate {
     pub images: BTreeMap<Language, String>,
-    pub pull_policy: String,
     pub size: CellSize,
+    pub job_images: BTreeMap<Language, String>,
+    pub job_size: CellSize,
+    pub pull_policy: String,
     /// The internal API, as `host:port`.
     pub console: String,
     /// Scheduling, a runtime class, pull secrets and the like. The platform's own fields win.
@@ -36,20 +40,32 @@ pub struct CellTemplate {
 
 /// Labels are believed only of the namespace that the pod is in, where a tenant can pose as nobody but itself.
 pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
-    let tenant = pod.label("environmentNamespace").filter(|tenant| placement.cells_of(tenant) == pod.namespace())?;
     let language = Language::named(pod.label(CELL_LABEL)?)?;
-    let group = Group::of(tenant, pod.label(TENANT_UID_LABEL)?, pod.label("environmentName")?, language);
-    Some(CellId { group, name: pod.name().into() })
+    let group = Group::of(pod.label("environmentNamespace")?, pod.label(TENANT_UID_LABEL)?, pod.label("environmentName")?, language);
+    let group = Group { is_job: pod.label(JOB_LABEL) == Some("true"), ..group };
+    (placement.home_of(&group) == pod.namespace()).then(|| CellId { group, name: pod.name().into() })
 }
 
 impl CellTemplate {
     pub(super) fn pod(&self, CellId { group, name }: &CellId) -> serde_json::Result<Pod> {
-        let CellSize { requested_millicores, max_millicores, requested_bytes, max_bytes } = self.size;
-        // In memory, where they count towards the cell's limit and cannot fill the node's disk.
-        let scratch = |name: &str| json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": Size(max_bytes / 4).quantity() } });
+        let (account, images, size) =
+            if group.is_job { (JOB_ACCOUNT, &self.job_images, self.job_size) } else { (ACCOUNT, &self.images, self.size) };
+        let CellSize { requested_millicores, max_millicores, requested_bytes, max_bytes } = size;
         let (token_folder, token_file) = CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default();
+        let token = json!({ "serviceAccountToken": { "audience": AUDIENCE, "path": token_file } });
+        let mut volumes = vec![json!({ "name": "token", "projected": { "sources": [token] } })];
+        let mut mounts = vec![json!({ "name": "token", "mountPath": token_folder, "readOnly": true })];
+        // In memory, where they count towards the cell's limit and cannot fill the node's disk.
+        for (folder, bytes) in writable_folders(group.is_job, max_bytes) {
+            let name = folder.trim_start_matches('/');
+            volumes.push(json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": Size(bytes).quantity() } }));
+            mounts.push(json!({ "name": name, "mountPath": folder }));
+        }
+        let bytes = max_bytes.to_string();
+        let mut args = vec!["agent", group.language.name(), "--console", &self.console, "--memory", &bytes];
+        args.extend(group.is_job.then_some("--job"));
         let own = json!({
-            "serviceAccountName": ACCOUNT,
+            "serviceAccountName": account,
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,
             "restartPolicy": "Never",
@@ -59,9 +75,9 @@ impl CellTemplate {
             },
             "containers": [{
                 "name": CONTAINER,
-                "image": self.images.get(&group.language),
+                "image": images.get(&group.language),
                 "imagePullPolicy": self.pull_policy,
-                "args": ["agent", group.language, "--console", self.console, "--memory", max_bytes.to_string()],
+                "args": args,
                 "resources": {
                     "requests": { "cpu": format!("{requested_millicores}m"), "memory": Size(requested_bytes).quantity() },
                     "limits": { "cpu": format!("{max_millicores}m"), "memory": Size(max_bytes).quantity() },
@@ -72,22 +88,15 @@ impl CellTemplate {
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 // The kubelet mounts a writable file of the node's at this path, so it is put where no cell can open it.
                 "terminationMessagePath": "/root/termination-log",
-                "volumeMounts": [
-                    { "name": "scratch", "mountPath": meitner_cells::SCRATCH_DIR },
-                    { "name": "code", "mountPath": meitner_cells::CODE_DIR },
-                    { "name": "token", "mountPath": token_folder, "readOnly": true },
-                ],
+                "volumeMounts": mounts,
             }],
-            "volumes": [
-                scratch("scratch"),
-                scratch("code"),
-                { "name": "token", "projected": { "sources": [{ "serviceAccountToken": { "audience": AUDIENCE, "path": token_file } }] } },
-            ],
+            "volumes": volumes,
         });
         let mut spec = serde_json::to_value(&self.base)?;
         own.as_object().into_iter().flatten().for_each(|(field, value)| spec[field] = value.clone());
         let labels = json!({
             CELL_LABEL: group.language,
+            JOB_LABEL: group.is_job.to_string(),
             TENANT_UID_LABEL: group.tenant_uid,
             "environmentName": group.environment,
             "environmentNamespace": group.namespace,

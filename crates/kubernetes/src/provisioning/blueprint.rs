@@ -9,9 +9,8 @@ use meitner_resources::{CellSize, Kind, Object, Quota, quantity};
 use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
 
-use crate::cells::{ACCOUNT, CELL_LABEL};
+use crate::cells::{ACCOUNT, CELL_LABEL, JOB_ACCOUNT};
 
-const BUILDER: &str = "fission-builder";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
 
@@ -47,11 +46,11 @@ pub enum Item {
 impl Item {
     pub const ALL: [Self; 12] = [
         Self::Account(ACCOUNT),
-        Self::Account(BUILDER),
+        Self::Account(JOB_ACCOUNT),
         Self::Role(ACCOUNT),
-        Self::Role(BUILDER),
+        Self::Role(JOB_ACCOUNT),
         Self::Grant(ACCOUNT),
-        Self::Grant(BUILDER),
+        Self::Grant(JOB_ACCOUNT),
         Self::ControllerGrant,
         Self::ConsoleGrant,
         Self::Ingress,
@@ -160,8 +159,8 @@ impl Blueprint {
                 "roleRef": { "apiGroup": RBAC, "kind": "Role", "name": name },
                 "subjects": [{ "kind": "ServiceAccount", "name": name, "namespace": namespace }],
             }),
-            Item::ControllerGrant => self.grant_to("controller"),
-            Item::ConsoleGrant => tenant.is_console().then(|| self.grant_to("console"))?,
+            Item::ControllerGrant => self.grant_to("controller", "in-tenant"),
+            Item::ConsoleGrant => self.grant_to("console", if tenant.is_console() { "in-tenant" } else { "mounts" }),
             Item::Ingress => {
                 json!({ "spec": { "podSelector": cells, "policyTypes": ["Ingress"], "ingress": [{ "from": [platform] }] } })
             }
@@ -180,9 +179,9 @@ impl Blueprint {
         })
     }
 
-    fn grant_to(&self, role: &str) -> Value {
+    fn grant_to(&self, role: &str, rights: &str) -> Value {
         json!({
-            "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": format!("{}-{role}-in-tenant", self.installation) },
+            "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": format!("{}-{role}-{rights}", self.installation) },
             "subjects": [{ "kind": "ServiceAccount", "name": format!("meitner-{role}"), "namespace": self.home }],
         })
     }

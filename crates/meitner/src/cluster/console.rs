@@ -4,15 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::Json;
 use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::Args;
 use http::StatusCode;
 use http::request::Parts;
-use meitner_archives::Folder;
 use meitner_console::{Console, Platform};
+use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Pods, Unproven};
 use meitner_router::{HttpError, Peer};
 use meitner_tenancy::Standing;
@@ -21,8 +20,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::role::{self, Role};
-use crate::http::Servers;
-use crate::options::{Calls, Quotas, SignIn};
+use crate::http::{Servers, serve_stream};
+use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
 
 const PORT: u16 = 8080;
 pub const INTERNAL_PORT: u16 = 8081;
@@ -30,13 +29,15 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Options {
-    /// Where archives are kept
+    /// Where archives and the ledger are kept
     #[arg(long, env = "MEITNER_DATA_DIR", value_name = "FOLDER")]
     data_dir: PathBuf,
     #[command(flatten)]
     role: role::Options,
     #[command(flatten)]
-    sign_in: SignIn,
+    trust: Trust,
+    #[command(flatten)]
+    console: ConsoleOptions,
     #[command(flatten)]
     calls: Calls,
     #[command(flatten)]
@@ -44,32 +45,35 @@ pub struct Options {
 }
 
 pub async fn serve(options: Options) -> anyhow::Result<()> {
-    let archives = Folder::open(options.data_dir.join("archives")).context("cannot open the folder of archives")?;
+    let (quota, certificates) = (options.quotas.quota(), options.trust.certificates());
     let role = Role::connect(options.role).await?;
     let (router, pods) = role.router(&options.calls)?;
-    let settings = meitner_console::Settings {
-        demo_tenants: options.sign_in.demo_tenants(),
-        quota: options.quotas.quota(),
-        missing_languages: Default::default(),
-    };
     let platform = Platform {
         catalog: role.catalog.clone(),
         standing: Box::new(Standing::written_on),
         router: router.clone(),
-        archives: Arc::new(archives),
+        archives: options.console.archives(&options.data_dir, &quota, certificates)?,
+        ledger: options.console.ledger(&options.data_dir)?,
+        providers: options.console.providers(certificates)?,
         key: role.key.clone(),
-        settings,
+        settings: options.console.settings(quota, role.key.operator_token()),
         locks: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {
         let console = Arc::new(Console::start(platform));
-        let internal = console.clone();
+        let (internal, for_roles) = (role.console.get_or_init(|| console.clone()).clone(), console.clone());
+        let serve_role = move |stream| {
+            let console = for_roles.clone();
+            serve_stream(Box::new(stream), |request| async move { console.serve_role(request).await })
+        };
+        let (listener, key) = (role.listen(PEER_PORT)?, role.key.clone());
+        tokio::spawn(async move { peers::accept(listener, &key, serve_role).await });
         let doorman = Arc::new(Doorman { pods: pods.clone(), key: role.key.clone(), waiting: Mutex::default() });
         // It is not drained: calls that are finishing may still need their code.
         Servers::default().serve(role.listen(INTERNAL_PORT)?, |request: Request| async move {
             match request.uri().path() {
                 IDENTITY_PATH => doorman.identify(request.into_parts().0).await.into_response(),
-                _ => internal.serve_internal(request).await,
+                _ => internal.serve_agent(request).await,
             }
         });
         servers.serve(role.listen(PORT)?, |request| async move { console.serve(request).await });

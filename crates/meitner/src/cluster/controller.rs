@@ -1,21 +1,26 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
+use meitner_builder::Builder;
 use meitner_cells::{Demand, Group};
+use meitner_console::{Dial, Remote};
 use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Routers, publish_records};
 use meitner_resources::Language;
-use meitner_tenancy::{NoWork, Part, PartName, Parts};
+use meitner_router::{Router, Table};
+use meitner_tenancy::{Part, PartError, PartName, Parts, Tenant};
+use meitner_triggers::Triggers;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::console::INTERNAL_PORT;
 use super::role::{self, Role};
-use crate::options::{Cells, Quotas};
+use crate::options::{Builds, Calls, Cells, Quotas, Sizes, Trust};
 use crate::process::Signals;
 
 #[derive(Args)]
@@ -29,6 +34,9 @@ pub struct Options {
     /// Each language's image, as a JSON object
     #[arg(long, env = "MEITNER_RUNTIME_IMAGES", value_parser = json::<BTreeMap<Language, String>>, value_name = "JSON")]
     runtime_images: BTreeMap<Language, String>,
+    /// Each language's image for builds and checks, as a JSON object
+    #[arg(long, env = "MEITNER_BUILDER_IMAGES", default_value = "{}", value_parser = json::<BTreeMap<Language, String>>, value_name = "JSON")]
+    builder_images: BTreeMap<Language, String>,
     /// The pull policy of those images
     #[arg(long, env = "MEITNER_PULL_POLICY", default_value = "IfNotPresent")]
     pull_policy: String,
@@ -44,6 +52,14 @@ pub struct Options {
     #[command(flatten)]
     role: role::Options,
     #[command(flatten)]
+    trust: Trust,
+    #[command(flatten)]
+    calls: Calls,
+    #[command(flatten)]
+    builds: Builds,
+    #[command(flatten)]
+    sizes: Sizes,
+    #[command(flatten)]
     cells: Cells,
     #[command(flatten)]
     quotas: Quotas,
@@ -56,8 +72,11 @@ fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
 pub async fn serve(options: Options) -> anyhow::Result<()> {
     let mut signals = Signals::catch()?;
     let role = Role::connect(options.role.clone()).await?;
-    let pods = Arc::new(Pods::follow(&role.cluster, role.options.placement()));
-    role.serve_admin(pods.clone(), None)?;
+    let (router, pods) = role.router(&options.calls)?;
+    let console = Arc::new(Remote(dial_console(&role)));
+    let triggers = Triggers::new(&role.catalog.store, router.clone(), console.clone());
+    let builds = options.builds.settings(&options.sizes, Default::default(), options.trust.certificates());
+    let builder = Builder::new(role.catalog.clone(), router.clone(), console, builds);
     let settings =
         meitner_controller::Settings { first_cell_is_free: true, ..options.cells.settings(&options.quotas.quota())? };
 
@@ -70,24 +89,56 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         candidate.win().await;
         tracing::info!("leading");
         tokio::select! {
-            outcome = lead(&role, pods, options.blueprint(owner), settings) => outcome,
+            outcome = lead(&role, pods, options.blueprint(owner), settings, &router, builder, &triggers) => outcome,
             () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
+    // It leads on meanwhile, because a running tick may need a cell. The next leader makes up the ticks of that time.
+    let stop = async {
+        signals.next().await;
+        signals.drain(triggers.drain(), options.role.drain_timeout).await;
+    };
     tokio::select! {
         outcome = stand => return outcome,
-        () = signals.next() => candidate.resign().await,
+        () = stop => candidate.resign().await,
     }
     Ok(())
+}
+
+fn dial_console(role: &Role) -> Dial {
+    let (address, key) = (format!("{}:{PEER_PORT}", role.options.console_host()), role.key.clone());
+    Box::new(move || {
+        let (address, key) = (address.clone(), key.clone());
+        Box::pin(async move { Ok(Box::new(peers::dial(address, &key).await?) as _) })
+    })
+}
+
+/// The `router` part: the replicas serve the tenant, and so does the controller's own router, for triggers.
+struct AllRouters {
+    replicas: Arc<Routers>,
+    own: Arc<Table>,
+}
+
+#[async_trait]
+impl Part for AllRouters {
+    async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        tokio::try_join!(self.own.activate(tenant), self.replicas.activate(tenant)).map(drop)
+    }
+
+    async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        tokio::try_join!(self.own.deactivate(tenant), self.replicas.deactivate(tenant)).map(drop)
+    }
 }
 
 impl Options {
     fn cell_template(&self, owner: Value) -> CellTemplate {
         CellTemplate {
             images: self.runtime_images.clone(),
+            job_images: self.builder_images.clone(),
+            job_size: self.builds.size(&self.cells),
             pull_policy: self.pull_policy.clone(),
             size: self.cells.size(),
-            console: format!("meitner-internal.{}.svc:{INTERNAL_PORT}", self.role.namespace),
+            console: format!("{}:{INTERNAL_PORT}", self.role.console_host()),
             base: PodSpec::clone(&self.cell_pod_spec),
             owner,
         }
@@ -111,6 +162,9 @@ async fn lead(
     pods: Arc<Pods>,
     blueprint: Blueprint,
     settings: meitner_controller::Settings,
+    router: &Router,
+    builder: Builder,
+    triggers: &Triggers,
 ) -> anyhow::Result<()> {
     let Role { cluster, catalog, registry, key, .. } = role;
     let provisioner = Arc::new(Provisioner::new(cluster, blueprint, catalog, registry, &pods));
@@ -119,9 +173,9 @@ async fn lead(
     let parts: [(_, Arc<dyn Part>); _] = [
         (PartName::Provisioning, provisioner.clone()),
         (PartName::Executor, Arc::new(controller.clone())),
-        (PartName::Builder, Arc::new(NoWork)),
-        (PartName::Router, routers.clone()),
-        (PartName::Triggers, Arc::new(NoWork)),
+        (PartName::Builder, Arc::new(builder)),
+        (PartName::Router, Arc::new(AllRouters { replicas: routers.clone(), own: router.table.clone() })),
+        (PartName::Triggers, Arc::new(triggers.clone())),
     ];
     publish_records(cluster.clone(), &catalog.namespaces, registry);
     registry.start(&catalog.namespaces, Parts::from(parts));
@@ -135,6 +189,7 @@ async fn lead(
     tokio::join!(
         peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),
         registry.nudge_on_change(PartName::Router, || routers.health()),
+        triggers.report_to(registry),
     );
     Ok(())
 }

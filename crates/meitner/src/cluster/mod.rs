@@ -2,7 +2,7 @@
 
 pub mod console;
 pub mod controller;
-mod role;
+pub mod role;
 pub mod router;
 
 use std::io::Write;

@@ -1,7 +1,7 @@
 //! What the roles have in common.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,12 +19,12 @@ use meitner_tenancy::{PartName, Parts, Registry, Removal};
 use meitner_wire::Key;
 use tokio::net::TcpListener;
 
-use crate::admin::{self, Readiness};
+use crate::admin::{self, Operated, Readiness};
 use crate::http::{self as server, Handler, Servers};
 use crate::options::{Calls, duration};
 use crate::process::Signals;
 
-const ADMIN_PORT: u16 = 9090;
+pub const ADMIN_PORT: u16 = 9090;
 const MIN_KEY_BYTES: usize = 32;
 /// After SIGTERM, how long a role goes on accepting, while Services and load balancers learn that it is going.
 const LINGER: Duration = Duration::from_secs(3);
@@ -58,7 +58,7 @@ pub struct Options {
     tenant_removal: Strategy,
     /// How long running calls may take to finish after SIGTERM
     #[arg(long, env = "MEITNER_DRAIN_TIMEOUT", default_value = "60s", value_parser = duration, value_name = "TIME")]
-    drain_timeout: Duration,
+    pub drain_timeout: Duration,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -74,6 +74,11 @@ impl Options {
             functions_of_default: given(&self.function_namespace),
             builders_of_default: given(&self.builder_namespace),
         }
+    }
+
+    /// The Service of the console's internal ports.
+    pub fn console_host(&self) -> String {
+        format!("meitner-internal.{}.svc", self.namespace)
     }
 
     fn tenancy(&self) -> meitner_tenancy::Settings {
@@ -92,6 +97,13 @@ impl Options {
     }
 }
 
+pub fn read_key(file: &Path) -> anyhow::Result<Key> {
+    let secret = std::fs::read(file).with_context(|| format!("cannot read the key in {}", file.display()))?;
+    let is_long = secret.trim_ascii().len() >= MIN_KEY_BYTES;
+    anyhow::ensure!(is_long, "the key in {} must have at least {MIN_KEY_BYTES} characters", file.display());
+    Ok(Key::from_secret(secret.trim_ascii()))
+}
+
 pub struct Role {
     pub options: Options,
     pub cluster: Cluster,
@@ -99,19 +111,16 @@ pub struct Role {
     pub catalog: Catalog,
     pub registry: Arc<Registry>,
     pub readiness: Readiness,
+    pub console: Operated,
 }
 
 impl Role {
     pub async fn connect(options: Options) -> anyhow::Result<Self> {
-        let file = options.key_file.display();
-        let secret = std::fs::read(&options.key_file).with_context(|| format!("cannot read the key in {file}"))?;
-        anyhow::ensure!(
-            secret.trim_ascii().len() >= MIN_KEY_BYTES,
-            "the key in {file} must have at least {MIN_KEY_BYTES} characters"
-        );
+        let key = read_key(&options.key_file)?;
         let cluster = Cluster::connect().await.context("cannot find the cluster")?;
         Ok(Self {
-            key: Key::from_secret(secret.trim_ascii()),
+            key,
+            console: Operated::default(),
             catalog: Catalog::follow(Store::new(cluster.clone())),
             registry: Registry::new(options.tenancy()),
             readiness: Readiness::default(),
@@ -132,8 +141,8 @@ impl Role {
     }
 
     /// For as long as the process lives. Cells are turned away, because many clusters enforce no NetworkPolicy.
-    pub fn serve_admin(&self, pods: Arc<Pods>, router: Option<&Router>) -> anyhow::Result<()> {
-        let admin = admin::handler(self.registry.clone(), router, self.readiness.clone());
+    fn serve_admin(&self, pods: Arc<Pods>, router: &Router) -> anyhow::Result<()> {
+        let admin = admin::handler(self.registry.clone(), router, self.readiness.clone(), self.console.clone());
         Servers::default().serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
             let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
             match request.extensions().get() {
@@ -153,7 +162,7 @@ impl Role {
         let pods = Arc::new(Pods::follow(&self.cluster, self.options.placement()));
         let leader = Arc::new(Leader::new(self.election(), self.key.clone()));
         let router = Arc::new(Router::new(&self.catalog, pods.as_ref(), leader, self.key.clone(), calls.settings()));
-        self.serve_admin(pods.clone(), Some(&router))?;
+        self.serve_admin(pods.clone(), &router)?;
         Ok((router, pods))
     }
 
@@ -179,7 +188,7 @@ impl Role {
         signals.next().await;
         self.readiness.set(false);
         tokio::time::sleep(LINGER).await;
-        signals.drain(&servers, self.options.drain_timeout).await;
+        signals.drain(servers.drain(), self.options.drain_timeout).await;
         Ok(())
     }
 }

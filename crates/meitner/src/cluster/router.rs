@@ -52,11 +52,7 @@ impl Witness {
             self.catalog.live().await?;
             self.pods.live().await?;
             if let RouterQuestion::Serves { namespace, uid } = &question {
-                let mut pause = Duration::from_millis(1);
-                while self.router.table.tenant(namespace).is_none_or(|tenant| tenant.uid != *uid) {
-                    tokio::time::sleep(pause).await;
-                    pause += pause / 2;
-                }
+                self.router.table.serves(namespace, uid).await;
             }
             Ok(())
         };

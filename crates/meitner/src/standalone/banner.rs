@@ -42,7 +42,7 @@ impl fmt::Display for Banner<'_> {
             writeln!(out, "\nWARNING: WEAK SANDBOX: {weakness}.")?;
         }
         if !self.demo_tokens {
-            return writeln!(out, "\nNobody can sign in. To try it, start the server with --demo-tokens.");
+            return writeln!(out, "\nTo make a tenant and its first token, run: meitner tenant create NAME");
         }
         let mut console = self.console;
         if console.ip().is_unspecified() {

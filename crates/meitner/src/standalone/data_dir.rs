@@ -1,11 +1,17 @@
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::net::SocketAddr;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use meitner_archives::Folder;
 use meitner_store::Store;
 use meitner_store::sqlite::Sqlite;
+use meitner_wire::Key;
+
+use crate::process::private_file;
+
+pub const OPERATOR_TOKEN: &str = "operator-token";
+pub const ADMIN_ADDRESS: &str = "admin-address";
 
 /// The folder of all that a standalone platform stores. One server has it at a time.
 pub struct DataDir {
@@ -13,9 +19,15 @@ pub struct DataDir {
     lock: File,
 }
 
-/// Creates a file that only its owner can read, whatever the folder and the umask allow.
-fn private_file(path: &PathBuf) -> std::io::Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
+/// Without the operator's choice, the folder for a user's data.
+pub fn locate(given: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    let folder = given.or_else(|| user_folder("XDG_DATA_HOME", ".local/share"));
+    Ok(std::path::absolute(folder.context("there is no home folder; give --data-dir")?)?)
+}
+
+pub fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("meitner"))
 }
 
 impl DataDir {
@@ -47,7 +59,17 @@ impl DataDir {
         open().with_context(|| format!("cannot open {}", path.display()))
     }
 
-    pub fn archives(&self) -> anyhow::Result<Folder> {
-        Folder::open(self.path.join("archives")).context("cannot open the folder of archives")
+    /// Leaves what `meitner tenant` needs to find this server, and gives the operator's token.
+    pub fn open_to_operator(&self, admin: SocketAddr) -> anyhow::Result<String> {
+        let (file, address) = (self.path.join(OPERATOR_TOKEN), self.path.join(ADMIN_ADDRESS));
+        let open = || {
+            fs::write(address, format!("{admin}\n"))?;
+            private_file(&file)?;
+            if fs::read(&file)?.trim_ascii().is_empty() {
+                fs::write(&file, Key::random()?.operator_token() + "\n")?;
+            }
+            fs::read_to_string(&file)
+        };
+        Ok(open().with_context(|| format!("cannot write {}", file.display()))?.trim().into())
     }
 }

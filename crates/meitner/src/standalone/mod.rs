@@ -1,17 +1,20 @@
 //! `meitner serve`: every role in one process, over SQLite, a folder and kernel sandboxes.
 
 mod banner;
-mod data_dir;
+pub mod data_dir;
+mod host_tools;
 mod languages;
 mod options;
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
 use banner::Banner;
 use data_dir::DataDir;
+use futures::future::join;
 use languages::Languages;
+use meitner_builder::Builder;
 use meitner_console::{Console, Platform, Standings};
 use meitner_controller::Controller;
 use meitner_resources::Object;
@@ -19,6 +22,7 @@ use meitner_router::Router;
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
 use meitner_tenancy::{NoWork, Part, PartName, Parts, Registry};
+use meitner_triggers::Triggers;
 use meitner_wire::Key;
 pub use options::Options;
 use tokio::sync::mpsc;
@@ -28,7 +32,7 @@ use crate::http::{self, Servers};
 use crate::process::Signals;
 
 pub async fn serve(mut options: Options) -> anyhow::Result<()> {
-    options.sign_in.demo_tokens |= options.demo;
+    options.console.sign_in.demo_tokens |= options.demo;
     let quota = options.quotas.quota();
     let controller_settings = options.cells.settings(&quota)?;
     let mut signals = Signals::catch()?;
@@ -38,7 +42,11 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let console_port = listen(options.listen, "--listen")?;
     let router_port = listen(options.router_listen, "--router-listen")?;
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
-    let (catalog, archives) = (Catalog::follow(data.store()?), Arc::new(data.archives()?));
+    let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
+    let archives = options.console.archives(&data.path, &quota, certificates)?;
+    let (ledger, providers) = (options.console.ledger(&data.path)?, options.console.providers(certificates)?);
+    let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
+    let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
     let languages = Languages::find(&options.cache_dir()?).await;
 
     // No cell outlives this process, so neither need the key.
@@ -48,6 +56,9 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         name: data.name()?,
         scratch: data.path.join("cells"),
         size: options.cells.size(),
+        job_size: options.builds.size(&options.cells),
+        job_services: host_tools::services(&builds.tools),
+        program: std::env::current_exe()?,
         allowed_networks: options.allow_network,
         allow_weak: options.allow_weak_sandbox || options.demo,
         key: key.clone(),
@@ -73,25 +84,34 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         key.clone(),
         options.calls.settings(),
     ));
-    registry.start(&catalog.namespaces, parts(&controller, &router));
+    let triggers = Triggers::new(&catalog.store, router.clone(), ledger.clone());
+    let parts: [(_, Arc<dyn Part>); _] = [
+        // A tenant's keys are derived, and its folders and limits are made with its cells.
+        (PartName::Provisioning, Arc::new(NoWork)),
+        (PartName::Executor, Arc::new(controller.clone())),
+        (PartName::Builder, Arc::new(Builder::new(catalog.clone(), router.clone(), archives.clone(), builds))),
+        (PartName::Router, router.table.clone()),
+        (PartName::Triggers, Arc::new(triggers.clone())),
+    ];
+    registry.start(&catalog.namespaces, Parts::from(parts));
     tokio::spawn(controller.run());
     // Or a stored function's first call could find no route.
     registry.settled().await;
 
-    let demo_tenants = options.sign_in.demo_tenants();
-    let settings = meitner_console::Settings { demo_tenants, quota, missing_languages: languages.missing.clone() };
+    let mut settings = options.console.settings(quota, data.open_to_operator(admin_port.local_addr()?)?);
+    settings.missing_languages = languages.missing.clone();
     let records = registry.clone();
     let standing: Standings = Box::new(move |namespace| {
         records.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
     });
     let platform =
-        Platform { catalog, standing, router: router.clone(), archives, key, settings, locks: Default::default() };
+        Platform { catalog, standing, router: router.clone(), archives, ledger, providers, key, settings, locks: Default::default() };
     let console = Arc::new(Console::start(platform));
     let internal = console.clone();
     tokio::spawn(async move {
         while let Some(stream) = from_agents.recv().await {
             let console = internal.clone();
-            tokio::spawn(http::serve_stream(stream, |request| async move { console.serve_internal(request).await }));
+            tokio::spawn(http::serve_stream(stream, |request| async move { console.serve_agent(request).await }));
         }
     });
 
@@ -102,26 +122,18 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         data_dir: &data.path,
         isolation: sandboxes.isolation(),
         languages: &languages,
-        demo_tokens: options.sign_in.demo_tokens,
+        demo_tokens: options.console.sign_in.demo_tokens,
     };
     let (servers, readiness) = (Servers::default(), Readiness::default());
     readiness.set(true);
-    servers.serve(admin_port, admin::handler(registry, Some(&router), readiness));
+    servers.serve(admin_port, admin::handler(registry, &router, readiness, Arc::new(OnceLock::from(console.clone()))));
     servers.serve(console_port, |request| async move { console.serve(request).await });
     servers.serve(router_port, |request| async move { router.serve(request).await });
     // A closed terminal is no reason to stop serving.
     let _ = std::io::stdout().write_all(banner.to_string().as_bytes());
 
     signals.next().await;
-    signals.drain(&servers, options.drain_timeout).await;
+    signals.drain(join(servers.drain(), triggers.drain()), options.drain_timeout).await;
     sandboxes.shut_down().await;
     Ok(())
-}
-
-/// A tenant's keys are derived and its folders and limits are made with its cells, so there is nothing to provision.
-fn parts(controller: &Controller, router: &Router) -> Parts {
-    let mut parts = Parts::from(PartName::ALL.map(|name| (name, Arc::new(NoWork) as Arc<dyn Part>)));
-    parts.insert(PartName::Executor, Arc::new(controller.clone()));
-    parts.insert(PartName::Router, router.table.clone());
-    parts
 }

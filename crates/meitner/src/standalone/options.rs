@@ -2,12 +2,12 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use ipnet::Ipv4Net;
 
-use crate::options::{Calls, Cells, Quotas, SignIn, duration};
+use super::data_dir::{self, user_folder};
+use crate::options::{Builds, Calls, Cells, ConsoleOptions, Quotas, Trust, duration};
 
 #[derive(Args)]
 pub struct Options {
@@ -20,7 +20,7 @@ pub struct Options {
     /// Where public triggers are served
     #[arg(long, env = "MEITNER_ROUTER_LISTEN", default_value = "127.0.0.1:8888", value_parser = address, value_name = "ADDRESS")]
     pub router_listen: SocketAddr,
-    /// Where health, metrics and /debug/tenants are served; keep it private
+    /// Where health, metrics and the operator's API are served; keep it private
     #[arg(long, env = "MEITNER_ADMIN_LISTEN", default_value = "127.0.0.1:9090", value_parser = address, value_name = "ADDRESS")]
     pub admin_listen: SocketAddr,
     /// Where tenants' functions are kept [default: ~/.local/share/meitner]
@@ -38,9 +38,16 @@ pub struct Options {
     /// Private networks that functions may reach, such as 10.1.0.0/16
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     pub allow_network: Vec<Ipv4Net>,
+    /// Do not give builds this host's package indexes, proxies and certificates
+    #[arg(long, env = "MEITNER_NO_HOST_BUILD_SETTINGS", value_parser = BoolishValueParser::new())]
+    pub no_host_build_settings: bool,
 
     #[command(flatten)]
-    pub sign_in: SignIn,
+    pub trust: Trust,
+    #[command(flatten)]
+    pub console: ConsoleOptions,
+    #[command(flatten)]
+    pub builds: Builds,
     #[command(flatten)]
     pub calls: Calls,
     #[command(flatten)]
@@ -56,8 +63,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 impl Options {
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
-        let folder = self.data_dir.clone().or_else(|| user_folder("XDG_DATA_HOME", ".local/share"));
-        Ok(std::path::absolute(folder.context("there is no home folder; give --data-dir")?)?)
+        data_dir::locate(self.data_dir.clone())
     }
 
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {
@@ -66,9 +72,4 @@ impl Options {
             None => Ok(self.data_dir()?.join("cache")),
         }
     }
-}
-
-fn user_folder(variable: &str, in_home: &str) -> Option<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("meitner"))
 }

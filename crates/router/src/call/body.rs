@@ -26,6 +26,10 @@ fn broken(error: axum::Error) -> Failure {
 
 /// Reads a request's body of at most `limit` bytes.
 pub async fn read_body(body: Body, limit: u64) -> Result<Bytes, Failure> {
+    read_body_within(body, limit, READ_TIMEOUT).await
+}
+
+pub async fn read_body_within(body: Body, limit: u64, time: Duration) -> Result<Bytes, Failure> {
     if body.size_hint().lower() > limit {
         return Err(too_large(limit));
     }
@@ -39,8 +43,8 @@ pub async fn read_body(body: Body, limit: u64) -> Result<Bytes, Failure> {
         }
         Ok(whole.freeze())
     };
-    let late = || FailureKind::BadRequest.because(format!("the request body took over {READ_TIMEOUT:?} to arrive"));
-    tokio::time::timeout(READ_TIMEOUT, read).await.map_err(|_| late())?
+    let late = || FailureKind::BadRequest.because(format!("the request body took over {time:?} to arrive"));
+    tokio::time::timeout(time, read).await.map_err(|_| late())?
 }
 
 /// Sends a request's body while the response may be coming already. Dropping it stops that.

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use meitner_resources::{Function, Object};
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter};
 
-use super::Peer;
+use super::{FromTrigger, Peer};
 
 fn is_hop_by_hop(name: &str) -> bool {
     matches!(name, "connection" | "keep-alive" | "te" | "trailer" | "transfer-encoding" | "upgrade")
@@ -58,6 +58,9 @@ pub fn call_head(
     }
     if let Some(Peer(address)) = request.extensions.get() {
         head.header("x-forwarded-for", address.ip().to_canonical().to_string());
+    }
+    for (name, value) in request.extensions.get().into_iter().flat_map(|FromTrigger(headers)| headers) {
+        head.header(name, value);
     }
     let head = head.finish();
     if head.len() > Frame::MAX_HEAD_BYTES {

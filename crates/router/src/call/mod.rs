@@ -2,6 +2,7 @@
 
 mod body;
 mod headers;
+mod job;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
-pub use body::read_body;
+pub use body::{read_body, read_body_within};
+pub use job::{Job, Log};
 use body::{Download, too_large};
 use bytes::Bytes;
 use http::Method;
@@ -22,13 +24,19 @@ use crate::{Matched, Router, Target, error};
 
 /// How long after its deadline an agent may still report a call's timeout itself.
 const DEADLINE_SLACK: Duration = Duration::from_secs(5);
+/// How long a call waits for its function's first build.
+const BUILD_WAIT: Duration = Duration::from_secs(600);
 
 /// The extension of a request that says who connected.
 #[derive(Clone, Copy, Debug)]
 pub struct Peer(pub SocketAddr);
 
-/// The extension of a function's response.
+/// The extension of a request that a trigger makes: headers that no client could send.
 #[derive(Clone, Debug)]
+pub struct FromTrigger(pub Vec<(&'static str, String)>);
+
+/// The extension of a function's response.
+#[derive(Clone, Debug, Default)]
 pub struct Answered {
     pub request_id: String,
     /// The call waited for its instance to load.
@@ -53,7 +61,12 @@ impl<'a> Delivery<'a> {
 impl Router {
     /// Returns when the head of the response has come. A call is never sent twice.
     pub async fn call(&self, delivery: Delivery<'_>, request: Request) -> Result<Response, Failure> {
-        let (target, method) = (delivery.target, request.method().clone());
+        let mut built = None;
+        if delivery.target.is_building() {
+            // Boxed, to keep the future of a warm call small.
+            built = Box::pin(tokio::time::timeout(BUILD_WAIT, self.table.after_build(delivery.target))).await.ok().flatten();
+        }
+        let (target, method) = (built.as_deref().unwrap_or(delivery.target), request.method().clone());
         let answer = self.exchange(target, delivery.path, request).await;
         let (status, cold) = match &answer {
             Ok(response) => (response.status(), response.extensions().get().is_some_and(|it: &Answered| it.cold)),

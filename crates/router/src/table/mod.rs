@@ -17,12 +17,15 @@ use parking_lot::RwLock;
 use routes::{Route, Routes};
 pub use routes::{relative_route, split_prefix};
 pub use target::Target;
+use tokio::sync::watch;
 
 pub struct Table {
     catalog: Catalog,
     idle_timeout: Duration,
     /// Writers read the catalog under this lock, so the last to write has seen the latest.
     state: RwLock<State>,
+    /// A tenant or a target has changed.
+    changes: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -43,7 +46,7 @@ struct Served {
 
 impl Table {
     pub(crate) fn follow(catalog: &Catalog, idle_timeout: Duration) -> Arc<Self> {
-        let table = Arc::new(Self { catalog: catalog.clone(), idle_timeout, state: RwLock::default() });
+        let table = Arc::new(Self { catalog: catalog.clone(), idle_timeout, state: RwLock::default(), changes: watch::Sender::default() });
         let this = table.clone();
         catalog
             .functions
@@ -76,6 +79,27 @@ impl Table {
         Target::new(&self.catalog, tenant, Arc::new(function), self.idle_timeout, None)
     }
 
+    /// The target that follows this one when its build has ended, or its function has changed.
+    pub(crate) async fn after_build(&self, target: &Target) -> Option<Arc<Target>> {
+        let (namespace, name) = (target.function.namespace(), target.function.name());
+        let mut changes = self.changes.subscribe();
+        while self.target(namespace, name)?.is_building() {
+            changes.changed().await.ok()?;
+        }
+        self.target(namespace, name).filter(|built| built.function.uid() == target.function.uid())
+    }
+
+    /// Waits until this tenant's routes are served.
+    pub async fn serves(&self, namespace: &str, uid: &str) -> Arc<Tenant> {
+        let mut changes = self.changes.subscribe();
+        loop {
+            match self.tenant(namespace) {
+                Some(tenant) if tenant.uid == uid => return tenant,
+                _ => drop(changes.changed().await),
+            }
+        }
+    }
+
     pub(crate) fn targets(&self) -> Vec<Arc<Target>> {
         self.state.read().tenants.values().flat_map(|served| served.targets.values()).cloned().collect()
     }
@@ -87,6 +111,7 @@ impl Table {
             let target = Target::new(&self.catalog, tenant, function, self.idle_timeout, previous.as_deref());
             targets.insert(name.into(), Arc::new(target));
         }
+        self.changes.send_replace(());
     }
 
     fn update_users(&self, namespace: &str, uses: impl Fn(&FunctionSpec) -> bool) {
@@ -144,11 +169,13 @@ impl Part for Table {
         for trigger in self.catalog.http_triggers.list(namespace) {
             self.update_route(&mut state, namespace, trigger.name());
         }
+        self.changes.send_replace(());
         Ok(())
     }
 
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
         self.state.write().remove(&tenant.name);
+        self.changes.send_replace(());
         Ok(())
     }
 }

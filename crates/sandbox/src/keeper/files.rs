@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use meitner_cells::{CODE_DIR, SCRATCH_DIR};
+use meitner_cells::{SCRATCH_DIR, writable_folders};
 use rustix::fs::{Mode, StatVfsMountFlags};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
@@ -75,9 +75,9 @@ pub fn enter_root(readable: &[PathBuf], plan: &Namespaces) -> Result<()> {
 
     rustix::process::umask(Mode::from_raw_mode(0o022));
     switch_root().to("make the cell's root")?;
-    // Shares of the cell's memory, which is where they are kept.
-    for (folder, share) in [(SCRATCH_DIR, 4), (CODE_DIR, 4), ("/dev/shm", 8)] {
-        let options = format!("mode=1777,size={},nr_inodes=65536", plan.memory_bytes / share);
+    let shared_memory = ("/dev/shm", plan.memory_bytes / 8);
+    for (folder, bytes) in writable_folders(plan.is_job, plan.memory_bytes).into_iter().chain([shared_memory]) {
+        let options = format!("mode=1777,size={bytes},nr_inodes=262144");
         mount_new("tmpfs", folder.as_ref(), INERT, &options).to(format_args!("mount {folder}"))?;
     }
     mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").to("mount /proc")?;

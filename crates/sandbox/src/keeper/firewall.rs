@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddrV4};
 
 use ipnet::Ipv4Net;
 use meitner_cells::NOT_PUBLIC;
@@ -23,7 +23,7 @@ const PROHIBITED: u8 = 9;
 enum Match {
     Loopback,
     Destination(Ipv4Net),
-    Udp,
+    Protocol(i32),
     Port(u16),
 }
 
@@ -39,7 +39,7 @@ enum Verdict {
     Reject,
 }
 
-pub fn install(allowed: &[Ipv4Net], host: impl Iterator<Item = Ipv4Addr>) -> io::Result<()> {
+pub fn install(allowed: &[Ipv4Net], services: &[SocketAddrV4], host: impl Iterator<Item = Ipv4Addr>) -> io::Result<()> {
     let mut socket = NetlinkSocket::new();
     let mut batch = Chained::new(socket.reserve_seq(4096));
     let mut boundary = Nfgenmsg::new();
@@ -52,9 +52,13 @@ pub fn install(allowed: &[Ipv4Net], host: impl Iterator<Item = Ipv4Addr>) -> io:
     chain.nested_hook().push_num(libc::NF_INET_LOCAL_OUT as u32).push_priority(0).end_nested();
 
     add_rule(&mut batch, &[Match::Loopback], Verdict::Accept);
-    add_rule(&mut batch, &[Match::Destination(RESOLVER.into()), Match::Udp, Match::Port(53)], Verdict::Accept);
+    add_rule(&mut batch, &[Match::Destination(RESOLVER.into()), Match::Protocol(libc::IPPROTO_UDP), Match::Port(53)], Verdict::Accept);
     for &network in allowed {
         add_rule(&mut batch, &[Match::Destination(network)], Verdict::Accept);
+    }
+    for service in services {
+        let (address, port) = (Match::Destination((*service.ip()).into()), Match::Port(service.port()));
+        add_rule(&mut batch, &[address, Match::Protocol(libc::IPPROTO_TCP), port], Verdict::Accept);
     }
     let own = host.map(Ipv4Net::from).filter(|own| !NOT_PUBLIC.iter().any(|closed| closed.contains(own)));
     for network in NOT_PUBLIC.into_iter().chain(own) {
@@ -76,7 +80,7 @@ fn add_rule(batch: &mut Chained<'_>, conditions: &[Match], verdict: Verdict) {
         let exactly = |value: &[u8]| (value.to_vec(), value.to_vec());
         let (field, (first, last)) = match condition {
             Match::Loopback => (Field::Meta(MetaKeys::Oif), exactly(&LOOPBACK_INDEX.to_ne_bytes())),
-            Match::Udp => (Field::Meta(MetaKeys::L4Proto), exactly(&[libc::IPPROTO_UDP as u8])),
+            Match::Protocol(number) => (Field::Meta(MetaKeys::L4Proto), exactly(&[number as u8])),
             Match::Port(port) => (Field::Header(PayloadBase::TransportHeader, 2), exactly(&port.to_be_bytes())),
             Match::Destination(net) => (
                 Field::Header(PayloadBase::NetworkHeader, 16),

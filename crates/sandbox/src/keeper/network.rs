@@ -26,14 +26,14 @@ pub fn enter(network: &Network) -> Result<()> {
     match network {
         Network::Host => Ok(()),
         Network::None => enter_empty(),
-        Network::Pasta { allowed, .. } => {
+        Network::Pasta { allowed, services, .. } => {
             let interfaces = if_addrs::get_if_addrs().to("list the host's addresses")?;
             let host = interfaces.iter().filter_map(|interface| match interface.ip() {
                 IpAddr::V4(address) => Some(address),
                 IpAddr::V6(_) => None,
             });
             enter_empty()?;
-            firewall::install(allowed, host).to("install the cell's firewall")
+            firewall::install(allowed, services, host).to("install the cell's firewall")
         }
     }
 }

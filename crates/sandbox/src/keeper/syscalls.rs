@@ -29,6 +29,8 @@ pub const EVERYWHERE: &[c_long] = &[
     // Identity
     SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getgroups, SYS_getresuid, SYS_getresgid, SYS_capget,
     SYS_uname, SYS_sysinfo, SYS_getrandom,
+    // With no capabilities these change nothing, but `make` and shells call them.
+    SYS_setuid, SYS_setgid, SYS_setreuid, SYS_setregid, SYS_setresuid, SYS_setresgid,
     // Signals
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_rt_sigsuspend, SYS_rt_sigtimedwait,
     SYS_sigaltstack, SYS_signalfd4, SYS_restart_syscall,

@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use meitner_resources::Kind;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
-pub use schema::OpenError;
+pub use schema::{OpenError, open_migrated};
 use tokio::sync::mpsc;
 
 use crate::{Backend, Event, Id, Json, StoreError, Write};

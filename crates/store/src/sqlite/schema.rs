@@ -17,16 +17,21 @@ const MIGRATIONS: [&str; 1] = ["
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("it has schema version {0}, and this release reads up to {max}; use a newer release", max = MIGRATIONS.len())]
-    TooNew(u32),
+    #[error("it has schema version {found}, and this release reads up to {known}; use a newer release")]
+    TooNew { found: u32, known: usize },
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
 }
 
 pub fn open(path: &Path) -> Result<Connection, OpenError> {
+    open_migrated(path, &MIGRATIONS)
+}
+
+/// Opens a durable database, and takes it through the steps that it has not had.
+pub fn open_migrated(path: &Path, steps: &[&str]) -> Result<Connection, OpenError> {
     let mut connection = Connection::open(path)?;
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let pending = MIGRATIONS.get(version as usize..).ok_or(OpenError::TooNew(version))?;
+    let pending = steps.get(version as usize..).ok_or(OpenError::TooNew { found: version, known: steps.len() })?;
 
     connection.pragma_update(None, "journal_mode", "WAL")?;
     // What was acknowledged survives a power cut, not only a crash.

@@ -56,7 +56,7 @@ final class Instance
         $package = new Package($order['path']);
         $responder = null;
         try {
-            $this->loading = $package = new Package(CleanCopy::of($order['path']));
+            $this->loading = $package;
             $entrypoint = Entrypoint::resolve($package, $order['entrypoint'] ?? '');
             $vendor = $package->vendorOf($entrypoint->source->path);
             if ($vendor && $this->variant !== self::VENDORED) {

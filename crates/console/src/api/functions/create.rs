@@ -1,192 +1,169 @@
-use std::collections::BTreeMap;
-
 use axum::Json;
+use axum::extract::Request;
 use http::StatusCode;
+use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    DEFAULT_TIMEOUT_SECONDS, Environment, EnvironmentSpec, ExecutionStrategy, Function, FunctionPackage,
-    FunctionReference, FunctionSpec, HTTPTrigger, HTTPTriggerSpec, InvokeStrategy, Language, Object, Package,
-    PackageReference, Reference, Runtime, marks, rules,
+    DEFAULT_TIMEOUT_SECONDS, Environment, EnvironmentSpec, ExecutionStrategy, Function, FunctionPackage, FunctionSpec,
+    HTTPTrigger, InvokeStrategy, Language, Object as _, Package, PackageReference, Reference, Runtime, rules,
 };
-use meitner_router::{HttpError, relative_route, split_prefix};
+use meitner_router::HttpError;
 use meitner_store::Write;
-use meitner_tenancy::route_prefix;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
 
-use super::checked_code;
-use crate::api::extract::{Caller, Fields, required};
-use crate::{Result, sweep};
+use super::language_named;
+use super::settings::{Settings, default_trigger};
+use crate::api::extract::{Caller, given, parse, required};
+use crate::api::form::Submission;
+use crate::code::{Code, Zip};
+use crate::{Result, quota, stamp};
 
-#[derive(Deserialize)]
-pub struct NewFunction {
+#[derive(Deserialize, ToSchema)]
+pub struct Basics {
+    /// Up to 57 lower-case letters, digits and `-`.
+    #[schema(required, value_type = String)]
     name: Option<String>,
+    /// `python`, `nodejs`, `go`, `php`, `ruby` or `binary`. Required without `environment`.
     language: Option<String>,
+    /// An Environment that exists.
+    environment: Option<String>,
+    /// Required in JSON.
     code: Option<String>,
     entrypoint: Option<String>,
-    route: Option<String>,
-    methods: Option<Vec<String>>,
+    /// In seconds. Default 60.
     timeout: Option<i64>,
-    public: Option<bool>,
-    env: Option<BTreeMap<String, String>>,
-    ttl: Option<String>,
-    secrets: Option<Vec<String>>,
+    /// With an archive: a command to run instead of the default build.
+    buildcmd: Option<String>,
 }
 
-/// A new function's settings, checked and with the defaults filled in.
-struct Draft {
+/// Only describes the body. Its two halves are read apart, because `flatten` would lose the names of wrong fields.
+#[derive(ToSchema)]
+#[expect(dead_code)]
+pub struct NewFunction {
+    #[serde(flatten)]
+    basics: Basics,
+    #[serde(flatten)]
+    settings: Settings,
+    /// Required in a form: a zip. There lists are separated by commas, and `env` is JSON.
+    #[schema(value_type = Option<String>, format = Binary)]
+    archive: (),
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CreatedFunction {
     name: String,
-    language: Language,
-    entrypoint: String,
+    package: String,
+    httptrigger: String,
     route: String,
-    methods: Vec<String>,
-    timeout: i64,
-    public: bool,
-    env: BTreeMap<String, String>,
+    expires_at: Option<String>,
+    /// This and the next two only for an archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_type: Option<&'static str>,
 }
 
-pub async fn create(caller: Caller, Fields(mut fields): Fields<NewFunction>) -> Result<(StatusCode, Json<Value>)> {
-    let (Caller { platform, tenant }, code) = (&caller, fields.code.take());
-    let (draft, code) = (Draft::new(&caller, fields)?, checked_code(code)?);
-    let _unchanging =
-        (platform.locks.function(&tenant.name, &draft.name).await, platform.locks.tenant(&tenant.name).await);
-    draft.check_room(&caller)?;
+/// Create a function from code or an archive
+#[utoipa::path(post, path = "/functions", operation_id = "create_function", request_body(content((NewFunction = "application/json"), (NewFunction = "multipart/form-data"))), responses((status = 201, description = "Created", body = CreatedFunction)))]
+pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Json<CreatedFunction>)> {
+    let (Caller { platform, tenant }, namespace) = (&caller, &caller.tenant.name);
+    let (fields, upload) = match Submission::<Value>::read(&caller, request).await? {
+        Submission::Json(fields) => (fields.to_string(), None),
+        Submission::Form(fields, upload) => (fields.to_string(), Some(upload)),
+    };
+    let (basics, settings): (Basics, Settings) = (parse(fields.as_bytes())?, parse(fields.as_bytes())?);
 
-    let environment = draft.environment(&tenant.name);
-    let package_name = format!("{}-pkg", draft.name);
-    let package = platform.pack(tenant, &package_name, &draft.name, Reference::to(&environment), code).await?;
-    let trigger = draft.trigger(&tenant.name);
-    let mut writes = Vec::new();
-    if platform.catalog.environments.get(&tenant.name, environment.name()).is_none() {
-        writes.push(Write::create(&environment)?);
+    let name = required("name", basics.name)?;
+    rules::function_name(&name)?;
+    let (environment, language) = environment(&caller, given(basics.environment), given(basics.language))?;
+    let (entrypoint, timeout) = (given(basics.entrypoint), basics.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS.into()));
+    rules::timeout(timeout)?;
+    let code = match &upload {
+        Some(upload) => {
+            Code::zipped(upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?, given(basics.buildcmd))
+        }
+        None => Code::inline(required("code", basics.code)?)?,
+    };
+    let entrypoint = entrypoint.unwrap_or_else(|| default_entrypoint(language, code.zip()));
+    let package_name = format!("{name}-pkg");
+    let mut function = Function::new(namespace, &name, spec(&environment, language, &package_name, entrypoint, timeout));
+    let mut trigger = default_trigger(namespace, &name);
+
+    let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
+    settings.apply(&caller, &mut function, &mut trigger).await?;
+    if caller.function(&name).is_ok() {
+        return Err(quota::conflict(format!("function {name:?} already exists; update its code, or choose another name")));
     }
-    writes.extend([Write::create(&package)?, Write::create(&draft.function(&package))?, Write::create(&trigger)?]);
+    platform.check_route(&trigger)?;
+    for kind in [Function::kind(), Package::kind(), HTTPTrigger::kind()] {
+        platform.has_room_for(namespace, kind).await?;
+    }
+    let package = platform.pack(tenant, [&package_name, &name], (environment.clone(), language), code).await?;
+    package.check()?;
+
+    let mut writes = Vec::new();
+    if platform.catalog.environments.get(namespace, &environment.name).is_none() {
+        let runtime = Runtime { image: language.image(), ..Runtime::default() };
+        let spec = EnvironmentSpec { version: 3, runtime, poolsize: Some(0), ..EnvironmentSpec::default() };
+        writes.push(Write::create(&Environment::new(namespace, &environment.name, spec))?);
+    }
+    writes.extend([Write::create(&package)?, Write::create(&function)?, Write::create(&trigger)?]);
     platform.catalog.commit(writes).await?;
 
-    let created = json!({
-        "name": draft.name,
-        "package": package.name(),
-        "httptrigger": trigger.name(),
-        "route": draft.route,
-        "expires_at": null,
-    });
+    let created = CreatedFunction {
+        name,
+        package: package_name,
+        httptrigger: trigger.name().into(),
+        route: trigger.spec.path().into(),
+        expires_at: function.expires_at().map(stamp),
+        namespace: upload.is_some().then(|| namespace.clone()),
+        environment: upload.is_some().then_some(environment.name),
+        source_type: upload.is_some().then_some("archive"),
+    };
     Ok((StatusCode::CREATED, Json(created)))
 }
 
-fn language(caller: &Caller, name: &str) -> Result<Language> {
-    let language = Language::named(name).ok_or_else(|| {
-        HttpError::bad_request(format!("language must be one of {}", Language::ALL.map(Language::name).join(", ")))
-    })?;
-    match caller.platform.settings.missing_languages.get(&language) {
-        Some(why) => Err(HttpError::bad_request(format!("language {language} cannot run here: {why}"))),
-        None => Ok(language),
+/// The one that is named, or the language's own, which may have yet to be made.
+fn environment(caller: &Caller, named: Option<String>, language: Option<String>) -> Result<(Reference, Language)> {
+    let language = match &named {
+        Some(name) if language.is_none() => caller.language_of(name)?,
+        _ => language_named(&required("language", language)?)?,
+    };
+    caller.platform.can_run(language)?;
+    let (namespace, must_exist) = (caller.tenant.name.clone(), named.is_some());
+    let name = named.unwrap_or(format!("{language}-env"));
+    let exists = caller.platform.catalog.environments.get(&namespace, &name).is_some();
+    if (must_exist || exists) && caller.language_of(&name)? != language {
+        return Err(HttpError::bad_request(format!("environment {name:?} is not for the language {language}")));
+    }
+    Ok((Reference { name, namespace }, language))
+}
+
+fn default_entrypoint(language: Language, zip: Option<&Zip>) -> String {
+    let lacks_main = |zip: &&Zip| !language.extensions().iter().any(|extension| zip.has(&format!("main.{extension}")));
+    match (language, zip.filter(lacks_main)) {
+        // The runtime then looks for `index.js`, or what `package.json` names.
+        (Language::Nodejs, Some(_)) => String::new(),
+        (Language::Binary, None) if zip.is_some() => language.file_name(),
+        _ => language.default_entrypoint().into(),
     }
 }
 
-impl Draft {
-    fn new(caller: &Caller, fields: NewFunction) -> Result<Self> {
-        let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-        let namespace = &caller.tenant.name;
-        let name = required("name", fields.name)?;
-        rules::function_name(&name)?;
-        let language = language(caller, &required("language", fields.language)?)?;
-        // Refused rather than ignored: the caller would rely on them.
-        if given(fields.ttl).is_some() || fields.secrets.is_some_and(|names| !names.is_empty()) {
-            return Err(HttpError::bad_request("ttl and secrets are not supported; leave them out"));
-        }
-        let methods = fields.methods.filter(|methods| !methods.is_empty()).unwrap_or_else(|| vec!["GET".into()]);
-        let draft = Self {
-            entrypoint: given(fields.entrypoint).unwrap_or_else(|| language.default_entrypoint().into()),
-            route: given(fields.route)
-                .unwrap_or_else(|| format!("/{}/{name}", route_prefix(namespace).unwrap_or(namespace))),
-            methods: methods.iter().map(|method| method.to_ascii_uppercase()).collect(),
-            timeout: fields.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS.into()),
-            public: fields.public.unwrap_or(false),
-            env: fields.env.unwrap_or_default(),
-            name,
-            language,
-        };
-        rules::entrypoint(&draft.entrypoint)?;
-        rules::route(&draft.route)?;
-        rules::methods(&draft.methods)?;
-        rules::timeout(draft.timeout)?;
-        rules::env(&draft.env)?;
-        if split_prefix(&draft.route).is_some_and(|(prefix, _)| Some(prefix) != route_prefix(namespace)) {
-            return Err(HttpError::bad_request(
-                "route must not start with 12 hex digits other than the tenant's own prefix",
-            ));
-        }
-        Ok(draft)
-    }
-
-    /// The name and the route are free, and the quota allows one more.
-    fn check_room(&self, caller: &Caller) -> Result<()> {
-        let (catalog, quota, namespace) =
-            (&caller.platform.catalog, caller.platform.settings.quota, &caller.tenant.name);
-        let conflict = |message: String| Err(HttpError::new(StatusCode::CONFLICT, message));
-        if caller.function(&self.name).is_ok() {
-            return conflict(format!(
-                "function {:?} already exists; update its code, or choose another name",
-                self.name
-            ));
-        }
-        let (triggers, route) = (catalog.http_triggers.list(namespace), relative_route(namespace, &self.route));
-        if let Some(holder) = triggers.iter().find(|trigger| relative_route(namespace, trigger.spec.path()) == route) {
-            return conflict(format!("route {} is taken by function {:?}", self.route, holder.spec.functionref.name));
-        }
-        let packages = catalog.packages.list(namespace);
-        for (what, used, limit) in [
-            ("functions", catalog.functions.list(namespace).len(), quota.functions),
-            ("packages", packages.iter().filter(|it| sweep::superseded(catalog, it).is_none()).count(), quota.packages),
-            ("HTTP triggers", triggers.len(), quota.http_triggers),
-        ] {
-            if used >= limit {
-                let message = format!("the quota of {what} is used up ({used} of {limit}); delete a function first");
-                return Err(HttpError::new(StatusCode::FORBIDDEN, message));
-            }
-        }
-        Ok(())
-    }
-
-    fn environment(&self, namespace: &str) -> Environment {
-        let runtime = Runtime { image: self.language.image(), ..Runtime::default() };
-        let spec = EnvironmentSpec { version: 3, runtime, poolsize: Some(0), ..EnvironmentSpec::default() };
-        Environment::new(namespace, &format!("{}-env", self.language), spec)
-    }
-
-    fn function(&self, package: &Package) -> Function {
-        let strategy = ExecutionStrategy { executor_type: Some("poolmgr".into()), ..ExecutionStrategy::default() };
-        let spec = FunctionSpec {
-            environment: package.spec.environment.clone(),
-            package: FunctionPackage {
-                packageref: Some(PackageReference::to(package)),
-                function_name: Some(self.entrypoint.clone()),
-            },
-            function_timeout: Some(self.timeout),
-            requests_per_pod: Some(self.language.calls_per_instance().into()),
-            invoke_strategy: InvokeStrategy {
-                strategy_type: Some("execution".into()),
-                execution_strategy: Some(strategy),
-            },
-            ..FunctionSpec::default()
-        };
-        let mut function = Function::new(package.namespace(), &self.name, spec);
-        if !self.env.is_empty() {
-            function.annotate(marks::ENV, json!(self.env).to_string());
-        }
-        function
-    }
-
-    fn trigger(&self, namespace: &str) -> HTTPTrigger {
-        let spec = HTTPTriggerSpec {
-            functionref: FunctionReference::by_name(&self.name),
-            relativeurl: Some(self.route.clone()),
-            methods: Some(self.methods.clone()),
-            ..HTTPTriggerSpec::default()
-        };
-        let mut trigger = HTTPTrigger::new(namespace, &format!("{}-route", self.name), spec);
-        if self.public {
-            trigger.annotate(marks::PUBLIC, "true");
-        }
-        trigger
+fn spec(environment: &Reference, language: Language, package: &str, entrypoint: String, timeout: i64) -> FunctionSpec {
+    let strategy = ExecutionStrategy { executor_type: Some("poolmgr".into()), ..ExecutionStrategy::default() };
+    let (name, namespace) = (Some(package.into()), Some(environment.namespace.clone()));
+    FunctionSpec {
+        environment: environment.clone(),
+        package: FunctionPackage {
+            packageref: Some(PackageReference { name, namespace, resourceversion: None }),
+            function_name: Some(entrypoint),
+        },
+        function_timeout: Some(timeout),
+        requests_per_pod: Some(language.calls_per_instance().into()),
+        invoke_strategy: InvokeStrategy { strategy_type: Some("execution".into()), execution_strategy: Some(strategy) },
+        ..FunctionSpec::default()
     }
 }

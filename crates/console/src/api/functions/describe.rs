@@ -1,61 +1,120 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use http::StatusCode;
-use meitner_resources::{HTTPTrigger, Object, marks};
+use meitner_resources::{BuildStatus, Function, Object as _, Package, marks};
 use meitner_wire::Failure;
-use serde_json::{Value, json};
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::Result;
+use super::settings::CurrentSettings;
 use crate::api::extract::{Caller, Name};
+use crate::code::build_error;
+use crate::rollout::Next;
+use crate::{Result, stamp};
 
 /// How long a description waits to learn whether the code loads.
 const LOAD_WAIT: Duration = Duration::from_secs(3);
 
-pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Value>> {
-    let (Caller { platform, tenant }, function) = (&caller, caller.function(&name)?);
-    let code = match platform.code(&tenant.name, &tenant.uid, function.spec.package_name()).await {
-        Ok(code) => Some(String::from_utf8_lossy(&code).into_owned()),
-        Err(error) if error.status == StatusCode::NOT_FOUND => None,
-        Err(error) => return Err(error),
+#[derive(Serialize, ToSchema)]
+pub struct Description {
+    name: String,
+    namespace: String,
+    environment: String,
+    package: String,
+    entrypoint: String,
+    timeout: u64,
+    created_at: Option<String>,
+    updated_at: Option<String>,
+    /// Empty for an archive.
+    code: Option<String>,
+    /// `code` or `archive`.
+    source_type: &'static str,
+    archive_filename: String,
+    #[serde(flatten)]
+    settings: CurrentSettings,
+    /// Of the latest code that was sent, which may not be what answers.
+    state: State,
+    error: Option<String>,
+    build_log: String,
+    #[schema(value_type = Object)]
+    raw: Arc<Function>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Building,
+    Ready,
+    Failed,
+}
+
+/// Describe a function
+#[utoipa::path(get, path = "/functions/{name}", operation_id = "get_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Description)))]
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Description>> {
+    let function = caller.function(&name)?;
+    let package = caller.get::<Package>(function.spec.package_name()).await?;
+    let next = match Next::of(&function) {
+        Some(next) => caller.get::<Package>(&next.package).await?.zip(Some(next)),
+        None => None,
     };
-    let triggers = platform.catalog.http_triggers.list(&tenant.name);
-    let trigger =
-        triggers.iter().map(AsRef::as_ref).find(|trigger: &&HTTPTrigger| trigger.spec.functionref.name == name);
-    let (state, error) = match loads(&caller, &name).await {
-        None => ("building", None),
-        Some(Ok(())) => ("ready", None),
-        Some(Err(failure)) => ("failed", Some(failure.message)),
+    let latest = next.as_ref().map(|(package, _)| package).or(package.as_ref());
+    let (state, error) = match (latest, &next) {
+        (Some(package), _) if package.build_status() == BuildStatus::Failed => (State::Failed, Some(build_error(package))),
+        (_, Some((_, Next { error: Some(error), .. }))) => (State::Failed, Some(error.clone())),
+        (Some(package), _) if package.is_building() || next.is_some() => (State::Building, None),
+        _ => match loads(&caller, &name).await {
+            None => (State::Building, None),
+            Some(Ok(())) => (State::Ready, None),
+            Some(Err(failure)) => (State::Failed, Some(failure.message)),
+        },
     };
-    let created_at = json!(function.metadata.creation_timestamp);
-    Ok(Json(json!({
-        "name": name,
-        "namespace": tenant.name,
-        "environment": function.spec.environment.name,
-        "package": function.spec.package_name(),
-        "entrypoint": function.spec.entrypoint(),
-        "timeout": function.spec.timeout().as_secs(),
-        "created_at": created_at,
-        "updated_at": function.annotation(marks::UPDATED_AT).map_or(created_at.clone(), Value::from),
-        "code": code,
-        "source_type": "code",
-        "archive_filename": "",
-        "route": trigger.map(|trigger| trigger.spec.path()),
-        "methods": trigger.iter().flat_map(|trigger| trigger.spec.all_methods()).collect::<Vec<_>>(),
-        "expires_at": null,
-        "public": trigger.is_some_and(HTTPTrigger::is_public),
-        "env": function.env().unwrap_or_default(),
-        "state": state,
-        "error": error,
-        "build_log": "",
-        "raw": function,
-    })))
+
+    let code = match &package {
+        Some(package) => code(&caller, package).await?,
+        None => None,
+    };
+    let created_at = function.metadata.creation_timestamp.as_ref().map(|time| stamp(time.0));
+    Ok(Json(Description {
+        namespace: caller.tenant.name.clone(),
+        environment: function.spec.environment.name.clone(),
+        package: function.spec.package_name().into(),
+        entrypoint: function.spec.entrypoint().unwrap_or_default().into(),
+        timeout: function.spec.timeout().as_secs(),
+        updated_at: function.annotation(marks::UPDATED_AT).map(Into::into).or(created_at.clone()),
+        created_at,
+        source_type: if code.as_deref() == Some("") { "archive" } else { "code" },
+        code,
+        archive_filename: package.as_ref().and_then(|it| it.annotation(marks::ARCHIVE_FILENAME)).unwrap_or_default().into(),
+        settings: CurrentSettings::of(&function, caller.route_of(&name).as_deref()),
+        state,
+        error,
+        build_log: latest.map(Package::build_log).unwrap_or_default().into(),
+        raw: function,
+        name,
+    }))
+}
+
+/// Empty for an archive, and `None` if it is missing.
+async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result<Option<String>> {
+    if package.annotation(marks::ARCHIVE_FILENAME).is_some() {
+        return Ok(Some(String::new()));
+    }
+    match platform.read(&tenant.uid, package, package.source().or(package.deployment())).await {
+        Ok(code) if meitner_bundle::is_zip(&code) => Ok(Some(String::new())),
+        Ok(code) => Ok(Some(String::from_utf8_lossy(&code).into())),
+        Err(error) if error.status == StatusCode::NOT_FOUND => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 /// Whether the code loads, if that is known in time. The attempt goes on, so a later description knows.
 async fn loads(Caller { platform, tenant }: &Caller, name: &str) -> Option<Result<(), Failure>> {
     let (router, target) = (platform.router.clone(), platform.router.table.target(&tenant.name, name)?);
-    if let known @ Some(_) = target.loaded() {
+    if target.is_building() {
+        return None;
+    } else if let known @ Some(_) = target.loaded() {
         return known;
     }
     tokio::time::timeout(LOAD_WAIT, tokio::spawn(async move { router.load(&target).await })).await.ok()?.ok()

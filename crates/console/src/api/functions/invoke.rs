@@ -15,15 +15,35 @@ use meitner_resources::quantity::Size;
 use meitner_router::{Answered, Delivery, HttpError, read_body};
 use meitner_wire::{Failure, FailureKind};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::Result;
-use crate::api::extract::{Caller, Name, no_function};
+use crate::api::extract::{Caller, Name};
+use crate::functions::no_function;
 
 /// Each way. Both bodies are held in memory here; `/fn` streams larger ones.
 const MAX_BODY_BYTES: u64 = 16 << 20;
 
-pub async fn invoke(Caller { platform, tenant }: Caller, Name(name): Name, request: Request) -> Result<Json<Value>> {
+#[derive(Serialize, ToSchema)]
+pub struct Invoked {
+    /// The function's own, even 500.
+    status: u16,
+    latency_ms: u64,
+    /// The body as text.
+    response_raw: String,
+    /// The body, if it is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_base64: Option<String>,
+    headers: BTreeMap<String, String>,
+    request_id: String,
+    /// The call waited for an instance to load.
+    cold: bool,
+}
+
+/// Call a function with a POST, whatever its route's methods
+#[utoipa::path(post, path = "/functions/{name}/invoke", operation_id = "invoke_function", params(("name" = String, Path)), request_body(content = Option<Object>, description = "Any body, which is passed on"), responses((status = 200, description = "Done", body = Invoked)))]
+pub async fn invoke(Caller { platform, tenant }: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
     let find = || platform.router.table.target(&tenant.name, &name).ok_or_else(|| no_function(&name));
     find()?;
     let (mut request, body) = request.into_parts();
@@ -33,22 +53,21 @@ pub async fn invoke(Caller { platform, tenant }: Caller, Name(name): Name, reque
     let (target, started) = (find()?, Instant::now());
     let delivery = Delivery { target: &target, route: "".into(), path: "/" };
     let answer = platform.router.call(delivery, Request::from_parts(request, body.into())).await;
-    let (response, body) = answer.map_err(not_answered)?.into_parts();
+    let (mut response, body) = match answer {
+        Ok(response) => response.into_parts(),
+        Err(failure) => return Err(not_answered(platform.explain(&target.function, failure).await)),
+    };
     let body = collect(body).await?;
-
-    let mut answer = json!({
-        "status": response.status.as_u16(),
-        "latency_ms": started.elapsed().as_millis(),
-        "response_raw": String::from_utf8_lossy(&body),
-        "headers": joined(&response.headers),
-    });
-    if let Some(Answered { request_id, cold }) = response.extensions.get() {
-        (answer["request_id"], answer["cold"]) = (json!(request_id), json!(cold));
-    }
-    if str::from_utf8(&body).is_err() {
-        answer["response_base64"] = BASE64_STANDARD.encode(body).into();
-    }
-    Ok(Json(answer))
+    let Answered { request_id, cold } = response.extensions.remove().unwrap_or_default();
+    Ok(Json(Invoked {
+        status: response.status.as_u16(),
+        latency_ms: started.elapsed().as_millis() as u64,
+        response_raw: String::from_utf8_lossy(&body).into(),
+        response_base64: str::from_utf8(&body).is_err().then(|| BASE64_STANDARD.encode(&body)),
+        headers: joined(&response.headers),
+        request_id,
+        cold,
+    }))
 }
 
 fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
@@ -83,8 +102,8 @@ async fn collect(body: Body) -> Result<Vec<u8>> {
 }
 
 /// One text for each name.
-fn joined(headers: &HeaderMap) -> BTreeMap<&str, String> {
+fn joined(headers: &HeaderMap) -> BTreeMap<String, String> {
     let text =
         |name| Vec::from_iter(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())));
-    headers.keys().map(|name| (name.as_str(), text(name).join(", "))).collect()
+    headers.keys().map(|name| (name.to_string(), text(name).join(", "))).collect()
 }

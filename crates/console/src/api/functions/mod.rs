@@ -1,30 +1,39 @@
 //! To a tenant a function is one thing. In the store it is a Function, its Package and its HTTPTrigger.
 
-mod create;
-mod delete;
-mod describe;
-mod invoke;
-mod update;
+pub mod create;
+pub mod delete;
+pub mod describe;
+pub mod invoke;
+pub mod settings;
+pub mod update;
 
-pub use create::create;
-pub use delete::delete;
-pub use describe::describe;
-use http::StatusCode;
-pub use invoke::invoke;
-use meitner_resources::quantity::Size;
+use std::sync::Arc;
+
+use meitner_resources::{HTTPTrigger, Language, Object};
 use meitner_router::HttpError;
-pub use update::{update_code, update_timeout};
 
-use super::extract::required;
+use super::extract::Caller;
 use crate::Result;
 
-const MAX_CODE_BYTES: usize = 1 << 20;
+pub fn language_named(name: &str) -> Result<Language> {
+    Language::named(name).ok_or_else(|| {
+        HttpError::bad_request(format!("language must be one of {}", Language::ALL.map(Language::name).join(", ")))
+    })
+}
 
-fn checked_code(code: Option<String>) -> Result<String> {
-    let code = required("code", code)?;
-    if code.len() > MAX_CODE_BYTES {
-        let message = format!("code is {} bytes, over the limit of {}", code.len(), Size(MAX_CODE_BYTES as u64));
-        return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+fn trigger_name(function: &str) -> String {
+    format!("{function}-route")
+}
+
+impl Caller {
+    /// The trigger that the console made for a function, or else another that calls it.
+    fn route_of(&self, function: &str) -> Option<Arc<HTTPTrigger>> {
+        let triggers = self.platform.catalog.http_triggers.list(&self.tenant.name).into_iter();
+        triggers.filter(|it| it.spec.functionref.name == function).min_by_key(|it| it.name() != trigger_name(function))
     }
-    Ok(code)
+
+    fn language_of(&self, environment: &str) -> Result<Language> {
+        let language = self.platform.catalog.language(&self.tenant.name, environment);
+        language.map_err(|why| HttpError::bad_request(format!("environment cannot be used: {why}")))
+    }
 }

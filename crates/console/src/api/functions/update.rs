@@ -1,115 +1,148 @@
-//! Code is loaded on trial before the Function points at it, so a bad update changes nothing.
-
-use std::time::Duration;
+//! New code, or a new entrypoint, for a function.
 
 use axum::Json;
+use axum::extract::Request;
+use meitner_resources::admission::Admissible;
 use meitner_resources::rules::{self, MAX_LABEL};
-use meitner_resources::{Function, Object, PackageReference, marks};
+use meitner_resources::{Function, Object as _, Package, marks};
 use meitner_router::HttpError;
 use meitner_store::Write;
-use meitner_wire::FailureKind;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::checked_code;
-use crate::api::extract::{Caller, Fields, Name, no_function};
-use crate::{Result, sweep};
+use crate::api::extract::{Caller, Fields, Name, given, required};
+use crate::api::form::Submission;
+use crate::code::Code;
+use crate::functions::updated;
+use crate::rollout::{Next, switched};
+use crate::Result;
 
-const DELETION_CHECK: Duration = Duration::from_millis(250);
-
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub struct NewCode {
+    #[schema(required, value_type = String)]
     code: Option<String>,
     timeout: Option<i64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
+pub struct NewArchive {
+    /// A zip.
+    #[schema(required, value_type = String, format = Binary)]
+    #[expect(dead_code, reason = "it only describes the form")]
+    archive: Option<()>,
+    timeout: Option<i64>,
+    entrypoint: Option<String>,
+    /// Default: that of the last archive.
+    buildcmd: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
 pub struct NewTimeout {
+    #[schema(required, value_type = i64)]
     timeout: Option<i64>,
     entrypoint: Option<String>,
 }
 
-pub async fn update_code(caller: Caller, Name(name): Name, Fields(fields): Fields<NewCode>) -> Result<Json<Value>> {
-    let (Caller { platform, tenant }, catalog) = (&caller, &caller.platform.catalog);
-    let code = checked_code(fields.code)?;
-    fields.timeout.map(rules::timeout).transpose()?;
-    let _unchanging = platform.locks.function(&tenant.name, &name).await;
-    let mut function = Function::clone(&*caller.function(&name)?);
-
-    let package = platform.pack(tenant, &package_name(&name), &name, function.spec.environment.clone(), code).await?;
-    // So a function never has more than two packages, however fast it is updated.
-    let packages = catalog.packages.list(&tenant.name);
-    let superseded = packages.iter().filter(|old| sweep::superseded(catalog, old) == Some(&name));
-    catalog
-        .commit(superseded.map(|old| Write::delete(old.as_ref())).chain([Write::create(&package)?]).collect())
-        .await?;
-
-    function.spec.package.packageref = Some(PackageReference::to(&package));
-    function.spec.function_timeout = fields.timeout.or(function.spec.function_timeout);
-    let switched = async {
-        try_out(&caller, &function).await?;
-        save(&caller, function).await
-    };
-    if let Err(error) = switched.await {
-        // Otherwise it is collected later.
-        let _ = catalog.commit(vec![Write::delete(&package)]).await;
-        return Err(error);
-    }
-    Ok(Json(json!({ "updated": true, "package": package.name() })))
+#[derive(Serialize, ToSchema)]
+pub struct UpdatedCode {
+    updated: bool,
+    package: String,
 }
 
-pub async fn update_timeout(
-    caller: Caller,
-    Name(name): Name,
-    Fields(fields): Fields<NewTimeout>,
-) -> Result<Json<Value>> {
-    let timeout = fields.timeout.ok_or_else(|| HttpError::bad_request("timeout is required"))?;
-    rules::timeout(timeout)?;
+#[derive(Serialize, ToSchema)]
+pub struct UpdatedTimeout {
+    updated: bool,
+    timeout: i64,
+}
+
+/// Replace a function's code. The next call runs it; code that does not load changes nothing
+#[utoipa::path(put, path = "/functions/{name}/code", operation_id = "update_code", params(("name" = String, Path)), request_body = NewCode, responses((status = 200, description = "Done", body = UpdatedCode)))]
+pub async fn code(caller: Caller, Name(name): Name, Fields(fields): Fields<NewCode>) -> Result<Json<UpdatedCode>> {
+    let code = Code::inline(required("code", fields.code)?)?;
     let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
-    let mut function = Function::clone(&*caller.function(&name)?);
-    function.spec.function_timeout = Some(timeout);
-    if let Some(entrypoint) =
-        fields.entrypoint.filter(|new| !new.is_empty() && Some(new.as_str()) != function.spec.entrypoint())
-    {
-        rules::entrypoint(&entrypoint)?;
-        function.spec.package.function_name = Some(entrypoint);
-        try_out(&caller, &function).await?;
+    let function = with_timeout(&caller, &name, fields.timeout)?;
+    let package = add_package(&caller, &function, code).await?;
+    // One file of a compiled language is built in seconds.
+    let packages = &caller.platform.catalog.packages;
+    packages.wait_for(package.namespace(), package.name(), |found| !found.is_some_and(Package::is_building)).await;
+    let entrypoint = function.spec.package.function_name.clone();
+    switch(&caller, switched(function, &package, entrypoint), &package).await
+}
+
+/// Replace a function's archive. Where a build is needed, the old code answers until it succeeds
+#[utoipa::path(put, path = "/functions/{name}/archive", operation_id = "update_archive", params(("name" = String, Path)), request_body(content = NewArchive, content_type = "multipart/form-data"), responses((status = 200, description = "Done", body = UpdatedCode)))]
+pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Result<Json<UpdatedCode>> {
+    let catalog = &caller.platform.catalog;
+    caller.function(&name)?;
+    let (fields, upload) = Submission::<NewArchive>::read(&caller, request).await?.form()?;
+    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
+    let mut function = with_timeout(&caller, &name, fields.timeout)?;
+    let entrypoint = fields.entrypoint.or(function.spec.package.function_name.clone());
+    rules::entrypoint(entrypoint.as_deref().unwrap_or_default())?;
+    let last = catalog.packages.get(function.namespace(), function.spec.package_name());
+    let command = fields.buildcmd.or_else(|| given(last?.spec.buildcmd.clone()));
+    let zip = upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?;
+
+    let package = add_package(&caller, &function, Code::zipped(zip, command)).await?;
+    if !package.is_building() {
+        return switch(&caller, switched(function, &package, entrypoint), &package).await;
     }
-    save(&caller, function).await?;
-    Ok(Json(json!({ "updated": true, "timeout": timeout })))
+    Next { package: package.name().into(), entrypoint, error: None }.mark(&mut function);
+    catalog.commit(vec![updated(function)?]).await?;
+    Ok(Json(UpdatedCode { updated: true, package: package.name().into() }))
+}
+
+/// Change a function's timeout, and its entrypoint if that loads
+#[utoipa::path(put, path = "/functions/{name}/timeout", operation_id = "update_timeout", params(("name" = String, Path)), request_body = NewTimeout, responses((status = 200, description = "Done", body = UpdatedTimeout)))]
+pub async fn timeout(caller: Caller, Name(name): Name, Fields(fields): Fields<NewTimeout>) -> Result<Json<UpdatedTimeout>> {
+    let timeout = fields.timeout.ok_or_else(|| HttpError::bad_request("timeout is required"))?;
+    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
+    let mut function = with_timeout(&caller, &name, Some(timeout))?;
+    match given(fields.entrypoint).filter(|new| Some(new.as_str()) != function.spec.entrypoint()) {
+        Some(entrypoint) => {
+            rules::entrypoint(&entrypoint)?;
+            function.spec.package.function_name = Some(entrypoint);
+            caller.platform.save_after_trial(&caller.tenant, function).await?;
+        }
+        None => drop(caller.platform.catalog.commit(vec![updated(function)?]).await?),
+    }
+    Ok(Json(UpdatedTimeout { updated: true, timeout }))
+}
+
+fn with_timeout(caller: &Caller, name: &str, timeout: Option<i64>) -> Result<Function> {
+    timeout.map(rules::timeout).transpose()?;
+    let mut function = Function::clone(&*caller.function(name)?);
+    function.spec.function_timeout = timeout.or(function.spec.function_timeout);
+    Ok(function)
+}
+
+/// Stores the code as a new Package, in place of any that was on its way. So a function never has more than two,
+/// however fast it is updated.
+async fn add_package(caller: &Caller, function: &Function, code: Code) -> Result<Package> {
+    let (Caller { platform, tenant }, environment) = (caller, &function.spec.environment);
+    let runtime = (environment.clone(), caller.language_of(&environment.name)?);
+    let package = platform.pack(tenant, [&package_name(function.name()), function.name()], runtime, code).await?;
+    package.check()?;
+    let (packages, functions) = (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
+    let spare = packages.iter().filter(|old| {
+        old.label(marks::FUNCTION) == Some(function.name()) && functions.iter().all(|it| it.spec.package_name() != old.name())
+    });
+    let writes = spare.map(|old| Write::delete(old.as_ref())).chain([Write::create(&package)?]);
+    platform.catalog.commit(writes.collect()).await?;
+    Ok(package)
+}
+
+async fn switch(caller: &Caller, function: Function, package: &Package) -> Result<Json<UpdatedCode>> {
+    if let Err(error) = caller.platform.save_after_trial(&caller.tenant, function).await {
+        // Otherwise it is collected later.
+        let _ = caller.platform.catalog.commit(vec![Write::delete(package)]).await;
+        return Err(error);
+    }
+    Ok(Json(UpdatedCode { updated: true, package: package.name().into() }))
 }
 
 /// `<function>-pkg-<6 characters>`, shortened to fit a label.
 fn package_name(function: &str) -> String {
     let suffix = format!("-pkg-{:06x}", fastrand::u32(..1 << 24));
     format!("{function:.*}", MAX_LABEL - suffix.len()).trim_end_matches('-').to_owned() + &suffix
-}
-
-async fn try_out(caller: &Caller, function: &Function) -> Result<()> {
-    let router = &caller.platform.router;
-    let deleted = async {
-        while caller.function(function.name()).is_ok() {
-            tokio::time::sleep(DELETION_CHECK).await;
-        }
-    };
-    let draft = router.table.draft(&caller.tenant, function.clone());
-    let outcome = tokio::select! {
-        outcome = router.load(&draft) => outcome,
-        () = deleted => Ok(()),
-    };
-    // From the store, which may know of a deletion before the catalog does.
-    let stored = caller.platform.catalog.store.get::<Function>(function.namespace(), function.name()).await?;
-    stored.ok_or_else(|| no_function(function.name()))?;
-    outcome.map_err(|failure| match failure.kind {
-        FailureKind::Load => {
-            HttpError::bad_request(format!("nothing was changed, because the code does not load: {failure}"))
-        }
-        _ => failure.into(),
-    })
-}
-
-async fn save(caller: &Caller, mut function: Function) -> Result<()> {
-    function.annotate(marks::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
-    caller.platform.catalog.commit(vec![Write::replace(&function)?]).await?;
-    Ok(())
 }

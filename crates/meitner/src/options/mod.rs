@@ -1,9 +1,13 @@
 //! Options that mean the same wherever the platform runs.
 
+mod builds;
+mod console;
+
 use std::time::Duration;
 
+pub use builds::Builds;
+pub use console::{ConsoleOptions, Sizes};
 use clap::Args;
-use clap::builder::BoolishValueParser;
 use meitner_resources::quantity::{bytes, millicores};
 use meitner_resources::{CellSize, Quota};
 
@@ -22,15 +26,30 @@ fn cell_memory(text: &str) -> Result<u64, String> {
     if bytes >= MIN_CELL_BYTES { Ok(bytes) } else { Err("a cell needs at least 64Mi".into()) }
 }
 
+/// Only the certificates, in case a file holds a key as well.
+pub fn certificates_in(pem: &str) -> String {
+    let (start, end) = ("-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----");
+    let bodies = pem.split(start).skip(1).filter_map(|rest| Some(rest.split_once(end)?.0));
+    bodies.map(|body| format!("{start}{body}{end}\n")).collect()
+}
+
+fn certificates(file_or_pem: &str) -> Result<String, String> {
+    let is_pem = file_or_pem.contains("-----BEGIN");
+    let pem = if is_pem { file_or_pem.into() } else { std::fs::read_to_string(file_or_pem).map_err(|it| it.to_string())? };
+    Some(certificates_in(&pem)).filter(|found| !found.is_empty()).ok_or("it holds no certificate as PEM".into())
+}
+
 #[derive(Args)]
-#[command(next_help_heading = "Signing in")]
-pub struct SignIn {
-    /// Take any text of 6 characters or more as a token; whoever knows the text is that tenant
-    #[arg(long, env = "MEITNER_DEMO_TOKENS", value_parser = BoolishValueParser::new())]
-    pub demo_tokens: bool,
-    /// The most tenants that demo tokens may make
-    #[arg(long, env = "MEITNER_MAX_DEMO_TENANTS", default_value_t = 1000, value_name = "COUNT")]
-    pub max_demo_tenants: usize,
+pub struct Trust {
+    /// Certificates that builds, sign-in and S3 trust besides the system's: a PEM file, or its text
+    #[arg(long, env = "MEITNER_CA_CERTIFICATES", hide_env_values = true, value_parser = certificates, value_name = "FILE")]
+    ca_certificates: Option<String>,
+}
+
+impl Trust {
+    pub fn certificates(&self) -> &str {
+        self.ca_certificates.as_deref().unwrap_or_default()
+    }
 }
 
 #[derive(Args)]
@@ -76,6 +95,21 @@ pub struct Quotas {
     /// HTTP triggers
     #[arg(long, env = "QUOTA_HTTPTRIGGERS", default_value_t = 20, value_name = "COUNT")]
     quota_httptriggers: usize,
+    /// Time triggers
+    #[arg(long, env = "QUOTA_TIMETRIGGERS", default_value_t = 20, value_name = "COUNT")]
+    quota_timetriggers: usize,
+    /// Secrets
+    #[arg(long, env = "QUOTA_SECRETS", default_value_t = 50, value_name = "COUNT")]
+    quota_secrets: usize,
+    /// API tokens
+    #[arg(long, env = "QUOTA_TOKENS", default_value_t = 50, value_name = "COUNT")]
+    quota_tokens: usize,
+    /// Objects of each other kind
+    #[arg(long, env = "QUOTA_OTHER_OBJECTS", default_value_t = 50, value_name = "COUNT")]
+    quota_other_objects: usize,
+    /// The size of all its archives
+    #[arg(long, env = "QUOTA_STORAGE", default_value = "1Gi", value_parser = bytes, value_name = "SIZE")]
+    quota_storage: u64,
     /// Cells
     #[arg(long, env = "QUOTA_PODS", default_value_t = 30, value_name = "COUNT")]
     quota_pods: u64,
@@ -91,12 +125,6 @@ pub struct Quotas {
     /// The memory limits of all its cells
     #[arg(long, env = "QUOTA_LIM_MEM", default_value = "6Gi", value_parser = bytes, value_name = "SIZE")]
     quota_lim_mem: u64,
-}
-
-impl SignIn {
-    pub fn demo_tenants(&self) -> Option<usize> {
-        self.demo_tokens.then_some(self.max_demo_tenants)
-    }
 }
 
 impl Calls {
@@ -135,6 +163,11 @@ impl Quotas {
             functions: self.quota_functions,
             packages: self.quota_packages,
             http_triggers: self.quota_httptriggers,
+            time_triggers: self.quota_timetriggers,
+            secrets: self.quota_secrets,
+            tokens: self.quota_tokens,
+            other_objects: self.quota_other_objects,
+            stored_bytes: self.quota_storage,
             pods: self.quota_pods,
             requested_millicores: self.quota_req_cpu,
             max_millicores: self.quota_lim_cpu,

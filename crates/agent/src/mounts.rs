@@ -1,0 +1,108 @@
+//! Secrets and ConfigMaps as files, at Fission's paths, for as long as a pool names them.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use meitner_wire::{AgentConfig, CONFIG_MAPS_PATH, Failure, FailureKind, Files, Revision, SECRETS_PATH};
+
+use crate::Console;
+use crate::event::PoolId;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Source {
+    /// On the console.
+    url: String,
+    folder: PathBuf,
+}
+
+#[derive(Default)]
+struct Mount {
+    files: Files,
+    pools: HashSet<PoolId>,
+}
+
+#[derive(Default)]
+pub struct Mounts {
+    mounts: HashMap<Source, Mount>,
+    /// The pools whose files have changed since they got them.
+    pub outdated: Vec<PoolId>,
+}
+
+impl Mounts {
+    pub fn is_empty(&self) -> bool {
+        self.mounts.is_empty()
+    }
+
+    pub async fn add(
+        &mut self,
+        console: &mut Console,
+        config: &AgentConfig,
+        pool: PoolId,
+        revision: &Revision,
+    ) -> Result<(), Failure> {
+        for (url, kind, names) in
+            [(SECRETS_PATH, "secrets", &revision.secrets), (CONFIG_MAPS_PATH, "configs", &revision.config_maps)]
+        {
+            for name in names {
+                let folder = config.mounts_dir.join(kind).join(&config.identity.namespace).join(name);
+                let source = Source { url: format!("{url}{name}"), folder };
+                self.update(console, config, &source).await?;
+                self.mounts.entry(source).or_default().pools.insert(pool);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, pool: PoolId) {
+        for (source, _) in self.mounts.extract_if(|_, mount| mount.pools.remove(&pool) && mount.pools.is_empty()) {
+            let _ = fs::remove_dir_all(source.folder);
+        }
+    }
+
+    /// While the console is away, the files stay as they are.
+    pub async fn refresh(&mut self, console: &mut Console, config: &AgentConfig) {
+        for source in Vec::from_iter(self.mounts.keys().cloned()) {
+            match self.update(console, config, &source).await {
+                Ok(()) => {}
+                Err(failure) if failure.kind == FailureKind::Load => {
+                    self.outdated.extend(self.mounts.remove(&source).into_iter().flat_map(|mount| mount.pools));
+                    let _ = fs::remove_dir_all(source.folder);
+                }
+                Err(_) => return,
+            }
+        }
+    }
+
+    async fn update(&mut self, console: &mut Console, config: &AgentConfig, source: &Source) -> Result<(), Failure> {
+        let answer = console.get(&source.url, &config.identity.package_token).await?;
+        let files = serde_json::from_slice(&answer);
+        let files = files.map_err(|_| FailureKind::Unavailable.because("the console's answer is malformed"))?;
+        if self.mounts.get(source).is_none_or(|mount| mount.files != files) {
+            let written = write(&source.folder, &files);
+            written.map_err(|error| FailureKind::Load.because(format!("cannot write {:?}: {error}", source.folder)))?;
+            let mount = self.mounts.entry(source.clone()).or_default();
+            mount.files = files;
+            self.outdated.extend(&mount.pools);
+        }
+        Ok(())
+    }
+}
+
+/// A reader sees each file whole, old or new.
+fn write(folder: &Path, files: &Files) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    // No key starts with two dots.
+    let draft = folder.join("..new");
+    for (key, content) in files {
+        fs::write(&draft, &content.0)?;
+        fs::rename(&draft, folder.join(key))?;
+    }
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        if name.to_str().is_none_or(|key| !files.contains_key(key)) {
+            let _ = fs::remove_file(folder.join(name));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::TryStreamExt;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::path::Path;
+use object_store::{Certificate, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use tokio::sync::RwLock;
+
+use crate::{Archives, Digest, Entry, Storage, is_uid};
+
+/// A tenant is waiting, so an outage is reported within seconds.
+const RETRY_FOR: Duration = Duration::from_secs(5);
+const TRANSFER_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Default)]
+pub struct BucketSettings {
+    pub name: String,
+    /// Where in the bucket the platform's own folder is.
+    pub folder: String,
+    /// `None` is Amazon's.
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    /// An access key's id and secret. Without them, the usual `AWS_*` variables and roles apply.
+    pub credentials: Option<(String, String)>,
+    /// More certificates to trust, as PEM.
+    pub certificates: String,
+}
+
+/// Archives in S3: `<folder>/meitner/<tenant>/<digest>`.
+pub struct Bucket {
+    bucket: AmazonS3,
+    root: Path,
+    /// Keeps a delete from coming between a put and its answer.
+    pruning: RwLock<()>,
+}
+
+fn found<T>(result: object_store::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        other => other.map(Some).map_err(io::Error::other),
+    }
+}
+
+impl Bucket {
+    pub fn open(settings: BucketSettings) -> io::Result<Self> {
+        let certificates = Certificate::from_pem_bundle(settings.certificates.as_bytes())?;
+        let client = ClientOptions::new().with_allow_http(true).with_timeout(TRANSFER_TIMEOUT);
+        let mut builder = AmazonS3Builder::from_env()
+            .with_bucket_name(settings.name)
+            .with_client_options(certificates.into_iter().fold(client, ClientOptions::with_root_certificate))
+            .with_retry(RetryConfig { retry_timeout: RETRY_FOR, ..RetryConfig::default() });
+        if let Some(endpoint) = settings.endpoint {
+            builder = builder.with_endpoint(if endpoint.contains("://") { endpoint } else { format!("https://{endpoint}") });
+        }
+        if let Some(region) = settings.region {
+            builder = builder.with_region(region);
+        }
+        if let Some((id, secret)) = settings.credentials {
+            builder = builder.with_access_key_id(id).with_secret_access_key(secret);
+        }
+        let root = Path::from(format!("{}/meitner", settings.folder));
+        Ok(Self { bucket: builder.build()?, root, pruning: RwLock::default() })
+    }
+
+    fn path(&self, tenant: &str, digest: &Digest) -> Path {
+        self.root.clone().join(tenant).join(digest.as_str())
+    }
+
+    fn entry(&self, object: &ObjectMeta) -> Option<Entry> {
+        let [tenant, digest] = Vec::from_iter(object.location.prefix_match(&self.root)?).try_into().ok()?;
+        let (tenant, digest) = (tenant.as_ref().to_owned(), Digest::parse(digest.as_ref())?);
+        is_uid(&tenant).then(|| Entry { tenant, digest, bytes: object.size, stored_at: object.last_modified.into() })
+    }
+}
+
+#[async_trait]
+impl Archives for Bucket {
+    async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
+        let _writing = self.pruning.read().await;
+        let for_digest = content.clone();
+        let digest = tokio::task::spawn_blocking(move || Digest::of(&for_digest)).await?;
+        self.bucket.put(&self.path(tenant, &digest), content.into()).await.map_err(io::Error::other)?;
+        Ok(digest)
+    }
+
+    async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
+        found(async { self.bucket.get(&self.path(tenant, digest)).await?.bytes().await }.await)
+    }
+}
+
+#[async_trait]
+impl Storage for Bucket {
+    async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>> {
+        let folder = tenant.map_or(self.root.clone(), |tenant| self.root.clone().join(tenant));
+        let objects: Vec<_> = self.bucket.list(Some(&folder)).try_collect().await.map_err(io::Error::other)?;
+        Ok(objects.iter().filter_map(|object| self.entry(object)).collect())
+    }
+
+    async fn delete(&self, entry: &Entry) -> io::Result<()> {
+        let _alone = self.pruning.write().await;
+        let path = self.path(&entry.tenant, &entry.digest);
+        // A listing may tell the time more finely than a HEAD does.
+        if let Some(object) = found(self.bucket.head(&path).await)?
+            && SystemTime::from(object.last_modified) <= entry.stored_at
+        {
+            found(self.bucket.delete(&path).await)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! One package's way from `pending` to `succeeded` or `failed`.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use meitner_archives::Digest;
+use meitner_resources::admission::Admissible;
+use meitner_resources::{Archive, BuildStatus, Content, Object, Package, marks};
+use meitner_router::{Job, Log};
+use meitner_store::{StoreError, Write};
+use meitner_tenancy::Tenant;
+use meitner_wire::FailureKind;
+use meitner_wire::job::{Order, Task};
+
+use crate::{RETRY, Shared};
+
+const DEFAULT_COMMAND: &str = "build";
+/// How long the archives may be away, as when the console restarts.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a package waits for an Environment that is applied together with it.
+const ENVIRONMENT_WAIT: Duration = Duration::from_secs(5);
+
+impl Shared {
+    /// After an error the package still waits to be built.
+    pub(crate) async fn build(&self, tenant: &Tenant, name: &str) -> Result<(), StoreError> {
+        let package = self.catalog.store.get::<Package>(&tenant.name, name).await?;
+        let Some(mut package) = package.filter(Package::is_building) else {
+            // The catalog is behind.
+            tokio::time::sleep(RETRY / 10).await;
+            return Ok(());
+        };
+        package.set_status(BuildStatus::Running, None, Timestamp::now());
+        let written = self.catalog.commit(vec![Write::replace(&package)?]).await?.pop().and_then(|it| it.object);
+        let running = written.map_or(Ok(package), |json| json.parse())?;
+
+        // Anything else means that its owner has deleted it, changed it or asked anew.
+        let is_this_build = |package: &Package| {
+            (package.uid(), package.metadata.generation, package.build_status())
+                == (running.uid(), running.metadata.generation, BuildStatus::Running)
+        };
+        let mut log = Log::default();
+        let outcome = tokio::select! {
+            outcome = self.make(tenant, &running, &mut log) => outcome,
+            _ = self.catalog.packages.wait_for(&tenant.name, name, |it| !it.is_some_and(is_this_build)) => return Ok(()),
+        };
+
+        while let Some(mut package) = self.catalog.store.get(&tenant.name, name).await?.filter(is_this_build) {
+            let (status, log) = match &outcome {
+                Ok(deployment) => {
+                    package.spec.deployment = Some(deployment.clone());
+                    (BuildStatus::Succeeded, log.to_string())
+                }
+                Err(cause) => (BuildStatus::Failed, format!("{log}\nThe build failed: {cause}\n").trim_start().into()),
+            };
+            package.set_status(status, Some(log), Timestamp::now());
+            match self.catalog.commit(vec![Write::replace(&package)?]).await {
+                Err(StoreError::Conflict(_)) => {}
+                written => return written.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the deployment archive, or the cause of failure.
+    async fn make(&self, tenant: &Tenant, package: &Package, log: &mut Log) -> Result<Archive, String> {
+        package.check().map_err(|invalid| invalid.to_string())?;
+        let name = &package.spec.environment.name;
+        let environment = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
+        let environment = tokio::time::timeout(ENVIRONMENT_WAIT, environment).await.ok().flatten();
+        let language = self.catalog.language(&tenant.name, name)?;
+        let commands = [package.spec.buildcmd.clone(), environment.and_then(|it| it.spec.builder.clone()?.command)];
+        let command = commands.into_iter().flatten().find(|it| !it.trim().is_empty()).unwrap_or(DEFAULT_COMMAND.into());
+
+        let code = self.source(tenant, package).await?;
+        if !meitner_bundle::is_zip(&code) && !language.is_compiled() && command == DEFAULT_COMMAND {
+            // One file declares no dependencies.
+            return Ok(package.spec.source.clone().unwrap_or_default());
+        }
+        let order = Order {
+            task: Task::Build { command, tools: self.settings.tools.clone() },
+            root: package.annotation(marks::SOURCE_ROOT).unwrap_or_default().into(),
+            file_name: language.file_name(),
+            max_bytes: self.settings.max_unpacked_bytes,
+        };
+        let timeout = self.settings.timeout;
+        let built = self.router.run_job(Job { tenant, language, order, code, timeout }, log).await;
+        let built = built.map_err(|failure| match failure.kind {
+            FailureKind::Timeout => format!("it was stopped at its time limit of {} s", timeout.as_secs()),
+            _ => failure.message.replacen("the function", "the build", 1),
+        })?;
+        Ok(Archive::stored(patiently(|| self.archives.put(&tenant.uid, built.clone())).await?.as_str()))
+    }
+
+    async fn source(&self, tenant: &Tenant, package: &Package) -> Result<Bytes, String> {
+        match package.source() {
+            Some(Content::Literal(code)) => Ok(Bytes::copy_from_slice(code)),
+            Some(Content::Stored(digest)) => {
+                let digest = Digest::parse(digest).ok_or("its source has a malformed archive URL")?;
+                let stored = patiently(|| self.archives.get(&tenant.uid, &digest)).await?;
+                Ok(stored.ok_or("its source is an archive that the tenant does not have")?)
+            }
+            _ => Err("its source is at a URL, and only literal and uploaded code can be built".into()),
+        }
+    }
+}
+
+async fn patiently<T, A: Future<Output = io::Result<T>>>(attempt: impl Fn() -> A) -> Result<T, String> {
+    let started = Instant::now();
+    loop {
+        match attempt().await {
+            Err(error) if error.kind() != io::ErrorKind::QuotaExceeded && started.elapsed() < PATIENCE => {
+                tokio::time::sleep(RETRY).await;
+            }
+            outcome => return outcome.map_err(|error| error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! A function's files, in and out of zips. A zip as people make it on any system reads like a clean one.
+
+mod error;
+mod paths;
+mod read;
+#[cfg(test)]
+mod tests;
+mod text;
+mod write;
+
+pub use error::BundleError;
+pub use read::{Bundle, Root};
+pub use text::{from_utf16, tidy};
+pub use write::pack;
+
+/// The most files, folders and links in one archive.
+const MAX_ENTRIES: usize = 60_000;
+const MAX_LINKS: usize = 2000;
+
+pub fn is_zip(content: &[u8]) -> bool {
+    // With entries; with none; and the mark that a tool puts before an archive that it might have split.
+    [b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08"].iter().any(|magic| content.starts_with(*magic))
+}

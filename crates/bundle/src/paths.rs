@@ -1,0 +1,68 @@
+//! The names in an archive: which count, what they mean, and where links lead.
+
+use crate::BundleError;
+
+const MAX_PATH_BYTES: usize = 1024;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_LINKS_FOLLOWED: usize = 16;
+
+/// The path with single forward slashes between its parts. `None` for the root, and for what file managers leave.
+pub fn clean(name: &str) -> Result<Option<String>, BundleError> {
+    // Windows PowerShell writes backslashes.
+    let parts: Vec<_> = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    let has_drive = parts.first().is_some_and(|first| matches!(first.as_bytes(), [_, b':']));
+    let is_litter = |part: &&str| {
+        matches!(*part, "__MACOSX" | ".DS_Store" | "Thumbs.db" | "desktop.ini") || part.starts_with("._")
+    };
+    if parts.is_empty() {
+        Ok(None)
+    } else if name.starts_with(['/', '\\']) || has_drive || parts.contains(&"..") {
+        Err(BundleError::Outside(name.into()))
+    } else if name.len() > MAX_PATH_BYTES || name.contains('\0') || parts.iter().any(|part| part.len() > MAX_NAME_BYTES) {
+        Err(BundleError::Name(name.into()))
+    } else {
+        Ok((!parts.iter().any(is_litter)).then(|| parts.join("/")))
+    }
+}
+
+/// The folders that hold a path, outermost first.
+pub fn parents(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..at])
+}
+
+/// Follows a path as the kernel would, through the links that `target_of` knows.
+pub fn stays_inside<'a>(path: &'a str, target_of: impl Fn(&str) -> Option<&'a str>) -> bool {
+    let (mut reached, mut followed) = (String::new(), 0);
+    let mut ahead: Vec<_> = path.rsplit('/').collect();
+    while let Some(part) = ahead.pop() {
+        let before = reached.len();
+        match part {
+            "" | "." => {}
+            ".." if reached.is_empty() => return false,
+            ".." => reached.truncate(reached.rfind('/').unwrap_or(0)),
+            name => {
+                reached.extend([if before > 0 { "/" } else { "" }, name]);
+                if let Some(target) = target_of(&reached) {
+                    followed += 1;
+                    if target.starts_with('/') || followed > MAX_LINKS_FOLLOWED {
+                        return false;
+                    }
+                    reached.truncate(before);
+                    ahead.extend(target.rsplit('/'));
+                }
+            }
+        }
+    }
+    true
+}
+
+/// Whether an entrypoint finds its file through this folder: `lib/api.run`, `app.views.main`, or `app.main` where
+/// `app` is a Python package.
+pub fn is_named_by(entrypoint: &str, folder: &str, is_python_package: bool) -> bool {
+    let entrypoint = entrypoint.strip_prefix("./").unwrap_or(entrypoint);
+    match entrypoint.strip_prefix(folder).and_then(|rest| rest.split_at_checked(1)) {
+        Some(("/", _)) => true,
+        Some((".", rest)) => is_python_package || rest.contains('.'),
+        _ => false,
+    }
+}

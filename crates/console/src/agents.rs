@@ -1,0 +1,90 @@
+//! The API for agents. A cell's token opens its own tenant's packages, and what its functions mount.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{FromRequestParts, Path};
+use axum::routing::get;
+use bytes::Bytes;
+use http::request::Parts;
+use meitner_resources::{ByteString, ConfigMap, Function, FunctionSpec, Namespace, Object, Package, Secret};
+use meitner_router::HttpError;
+use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, PACKAGES_PATH, SECRETS_PATH};
+use subtle::ConstantTimeEq;
+
+use crate::identity::{bearer, refused};
+use crate::{Platform, Result, Routes};
+
+/// Such a Secret would give a function a token that the API server accepts.
+const ACCOUNT_TOKEN: &str = "kubernetes.io/service-account-token";
+/// On the platform's own Secrets, in case it is installed in a tenant's namespace.
+const PLATFORM_LABEL: (&str, &str) = ("app.kubernetes.io/name", "meitner");
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route(&format!("{PACKAGES_PATH}{{name}}"), get(package))
+        .route(&format!("{SECRETS_PATH}{{name}}"), get(secret))
+        .route(&format!("{CONFIG_MAPS_PATH}{{name}}"), get(config_map))
+}
+
+struct Agent {
+    platform: Arc<Platform>,
+    namespace: Arc<Namespace>,
+}
+
+impl FromRequestParts<Arc<Platform>> for Agent {
+    type Rejection = HttpError;
+
+    async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
+        let token = bearer(&request.headers).unwrap_or_default();
+        let claimed = token.rsplit_once('.').and_then(|(namespace, _)| platform.catalog.namespaces.get("", namespace));
+        let proven = claimed.filter(|namespace| {
+            platform.key.package_token(namespace.name(), namespace.uid()).as_bytes().ct_eq(token.as_bytes()).into()
+        });
+        let namespace = proven.ok_or_else(|| refused("the cell's token is not that of a tenant"))?;
+        Ok(Self { platform: platform.clone(), namespace })
+    }
+}
+
+impl Agent {
+    async fn get<T: Object>(&self, name: &str) -> Result<T> {
+        self.platform.catalog.store.get(self.namespace.name(), name).await?.ok_or_else(|| missing::<T>(name))
+    }
+
+    /// A namespace may hold the secrets of other things than functions.
+    async fn mounted<T: Object>(&self, name: &str, names_it: impl Fn(&FunctionSpec) -> bool) -> Result<T> {
+        let (catalog, namespace) = (&self.platform.catalog, self.namespace.name());
+        // The router that sent the call may be ahead of this catalog.
+        let is_named = catalog.functions.list(namespace).iter().any(|function| names_it(&function.spec))
+            || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(|function| names_it(&function.spec));
+        if is_named { self.get(name).await } else { Err(missing::<T>(name)) }
+    }
+}
+
+fn missing<T: Object>(name: &str) -> HttpError {
+    HttpError::not_found(format!("its {} {name:.253?} does not exist", T::KIND))
+}
+
+fn files(data: Option<BTreeMap<String, ByteString>>) -> Files {
+    data.into_iter().flatten().map(|(key, ByteString(bytes))| (key, FileContent(bytes))).collect()
+}
+
+async fn package(agent: Agent, Path(name): Path<String>) -> Result<Bytes> {
+    let package: Package = agent.get(&name).await?;
+    agent.platform.read(agent.namespace.uid(), &package, package.deployment()).await
+}
+
+async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Json<Files>> {
+    let secret: Secret = agent.mounted(&name, |spec| spec.secret_names().any(|named| named == name)).await?;
+    if secret.type_.as_deref() == Some(ACCOUNT_TOKEN) || secret.label(PLATFORM_LABEL.0) == Some(PLATFORM_LABEL.1) {
+        return Err(HttpError::bad_request(format!("its Secret {name:?} is of a kind that functions may not read")));
+    }
+    Ok(Json(files(secret.data)))
+}
+
+async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Json<Files>> {
+    let map: ConfigMap = agent.mounted(&name, |spec| spec.config_map_names().any(|named| named == name)).await?;
+    let texts = map.data.into_iter().flatten().map(|(key, text)| (key, FileContent(text.into())));
+    Ok(Json(texts.chain(files(map.binary_data)).collect()))
+}

@@ -1,0 +1,123 @@
+//! Multipart bodies: an `archive`, and fields of text that stand for those of a JSON body.
+
+use std::time::Duration;
+
+use axum::extract::Request;
+use bytes::Bytes;
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use meitner_resources::quantity::Size;
+use meitner_router::{HttpError, read_body_within};
+use meitner_wire::FailureKind;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::extract::{Caller, MAX_JSON_BYTES, parse};
+use crate::Result;
+use crate::code::Zip;
+use crate::locks::Guard;
+
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_FIELDS: usize = 32;
+const MAX_FIELD_BYTES: usize = 32 * 1024;
+
+pub enum Submission<T> {
+    Json(T),
+    Form(T, Upload),
+}
+
+pub struct Upload {
+    content: Bytes,
+    file_name: String,
+    _turn: Option<Guard>,
+}
+
+impl Upload {
+    /// The entrypoint tells a folder that only wraps the files from one that belongs to them.
+    pub async fn check(&self, caller: &Caller, entrypoint: &str) -> Result<Zip> {
+        let limit = caller.platform.settings.max_unpacked_bytes;
+        Zip::check(self.content.clone(), self.file_name.clone(), entrypoint.into(), limit).await
+    }
+}
+
+impl<T: DeserializeOwned> Submission<T> {
+    /// The body itself says which it is, because clients that set the content type by hand get it wrong.
+    pub async fn read(caller: &Caller, request: Request) -> Result<Self> {
+        let limit = caller.platform.settings.max_archive_bytes;
+        let too_large =
+            || HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)));
+        let kind = request.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
+        let is_announced = kind.is_some_and(|kind| kind.starts_with(b"multipart/"));
+        let (turn, most) = match is_announced {
+            true => (Some(caller.platform.locks.upload(&caller.tenant.name).await), limit + (MAX_FIELDS * MAX_FIELD_BYTES) as u64),
+            false => (None, MAX_JSON_BYTES),
+        };
+        let time = if is_announced { UPLOAD_TIMEOUT } else { UPLOAD_TIMEOUT / 10 };
+        let body = read_body_within(request.into_body(), most, time).await;
+        let body = body.map_err(|it| if is_announced && it.kind == FailureKind::TooLarge { too_large() } else { it.into() })?;
+        let Some(boundary) = boundary(&body) else {
+            if meitner_bundle::is_zip(&body) {
+                return Err(not_a_form());
+            }
+            return parse(&body).map(Self::Json);
+        };
+
+        let (fields, archive) = split(body, boundary).await?;
+        let (content, file_name) = archive.ok_or_else(not_a_form)?;
+        if content.len() as u64 > limit {
+            return Err(too_large());
+        }
+        Ok(Self::Form(parse(Value::Object(fields).to_string().as_bytes())?, Upload { content, file_name, _turn: turn }))
+    }
+
+    pub fn form(self) -> Result<(T, Upload)> {
+        if let Self::Form(fields, upload) = self { Ok((fields, upload)) } else { Err(not_a_form()) }
+    }
+}
+
+fn not_a_form() -> HttpError {
+    HttpError::bad_request("archive is required: send a zip as the multipart field of that name (curl -F archive=@code.zip)")
+}
+
+fn boundary(body: &[u8]) -> Option<String> {
+    let line = body.trim_ascii_start().strip_prefix(b"--")?.split(|&byte| byte == b'\n').next()?;
+    str::from_utf8(line.trim_ascii_end()).ok().filter(|line| line.len() <= 200).map(Into::into)
+}
+
+async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Option<(Bytes, String)>)> {
+    let malformed = |error| HttpError::bad_request(format!("the multipart body is malformed: {error}"));
+    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, HttpError>(body)]), boundary);
+    let (mut fields, mut archive) = (Map::new(), None);
+    while let Some(part) = parts.next_field().await.map_err(malformed)? {
+        let (name, index) = (part.name().unwrap_or_default().to_owned(), part.index());
+        let file_name = part.file_name().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or("archive.zip");
+        let file_name = format!("{file_name:.255}").replace(char::is_control, "");
+        let content = part.bytes().await.map_err(malformed)?;
+        if name == "archive" {
+            archive = Some((content, file_name));
+        } else if index >= MAX_FIELDS || content.len() > MAX_FIELD_BYTES {
+            let limits = format!("at most {MAX_FIELDS} fields of {} each", Size(MAX_FIELD_BYTES as u64));
+            return Err(HttpError::bad_request(format!("field {name:.64?}: besides archive, a form may have {limits}")));
+        } else {
+            let text = str::from_utf8(&content).map_err(|_| HttpError::bad_request(format!("field {name:.64?} is not UTF-8, and only archive may be a file")))?;
+            add_field(&mut fields, name, text.trim_start_matches('\u{feff}').trim());
+        }
+    }
+    Ok((fields, archive))
+}
+
+/// What does not read as its type stays text, and is refused under the field's name like wrong JSON.
+fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
+    let value = match name.as_str() {
+        _ if text.is_empty() => return,
+        "methods" | "secrets" => {
+            let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();
+            earlier.into_iter().chain(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from)).collect()
+        }
+        "public" if text == "on" => true.into(),
+        "public" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
+        "timeout" | "env" => serde_json::from_str(text).unwrap_or(text.into()),
+        _ => text.into(),
+    };
+    fields.insert(name, value);
+}

@@ -1,0 +1,143 @@
+//! What is set when a function is created, and can be changed without its code.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use jiff::Timestamp;
+use meitner_resources::admission::Admissible;
+use meitner_resources::{Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, Object as _, Reference, marks, rules};
+use meitner_router::HttpError;
+use meitner_store::Write;
+use meitner_tenancy::route_prefix;
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+use super::trigger_name;
+use crate::api::extract::{Caller, Fields, Name, given};
+use crate::functions::updated;
+use crate::{Result, stamp};
+
+/// A field that is left out stays as it is.
+#[derive(Deserialize, ToSchema)]
+pub struct Settings {
+    /// Default `<prefix>/<name>`.
+    route: Option<String>,
+    /// Default `["GET"]`.
+    methods: Option<Vec<String>>,
+    /// Anyone may call it, with no token.
+    public: Option<bool>,
+    /// All its environment variables.
+    env: Option<BTreeMap<String, String>>,
+    /// All the secrets that it can read.
+    secrets: Option<Vec<String>>,
+    /// How long from now until it is deleted, such as `30m`, `12h` or `7d`. `null` is for ever.
+    #[serde(default, deserialize_with = "null_as_empty")]
+    ttl: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Patched {
+    updated: bool,
+    #[serde(flatten)]
+    settings: CurrentSettings,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CurrentSettings {
+    route: Option<String>,
+    methods: Vec<String>,
+    public: bool,
+    env: BTreeMap<String, String>,
+    secrets: Vec<String>,
+    expires_at: Option<String>,
+}
+
+impl CurrentSettings {
+    pub fn of(function: &Function, trigger: Option<&HTTPTrigger>) -> Self {
+        Self {
+            route: trigger.map(|trigger| trigger.spec.path().into()),
+            methods: trigger.iter().flat_map(|trigger| trigger.spec.all_methods()).map(Into::into).collect(),
+            public: trigger.is_some_and(HTTPTrigger::is_public),
+            env: function.env().unwrap_or_default(),
+            secrets: function.spec.secret_names().map(Into::into).collect(),
+            expires_at: function.expires_at().map(stamp),
+        }
+    }
+}
+
+fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Option::deserialize(deserializer).map(|text: Option<String>| Some(text.unwrap_or_default()))
+}
+
+pub fn default_trigger(namespace: &str, function: &str) -> HTTPTrigger {
+    let spec = HTTPTriggerSpec {
+        functionref: FunctionReference::by_name(function),
+        relativeurl: Some(format!("/{}/{function}", route_prefix(namespace).unwrap_or(namespace))),
+        methods: Some(vec!["GET".into()]),
+        ..HTTPTriggerSpec::default()
+    };
+    HTTPTrigger::new(namespace, &trigger_name(function), spec)
+}
+
+impl Settings {
+    /// Needs the tenant's lock, so that the route stays free and the secrets stay.
+    pub async fn apply(self, caller: &Caller, function: &mut Function, trigger: &mut HTTPTrigger) -> Result<()> {
+        let namespace = &caller.tenant.name;
+        if let Some(route) = self.route {
+            let default = || default_trigger(namespace, function.name()).spec.relativeurl;
+            (trigger.spec.relativeurl, trigger.spec.prefix) = (given(Some(route)).or_else(default), None);
+            rules::route(trigger.spec.path())?;
+        }
+        if let Some(methods) = self.methods.filter(|methods| !methods.is_empty()) {
+            let methods = Vec::from_iter(methods.iter().map(|method| method.to_ascii_uppercase()));
+            rules::methods(&methods)?;
+            (trigger.spec.methods, trigger.spec.method) = (Some(methods), None);
+        }
+        if let Some(public) = self.public {
+            trigger.set_annotation(marks::PUBLIC, public.then(|| "true".into()));
+        }
+        if let Some(env) = self.env {
+            function.set_annotation(marks::ENV, (!env.is_empty()).then(|| serde_json::json!(env).to_string()));
+        }
+        if let Some(ttl) = self.ttl {
+            let lifetime = given(Some(ttl)).map(|ttl| rules::ttl(&ttl)).transpose()?;
+            function.set_annotation(marks::EXPIRES_AT, lifetime.map(|lifetime| stamp(Timestamp::now() + lifetime)));
+        }
+        if let Some(names) = &self.secrets {
+            let references = names.iter().map(|name| Reference { name: name.clone(), namespace: namespace.clone() });
+            function.spec.secrets = (!names.is_empty()).then(|| references.collect());
+        }
+        function.check()?;
+        for name in self.secrets.iter().flatten() {
+            let missing = || HttpError::bad_request(format!("secrets names {name:?}, which does not exist; create it first"));
+            caller.secret(name).await?.ok_or_else(missing)?;
+        }
+        Ok(())
+    }
+}
+
+/// Change a function's settings
+#[utoipa::path(patch, path = "/functions/{name}", operation_id = "change_function", params(("name" = String, Path)), request_body = Settings, responses((status = 200, description = "Done", body = Patched)))]
+pub async fn patch(caller: Caller, Name(name): Name, Fields(settings): Fields<Settings>) -> Result<Json<Patched>> {
+    let (platform, namespace) = (&caller.platform, &caller.tenant.name);
+    let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
+    let (mut function, stored) = (Function::clone(&*caller.function(&name)?), caller.route_of(&name));
+    let mut trigger = stored.as_deref().cloned().unwrap_or_else(|| default_trigger(namespace, &name));
+    let is_routed = settings.route.is_some() || settings.methods.is_some() || settings.public.is_some();
+    settings.apply(&caller, &mut function, &mut trigger).await?;
+
+    let mut writes = Vec::new();
+    if is_routed {
+        if stored.as_ref().is_none_or(|stored| stored.spec.path() != trigger.spec.path()) {
+            platform.check_route(&trigger)?;
+        }
+        if stored.is_none() {
+            platform.has_room_for(namespace, HTTPTrigger::kind()).await?;
+        }
+        writes.push(if stored.is_some() { Write::replace(&trigger) } else { Write::create(&trigger) }?);
+    }
+    let settings = CurrentSettings::of(&function, (is_routed || stored.is_some()).then_some(&trigger));
+    writes.push(updated(function)?);
+    platform.catalog.commit(writes).await?;
+    Ok(Json(Patched { updated: true, settings }))
+}

@@ -1,0 +1,146 @@
+//! The tenant's objects as they are stored, under the same rules as the rest of the API.
+
+use axum::Json;
+use http::StatusCode;
+use meitner_resources::admission::Admissible;
+use meitner_resources::{
+    CanaryConfig, ConfigMap, Environment, Function, HTTPTrigger, Kind, KubernetesWatchTrigger, MessageQueueTrigger,
+    Object as _, ObjectMeta, Package, TimeTrigger,
+};
+use meitner_router::HttpError;
+use meitner_store::{Id, StoreError, Write};
+use serde_json::{Value, json};
+
+use super::Deleted;
+use super::extract::{Caller, Fields, Name, parse};
+use crate::Result;
+
+const MAX_OBJECT_BYTES: u64 = 1 << 20;
+/// Kubernetes puts it in every namespace.
+const CLUSTERS_OWN: &str = "kube-root-ca.crt";
+
+type Body = Fields<Value, MAX_OBJECT_BYTES>;
+
+/// A kind that the API serves.
+#[derive(Clone, Copy)]
+struct Served {
+    kind: Kind,
+    /// Checks an object, and gives it with only the fields that its kind has.
+    admit: fn(&Value) -> Result<Value>,
+}
+
+fn served<T: Admissible>() -> Served {
+    let admit = |object: &Value| {
+        let mut object: T = parse(object.to_string().as_bytes())?;
+        // The rest is the store's to write, or would bind the object to others.
+        let ObjectMeta { name, namespace, labels, annotations, resource_version, .. } = object.meta().clone();
+        *object.meta_mut() = ObjectMeta { name, namespace, labels, annotations, resource_version, ..ObjectMeta::default() };
+        object.check_name()?;
+        object.check()?;
+        Ok(json!(object))
+    };
+    Served { kind: T::kind(), admit }
+}
+
+impl Served {
+    fn named(plural: &str) -> Result<Self> {
+        let all = [
+            served::<Environment>(),
+            served::<Package>(),
+            served::<Function>(),
+            served::<HTTPTrigger>(),
+            served::<TimeTrigger>(),
+            served::<KubernetesWatchTrigger>(),
+            served::<MessageQueueTrigger>(),
+            served::<CanaryConfig>(),
+            served::<ConfigMap>(),
+        ];
+        let unknown = || HttpError::not_found(format!("the kinds are {}", all.map(|it| it.kind.plural).join(", ")));
+        all.into_iter().find(|served| served.kind.plural == plural).ok_or_else(unknown)
+    }
+
+    fn id(self, caller: &Caller, name: &str) -> Id {
+        Id { kind: self.kind, namespace: caller.tenant.name.clone(), name: format!("{name:.253}") }
+    }
+
+    async fn get(self, caller: &Caller, name: &str) -> Result<Value> {
+        let id = self.id(caller, name);
+        let found = caller.platform.catalog.store.get_json(id.clone()).await?.filter(|_| name != CLUSTERS_OWN);
+        Ok(found.ok_or(StoreError::NotFound(id))?.parse()?)
+    }
+
+    /// Fills in what the path and the token say, and refuses an object that says otherwise.
+    fn admit(self, caller: &Caller, name: Option<&str>, mut object: Value) -> Result<(Id, Value)> {
+        if !object["metadata"].is_object() {
+            return Err(HttpError::bad_request("metadata is required, and must be an object"));
+        }
+        settle(&mut object["apiVersion"], "apiVersion", self.kind.api_version)?;
+        settle(&mut object["kind"], "kind", self.kind.name)?;
+        settle(&mut object["metadata"]["namespace"], "metadata.namespace", &caller.tenant.name)?;
+        name.map(|name| settle(&mut object["metadata"]["name"], "metadata.name", name)).transpose()?;
+        let object = (self.admit)(&object)?;
+        if self.kind == HTTPTrigger::kind() {
+            caller.platform.check_route(&parse(object.to_string().as_bytes())?)?;
+        }
+        Ok((self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default()), object))
+    }
+}
+
+fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
+    if !value.is_null() && value != "" && value != expected {
+        return Err(HttpError::bad_request(format!("{field} must be {expected:?}, or left out")));
+    }
+    *value = expected.into();
+    Ok(())
+}
+
+/// List the objects of a `fission.io/v1` kind, or the ConfigMaps
+#[utoipa::path(get, path = "/resources/{plural}", operation_id = "list_resources", params(("plural" = String, Path)), responses((status = 200, description = "Done", body = Vec<Object>)))]
+pub async fn list(Caller { platform, tenant }: Caller, Name(plural): Name) -> Result<Json<Vec<Value>>> {
+    let objects = platform.catalog.store.list_json(Served::named(&plural)?.kind, &tenant.name).await?;
+    let mut objects = objects.iter().map(|json| json.parse()).collect::<Result<Vec<Value>, _>>()?;
+    objects.retain(|object| object["metadata"]["name"] != CLUSTERS_OWN);
+    Ok(Json(objects))
+}
+
+/// Create an object
+#[utoipa::path(post, path = "/resources/{plural}", operation_id = "create_resource", params(("plural" = String, Path)), request_body = Object, responses((status = 201, description = "Created", body = Object)))]
+pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) -> Result<(StatusCode, Json<Value>)> {
+    let _alone = caller.lock().await;
+    let (id, mut object) = Served::named(&plural)?.admit(&caller, None, object)?;
+    object["metadata"]["resourceVersion"].take();
+    caller.platform.has_room_for(&id.namespace, id.kind).await?;
+    Ok((StatusCode::CREATED, Json(caller.write(Write::Create(id, object)).await?)))
+}
+
+/// Read an object
+#[utoipa::path(get, path = "/resources/{plural}/{name}", operation_id = "get_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Object)))]
+pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<Json<Value>> {
+    Served::named(&plural)?.get(&caller, &name).await.map(Json)
+}
+
+/// Replace an object. With a `resourceVersion`, only if it still has that one
+#[utoipa::path(put, path = "/resources/{plural}/{name}", operation_id = "replace_resource", params(("plural" = String, Path), ("name" = String, Path)), request_body = Object, responses((status = 200, description = "Done", body = Object)))]
+pub async fn replace(
+    caller: Caller,
+    Name((plural, name)): Name<(String, String)>,
+    Fields(object): Body,
+) -> Result<Json<Value>> {
+    let (_alone, served) = (caller.lock().await, Served::named(&plural)?);
+    let mut stored = served.get(&caller, &name).await?;
+    let (id, mut object) = served.admit(&caller, Some(&name), object)?;
+    let version = &mut object["metadata"]["resourceVersion"];
+    if version.as_str().is_none_or(str::is_empty) {
+        *version = stored["metadata"]["resourceVersion"].take();
+    }
+    caller.write(Write::Replace(id, object)).await.map(Json)
+}
+
+/// Delete an object, and nothing with it
+#[utoipa::path(delete, path = "/resources/{plural}/{name}", operation_id = "delete_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
+pub async fn delete(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<Json<Deleted>> {
+    let (_alone, served) = (caller.lock().await, Served::named(&plural)?);
+    served.get(&caller, &name).await?;
+    caller.platform.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
+    Ok(Deleted::named(name))
+}

@@ -1,0 +1,171 @@
+//! Time triggers.
+
+use axum::Json;
+use http::StatusCode;
+use jiff::Timestamp;
+use meitner_ledger::KEPT_RUNS;
+use meitner_resources::admission::Admissible;
+use meitner_resources::{FunctionReference, Object as _, TimeTrigger, TimeTriggerSpec, marks, rules};
+use meitner_router::HttpError;
+use meitner_store::Write;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Deleted;
+use super::extract::{Caller, Fields, Name, given, required};
+use crate::functions::updated;
+use crate::{Result, quota, stamp};
+
+/// To create one, the first three are required.
+#[derive(Deserialize, ToSchema)]
+pub struct ScheduleFields {
+    name: Option<String>,
+    #[serde(rename = "functionName")]
+    function_name: Option<String>,
+    /// Five fields, six with the seconds first, or a descriptor such as `@hourly` or `@every 90s`.
+    cron: Option<String>,
+    /// Default `POST`.
+    method: Option<String>,
+    /// The path and query that the function sees.
+    subpath: Option<String>,
+    /// An IANA name. Default UTC.
+    timezone: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Schedule {
+    name: String,
+    namespace: String,
+    cron: String,
+    method: String,
+    subpath: String,
+    function: String,
+    timezone: String,
+    next_run: Option<String>,
+    last_run: Option<Run>,
+    #[schema(value_type = Object)]
+    raw: TimeTrigger,
+}
+
+/// With neither a status nor an error, it is still running.
+#[derive(Serialize, ToSchema)]
+pub struct Run {
+    /// When it was due.
+    time: String,
+    /// The function's own.
+    status: Option<u16>,
+    /// Why the function gave none.
+    error: Option<String>,
+    duration_ms: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct UpdatedSchedule {
+    updated: bool,
+    trigger: Schedule,
+}
+
+impl Caller {
+    async fn time_trigger(&self, name: &str) -> Result<TimeTrigger> {
+        self.get(name).await?.ok_or_else(|| HttpError::not_found(format!("there is no time trigger {name:.64?}")))
+    }
+
+    async fn runs(&self, trigger: &TimeTrigger, limit: usize) -> Result<Vec<Run>> {
+        let runs = self.platform.ledger.runs(trigger.uid().into(), limit).await.map_err(HttpError::unavailable)?;
+        let shown = |meitner_ledger::Run { tick, status, error, duration_ms }| Run { time: stamp(tick), status, error, duration_ms };
+        Ok(runs.into_iter().map(shown).collect())
+    }
+
+    async fn schedule(&self, trigger: TimeTrigger) -> Result<Schedule> {
+        let (spec, schedule) = (&trigger.spec, trigger.schedule().ok());
+        Ok(Schedule {
+            name: trigger.name().into(),
+            namespace: trigger.namespace().into(),
+            cron: spec.cron.clone(),
+            method: spec.method().into(),
+            subpath: spec.subpath.clone().unwrap_or_default(),
+            function: spec.functionref.name.clone(),
+            timezone: schedule.as_ref().map_or("UTC", |schedule| schedule.zone()).into(),
+            next_run: schedule.and_then(|schedule| schedule.next_after(Timestamp::now())).map(stamp),
+            last_run: self.runs(&trigger, 1).await?.pop(),
+            raw: trigger,
+        })
+    }
+}
+
+impl ScheduleFields {
+    fn apply(self, caller: &Caller, trigger: &mut TimeTrigger) -> Result<()> {
+        let spec = &mut trigger.spec;
+        spec.cron = given(self.cron).map_or(spec.cron.clone(), |cron| cron.trim().into());
+        spec.method = given(self.method).map(|method| method.to_ascii_uppercase()).or(spec.method.take());
+        spec.subpath = self.subpath.or(spec.subpath.take());
+        if let Some(zone) = self.timezone {
+            trigger.set_annotation(marks::TIME_ZONE, given(Some(zone.trim().into())));
+        }
+        trigger.check()?;
+        if let Some(function) = given(self.function_name) {
+            trigger.spec.functionref = FunctionReference::by_name(caller.function(&function)?.name());
+        }
+        Ok(())
+    }
+}
+
+/// Create a time trigger
+#[utoipa::path(post, path = "/timetriggers", operation_id = "create_time_trigger", request_body = ScheduleFields, responses((status = 201, description = "Created", body = Schedule)))]
+pub async fn create(caller: Caller, Fields(fields): Fields<ScheduleFields>) -> Result<(StatusCode, Json<Schedule>)> {
+    let name = required("name", fields.name.clone())?;
+    rules::label("name", &name)?;
+    required("functionName", fields.function_name.clone())?;
+    let spec = TimeTriggerSpec {
+        cron: required("cron", fields.cron.clone())?,
+        // Until the function has been looked up.
+        functionref: FunctionReference::by_name(&name),
+        method: Some("POST".into()),
+        subpath: Some(String::new()),
+    };
+    let mut trigger = TimeTrigger::new(&caller.tenant.name, &name, spec);
+
+    let _alone = caller.lock().await;
+    fields.apply(&caller, &mut trigger)?;
+    if caller.get::<TimeTrigger>(&name).await?.is_some() {
+        return Err(quota::conflict(format!("time trigger {name:?} already exists")));
+    }
+    caller.platform.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
+    Ok((StatusCode::CREATED, Json(caller.schedule(caller.write(Write::create(&trigger)?).await?).await?)))
+}
+
+/// Describe a time trigger
+#[utoipa::path(get, path = "/timetriggers/{name}", operation_id = "get_time_trigger", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Schedule)))]
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Schedule>> {
+    caller.schedule(caller.time_trigger(&name).await?).await.map(Json)
+}
+
+/// List a time trigger's last 100 runs, the latest first
+#[utoipa::path(get, path = "/timetriggers/{name}/runs", operation_id = "list_runs", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Vec<Run>)))]
+pub async fn runs(caller: Caller, Name(name): Name) -> Result<Json<Vec<Run>>> {
+    caller.runs(&caller.time_trigger(&name).await?, KEPT_RUNS).await.map(Json)
+}
+
+/// Change the fields that are given, and start the schedule anew
+#[utoipa::path(put, path = "/timetriggers/{name}", operation_id = "update_time_trigger", params(("name" = String, Path)), request_body = ScheduleFields, responses((status = 200, description = "Done", body = UpdatedSchedule)))]
+pub async fn update(
+    caller: Caller,
+    Name(name): Name,
+    Fields(fields): Fields<ScheduleFields>,
+) -> Result<Json<UpdatedSchedule>> {
+    let _alone = caller.lock().await;
+    let mut trigger = caller.time_trigger(&name).await?;
+    if given(fields.name.clone()).is_some_and(|new| new != name) {
+        return Err(HttpError::bad_request("name cannot be changed"));
+    }
+    fields.apply(&caller, &mut trigger)?;
+    Ok(Json(UpdatedSchedule { updated: true, trigger: caller.schedule(caller.write(updated(trigger)?).await?).await? }))
+}
+
+/// Delete a time trigger
+#[utoipa::path(delete, path = "/timetriggers/{name}", operation_id = "delete_time_trigger", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
+pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
+    let _alone = caller.lock().await;
+    caller.platform.catalog.commit(vec![Write::delete(&caller.time_trigger(&name).await?)]).await?;
+    Ok(Deleted::named(name))
+}

@@ -1,0 +1,149 @@
+//! The tenant's secrets. No answer, and no error, holds a value.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::StatusCode;
+use meitner_resources::quantity::Size;
+use meitner_resources::{ByteString, Object as _, Secret, named, rules};
+use meitner_router::HttpError;
+use meitner_store::Write;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::Deleted;
+use super::extract::{Caller, Fields, Name, given, required};
+use crate::{Result, quota, stamp};
+
+const OPAQUE: &str = "Opaque";
+const REGISTRY: &str = "kubernetes.io/dockerconfigjson";
+const REGISTRY_KEY: &str = ".dockerconfigjson";
+const MAX_BYTES: usize = 256 * 1024;
+const MAX_KEYS: usize = 100;
+
+#[derive(Deserialize, ToSchema)]
+pub struct NewSecret {
+    /// Required to create one.
+    name: Option<String>,
+    /// `Opaque`, the default, or `kubernetes.io/dockerconfigjson`. It cannot be changed.
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    /// Each key becomes a file with this text.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    data: Option<Value>,
+    /// The same, for values that are not text.
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    data_base64: Option<Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SecretSummary {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    keys: Vec<String>,
+    created_at: Option<String>,
+}
+
+impl From<Secret> for SecretSummary {
+    fn from(secret: Secret) -> Self {
+        Self {
+            name: secret.name().into(),
+            kind: secret.type_.unwrap_or(OPAQUE.into()),
+            keys: secret.data.unwrap_or_default().into_keys().collect(),
+            created_at: secret.metadata.creation_timestamp.map(|time| stamp(time.0)),
+        }
+    }
+}
+
+fn is_the_tenants(secret: &Secret) -> bool {
+    matches!(secret.type_.as_deref(), None | Some(OPAQUE | REGISTRY))
+}
+
+impl Caller {
+    pub async fn secret(&self, name: &str) -> Result<Option<Secret>> {
+        Ok(self.get(name).await?.filter(is_the_tenants))
+    }
+
+    async fn existing_secret(&self, name: &str) -> Result<Secret> {
+        self.secret(name).await?.ok_or_else(|| HttpError::not_found(format!("there is no secret {name:.64?}")))
+    }
+}
+
+impl NewSecret {
+    fn values(&self, kind: &str) -> Result<BTreeMap<String, ByteString>> {
+        let mut values = BTreeMap::new();
+        for (field, object, is_encoded) in [("data", &self.data, false), ("data_base64", &self.data_base64, true)] {
+            let Some(object) = object else { continue };
+            let wrong = || HttpError::bad_request(format!("{field} must be an object of {}", if is_encoded { "base64" } else { "text" }));
+            for (key, value) in object.as_object().ok_or_else(wrong)? {
+                rules::data_key(key)?;
+                let text = value.as_str().ok_or_else(wrong)?;
+                let bytes = if is_encoded { BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok() } else { Some(text.into()) };
+                values.insert(key.clone(), ByteString(bytes.ok_or_else(wrong)?));
+            }
+        }
+        let is_login = |value: &ByteString| serde_json::from_slice::<serde_json::Map<_, _>>(&value.0).is_ok();
+        if !(1..=MAX_KEYS).contains(&values.len()) {
+            Err(HttpError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")))
+        } else if values.values().map(|value| value.0.len()).sum::<usize>() > MAX_BYTES {
+            Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("data is over the limit of {}", Size(MAX_BYTES as u64))))
+        } else if kind == REGISTRY && !values.get(REGISTRY_KEY).is_some_and(is_login) {
+            Err(HttpError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")))
+        } else {
+            Ok(values)
+        }
+    }
+}
+
+/// List the secrets, without their values
+#[utoipa::path(get, path = "/secrets", operation_id = "list_secrets", responses((status = 200, description = "Done", body = Vec<SecretSummary>)))]
+pub async fn list(caller: Caller) -> Result<Json<Vec<SecretSummary>>> {
+    Ok(Json(caller.list().await?.into_iter().filter(is_the_tenants).map(Into::into).collect()))
+}
+
+/// Create a secret
+#[utoipa::path(post, path = "/secrets", operation_id = "create_secret", request_body = NewSecret, responses((status = 201, description = "Created", body = SecretSummary)))]
+pub async fn create(caller: Caller, Fields(fields): Fields<NewSecret>) -> Result<(StatusCode, Json<SecretSummary>)> {
+    let (name, kind) = (required("name", fields.name.clone())?, given(fields.kind.clone()).unwrap_or(OPAQUE.into()));
+    rules::subdomain("name", &name)?;
+    let metadata = named(&caller.tenant.name, &name);
+    let secret = Secret { metadata, data: Some(fields.values(&kind)?), type_: Some(kind), ..Secret::default() };
+    if !is_the_tenants(&secret) {
+        return Err(HttpError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
+    }
+    let _alone = caller.lock().await;
+    quota::one_more("secrets", caller.list::<Secret>().await?.len(), caller.platform.settings.quota.secrets)?;
+    Ok((StatusCode::CREATED, Json(caller.write::<Secret>(Write::create(&secret)?).await?.into())))
+}
+
+/// Describe a secret, without its values
+#[utoipa::path(get, path = "/secrets/{name}", operation_id = "get_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = SecretSummary)))]
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<SecretSummary>> {
+    Ok(Json(caller.existing_secret(&name).await?.into()))
+}
+
+/// Replace all of a secret's values
+#[utoipa::path(put, path = "/secrets/{name}", operation_id = "replace_secret", params(("name" = String, Path)), request_body = NewSecret, responses((status = 200, description = "Done", body = SecretSummary)))]
+pub async fn replace(caller: Caller, Name(name): Name, Fields(fields): Fields<NewSecret>) -> Result<Json<SecretSummary>> {
+    let _alone = caller.lock().await;
+    let mut secret = caller.existing_secret(&name).await?;
+    secret.data = Some(fields.values(secret.type_.as_deref().unwrap_or(OPAQUE))?);
+    Ok(Json(caller.write::<Secret>(Write::replace(&secret)?).await?.into()))
+}
+
+/// Delete a secret that no function names
+#[utoipa::path(delete, path = "/secrets/{name}", operation_id = "delete_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
+pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
+    let (_alone, catalog) = (caller.lock().await, &caller.platform.catalog);
+    let secret = caller.existing_secret(&name).await?;
+    let functions = catalog.functions.list(&caller.tenant.name);
+    if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
+        return Err(quota::conflict(format!("function {:?} uses this secret; take it out of its secrets first", user.name())));
+    }
+    catalog.commit(vec![Write::delete(&secret)]).await?;
+    Ok(Deleted::named(name))
+}

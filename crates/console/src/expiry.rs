@@ -1,0 +1,54 @@
+//! Deletes the functions of the console's tenants when their time is up. The time is on the Function, so it outlives
+//! a restart.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use meitner_resources::{Function, Object};
+use tokio::sync::Notify;
+
+use crate::Platform;
+
+const SHORTEST_SLEEP: Duration = Duration::from_millis(500);
+/// Sleep does not follow the wall clock, and a namespace may have become a tenant meanwhile.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+
+pub fn start(platform: &Arc<Platform>) {
+    let (platform, changed) = (platform.clone(), Arc::new(Notify::new()));
+    let notify = changed.clone();
+    platform.catalog.functions.listen(move |change| {
+        if change.new.and_then(Function::expires_at).is_some() {
+            notify.notify_one();
+        }
+    });
+    tokio::spawn(async move {
+        loop {
+            let mut mortal = platform.catalog.functions.all();
+            let is_ours = |it: &Function| platform.router.table.tenant(it.namespace()).is_some_and(|it| it.is_console());
+            mortal.retain(|function| function.expires_at().is_some() && is_ours(function));
+            join_all(mortal.iter().filter(|it| is_due(it)).map(|function| expire(&platform, function))).await;
+
+            let next = mortal.iter().filter_map(|function| function.expires_at()).min();
+            let left = next.map(|time| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default());
+            let sleep = left.unwrap_or(LONGEST_SLEEP).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
+            let _ = tokio::time::timeout(sleep, changed.notified()).await;
+        }
+    });
+}
+
+fn is_due(function: &Function) -> bool {
+    function.expires_at().is_some_and(|time| time <= Timestamp::now())
+}
+
+async fn expire(platform: &Platform, function: &Function) {
+    let (tenant, name) = (function.namespace(), function.name());
+    let _alone = platform.locks.tenant(tenant).await;
+    // Its life may have been prolonged meanwhile.
+    let Some(function) = platform.catalog.functions.get(tenant, name).filter(|it| is_due(it)) else { return };
+    match platform.delete_function(&function).await {
+        Ok(()) => tracing::info!(tenant, "function {name} has expired"),
+        Err(error) => tracing::warn!(tenant, "cannot delete the expired function {name}: {error}"),
+    }
+}

@@ -1,0 +1,72 @@
+//! What the API and the console's own tasks both do to a function.
+
+use std::sync::Arc;
+
+use meitner_resources::{BuildStatus, Function, Language, Object, Package, TimeTrigger, marks};
+use meitner_router::HttpError;
+use meitner_store::Write;
+use meitner_wire::{Failure, FailureKind};
+
+use crate::code::build_error;
+use crate::{Platform, Result, stamp};
+
+pub fn no_function(name: &str) -> HttpError {
+    HttpError::not_found(format!("there is no function {name:.64?}"))
+}
+
+/// The write that stores a changed object, with the time of the change.
+pub fn updated(mut object: impl Object) -> Result<Write> {
+    object.annotate(marks::UPDATED_AT, stamp(jiff::Timestamp::now()));
+    Ok(Write::replace(&object)?)
+}
+
+impl Platform {
+    pub(crate) fn can_run(&self, language: Language) -> Result<()> {
+        match self.settings.missing_languages.get(&language) {
+            Some(why) => Err(HttpError::bad_request(format!("language {language} cannot run here: {why}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn function(&self, namespace: &str, name: &str) -> Result<Arc<Function>> {
+        self.catalog.functions.get(namespace, name).ok_or_else(|| no_function(name))
+    }
+
+    /// Takes the function's triggers and packages along. Its archives and cells go by themselves.
+    ///
+    /// It needs the tenant's lock, and not the function's own, which an update holds while code loads. That update
+    /// will fail.
+    pub(crate) async fn delete_function(&self, function: &Function) -> Result<()> {
+        let (catalog, namespace, name) = (&self.catalog, function.namespace(), function.name());
+        let mut writes = Vec::new();
+        let routes = catalog.http_triggers.list(namespace);
+        writes.extend(routes.iter().filter(|it| it.spec.functionref.name == name).map(|it| Write::delete(it.as_ref())));
+        let schedules: Vec<TimeTrigger> = catalog.store.list(Some(namespace)).await?;
+        writes.extend(schedules.iter().filter(|it| it.spec.functionref.name == name).map(Write::delete));
+        writes.push(Write::delete(function));
+        let functions = catalog.functions.list(namespace);
+        for package in catalog.packages.list(namespace) {
+            let is_its_own =
+                package.name() == function.spec.package_name() || package.label(marks::FUNCTION) == Some(name);
+            let is_shared =
+                functions.iter().any(|other| other.name() != name && other.spec.package_name() == package.name());
+            if is_its_own && !is_shared {
+                writes.push(Write::delete(package.as_ref()));
+            }
+        }
+        Ok(catalog.commit(writes).await.map(drop)?)
+    }
+
+    /// A call's failure as the function's owner is told of it: with the cause, if that was a build.
+    pub(crate) async fn explain(&self, function: &Function, failure: Failure) -> Failure {
+        let (namespace, name) = (function.namespace(), function.spec.package_name());
+        let is_unbuilt = |it: Arc<Package>| it.build_status() == BuildStatus::Failed && it.deployment().is_none();
+        if failure.kind == FailureKind::Load
+            && self.catalog.packages.get(namespace, name).is_some_and(is_unbuilt)
+            && let Ok(Some(package)) = self.catalog.store.get(namespace, name).await
+        {
+            return FailureKind::Load.because(build_error(&package));
+        }
+        failure
+    }
+}

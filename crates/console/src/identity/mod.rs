@@ -1,0 +1,99 @@
+//! Who a token says that the caller is. It alone decides the namespace.
+
+mod jwt;
+mod oidc;
+mod providers;
+mod settings;
+mod tokens;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, StatusCode};
+use jwt::Jwt;
+use meitner_resources::rules;
+use meitner_router::HttpError;
+pub use providers::{Choice, Providers};
+pub use settings::ProviderSettings;
+use sha2::{Digest, Sha256};
+
+use crate::{Platform, Result};
+
+const TOKEN_HEADER: &str = "x-auth-token";
+pub const DEMO_REALM: &str = "demo:";
+const MIN_DEMO_CHARACTERS: usize = 6;
+const MAX_TOKEN_BYTES: usize = 16 * 1024;
+
+#[derive(Clone)]
+pub struct Identity {
+    pub namespace: String,
+    pub email: String,
+    pub proof: Proof,
+}
+
+/// What must match the namespace.
+#[derive(Clone)]
+pub enum Proof {
+    /// `<realm>:<SHA-256 of the subject>`.
+    Owner(String),
+    /// The UID of the namespace that an API token was issued for.
+    Tenant(String),
+}
+
+pub fn refused(why: impl ToString) -> HttpError {
+    HttpError::new(StatusCode::UNAUTHORIZED, why)
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = str::from_utf8(headers.get(AUTHORIZATION)?.as_bytes()).ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(token)
+}
+
+pub fn check_realm(realm: &str) -> Result<(), String> {
+    rules::label("realm", realm).map_err(|invalid| invalid.to_string())?;
+    if DEMO_REALM.strip_suffix(':') == Some(realm) { Err("realm must not be that of demo tokens".into()) } else { Ok(()) }
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+impl Identity {
+    pub fn of_subject(realm: &str, subject: &str) -> Self {
+        let hash = sha256(subject);
+        let namespace = meitner_tenancy::console_namespace(&hash);
+        Self { namespace, email: String::new(), proof: Proof::Owner(format!("{realm}:{hash}")) }
+    }
+}
+
+impl Platform {
+    /// An `Authorization` that is used to sign in is taken out, so that no function sees it.
+    pub(crate) async fn identify(&self, headers: &mut HeaderMap) -> Result<Identity> {
+        let token = match headers.get(TOKEN_HEADER) {
+            Some(token) => str::from_utf8(token.as_bytes()).map_err(|_| refused("the token is not UTF-8 text"))?,
+            None => bearer(headers).ok_or_else(|| refused("send a token in X-Auth-Token or Authorization: Bearer"))?,
+        };
+        let identity = self.identify_token(token, Choice::default()).await;
+        // Some clients send it both ways.
+        if bearer(headers).is_some_and(|other| other.trim() == token.trim()) {
+            headers.remove(AUTHORIZATION);
+        }
+        identity
+    }
+
+    pub(crate) async fn identify_token(&self, token: &str, provider: Choice<'_>) -> Result<Identity> {
+        let token = token.trim();
+        if token.len() > MAX_TOKEN_BYTES {
+            Err(refused(format!("the token is longer than {} KiB", MAX_TOKEN_BYTES / 1024)))
+        } else if let Some(jwt) = Jwt::recognise(token) {
+            // Boxed, to keep the future of every call small.
+            Box::pin(self.providers.identify(&jwt, provider)).await
+        } else if tokens::is_api_token(token) {
+            self.identify_api_token(token).await
+        } else if self.settings.demo_tenants.is_none() {
+            Err(refused("the token is not known; demo tokens need a server started with --demo-tokens"))
+        } else if token.chars().count() < MIN_DEMO_CHARACTERS {
+            Err(refused(format!("a demo token must have at least {MIN_DEMO_CHARACTERS} characters")))
+        } else {
+            Ok(Identity { email: token.into(), ..Identity::of_subject(DEMO_REALM.trim_end_matches(':'), token) })
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! API tokens: 256 random bits, of which the ledger keeps only the hash.
+
+use jiff::{SignedDuration, Timestamp};
+use meitner_ledger::Token;
+use meitner_router::HttpError;
+
+use super::{Identity, Proof, refused, sha256};
+use crate::{Platform, Result, quota};
+
+const PREFIX: &str = "mtn_";
+const SECRET_BYTES: usize = 32;
+
+/// A token that was cut off in copying counts too, or it would become a demo tenant.
+pub fn is_api_token(token: &str) -> bool {
+    token.strip_prefix(PREFIX).is_some_and(|rest| rest.len() >= 16 && rest.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+fn has_expired(token: &Token) -> bool {
+    token.expires_at.is_some_and(|time| time <= Timestamp::now())
+}
+
+impl Platform {
+    pub(super) async fn identify_api_token(&self, token: &str) -> Result<Identity> {
+        match self.ledger.token(sha256(token)).await.map_err(HttpError::unavailable)? {
+            None => Err(refused("the API token is not known, or has been revoked")),
+            Some(token) if has_expired(&token) => Err(refused("the API token has expired")),
+            Some(Token { namespace, tenant, .. }) => {
+                Ok(Identity { namespace, email: String::new(), proof: Proof::Tenant(tenant) })
+            }
+        }
+    }
+
+    /// Gives its record, and the token itself.
+    pub(crate) async fn issue_token(
+        &self,
+        namespace: &str,
+        tenant_uid: &str,
+        name: String,
+        lifetime: Option<SignedDuration>,
+    ) -> Result<(Token, String)> {
+        let _alone = self.locks.tenant(namespace).await;
+        let tokens = self.ledger.tokens(tenant_uid.into()).await.map_err(HttpError::unavailable)?;
+        let (expired, live): (Vec<_>, Vec<_>) = tokens.into_iter().partition(has_expired);
+        for Token { tenant, id, .. } in expired {
+            self.ledger.revoke_token(tenant, id).await.map_err(HttpError::unavailable)?;
+        }
+        quota::one_more("tokens", live.len(), self.settings.quota.tokens)?;
+
+        let mut secret = [0; SECRET_BYTES];
+        getrandom::fill(&mut secret).map_err(HttpError::unavailable)?;
+        let (token, created_at) = (format!("{PREFIX}{}", hex::encode(secret)), Timestamp::now());
+        let record = Token {
+            id: format!("{:012x}", fastrand::u64(..1 << 48)),
+            hash: sha256(&token),
+            tenant: tenant_uid.into(),
+            namespace: namespace.into(),
+            name,
+            created_at,
+            expires_at: lifetime.map(|lifetime| created_at + lifetime),
+        };
+        self.ledger.add_token(record.clone()).await.map_err(HttpError::unavailable)?;
+        Ok((record, token))
+    }
+}

@@ -1,0 +1,55 @@
+//! What a tenant has room for. These hold only under the tenant's lock.
+
+use http::StatusCode;
+use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, TimeTrigger, rules};
+use meitner_router::{HttpError, relative_route, split_prefix};
+use meitner_tenancy::route_prefix;
+
+use crate::{Platform, Result, sweep};
+
+pub fn one_more(what: &str, used: usize, limit: usize) -> Result<()> {
+    if used < limit {
+        return Ok(());
+    }
+    Err(HttpError::new(StatusCode::FORBIDDEN, format!("the quota of {what} is used up ({used} of {limit}); delete one first")))
+}
+
+pub fn conflict(message: String) -> HttpError {
+    HttpError::new(StatusCode::CONFLICT, message)
+}
+
+impl Platform {
+    pub(crate) async fn has_room_for(&self, namespace: &str, kind: Kind) -> Result<()> {
+        let (catalog, quota) = (&self.catalog, &self.settings.quota);
+        if kind == Function::kind() {
+            one_more("functions", catalog.functions.list(namespace).len(), quota.functions)
+        } else if kind == HTTPTrigger::kind() {
+            one_more("HTTP triggers", catalog.http_triggers.list(namespace).len(), quota.http_triggers)
+        } else if kind == Package::kind() {
+            let packages = catalog.packages.list(namespace);
+            let used = packages.iter().filter(|package| sweep::superseded(catalog, package).is_none());
+            // Superseded ones are about to be collected, but a tenant can make any package look like one.
+            one_more("packages", used.count().max(packages.len().saturating_sub(quota.functions)), quota.packages)
+        } else {
+            let (what, limit) =
+                if kind == TimeTrigger::kind() { ("time triggers", quota.time_triggers) } else { (kind.plural, quota.other_objects) };
+            one_more(what, catalog.store.list_json(kind, namespace).await?.len(), limit)
+        }
+    }
+
+    /// The trigger's route is one that the tenant may have, and no other of its triggers has it.
+    pub(crate) fn check_route(&self, trigger: &HTTPTrigger) -> Result<()> {
+        let (namespace, path) = (trigger.namespace(), trigger.spec.path());
+        rules::route(path)?;
+        if split_prefix(path).is_some_and(|(prefix, _)| Some(prefix) != route_prefix(namespace)) {
+            return Err(HttpError::bad_request("route must not start with 12 hex digits other than the tenant's own prefix"));
+        }
+        let is_rival = |other: &&std::sync::Arc<HTTPTrigger>| {
+            other.name() != trigger.name() && relative_route(namespace, other.spec.path()) == relative_route(namespace, path)
+        };
+        match self.catalog.http_triggers.list(namespace).iter().find(is_rival) {
+            Some(holder) => Err(conflict(format!("route {path} is taken by function {:?}", holder.spec.functionref.name))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The archives and the ledger's runs, for a controller in another process: the server, and its client.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::routing::post;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use http::header::{CONTENT_TYPE, HOST};
+use http::{Request, StatusCode};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use meitner_archives::{Archives, Digest};
+use meitner_ledger::{Claim, LedgerError, Run, Runs};
+use meitner_router::HttpError;
+use meitner_wire::Stream;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Platform, Result, Routes, stock};
+
+const LEDGER_TIMEOUT: Duration = Duration::from_secs(10);
+const ARCHIVE_TIMEOUT: Duration = Duration::from_secs(300);
+
+type Served = State<Arc<Platform>>;
+
+pub fn routes() -> Routes {
+    let put = async |State(platform): Served, Path(tenant): Path<String>, content: Bytes| {
+        platform.archives.put(&tenant, content).await.map(|digest| digest.to_string()).map_err(stock::refusal)
+    };
+    let get = async |State(platform): Served, Path((tenant, digest)): Path<(String, String)>| {
+        let digest = Digest::parse(&digest).ok_or_else(|| HttpError::bad_request("the digest is malformed"))?;
+        let found = platform.archives.get(&tenant, &digest).await.map_err(stock::refusal)?;
+        found.ok_or_else(|| HttpError::new(StatusCode::GONE, "there is no such archive"))
+    };
+    let claim = async |State(platform): Served, Json(claim)| answer(platform.ledger.claim(claim).await);
+    let finish = async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
+    let runs = async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
+    Routes::new()
+        .route("/archives/{tenant}", post(put))
+        .route("/archives/{tenant}/{digest}", post(get))
+        .route("/runs/claim", post(claim))
+        .route("/runs/finish", post(finish))
+        .route("/runs", post(runs))
+        .layer(DefaultBodyLimit::disable())
+}
+
+fn answer<T>(outcome: meitner_ledger::Result<T>) -> Result<Json<T>> {
+    outcome.map(Json).map_err(HttpError::unavailable)
+}
+
+/// Makes a connection on which both ends have proven the platform's key.
+pub type Dial = Box<dyn Fn() -> BoxFuture<'static, io::Result<Box<dyn Stream>>> + Send + Sync>;
+
+pub struct Remote(pub Dial);
+
+impl Remote {
+    async fn post(&self, path: &str, body: Bytes, limit: Duration) -> io::Result<Bytes> {
+        let exchange = async {
+            let (mut sender, connection) = http1::handshake(TokioIo::new((self.0)().await?)).await?;
+            tokio::spawn(connection);
+            let request = Request::post(path).header(HOST, "console").header(CONTENT_TYPE, "application/json");
+            let (head, body) = sender.send_request(request.body(Body::from(body))?).await?.into_parts();
+            Ok::<_, axum::BoxError>((head.status, axum::body::to_bytes(Body::new(body), usize::MAX).await?))
+        };
+        let answer = tokio::time::timeout(limit, exchange).await?;
+        let (status, body) = answer.map_err(|error| io::Error::other(format!("cannot reach the console: {error}")))?;
+        let kind = match status {
+            StatusCode::OK => return Ok(body),
+            StatusCode::GONE => io::ErrorKind::NotFound,
+            StatusCode::FORBIDDEN => io::ErrorKind::QuotaExceeded,
+            _ => io::ErrorKind::Other,
+        };
+        let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+        Err(io::Error::new(kind, answer["error"].as_str().unwrap_or(status.as_str())))
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, path: &str, question: impl Serialize) -> meitner_ledger::Result<T> {
+        let answer = self.post(path, serde_json::json!(question).to_string().into(), LEDGER_TIMEOUT).await;
+        answer.and_then(|answer| Ok(serde_json::from_slice(&answer)?)).map_err(|error| LedgerError(error.into()))
+    }
+}
+
+#[async_trait]
+impl Archives for Remote {
+    async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
+        let answer = self.post(&format!("/archives/{tenant}"), content, ARCHIVE_TIMEOUT).await?;
+        str::from_utf8(&answer).ok().and_then(Digest::parse).ok_or(io::ErrorKind::InvalidData.into())
+    }
+
+    async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
+        match self.post(&format!("/archives/{tenant}/{digest}"), Bytes::new(), ARCHIVE_TIMEOUT).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+}
+
+#[async_trait]
+impl Runs for Remote {
+    async fn claim(&self, claim: Claim) -> meitner_ledger::Result<bool> {
+        self.ask("/runs/claim", claim).await
+    }
+
+    async fn finish(&self, trigger: String, run: Run) -> meitner_ledger::Result<()> {
+        self.ask("/runs/finish", (trigger, run)).await
+    }
+
+    async fn runs(&self, trigger: String, limit: usize) -> meitner_ledger::Result<Vec<Run>> {
+        self.ask("/runs", (trigger, limit)).await
+    }
+}

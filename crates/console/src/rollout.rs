@@ -1,0 +1,120 @@
+//! New code is loaded on trial before its Function points at it, so a bad update changes nothing.
+//!
+//! While new code is being built, the Function names it in an annotation. So the rollout outlives a restart.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use meitner_resources::{BuildStatus, Function, Object, Package, PackageReference, marks};
+use meitner_router::HttpError;
+use meitner_tenancy::Tenant;
+use meitner_wire::{Failure, FailureKind};
+use serde::{Deserialize, Serialize};
+
+use crate::functions::{no_function, updated};
+use crate::{Platform, Result};
+
+const RETRY: Duration = Duration::from_secs(2);
+
+/// The code that takes over once it has been built.
+#[derive(Serialize, Deserialize)]
+pub struct Next {
+    pub package: String,
+    pub entrypoint: Option<String>,
+    /// Why it did not load.
+    pub error: Option<String>,
+}
+
+impl Next {
+    pub fn of(function: &Function) -> Option<Self> {
+        serde_json::from_str(function.annotation(marks::NEXT)?).ok()
+    }
+
+    pub fn mark(&self, function: &mut Function) {
+        function.annotate(marks::NEXT, serde_json::json!(self).to_string());
+    }
+}
+
+/// The function as it is with this code.
+pub fn switched(mut function: Function, package: &Package, entrypoint: Option<String>) -> Function {
+    function.spec.package.packageref = Some(PackageReference::to(package));
+    function.spec.package.function_name = entrypoint;
+    function.set_annotation(marks::NEXT, None);
+    function
+}
+
+pub fn start(platform: &Arc<Platform>) {
+    let this = platform.clone();
+    let review = move |function: Option<&Function>| {
+        if let Some(function) = function.filter(|function| this.built_next(function).is_some()) {
+            tokio::spawn(this.clone().roll_out(function.namespace().into(), function.name().into()));
+        }
+    };
+    let (on_function, on_package, functions) = (review.clone(), review.clone(), platform.catalog.functions.clone());
+    functions.listen(move |change| on_function(change.new));
+    platform.catalog.packages.listen(move |change| {
+        let name = change.new.and_then(|package| package.label(marks::FUNCTION));
+        on_package(name.and_then(|name| functions.get(change.namespace, name)).as_deref());
+    });
+    platform.catalog.functions.all().iter().for_each(|function| review(Some(function)));
+}
+
+impl Platform {
+    /// The outer error is that the function has been deleted meanwhile.
+    async fn load(&self, tenant: &Tenant, function: &Function) -> Result<Result<(), Failure>> {
+        let (namespace, name) = (function.namespace(), function.name());
+        let draft = self.router.table.draft(tenant, function.clone());
+        let outcome = tokio::select! {
+            outcome = self.router.load(&draft) => outcome,
+            _ = self.catalog.functions.wait_for(namespace, name, |found| found.is_none()) => Ok(()),
+        };
+        // From the store, which may know of a deletion before the catalog does.
+        self.catalog.store.get::<Function>(namespace, name).await?.ok_or_else(|| no_function(name))?;
+        Ok(outcome)
+    }
+
+    /// Stores the function if it loads.
+    pub(crate) async fn save_after_trial(&self, tenant: &Tenant, function: Function) -> Result<()> {
+        match self.load(tenant, &function).await? {
+            Ok(()) => Ok(self.catalog.commit(vec![updated(function)?]).await.map(drop)?),
+            Err(failure) if failure.kind == FailureKind::Load => {
+                let failure = self.explain(&function, failure).await;
+                Err(HttpError::bad_request(format!("nothing was changed, because the code does not load: {failure}")))
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    fn built_next(&self, function: &Function) -> Option<(Next, Arc<Package>)> {
+        let next = Next::of(function).filter(|next| next.error.is_none())?;
+        let package = self.catalog.packages.get(function.namespace(), &next.package)?;
+        (package.build_status() == BuildStatus::Succeeded).then_some((next, package))
+    }
+
+    async fn roll_out(self: Arc<Self>, namespace: String, name: String) {
+        while let Err(error) = self.try_next(&namespace, &name).await
+            && error.status != StatusCode::NOT_FOUND
+        {
+            tracing::warn!(tenant = namespace, "cannot switch function {name} to its new code: {error}");
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    async fn try_next(&self, namespace: &str, name: &str) -> Result<()> {
+        let _unchanging = self.locks.function(namespace, name).await;
+        let mut function = Function::clone(&*self.function(namespace, name)?);
+        let tenant = self.router.table.tenant(namespace).filter(|tenant| tenant.is_console());
+        let Some((tenant, (mut next, package))) = tenant.zip(self.built_next(&function)) else { return Ok(()) };
+        let draft = switched(function.clone(), &package, next.entrypoint.clone());
+        match self.load(&tenant, &draft).await? {
+            Ok(()) => function = draft,
+            Err(failure) if failure.kind == FailureKind::Load => {
+                next.error = Some(format!("{:.4000}", failure.message));
+                next.mark(&mut function);
+            }
+            Err(failure) => return Err(failure.into()),
+        }
+        Ok(self.catalog.commit(vec![updated(function)?]).await.map(drop)?)
+    }
+}

@@ -1,0 +1,127 @@
+//! The console's options, and what is opened from them.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
+use meitner_console::{ProviderSettings, Providers, Stock};
+use meitner_ledger::Ledger;
+use meitner_resources::Quota;
+use meitner_resources::quantity::bytes;
+
+use super::duration;
+
+#[derive(Args)]
+pub struct ConsoleOptions {
+    #[command(flatten)]
+    pub sign_in: SignIn,
+    #[command(flatten)]
+    pub sizes: Sizes,
+    #[command(flatten)]
+    archives: Archives,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Signing in")]
+pub struct SignIn {
+    /// A provider of JWTs: name=N,issuer=URL,audience=A for OpenID Connect, or name=N,verify=URL. The first is the default
+    #[arg(long, env = "MEITNER_AUTH_PROVIDERS", value_delimiter = ';', value_name = "SETTINGS")]
+    pub auth_provider: Vec<ProviderSettings>,
+    /// Take any text of 6 characters or more as a token; whoever knows the text is that tenant
+    #[arg(long, env = "MEITNER_DEMO_TOKENS", value_parser = BoolishValueParser::new())]
+    pub demo_tokens: bool,
+    /// The most tenants that demo tokens may make
+    #[arg(long, env = "MEITNER_MAX_DEMO_TENANTS", default_value_t = 1000, value_name = "COUNT")]
+    max_demo_tenants: usize,
+    /// Let a demo token take over a namespace that an earlier console made
+    #[arg(long, env = "MEITNER_DEMO_TOKENS_ADOPT", value_parser = BoolishValueParser::new())]
+    demo_tokens_adopt: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Archives")]
+pub struct Sizes {
+    /// The largest zip that a tenant can upload
+    #[arg(long, env = "MEITNER_MAX_ARCHIVE", default_value = "50Mi", value_parser = bytes, value_name = "SIZE")]
+    max_archive: u64,
+    /// The most that a zip, or what is built from it, may unpack to
+    #[arg(long, env = "MEITNER_MAX_UNPACKED", default_value = "250Mi", value_parser = bytes, value_name = "SIZE")]
+    pub(super) max_unpacked: u64,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Archives")]
+struct Archives {
+    /// How long an archive may be without a package, and the time between prunings
+    #[arg(long, env = "MEITNER_PRUNE_GRACE", default_value = "1m", value_parser = duration, value_name = "TIME")]
+    prune_grace: Duration,
+    /// Keep archives in this S3 bucket instead of the data folder
+    #[arg(long, env = "STORAGE_S3_BUCKET_NAME", value_name = "NAME")]
+    s3_bucket: Option<String>,
+    /// A folder in the bucket. Installations must not share one
+    #[arg(long, env = "STORAGE_S3_SUB_DIR", default_value = "", value_name = "FOLDER")]
+    s3_sub_dir: String,
+    /// The server, unless it is Amazon's
+    #[arg(long, env = "STORAGE_S3_ENDPOINT", value_name = "URL")]
+    s3_endpoint: Option<String>,
+    /// The bucket's region
+    #[arg(long, env = "STORAGE_S3_REGION", value_name = "NAME")]
+    s3_region: Option<String>,
+    /// Without one, the usual AWS_* variables and roles apply
+    #[arg(long, env = "STORAGE_S3_ACCESS_KEY_ID", requires = "s3_secret_access_key", value_name = "ID")]
+    s3_access_key_id: Option<String>,
+    /// Give it as the variable, which other users cannot see
+    #[arg(long, env = "STORAGE_S3_SECRET_ACCESS_KEY", hide_env_values = true, value_name = "SECRET")]
+    s3_secret_access_key: Option<String>,
+}
+
+impl ConsoleOptions {
+    pub fn settings(&self, quota: Quota, operator_token: String) -> meitner_console::Settings {
+        meitner_console::Settings {
+            demo_tenants: self.sign_in.demo_tokens.then_some(self.sign_in.max_demo_tenants),
+            demo_tokens_adopt: self.sign_in.demo_tokens_adopt,
+            operator_token,
+            quota,
+            max_archive_bytes: self.sizes.max_archive,
+            max_unpacked_bytes: self.sizes.max_unpacked,
+            prune_grace: self.archives.prune_grace.max(Duration::from_secs(1)),
+            missing_languages: Default::default(),
+        }
+    }
+
+    pub fn providers(&self, certificates: &str) -> anyhow::Result<Providers> {
+        Providers::new(self.sign_in.auth_provider.clone(), certificates).context("cannot set up the providers of JWTs")
+    }
+
+    pub fn archives(&self, data_dir: &Path, quota: &Quota, certificates: &str) -> anyhow::Result<Arc<Stock>> {
+        let options = &self.archives;
+        let storage: Box<dyn Storage> = match options.s3_bucket.clone() {
+            None => Box::new(Folder::open(data_dir.join("archives")).context("cannot open the folder of archives")?),
+            Some(name) => {
+                let settings = BucketSettings {
+                    name,
+                    folder: options.s3_sub_dir.clone(),
+                    endpoint: options.s3_endpoint.clone(),
+                    region: options.s3_region.clone(),
+                    credentials: options.s3_access_key_id.clone().zip(options.s3_secret_access_key.clone()),
+                    certificates: certificates.into(),
+                };
+                Box::new(Bucket::open(settings).context("cannot use the bucket of archives")?)
+            }
+        };
+        Ok(Arc::new(Stock::new(storage, quota.stored_bytes)))
+    }
+
+    pub fn ledger(&self, data_dir: &Path) -> anyhow::Result<Arc<dyn Ledger>> {
+        let path = data_dir.join("ledger.db");
+        let open = || {
+            crate::process::private_file(&path)?;
+            anyhow::Ok(meitner_ledger::Sqlite::open(&path)?)
+        };
+        Ok(Arc::new(open().with_context(|| format!("cannot open {}", path.display()))?))
+    }
+}

@@ -1,0 +1,137 @@
+//! The `binary` runtime: each call runs a script or program, with the request on its stdin and in its variables.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use command_fds::{CommandFdExt, FdMapping};
+use meitner_wire::{Load, RequestHead};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use crate::child::Family;
+use crate::instance::{self, Request, Response};
+use crate::sniff;
+
+/// Where Fission's scripts expect their code. Functions share a cell, so these lead through a descriptor that each
+/// call's processes inherit, and each finds its own.
+const FISSION_PATHS: [&str; 2] = ["/userfunc/deployarchive", "/userfunc/user"];
+const CODE_FD: i32 = 200;
+const MAX_OUTPUT_BYTES: u64 = 128 << 20;
+/// The agent kills the instance at a call's deadline, which would leave the call's processes running.
+const HEAD_START: Duration = Duration::from_millis(50);
+
+struct Program {
+    /// Its file, and before it any shell that runs it.
+    command: Vec<PathBuf>,
+    code: File,
+    env: BTreeMap<String, String>,
+}
+
+pub async fn serve(socket: UnixStream) -> io::Result<()> {
+    instance::serve(socket, |load| {
+        let program = Arc::new(Program::load(load)?);
+        Ok(move |request, response| program.clone().answer(request, response))
+    })
+    .await
+}
+
+impl Program {
+    fn load(Load { path, entrypoint, mut env, .. }: Load) -> Result<Self, String> {
+        let file = if path.is_dir() { path.join(entrypoint.trim_start_matches('/')) } else { path.clone() };
+        let mut start = Vec::new();
+        if File::open(&file).and_then(|file| file.take(256).read_to_end(&mut start)).is_err() {
+            return Err(format!("the entrypoint must be the path of a file in the archive, and {entrypoint:?} is not"));
+        }
+        for link in FISSION_PATHS {
+            let _ = std::os::unix::fs::symlink(format!("/proc/self/fd/{CODE_FD}"), link);
+        }
+        let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+        let system = std::env::var("PATH").unwrap_or_default();
+        env.entry("PATH".into()).or_insert(format!("{system}:{}", folder.display()));
+        let code = File::open(&path).map_err(|error| error.to_string())?;
+        Ok(Self { command: shell_for(&start).into_iter().chain([file]).collect(), code, env })
+    }
+
+    async fn answer(self: Arc<Self>, request: Request, response: Response) {
+        let head = request.head.clone();
+        let Ok(head) = RequestHead::parse(&head) else { return };
+        let outcome = tokio::time::timeout(head.timeout.saturating_sub(HEAD_START), self.run(&head, request)).await;
+        let (status, body) = match outcome {
+            Ok(Ok(output)) => (200, output),
+            Ok(Err(error)) => (500, format!("Function error: {error}\n").into_bytes()),
+            // The agent reports the timeout.
+            Err(_) => std::future::pending().await,
+        };
+        response.begin(format!("{status}\ncontent-type\n{}\ncontent-length\n{}", sniff::content_type(&body), body.len()));
+        response.send(body.into()).await;
+        response.end();
+    }
+
+    async fn run(&self, head: &RequestHead<'_>, mut request: Request) -> io::Result<Vec<u8>> {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).envs(variables(head)).envs(&self.env);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let code = FdMapping { parent_fd: self.code.try_clone()?.into(), child_fd: CODE_FD };
+        command.as_std_mut().fd_mappings(vec![code]).map_err(io::Error::other)?;
+        let (mut child, _family) = Family::spawn(&mut command)?;
+        let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+
+        let feed = async move {
+            while let Some(piece) = request.piece().await
+                && stdin.write_all(&piece).await.is_ok()
+            {}
+            drop(stdin);
+            std::future::pending().await
+        };
+        let collect = async {
+            let mut output = Vec::new();
+            if stdout.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut output).await? as u64 > MAX_OUTPUT_BYTES {
+                return Err(io::Error::other(format!("its output is over {} MiB", MAX_OUTPUT_BYTES >> 20)));
+            }
+            let status = child.wait().await?;
+            if status.success() { Ok(output) } else { Err(io::Error::other(status.to_string())) }
+        };
+        tokio::select! {
+            never = feed => never,
+            output = collect => output,
+        }
+    }
+}
+
+/// A program, or a script that names another interpreter, runs by itself. Fission's scripts were written for BusyBox,
+/// whose shell is nearer to bash than to dash.
+fn shell_for(start: &[u8]) -> Option<PathBuf> {
+    let line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let mut words = line.split(|byte| b" /".contains(byte));
+    let names_a_shell = words.any(|word| matches!(word, b"sh" | b"ash" | b"bash"));
+    let runs_itself = start.starts_with(b"\x7fELF") || start.starts_with(b"#!") && !names_a_shell;
+    (!runs_itself).then(|| if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }.into())
+}
+
+fn variables(head: &RequestHead<'_>) -> Vec<(OsString, OsString)> {
+    let query = head.url.splitn(2, |&byte| byte == b'?').nth(1).unwrap_or_default();
+    let length = head.headers.iter().find(|(name, _)| name == b"content-length").map(|(_, length)| *length);
+    let no_length: &[u8] = if matches!(head.method, b"POST" | b"PUT" | b"PATCH") { b"-1" } else { b"0" };
+    let own = [
+        ("REQUEST_METHOD", head.method),
+        ("REQUEST_URI", head.url),
+        ("QUERY_STRING", query),
+        ("CONTENT_LENGTH", length.unwrap_or(no_length)),
+    ];
+    let mut variables = Vec::from(own.map(|(name, value)| (name.into(), OsStr::from_bytes(value).into())));
+    // Backwards, so that a name's first value wins. `HTTP_PROXY` would send the script's own requests to the caller.
+    for (name, value) in head.headers.iter().rev().filter(|(name, _)| !matches!(*name, b"host" | b"proxy")) {
+        let as_in_fission = [b"HTTP_", &*name.to_ascii_uppercase()].concat();
+        let for_shells = as_in_fission.iter().map(|&byte| if byte == b'-' { b'_' } else { byte }).collect();
+        variables.extend([as_in_fission, for_shells].map(|name| (OsString::from_vec(name), OsStr::from_bytes(value).into())));
+    }
+    variables
+}

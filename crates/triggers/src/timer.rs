@@ -1,0 +1,156 @@
+//! One trigger's ticks. Each is claimed in the ledger before it fires, so no two schedulers fire the same one, and the
+//! next scheduler knows where the last one stopped.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use http::Request;
+use jiff::{SignedDuration, Timestamp};
+use meitner_ledger::{Claim, Run};
+use meitner_resources::admission::Admissible;
+use meitner_resources::{Object, TimeTrigger, marks};
+use meitner_router::{Delivery, FromTrigger};
+use meitner_tenancy::Tenant;
+use meitner_wire::{Failure, FailureKind};
+use tokio::sync::watch;
+
+use crate::Shared;
+
+/// How late a tick may still fire: after a restart, a change of leader, or a call that ran long.
+const GRACE: SignedDuration = SignedDuration::from_secs(120);
+const RETRY: Duration = Duration::from_millis(500);
+/// Sleep does not follow the wall clock, which may be set or the machine suspended.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+
+struct Timer {
+    shared: Arc<Shared>,
+    tenant: Arc<Tenant>,
+    changes: watch::Receiver<Arc<TimeTrigger>>,
+    trigger: Arc<TimeTrigger>,
+}
+
+pub async fn run(shared: Arc<Shared>, tenant: Arc<Tenant>, changes: watch::Receiver<Arc<TimeTrigger>>) {
+    let trigger = changes.borrow().clone();
+    Timer { shared, tenant, changes, trigger }.run().await;
+}
+
+impl Timer {
+    /// `None`, here and below, means that the trigger is gone or the platform is stopping.
+    async fn run(&mut self) -> Option<()> {
+        let uid = self.trigger.uid().to_owned();
+        let runs = self.insist(|| self.shared.runs.runs(uid.clone(), 1)).await?;
+        let mut last = runs.first().map(|run| run.tick).unwrap_or_default().max(self.trigger.since());
+        loop {
+            if let Err(invalid) = self.trigger.check() {
+                last = Timestamp::now();
+                self.record(last, async { Err(invalid.to_string()) }).await?;
+            }
+            let schedule = self.trigger.check().ok().and(self.trigger.schedule().ok());
+            let tick = schedule.and_then(|schedule| schedule.next_after(last));
+            let before = self.trigger.clone();
+            self.sleep_until(tick).await?;
+            let (trigger, horizon) = (&self.trigger, Timestamp::now() - GRACE);
+            match tick {
+                _ if (&trigger.spec.cron, trigger.annotation(marks::TIME_ZONE))
+                    != (&before.spec.cron, before.annotation(marks::TIME_ZONE)) =>
+                {
+                    last = Timestamp::now();
+                }
+                _ if !Arc::ptr_eq(trigger, &before) => {}
+                Some(tick) if tick < horizon => {
+                    let cause = "the platform was away, or an earlier call was still running";
+                    let missed = format!("missed, with any later ticks up to {horizon:.0}: {cause}");
+                    self.record(tick, async { Err(missed) }).await?;
+                    last = horizon;
+                }
+                Some(tick) => {
+                    self.record(tick, self.fire(tick)).await?;
+                    last = tick;
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Returns early if the trigger changes.
+    async fn sleep_until(&mut self, time: Option<Timestamp>) -> Option<()> {
+        let sleep = async {
+            let left = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).ok();
+            while let Some(left) = time.map_or(Some(LONGEST_SLEEP), left) {
+                tokio::time::sleep(left.min(LONGEST_SLEEP)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.shared.stopping.cancelled() => return None,
+            changed = self.changes.changed() => self.trigger = changed.map(|()| self.changes.borrow().clone()).ok()?,
+            () = sleep => {}
+        }
+        Some(())
+    }
+
+    /// Does the work, if the tick is this scheduler's, and records how it went.
+    async fn record(&self, tick: Timestamp, work: impl Future<Output = Result<u16, String>>) -> Option<()> {
+        let claim = Claim { trigger: self.trigger.uid().into(), tick, claimant: fastrand::u32(..) };
+        if self.insist(|| self.shared.runs.claim(claim.clone())).await? {
+            let started = Instant::now();
+            let outcome = work.await;
+            let duration_ms = started.elapsed().as_millis().try_into().ok();
+            let (status, error) = (outcome.clone().ok(), outcome.err().map(|cause| format!("{cause:.1000}")));
+            let run = Run { tick, status, error, duration_ms };
+            self.insist(|| self.shared.runs.finish(claim.trigger.clone(), run.clone())).await?;
+        }
+        Some(())
+    }
+
+    /// Waits for a ledger that is away.
+    async fn insist<T, A: Future<Output = meitner_ledger::Result<T>>>(&self, attempt: impl Fn() -> A) -> Option<T> {
+        let mut has_said = false;
+        loop {
+            match attempt().await {
+                Ok(answer) => return Some(answer),
+                Err(_) if self.shared.stopping.is_cancelled() || self.changes.has_changed().is_err() => return None,
+                Err(error) if !std::mem::replace(&mut has_said, true) => {
+                    tracing::warn!(tenant = self.tenant.name, "schedule {} waits: {error}", self.trigger.name());
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    /// Tries again only while the call has not reached the function.
+    async fn fire(&self, tick: Timestamp) -> Result<u16, String> {
+        loop {
+            match self.call(tick).await {
+                Err(Failure { kind: FailureKind::Unavailable | FailureKind::Overloaded, .. })
+                    if Timestamp::now() < tick + GRACE && self.changes.has_changed().is_ok() =>
+                {
+                    tokio::time::sleep(RETRY).await;
+                }
+                outcome => return outcome.map_err(|failure| failure.message),
+            }
+        }
+    }
+
+    async fn call(&self, tick: Timestamp) -> Result<u16, Failure> {
+        let (router, spec) = (&self.shared.router, &self.trigger.spec);
+        let served = tokio::time::timeout(RETRY, router.table.serves(&self.tenant.name, &self.tenant.uid)).await;
+        served.map_err(|_| FailureKind::Unavailable.because("the tenant is not being served"))?;
+        let (name, url) = (&spec.functionref.name, spec.path());
+        let target = router.table.target(&self.tenant.name, name);
+        let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {name:?}")))?;
+
+        let headers = vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
+        let request = Request::builder().method(spec.method()).uri(&url).extension(FromTrigger(headers));
+        let request = request.body(Default::default()).map_err(|error| FailureKind::BadRequest.because(error))?;
+        let delivery = Delivery { target: &target, route: "".into(), path: url.split('?').next().unwrap_or_default() };
+        let (head, body) = router.call(delivery, request).await?.into_parts();
+        let mut pieces = body.into_data_stream();
+        while let Some(piece) = pieces.next().await {
+            piece.map_err(|error| FailureKind::Crash.because(error))?;
+        }
+        Ok(head.status.as_u16())
+    }
+}

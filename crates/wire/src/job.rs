@@ -1,0 +1,52 @@
+//! A job is one call to a cell of its own.
+//!
+//! The request is an [`Order`] as a line of JSON, and then the code. The response is the log as it is written, which has
+//! no NUL; a NUL; and then [`DONE`] and the result, or another byte and the cause of failure.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub const END_OF_LOG: u8 = 0;
+pub const DONE: u8 = b'+';
+pub const FAILED: u8 = b'-';
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub task: Task,
+    /// The folder of the zip that is the package.
+    pub root: String,
+    /// The name for code that is a single file.
+    pub file_name: String,
+    /// For the unpacked code, and for the result.
+    pub max_bytes: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Task {
+    /// The result is the deployment archive.
+    Build { command: String, tools: Tools },
+    /// The result is a [`Checked`] as JSON.
+    Check(Check),
+}
+
+/// What the operator tells package managers. Tenants can read it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tools {
+    pub env: BTreeMap<String, String>,
+    /// To trust besides the system's, as PEM.
+    pub certificates: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub files: Vec<String>,
+    pub entrypoint: Option<String>,
+}
+
+/// What is wrong with each, if anything.
+#[derive(Debug, Deserialize)]
+pub struct Checked {
+    pub files: BTreeMap<String, Option<String>>,
+    pub entrypoint: Option<String>,
+}

@@ -1,0 +1,2 @@
+#!/bin/sh
+# This runtime has no base packages.
