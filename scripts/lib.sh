@@ -31,6 +31,16 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Installs conda-forge's packages in $TOOLS/NAME, unless that has been done.
+install_from_conda() {
+  local prefix=$TOOLS/$1
+  shift
+  [[ -e $prefix/installed ]] && return
+  has micromamba || { echo "Installing $* needs micromamba" >&2 && return 1; }
+  step "Installing $*"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" && touch "$prefix/installed"
+}
+
 # Makes the virtual environment $TOOLS/NAME from requirements files, unless it was made from the same ones.
 make_venv() {
   local venv=$TOOLS/$1 file options=()

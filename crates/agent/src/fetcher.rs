@@ -31,7 +31,9 @@ struct Worker {
 impl Fetcher {
     pub fn start(config: &AgentConfig, console: Console, events: Events) -> Self {
         let (orders, received) = mpsc::unbounded_channel();
-        tokio::spawn(Worker { config: config.clone().into(), console, mounts: Mounts::default() }.run(received, events));
+        tokio::spawn(
+            Worker { config: config.clone().into(), console, mounts: Mounts::default() }.run(received, events),
+        );
         Self(orders)
     }
 

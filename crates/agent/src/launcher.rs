@@ -111,19 +111,22 @@ impl Launcher {
         }
         let (zygote, their_socket) = UnixStream::pair()?;
         let (output, their_output) = io::pipe()?;
-        self.spawn(&mut self.runtime(variant), [their_socket.into(), their_output.try_clone()?.into(), their_output.into()])?;
+        self.spawn(
+            &mut self.runtime(variant),
+            [their_socket.into(), their_output.try_clone()?.into(), their_output.into()],
+        )?;
         tokio::spawn(self.copy(output, &Label::default())?);
         let sent = send(&zygote, descriptors);
         self.zygotes.insert(variant.clone(), zygote);
         sent
     }
 
-fn spawn(&self, command: &mut Command, [socket, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Option<Pid>> {
-    command.process_group(0).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    let socket = FdMapping { parent_fd: socket, child_fd: self.launch.socket_fd };
-    command.fd_mappings(vec![socket]).map_err(io::Error::other)?;
-    Ok(Some(Pid::from_child(&command.spawn()?)))
-}
+    fn spawn(&self, command: &mut Command, [socket, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Option<Pid>> {
+        command.process_group(0).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+        let socket = FdMapping { parent_fd: socket, child_fd: self.launch.socket_fd };
+        command.fd_mappings(vec![socket]).map_err(io::Error::other)?;
+        Ok(Some(Pid::from_child(&command.spawn()?)))
+    }
 }
 
 fn send(zygote: &UnixStream, descriptors: &[OwnedFd; 3]) -> io::Result<()> {

@@ -63,7 +63,12 @@ fn scan(root: &Path, only: Option<String>) -> io::Result<Vec<Entry>> {
             if let Some(digest) = file.file_name().to_str().and_then(Digest::parse)
                 && let Some(metadata) = found(file.metadata())?
             {
-                entries.push(Entry { tenant: tenant.into(), digest, bytes: metadata.len(), stored_at: metadata.modified()? });
+                entries.push(Entry {
+                    tenant: tenant.into(),
+                    digest,
+                    bytes: metadata.len(),
+                    stored_at: metadata.modified()?,
+                });
             }
         }
     }

@@ -43,7 +43,8 @@ pub struct Entry {
 
 /// Whether a folder's name could be a tenant's UID. Others are not the platform's.
 fn is_uid(name: &str) -> bool {
-    name.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && name.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+    name.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && name.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
 /// A SHA-256 in lower-case hex, and so a safe file name.

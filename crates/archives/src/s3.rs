@@ -53,7 +53,8 @@ impl Bucket {
             .with_client_options(certificates.into_iter().fold(client, ClientOptions::with_root_certificate))
             .with_retry(RetryConfig { retry_timeout: RETRY_FOR, ..RetryConfig::default() });
         if let Some(endpoint) = settings.endpoint {
-            builder = builder.with_endpoint(if endpoint.contains("://") { endpoint } else { format!("https://{endpoint}") });
+            builder =
+                builder.with_endpoint(if endpoint.contains("://") { endpoint } else { format!("https://{endpoint}") });
         }
         if let Some(region) = settings.region {
             builder = builder.with_region(region);

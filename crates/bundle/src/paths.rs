@@ -11,14 +11,14 @@ pub fn clean(name: &str) -> Result<Option<String>, BundleError> {
     // Windows PowerShell writes backslashes.
     let parts: Vec<_> = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let has_drive = parts.first().is_some_and(|first| matches!(first.as_bytes(), [_, b':']));
-    let is_litter = |part: &&str| {
-        matches!(*part, "__MACOSX" | ".DS_Store" | "Thumbs.db" | "desktop.ini") || part.starts_with("._")
-    };
+    let is_litter =
+        |part: &&str| matches!(*part, "__MACOSX" | ".DS_Store" | "Thumbs.db" | "desktop.ini") || part.starts_with("._");
     if parts.is_empty() {
         Ok(None)
     } else if name.starts_with(['/', '\\']) || has_drive || parts.contains(&"..") {
         Err(BundleError::Outside(name.into()))
-    } else if name.len() > MAX_PATH_BYTES || name.contains('\0') || parts.iter().any(|part| part.len() > MAX_NAME_BYTES) {
+    } else if name.len() > MAX_PATH_BYTES || name.contains('\0') || parts.iter().any(|part| part.len() > MAX_NAME_BYTES)
+    {
         Err(BundleError::Name(name.into()))
     } else {
         Ok((!parts.iter().any(is_litter)).then(|| parts.join("/")))

@@ -111,7 +111,8 @@ impl<'a> Bundle<'a> {
                     copy(&mut self.zip, index, path, &mut content)?;
                     let content = tidy(path, &content);
                     // A zip made on Windows has no modes.
-                    let is_program = content.starts_with(b"#!") || content.starts_with(b"\x7fELF") || path.ends_with(".sh");
+                    let is_program =
+                        content.starts_with(b"#!") || content.starts_with(b"\x7fELF") || path.ends_with(".sh");
                     create(is_executable || is_program)?.write_all(&content)?;
                 }
             }
@@ -137,7 +138,10 @@ impl<'a> Bundle<'a> {
             total = total.saturating_add(size);
             if file.encrypted() {
                 return Err(BundleError::Encrypted(path));
-            } else if !matches!(method, CompressionMethod::Stored | CompressionMethod::Deflated | CompressionMethod::Deflate64) {
+            } else if !matches!(
+                method,
+                CompressionMethod::Stored | CompressionMethod::Deflated | CompressionMethod::Deflate64
+            ) {
                 return Err(BundleError::Compression(path, method.to_string()));
             } else if total > max_bytes {
                 return Err(BundleError::TooLarge(max_bytes));
@@ -169,7 +173,8 @@ impl<'a> Bundle<'a> {
 
     fn enter(&mut self, folder: &str) {
         let entries = std::mem::take(&mut self.entries).into_iter();
-        self.entries = entries.filter_map(|(path, entry)| Some((path.strip_prefix(folder)?.to_owned(), entry))).collect();
+        self.entries =
+            entries.filter_map(|(path, entry)| Some((path.strip_prefix(folder)?.to_owned(), entry))).collect();
         self.root += folder;
     }
 

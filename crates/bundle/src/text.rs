@@ -21,7 +21,8 @@ pub fn from_utf16(content: &[u8]) -> Option<String> {
 /// left as it is.
 pub fn tidy<'a>(path: &str, content: &'a [u8]) -> Cow<'a, [u8]> {
     let is_source = Language::ALL.into_iter().any(|language| language.has_file(path) || path == language.manifest());
-    let content = is_source.then(|| from_utf16(content)).flatten().map_or(content.into(), |text| Cow::from(text.into_bytes()));
+    let content =
+        is_source.then(|| from_utf16(content)).flatten().map_or(content.into(), |text| Cow::from(text.into_bytes()));
     let unmarked = content.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&content);
     let is_script = unmarked.starts_with(b"#!") || Language::Binary.has_file(path);
     match is_script.then(|| str::from_utf8(unmarked).ok()).flatten() {

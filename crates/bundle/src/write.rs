@@ -25,7 +25,8 @@ pub fn pack(folder: &Path, max_bytes: u64) -> Result<Vec<u8>, BundleError> {
                 zip.add_directory(&path, options).map_err(io::Error::from)?;
                 ahead.push(path + "/");
             } else if metadata.is_symlink() {
-                zip.add_symlink(path, fs::read_link(entry.path())?.to_string_lossy(), options).map_err(io::Error::from)?;
+                zip.add_symlink(path, fs::read_link(entry.path())?.to_string_lossy(), options)
+                    .map_err(io::Error::from)?;
             } else if metadata.is_file() {
                 total += metadata.len();
                 if total > max_bytes {

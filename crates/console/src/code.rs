@@ -51,7 +51,10 @@ impl Zip {
         };
         let checked = tokio::task::spawn_blocking(check).await;
         checked.map_err(|_| HttpError::bad_request("the archive is a damaged zip"))?.map_err(|error| {
-            HttpError::new(if error.is_over_a_limit() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST }, error)
+            HttpError::new(
+                if error.is_over_a_limit() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST },
+                error,
+            )
         })
     }
 
@@ -95,7 +98,9 @@ impl Platform {
         let archive = if code.content.len() <= MAX_LITERAL_BYTES {
             Archive::literal(code.content.to_vec())
         } else {
-            Archive::stored(self.archives.put(&tenant.uid, code.content.clone()).await.map_err(stock::refusal)?.as_str())
+            Archive::stored(
+                self.archives.put(&tenant.uid, code.content.clone()).await.map_err(stock::refusal)?.as_str(),
+            )
         };
         let spec = PackageSpec { environment, buildcmd: code.build_command.clone(), ..PackageSpec::default() };
         let (spec, status) = if code.needs_build(language) {
@@ -114,7 +119,12 @@ impl Platform {
     }
 
     /// The bytes of a package's source or deployment.
-    pub(crate) async fn read(&self, tenant_uid: &str, package: &Package, content: Option<Content<'_>>) -> Result<Bytes> {
+    pub(crate) async fn read(
+        &self,
+        tenant_uid: &str,
+        package: &Package,
+        content: Option<Content<'_>>,
+    ) -> Result<Bytes> {
         let missing = |why: &str| HttpError::not_found(format!("its Package {:?} {why}", package.name()));
         match content.ok_or_else(|| missing("has no deployment archive"))? {
             Content::Literal(code) => Ok(Bytes::copy_from_slice(code)),

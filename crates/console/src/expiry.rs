@@ -26,7 +26,8 @@ pub fn start(platform: &Arc<Platform>) {
     tokio::spawn(async move {
         loop {
             let mut mortal = platform.catalog.functions.all();
-            let is_ours = |it: &Function| platform.router.table.tenant(it.namespace()).is_some_and(|it| it.is_console());
+            let is_ours =
+                |it: &Function| platform.router.table.tenant(it.namespace()).is_some_and(|it| it.is_console());
             mortal.retain(|function| function.expires_at().is_some() && is_ours(function));
             join_all(mortal.iter().filter(|it| is_due(it)).map(|function| expire(&platform, function))).await;
 

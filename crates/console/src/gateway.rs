@@ -35,24 +35,29 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
     let route = route.strip_prefix('/').filter(|rest| rest.starts_with('/')).unwrap_or(route);
     let (table, method) = (&platform.router.table, request.method().clone());
 
-    let by_prefix = split_prefix(route).map(|(prefix, path)| {
-        let namespace = table.namespace_of(prefix);
-        let found = namespace
-            .as_ref()
-            .map_or(Err(Miss::NoRoute), |namespace| table.find_within(namespace, true, &method, path));
-        (namespace, found)
-    });
-    let (matched, is_owner) = match by_prefix {
+    let by_prefix = || {
+        split_prefix(route).map(|(prefix, path)| {
+            let namespace = table.namespace_of(prefix);
+            let found = namespace
+                .as_ref()
+                .map_or(Err(Miss::NoRoute), |namespace| table.find_within(namespace, true, &method, path));
+            (namespace, found)
+        })
+    };
+    let (matched, is_owner) = match by_prefix() {
         Some((_, found @ (Ok(Matched { is_public: true, .. }) | Err(Miss::Method { is_public: true, .. })))) => {
             (found?, false)
         }
-        private => {
+        mut private => {
             let identity = platform.identify(request.headers_mut()).await?;
             let own = match platform.own_namespace(&identity)? {
                 Some(own) => own,
                 // A call makes no tenant, but takes over one that an earlier console made.
                 None if platform.catalog.namespaces.get("", &identity.namespace).is_some() => {
-                    Box::pin(platform.ensure_namespace(&identity)).await?
+                    let own = Box::pin(platform.ensure_namespace(&identity)).await?;
+                    Box::pin(platform.served(own.name())).await?;
+                    private = by_prefix();
+                    own
                 }
                 None => return Err(Miss::NoRoute.into()),
             };
@@ -66,7 +71,9 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
 
     let mut response = match platform.router.call(Delivery::to(&matched), request).await {
         Ok(response) => response,
-        Err(failure) if is_owner => return Err(Box::pin(platform.explain(&matched.target.function, failure)).await.into()),
+        Err(failure) if is_owner => {
+            return Err(Box::pin(platform.explain(&matched.target.function, failure)).await.into());
+        }
         Err(failure) => return Err(HttpError::for_anyone(failure)),
     };
     confine(response.headers_mut(), matched.target.function.namespace());

@@ -23,7 +23,9 @@ const REALM: &str = "operator";
 pub fn routes() -> Routes {
     Routes::new()
         .route(&format!("{OPERATOR_PATH}tenants"), post(create_tenant))
-        .method_not_allowed_fallback(async || HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes only POST"))
+        .method_not_allowed_fallback(async || {
+            HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes only POST")
+        })
         .fallback(async || HttpError::not_found("no such path"))
 }
 
@@ -66,7 +68,11 @@ async fn create_tenant(
     let created = platform.own_namespace(&identity).map_err(taken)?.is_none();
     let namespace = platform.ensure_namespace(&identity).await?;
     let (_, token) = platform.issue_token(namespace.name(), namespace.uid(), "operator".into(), None).await?;
-    tracing::info!(tenant = namespace.name(), "the operator has {}", if created { "made the tenant" } else { "issued a token" });
+    tracing::info!(
+        tenant = namespace.name(),
+        "the operator has {}",
+        if created { "made the tenant" } else { "issued a token" }
+    );
 
     let prefix = format!("/{}", route_prefix(namespace.name()).unwrap_or_default());
     let status = if created { StatusCode::CREATED } else { StatusCode::OK };

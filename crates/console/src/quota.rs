@@ -11,7 +11,10 @@ pub fn one_more(what: &str, used: usize, limit: usize) -> Result<()> {
     if used < limit {
         return Ok(());
     }
-    Err(HttpError::new(StatusCode::FORBIDDEN, format!("the quota of {what} is used up ({used} of {limit}); delete one first")))
+    Err(HttpError::new(
+        StatusCode::FORBIDDEN,
+        format!("the quota of {what} is used up ({used} of {limit}); delete one first"),
+    ))
 }
 
 pub fn conflict(message: String) -> HttpError {
@@ -31,8 +34,11 @@ impl Platform {
             // Superseded ones are about to be collected, but a tenant can make any package look like one.
             one_more("packages", used.count().max(packages.len().saturating_sub(quota.functions)), quota.packages)
         } else {
-            let (what, limit) =
-                if kind == TimeTrigger::kind() { ("time triggers", quota.time_triggers) } else { (kind.plural, quota.other_objects) };
+            let (what, limit) = if kind == TimeTrigger::kind() {
+                ("time triggers", quota.time_triggers)
+            } else {
+                (kind.plural, quota.other_objects)
+            };
             one_more(what, catalog.store.list_json(kind, namespace).await?.len(), limit)
         }
     }
@@ -42,13 +48,18 @@ impl Platform {
         let (namespace, path) = (trigger.namespace(), trigger.spec.path());
         rules::route(path)?;
         if split_prefix(path).is_some_and(|(prefix, _)| Some(prefix) != route_prefix(namespace)) {
-            return Err(HttpError::bad_request("route must not start with 12 hex digits other than the tenant's own prefix"));
+            return Err(HttpError::bad_request(
+                "route must not start with 12 hex digits other than the tenant's own prefix",
+            ));
         }
         let is_rival = |other: &&std::sync::Arc<HTTPTrigger>| {
-            other.name() != trigger.name() && relative_route(namespace, other.spec.path()) == relative_route(namespace, path)
+            other.name() != trigger.name()
+                && relative_route(namespace, other.spec.path()) == relative_route(namespace, path)
         };
         match self.catalog.http_triggers.list(namespace).iter().find(is_rival) {
-            Some(holder) => Err(conflict(format!("route {path} is taken by function {:?}", holder.spec.functionref.name))),
+            Some(holder) => {
+                Err(conflict(format!("route {path} is taken by function {:?}", holder.spec.functionref.name)))
+            }
             None => Ok(()),
         }
     }

@@ -39,8 +39,10 @@ pub fn routes() -> Routes {
         found.ok_or_else(|| HttpError::new(StatusCode::GONE, "there is no such archive"))
     };
     let claim = async |State(platform): Served, Json(claim)| answer(platform.ledger.claim(claim).await);
-    let finish = async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
-    let runs = async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
+    let finish =
+        async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
+    let runs =
+        async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
     Routes::new()
         .route("/archives/{tenant}", post(put))
         .route("/archives/{tenant}/{digest}", post(get))

@@ -35,7 +35,8 @@ pub fn start(platform: &Arc<Platform>) {
 /// The function that the console made this package for, if no function uses the package now.
 pub fn superseded<'a>(catalog: &Catalog, package: &'a Package) -> Option<&'a str> {
     let uses = |function: &Arc<Function>| {
-        function.spec.package_name() == package.name() || Next::of(function).is_some_and(|it| it.package == package.name())
+        function.spec.package_name() == package.name()
+            || Next::of(function).is_some_and(|it| it.package == package.name())
     };
     let is_used = || catalog.functions.list(package.namespace()).iter().any(uses);
     package.label(marks::FUNCTION).filter(|_| !is_used())

@@ -63,10 +63,15 @@ impl Platform {
     /// Makes the namespace, or takes over one that an earlier console made.
     async fn claim(&self, name: &str, owner: &str) -> Result<()> {
         let earlier = self.catalog.store.get::<Namespace>("", name).await?;
-        let is_unclaimed = |it: &Namespace| it.annotation(marks::OWNER).is_none() && Tenant::of(it, Source::Watcher).is_console();
+        let is_unclaimed =
+            |it: &Namespace| it.annotation(marks::OWNER).is_none() && Tenant::of(it, Source::Watcher).is_console();
         // Whoever has it, the catalog is about to say so.
-        if let Some(earlier) = earlier.as_ref().filter(|it| !is_unclaimed(it) || self.catalog.namespaces.get("", name).is_none()) {
-            let _ = tokio::time::timeout(READY_WAIT, self.catalog.namespaces.reached("", name, Some(earlier.version()))).await;
+        if let Some(earlier) =
+            earlier.as_ref().filter(|it| !is_unclaimed(it) || self.catalog.namespaces.get("", name).is_none())
+        {
+            let _ =
+                tokio::time::timeout(READY_WAIT, self.catalog.namespaces.reached("", name, Some(earlier.version())))
+                    .await;
             return Ok(());
         }
         self.admit(name, owner)?;

@@ -91,13 +91,16 @@ impl Runs for Sqlite {
     async fn finish(&self, trigger: String, Run { tick, status, error, duration_ms }: Run) -> Result<()> {
         let sql = "UPDATE runs SET status = ?3, error = ?4, duration_ms = ?5 WHERE schedule = ?1 AND tick = ?2";
         let tick = tick.as_second();
-        self.with(move |connection| connection.execute(sql, params![trigger, tick, status, error, duration_ms]).map(drop))
-            .await
+        self.with(move |connection| {
+            connection.execute(sql, params![trigger, tick, status, error, duration_ms]).map(drop)
+        })
+        .await
     }
 
     async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>> {
         self.with(move |connection| {
-            let sql = "SELECT tick, status, error, duration_ms FROM runs WHERE schedule = ?1 ORDER BY tick DESC LIMIT ?2";
+            let sql =
+                "SELECT tick, status, error, duration_ms FROM runs WHERE schedule = ?1 ORDER BY tick DESC LIMIT ?2";
             let run = |row: &Row<'_>| {
                 Ok(Run { tick: time(row.get(0)?), status: row.get(1)?, error: row.get(2)?, duration_ms: row.get(3)? })
             };
@@ -109,9 +112,13 @@ impl Runs for Sqlite {
 
 #[async_trait]
 impl Ledger for Sqlite {
-    async fn add_token(&self, Token { id, hash, tenant, namespace, name, created_at, expires_at }: Token) -> Result<()> {
+    async fn add_token(
+        &self,
+        Token { id, hash, tenant, namespace, name, created_at, expires_at }: Token,
+    ) -> Result<()> {
         self.with(move |connection| {
-            let values = (id, hash, tenant, namespace, name, created_at.as_second(), expires_at.map(Timestamp::as_second));
+            let values =
+                (id, hash, tenant, namespace, name, created_at.as_second(), expires_at.map(Timestamp::as_second));
             connection.execute("INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", values).map(drop)
         })
         .await
@@ -157,7 +164,10 @@ mod tests {
         let claim = async |second, claimant| {
             ledger.claim(Claim { trigger: "a".into(), tick: time(second), claimant }).await.unwrap()
         };
-        assert_eq!([claim(2, 7).await, claim(2, 7).await, claim(2, 8).await, claim(1, 7).await], [true, true, false, false]);
+        assert_eq!(
+            [claim(2, 7).await, claim(2, 7).await, claim(2, 8).await, claim(1, 7).await],
+            [true, true, false, false]
+        );
         for second in 3..200 {
             assert!(claim(second, 8).await);
         }

@@ -33,7 +33,12 @@ impl Readiness {
 /// The console of this process, once it has one.
 pub type Operated = Arc<OnceLock<Arc<Console>>>;
 
-pub fn handler(registry: Arc<Registry>, router: &Router, readiness: Readiness, console: Operated) -> impl Handler + use<> {
+pub fn handler(
+    registry: Arc<Registry>,
+    router: &Router,
+    readiness: Readiness,
+    console: Operated,
+) -> impl Handler + use<> {
     let mut metrics = prometheus_client::registry::Registry::default();
     metrics.register_collector(Box::new(Footprint));
     registry.export_metrics(&mut metrics);

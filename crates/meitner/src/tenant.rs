@@ -79,11 +79,17 @@ pub async fn run(Command::Create { subject, realm, server }: Command) -> anyhow:
     let response = response.with_context(|| format!("cannot reach the server at {url}; is it running?"))?;
     let (status, body) = (response.status(), response.bytes().await?);
     if !status.is_success() {
-        bail!("{}", serde_json::from_slice::<Value>(&body).unwrap_or_default()["error"].as_str().unwrap_or(status.as_str()));
+        bail!(
+            "{}",
+            serde_json::from_slice::<Value>(&body).unwrap_or_default()["error"].as_str().unwrap_or(status.as_str())
+        );
     }
 
     let CreatedTenant { namespace, prefix, token, created } = serde_json::from_slice(&body)?;
     let news = if created { "Made" } else { "Found" };
-    writeln!(std::io::stderr(), "{news} the tenant {namespace}, with the prefix {prefix}. This token is shown only once:")?;
+    writeln!(
+        std::io::stderr(),
+        "{news} the tenant {namespace}, with the prefix {prefix}. This token is shown only once:"
+    )?;
     Ok(writeln!(std::io::stdout(), "{token}")?)
 }

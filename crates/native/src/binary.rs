@@ -70,7 +70,11 @@ impl Program {
             // The agent reports the timeout.
             Err(_) => std::future::pending().await,
         };
-        response.begin(format!("{status}\ncontent-type\n{}\ncontent-length\n{}", sniff::content_type(&body), body.len()));
+        response.begin(format!(
+            "{status}\ncontent-type\n{}\ncontent-length\n{}",
+            sniff::content_type(&body),
+            body.len()
+        ));
         response.send(body.into()).await;
         response.end();
     }
@@ -131,7 +135,9 @@ fn variables(head: &RequestHead<'_>) -> Vec<(OsString, OsString)> {
     for (name, value) in head.headers.iter().rev().filter(|(name, _)| !matches!(*name, b"host" | b"proxy")) {
         let as_in_fission = [b"HTTP_", &*name.to_ascii_uppercase()].concat();
         let for_shells = as_in_fission.iter().map(|&byte| if byte == b'-' { b'_' } else { byte }).collect();
-        variables.extend([as_in_fission, for_shells].map(|name| (OsString::from_vec(name), OsStr::from_bytes(value).into())));
+        variables.extend(
+            [as_in_fission, for_shells].map(|name| (OsString::from_vec(name), OsStr::from_bytes(value).into())),
+        );
     }
     variables
 }

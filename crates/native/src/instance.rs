@@ -91,9 +91,11 @@ where
     let mut calls = HashMap::new();
     while let (Some(Ok(frame)), Ok(handler)) = (inbox.next().await, &handler) {
         if frame.kind == Kind::Call {
-            let ((sender, pieces), credit) = (mpsc::unbounded_channel(), Arc::new(Semaphore::new(RESPONSE_WINDOW_BYTES)));
+            let ((sender, pieces), credit) =
+                (mpsc::unbounded_channel(), Arc::new(Semaphore::new(RESPONSE_WINDOW_BYTES)));
             let request = Request { head: frame.head.clone(), call: frame.call, pieces, outbox: outbox.clone() };
-            let response = Response { call: frame.call, credit: credit.clone(), outbox: outbox.clone(), has_ended: false };
+            let response =
+                Response { call: frame.call, credit: credit.clone(), outbox: outbox.clone(), has_ended: false };
             let task = tokio::spawn(handler(request, response)).abort_handle();
             calls.retain(|_, call: &mut Running| !call.task.is_finished());
             calls.insert(frame.call, Running { pieces: Some(sender), credit, task });

@@ -56,7 +56,11 @@ impl Admissible for Package {
         require(is_short, "buildcmd", format!("must be at most {MAX_BUILD_COMMAND} characters"))?;
         let (status, known) =
             (self.status.as_ref().and_then(|it| given(&it.buildstatus)), BuildStatus::ALL.map(BuildStatus::as_str));
-        require(status.is_none_or(|it| known.contains(&it)), "buildstatus", format!("must be one of {}", known.join(", ")))
+        require(
+            status.is_none_or(|it| known.contains(&it)),
+            "buildstatus",
+            format!("must be one of {}", known.join(", ")),
+        )
     }
 }
 

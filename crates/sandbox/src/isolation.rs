@@ -32,7 +32,13 @@ async fn attempt(confinement: Confinement) -> Result<()> {
 }
 
 fn namespaces(network: Network, size: &CellSize) -> Confinement {
-    Confinement::Namespaces(Namespaces { moved: Vec::new(), hidden: Vec::new(), memory_bytes: size.max_bytes, is_job: false, network })
+    Confinement::Namespaces(Namespaces {
+        moved: Vec::new(),
+        hidden: Vec::new(),
+        memory_bytes: size.max_bytes,
+        is_job: false,
+        network,
+    })
 }
 
 async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {

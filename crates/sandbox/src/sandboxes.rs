@@ -249,12 +249,19 @@ impl Shared {
                 let temporary = scratch.join("tmp");
                 std::fs::create_dir_all(&temporary).to("make the cell's folder")?;
                 readable.extend(on_host.clone());
-                (Confinement::Landlock { writable: scratch.into() }, on_host, temporary, scratch.join("code"), scratch.into())
+                (
+                    Confinement::Landlock { writable: scratch.into() },
+                    on_host,
+                    temporary,
+                    scratch.join("code"),
+                    scratch.into(),
+                )
             }
         };
 
         let Interpreter { executable, options, .. } = &runtime.interpreter;
-        let layout = Layout { program, executable, options, runtime: &seen[0], packages: &seen[1], scratch: &temporary };
+        let layout =
+            Layout { program, executable, options, runtime: &seen[0], packages: &seen[1], scratch: &temporary };
         let mut launch = meitner_runtimes::launch(runtime.language, is_job, &layout, size.max_bytes);
         if matches!(self.isolation.network, Some(Network::None)) {
             let hint = "Functions have no network on this server: its operator can give them one by installing pasta.";
@@ -279,5 +286,7 @@ impl Shared {
 async fn look_up((host, port): &(String, u16)) -> Vec<SocketAddrV4> {
     let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host.as_str(), *port))).await;
     let addresses = found.into_iter().flatten().flatten();
-    addresses.filter_map(|address| if let std::net::SocketAddr::V4(address) = address { Some(address) } else { None }).collect()
+    addresses
+        .filter_map(|address| if let std::net::SocketAddr::V4(address) = address { Some(address) } else { None })
+        .collect()
 }

@@ -142,7 +142,8 @@ impl Timer {
         let target = router.table.target(&self.tenant.name, name);
         let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {name:?}")))?;
 
-        let headers = vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
+        let headers =
+            vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
         let request = Request::builder().method(spec.method()).uri(&url).extension(FromTrigger(headers));
         let request = request.body(Default::default()).map_err(|error| FailureKind::BadRequest.because(error))?;
         let delivery = Delivery { target: &target, route: "".into(), path: url.split('?').next().unwrap_or_default() };

@@ -76,7 +76,11 @@ impl Instance {
 
 impl Cell {
     /// `meant_for` is `None` for a spare.
-    pub(super) fn start_instance(&mut self, variant: Variant, meant_for: Option<PoolId>) -> std::io::Result<InstanceId> {
+    pub(super) fn start_instance(
+        &mut self,
+        variant: Variant,
+        meant_for: Option<PoolId>,
+    ) -> std::io::Result<InstanceId> {
         let id = InstanceId(self.next_id());
         let pool = meant_for.and_then(|pool| self.pools.get(&pool));
         let code = pool.and_then(|pool| Some((pool.code.as_deref()?, &pool.revision.env)));

@@ -44,17 +44,22 @@ impl<T: DeserializeOwned> Submission<T> {
     /// The body itself says which it is, because clients that set the content type by hand get it wrong.
     pub async fn read(caller: &Caller, request: Request) -> Result<Self> {
         let limit = caller.platform.settings.max_archive_bytes;
-        let too_large =
-            || HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)));
+        let too_large = || {
+            HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)))
+        };
         let kind = request.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
         let is_announced = kind.is_some_and(|kind| kind.starts_with(b"multipart/"));
         let (turn, most) = match is_announced {
-            true => (Some(caller.platform.locks.upload(&caller.tenant.name).await), limit + (MAX_FIELDS * MAX_FIELD_BYTES) as u64),
+            true => (
+                Some(caller.platform.locks.upload(&caller.tenant.name).await),
+                limit + (MAX_FIELDS * MAX_FIELD_BYTES) as u64,
+            ),
             false => (None, MAX_JSON_BYTES),
         };
         let time = if is_announced { UPLOAD_TIMEOUT } else { UPLOAD_TIMEOUT / 10 };
         let body = read_body_within(request.into_body(), most, time).await;
-        let body = body.map_err(|it| if is_announced && it.kind == FailureKind::TooLarge { too_large() } else { it.into() })?;
+        let body =
+            body.map_err(|it| if is_announced && it.kind == FailureKind::TooLarge { too_large() } else { it.into() })?;
         let Some(boundary) = boundary(&body) else {
             if meitner_bundle::is_zip(&body) {
                 return Err(not_a_form());
@@ -76,7 +81,9 @@ impl<T: DeserializeOwned> Submission<T> {
 }
 
 fn not_a_form() -> HttpError {
-    HttpError::bad_request("archive is required: send a zip as the multipart field of that name (curl -F archive=@code.zip)")
+    HttpError::bad_request(
+        "archive is required: send a zip as the multipart field of that name (curl -F archive=@code.zip)",
+    )
 }
 
 fn boundary(body: &[u8]) -> Option<String> {
@@ -97,9 +104,13 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
             archive = Some((content, file_name));
         } else if index >= MAX_FIELDS || content.len() > MAX_FIELD_BYTES {
             let limits = format!("at most {MAX_FIELDS} fields of {} each", Size(MAX_FIELD_BYTES as u64));
-            return Err(HttpError::bad_request(format!("field {name:.64?}: besides archive, a form may have {limits}")));
+            return Err(HttpError::bad_request(format!(
+                "field {name:.64?}: besides archive, a form may have {limits}"
+            )));
         } else {
-            let text = str::from_utf8(&content).map_err(|_| HttpError::bad_request(format!("field {name:.64?} is not UTF-8, and only archive may be a file")))?;
+            let text = str::from_utf8(&content).map_err(|_| {
+                HttpError::bad_request(format!("field {name:.64?} is not UTF-8, and only archive may be a file"))
+            })?;
             add_field(&mut fields, name, text.trim_start_matches('\u{feff}').trim());
         }
     }
@@ -112,7 +123,10 @@ fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
         _ if text.is_empty() => return,
         "methods" | "secrets" => {
             let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();
-            earlier.into_iter().chain(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from)).collect()
+            earlier
+                .into_iter()
+                .chain(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from))
+                .collect()
         }
         "public" if text == "on" => true.into(),
         "public" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),

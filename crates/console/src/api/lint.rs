@@ -68,7 +68,10 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Json<Lint>> {
     let zip = upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?;
     let present = Vec::from_iter(PARSED.into_iter().filter(|&language| !files_of(&zip, language).is_empty()));
     if let Some(language) = wanted.filter(|&language| files_of(&zip, language).is_empty()) {
-        return Err(HttpError::bad_request(format!("the archive has no .{} files, for language {language}", language.extensions()[0])));
+        return Err(HttpError::bad_request(format!(
+            "the archive has no .{} files, for language {language}",
+            language.extensions()[0]
+        )));
     } else if present.is_empty() {
         return Err(HttpError::bad_request("the archive has no .py, .js, .rb or .php files to check"));
     }
@@ -79,7 +82,8 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Json<Lint>> {
     for language in present {
         let entrypoint = entrypoint.clone().filter(|_| entry_language == Some(language));
         let files = files_of(&zip, language);
-        let mut checked = check(&caller, &zip, language, Check { files: files.clone(), entrypoint: entrypoint.clone() }).await?;
+        let mut checked =
+            check(&caller, &zip, language, Check { files: files.clone(), entrypoint: entrypoint.clone() }).await?;
         for file in files {
             let output = checked.files.remove(&file).unwrap_or(Some(format!("{file} was not checked")));
             results.push(Finding { file, ok: output.is_none(), output });
@@ -99,7 +103,8 @@ async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Langua
     let max_bytes = platform.settings.max_unpacked_bytes;
     let order = Order { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
     let job = Job { tenant, language, order, code: zip.content.clone(), timeout: TIMEOUT };
-    let failed = |cause: String| HttpError::new(http::StatusCode::BAD_GATEWAY, format!("the {language} parser failed: {cause}"));
+    let failed =
+        |cause: String| HttpError::new(http::StatusCode::BAD_GATEWAY, format!("the {language} parser failed: {cause}"));
     let answer = platform.router.run_job(job, &mut Log::default()).await.map_err(|failure| match failure.kind {
         meitner_wire::FailureKind::Unavailable => failure.into(),
         _ => failed(failure.message),

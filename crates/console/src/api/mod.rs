@@ -56,9 +56,13 @@ pub fn routes() -> Routes {
         .routes(routes!(invoke::invoke))
         .routes(routes!(lint::lint))
         .split_for_parts();
-    let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(async |method: Method| {
-        HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path does not take {method}; see the Allow header"))
-    });
+    let api =
+        api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(async |method: Method| {
+            HttpError::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("this path does not take {method}; see the Allow header"),
+            )
+        });
     Routes::new()
         .nest(BASE, api)
         .fallback(async || HttpError::not_found("no such path; the API is under /console/api, and functions under /fn"))

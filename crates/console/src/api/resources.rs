@@ -34,7 +34,8 @@ fn served<T: Admissible>() -> Served {
         let mut object: T = parse(object.to_string().as_bytes())?;
         // The rest is the store's to write, or would bind the object to others.
         let ObjectMeta { name, namespace, labels, annotations, resource_version, .. } = object.meta().clone();
-        *object.meta_mut() = ObjectMeta { name, namespace, labels, annotations, resource_version, ..ObjectMeta::default() };
+        *object.meta_mut() =
+            ObjectMeta { name, namespace, labels, annotations, resource_version, ..ObjectMeta::default() };
         object.check_name()?;
         object.check()?;
         Ok(json!(object))

@@ -72,7 +72,12 @@ impl Caller {
 
     async fn runs(&self, trigger: &TimeTrigger, limit: usize) -> Result<Vec<Run>> {
         let runs = self.platform.ledger.runs(trigger.uid().into(), limit).await.map_err(HttpError::unavailable)?;
-        let shown = |meitner_ledger::Run { tick, status, error, duration_ms }| Run { time: stamp(tick), status, error, duration_ms };
+        let shown = |meitner_ledger::Run { tick, status, error, duration_ms }| Run {
+            time: stamp(tick),
+            status,
+            error,
+            duration_ms,
+        };
         Ok(runs.into_iter().map(shown).collect())
     }
 

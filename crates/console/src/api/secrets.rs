@@ -78,11 +78,20 @@ impl NewSecret {
         let mut values = BTreeMap::new();
         for (field, object, is_encoded) in [("data", &self.data, false), ("data_base64", &self.data_base64, true)] {
             let Some(object) = object else { continue };
-            let wrong = || HttpError::bad_request(format!("{field} must be an object of {}", if is_encoded { "base64" } else { "text" }));
+            let wrong = || {
+                HttpError::bad_request(format!(
+                    "{field} must be an object of {}",
+                    if is_encoded { "base64" } else { "text" }
+                ))
+            };
             for (key, value) in object.as_object().ok_or_else(wrong)? {
                 rules::data_key(key)?;
                 let text = value.as_str().ok_or_else(wrong)?;
-                let bytes = if is_encoded { BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok() } else { Some(text.into()) };
+                let bytes = if is_encoded {
+                    BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()
+                } else {
+                    Some(text.into())
+                };
                 values.insert(key.clone(), ByteString(bytes.ok_or_else(wrong)?));
             }
         }
@@ -90,7 +99,10 @@ impl NewSecret {
         if !(1..=MAX_KEYS).contains(&values.len()) {
             Err(HttpError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")))
         } else if values.values().map(|value| value.0.len()).sum::<usize>() > MAX_BYTES {
-            Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("data is over the limit of {}", Size(MAX_BYTES as u64))))
+            Err(HttpError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("data is over the limit of {}", Size(MAX_BYTES as u64)),
+            ))
         } else if kind == REGISTRY && !values.get(REGISTRY_KEY).is_some_and(is_login) {
             Err(HttpError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")))
         } else {
@@ -128,7 +140,11 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<SecretSum
 
 /// Replace all of a secret's values
 #[utoipa::path(put, path = "/secrets/{name}", operation_id = "replace_secret", params(("name" = String, Path)), request_body = NewSecret, responses((status = 200, description = "Done", body = SecretSummary)))]
-pub async fn replace(caller: Caller, Name(name): Name, Fields(fields): Fields<NewSecret>) -> Result<Json<SecretSummary>> {
+pub async fn replace(
+    caller: Caller,
+    Name(name): Name,
+    Fields(fields): Fields<NewSecret>,
+) -> Result<Json<SecretSummary>> {
     let _alone = caller.lock().await;
     let mut secret = caller.existing_secret(&name).await?;
     secret.data = Some(fields.values(secret.type_.as_deref().unwrap_or(OPAQUE))?);
@@ -142,7 +158,10 @@ pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
     let secret = caller.existing_secret(&name).await?;
     let functions = catalog.functions.list(&caller.tenant.name);
     if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
-        return Err(quota::conflict(format!("function {:?} uses this secret; take it out of its secrets first", user.name())));
+        return Err(quota::conflict(format!(
+            "function {:?} uses this secret; take it out of its secrets first",
+            user.name()
+        )));
     }
     catalog.commit(vec![Write::delete(&secret)]).await?;
     Ok(Deleted::named(name))

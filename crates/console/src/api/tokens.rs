@@ -59,7 +59,9 @@ pub async fn create(
 ) -> Result<(StatusCode, Json<ApiToken>)> {
     let name = fields.name.unwrap_or_default();
     if name.chars().count() > MAX_NAME_CHARACTERS || name.contains(char::is_control) {
-        return Err(HttpError::bad_request(format!("name must be one line of at most {MAX_NAME_CHARACTERS} characters")));
+        return Err(HttpError::bad_request(format!(
+            "name must be one line of at most {MAX_NAME_CHARACTERS} characters"
+        )));
     }
     let lifetime = given(fields.ttl).map(|ttl| rules::ttl(&ttl)).transpose()?;
     let (record, token) = platform.issue_token(&tenant.name, &tenant.uid, name, lifetime).await?;
@@ -70,5 +72,9 @@ pub async fn create(
 #[utoipa::path(delete, path = "/tokens/{id}", operation_id = "revoke_token", params(("id" = String, Path)), responses((status = 200, description = "Done", body = Revoked)))]
 pub async fn revoke(Caller { platform, tenant }: Caller, Name(id): Name) -> Result<Json<Revoked>> {
     let deleted = platform.ledger.revoke_token(tenant.uid.clone(), id.clone()).await.map_err(HttpError::unavailable)?;
-    if deleted { Ok(Json(Revoked { deleted, id })) } else { Err(HttpError::not_found(format!("there is no token {id:.64?}"))) }
+    if deleted {
+        Ok(Json(Revoked { deleted, id }))
+    } else {
+        Err(HttpError::not_found(format!("there is no token {id:.64?}")))
+    }
 }

@@ -16,7 +16,9 @@ impl<'a> Jwt<'a> {
     /// Three base64url parts, the first a JSON object. `first.last@example.com` is not one.
     pub fn recognise(text: &'a str) -> Option<Self> {
         let mut parts = text.split('.');
-        let (header, claims, _, None) = (parts.next()?, parts.next()?, parts.next()?, parts.next()) else { return None };
+        let (header, claims, _, None) = (parts.next()?, parts.next()?, parts.next()?, parts.next()) else {
+            return None;
+        };
         let is_base64 = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=.".contains(&byte));
         (is_base64 && object(header).is_some()).then(|| Self { text, claims: object(claims).unwrap_or_default() })
     }

@@ -49,7 +49,11 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 pub fn check_realm(realm: &str) -> Result<(), String> {
     rules::label("realm", realm).map_err(|invalid| invalid.to_string())?;
-    if DEMO_REALM.strip_suffix(':') == Some(realm) { Err("realm must not be that of demo tokens".into()) } else { Ok(()) }
+    if DEMO_REALM.strip_suffix(':') == Some(realm) {
+        Err("realm must not be that of demo tokens".into())
+    } else {
+        Ok(())
+    }
 }
 
 fn sha256(text: &str) -> String {

@@ -48,7 +48,10 @@ impl Keys {
     ) -> Result<(), Denial> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| Denial::Refused("it is not signed".into()))?;
         let within = |age| {
-            self.known.lock().clone().filter(|set| set.fetched_at.elapsed() < age && set.named(&header.kid).next().is_some())
+            self.known
+                .lock()
+                .clone()
+                .filter(|set| set.fetched_at.elapsed() < age && set.named(&header.kid).next().is_some())
         };
         let set = match (within(max_age), within(OUTAGE_GRACE)) {
             (Some(fresh), _) => fresh,

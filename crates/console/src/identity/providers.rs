@@ -70,8 +70,12 @@ impl Providers {
     pub(super) async fn identify(&self, jwt: &Jwt<'_>, choice: Choice<'_>) -> Result<Identity> {
         let by_name = |name| self.0.iter().find(|provider| Some(provider.settings.name.as_str()) == name);
         let by_issuer = |issuer| self.0.iter().find(|provider| provider.settings.issuer.as_deref() == Some(issuer));
-        let provider = by_name(choice.named).or_else(|| by_issuer(jwt.claim("iss")?)).or(by_name(choice.default)).or(self.0.first());
-        let provider = provider.ok_or_else(|| refused("the token is a JWT, and this server has no provider to check one"))?;
+        let provider = by_name(choice.named)
+            .or_else(|| by_issuer(jwt.claim("iss")?))
+            .or(by_name(choice.default))
+            .or(self.0.first());
+        let provider =
+            provider.ok_or_else(|| refused("the token is a JWT, and this server has no provider to check one"))?;
         let subject = jwt.subject().ok_or_else(|| refused("the JWT has no sub"))?;
         if jwt.has_expired() {
             return Err(refused("the JWT has expired"));
@@ -79,7 +83,9 @@ impl Providers {
         let ProviderSettings { name, realm, .. } = &provider.settings;
         provider.accept(jwt).await.map_err(|denial| match denial {
             Denial::Refused(why) => refused(format!("provider {name} does not accept the JWT: {why}")),
-            Denial::Away(_) => HttpError::unavailable(format!("provider {name} cannot be asked about the JWT; try again")),
+            Denial::Away(_) => {
+                HttpError::unavailable(format!("provider {name} cannot be asked about the JWT; try again"))
+            }
         })?;
         Ok(Identity { email: jwt.claim("email").unwrap_or_default().into(), ..Identity::of_subject(realm, &subject) })
     }

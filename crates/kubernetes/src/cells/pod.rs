@@ -41,15 +41,23 @@ pub struct CellTemplate {
 /// Labels are believed only of the namespace that the pod is in, where a tenant can pose as nobody but itself.
 pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
     let language = Language::named(pod.label(CELL_LABEL)?)?;
-    let group = Group::of(pod.label("environmentNamespace")?, pod.label(TENANT_UID_LABEL)?, pod.label("environmentName")?, language);
+    let group = Group::of(
+        pod.label("environmentNamespace")?,
+        pod.label(TENANT_UID_LABEL)?,
+        pod.label("environmentName")?,
+        language,
+    );
     let group = Group { is_job: pod.label(JOB_LABEL) == Some("true"), ..group };
     (placement.home_of(&group) == pod.namespace()).then(|| CellId { group, name: pod.name().into() })
 }
 
 impl CellTemplate {
     pub(super) fn pod(&self, CellId { group, name }: &CellId) -> serde_json::Result<Pod> {
-        let (account, images, size) =
-            if group.is_job { (JOB_ACCOUNT, &self.job_images, self.job_size) } else { (ACCOUNT, &self.images, self.size) };
+        let (account, images, size) = if group.is_job {
+            (JOB_ACCOUNT, &self.job_images, self.job_size)
+        } else {
+            (ACCOUNT, &self.images, self.size)
+        };
         let CellSize { requested_millicores, max_millicores, requested_bytes, max_bytes } = size;
         let (token_folder, token_file) = CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default();
         let token = json!({ "serviceAccountToken": { "audience": AUDIENCE, "path": token_file } });
@@ -58,7 +66,8 @@ impl CellTemplate {
         // In memory, where they count towards the cell's limit and cannot fill the node's disk.
         for (folder, bytes) in writable_folders(group.is_job, max_bytes) {
             let name = folder.trim_start_matches('/');
-            volumes.push(json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": Size(bytes).quantity() } }));
+            volumes
+                .push(json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": Size(bytes).quantity() } }));
             mounts.push(json!({ "name": name, "mountPath": folder }));
         }
         let bytes = max_bytes.to_string();

@@ -6,8 +6,8 @@ mod console;
 use std::time::Duration;
 
 pub use builds::Builds;
-pub use console::{ConsoleOptions, Sizes};
 use clap::Args;
+pub use console::{ConsoleOptions, Sizes};
 use meitner_resources::quantity::{bytes, millicores};
 use meitner_resources::{CellSize, Quota};
 
@@ -35,7 +35,8 @@ pub fn certificates_in(pem: &str) -> String {
 
 fn certificates(file_or_pem: &str) -> Result<String, String> {
     let is_pem = file_or_pem.contains("-----BEGIN");
-    let pem = if is_pem { file_or_pem.into() } else { std::fs::read_to_string(file_or_pem).map_err(|it| it.to_string())? };
+    let pem =
+        if is_pem { file_or_pem.into() } else { std::fs::read_to_string(file_or_pem).map_err(|it| it.to_string())? };
     Some(certificates_in(&pem)).filter(|found| !found.is_empty()).ok_or("it holds no certificate as PEM".into())
 }
 

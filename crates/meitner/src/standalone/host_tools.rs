@@ -72,7 +72,9 @@ fn look_up((name, key, files): (&str, &str, &[&str])) -> Option<String> {
     let in_file = |file: &&str| {
         let text = fs::read_to_string(env::home_dir().unwrap_or(PathBuf::from("/")).join(file)).ok()?;
         let mut pairs = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once(['=', ':']));
-        pairs.find(|(own, _)| own.trim().replace('_', "-") == key).map(|(_, value)| value.trim().trim_matches('"').into())
+        pairs
+            .find(|(own, _)| own.trim().replace('_', "-") == key)
+            .map(|(_, value)| value.trim().trim_matches('"').into())
     };
     let variable = [name.into(), name.to_uppercase(), name.to_lowercase()].iter().find_map(|name| env::var(name).ok());
     variable.or_else(|| files.iter().find_map(in_file)).filter(|value| !value.is_empty())

@@ -104,8 +104,17 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let standing: Standings = Box::new(move |namespace| {
         records.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
     });
-    let platform =
-        Platform { catalog, standing, router: router.clone(), archives, ledger, providers, key, settings, locks: Default::default() };
+    let platform = Platform {
+        catalog,
+        standing,
+        router: router.clone(),
+        archives,
+        ledger,
+        providers,
+        key,
+        settings,
+        locks: Default::default(),
+    };
     let console = Arc::new(Console::start(platform));
     let internal = console.clone();
     tokio::spawn(async move {

@@ -6,27 +6,42 @@ mod harness;
 
 /// What holds wherever the platform runs. These tests share one platform, and each has tenants of its own.
 mod everywhere {
+    mod archives;
     mod bodies;
+    mod builds;
     mod failures;
     mod functions;
     mod identity;
     mod languages;
+    mod lint;
+    mod openapi;
+    mod providers;
+    mod resources;
     mod routes;
+    mod runtimes;
+    mod schedules;
+    mod secrets;
+    mod settings;
     mod store;
     mod tenants;
+    mod tokens;
 }
 
 /// `meitner serve` as a process on a host.
 mod standalone {
     mod network;
+    mod operator;
+    mod restarts;
     mod sandbox;
     mod server;
+    mod storage;
 }
 
 /// The chart on a real cluster. These tests take turns, because they disturb the installation.
 mod kubernetes {
     mod cells;
     mod chart;
+    mod console;
     mod repair;
     mod restarts;
     mod rights;

@@ -69,7 +69,8 @@ impl Range {
     fn field(&self, text: &str) -> Result<Field, ScheduleError> {
         text.split(',').try_fold(Field::default(), |field, term| {
             let Self { name, first, last, .. } = *self;
-            let more = self.term(term).ok_or_else(|| ScheduleError::Term { term: term.into(), field: name, first, last })?;
+            let more =
+                self.term(term).ok_or_else(|| ScheduleError::Term { term: term.into(), field: name, first, last })?;
             Ok(Field { values: field.values | more.values, is_open: field.is_open || more.is_open })
         })
     }
@@ -130,14 +131,16 @@ impl Cron {
         let dates = std::iter::successors(Some(from.date()), |date| date.tomorrow().ok());
         let mut dates = dates.take_while(|&date| date <= end.date()).filter(|&date| self.has_date(date));
         let found = dates.find_map(|date| {
-            self.first_time(if date == from.date() { from.time() } else { Time::MIN }).map(|time| date.to_datetime(time))
+            self.first_time(if date == from.date() { from.time() } else { Time::MIN })
+                .map(|time| date.to_datetime(time))
         });
         found.filter(|&found| found < end)
     }
 
     fn has_date(&self, date: Date) -> bool {
         let (day, weekday) = (self.day.has(date.day()), self.weekday.has(date.weekday().to_sunday_zero_offset()));
-        self.month.has(date.month()) && if self.day.is_open || self.weekday.is_open { day && weekday } else { day || weekday }
+        self.month.has(date.month())
+            && if self.day.is_open || self.weekday.is_open { day && weekday } else { day || weekday }
     }
 
     fn first_time(&self, from: Time) -> Option<Time> {

@@ -22,7 +22,10 @@ pub struct Schedule {
 enum Rule {
     Cron(Cron),
     /// Both in seconds.
-    Every { interval: i64, since: i64 },
+    Every {
+        interval: i64,
+        since: i64,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -54,9 +54,11 @@ fn clock_changes_neither_double_a_set_time_nor_pause_an_hourly_one() {
 
 #[test]
 fn what_is_not_in_the_grammar_is_refused() {
-    let fields = ["* * * * 7", "60 * * * *", "* * 0 * *", "5-1 * * * *", "*/0 * * * *", "1,,2 * * * *", "1/2/3 * * * *"];
+    let fields =
+        ["* * * * 7", "60 * * * *", "* * 0 * *", "5-1 * * * *", "*/0 * * * *", "1,,2 * * * *", "1/2/3 * * * *"];
     let quartz = ["* * L * *", "* * 1W * *", "* * * * 1#2", "0 0 0 * * * 2030"];
-    let others = ["", "* * * *", "@Daily", "@every", "@every 1d", "@every 5", "@every 1h 5m", "TZ=UTC", "TZ=Mars/Base @daily"];
+    let others =
+        ["", "* * * *", "@Daily", "@every", "@every 1d", "@every 5", "@every 1h 5m", "TZ=UTC", "TZ=Mars/Base @daily"];
     for expression in fields.into_iter().chain(quartz).chain(others) {
         assert!(Schedule::parse(expression, None, Timestamp::UNIX_EPOCH).is_err(), "{expression}");
     }

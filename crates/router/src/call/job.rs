@@ -62,7 +62,8 @@ impl Router {
     /// Gives the job's result. A failure that the job itself reports is of the kind `Load`.
     pub async fn run_job(&self, job: Job<'_>, log: &mut Log) -> Result<Bytes, Failure> {
         let malformed = |error| FailureKind::Unavailable.because(error);
-        let revision = Revision { function: "job".into(), max_instances: 1, slots: 1, idle_ms: 1000, ..Revision::default() };
+        let revision =
+            Revision { function: "job".into(), max_instances: 1, slots: 1, idle_ms: 1000, ..Revision::default() };
         let mut head = HeadWriter::new(&serde_json::to_vec(&revision).map_err(malformed)?, job.timeout);
         head.line("job").line("POST").line("/");
         let order = serde_json::to_string(&job.order).map_err(malformed)? + "\n";
@@ -90,7 +91,8 @@ impl Router {
         match Bytes::from(result.unwrap_or_default()) {
             result if result.starts_with(&[DONE]) => Ok(result.slice(1..)),
             cause => {
-                let cause = String::from_utf8_lossy(cause.get(1..cause.len().min(2000)).unwrap_or(b"it gave no result"));
+                let cause =
+                    String::from_utf8_lossy(cause.get(1..cause.len().min(2000)).unwrap_or(b"it gave no result"));
                 Err(FailureKind::Load.because(cause.replace(char::is_control, " ")))
             }
         }

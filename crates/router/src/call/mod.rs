@@ -11,12 +11,12 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::Response;
-pub use body::{read_body, read_body_within};
-pub use job::{Job, Log};
 use body::{Download, too_large};
+pub use body::{read_body, read_body_within};
 use bytes::Bytes;
 use http::Method;
 use http::header::CONTENT_LENGTH;
+pub use job::{Job, Log};
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES, longest_wait};
 
 use crate::link::Call;
@@ -64,7 +64,10 @@ impl Router {
         let mut built = None;
         if delivery.target.is_building() {
             // Boxed, to keep the future of a warm call small.
-            built = Box::pin(tokio::time::timeout(BUILD_WAIT, self.table.after_build(delivery.target))).await.ok().flatten();
+            built = Box::pin(tokio::time::timeout(BUILD_WAIT, self.table.after_build(delivery.target)))
+                .await
+                .ok()
+                .flatten();
         }
         let (target, method) = (built.as_deref().unwrap_or(delivery.target), request.method().clone());
         let answer = self.exchange(target, delivery.path, request).await;

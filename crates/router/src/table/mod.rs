@@ -46,7 +46,12 @@ struct Served {
 
 impl Table {
     pub(crate) fn follow(catalog: &Catalog, idle_timeout: Duration) -> Arc<Self> {
-        let table = Arc::new(Self { catalog: catalog.clone(), idle_timeout, state: RwLock::default(), changes: watch::Sender::default() });
+        let table = Arc::new(Self {
+            catalog: catalog.clone(),
+            idle_timeout,
+            state: RwLock::default(),
+            changes: watch::Sender::default(),
+        });
         let this = table.clone();
         catalog
             .functions

@@ -63,7 +63,12 @@ impl Target {
     }
 }
 
-fn place(catalog: &Catalog, tenant: &Tenant, function: &Function, idle_timeout: Duration) -> Result<Placement, Failure> {
+fn place(
+    catalog: &Catalog,
+    tenant: &Tenant,
+    function: &Function,
+    idle_timeout: Duration,
+) -> Result<Placement, Failure> {
     let unfit = |why: String| FailureKind::Load.because(why);
     function.check().map_err(|invalid| unfit(invalid.to_string()))?;
     let spec = &function.spec;

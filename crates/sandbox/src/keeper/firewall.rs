@@ -52,7 +52,11 @@ pub fn install(allowed: &[Ipv4Net], services: &[SocketAddrV4], host: impl Iterat
     chain.nested_hook().push_num(libc::NF_INET_LOCAL_OUT as u32).push_priority(0).end_nested();
 
     add_rule(&mut batch, &[Match::Loopback], Verdict::Accept);
-    add_rule(&mut batch, &[Match::Destination(RESOLVER.into()), Match::Protocol(libc::IPPROTO_UDP), Match::Port(53)], Verdict::Accept);
+    add_rule(
+        &mut batch,
+        &[Match::Destination(RESOLVER.into()), Match::Protocol(libc::IPPROTO_UDP), Match::Port(53)],
+        Verdict::Accept,
+    );
     for &network in allowed {
         add_rule(&mut batch, &[Match::Destination(network)], Verdict::Accept);
     }

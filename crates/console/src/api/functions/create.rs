@@ -82,20 +82,24 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     let (entrypoint, timeout) = (given(basics.entrypoint), basics.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS.into()));
     rules::timeout(timeout)?;
     let code = match &upload {
-        Some(upload) => {
-            Code::zipped(upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?, given(basics.buildcmd))
-        }
+        Some(upload) => Code::zipped(
+            upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?,
+            given(basics.buildcmd),
+        ),
         None => Code::inline(required("code", basics.code)?)?,
     };
     let entrypoint = entrypoint.unwrap_or_else(|| default_entrypoint(language, code.zip()));
     let package_name = format!("{name}-pkg");
-    let mut function = Function::new(namespace, &name, spec(&environment, language, &package_name, entrypoint, timeout));
+    let mut function =
+        Function::new(namespace, &name, spec(&environment, language, &package_name, entrypoint, timeout));
     let mut trigger = default_trigger(namespace, &name);
 
     let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
     settings.apply(&caller, &mut function, &mut trigger).await?;
     if caller.function(&name).is_ok() {
-        return Err(quota::conflict(format!("function {name:?} already exists; update its code, or choose another name")));
+        return Err(quota::conflict(format!(
+            "function {name:?} already exists; update its code, or choose another name"
+        )));
     }
     platform.check_route(&trigger)?;
     for kind in [Function::kind(), Package::kind(), HTTPTrigger::kind()] {

@@ -61,7 +61,9 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Descripti
     };
     let latest = next.as_ref().map(|(package, _)| package).or(package.as_ref());
     let (state, error) = match (latest, &next) {
-        (Some(package), _) if package.build_status() == BuildStatus::Failed => (State::Failed, Some(build_error(package))),
+        (Some(package), _) if package.build_status() == BuildStatus::Failed => {
+            (State::Failed, Some(build_error(package)))
+        }
         (_, Some((_, Next { error: Some(error), .. }))) => (State::Failed, Some(error.clone())),
         (Some(package), _) if package.is_building() || next.is_some() => (State::Building, None),
         _ => match loads(&caller, &name).await {
@@ -86,7 +88,11 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Descripti
         created_at,
         source_type: if code.as_deref() == Some("") { "archive" } else { "code" },
         code,
-        archive_filename: package.as_ref().and_then(|it| it.annotation(marks::ARCHIVE_FILENAME)).unwrap_or_default().into(),
+        archive_filename: package
+            .as_ref()
+            .and_then(|it| it.annotation(marks::ARCHIVE_FILENAME))
+            .unwrap_or_default()
+            .into(),
         settings: CurrentSettings::of(&function, caller.route_of(&name).as_deref()),
         state,
         error,

@@ -14,8 +14,8 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use meitner_resources::quantity::Size;
 use meitner_router::{Answered, Delivery, HttpError, read_body};
 use meitner_wire::{Failure, FailureKind};
-use serde::de::IgnoredAny;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use utoipa::ToSchema;
 
 use crate::Result;

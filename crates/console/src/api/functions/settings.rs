@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use axum::Json;
 use jiff::Timestamp;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, Object as _, Reference, marks, rules};
+use meitner_resources::{
+    Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, Object as _, Reference, marks, rules,
+};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::route_prefix;
@@ -109,7 +111,8 @@ impl Settings {
         }
         function.check()?;
         for name in self.secrets.iter().flatten() {
-            let missing = || HttpError::bad_request(format!("secrets names {name:?}, which does not exist; create it first"));
+            let missing =
+                || HttpError::bad_request(format!("secrets names {name:?}, which does not exist; create it first"));
             caller.secret(name).await?.ok_or_else(missing)?;
         }
         Ok(())

@@ -10,12 +10,12 @@ use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::Result;
 use crate::api::extract::{Caller, Fields, Name, given, required};
 use crate::api::form::Submission;
 use crate::code::Code;
 use crate::functions::updated;
 use crate::rollout::{Next, switched};
-use crate::Result;
 
 #[derive(Deserialize, ToSchema)]
 pub struct NewCode {
@@ -94,7 +94,11 @@ pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Resu
 
 /// Change a function's timeout, and its entrypoint if that loads
 #[utoipa::path(put, path = "/functions/{name}/timeout", operation_id = "update_timeout", params(("name" = String, Path)), request_body = NewTimeout, responses((status = 200, description = "Done", body = UpdatedTimeout)))]
-pub async fn timeout(caller: Caller, Name(name): Name, Fields(fields): Fields<NewTimeout>) -> Result<Json<UpdatedTimeout>> {
+pub async fn timeout(
+    caller: Caller,
+    Name(name): Name,
+    Fields(fields): Fields<NewTimeout>,
+) -> Result<Json<UpdatedTimeout>> {
     let timeout = fields.timeout.ok_or_else(|| HttpError::bad_request("timeout is required"))?;
     let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
     let mut function = with_timeout(&caller, &name, Some(timeout))?;
@@ -123,9 +127,11 @@ async fn add_package(caller: &Caller, function: &Function, code: Code) -> Result
     let runtime = (environment.clone(), caller.language_of(&environment.name)?);
     let package = platform.pack(tenant, [&package_name(function.name()), function.name()], runtime, code).await?;
     package.check()?;
-    let (packages, functions) = (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
+    let (packages, functions) =
+        (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
     let spare = packages.iter().filter(|old| {
-        old.label(marks::FUNCTION) == Some(function.name()) && functions.iter().all(|it| it.spec.package_name() != old.name())
+        old.label(marks::FUNCTION) == Some(function.name())
+            && functions.iter().all(|it| it.spec.package_name() != old.name())
     });
     let writes = spare.map(|old| Write::delete(old.as_ref())).chain([Write::create(&package)?]);
     platform.catalog.commit(writes.collect()).await?;

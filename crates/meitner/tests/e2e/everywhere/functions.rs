@@ -1,8 +1,6 @@
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use serde_json::{Value, json};
 
-use crate::harness::{HELLO, assert_has, at_once, platform, wait_for, wait_until};
+use crate::harness::{HELLO, assert_has, at_once, platform, under_load, wait_for, wait_until};
 
 fn returning(text: &str) -> String {
     format!("def main(event, context): return {text:?}")
@@ -114,15 +112,9 @@ fn racing_creates_keep_names_unique_and_the_quota_whole() {
 #[test]
 fn the_call_after_an_update_runs_the_new_code_and_none_fails_meanwhile() {
     let function = platform().tenant().deploy(json!({ "name": "a".repeat(57), "code": returning("0") }));
-    let is_done = AtomicBool::new(false);
-    at_once(3, |index| {
-        if index > 0 {
-            while !is_done.load(Ordering::Relaxed) {
-                function.get("").is(200);
-            }
-            return;
-        }
-        let updates = std::panic::catch_unwind(|| {
+    under_load(
+        || drop(function.get("").is(200)),
+        || {
             // More often than the quota has packages.
             for version in 1..=45 {
                 let updated =
@@ -130,10 +122,8 @@ fn the_call_after_an_update_runs_the_new_code_and_none_fails_meanwhile() {
                 assert_eq!((&updated["updated"], updated["package"].as_str().unwrap().len()), (&json!(true), 63));
                 assert_eq!(function.get("").is(200).text(), version.to_string());
             }
-        });
-        is_done.store(true, Ordering::Relaxed);
-        updates.unwrap();
-    });
+        },
+    );
     let current = [function.describe()["package"].as_str().unwrap().to_owned()];
     wait_until("old packages to be collected", || function.tenant.names("packages") == current);
 }

@@ -138,6 +138,19 @@ impl Tenant {
         objects.as_array().unwrap().iter().map(|object| object["metadata"]["name"].as_str().unwrap().into()).collect()
     }
 
+    /// A time trigger's runs that have ended, the oldest first.
+    #[track_caller]
+    pub fn runs(&self, trigger: &str) -> Vec<Value> {
+        let runs = self.get(&format!("/timetriggers/{trigger}/runs")).is(200).json();
+        runs.as_array()
+            .unwrap()
+            .iter()
+            .rev()
+            .filter(|run| !run["status"].is_null() || !run["error"].is_null())
+            .cloned()
+            .collect()
+    }
+
     /// Creates a Python hello, but for the fields given.
     #[track_caller]
     pub fn create(&self, fields: Value) -> Answer {
@@ -149,7 +162,12 @@ impl Tenant {
 
     #[track_caller]
     pub fn deploy(&self, fields: Value) -> Deployed {
-        let created = self.create(fields).is(201).json();
+        self.deployed(self.create(fields))
+    }
+
+    #[track_caller]
+    pub fn deployed(&self, created: Answer) -> Deployed {
+        let created = created.is(201).json();
         let text = |field: &str| created[field].as_str().unwrap().to_owned();
         Deployed { tenant: self.clone(), name: text("name"), route: text("route") }
     }
@@ -195,10 +213,15 @@ impl Deployed {
 
     /// Sends the head of a POST, and leaves the rest to the caller.
     pub fn begin(&self, framing: &str) -> Conversation {
+        self.begin_at("", framing)
+    }
+
+    pub fn begin_at(&self, below: &str, framing: &str) -> Conversation {
         let mut stream = TcpStream::connect(&self.tenant.platform.console).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let (route, token) = (&self.route, &self.tenant.token);
-        write!(stream, "POST /fn{route} HTTP/1.1\r\nHost: test\r\nX-Auth-Token: {token}\r\n{framing}\r\n\r\n").unwrap();
+        write!(stream, "POST /fn{route}{below} HTTP/1.1\r\nHost: test\r\nX-Auth-Token: {token}\r\n{framing}\r\n\r\n")
+            .unwrap();
         Conversation { stream, heard: String::new() }
     }
 }

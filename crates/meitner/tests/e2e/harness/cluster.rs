@@ -1,9 +1,8 @@
 //! The cluster that the environment names, with the chart installed. The user's current context is never used.
 
 use std::io::Write;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
 use rustix::net::{self, AddressFamily, SocketType};
@@ -35,6 +34,14 @@ pub fn alone() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
     can_run(NAMED.is_some(), "a cluster; see docs/testing.md");
     let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     Some((Cluster::installed()?, turn))
+}
+
+/// Where the platform under test can reach this process.
+pub fn own_address() -> IpAddr {
+    let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
+    // It sends nothing, and only asks for the route.
+    socket.connect((NAMED.as_ref().map_or("127.0.0.1".into(), Cluster::node), 1)).unwrap();
+    socket.local_addr().unwrap().ip()
 }
 
 fn output(command: &mut Command, input: &str) -> Result<String, String> {
@@ -124,8 +131,10 @@ impl Cluster {
     pub fn install(&self, values: Value) {
         let repository = std::env::var("MEITNER_TEST_REPOSITORY").map(|it| format!("--set repository={it}"));
         let repository = repository.unwrap_or_default();
-        let command =
-            format!("upgrade meitner CHART --install --create-namespace --reset-values -f VALUES -f - {repository}");
+        let providers = format!("--set-json console.providers={}", json!(super::providers::shared().settings()));
+        let command = format!(
+            "upgrade meitner CHART --install --create-namespace --reset-values -f VALUES -f - {repository} {providers}"
+        );
         self.helm(&command, &values.to_string());
         let admin = json!({
             "apiVersion": "v1", "kind": "Service", "metadata": { "name": "test-admin" },
@@ -152,11 +161,16 @@ impl Cluster {
         self.list(&format!("pods -n {HOME} -l app.kubernetes.io/name=meitner"))
     }
 
-    /// By node ports, at `MEITNER_TEST_NODE` or else the first node's own address.
-    pub fn platform(&self) -> Platform {
-        let node = std::env::var("MEITNER_TEST_NODE").unwrap_or_else(|_| {
+    /// `MEITNER_TEST_NODE`, or else the first node's own address.
+    fn node(&self) -> String {
+        std::env::var("MEITNER_TEST_NODE").unwrap_or_else(|_| {
             self.kubectl("get nodes -o jsonpath={.items[0].status.addresses[?(@.type==\"InternalIP\")].address}")
-        });
+        })
+    }
+
+    /// By node ports.
+    pub fn platform(&self) -> Platform {
+        let node = self.node();
         let services = self.list(&format!("services console router test-admin -n {HOME}"));
         let [console, router, admin] =
             [0, 1, 2].map(|at| format!("{node}:{}", services[at]["spec"]["ports"][0]["nodePort"]));
@@ -253,29 +267,8 @@ impl Namespace<'_> {
     /// Calls the function without a pause while `work` runs, and fails if any call does.
     #[track_caller]
     pub fn under_load(&self, work: impl FnOnce()) {
-        let is_done = AtomicBool::new(false);
-        let outcomes = std::thread::scope(|scope| {
-            let calls = scope.spawn(|| {
-                let calls = std::iter::repeat_with(|| {
-                    // Each call is a new connection, and their ports must last.
-                    std::thread::sleep(std::time::Duration::from_millis(5));
-                    self.call()
-                });
-                calls.take_while(|_| !is_done.load(Ordering::Relaxed)).collect::<Vec<_>>()
-            });
-            let stop = Undo(|| is_done.store(true, Ordering::Relaxed));
-            work();
-            drop(stop);
-            calls.join().unwrap()
-        });
-        let failures: Vec<_> = outcomes.iter().filter(|outcome| **outcome != Ok(200)).collect();
-        assert!(
-            !outcomes.is_empty() && failures.is_empty(),
-            "{} of {} calls failed: {:?}",
-            failures.len(),
-            outcomes.len(),
-            failures.first()
-        );
+        self.answers(200);
+        super::under_load(|| assert_eq!(self.call(), Ok(200)), work);
     }
 }
 

@@ -1,18 +1,24 @@
+pub mod archive;
 mod client;
 pub mod cluster;
+pub mod mock;
+pub mod providers;
+pub mod s3;
 mod server;
+pub mod ticks;
 
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Deployed, Platform, send};
+pub use client::{Answer, Deployed, Platform, Tenant, send};
 pub use server::{Launch, Server};
 
 pub const HELLO: &str = r#"def main(event, context): return "hello world""#;
 /// Only a test that is failing waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(240);
 
 /// The platform that tests share: the cluster's if one is named, or else a standalone one.
 pub fn platform() -> &'static Platform {
@@ -23,9 +29,54 @@ pub fn platform() -> &'static Platform {
 }
 
 pub fn shared_server() -> &'static Server {
-    static SERVER: LazyLock<Server> =
-        LazyLock::new(|| Launch::demo().env("SERVER_SECRET", "hunter2").start().for_good());
+    static SERVER: LazyLock<Server> = LazyLock::new(|| {
+        let providers = providers::shared()
+            .settings()
+            .into_iter()
+            .map(|settings| Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}"))).join(","));
+        let launch = Launch::demo().env("MEITNER_AUTH_PROVIDERS", Vec::from_iter(providers).join(";"));
+        launch.env("SERVER_SECRET", "hunter2").start().for_good()
+    });
     &SERVER
+}
+
+/// What a tenant's functions have printed, among other things.
+pub fn output_of(tenant: &Tenant) -> String {
+    match cluster::Cluster::installed() {
+        Some(cluster) => cluster
+            .try_kubectl(&format!("logs -n {} -l meitner.io/cell --tail -1", tenant.namespace()), "")
+            .unwrap_or_default(),
+        None => shared_server().log(),
+    }
+}
+
+/// Says whether the shared platform has a language.
+#[track_caller]
+pub fn has_language(language: &str) -> bool {
+    let is_missing = || shared_server().banner.contains(&format!("{language:16} not available"));
+    can_run(cluster::Cluster::installed().is_some() || !is_missing(), language)
+}
+
+pub fn has_program(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(program).exists())
+}
+
+/// Runs `call` on two threads without a pause, for as long as `work` takes.
+pub fn under_load(call: impl Fn() + Sync, work: impl FnOnce()) {
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    call();
+                    // Each call is a new connection, and their ports must last.
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+            });
+        }
+        let _stop = cluster::Undo(|| is_done.store(true, Ordering::Relaxed));
+        work();
+    });
 }
 
 /// Polls until `probe` gives something.

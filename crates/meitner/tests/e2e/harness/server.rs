@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{Platform, wait_for};
+use super::{Platform, Tenant, wait_for};
 
 /// How to start `meitner serve`. Every start of one launch has the same data folder.
 #[derive(Clone)]
@@ -109,6 +109,18 @@ impl Server {
         janitor.args(["-c", script, "-", &self.pid().to_string()]).arg(self.launch.path(""));
         std::mem::forget(janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         self
+    }
+
+    /// Runs `meitner tenant create`, and gives the token or the error.
+    pub fn create_tenant(&self, arguments: &[&str]) -> Result<Tenant, String> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_meitner"));
+        let output = command.args(["tenant", "create"]).args(arguments).envs(&self.launch.env).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() {
+            Ok(self.platform.signed_in(text(output.stdout).trim()))
+        } else {
+            Err(text(output.stderr))
+        }
     }
 
     pub fn pid(&self) -> u32 {

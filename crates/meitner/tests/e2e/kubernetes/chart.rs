@@ -6,7 +6,7 @@ use crate::harness::{HELLO, assert_has, wait_until};
 /// Every field of each kind, as Fission's CLI and its users write them.
 const EVERY_FIELD: &str = include_str!("../../../../resources/tests/every_field.json");
 
-fn restore(cluster: &Cluster) -> Undo<impl FnMut()> {
+pub fn restore(cluster: &Cluster) -> Undo<impl FnMut()> {
     Undo(|| cluster.install(json!({})))
 }
 

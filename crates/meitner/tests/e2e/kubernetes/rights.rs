@@ -10,16 +10,21 @@ fn as_role(role: &str, command: &str) -> String {
 }
 
 #[test]
-fn no_role_reads_secrets_or_writes_where_it_has_no_business() {
+fn no_role_reads_or_writes_where_it_has_no_business() {
     let Some((cluster, _turn)) = alone() else { return };
     let (shop, other) = (cluster.shop(), cluster.namespace());
     let can = |role, right: &str, namespace: &str| {
         cluster.try_kubectl(&as_role(role, &format!("auth can-i {right} -n {namespace}")), "").is_ok()
     };
     assert!(can("controller", "create pods", &shop.name) && !can("router", "create pods", &shop.name));
+    assert_eq!(
+        ["router", "controller", "console"].map(|role| can(role, "get secrets", &shop.name)),
+        [false, false, true]
+    );
     for role in ["router", "controller", "console"] {
         for (right, namespace) in [
             ("get secrets", HOME),
+            ("get secrets", &other.name),
             ("list secrets", &shop.name),
             ("create pods", &other.name),
             ("create functions.fission.io", &shop.name),

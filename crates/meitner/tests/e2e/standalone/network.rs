@@ -7,7 +7,8 @@ use std::os::fd::AsFd;
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use crate::harness::{Launch, Server, assert_has, can_run, is_root, run};
+use crate::harness::archive::zip;
+use crate::harness::{HELLO, Launch, Server, assert_has, can_run, has_program, is_root, mock, run, shared_server};
 
 const HOST: &str = "203.0.113.1";
 const PUBLIC: &str = "203.0.113.2";
@@ -53,14 +54,13 @@ impl Drop for Namespace {
 }
 
 /// Runs the test on a host of its own, which has a route to a world with all the addresses above.
-fn on_own_host(test: impl FnOnce() + Send) {
-    let has =
-        |program: &str| std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|it| it.join(program).exists());
-    if !can_run(is_root() && has("ip") && has("pasta"), "root, ip and pasta") {
+pub fn on_own_host(test: impl FnOnce() + Send) {
+    if !can_run(is_root() && has_program("ip") && has_program("pasta"), "root, ip and pasta") {
         return;
     }
     // It fetches the base packages, which a server in here could not.
-    crate::harness::shared_server();
+    let empty = zip(&[("main.py", HELLO), ("requirements.txt", "")]);
+    shared_server().platform.tenant().deploy_archive(&[], &empty).becomes("ready");
     let (host, world) = (Namespace::new(), Namespace::new());
     host.ip(&format!("link add out type veth peer name in netns {}", world.0));
     host.ip(&format!("address add {HOST}/24 dev out"));
@@ -110,4 +110,59 @@ fn without_pasta_there_is_no_network_unless_the_sandbox_may_be_weak() {
         let function = server.platform.tenant().python(DIAL);
         assert_eq!(function.get(&format!("?host={PUBLIC}&port={PORT}")).is(200).text(), "reached");
     });
+}
+
+#[test]
+fn a_build_gets_the_hosts_index_and_certificates_but_not_its_credentials_nor_other_private_ports() {
+    on_own_host(|| {
+        let wheel = zip(&[
+            ("tiny.py", "WORD = 'indexed'"),
+            ("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n"),
+            ("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"),
+            ("tiny-1.dist-info/RECORD", ""),
+        ]);
+        let index = mock::serve(HOST.parse().unwrap(), move |asked| match asked.headers.get("authorization") {
+            None => mock::python_index(&asked.path, "tiny-1-py3-none-any.whl", &wheel),
+            Some(_) => (403, "text/plain", Vec::new()),
+        });
+        let launch = Launch::with(&["--demo-tokens"]);
+        let (key, certificate) = (launch.path("key.pem"), launch.path("ca.pem"));
+        let make = r#"openssl req -x509 -newkey ed25519 -nodes -subj /CN=own -keyout "$0" -out "$1"; cat "$0" >>"$1""#;
+        run("sh", &["-ec", make, key.to_str().unwrap(), certificate.to_str().unwrap()]);
+        let own = std::fs::read_to_string(&certificate).unwrap().lines().nth(1).unwrap().to_owned();
+        let launch =
+            launch.env("PIP_INDEX_URL", format!("http://me:hunter2@{index}/simple")).env("PIP_TRUSTED_HOST", HOST);
+        let server = launch.env("REQUESTS_CA_BUNDLE", certificate).env("NPM_TOKEN", "hunter2").start();
+
+        let dial = format!("import socket; print('other port:', socket.socket().connect_ex(('{HOST}', {PORT})) == 0)");
+        let script = format!("#!/bin/sh\nenv; grep -e '{own}' -e PRIVATE $SSL_CERT_FILE; python3 -c \"{dial}\"; build");
+        let code = "import tiny\ndef main(event, context): return tiny.WORD";
+        let archive = zip(&[("build.sh", script.as_str()), ("requirements.txt", "tiny"), ("main.py", code)]);
+        let tenant = server.platform.tenant();
+        let function = tenant.deploy_archive(&[("buildcmd", "./build.sh")], &archive);
+        let log = function.becomes("ready")["build_log"].to_string();
+        assert!(
+            log.contains(&own)
+                && log.contains("other port: False")
+                && !log.contains("hunter2")
+                && !log.contains("PRIVATE"),
+            "{log}"
+        );
+        assert_eq!(function.get("").is(200).text(), "indexed");
+        assert_eq!(tenant.python(DIAL).get(&format!("?host={HOST}&port={}", index.port())).is(200).text(), "refused");
+    });
+}
+
+#[test]
+fn numpy_is_installed_from_the_hosts_index_and_runs() {
+    if !can_run(!shared_server().banner.contains("Network          none"), "a network for cells") {
+        return;
+    }
+    let code = "import numpy\ndef main(event, context): return str(numpy.linalg.inv(numpy.eye(2) * 4).sum())";
+    let function = shared_server()
+        .platform
+        .tenant()
+        .deploy_archive(&[], &zip(&[("main.py", code), ("requirements.txt", "numpy\r\n")]));
+    assert_has(function.becomes("ready")["build_log"].as_str().unwrap(), "numpy");
+    assert_eq!(function.get("").is(200).text(), "0.5");
 }

@@ -1,0 +1,51 @@
+//! A web server that a test scripts.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+
+pub struct Asked {
+    pub path: String,
+    /// By lower-case name.
+    pub headers: BTreeMap<String, String>,
+}
+
+/// Answers GETs with a status, a content type and a body, until the tests end.
+pub fn serve(
+    address: IpAddr,
+    answer: impl Fn(Asked) -> (u16, &'static str, Vec<u8>) + Send + Sync + 'static,
+) -> SocketAddr {
+    let (listener, answer) = (TcpListener::bind((address, 0)).unwrap(), Arc::new(answer));
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let answer = answer.clone();
+            std::thread::spawn(move || {
+                let (status, kind, body) = answer(read(&stream)?);
+                let length = body.len();
+                let head = format!(
+                    "HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+                );
+                stream.write_all(&[head.as_bytes(), &body].concat()).ok()
+            });
+        }
+    });
+    address
+}
+
+fn read(stream: &TcpStream) -> Option<Asked> {
+    let mut lines = BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let path = lines.next()?.split(' ').nth(1)?.into();
+    let headers =
+        lines.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into())));
+    Some(Asked { path, headers: headers.collect() })
+}
+
+/// How a Python package index with this one wheel answers.
+pub fn python_index(path: &str, file_name: &str, wheel: &[u8]) -> (u16, &'static str, Vec<u8>) {
+    match path.ends_with(file_name) {
+        true => (200, "application/octet-stream", wheel.into()),
+        false => (200, "text/html", format!(r#"<a href="/{file_name}">{file_name}</a>"#).into()),
+    }
+}

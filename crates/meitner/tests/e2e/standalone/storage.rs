@@ -1,0 +1,80 @@
+//! Archives in a folder and in S3, held to the same behaviour.
+
+use std::fs;
+use std::net::Ipv4Addr;
+
+use serde_json::Value;
+
+use super::network::on_own_host;
+use crate::harness::archive::{noise, zip};
+use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use crate::harness::{Deployed, HELLO, Launch, can_run, has_program, wait_until};
+
+const STRANGERS: [&str; 2] = ["notes.txt", "backups/0000000000000000000000000000000000000000000000000000000000000000"];
+
+fn large(size: usize) -> Vec<u8> {
+    zip(&[("main.py", HELLO.into()), ("data", noise(size))])
+}
+
+/// `has` takes a path below the platform's own folder, where the strangers' files must be already.
+fn check(launch: Launch, has: impl Fn(&str) -> bool) {
+    let launch = launch.env("QUOTA_STORAGE", "2Mi").env("MEITNER_MAX_ARCHIVE", "1Mi");
+    let server = launch.start();
+    let tenant = server.platform.tenant();
+    let [kept, deleted] = [0; 2].map(|_| tenant.deploy_archive(&[], &large(900_000)));
+    tenant.create_from(&[], &large(900_000)).fails(403, "stored bytes");
+    tenant.create_from(&[], &large(1_100_000)).fails(413, "1 MiB");
+    server.platform.tenant().deploy_archive(&[], &large(900_000));
+
+    let uid = server.platform.admin(&format!("/debug/tenants/{}", tenant.namespace())).json()["uid"].take();
+    let path_of = |function: &Deployed| {
+        let package = tenant.get(&format!("/resources/packages/{}-pkg", function.name)).json();
+        format!("{}/{}", uid.as_str().unwrap(), package["spec"]["deployment"]["checksum"]["sum"].as_str().unwrap())
+    };
+    let paths = [&kept, &deleted].map(path_of);
+    deleted.api("DELETE", "", Value::Null).is(200);
+    assert!(paths.iter().all(|path| has(path)));
+    drop(server);
+
+    let server = launch.env("MEITNER_PRUNE_GRACE", "1s").start();
+    wait_until("the pruner", || !has(&paths[1]));
+    assert!(has(&paths[0]) && STRANGERS.into_iter().all(&has));
+    let tenant = server.platform.signed_in(&tenant.token);
+    assert_eq!(tenant.send("GET", &format!("/fn{}", kept.route), &[], b"").is(200).text(), "hello world");
+    tenant.create_from(&[], &large(900_000)).is(201);
+}
+
+#[test]
+fn a_folder_keeps_what_is_used_and_loses_only_the_platforms_own_leftovers() {
+    let launch = Launch::demo();
+    let folder = launch.path("data/archives");
+    fs::create_dir_all(folder.join("backups")).unwrap();
+    STRANGERS.iter().for_each(|path| fs::write(folder.join(path), "mine").unwrap());
+    check(launch.clone(), |path| folder.join(path).exists());
+}
+
+#[test]
+fn so_does_a_bucket_and_its_outage_is_a_503_that_creates_nothing() {
+    if !can_run(has_program("weed"), "SeaweedFS") {
+        return;
+    }
+    on_own_host(|| {
+        let s3 = S3::start(Ipv4Addr::LOCALHOST.into());
+        assert!(STRANGERS.iter().all(|path| s3.put(&format!("team/meitner/{path}"))));
+        let launch =
+            Launch::with(&["--demo", "--s3-bucket", BUCKET, "--s3-sub-dir", "team", "--s3-endpoint", &s3.endpoint])
+                .env("STORAGE_S3_ACCESS_KEY_ID", KEY_ID)
+                .env("STORAGE_S3_SECRET_ACCESS_KEY", SECRET_KEY);
+        check(launch.clone(), |path| s3.has(&format!("team/meitner/{path}")));
+        assert!(!launch.path("data/archives").exists());
+
+        drop(s3);
+        let server = launch.start();
+        let tenant = server.platform.tenant();
+        assert!(
+            !tenant.create_from(&[], &large(300_000)).fails(503, "archives are unavailable").text().contains(BUCKET)
+        );
+        assert_eq!(tenant.names("packages"), [""; 0]);
+        tenant.python(HELLO).get("").is(200);
+    });
+}
