@@ -66,5 +66,5 @@ fn zero_values_mean_the_defaults() {
 fn a_function_cannot_refer_to_another_namespace() {
     assert!(function("shop").check().is_ok());
     let refusal = function("bank").check().unwrap_err();
-    assert_eq!(refusal.to_string(), "package must be in the function's own namespace");
+    assert_eq!(refusal.to_string(), "package must be in the object's own namespace");
 }

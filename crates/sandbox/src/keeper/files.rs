@@ -88,8 +88,10 @@ pub fn enter_root(readable: &[PathBuf], plan: &Namespaces) -> Result<()> {
         bind(device, device).to(format_args!("mount {}", device.display()))?;
     }
     // In order, so a folder comes before what is in it.
+    let mut outermost = None;
     for (target, source) in &view.mounts {
-        if !target.exists() {
+        if outermost.is_none_or(|folder| !target.starts_with(folder)) {
+            outermost = Some(target);
             bind(source, target).and_then(|()| seal(target)).to(format_args!("mount {}", source.display()))?;
         }
     }
@@ -122,7 +124,7 @@ fn mount_new(kind: &str, folder: &Path, flags: MountFlags, options: &str) -> io:
 fn bind(on_host: &Path, target: &Path) -> io::Result<()> {
     let source = Path::new(HOST).join(on_host.strip_prefix("/").unwrap_or(on_host));
     make_parent(target)?;
-    if source.is_dir() { fs::create_dir(target) } else { fs::write(target, "") }?;
+    if source.is_dir() { fs::create_dir_all(target) } else { fs::write(target, "") }?;
     Ok(mount::mount_bind(source, target)?)
 }
 

@@ -81,9 +81,9 @@
     - {path: /stream, status: 201, is: ab, reply_headers: {content-type: text/event-stream}}
     - {path: /refusal, status: 403}
     - {path: /throw, status: 500, lacks: private detail}
-    - {path: /exit, has: status 3}
+    - {path: /exit, status: 502, has: status 3}
     - {status: 404, is: nothing}
-    - {path: /fatal, has: status 255, lacks: strlen}
+    - {path: /fatal, status: 502, has: status 255, lacks: strlen}
     - {status: 404, is: nothing}
 
 - name: with no entrypoint a file without a handler is a script, run anew for each call

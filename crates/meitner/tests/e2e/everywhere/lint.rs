@@ -12,7 +12,7 @@ fn each_file_is_parsed_by_its_own_language_and_none_is_run() {
     }
     let tenant = platform().tenant();
     let archive = zip(&[
-        ("app/a.py", "raise SystemExit(1)\ndef run(): pass"),
+        ("app/a.py", "exit(1)\ndef run(): pass"),
         ("app/b.py", "\ndef broken(:"),
         ("app/c.js", "\nlet = = 1;"),
         ("app/d.php", "<?php\nfunction ("),

@@ -118,7 +118,7 @@ struct Case {
     env: BTreeMap<String, String>,
     /// The load or the build fails, and says each of these.
     fails: Option<Vec<String>>,
-    /// Nothing is deployed. By file or entrypoint, part of the complaint about it.
+    /// Nothing is deployed. By file, and by the entrypoint, part of the complaint about it.
     lint: Option<BTreeMap<String, Option<String>>>,
     #[serde(default)]
     calls: Vec<Call>,
@@ -158,9 +158,10 @@ impl Case {
         let names = Vec::from_iter(self.files.keys().map(name));
         let archive = zip(&Vec::from_iter(names.iter().map(String::as_str).zip(self.files.values())));
         let (entrypoint, command) = (self.entrypoint.as_deref().unwrap_or_default(), self.buildcmd.as_deref());
-        let fields = [("language", language), ("entrypoint", entrypoint)];
+        let fields = |entrypoint| [("language", language), ("entrypoint", entrypoint)];
         if let Some(expected) = &self.lint {
-            return check_lint(tenant, &fields, &archive, expected);
+            let entrypoint = expected.keys().find(|key| !self.files.contains_key(*key)).unwrap();
+            return check_lint(tenant, &fields(entrypoint), &archive, expected);
         }
 
         let function = match &self.code {
@@ -170,7 +171,7 @@ impl Case {
             None => {
                 let (env, methods) = (json!(self.env).to_string(), METHODS.join(","));
                 let more = [("env", env.as_str()), ("methods", &methods), ("buildcmd", command.unwrap_or_default())];
-                tenant.deploy_archive(&[&fields[..], &more].concat(), &archive)
+                tenant.deploy_archive(&[&fields(entrypoint)[..], &more].concat(), &archive)
             }
         };
         if self.entrypoint.as_deref() == Some("") {
