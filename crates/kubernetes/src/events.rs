@@ -1,34 +1,35 @@
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use kube::Api;
 use kube::api::PostParams;
-use meitner_resources::{ObjectMeta, Time};
+use meitner_resources::{Namespace, Object, ObjectMeta, Time};
+use meitner_store::{Id, Notice};
 use meitner_tenancy::Tenant;
 
 use crate::api::{Cluster, ask};
 
 const MAX_MESSAGE_CHARACTERS: usize = 1000;
 
-pub enum Severity {
-    Normal,
-    Warning,
+/// A notice about a tenant's Namespace. It is filed within it, where the tenant can read it too.
+pub fn about_tenant(tenant: &Tenant, is_warning: bool, reason: &str, message: String) -> Notice {
+    let about = Id { kind: Namespace::kind(), namespace: tenant.name.clone(), name: tenant.name.clone() };
+    Notice { about, uid: tenant.uid.clone(), is_warning, reason: reason.into(), message }
 }
 
 impl Cluster {
-    /// Files an Event about a tenant's Namespace, within it, where the tenant can read it too. Events are best effort.
-    pub(crate) async fn report(&self, tenant: &Tenant, severity: Severity, reason: &str, message: &str) {
+    pub(crate) async fn file_event(&self, Notice { about, uid, is_warning, reason, message }: Notice) {
         let now = Some(Time(jiff::Timestamp::now()));
         let event = Event {
-            metadata: ObjectMeta { generate_name: Some(format!("{}.tenant-", tenant.name)), ..ObjectMeta::default() },
+            metadata: ObjectMeta { generate_name: Some(format!("{}.event-", about.name)), ..ObjectMeta::default() },
             involved_object: ObjectReference {
-                api_version: Some("v1".into()),
-                kind: Some("Namespace".into()),
-                name: Some(tenant.name.clone()),
-                namespace: Some(tenant.name.clone()),
-                uid: Some(tenant.uid.clone()),
+                api_version: Some(about.kind.api_version.into()),
+                kind: Some(about.kind.name.into()),
+                name: Some(about.name),
+                namespace: Some(about.namespace.clone()),
+                uid: Some(uid),
                 ..ObjectReference::default()
             },
-            type_: Some(if matches!(severity, Severity::Warning) { "Warning" } else { "Normal" }.into()),
-            reason: Some(reason.into()),
+            type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(reason.clone()),
             message: Some(format!("{message:.MAX_MESSAGE_CHARACTERS$}")),
             source: Some(EventSource { component: Some("meitner-controller".into()), host: None }),
             count: Some(1),
@@ -36,9 +37,9 @@ impl Cluster {
             last_timestamp: now,
             ..Event::default()
         };
-        let events = Api::namespaced(self.0.clone(), &tenant.name);
+        let events = Api::namespaced(self.0.clone(), &about.namespace);
         if let Err(error) = ask(events.create(&PostParams::default(), &event)).await {
-            tracing::warn!(tenant = tenant.name, "cannot file the Event {reason}: {error}");
+            tracing::warn!(tenant = about.namespace, "cannot file the Event {reason}: {error}");
         }
     }
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use crate::api::{ApiError, Cluster, ask, unless_gone};
-use crate::events::Severity;
+use crate::events::about_tenant;
 
 const TENANTS_AT_ONCE: usize = 16;
 /// While the API server is away, older changes of a tenant make way for newer ones.
@@ -119,10 +119,8 @@ impl Publisher {
     async fn announce(&self, record: &Record) {
         let phase = record.phase.as_str();
         let reason = format!("Tenant{}{}", phase[..1].to_uppercase(), &phase[1..]);
-        let (severity, message) = match &record.last_error {
-            Some(error) if record.phase == Phase::Failed => (Severity::Warning, error.clone()),
-            _ => (Severity::Normal, format!("The tenant is {phase}")),
-        };
-        self.cluster.report(&record.tenant, severity, &reason, &message).await;
+        let error = record.last_error.clone().filter(|_| record.phase == Phase::Failed);
+        let (is_warning, message) = (error.is_some(), error.unwrap_or(format!("The tenant is {phase}")));
+        self.cluster.file_event(about_tenant(&record.tenant, is_warning, &reason, message)).await;
     }
 }

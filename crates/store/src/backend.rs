@@ -19,6 +19,33 @@ pub trait Backend: Send + Sync + 'static {
 
     /// All objects of a kind, then every change. It never ends: after a gap it lists again.
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event>;
+
+    /// Tells the object's owner, as well as can be done: a notice may be lost.
+    async fn report(&self, notice: Notice) {
+        tracing::info!(tenant = notice.about.namespace, "{}: {}: {:?}", notice.about, notice.reason, notice.message);
+    }
+}
+
+/// What Kubernetes calls an Event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub about: Id,
+    pub uid: String,
+    pub is_warning: bool,
+    /// One word, such as `Invalid`.
+    pub reason: String,
+    pub message: String,
+}
+
+impl Notice {
+    pub fn normal(object: &impl Object, reason: &str, message: impl ToString) -> Self {
+        let (about, uid) = (Id::of(object), object.uid().into());
+        Self { about, uid, is_warning: false, reason: reason.into(), message: message.to_string() }
+    }
+
+    pub fn warning(object: &impl Object, reason: &str, message: impl ToString) -> Self {
+        Self { is_warning: true, ..Self::normal(object, reason, message) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

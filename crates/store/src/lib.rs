@@ -9,7 +9,7 @@ pub mod sqlite;
 
 use std::sync::Arc;
 
-pub use backend::{Backend, Event, Id, Json, StoreError, Write};
+pub use backend::{Backend, Event, Id, Json, Notice, StoreError, Write};
 pub use cache::{Cache, Change};
 pub use catalog::Catalog;
 use futures::StreamExt;
@@ -75,6 +75,12 @@ impl Store {
         let ids: Vec<_> = writes.iter().map(|write| write.id().clone()).collect();
         let results = self.0.commit(writes).await?;
         Ok(ids.into_iter().zip(results).map(|(id, object)| Written { id, object }).collect())
+    }
+
+    /// See [`Backend::report`]. It does not wait.
+    pub fn report(&self, notice: Notice) {
+        let backend = self.0.clone();
+        tokio::spawn(async move { backend.report(notice).await });
     }
 
     async fn write<T: Object>(&self, write: Write) -> Result<T, StoreError> {

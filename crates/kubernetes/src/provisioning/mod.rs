@@ -24,7 +24,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 
 use crate::api::{ApiError, Cluster, ask, unless_gone};
-use crate::events::Severity;
+use crate::events::about_tenant;
 use crate::raw::Raw;
 use crate::{Placement, Pods};
 
@@ -210,10 +210,8 @@ impl Part for Provisioner {
                 restored.push("The Pod Security level".into());
             }
             for what in restored.into_iter().filter(|_| was_whole) {
-                // A task, so that starting afresh does not cut it off.
-                let (cluster, tenant) = (self.cluster.clone(), tenant.clone());
                 let message = format!("{what} was deleted or altered, and has been put back");
-                tokio::spawn(async move { cluster.report(&tenant, Severity::Warning, "Restored", &message).await });
+                self.catalog.store.report(about_tenant(tenant, true, "Restored", message));
             }
         }
         Ok(())
