@@ -55,6 +55,18 @@ keys:
   # upgrades by reading it back; tools that only render charts, such as Argo CD, cannot, and need this.
   existingSecret: ""
 
+# Makes every call to the router need a token from its login path. Triggers and /fn are not affected.
+authentication:
+  enabled: false
+  authUriPath: /auth/login
+  # The password is random. It is in the Secret `router`, and like the key is kept through upgrades by reading it back.
+  authUsername: admin
+  # Random if empty.
+  jwtSigningKey: ""
+  # In seconds.
+  jwtExpiryTime: 120
+  jwtIssuer: fission
+
 router:
   replicas: 1
   resources:

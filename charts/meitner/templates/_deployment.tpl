@@ -1,6 +1,6 @@
 {{/*
 One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), `secretEnv` (the same, kept in a Secret),
-`existingSecret` (more of those), and for the console `volume`.
+`existingSecret` (more of those), `envRefs` (a `secretKeyRef` by name), `podLabels`, and for the console `volume`.
 */}}
 {{- define "meitner.deployment" -}}
 {{- $ := .root }}
@@ -49,6 +49,9 @@ spec:
         {{- include "meitner.labels" $ | nindent 8 }}
         app.kubernetes.io/component: {{ $role }}
         svc: {{ $role }}
+        {{- range $name, $value := .podLabels }}
+        {{ $name }}: {{ $value }}
+        {{- end }}
       {{- with $annotations }}
       annotations: {{ toJson . }}
       {{- end }}
@@ -81,6 +84,9 @@ spec:
             {{- if not (has $value (list nil "")) }}
             - {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
             {{- end }}
+            {{- end }}
+            {{- range $name, $key := .envRefs }}
+            - {name: {{ $name }}, valueFrom: {secretKeyRef: {{ toJson $key }}}}
             {{- end }}
           {{- with $secrets }}
           envFrom:

@@ -5,7 +5,7 @@ use axum::response::Response;
 use http::header::{CONTENT_SECURITY_POLICY, Entry, SET_COOKIE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderValue};
 use meitner_resources::Object;
-use meitner_router::{Delivery, HttpError, Matched, Miss, split_prefix};
+use meitner_router::{HttpError, Matched, Miss, split_prefix};
 use meitner_tenancy::route_prefix;
 
 use crate::{Platform, Result};
@@ -69,7 +69,7 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
         }
     };
 
-    let mut response = match platform.router.call(Delivery::to(&matched), request).await {
+    let mut response = match platform.router.call_route(&matched, request).await {
         Ok(response) => response,
         Err(failure) if is_owner => {
             return Err(Box::pin(platform.explain(&matched.target.function, failure)).await.into());

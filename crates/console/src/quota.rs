@@ -46,7 +46,10 @@ impl Platform {
     /// The trigger's route is one that the tenant may have, and no other of its triggers has it.
     pub(crate) fn check_route(&self, trigger: &HTTPTrigger) -> Result<()> {
         let (namespace, path) = (trigger.namespace(), trigger.spec.path());
-        rules::route(path)?;
+        // Only a whole object can bring a template, and has been checked as one.
+        if !path.contains('{') {
+            rules::route(path)?;
+        }
         if split_prefix(path).is_some_and(|(prefix, _)| Some(prefix) != route_prefix(namespace)) {
             return Err(HttpError::bad_request(
                 "route must not start with 12 hex digits other than the tenant's own prefix",

@@ -88,9 +88,7 @@ impl Admissible for Function {
 
 impl Admissible for HTTPTrigger {
     fn check(&self) -> Result<(), Invalid> {
-        function_reference(&self.spec.functionref)?;
-        self.spec.host().map(|host| rules::subdomain("host", host)).transpose()?;
-        self.spec.all_methods().try_for_each(rules::method)
+        self.spec.check()
     }
 }
 

@@ -24,6 +24,14 @@ impl FunctionReference {
     pub fn by_name(name: &str) -> Self {
         Self { kind: "name".into(), name: name.into(), functionweights: None }
     }
+
+    /// The functions that get calls, each with its share.
+    pub fn weights(&self) -> impl Iterator<Item = (&str, u32)> {
+        let is_weighted = self.kind == "function-weights";
+        let weights = self.functionweights.iter().flatten().filter(move |&(_, &weight)| is_weighted && weight > 0);
+        let weights = weights.map(|(name, &weight)| (name.as_str(), weight.try_into().unwrap_or(u32::MAX)));
+        weights.chain((!is_weighted).then_some((self.name.as_str(), 1)))
+    }
 }
 
 resource! {

@@ -7,6 +7,7 @@ mod call;
 mod directory;
 mod error;
 mod link;
+mod login;
 mod metrics;
 mod public;
 mod table;
@@ -17,9 +18,11 @@ use std::time::Duration;
 pub use call::{Answered, Delivery, FromTrigger, Job, Log, Peer, read_body, read_body_within};
 use directory::Directory;
 pub use error::HttpError;
+pub use login::Login;
 use meitner_cells::{Cells, Demand};
 use meitner_store::Catalog;
 use meitner_wire::Key;
+pub use public::Port;
 pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
 
 #[derive(Clone, Copy, Debug)]

@@ -1,23 +1,98 @@
-//! The router's own port, where anyone may call.
+//! The router's own ports: the public one, and a private one that also calls any function by its name.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use http::header::HOST;
-use http::uri::Authority;
+use http::header::{HOST, LOCATION};
+use http::{HeaderMap, Method, StatusCode};
+use serde_json::json;
 
-use crate::{Delivery, HttpError, Miss, Router};
+use crate::table::{Decoded, INTERNAL};
+use crate::{Delivery, HttpError, Login, Miss, Router};
 
-impl Router {
-    pub async fn serve(&self, request: Request) -> Response {
-        let host = request.headers().get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        let path = request.uri().path();
-        match self.table.find_public(request.method(), host.as_ref().map_or("", Authority::host), path) {
-            Ok(matched) => {
-                let answer = self.call(Delivery::to(&matched), request).await;
-                answer.map_err(HttpError::for_anyone).into_response()
+/// The stock CLI compares this with its own.
+const FISSION_VERSION: &str = "v1.22.0";
+
+#[derive(Clone)]
+pub struct Port {
+    router: Arc<Router>,
+    login: Option<Arc<Login>>,
+    is_private: bool,
+}
+
+impl Port {
+    pub fn public(router: Arc<Router>, login: Option<Login>) -> Self {
+        Self { router, login: login.map(Arc::new), is_private: false }
+    }
+
+    /// This port with the internal routes. Only a listener on loopback may serve it.
+    pub fn private(&self) -> Self {
+        Self { is_private: true, ..self.clone() }
+    }
+
+    pub async fn serve(self, request: Request) -> Response {
+        self.answer(request).await.into_response()
+    }
+
+    async fn answer(&self, mut request: Request) -> Result<Response, HttpError> {
+        let (table, uri) = (&self.router.table, request.uri().clone());
+        let decoded = Decoded::new(uri.path());
+        let path = decoded.path();
+        if let Some(cleaned) = path.cleaned() {
+            let location = uri.query().map(|query| format!("{cleaned}?{query}")).unwrap_or(cleaned);
+            return Ok((StatusCode::MOVED_PERMANENTLY, [(LOCATION, location)]).into_response());
+        }
+        if let Some(login) = self.login.as_ref().filter(|login| login.path.as_bytes() == path.bytes) {
+            return match *request.method() {
+                Method::POST => Box::pin(login.issue(request)).await,
+                _ => Err(Miss::Method { allow: "POST".into(), is_public: true }.into()),
+            };
+        }
+        let found = match self.is_private.then(|| path.split_first()).flatten() {
+            Some((INTERNAL, rest)) => table.find_internal(rest).ok_or(Miss::NoRoute),
+            _ => table.find_public(request.method(), &host(request.headers()), path),
+        };
+        let mut admit = || self.login.iter().try_for_each(|login| login.admit(request.headers_mut()));
+        match (found, path.bytes) {
+            (Ok(matched), _) => {
+                admit()?;
+                self.router.call_route(&matched, request).await.map_err(HttpError::for_anyone)
             }
-            Err(Miss::NoRoute) if matches!(path, "/" | "/router-healthz") => ().into_response(),
-            Err(miss) => HttpError::from(miss).into_response(),
+            (Err(_), b"/router-healthz") => Ok(().into_response()),
+            (Err(_), b"/_version") => admit().map(|()| version()),
+            (Err(Miss::NoRoute), b"/") => admit().map(IntoResponse::into_response),
+            (Err(miss), _) => Err(miss.into()),
         }
     }
+}
+
+impl Router {
+    /// Calls a function with no trigger and no check of the caller. It sees `subpath`, which is percent-encoded and may
+    /// be empty, with the request's query.
+    pub async fn call_function(&self, namespace: &str, name: &str, subpath: &str, request: Request) -> Response {
+        let Some(target) = self.table.target(namespace, name) else {
+            return HttpError::from(Miss::NoRoute).into_response();
+        };
+        if subpath.contains(|character: char| character.is_control() || character == ' ') {
+            return HttpError::bad_request("the subpath must be percent-encoded").into_response();
+        }
+        let path = format!("/{}", subpath.strip_prefix('/').unwrap_or(subpath));
+        let answer = self.call(Delivery { target: &target, route: Arc::default(), path: &path }, request).await;
+        answer.map_err(HttpError::for_anyone).into_response()
+    }
+}
+
+/// In lower case, and without its port.
+fn host(headers: &HeaderMap) -> Cow<'_, str> {
+    let host = headers.get(HOST).and_then(|host| host.to_str().ok()?.split(':').next()).unwrap_or_default();
+    if host.bytes().any(|byte| byte.is_ascii_uppercase()) { host.to_ascii_lowercase().into() } else { host.into() }
+}
+
+fn version() -> Response {
+    let build = json!({ "GitCommit": concat!("meitner-", env!("CARGO_PKG_VERSION")), "BuildDate": "", "Version": FISSION_VERSION });
+    let time = json!({ "Timezone": "UTC", "CurrentTime": jiff::Timestamp::now() });
+    Json(json!({ "Build": build, "ServerTime": time })).into_response()
 }

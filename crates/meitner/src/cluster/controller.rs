@@ -179,6 +179,7 @@ async fn lead(
     ];
     publish_records(cluster.clone(), &catalog.namespaces, registry);
     registry.start(&catalog.namespaces, Parts::from(parts));
+    tokio::spawn(router.table.clone().report_conflicts());
     tokio::spawn(provisioner.run());
     tokio::spawn(controller.clone().run());
 

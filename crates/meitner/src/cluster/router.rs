@@ -1,3 +1,4 @@
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,13 +6,16 @@ use clap::Args;
 use meitner_cells::Cells;
 use meitner_kubernetes::peers::{self, Answer, PEER_PORT};
 use meitner_kubernetes::{Pods, RouterQuestion};
-use meitner_router::Router;
+use meitner_router::{Port, Router};
 use meitner_store::Catalog;
 
 use super::role::{self, Role};
-use crate::options::Calls;
+use crate::http;
+use crate::options::{Calls, LoginOptions};
 
 const PORT: u16 = 8888;
+/// On loopback, so that only a port-forward reaches it.
+const PRIVATE_PORT: u16 = 8889;
 /// How long a router may be behind the controller in seeing a tenant.
 const WATCH_LAG: Duration = Duration::from_secs(5);
 
@@ -21,6 +25,8 @@ pub struct Options {
     role: role::Options,
     #[command(flatten)]
     calls: Calls,
+    #[command(flatten)]
+    login: LoginOptions,
 }
 
 pub async fn serve(options: Options) -> anyhow::Result<()> {
@@ -30,9 +36,11 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let witness = Witness { catalog: role.catalog.clone(), pods: pods.clone(), router: router.clone() };
     tokio::spawn(async move { peers::answer(listener, &key, move |question| witness.clone().answer(question)).await });
 
-    let serving = router.clone();
+    let public = Port::public(router.clone(), options.login.login()?);
+    let private = public.private();
     role.serve_calls(&router, &pods, |servers| {
-        servers.serve(role.listen(PORT)?, |request| async move { serving.serve(request).await });
+        servers.serve(role.listen(PORT)?, |request| public.serve(request));
+        servers.serve(http::listen((Ipv4Addr::LOCALHOST, PRIVATE_PORT).into())?, |request| private.serve(request));
         Ok(())
     })
     .await

@@ -2,12 +2,14 @@
 
 mod builds;
 mod console;
+mod login;
 
 use std::time::Duration;
 
 pub use builds::Builds;
 use clap::Args;
 pub use console::{ConsoleOptions, Sizes};
+pub use login::LoginOptions;
 use meitner_resources::quantity::{bytes, millicores};
 use meitner_resources::{CellSize, Quota};
 

@@ -12,6 +12,7 @@ pub struct Banner<'a> {
     pub console: SocketAddr,
     pub router: SocketAddr,
     pub admin: SocketAddr,
+    pub private: Option<SocketAddr>,
     pub data_dir: &'a Path,
     pub isolation: &'a Isolation,
     pub languages: &'a Languages,
@@ -24,6 +25,9 @@ impl fmt::Display for Banner<'_> {
         writeln!(out, "  API and /fn      http://{}", self.console)?;
         writeln!(out, "  Public triggers  http://{}", self.router)?;
         writeln!(out, "  Admin            http://{}", self.admin)?;
+        if let Some(private) = self.private {
+            writeln!(out, "  Internal routes  http://{private}")?;
+        }
         writeln!(out, "  Data             {}", self.data_dir.display())?;
         writeln!(out, "  Isolation        {}", self.isolation.layers())?;
         writeln!(out, "  Network          {}", self.isolation.reach())?;

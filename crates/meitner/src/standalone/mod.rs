@@ -18,7 +18,7 @@ use meitner_builder::Builder;
 use meitner_console::{Console, Platform, Standings};
 use meitner_controller::Controller;
 use meitner_resources::Object;
-use meitner_router::Router;
+use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
 use meitner_tenancy::{NoWork, Part, PartName, Parts, Registry};
@@ -35,12 +35,14 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     options.console.sign_in.demo_tokens |= options.demo;
     let quota = options.quotas.quota();
     let controller_settings = options.cells.settings(&quota)?;
+    let login = options.login.login()?;
     let mut signals = Signals::catch()?;
 
     let data = DataDir::open(options.data_dir()?)?;
     let listen = |address, flag| http::listen(address).with_context(|| format!("choose another address with {flag}"));
     let console_port = listen(options.listen, "--listen")?;
     let router_port = listen(options.router_listen, "--router-listen")?;
+    let private_port = options.private_listen.map(|address| listen(address, "--private-listen")).transpose()?;
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
     let archives = options.console.archives(&data.path, &quota, certificates)?;
@@ -95,6 +97,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     ];
     registry.start(&catalog.namespaces, Parts::from(parts));
     tokio::spawn(controller.run());
+    tokio::spawn(router.table.clone().report_conflicts());
     // Or a stored function's first call could find no route.
     registry.settled().await;
 
@@ -128,6 +131,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         console: console_port.local_addr()?,
         router: router_port.local_addr()?,
         admin: admin_port.local_addr()?,
+        private: private_port.as_ref().map(|port| port.local_addr()).transpose()?,
         data_dir: &data.path,
         isolation: sandboxes.isolation(),
         languages: &languages,
@@ -137,7 +141,11 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     readiness.set(true);
     servers.serve(admin_port, admin::handler(registry, &router, readiness, Arc::new(OnceLock::from(console.clone()))));
     servers.serve(console_port, |request| async move { console.serve(request).await });
-    servers.serve(router_port, |request| async move { router.serve(request).await });
+    let public = Port::public(router, login);
+    if let Some((listener, private)) = private_port.map(|listener| (listener, public.private())) {
+        servers.serve(listener, |request| private.serve(request));
+    }
+    servers.serve(router_port, |request| public.serve(request));
     // A closed terminal is no reason to stop serving.
     let _ = std::io::stdout().write_all(banner.to_string().as_bytes());
 

@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use ipnet::Ipv4Net;
 
 use super::data_dir::{self, user_folder};
-use crate::options::{Builds, Calls, Cells, ConsoleOptions, Quotas, Trust, duration};
+use crate::options::{Builds, Calls, Cells, ConsoleOptions, LoginOptions, Quotas, Trust, duration};
 
 #[derive(Args)]
 pub struct Options {
@@ -20,6 +20,9 @@ pub struct Options {
     /// Where public triggers are served
     #[arg(long, env = "MEITNER_ROUTER_LISTEN", default_value = "127.0.0.1:8888", value_parser = address, value_name = "ADDRESS")]
     pub router_listen: SocketAddr,
+    /// Also serve the router here, with /fission-function/…, which calls any tenant's function; loopback only
+    #[arg(long, env = "MEITNER_PRIVATE_LISTEN", value_parser = loopback, value_name = "ADDRESS")]
+    pub private_listen: Option<SocketAddr>,
     /// Where health, metrics and the operator's API are served; keep it private
     #[arg(long, env = "MEITNER_ADMIN_LISTEN", default_value = "127.0.0.1:9090", value_parser = address, value_name = "ADDRESS")]
     pub admin_listen: SocketAddr,
@@ -51,6 +54,8 @@ pub struct Options {
     #[command(flatten)]
     pub calls: Calls,
     #[command(flatten)]
+    pub login: LoginOptions,
+    #[command(flatten)]
     pub cells: Cells,
     #[command(flatten)]
     pub quotas: Quotas,
@@ -59,6 +64,11 @@ pub struct Options {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080".into())
+}
+
+fn loopback(text: &str) -> Result<SocketAddr, String> {
+    let address = Some(address(text)?).filter(|address| address.ip().is_loopback());
+    address.ok_or_else(|| "give a loopback address, such as 127.0.0.1:8889".into())
 }
 
 impl Options {

@@ -18,6 +18,7 @@ mod everywhere {
     mod providers;
     mod resources;
     mod routes;
+    mod routing;
     mod runtimes;
     mod schedules;
     mod secrets;
@@ -29,6 +30,7 @@ mod everywhere {
 
 /// `meitner serve` as a process on a host.
 mod standalone {
+    mod login;
     mod network;
     mod operator;
     mod restarts;
@@ -45,5 +47,6 @@ mod kubernetes {
     mod repair;
     mod restarts;
     mod rights;
+    mod router;
     mod tenancy;
 }

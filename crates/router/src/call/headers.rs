@@ -7,8 +7,33 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use meitner_resources::{Function, Object};
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter};
+use percent_encoding::percent_encode_byte;
 
 use super::{FromTrigger, Peer};
+
+/// The extension of a request that holds the variables of its route, as headers.
+#[derive(Clone, Default)]
+pub struct Params(pub(crate) Vec<(String, Vec<u8>)>);
+
+impl Params {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<'a> FromIterator<(&'a str, &'a [u8])> for Params {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a [u8])>>(variables: I) -> Self {
+        let header = |(name, value): (&str, &[u8])| {
+            let mut safe = Vec::with_capacity(value.len());
+            for &byte in value {
+                // No header may hold one, and a line feed would start another.
+                if byte.is_ascii_control() { safe.extend(percent_encode_byte(byte).bytes()) } else { safe.push(byte) }
+            }
+            (format!("x-fission-params-{name}"), safe)
+        };
+        Self(variables.into_iter().map(header).collect())
+    }
+}
 
 fn is_hop_by_hop(name: &str) -> bool {
     matches!(name, "connection" | "keep-alive" | "te" | "trailer" | "transfer-encoding" | "upgrade")
@@ -60,6 +85,9 @@ pub fn call_head(
         head.header("x-forwarded-for", address.ip().to_canonical().to_string());
     }
     for (name, value) in request.extensions.get().into_iter().flat_map(|FromTrigger(headers)| headers) {
+        head.header(name, value);
+    }
+    for (name, value) in request.extensions.get().into_iter().flat_map(|Params(headers)| headers) {
         head.header(name, value);
     }
     let head = head.finish();

@@ -14,6 +14,7 @@ use axum::response::Response;
 use body::{Download, too_large};
 pub use body::{read_body, read_body_within};
 use bytes::Bytes;
+pub(crate) use headers::Params;
 use http::Method;
 use http::header::CONTENT_LENGTH;
 pub use job::{Job, Log};
@@ -52,13 +53,16 @@ pub struct Delivery<'a> {
     pub path: &'a str,
 }
 
-impl<'a> Delivery<'a> {
-    pub fn to(matched: &'a Matched) -> Self {
-        Self { target: &matched.target, route: matched.route.clone(), path: &matched.path }
-    }
-}
-
 impl Router {
+    /// Calls the function that a lookup found.
+    pub async fn call_route(&self, matched: &Matched, mut request: Request) -> Result<Response, Failure> {
+        if !matched.params.is_empty() {
+            request.extensions_mut().insert(matched.params.clone());
+        }
+        self.call(Delivery { target: &matched.target, route: matched.route.clone(), path: &matched.path }, request)
+            .await
+    }
+
     /// Returns when the head of the response has come. A call is never sent twice.
     pub async fn call(&self, delivery: Delivery<'_>, request: Request) -> Result<Response, Failure> {
         let mut built = None;

@@ -4,12 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::Method;
+use meitner_resources::Object;
+use meitner_tenancy::is_prefix;
+use smallvec::SmallVec;
 
-use super::routes::{Route, first_segment, split_prefix};
-use super::{State, Table, Target};
+use super::path::{Decoded, Path};
+use super::routes::Route;
+use super::{Served, Table, Target};
+use crate::call::Params;
 
-/// First segments that no tenant's route can take on the router's port.
-const RESERVED: [&str; 3] = ["fission-function", "router-healthz", "_version"];
+pub const INTERNAL: &str = "fission-function";
+const BY_NAMESPACE: &str = "ns";
+
+/// Whether a first segment is closed to the routes that share the router's port.
+pub(super) fn is_reserved(segment: &str) -> bool {
+    matches!(segment, INTERNAL | BY_NAMESPACE | "router-healthz" | "_version") || is_prefix(segment)
+}
 
 pub struct Matched {
     pub target: Arc<Target>,
@@ -18,6 +28,7 @@ pub struct Matched {
     pub is_public: bool,
     /// The path that the function sees.
     pub path: String,
+    pub(crate) params: Params,
 }
 
 #[derive(Debug)]
@@ -30,6 +41,8 @@ pub enum Miss {
     },
 }
 
+type Candidates<'a> = SmallVec<[&'a Route; 8]>;
+
 impl Table {
     /// The console tenant that has this prefix.
     pub fn namespace_of(&self, prefix: &str) -> Option<String> {
@@ -39,64 +52,91 @@ impl Table {
     /// Matches within one console tenant. `path` is what follows the prefix, if the request had one.
     pub fn find_within(&self, namespace: &str, had_prefix: bool, method: &Method, path: &str) -> Result<Matched, Miss> {
         let state = self.state.read();
-        let routes = state.tenants.get(namespace).ok_or(Miss::NoRoute)?.routes.along(path);
-        let routes = routes.filter(|route| had_prefix || !route.needs_prefix);
-        // Every route covers the paths below it, so a wrong method must not fall through to a shorter one.
-        let longest = routes.clone().map(|route| route.path.len()).max();
-        state.choose(routes.filter(|route| Some(route.path.len()) == longest), method, path)
+        state.tenants.get(namespace).ok_or(Miss::NoRoute)?.find_longest(had_prefix, method, Decoded::new(path).path())
     }
 
     /// Matches a request to the router's port.
-    pub(crate) fn find_public(&self, method: &Method, host: &str, path: &str) -> Result<Matched, Miss> {
-        if let Some((prefix, path)) = split_prefix(path) {
-            return match self.find_within(&self.namespace_of(prefix).ok_or(Miss::NoRoute)?, true, method, path) {
-                Ok(Matched { is_public: false, .. }) | Err(Miss::Method { is_public: false, .. }) => Err(Miss::NoRoute),
-                found => found,
-            };
-        }
+    pub(crate) fn find_public(&self, method: &Method, host: &str, path: Path<'_>) -> Result<Matched, Miss> {
         let state = self.state.read();
-        match first_segment(path) {
-            Some((first, _)) if RESERVED.contains(&first) => Err(Miss::NoRoute),
-            Some(("ns", rest)) => {
-                let (namespace, path) = first_segment(rest).ok_or(Miss::NoRoute)?;
-                let served = state.tenants.get(namespace).filter(|served| !served.tenant.is_console());
-                state.choose(served.ok_or(Miss::NoRoute)?.routes.along(path), method, path)
+        match path.split_first() {
+            Some((prefix, path)) if is_prefix(prefix) => {
+                let served = state.by_prefix.get(prefix).and_then(|namespace| state.tenants.get(namespace));
+                match served.ok_or(Miss::NoRoute)?.find_longest(true, method, path) {
+                    Ok(Matched { is_public: false, .. }) | Err(Miss::Method { is_public: false, .. }) => {
+                        Err(Miss::NoRoute)
+                    }
+                    found => found,
+                }
             }
+            Some((BY_NAMESPACE, rest)) => {
+                let (namespace, path) = rest.split_first().ok_or(Miss::NoRoute)?;
+                let served = state.tenants.get(namespace).filter(|served| !served.tenant.is_console());
+                let served = served.ok_or(Miss::NoRoute)?;
+                served.choose(served.routes.along(path.bytes).collect(), method, path)
+            }
+            Some((first, _)) if is_reserved(first) => Err(Miss::NoRoute),
             _ => {
-                let routes =
-                    state.shared.along(path).filter(|route| route.host.as_deref().is_none_or(|only| only == host));
                 // Between tenants only age counts, or a more specific route could take over another's URL.
-                let oldest =
-                    routes.clone().min_by_key(|route| (&route.created, &route.namespace)).ok_or(Miss::NoRoute)?;
-                state.choose(routes.filter(|route| route.namespace == oldest.namespace), method, path)
+                let indexes = [host, ""].into_iter().filter_map(|host| state.shared.get(host));
+                let oldest = indexes.fold(None, |oldest, routes| routes.oldest(path.bytes, oldest));
+                let served = oldest.and_then(|route| state.tenants.get(route.trigger.namespace()));
+                let served = served.ok_or(Miss::NoRoute)?;
+                let routes = served.routes.along(path.bytes).filter(|it| it.host.is_empty() || it.host == host);
+                served.choose(routes.collect(), method, path)
             }
         }
     }
+
+    /// Matches what follows `/fission-function`: `/<namespace>/<name>…`, or `/<name>…` in `default`.
+    pub(crate) fn find_internal(&self, path: Path<'_>) -> Option<Matched> {
+        let (state, (first, rest)) = (self.state.read(), path.split_first()?);
+        // A namespace keeps all that is below its name, so that no call meant for it reaches `default`.
+        let (served, (name, path)) = match state.tenants.get(first).filter(|_| rest.bytes != b"/") {
+            Some(served) => (served, rest.split_first()?),
+            None => (state.tenants.get("default")?, (first, rest)),
+        };
+        let (target, path) = (served.targets.get(name)?.clone(), path.for_function());
+        Some(Matched { target, route: Arc::default(), is_public: false, path, params: Params::default() })
+    }
 }
 
-impl State {
-    /// Picks among one tenant's routes that match the path. Methods filter, and do not rank.
-    fn choose<'a>(
-        &self,
-        routes: impl Iterator<Item = &'a Arc<Route>> + Clone,
-        method: &Method,
-        path: &str,
-    ) -> Result<Matched, Miss> {
-        let live =
-            routes.filter_map(|route| Some((route, self.tenants.get(&route.namespace)?.targets.get(&route.function)?)));
-        let allowed = live.clone().filter(|(route, _)| route.methods.contains(method));
-        if let Some((route, target)) = allowed.min_by_key(|&(route, _)| route.rank()) {
-            let path = if route.keeps_path { path } else { route.below(path) };
-            let (target, is_public) = (target.clone(), route.is_public);
-            return Ok(Matched { target, route: route.written.clone(), is_public, path: path.into() });
+impl Served {
+    /// Every route of a console tenant covers the paths below it, so a wrong method must not fall through to a
+    /// shorter one.
+    fn find_longest(&self, had_prefix: bool, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+        let mut routes: Candidates =
+            self.routes.along(path.bytes).filter(|it| had_prefix || !it.needs_prefix).collect();
+        if routes.len() > 1 {
+            let taken = |route: &Route| route.pattern.capture(path.bytes).0;
+            let longest = routes.iter().map(|route| taken(route)).max();
+            routes.retain(|route| Some(taken(route)) == longest);
         }
-        let methods: BTreeSet<_> = live.clone().flat_map(|(route, _)| &route.methods).map(Method::as_str).collect();
+        self.choose(routes, method, path)
+    }
+
+    /// Picks among the tenant's routes that match the path. Methods filter, and do not rank.
+    fn choose(&self, mut routes: Candidates<'_>, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+        routes.retain(|route| route.functions.iter().all(|(name, _)| self.targets.contains_key(name)));
+        let allowed = routes.iter().filter(|route| route.methods.contains(method));
+        let chosen = if self.tenant.is_console() {
+            allowed.min_by_key(|&route| route.age())
+        } else {
+            allowed.min_by_key(|&route| route.rank())
+        };
+        if let Some(route) = chosen {
+            let target = route.draw().and_then(|name| self.targets.get(name)).ok_or(Miss::NoRoute)?.clone();
+            let (taken, variables) = route.pattern.capture(path.bytes);
+            let params = variables.into_iter().filter_map(|(name, at)| Some((name, path.bytes.get(at)?))).collect();
+            let has_slash = path.bytes.get(..taken).is_some_and(|taken| taken.ends_with(b"/"));
+            let path = if route.keeps_path { path } else { path.after(taken - usize::from(has_slash)) };
+            let (is_public, path) = (route.is_public, path.for_function());
+            return Ok(Matched { target, route: route.written.clone(), is_public, path, params });
+        }
+        let methods: BTreeSet<_> = routes.iter().flat_map(|route| &route.methods).map(Method::as_str).collect();
         if methods.is_empty() {
             return Err(Miss::NoRoute);
         }
-        Err(Miss::Method {
-            allow: Vec::from_iter(methods).join(", "),
-            is_public: live.clone().all(|(route, _)| route.is_public),
-        })
+        let is_public = routes.iter().all(|route| route.is_public);
+        Err(Miss::Method { allow: Vec::from_iter(methods).join(", "), is_public })
     }
 }

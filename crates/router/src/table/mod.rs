@@ -1,19 +1,25 @@
 //! The functions and routes of the tenants that this router serves. A change touches only what it concerns.
 
+mod conflicts;
 mod lookup;
+mod path;
 mod routes;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub(crate) use lookup::INTERNAL;
 pub use lookup::{Matched, Miss};
-use meitner_resources::{Function, FunctionSpec, Object};
+use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Object};
 use meitner_store::Catalog;
 use meitner_tenancy::{Part, PartError, Tenant, route_prefix};
 use parking_lot::RwLock;
+pub(crate) use path::Decoded;
 use routes::{Route, Routes};
 pub use routes::{relative_route, split_prefix};
 pub use target::Target;
@@ -24,7 +30,7 @@ pub struct Table {
     idle_timeout: Duration,
     /// Writers read the catalog under this lock, so the last to write has seen the latest.
     state: RwLock<State>,
-    /// A tenant or a target has changed.
+    /// A tenant, a target or a route has changed.
     changes: watch::Sender<()>,
 }
 
@@ -33,8 +39,8 @@ struct State {
     tenants: HashMap<String, Served>,
     /// The namespaces of console tenants.
     by_prefix: HashMap<String, String>,
-    /// The routes of all other tenants, which share the router's port.
-    shared: Routes,
+    /// The routes of all other tenants, which share the router's port, by host.
+    shared: HashMap<String, Routes>,
 }
 
 struct Served {
@@ -127,26 +133,41 @@ impl Table {
     }
 
     fn update_route(&self, state: &mut State, namespace: &str, trigger: &str) {
-        let Some(served) = state.tenants.get_mut(namespace) else { return };
-        if let Some(old) = served.by_trigger.remove(trigger) {
-            served.routes.remove(&old);
-            state.shared.remove(&old);
-        }
-        if let Some(object) = self.catalog.http_triggers.get(namespace, trigger) {
-            let route = Arc::new(Route::new(&served.tenant, &object));
-            if !served.tenant.is_console() {
-                state.shared.insert(route.clone());
-            }
-            served.routes.insert(route.clone());
-            served.by_trigger.insert(trigger.into(), route);
+        state.set_route(namespace, trigger, self.catalog.http_triggers.get(namespace, trigger));
+        self.changes.send_replace(());
+    }
+}
+
+fn unshare(shared: &mut HashMap<String, Routes>, route: &Arc<Route>) {
+    if let Some(routes) = shared.get_mut(&route.host) {
+        routes.remove(route);
+        if routes.is_empty() {
+            shared.remove(&route.host);
         }
     }
 }
 
 impl State {
+    fn set_route(&mut self, namespace: &str, trigger: &str, object: Option<Arc<HTTPTrigger>>) {
+        let Some(served) = self.tenants.get_mut(namespace) else { return };
+        if let Some(old) = served.by_trigger.remove(trigger) {
+            served.routes.remove(&old);
+            served.routes.ration(&old);
+            unshare(&mut self.shared, &old);
+        }
+        if let Some(route) = object.and_then(|object| Route::new(&served.tenant, object)).map(Arc::new) {
+            if !served.tenant.is_console() {
+                self.shared.entry(route.host.clone()).or_default().insert(&route);
+            }
+            served.routes.insert(&route);
+            served.routes.ration(&route);
+            served.by_trigger.insert(trigger.into(), route);
+        }
+    }
+
     fn remove(&mut self, namespace: &str) -> Option<Served> {
         let served = self.tenants.remove(namespace)?;
-        served.by_trigger.values().for_each(|route| self.shared.remove(route));
+        served.by_trigger.values().for_each(|route| unshare(&mut self.shared, route));
         if let Some(prefix) = route_prefix(namespace)
             && self.by_prefix.get(prefix).is_some_and(|holder| holder == namespace)
         {

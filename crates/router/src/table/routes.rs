@@ -1,43 +1,41 @@
-//! Routes by path. A lookup costs one probe for each segment of the request's path, however many routes there are.
+//! Routes by the literal start of their path. A lookup costs two probes for each segment of the request's path, and a
+//! try of each template that it finds there.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::Method;
-use meitner_resources::{HTTPTrigger, Object, Time};
+use meitner_resources::pattern::{MAX_PATH_BYTES, Pattern};
+use meitner_resources::{HTTPTrigger, Object};
 use meitner_tenancy::{Tenant, is_prefix, route_prefix};
 
-/// A longer route never matches. It bounds the cost of a lookup.
-const MAX_PATH_BYTES: usize = 1024;
+/// What one tenant's templates with the same start may [cost](Pattern::cost) together.
+const TEMPLATE_BUDGET: usize = 8192;
 
 #[derive(Debug)]
 pub struct Route {
-    pub namespace: String,
-    pub trigger: String,
-    pub function: String,
+    pub trigger: Arc<HTTPTrigger>,
+    /// Each function, and its weight above 0.
+    pub functions: Vec<(String, u64)>,
     /// As the trigger has it.
     pub written: Arc<str>,
-    /// As it is matched: for a console tenant, without the prefix.
-    pub path: String,
+    /// For a console tenant, without the prefix.
+    pub pattern: Pattern,
     /// A console tenant's route that answers only under the prefix.
     pub needs_prefix: bool,
-    covers_subpaths: bool,
     pub keeps_path: bool,
     pub is_public: bool,
-    pub host: Option<String>,
+    /// Empty for any.
+    pub host: String,
     pub methods: Vec<Method>,
-    pub created: Option<Time>,
+    is_over_budget: AtomicBool,
 }
 
 /// Splits `/<prefix>/rest` into the prefix and `/rest`, if the first segment could be a tenant's prefix.
 pub fn split_prefix(path: &str) -> Option<(&str, &str)> {
-    first_segment(path).filter(|(segment, _)| is_prefix(segment))
-}
-
-/// Splits `/first/rest` into `first` and `/rest`.
-pub fn first_segment(path: &str) -> Option<(&str, &str)> {
     let path = path.strip_prefix('/')?;
-    Some(path.find('/').map_or((path, "/"), |end| path.split_at(end)))
+    Some(path.find('/').map_or((path, "/"), |end| path.split_at(end))).filter(|(segment, _)| is_prefix(segment))
 }
 
 /// A console tenant's route without its own prefix. Two routes are the same if this is.
@@ -46,62 +44,115 @@ pub fn relative_route<'a>(namespace: &str, route: &'a str) -> &'a str {
 }
 
 impl Route {
-    pub fn new(tenant: &Tenant, trigger: &HTTPTrigger) -> Self {
+    /// `None` if its path is no valid pattern.
+    pub fn new(tenant: &Tenant, trigger: Arc<HTTPTrigger>) -> Option<Self> {
         let (spec, is_console) = (&trigger.spec, tenant.is_console());
         let path = if is_console { relative_route(&tenant.name, spec.path()) } else { spec.path() };
-        Self {
-            namespace: tenant.name.clone(),
-            trigger: trigger.name().into(),
-            function: spec.functionref.name.clone(),
+        let pattern = Pattern::new(path, is_console || spec.is_prefix()).ok()?;
+        Some(Self {
+            functions: spec.functionref.weights().map(|(name, weight)| (name.into(), weight.into())).collect(),
             written: spec.path().into(),
-            path: path.into(),
             needs_prefix: path != spec.path(),
-            covers_subpaths: is_console || spec.is_prefix(),
-            keeps_path: spec.is_prefix() && spec.keep_prefix == Some(true),
+            // Fission strips a prefix by its text, and so never one with variables.
+            keeps_path: spec.is_prefix() && (spec.keep_prefix == Some(true) || pattern.is_template()),
             is_public: !is_console || trigger.is_public(),
-            host: spec.host().filter(|_| !is_console).map(Into::into),
+            host: spec.host().filter(|_| !is_console).unwrap_or_default().into(),
             methods: spec.all_methods().filter_map(|method| method.parse().ok()).collect(),
-            created: trigger.metadata.creation_timestamp.clone(),
-        }
+            is_over_budget: AtomicBool::new(false),
+            pattern,
+            trigger,
+        })
     }
 
-    /// Of the routes that match a request, the least wins.
+    /// The oldest is the least, and no two are equal.
+    pub fn age(&self) -> impl Ord {
+        (&self.trigger.metadata.creation_timestamp, self.trigger.namespace(), self.trigger.name())
+    }
+
+    /// Of a tenant's routes that match a request, the least wins.
     pub fn rank(&self) -> impl Ord {
-        let longest_first = std::cmp::Reverse(self.path.len());
-        (self.host.is_none(), self.covers_subpaths, longest_first, &self.created, &self.trigger)
+        let prefix = self.pattern.covers_subpaths().then_some(std::cmp::Reverse(self.written.len()));
+        (self.host.is_empty(), prefix, self.age())
     }
 
-    /// What is left of a path that this route matches.
-    pub fn below<'a>(&self, path: &'a str) -> &'a str {
-        path.get(self.path.trim_end_matches('/').len()..).filter(|rest| !rest.is_empty()).unwrap_or("/")
+    pub fn is_over_budget(&self) -> bool {
+        self.is_over_budget.load(Ordering::Relaxed)
+    }
+
+    fn matches(&self, path: &[u8]) -> bool {
+        !self.is_over_budget() && self.pattern.matches(path)
+    }
+
+    /// One of its functions, drawn by weight.
+    pub fn draw(&self) -> Option<&str> {
+        let total: u64 = self.functions.iter().map(|(_, weight)| weight).sum();
+        let mut lot = if self.functions.len() > 1 { fastrand::u64(..total) } else { 0 };
+        let drawn = self.functions.iter().find(|(_, weight)| lot.checked_sub(*weight).map(|left| lot = left).is_none());
+        drawn.map(|(name, _)| name.as_str())
     }
 }
 
+/// Each list has the oldest first.
+type Index = HashMap<Box<[u8]>, Vec<Arc<Route>>>;
+
 #[derive(Default)]
-pub struct Routes(HashMap<String, Vec<Arc<Route>>>);
+pub struct Routes {
+    exact: Index,
+    /// Prefixes and templates.
+    open: Index,
+}
 
 impl Routes {
-    pub fn insert(&mut self, route: Arc<Route>) {
-        self.0.entry(route.path.clone()).or_default().push(route);
+    fn index_of(&mut self, route: &Route) -> &mut Index {
+        if route.pattern.is_template() || route.pattern.covers_subpaths() { &mut self.open } else { &mut self.exact }
+    }
+
+    pub fn insert(&mut self, route: &Arc<Route>) {
+        let routes = self.index_of(route).entry(route.pattern.start().as_bytes().into()).or_default();
+        routes.insert(routes.partition_point(|other| other.age() < route.age()), route.clone());
     }
 
     pub fn remove(&mut self, route: &Arc<Route>) {
-        if let Some(routes) = self.0.get_mut(&route.path) {
+        let (index, start) = (self.index_of(route), route.pattern.start().as_bytes());
+        if let Some(routes) = index.get_mut(start) {
             routes.retain(|other| !Arc::ptr_eq(other, route));
             if routes.is_empty() {
-                self.0.remove(&route.path);
+                index.remove(start);
             }
         }
     }
 
-    /// The routes that match a path, whatever their host and methods.
-    pub fn along<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Arc<Route>> + Clone {
-        let slashes = path.bytes().take(MAX_PATH_BYTES).enumerate().filter(|&(_, byte)| byte == b'/');
+    pub fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.open.is_empty()
+    }
+
+    /// Shares one tenant's budget among its templates that start as this route does, the oldest first.
+    pub fn ration(&self, beside: &Route) {
+        let mut cost = 0;
+        for route in self.open.get(beside.pattern.start().as_bytes()).into_iter().flatten() {
+            cost += route.pattern.cost();
+            route.is_over_budget.store(route.pattern.is_template() && cost > TEMPLATE_BUDGET, Ordering::Relaxed);
+        }
+    }
+
+    fn lists<'a>(&'a self, path: &[u8]) -> impl Iterator<Item = &'a Vec<Arc<Route>>> {
+        let slashes = path.iter().take(MAX_PATH_BYTES).enumerate().filter(|&(_, &byte)| byte == b'/');
         let above = slashes.flat_map(|(at, _)| [at, at + 1]).filter(|&end| end > 0 && end < path.len());
-        let whole = (path.len() <= MAX_PATH_BYTES).then_some(path.len());
-        above.chain(whole).flat_map(move |end| {
-            let routes = path.get(..end).and_then(|path| self.0.get(path)).into_iter().flatten();
-            routes.filter(move |route| route.covers_subpaths || end == path.len())
+        let whole = (path.len() <= MAX_PATH_BYTES).then_some(path);
+        let starts = above.filter_map(|end| path.get(..end)).chain(whole);
+        whole.and_then(|path| self.exact.get(path)).into_iter().chain(starts.filter_map(|start| self.open.get(start)))
+    }
+
+    /// The routes that match a path, whatever their host and methods.
+    pub fn along<'a>(&'a self, path: &[u8]) -> impl Iterator<Item = &'a Route> {
+        self.lists(path).flatten().map(Arc::as_ref).filter(|route| route.matches(path))
+    }
+
+    /// The oldest of those and `rival`. No younger route is tried, so none can slow an older one down.
+    pub fn oldest<'a>(&'a self, path: &[u8], rival: Option<&'a Route>) -> Option<&'a Route> {
+        self.lists(path).fold(rival, |oldest, routes| {
+            let mut older = routes.iter().take_while(|route| oldest.is_none_or(|oldest| route.age() < oldest.age()));
+            older.find(|route| route.matches(path)).map(Arc::as_ref).or(oldest)
         })
     }
 }

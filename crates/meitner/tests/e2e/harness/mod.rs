@@ -1,6 +1,7 @@
 pub mod archive;
 mod client;
 pub mod cluster;
+pub mod login;
 pub mod mock;
 pub mod providers;
 pub mod s3;

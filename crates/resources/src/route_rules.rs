@@ -1,0 +1,60 @@
+//! What must hold of an HTTPTrigger.
+
+use crate::pattern::{self, MAX_PATH_BYTES, Pattern};
+use crate::rules::{self, Invalid, require};
+use crate::{FunctionReference, HTTPTriggerSpec, IngressConfig, given};
+
+const MAX_WEIGHTS: usize = 1000;
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
+impl HTTPTriggerSpec {
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        functions(&self.functionref)?;
+        let field = if self.is_prefix() { "prefix" } else { "relativeurl" };
+        // As a prefix it is largest, and in a console tenant every route is one.
+        Pattern::new(self.path(), true).map_err(|error| Invalid::new(field, error))?;
+        self.host().map(|host| rules::subdomain("host", host)).transpose()?;
+        self.all_methods().try_for_each(rules::method)?;
+        self.ingressconfig.iter().try_for_each(ingress)
+    }
+}
+
+fn functions(reference: &FunctionReference) -> Result<(), Invalid> {
+    if reference.kind == "name" {
+        return rules::label("functionref.name", &reference.name);
+    }
+    require(reference.kind == "function-weights", "functionref.type", "must be name or function-weights")?;
+    let (field, weights) = ("functionref.functionweights", reference.functionweights.iter().flatten());
+    require(weights.clone().count() <= MAX_WEIGHTS, field, format!("must name at most {MAX_WEIGHTS} functions"))?;
+    for (name, &weight) in weights {
+        rules::label(field, name)?;
+        require(u32::try_from(weight).is_ok(), field, format!("must each be from 0 to {}", u32::MAX))?;
+    }
+    require(reference.weights().next().is_some(), field, "must have a weight above 0")
+}
+
+fn ingress(config: &IngressConfig) -> Result<(), Invalid> {
+    if let Some(host) = given(&config.host).filter(|&host| host != "*") {
+        rules::subdomain("ingressconfig.host", host.strip_prefix("*.").unwrap_or(host))?;
+    }
+    if let Some(path) = given(&config.path) {
+        let is_path = path.starts_with('/') && path.len() <= MAX_PATH_BYTES && !path.contains(char::is_control);
+        // The stock CLI copies the trigger's template here, and Go takes its braces as text.
+        let is_regex = is_path && pattern::groups_in(&path.replace(['{', '}'], "%")).is_some();
+        let rule = format!("must be a regular expression that starts with '/', of at most {MAX_PATH_BYTES} bytes");
+        require(is_regex, "ingressconfig.path", rule)?;
+    }
+    given(&config.tls).map(|secret| rules::subdomain("ingressconfig.tls", secret)).transpose()?;
+    let (field, annotations) = ("ingressconfig.annotations", config.annotations.iter().flatten());
+    for (key, _) in annotations.clone() {
+        require(is_qualified_name(key), field, format!("key {key:.64?} must be a name such as example.com/name"))?;
+    }
+    let size: usize = annotations.map(|(key, value)| key.len() + value.len()).sum();
+    require(size <= MAX_ANNOTATION_BYTES, field, format!("must be at most {} KiB", MAX_ANNOTATION_BYTES / 1024))
+}
+
+fn is_qualified_name(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    let (domain, name) = key.split_once('/').map_or((None, key.as_str()), |(domain, name)| (Some(domain), name));
+    domain.is_none_or(|domain| rules::subdomain("", domain).is_ok()) && rules::is_label(&name.replace(['_', '.'], "-"))
+}

@@ -1,0 +1,105 @@
+//! Tells a tenant when one of its routes does not get all that it asks for.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use meitner_resources::Object;
+use meitner_store::Notice;
+
+use super::Table;
+use super::lookup::is_reserved;
+use super::routes::Route;
+
+/// Between two looks at the table, so that a burst of changes costs one.
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// What a route asks for. It outlasts a change of functions or weights.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Claim {
+    uid: String,
+    host: String,
+    path: Arc<str>,
+    is_prefix: bool,
+}
+
+impl Claim {
+    fn of(route: &Route) -> Self {
+        let (uid, is_prefix) = (route.trigger.uid().into(), route.pattern.covers_subpaths());
+        Self { uid, host: route.host.clone(), path: route.written.clone(), is_prefix }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Conflicts {
+    compared: HashSet<Claim>,
+    told: HashSet<Claim>,
+}
+
+impl Table {
+    /// Files one warning for each such route. Only the leading controller runs this.
+    pub async fn report_conflicts(self: Arc<Self>) {
+        let (mut changes, mut conflicts) = (self.changes.subscribe(), Conflicts::default());
+        loop {
+            let table = self.clone();
+            let look = tokio::task::spawn_blocking(move || (conflicts.find_new(&table), conflicts));
+            let Ok((notices, kept)) = look.await else { return };
+            conflicts = kept;
+            notices.into_iter().for_each(|notice| self.catalog.store.report(notice));
+            let _ = changes.changed().await;
+            tokio::time::sleep(PAUSE).await;
+            changes.mark_unchanged();
+        }
+    }
+}
+
+impl Conflicts {
+    pub fn find_new(&mut self, table: &Table) -> Vec<Notice> {
+        let (mut routes, mut notices) = (Vec::new(), Vec::new());
+        for served in table.state.read().tenants.values() {
+            routes.extend(served.by_trigger.values().map(|route| (route.clone(), !served.tenant.is_console())));
+        }
+        routes.sort_by(|(one, _), (other, _)| one.age().cmp(&other.age()));
+
+        // Two routes that have been compared before need not be again.
+        let (mut older, mut older_and_new, mut claims) = (Vec::new(), Vec::new(), HashSet::new());
+        for (route, is_shared) in &routes {
+            let claim = Claim::of(route);
+            let is_new = !self.compared.contains(&claim);
+            let rivals = is_shared.then_some(if is_new { older.as_slice() } else { &older_and_new });
+            if !self.told.contains(&claim)
+                && let Some((reason, message)) = trouble(route, rivals)
+            {
+                notices.push(Notice::warning(route.trigger.as_ref(), reason, message));
+                self.told.insert(claim.clone());
+            }
+            if *is_shared && !route.is_over_budget() {
+                older.push(route.as_ref());
+                older_and_new.extend(is_new.then_some(route.as_ref()));
+            }
+            claims.insert(claim);
+        }
+        self.told.retain(|claim| claims.contains(claim));
+        self.compared = claims;
+        notices
+    }
+}
+
+/// No message says whose the other route is. `older` is `None` for a route that does not share the router's port.
+fn trouble(route: &Route, older: Option<&[&Route]>) -> Option<(&'static str, &'static str)> {
+    if route.is_over_budget() {
+        return Some(("RouteTooCostly", "it is not served: too many of this namespace's templates start as it does"));
+    }
+    let is_rival = |other: &&Route| {
+        (route.host.is_empty() || other.host.is_empty() || route.host == other.host)
+            && route.trigger.namespace() != other.trigger.namespace()
+            && route.pattern.overlaps(&other.pattern)
+    };
+    let older = older?;
+    if route.pattern.start().split('/').nth(1).is_some_and(is_reserved) {
+        return Some(("RouteReserved", "its path is the platform's, so it answers only under /ns/<namespace>"));
+    }
+    let message = "an older route of another namespace gets the requests that match both; \
+        this one gets all of its own under /ns/<namespace>";
+    older.iter().any(is_rival).then_some(("RouteConflict", message))
+}

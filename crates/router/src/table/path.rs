@@ -1,0 +1,70 @@
+//! A request's path. Routes match it decoded, and the function gets its part as it was sent.
+
+use std::borrow::Cow;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub struct Decoded<'a> {
+    sent: &'a str,
+    bytes: Cow<'a, [u8]>,
+}
+
+/// A path, or the end of one.
+#[derive(Clone, Copy)]
+pub struct Path<'a> {
+    sent: &'a str,
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Decoded<'a> {
+    pub fn new(sent: &'a str) -> Self {
+        Self { sent, bytes: percent_decode_str(sent).into() }
+    }
+
+    pub fn path(&self) -> Path<'_> {
+        Path { sent: self.sent, bytes: &self.bytes }
+    }
+}
+
+impl<'a> Path<'a> {
+    /// What follows the first `length` decoded bytes, or else `/`.
+    pub fn after(self, length: usize) -> Self {
+        let Some(bytes @ [_, ..]) = self.bytes.get(length..) else { return Self { sent: "/", bytes: b"/" } };
+        let start = (0..length).fold(0, |at, _| match self.sent.as_bytes().get(at..) {
+            Some([b'%', high, low, ..]) if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => at + 3,
+            _ => at + 1,
+        });
+        Self { sent: self.sent.get(start..).unwrap_or("/"), bytes }
+    }
+
+    /// Splits `/first/rest` into `first` and `/rest`.
+    pub fn split_first(self) -> Option<(&'a str, Self)> {
+        let first = self.bytes.strip_prefix(b"/")?.split(|&byte| byte == b'/').next()?;
+        Some((str::from_utf8(first).ok()?, self.after(1 + first.len())))
+    }
+
+    pub fn for_function(self) -> String {
+        // It was split at a slash that was sent as `%2F`.
+        let escaped = self.sent.get(3..).filter(|_| self.sent.starts_with('%'));
+        escaped.map_or_else(|| self.sent.into(), |rest| format!("/{rest}"))
+    }
+
+    /// The path without empty, `.` and `..` segments, if it has any.
+    pub fn cleaned(self) -> Option<String> {
+        let inner = self.bytes.strip_prefix(b"/").filter(|inner| !inner.is_empty())?;
+        let (inner, end) = inner.strip_suffix(b"/").map_or((inner, ""), |inner| (inner, "/"));
+        let segments = inner.split(|&byte| byte == b'/');
+        segments.clone().find(|segment| matches!(*segment, b"" | b"." | b".."))?;
+        let mut kept = Vec::new();
+        for segment in segments {
+            match segment {
+                b"" | b"." => {}
+                b".." => drop(kept.pop()),
+                name => kept.push(percent_encode(name, ESCAPED).to_string()),
+            }
+        }
+        Some(if kept.is_empty() { "/".into() } else { format!("/{}{end}", kept.join("/")) })
+    }
+}

@@ -1,0 +1,176 @@
+use http::Method;
+use meitner_resources::{HTTPTrigger, Namespace, Time, named};
+use meitner_store::sqlite::Sqlite;
+use meitner_store::{Store, Write};
+use meitner_tenancy::Source;
+use serde_json::{Value, json};
+
+use super::conflicts::Conflicts;
+use super::*;
+
+/// Tenants that share the router's port, each with the functions `a`, `b` and `shop`.
+struct Fixture {
+    table: Arc<Table>,
+    routes: i64,
+    _folder: tempfile::TempDir,
+}
+
+impl Fixture {
+    async fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let catalog = Catalog::follow(Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap()));
+        let table = Table::follow(&catalog, Duration::ZERO);
+        for name in ["default", "shop", "rival"] {
+            let namespace = Namespace { metadata: named("", name), ..Namespace::default() };
+            let namespace = catalog.store.create(&namespace).await.unwrap();
+            let functions = ["a", "b", "shop"].map(|it| Write::create(&Function::new(name, it, Default::default())));
+            catalog.commit(functions.map(Result::unwrap).into()).await.unwrap();
+            table.activate(&Arc::new(Tenant::of(&namespace, Source::Env))).await.unwrap();
+        }
+        Self { table, routes: 0, _folder: folder }
+    }
+
+    /// Each is younger than the last. The store would give them all the same second.
+    fn route(&mut self, namespace: &str, function: &str, mut spec: Value) {
+        self.routes += 1;
+        for (field, default) in
+            [("methods", json!(["GET"])), ("functionref", json!({ "type": "name", "name": function }))]
+        {
+            spec.as_object_mut().unwrap().entry(field).or_insert(default);
+        }
+        let name = format!("r{}", self.routes);
+        let mut trigger = HTTPTrigger::new(namespace, &name, serde_json::from_value(spec).unwrap());
+        trigger.metadata.creation_timestamp = Some(Time(jiff::Timestamp::from_second(self.routes).unwrap()));
+        trigger.metadata.uid = Some(name.clone());
+        self.table.state.write().set_route(namespace, &name, Some(Arc::new(trigger)));
+    }
+
+    /// Takes a method and a URL with no scheme.
+    fn find(&self, request: &str) -> String {
+        let (method, url) = request.split_once(' ').unwrap();
+        let (host, path) = url.split_at(url.find('/').unwrap());
+        match self.table.find_public(&Method::try_from(method).unwrap(), host, Decoded::new(path).path()) {
+            Ok(matched) => describe(matched),
+            Err(Miss::NoRoute) => "404".into(),
+            Err(Miss::Method { allow, .. }) => format!("405 {allow}"),
+        }
+    }
+
+    #[track_caller]
+    fn check(&self, cases: &[(&str, &str)]) {
+        cases.iter().for_each(|(request, expected)| assert_eq!(self.find(request), *expected, "{request}"));
+    }
+}
+
+fn describe(Matched { target, path, params, .. }: Matched) -> String {
+    let params = params.0.iter().map(|(name, value)| format!(" {name}={}", String::from_utf8_lossy(value)));
+    let params = String::from_iter(params).replace("x-fission-params-", "");
+    format!("{}/{} {path}{params}", target.function.namespace(), target.function.name())
+}
+
+#[tokio::test]
+async fn a_tenants_routes_rank_by_host_exactness_length_and_age() {
+    let mut fixture = Fixture::new().await;
+    fixture.route("shop", "a", json!({ "prefix": "/api" }));
+    fixture.route("shop", "b", json!({ "prefix": "/api/v2/", "keepPrefix": true }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/api/v2/users/{Id}" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/api/v2/users/me", "methods": ["GET", "PUT"] }));
+    fixture.route("shop", "shop", json!({ "prefix": "/", "host": "example.com" }));
+    fixture.route("shop", "a", json!({ "prefix": "/t/{team}" }));
+    fixture.route("shop", "gone", json!({ "relativeurl": "/api/gone" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/api/{broken" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/café" }));
+    fixture.check(&[
+        ("GET /api", "shop/a /"),
+        ("GET /apix", "404"),
+        ("GET /%61pi/a%20b/%FF", "shop/a /a%20b/%FF"),
+        ("GET /api%2Fx", "shop/a /x"),
+        ("GET /api/v2/x", "shop/b /api/v2/x"),
+        ("GET /api/v2/users/me", "shop/a / id=me"),
+        ("PUT /api/v2/users/me", "shop/b /"),
+        ("POST /api/v2/users/me", "405 GET, PUT"),
+        ("GET /api/v2/users/a%20%0Ab", "shop/a / id=a %0Ab"),
+        ("GET example.com/api/v2/users/me", "shop/shop /api/v2/users/me"),
+        ("GET example.org/api", "shop/a /"),
+        ("GET /t/red/x", "shop/a /t/red/x team=red"),
+        ("GET /api/gone", "shop/a /gone"),
+        ("GET /caf%C3%A9", "shop/b /"),
+        ("GET /caf%C3%A9/", "404"),
+    ]);
+}
+
+#[tokio::test]
+async fn no_tenant_takes_an_older_or_reserved_url_and_each_loser_is_told_once() {
+    let mut fixture = Fixture::new().await;
+    fixture.route("shop", "a", json!({ "prefix": "/api" }));
+    fixture.route("rival", "a", json!({ "relativeurl": "/api/x", "host": "example.com", "methods": ["PUT"] }));
+    fixture.route("rival", "a", json!({ "relativeurl": "/_version" }));
+    fixture.route("rival", "a", json!({ "relativeurl": "/apiary" }));
+    fixture.route("rival", "b", json!({ "relativeurl": "/{all:.*}" }));
+    fixture.check(&[
+        ("GET example.com/api/x", "shop/a /x"),
+        ("PUT example.com/api/x", "405 GET"),
+        ("PUT /ns/rival/api/x", "rival/a /"),
+        ("GET /other", "rival/b / all=other"),
+        ("GET /%5Fversion", "404"),
+        ("GET /fission-function/shop/a", "404"),
+        ("GET /0123456789ab/x", "404"),
+    ]);
+    let mut conflicts = Conflicts::default();
+    let mut told = |fixture: &Fixture| {
+        Vec::from_iter(conflicts.find_new(&fixture.table).iter().map(|it| format!("{} {}", it.about.name, it.reason)))
+    };
+    assert_eq!(told(&fixture), ["r2 RouteConflict", "r3 RouteReserved", "r5 RouteConflict"]);
+    fixture.route("shop", "a", json!({ "relativeurl": "/late" }));
+    assert_eq!(told(&fixture), ["r6 RouteConflict"]);
+
+    (0..5).for_each(|at| fixture.route("default", "a", json!({ "relativeurl": format!("/big/{at}{{x:a{{1,900}}}}") })));
+    fixture.check(&[("GET /ns/default/big/3a", "default/a / x=a"), ("GET /ns/default/big/4a", "404")]);
+    assert_eq!(told(&fixture).last().unwrap(), "r11 RouteTooCostly");
+    fixture.table.state.write().set_route("default", "r7", None);
+    fixture.check(&[("GET /ns/default/big/4a", "default/a / x=a"), ("GET /ns/default/big/0a", "404")]);
+}
+
+#[tokio::test]
+async fn weights_share_calls_out_and_zero_gets_none() {
+    let mut fixture = Fixture::new().await;
+    let weighted = |path, weights| json!({ "relativeurl": path, "functionref": { "type": "function-weights", "name": "", "functionweights": weights } });
+    fixture.route("shop", "", weighted("/x", json!({ "a": 1, "b": 3, "gone": 0, "shop": 0 })));
+    fixture.route("shop", "", weighted("/missing", json!({ "a": 1, "gone": 1 })));
+    fixture.route("shop", "", weighted("/none", json!({ "a": 0 })));
+    fastrand::seed(1);
+    let drawn = Vec::from_iter((0..4000).map(|_| fixture.find("GET /x")));
+    let [a, b] = ["shop/a /", "shop/b /"].map(|function| drawn.iter().filter(|it| *it == function).count());
+    assert!(a + b == 4000 && (850..1150).contains(&a), "{a} and {b}");
+    fixture.check(&[("GET /missing", "404"), ("GET /none", "404")]);
+}
+
+#[tokio::test]
+async fn an_internal_route_names_one_function_whatever_else_has_that_name() {
+    let fixture = Fixture::new().await;
+    for (path, expected) in [
+        ("/a", Some("default/a /")),
+        ("/a/x/y", Some("default/a /x/y")),
+        ("/shop", Some("default/shop /")),
+        ("/shop/a/x", Some("shop/a /x")),
+        ("/shop/x", None),
+        ("/default/shop/a", Some("default/shop /a")),
+        ("/", None),
+    ] {
+        assert_eq!(fixture.table.find_internal(Decoded::new(path).path()).map(describe).as_deref(), expected, "{path}");
+    }
+}
+
+#[test]
+fn an_unclean_path_has_a_clean_form_on_the_same_host() {
+    for (path, expected) in [
+        ("/", None),
+        ("/a/b/", None),
+        ("//", Some("/")),
+        ("/a//b/./c/../d/", Some("/a/b/d/")),
+        ("/a/%2E%2e/../b%20c", Some("/b%20c")),
+        (r"/./\example.com", Some("/%5Cexample.com")),
+    ] {
+        assert_eq!(Decoded::new(path).path().cleaned().as_deref(), expected, "{path}");
+    }
+}
