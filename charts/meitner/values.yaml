@@ -79,16 +79,16 @@ controller:
     requests: {cpu: 50m, memory: 64Mi}
 
 console:
-  # Who vouches for JWTs. The first is the default. For example:
+  # Who vouches for JWTs. One goes to the provider of its iss, or else to the first, so all others need an issuer:
   #   - {name: prod, issuer: "https://id.example.com", audience: meitner}
-  #   - {name: test, verify: "https://example.com/whoami", realm: prod}
+  #   - {name: test, issuer: "https://example.com", verify: "https://example.com/whoami", realm: prod}
   providers: []
   # Take any text of 6 characters or more as a token; whoever knows the text is that tenant.
   demoTokens: false
   maxDemoTenants: 1000
   # Let a demo token take over a namespace that an earlier console made.
   demoTokensAdopt: false
-  # RollingUpdate needs a volume that two pods can mount at once.
+  # Keep Recreate. RollingUpdate runs two consoles for a while, and they must not share the volume's ledger.db.
   strategy:
     type: Recreate
   resources:
@@ -128,6 +128,8 @@ archives:
   maxUnpacked: 250Mi
   # How long an archive may be without a package, and the time between prunings.
   pruneGrace: 1m
+  # How long an upload waits for its turn. One that sends nothing for half as long is dropped.
+  uploadWait: 1m
 
 builds:
   timeout: 10m

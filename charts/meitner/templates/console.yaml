@@ -27,6 +27,7 @@
   "MEITNER_DEMO_TOKENS" .Values.console.demoTokens
   "MEITNER_AUTH_PROVIDERS" (join ";" $providers)
   "MEITNER_PRUNE_GRACE" (dig "archives" "pruneGrace" "" .Values.AsMap)
+  "MEITNER_UPLOAD_WAIT" (dig "archives" "uploadWait" "" .Values.AsMap)
   "MEITNER_DEMO_TOKENS_ADOPT" .Values.console.demoTokensAdopt
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}

@@ -66,3 +66,12 @@ pub fn is_named_by(entrypoint: &str, folder: &str, is_python_package: bool) -> b
         _ => false,
     }
 }
+
+/// Whether this is an entrypoint's file: `app/views.py` for `app.views.main`, or `lib/index.js` for `lib.run`.
+pub fn is_file_of(entrypoint: &str, path: &str) -> bool {
+    let entrypoint = entrypoint.strip_prefix("./").unwrap_or(entrypoint);
+    let stem = path.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).map_or(path, |(stem, _)| stem);
+    let folder = stem.strip_suffix("/__init__").or(stem.strip_suffix("/index"));
+    let module = entrypoint.rsplit_once('.').map_or(entrypoint, |(module, _)| module);
+    [Some(stem), folder].into_iter().flatten().any(|name| name.split(['/', '.']).eq(module.split(['/', '.'])))
+}

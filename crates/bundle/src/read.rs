@@ -16,7 +16,7 @@ const MAX_LINK_BYTES: u64 = 512;
 /// Which folder of an archive is the package.
 #[derive(Clone, Copy)]
 pub enum Root<'a> {
-    /// Inside any folders that wrap all the files, unless this entrypoint names them.
+    /// Inside any folders that wrap all the files, unless this entrypoint finds its file through them.
     For(&'a str),
     /// As an earlier [`Bundle::root`] gave it.
     At(&'a str),
@@ -168,6 +168,11 @@ impl<'a> Bundle<'a> {
         let (folder, _) = self.files().next()?.split_once('/')?;
         let wrapper = format!("{folder}/");
         let is_named = paths::is_named_by(entrypoint, folder, self.has(&format!("{wrapper}__init__.py")));
+        // A project's folder is often called as the package in it is.
+        let has_file = |root| {
+            self.files().filter_map(|path| path.strip_prefix(root)).any(|path| paths::is_file_of(entrypoint, path))
+        };
+        let is_named = is_named && (has_file("") || !has_file(wrapper.as_str()));
         (!is_named && self.files().all(|path| path.starts_with(&wrapper))).then_some(wrapper)
     }
 

@@ -36,9 +36,19 @@ fn a_wrapping_folder_is_the_root_unless_the_entrypoint_goes_through_it() {
         (&[".\\app\\lib\\x.js"], "lib/x.run", "lib/x.js"),
         (&["app/views.py"], "app.views.main", "app/views.py"),
         (&["project/app/__init__.py"], "app.main", "app/__init__.py"),
+        (
+            &["shop/shop/__init__.py", "shop/shop/app.py", "shop/README.md"],
+            "shop.app.main",
+            "README.md shop/__init__.py shop/app.py",
+        ),
+        (&["shop/shop/app.py"], "shop.app.main", "shop/app.py"),
+        (&["shop/shop/app.py"], "shop.shop.app.main", "shop/shop/app.py"),
+        (&["shop/app.py", "shop/shop/app.py"], "shop.app.main", "shop/app.py shop/shop/app.py"),
+        (&["shop/shop/api/index.js"], "shop/api.run", "shop/api/index.js"),
+        (&["bin/bin/run.sh"], "./bin/run.sh", "bin/run.sh"),
     ] {
         let entries = Vec::from_iter(names.iter().map(|&name| (name, "")));
-        assert_eq!(files(&zip(&entries), entrypoint).unwrap(), [expected]);
+        assert_eq!(files(&zip(&entries), entrypoint).unwrap().join(" "), expected);
     }
 }
 

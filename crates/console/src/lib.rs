@@ -48,6 +48,8 @@ pub struct Settings {
     pub quota: Quota,
     pub max_archive_bytes: u64,
     pub max_unpacked_bytes: u64,
+    /// How long an upload waits for its turn. It may itself pause for half as long.
+    pub upload_wait: Duration,
     /// How long an archive may be without a package, which is written after it. Also the time between prunings.
     pub prune_grace: Duration,
     /// Languages that this platform cannot run, each with what to do about it.

@@ -1,8 +1,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use http::StatusCode;
+use meitner_router::HttpError;
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, Semaphore};
+use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
+
+use crate::Result;
 
 type Lock = tokio::sync::Mutex<()>;
 pub type Guard = OwnedMutexGuard<()>;
@@ -13,7 +18,7 @@ const CHECKS_AT_ONCE: usize = 4;
 /// Puts changes that depend on what they have read into a row.
 pub struct Locks {
     held: Mutex<HashMap<(String, Scope), Weak<Lock>>>,
-    pub(crate) checks: Semaphore,
+    checks: Semaphore,
 }
 
 /// In the order in which they are taken.
@@ -38,8 +43,16 @@ impl Locks {
     }
 
     /// An upload is held in memory, so a tenant has one at a time.
-    pub(crate) async fn upload(&self, namespace: &str) -> Guard {
-        self.get(namespace, Scope::Upload).lock_owned().await
+    pub(crate) async fn upload(&self, namespace: &str, wait: Duration) -> Result<Guard> {
+        let turn = self.get(namespace, Scope::Upload).lock_owned();
+        within(wait, "another upload of this tenant is still under way", turn).await
+    }
+
+    /// For checking an upload. So a tenant has only one of these turns.
+    pub(crate) async fn check(&self, wait: Duration) -> Result<SemaphorePermit<'_>> {
+        within(wait, "too many archives are being checked", self.checks.acquire())
+            .await?
+            .map_err(HttpError::unavailable)
     }
 
     pub(crate) async fn function(&self, namespace: &str, name: &str) -> Guard {
@@ -66,5 +79,25 @@ impl Locks {
         let lock = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&lock);
         lock
+    }
+}
+
+async fn within<T>(wait: Duration, cause: &str, turn: impl Future<Output = T>) -> Result<T> {
+    let busy = |_| HttpError::new(StatusCode::TOO_MANY_REQUESTS, format!("{cause}; try again"));
+    tokio::time::timeout(wait, turn).await.map_err(busy)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_check_that_gets_no_turn_is_told_to_try_again() {
+        let (locks, wait) = (Locks::default(), Duration::from_millis(1));
+        let mut turns =
+            futures::future::try_join_all([wait; CHECKS_AT_ONCE].map(|wait| locks.check(wait))).await.unwrap();
+        assert_eq!(locks.check(wait).await.unwrap_err().status, StatusCode::TOO_MANY_REQUESTS);
+        turns.pop();
+        assert!(locks.check(wait).await.is_ok());
     }
 }

@@ -10,6 +10,8 @@ pub use sqlite::Sqlite;
 /// How many runs of each schedule are kept.
 pub const KEPT_RUNS: usize = 100;
 
+const INTERRUPTED: &str = "the platform stopped before the result was known";
+
 pub type Result<T> = std::result::Result<T, LedgerError>;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,7 +24,7 @@ pub trait Runs: Send + Sync + 'static {
     /// Says whether the tick is the claimant's to fire: no other has claimed it, or a later one. Safe to repeat.
     async fn claim(&self, claim: Claim) -> Result<bool>;
 
-    /// Says how a claimed tick went.
+    /// Says how a claimed tick went. An interruption gives way to a result, whichever is told first.
     async fn finish(&self, trigger: String, run: Run) -> Result<()>;
 
     /// The latest first.
@@ -64,6 +66,14 @@ pub struct Run {
     pub status: Option<u16>,
     pub error: Option<String>,
     pub duration_ms: Option<u32>,
+}
+
+impl Run {
+    /// What a scheduler that takes over makes of it, if the last one left it running.
+    pub fn interrupted(&self) -> Option<Self> {
+        (self.status.is_none() && self.error.is_none())
+            .then(|| Self { error: Some(INTERRUPTED.into()), ..self.clone() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,7 @@ use meitner_store::sqlite::{OpenError, open_migrated};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use crate::{Claim, KEPT_RUNS, Ledger, LedgerError, Result, Run, Runs, Token};
+use crate::{Claim, INTERRUPTED, KEPT_RUNS, Ledger, LedgerError, Result, Run, Runs, Token};
 
 /// Times are Unix seconds. A released step never changes.
 const MIGRATIONS: [&str; 1] = ["
@@ -31,7 +31,6 @@ const MIGRATIONS: [&str; 1] = ["
         PRIMARY KEY (schedule, tick)
     ) STRICT, WITHOUT ROWID;
 "];
-const INTERRUPTED: &str = "the platform stopped before the result was known";
 
 pub struct Sqlite(Arc<Mutex<Connection>>);
 
@@ -89,7 +88,8 @@ impl Runs for Sqlite {
     }
 
     async fn finish(&self, trigger: String, Run { tick, status, error, duration_ms }: Run) -> Result<()> {
-        let sql = "UPDATE runs SET status = ?3, error = ?4, duration_ms = ?5 WHERE schedule = ?1 AND tick = ?2";
+        let sql = "UPDATE runs SET status = ?3, error = ?4, duration_ms = ?5
+            WHERE schedule = ?1 AND tick = ?2 AND duration_ms IS NULL";
         let tick = tick.as_second();
         self.with(move |connection| {
             connection.execute(sql, params![trigger, tick, status, error, duration_ms]).map(drop)
@@ -174,6 +174,13 @@ mod tests {
         let runs = ledger.runs("a".into(), usize::MAX).await.unwrap();
         assert_eq!((runs.len(), runs[0].tick), (KEPT_RUNS, time(199)));
         assert_eq!([runs[0].error.as_deref(), runs[1].error.as_deref()], [None, Some(INTERRUPTED)]);
+
+        let (cut, done) =
+            (runs[0].interrupted().unwrap(), Run { status: Some(200), duration_ms: Some(1), ..runs[0].clone() });
+        for (told, kept) in [(&cut, &cut), (&done, &done), (&cut, &done)] {
+            ledger.finish("a".into(), told.clone()).await.unwrap();
+            assert_eq!(&ledger.runs("a".into(), 1).await.unwrap()[0], kept);
+        }
 
         assert_eq!(ledger.owners().await.unwrap(), ["a"]);
         ledger.forget("a".into()).await.unwrap();

@@ -29,7 +29,7 @@ const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 const HEAD_START: Duration = Duration::from_millis(50);
 
 struct Program {
-    /// Its file, and before it any shell that runs it.
+    /// Its file, and before it any shell that runs it, with the shell's options.
     command: Vec<PathBuf>,
     code: File,
     env: BTreeMap<String, String>,
@@ -112,12 +112,16 @@ impl Program {
 
 /// A program, or a script that names another interpreter, runs by itself. Fission's scripts were written for BusyBox,
 /// whose shell is nearer to bash than to dash.
-fn shell_for(start: &[u8]) -> Option<PathBuf> {
-    let line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
-    let mut words = line.split(|byte| b" /".contains(byte));
-    let names_a_shell = words.any(|word| matches!(word, b"sh" | b"ash" | b"bash"));
-    let runs_itself = start.starts_with(b"\x7fELF") || start.starts_with(b"#!") && !names_a_shell;
-    (!runs_itself).then(|| if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }.into())
+fn shell_for(start: &[u8]) -> Vec<PathBuf> {
+    let line = start.strip_prefix(b"#!").and_then(|rest| rest.split(|&byte| byte == b'\n').next());
+    let words = line.unwrap_or_default().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let mut words = words.take_while(|word| !word.starts_with(b"#")).map(|word| Path::new(OsStr::from_bytes(word)));
+    let names_a_shell = words.any(|word| ["sh", "ash", "bash"].iter().any(|shell| word.ends_with(shell)));
+    if start.starts_with(b"\x7fELF") || line.is_some() && !names_a_shell {
+        return Vec::new();
+    }
+    let shell = Path::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" });
+    [shell].into_iter().chain(words).map(Into::into).collect()
 }
 
 fn variables(head: &RequestHead<'_>) -> Vec<(OsString, OsString)> {

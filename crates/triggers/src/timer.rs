@@ -40,6 +40,9 @@ impl Timer {
     async fn run(&mut self) -> Option<()> {
         let uid = self.trigger.uid().to_owned();
         let runs = self.insist(|| self.shared.runs.runs(uid.clone(), 1)).await?;
+        if let Some(run) = runs.first().and_then(Run::interrupted) {
+            self.insist(|| self.shared.runs.finish(uid.clone(), run.clone())).await?;
+        }
         let mut last = runs.first().map(|run| run.tick).unwrap_or_default().max(self.trigger.since());
         loop {
             if let Err(invalid) = self.trigger.check() {

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import warnings
 from pathlib import Path
 from py_compile import PycInvalidationMode
@@ -38,6 +39,22 @@ def install(requirements: Path, target: Path) -> None:
     sys.exit(1)
 
 
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def merge(installed: Path, result: Path, below: Path) -> None:
+    """Moves in what was installed. The source's files and packages win; other folders mix."""
+    for name in sorted(os.listdir(installed / below)):
+        new, own = installed / below / name, result / below / name
+        if not os.path.lexists(own):
+            shutil.move(new, own)
+        elif is_folder(new) and is_folder(own) and not (own / "__init__.py").exists():
+            merge(installed, result, below / name)
+        else:
+            print(f"The archive's own {below / name} is used instead of the installed one.")
+
+
 def compile_bytecode(folder: Path) -> None:
     """Cells cannot write bytecode. A file that does not compile fails only if it is imported."""
     warnings.simplefilter("ignore")
@@ -51,7 +68,10 @@ def main() -> None:
     shutil.copytree(source, result, symlinks=True, dirs_exist_ok=True)
     requirements = source / "requirements.txt"
     if requirements.is_file():
-        install(requirements, result)
+        # pip would skip a package whose name is taken, as by the folder that it is installed from.
+        with tempfile.TemporaryDirectory() as installed:
+            install(requirements, Path(installed))
+            merge(Path(installed), result, Path())
     compile_bytecode(result)
 
 

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use axum::BoxError;
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use bytes::Bytes;
+use futures::StreamExt;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use meitner_resources::quantity::Size;
-use meitner_router::{HttpError, read_body_within};
+use meitner_router::{HttpError, read_body, read_body_within};
 use meitner_wire::FailureKind;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -29,7 +32,7 @@ pub enum Submission<T> {
 pub struct Upload {
     content: Bytes,
     file_name: String,
-    _turn: Option<Guard>,
+    _turn: Guard,
 }
 
 impl Upload {
@@ -49,17 +52,19 @@ impl<T: DeserializeOwned> Submission<T> {
         };
         let kind = request.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
         let is_announced = kind.is_some_and(|kind| kind.starts_with(b"multipart/"));
-        let (turn, most) = match is_announced {
-            true => (
-                Some(caller.platform.locks.upload(&caller.tenant.name).await),
-                limit + (MAX_FIELDS * MAX_FIELD_BYTES) as u64,
-            ),
-            false => (None, MAX_JSON_BYTES),
+        let wait = caller.platform.settings.upload_wait;
+        let take_turn = || caller.platform.locks.upload(&caller.tenant.name, wait);
+        let (body, most) = (request.into_body(), limit + (MAX_FIELDS * MAX_FIELD_BYTES) as u64);
+        let (turn, body) = if !is_announced {
+            (None, read_body(body, MAX_JSON_BYTES).await?)
+        } else if body.size_hint().lower() > most {
+            return Err(too_large());
+        } else {
+            let turn = take_turn().await?;
+            // An upload that stalls loses its turn before the one behind it gives up.
+            let body = read_body_within(without_pauses(body, wait / 2), most, UPLOAD_TIMEOUT).await;
+            (Some(turn), body.map_err(|it| if it.kind == FailureKind::TooLarge { too_large() } else { it.into() })?)
         };
-        let time = if is_announced { UPLOAD_TIMEOUT } else { UPLOAD_TIMEOUT / 10 };
-        let body = read_body_within(request.into_body(), most, time).await;
-        let body =
-            body.map_err(|it| if is_announced && it.kind == FailureKind::TooLarge { too_large() } else { it.into() })?;
         let Some(boundary) = boundary(&body) else {
             if meitner_bundle::is_zip(&body) {
                 return Err(not_a_form());
@@ -67,6 +72,10 @@ impl<T: DeserializeOwned> Submission<T> {
             return parse(&body).map(Self::Json);
         };
 
+        let turn = match turn {
+            Some(turn) => turn,
+            None => take_turn().await?,
+        };
         let (fields, archive) = split(body, boundary).await?;
         let (content, file_name) = archive.ok_or_else(not_a_form)?;
         if content.len() as u64 > limit {
@@ -78,6 +87,15 @@ impl<T: DeserializeOwned> Submission<T> {
     pub fn form(self) -> Result<(T, Upload)> {
         if let Self::Form(fields, upload) = self { Ok((fields, upload)) } else { Err(not_a_form()) }
     }
+}
+
+/// The same body, which breaks off if nothing comes for this long.
+fn without_pauses(body: Body, longest: Duration) -> Body {
+    Body::from_stream(futures::stream::try_unfold(body.into_data_stream(), move |mut pieces| async move {
+        let piece = tokio::time::timeout(longest, pieces.next()).await;
+        let piece = piece.map_err(|_| format!("nothing came for {longest:?}"))?.transpose()?;
+        Ok::<_, BoxError>(piece.map(|piece| (piece, pieces)))
+    }))
 }
 
 fn not_a_form() -> HttpError {
@@ -120,6 +138,8 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
 /// What does not read as its type stays text, and is refused under the field's name like wrong JSON.
 fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
     let value = match name.as_str() {
+        // An empty one takes back the last archive's.
+        "buildcmd" => text.into(),
         _ if text.is_empty() => return,
         "methods" | "secrets" => {
             let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();

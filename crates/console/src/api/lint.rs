@@ -78,7 +78,7 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Json<Lint>> {
 
     let entry_language = wanted.or_else(|| language_of(entrypoint.as_deref()?, &zip, &present));
     let (mut results, mut entry) = (Vec::new(), None);
-    let _turn = caller.platform.locks.checks.acquire().await;
+    let _turn = caller.platform.locks.check(caller.platform.settings.upload_wait).await?;
     for language in present {
         let entrypoint = entrypoint.clone().filter(|_| entry_language == Some(language));
         let files = files_of(&zip, language);

@@ -64,9 +64,13 @@ impl Served {
         Id { kind: self.kind, namespace: caller.tenant.name.clone(), name: format!("{name:.253}") }
     }
 
+    fn is_hidden(self, name: &str) -> bool {
+        self.kind == ConfigMap::kind() && name == CLUSTERS_OWN
+    }
+
     async fn get(self, caller: &Caller, name: &str) -> Result<Value> {
         let id = self.id(caller, name);
-        let found = caller.platform.catalog.store.get_json(id.clone()).await?.filter(|_| name != CLUSTERS_OWN);
+        let found = caller.platform.catalog.store.get_json(id.clone()).await?.filter(|_| !self.is_hidden(name));
         Ok(found.ok_or(StoreError::NotFound(id))?.parse()?)
     }
 
@@ -83,7 +87,11 @@ impl Served {
         if self.kind == HTTPTrigger::kind() {
             caller.platform.check_route(&parse(object.to_string().as_bytes())?)?;
         }
-        Ok((self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default()), object))
+        let id = self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default());
+        if self.is_hidden(&id.name) {
+            return Err(HttpError::bad_request(format!("metadata.name {CLUSTERS_OWN:?} is reserved; choose another")));
+        }
+        Ok((id, object))
     }
 }
 
@@ -98,9 +106,10 @@ fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
 /// List the objects of a `fission.io/v1` kind, or the ConfigMaps
 #[utoipa::path(get, path = "/resources/{plural}", operation_id = "list_resources", params(("plural" = String, Path)), responses((status = 200, description = "Done", body = Vec<Object>)))]
 pub async fn list(Caller { platform, tenant }: Caller, Name(plural): Name) -> Result<Json<Vec<Value>>> {
-    let objects = platform.catalog.store.list_json(Served::named(&plural)?.kind, &tenant.name).await?;
+    let served = Served::named(&plural)?;
+    let objects = platform.catalog.store.list_json(served.kind, &tenant.name).await?;
     let mut objects = objects.iter().map(|json| json.parse()).collect::<Result<Vec<Value>, _>>()?;
-    objects.retain(|object| object["metadata"]["name"] != CLUSTERS_OWN);
+    objects.retain(|object| !served.is_hidden(object["metadata"]["name"].as_str().unwrap_or_default()));
     Ok(Json(objects))
 }
 

@@ -23,7 +23,7 @@ const MAX_SIGN_IN_BYTES: u64 = 32 * 1024;
 pub struct SignIn {
     #[schema(required, value_type = String)]
     token: Option<String>,
-    /// `prod`, `dev` or `test`: the provider of that name checks a JWT.
+    /// `prod`, `dev` or `test`: the provider of that name checks a JWT, besides the one that every route asks.
     env: Option<String>,
 }
 

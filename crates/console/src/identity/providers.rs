@@ -42,7 +42,7 @@ struct Acceptance {
     ask_again_at: Instant,
 }
 
-/// Names of providers: one to ask whatever a JWT's issuer, and one to ask if none has that issuer.
+/// Names of providers to ask besides the usual one: one whatever a JWT's issuer, and one if none has that issuer.
 #[derive(Clone, Copy, Default)]
 pub struct Choice<'a> {
     pub named: Option<&'a str>,
@@ -58,6 +58,9 @@ pub enum Denial {
 impl Providers {
     /// `certificates` are trusted besides the system's.
     pub fn new(settings: Vec<ProviderSettings>, certificates: &str) -> reqwest::Result<Self> {
+        for ProviderSettings { name, .. } in settings.iter().skip(1).filter(|it| it.issuer.is_none()) {
+            tracing::warn!("provider {name} can sign nobody in: it is not the first, and has no issuer");
+        }
         let provider = |settings| {
             let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
             let client = client.tls_certs_merge(Certificate::from_pem_bundle(certificates.as_bytes())?).build()?;
@@ -70,18 +73,33 @@ impl Providers {
     pub(super) async fn identify(&self, jwt: &Jwt<'_>, choice: Choice<'_>) -> Result<Identity> {
         let by_name = |name| self.0.iter().find(|provider| Some(provider.settings.name.as_str()) == name);
         let by_issuer = |issuer| self.0.iter().find(|provider| provider.settings.issuer.as_deref() == Some(issuer));
-        let provider = by_name(choice.named)
-            .or_else(|| by_issuer(jwt.claim("iss")?))
-            .or(by_name(choice.default))
-            .or(self.0.first());
-        let provider =
-            provider.ok_or_else(|| refused("the token is a JWT, and this server has no provider to check one"))?;
+        let issuers = jwt.claim("iss").and_then(by_issuer);
+        let usual = issuers.or(self.0.first());
+        let usual = usual.ok_or_else(|| refused("the token is a JWT, and this server has no provider to check one"))?;
+        let chosen = by_name(choice.named).or(issuers).or(by_name(choice.default)).unwrap_or(usual);
+        let identity = chosen.identify(jwt).await?;
+        if std::ptr::eq(chosen, usual) {
+            return Ok(identity);
+        }
+        // No other route can choose, so a sign-in is worth nothing without the word of the provider that they ask.
+        usual.identify(jwt).await.map_err(|error| {
+            let name = &chosen.settings.name;
+            HttpError::new(
+                error.status,
+                format!("provider {name} accepts the JWT, but its iss sends other requests elsewhere: {error}"),
+            )
+        })
+    }
+}
+
+impl Provider {
+    async fn identify(&self, jwt: &Jwt<'_>) -> Result<Identity> {
         let subject = jwt.subject().ok_or_else(|| refused("the JWT has no sub"))?;
         if jwt.has_expired() {
             return Err(refused("the JWT has expired"));
         }
-        let ProviderSettings { name, realm, .. } = &provider.settings;
-        provider.accept(jwt).await.map_err(|denial| match denial {
+        let ProviderSettings { name, realm, .. } = &self.settings;
+        self.accept(jwt).await.map_err(|denial| match denial {
             Denial::Refused(why) => refused(format!("provider {name} does not accept the JWT: {why}")),
             Denial::Away(_) => {
                 HttpError::unavailable(format!("provider {name} cannot be asked about the JWT; try again"))
@@ -89,9 +107,7 @@ impl Providers {
         })?;
         Ok(Identity { email: jwt.claim("email").unwrap_or_default().into(), ..Identity::of_subject(realm, &subject) })
     }
-}
 
-impl Provider {
     async fn accept(&self, jwt: &Jwt<'_>) -> Result<(), Denial> {
         let hash = sha256(jwt.text);
         let before = self.accepted.lock().get(&hash).copied();

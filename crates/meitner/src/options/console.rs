@@ -56,6 +56,9 @@ pub struct Sizes {
 #[derive(Args)]
 #[command(next_help_heading = "Archives")]
 struct Archives {
+    /// How long an upload waits for its turn. One that sends nothing for half as long is dropped
+    #[arg(long, env = "MEITNER_UPLOAD_WAIT", default_value = "1m", value_parser = duration, value_name = "TIME")]
+    upload_wait: Duration,
     /// How long an archive may be without a package, and the time between prunings
     #[arg(long, env = "MEITNER_PRUNE_GRACE", default_value = "1m", value_parser = duration, value_name = "TIME")]
     prune_grace: Duration,
@@ -88,6 +91,7 @@ impl ConsoleOptions {
             quota,
             max_archive_bytes: self.sizes.max_archive,
             max_unpacked_bytes: self.sizes.max_unpacked,
+            upload_wait: self.archives.upload_wait.max(Duration::from_secs(1)),
             prune_grace: self.archives.prune_grace.max(Duration::from_secs(1)),
             missing_languages: Default::default(),
         }

@@ -30,6 +30,7 @@ mod everywhere {
 
 /// `meitner serve` as a process on a host.
 mod standalone {
+    mod limits;
     mod login;
     mod network;
     mod operator;

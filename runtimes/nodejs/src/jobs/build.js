@@ -5,6 +5,7 @@ const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
+const { missingMain } = require("../load/entrypoint.js");
 const { readManifest } = require("./manifest.js");
 
 /** The package's own scripts that `npm install` runs. */
@@ -32,9 +33,12 @@ function configureToken() {
 /** Unlike `npm ci`, `npm install` also accepts a lock file that is missing or behind. */
 function install() {
   const { scripts } = readManifest(".");
-  if (INSTALL_SCRIPTS.some((name) => scripts?.[name])) {
+  const needsBuilding = () => scripts?.build && missingMain(process.cwd());
+  if (needsBuilding() || INSTALL_SCRIPTS.some((name) => scripts?.[name])) {
     // Such a script may use development tools, a compiler for instance.
     run("npm", "install", "--include=dev");
+    // An install script may have built it by now.
+    if (needsBuilding()) run("npm", "run", "build");
     run("npm", "prune", "--omit=dev", "--ignore-scripts");
   } else {
     run("npm", "install", "--omit=dev");

@@ -30,8 +30,15 @@ function namedFile(stem) {
 /** @param {string} root */
 function defaultFile(root) {
   const files = fs.readdirSync(root).filter((name) => EXTENSIONS.includes(path.extname(name)));
-  const name = [declaredMain(root), ...USUAL_FILES].find((candidate) => files.includes(candidate)) ?? files.sort()[0];
-  return name ? path.join(root, name) : folderMain(root);
+  const main = declaredMain(root);
+  const usual = [main, ...USUAL_FILES].find((candidate) => files.includes(candidate));
+  if (usual) return path.join(root, usual);
+  if (main && !missingMain(root)) return require.resolve(path.join(root, main));
+  // `npm init` names an index.js, whether or not there is one. Any other absent file was meant.
+  if (main && (main !== "index.js" || files.length === 0)) {
+    throw new LoadError(`the package has no ${main}, which its package.json names as main`);
+  }
+  return files.length > 0 ? path.join(root, files.sort()[0]) : folderMain(root);
 }
 
 /**
@@ -59,6 +66,20 @@ function declaredMain(root) {
 }
 
 /**
+ * Whether package.json has a `main` that leads to no file.
+ * @param {string} root
+ */
+function missingMain(root) {
+  try {
+    const main = declaredMain(root);
+    if (main) require.resolve(path.join(root, main));
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+/**
  * @param {Record<string, any>} exports For CommonJS, `default` is `module.exports`.
  * @param {string | undefined} name
  * @returns {import("../serve.js").Handler}
@@ -73,4 +94,4 @@ function findExport(exports, name) {
   throw new LoadError(`${subject} is ${handler === undefined ? "missing" : "not a function"}${hint}`);
 }
 
-module.exports = { findExport, findFile };
+module.exports = { findExport, findFile, missingMain };

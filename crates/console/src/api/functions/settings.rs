@@ -12,12 +12,22 @@ use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::route_prefix;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::trigger_name;
-use crate::api::extract::{Caller, Fields, Name, given};
+use crate::api::extract::{Caller, Fields, Name, given, parse};
 use crate::functions::updated;
 use crate::{Result, stamp};
+
+/// Fields that are no settings, each with the route that changes it.
+const ELSEWHERE: [(&str, &str); 5] = [
+    ("timeout", "timeout"),
+    ("entrypoint", "timeout"),
+    ("code", "code"),
+    ("archive", "archive"),
+    ("buildcmd", "archive"),
+];
 
 /// A field that is left out stays as it is.
 #[derive(Deserialize, ToSchema)]
@@ -121,7 +131,13 @@ impl Settings {
 
 /// Change a function's settings
 #[utoipa::path(patch, path = "/functions/{name}", operation_id = "change_function", params(("name" = String, Path)), request_body = Settings, responses((status = 200, description = "Done", body = Patched)))]
-pub async fn patch(caller: Caller, Name(name): Name, Fields(settings): Fields<Settings>) -> Result<Json<Patched>> {
+pub async fn patch(caller: Caller, Name(name): Name, Fields(fields): Fields<Value>) -> Result<Json<Patched>> {
+    if let Some((field, route)) = ELSEWHERE.iter().find(|(field, _)| !fields[field].is_null()) {
+        return Err(HttpError::bad_request(format!(
+            "{field} is not changed by PATCH; use PUT /functions/{name:.64}/{route}"
+        )));
+    }
+    let settings: Settings = parse(fields.to_string().as_bytes())?;
     let (platform, namespace) = (&caller.platform, &caller.tenant.name);
     let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
     let (mut function, stored) = (Function::clone(&*caller.function(&name)?), caller.route_of(&name));

@@ -1,10 +1,12 @@
 //! New code, or a new entrypoint, for a function.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::Request;
 use meitner_resources::admission::Admissible;
 use meitner_resources::rules::{self, MAX_LABEL};
-use meitner_resources::{Function, Object as _, Package, marks};
+use meitner_resources::{BuildStatus, Function, Object as _, Package, marks};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
@@ -32,7 +34,7 @@ pub struct NewArchive {
     archive: Option<()>,
     timeout: Option<i64>,
     entrypoint: Option<String>,
-    /// Default: that of the last archive.
+    /// Default: that of the last archive. An empty one is none.
     buildcmd: Option<String>,
 }
 
@@ -66,7 +68,7 @@ pub async fn code(caller: Caller, Name(name): Name, Fields(fields): Fields<NewCo
     let packages = &caller.platform.catalog.packages;
     packages.wait_for(package.namespace(), package.name(), |found| !found.is_some_and(Package::is_building)).await;
     let entrypoint = function.spec.package.function_name.clone();
-    switch(&caller, switched(function, &package, entrypoint), &package).await
+    switch(&caller, function, &package, entrypoint).await
 }
 
 /// Replace a function's archive. Where a build is needed, the old code answers until it succeeds
@@ -80,15 +82,17 @@ pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Resu
     let entrypoint = fields.entrypoint.or(function.spec.package.function_name.clone());
     rules::entrypoint(entrypoint.as_deref().unwrap_or_default())?;
     let last = catalog.packages.get(function.namespace(), function.spec.package_name());
-    let command = fields.buildcmd.or_else(|| given(last?.spec.buildcmd.clone()));
+    let command = given(fields.buildcmd.or_else(|| last?.spec.buildcmd.clone()));
     let zip = upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?;
 
     let package = add_package(&caller, &function, Code::zipped(zip, command)).await?;
     if !package.is_building() {
-        return switch(&caller, switched(function, &package, entrypoint), &package).await;
+        return switch(&caller, function, &package, entrypoint).await;
     }
+    let replaced = Next::of(&function);
     Next { package: package.name().into(), entrypoint, error: None }.mark(&mut function);
     catalog.commit(vec![updated(function)?]).await?;
+    discard(&caller, &name, replaced.map(|next| next.package)).await;
     Ok(Json(UpdatedCode { updated: true, package: package.name().into() }))
 }
 
@@ -105,6 +109,9 @@ pub async fn timeout(
     match given(fields.entrypoint).filter(|new| Some(new.as_str()) != function.spec.entrypoint()) {
         Some(entrypoint) => {
             rules::entrypoint(&entrypoint)?;
+            if let Some(next) = Next::of(&function) {
+                Next { entrypoint: Some(entrypoint.clone()), ..next }.mark(&mut function);
+            }
             function.spec.package.function_name = Some(entrypoint);
             caller.platform.save_after_trial(&caller.tenant, function).await?;
         }
@@ -120,31 +127,58 @@ fn with_timeout(caller: &Caller, name: &str, timeout: Option<i64>) -> Result<Fun
     Ok(function)
 }
 
-/// Stores the code as a new Package, in place of any that was on its way. So a function never has more than two,
-/// however fast it is updated.
+/// Stores the code as a new Package, in place of those that are superseded. So a function never has more than three,
+/// however fast it is updated: the one that answers, one that is on its way, and this one.
 async fn add_package(caller: &Caller, function: &Function, code: Code) -> Result<Package> {
     let (Caller { platform, tenant }, environment) = (caller, &function.spec.environment);
-    let runtime = (environment.clone(), caller.language_of(&environment.name)?);
+    let (runtime, is_archive) = ((environment.clone(), caller.language_of(&environment.name)?), code.zip().is_some());
     let package = platform.pack(tenant, [&package_name(function.name()), function.name()], runtime, code).await?;
     package.check()?;
-    let (packages, functions) =
-        (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
-    let spare = packages.iter().filter(|old| {
-        old.label(marks::FUNCTION) == Some(function.name())
-            && functions.iter().all(|it| it.spec.package_name() != old.name())
-    });
-    let writes = spare.map(|old| Write::delete(old.as_ref())).chain([Write::create(&package)?]);
+
+    let mut spare = unused_packages(caller, function.name());
+    if let Some(next) = Next::of(function) {
+        let superseded = spare.iter().filter(|it| it.name() != next.package).count();
+        let is_full =
+            platform.catalog.packages.list(&tenant.name).len() >= platform.settings.quota.packages + superseded;
+        // The new code may yet be refused. Only for want of room does the next one go first, and only if it is lost anyway.
+        let is_replaced = is_archive && package.is_building();
+        let is_lost = |it: &Package| is_replaced || next.error.is_some() || it.build_status() == BuildStatus::Failed;
+        spare.retain(|it| it.name() != next.package || is_full && is_lost(it));
+    }
+    let writes = spare.iter().map(|old| Write::delete(old.as_ref())).chain([Write::create(&package)?]);
     platform.catalog.commit(writes.collect()).await?;
     Ok(package)
 }
 
-async fn switch(caller: &Caller, function: Function, package: &Package) -> Result<Json<UpdatedCode>> {
-    if let Err(error) = caller.platform.save_after_trial(&caller.tenant, function).await {
-        // Otherwise it is collected later.
-        let _ = caller.platform.catalog.commit(vec![Write::delete(package)]).await;
-        return Err(error);
+/// Those that were made for this function, and that no function runs.
+fn unused_packages(Caller { platform, tenant }: &Caller, function: &str) -> Vec<Arc<Package>> {
+    let (mut packages, functions) =
+        (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
+    packages.retain(|package| {
+        package.label(marks::FUNCTION) == Some(function)
+            && functions.iter().all(|it| it.spec.package_name() != package.name())
+    });
+    packages
+}
+
+/// Deletes a package that never answered a call, which ends its build. If that fails, it is collected later.
+async fn discard(caller: &Caller, function: &str, package: Option<String>) {
+    if let Some(package) = unused_packages(caller, function).iter().find(|it| Some(it.name()) == package.as_deref()) {
+        let _ = caller.platform.catalog.commit(vec![Write::delete(package.as_ref())]).await;
     }
-    Ok(Json(UpdatedCode { updated: true, package: package.name().into() }))
+}
+
+/// Of this package and one that was on its way, only one stays.
+async fn switch(
+    caller: &Caller,
+    function: Function,
+    package: &Package,
+    entrypoint: Option<String>,
+) -> Result<Json<UpdatedCode>> {
+    let (name, overtaken) = (function.name().to_owned(), Next::of(&function).map(|next| next.package));
+    let saved = caller.platform.save_after_trial(&caller.tenant, switched(function, package, entrypoint)).await;
+    discard(caller, &name, if saved.is_ok() { overtaken } else { Some(package.name().into()) }).await;
+    saved.map(|()| Json(UpdatedCode { updated: true, package: package.name().into() }))
 }
 
 /// `<function>-pkg-<6 characters>`, shortened to fit a label.

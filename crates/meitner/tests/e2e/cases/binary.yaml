@@ -11,6 +11,16 @@
   calls:
     - {status: 500, has: "exit status: 2", lacks: private}
 
+- name: the options on a shell's first line hold
+  code: "#!/bin/sh -e\nfalse\necho reached"
+  calls:
+    - {status: 500, has: "exit status: 1"}
+
+- name: so do several, behind env
+  code: "#!/usr/bin/env -S bash -e -o pipefail\n(exit 3) | true\necho reached"
+  calls:
+    - {status: 500, has: "exit status: 3"}
+
 - name: the content type is sniffed
   code: "cat"
   calls:

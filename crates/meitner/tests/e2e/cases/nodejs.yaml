@@ -62,6 +62,28 @@
   calls:
     - {is: 43 no tool}
 
+- name: the build script makes a main file that is absent, with the development tools
+  files:
+    package.json: '{"main": "dist/index.js", "scripts": {"build": "node build.js"}, "devDependencies": {"tool": "file:vendor/tool"}}'
+    build.js: "require('fs').mkdirSync('dist');\nrequire('fs').writeFileSync('dist/index.js', require('tool'));\n"
+    vendor/tool/package.json: '{"name": "tool", "version": "1.0.0"}'
+    vendor/tool/index.js: "module.exports = 'module.exports = async () => ({ status: 200, body: `built` })';\n"
+  calls:
+    - {is: built}
+
+- name: the build script is not run for a main file that is there
+  files:
+    package.json: '{"main": "./dist/app", "scripts": {"build": "exit 1"}}'
+    dist/app.js: "module.exports = async () => ({ status: 200, body: 'shipped' });\n"
+  calls:
+    - {is: shipped}
+
+- name: a main file that nothing makes is named
+  files:
+    package.json: '{"main": "dist/index.js"}'
+    eslint.config.js: ""
+  fails: [no dist/index.js]
+
 - name: a native addon is compiled with the local headers
   files:
     package.json: '{"dependencies": {"answer": "file:vendor/answer"}}'

@@ -37,6 +37,15 @@
   calls:
     - {path: "/?last=Lovelace", status: 201, is: Ada Lovelace}
 
+- name: a project's folder may be called as its package is
+  entrypoint: shop.app.main
+  files:
+    shop/README.md: ""
+    shop/shop/__init__.py: ""
+    shop/shop/app.py: "def main(event): return __name__\n"
+  calls:
+    - {is: shop.app}
+
 - name: an error in an imported file is reported with that file and line
   files:
     main.py: "import lib.broken\n"
@@ -80,7 +89,7 @@
               subprocess.check_call(["cc", "-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-o", "answer.so", "answer.c"])
           name = "answer-1-py3-none-any.whl"
           with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
-              for file in glob.glob("answer.*"):
+              for file in glob.glob("answer.*") + glob.glob("lib1/*.py") + glob.glob("main.py"):
                   wheel.write(file)
               wheel.writestr("answer-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: answer\nVersion: 1\n")
               wheel.writestr("answer-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
@@ -110,6 +119,17 @@
     vendor/answer/backend.py: *backend
   calls:
     - {is: 42 3}
+
+- name: a requirement is installed though its folder has its package's name, and replaces no file of the archive
+  files:
+    requirements.txt: "./lib1\n"
+    main.py: "import lib1\ndef main(event): return str(lib1.value)\n"
+    lib1/lib1/__init__.py: "value = 42\n"
+    lib1/main.py: "raise SystemExit\n"
+    lib1/pyproject.toml: *project
+    lib1/backend.py: *backend
+  calls:
+    - {is: "42"}
 
 - name: a requirement that cannot be installed fails the build with pip's words
   files:

@@ -16,6 +16,9 @@ fn returning(text: &str) -> Vec<u8> {
 #[test]
 fn a_function_is_created_from_an_archive_and_described() {
     let tenant = platform().tenant();
+    for name in ["db", "mail"] {
+        tenant.api("POST", "/secrets", json!({ "name": name, "data": { "a": "b" } })).is(201);
+    }
     let fields = [
         ("name", "zipped"),
         ("entrypoint", "app.run"),
@@ -23,6 +26,8 @@ fn a_function_is_created_from_an_archive_and_described() {
         ("methods", "put,GET"),
         ("timeout", "7"),
         ("ttl", ""),
+        ("buildcmd", ""),
+        ("secrets", "db, mail"),
         ("public", "true"),
         ("env", r#"{"A": "b"}"#),
     ];
@@ -39,7 +44,7 @@ fn a_function_is_created_from_an_archive_and_described() {
     let described = function.becomes("ready");
     let expected = json!({
         "source_type": "archive", "archive_filename": "code.zip", "code": "", "entrypoint": "app.run", "timeout": 7,
-        "methods": ["PUT", "GET"], "public": true, "env": { "A": "b" }, "build_log": "",
+        "methods": ["PUT", "GET"], "public": true, "env": { "A": "b" }, "secrets": ["db", "mail"], "build_log": "",
     });
     expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&described[field], value, "{field}"));
 

@@ -53,6 +53,15 @@ fn old_code_answers_every_call_until_new_code_is_built_and_loads() {
             function.update_archive(&BUILD, &built_by("sleep 1000", "'never'")).is(200);
             assert_eq!(function.describe()["state"], "building");
             answers("hello world");
+            let before = function.tenant.names("packages");
+            function.api("PUT", "/code", json!({ "code": "def main(:" })).fails(400, "nothing was changed");
+            function
+                .update_archive(&[("buildcmd", "")], &zip(&[("main.py", "def main(:")]))
+                .fails(400, "nothing was changed");
+            assert_eq!(
+                (function.tenant.names("packages"), &function.describe()["state"]),
+                (before, &json!("building"))
+            );
             // This one ends the build before it.
             function.update_archive(&BUILD, &built_by("echo broken; false", "")).is(200);
             assert_has(function.becomes("failed")["error"].as_str().unwrap(), "broken");
@@ -66,6 +75,26 @@ fn old_code_answers_every_call_until_new_code_is_built_and_loads() {
             wait_until("old packages to go", || json!(function.tenant.names("packages")) == json!([package]));
         },
     );
+
+    // An empty command takes back the last one, and code that needs no build overtakes code that does.
+    let overtaken = function.update_archive(&[], &built_by("sleep 1000", "'never'")).is(200).json()["package"].take();
+    function.update_archive(&[("buildcmd", "")], &zip(&[("main.py", HELLO)])).is(200);
+    answers("hello world");
+    assert!(function.tenant.names("packages").iter().all(|name| overtaken != *name));
+}
+
+#[test]
+fn an_entrypoint_that_is_changed_during_a_build_holds_for_the_new_code() {
+    let code = |age: &str| format!("def main(e, c): return '{age} main'\ndef other(e, c): return '{age} other'");
+    let function = platform().tenant().python(&code("old"));
+    // A tenant's builds run one at a time, so this one holds up the next.
+    let blocker = function.tenant.deploy_archive(&BUILD, &built_by("sleep 1000", ""));
+    function.update_archive(&[], &zip(&[("main.py", code("new")), ("requirements.txt", String::new())])).is(200);
+    function.api("PUT", "/timeout", json!({ "timeout": 60, "entrypoint": "main.other" })).is(200);
+    assert_eq!(function.get("").is(200).text(), "old other");
+    blocker.api("DELETE", "", Value::Null).is(200);
+    assert_eq!(function.becomes("ready")["entrypoint"], "main.other");
+    assert_eq!(function.get("").is(200).text(), "new other");
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::harness::{HELLO, assert_has, at_once, platform, under_load, wait_for, wait_until};
@@ -21,6 +22,7 @@ fn a_function_is_created_called_read_and_deleted() {
             [&json!(200), &json!("hello world"), &json!(cold)]
         );
         assert!(answer["latency_ms"].is_number() && answer["request_id"].is_string(), "{answer}");
+        assert_has(answer["headers"]["content-type"].as_str().unwrap(), "text/");
     }
     assert_eq!(tenant.send("GET", &format!("/fn{route}"), &[], b"").is(200).text(), "hello world");
 
@@ -146,9 +148,18 @@ fn timeout_entrypoint_and_variables_reach_the_function() {
     let code = "import os\ndef main(e, c): return os.environ['COLOUR']\ndef left(e, c): return str(c.remaining_ms())";
     let function = platform().tenant().deploy(json!({ "code": code, "env": { "COLOUR": "teal" } }));
     assert_eq!(function.get("").is(200).text(), "teal");
+    let times = || {
+        let described = function.describe();
+        ["created_at", "updated_at"].map(|field| described[field].as_str().unwrap().parse::<Timestamp>().unwrap())
+    };
+    let [created_at, updated_at] = times();
+    assert_eq!(created_at, updated_at);
+    wait_until("another second", || Timestamp::now().as_second() > created_at.as_second());
     let updated = function.api("PUT", "/timeout", json!({ "timeout": 600, "entrypoint": "main.left" })).is(200).json();
     assert_eq!(updated, json!({ "updated": true, "timeout": 600 }));
     assert!((60_001..=600_000).contains(&function.get("").is(200).text().parse::<u32>().unwrap()));
+    let [still, updated_at] = times();
+    assert!(still == created_at && created_at < updated_at && updated_at <= Timestamp::now(), "{still} {updated_at}");
 }
 
 #[test]

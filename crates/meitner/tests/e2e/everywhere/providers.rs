@@ -63,10 +63,17 @@ fn a_jwt_that_fails_a_check_is_refused_with_the_cause_and_is_no_demo_token() {
 }
 
 #[test]
-fn a_jwt_of_no_known_issuer_goes_to_the_provider_that_env_names_or_the_default() {
+fn a_jwt_of_no_known_issuer_needs_the_provider_that_env_names_and_the_default() {
     let providers = shared();
     let vouched_by = |name| providers.vouch(name, &json!({ "sub": platform().tenant().token }));
-    auth(json!({ "token": vouched_by("test") })).is(200);
+    auth(json!({ "token": vouched_by("test") }))
+        .fails(401, "provider test accepts")
+        .fails(401, "provider dev does not");
+    auth(json!({ "token": vouched_by("dev") })).fails(401, "provider test does not");
+    let of_both = vouched_by("test");
+    providers.state("dev").tokens.push(of_both.clone());
+    auth(json!({ "token": of_both })).is(200);
+    status_with(&of_both).is(200);
     auth(json!({ "token": vouched_by("test"), "env": "dev" })).fails(401, "provider dev");
     assert_eq!(auth(json!({ "token": vouched_by("dev"), "env": "dev" })).is(200).json()["env"], "dev");
     status_with(&vouched_by("test")).fails(401, "provider dev");

@@ -79,6 +79,7 @@ fn objects_are_held_to_the_rules_of_the_rest_of_the_api() {
         (json!({}), "metadata"),
         (json!({ "metadata": {} }), "metadata.name"),
         (json!({ "metadata": { "name": "a" }, "kind": "Secret" }), "kind"),
+        (json!({ "metadata": { "name": "kube-root-ca.crt" } }), "reserved"),
     ] {
         tenant.api("POST", "/resources/configmaps", object).fails(400, cause);
     }

@@ -45,6 +45,8 @@ fn patch_changes_what_it_names_and_nothing_else() {
     ] {
         function.api("PATCH", "", json!({ field: value, "public": true })).fails(400, field);
     }
+    let route = format!("PUT /functions/{}/timeout", function.name);
+    function.api("PATCH", "", json!({ "timeout": 5, "public": true })).fails(400, &route);
     assert_eq!(function.describe(), before);
     platform().tenant().api("PATCH", &format!("/functions/{}", function.name), json!({})).fails(404, "function");
 }

@@ -79,6 +79,9 @@ impl Answer {
     pub fn fails(self, status: u16, cause: &str) -> Self {
         let answer = self.is(status);
         assert_has(answer.json()["error"].as_str().unwrap(), cause);
+        if matches!(status, 429 | 503) {
+            answer.header("retry-after").parse::<u32>().unwrap();
+        }
         answer
     }
 }

@@ -61,7 +61,7 @@ fn each_tick_fires_once_across_a_restart_and_wakes_its_function() {
 }
 
 #[test]
-fn what_fell_due_during_a_long_outage_is_expired_or_recorded_as_missed() {
+fn what_fell_due_during_a_long_outage_is_expired_or_recorded_as_missed_and_a_cut_tick_as_interrupted() {
     let launch = Launch::demo();
     let server = launch.start();
     let tenant = server.platform.tenant();
@@ -69,6 +69,13 @@ fn what_fell_due_during_a_long_outage_is_expired_or_recorded_as_missed() {
     tenant
         .api("POST", "/timetriggers", json!({ "name": "rare", "functionName": lasting.name, "cron": "@every 1000h" }))
         .is(201);
+    let slow = tenant.deploy(json!({ "code": "import time\ndef main(e, c): time.sleep(600)", "timeout": 600 }));
+    tenant
+        .api("POST", "/timetriggers", json!({ "name": "cut", "functionName": slow.name, "cron": "* * * * * *" }))
+        .is(201);
+    wait_until("a tick", || !tenant.get("/timetriggers/cut").json()["last_run"].is_null());
+    tenant.api("PUT", "/timetriggers/cut", json!({ "cron": "@every 1000h" })).is(200);
+    assert!(tenant.runs("cut").is_empty());
     kill(server);
 
     let long_ago = (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(1500)).to_string();
@@ -79,6 +86,8 @@ fn what_fell_due_during_a_long_outage_is_expired_or_recorded_as_missed() {
     }
     let server = launch.start();
     let tenant = server.platform.signed_in(&tenant.token);
-    wait_until("the expiry", || tenant.names("functions") == [lasting.name.clone()]);
+    wait_until("the expiry", || !tenant.names("functions").contains(&mortal.name));
+    assert_eq!(tenant.names("functions").len(), 2);
+    assert_has(wait_for("the cut tick", || tenant.runs("cut").pop())["error"].as_str().unwrap(), "platform stopped");
     assert_has(wait_for("the record", || tenant.runs("rare").pop())["error"].as_str().unwrap(), "missed");
 }
