@@ -161,6 +161,30 @@ cells:
   tolerations: []
   affinity: {}
 
+# For MessageQueueTriggers with `mqtkind: fission`.
+kafka:
+  enabled: false
+  # Separated by commas.
+  brokers: broker.kafka:9092
+  # A tenant has the topics that start with its namespace and a dot. Others are granted here, by namespace or to "*":
+  #   shop: [orders, "billing-*"]
+  grants: {}
+  authentication:
+    tls:
+      enabled: false
+      insecureSkipVerify: false
+      # Each is PEM, or the path of a file in the chart. Without caCert, the usual authorities are trusted.
+      caCert: ""
+      userCert: ""
+      userKey: ""
+    sasl:
+      # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+      mechanism: ""
+      username: ""
+      password: ""
+    # Instead of the values above: a Secret with those of caCert, userCert, userKey, username and password that are needed.
+    existingSecret: ""
+
 tenants:
   # What removing the label does: dispatch-remove or track-only.
   removal: dispatch-remove

@@ -1,6 +1,7 @@
 {{/*
 One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), `secretEnv` (the same, kept in a Secret),
-`existingSecret` (more of those), `envRefs` (a `secretKeyRef` by name), `podLabels`, and for the console `volume`.
+`existingSecret` (more of those), `envRefs` (a `secretKeyRef` by name), `podLabels`, for the console `volume`, and for the
+controller `kafkaSecret`.
 */}}
 {{- define "meitner.deployment" -}}
 {{- $ := .root }}
@@ -117,10 +118,16 @@ spec:
             {{- if .volume }}
             - {name: data, mountPath: /var/lib/meitner}
             {{- end }}
+            {{- if .kafkaSecret }}
+            - {name: kafka, mountPath: /etc/kafka, readOnly: true}
+            {{- end }}
       volumes:
         - name: key
           secret:
             secretName: {{ $.Values.keys.existingSecret | default "meitner-keys" }}
+        {{- with .kafkaSecret }}
+        - {name: kafka, secret: {secretName: {{ . }}}}
+        {{- end }}
         {{- with .volume }}
         - {{ merge (dict "name" "data") . | toJson }}
         {{- end }}

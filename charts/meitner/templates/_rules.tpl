@@ -42,6 +42,9 @@
 - apiGroups: [fission.io]
   resources: [environments, packages, functions, httptriggers, timetriggers]
   verbs: [get, list, watch]
+- apiGroups: [fission.io]
+  resources: [kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+  verbs: [get, list, watch]
 {{- $accounts := list "fission-fetcher" "fission-builder" }}
 {{- range list
   (list "" "serviceaccounts" $accounts)
@@ -86,6 +89,17 @@
 - apiGroups: [fission.io]
   resources: [packages]
   verbs: [update]
+# For canaries.
+- apiGroups: [fission.io]
+  resources: [httptriggers, canaryconfigs]
+  verbs: [update]
+# For watch triggers.
+- apiGroups: [""]
+  resources: [pods, services, replicationcontrollers]
+  verbs: [list, watch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch]
 {{- end }}
 
 {{/* Likewise, in the namespaces that the console made. */}}

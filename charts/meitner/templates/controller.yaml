@@ -23,7 +23,10 @@
   "MEITNER_CONFINE_ALL_TENANTS" .Values.tenants.confineAll
   "MEITNER_ALLOW_NETWORK" (join "," .Values.tenants.allowedNetworks)
 ) }}
+{{- $kafka := include "meitner.kafka" . | fromYaml }}
+{{- $env = merge $env $kafka.env }}
 {{- include "meitner.deployment" (dict
+  "kafkaSecret" $kafka.secret
   "root" . "role" "controller" "replicas" .Values.controller.replicas "ports" (dict "peers" 8082) "env" $env
   "secretEnv" (ternary dict (dict "MEITNER_BUILD_ENV" (join "\n" $buildEnv)) (empty $buildEnv))
 ) }}

@@ -1,4 +1,4 @@
-//! The archives and the ledger's runs, for a controller in another process: the server, and its client.
+//! The archives, the ledger's runs and the counts of calls, for a controller in another process: the server, and its client.
 
 use std::io;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ use meitner_archives::{Archives, Digest};
 use meitner_ledger::{Claim, LedgerError, Run, Runs};
 use meitner_router::HttpError;
 use meitner_wire::Stream;
+use meitner_wire::traffic::{Count, Traffic};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -43,7 +44,10 @@ pub fn routes() -> Routes {
         async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
     let runs =
         async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
+    let count =
+        async |State(platform): Served, Json(traffic): Json<Traffic>| Json(platform.router.table.count(&traffic));
     Routes::new()
+        .route("/count", post(count))
         .route("/archives/{tenant}", post(put))
         .route("/archives/{tenant}/{digest}", post(get))
         .route("/runs/claim", post(claim))
@@ -80,6 +84,11 @@ impl Remote {
         };
         let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
         Err(io::Error::new(kind, answer["error"].as_str().unwrap_or(status.as_str())))
+    }
+
+    pub async fn count(&self, traffic: &Traffic) -> io::Result<Option<Count>> {
+        let answer = self.post("/count", serde_json::to_vec(traffic)?.into(), LEDGER_TIMEOUT).await?;
+        Ok(serde_json::from_slice(&answer)?)
     }
 
     async fn ask<T: DeserializeOwned>(&self, path: &str, question: impl Serialize) -> meitner_ledger::Result<T> {

@@ -1,12 +1,13 @@
 //! The Kubernetes side of each seam, and what the roles need only because they are apart.
 //!
-//! Every watch is cluster-wide, so their number does not grow with tenants.
+//! Every watch but a watch trigger's is cluster-wide, so their number does not grow with tenants.
 
 mod api;
 mod cells;
 pub mod crds;
 mod events;
 pub mod lease;
+mod observer;
 pub mod peers;
 mod provisioning;
 mod publisher;

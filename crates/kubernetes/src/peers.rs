@@ -22,8 +22,8 @@ const RETRY: Duration = Duration::from_millis(250);
 /// A leader that has not answered by then may no longer be the leader.
 const LEADER_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Yes, or why not.
-pub type Answer = Result<(), String>;
+/// Yes, with what was asked for, or why not.
+pub type Answer<T = ()> = Result<T, String>;
 
 /// Connects to another role.
 pub async fn dial(peer: impl ToSocketAddrs, key: &Key) -> io::Result<TcpStream> {
@@ -57,12 +57,12 @@ async fn greet(mut stream: TcpStream, platform: &Key, side: Side) -> io::Result<
 }
 
 /// The outer error is a failure to get an answer.
-pub(crate) async fn ask(
+pub(crate) async fn ask<T: DeserializeOwned>(
     peer: SocketAddr,
     key: &Key,
     question: &impl Serialize,
     limit: Duration,
-) -> Result<Answer, String> {
+) -> Result<Answer<T>, String> {
     let (mut inbox, outbox) = meitner_wire::framed(Box::new(dial(peer, key).await.map_err(|error| error.to_string())?));
     outbox.send(Frame::json(Kind::Call, 0, question));
     match tokio::time::timeout(limit, inbox.next()).await {
@@ -75,7 +75,7 @@ pub(crate) async fn ask(
 pub async fn answer<Q, A>(listener: TcpListener, key: &Key, handler: impl Fn(Q) -> A + Clone + Send + Sync + 'static)
 where
     Q: DeserializeOwned + Send,
-    A: Future<Output = Answer> + Send,
+    A: Future<Output: Serialize> + Send,
 {
     let serve = move |stream| {
         let handler = handler.clone();

@@ -23,6 +23,10 @@ pub struct Raw {
 }
 
 impl Raw {
+    pub fn bare(metadata: ObjectMeta) -> Self {
+        Self { metadata, rest: Fields::new() }
+    }
+
     pub fn into_json(mut self, kind: Kind) -> Json {
         // The items of a list of core objects come without these.
         for (field, value) in [("apiVersion", kind.api_version), ("kind", kind.name)] {

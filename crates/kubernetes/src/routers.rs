@@ -12,6 +12,7 @@ use meitner_resources::Object;
 use meitner_store::Cache;
 use meitner_tenancy::{Part, PartError, Tenant};
 use meitner_wire::Key;
+use meitner_wire::traffic::{Count, Traffic};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
@@ -32,6 +33,7 @@ pub enum RouterQuestion {
         namespace: String,
         uid: String,
     },
+    Count(Traffic),
 }
 
 pub struct Routers {
@@ -50,6 +52,20 @@ impl Routers {
     /// When this changes, tenants must be asked about again.
     pub async fn health(&self) -> Answer {
         self.ask_all(&RouterQuestion::IsLive).await
+    }
+
+    /// A replica that is not ready need not answer.
+    pub async fn count(&self, traffic: &Traffic) -> Answer<Vec<Count>> {
+        self.pods.live().await?;
+        let (_turn, question) = (self.turns.acquire().await, RouterQuestion::Count(traffic.clone()));
+        let replicas = Vec::from_iter(self.replicas());
+        let answers = replicas.iter().map(async |(name, address, is_ready)| {
+            match peers::ask::<Option<Count>>(*address, &self.key, &question, ANSWER_TIMEOUT).await.flatten() {
+                Err(why) if *is_ready => Err(format!("{name}: {why}")),
+                answer => Ok(answer.unwrap_or_default()),
+            }
+        });
+        join_all(answers).await.into_iter().filter_map(Result::transpose).collect()
     }
 
     async fn ask_all(&self, question: &RouterQuestion) -> Answer {
@@ -76,7 +92,7 @@ impl Routers {
         question: &RouterQuestion,
     ) -> Option<String> {
         let answers = replicas.iter().map(async |(name, address, _)| {
-            let answer = peers::ask(*address, &self.key, question, ANSWER_TIMEOUT).await;
+            let answer = peers::ask::<()>(*address, &self.key, question, ANSWER_TIMEOUT).await;
             answer
                 .unwrap_or_else(|error| Err(format!("it cannot be asked: {error}")))
                 .err()

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use kube::api::{DeleteParams, ListParams, PostParams};
 use meitner_resources::Kind;
-use meitner_store::{Backend, Event, Id, Json, Notice, StoreError, Write};
+use meitner_store::{Backend, Event, Id, Json, Notice, Observer, StoreError, Write};
 use serde::Deserialize;
 
 use crate::api::{ApiError, Cluster, ask, ask_patiently, unless_gone};
@@ -44,6 +44,10 @@ impl Backend for Cluster {
 
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {
         Self::watch(self, kind, "", Default::default())
+    }
+
+    fn observer(&self) -> Option<&dyn Observer> {
+        Some(self)
     }
 
     async fn report(&self, notice: Notice) {

@@ -12,6 +12,7 @@ use http::header::CONTENT_TYPE;
 use meitner_console::{Console, OPERATOR_PATH};
 use meitner_router::{HttpError, Router};
 use meitner_tenancy::Registry;
+use meitner_triggers::queue;
 use prometheus_client::encoding::text;
 use tower_service::Service;
 
@@ -36,11 +37,13 @@ pub type Operated = Arc<OnceLock<Arc<Console>>>;
 pub fn handler(
     registry: Arc<Registry>,
     router: &Router,
+    queues: queue::Metrics,
     readiness: Readiness,
     console: Operated,
 ) -> impl Handler + use<> {
     let mut metrics = prometheus_client::registry::Registry::default();
     metrics.register_collector(Box::new(Footprint));
+    metrics.register_collector(Box::new(queues));
     registry.export_metrics(&mut metrics);
     router.export_metrics(&mut metrics);
     let ready = async move || {

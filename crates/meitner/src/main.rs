@@ -30,6 +30,8 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 }
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 #[derive(Subcommand)]
 enum Command {
@@ -77,7 +79,9 @@ fn main() -> ExitCode {
 fn run(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     // On a thread of its own, and lossy: a reader that falls behind must not hold up calls.
     let (log, _flush) = NonBlockingBuilder::default().buffered_lines_limit(LOG_BACKLOG_LINES).finish(std::io::stderr());
-    tracing_subscriber::fmt().with_writer(log).with_target(false).init();
+    // What goes wrong with Kafka is told to the trigger's owner, and its client would log each attempt.
+    let levels = Targets::new().with_default(LevelFilter::INFO).with_target("krafka", LevelFilter::OFF);
+    tracing_subscriber::fmt().with_writer(log).with_target(false).finish().with(levels).init();
     #[expect(deprecated, reason = "the Kubernetes client uses it too, and one TLS stack is enough")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     process::allow_many_files();

@@ -8,6 +8,12 @@ use crate::{
 
 const MAX_MOUNTS: usize = 32;
 const MAX_BUILD_COMMAND: usize = 1024;
+const MAX_SELECTED_LABELS: usize = 32;
+const MAX_RETRIES: i64 = 1000;
+const MAX_CANARY_HOURS: u64 = 720;
+/// The platform itself consumes only the first.
+const QUEUE_TYPES: [&str; 8] =
+    ["kafka", "aws-sqs-queue", "aws-kinesis-stream", "gcp-pubsub", "stan", "nats-jetstream", "rabbitmq", "redis"];
 
 pub trait Admissible: Object {
     fn check(&self) -> Result<(), Invalid>;
@@ -20,13 +26,6 @@ pub trait Admissible: Object {
 /// No reference leaves its namespace.
 fn own(object: &impl Object, field: &'static str, namespace: &str) -> Result<(), Invalid> {
     require(namespace.is_empty() || namespace == object.namespace(), field, "must be in the object's own namespace")
-}
-
-fn function_reference(reference: &FunctionReference) -> Result<(), Invalid> {
-    match reference.kind.as_str() {
-        "name" => rules::label("functionref.name", &reference.name),
-        kind => require(kind == "function-weights", "functionref.type", "must be name or function-weights"),
-    }
 }
 
 fn archive(field: &'static str, archive: &Archive) -> Result<(), Invalid> {
@@ -95,35 +94,81 @@ impl Admissible for HTTPTrigger {
 impl Admissible for TimeTrigger {
     fn check(&self) -> Result<(), Invalid> {
         self.schedule().map_err(|error| Invalid::new(error.field(), format!("is not valid: {error}")))?;
-        require(self.spec.functionref.kind == "name", "functionref.type", "must be name")?;
-        function_reference(&self.spec.functionref)?;
+        one_function(&self.spec.functionref)?;
         rules::method(self.spec.method())?;
         rules::subpath(&self.spec.path())
     }
 }
 
+/// Only HTTP triggers take weights.
+fn one_function(reference: &FunctionReference) -> Result<(), Invalid> {
+    require(reference.kind == "name", "functionref.type", "must be name")?;
+    rules::label("functionref.name", &reference.name)
+}
+
 impl Admissible for KubernetesWatchTrigger {
     fn check(&self) -> Result<(), Invalid> {
         own(self, "namespace", &self.spec.namespace)?;
-        let kinds = ["pod", "service", "replicationcontroller", "job"];
-        let is_known = kinds.contains(&self.spec.kind.to_lowercase().as_str());
-        require(is_known, "type", format!("must be one of {}", kinds.join(", ")))?;
-        function_reference(&self.spec.functionref)
+        require(self.spec.watched().is_some(), "type", "must be pod, service, replicationcontroller or job")?;
+        let mut labels = self.spec.labelselector.iter().flatten();
+        let rule = format!("must have at most {MAX_SELECTED_LABELS} entries");
+        require(labels.clone().count() <= MAX_SELECTED_LABELS, "labelselector", rule)?;
+        labels.try_for_each(|(key, value)| rules::label_pair("labelselector", key, value))?;
+        one_function(&self.spec.functionref)
     }
 }
 
 impl Admissible for MessageQueueTrigger {
     fn check(&self) -> Result<(), Invalid> {
-        require(!self.spec.topic.is_empty(), "topic", "is required")?;
-        self.spec.functionref.iter().try_for_each(function_reference)
+        let spec = &self.spec;
+        require(matches!(given(&spec.mqtkind), None | Some("keda" | "fission")), "mqtkind", "must be keda or fission")?;
+        require(!spec.topic.is_empty(), "topic", "is required")?;
+        one_function(spec.functionref.as_ref().ok_or_else(|| Invalid::new("functionref", "is required"))?)?;
+        let rule = format!("must be from 0 to {MAX_RETRIES}");
+        require((0..=MAX_RETRIES).contains(&spec.max_retries.unwrap_or(0)), "maxRetries", rule)?;
+        let is_header = |text: &str| text.len() <= 256 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+        require(spec.content_type().is_none_or(is_header), "contentType", "must be up to 256 printable characters")?;
+
+        let types = if spec.is_native() { &QUEUE_TYPES[..1] } else { &QUEUE_TYPES[..] };
+        let is_known = given(&spec.message_queue_type).is_none_or(|it| types.contains(&it));
+        require(is_known, "messageQueueType", format!("must be {}", types.join(" or ")))?;
+        if spec.is_native() {
+            rules::topic("topic", &spec.topic)?;
+            spec.response_topic().map(|topic| rules::topic("respTopic", topic)).transpose()?;
+            spec.error_topic().map(|topic| rules::topic("errorTopic", topic)).transpose()?;
+        }
+        for (field, value) in [
+            ("pollingInterval", spec.polling_interval),
+            ("cooldownPeriod", spec.cooldown_period),
+            ("minReplicaCount", spec.min_replica_count),
+            ("maxReplicaCount", spec.max_replica_count),
+        ] {
+            require(value.unwrap_or(0) >= 0, field, "must not be negative")?;
+        }
+        let most = spec.max_replica_count.filter(|&most| most > 0).unwrap_or(i32::MAX);
+        require(spec.min_replica_count.unwrap_or(0) <= most, "minReplicaCount", "must not be above maxReplicaCount")?;
+        given(&spec.secret).map_or(Ok(()), |secret| rules::subdomain("secret", secret))
     }
 }
 
 impl Admissible for CanaryConfig {
     fn check(&self) -> Result<(), Invalid> {
-        rules::label("trigger", &self.spec.trigger)?;
-        rules::label("newfunction", &self.spec.newfunction)?;
-        rules::label("oldfunction", &self.spec.oldfunction)
+        let spec = &self.spec;
+        rules::label("trigger", &spec.trigger)?;
+        rules::label("newfunction", &spec.newfunction)?;
+        rules::label("oldfunction", &spec.oldfunction)?;
+        require(spec.newfunction != spec.oldfunction, "newfunction", "must not be the same as oldfunction")?;
+        require((1..=100).contains(&spec.increment()), "weightincrement", "must be from 1 to 100")?;
+        require((0..=100).contains(&spec.threshold()), "failurethreshold", "must be from 0 to 100")?;
+        let is_interval = spec.interval().is_some_and(|it| (1..=MAX_CANARY_HOURS * 3600).contains(&it.as_secs()));
+        require(is_interval, "duration", format!("must be from 1s to {MAX_CANARY_HOURS}h, such as 2m"))?;
+        let status = self.status.as_ref().map_or("", |it| it.status.as_str());
+        let is_known = self.is_pending() || matches!(status, "succeeded" | "failed" | "aborted");
+        require(is_known, "status.status", "must be pending, succeeded, failed or aborted")
+    }
+
+    fn check_name(&self) -> Result<(), Invalid> {
+        rules::subdomain("metadata.name", self.name())
     }
 }
 

@@ -64,6 +64,26 @@ pub fn data_key(key: &str) -> Result<(), Invalid> {
     require(is_key, "data", format!("key {key:.64?} must be up to 253 letters, digits and -_. and not start with '..'"))
 }
 
+/// Whether the text has only letters, digits and `-_.`, with a letter or digit at either end.
+fn is_token(text: &str) -> bool {
+    let is_end = |character: char| character.is_ascii_alphanumeric();
+    text.starts_with(is_end) && text.ends_with(is_end) && text.chars().all(|it| is_end(it) || "-_.".contains(it))
+}
+
+/// The name of a Kafka topic.
+pub fn topic(field: &'static str, text: &str) -> Result<(), Invalid> {
+    let rule = "must be 2 to 249 letters, digits and -_. with a letter or digit at either end";
+    require((2..=249).contains(&text.len()) && is_token(text), field, rule)
+}
+
+/// A Kubernetes label.
+pub fn label_pair(field: &'static str, key: &str, value: &str) -> Result<(), Invalid> {
+    let (domain, name) = key.split_once('/').map_or((None, key), |(domain, name)| (Some(domain), name));
+    let is_part = |text: &str| text.len() <= MAX_LABEL && is_token(text);
+    let is_key = is_part(name) && domain.is_none_or(|domain| subdomain(field, domain).is_ok());
+    require(is_key && (value.is_empty() || is_part(value)), field, format!("entry {key:.64?} is not a valid label"))
+}
+
 /// A lifetime such as `30m`, `12h` or `7d`.
 pub fn ttl(text: &str) -> Result<SignedDuration, Invalid> {
     let minutes = [("m", 1), ("h", 60), ("d", 24 * 60)].into_iter().find_map(|(unit, minutes)| {

@@ -1,13 +1,15 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::{Pod, PodSpec, ReplicationController, Service};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
 use crate::schedule::{Schedule, ScheduleError};
-use crate::{Object, given, marks};
+use crate::{Kind, Object, given, marks};
 
 /// The function that a trigger calls, always in the trigger's own namespace.
 #[skip_serializing_none]
@@ -147,6 +149,13 @@ pub struct KubernetesWatchTriggerSpec {
     pub functionref: FunctionReference,
 }
 
+impl KubernetesWatchTriggerSpec {
+    pub fn watched(&self) -> Option<Kind> {
+        let kinds = [Pod::kind(), Service::kind(), ReplicationController::kind(), Job::kind()];
+        kinds.into_iter().find(|kind| kind.name.eq_ignore_ascii_case(&self.kind))
+    }
+}
+
 resource! {
     /// Calls a function for each message on a topic.
     MessageQueueTrigger, "messagequeuetriggers", MessageQueueTriggerSpec
@@ -175,6 +184,30 @@ pub struct MessageQueueTriggerSpec {
     pub podspec: Option<Box<PodSpec>>,
 }
 
+impl MessageQueueTriggerSpec {
+    /// Whether the platform consumes the topic itself, rather than by KEDA.
+    pub fn is_native(&self) -> bool {
+        given(&self.mqtkind) == Some("fission")
+    }
+
+    pub fn response_topic(&self) -> Option<&str> {
+        given(&self.resp_topic)
+    }
+
+    pub fn error_topic(&self) -> Option<&str> {
+        given(&self.error_topic)
+    }
+
+    /// All that it reads or writes.
+    pub fn topics(&self) -> impl Iterator<Item = &str> {
+        [Some(self.topic.as_str()), self.response_topic(), self.error_topic()].into_iter().flatten()
+    }
+
+    pub fn content_type(&self) -> Option<&str> {
+        given(&self.content_type)
+    }
+}
+
 resource! {
     /// Moves a trigger's traffic from one function to another, step by step.
     CanaryConfig, "canaryconfigs", CanaryConfigSpec, CanaryConfigStatus
@@ -193,6 +226,26 @@ pub struct CanaryConfigSpec {
     /// In percent.
     pub failurethreshold: Option<i64>,
     pub failure_type: Option<String>,
+}
+
+impl CanaryConfigSpec {
+    pub fn increment(&self) -> i64 {
+        self.weightincrement.filter(|&increment| increment != 0).unwrap_or(20)
+    }
+
+    pub fn threshold(&self) -> i64 {
+        self.failurethreshold.unwrap_or(10)
+    }
+
+    pub fn interval(&self) -> Option<Duration> {
+        given(&self.duration).unwrap_or("2m").parse::<jiff::SignedDuration>().ok()?.try_into().ok()
+    }
+}
+
+impl CanaryConfig {
+    pub fn is_pending(&self) -> bool {
+        self.status.as_ref().is_none_or(|it| matches!(it.status.as_str(), "" | "pending"))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use http::{Method, StatusCode};
 use meitner_resources::Object;
+use meitner_wire::traffic::{Count, Traffic};
 use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
@@ -22,6 +23,8 @@ struct Tally {
     /// By route, method and status.
     calls: HashMap<(Arc<str>, Method, StatusCode), u64>,
     cold_starts: u64,
+    /// Tells these counts from all others.
+    counter: Option<u64>,
 }
 
 impl Counts {
@@ -29,6 +32,23 @@ impl Counts {
         let mut tally = self.0.lock();
         *tally.calls.entry((route, method, status)).or_default() += 1;
         tally.cold_starts += u64::from(cold);
+    }
+}
+
+impl Table {
+    /// `None` if it does not serve the function.
+    pub fn count(&self, traffic: &Traffic) -> Option<Count> {
+        let target = self.target(&traffic.namespace, &traffic.function)?;
+        let mut tally = target.counts.0.lock();
+        let mut count = Count { counter: *tally.counter.get_or_insert_with(|| fastrand::u64(..)), calls: 0, errors: 0 };
+        for ((route, method, status), calls) in &tally.calls {
+            let has_method = traffic.methods.is_empty() || traffic.methods.iter().any(|it| it == method.as_str());
+            if **route == *traffic.route && has_method {
+                count.calls += calls;
+                count.errors += if status.as_u16() >= 400 { *calls } else { 0 };
+            }
+        }
+        Some(count)
     }
 }
 

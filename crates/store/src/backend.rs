@@ -6,6 +6,8 @@ use futures::stream::BoxStream;
 use meitner_resources::{Kind, Object};
 use serde::de::DeserializeOwned;
 
+use crate::Observer;
+
 /// Keeps objects as JSON, and gives each a UID, a creation time and a version that grows with every write.
 #[async_trait]
 pub trait Backend: Send + Sync + 'static {
@@ -19,6 +21,11 @@ pub trait Backend: Send + Sync + 'static {
 
     /// All objects of a kind, then every change. It never ends: after a gap it lists again.
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event>;
+
+    /// `None` unless the store is a cluster.
+    fn observer(&self) -> Option<&dyn Observer> {
+        None
+    }
 
     /// Tells the object's owner, as well as can be done: a notice may be lost.
     async fn report(&self, notice: Notice) {

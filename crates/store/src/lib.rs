@@ -5,6 +5,7 @@
 mod backend;
 mod cache;
 mod catalog;
+mod observer;
 pub mod sqlite;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub use cache::{Cache, Change};
 pub use catalog::Catalog;
 use futures::StreamExt;
 use meitner_resources::{Kind, Object, rules};
+pub use observer::{Observation, Observer, Selection};
 
 #[derive(Clone)]
 pub struct Store(Arc<dyn Backend>);
@@ -81,6 +83,11 @@ impl Store {
     pub fn report(&self, notice: Notice) {
         let backend = self.0.clone();
         tokio::spawn(async move { backend.report(notice).await });
+    }
+
+    pub fn observer(&self) -> Result<&dyn Observer, StoreError> {
+        let refusal = || StoreError::Invalid("watch triggers need a cluster, and this platform is standalone".into());
+        self.0.observer().ok_or_else(refusal)
     }
 
     async fn write<T: Object>(&self, write: Write) -> Result<T, StoreError> {

@@ -1,89 +1,92 @@
-//! Calls functions on schedules: the `triggers` part of tenancy.
+//! Calls functions on schedules, for changes in the cluster and for Kafka's records, and steps canaries: the `triggers`
+//! part of tenancy.
 //!
-//! Each TimeTrigger has a task of its own, so a slow function delays no other.
+//! Each trigger has a task of its own, so a slow function delays no other.
 
+mod call;
+mod canary;
+pub mod queue;
+mod shift;
+mod tasks;
 mod timer;
+mod watcher;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use canary::Counters;
 use meitner_ledger::Runs;
-use meitner_resources::{Object, TimeTrigger};
 use meitner_router::Router;
-use meitner_store::{Cache, Store};
+use meitner_store::Store;
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
-use parking_lot::Mutex;
-use tokio::sync::watch;
+use tasks::{AnyTasks, Tasks};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-#[derive(Clone)]
-pub struct Triggers(Arc<Shared>);
+/// What triggers work with.
+pub struct Means {
+    pub store: Store,
+    pub router: Arc<Router>,
+    pub runs: Arc<dyn Runs>,
+    pub counters: Arc<dyn Counters>,
+    pub kafka: Option<queue::Settings>,
+    pub metrics: queue::Metrics,
+}
 
-/// Dropping it ends its trigger's task, once the call that may be running has ended.
-type Handle = watch::Sender<Arc<TimeTrigger>>;
+#[derive(Clone)]
+pub struct Triggers {
+    shared: Arc<Shared>,
+    kinds: [Arc<dyn AnyTasks>; 4],
+}
 
 struct Shared {
-    schedules: Arc<Cache<TimeTrigger>>,
-    router: Arc<Router>,
-    runs: Arc<dyn Runs>,
-    /// By namespace, and then by name.
-    tenants: Mutex<HashMap<String, (Arc<Tenant>, HashMap<String, Handle>)>>,
+    means: Means,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Triggers {
-    pub fn new(store: &Store, router: Arc<Router>, runs: Arc<dyn Runs>) -> Self {
-        let (tenants, stopping, tasks) = Default::default();
-        let shared = Arc::new(Shared { schedules: store.cache(|_| ()), router, runs, tenants, stopping, tasks });
-        let this = shared.clone();
-        shared.schedules.listen(move |change| this.update(change.namespace, change.name));
-        Self(shared)
+    pub fn new(means: Means) -> Self {
+        let shared = Arc::new(Shared { means, stopping: CancellationToken::new(), tasks: TaskTracker::new() });
+        let kinds = [
+            Tasks::follow(&shared, |_| true, timer::run),
+            Tasks::follow(&shared, watcher::is_due, watcher::run),
+            Tasks::follow(&shared, queue::is_due, queue::run),
+            Tasks::follow(&shared, canary::is_due, canary::run),
+        ];
+        Self { shared, kinds }
     }
 
-    /// Keeps tenants' records true while the watch breaks and mends. It never returns.
+    /// Keeps tenants' records true while a watch breaks and mends. It never returns.
     pub async fn report_to(&self, registry: &Registry) {
-        registry.nudge_on_change(PartName::Triggers, || self.0.schedules.live()).await;
+        registry.nudge_on_change(PartName::Triggers, || self.live()).await;
     }
 
-    /// Fires no more ticks, and waits until the running ones are on record.
+    /// Makes no more calls, and waits until the running ones are on record.
     pub async fn drain(&self) {
-        self.0.stopping.cancel();
-        self.0.tasks.close();
-        self.0.tasks.wait().await;
+        self.shared.stopping.cancel();
+        self.shared.tasks.close();
+        self.shared.tasks.wait().await;
     }
-}
 
-impl Shared {
-    fn update(self: &Arc<Self>, namespace: &str, name: &str) {
-        let mut tenants = self.tenants.lock();
-        let Some((tenant, handles)) = tenants.get_mut(namespace) else { return };
-        let Some(trigger) = self.schedules.get(namespace, name) else { return drop(handles.remove(name)) };
-        match handles.get(name).filter(|handle| handle.borrow().uid() == trigger.uid()) {
-            Some(handle) if handle.borrow().version() == trigger.version() => {}
-            Some(handle) => drop(handle.send_replace(trigger)),
-            None => {
-                let (handle, changes) = watch::channel(trigger);
-                self.tasks.spawn(timer::run(self.clone(), tenant.clone(), changes));
-                handles.insert(name.into(), handle);
-            }
+    async fn live(&self) -> Result<(), String> {
+        for kind in &self.kinds {
+            kind.live().await?;
         }
+        Ok(())
     }
 }
 
 #[async_trait]
 impl Part for Triggers {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        self.0.schedules.live().await?;
-        self.0.tenants.lock().entry(tenant.name.clone()).or_insert_with(|| (tenant.clone(), HashMap::new()));
-        self.0.schedules.list(&tenant.name).iter().for_each(|trigger| self.0.update(&tenant.name, trigger.name()));
-        Ok(())
+        // A kind that cannot be watched does not hold up the others.
+        self.kinds.iter().for_each(|kind| kind.add(tenant));
+        Ok(self.live().await?)
     }
 
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        self.0.tenants.lock().remove(&tenant.name);
+        self.kinds.iter().for_each(|kind| kind.remove(tenant));
         Ok(())
     }
 }

@@ -4,18 +4,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::StreamExt;
 use http::Request;
 use jiff::{SignedDuration, Timestamp};
 use meitner_ledger::{Claim, Run};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Object, TimeTrigger, marks};
-use meitner_router::{Delivery, FromTrigger};
+use meitner_router::FromTrigger;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
 use tokio::sync::watch;
 
 use crate::Shared;
+use crate::call::call;
+use crate::tasks::Duty;
 
 /// How late a tick may still fire: after a restart, a change of leader, or a call that ran long.
 const GRACE: SignedDuration = SignedDuration::from_secs(120);
@@ -30,7 +31,7 @@ struct Timer {
     trigger: Arc<TimeTrigger>,
 }
 
-pub async fn run(shared: Arc<Shared>, tenant: Arc<Tenant>, changes: watch::Receiver<Arc<TimeTrigger>>) {
+pub async fn run(Duty { shared, tenant, changes }: Duty<TimeTrigger>) {
     let trigger = changes.borrow().clone();
     Timer { shared, tenant, changes, trigger }.run().await;
 }
@@ -39,9 +40,9 @@ impl Timer {
     /// `None`, here and below, means that the trigger is gone or the platform is stopping.
     async fn run(&mut self) -> Option<()> {
         let uid = self.trigger.uid().to_owned();
-        let runs = self.insist(|| self.shared.runs.runs(uid.clone(), 1)).await?;
+        let runs = self.insist(|| self.shared.means.runs.runs(uid.clone(), 1)).await?;
         if let Some(run) = runs.first().and_then(Run::interrupted) {
-            self.insist(|| self.shared.runs.finish(uid.clone(), run.clone())).await?;
+            self.insist(|| self.shared.means.runs.finish(uid.clone(), run.clone())).await?;
         }
         let mut last = runs.first().map(|run| run.tick).unwrap_or_default().max(self.trigger.since());
         loop {
@@ -96,13 +97,13 @@ impl Timer {
     /// Does the work, if the tick is this scheduler's, and records how it went.
     async fn record(&self, tick: Timestamp, work: impl Future<Output = Result<u16, String>>) -> Option<()> {
         let claim = Claim { trigger: self.trigger.uid().into(), tick, claimant: fastrand::u32(..) };
-        if self.insist(|| self.shared.runs.claim(claim.clone())).await? {
+        if self.insist(|| self.shared.means.runs.claim(claim.clone())).await? {
             let started = Instant::now();
             let outcome = work.await;
             let duration_ms = started.elapsed().as_millis().try_into().ok();
             let (status, error) = (outcome.clone().ok(), outcome.err().map(|cause| format!("{cause:.1000}")));
             let run = Run { tick, status, error, duration_ms };
-            self.insist(|| self.shared.runs.finish(claim.trigger.clone(), run.clone())).await?;
+            self.insist(|| self.shared.means.runs.finish(claim.trigger.clone(), run.clone())).await?;
         }
         Some(())
     }
@@ -138,23 +139,12 @@ impl Timer {
     }
 
     async fn call(&self, tick: Timestamp) -> Result<u16, Failure> {
-        let (router, spec) = (&self.shared.router, &self.trigger.spec);
-        let served = tokio::time::timeout(RETRY, router.table.serves(&self.tenant.name, &self.tenant.uid)).await;
-        served.map_err(|_| FailureKind::Unavailable.because("the tenant is not being served"))?;
-        let (name, url) = (&spec.functionref.name, spec.path());
-        let target = router.table.target(&self.tenant.name, name);
-        let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {name:?}")))?;
-
+        let spec = &self.trigger.spec;
         let headers =
             vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
-        let request = Request::builder().method(spec.method()).uri(&url).extension(FromTrigger(headers));
+        let request = Request::builder().method(spec.method()).uri(spec.path()).extension(FromTrigger(headers));
         let request = request.body(Default::default()).map_err(|error| FailureKind::BadRequest.because(error))?;
-        let delivery = Delivery { target: &target, route: "".into(), path: url.split('?').next().unwrap_or_default() };
-        let (head, body) = router.call(delivery, request).await?.into_parts();
-        let mut pieces = body.into_data_stream();
-        while let Some(piece) = pieces.next().await {
-            piece.map_err(|error| FailureKind::Crash.because(error))?;
-        }
-        Ok(head.status.as_u16())
+        let reply = call(&self.shared.means.router, &self.tenant, &spec.functionref.name, request, 0).await?;
+        Ok(reply.status().as_u16())
     }
 }

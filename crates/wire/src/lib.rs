@@ -8,6 +8,7 @@ mod head;
 pub mod job;
 mod key;
 mod messages;
+pub mod traffic;
 mod transport;
 
 pub use config::{AgentConfig, CellIdentity, Launch, Start};

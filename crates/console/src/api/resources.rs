@@ -87,6 +87,9 @@ impl Served {
         if self.kind == HTTPTrigger::kind() {
             caller.platform.check_route(&parse(object.to_string().as_bytes())?)?;
         }
+        if self.kind == KubernetesWatchTrigger::kind() {
+            caller.platform.catalog.store.observer()?;
+        }
         let id = self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default());
         if self.is_hidden(&id.name) {
             return Err(HttpError::bad_request(format!("metadata.name {CLUSTERS_OWN:?} is reserved; choose another")));

@@ -12,15 +12,16 @@ use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Routers, publish_records};
 use meitner_resources::Language;
-use meitner_router::{Router, Table};
+use meitner_router::Table;
 use meitner_tenancy::{Part, PartError, PartName, Parts, Tenant};
-use meitner_triggers::Triggers;
+use meitner_triggers::{Means, Triggers};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::console::INTERNAL_PORT;
+use super::counters::AllCounters;
 use super::role::{self, Role};
-use crate::options::{Builds, Calls, Cells, Quotas, Sizes, Trust};
+use crate::options::{Builds, Calls, Cells, Kafka, Quotas, Sizes, Trust};
 use crate::process::Signals;
 
 #[derive(Args)]
@@ -62,6 +63,8 @@ pub struct Options {
     #[command(flatten)]
     cells: Cells,
     #[command(flatten)]
+    kafka: Kafka,
+    #[command(flatten)]
     quotas: Quotas,
 }
 
@@ -74,7 +77,16 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let role = Role::connect(options.role.clone()).await?;
     let (router, pods) = role.router(&options.calls)?;
     let console = Arc::new(Remote(dial_console(&role)));
-    let triggers = Triggers::new(&role.catalog.store, router.clone(), console.clone());
+    let routers = Arc::new(Routers::follow(&role.cluster, &role.options.namespace, role.key.clone()));
+    let triggers = Triggers::new(Means {
+        store: role.catalog.store.clone(),
+        router: router.clone(),
+        runs: console.clone(),
+        counters: Arc::new(AllCounters { routers: routers.clone(), console: console.clone() }),
+        kafka: options.kafka.settings(),
+        metrics: role.queues.clone(),
+    });
+    let routers = AllRouters { replicas: routers, own: router.table.clone() };
     let builds = options.builds.settings(&options.sizes, Default::default(), options.trust.certificates());
     let builder = Builder::new(role.catalog.clone(), router.clone(), console, builds);
     let settings =
@@ -89,7 +101,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         candidate.win().await;
         tracing::info!("leading");
         tokio::select! {
-            outcome = lead(&role, pods, options.blueprint(owner), settings, &router, builder, &triggers) => outcome,
+            outcome = lead(&role, pods, options.blueprint(owner), settings, routers, builder, &triggers) => outcome,
             () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
@@ -162,24 +174,24 @@ async fn lead(
     pods: Arc<Pods>,
     blueprint: Blueprint,
     settings: meitner_controller::Settings,
-    router: &Router,
+    all_routers: AllRouters,
     builder: Builder,
     triggers: &Triggers,
 ) -> anyhow::Result<()> {
     let Role { cluster, catalog, registry, key, .. } = role;
     let provisioner = Arc::new(Provisioner::new(cluster, blueprint, catalog, registry, &pods));
     let controller = Controller::new(catalog.clone(), registry.clone(), pods, key.clone(), settings);
-    let routers = Arc::new(Routers::follow(cluster, &role.options.namespace, key.clone()));
+    let (routers, table) = (all_routers.replicas.clone(), all_routers.own.clone());
     let parts: [(_, Arc<dyn Part>); _] = [
         (PartName::Provisioning, provisioner.clone()),
         (PartName::Executor, Arc::new(controller.clone())),
         (PartName::Builder, Arc::new(builder)),
-        (PartName::Router, Arc::new(AllRouters { replicas: routers.clone(), own: router.table.clone() })),
+        (PartName::Router, Arc::new(all_routers)),
         (PartName::Triggers, Arc::new(triggers.clone())),
     ];
     publish_records(cluster.clone(), &catalog.namespaces, registry);
     registry.start(&catalog.namespaces, Parts::from(parts));
-    tokio::spawn(router.table.clone().report_conflicts());
+    tokio::spawn(table.report_conflicts());
     tokio::spawn(provisioner.run());
     tokio::spawn(controller.clone().run());
 

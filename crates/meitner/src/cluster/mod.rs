@@ -2,6 +2,7 @@
 
 pub mod console;
 pub mod controller;
+mod counters;
 pub mod role;
 pub mod router;
 

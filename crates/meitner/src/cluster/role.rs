@@ -16,6 +16,7 @@ use meitner_kubernetes::{Cluster, Placement, Pods};
 use meitner_router::{HttpError, Peer, Router};
 use meitner_store::{Catalog, Store};
 use meitner_tenancy::{PartName, Parts, Registry, Removal};
+use meitner_triggers::queue;
 use meitner_wire::Key;
 use tokio::net::TcpListener;
 
@@ -112,6 +113,7 @@ pub struct Role {
     pub registry: Arc<Registry>,
     pub readiness: Readiness,
     pub console: Operated,
+    pub queues: queue::Metrics,
 }
 
 impl Role {
@@ -121,6 +123,7 @@ impl Role {
         Ok(Self {
             key,
             console: Operated::default(),
+            queues: queue::Metrics::default(),
             catalog: Catalog::follow(Store::new(cluster.clone())),
             registry: Registry::new(options.tenancy()),
             readiness: Readiness::default(),
@@ -142,7 +145,13 @@ impl Role {
 
     /// For as long as the process lives. Cells are turned away, because many clusters enforce no NetworkPolicy.
     fn serve_admin(&self, pods: Arc<Pods>, router: &Router) -> anyhow::Result<()> {
-        let admin = admin::handler(self.registry.clone(), router, self.readiness.clone(), self.console.clone());
+        let admin = admin::handler(
+            self.registry.clone(),
+            router,
+            self.queues.clone(),
+            self.readiness.clone(),
+            self.console.clone(),
+        );
         Servers::default().serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
             let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
             match request.extensions().get() {

@@ -8,6 +8,7 @@ use meitner_kubernetes::peers::{self, Answer, PEER_PORT};
 use meitner_kubernetes::{Pods, RouterQuestion};
 use meitner_router::{Port, Router};
 use meitner_store::Catalog;
+use meitner_wire::traffic::Count;
 
 use super::role::{self, Role};
 use crate::http;
@@ -55,14 +56,17 @@ struct Witness {
 }
 
 impl Witness {
-    async fn answer(self, question: RouterQuestion) -> Answer {
+    async fn answer(self, question: RouterQuestion) -> Answer<Option<Count>> {
+        if let RouterQuestion::Count(traffic) = &question {
+            return Ok(self.router.table.count(traffic));
+        }
         let answer = async {
             self.catalog.live().await?;
             self.pods.live().await?;
             if let RouterQuestion::Serves { namespace, uid } = &question {
                 self.router.table.serves(namespace, uid).await;
             }
-            Ok(())
+            Ok(None)
         };
         tokio::time::timeout(WATCH_LAG, answer).await.unwrap_or_else(|_| Err("it does not see the tenant".into()))
     }

@@ -2,6 +2,7 @@
 
 mod builds;
 mod console;
+mod kafka;
 mod login;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 pub use builds::Builds;
 use clap::Args;
 pub use console::{ConsoleOptions, Sizes};
+pub use kafka::Kafka;
 pub use login::LoginOptions;
 use meitner_resources::quantity::{bytes, millicores};
 use meitner_resources::{CellSize, Quota};

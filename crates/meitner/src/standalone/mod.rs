@@ -22,7 +22,7 @@ use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
 use meitner_tenancy::{NoWork, Part, PartName, Parts, Registry};
-use meitner_triggers::Triggers;
+use meitner_triggers::{Means, Triggers, queue};
 use meitner_wire::Key;
 pub use options::Options;
 use tokio::sync::mpsc;
@@ -86,7 +86,15 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         key.clone(),
         options.calls.settings(),
     ));
-    let triggers = Triggers::new(&catalog.store, router.clone(), ledger.clone());
+    let queues = queue::Metrics::default();
+    let triggers = Triggers::new(Means {
+        store: catalog.store.clone(),
+        router: router.clone(),
+        runs: ledger.clone(),
+        counters: router.clone(),
+        kafka: options.kafka.settings(),
+        metrics: queues.clone(),
+    });
     let parts: [(_, Arc<dyn Part>); _] = [
         // A tenant's keys are derived, and its folders and limits are made with its cells.
         (PartName::Provisioning, Arc::new(NoWork)),
@@ -139,7 +147,10 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     };
     let (servers, readiness) = (Servers::default(), Readiness::default());
     readiness.set(true);
-    servers.serve(admin_port, admin::handler(registry, &router, readiness, Arc::new(OnceLock::from(console.clone()))));
+    servers.serve(
+        admin_port,
+        admin::handler(registry, &router, queues, readiness, Arc::new(OnceLock::from(console.clone()))),
+    );
     servers.serve(console_port, |request| async move { console.serve(request).await });
     let public = Port::public(router, login);
     if let Some((listener, private)) = private_port.map(|listener| (listener, public.private())) {

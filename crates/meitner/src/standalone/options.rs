@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use ipnet::Ipv4Net;
 
 use super::data_dir::{self, user_folder};
-use crate::options::{Builds, Calls, Cells, ConsoleOptions, LoginOptions, Quotas, Trust, duration};
+use crate::options::{Builds, Calls, Cells, ConsoleOptions, Kafka, LoginOptions, Quotas, Trust, duration};
 
 #[derive(Args)]
 pub struct Options {
@@ -57,6 +57,8 @@ pub struct Options {
     pub login: LoginOptions,
     #[command(flatten)]
     pub cells: Cells,
+    #[command(flatten)]
+    pub kafka: Kafka,
     #[command(flatten)]
     pub quotas: Quotas,
 }

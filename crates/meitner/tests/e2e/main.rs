@@ -9,6 +9,7 @@ mod everywhere {
     mod archives;
     mod bodies;
     mod builds;
+    mod canaries;
     mod failures;
     mod functions;
     mod identity;
@@ -30,6 +31,7 @@ mod everywhere {
 
 /// `meitner serve` as a process on a host.
 mod standalone {
+    mod kafka;
     mod limits;
     mod login;
     mod network;
@@ -50,4 +52,5 @@ mod kubernetes {
     mod rights;
     mod router;
     mod tenancy;
+    mod triggers;
 }

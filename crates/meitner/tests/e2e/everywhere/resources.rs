@@ -2,6 +2,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use crate::harness::cluster::Cluster;
 use crate::harness::{HELLO, platform};
 
 /// One of each kind, which together make a function.
@@ -17,8 +18,8 @@ fn objects() -> [(&'static str, Value); 9] {
         ("httptriggers", json!({ "relativeurl": "/one", "methods": ["GET"], "functionref": function })),
         ("timetriggers", json!({ "cron": "@yearly", "functionref": function })),
         ("kuberneteswatchtriggers", json!({ "namespace": "", "type": "Pod", "functionref": function })),
-        ("messagequeuetriggers", json!({ "topic": "orders" })),
-        ("canaryconfigs", json!({ "trigger": "one", "newfunction": "one", "oldfunction": "one" })),
+        ("messagequeuetriggers", json!({ "mqtkind": "fission", "topic": "orders", "functionref": function })),
+        ("canaryconfigs", json!({ "trigger": "one", "newfunction": "one", "oldfunction": "two" })),
         ("configmaps", Value::Null),
     ];
     specs.map(|(plural, spec)| (plural, json!({ "metadata": { "name": "one" }, "spec": spec })))
@@ -27,7 +28,13 @@ fn objects() -> [(&'static str, Value); 9] {
 #[test]
 fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
     let (tenant, other) = (platform().tenant(), platform().tenant());
-    for (plural, object) in objects() {
+    let (served, refused): (Vec<_>, Vec<_>) = objects()
+        .into_iter()
+        .partition(|(plural, _)| *plural != "kuberneteswatchtriggers" || Cluster::installed().is_some());
+    for (plural, object) in refused {
+        tenant.api("POST", &format!("/resources/{plural}"), object).fails(400, "need a cluster");
+    }
+    for (plural, object) in served.clone() {
         let (all, one) = (format!("/resources/{plural}"), format!("/resources/{plural}/one"));
         let mut created = tenant.api("POST", &all, object.clone()).is(201).json();
         assert_eq!(created["metadata"]["namespace"], tenant.namespace());
@@ -46,7 +53,7 @@ fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
         other.api("POST", &all, created).fails(400, "metadata.namespace");
     }
     assert_eq!(tenant.send("GET", "/fn/one", &[], b"").is(200).text(), "hello world");
-    for (plural, _) in objects() {
+    for (plural, _) in served {
         tenant.api("DELETE", &format!("/resources/{plural}/one"), Value::Null).is(200);
         assert_eq!(tenant.get(&format!("/resources/{plural}")).json(), json!([]));
     }
@@ -70,6 +77,14 @@ fn objects_are_held_to_the_rules_of_the_rest_of_the_api() {
         ("httptriggers", "relativeurl", json!(taken), 409, "taken"),
         ("timetriggers", "cron", json!("never"), 400, "cron"),
         ("kuberneteswatchtriggers", "namespace", json!("elsewhere"), 400, "own namespace"),
+        ("kuberneteswatchtriggers", "type", json!("secret"), 400, "type"),
+        ("kuberneteswatchtriggers", "labelselector", json!({ "a": "b,c" }), 400, "labelselector"),
+        ("messagequeuetriggers", "errorTopic", json!("__consumer_offsets"), 400, "errorTopic"),
+        ("messagequeuetriggers", "messageQueueType", json!("redis"), 400, "messageQueueType"),
+        ("messagequeuetriggers", "contentType", json!("a\nb"), 400, "contentType"),
+        ("messagequeuetriggers", "functionref", json!({ "type": "function-weights", "name": "" }), 400, "must be name"),
+        ("canaryconfigs", "duration", json!("0s"), 400, "duration"),
+        ("canaryconfigs", "weightincrement", json!(-1), 400, "weightincrement"),
     ] {
         let (_, mut object) = objects().into_iter().find(|(own, _)| *own == plural).unwrap();
         object["spec"][field] = value;

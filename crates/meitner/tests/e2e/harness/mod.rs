@@ -1,6 +1,8 @@
 pub mod archive;
+pub mod canary;
 mod client;
 pub mod cluster;
+pub mod kafka;
 pub mod login;
 pub mod mock;
 pub mod providers;

@@ -1,0 +1,23 @@
+use serde_json::{Value, json};
+
+use crate::harness::canary::Canary;
+use crate::harness::{HELLO, at_once, platform, under_load};
+
+#[test]
+fn a_canary_is_promoted_or_rolled_back_by_its_calls_on_either_port() {
+    let failing = "def main(event, context): return '', 500";
+    // The last fails only once it has all the calls.
+    let cases =
+        [(HELLO, 50, false, "succeeded", 100), (failing, 50, false, "failed", 0), (failing, 100, true, "failed", 0)];
+    at_once(cases.len(), |case| {
+        let ((code, increment, by_console, status, weight), tenant) = (cases[case], platform().tenant());
+        let canary = Canary::start(&tenant, code, increment);
+        let call = || match by_console {
+            true => drop(tenant.send("GET", "/fn/shop", &[], b"")),
+            false => drop(platform().public("GET", &format!("{}/shop", tenant.prefix()))),
+        };
+        under_load(call, || canary.ends(status, weight));
+        tenant.api("DELETE", "/resources/canaryconfigs/next", Value::Null).is(200);
+        assert_eq!(canary.weights(), json!({ "new": weight, "old": 100 - weight }));
+    });
+}

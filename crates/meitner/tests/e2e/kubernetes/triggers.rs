@@ -1,0 +1,130 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use crate::harness::canary::Canary;
+use crate::harness::cluster::{HOME, Undo, alone};
+use crate::harness::kafka::{PASSWORD, USER, broker, create_trigger};
+use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
+
+/// It keeps what it is posted, and tells that to a GET.
+const RECORDER: &str = "import json
+def main(event, context):
+    with open('/tmp/seen', 'a+') as seen:
+        if event['method'] == 'POST': print(json.dumps([event['headers'], event['raw_body'].decode()]), file=seen)
+        seen.seek(0)
+        return [json.loads(line) for line in seen]";
+
+#[test]
+fn a_watch_trigger_gets_the_changes_that_it_selects_in_its_own_namespace() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let (shop, other) = (cluster.namespace(), cluster.namespace());
+    let apply =
+        |namespace: &str, object: Value| cluster.feed(&format!("apply -n {namespace} -f -"), &object.to_string());
+    let service = |namespace: &str, name: &str, team: &str| {
+        let metadata = json!({ "name": name, "labels": { "example.com/team": team } });
+        apply(
+            namespace,
+            json!({ "apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": { "clusterIP": "None" } }),
+        );
+    };
+    let watch = |name: &str, kind: &str, labels: Value, function: &str| {
+        let function = json!({ "type": "name", "name": function });
+        let spec = json!({ "namespace": shop.name, "type": kind, "labelselector": labels, "functionref": function });
+        let metadata = json!({ "name": name });
+        apply(
+            &shop.name,
+            json!({ "apiVersion": "fission.io/v1", "kind": "KubernetesWatchTrigger", "metadata": metadata, "spec": spec }),
+        );
+    };
+    let team = |team: &str| json!({ "example.com/team": team });
+    service(&shop.name, "early", "a");
+    service(&shop.name, "unselected", "b");
+    service(&other.name, "foreign", "a");
+    watch("team", "service", team("a"), "hello");
+    watch("stuck", "service", team("a"), "absent");
+    // The event waits for a function that comes later.
+    shop.label();
+    shop.has_event("Waiting");
+    let code = |line: &str| match line.split_once("literal: ") {
+        Some((indent, _)) => format!("{indent}literal: {}", BASE64_STANDARD.encode(RECORDER)),
+        None => line.into(),
+    };
+    cluster.feed(&format!("apply -n {} -f -", shop.name), &Vec::from_iter(shop.objects().lines().map(code)).join("\n"));
+    shop.answers(200);
+
+    let url = format!("{}/{}", cluster.platform().router, shop.name);
+    let requests =
+        || serde_json::from_slice::<Vec<(Value, String)>>(&send("GET", &url, &[], b"").body).unwrap_or_default();
+    let events = || {
+        Vec::from_iter(requests().iter().map(|(headers, body)| {
+            let name = serde_json::from_str::<Value>(body).unwrap()["metadata"]["name"].take();
+            let words = [&headers["x-kubernetes-event-type"], &headers["x-kubernetes-object-type"], &name];
+            words.map(|word| word.as_str().unwrap().to_owned()).join(" ")
+        }))
+    };
+    let until = |last: &str| wait_for(last, || Some(events()).filter(|all| all.iter().any(|it| it.starts_with(last))));
+    until("ADDED Service early");
+    let (headers, body) = &requests()[0];
+    assert!(headers["content-type"] == "application/json" && body.starts_with("{\n    \"metadata\": {\n"), "{body}");
+    assert!(body.ends_with("}\n") && body.contains(r#""clusterIP": "None""#), "{body}");
+    shop.kubectl("annotate service early note=1");
+    shop.kubectl("delete service early");
+    until("DELETED Service early");
+    watch("team", "service", team("b"), "hello");
+    let expected =
+        ["ADDED Service early", "MODIFIED Service early", "DELETED Service early", "ADDED Service unselected"];
+    assert_eq!(until(expected[3]), expected);
+
+    // The other kinds. The function's own cell is a pod.
+    let pod = json!({
+        "metadata": { "labels": { "app": "idle" } }, "spec": { "containers": [{ "name": "idle", "image": "none" }] },
+    });
+    let mut once = pod.clone();
+    once["spec"]["restartPolicy"] = json!("Never");
+    let idle = json!({ "name": "idle" });
+    apply(
+        &shop.name,
+        json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": idle, "spec": { "suspend": true, "template": once } }),
+    );
+    apply(
+        &shop.name,
+        json!({ "apiVersion": "v1", "kind": "ReplicationController", "metadata": idle, "spec": { "replicas": 0, "template": pod } }),
+    );
+    for kind in ["Job", "ReplicationController", "Pod"] {
+        watch("team", kind, json!({}), "hello");
+        until(&format!("ADDED {kind} "));
+    }
+    assert!(shop.names("events --field-selector reason=Waiting").len() <= 2, "one for each trigger that waited");
+}
+
+#[test]
+fn kafka_and_canaries_go_on_through_restarts() {
+    let (Some((cluster, _turn)), Some(broker)) = (alone(), broker()) else { return };
+    let _undo = Undo(|| cluster.install(json!({})));
+    let authentication = json!({
+        "tls": { "enabled": true, "caCert": broker.file("caCert") },
+        "sasl": { "mechanism": "SCRAM-SHA-512", "username": USER, "password": PASSWORD },
+    });
+    let kafka = json!({ "enabled": true, "brokers": broker.sasl_tls, "authentication": authentication, "grants": { "shop": ["a*"] } });
+    cluster.install(json!({ "kafka": kafka, "router": { "replicas": 2 } }));
+    let (platform, tenant) = (cluster.platform(), cluster.platform().tenant());
+
+    // With no calls it stays at its first step, and the next leader carries on from there.
+    let canary = Canary::start(&tenant, HELLO, 50);
+    wait_until("the first step", || canary.weights()["new"] == 50);
+    broker.loses_nothing(&tenant, |meanwhile| {
+        cluster.kubectl(&format!("delete pods -n {HOME} -l svc=controller --wait=false"));
+        meanwhile();
+        cluster.settle();
+        platform.clone()
+    });
+    assert_eq!(canary.weights()["new"], 50);
+    under_load(|| drop(platform.public("GET", &format!("{}/shop", tenant.prefix()))), || canary.ends("succeeded", 100));
+
+    create_trigger(&tenant, "thief", "old", json!({ "topic": "abc" }));
+    for reason in ["Subscribed", "Stepped", "Promoted", "TopicRefused"] {
+        let events = format!("events -n {} --field-selector reason={reason}", tenant.namespace());
+        wait_until(reason, || !cluster.list(&events).is_empty());
+    }
+}

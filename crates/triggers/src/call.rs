@@ -1,0 +1,73 @@
+//! A trigger's call, through the router of this process.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use bytes::{Bytes, BytesMut};
+use futures::StreamExt;
+use http::{Request, Response};
+use meitner_resources::Object;
+use meitner_router::{Delivery, Router};
+use meitner_tenancy::Tenant;
+use meitner_wire::{Failure, FailureKind};
+
+use crate::shift::Shift;
+
+/// How long the router may be behind in seeing a tenant.
+const TENANT_WAIT: Duration = Duration::from_millis(500);
+
+/// A function's answer, with its body unless that was too long to keep.
+pub type Reply = Response<Option<Bytes>>;
+
+/// Returns when the answer has ended. A body of up to `keep_bytes` is kept.
+pub async fn call(
+    router: &Router,
+    tenant: &Tenant,
+    function: &str,
+    request: Request<Bytes>,
+    keep_bytes: usize,
+) -> Result<Reply, Failure> {
+    let served = tokio::time::timeout(TENANT_WAIT, router.table.serves(&tenant.name, &tenant.uid)).await;
+    served.map_err(|_| FailureKind::Unavailable.because("the tenant is not being served"))?;
+    let target = router.table.target(&tenant.name, function);
+    let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {function:?}")))?;
+
+    let url = request.uri().clone();
+    let delivery = Delivery { target: &target, route: "".into(), path: url.path() };
+    let (head, body) = router.call(delivery, request.map(Body::from)).await?.into_parts();
+    let (mut pieces, mut kept) = (body.into_data_stream(), Some(BytesMut::new()));
+    while let Some(piece) = pieces.next().await {
+        let piece = piece.map_err(|error| FailureKind::Crash.because(error))?;
+        kept = kept.filter(|kept| kept.len() + piece.len() <= keep_bytes);
+        kept.iter_mut().for_each(|kept| kept.extend_from_slice(&piece));
+    }
+    Ok(Response::from_parts(head, kept.map(BytesMut::freeze)))
+}
+
+impl<T: Object> Shift<T> {
+    /// Calls until the request has reached the function's code.
+    pub async fn deliver(
+        &self,
+        function: &str,
+        request: &Request<Bytes>,
+        keep_bytes: usize,
+    ) -> Option<Result<Reply, Failure>> {
+        let mut failures = 0;
+        loop {
+            let attempt = call(&self.shared.means.router, &self.tenant, function, request.clone(), keep_bytes);
+            match self.outdated.run_until_cancelled(attempt).await? {
+                Err(Failure {
+                    kind: FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Load,
+                    message,
+                }) => {
+                    // A first miss is usual: a function that is written along with its trigger, say.
+                    if failures >= 3 {
+                        self.warn("Waiting", format_args!("function {function} cannot be called: {message}"));
+                    }
+                }
+                outcome => return Some(outcome),
+            }
+            self.back_off(&mut failures).await?;
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Fission's `fission_mqt_*` metrics. A trigger's go when it does.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use meitner_resources::{MessageQueueTrigger, Object};
+use parking_lot::Mutex;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::MetricType;
+
+/// By namespace and name.
+#[derive(Clone, Debug, Default)]
+pub struct Metrics(Arc<Mutex<BTreeMap<(String, String), Weak<Gauges>>>>);
+
+#[derive(Debug, Default)]
+pub(super) struct Gauges {
+    topic: String,
+    is_subscribed: AtomicBool,
+    processed: AtomicU64,
+    running: AtomicI64,
+    /// By partition.
+    pub lags: Mutex<BTreeMap<i32, i64>>,
+}
+
+/// Counts a record as being handled until it is dropped.
+pub(super) struct Running<'a>(&'a Gauges);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Gauges {
+    pub fn subscribe(&self) {
+        self.is_subscribed.store(true, Relaxed);
+    }
+
+    /// Says whether it had been subscribed.
+    pub fn unsubscribe(&self) -> bool {
+        self.is_subscribed.swap(false, Relaxed)
+    }
+
+    pub fn run(&self) -> Running<'_> {
+        self.running.fetch_add(1, Relaxed);
+        Running(self)
+    }
+
+    pub fn count_processed(&self) {
+        self.processed.fetch_add(1, Relaxed);
+    }
+}
+
+impl Metrics {
+    pub(super) fn add(&self, trigger: &MessageQueueTrigger) -> Arc<Gauges> {
+        let gauges = Arc::new(Gauges { topic: trigger.spec.topic.clone(), ..Gauges::default() });
+        let mut all = self.0.lock();
+        all.retain(|_, gauges| gauges.strong_count() > 0);
+        all.insert((trigger.namespace().into(), trigger.name().into()), Arc::downgrade(&gauges));
+        gauges
+    }
+}
+
+impl Collector for Metrics {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let triggers = self.0.lock();
+        let live = triggers.iter().filter_map(|((namespace, name), gauges)| {
+            Some(([("trigger_name", name.as_str()), ("trigger_namespace", namespace.as_str())], gauges.upgrade()?))
+        });
+        let all = Vec::from_iter(live);
+        let status = |gauges: &Gauges| i64::from(gauges.is_subscribed.load(Relaxed));
+
+        for (name, help, total) in [
+            (
+                "fission_mqt_subscriptions",
+                "Triggers that are subscribed.",
+                all.iter().map(|it| status(&it.1)).sum::<i64>(),
+            ),
+            ("fission_mqt_inprocess", "Records being handled.", all.iter().map(|it| it.1.running.load(Relaxed)).sum()),
+        ] {
+            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&total)?;
+        }
+        let mut family =
+            encoder.encode_descriptor("fission_mqt_status", "1 while subscribed.", None, MetricType::Gauge)?;
+        for (labels, gauges) in &all {
+            family.encode_family(labels)?.encode_gauge(&status(gauges))?;
+        }
+        let name = "fission_mqt_messages_processed";
+        let mut family = encoder.encode_descriptor(name, "Records handled.", None, MetricType::Counter)?;
+        for (labels, gauges) in &all {
+            let count = gauges.processed.load(Relaxed);
+            family.encode_family(labels)?.encode_counter::<[(&str, &str); 0], _, u64>(&count, None)?;
+        }
+        let name = "fission_mqt_message_lag";
+        let mut family = encoder.encode_descriptor(name, "Records not handled yet.", None, MetricType::Gauge)?;
+        for ([name, namespace], gauges) in &all {
+            for (partition, lag) in gauges.lags.lock().iter() {
+                let labels = [*name, *namespace, ("topic", &gauges.topic), ("partition", &partition.to_string())];
+                family.encode_family(&labels)?.encode_gauge(lag)?;
+            }
+        }
+        Ok(())
+    }
+}

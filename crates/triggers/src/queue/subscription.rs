@@ -1,0 +1,180 @@
+//! A trigger's membership of its group: it fetches records into lanes, and commits how far they have come.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use krafka::consumer::{AutoOffsetReset, Consumer, OffsetAndMetadata, TopicPartition};
+use krafka::{CloseOptions, Kafka, KrafkaError, Offset, PartitionId};
+use meitner_resources::{MessageQueueTrigger, Object};
+
+use super::handler::Handler;
+use super::lane::Lane;
+use super::metrics::Gauges;
+use super::{QueueError, Settings};
+use crate::shift::Shift;
+
+/// How long the group waits for a member that has died.
+const SESSION: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(500);
+/// While a lane is full, so that it is fetched for again before it runs dry.
+const SHORT_POLL: Duration = Duration::from_millis(50);
+const END_REFRESH: Duration = Duration::from_secs(2);
+const PARTING: Duration = Duration::from_secs(5);
+const POLL_RECORDS: i32 = 64;
+const FETCH_BYTES: i32 = 4 << 20;
+const PARTITION_FETCH_BYTES: i32 = 256 << 10;
+const MAX_UNPACKED_BATCH_BYTES: usize = 16 << 20;
+
+struct Subscription {
+    consumer: Consumer,
+    handler: Arc<Handler>,
+    lanes: HashMap<PartitionId, Lane>,
+}
+
+/// Consumes until the shift ends. A topic that `is_new` has come after its trigger, and is read from its start.
+pub async fn follow(
+    shift: &Arc<Shift<MessageQueueTrigger>>,
+    settings: &Settings,
+    gauges: &Arc<Gauges>,
+    is_new: bool,
+) -> Result<(), QueueError> {
+    let opening = Subscription::open(shift, settings, gauges, is_new);
+    let Some(mut subscription) = shift.ending.run_until_cancelled(opening).await.transpose()? else { return Ok(()) };
+    let outcome = shift.ending.run_until_cancelled(subscription.consume()).await;
+    subscription.close().await;
+    Ok(outcome.unwrap_or(Ok(()))?)
+}
+
+/// Where each partition ends now.
+async fn ends(kafka: &Kafka, topic: &str) -> Result<Vec<(TopicPartition, Offset)>, QueueError> {
+    let scout = kafka.consumer_without_group().metrics_push(false).build().await?;
+    let found = match scout.fetch_metadata(Some(topic)).await {
+        Err(KrafkaError::UnknownTopic { .. }) => None,
+        answer => answer?.topics.pop().filter(|found| found.partition_count() > 0),
+    };
+    let mut ends = Vec::new();
+    for partition in found.ok_or_else(|| QueueError::NoTopic(topic.into()))?.partitions.into_keys() {
+        ends.push((TopicPartition::new(topic, partition), scout.fetch_watermarks(topic, partition).await?.1));
+    }
+    scout.close().await?;
+    Ok(ends)
+}
+
+impl Subscription {
+    async fn open(
+        shift: &Arc<Shift<MessageQueueTrigger>>,
+        settings: &Settings,
+        gauges: &Arc<Gauges>,
+        is_new: bool,
+    ) -> Result<Self, QueueError> {
+        let (kafka, topic) = (settings.connect().await?, &shift.trigger.spec.topic);
+        let ends = ends(&kafka, topic).await?;
+        let handler = Arc::new(Handler::new(shift.clone(), settings, gauges.clone()).await?);
+        let consumer = kafka
+            .consumer(shift.trigger.uid())
+            .enable_auto_commit(false)
+            // A new group starts at the end. Nothing is skipped in a partition that is added, or that retention has cut.
+            .initial_offsets(ends.into_iter().filter(|_| !is_new))
+            .auto_offset_reset(AutoOffsetReset::Earliest)
+            .session_timeout(SESSION)
+            .max_poll_records(POLL_RECORDS)
+            // Pausing bounds each partition. A bound on all of them would let a slow one stop the rest.
+            .max_buffered_records(0)
+            .fetch_max_bytes(FETCH_BYTES)
+            .max_partition_fetch_bytes(PARTITION_FETCH_BYTES)
+            .max_decompressed_size(MAX_UNPACKED_BATCH_BYTES)
+            .metrics_push(false)
+            .build()
+            .await?;
+        consumer.subscribe([topic]).await?;
+        Ok(Self { consumer, handler, lanes: HashMap::new() })
+    }
+
+    /// Returns only with an error that a new subscription may not have.
+    async fn consume(&mut self) -> Result<(), KrafkaError> {
+        let (shift, gauges) = (self.handler.shift.clone(), self.handler.gauges.clone());
+        let mut failures = 0;
+        loop {
+            match self.turn().await {
+                Ok(()) if self.lanes.is_empty() => {}
+                Ok(()) => {
+                    failures = 0;
+                    gauges.subscribe();
+                    shift.mention("Subscribed", "its topic is being consumed");
+                }
+                // Running calls go on meanwhile.
+                Err(error) if error.is_retriable() && failures < 8 => {
+                    gauges.unsubscribe();
+                    shift.back_off(&mut failures).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn turn(&mut self) -> Result<(), KrafkaError> {
+        let (consumer, topic) = (&self.consumer, &self.handler.shift.trigger.spec.topic);
+        let mut wait = POLL;
+        for (&partition, lane) in &self.lanes {
+            if lane.is_full() {
+                consumer.pause(topic, &[partition]).await;
+                wait = SHORT_POLL;
+            } else {
+                consumer.resume(topic, &[partition]).await;
+            }
+        }
+        for record in consumer.poll(wait).await? {
+            self.lanes.entry(record.partition).or_insert_with(|| Lane::new(&self.handler, record.offset)).push(record);
+        }
+
+        let (mut lags, assigned) = (BTreeMap::new(), consumer.lag().await);
+        self.lanes.retain(|&partition, _| assigned.contains_key(&TopicPartition::new(topic, partition)));
+        for (place, state) in assigned {
+            // A quiet partition's start is committed too, or what comes while the platform is away would be skipped.
+            let Some(position) = state.position else { continue };
+            let lane = self.lanes.entry(place.partition()).or_insert_with(|| Lane::new(&self.handler, position));
+            // No fetch tells where a paused partition ends.
+            if lane.is_full() && lane.end.0.elapsed() >= END_REFRESH {
+                let marks = consumer.fetch_watermarks(topic, place.partition()).await;
+                lane.end = (Instant::now(), marks.map_or(lane.end.1, |(_, end)| end));
+            }
+            let unread = state.high_watermark.unwrap_or(0).max(lane.end.1).saturating_sub(position).max(0);
+            lags.insert(place.partition(), unread.saturating_add(lane.waiting()));
+        }
+        *self.handler.gauges.lags.lock() = lags;
+        self.commit().await
+    }
+
+    async fn commit(&mut self) -> Result<(), KrafkaError> {
+        let topic = &self.handler.shift.trigger.spec.topic;
+        let (mut offsets, mut marks) = (Vec::new(), Vec::new());
+        for (&partition, lane) in &mut self.lanes {
+            let next = lane.next_offset();
+            if lane.committed != Some(next) {
+                offsets.push((TopicPartition::new(topic, partition), OffsetAndMetadata::new(next)));
+                marks.push((&mut lane.committed, next));
+            }
+        }
+        if !offsets.is_empty() {
+            self.consumer.commit_offsets(offsets).await?;
+        }
+        for (committed, next) in marks {
+            *committed = Some(next);
+        }
+        Ok(())
+    }
+
+    /// What cannot be committed is delivered again.
+    async fn close(mut self) {
+        if self.handler.shift.ending.is_cancelled() {
+            for lane in self.lanes.values_mut() {
+                lane.ended().await;
+            }
+        }
+        let _ = tokio::time::timeout(PARTING, self.commit()).await;
+        self.lanes.clear();
+        let _ = self.consumer.close_with(CloseOptions::new().timeout(PARTING)).await;
+        self.handler.close(PARTING).await;
+    }
+}
