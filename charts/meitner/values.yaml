@@ -141,6 +141,19 @@ builds:
   # Variables for every build, such as PIP_INDEX_URL or https_proxy. Tenants can read them.
   env: {}
 
+# Message queue triggers of the kind `keda`. KEDA itself is installed apart.
+mqt_keda:
+  enabled: true
+  connector_images:
+    kafka: {image: ghcr.io/fission/keda-kafka-http-connector, tag: v0.17}
+    rabbitmq: {image: ghcr.io/fission/keda-rabbitmq-http-connector, tag: v0.15}
+    aws_sqs: {image: ghcr.io/fission/keda-aws-sqs-http-connector, tag: v0.16}
+    awskinesis: {image: ghcr.io/fission/keda-aws-kinesis-http-connector, tag: v0.15}
+    gcp_pubsub: {image: ghcr.io/fission/keda-gcp-pubsub-http-connector, tag: v0.11}
+    nats_steaming: {image: ghcr.io/fission/keda-nats-streaming-http-connector, tag: v0.18}
+    nats_jetstream: {image: ghcr.io/fission/keda-nats-jetstream-http-connector, tag: v0.9}
+    redis: {image: ghcr.io/fission/keda-redis-http-connector, tag: v0.8}
+
 calls:
   # Until an idle instance is stopped, unless its function says otherwise.
   idleTimeout: 2m

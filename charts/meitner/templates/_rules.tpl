@@ -1,4 +1,4 @@
-{{/* The rights of each role, by the name of the ClusterRole or Role that holds them. Only the console can read a Secret, and only in a tenant. */}}
+{{/* The rights of each role, by the name of the ClusterRole or Role that holds them. The router can read no Secret, and the others only in a tenant. */}}
 
 {{- define "meitner.rules.router" }}
 - apiGroups: [""]
@@ -8,7 +8,7 @@
   resources: [pods]
   verbs: [list, watch]
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers]
+  resources: [environments, packages, functions, httptriggers, messagequeuetriggers]
   verbs: [list, watch]
 {{- end }}
 
@@ -38,6 +38,12 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [list, watch]
+- apiGroups: [fission.io]
+  resources: [messagequeuetriggers]
+  verbs: [list, watch]
 # It can grant `get` on packages only because it holds that.
 - apiGroups: [fission.io]
   resources: [environments, packages, functions, httptriggers, timetriggers]
@@ -85,7 +91,22 @@
 {{- define "meitner.rules.controller-in-tenant" }}
 - apiGroups: [""]
   resources: [pods]
-  verbs: [create, delete]
+  verbs: [create, patch, delete]
+# Whoever can make a pod can read these anyway.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, create, patch]
+{{- range $group, $kinds := dict "" "services" "apps" "deployments" "autoscaling" "horizontalpodautoscalers" "keda.sh" "scaledobjects, triggerauthentications" }}
+- apiGroups: [{{ quote $group }}]
+  resources: [{{ $kinds }}]
+  verbs: [get, create, patch, delete]
+{{- end }}
+- apiGroups: [apps]
+  resources: [deployments/scale]
+  verbs: [get, patch]
 - apiGroups: [fission.io]
   resources: [packages]
   verbs: [update]
@@ -129,5 +150,8 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get, list, watch, create, patch, delete]
 {{- end }}
 {{- end }}

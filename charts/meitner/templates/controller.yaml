@@ -5,8 +5,17 @@
 {{- range $field, $value := merge (omit .Values.cells "idleTimeout" "resources") (pick .Values "imagePullSecrets") }}
 {{- if $value }}{{ $_ := set $podSpec $field $value }}{{ end }}
 {{- end }}
+{{- $keda := .Values.mqt_keda | default dict }}
+{{- $connectors := dict }}
+{{- $types := dict "awskinesis" "aws-kinesis-stream" "aws_sqs" "aws-sqs-queue" "nats_steaming" "stan" "nats_jetstream" "nats-jetstream" "gcp_pubsub" "gcp-pubsub" }}
+{{- range $name, $image := ternary $keda.connector_images dict (not (empty $keda.enabled)) }}
+{{- $_ := set $connectors (get $types $name | default $name) (printf "%s:%v" $image.image $image.tag) }}
+{{- end }}
 {{- $env := merge (include "meitner.codeEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (dict
   "MEITNER_INSTALLATION" (include "meitner.installation" .)
+  "MEITNER_IMAGE" (include "meitner.image" (list . .Values.image))
+  "MEITNER_CONNECTOR_IMAGES" $connectors
+  "MEITNER_CONSOLE_HOST" .Values.console.ingress.host
   "MEITNER_RUNTIME_IMAGES" (include "meitner.images" (list . .Values.runtimeImages) | fromYaml)
   "MEITNER_BUILDER_IMAGES" (include "meitner.images" (list . .Values.builderImages) | fromYaml)
   "MEITNER_BUILD_TIMEOUT" $builds.timeout

@@ -29,7 +29,7 @@ data: {{ toJson $data }}
 {{- end }}
 {{ include "meitner.deployment" (dict
   "root" . "role" "router" "replicas" .Values.router.replicas
-  "ports" (dict "http" 8888 "peers" 8082)
+  "ports" (dict "http" 8888 "peers" 8082 "internal" 8890)
   "env" $env "envRefs" $envRefs
   "podLabels" (dict "application" "fission-router")
 ) }}
@@ -64,6 +64,17 @@ spec:
       {{- if and (eq .Values.routerServiceType "NodePort") .Values.routerPort }}
       nodePort: {{ .Values.routerPort }}
       {{- end }}
+---
+# For KEDA connectors. It is apart from the router's Service so that it is never exposed with it.
+apiVersion: v1
+kind: Service
+metadata:
+  name: meitner-connectors
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "meitner.selector" "router" | nindent 4 }}
+  ports: [{name: internal, port: 8890, targetPort: internal}]
 {{- if gt (int .Values.router.replicas) 1 }}
 ---
 apiVersion: policy/v1

@@ -2,18 +2,23 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use meitner_bundle::{Bundle, BundleError, Root, is_zip, tidy};
-use meitner_wire::{AgentConfig, Failure, FailureKind, Start};
+use meitner_wire::{AgentConfig, Failure, FailureKind, Revision, Sidecar, Start};
 
 /// What the build of a compiled language leaves.
 pub const WORKER: &str = "meitner-worker";
+const FISSION_NAME: &str = "deployarchive";
 
 /// Gives the path to load: the folder, or the one file in it.
-pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], entrypoint: &str) -> Result<PathBuf, Failure> {
-    let path = write(config, folder, code, entrypoint).map_err(|error| match error {
+pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revision) -> Result<PathBuf, Failure> {
+    let written = match &config.sidecar {
+        Some(sidecar) => hand_over(config, sidecar, code, revision),
+        None => write(config, folder, code, &revision.entrypoint),
+    };
+    let path = written.map_err(|error| match error {
         BundleError::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
             FailureKind::Load.because("its code does not fit in the cell, beside that of the tenant's other functions")
         }
@@ -23,6 +28,32 @@ pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], entrypoint: &str) 
     if config.launch.start == Start::Compiled && !path.join(WORKER).is_file() {
         let advice = "give its Package the source, and the default build command; a plugin cannot run";
         return Err(FailureKind::Load.because(format!("its code was not built by this platform; {advice}")));
+    }
+    if revision.alone && config.sidecar.is_none() {
+        let draft = config.code_dir.join(".link");
+        let _ = symlink(&path, &draft).and_then(|()| fs::rename(draft, config.code_dir.join(FISSION_NAME)));
+    }
+    Ok(path)
+}
+
+/// As Fission does: the whole zip as a folder, or anything else as one file, at the path that the image expects.
+fn hand_over(
+    config: &AgentConfig,
+    sidecar: &Sidecar,
+    code: &[u8],
+    revision: &Revision,
+) -> Result<PathBuf, BundleError> {
+    let path = config.code_dir.join(match sidecar.version {
+        Some(1) => "user",
+        _ if sidecar.is_shared => &revision.uid,
+        _ => FISSION_NAME,
+    });
+    let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+    if is_zip(code) && !sidecar.keeps_archive {
+        fs::create_dir(&path)?;
+        Bundle::open(code, Root::At(""), config.memory_bytes)?.unpack(&path)?;
+    } else {
+        fs::File::options().write(true).create_new(true).mode(0o755).open(&path)?.write_all(code)?;
     }
     Ok(path)
 }

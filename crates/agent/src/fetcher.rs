@@ -85,7 +85,7 @@ impl Worker {
         let url = format!("{PACKAGES_PATH}{}", revision.package);
         let code = self.console.get(&url, &config.identity.package_token).await?;
         let is_zip = meitner_bundle::is_zip(&code);
-        let save = move || code::save(&config, &folder, &code, &revision.entrypoint);
+        let save = move || code::save(&config, &folder, &code, &revision);
         // Unpacking can take seconds, while a thread would slow the cold start of one small file.
         if is_zip {
             tokio::task::spawn_blocking(save).await.map_err(|error| FailureKind::Unavailable.because(error))?

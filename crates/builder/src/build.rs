@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use jiff::Timestamp;
 use meitner_archives::Digest;
+use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Archive, BuildStatus, Content, Object, Package, marks};
+use meitner_resources::{Archive, BuildStatus, Content, Language, Object, Package, marks};
 use meitner_router::{Job, Log};
 use meitner_store::{StoreError, Write};
 use meitner_tenancy::Tenant;
@@ -68,24 +69,40 @@ impl Shared {
         package.check().map_err(|invalid| invalid.to_string())?;
         let name = &package.spec.environment.name;
         let environment = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
-        let environment = tokio::time::timeout(ENVIRONMENT_WAIT, environment).await.ok().flatten();
-        let language = self.catalog.language(&tenant.name, name)?;
-        let commands = [package.spec.buildcmd.clone(), environment.and_then(|it| it.spec.builder.clone()?.command)];
-        let command = commands.into_iter().flatten().find(|it| !it.trim().is_empty()).unwrap_or(DEFAULT_COMMAND.into());
+        let _ = tokio::time::timeout(ENVIRONMENT_WAIT, environment).await;
+        let environment = self.catalog.environment(&tenant.name, name)?;
+        let commands =
+            [package.spec.buildcmd.clone(), environment.spec.builder.as_ref().and_then(|it| it.command.clone())];
+        let command = commands.into_iter().flatten().find(|it| !it.trim().is_empty());
 
         let code = self.source(tenant, package).await?;
-        if !meitner_bundle::is_zip(&code) && !language.is_compiled() && command == DEFAULT_COMMAND {
-            // One file declares no dependencies.
-            return Ok(package.spec.source.clone().unwrap_or_default());
-        }
+        // A standalone server has only its own builders.
+        let has_image = environment.builder_image().is_some() && self.router.table.is_cluster();
+        let (language, task) = match environment.language() {
+            _ if has_image => {
+                let keeps_archive = environment.spec.keeparchive == Some(true);
+                (None, Task::Delegate { command: command.unwrap_or_default(), keeps_archive })
+            }
+            Some(language) => {
+                let (command, mut tools) = (command.unwrap_or(DEFAULT_COMMAND.into()), self.settings.tools.clone());
+                if !meitner_bundle::is_zip(&code) && !language.is_compiled() && command == DEFAULT_COMMAND {
+                    // One file declares no dependencies.
+                    return Ok(package.spec.source.clone().unwrap_or_default());
+                }
+                tools.env.extend(environment.overrides(true).variables());
+                (Some(language), Task::Build { command, tools })
+            }
+            None if self.router.table.is_cluster() => return Err(format!("Environment {name:?} has no builder image")),
+            None => return Err(format!("the image of Environment {name:?} {NEEDS_A_CLUSTER}")),
+        };
         let order = Order {
-            task: Task::Build { command, tools: self.settings.tools.clone() },
+            task,
             root: package.annotation(marks::SOURCE_ROOT).unwrap_or_default().into(),
-            file_name: language.file_name(),
+            file_name: language.map_or("source-file".into(), Language::file_name),
             max_bytes: self.settings.max_unpacked_bytes,
         };
         let timeout = self.settings.timeout;
-        let built = self.router.run_job(Job { tenant, language, order, code, timeout }, log).await;
+        let built = self.router.run_job(Job { tenant, environment: name, language, order, code, timeout }, log).await;
         let built = built.map_err(|failure| match failure.kind {
             FailureKind::Timeout => format!("it was stopped at its time limit of {} s", timeout.as_secs()),
             _ => failure.message.replacen("the function", "the build", 1),

@@ -3,6 +3,8 @@
 //! A cell is the boundary around a tenant. It serves one environment, and its agent runs the instances.
 
 mod address;
+mod group;
+mod plan;
 mod roster;
 
 use std::net::Ipv4Addr;
@@ -11,9 +13,10 @@ use std::time::Duration;
 pub use address::{Address, ConnectError};
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+pub use group::{Group, fingerprint};
 use ipnet::Ipv4Net;
-use meitner_resources::Language;
 use meitner_wire::{CellIdentity, Key};
+pub use plan::{Bounds, Design, NEEDS_A_CLUSTER, Plan};
 pub use roster::Roster;
 use serde::{Deserialize, Serialize};
 
@@ -53,8 +56,21 @@ pub const NOT_PUBLIC: [Ipv4Net; 11] = [
 
 #[async_trait]
 pub trait Cells: Send + Sync + 'static {
+    /// Whether it can run tenants' images, and Deployments.
+    fn is_cluster(&self) -> bool;
+
     /// Asks for a cell. The watch tells when it is up, or that it has gone.
-    async fn start(&self, cell: &CellId) -> Result<(), CellError>;
+    async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError>;
+
+    /// Moves a warm cell of an image's pool to the group of one function. It keeps its name.
+    async fn claim(&self, _cell: &CellId, _design: &Design) -> Result<(), CellError> {
+        Err(CellError(NEEDS_A_CLUSTER.into()))
+    }
+
+    /// Has a function's Deployment run at least one cell, or none.
+    async fn scale(&self, _group: &Group, _design: &Design, _is_awake: bool) -> Result<(), CellError> {
+        Err(CellError(NEEDS_A_CLUSTER.into()))
+    }
 
     /// Lets running calls finish for up to `grace`, then ends the cell. The watch tells when it has gone.
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError>;
@@ -64,25 +80,6 @@ pub trait Cells: Send + Sync + 'static {
 
     /// Waits for the first listing, unless the watch is broken.
     async fn live(&self) -> Result<(), String>;
-}
-
-/// Cells that can stand in for each other: those of one environment of one tenant, or of one job.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Group {
-    pub namespace: String,
-    pub tenant_uid: String,
-    pub environment: String,
-    pub language: Language,
-    /// Its one cell has the language's tools, and runs a build or a check. `environment` is then the job's own name.
-    #[serde(default)]
-    pub is_job: bool,
-}
-
-impl Group {
-    pub fn of(namespace: &str, tenant_uid: &str, environment: &str, language: Language) -> Self {
-        let (namespace, tenant_uid, environment) = (namespace.into(), tenant_uid.into(), environment.into());
-        Self { namespace, tenant_uid, environment, language, is_job: false }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -134,5 +131,14 @@ pub struct CellError(pub String);
 #[async_trait]
 pub trait Demand: Send + Sync + 'static {
     /// Returns once the group has a cell that is up.
-    async fn ensure_cell(&self, group: &Group) -> Result<(), CellError>;
+    async fn ask_for(&self, wish: &Wish) -> Result<(), CellError>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wish {
+    #[serde(flatten)]
+    pub group: Group,
+    /// How many cells the router has calls for, where each takes only so many.
+    #[serde(default)]
+    pub count: usize,
 }

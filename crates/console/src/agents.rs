@@ -16,11 +16,6 @@ use subtle::ConstantTimeEq;
 use crate::identity::{bearer, refused};
 use crate::{Platform, Result, Routes};
 
-/// Such a Secret would give a function a token that the API server accepts.
-const ACCOUNT_TOKEN: &str = "kubernetes.io/service-account-token";
-/// On the platform's own Secrets, in case it is installed in a tenant's namespace.
-const PLATFORM_LABEL: (&str, &str) = ("app.kubernetes.io/name", "meitner");
-
 pub fn routes() -> Routes {
     Routes::new()
         .route(&format!("{PACKAGES_PATH}{{name}}"), get(package))
@@ -77,7 +72,7 @@ async fn package(agent: Agent, Path(name): Path<String>) -> Result<Bytes> {
 
 async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Json<Files>> {
     let secret: Secret = agent.mounted(&name, |spec| spec.secret_names().any(|named| named == name)).await?;
-    if secret.type_.as_deref() == Some(ACCOUNT_TOKEN) || secret.label(PLATFORM_LABEL.0) == Some(PLATFORM_LABEL.1) {
+    if !meitner_resources::is_for_tenants(&secret) {
         return Err(HttpError::bad_request(format!("its Secret {name:?} is of a kind that functions may not read")));
     }
     Ok(Json(files(secret.data)))

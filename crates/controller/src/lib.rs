@@ -7,29 +7,31 @@
 mod fleet;
 mod listener;
 mod manager;
+mod need;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use fleet::{Fleet, Need};
+use fleet::Fleet;
 use futures::StreamExt;
-use meitner_cells::{CellError, CellEvent, CellState, Cells, Demand, Group};
+use meitner_cells::{CellError, CellEvent, CellState, Cells, Demand, Group, Wish};
 use meitner_resources::Object;
 use meitner_store::Catalog;
-use meitner_tenancy::{Part, PartError, PartName, Phase, Registry, Tenant};
+use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    /// How long an instance may be idle, unless its function says otherwise.
+    pub idle_timeout: Duration,
     /// How long a cell may be without instances.
     pub cell_idle_timeout: Duration,
+    /// On a cluster the tenant's ResourceQuota is what binds, and this only limits how far shared cells grow.
     pub cells_per_tenant: usize,
-    /// Each environment may have one cell beyond that, because something else holds tenants to their quota.
-    pub first_cell_is_free: bool,
 }
 
 /// The `executor` part of tenancy, and what routers ask for cells.
@@ -61,6 +63,8 @@ impl Controller {
             let deployed = change.new.filter(|new| change.old.is_none_or(|old| old.spec != new.spec));
             this.review(change.namespace, deployed.map(|function| function.spec.environment.name.as_str()));
         });
+        let this = self.0.clone();
+        self.0.catalog.packages.listen(move |change| this.review(change.namespace, None));
         let this = self.0.clone();
         self.0
             .catalog
@@ -110,10 +114,11 @@ impl Shared {
         self.fleets.lock().get(namespace).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
-    /// How many cells each of a tenant's environments has. Jobs are limited by those who ask for them.
+    /// How many cells each of a tenant's groups has that count here. Jobs are limited by those who ask for them.
     fn cell_counts(&self, namespace: &str) -> Vec<usize> {
+        let counts = |group: &Group| if self.cells.is_cluster() { group.is_shared() } else { !group.is_job };
         let fleets = self.fleets.lock().get(namespace).cloned().unwrap_or_default();
-        fleets.iter().filter(|(group, _)| !group.is_job).map(|(_, fleet)| fleet.borrow().cells.len()).collect()
+        fleets.iter().filter(|(group, _)| counts(group)).map(|(_, fleet)| fleet.borrow().cells.len()).collect()
     }
 
     /// Has a tenant's groups looked at again. `deployed` is an environment that is about to be called.
@@ -121,44 +126,28 @@ impl Shared {
         self.fleets_of(namespace).iter().for_each(|fleet| fleet.send_modify(|_| ()));
         let Some(record) = self.registry.record(namespace) else { return };
         for environment in self.catalog.environments.list(namespace) {
-            let Some(language) = environment.spec.language() else { continue };
-            let group = Group::of(namespace, &record.tenant.uid, environment.name(), language);
-            let is_deployed = deployed == Some(environment.name());
-            if is_deployed || self.need(&group) == Need::Always {
-                self.change(&group, |fleet| {
-                    if is_deployed {
-                        fleet.want(Instant::now())
-                    }
-                });
+            let group = Group::of_environment(&record.tenant.uid, &environment);
+            match self.need(&group) {
+                Some(_) if group.is_shared() && deployed == Some(environment.name()) => {
+                    self.change(&group, |fleet| fleet.want(Instant::now()));
+                }
+                Some(need) if need.bounds.least > 0 => drop(self.change(&group, |_| ())),
+                _ => {}
             }
         }
-    }
-
-    fn need(&self, group: &Group) -> Need {
-        let Group { namespace, tenant_uid, environment, language, is_job } = group;
-        let record = self.registry.record(namespace);
-        let is_served =
-            record.is_some_and(|record| record.tenant.uid == *tenant_uid && record.phase != Phase::Deregistering);
-        if *is_job {
-            return if is_served { Need::OnDemand } else { Need::None };
-        }
-        let runtime = self.catalog.environments.get(namespace, environment);
-        let Some(runtime) = runtime.filter(|runtime| is_served && runtime.spec.language() == Some(*language)) else {
-            return Need::None;
-        };
         let functions = self.catalog.functions.list(namespace);
-        let users = functions.iter().filter(|function| function.spec.environment.name == *environment);
-        let needs = users.map(|function| {
-            if runtime.spec.keeps_a_cell() || function.spec.keeps_a_cell() { Need::Always } else { Need::OnDemand }
-        });
-        needs.max().unwrap_or(Need::None)
+        let kept = functions.iter().filter(|function| function.spec.keeps_a_cell());
+        for plan in kept.filter_map(|it| self.plan(&record.tenant.uid, it)).filter(|plan| plan.bounds().least > 0) {
+            self.change(&plan.group, |_| ());
+        }
     }
 }
 
 #[async_trait]
 impl Demand for Controller {
-    async fn ensure_cell(&self, group: &Group) -> Result<(), CellError> {
-        let mut fleet = self.0.change(group, |fleet| fleet.want(Instant::now()));
+    async fn ask_for(&self, Wish { group, count }: &Wish) -> Result<(), CellError> {
+        let count = if group.is_claimed() { *count } else { 0 };
+        let mut fleet = self.0.change(group, |fleet| fleet.want_many(count, Instant::now()));
         let _ = fleet.wait_for(|fleet| fleet.wanted.is_none()).await;
         fleet.borrow().refusal.clone().map_or(Ok(()), |cause| Err(CellError(cause)))
     }
@@ -172,8 +161,8 @@ impl Part for Controller {
         self.0.review(&tenant.name, None);
         let fleets = self.0.fleets.lock().get(&tenant.name).cloned().unwrap_or_default();
         for (group, fleet) in fleets {
-            if !group.is_job && fleet.borrow().trouble.is_some() {
-                let retried = self.ensure_cell(&group).await;
+            if group.is_shared() && fleet.borrow().trouble.is_some() {
+                let retried = self.ask_for(&Wish { group: group.clone(), count: 1 }).await;
                 retried.map_err(|cause| format!("environment {} cannot get a cell: {cause}", group.environment))?;
             }
         }

@@ -4,20 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use meitner_cells::{CellId, CellState, Group};
+use meitner_cells::{CellId, CellState, Design, Group};
 use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Object};
+use meitner_store::Notice;
 use meitner_tenancy::{PartName, PartState, Record};
 use meitner_wire::{Frame, Kind};
 use tokio::sync::watch;
 
 use crate::Shared;
-use crate::fleet::{Action, Cell, Circumstances, Fleet, Need};
+use crate::fleet::{Action, Cell, Circumstances, Fleet};
 use crate::listener::Listener;
+use crate::need::Need;
 
 const RETRY: Duration = Duration::from_secs(3);
 const GRACE_SLACK: Duration = Duration::from_secs(5);
-/// How long a job's cell waits for its job, whose owner may have gone.
-const JOB_IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Manager {
     shared: Arc<Shared>,
@@ -29,7 +29,8 @@ struct Manager {
     functions: HashSet<String>,
     /// The longest timeout that a call in these cells may have.
     longest_timeout: Duration,
-    had_trouble: bool,
+    /// As last reported.
+    trouble: Option<String>,
 }
 
 pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Fleet>) {
@@ -43,19 +44,23 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
         listeners: HashMap::new(),
         functions: HashSet::new(),
         longest_timeout,
-        had_trouble: false,
+        trouble: None,
     };
     loop {
         changes.mark_unchanged();
         manager.listen_to_cells();
         manager.follow_functions();
-        let circumstances = manager.circumstances();
-        manager.report_trouble(circumstances.need);
+        let need = manager.shared.need(&manager.group);
+        let circumstances = manager.circumstances(need.as_ref());
+        manager.fleet.send_if_modified(|fleet| fleet.forgive(&circumstances));
+        manager.report_trouble(need.as_ref());
+        let design = need.map(|need| need.design).unwrap_or_default();
         let action = changes.borrow().next(&circumstances);
         match action {
             Action::Answer(refusal) => manager.fleet.send_modify(|fleet| fleet.answer(refusal)),
             Action::Complain(cause) => manager.fleet.send_modify(|fleet| fleet.complain(cause)),
-            Action::Start => manager.start().await,
+            Action::Start => manager.start(&design).await,
+            Action::Scale(is_awake) => manager.scale(&design, is_awake).await,
             Action::Stop(name) => manager.stop(name).await,
             Action::Wait(None) => drop(changes.changed().await),
             Action::Wait(Some(until)) => drop(tokio::time::timeout_at(until.into(), changes.changed()).await),
@@ -67,7 +72,9 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
 
 impl Manager {
     fn follow_functions(&mut self) {
-        let functions = self.shared.catalog.functions.list(&self.group.namespace);
+        let (all, namespace) = (&self.shared.catalog.functions, &self.group.namespace);
+        let own = self.group.function.as_ref().map(|name| Vec::from_iter(all.get(namespace, name)));
+        let functions = own.unwrap_or_else(|| all.list(namespace));
         self.longest_timeout = functions.iter().map(|it| it.spec.timeout()).fold(self.longest_timeout, Duration::max);
         let before = std::mem::replace(&mut self.functions, functions.iter().map(|it| it.uid().into()).collect());
         for deleted in before.difference(&self.functions) {
@@ -75,47 +82,77 @@ impl Manager {
         }
     }
 
-    fn circumstances(&self) -> Circumstances {
-        let (Shared { catalog, settings, .. }, namespace) = (&*self.shared, &self.group.namespace);
-        let cells = self.shared.cell_counts(namespace);
-        let environments = catalog.environments.list(namespace).len();
-        let is_first = (settings.first_cell_is_free || self.group.is_job) && self.fleet.borrow().cells.is_empty();
+    fn circumstances(&self, need: Option<&Need>) -> Circumstances {
+        let (Shared { catalog, settings, cells, .. }, group) = (&*self.shared, &self.group);
+        let (counts, is_cluster) = (self.shared.cell_counts(&group.namespace), cells.is_cluster());
+        let environments = catalog.environments.list(&group.namespace).len();
+        let is_first = (is_cluster || group.is_job) && self.fleet.borrow().cells.is_empty();
+        let room = settings.cells_per_tenant.saturating_sub(counts.iter().sum()).max(is_first.into());
+        // On a cluster a build counts against the quota too.
+        let for_a_build = usize::from(is_cluster && settings.cells_per_tenant > 2);
         Circumstances {
-            need: self.shared.need(&self.group),
-            room: settings.cells_per_tenant.saturating_sub(cells.iter().sum()).max(is_first.into()),
-            reserved: environments.saturating_sub(cells.iter().filter(|&&count| count > 0).count()),
-            idle_timeout: if self.group.is_job { JOB_IDLE_TIMEOUT } else { settings.cell_idle_timeout },
+            need: need.map(|need| need.bounds),
+            is_deployed: group.is_deployed(),
+            room: if is_cluster && !group.is_shared() { usize::MAX } else { room },
+            reserved: environments.saturating_sub(counts.iter().filter(|&&count| count > 0).count()) + for_a_build,
+            idle_timeout: need.map_or(Duration::ZERO, |need| need.idle_timeout),
+            least_life: need.map_or(Duration::ZERO, |need| need.least_life),
             now: Instant::now(),
         }
     }
 
-    /// Has the tenant's record say whether the group can get a cell.
-    fn report_trouble(&mut self, need: Need) {
-        // A job's trouble goes to its own log.
-        let is_moot = need == Need::None || self.group.is_job && self.fleet.borrow().cells.is_empty();
+    /// Says why the group can get no cell: on the tenant's record if that is the platform's trouble, and else on the
+    /// object that asks for them. A job's trouble goes to its own log.
+    fn report_trouble(&mut self, need: Option<&Need>) {
+        let is_moot = need.is_none() || self.group.is_job && self.fleet.borrow().cells.is_empty();
         self.fleet.send_if_modified(|fleet| is_moot && fleet.trouble.take().is_some());
-        let has_trouble = !self.group.is_job && self.fleet.borrow().trouble.is_some();
-        if std::mem::replace(&mut self.had_trouble, has_trouble) != has_trouble {
-            self.shared.registry.nudge(&self.group.namespace, PartName::Executor);
+        let trouble = self.fleet.borrow().trouble.clone().filter(|_| !self.group.is_job);
+        if std::mem::replace(&mut self.trouble, trouble).is_some() == self.trouble.is_some() {
+            return;
+        } else if self.group.is_shared() {
+            return self.shared.registry.nudge(&self.group.namespace, PartName::Executor);
         }
+        let Some((cause, Need { design, .. })) = self.trouble.as_ref().zip(need) else { return };
+        let about_function = design.function.as_deref().map(|it| Notice::warning(it, "NoCell", cause));
+        let about_pool = || design.environment.as_deref().map(|it| Notice::warning(it, "NoCell", cause));
+        about_function.or_else(about_pool).into_iter().for_each(|notice| self.shared.catalog.store.report(notice));
     }
 
     fn cell(&self, name: String) -> CellId {
         CellId { group: self.group.clone(), name }
     }
 
-    async fn start(&self) {
-        let kind = if self.group.is_job { "-job" } else { "" };
-        let cell = self.cell(format!("{}{kind}-{:012x}", self.group.language, fastrand::u64(..1 << 48)));
-        self.observe(&cell, CellState::Starting);
+    async fn start(&self, design: &Design) {
+        let (group, cells) = (&self.group, &self.shared.cells);
+        let warm = design.environment.as_ref().filter(|_| group.is_claimed()).and_then(|environment| {
+            let (pool, mut name) = (Group::of_environment(&group.tenant_uid, environment), None);
+            self.shared.change(&pool, |fleet| name = fleet.hand_over());
+            name
+        });
+        let kind = group.language.map_or("poolmgr", |language| language.name());
+        let new_name = || format!("{kind}{}-{:012x}", if group.is_job { "-job" } else { "" }, fastrand::u64(..1 << 48));
+        let cell = self.cell(warm.clone().unwrap_or_else(new_name));
+        self.fleet.send_modify(|fleet| fleet.begin(&cell.name, Instant::now()));
         let started = async {
             self.provisioned().await?;
-            self.shared.cells.start(&cell).await.map_err(|error| error.0)
+            if warm.is_some() { cells.claim(&cell, design).await } else { cells.start(&cell, design).await }
+                .map_err(|it| it.0)
         };
         if let Err(cause) = started.await {
-            tracing::warn!(tenant = self.group.namespace, "cannot start a cell: {cause}");
-            self.observe(&cell, CellState::Gone(Some(cause)));
+            tracing::warn!(tenant = group.namespace, "cannot start a cell: {cause}");
+            if warm.is_some() {
+                let _ = cells.stop(&cell, Duration::ZERO).await;
+            }
+            self.fleet.send_modify(|fleet| fleet.observe(&cell.name, CellState::Gone(Some(cause)), Instant::now()));
         }
+    }
+
+    /// After a failure it is asked for again, for as long as it is needed.
+    async fn scale(&self, design: &Design, is_awake: bool) {
+        if let Err(error) = self.shared.cells.scale(&self.group, design, is_awake).await {
+            tracing::warn!(tenant = self.group.namespace, "cannot scale a Deployment: {error}");
+        }
+        self.fleet.send_modify(|fleet| fleet.scaled = Some((Instant::now(), is_awake)));
     }
 
     /// The one dependency between parts: no cell before `provisioning`.
@@ -146,10 +183,6 @@ impl Manager {
                 tokio::time::sleep(RETRY).await;
             }
         }
-    }
-
-    fn observe(&self, cell: &CellId, state: CellState) {
-        self.fleet.send_modify(|fleet| fleet.observe(&cell.name, state, Instant::now()));
     }
 
     fn listen_to_cells(&mut self) {

@@ -14,10 +14,15 @@ mod publisher;
 mod raw;
 mod routers;
 mod store;
+mod workloads;
 
 pub use api::Cluster;
-pub use cells::{CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, Unproven, is_ready};
+pub use cells::{
+    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT,
+    Unproven, is_ready,
+};
 pub use k8s_openapi::api::core::v1::PodSpec;
 pub use provisioning::{Blueprint, Provisioner};
 pub use publisher::publish_records;
 pub use routers::{RouterQuestion, Routers};
+pub use workloads::{WorkloadSettings, Workloads};

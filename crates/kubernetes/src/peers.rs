@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
-use meitner_cells::{CellError, Demand, Group};
+use meitner_cells::{CellError, Demand, Wish};
 use meitner_wire::handshake::{self, Side};
 use meitner_wire::{Frame, Key, Kind};
 use serde::Serialize;
@@ -125,11 +125,11 @@ impl Leader {
 #[async_trait]
 impl Demand for Leader {
     /// Waits for as long as there is no leader.
-    async fn ensure_cell(&self, group: &Group) -> Result<(), CellError> {
+    async fn ask_for(&self, wish: &Wish) -> Result<(), CellError> {
         let mut leader = self.find(None).await;
         loop {
             if let Some(address) = leader
-                && let Ok(answer) = ask(address, &self.key, group, LEADER_TIMEOUT).await
+                && let Ok(answer) = ask(address, &self.key, wish, LEADER_TIMEOUT).await
             {
                 return answer.map_err(CellError);
             }

@@ -51,7 +51,12 @@ enum Command {
     Crds,
     /// Run the agent in a cell's pod
     #[command(hide = true)]
-    Agent(agent::Options),
+    Agent(agent::pod::Options),
+    /// Run the agent beside a tenant's own image
+    #[command(hide = true)]
+    Sidecar(agent::sidecar::Options),
+    #[command(name = agent::sidecar::PROXY_COMMAND, hide = true)]
+    Proxy { port: u16, protocol: Option<u8> },
     #[command(name = JOB_COMMAND, hide = true)]
     Job,
     #[command(name = BINARY_COMMAND, hide = true)]
@@ -70,7 +75,11 @@ fn main() -> ExitCode {
         Command::Console(options) => run(cluster::console::serve(options)),
         Command::Tenant(command) => run(tenant::run(command)),
         Command::Crds => cluster::print_crds(),
-        Command::Agent(options) => agent::run_in_pod(options),
+        Command::Agent(options) => agent::pod::run(options),
+        Command::Sidecar(options) => agent::sidecar::run(options),
+        Command::Proxy { port, protocol } => {
+            agent::run_instance(|socket| meitner_native::proxy::serve(socket, port, protocol))
+        }
         Command::Job => agent::run_instance(meitner_native::job::serve),
         Command::Binary => agent::run_instance(meitner_native::binary::serve),
     })

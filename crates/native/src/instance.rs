@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::StreamExt;
-use meitner_wire::{FailureKind, Frame, Hello, Kind, Load, Loaded, Outbox, RESPONSE_WINDOW_BYTES};
+use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Outbox, RESPONSE_WINDOW_BYTES};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::AbortHandle;
 
@@ -17,6 +17,8 @@ const PIECE_BYTES: usize = 64 * 1024;
 
 pub struct Request {
     pub head: Bytes,
+    /// Its first piece is its only one.
+    pub is_whole: bool,
     call: u32,
     pieces: mpsc::UnboundedReceiver<Bytes>,
     outbox: Outbox,
@@ -46,7 +48,7 @@ impl Request {
 }
 
 impl Response {
-    pub fn begin(&self, head: String) {
+    pub fn begin(&self, head: impl Into<Bytes>) {
         self.outbox.send(Frame { head: head.into(), ..Frame::new(Kind::Reply, self.call) });
     }
 
@@ -62,6 +64,11 @@ impl Response {
         self.has_ended = true;
         self.outbox.send(Frame::data(self.call, Bytes::new(), true));
     }
+
+    pub fn fail(mut self, failure: &Failure) {
+        self.has_ended = true;
+        self.outbox.send(Frame::json(Kind::Fail, self.call, failure));
+    }
 }
 
 impl Drop for Response {
@@ -73,7 +80,7 @@ impl Drop for Response {
 }
 
 /// Loads, and then runs each call as a task, which is dropped if its caller leaves. Returns when the agent has gone.
-pub async fn serve<H, A>(socket: UnixStream, load: impl FnOnce(Load) -> Result<H, String>) -> io::Result<()>
+pub async fn serve<H, A>(socket: UnixStream, load: impl AsyncFnOnce(Load) -> Result<H, String>) -> io::Result<()>
 where
     H: Fn(Request, Response) -> A,
     A: Future<Output = ()> + Send + 'static,
@@ -82,7 +89,7 @@ where
     let (mut inbox, outbox) = meitner_wire::framed(Box::new(tokio::net::UnixStream::from_std(socket)?));
     outbox.send(Frame::json(Kind::Hello, 0, &Hello { pid: std::process::id() as i32 }));
     let Some(Ok(order)) = inbox.next().await else { return Ok(()) };
-    let handler = load(order.message()?);
+    let handler = load(order.message()?).await;
     outbox.send(match &handler {
         Ok(_) => Frame::json(Kind::Loaded, 0, &Loaded { slots: SLOTS }),
         Err(cause) => Frame::json(Kind::Fail, 0, &FailureKind::Load.because(cause)),
@@ -93,7 +100,13 @@ where
         if frame.kind == Kind::Call {
             let ((sender, pieces), credit) =
                 (mpsc::unbounded_channel(), Arc::new(Semaphore::new(RESPONSE_WINDOW_BYTES)));
-            let request = Request { head: frame.head.clone(), call: frame.call, pieces, outbox: outbox.clone() };
+            let request = Request {
+                head: frame.head.clone(),
+                is_whole: frame.last,
+                call: frame.call,
+                pieces,
+                outbox: outbox.clone(),
+            };
             let response =
                 Response { call: frame.call, credit: credit.clone(), outbox: outbox.clone(), has_ended: false };
             let task = tokio::spawn(handler(request, response)).abort_handle();

@@ -8,13 +8,17 @@ use std::{env, fs, io};
 
 use meitner_bundle::{Bundle, BundleError, Root, is_zip, pack, tidy};
 use meitner_wire::job::{Check, DONE, END_OF_LOG, FAILED, Order, Task, Tools};
+use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 
 use crate::child::Family;
 use crate::instance::{self, Request, Response};
+use crate::neighbour;
 
+const BUILDER_PORT: u16 = 8001;
+const MAX_BUILDER_ANSWER_BYTES: usize = 64 << 20;
 const POLL: Duration = Duration::from_millis(50);
 /// How long the log is read after the command has ended; something that it started may hold the pipe.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -29,6 +33,8 @@ enum JobError {
     Start(String, io::Error),
     #[error("{0:?} ended with {1}")]
     Exit(String, ExitStatus),
+    #[error("the builder image answered {0}")]
+    Builder(http::StatusCode),
     #[error("the build command did not create DEPLOY_PKG")]
     NoResult,
     #[error("what was built cannot be deployed: {0}")]
@@ -42,11 +48,11 @@ enum JobError {
 }
 
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
-    instance::serve(socket, |_| Ok(answer)).await
+    instance::serve(socket, async |_| Ok(answer)).await
 }
 
 async fn answer(request: Request, response: Response) {
-    response.begin("200".into());
+    response.begin("200");
     let (mark, rest) = match work(request, &response).await {
         Ok(result) => (DONE, result),
         Err(error) => (FAILED, error.to_string().into_bytes()),
@@ -58,23 +64,33 @@ async fn answer(request: Request, response: Response) {
 
 async fn work(request: Request, log: &Response) -> Result<Vec<u8>, JobError> {
     let source = env::temp_dir().join("source");
-    let order = receive(request, &source).await?;
-    base_packages(log).await;
+    let (order, was_zip) = receive(request, &source).await?;
+    let result = |path: &Path| match path.is_dir() {
+        true => pack(path, order.max_bytes).map_err(JobError::Unfit),
+        false => fs::read(path).map_err(|_| JobError::NoResult),
+    };
+    if !matches!(order.task, Task::Delegate { .. }) {
+        base_packages(log).await;
+    }
     match &order.task {
         Task::Build { command, tools } => {
             let deployment = env::temp_dir().join("deployment");
             build(command, tools, &source, &deployment, log).await?;
-            if deployment.is_dir() {
-                pack(&deployment, order.max_bytes).map_err(JobError::Unfit)
-            } else {
-                fs::read(deployment).map_err(|_| JobError::NoResult)
+            result(&deployment)
+        }
+        Task::Delegate { command, keeps_archive } => {
+            let name = if was_zip { "source" } else { &order.file_name };
+            if !was_zip {
+                fs::rename(source.join(name), env::temp_dir().join(name))?;
             }
+            result(&delegate(command, name, *keeps_archive, log).await?)
         }
         Task::Check(files) => check(files, &source).await,
     }
 }
 
-async fn receive(mut request: Request, source: &Path) -> Result<Order, JobError> {
+/// Also says whether the code was a zip.
+async fn receive(mut request: Request, source: &Path) -> Result<(Order, bool), JobError> {
     let mut body = Vec::new();
     while let Some(piece) = request.piece().await {
         body.extend_from_slice(&piece);
@@ -88,7 +104,7 @@ async fn receive(mut request: Request, source: &Path) -> Result<Order, JobError>
     } else {
         fs::write(source.join(&order.file_name), tidy(&order.file_name, code))?;
     }
-    Ok(order)
+    Ok((order, is_zip(code)))
 }
 
 /// Waits until a new server has fetched them, or has failed to.
@@ -138,6 +154,28 @@ async fn build(line: &str, tools: &Tools, source: &Path, deployment: &Path, log:
         }
     };
     if status.success() { Ok(()) } else { Err(JobError::Exit(line.into(), status)) }
+}
+
+/// Has a builder image do it, by Fission's protocol. Gives the path of the result.
+async fn delegate(command: &str, source: &str, keeps_archive: bool, log: &Response) -> Result<PathBuf, JobError> {
+    let order = json!({ "srcPkgFilename": source, "command": command });
+    let (status, answer) = neighbour::post(BUILDER_PORT, "/", Some(order), MAX_BUILDER_ANSWER_BYTES).await?;
+    let fields: Value = serde_json::from_slice(&answer).unwrap_or_default();
+    let said = fields["buildLogs"].as_str().map_or(&*answer, str::as_bytes);
+    log.send(said.iter().copied().filter(|&byte| byte != END_OF_LOG).collect()).await;
+    if !status.is_success() {
+        return Err(JobError::Builder(status));
+    }
+    let name = fields["artifactFilename"].as_str().and_then(|path| Path::new(path).file_name());
+    let (name, wrapper) = (name.ok_or(JobError::NoResult)?, env::temp_dir().join("wrapper"));
+    let artifact = env::temp_dir().join(name);
+    if keeps_archive || !artifact.is_file() {
+        return Ok(artifact);
+    }
+    // Fission's images expect even one file in a zip.
+    fs::create_dir(&wrapper)?;
+    fs::copy(artifact, wrapper.join(name))?;
+    Ok(wrapper)
 }
 
 async fn check(files: &Check, source: &Path) -> Result<Vec<u8>, JobError> {

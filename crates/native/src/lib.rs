@@ -4,4 +4,6 @@ pub mod binary;
 mod child;
 mod instance;
 pub mod job;
+mod neighbour;
+pub mod proxy;
 mod sniff;

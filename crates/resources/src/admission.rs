@@ -2,10 +2,11 @@
 
 use crate::rules::{self, Invalid, require};
 use crate::{
-    Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Function, FunctionReference, HTTPTrigger,
+    Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionReference, HTTPTrigger,
     KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger, Object, Package, TimeTrigger, given, marks,
 };
 
+const MAX_SCALE: i64 = 10_000;
 const MAX_MOUNTS: usize = 32;
 const MAX_BUILD_COMMAND: usize = 1024;
 const MAX_SELECTED_LABELS: usize = 32;
@@ -36,11 +37,45 @@ fn archive(field: &'static str, archive: &Archive) -> Result<(), Invalid> {
     require(matches!(checksum, (None, None) | (Some("sha256"), _)), field, "checksum type must be sha256")
 }
 
+fn strategy(Function { spec, .. }: &Function) -> Result<(), Invalid> {
+    let is_known = matches!(given(&spec.invoke_strategy.strategy_type), None | Some("execution"));
+    require(is_known, "StrategyType", "must be execution")?;
+    let Some(strategy) = spec.strategy() else { return Ok(()) };
+    let is_known = given(&strategy.executor_type).is_none_or(|name| Executor::named(name).is_some());
+    require(is_known, "ExecutorType", "must be poolmgr, newdeploy or container")?;
+    if spec.executor() == Executor::Pool {
+        return Ok(());
+    }
+    let [min, max, cpu] =
+        [strategy.min_scale, strategy.max_scale, strategy.target_cpu_percent].map(|it| it.unwrap_or(0));
+    require((0..=MAX_SCALE).contains(&min), "MinScale", format!("must be from 0 to {MAX_SCALE}"))?;
+    let is_within = max == 0 || (min..=MAX_SCALE).contains(&max);
+    require(is_within, "MaxScale", format!("must be from MinScale to {MAX_SCALE}"))?;
+    require((0..=100).contains(&cpu), "TargetCPUPercent", "must be from 0 to 100")
+}
+
+fn container(function: &Function) -> Result<(), Invalid> {
+    let containers = function.spec.podspec.as_ref().map(|podspec| podspec.containers.as_slice());
+    let is_whole = matches!(containers, Some([only]) if given(&only.image).is_some() && rules::is_label(&only.name));
+    let rule = "must have one container, with a name, an image and a port";
+    require(is_whole && function.spec.port().is_some(), "podspec", rule)?;
+    function.overrides().check("spec")
+}
+
 impl Admissible for Environment {
     fn check(&self) -> Result<(), Invalid> {
         require((1..=3).contains(&self.spec.version), "version", "must be 1, 2 or 3")?;
         require(!self.spec.runtime.image.is_empty(), "runtime.image", "is required")?;
-        require(self.spec.poolsize.unwrap_or(0) >= 0, "poolsize", "must not be negative")
+        require(self.spec.poolsize.unwrap_or(0) >= 0, "poolsize", "must not be negative")?;
+        require(
+            self.spec.termination_grace_period.unwrap_or(0) >= 0,
+            "terminationGracePeriod",
+            "must not be negative",
+        )?;
+        let is_known = matches!(given(&self.spec.allowed_functions_per_container), None | Some("single" | "infinite"));
+        require(is_known, "allowedFunctionsPerContainer", "must be single or infinite")?;
+        self.overrides(false).check("runtime")?;
+        self.overrides(true).check("builder")
     }
 }
 
@@ -69,7 +104,12 @@ impl Admissible for Function {
         let package = spec.package.packageref.as_ref().and_then(|reference| reference.namespace.as_deref());
         own(self, "environment", &spec.environment.namespace)?;
         own(self, "package", package.unwrap_or_default())?;
-        require(rules::is_label(spec.package_name()), "package", "must name a Package")?;
+        strategy(self)?;
+        if spec.executor() == Executor::Container {
+            container(self)?;
+        } else {
+            require(rules::is_label(spec.package_name()), "package", "must name a Package")?;
+        }
         for (field, references) in [("secrets", &spec.secrets), ("configmaps", &spec.configmaps)] {
             let references = references.as_deref().unwrap_or_default();
             require(references.len() <= MAX_MOUNTS, field, format!("must name at most {MAX_MOUNTS}"))?;

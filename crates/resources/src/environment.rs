@@ -1,10 +1,12 @@
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::Language;
 use crate::object::{Embedded, resource};
+use crate::{Language, Object, given, marks};
 
 resource! {
     /// A language runtime, and optionally its builder.
@@ -19,7 +21,7 @@ pub struct EnvironmentSpec {
     pub version: i64,
     pub runtime: Runtime,
     pub builder: Option<Builder>,
-    /// Above 0, a cell is kept for as long as a function uses the environment.
+    /// Warm pods, for as long as a function uses the environment. A built-in runtime needs at most one.
     pub poolsize: Option<i64>,
     #[schemars(with = "Option<Embedded>")]
     pub resources: Option<ResourceRequirements>,
@@ -55,14 +57,65 @@ pub struct Builder {
     pub podspec: Option<Box<PodSpec>>,
 }
 
-impl EnvironmentSpec {
-    /// The language, if the image is a built-in runtime.
+impl Environment {
+    /// The built-in runtime that its image stands for. Without one, the image itself is run.
     pub fn language(&self) -> Option<Language> {
-        Language::of_image(&self.runtime.image)
+        Language::of_image(&self.spec.runtime.image).filter(|_| self.annotation(marks::RUN_IMAGE) != Some("true"))
     }
 
-    pub fn keeps_a_cell(&self) -> bool {
-        // Before version 3 the pool has a fixed size.
-        self.version < 3 || self.poolsize.unwrap_or(0) > 0
+    /// The image that builds its packages, unless a built-in builder does.
+    pub fn builder_image(&self) -> Option<&str> {
+        let image = given(&self.spec.builder.as_ref()?.image).filter(|_| self.spec.version > 1)?;
+        (self.language().is_none() || Language::of_builder_image(image) != self.language()).then_some(image)
+    }
+
+    /// What it lays over the pod of a cell, or of a build.
+    pub fn overrides(&self, for_builds: bool) -> Overrides<'_> {
+        let (spec, builder) = (&self.spec, self.spec.builder.as_ref());
+        let (usual_name, container, podspec) = if for_builds {
+            ("builder", builder.and_then(|it| it.container.as_deref()), builder.and_then(|it| it.podspec.as_deref()))
+        } else {
+            (self.name(), spec.runtime.container.as_deref(), spec.runtime.podspec.as_deref())
+        };
+        let name = container.map(|container| container.name.as_str()).filter(|name| !name.is_empty());
+        Overrides { name: name.unwrap_or(usual_name), container, podspec }
+    }
+}
+
+impl EnvironmentSpec {
+    /// How many warm pods an image gets.
+    pub fn pool_size(&self) -> usize {
+        match self.version {
+            _ if self.holds_many_functions() => 1,
+            ..3 => 3,
+            _ => self.poolsize.and_then(|size| size.try_into().ok()).unwrap_or(0),
+        }
+    }
+
+    pub fn holds_many_functions(&self) -> bool {
+        given(&self.allowed_functions_per_container) == Some("infinite")
+    }
+}
+
+/// What a tenant lays over a pod.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Overrides<'a> {
+    /// Of the container that runs the code.
+    pub name: &'a str,
+    pub container: Option<&'a Container>,
+    pub podspec: Option<&'a PodSpec>,
+}
+
+impl<'a> Overrides<'a> {
+    /// Those for the container that runs the code, the weakest first.
+    pub fn layers(self) -> impl Iterator<Item = &'a Container> {
+        let listed = self.podspec.into_iter().flat_map(|podspec| &podspec.containers);
+        self.container.into_iter().chain(listed.filter(move |container| container.name == self.name))
+    }
+
+    /// The variables that are written out. They apply even where there are no pods.
+    pub fn variables(self) -> BTreeMap<String, String> {
+        let variables = self.layers().flat_map(|container| container.env.iter().flatten());
+        variables.filter_map(|variable| Some((variable.name.clone(), variable.value.clone()?))).collect()
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{Object, Reference, given, marks, quantity};
+use crate::{Object, Overrides, Reference, given, marks};
 
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 /// Longer timeouts are cut to this.
@@ -93,6 +93,28 @@ pub struct ExecutionStrategy {
     pub hpa_behavior: Option<Box<HorizontalPodAutoscalerBehavior>>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Executor {
+    #[default]
+    Pool,
+    NewDeploy,
+    Container,
+}
+
+impl Executor {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pool => "poolmgr",
+            Self::NewDeploy => "newdeploy",
+            Self::Container => "container",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Pool, Self::NewDeploy, Self::Container].into_iter().find(|executor| executor.name() == name)
+    }
+}
+
 impl PackageReference {
     pub fn to(package: &crate::Package) -> Self {
         Self {
@@ -141,23 +163,51 @@ impl FunctionSpec {
         positive(self.requests_per_pod, 1)
     }
 
-    pub fn memory_limit_bytes(&self) -> Option<u64> {
-        let limit = self.resources.as_ref()?.limits.as_ref()?.get("memory")?;
-        quantity::bytes(&limit.0).ok().filter(|&bytes| bytes > 0)
+    pub fn strategy(&self) -> Option<&ExecutionStrategy> {
+        self.invoke_strategy.execution_strategy.as_ref()
     }
 
-    pub fn executor(&self) -> &str {
-        let strategy = self.invoke_strategy.execution_strategy.as_ref();
-        strategy.and_then(|strategy| given(&strategy.executor_type)).unwrap_or("poolmgr")
+    pub fn executor(&self) -> Executor {
+        self.strategy().and_then(|strategy| Executor::named(given(&strategy.executor_type)?)).unwrap_or_default()
+    }
+
+    pub fn min_scale(&self) -> u32 {
+        positive(self.strategy().and_then(|strategy| strategy.min_scale), 0)
+    }
+
+    pub fn max_scale(&self) -> u32 {
+        positive(self.strategy().and_then(|strategy| strategy.max_scale), 1).max(self.min_scale())
+    }
+
+    pub fn retained(&self) -> u32 {
+        positive(self.retain_pods, 0)
+    }
+
+    /// How long an image may take to load the function.
+    pub fn specialization_timeout(&self) -> Duration {
+        let seconds = positive(self.strategy().and_then(|strategy| strategy.specialization_timeout), 0);
+        Duration::from_secs(seconds.clamp(120, 3600).into())
     }
 
     pub fn keeps_a_cell(&self) -> bool {
-        let min_scale = self.invoke_strategy.execution_strategy.as_ref().and_then(|strategy| strategy.min_scale);
-        self.retain_pods.unwrap_or(0) > 0 || min_scale.unwrap_or(0) > 0
+        self.retained() > 0 || self.min_scale() > 0
+    }
+
+    /// The port of a `container` function.
+    pub fn port(&self) -> Option<u16> {
+        let port = self.podspec.as_ref()?.containers.first()?.ports.as_ref()?.first()?.container_port;
+        port.try_into().ok().filter(|&port| port > 0)
     }
 }
 
 impl Function {
+    /// The pod of a `container` function.
+    pub fn overrides(&self) -> Overrides<'_> {
+        let podspec = self.spec.podspec.as_deref();
+        let name = podspec.and_then(|podspec| podspec.containers.first()).map_or("", |container| &container.name);
+        Overrides { name, container: None, podspec }
+    }
+
     /// The function's environment variables.
     pub fn env(&self) -> Result<BTreeMap<String, String>, serde_json::Error> {
         self.annotation(marks::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)

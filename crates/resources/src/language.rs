@@ -41,10 +41,19 @@ impl Language {
     /// The built-in runtime that an image asks for: `meitner/python`, or Fission's stock `fission/python-env`, from any
     /// registry and with any tag.
     pub fn of_image(image: &str) -> Option<Self> {
+        Self::of_any_image(image, "", "-env")
+    }
+
+    /// The same for `meitner/python-builder` and `fission/python-builder`.
+    pub fn of_builder_image(image: &str) -> Option<Self> {
+        Self::of_any_image(image, "-builder", "-builder")
+    }
+
+    fn of_any_image(image: &str, own_ending: &str, stock_ending: &str) -> Option<Self> {
         let mut segments = image.split('@').next()?.rsplit('/');
         match (segments.next()?.split(':').next()?, segments.next()?) {
-            (name, "meitner") => Self::named(name),
-            (name, "fission") => match name.split_once("-env")? {
+            (name, "meitner") => Self::named(name.strip_suffix(own_ending)?),
+            (name, "fission") => match name.split_once(stock_ending)? {
                 ("node", _) => Some(Self::Nodejs),
                 (name, _) => Self::named(name),
             },

@@ -9,6 +9,7 @@ mod function;
 mod language;
 pub mod marks;
 mod object;
+pub mod overrides;
 mod package;
 pub mod pattern;
 pub mod quantity;
@@ -16,17 +17,19 @@ mod quota;
 mod route_rules;
 pub mod rules;
 pub mod schedule;
+mod secret;
 mod triggers;
 
 pub use environment::*;
 pub use function::*;
 pub use k8s_openapi::ByteString;
-pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ResourceRequirements, Secret};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 pub use language::Language;
 pub use object::{ApiVersion, Kind, Object, Reference, named};
 pub use package::*;
-pub use quota::{CellSize, Quota};
+pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
+pub use secret::is_for_tenants;
 pub use triggers::*;
 
 /// The text of a field, unless it is absent or empty.

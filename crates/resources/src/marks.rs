@@ -28,6 +28,10 @@ pub const NEXT: &str = "meitner.io/next";
 pub const ARCHIVE_FILENAME: &str = "meitner.io/archive-filename";
 /// Annotation on a Package: the folder in its source that is built, such as `project/`.
 pub const SOURCE_ROOT: &str = "meitner.io/source-root";
+/// Annotation on a Function: `true` gives it cells of its own, with Fission's paths and pod labels.
+pub const OWN_CELL: &str = "meitner.io/own-cell";
+/// Annotation on an Environment: `true` runs its image, even if a built-in runtime stands for that.
+pub const RUN_IMAGE: &str = "meitner.io/run-image";
 /// Annotation on a TimeTrigger: an IANA time zone.
 pub const TIME_ZONE: &str = "meitner.io/time-zone";
 
@@ -35,3 +39,8 @@ pub const TIME_ZONE: &str = "meitner.io/time-zone";
 pub const PHASE: &str = "meitner.io/phase";
 pub const LAST_ERROR: &str = "meitner.io/last-error";
 pub const PARTS: &str = "meitner.io/parts";
+
+/// Whether an annotation is the platform's or a tool's own, and so is not passed on to pods.
+pub fn is_bookkeeping(key: &str) -> bool {
+    key.starts_with("meitner.io/") || key.starts_with("kubectl.kubernetes.io/")
+}

@@ -137,6 +137,13 @@ impl Package {
         }
     }
 
+    /// It changes when the code that runs may have, and for a checksum not when a build only reports.
+    pub fn code_version(&self) -> String {
+        let by_url = self.spec.deployment.as_ref().filter(|_| !matches!(self.deployment(), Some(Content::Literal(_))));
+        let sum = by_url.and_then(|archive| given(&archive.checksum.as_ref()?.sum));
+        sum.map_or_else(|| self.metadata.generation.unwrap_or(0).to_string(), |sum| format!("{sum:.64}"))
+    }
+
     pub fn is_building(&self) -> bool {
         matches!(self.build_status(), BuildStatus::Pending | BuildStatus::Running)
     }

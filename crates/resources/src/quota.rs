@@ -1,4 +1,11 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use serde::{Deserialize, Serialize};
+
+use crate::{ResourceRequirements, quantity};
+
+pub const MIN_CELL_BYTES: u64 = 64 << 20;
 
 /// What one tenant may have.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +34,66 @@ pub struct CellSize {
     pub max_millicores: u64,
     pub requested_bytes: u64,
     pub max_bytes: u64,
+}
+
+/// What an Environment or a Function asks for. Zero is the same as nothing.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Sizing {
+    pub requested_millicores: Option<u64>,
+    pub max_millicores: Option<u64>,
+    pub requested_bytes: Option<u64>,
+    pub max_bytes: Option<u64>,
+}
+
+impl Sizing {
+    /// Each value from the first that has it.
+    pub fn of(layers: [Option<&ResourceRequirements>; 2]) -> Self {
+        let find = |side: fn(&ResourceRequirements) -> Option<&BTreeMap<String, Quantity>>, name: &str| {
+            let parse = if name == "cpu" { quantity::millicores } else { quantity::bytes };
+            layers.iter().flatten().find_map(|layer| parse(&side(layer)?.get(name)?.0).ok().filter(|&it| it > 0))
+        };
+        Self {
+            requested_millicores: find(|it| it.requests.as_ref(), "cpu"),
+            max_millicores: find(|it| it.limits.as_ref(), "cpu"),
+            requested_bytes: find(|it| it.requests.as_ref(), "memory"),
+            max_bytes: find(|it| it.limits.as_ref(), "memory"),
+        }
+    }
+}
+
+impl From<CellSize> for Sizing {
+    fn from(size: CellSize) -> Self {
+        Self {
+            requested_millicores: Some(size.requested_millicores),
+            max_millicores: Some(size.max_millicores),
+            requested_bytes: Some(size.requested_bytes),
+            max_bytes: Some(size.max_bytes),
+        }
+    }
+}
+
+impl CellSize {
+    pub fn with(self, sizing: Sizing) -> Self {
+        let limit =
+            |asked: Option<u64>, usual: u64, requested: Option<u64>| asked.unwrap_or(usual).max(requested.unwrap_or(0));
+        let max_millicores = limit(sizing.max_millicores, self.max_millicores, sizing.requested_millicores);
+        let max_bytes = limit(sizing.max_bytes, self.max_bytes, sizing.requested_bytes).max(MIN_CELL_BYTES);
+        Self {
+            requested_millicores: sizing.requested_millicores.unwrap_or(self.requested_millicores).min(max_millicores),
+            max_millicores,
+            requested_bytes: sizing.requested_bytes.unwrap_or(self.requested_bytes).min(max_bytes),
+            max_bytes,
+        }
+    }
+
+    pub fn at_most(self, other: Self) -> Self {
+        Self {
+            requested_millicores: self.requested_millicores.min(other.max_millicores),
+            max_millicores: self.max_millicores.min(other.max_millicores),
+            requested_bytes: self.requested_bytes.min(other.max_bytes),
+            max_bytes: self.max_bytes.min(other.max_bytes),
+        }
+    }
 }
 
 impl Quota {

@@ -59,7 +59,7 @@ fn zero_values_mean_the_defaults() {
     let spec = function("shop").spec;
     assert_eq!(spec.timeout(), Duration::from_secs(60));
     assert_eq!((spec.max_instances(), spec.calls_per_instance()), (500, 1));
-    assert_eq!((spec.executor(), spec.entrypoint()), ("poolmgr", None));
+    assert_eq!((spec.executor().name(), spec.entrypoint()), ("poolmgr", None));
 }
 
 #[test]

@@ -2,24 +2,38 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use meitner_cells::{Address, CellEvent, CellId, CellState, Cells, ConnectError, Demand, Group};
+use meitner_cells::{Address, CellEvent, CellId, CellState, Cells, ConnectError, Demand, Group, Wish};
 use meitner_wire::{Failure, FailureKind, Key};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use crate::link::{Call, Link, Standing};
+use crate::table::Placement;
 
 /// How soon a cell that could not be reached is tried again.
 const RETRY: Duration = Duration::from_millis(50);
 /// How long a call waits for a cell, whatever its own timeout.
 const CELL_WAIT: Duration = Duration::from_secs(120);
+/// How long after its deadline an agent may still report a call's timeout itself.
+const DEADLINE_SLACK: Duration = Duration::from_secs(5);
+/// How often the first call in a line looks for a cell with room.
+const LINE_POLL: Duration = Duration::from_millis(1);
+/// How long a call waits for a busy cell before another is asked for.
+const GROW_AFTER: Duration = Duration::from_millis(20);
+const ASK_AGAIN: Duration = Duration::from_millis(500);
+const MAX_IN_LINE: usize = 1024;
+
+/// The calls that wait for cells which take only so many. Each holds a reference, and the first the lock. It guards
+/// how many cells were last asked for, and when.
+type Line = tokio::sync::Mutex<Option<(usize, Instant)>>;
 
 pub struct Directory {
     groups: RwLock<HashMap<Group, Vec<Arc<Cell>>>>,
+    lines: Mutex<HashMap<Group, Weak<Line>>>,
     changed: Notify,
     demand: Arc<dyn Demand>,
     key: Key,
@@ -34,7 +48,8 @@ struct Cell {
 
 impl Directory {
     pub fn follow(cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key) -> Arc<Self> {
-        let directory = Arc::new(Self { groups: RwLock::default(), changed: Notify::new(), demand, key });
+        let (groups, lines, changed) = Default::default();
+        let directory = Arc::new(Self { groups, lines, changed, demand, key });
         let this = directory.clone();
         tokio::spawn(cells.watch().for_each(move |event| {
             if let CellEvent::Changed(id, state) = event {
@@ -65,51 +80,123 @@ impl Directory {
         self.changed.notify_waiters();
     }
 
-    /// Opens a call to one of the group's cells, asking for a cell if there is none. The call must end within `limit`.
-    pub async fn open(&self, group: &Group, affinity: u64, limit: Duration) -> Result<Call, Failure> {
-        if let Some(call) = self.pick(group, affinity, &[]).and_then(|cell| cell.link()?.open(limit)) {
-            return Ok(call);
+    /// Opens a call, if that needs no wait.
+    pub fn open_now(&self, placement: &Placement) -> Option<Call> {
+        let has_line = || self.lines.lock().get(&placement.group).is_some_and(|line| line.strong_count() > 0);
+        if placement.calls_per_cell.is_some() && has_line() {
+            return None;
         }
-        let mut cause = "none came up".into();
-        // Boxed, to keep the future of a warm call small.
-        let opening = Box::pin(tokio::time::timeout(CELL_WAIT, self.open_slowly(group, affinity, limit, &mut cause)));
-        let opened = opening.await.unwrap_or_else(|_| Err(format!("waited {} s, and {cause}", CELL_WAIT.as_secs())));
+        open_on(&self.pick(placement, &[])?.link()?, placement)
+    }
+
+    /// Opens a call to one of the group's cells, asking for a cell if there is none.
+    pub async fn open(&self, placement: &Placement) -> Result<Call, Failure> {
+        let (mut cause, line) = ("none came up".into(), self.line_for(placement));
+        if line.as_ref().is_some_and(|line| Arc::strong_count(line) > MAX_IN_LINE) {
+            return Err(FailureKind::Overloaded.because(format!("{MAX_IN_LINE} calls are already waiting")));
+        }
+        let opening = async {
+            match (&line, placement.calls_per_cell) {
+                (Some(line), Some(slots)) => self.open_in_turn(placement, slots, line, &mut cause).await,
+                _ => self.open_slowly(placement, &mut cause).await,
+            }
+        };
+        let (opened, seconds) = (tokio::time::timeout(CELL_WAIT, opening).await, CELL_WAIT.as_secs());
+        if opened.is_err() && line.is_some() && self.calls_in(&placement.group) > 0 {
+            return Err(FailureKind::Overloaded.because(format!("no instance was free for {seconds} s")));
+        }
+        let opened = opened.unwrap_or_else(|_| Err(format!("waited {seconds} s, and {cause}")));
         opened.map_err(|cause| FailureKind::Unavailable.because(format!("the function has no cell to run in: {cause}")))
     }
 
-    async fn open_slowly(
-        &self,
-        group: &Group,
-        affinity: u64,
-        limit: Duration,
-        cause: &mut String,
-    ) -> Result<Call, String> {
+    async fn open_slowly(&self, placement: &Placement, cause: &mut String) -> Result<Call, String> {
         loop {
-            let (changed, mut tried) = (self.changed.notified(), Vec::new());
-            while let Some(cell) = self.pick(group, affinity, &tried) {
-                match cell.connect(&self.key).await.map(|link| link.open(limit)) {
-                    Ok(Some(call)) => return Ok(call),
-                    Ok(None) => {}
-                    Err(error) => *cause = error.to_string(),
-                }
-                tried.push(cell.id.name.clone());
+            let changed = self.changed.notified();
+            if let Some(call) = self.try_each(placement, cause).await {
+                return Ok(call);
             }
-            self.demand.ensure_cell(group).await.map_err(|error| error.0)?;
+            self.ask_for(placement, 1).await?;
             let _ = tokio::time::timeout(RETRY, changed).await;
         }
     }
 
-    /// Rendezvous hashing: a cell that comes or goes moves only its own share of the functions.
-    fn pick(&self, group: &Group, affinity: u64, except: &[String]) -> Option<Arc<Cell>> {
-        let groups = self.groups.read();
-        let cells = groups.get(group)?;
+    /// The first in line asks for as many cells as all the calls need.
+    async fn open_in_turn(
+        &self,
+        placement: &Placement,
+        slots: usize,
+        line: &Arc<Line>,
+        cause: &mut String,
+    ) -> Result<Call, String> {
+        let arrived = Instant::now();
+        let mut asked = line.lock().await;
+        loop {
+            if let Some(call) = self.try_each(placement, cause).await {
+                return Ok(call);
+            }
+            let running = self.calls_in(&placement.group);
+            let count = (running + Arc::strong_count(line)).div_ceil(slots);
+            let is_news = asked.is_none_or(|(before, at)| count > before || at.elapsed() >= ASK_AGAIN);
+            if is_news && (running == 0 || arrived.elapsed() >= GROW_AFTER) {
+                self.ask_for(placement, count).await?;
+                *asked = Some((count, Instant::now()));
+            }
+            tokio::time::sleep(LINE_POLL).await;
+        }
+    }
+
+    fn line_for(&self, placement: &Placement) -> Option<Arc<Line>> {
+        placement.calls_per_cell?;
+        let mut lines = self.lines.lock();
+        lines.retain(|_, line| line.strong_count() > 0);
+        let known = lines.entry(placement.group.clone()).or_default();
+        let line = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&line);
+        Some(line)
+    }
+
+    async fn ask_for(&self, placement: &Placement, count: usize) -> Result<(), String> {
+        self.demand.ask_for(&Wish { group: placement.group.clone(), count }).await.map_err(|error| error.0)
+    }
+
+    async fn try_each(&self, placement: &Placement, cause: &mut String) -> Option<Call> {
+        let mut tried = Vec::new();
+        loop {
+            let cell = self.pick(placement, &tried)?;
+            match cell.connect(&self.key).await.map(|link| open_on(&link, placement)) {
+                Ok(None) => {}
+                Ok(call) => return call,
+                Err(error) => *cause = error.to_string(),
+            }
+            tried.push(cell.id.name.clone());
+        }
+    }
+
+    /// This router's own.
+    fn calls_in(&self, group: &Group) -> usize {
+        let calls = |cell: &Arc<Cell>| match cell.link().map(|link| link.standing()) {
+            Some(Standing::Open { calls, .. }) => calls,
+            _ => 0,
+        };
+        self.groups.read().get(group).into_iter().flatten().map(calls).sum()
+    }
+
+    /// Rendezvous hashing: a cell that comes or goes moves only its own share of the functions. The cells of a
+    /// Deployment share its calls instead, because its autoscaler goes by their average.
+    fn pick(&self, placement: &Placement, except: &[String]) -> Option<Arc<Cell>> {
+        let (groups, is_spread) = (self.groups.read(), placement.group.is_deployed());
+        let cells = groups.get(&placement.group)?;
         let usable = cells.iter().filter(|cell| !except.contains(&cell.id.name)).filter_map(|cell| {
             match cell.link().map(|link| link.standing()) {
                 Some(Standing::Retired) => None,
-                Some(Standing::Open { saturated: true, calls }) => Some((cell, Some(calls))),
+                Some(Standing::Open { calls, .. }) if placement.calls_per_cell.is_some_and(|most| calls >= most) => {
+                    None
+                }
+                Some(Standing::Open { saturated, calls }) if saturated || is_spread => Some((cell, Some(calls))),
                 _ => Some((cell, None)),
             }
         });
+        let affinity = if is_spread { fastrand::u64(..) } else { placement.affinity };
         let weight = |cell: &Cell| {
             let mut hasher = DefaultHasher::new();
             (affinity, &cell.id.name).hash(&mut hasher);
@@ -118,6 +205,14 @@ impl Directory {
         // Saturated cells come last, and among them the least busy first.
         usable.min_by_key(|&(cell, backlog)| (backlog, weight(cell))).map(|(cell, _)| cell.clone())
     }
+}
+
+fn open_on(link: &Arc<Link>, placement: &Placement) -> Option<Call> {
+    let call = link.open(placement.wait + placement.timeout + DEADLINE_SLACK)?;
+    if placement.spends_cell {
+        link.retire();
+    }
+    Some(call)
 }
 
 impl Cell {

@@ -23,6 +23,7 @@ use meitner_cells::{Cells, Demand};
 use meitner_store::Catalog;
 use meitner_wire::Key;
 pub use public::Port;
+use table::Terms;
 pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
 
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +43,10 @@ pub struct Router {
 impl Router {
     pub fn new(catalog: &Catalog, cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key, settings: Settings) -> Self {
         Self {
-            table: Table::follow(catalog, settings.idle_timeout),
+            table: Table::follow(
+                catalog,
+                Terms { idle_timeout: settings.idle_timeout, is_cluster: cells.is_cluster() },
+            ),
             directory: Directory::follow(cells, demand, key),
             max_body_bytes: settings.max_body_bytes,
         }

@@ -12,7 +12,8 @@ use futures::future::join_all;
 use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
-    Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, PACKAGES_DIR, RUNTIME_DIR, Roster, SCRATCH_DIR,
+    Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, Design, NEEDS_A_CLUSTER, PACKAGES_DIR,
+    RUNTIME_DIR, Roster, SCRATCH_DIR,
 };
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Interpreter, Layout, Runtime};
@@ -115,14 +116,25 @@ impl Sandboxes {
 
 #[async_trait]
 impl Cells for Sandboxes {
-    async fn start(&self, cell: &CellId) -> Result<(), CellError> {
-        let language = cell.group.language;
+    fn is_cluster(&self) -> bool {
+        false
+    }
+
+    async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
+        let Settings { size, job_size, .. } = self.0.settings;
+        let size = match &design.function {
+            _ if cell.group.is_job => job_size,
+            // The tenant's quota is counted in cells.
+            Some(_) => size.with(design.sizing()).at_most(size),
+            None => size,
+        };
+        let language = cell.group.language.ok_or_else(|| CellError(format!("its image {NEEDS_A_CLUSTER}")))?;
         let runtime = self.0.settings.runtimes.get(&language).cloned();
         let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
         let (deadline, stop) = watch::channel(None);
         self.0.deadlines.send_modify(|cells| drop(cells.insert(cell.clone(), deadline)));
         self.0.announce(cell, CellState::Starting);
-        tokio::spawn(self.0.clone().run(cell.clone(), runtime, stop));
+        tokio::spawn(self.0.clone().run(cell.clone(), runtime, size, stop));
         Ok(())
     }
 
@@ -148,10 +160,16 @@ impl Shared {
     }
 
     /// A cell's whole life.
-    async fn run(self: Arc<Self>, id: CellId, runtime: Runtime, stop: watch::Receiver<Option<Instant>>) {
+    async fn run(
+        self: Arc<Self>,
+        id: CellId,
+        runtime: Runtime,
+        size: CellSize,
+        stop: watch::Receiver<Option<Instant>>,
+    ) {
         let cgroup = self.isolation.cgroup.as_ref().map(|parent| parent.child(&id.name));
         let scratch = self.settings.scratch.join(&id.name);
-        let cause = match self.launch(&id, &runtime, cgroup.as_ref(), &scratch).await {
+        let cause = match self.launch(&id, &runtime, &size, cgroup.as_ref(), &scratch).await {
             Ok(keeper) => self.keep(&id, keeper, stop).await,
             Err(error) => Some(format!("its sandbox could not be made: {error}")),
         };
@@ -164,8 +182,15 @@ impl Shared {
         self.deadlines.send_modify(|cells| drop(cells.remove(&id)));
     }
 
-    async fn launch(&self, id: &CellId, runtime: &Runtime, cgroup: Option<&Cgroup>, scratch: &Path) -> Result<Keeper> {
-        cgroup.map(|cgroup| cgroup.create_limited(self.size_of(id))).transpose()?;
+    async fn launch(
+        &self,
+        id: &CellId,
+        runtime: &Runtime,
+        size: &CellSize,
+        cgroup: Option<&Cgroup>,
+        scratch: &Path,
+    ) -> Result<Keeper> {
+        cgroup.map(|cgroup| cgroup.create_limited(size)).transpose()?;
         let name = format!("{}/{}", self.settings.name, id.name);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
         let listener = listener.to("listen for routers")?;
@@ -173,7 +198,7 @@ impl Shared {
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
         let _ = self.settings.console.send(Box::new(console.to("make a socket")?));
 
-        let plan = self.plan(id, runtime, cgroup, scratch, self.network_of(id).await)?;
+        let plan = self.plan(id, runtime, size, cgroup, scratch, self.network_of(id).await)?;
         let keeper = Keeper::start(&plan, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
         self.announce(id, CellState::Up(Address::Abstract(name)));
         Ok(keeper)
@@ -204,10 +229,6 @@ impl Shared {
         None
     }
 
-    fn size_of(&self, id: &CellId) -> &CellSize {
-        if id.group.is_job { &self.settings.job_size } else { &self.settings.size }
-    }
-
     async fn network_of(&self, id: &CellId) -> Option<Network> {
         let mut network = self.isolation.network.clone();
         if let Some(Network::Pasta { services, .. }) = &mut network
@@ -222,11 +243,12 @@ impl Shared {
         &self,
         id: &CellId,
         runtime: &Runtime,
+        size: &CellSize,
         cgroup: Option<&Cgroup>,
         scratch: &Path,
         network: Option<Network>,
     ) -> Result<Plan> {
-        let (Settings { key, program, .. }, size, is_job) = (&self.settings, self.size_of(id), id.group.is_job);
+        let (Settings { key, program, .. }, is_job) = (&self.settings, id.group.is_job);
         let mut readable = runtime.interpreter.mounts.clone();
         readable.extend(SYSTEM_FILES.map(PathBuf::from));
         if is_job || runtime.language == Language::Binary {
@@ -276,6 +298,7 @@ impl Shared {
             memory_cgroup: seen.get(2).cloned(),
             memory_bytes: size.max_bytes,
             cpus: size.max_millicores.div_ceil(1000).min(host_cpus) as u32,
+            sidecar: None,
         };
         let cgroups = cgroup.map(Cgroup::entrances).unwrap_or_default();
         Ok(Plan { cgroups, readable, confinement, agent: Some(agent) })

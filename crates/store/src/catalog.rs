@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use meitner_resources::admission::Admissible;
 use meitner_resources::{Environment, Function, HTTPTrigger, Language, Namespace, Object, ObjectMeta, Package};
 use serde::Deserialize;
 
@@ -51,11 +52,17 @@ impl Catalog {
         self.http_triggers.live().await
     }
 
+    /// An Environment that may be used, or why there is none.
+    pub fn environment(&self, namespace: &str, name: &str) -> Result<Arc<Environment>, String> {
+        let found = self.environments.get(namespace, name);
+        let found = found.ok_or_else(|| format!("Environment {name:.64?} does not exist"))?;
+        found.check().map_err(|invalid| format!("Environment {name:?} is invalid: {invalid}")).map(|()| found)
+    }
+
     /// The built-in runtime of an Environment, or why there is none.
     pub fn language(&self, namespace: &str, environment: &str) -> Result<Language, String> {
-        let found = self.environments.get(namespace, environment);
-        let spec = &found.ok_or_else(|| format!("Environment {environment:.64?} does not exist"))?.spec;
-        spec.language().ok_or_else(|| format!("image {:.256?} is not a built-in runtime", spec.runtime.image))
+        let found = self.environment(namespace, environment)?;
+        found.language().ok_or_else(|| format!("image {:.256?} is not a built-in runtime", found.spec.runtime.image))
     }
 
     /// Commits, then waits until the caches and all that listens to them have seen it.

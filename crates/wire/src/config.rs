@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Key;
+use crate::{Key, Revision};
 
 /// What an agent is told when its cell starts. Paths are as the cell sees them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +18,24 @@ pub struct AgentConfig {
     pub memory_cgroup: Option<PathBuf>,
     pub memory_bytes: u64,
     pub cpus: u32,
+    /// The code runs in another container, and instances only pass calls on to it.
+    #[serde(default)]
+    pub sidecar: Option<Sidecar>,
+}
+
+/// The container that an agent is the sidecar of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sidecar {
+    /// Where it listens.
+    pub port: u16,
+    /// Of Fission's protocol for loading code. `None` for a container that brings its own.
+    pub version: Option<u8>,
+    /// A zip is handed over as it is.
+    pub keeps_archive: bool,
+    /// It loads many functions. Any other is spent with its first.
+    pub is_shared: bool,
+    /// In a Deployment: what is loaded at the start, and answers every call.
+    pub pinned: Option<Revision>,
 }
 
 /// Whose cell it is, and all the credentials that it has.

@@ -26,6 +26,8 @@ pub struct Order {
 pub enum Task {
     /// The result is the deployment archive.
     Build { command: String, tools: Tools },
+    /// The same, by the builder image that the agent is the sidecar of.
+    Delegate { command: String, keeps_archive: bool },
     /// The result is a [`Checked`] as JSON.
     Check(Check),
 }

@@ -37,6 +37,11 @@ impl Key {
         hex::encode(self.derive(&[b"operator"]).0)
     }
 
+    /// The token with which one trigger's connector calls one function.
+    pub fn connector_token(&self, trigger_uid: &str, function: &str) -> String {
+        hex::encode(self.derive(&[b"connector", trigger_uid.as_bytes(), function.as_bytes()]).0)
+    }
+
     /// The token with which a cell fetches its tenant's packages: `<namespace>.<proof>`.
     pub fn package_token(&self, namespace: &str, tenant_uid: &str) -> String {
         let proof = self.derive(&[b"packages", namespace.as_bytes(), tenant_uid.as_bytes()]);

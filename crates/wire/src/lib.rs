@@ -11,7 +11,7 @@ mod messages;
 pub mod traffic;
 mod transport;
 
-pub use config::{AgentConfig, CellIdentity, Launch, Start};
+pub use config::{AgentConfig, CellIdentity, Launch, Sidecar, Start};
 pub use descriptors::send_descriptors;
 pub use frame::{Frame, FrameError, Kind};
 pub use head::{CallHead, HeadWriter, MalformedHead, RequestHead, parse_reply};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub struct Revision {
     pub function: String,
     pub uid: String,
-    /// Empty for a job, whose input comes with its call.
+    /// Empty for a job, whose input comes with its call, and for a container.
     pub package: String,
     pub package_version: String,
     pub entrypoint: String,
@@ -26,6 +27,31 @@ pub struct Revision {
     pub idle_ms: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
+    /// Each instance takes one call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub once: bool,
+    /// It has the cell to itself, and so Fission's path for its code.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub alone: bool,
+    /// For a tenant's own image.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub specialization: Option<Specialization>,
+}
+
+/// What an image that speaks Fission's protocol needs to load a function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Specialization {
+    /// The Function's.
+    pub metadata: serde_json::Value,
+    pub timeout_ms: u64,
+}
+
+impl Revision {
+    /// How long a call with this timeout may wait for an instance to load or be free.
+    pub fn longest_wait(&self, timeout: Duration) -> Duration {
+        crate::longest_wait(timeout)
+            .max(Duration::from_millis(self.specialization.as_ref().map_or(0, |it| it.timeout_ms)))
+    }
 }
 
 /// The keys of a Secret or ConfigMap, and their values.
@@ -46,6 +72,8 @@ pub struct Load {
     pub function: String,
     pub namespace: String,
     pub env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub specialization: Option<Specialization>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -63,6 +63,9 @@ impl Cell {
             self.send_to(link, Frame::new(Kind::Loaded, number));
             return Ok(());
         }
+        if !is_trial {
+            self.spend(pool)?;
+        }
         let id = self.next_call_id();
         let first = Frame { call: id, head: head.for_instance, ..frame };
         let stage = if is_trial { Stage::Trial } else { Stage::Queued(vec![first]) };
@@ -110,6 +113,9 @@ impl Cell {
                 instance.heard_at = self.now;
             }
             instance.calls.push(id);
+            if pool.revision.once {
+                instance.stage = super::instances::Stage::Draining;
+            }
             instance.since = self.now;
             pool.queue.pop_front();
             pool.served_at = self.now;

@@ -39,7 +39,7 @@ pub enum Stage {
     Serving {
         slots: usize,
     },
-    /// A call of its has timed out, or its function is gone. It is killed when its calls have ended.
+    /// A call of its has timed out or was to be its only one, or its function is gone. It is killed when its calls have ended.
     Draining,
     Dying(Death),
 }
@@ -134,6 +134,7 @@ impl Cell {
             function: revision.function.clone(),
             namespace: self.namespace.clone(),
             env: revision.env.clone(),
+            specialization: revision.specialization.clone(),
         };
         instance.process.label.get_or_init(|| revision.function.clone());
         instance.process.outbox.send(Frame::json(Kind::Load, 0, &load));
@@ -188,6 +189,9 @@ impl Cell {
     /// Kills an instance. Its calls end with `failure`, and so do those that were waiting for it to load.
     pub(super) fn remove_instance(&mut self, id: InstanceId, failure: Option<Failure>) {
         let Some(instance) = self.instances.remove(&id) else { return };
+        if instance.pool.is_some() && self.is_dedicated() {
+            self.retire();
+        }
         let Some((pool_id, pool)) = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?))) else { return };
         pool.instances.retain(|&other| other != id);
         if let Some(failure) = failure {

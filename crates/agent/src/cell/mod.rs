@@ -4,6 +4,7 @@ mod calls;
 mod instances;
 mod pools;
 mod scaling;
+mod sidecar;
 mod upkeep;
 
 use std::collections::HashMap;
@@ -13,7 +14,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use calls::{Call, CallId};
 use instances::Instance;
-use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox};
+use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox, Sidecar};
 use pools::Pool;
 use tokio::sync::mpsc;
 
@@ -28,6 +29,7 @@ const EVENTS_PER_TURN: usize = 256;
 pub struct Cell {
     namespace: String,
     cpus: usize,
+    sidecar: Option<Sidecar>,
     launcher: Launcher,
     fetcher: Fetcher,
     memory: Memory,
@@ -64,6 +66,7 @@ impl Cell {
         Self {
             namespace: config.identity.namespace,
             cpus: config.cpus.max(1) as usize,
+            sidecar: config.sidecar,
             launcher: Launcher::new(config.launch, events, output.clone()),
             fetcher,
             memory: Memory::new(config.memory_bytes, config.memory_cgroup),
@@ -133,12 +136,14 @@ impl Cell {
                 }
             }
             Event::Fetched(pool, code) => self.on_code(pool, code),
-            Event::Outdated(pool) => self.outdate(pool),
-            Event::Retire if self.retiring => {}
-            Event::Retire => {
-                self.retiring = true;
-                self.broadcast(&Frame::new(Kind::Retire, 0));
-            }
+            Event::Outdated(pool) => self.on_outdated(pool),
+            Event::Retire => self.retire(),
+        }
+    }
+
+    fn retire(&mut self) {
+        if !std::mem::replace(&mut self.retiring, true) {
+            self.broadcast(&Frame::new(Kind::Retire, 0));
         }
     }
 

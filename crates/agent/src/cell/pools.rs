@@ -35,6 +35,10 @@ impl Cell {
     pub(super) fn pool_for(&mut self, key: &[u8]) -> Result<PoolId, Failure> {
         if let Some(&id) = self.pools_by_revision.get(key) {
             return Ok(id);
+        } else if self.is_dedicated()
+            && let Some(&only) = self.pools.keys().next()
+        {
+            return Ok(only);
         }
         let revision: Revision =
             serde_json::from_slice(key).map_err(|error| FailureKind::Unavailable.because(error))?;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start, longest_wait};
+use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start};
 
 use super::instances::{Instance, Stage, out_of_memory};
 use super::pools::Pool;
@@ -59,7 +59,7 @@ impl Cell {
         let late = self.calls.iter().filter_map(|(&id, call)| {
             let (limit, instance) = match call.stage {
                 calls::Stage::Running(instance) => (call.timeout, Some(instance)),
-                _ => (longest_wait(call.timeout), None),
+                _ => (self.pools.get(&call.pool)?.revision.longest_wait(call.timeout), None),
             };
             (self.now - call.since >= limit).then_some((id, call.pool, limit.as_secs(), instance))
         });
@@ -71,9 +71,7 @@ impl Cell {
                     let failure = FailureKind::Timeout.because(format!("the function timed out after {seconds} s"));
                     self.output.say(&pool.revision.function, &failure.message);
                     self.fail(id, &failure);
-                    if let Some(instance) = self.instances.get_mut(&instance).filter(|it| it.is_serving()) {
-                        instance.stage = Stage::Draining;
-                    }
+                    self.stop_work(instance, id);
                 }
                 (None, Some(&loading)) if !self.has_loaded_instance(pool_id) => {
                     let failure = FailureKind::Load.because(format!("loading timed out after {seconds} s"));
@@ -93,6 +91,12 @@ impl Cell {
         last
     }
 
+    /// Whether it has had no call for its function's idle time.
+    fn is_stale(&self, instance: &Instance) -> bool {
+        let pool = instance.pool.and_then(|id| self.pools.get(&id));
+        pool.is_none_or(|pool| self.now - instance.since >= Duration::from_millis(pool.revision.idle_ms))
+    }
+
     fn reap_instances(&mut self) {
         let last_calls = self.last_calls();
         let is_over = |instance: &Instance| {
@@ -104,10 +108,10 @@ impl Cell {
                 (Stage::Draining, _) => true,
                 // Those who waited for it have left.
                 (Stage::Starting | Stage::Loading, Some(pool)) => {
-                    pool.queue.is_empty() && unused_for >= longest_wait(Duration::ZERO)
+                    pool.queue.is_empty() && unused_for >= pool.revision.longest_wait(Duration::ZERO)
                 }
                 (Stage::Serving { .. }, Some(pool)) => {
-                    unused_for >= Duration::from_millis(pool.revision.idle_ms)
+                    self.sidecar.is_none() && self.is_stale(instance)
                         || is_superseded(pool, &last_calls) && unused_for >= SUPERSEDED_IDLE
                 }
             }
@@ -153,6 +157,7 @@ impl Cell {
         let now = self.now;
         for (variant, _) in self.spares_due.extract_if(|_, due| *due <= now).collect::<Vec<_>>() {
             if self.launcher.method() != Start::Compiled
+                && (self.sidecar.is_none() || self.pools.is_empty())
                 && self.spare(&variant).is_none()
                 && self.memory_used() < self.memory.limit / 2
                 && let Err(error) = self.start_instance(variant, None)
@@ -164,7 +169,7 @@ impl Cell {
 
     fn report_status(&mut self) {
         let status = CellStatus {
-            in_use: !self.calls.is_empty() || self.instances.values().any(|instance| instance.pool.is_some()),
+            in_use: !self.calls.is_empty() || self.instances.values().any(|instance| !self.is_stale(instance)),
             saturated: self.saturated_at.is_some_and(|at| self.now - at < SATURATION_HOLD),
         };
         if status != self.status {

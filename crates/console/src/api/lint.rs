@@ -102,7 +102,8 @@ async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Langua
     platform.can_run(language)?;
     let max_bytes = platform.settings.max_unpacked_bytes;
     let order = Order { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
-    let job = Job { tenant, language, order, code: zip.content.clone(), timeout: TIMEOUT };
+    let job =
+        Job { tenant, environment: "", language: Some(language), order, code: zip.content.clone(), timeout: TIMEOUT };
     let failed =
         |cause: String| HttpError::new(http::StatusCode::BAD_GATEWAY, format!("the {language} parser failed: {cause}"));
     let answer = platform.router.run_job(job, &mut Log::default()).await.map_err(|failure| match failure.kind {

@@ -1,5 +1,10 @@
 //! Cells as pods.
 
+mod built_in;
+mod image;
+pub(crate) mod labels;
+mod merge;
+mod mounts;
 mod pod;
 mod state;
 
@@ -9,17 +14,26 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use built_in::LINK_PORT;
 use futures::stream::BoxStream;
+pub use image::{BUILD_DIR, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, port_of};
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use kube::api::{DeleteParams, PostParams};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
-use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Group, Roster};
-use meitner_resources::Object;
-use meitner_store::{Cache, Change};
+pub use labels::CELL_LABEL;
+use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Roster};
+use meitner_resources::quantity::Size;
+use meitner_resources::{Function, Object, Sizing, marks};
+use meitner_store::{Cache, Catalog, Change};
+pub use merge::lay_over;
+pub use mounts::{Mounts, Refusal};
 use parking_lot::Mutex;
-pub use pod::{ACCOUNT, CELL_LABEL, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, LINK_PORT};
+pub(crate) use pod::harden;
+pub use pod::{ACCOUNT, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, Order};
+use serde_json::{Value, json};
 pub use state::{address_of, is_ready};
 
 use crate::api::{Cluster, ask, ask_patiently, unless_gone};
@@ -35,7 +49,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    fn home_of<'a>(&'a self, group: &'a Group) -> &'a str {
+    pub(crate) fn home_of<'a>(&'a self, group: &'a Group) -> &'a str {
         let moved = if group.is_job { &self.builders_of_default } else { &self.functions_of_default };
         moved.as_deref().filter(|_| group.namespace == "default").unwrap_or(&group.namespace)
     }
@@ -57,9 +71,10 @@ pub enum Unproven {
 
 pub struct Pods {
     cluster: Cluster,
+    catalog: Catalog,
     pub(crate) placement: Placement,
     /// Only the controller starts cells.
-    template: OnceLock<CellTemplate>,
+    pub(crate) template: OnceLock<CellTemplate>,
     pods: Arc<Cache<Pod>>,
     roster: Arc<Roster>,
     /// How many cells have each address.
@@ -67,7 +82,7 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn follow(cluster: &Cluster, placement: Placement) -> Self {
+    pub fn follow(cluster: &Cluster, catalog: &Catalog, placement: Placement) -> Self {
         let (roster, addresses) = (Arc::<Roster>::default(), Arc::<Mutex<HashMap<_, _>>>::default());
         let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(CELL_LABEL));
         let (known, counts, homes) = (roster.clone(), addresses.clone(), placement.clone());
@@ -80,7 +95,15 @@ impl Pods {
             cache.listed().await;
             known.announce(CellEvent::Listed);
         });
-        Self { cluster: cluster.clone(), placement, template: OnceLock::new(), pods, roster, addresses }
+        Self {
+            cluster: cluster.clone(),
+            catalog: catalog.clone(),
+            placement,
+            template: OnceLock::new(),
+            pods,
+            roster,
+            addresses,
+        }
     }
 
     pub fn start_cells_from(&self, template: CellTemplate) {
@@ -103,7 +126,7 @@ impl Pods {
     /// Whether a tenant has pods, those that are ending included.
     pub(crate) fn has_any(&self, tenant: &str, uid: &str) -> bool {
         let pods = self.placement.annexes(tenant).chain([tenant]).flat_map(|namespace| self.pods.list(namespace));
-        pods.filter_map(|pod| pod::cell_of(&pod, &self.placement)).any(|cell| cell.group.tenant_uid == uid)
+        pods.filter_map(|pod| labels::cell_of(&pod, &self.placement)).any(|cell| cell.group.tenant_uid == uid)
     }
 
     /// The cell that a token was issued to.
@@ -124,7 +147,26 @@ impl Pods {
         };
         let (namespace, name) = bearer().ok_or(Unproven::Refused)?;
         let pod = ask(self.api(&namespace).get_opt(&name)).await.map_err(unchecked)?;
-        pod.and_then(|pod| pod::cell_of(&pod, &self.placement)).ok_or(Unproven::Refused)
+        pod.and_then(|pod| labels::cell_of(&pod, &self.placement)).ok_or(Unproven::Refused)
+    }
+
+    pub(crate) fn is_confined(&self, namespace: &str) -> bool {
+        self.catalog
+            .namespaces
+            .get("", namespace)
+            .is_some_and(|it| it.label(marks::POD_SECURITY) == Some(marks::RESTRICTED))
+    }
+
+    fn order<'a>(&self, group: &'a Group, design: &'a Design) -> Order<'a> {
+        Order { group, design, revision: None, is_confined: self.is_confined(self.placement.home_of(group)) }
+    }
+
+    /// A pod that comes and goes between two listings is never seen, and would be waited for without end.
+    async fn await_sight(&self, pod: &Pod) -> Result<(), CellError> {
+        let seen = self.pods.reached(pod.namespace(), pod.name(), Some(pod.version()));
+        tokio::time::timeout(WATCH_LAG, seen)
+            .await
+            .map_err(|_| failed("its pod was written, but has not been seen since"))
     }
 
     fn api(&self, namespace: &str) -> Api<Pod> {
@@ -132,8 +174,28 @@ impl Pods {
     }
 }
 
+fn failed(cause: impl ToString) -> CellError {
+    CellError(cause.to_string())
+}
+
+/// Of a function's Deployment, Service and autoscaler.
+pub(crate) fn deployment_name(function: &Function) -> String {
+    let name = format!("{}-{:.40}", function.spec.executor().name(), function.name());
+    format!("{}-{:.8}", name.trim_end_matches('-'), function.uid())
+}
+
+/// A container's `resources`.
+fn resources(sizing: Sizing) -> Value {
+    let side = |millicores: Option<u64>, bytes: Option<u64>| json!({ "cpu": millicores.map(|it| format!("{it}m")), "memory": bytes.map(|it| Size(it).quantity()) });
+    let (requests, limits) =
+        (side(sizing.requested_millicores, sizing.requested_bytes), side(sizing.max_millicores, sizing.max_bytes));
+    let mut resources = json!({});
+    lay_over(&mut resources, json!({ "requests": requests, "limits": limits }));
+    resources
+}
+
 fn announce(roster: &Roster, placement: &Placement, change: &Change<'_, Pod>) {
-    let [old, new] = [change.old, change.new].map(|pod| pod::cell_of(pod?, placement));
+    let [old, new] = [change.old, change.new].map(|pod| labels::cell_of(pod?, placement));
     if let Some(old) = old.filter(|old| new.as_ref() != Some(old)) {
         roster.announce(CellEvent::Changed(old, CellState::Gone(None)));
     }
@@ -155,16 +217,42 @@ fn count_addresses(counts: &mut HashMap<IpAddr, usize>, change: &Change<'_, Pod>
 
 #[async_trait]
 impl Cells for Pods {
-    async fn start(&self, cell: &CellId) -> Result<(), CellError> {
-        let template = self.template.get().ok_or(CellError("only the controller starts cells".into()))?;
-        let pod = template.pod(cell).map_err(|error| CellError(format!("its pod is malformed: {error}")))?;
-        let namespace = self.placement.home_of(&cell.group);
+    fn is_cluster(&self) -> bool {
+        true
+    }
+
+    async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
+        let template = self.template.get().ok_or(failed("only the controller starts cells"))?;
+        let (namespace, mut pod) =
+            (self.placement.home_of(&cell.group), template.pod(&self.order(&cell.group, design)));
+        Mounts::in_pod(&pod["spec"]).vet(&self.catalog.store, namespace).await.map_err(failed)?;
+        lay_over(&mut pod, json!({ "metadata": { "name": cell.name, "ownerReferences": [template.owner] } }));
+        let pod = serde_json::from_value(pod).map_err(|error| failed(format!("its pod is malformed: {error}")))?;
         let (api, params) = (self.api(namespace), PostParams::default());
-        let made = ask_patiently(|| api.create(&params, &pod)).await.map_err(|error| CellError(error.to_string()))?;
-        // A pod that comes and goes between two listings is never seen, and would be waited for without end.
-        let seen =
-            tokio::time::timeout(WATCH_LAG, self.pods.reached(namespace, &cell.name, Some(made.version()))).await;
-        seen.map_err(|_| CellError("its pod was made, but has not been seen since".into()))
+        self.await_sight(&ask_patiently(|| api.create(&params, &pod)).await.map_err(failed)?).await
+    }
+
+    async fn claim(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
+        let patch = Patch::Merge(json!({ "metadata": { "labels": self.order(&cell.group, design).labels() } }));
+        let api = self.api(self.placement.home_of(&cell.group));
+        self.await_sight(&ask(api.patch(&cell.name, &PatchParams::default(), &patch)).await.map_err(failed)?).await
+    }
+
+    async fn scale(&self, group: &Group, design: &Design, is_awake: bool) -> Result<(), CellError> {
+        let function = design.function.as_deref().ok_or(failed("its function is gone"))?;
+        let (api, name) =
+            (self.cluster.objects(Deployment::kind(), self.placement.home_of(group)), deployment_name(function));
+        // One that has yet to be made starts awake.
+        let scale = match ask(api.get_scale(&name)).await {
+            Err(error) if error.is(404) => return Ok(()),
+            scale => scale.map_err(failed)?,
+        };
+        if scale.spec.and_then(|spec| spec.replicas).is_some_and(|replicas| replicas > 0) != is_awake {
+            let replicas = if is_awake { function.spec.min_scale().max(1) } else { 0 };
+            let patch = Patch::Merge(json!({ "spec": { "replicas": replicas } }));
+            ask(api.patch_scale(&name, &PatchParams::default(), &patch)).await.map_err(failed)?;
+        }
+        Ok(())
     }
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {

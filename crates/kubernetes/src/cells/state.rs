@@ -4,8 +4,11 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use meitner_cells::{Address, CellState};
+use meitner_resources::Object;
 
-use super::LINK_PORT;
+use super::built_in::{CONTAINER, LINK_PORT};
+use super::image::{SIDECAR, SIDECAR_LINK_PORT};
+use super::labels::{CELL_LABEL, IMAGE};
 
 /// A container that waits for any other reason will not start by waiting longer.
 const PASSING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
@@ -36,19 +39,18 @@ pub fn is_ready(pod: &Pod) -> bool {
     holds(pod, "Ready")
 }
 
-/// There is no readiness probe, which would cost up to a second: a router finds out by connecting.
+/// Only a Deployment's image has a readiness probe, which costs up to a second. Else a router finds out by connecting.
 pub fn of(pod: &Pod) -> CellState {
     let containers = || pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+    let port = if pod.label(CELL_LABEL) == Some(IMAGE) { SIDECAR_LINK_PORT } else { LINK_PORT };
     let status = pod.status.as_ref().filter(|status| status.phase.as_deref() == Some("Failed"));
     let of_pod = || status.map(|status| status.message.clone().unwrap_or("its pod failed".into()));
     if pod.metadata.deletion_timestamp.is_some() {
         CellState::Stopping
-    } else if let Some(cause) =
-        containers().filter(|it| it.name == super::pod::CONTAINER).find_map(failure).or_else(of_pod)
-    {
+    } else if let Some(cause) = containers().find_map(failure).or_else(of_pod) {
         CellState::Failed(cause)
     } else if let Some(address) = address_of(pod).filter(|_| is_ready(pod)) {
-        CellState::Up(Address::Tcp((address, LINK_PORT).into()))
+        CellState::Up(Address::Tcp((address, port).into()))
     } else if holds(pod, "ContainersReady")
         && condition(pod, "Ready").is_some_and(|it| it.status != "True" && it.reason.is_none())
     {
@@ -63,14 +65,17 @@ pub fn of(pod: &Pod) -> CellState {
     }
 }
 
+/// One that has been restarted has lost its function.
 fn failure(container: &ContainerStatus) -> Option<String> {
-    let state = container.state.as_ref()?;
-    if let Some(ended) = &state.terminated {
-        let last_words =
-            ended.message.iter().filter_map(|message| message.lines().rfind(|line| line.starts_with("error: ")));
+    let (state, is_agent) = (container.state.as_ref()?, [CONTAINER, SIDECAR].contains(&container.name.as_str()));
+    if let Some(ended) = state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref()) {
+        // Whoever calls may be told the cause, so a tenant's own container is not quoted.
+        let said = ended.message.iter().filter(|_| is_agent);
+        let last_words = said.filter_map(|message| message.lines().rfind(|line| line.starts_with("error: ")));
+        let who = if is_agent { "agent".into() } else { format!("container {}", container.name) };
         return Some(match ended.reason.as_deref() {
             Some("OOMKilled") => "it ran out of memory".into(),
-            _ => last_words.fold(format!("its agent ended with status {}", ended.exit_code), |cause, words| {
+            _ => last_words.fold(format!("its {who} ended with status {}", ended.exit_code), |cause, words| {
                 format!("{cause} ({:.500})", words.escape_debug().to_string())
             }),
         });

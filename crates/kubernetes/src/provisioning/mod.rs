@@ -26,7 +26,7 @@ use tokio::sync::Semaphore;
 use crate::api::{ApiError, Cluster, ask, unless_gone};
 use crate::events::about_tenant;
 use crate::raw::Raw;
-use crate::{Placement, Pods};
+use crate::{Placement, Pods, Workloads};
 
 const TENANTS_AT_ONCE: usize = 16;
 /// After this long, the record says what a removal is waiting for.
@@ -40,6 +40,8 @@ pub struct Provisioner {
     catalog: Catalog,
     registry: Arc<Registry>,
     pods: Arc<Pods>,
+    /// They need the rights that are provisioned, so they come after those and go before.
+    workloads: Arc<Workloads>,
     mirrors: HashMap<Item, Mirror>,
     turns: Semaphore,
 }
@@ -51,6 +53,7 @@ impl Provisioner {
         catalog: &Catalog,
         registry: &Arc<Registry>,
         pods: &Arc<Pods>,
+        workloads: Arc<Workloads>,
     ) -> Self {
         Self {
             cluster: cluster.clone(),
@@ -59,6 +62,7 @@ impl Provisioner {
             catalog: catalog.clone(),
             registry: registry.clone(),
             pods: pods.clone(),
+            workloads,
             mirrors: Item::ALL.into_iter().map(|item| (item, Mirror::default())).collect(),
             turns: Semaphore::new(TENANTS_AT_ONCE),
         }
@@ -104,7 +108,7 @@ impl Provisioner {
                 .await
                 .map_err(|reason| format!("cannot watch {}: {reason}", item.id().0.plural))?;
         }
-        Ok(())
+        self.workloads.live().await
     }
 
     /// Makes a namespace as it should be for the tenant whose pods it holds, or for none. Gives the objects that were
@@ -214,10 +218,12 @@ impl Part for Provisioner {
                 self.catalog.store.report(about_tenant(tenant, true, "Restored", message));
             }
         }
+        self.workloads.serve(tenant);
         Ok(())
     }
 
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        self.workloads.remove(tenant).await?;
         // Until its last call has ended, the tenant's fences stay, and so does the right to stop its cells.
         self.pods.listed().await;
         let started = Instant::now();

@@ -6,22 +6,24 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use meitner_builder::Builder;
-use meitner_cells::{Demand, Group};
+use meitner_cells::{Demand, Wish};
 use meitner_console::{Dial, Remote};
 use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
-use meitner_kubernetes::{Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Routers, publish_records};
+use meitner_kubernetes::{
+    Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Routers, WorkloadSettings, Workloads, publish_records,
+};
 use meitner_resources::Language;
 use meitner_router::Table;
 use meitner_tenancy::{Part, PartError, PartName, Parts, Tenant};
 use meitner_triggers::{Means, Triggers};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::connectors;
 use super::console::INTERNAL_PORT;
 use super::counters::AllCounters;
 use super::role::{self, Role};
-use crate::options::{Builds, Calls, Cells, Kafka, Quotas, Sizes, Trust};
+use crate::options::{Builds, Calls, Cells, Kafka, Quotas, Sizes, Trust, json};
 use crate::process::Signals;
 
 #[derive(Args)]
@@ -38,6 +40,15 @@ pub struct Options {
     /// Each language's image for builds and checks, as a JSON object
     #[arg(long, env = "MEITNER_BUILDER_IMAGES", default_value = "{}", value_parser = json::<BTreeMap<Language, String>>, value_name = "JSON")]
     builder_images: BTreeMap<Language, String>,
+    /// The platform's own image, for the sidecars of tenants' images
+    #[arg(long, env = "MEITNER_IMAGE", default_value = "")]
+    image: String,
+    /// The KEDA connector for each type of queue, as a JSON object
+    #[arg(long, env = "MEITNER_CONNECTOR_IMAGES", default_value = "{}", value_parser = json::<BTreeMap<String, String>>, value_name = "JSON")]
+    connector_images: BTreeMap<String, String>,
+    /// A host that no tenant's Ingress may have
+    #[arg(long, env = "MEITNER_CONSOLE_HOST")]
+    console_host: Option<String>,
     /// The pull policy of those images
     #[arg(long, env = "MEITNER_PULL_POLICY", default_value = "IfNotPresent")]
     pull_policy: String,
@@ -68,10 +79,6 @@ pub struct Options {
     quotas: Quotas,
 }
 
-fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str(text)
-}
-
 pub async fn serve(options: Options) -> anyhow::Result<()> {
     let mut signals = Signals::catch()?;
     let role = Role::connect(options.role.clone()).await?;
@@ -88,20 +95,23 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     });
     let routers = AllRouters { replicas: routers, own: router.table.clone() };
     let builds = options.builds.settings(&options.sizes, Default::default(), options.trust.certificates());
+    let job_env = builds.tools.env.clone();
     let builder = Builder::new(role.catalog.clone(), router.clone(), console, builds);
-    let settings =
-        meitner_controller::Settings { first_cell_is_free: true, ..options.cells.settings(&options.quotas.quota())? };
+    let settings = options.cells.settings(&options.quotas.quota(), &options.calls)?;
 
     let candidate = role.election().candidate(&options.pod_name, (role.options.pod_ip, PEER_PORT).into());
     let stand = async {
         let owner = role.cluster.owner(&options.installation).await;
-        pods.start_cells_from(options.cell_template(owner.clone()));
+        pods.start_cells_from(options.cell_template(owner.clone(), job_env));
         role.catalog.namespaces.listed().await;
         role.readiness.set(true);
         candidate.win().await;
         tracing::info!("leading");
+        let workloads = Workloads::follow(&role.cluster, &role.catalog, &pods, options.workloads(&role));
+        let provisioner =
+            Provisioner::new(&role.cluster, options.blueprint(owner), &role.catalog, &role.registry, &pods, workloads);
         tokio::select! {
-            outcome = lead(&role, pods, options.blueprint(owner), settings, routers, builder, &triggers) => outcome,
+            outcome = lead(&role, pods, provisioner.into(), settings, routers, builder, &triggers) => outcome,
             () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
@@ -143,16 +153,29 @@ impl Part for AllRouters {
 }
 
 impl Options {
-    fn cell_template(&self, owner: Value) -> CellTemplate {
+    fn cell_template(&self, owner: Value, job_env: BTreeMap<String, String>) -> CellTemplate {
         CellTemplate {
             images: self.runtime_images.clone(),
             job_images: self.builder_images.clone(),
             job_size: self.builds.size(&self.cells),
+            job_env,
+            sidecar_image: self.image.clone(),
             pull_policy: self.pull_policy.clone(),
             size: self.cells.size(),
             console: format!("{}:{INTERNAL_PORT}", self.role.console_host()),
             base: PodSpec::clone(&self.cell_pod_spec),
             owner,
+        }
+    }
+
+    fn workloads(&self, role: &Role) -> WorkloadSettings {
+        WorkloadSettings {
+            home: self.role.namespace.clone(),
+            idle_timeout: self.calls.settings().idle_timeout,
+            console_host: self.console_host.clone(),
+            connector_images: self.connector_images.clone(),
+            connector_url: connectors::url(&self.role.namespace),
+            key: role.key.clone(),
         }
     }
 
@@ -172,14 +195,13 @@ impl Options {
 async fn lead(
     role: &Role,
     pods: Arc<Pods>,
-    blueprint: Blueprint,
+    provisioner: Arc<Provisioner>,
     settings: meitner_controller::Settings,
     all_routers: AllRouters,
     builder: Builder,
     triggers: &Triggers,
 ) -> anyhow::Result<()> {
     let Role { cluster, catalog, registry, key, .. } = role;
-    let provisioner = Arc::new(Provisioner::new(cluster, blueprint, catalog, registry, &pods));
     let controller = Controller::new(catalog.clone(), registry.clone(), pods, key.clone(), settings);
     let (routers, table) = (all_routers.replicas.clone(), all_routers.own.clone());
     let parts: [(_, Arc<dyn Part>); _] = [
@@ -195,9 +217,9 @@ async fn lead(
     tokio::spawn(provisioner.run());
     tokio::spawn(controller.clone().run());
 
-    let ensure_cell = move |group: Group| {
+    let ensure_cell = move |wish: Wish| {
         let controller = controller.clone();
-        async move { controller.ensure_cell(&group).await.map_err(|error| error.0) }
+        async move { controller.ask_for(&wish).await.map_err(|error| error.0) }
     };
     tokio::join!(
         peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),

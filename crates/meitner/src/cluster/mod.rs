@@ -1,5 +1,6 @@
 //! The three roles on Kubernetes. The chart sets their options.
 
+mod connectors;
 pub mod console;
 pub mod controller;
 mod counters;

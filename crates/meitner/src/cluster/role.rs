@@ -168,7 +168,7 @@ impl Role {
 
     /// A router that asks the leader for cells, with its admin port.
     pub fn router(&self, calls: &Calls) -> anyhow::Result<(Arc<Router>, Arc<Pods>)> {
-        let pods = Arc::new(Pods::follow(&self.cluster, self.options.placement()));
+        let pods = Arc::new(Pods::follow(&self.cluster, &self.catalog, self.options.placement()));
         let leader = Arc::new(Leader::new(self.election(), self.key.clone()));
         let router = Arc::new(Router::new(&self.catalog, pods.as_ref(), leader, self.key.clone(), calls.settings()));
         self.serve_admin(pods.clone(), &router)?;

@@ -10,6 +10,7 @@ use meitner_router::{Port, Router};
 use meitner_store::Catalog;
 use meitner_wire::traffic::Count;
 
+use super::connectors::{self, Connectors};
 use super::role::{self, Role};
 use crate::http;
 use crate::options::{Calls, LoginOptions};
@@ -39,9 +40,12 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
 
     let public = Port::public(router.clone(), options.login.login()?);
     let private = public.private();
+    let connectors =
+        Connectors { triggers: role.catalog.store.cache(|_| ()), router: router.clone(), key: role.key.clone() };
     role.serve_calls(&router, &pods, |servers| {
         servers.serve(role.listen(PORT)?, |request| public.serve(request));
         servers.serve(http::listen((Ipv4Addr::LOCALHOST, PRIVATE_PORT).into())?, |request| private.serve(request));
+        servers.serve(role.listen(connectors::PORT)?, |request| connectors.serve(request));
         Ok(())
     })
     .await

@@ -13,9 +13,7 @@ pub use console::{ConsoleOptions, Sizes};
 pub use kafka::Kafka;
 pub use login::LoginOptions;
 use meitner_resources::quantity::{bytes, millicores};
-use meitner_resources::{CellSize, Quota};
-
-const MIN_CELL_BYTES: u64 = 64 << 20;
+use meitner_resources::{CellSize, MIN_CELL_BYTES, Quota};
 
 /// A time such as `90s`, `5m` or `1h`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
@@ -23,6 +21,10 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed
         .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok())
         .ok_or_else(|| "give a time such as 90s, 5m or 1h".into())
+}
+
+pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
 }
 
 fn cell_memory(text: &str) -> Result<u64, String> {
@@ -148,7 +150,7 @@ impl Cells {
         }
     }
 
-    pub fn settings(&self, quota: &Quota) -> anyhow::Result<meitner_controller::Settings> {
+    pub fn settings(&self, quota: &Quota, calls: &Calls) -> anyhow::Result<meitner_controller::Settings> {
         let cells_per_tenant = quota.cells(&self.size()).try_into()?;
         anyhow::ensure!(
             cells_per_tenant > 0,
@@ -157,7 +159,7 @@ impl Cells {
         Ok(meitner_controller::Settings {
             cell_idle_timeout: self.cell_idle_timeout,
             cells_per_tenant,
-            first_cell_is_free: false,
+            idle_timeout: calls.idle_timeout,
         })
     }
 }

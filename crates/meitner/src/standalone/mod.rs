@@ -34,7 +34,7 @@ use crate::process::Signals;
 pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     options.console.sign_in.demo_tokens |= options.demo;
     let quota = options.quotas.quota();
-    let controller_settings = options.cells.settings(&quota)?;
+    let controller_settings = options.cells.settings(&quota, &options.calls)?;
     let login = options.login.login()?;
     let mut signals = Signals::catch()?;
 

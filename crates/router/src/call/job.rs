@@ -10,11 +10,12 @@ use meitner_cells::Group;
 use meitner_resources::Language;
 use meitner_tenancy::Tenant;
 use meitner_wire::job::{DONE, END_OF_LOG, Order};
-use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, Revision, longest_wait};
+use meitner_wire::{Failure, FailureKind, Frame, Kind, Revision};
 
-use super::{DEADLINE_SLACK, body};
+use super::body;
 use crate::Router;
 use crate::link::Call;
+use crate::table::Placement;
 
 /// How long a job waits for a cell that is refused: another job's may still count against the tenant's quota.
 const ROOM_WAIT: Duration = Duration::from_secs(30);
@@ -25,7 +26,10 @@ const MAX_LOG_BYTES: usize = 64 << 20;
 
 pub struct Job<'a> {
     pub tenant: &'a Tenant,
-    pub language: Language,
+    /// Whose builder it uses. Empty for a check.
+    pub environment: &'a str,
+    /// `None` for that environment's own builder image.
+    pub language: Option<Language>,
     pub order: Order,
     pub code: Bytes,
     pub timeout: Duration,
@@ -61,14 +65,23 @@ impl fmt::Display for Log {
 impl Router {
     /// Gives the job's result. A failure that the job itself reports is of the kind `Load`.
     pub async fn run_job(&self, job: Job<'_>, log: &mut Log) -> Result<Bytes, Failure> {
-        let malformed = |error| FailureKind::Unavailable.because(error);
         let revision =
             Revision { function: "job".into(), max_instances: 1, slots: 1, idle_ms: 1000, ..Revision::default() };
-        let mut head = HeadWriter::new(&serde_json::to_vec(&revision).map_err(malformed)?, job.timeout);
+        let group = Group {
+            namespace: job.tenant.name.clone(),
+            tenant_uid: job.tenant.uid.clone(),
+            environment: job.environment.into(),
+            language: job.language,
+            is_job: true,
+            edition: format!("{:016x}", fastrand::u64(..)),
+            ..Group::default()
+        };
+        let placement = Placement::new(group, &revision, job.timeout);
+        let mut head = placement.head();
         head.line("job").line("POST").line("/");
-        let order = serde_json::to_string(&job.order).map_err(malformed)? + "\n";
+        let order = format!("{}\n", serde_json::json!(job.order));
 
-        let mut call = self.open_for(&job).await?;
+        let mut call = self.open_for_job(&placement).await?;
         call.begin(Frame { head: head.finish(), ..Frame::new(Kind::Call, 0) }).await;
         let request = futures::stream::iter([order.into(), job.code].map(Ok::<Bytes, Failure>));
         let _upload = body::upload(&call, Body::from_stream(request), u64::MAX);
@@ -98,12 +111,10 @@ impl Router {
         }
     }
 
-    async fn open_for(&self, job: &Job<'_>) -> Result<Call, Failure> {
-        let name = format!("job-{:016x}", fastrand::u64(..));
-        let group = Group { is_job: true, ..Group::of(&job.tenant.name, &job.tenant.uid, &name, job.language) };
-        let (started, limit) = (Instant::now(), longest_wait(job.timeout) + job.timeout + DEADLINE_SLACK);
+    async fn open_for_job(&self, placement: &Placement) -> Result<Call, Failure> {
+        let started = Instant::now();
         loop {
-            match self.directory.open(&group, 0, limit).await {
+            match self.directory.open(placement).await {
                 Err(_) if started.elapsed() < ROOM_WAIT => tokio::time::sleep(RETRY).await,
                 opened => return opened,
             }

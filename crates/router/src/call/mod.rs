@@ -18,13 +18,12 @@ pub(crate) use headers::Params;
 use http::Method;
 use http::header::CONTENT_LENGTH;
 pub use job::{Job, Log};
-use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES, longest_wait};
+use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 
 use crate::link::Call;
+use crate::table::Placement;
 use crate::{Matched, Router, Target, error};
 
-/// How long after its deadline an agent may still report a call's timeout itself.
-const DEADLINE_SLACK: Duration = Duration::from_secs(5);
 /// How long a call waits for its function's first build.
 const BUILD_WAIT: Duration = Duration::from_secs(600);
 
@@ -68,10 +67,13 @@ impl Router {
         let mut built = None;
         if delivery.target.is_building() {
             // Boxed, to keep the future of a warm call small.
-            built = Box::pin(tokio::time::timeout(BUILD_WAIT, self.table.after_build(delivery.target)))
-                .await
-                .ok()
-                .flatten();
+            built = Box::pin(tokio::time::timeout(
+                BUILD_WAIT,
+                self.table.successor(delivery.target, |it| !it.is_building()),
+            ))
+            .await
+            .ok()
+            .flatten();
         }
         let (target, method) = (built.as_deref().unwrap_or(delivery.target), request.method().clone());
         let answer = self.exchange(target, delivery.path, request).await;
@@ -91,8 +93,10 @@ impl Router {
     /// Loads the function in one of its cells, without calling it.
     pub async fn load(&self, target: &Target) -> Result<(), Failure> {
         let outcome = async {
-            let head = start_head(target)?.finish();
-            self.begin(target, Frame { head, ..Frame::new(Kind::Load, 0) }).await?.reply().await.map(drop)
+            let placement = target.placement()?;
+            let mut call = self.directory.open(placement).await?;
+            call.begin(Frame { head: placement.head().finish(), ..Frame::new(Kind::Load, 0) }).await;
+            call.reply().await.map(drop)
         };
         let outcome = outcome.await.map_err(|failure| match failure.kind {
             FailureKind::Crash | FailureKind::OutOfMemory => FailureKind::Load.because(failure),
@@ -107,20 +111,31 @@ impl Router {
     async fn exchange(&self, target: &Target, path: &str, request: Request) -> Result<Response, Failure> {
         let (request, body) = request.into_parts();
         let request_id = format!("{:032x}", fastrand::u128(..));
-        let head = headers::call_head(start_head(target)?, &request_id, &request, path, &target.function)?;
+        target.placement()?;
 
         // A small body goes with the head, so that a slow client holds no instance.
-        let (first, rest) = match body.size_hint().exact() {
+        let (first, mut rest) = match body.size_hint().exact() {
             Some(0) => (Bytes::new(), None),
             Some(length) if length > self.max_body_bytes => return Err(too_large(self.max_body_bytes)),
             Some(length) if length <= REQUEST_WINDOW_BYTES as u64 => (read_body(body, length).await?, None),
             _ => (Bytes::new(), Some(body)),
         };
-        let call =
-            self.begin(target, Frame { head, body: first, last: rest.is_none(), ..Frame::new(Kind::Call, 0) }).await?;
-        let upload = rest.map(|body| body::upload(&call, body, self.max_body_bytes));
-
-        let reply = call.reply().await?;
+        let (last, mut attempts) = (rest.is_none(), 0);
+        let (call, upload, reply) = loop {
+            let (mut call, moved) = self.open(target).await?;
+            let target = moved.as_deref().unwrap_or(target);
+            let placement = target.placement()?;
+            let head = headers::call_head(placement.head(), &request_id, &request, path, &target.function)?;
+            call.begin(Frame { head, body: first.clone(), last, ..Frame::new(Kind::Call, 0) }).await;
+            let upload = rest.take().map(|body| body::upload(&call, body, self.max_body_bytes));
+            attempts += 1;
+            match call.reply().await {
+                // Another router has spent the cell first.
+                Err(Failure { kind: FailureKind::Unavailable, .. })
+                    if placement.spends_cell && last && attempts < 5 => {}
+                reply => break (call, upload, reply?),
+            }
+        };
         let mut response = headers::response(&reply.head)?;
         response.extensions_mut().insert(Answered { request_id, cold: reply.cold });
         match reply.whole {
@@ -134,16 +149,30 @@ impl Router {
         Ok(response)
     }
 
-    async fn begin(&self, target: &Target, frame: Frame) -> Result<Call, Failure> {
-        let (placement, timeout) = (target.placement.as_ref().map_err(Clone::clone)?, target.function.spec.timeout());
-        let limit = longest_wait(timeout) + timeout + DEADLINE_SLACK;
-        let mut call = self.directory.open(&placement.group, placement.affinity, limit).await?;
-        call.begin(frame).await;
-        Ok(call)
+    /// A call that waits for a cell follows its function to other cells, because the old ones will not come.
+    async fn open(&self, target: &Target) -> Result<(Call, Option<Arc<Target>>), Failure> {
+        if let Some(call) = self.directory.open_now(target.placement()?) {
+            return Ok((call, None));
+        }
+        // Boxed, to keep the future of a warm call small.
+        Box::pin(async {
+            let mut moved = None::<Arc<Target>>;
+            loop {
+                let placement = moved.as_deref().unwrap_or(target).placement()?;
+                let has_moved = |new: &Target| new.placement().is_ok_and(|new| new.group != placement.group);
+                let next = tokio::select! {
+                    Some(next) = self.table.successor(target, has_moved) => next,
+                    call = self.directory.open(placement) => break call.map(|call| (call, moved.clone())),
+                };
+                moved = Some(next);
+            }
+        })
+        .await
     }
 }
 
-fn start_head(target: &Target) -> Result<HeadWriter, Failure> {
-    let placement = target.placement.as_ref().map_err(Clone::clone)?;
-    Ok(HeadWriter::new(&placement.revision, target.function.spec.timeout()))
+impl Placement {
+    fn head(&self) -> HeadWriter {
+        HeadWriter::new(&self.revision, self.timeout)
+    }
 }

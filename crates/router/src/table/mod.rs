@@ -10,7 +10,6 @@ mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 pub(crate) use lookup::INTERNAL;
@@ -23,11 +22,12 @@ pub(crate) use path::Decoded;
 use routes::{Route, Routes};
 pub use routes::{relative_route, split_prefix};
 pub use target::Target;
+pub(crate) use target::{Placement, Terms};
 use tokio::sync::watch;
 
 pub struct Table {
     catalog: Catalog,
-    idle_timeout: Duration,
+    terms: Terms,
     /// Writers read the catalog under this lock, so the last to write has seen the latest.
     state: RwLock<State>,
     /// A tenant, a target or a route has changed.
@@ -51,10 +51,10 @@ struct Served {
 }
 
 impl Table {
-    pub(crate) fn follow(catalog: &Catalog, idle_timeout: Duration) -> Arc<Self> {
+    pub(crate) fn follow(catalog: &Catalog, terms: Terms) -> Arc<Self> {
         let table = Arc::new(Self {
             catalog: catalog.clone(),
-            idle_timeout,
+            terms,
             state: RwLock::default(),
             changes: watch::Sender::default(),
         });
@@ -87,17 +87,25 @@ impl Table {
 
     /// A target for a function as it would be, which no request reaches.
     pub fn draft(&self, tenant: &Tenant, function: Function) -> Target {
-        Target::new(&self.catalog, tenant, Arc::new(function), self.idle_timeout, None)
+        Target::new(&self.catalog, tenant, Arc::new(function), self.terms, None)
     }
 
-    /// The target that follows this one when its build has ended, or its function has changed.
-    pub(crate) async fn after_build(&self, target: &Target) -> Option<Arc<Target>> {
+    /// Whether tenants' images and Deployments can run.
+    pub fn is_cluster(&self) -> bool {
+        self.terms.is_cluster
+    }
+
+    /// The first target after this one that passes the test, unless the function goes before.
+    pub(crate) async fn successor(&self, target: &Target, test: impl Fn(&Target) -> bool) -> Option<Arc<Target>> {
         let (namespace, name) = (target.function.namespace(), target.function.name());
         let mut changes = self.changes.subscribe();
-        while self.target(namespace, name)?.is_building() {
+        loop {
+            let current = self.target(namespace, name).filter(|it| it.function.uid() == target.function.uid())?;
+            if test(&current) {
+                return Some(current);
+            }
             changes.changed().await.ok()?;
         }
-        self.target(namespace, name).filter(|built| built.function.uid() == target.function.uid())
     }
 
     /// Waits until this tenant's routes are served.
@@ -119,7 +127,7 @@ impl Table {
         let Some(Served { tenant, targets, .. }) = state.tenants.get_mut(namespace) else { return };
         let previous = targets.remove(name);
         if let Some(function) = self.catalog.functions.get(namespace, name) {
-            let target = Target::new(&self.catalog, tenant, function, self.idle_timeout, previous.as_deref());
+            let target = Target::new(&self.catalog, tenant, function, self.terms, previous.as_deref());
             targets.insert(name.into(), Arc::new(target));
         }
         self.changes.send_replace(());

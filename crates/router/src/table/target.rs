@@ -2,9 +2,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_cells::Group;
-use meitner_resources::admission::Admissible;
-use meitner_resources::{BuildStatus, Function, Object};
+use meitner_cells::{Group, Plan};
+use meitner_resources::{Function, Object};
 use meitner_store::Catalog;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind, Revision};
@@ -16,7 +15,7 @@ use crate::metrics::Counts;
 pub struct Target {
     pub function: Arc<Function>,
     /// Or why it cannot run.
-    pub(crate) placement: Result<Placement, Failure>,
+    placement: Result<Placement, Failure>,
     pub(crate) counts: Arc<Counts>,
     loaded: Mutex<Option<Result<(), Failure>>>,
 }
@@ -28,6 +27,37 @@ pub(crate) struct Placement {
     pub revision: Vec<u8>,
     /// Makes every router prefer the same cell for this function.
     pub affinity: u64,
+    /// How many calls a cell takes at once, where more calls need more cells.
+    pub calls_per_cell: Option<usize>,
+    /// A cell takes one call in its life.
+    pub spends_cell: bool,
+    /// How long a call may wait for an instance.
+    pub wait: Duration,
+    pub timeout: Duration,
+}
+
+/// What all targets are made with.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    pub idle_timeout: Duration,
+    pub is_cluster: bool,
+}
+
+impl Placement {
+    pub fn new(group: Group, revision: &Revision, timeout: Duration) -> Self {
+        let mut affinity = DefaultHasher::new();
+        revision.uid.hash(&mut affinity);
+        let spends_cell = group.is_claimed() && revision.once;
+        Self {
+            revision: serde_json::json!(revision).to_string().into(),
+            affinity: affinity.finish(),
+            calls_per_cell: group.is_claimed().then_some(if spends_cell { 1 } else { revision.slots as usize }),
+            wait: revision.longest_wait(timeout),
+            spends_cell,
+            timeout,
+            group,
+        }
+    }
 }
 
 impl Target {
@@ -36,11 +66,12 @@ impl Target {
         catalog: &Catalog,
         tenant: &Tenant,
         function: Arc<Function>,
-        idle_timeout: Duration,
+        terms: Terms,
         previous: Option<&Self>,
     ) -> Self {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
-        let placement = place(catalog, tenant, &function, idle_timeout);
+        let plan = Plan::new(catalog, &tenant.uid, &function, terms.idle_timeout, terms.is_cluster);
+        let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.timeout()));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
         // A failure may have been for want of time, which the change may have given.
         let loaded = loaded.filter(Result::is_ok);
@@ -53,6 +84,10 @@ impl Target {
         self.placement.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unavailable)
     }
 
+    pub(crate) fn placement(&self) -> Result<&Placement, Failure> {
+        self.placement.as_ref().map_err(Clone::clone)
+    }
+
     /// How the last attempt to load this code went, if this router has seen one.
     pub fn loaded(&self) -> Option<Result<(), Failure>> {
         self.loaded.lock().clone()
@@ -61,47 +96,4 @@ impl Target {
     pub(crate) fn note_load(&self, outcome: Result<(), Failure>) {
         *self.loaded.lock() = Some(outcome);
     }
-}
-
-fn place(
-    catalog: &Catalog,
-    tenant: &Tenant,
-    function: &Function,
-    idle_timeout: Duration,
-) -> Result<Placement, Failure> {
-    let unfit = |why: String| FailureKind::Load.because(why);
-    function.check().map_err(|invalid| unfit(invalid.to_string()))?;
-    let spec = &function.spec;
-    let (environment, package) = (&spec.environment.name, spec.package_name());
-    let language = catalog.language(&tenant.name, environment).map_err(unfit)?;
-    let code = catalog.packages.get(&tenant.name, package);
-    let code = code.ok_or_else(|| unfit(format!("its Package {package:?} does not exist")))?;
-    // What an earlier build made runs until another succeeds.
-    if code.deployment().is_none() && code.is_building() {
-        return Err(FailureKind::Unavailable.because("the function is still being built"));
-    } else if code.deployment().is_none() && code.build_status() == BuildStatus::Failed {
-        return Err(unfit(format!("its build failed; see the build log of Package {package:?}")));
-    }
-
-    let revision = Revision {
-        function: function.name().into(),
-        uid: function.uid().into(),
-        package: package.into(),
-        package_version: format!("{}/{}", code.uid(), code.metadata.generation.unwrap_or(0)),
-        entrypoint: spec.entrypoint().unwrap_or_default().into(),
-        env: function.env().unwrap_or_default(),
-        secrets: spec.secret_names().map(Into::into).collect(),
-        config_maps: spec.config_map_names().map(Into::into).collect(),
-        max_instances: spec.max_instances(),
-        slots: spec.calls_per_instance(),
-        idle_ms: spec.idle_timeout().unwrap_or(idle_timeout).as_millis().try_into().unwrap_or(u64::MAX),
-        memory_bytes: spec.memory_limit_bytes(),
-    };
-    let mut affinity = DefaultHasher::new();
-    function.uid().hash(&mut affinity);
-    Ok(Placement {
-        group: Group::of(&tenant.name, &tenant.uid, environment, language),
-        revision: serde_json::to_vec(&revision).map_err(|error| unfit(error.to_string()))?,
-        affinity: affinity.finish(),
-    })
 }

@@ -1,0 +1,68 @@
+//! What a tenant's objects ask of its groups.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use meitner_cells::{Bounds, Design, Group, Plan};
+use meitner_resources::{Environment, Executor, Function, Object, marks};
+use meitner_tenancy::Phase;
+
+use crate::Shared;
+
+/// A function's own cell has outlived its instances, or is a job's whose owner may have gone.
+const SHORT_IDLE: Duration = Duration::from_secs(2);
+const JOB_LIFE: Duration = Duration::from_secs(10);
+
+pub struct Need {
+    pub bounds: Bounds,
+    pub design: Design,
+    pub idle_timeout: Duration,
+    pub least_life: Duration,
+}
+
+impl Shared {
+    /// `None` if the group should have no cells.
+    pub(crate) fn need(&self, group: &Group) -> Option<Need> {
+        let record = self.registry.record(&group.namespace);
+        record.filter(|record| record.tenant.uid == group.tenant_uid && record.phase != Phase::Deregistering)?;
+        let environment = self.catalog.environment(&group.namespace, &group.environment).ok();
+        if let Some(function) = &group.function {
+            let plan = self.plan(&group.tenant_uid, &self.catalog.functions.get(&group.namespace, function)?)?;
+            let least_life = Duration::from_millis(plan.revision.idle_ms).max(SHORT_IDLE * 2);
+            let bounds = plan.bounds();
+            (plan.group == *group).then_some(Need { bounds, design: plan.design, idle_timeout: SHORT_IDLE, least_life })
+        } else if group.is_job {
+            let design = Design { environment, function: None };
+            Some(Need { bounds: Bounds::ON_DEMAND, design, idle_timeout: JOB_LIFE, least_life: Duration::ZERO })
+        } else {
+            let environment = environment.filter(|it| Group::of_environment(&group.tenant_uid, it) == *group)?;
+            let (bounds, idle_timeout) = (self.bounds_of(&environment)?, self.settings.cell_idle_timeout);
+            let design = Design { environment: Some(environment), function: None };
+            Some(Need { bounds, design, idle_timeout, least_life: Duration::ZERO })
+        }
+    }
+
+    pub(crate) fn plan(&self, tenant_uid: &str, function: &Arc<Function>) -> Option<Plan> {
+        Plan::new(&self.catalog, tenant_uid, function, self.settings.idle_timeout, self.cells.is_cluster()).ok()
+    }
+
+    /// Of its shared cells, or its image's pool.
+    fn bounds_of(&self, environment: &Environment) -> Option<Bounds> {
+        let (is_built_in, size) = (environment.language().is_some(), environment.spec.pool_size());
+        let mut users = self.catalog.functions.list(environment.namespace());
+        users.retain(|function| {
+            let is_apart = is_built_in && function.annotation(marks::OWN_CELL) == Some("true");
+            function.spec.environment.name == environment.name()
+                && function.spec.executor() == Executor::Pool
+                && !is_apart
+        });
+        if users.is_empty() {
+            None
+        } else if is_built_in {
+            let is_kept = size > 0 || users.iter().any(|function| function.spec.keeps_a_cell());
+            Some(Bounds { least: is_kept.into(), ..Bounds::ON_DEMAND })
+        } else {
+            self.cells.is_cluster().then_some(Bounds { least: size, retained: 0, most: size })
+        }
+    }
+}
