@@ -1,4 +1,3 @@
-
 use meitner_cells::Address;
 
 use super::*;

@@ -10,6 +10,7 @@ mod everywhere {
     mod bodies;
     mod builds;
     mod canaries;
+    mod executors;
     mod failures;
     mod functions;
     mod identity;
@@ -47,10 +48,12 @@ mod kubernetes {
     mod cells;
     mod chart;
     mod console;
+    mod images;
     mod repair;
     mod restarts;
     mod rights;
     mod router;
     mod tenancy;
     mod triggers;
+    mod workloads;
 }

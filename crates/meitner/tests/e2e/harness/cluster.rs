@@ -189,6 +189,14 @@ impl Cluster {
         Namespace { cluster: self, name: name.into(), router: self.platform().router }
     }
 
+    /// A tenant that has nothing yet.
+    pub fn tenant(&self) -> Namespace<'_> {
+        let tenant = self.namespace();
+        tenant.label();
+        tenant.reaches("active", "");
+        tenant
+    }
+
     /// A tenant whose function answers.
     pub fn shop(&self) -> Namespace<'_> {
         let shop = self.namespace();
@@ -201,9 +209,9 @@ impl Cluster {
 
 /// It is deleted when dropped.
 pub struct Namespace<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub name: String,
-    router: String,
+    pub router: String,
 }
 
 impl Namespace<'_> {

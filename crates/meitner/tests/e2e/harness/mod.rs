@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod kafka;
 pub mod login;
 pub mod mock;
+pub mod objects;
 pub mod providers;
 pub mod s3;
 mod server;
