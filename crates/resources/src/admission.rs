@@ -187,6 +187,7 @@ impl Admissible for MessageQueueTrigger {
         }
         let most = spec.max_replica_count.filter(|&most| most > 0).unwrap_or(i32::MAX);
         require(spec.min_replica_count.unwrap_or(0) <= most, "minReplicaCount", "must not be above maxReplicaCount")?;
+        crate::overrides::check_connector(&spec.podspec)?;
         given(&spec.secret).map_or(Ok(()), |secret| rules::subdomain("secret", secret))
     }
 }

@@ -9,7 +9,7 @@ mod function;
 mod language;
 pub mod marks;
 mod object;
-pub mod overrides;
+mod overrides;
 mod package;
 pub mod pattern;
 pub mod quantity;

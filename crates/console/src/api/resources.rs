@@ -2,10 +2,11 @@
 
 use axum::Json;
 use http::StatusCode;
+use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    CanaryConfig, ConfigMap, Environment, Function, HTTPTrigger, Kind, KubernetesWatchTrigger, MessageQueueTrigger,
-    Object as _, ObjectMeta, Package, TimeTrigger,
+    CanaryConfig, ConfigMap, Environment, Executor, Function, HTTPTrigger, Kind, KubernetesWatchTrigger,
+    MessageQueueTrigger, Object as _, ObjectMeta, Package, TimeTrigger,
 };
 use meitner_router::HttpError;
 use meitner_store::{Id, StoreError, Write};
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::Deleted;
 use super::extract::{Caller, Fields, Name, parse};
-use crate::Result;
+use crate::{Platform, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
 /// Kubernetes puts it in every namespace.
@@ -84,17 +85,38 @@ impl Served {
         settle(&mut object["metadata"]["namespace"], "metadata.namespace", &caller.tenant.name)?;
         name.map(|name| settle(&mut object["metadata"]["name"], "metadata.name", name)).transpose()?;
         let object = (self.admit)(&object)?;
-        if self.kind == HTTPTrigger::kind() {
-            caller.platform.check_route(&parse(object.to_string().as_bytes())?)?;
-        }
-        if self.kind == KubernetesWatchTrigger::kind() {
-            caller.platform.catalog.store.observer()?;
-        }
+        self.check_in_place(&caller.platform, object.to_string().as_bytes())?;
         let id = self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default());
         if self.is_hidden(&id.name) {
             return Err(HttpError::bad_request(format!("metadata.name {CLUSTERS_OWN:?} is reserved; choose another")));
         }
         Ok((id, object))
+    }
+
+    /// What depends on the tenant's other objects, and on where the platform runs.
+    fn check_in_place(self, platform: &Platform, object: &[u8]) -> Result<()> {
+        let needs_a_cluster = match self.kind {
+            kind if kind == HTTPTrigger::kind() => return platform.check_route(&parse(object)?),
+            kind if kind == KubernetesWatchTrigger::kind() => {
+                return Ok(platform.catalog.store.observer().map(drop)?);
+            }
+            kind if kind == MessageQueueTrigger::kind() && !parse::<MessageQueueTrigger>(object)?.spec.is_native() => {
+                return Err(HttpError::bad_request(
+                    "mqtkind keda needs Kubernetes, and a tenant that the operator has labelled",
+                ));
+            }
+            kind if kind == Environment::kind() => {
+                parse::<Environment>(object)?.language().is_none().then_some("runtime.image")
+            }
+            kind if kind == Function::kind() => {
+                (parse::<Function>(object)?.spec.executor() == Executor::Container).then_some("ExecutorType container")
+            }
+            _ => None,
+        };
+        match needs_a_cluster.filter(|_| !platform.router.table.is_cluster()) {
+            Some(what) => Err(HttpError::bad_request(format!("{what} {NEEDS_A_CLUSTER}"))),
+            None => Ok(()),
+        }
     }
 }
 

@@ -168,3 +168,19 @@ fn what_a_function_prints_reaches_the_log_as_text() {
         "{line}"
     );
 }
+
+#[test]
+fn what_needs_a_cluster_is_refused_with_that_reason() {
+    let tenant = shared_server().platform.tenant();
+    let nothing = json!({ "name": "", "namespace": "" });
+    let podspec = json!({ "containers": [{ "name": "web", "image": "nginx", "ports": [{ "containerPort": 80 }] }] });
+    let strategy = json!({ "ExecutionStrategy": { "ExecutorType": "container" } });
+    for (kind, spec) in [
+        ("environments", json!({ "version": 3, "runtime": { "image": "ghcr.io/fission/jvm-env" } })),
+        ("functions", json!({ "environment": nothing, "package": {}, "podspec": podspec, "InvokeStrategy": strategy })),
+        ("messagequeuetriggers", json!({ "topic": "a", "functionref": { "type": "name", "name": "a" } })),
+    ] {
+        let object = json!({ "metadata": { "name": "a" }, "spec": spec });
+        tenant.api("POST", &format!("/resources/{kind}"), object).fails(400, "needs Kubernetes");
+    }
+}
