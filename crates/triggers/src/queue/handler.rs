@@ -20,6 +20,7 @@ use crate::shift::Shift;
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 /// Of a record's headers, those that would describe the request instead. The router keeps out `X-Fission-*`.
 const FRAMING: [&str; 4] = ["connection", "content-length", "host", "upgrade"];
+const PATIENT_ATTEMPTS: u32 = 10;
 const RECYCLE_COUNTER: &str = "RecycleCounter";
 
 pub struct Handler {
@@ -124,6 +125,8 @@ impl Handler {
         let (producer, mut failures) = (self.producer.as_ref()?, 0);
         loop {
             match self.shift.outdated.run_until_cancelled(producer.send(record.clone())).await? {
+                // Only a new subscription reads the secrets again.
+                Err(error) if error.is_fatal() && failures >= PATIENT_ATTEMPTS => return None,
                 Err(error) if !is_unfit(&error) => {
                     self.shift.warn("CannotPublish", format_args!("topic {}: {error}", record.topic));
                 }

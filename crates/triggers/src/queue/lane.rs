@@ -58,12 +58,16 @@ impl Lane {
 
     pub fn push(&self, record: ConsumerRecord) {
         self.progress.count(&record, 1);
-        // It fails only when the shift is ending.
+        // It fails only when the lane has ended, and then nothing more is committed.
         let _ = self.records.send(record);
     }
 
     pub fn is_full(&self) -> bool {
         self.waiting() >= FULL_RECORDS || self.progress.waiting_bytes.load(Ordering::Relaxed) >= FULL_BYTES
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.task.is_finished()
     }
 
     pub fn waiting(&self) -> i64 {

@@ -20,6 +20,7 @@ const POLL: Duration = Duration::from_millis(500);
 /// While a lane is full, so that it is fetched for again before it runs dry.
 const SHORT_POLL: Duration = Duration::from_millis(50);
 const END_REFRESH: Duration = Duration::from_secs(2);
+const PROBE: Duration = Duration::from_secs(10);
 const PARTING: Duration = Duration::from_secs(5);
 const POLL_RECORDS: i32 = 64;
 const FETCH_BYTES: i32 = 4 << 20;
@@ -30,6 +31,8 @@ struct Subscription {
     consumer: Consumer,
     handler: Arc<Handler>,
     lanes: HashMap<PartitionId, Lane>,
+    /// When a broker last answered a probe.
+    probed_at: Instant,
 }
 
 /// Consumes until the shift ends. A topic that `is_new` has come after its trigger, and is read from its start.
@@ -88,7 +91,7 @@ impl Subscription {
             .build()
             .await?;
         consumer.subscribe([topic]).await?;
-        Ok(Self { consumer, handler, lanes: HashMap::new() })
+        Ok(Self { consumer, handler, lanes: HashMap::new(), probed_at: Instant::now() })
     }
 
     /// Returns only with an error that a new subscription may not have.
@@ -97,7 +100,9 @@ impl Subscription {
         let mut failures = 0;
         loop {
             match self.turn().await {
-                Ok(()) if self.lanes.is_empty() => {}
+                Ok(()) if self.lanes.is_empty() => {
+                    gauges.unsubscribe();
+                }
                 Ok(()) => {
                     failures = 0;
                     gauges.subscribe();
@@ -106,6 +111,9 @@ impl Subscription {
                 // Running calls go on meanwhile.
                 Err(error) if error.is_retriable() && failures < 8 => {
                     gauges.unsubscribe();
+                    if failures >= 3 {
+                        shift.warn("CannotConsume", error);
+                    }
                     shift.back_off(&mut failures).await;
                 }
                 Err(error) => return Err(error),
@@ -115,6 +123,15 @@ impl Subscription {
 
     async fn turn(&mut self) -> Result<(), KrafkaError> {
         let (consumer, topic) = (&self.consumer, &self.handler.shift.trigger.spec.topic);
+        if self.lanes.values().any(Lane::has_ended) {
+            return Err(KrafkaError::closed("the broker no longer takes what is published"));
+        }
+        // Polling brokers that are away gives no error, only no records.
+        if self.probed_at.elapsed() >= PROBE {
+            let answer = tokio::time::timeout(PROBE, self.probe()).await;
+            answer.map_err(|_| KrafkaError::timeout("reaching a broker"))??;
+            self.probed_at = Instant::now();
+        }
         let mut wait = POLL;
         for (&partition, lane) in &self.lanes {
             if lane.is_full() {
@@ -144,6 +161,17 @@ impl Subscription {
         }
         *self.handler.gauges.lags.lock() = lags;
         self.commit().await
+    }
+
+    /// Fails if the leader of no partition answers.
+    async fn probe(&self) -> Result<(), KrafkaError> {
+        let topic = &self.handler.shift.trigger.spec.topic;
+        for &partition in self.lanes.keys().filter(|&&partition| partition != 0) {
+            if self.consumer.fetch_watermarks(topic, partition).await.is_ok() {
+                return Ok(());
+            }
+        }
+        self.consumer.fetch_watermarks(topic, 0).await.map(drop)
     }
 
     async fn commit(&mut self) -> Result<(), KrafkaError> {
