@@ -10,7 +10,7 @@ use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use meitner_console::{Console, OPERATOR_PATH};
-use meitner_router::{HttpError, Router};
+use meitner_router::{HttpError, Metrics, Router};
 use meitner_tenancy::Registry;
 use meitner_triggers::queue;
 use prometheus_client::encoding::text;
@@ -45,13 +45,13 @@ pub fn handler(
     metrics.register_collector(Box::new(Footprint));
     metrics.register_collector(Box::new(queues));
     registry.export_metrics(&mut metrics);
-    router.export_metrics(&mut metrics);
+    let calls = Metrics(router.table.clone());
     let ready = async move || {
         readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))
     };
     let (metrics, for_summary) = (Arc::new(metrics), registry.clone());
     let encode = async move || {
-        let mut body = String::new();
+        let mut body = calls.to_string();
         text::encode(&mut body, &metrics).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
         Ok::<_, HttpError>(([(CONTENT_TYPE, OPENMETRICS)], body))
     };

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -45,6 +45,8 @@ pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
+        // Or a WebSocket whose client has vanished would stay open for good.
+        socket.set_keepalive(true)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
@@ -81,7 +83,7 @@ impl Servers {
         self.connections.wait().await;
     }
 
-    fn converse(&self, mut stream: TcpStream, peer: SocketAddr, handler: impl Handler) {
+    fn converse(&self, stream: TcpStream, peer: SocketAddr, handler: impl Handler) {
         let (stopping, busy) = (self.stopping.child_token(), self.connections.token());
         tokio::spawn(async move {
             let _ = stream.set_nodelay(true);
@@ -91,19 +93,19 @@ impl Servers {
                 request.extensions_mut().insert(Peer(peer));
                 answer(handler.clone(), request)
             });
-            {
-                let mut builder = http1::Builder::new();
-                builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
-                let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut stream), service));
-                if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-                    connection.as_mut().graceful_shutdown();
-                    let is_open = tokio::time::timeout(FIRST_REQUEST_GRACE, connection.as_mut()).await.is_err();
-                    if is_open && was_used.load(Ordering::Relaxed) {
-                        let _ = connection.await;
-                    }
+            let mut builder = http1::Builder::new();
+            builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+            let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
+            if stopping.run_until_cancelled(&mut connection).await.is_none() {
+                Pin::new(&mut connection).graceful_shutdown();
+                let is_open = tokio::time::timeout(FIRST_REQUEST_GRACE, &mut connection).await.is_err();
+                if is_open && was_used.load(Ordering::Relaxed) {
+                    let _ = (&mut connection).await;
                 }
             }
             drop(busy);
+            // A WebSocket has taken the stream with it, and draining does not wait for those.
+            let Some(mut stream) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
             let _ = tokio::io::AsyncWriteExt::shutdown(&mut stream).await;
             let _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
         });

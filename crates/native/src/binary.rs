@@ -36,7 +36,7 @@ struct Program {
 }
 
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
-    instance::serve(socket, async |load| {
+    instance::serve(socket, false, async |load| {
         let program = Arc::new(Program::load(load)?);
         Ok(move |request, response| program.clone().answer(request, response))
     })

@@ -80,7 +80,12 @@ impl Drop for Response {
 }
 
 /// Loads, and then runs each call as a task, which is dropped if its caller leaves. Returns when the agent has gone.
-pub async fn serve<H, A>(socket: UnixStream, load: impl AsyncFnOnce(Load) -> Result<H, String>) -> io::Result<()>
+/// `sockets` says whether the handler takes WebSockets.
+pub async fn serve<H, A>(
+    socket: UnixStream,
+    sockets: bool,
+    load: impl AsyncFnOnce(Load) -> Result<H, String>,
+) -> io::Result<()>
 where
     H: Fn(Request, Response) -> A,
     A: Future<Output = ()> + Send + 'static,
@@ -91,7 +96,7 @@ where
     let Some(Ok(order)) = inbox.next().await else { return Ok(()) };
     let handler = load(order.message()?).await;
     outbox.send(match &handler {
-        Ok(_) => Frame::json(Kind::Loaded, 0, &Loaded { slots: SLOTS }),
+        Ok(_) => Frame::json(Kind::Loaded, 0, &Loaded { slots: SLOTS, sockets }),
         Err(cause) => Frame::json(Kind::Fail, 0, &FailureKind::Load.because(cause)),
     });
 

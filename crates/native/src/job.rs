@@ -48,7 +48,7 @@ enum JobError {
 }
 
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
-    instance::serve(socket, async |_| Ok(answer)).await
+    instance::serve(socket, false, async |_| Ok(answer)).await
 }
 
 async fn answer(request: Request, response: Response) {

@@ -34,7 +34,7 @@ struct Proxy {
 
 /// `version` is that of Fission's protocol, unless the container brings its own code.
 pub async fn serve(socket: UnixStream, port: u16, version: Option<u8>) -> io::Result<()> {
-    instance::serve(socket, async |load| {
+    instance::serve(socket, true, async |load| {
         match version {
             Some(version) => specialize(port, version, load).await?,
             None => drop(neighbour::await_start(port).await),

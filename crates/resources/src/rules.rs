@@ -13,7 +13,7 @@ const MAX_ROUTE: usize = 512;
 const MAX_ENTRYPOINT: usize = 256;
 const MAX_ENV_BYTES: usize = 16 * 1024;
 const MAX_TTL_DAYS: i64 = 3650;
-const METHODS: [&str; 9] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
+pub const METHODS: [&str; 9] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("{field} {rule}")]

@@ -6,6 +6,7 @@
 mod call;
 mod directory;
 mod error;
+mod exposition;
 mod link;
 mod login;
 mod metrics;
@@ -18,6 +19,7 @@ use std::time::Duration;
 pub use call::{Answered, Delivery, FromTrigger, Job, Log, Peer, read_body, read_body_within};
 use directory::Directory;
 pub use error::HttpError;
+pub use exposition::Metrics;
 pub use login::Login;
 use meitner_cells::{Cells, Demand};
 use meitner_store::Catalog;
@@ -37,6 +39,7 @@ pub struct Router {
     /// It is also the `router` part of tenancy.
     pub table: Arc<Table>,
     directory: Arc<Directory>,
+    sockets: call::Sockets,
     max_body_bytes: u64,
 }
 
@@ -48,6 +51,7 @@ impl Router {
                 Terms { idle_timeout: settings.idle_timeout, is_cluster: cells.is_cluster() },
             ),
             directory: Directory::follow(cells, demand, key),
+            sockets: call::Sockets::default(),
             max_body_bytes: settings.max_body_bytes,
         }
     }

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -53,6 +54,8 @@ pub enum Standing {
 /// What a call shares with the task that reads the link.
 pub struct Slot {
     deadline: Instant,
+    /// An open WebSocket has no deadline.
+    pub is_endless: AtomicBool,
     inbound: Mutex<Inbound>,
     /// How many more bytes of the request may be sent.
     pub request_credit: Semaphore,
@@ -89,7 +92,7 @@ impl Link {
     /// `None` if the link takes no more calls.
     pub fn open(self: &Arc<Self>, limit: Duration) -> Option<Call> {
         let (deadline, request_credit) = (Instant::now() + limit, Semaphore::new(REQUEST_WINDOW_BYTES));
-        let slot = Arc::new(Slot { deadline, inbound: Mutex::default(), request_credit });
+        let slot = Arc::new(Slot { deadline, is_endless: false.into(), inbound: Mutex::default(), request_credit });
         let mut state = self.state.lock();
         let outbox = state.outbox.clone()?;
         let mut id = state.last_call.wrapping_add(1);
@@ -130,7 +133,9 @@ impl Link {
             }
         };
         let overdue = async {
-            while self.state.lock().calls.values().all(|slot| slot.deadline > Instant::now()) {
+            let is_in_time =
+                |slot: &Arc<Slot>| slot.is_endless.load(Ordering::Relaxed) || slot.deadline > Instant::now();
+            while self.state.lock().calls.values().all(is_in_time) {
                 tokio::time::sleep(DEADLINE_CHECK).await;
             }
         };
@@ -293,6 +298,17 @@ mod tests {
         let call = link.open(Duration::ZERO).unwrap();
         assert!(call.reply().await.is_err_and(|failure| failure.kind == FailureKind::Timeout));
         assert!(link.open(Duration::ZERO).is_none());
+    }
+
+    #[tokio::test]
+    async fn an_open_socket_has_no_deadline() {
+        let (link, _inbox, agent) = linked();
+        let call = link.open(Duration::ZERO).unwrap();
+        call.slot.is_endless.store(true, Ordering::Relaxed);
+        for _ in 0..8 {
+            agent.send(Frame::data(call.id, "more".into(), false));
+            assert!(std::future::poll_fn(|context| call.poll_body(context)).await.unwrap().is_ok());
+        }
     }
 
     #[tokio::test]

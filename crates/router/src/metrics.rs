@@ -1,38 +1,36 @@
 //! Counts live with their function's target, so they go when it does.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use http::{Method, StatusCode};
-use meitner_resources::Object;
+use meitner_resources::rules::METHODS;
 use meitner_wire::traffic::{Count, Traffic};
 use parking_lot::Mutex;
-use prometheus_client::collector::Collector;
-use prometheus_client::encoding::DescriptorEncoder;
-use prometheus_client::metrics::MetricType;
-use prometheus_client::registry::Registry;
 
-use crate::{Router, Table};
+use crate::Table;
+use crate::exposition::Summary;
+
+/// Of one function. A tenant chooses its routes and statuses, so what comes beyond this is counted under [`OTHER`].
+const MAX_SERIES: usize = 256;
+const OTHER: &str = "OTHER";
+/// By convention, the status of a call whose client has left.
+const CLIENT_LEFT: u16 = 499;
 
 #[derive(Default)]
-pub(crate) struct Counts(Mutex<Tally>);
+pub(crate) struct Counts(pub Mutex<Tally>);
 
 #[derive(Default)]
-struct Tally {
+pub(crate) struct Tally {
     /// By route, method and status.
-    calls: HashMap<(Arc<str>, Method, StatusCode), u64>,
-    cold_starts: u64,
+    pub calls: HashMap<(Arc<str>, Method, StatusCode), u64>,
+    pub times: HashMap<(Arc<str>, Method, StatusCode), Summary>,
+    pub in_flight: HashMap<(Arc<str>, Method), u64>,
+    pub cold_starts: u64,
+    pub failed_starts: u64,
     /// Tells these counts from all others.
     counter: Option<u64>,
-}
-
-impl Counts {
-    pub fn add(&self, route: Arc<str>, method: Method, status: StatusCode, cold: bool) {
-        let mut tally = self.0.lock();
-        *tally.calls.entry((route, method, status)).or_default() += 1;
-        tally.cold_starts += u64::from(cold);
-    }
 }
 
 impl Table {
@@ -52,57 +50,65 @@ impl Table {
     }
 }
 
-impl Router {
-    pub fn export_metrics(&self, to: &mut Registry) {
-        to.register_collector(Box::new(Functions(self.table.clone())));
-    }
+/// A call in flight. It is counted when this is dropped.
+pub(crate) struct Counting<'a> {
+    counts: &'a Counts,
+    key: (Arc<str>, Method),
+    began: Instant,
+    /// `None` if the client leaves first.
+    pub status: Option<StatusCode>,
+    pub was_cold: bool,
+    pub failed_to_load: bool,
 }
 
-struct Functions(Arc<Table>);
-
-impl fmt::Debug for Functions {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Functions")
-    }
+fn other_method() -> Method {
+    OTHER.parse().unwrap_or_default()
 }
 
-impl Collector for Functions {
-    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let targets = self.0.targets();
-        for (name, help, lowest_status) in
-            [("fission_function_calls", "Calls.", 0), ("fission_function_errors", "Calls answered 400 or above.", 400)]
-        {
-            let mut counter = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
-            for target in &targets {
-                let tally = target.counts.0.lock();
-                for ((route, method, status), count) in
-                    tally.calls.iter().filter(|(key, _)| key.2.as_u16() >= lowest_status)
-                {
-                    let labels = [
-                        ("function_namespace", target.function.namespace()),
-                        ("function_name", target.function.name()),
-                        ("path", &escape(route)),
-                        ("method", method.as_str()),
-                        ("code", status.as_str()),
-                    ];
-                    counter.encode_family(&labels)?.encode_counter::<[(&str, &str); 0], _, u64>(count, None)?;
-                }
-            }
+impl Counts {
+    pub fn begin(&self, route: Arc<str>, method: &Method) -> Counting<'_> {
+        let is_known = METHODS.contains(&method.as_str());
+        let mut key = (route, if is_known { method.clone() } else { other_method() });
+        let in_flight = &mut self.0.lock().in_flight;
+        if in_flight.len() >= MAX_SERIES && !in_flight.contains_key(&key) {
+            key = (OTHER.into(), other_method());
         }
-        let help = "Calls that waited for an instance to load.";
-        let mut counter = encoder.encode_descriptor("fission_function_cold_starts", help, None, MetricType::Counter)?;
-        for target in &targets {
-            let (function, count) = (&target.function, target.counts.0.lock().cold_starts);
-            if count > 0 {
-                let labels = [("function_namespace", function.namespace()), ("function_name", function.name())];
-                counter.encode_family(&labels)?.encode_counter::<[(&str, &str); 0], _, u64>(&count, None)?;
-            }
-        }
-        Ok(())
+        *in_flight.entry(key.clone()).or_default() += 1;
+        Counting { counts: self, key, began: Instant::now(), status: None, was_cold: false, failed_to_load: false }
     }
 }
 
-/// The encoder writes label values as they are, and a route is a tenant's text.
-fn escape(value: &str) -> String {
-    value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n")
+impl Drop for Counting<'_> {
+    fn drop(&mut self) {
+        let status = self.status.or(StatusCode::from_u16(CLIENT_LEFT).ok()).unwrap_or_default();
+        let (mut key, tally) = ((self.key.0.clone(), self.key.1.clone(), status), &mut *self.counts.0.lock());
+        if tally.calls.len() >= MAX_SERIES && !tally.calls.contains_key(&key) {
+            key = (OTHER.into(), other_method(), StatusCode::from_u16(status.as_u16() / 100 * 100).unwrap_or(status));
+        }
+        tally.in_flight.get_mut(&self.key).into_iter().for_each(|count| *count -= 1);
+        tally.times.entry(key.clone()).or_default().add(self.began.elapsed().as_secs_f32());
+        *tally.calls.entry(key).or_default() += 1;
+        tally.cold_starts += u64::from(self.was_cold);
+        tally.failed_starts += u64::from(self.failed_to_load);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_has_few_series_whatever_its_routes_and_methods() {
+        let counts = Counts::default();
+        for number in 0..1000 {
+            counts.begin("".into(), &format!("M{number}").parse().unwrap());
+        }
+        assert_eq!(counts.0.lock().calls.len(), 1);
+        for number in 0..1000 {
+            counts.begin(format!("/{number}").into(), &Method::GET);
+        }
+        let tally = counts.0.lock();
+        assert_eq!([tally.calls.len(), tally.in_flight.len()], [MAX_SERIES + 1; 2]);
+        assert_eq!((tally.calls.values().sum::<u64>(), tally.in_flight.values().sum::<u64>()), (2000, 0));
+    }
 }

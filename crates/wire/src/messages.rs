@@ -79,6 +79,9 @@ pub struct Load {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Loaded {
     pub slots: u32,
+    /// It takes WebSockets, whatever its slots. Otherwise a handshake reaches it as a call with no body.
+    #[serde(default)]
+    pub sockets: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -16,7 +16,7 @@ async function specialise({ path, entrypoint, env }) {
   Object.assign(process.env, env);
   try {
     channel.onframe = serve(channel, await load(path, entrypoint ?? ""));
-    channel.sendJson(Kind.LOADED, 0, { slots: SLOTS });
+    channel.sendJson(Kind.LOADED, 0, { slots: SLOTS, sockets: true });
   } catch (error) {
     const { message, cause } = /** @type {Error} */ (error);
     channel.sendJson(Kind.FAIL, 0, { kind: isOutOfMemory(cause) ? "out_of_memory" : "load", message });

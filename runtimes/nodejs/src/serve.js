@@ -37,6 +37,7 @@ function serve(channel, handler) {
  * @param {Call} call
  */
 function begin(handler, call) {
+  if (!call.complete && call.header("upgrade")) return upgrade(handler, call);
   const parse = parserFor(call);
   if (!parse) return void invoke(handler, new Exchange(call, undefined));
   call.collect(() => {
@@ -46,6 +47,18 @@ function begin(handler, call) {
       sendError(call, error);
     }
   });
+}
+
+/**
+ * @param {Handler} handler
+ * @param {Call} call
+ */
+function upgrade(handler, call) {
+  try {
+    require("./http/sockets.js").openSocket(handler, call);
+  } catch (error) {
+    sendError(call, error);
+  }
 }
 
 /**

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use meitner_wire::{CallHead, Failure, FailureKind, Frame, Kind, Start};
 
 use super::Cell;
+use super::sockets::Socket;
 use crate::event::{InstanceId, LinkId, PoolId};
 
 /// Beyond this many waiting calls, a new one is refused at once.
@@ -21,7 +22,14 @@ pub struct Call {
     /// When it entered its present stage.
     pub since: Instant,
     pub stage: Stage,
+    pub socket: Option<Socket>,
     cold: bool,
+}
+
+impl Call {
+    pub fn has_deadline(&self) -> bool {
+        self.socket != Some(Socket::Open) || self.caller.is_none()
+    }
 }
 
 pub enum Stage {
@@ -57,6 +65,7 @@ impl Cell {
         if self.queued >= MAX_QUEUED {
             return Err(FailureKind::Overloaded.because(format!("{MAX_QUEUED} calls are already waiting")));
         }
+        let socket = self.admit_socket(&frame, &head)?;
         let pool = self.pool_for(&head.revision)?;
         let (number, is_trial) = (frame.call, frame.kind == Kind::Load);
         if is_trial && self.has_loaded_instance(pool) {
@@ -69,8 +78,15 @@ impl Cell {
         let id = self.next_call_id();
         let first = Frame { call: id, head: head.for_instance, ..frame };
         let stage = if is_trial { Stage::Trial } else { Stage::Queued(vec![first]) };
-        let call =
-            Call { caller: Some((link, number)), pool, timeout: head.timeout, since: self.now, stage, cold: false };
+        let call = Call {
+            caller: Some((link, number)),
+            pool,
+            timeout: head.timeout,
+            since: self.now,
+            stage,
+            socket,
+            cold: false,
+        };
         self.calls.insert(id, call);
         if let Some(link) = self.links.get_mut(&link) {
             link.calls.insert(number, id);
@@ -96,17 +112,24 @@ impl Cell {
 
     /// Hands a pool's waiting calls to its free instances. `cold` says that one has just loaded.
     pub(super) fn dispatch(&mut self, pool_id: PoolId, cold: bool) {
-        while let Some(pool) = self.pools.get_mut(&pool_id)
+        while let Some(pool) = self.pools.get(&pool_id)
             && let Some(&id) = pool.queue.front()
         {
+            let host = self.calls.get(&id).and_then(|call| call.socket).and_then(|_| self.socket_host(pool));
             // Always the first free one, so that those that a burst left behind go idle and are reaped.
             let is_free = |id: &&InstanceId| self.instances.get(id).is_some_and(|instance| instance.is_free());
-            let Some(&free) = pool.instances.iter().find(is_free) else { return self.ensure_an_instance(pool_id) };
+            let free = host.or_else(|| pool.instances.iter().find(is_free).copied());
+            let Some(free) = free else { return self.ensure_an_instance(pool_id) };
+            let Some(pool) = self.pools.get_mut(&pool_id) else { return };
             let (Some(call), Some(instance)) = (self.calls.get_mut(&id), self.instances.get_mut(&free)) else { return };
             let Stage::Queued(frames) = &mut call.stage else {
                 self.finish(id, Frame::new(Kind::Loaded, 0));
                 continue;
             };
+            if host.is_none() && call.socket.take().is_some() {
+                // Or the instance would wait for a body.
+                frames.iter_mut().for_each(|frame| frame.last = true);
+            }
             frames.drain(..).for_each(|frame| instance.process.outbox.send(frame));
             (call.stage, call.since, call.cold) = (Stage::Running(free), self.now, cold);
             if instance.calls.is_empty() {
@@ -142,12 +165,16 @@ impl Cell {
         if !matches!(call.stage, Stage::Running(instance) if instance == from) {
             return;
         }
+        let is_opening = call.socket == Some(Socket::Opening);
         let (pool, frame) = (call.pool, Frame { cold: call.cold, ..frame });
         if frame.ends_call() {
             self.finish(frame.call, frame);
             self.pools.entry(pool).and_modify(|pool| pool.has_ended_a_call = true);
             self.dispatch(pool, false);
         } else if let Some((link, number)) = call.caller {
+            if is_opening {
+                self.note_opening(from, &frame);
+            }
             self.send_to(link, Frame { call: number, ..frame });
         }
     }
@@ -157,6 +184,9 @@ impl Cell {
         let Some(call) = self.calls.get_mut(&id) else { return };
         if let Some((link, number)) = call.caller.take() {
             self.links.get_mut(&link).map(|link| link.calls.remove(&number));
+        }
+        if call.socket == Some(Socket::Open) {
+            call.since = self.now;
         }
         let cancel = Frame::new(Kind::Cancel, id);
         if matches!(call.stage, Stage::Running(_)) {
@@ -176,6 +206,9 @@ impl Cell {
         if let Stage::Running(instance) = call.stage {
             if let Some(instance) = self.instances.get_mut(&instance) {
                 instance.calls.retain(|&running| running != id);
+                if call.socket.is_some() {
+                    instance.sockets.retain(|&open| open != id);
+                }
                 instance.since = self.now;
             }
         } else if let Some(pool) = self.pools.get_mut(&call.pool) {

@@ -21,6 +21,9 @@ pub struct Instance {
     pub pool: Option<PoolId>,
     pub stage: Stage,
     pub calls: Vec<CallId>,
+    /// The open WebSockets, which are not among `calls`.
+    pub sockets: Vec<CallId>,
+    pub takes_sockets: bool,
     /// When it was given to its pool, or a call last began or ended.
     pub since: Instant,
     /// When it last sent a frame, or got a call while it had none.
@@ -62,7 +65,7 @@ impl Instance {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.is_serving() && self.calls.is_empty()
+        self.is_serving() && self.calls.is_empty() && self.sockets.is_empty()
     }
 
     pub fn is_coming(&self) -> bool {
@@ -90,6 +93,8 @@ impl Cell {
             pool: None,
             stage: Stage::Starting,
             calls: Vec::new(),
+            sockets: Vec::new(),
+            takes_sockets: false,
             since: self.now,
             heard_at: self.now,
             is_hogging: false,
@@ -167,7 +172,9 @@ impl Cell {
                 self.send_load(id);
             }
             (Kind::Loaded, Stage::Loading, Some((pool_id, pool))) => {
-                let slots = frame.message::<Loaded>()?.slots.min(pool.revision.slots).max(1) as usize;
+                let loaded = frame.message::<Loaded>()?;
+                instance.takes_sockets = loaded.sockets;
+                let slots = loaded.slots.min(pool.revision.slots).max(1) as usize;
                 (instance.stage, instance.since) = (Stage::Serving { slots }, self.now);
                 self.dispatch(pool_id, true);
             }
@@ -192,6 +199,7 @@ impl Cell {
         if instance.pool.is_some() && self.is_dedicated() {
             self.retire();
         }
+        instance.sockets.iter().for_each(|&call| self.fail(call, &FailureKind::Crash.because("its instance ended")));
         let Some((pool_id, pool)) = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?))) else { return };
         pool.instances.retain(|&other| other != id);
         if let Some(failure) = failure {

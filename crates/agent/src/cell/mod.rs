@@ -5,6 +5,7 @@ mod instances;
 mod pools;
 mod scaling;
 mod sidecar;
+mod sockets;
 mod upkeep;
 
 use std::collections::HashMap;

@@ -56,7 +56,7 @@ impl Cell {
     }
 
     fn enforce_deadlines(&mut self) {
-        let late = self.calls.iter().filter_map(|(&id, call)| {
+        let late = self.calls.iter().filter(|(_, call)| call.has_deadline()).filter_map(|(&id, call)| {
             let (limit, instance) = match call.stage {
                 calls::Stage::Running(instance) => (call.timeout, Some(instance)),
                 _ => (self.pools.get(&call.pool)?.revision.longest_wait(call.timeout), None),
@@ -106,6 +106,7 @@ impl Cell {
                 (_, None) => false,
                 _ if !instance.calls.is_empty() => false,
                 (Stage::Draining, _) => true,
+                _ if !instance.sockets.is_empty() => false,
                 // Those who waited for it have left.
                 (Stage::Starting | Stage::Loading, Some(pool)) => {
                     pool.queue.is_empty() && unused_for >= pool.revision.longest_wait(Duration::ZERO)

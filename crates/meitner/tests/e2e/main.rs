@@ -28,6 +28,7 @@ mod everywhere {
     mod store;
     mod tenants;
     mod tokens;
+    mod websockets;
 }
 
 /// `meitner serve` as a process on a host.

@@ -59,7 +59,7 @@ pub fn upload(call: &Call, body: Body, limit: u64) -> Upload {
     }))
 }
 
-async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u64) -> Result<(), Failure> {
+pub async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u64) -> Result<(), Failure> {
     let (mut pieces, mut total) = (body.into_data_stream(), 0);
     while let Some(piece) = pieces.next().await {
         let mut piece = piece.map_err(broken)?;

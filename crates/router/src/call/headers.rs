@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::header::{CONNECTION, HOST};
+use http::header::{CONNECTION, HOST, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use meitner_resources::{Function, Object};
@@ -51,7 +51,7 @@ fn is_reserved(name: &str) -> bool {
         || name.starts_with("x-forwarded-")
 }
 
-fn is_named_by_connection(headers: &HeaderMap, name: &str) -> bool {
+pub fn is_named_by_connection(headers: &HeaderMap, name: &str) -> bool {
     let lists = headers.get_all(CONNECTION).into_iter().filter_map(|list| list.to_str().ok());
     lists.flat_map(|list| list.split(',')).any(|named| named.trim().eq_ignore_ascii_case(name))
 }
@@ -62,6 +62,7 @@ pub fn call_head(
     request: &Parts,
     path: &str,
     function: &Function,
+    is_socket: bool,
 ) -> Result<Bytes, Failure> {
     head.line(request_id).line(request.method.as_str()).line(path);
     if let Some(query) = request.uri.query() {
@@ -78,6 +79,9 @@ pub fn call_head(
         .header("x-fission-function-namespace", function.namespace())
         .header("x-fission-function-resourceversion", function.version())
         .header("x-fission-full-url", request.uri.path_and_query().map_or("/", |url| url.as_str()));
+    if is_socket {
+        head.header("connection", "Upgrade").header("upgrade", "websocket");
+    }
     if let Some(host) = request.headers.get(HOST) {
         head.header("x-forwarded-host", host).header("forwarded", "host=").append(host).append(";");
     }
@@ -98,12 +102,17 @@ pub fn call_head(
 }
 
 /// A response with the reply's status and headers, and no body yet.
-pub fn response(head: &[u8]) -> Result<Response, Failure> {
+pub fn response(head: &[u8], is_socket: bool) -> Result<Response, Failure> {
     let invalid = |what: &str| FailureKind::Crash.because(format!("the function answered with an invalid {what}"));
     let (status, headers) = meitner_wire::parse_reply(head).map_err(|_| invalid("status"))?;
-    let status = StatusCode::from_u16(status).ok().filter(|status| (200..600).contains(&status.as_u16()));
+    let switches = is_socket && status == 101;
+    let status = StatusCode::from_u16(status).ok().filter(|_| switches || (200..600).contains(&status));
     let mut response = Response::default();
     *response.status_mut() = status.ok_or_else(|| invalid("status"))?;
+    if switches {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+        response.headers_mut().insert(UPGRADE, HeaderValue::from_static("websocket"));
+    }
     for (name, value) in headers {
         let name = HeaderName::from_bytes(name).map_err(|_| invalid("header name"))?;
         let value = HeaderValue::from_bytes(value).map_err(|_| invalid("header value"))?;

@@ -3,9 +3,11 @@
 mod body;
 mod headers;
 mod job;
+mod socket;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -16,9 +18,12 @@ pub use body::{read_body, read_body_within};
 use bytes::Bytes;
 pub(crate) use headers::Params;
 use http::Method;
+use http::StatusCode;
 use http::header::CONTENT_LENGTH;
 pub use job::{Job, Log};
+use meitner_resources::Object;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
+pub(crate) use socket::Sockets;
 
 use crate::link::Call;
 use crate::table::Placement;
@@ -75,13 +80,14 @@ impl Router {
             .ok()
             .flatten();
         }
-        let (target, method) = (built.as_deref().unwrap_or(delivery.target), request.method().clone());
+        let target = built.as_deref().unwrap_or(delivery.target);
+        let mut counting = target.counts.begin(delivery.route, request.method());
         let answer = self.exchange(target, delivery.path, request).await;
-        let (status, cold) = match &answer {
-            Ok(response) => (response.status(), response.extensions().get().is_some_and(|it: &Answered| it.cold)),
-            Err(failure) => (error::status_of(failure), false),
-        };
-        target.counts.add(delivery.route, method, status, cold);
+        let cold =
+            answer.as_ref().is_ok_and(|response| response.extensions().get().is_some_and(|it: &Answered| it.cold));
+        counting.status = Some(answer.as_ref().map_or_else(error::status_of, Response::status));
+        counting.was_cold = cold;
+        counting.failed_to_load = answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::Load);
         match &answer {
             Ok(_) if cold => target.note_load(Ok(())),
             Err(failure) if failure.kind == FailureKind::Load => target.note_load(Err(failure.clone())),
@@ -109,7 +115,10 @@ impl Router {
     }
 
     async fn exchange(&self, target: &Target, path: &str, request: Request) -> Result<Response, Failure> {
-        let (request, body) = request.into_parts();
+        let (mut request, body) = request.into_parts();
+        let socket =
+            if body.is_end_stream() { self.sockets.admit(target.function.namespace(), &mut request)? } else { None };
+        let is_socket = socket.is_some();
         let request_id = format!("{:032x}", fastrand::u128(..));
         target.placement()?;
 
@@ -120,24 +129,29 @@ impl Router {
             Some(length) if length <= REQUEST_WINDOW_BYTES as u64 => (read_body(body, length).await?, None),
             _ => (Bytes::new(), Some(body)),
         };
-        let (last, mut attempts) = (rest.is_none(), 0);
+        let (last, mut attempts) = (rest.is_none() && !is_socket, 0);
         let (call, upload, reply) = loop {
             let (mut call, moved) = self.open(target).await?;
             let target = moved.as_deref().unwrap_or(target);
             let placement = target.placement()?;
-            let head = headers::call_head(placement.head(), &request_id, &request, path, &target.function)?;
+            let head = headers::call_head(placement.head(), &request_id, &request, path, &target.function, is_socket)?;
             call.begin(Frame { head, body: first.clone(), last, ..Frame::new(Kind::Call, 0) }).await;
             let upload = rest.take().map(|body| body::upload(&call, body, self.max_body_bytes));
             attempts += 1;
             match call.reply().await {
                 // Another router has spent the cell first.
                 Err(Failure { kind: FailureKind::Unavailable, .. })
-                    if placement.spends_cell && last && attempts < 5 => {}
+                    if placement.spends_cell && (last || is_socket) && attempts < 5 => {}
                 reply => break (call, upload, reply?),
             }
         };
-        let mut response = headers::response(&reply.head)?;
+        let mut response = headers::response(&reply.head, is_socket)?;
         response.extensions_mut().insert(Answered { request_id, cold: reply.cold });
+        if let Some(socket) = socket.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+            call.slot.is_endless.store(true, Ordering::Relaxed);
+            tokio::spawn(socket.carry(call, reply.whole));
+            return Ok(response);
+        }
         match reply.whole {
             Some(_) if request.method == Method::HEAD && response.headers().contains_key(CONTENT_LENGTH) => {}
             Some(whole) => {

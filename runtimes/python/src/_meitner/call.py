@@ -9,8 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-_FIRST_REQUEST_BYTES = 64 * 1024
-_FIRST_RESPONSE_BYTES = 256 * 1024
+FIRST_REQUEST_BYTES = 64 * 1024
+FIRST_RESPONSE_BYTES = 256 * 1024
 # How far the agent may run ahead of a handler that reads the request body.
 _WINDOW_BYTES = 1024 * 1024
 
@@ -34,8 +34,8 @@ class Call:
         self._channel = channel
         self._number = number
         self._unread = body
-        self._may_receive = _FIRST_REQUEST_BYTES - len(body)
-        self._may_send = _FIRST_RESPONSE_BYTES
+        self._may_receive = FIRST_REQUEST_BYTES - len(body)
+        self._may_send = FIRST_RESPONSE_BYTES
 
     def read(self) -> bytes:
         """The next piece of the request body; empty at its end."""
@@ -57,7 +57,7 @@ class Call:
         """Sends the response. Each piece of an iterable leaves as soon as it is produced."""
         if not isinstance(body, bytes):
             self._stream(head, body)
-        elif len(body) <= _FIRST_RESPONSE_BYTES:
+        elif len(body) <= FIRST_RESPONSE_BYTES:
             self._channel.send(REPLY, LAST, self._number, head, body)
         else:
             self._write(head, body, LAST)
@@ -107,10 +107,10 @@ class Call:
         self._may_send -= len(body)
 
     def _take_frame(self) -> None:
-        kind, flags, number, head, body = self._channel.receive()
+        kind, flags, number, head, body = frame = self._channel.receive()
         if number != self._number:
-            return
-        if kind == DATA:
+            self._channel.put_aside.append(frame)
+        elif kind == DATA:
             self._unread += body
             self._may_receive -= len(body)
             self.received = bool(flags & LAST)

@@ -67,6 +67,12 @@ def adapt(handler: Callable[[], object], root: str) -> Callable[[Call], None]:
     return _app.respond
 
 
+def context(environ: dict[str, Any], root: str) -> flask.ctx.RequestContext:
+    """For a WebSocket's handler."""
+    _app.root_path = root
+    return _app.request_context(environ)
+
+
 def warm_up() -> None:
     """Goes through a request in the zygote, so that no instance pays for Flask's lazy set-up."""
     environ = {"REQUEST_METHOD": "GET", "HTTP_HOST": "localhost", "wsgi.url_scheme": "http"}

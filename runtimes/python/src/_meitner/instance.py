@@ -14,10 +14,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from .sockets import Sockets
+
     Responder = Callable[[Call], None]
+    # Makes what serves a handler's WebSockets.
+    Host = Callable[[], Sockets]
 
 # Made ahead of need: there may be no memory to make it with.
 _OUT_OF_MEMORY = b'{"kind":"out_of_memory","message":"The function ran out of memory."}'
+_WITH_SOCKETS = b'{"slots":1,"sockets":true}'
 _SERVER_ERROR = b"500\ncontent-type\ntext/plain; charset=utf-8"
 
 
@@ -25,19 +30,26 @@ def run(channel: wire.Channel, flask: bool) -> None:
     """Never returns: the process ends when the agent closes the channel."""
     channel.send(wire.HELLO, 0, 0, b'{"pid":%d}' % os.getpid())
     _, _, _, head, _ = channel.receive()
-    respond = _load(channel, fastjson.loads(head.decode()), flask)
+    respond, host = _load(channel, fastjson.loads(head.decode()), flask) or (None, None)
+    sockets = None
     while True:
-        kind, flags, number, head, body = channel.receive()
+        kind, flags, number, head, body = sockets.receive() if sockets else channel.next()
         # Any other frame belongs to a call that has ended.
         if kind == wire.CALL and respond:
             call = Call(channel, flags, number, head, body)
             try:
-                respond(call)
+                if host and not call.received and "upgrade" in call.headers:
+                    sockets = sockets or host()
+                    sockets.open(call, number)
+                else:
+                    respond(call)
             except BaseException as error:
                 _recover(call, error)
 
 
-def _load(channel: wire.Channel, order: dict[str, Any], flask: bool) -> Responder | None:
+def _load(
+    channel: wire.Channel, order: dict[str, Any], flask: bool
+) -> tuple[Responder, Host | None] | None:
     """Carries out a `LOAD`, and tells the agent how it went."""
     source = Source(order["path"], order.get("entrypoint") or "")
     try:
@@ -61,8 +73,15 @@ def _load(channel: wire.Channel, order: dict[str, Any], flask: bool) -> Responde
         errors.log(error)
         channel.send(wire.FAIL, 0, 0, _failure("load", errors.locate(error, source)))
         return None
-    channel.send(wire.LOADED, 0, 0, b'{"slots":1}')
-    return respond
+
+    def host() -> Sockets:
+        from .sockets import Sockets
+
+        return Sockets(channel, handler, source.root)
+
+    takes_sockets = count == 2 and signature.takes_sockets(handler)
+    channel.send(wire.LOADED, 0, 0, _WITH_SOCKETS if takes_sockets else b'{"slots":1}')
+    return respond, host if takes_sockets else None
 
 
 def _set_environment(variables: dict[str, str]) -> None:

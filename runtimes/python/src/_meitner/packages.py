@@ -23,6 +23,7 @@ _BASE_MODULES = _FLASK_MODULES | {
     "charset_normalizer",
     "dateutil",
     "gevent",
+    "geventwebsocket",
     "greenlet",
     "hiredis",
     "httplib2",

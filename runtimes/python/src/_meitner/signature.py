@@ -37,6 +37,12 @@ def arguments(handler: Callable[..., object], guess: int | None) -> int:
     return _choose([p.name for p in positional], required)
 
 
+def takes_sockets(handler: Callable[..., object]) -> bool:
+    """Whether a handler of two arguments may be Fission's `(ws, clients)`."""
+    code = getattr(getattr(handler, "__wrapped__", handler), "__code__", None)
+    return code is not None and "event" not in code.co_varnames[: code.co_argcount]
+
+
 def _choose(names: Sequence[str], required: int) -> int:
     if required > 2:
         raise EntrypointError(

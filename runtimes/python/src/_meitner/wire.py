@@ -8,6 +8,8 @@ CALL, REPLY, DATA, CREDIT, CANCEL, FAIL, HELLO, LOAD, LOADED, SWITCH = range(1, 
 LAST = 1
 MAX_HEAD_BYTES = 128 * 1024
 MAX_BODY_BYTES = 256 * 1024
+# Its kind, flags, call number, head and body.
+Frame = tuple[int, int, int, bytes, bytes]
 
 _HEADER = Struct("<BBIII")
 _HEADER_BYTES = _HEADER.size
@@ -18,12 +20,20 @@ _READ_BYTES = 96 * 1024
 class Channel:
     """A blocking connection to the agent. The process ends when the agent closes it."""
 
-    __slots__ = ("_pending", "_socket")
+    __slots__ = ("_pending", "_socket", "put_aside")
 
     def __init__(self, fd: int) -> None:
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM, 0, fd)
         self._socket.setblocking(True)
         self._pending = b""
+        # What came for WebSockets while a call was waiting for its own frames.
+        self.put_aside: list[Frame] = []
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def next(self) -> Frame:
+        return self.put_aside.pop(0) if self.put_aside else self.receive()
 
     def send(self, kind: int, flags: int, call: int, head: bytes, body: bytes = b"") -> None:
         try:
@@ -33,8 +43,8 @@ class Channel:
         except ConnectionError:
             os._exit(0)
 
-    def receive(self) -> tuple[int, int, int, bytes, bytes]:
-        """Waits for a frame, and returns its kind, flags, call number, head and body."""
+    def receive(self) -> Frame:
+        """Waits for a frame."""
         data = self._pending
         while len(data) < _HEADER_BYTES:
             data += self._read(_READ_BYTES, 0)

@@ -46,6 +46,16 @@ fn the_admin_port_tells_health_and_counts() {
     assert_has(&metrics, &format!("fission_function_calls_total{{{}}} 2\n", call(200)));
     assert_has(&metrics, &format!("fission_function_errors_total{{{}}} 1\n", call(418)));
     assert_has(&metrics, &format!("fission_function_cold_starts_total{{{labels}}} 1\n"));
+    let route = format!(r#"path="{}",method="GET""#, function.route);
+    for line in [
+        format!("fission_function_overhead_seconds{{{},quantile=\"0.99\"}} ", call(200)),
+        format!("fission_function_overhead_seconds_count{{{}}} 2\n", call(200)),
+        format!("http_requests_total{{{route},code=\"418\"}} 1\n"),
+        format!("http_requests_duration_seconds_count{{{route}}} 3\n"),
+        format!("http_requests_in_flight{{{route}}} 0\n"),
+    ] {
+        assert_has(&metrics, &line);
+    }
     assert_has(&metrics, r#"meitner_tenants{phase="active"}"#);
 }
 
