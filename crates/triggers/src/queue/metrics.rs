@@ -12,8 +12,10 @@ use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 
 /// By namespace and name.
+type ByTrigger = BTreeMap<(String, String), Weak<Gauges>>;
+
 #[derive(Clone, Debug, Default)]
-pub struct Metrics(Arc<Mutex<BTreeMap<(String, String), Weak<Gauges>>>>);
+pub struct Metrics(Arc<Mutex<ByTrigger>>);
 
 #[derive(Debug, Default)]
 pub(super) struct Gauges {
