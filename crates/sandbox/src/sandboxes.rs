@@ -5,6 +5,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -84,6 +85,8 @@ struct Shared {
     roster: Roster,
     /// For each cell, when to kill it, once it has been asked to stop.
     deadlines: watch::Sender<HashMap<CellId, watch::Sender<Option<Instant>>>>,
+    /// Or a cell that must be kept would be replaced as fast as it is killed.
+    is_shut: AtomicBool,
 }
 
 impl Sandboxes {
@@ -94,7 +97,7 @@ impl Sandboxes {
         let _ = std::fs::remove_dir_all(scratch);
         let roster = Roster::default();
         roster.announce(CellEvent::Listed);
-        Ok(Self(Arc::new(Shared { settings, isolation, roster, deadlines: watch::Sender::default() })))
+        Ok(Self(Arc::new(Shared { settings, isolation, roster, deadlines: watch::Sender::default(), is_shut: AtomicBool::new(false) })))
     }
 
     pub fn isolation(&self) -> &Isolation {
@@ -103,6 +106,7 @@ impl Sandboxes {
 
     /// Kills every cell, and waits until nothing of them is left.
     pub async fn shut_down(&self) {
+        self.0.is_shut.store(true, Ordering::SeqCst);
         let mut cells = self.0.deadlines.subscribe();
         loop {
             let now = Some(Instant::now());
@@ -121,6 +125,9 @@ impl Cells for Sandboxes {
     }
 
     async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
+        if self.0.is_shut.load(Ordering::SeqCst) {
+            return Err(CellError("the server is stopping".into()));
+        }
         let Settings { size, job_size, .. } = self.0.settings;
         let size = match &design.function {
             _ if cell.group.is_job => job_size,

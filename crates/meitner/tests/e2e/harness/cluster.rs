@@ -133,7 +133,7 @@ impl Cluster {
         let repository = repository.unwrap_or_default();
         let providers = format!("--set-json console.providers={}", json!(super::providers::shared().settings()));
         let command = format!(
-            "upgrade meitner CHART --install --create-namespace --reset-values -f VALUES -f - {repository} {providers}"
+            "upgrade meitner CHART --install --create-namespace --reset-values --force-conflicts -f VALUES -f - {repository} {providers}"
         );
         self.helm(&command, &values.to_string());
         let admin = json!({

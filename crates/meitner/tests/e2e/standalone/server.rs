@@ -62,7 +62,10 @@ fn the_admin_port_tells_health_and_counts() {
 #[test]
 fn sigterm_lets_running_calls_finish_and_leaves_no_cell() {
     let mut server = Launch::demo().start();
-    let mut conversation = server.platform.tenant().python(HELD).begin("Transfer-Encoding: chunked");
+    let function = server.platform.tenant().python(HELD);
+    // A cell that is to be kept must not keep the server.
+    function.edit(|function| function["spec"]["retainPods"] = 1.into());
+    let mut conversation = function.begin("Transfer-Encoding: chunked");
     conversation.hear("begun");
     let processes = server.cell_processes();
     let mut dawdler = std::net::TcpStream::connect(&server.platform.console).unwrap();
