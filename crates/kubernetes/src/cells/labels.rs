@@ -14,7 +14,7 @@ pub const IMAGE: &str = "image";
 const JOB: &str = "meitner.io/job";
 const EDITION: &str = "meitner.io/edition";
 const TENANT_UID: &str = "meitner.io/tenant-uid";
-const EXECUTOR: &str = "executorType";
+pub const EXECUTOR: &str = "executorType";
 const ENVIRONMENT: [&str; 3] = ["environmentName", "environmentNamespace", "environmentUid"];
 const FUNCTION: [&str; 3] = ["functionName", "functionNamespace", "functionUid"];
 

@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use meitner_cells::{Address, CellState};
-use meitner_resources::Object;
+use meitner_resources::{Executor, Object};
 
 use super::built_in::{CONTAINER, LINK_PORT};
 use super::image::{SIDECAR, SIDECAR_LINK_PORT};
-use super::labels::{CELL_LABEL, IMAGE};
+use super::labels::{CELL_LABEL, EXECUTOR, IMAGE};
 
 /// A container that waits for any other reason will not start by waiting longer.
 const PASSING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
@@ -42,12 +42,13 @@ pub fn is_ready(pod: &Pod) -> bool {
 /// Only a Deployment's image has a readiness probe, which costs up to a second. Else a router finds out by connecting.
 pub fn of(pod: &Pod) -> CellState {
     let containers = || pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+    let has_own_code = pod.label(EXECUTOR) == Some(Executor::Container.name());
     let port = if pod.label(CELL_LABEL) == Some(IMAGE) { SIDECAR_LINK_PORT } else { LINK_PORT };
     let status = pod.status.as_ref().filter(|status| status.phase.as_deref() == Some("Failed"));
     let of_pod = || status.map(|status| status.message.clone().unwrap_or("its pod failed".into()));
     if pod.metadata.deletion_timestamp.is_some() {
         CellState::Stopping
-    } else if let Some(cause) = containers().find_map(failure).or_else(of_pod) {
+    } else if let Some(cause) = containers().find_map(|it| failure(it, has_own_code)).or_else(of_pod) {
         CellState::Failed(cause)
     } else if let Some(address) = address_of(pod).filter(|_| is_ready(pod)) {
         CellState::Up(Address::Tcp((address, port).into()))
@@ -65,10 +66,13 @@ pub fn of(pod: &Pod) -> CellState {
     }
 }
 
-/// One that has been restarted has lost its function.
-fn failure(container: &ContainerStatus) -> Option<String> {
+/// A container that has been restarted has lost its function, unless the pod brings its own code.
+fn failure(container: &ContainerStatus, has_own_code: bool) -> Option<String> {
     let (state, is_agent) = (container.state.as_ref()?, [CONTAINER, SIDECAR].contains(&container.name.as_str()));
-    if let Some(ended) = state.terminated.as_ref().or_else(|| container.last_state.as_ref()?.terminated.as_ref()) {
+    let before = container.last_state.as_ref().filter(|_| !has_own_code || state.running.is_none());
+    let ended = state.terminated.as_ref().or_else(|| before?.terminated.as_ref());
+    // A tenant's further container may just have done its work.
+    if let Some(ended) = ended.filter(|ended| is_agent || ended.exit_code != 0) {
         // Whoever calls may be told the cause, so a tenant's own container is not quoted.
         let said = ended.message.iter().filter(|_| is_agent);
         let last_words = said.filter_map(|message| message.lines().rfind(|line| line.starts_with("error: ")));
