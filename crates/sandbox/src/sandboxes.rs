@@ -97,7 +97,13 @@ impl Sandboxes {
         let _ = std::fs::remove_dir_all(scratch);
         let roster = Roster::default();
         roster.announce(CellEvent::Listed);
-        Ok(Self(Arc::new(Shared { settings, isolation, roster, deadlines: watch::Sender::default(), is_shut: AtomicBool::new(false) })))
+        Ok(Self(Arc::new(Shared {
+            settings,
+            isolation,
+            roster,
+            deadlines: watch::Sender::default(),
+            is_shut: AtomicBool::new(false),
+        })))
     }
 
     pub fn isolation(&self) -> &Isolation {

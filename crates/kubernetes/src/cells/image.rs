@@ -1,7 +1,7 @@
 //! A tenant's own image, with the agent as its sidecar: a runtime, a builder, or a container that brings its code.
 
 use meitner_resources::{CellSize, Executor};
-use meitner_wire::{Revision, Sidecar};
+use meitner_wire::Sidecar;
 use serde_json::{Value, json};
 
 use super::merge::lay_over;
@@ -103,7 +103,7 @@ impl CellTemplate {
             version: spec.and_then(|spec| spec.version.try_into().ok()),
             keeps_archive: spec.is_some_and(|spec| spec.keeparchive == Some(true)),
             is_shared: order.group.function.is_none() && spec.is_some_and(|spec| spec.holds_many_functions()),
-            pinned: order.revision.map(Revision::clone),
+            pinned: order.revision.cloned(),
         };
         // Kubernetes would read `$(NAME)` in an argument as a variable.
         let settings = json!(settings).to_string().replace('$', "$$");

@@ -68,7 +68,7 @@ pub fn of_group(group: &Group, design: &Design) -> Labels {
 pub fn inherited(metadata: &ObjectMeta) -> impl Iterator<Item = (String, String)> {
     metadata.labels.clone().into_iter().flatten().filter(|(key, value)| {
         let is_ours = ENVIRONMENT.iter().chain(&FUNCTION).chain(&[EXECUTOR, "managed"]).any(|ours| ours == key);
-        !is_ours && !marks::is_bookkeeping(key) && !(key == "application" && value.starts_with("fission-"))
+        !(is_ours || marks::is_bookkeeping(key) || key == "application" && value.starts_with("fission-"))
     })
 }
 

@@ -7,7 +7,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
 use meitner_resources::{MessageQueueTrigger, Object};
-use meitner_router::{Delivery, HttpError, Router, Target};
+use meitner_router::{HttpError, Router};
 use meitner_store::Cache;
 use meitner_wire::Key;
 use subtle::ConstantTimeEq;
@@ -28,21 +28,20 @@ pub struct Connectors {
 impl Connectors {
     pub async fn serve(self, mut request: Request) -> Response {
         self.triggers.listed().await;
-        let Some(target) = self.target(request.uri().path()) else {
+        let Some((namespace, function)) = self.function_at(request.uri().path()) else {
             return HttpError::not_found("no trigger has this URL").into_response();
         };
         // Or the function would be told the token.
         *request.uri_mut() = Uri::default();
-        let answer = self.router.call(Delivery { target: &target, route: "".into(), path: "/" }, request).await;
-        answer.map_err(HttpError::for_anyone).into_response()
+        self.router.call_function(&namespace, &function, "", request).await
     }
 
-    fn target(&self, path: &str) -> Option<Arc<Target>> {
+    fn function_at(&self, path: &str) -> Option<(String, String)> {
         let ["", namespace, name, token] = Vec::from_iter(path.splitn(4, '/'))[..] else { return None };
         let trigger = self.triggers.get(namespace, name).filter(|trigger| !trigger.spec.is_native())?;
         let function = &trigger.spec.functionref.as_ref()?.name;
         let is_its_own: bool =
             self.key.connector_token(trigger.uid(), function).as_bytes().ct_eq(token.as_bytes()).into();
-        self.router.table.target(namespace, function).filter(|_| is_its_own)
+        is_its_own.then(|| (namespace.into(), function.clone()))
     }
 }

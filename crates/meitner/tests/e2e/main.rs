@@ -44,17 +44,21 @@ mod standalone {
     mod storage;
 }
 
+/// Tenants by label, on a real cluster. These tests share it, and leave the installation as it is.
+mod labelled {
+    mod images;
+    mod workloads;
+}
+
 /// The chart on a real cluster. These tests take turns, because they disturb the installation.
 mod kubernetes {
     mod cells;
     mod chart;
     mod console;
-    mod images;
     mod repair;
     mod restarts;
     mod rights;
     mod router;
     mod tenancy;
     mod triggers;
-    mod workloads;
 }

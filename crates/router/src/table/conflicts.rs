@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_resources::Object;
+use meitner_resources::{HTTPTrigger, Object};
 use meitner_store::Notice;
+use meitner_tenancy::{Source, Tenant};
 
 use super::Table;
 use super::lookup::is_reserved;
@@ -37,6 +38,23 @@ pub(super) struct Conflicts {
 }
 
 impl Table {
+    /// Whether an edit would have a trigger, by its age, take requests from another tenant's that it left alone before.
+    pub fn would_take_over(&self, old: HTTPTrigger, new: HTTPTrigger) -> bool {
+        let Some(namespace) = self.catalog.namespaces.get("", new.namespace()) else { return false };
+        let tenant = Tenant::of(&namespace, Source::Watcher);
+        let (old, Some(new)) = (Route::new(&tenant, old.into()), Route::new(&tenant, new.into())) else { return false };
+        if tenant.is_console() || old.as_ref().is_some_and(|old| Claim::of(old) == Claim::of(&new)) {
+            return false;
+        }
+        let state = self.state.read();
+        let shared = state.tenants.values().filter(|served| !served.tenant.is_console());
+        shared.flat_map(|served| served.by_trigger.values()).any(|other| {
+            new.age() < other.age()
+                && are_rivals(&new, other)
+                && !old.as_ref().is_some_and(|old| are_rivals(old, other))
+        })
+    }
+
     /// Files one warning for each such route. Only the leading controller runs this.
     pub async fn report_conflicts(self: Arc<Self>) {
         let (mut changes, mut conflicts) = (self.changes.subscribe(), Conflicts::default());
@@ -90,16 +108,17 @@ fn trouble(route: &Route, older: Option<&[&Route]>) -> Option<(&'static str, &'s
     if route.is_over_budget() {
         return Some(("RouteTooCostly", "it is not served: too many of this namespace's templates start as it does"));
     }
-    let is_rival = |other: &&Route| {
-        (route.host.is_empty() || other.host.is_empty() || route.host == other.host)
-            && route.trigger.namespace() != other.trigger.namespace()
-            && route.pattern.overlaps(&other.pattern)
-    };
     let older = older?;
     if route.pattern.start().split('/').nth(1).is_some_and(is_reserved) {
         return Some(("RouteReserved", "its path is the platform's, so it answers only under /ns/<namespace>"));
     }
     let message = "an older route of another namespace gets the requests that match both; \
         this one gets all of its own under /ns/<namespace>";
-    older.iter().any(is_rival).then_some(("RouteConflict", message))
+    older.iter().any(|other| are_rivals(route, other)).then_some(("RouteConflict", message))
+}
+
+fn are_rivals(route: &Route, other: &Route) -> bool {
+    (route.host.is_empty() || other.host.is_empty() || route.host == other.host)
+        && route.trigger.namespace() != other.trigger.namespace()
+        && route.pattern.overlaps(&other.pattern)
 }

@@ -28,12 +28,17 @@ static NAMED: LazyLock<Option<Cluster>> = LazyLock::new(|| {
     Some(Cluster { kubeconfig, context })
 });
 
-/// The cluster, for a test that may disturb it. `None` means that the test is skipped.
+/// `None` means that the test is skipped.
+pub fn shared() -> Option<&'static Cluster> {
+    can_run(NAMED.is_some(), "a cluster; see docs/testing.md");
+    Cluster::installed()
+}
+
+/// The same, for a test that may disturb the cluster.
 pub fn alone() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
     static TURN: Mutex<()> = Mutex::new(());
-    can_run(NAMED.is_some(), "a cluster; see docs/testing.md");
     let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    Some((Cluster::installed()?, turn))
+    Some((shared()?, turn))
 }
 
 /// Where the platform under test can reach this process.

@@ -16,7 +16,7 @@ fn a_team_with_no_provider_gets_its_tokens_from_the_operator() {
     let team = server.create_tenant(&["team"]).unwrap();
     let function = team.python(HELLO);
     assert_eq!(function.describe()["namespace"], server.platform.signed_in("team").namespace());
-    assert_eq!(server.create_tenant(&["team"]).unwrap().names("functions"), [function.name.clone()]);
+    assert_eq!(server.create_tenant(&["team"]).unwrap().names("functions"), [function.name.as_str()]);
     assert_has(&server.create_tenant(&["team", "--realm", "other"]).err().unwrap(), "another realm");
     assert_has(&server.create_tenant(&["team", "--realm", "demo"]).err().unwrap(), "realm");
     assert_has(&server.create_tenant(&["team", "--operator-token", &team.token]).err().unwrap(), "operator's token");

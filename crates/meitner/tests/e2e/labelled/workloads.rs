@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::harness::cluster::{HOME, Namespace, Undo, alone};
+use crate::harness::cluster::{HOME, Namespace, Undo, shared};
 use crate::harness::objects::{literal, with};
 use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
 
@@ -25,7 +25,7 @@ fn object_of(shop: &Namespace<'_>, kind: &str, function: &str) -> Value {
 
 #[test]
 fn newdeploy_scales_from_and_to_zero_and_rolls_with_no_failed_call() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
     python(&shop, json!({}));
     shop.image_environment("own", json!({}));
@@ -83,7 +83,7 @@ fn newdeploy_scales_from_and_to_zero_and_rolls_with_no_failed_call() {
 
 #[test]
 fn a_container_gets_its_secrets_as_variables_and_overrides_apply_but_give_no_token() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
     shop.secret("db", json!({ "PASSWORD": "old" }));
     let container = |secret: &str| {
@@ -122,7 +122,7 @@ fn a_container_gets_its_secrets_as_variables_and_overrides_apply_but_give_no_tok
 
 #[test]
 fn triggers_of_one_name_get_an_ingress_each_which_follows_them() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let [shop, other] = [0; 2].map(|_| cluster.tenant());
     let route = |tenant: &Namespace<'_>, config: Value| {
         let spec = json!({ "relativeurl": "/a", "methods": ["GET"], "functionref": { "type": "name", "name": "f" } });
@@ -157,7 +157,7 @@ fn triggers_of_one_name_get_an_ingress_each_which_follows_them() {
 
 #[test]
 fn a_keda_trigger_gets_its_objects_and_a_url_for_its_one_function() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
     python(&shop, json!({}));
     shop.function(

@@ -7,7 +7,7 @@ use std::sync::Barrier;
 use serde_json::{Value, json};
 
 use crate::harness::archive::zip;
-use crate::harness::cluster::{Namespace, alone, own_address};
+use crate::harness::cluster::{Namespace, own_address, shared};
 use crate::harness::objects::literal;
 use crate::harness::{assert_has, at_once, mock, wait_for, wait_until};
 
@@ -29,7 +29,7 @@ fn meeting(shop: &Namespace<'_>, function: &str, calls: usize) -> Vec<String> {
 
 #[test]
 fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
     shop.image_environment(
         "own",
@@ -89,7 +89,7 @@ fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes()
 
 #[test]
 fn pods_follow_concurrency_requests_per_pod_once_only_and_retain_pods() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
     shop.image_environment("own", json!({ "version": 3, "poolsize": 0 }));
     shop.function(
@@ -116,7 +116,7 @@ fn pods_follow_concurrency_requests_per_pod_once_only_and_retain_pods() {
 
 #[test]
 fn version_one_one_pod_for_many_functions_and_a_builder_image_work_under_restricted() {
-    let Some((cluster, _turn)) = alone() else { return };
+    let Some(cluster) = shared() else { return };
     let shop = cluster.namespace();
     shop.kubectl(&format!("label namespace {} pod-security.kubernetes.io/enforce=restricted", shop.name));
     shop.label();
