@@ -43,7 +43,7 @@ tolerations: []
 affinity: {}
 podAnnotations: {}
 
-# Certificates that builds, sign-in and S3 trust besides the usual ones, as PEM.
+# Certificates that builds, downloads, sign-in and S3 trust besides the usual ones, as PEM.
 caCertificates: ""
 
 crds:
@@ -105,6 +105,7 @@ console:
 # lost when the console's pod is replaced.
 persistence:
   enabled: true
+  # Fission's own will do, and its archives are then used where they are.
   existingClaim: ""
   storageClass: ""
   accessMode: ReadWriteOnce
@@ -203,7 +204,7 @@ tenants:
   removal: dispatch-remove
   # Give every tenant the quota, Pod Security level and egress policy that the console's tenants get.
   confineAll: false
-  # Private networks that the egress policy leaves open, such as 10.1.0.0/16.
+  # Private networks that the egress policy leaves open and packages may come from, such as 10.1.0.0/16.
   allowedNetworks: []
   quota:
     functions: 20
@@ -217,6 +218,14 @@ tenants:
     pods: 30
     requests: {cpu: "1", memory: 2Gi}
     limits: {cpu: "12", memory: 6Gi}
+
+# Refuses objects that break the rules when they are written. The console serves it.
+webhook:
+  enabled: true
+  # While the console is away: Ignore lets objects in, and those that are wrong get an Event; Fail refuses all.
+  failurePolicy: Ignore
+  # Default: every namespace.
+  namespaceSelector: {}
 
 # On Kubernetes 1.30 and later, confine the platform's own writes to tenants.
 admissionPolicy:

@@ -51,6 +51,11 @@
 - apiGroups: [fission.io]
   resources: [kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
   verbs: [get, list, watch]
+# To put the webhook's certificate there; the admission policy allows nothing else.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [{{ $installation }}]
+  verbs: {{ ternary "[list, watch, patch]" "[list, watch]" (dig "webhook" "enabled" false .Values.AsMap) }}
 {{- $accounts := list "fission-fetcher" "fission-builder" }}
 {{- range list
   (list "" "serviceaccounts" $accounts)

@@ -127,7 +127,32 @@ spec:
       expression: >-
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers
-{{- range list "provisioning" "new-namespaces" "adoption" "namespace-marks" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $installation }}-webhook
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        operations: [UPDATE]
+  matchConditions:
+    - name: by-the-controller
+      expression: request.userInfo.username == '{{ $account }}controller'
+  variables:
+    - {name: old, expression: "dyn(oldObject.webhooks[0])"}
+    - {name: new, expression: "dyn(object.webhooks[0])"}
+  validations:
+    - reason: Forbidden
+      message: the controller changes nothing of a webhook but its certificate
+      expression: >-
+        size(object.webhooks) == 1 && variables.old.clientConfig.?service == variables.new.clientConfig.?service &&
+        [variables.old, variables.new].all(webhook, webhook.all(key, key == 'clientConfig' || variables.old[?key] == variables.new[?key]))
+{{- range list "provisioning" "new-namespaces" "adoption" "namespace-marks" "webhook" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -24,6 +24,7 @@
 {{- $claim := .Values.persistence.existingClaim | default "meitner-console" }}
 {{- $env := merge $storage (include "meitner.codeEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (dict
   "MEITNER_DATA_DIR" "/var/lib/meitner"
+  "MEITNER_ALLOW_NETWORK" (join "," .Values.tenants.allowedNetworks)
   "MEITNER_DEMO_TOKENS" .Values.console.demoTokens
   "MEITNER_AUTH_PROVIDERS" (join ";" $providers)
   "MEITNER_PRUNE_GRACE" (dig "archives" "pruneGrace" "" .Values.AsMap)
@@ -32,8 +33,8 @@
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}
 {{- include "meitner.deployment" (dict
-  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082) "env" $env
-  "secretEnv" $credentials "existingSecret" $s3.existingSecret
+  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "webhook" 9443) "env" $env
+  "secretEnv" $credentials "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage")
   "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) .Values.persistence.enabled)
 ) }}
 ---
@@ -60,6 +61,18 @@ spec:
   publishNotReadyAddresses: true
   selector: {{- include "meitner.selector" "console" | nindent 4 }}
   ports: [{name: internal, port: 8081, targetPort: internal}, {name: peers, port: 8082, targetPort: peers}]
+---
+# It selects no pod. Fission's CLI only reads its port, and forwards to that on the console's loopback.
+apiVersion: v1
+kind: Service
+metadata:
+  name: storagesvc
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "meitner.labels" . | nindent 4 }}
+    application: fission-storage
+spec:
+  ports: [{name: http, port: 80, targetPort: 8000}]
 {{- if and .Values.persistence.enabled (not .Values.persistence.existingClaim) }}
 ---
 apiVersion: v1

@@ -7,24 +7,26 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, Storage, is_uid};
+use crate::{Archives, Digest, Entry, HEIRS, Storage, Uuid, is_uid};
 
 const INCOMING: &str = ".incoming";
 
-/// Archives as files: `<root>/<tenant>/<digest>`.
+/// Archives as files: `archives/<tenant>/<digest>`, and Fission's as `fission-functions/<id>`.
 pub struct Folder {
     root: Arc<Path>,
+    fissions: PathBuf,
     /// Keeps a delete from coming between a put and its answer.
     pruning: RwLock<()>,
 }
 
 impl Folder {
-    pub fn open(root: PathBuf) -> io::Result<Self> {
+    pub fn open(volume: &Path) -> io::Result<Self> {
+        let (root, fissions) = (volume.join("archives"), volume.join("fission-functions"));
         let incoming = root.join(INCOMING);
         // A crash may have left half-written files.
         found(fs::remove_dir_all(&incoming))?;
         fs::create_dir_all(incoming)?;
-        Ok(Self { root: root.into(), pruning: RwLock::default() })
+        Ok(Self { root: root.into(), fissions, pruning: RwLock::default() })
     }
 
     fn path(&self, tenant: &str, digest: &Digest) -> PathBuf {
@@ -39,16 +41,19 @@ fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn write(root: &Path, tenant: &str, content: &[u8]) -> io::Result<Digest> {
-    let (folder, digest) = (root.join(tenant), Digest::of(content));
+async fn read(path: PathBuf) -> io::Result<Option<Bytes>> {
+    Ok(found(tokio::fs::read(path).await)?.map(Bytes::from))
+}
+
+fn write(root: &Path, folder: &str, name: &str, content: &[u8]) -> io::Result<()> {
+    let folder = root.join(folder);
     let mut file = tempfile::NamedTempFile::new_in(root.join(INCOMING))?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
     fs::create_dir_all(&folder)?;
-    file.persist(folder.join(digest.as_str()))?;
+    file.persist(folder.join(name))?;
     File::open(folder)?.sync_all()?;
-    File::open(root)?.sync_all()?;
-    Ok(digest)
+    File::open(root)?.sync_all()
 }
 
 fn scan(root: &Path, only: Option<String>) -> io::Result<Vec<Entry>> {
@@ -80,11 +85,15 @@ impl Archives for Folder {
     async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
         let _writing = self.pruning.read().await;
         let (root, tenant) = (self.root.clone(), tenant.to_owned());
-        tokio::task::spawn_blocking(move || write(&root, &tenant, &content)).await?
+        let put = move || {
+            let digest = Digest::of(&content);
+            write(&root, &tenant, digest.as_str(), &content).map(|()| digest)
+        };
+        tokio::task::spawn_blocking(put).await?
     }
 
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
-        Ok(found(tokio::fs::read(self.path(tenant, digest)).await)?.map(Bytes::from))
+        read(self.path(tenant, digest)).await
     }
 }
 
@@ -106,5 +115,22 @@ impl Storage for Folder {
             let _ = tokio::fs::remove_dir(self.root.join(&entry.tenant)).await;
         }
         Ok(())
+    }
+
+    async fn inherited_size(&self, id: &Uuid) -> io::Result<Option<u64>> {
+        Ok(found(tokio::fs::metadata(self.fissions.join(id.as_str())).await)?.map(|file| file.len()))
+    }
+
+    async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
+        read(self.fissions.join(id.as_str())).await
+    }
+
+    async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
+        read(self.root.join(HEIRS).join(id.as_str())).await
+    }
+
+    async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
+        let (root, id) = (self.root.clone(), id.clone());
+        tokio::task::spawn_blocking(move || write(&root, HEIRS, id.as_str(), &tenants)).await?
     }
 }

@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use folder::Folder;
+use meitner_resources::Link;
 pub use s3::{Bucket, BucketSettings};
 use sha2::{Digest as _, Sha256};
 
@@ -23,6 +24,13 @@ pub trait Archives: Send + Sync + 'static {
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>>;
 }
 
+/// Also what Packages name by URL.
+#[async_trait]
+pub trait Sources: Archives {
+    /// `NotFound` means that the tenant cannot have it, and says why. Other errors may pass.
+    async fn fetch(&self, tenant: &str, link: Link<'_>) -> io::Result<Bytes>;
+}
+
 /// The seam: where archives are kept. The console alone opens it.
 #[async_trait]
 pub trait Storage: Archives {
@@ -31,6 +39,33 @@ pub trait Storage: Archives {
 
     /// Deletes an archive, unless it has been stored again since it was listed.
     async fn delete(&self, entry: &Entry) -> io::Result<()>;
+
+    /// The size of an archive that Fission left in the same volume or bucket. Those are only ever read.
+    async fn inherited_size(&self, id: &Uuid) -> io::Result<Option<u64>>;
+
+    async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>>;
+
+    /// The tenants that such an archive belongs to, one to a line, once that has been recorded.
+    async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>>;
+
+    async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()>;
+}
+
+/// Beside the tenants' folders.
+const HEIRS: &str = "heirs";
+
+/// A UUID, and so a safe file name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Uuid(String);
+
+impl Uuid {
+    pub fn parse(text: &str) -> Option<Self> {
+        is_uid(text).then(|| Self(text.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use object_store::path::Path;
 use object_store::{Certificate, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, Storage, is_uid};
+use crate::{Archives, Digest, Entry, HEIRS, Storage, Uuid, is_uid};
 
 /// A tenant is waiting, so an outage is reported within seconds.
 const RETRY_FOR: Duration = Duration::from_secs(5);
@@ -29,10 +29,11 @@ pub struct BucketSettings {
     pub certificates: String,
 }
 
-/// Archives in S3: `<folder>/meitner/<tenant>/<digest>`.
+/// Archives in S3: `<folder>/meitner/<tenant>/<digest>`, and Fission's as `<folder>/<id>`.
 pub struct Bucket {
     bucket: AmazonS3,
     root: Path,
+    fissions: Path,
     /// Keeps a delete from coming between a put and its answer.
     pruning: RwLock<()>,
 }
@@ -63,11 +64,15 @@ impl Bucket {
             builder = builder.with_access_key_id(id).with_secret_access_key(secret);
         }
         let root = Path::from(format!("{}/meitner", settings.folder));
-        Ok(Self { bucket: builder.build()?, root, pruning: RwLock::default() })
+        Ok(Self { bucket: builder.build()?, root, fissions: settings.folder.into(), pruning: RwLock::default() })
     }
 
     fn path(&self, tenant: &str, digest: &Digest) -> Path {
         self.root.clone().join(tenant).join(digest.as_str())
+    }
+
+    async fn read(&self, path: Path) -> io::Result<Option<Bytes>> {
+        found(async { self.bucket.get(&path).await?.bytes().await }.await)
     }
 
     fn entry(&self, object: &ObjectMeta) -> Option<Entry> {
@@ -88,7 +93,7 @@ impl Archives for Bucket {
     }
 
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
-        found(async { self.bucket.get(&self.path(tenant, digest)).await?.bytes().await }.await)
+        self.read(self.path(tenant, digest)).await
     }
 }
 
@@ -110,5 +115,22 @@ impl Storage for Bucket {
             found(self.bucket.delete(&path).await)?;
         }
         Ok(())
+    }
+
+    async fn inherited_size(&self, id: &Uuid) -> io::Result<Option<u64>> {
+        Ok(found(self.bucket.head(&self.fissions.clone().join(id.as_str())).await)?.map(|object| object.size))
+    }
+
+    async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
+        self.read(self.fissions.clone().join(id.as_str())).await
+    }
+
+    async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
+        self.read(self.root.clone().join(HEIRS).join(id.as_str())).await
+    }
+
+    async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
+        let path = self.root.clone().join(HEIRS).join(id.as_str());
+        self.bucket.put(&path, tenants.into()).await.map(drop).map_err(io::Error::other)
     }
 }

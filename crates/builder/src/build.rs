@@ -1,6 +1,9 @@
 //! One package's way from `pending` to `succeeded` or `failed`.
 
-use std::io;
+use std::io::{
+    self,
+    ErrorKind::{NotFound, QuotaExceeded},
+};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -118,7 +121,8 @@ impl Shared {
                 let stored = patiently(|| self.archives.get(&tenant.uid, &digest)).await?;
                 Ok(stored.ok_or("its source is an archive that the tenant does not have")?)
             }
-            _ => Err("its source is at a URL, and only literal and uploaded code can be built".into()),
+            Some(Content::Remote(link)) => patiently(|| self.archives.fetch(&tenant.uid, link)).await,
+            None => Err("it has no source".into()),
         }
     }
 }
@@ -127,7 +131,7 @@ async fn patiently<T, A: Future<Output = io::Result<T>>>(attempt: impl Fn() -> A
     let started = Instant::now();
     loop {
         match attempt().await {
-            Err(error) if error.kind() != io::ErrorKind::QuotaExceeded && started.elapsed() < PATIENCE => {
+            Err(error) if !matches!(error.kind(), QuotaExceeded | NotFound) && started.elapsed() < PATIENCE => {
                 tokio::time::sleep(RETRY).await;
             }
             outcome => return outcome.map_err(|error| error.to_string()),

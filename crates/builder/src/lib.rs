@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use meitner_archives::Archives;
+use meitner_archives::Sources;
 use meitner_resources::{Object, Package};
 use meitner_router::Router;
 use meitner_store::Catalog;
@@ -37,7 +37,7 @@ pub struct Builder(Arc<Shared>);
 struct Shared {
     catalog: Catalog,
     router: Arc<Router>,
-    archives: Arc<dyn Archives>,
+    archives: Arc<dyn Sources>,
     settings: Settings,
     /// Given in order of asking, so a tenant with many builds waits behind those with one.
     turns: Semaphore,
@@ -51,7 +51,7 @@ struct Served {
 }
 
 impl Builder {
-    pub fn new(catalog: Catalog, router: Arc<Router>, archives: Arc<dyn Archives>, settings: Settings) -> Self {
+    pub fn new(catalog: Catalog, router: Arc<Router>, archives: Arc<dyn Sources>, settings: Settings) -> Self {
         let (turns, tenants) = (Semaphore::new(settings.at_once), Mutex::default());
         let shared = Arc::new(Shared { catalog, router, archives, settings, turns, tenants });
         let this = shared.clone();

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::StatusCode;
-use meitner_archives::{Archives, Digest};
+use meitner_archives::{Archives, Digest, Sources};
 use meitner_bundle::{Bundle, BundleError, Root};
 use meitner_resources::quantity::Size;
 use meitner_resources::{
@@ -133,7 +133,7 @@ impl Platform {
                 let stored = self.archives.get(tenant_uid, &digest).await.map_err(stock::refusal)?;
                 stored.ok_or_else(|| missing("names an archive that the tenant does not have"))
             }
-            Content::Remote(_) => Err(missing("is at a URL, and only literal and uploaded code can run")),
+            Content::Remote(link) => self.archives.fetch(tenant_uid, link).await.map_err(stock::refusal),
         }
     }
 }

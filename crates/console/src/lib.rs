@@ -15,6 +15,7 @@ mod quota;
 mod roles;
 mod rollout;
 mod stock;
+mod storage;
 mod sweep;
 mod tenants;
 
@@ -34,7 +35,7 @@ use meitner_tenancy::Standing;
 use meitner_wire::Key;
 pub use operator::{CreatedTenant, NewTenant, OPERATOR_PATH};
 pub use roles::{Dial, Remote};
-pub use stock::Stock;
+pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
 use tower_service::Service;
 
 type Result<T, E = HttpError> = std::result::Result<T, E>;
@@ -79,6 +80,7 @@ pub struct Console {
     agents: axum::Router,
     roles: axum::Router,
     operator: axum::Router,
+    storage: axum::Router,
 }
 
 impl Console {
@@ -88,9 +90,11 @@ impl Console {
         rollout::start(&platform);
         expiry::start(&platform);
         sweep::start(&platform);
-        let [api, agents, roles, operator] = [api::routes(), agents::routes(), roles::routes(), operator::routes()]
-            .map(|routes| routes.with_state(platform.clone()));
-        Self { platform, api, agents, roles, operator }
+        platform.archives.follow_packages();
+        let [api, agents, roles, operator, storage] =
+            [api::routes(), agents::routes(), roles::routes(), operator::routes(), storage::routes()]
+                .map(|routes| routes.with_state(platform.clone()));
+        Self { platform, api, agents, roles, operator, storage }
     }
 
     pub async fn serve(&self, request: Request) -> Response {
@@ -107,6 +111,11 @@ impl Console {
     /// Serves a [`Remote`]. The connection must have proven the platform's key.
     pub async fn serve_role(&self, request: Request) -> Response {
         self.roles.clone().call(request).await.into_response()
+    }
+
+    /// Serves Fission's storage API. It asks for no credential, so only the operator may reach it.
+    pub async fn serve_storage(&self, request: Request) -> Response {
+        self.storage.clone().call(request).await.into_response()
     }
 
     /// Serves a request under [`OPERATOR_PATH`], on the admin port.

@@ -27,6 +27,8 @@ enum Scope {
     Upload,
     Function(String),
     Tenant,
+    Download,
+    Claim,
     Archives,
 }
 
@@ -66,6 +68,16 @@ impl Locks {
     /// For what counts against a tenant's quota, or must be unique within it.
     pub(crate) async fn tenant(&self, namespace: &str) -> Guard {
         self.get(namespace, Scope::Tenant).lock_owned().await
+    }
+
+    /// A download is held in memory too.
+    pub(crate) async fn download(&self, tenant: &str) -> Guard {
+        self.get(tenant, Scope::Download).lock_owned().await
+    }
+
+    /// For deciding whose an archive of the storage API is.
+    pub(crate) async fn claim(&self, id: &str) -> Guard {
+        self.get(id, Scope::Claim).lock_owned().await
     }
 
     pub(crate) async fn archives(&self, tenant: &str) -> Guard {

@@ -15,8 +15,9 @@ use http::header::{CONTENT_TYPE, HOST};
 use http::{Request, StatusCode};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
-use meitner_archives::{Archives, Digest};
+use meitner_archives::{Archives, Digest, Sources};
 use meitner_ledger::{Claim, LedgerError, Run, Runs};
+use meitner_resources::Link;
 use meitner_router::HttpError;
 use meitner_wire::Stream;
 use meitner_wire::traffic::{Count, Traffic};
@@ -39,6 +40,14 @@ pub fn routes() -> Routes {
         let found = platform.archives.get(&tenant, &digest).await.map_err(stock::refusal)?;
         found.ok_or_else(|| HttpError::new(StatusCode::GONE, "there is no such archive"))
     };
+    let fetch =
+        async |State(platform): Served, Path(tenant): Path<String>, Json(link): Json<(String, Option<String>)>| {
+            let fetched = platform.archives.fetch(&tenant, Link { url: &link.0, sha256: link.1.as_deref() }).await;
+            fetched.map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => HttpError::new(StatusCode::GONE, error),
+                _ => stock::refusal(error),
+            })
+        };
     let claim = async |State(platform): Served, Json(claim)| answer(platform.ledger.claim(claim).await);
     let finish =
         async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
@@ -50,6 +59,7 @@ pub fn routes() -> Routes {
         .route("/count", post(count))
         .route("/archives/{tenant}", post(put))
         .route("/archives/{tenant}/{digest}", post(get))
+        .route("/links/{tenant}", post(fetch))
         .route("/runs/claim", post(claim))
         .route("/runs/finish", post(finish))
         .route("/runs", post(runs))
@@ -109,6 +119,14 @@ impl Archives for Remote {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             answer => answer.map(Some),
         }
+    }
+}
+
+#[async_trait]
+impl Sources for Remote {
+    async fn fetch(&self, tenant: &str, link: Link<'_>) -> io::Result<Bytes> {
+        let link = serde_json::json!((link.url, link.sha256)).to_string();
+        self.post(&format!("/links/{tenant}"), link.into(), ARCHIVE_TIMEOUT).await
     }
 }
 

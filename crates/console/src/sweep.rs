@@ -4,25 +4,29 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_archives::Storage;
+use meitner_archives::{Entry, Storage};
 use meitner_ledger::LedgerError;
 use meitner_resources::{Function, Namespace, Object, Package, TimeTrigger, marks};
-use meitner_store::{Catalog, StoreError, Write};
+use meitner_store::{Catalog, Json, StoreError, Write};
 use tokio::sync::Notify;
 
 use crate::Platform;
 use crate::rollout::Next;
+use crate::stock::Upload;
 
 /// How long a superseded package stays, for calls that were already on their way to it.
 const PACKAGE_GRACE: Duration = Duration::from_secs(5);
+/// An upload through the storage API gets this many grace periods, because a person may be writing its Package.
+const UPLOAD_GRACES: u32 = 60;
 
 pub fn start(platform: &Arc<Platform>) {
     tokio::spawn(collect_packages(platform.clone()));
     let (platform, grace) = (platform.clone(), platform.settings.prune_grace);
     tokio::spawn(async move {
         loop {
-            if let Err(error) = prune(&platform.catalog, platform.archives.storage.as_ref(), grace).await {
-                tracing::warn!("cannot prune archives: {error}");
+            match prune(&platform.catalog, platform.archives.storage.as_ref(), grace).await {
+                Ok(kept) => platform.archives.totals.recount(&kept),
+                Err(error) => tracing::warn!("cannot prune archives: {error}"),
             }
             if let Err(error) = prune_ledger(&platform).await {
                 tracing::warn!("cannot prune the ledger: {error}");
@@ -78,24 +82,33 @@ enum PruneError {
     Ledger(#[from] LedgerError),
 }
 
-/// Packages in every namespace count, whether or not it is a tenant now.
-async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Result<(), PruneError> {
-    let mut unused = archives.list(None).await?;
-    let packages = catalog.packages.all();
-    let cached: HashSet<_> = packages.iter().flat_map(|package| package.stored_archives()).collect();
-    unused.retain(|entry| {
-        !cached.contains(entry.digest.as_str()) && entry.stored_at.elapsed().is_ok_and(|age| age >= grace)
-    });
+/// Packages in every namespace count, whether or not it is a tenant now. Gives what is kept.
+async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Result<Vec<Entry>, PruneError> {
+    let mut all = archives.list(None).await?;
+    let mut used = HashSet::new();
+    catalog.packages.all().iter().for_each(|package| used.extend(package.stored_archives()));
+    let is_unused = |entry: &mut Entry| {
+        let grace = if Upload::of(entry).is_some() { grace.saturating_mul(UPLOAD_GRACES) } else { grace };
+        !used.contains(entry.digest.as_str()) && entry.stored_at.elapsed().is_ok_and(|age| age >= grace)
+    };
+    let unused: Vec<_> = all.extract_if(.., is_unused).collect();
     if unused.is_empty() {
-        return Ok(());
+        return Ok(all);
     }
     // The cache may be behind, so only a fresh and complete listing condemns an archive.
-    let mut listed = HashSet::new();
-    catalog.store.scan(|package: Package| listed.extend(package.stored_archives().map(String::from))).await?;
-    for entry in unused.iter().filter(|entry| !listed.contains(entry.digest.as_str())) {
-        archives.delete(entry).await?;
+    let note = |_, json: Json| {
+        match json.parse::<Package>() {
+            Ok(package) => used.extend(package.stored_archives()),
+            // It keeps all that it mentions, and holds up nothing else.
+            Err(_) => used.extend(unused.iter().map(|entry| entry.digest.to_string()).filter(|it| json.0.contains(it))),
+        }
+        Ok(())
+    };
+    catalog.store.scan_json(Package::kind(), note).await?;
+    for entry in unused {
+        if used.contains(entry.digest.as_str()) { all.push(entry) } else { archives.delete(&entry).await? }
     }
-    Ok(())
+    Ok(all)
 }
 
 async fn prune_ledger(Platform { catalog, ledger, .. }: &Platform) -> Result<(), PruneError> {
@@ -123,23 +136,29 @@ mod tests {
 
     use super::*;
 
-    const TENANT: &str = "00000000-0000-0000-0000-000000000000";
+    const TENANT: &str = "11111111-0000-0000-0000-000000000000";
 
     #[tokio::test]
     async fn only_old_archives_that_no_package_names_are_pruned() {
         let folder = tempfile::tempdir().unwrap();
-        let archives = Folder::open(folder.path().join("archives")).unwrap();
+        let archives = Folder::open(folder.path()).unwrap();
         let store = Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap());
         let catalog = Catalog::follow(store.clone());
         let used = archives.put(TENANT, "used".into()).await.unwrap();
         let unused = archives.put(TENANT, "unused".into()).await.unwrap();
+        let holder = "00000000-0000-1234-1234-123412341234";
+        let unclaimed = archives.put(holder, "unclaimed".into()).await.unwrap();
         store.create(&Namespace { metadata: named("", "no-tenant"), ..Namespace::default() }).await.unwrap();
         let spec = PackageSpec { deployment: Some(Archive::stored(used.as_str())), ..PackageSpec::default() };
         store.create(&Package::new("no-tenant", "code", spec)).await.unwrap();
 
         prune(&catalog, &archives, Duration::from_secs(60)).await.unwrap();
         assert!(archives.get(TENANT, &unused).await.unwrap().is_some());
+        let file = std::fs::File::open(folder.path().join(format!("archives/{holder}/{unclaimed}"))).unwrap();
+        file.set_modified(std::time::SystemTime::now() - Duration::from_secs(3000)).unwrap();
+        assert_eq!(prune(&catalog, &archives, Duration::from_secs(60)).await.unwrap().len(), 3);
         prune(&catalog, &archives, Duration::ZERO).await.unwrap();
+        assert!(archives.get(holder, &unclaimed).await.unwrap().is_none());
         assert!(archives.get(TENANT, &unused).await.unwrap().is_none());
         assert!(archives.get(TENANT, &used).await.unwrap().is_some());
     }

@@ -8,6 +8,7 @@ mod fleet;
 mod listener;
 mod manager;
 mod need;
+mod refusals;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use meitner_store::Catalog;
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
+pub use refusals::report_refusals;
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, Debug)]

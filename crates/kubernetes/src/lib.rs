@@ -12,11 +12,13 @@ pub mod peers;
 mod provisioning;
 mod publisher;
 mod raw;
+mod reading;
 mod routers;
 mod store;
+pub mod webhook;
 mod workloads;
 
-pub use api::Cluster;
+pub use api::{ApiError, Cluster};
 pub use cells::{
     BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT,
     Unproven, is_ready,

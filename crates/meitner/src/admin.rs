@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use meitner_console::{Console, OPERATOR_PATH};
+use meitner_console::{Console, OPERATOR_PATH, StorageMetrics};
 use meitner_router::{HttpError, Metrics, Router};
 use meitner_tenancy::Registry;
 use meitner_triggers::queue;
@@ -45,6 +45,7 @@ pub fn handler(
     metrics.register_collector(Box::new(Footprint));
     metrics.register_collector(Box::new(queues));
     registry.export_metrics(&mut metrics);
+    metrics.register_collector(Box::new(StorageMetrics(console.clone())));
     let calls = Metrics(router.table.clone());
     let ready = async move || {
         readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))

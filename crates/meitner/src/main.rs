@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod cluster;
+mod doctor;
 mod http;
 mod options;
 mod process;
@@ -41,6 +42,9 @@ enum Command {
     /// Manage tenants, as the operator
     #[command(subcommand)]
     Tenant(tenant::Command),
+    /// Check this host, or a cluster, before and after an install or upgrade. It changes nothing
+    #[command(after_help = "Examples:\n  meitner doctor\n  meitner doctor --cluster --context production")]
+    Doctor(doctor::Options),
     /// Run the router of a Kubernetes installation
     Router(cluster::router::Options),
     /// Run the controller of a Kubernetes installation
@@ -74,6 +78,7 @@ fn main() -> ExitCode {
         Command::Controller(options) => run(cluster::controller::serve(options)),
         Command::Console(options) => run(cluster::console::serve(options)),
         Command::Tenant(command) => run(tenant::run(command)),
+        Command::Doctor(options) => run(doctor::run(options)),
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => agent::pod::run(options),
         Command::Sidecar(options) => agent::sidecar::run(options),

@@ -14,6 +14,7 @@ mod package;
 pub mod pattern;
 pub mod quantity;
 mod quota;
+pub mod review;
 mod route_rules;
 pub mod rules;
 pub mod schedule;

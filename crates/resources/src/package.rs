@@ -64,10 +64,19 @@ pub enum Content<'a> {
     Literal(&'a [u8]),
     /// In the tenant's own archives, under this SHA-256.
     Stored(&'a str),
-    Remote(&'a str),
+    Remote(Link<'a>),
+}
+
+/// An archive at a URL.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Link<'a> {
+    pub url: &'a str,
+    pub sha256: Option<&'a str>,
 }
 
 const STORED_SCHEME: &str = "archive://";
+/// Fission's CLI asks the storage API for any URL that has this path and an id.
+const STORED_PATH: &str = "/v1/archive?id=";
 
 impl Archive {
     pub fn literal(bytes: Vec<u8>) -> Self {
@@ -78,7 +87,7 @@ impl Archive {
         Self {
             kind: Some("url".into()),
             literal: None,
-            url: Some(format!("{STORED_SCHEME}{digest}")),
+            url: Some(format!("{STORED_SCHEME}{STORED_PATH}{digest}")),
             checksum: Some(Checksum { kind: Some("sha256".into()), sum: Some(digest.into()) }),
         }
     }
@@ -87,9 +96,15 @@ impl Archive {
     pub fn content(&self) -> Option<Content<'_>> {
         match &self.literal {
             Some(ByteString(bytes)) if !bytes.is_empty() => Some(Content::Literal(bytes)),
-            _ => given(&self.url)
-                .map(|url| url.strip_prefix(STORED_SCHEME).map_or(Content::Remote(url), Content::Stored)),
+            _ => given(&self.url).map(|url| match url.strip_prefix(STORED_SCHEME) {
+                Some(rest) => Content::Stored(rest.strip_prefix(STORED_PATH).unwrap_or(rest)),
+                None => Content::Remote(Link { url, sha256: self.sha256() }),
+            }),
         }
+    }
+
+    fn sha256(&self) -> Option<&str> {
+        given(&self.checksum.as_ref()?.sum)
     }
 }
 
@@ -157,10 +172,16 @@ impl Package {
         self.status = Some(PackageStatus { buildstatus, buildlog: log, last_update_timestamp: Some(Time(now)) });
     }
 
-    /// The digests of the stored archives that this package refers to.
-    pub fn stored_archives(&self) -> impl Iterator<Item = &str> {
-        let archives = self.spec.source.iter().chain(&self.spec.deployment);
-        archives.filter_map(|archive| archive.url.as_deref()?.strip_prefix(STORED_SCHEME))
+    pub fn archives(&self) -> impl Iterator<Item = &Archive> {
+        self.spec.source.iter().chain(&self.spec.deployment)
+    }
+
+    /// The digests of the stored archives that this package may refer to. The platform's own URLs end with one, and
+    /// what was downloaded is kept under its checksum.
+    pub fn stored_archives(&self) -> impl Iterator<Item = String> {
+        let named =
+            self.archives().filter_map(|it| Some([given(&it.url)?.rsplit(['/', '=', '.']).next(), it.sha256()]));
+        named.flatten().flatten().map(str::to_ascii_lowercase)
     }
 
     /// Drops the bulky fields, for copies that are kept in memory. A literal keeps a byte, to show that it is there.

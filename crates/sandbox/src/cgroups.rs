@@ -52,11 +52,36 @@ impl Cgroup {
         }
     }
 
-    /// Makes the parent of this platform's cells, and removes those that an earlier run left.
-    pub fn claim(name: &str) -> Result<Self> {
+    fn current() -> Result<Self> {
         let memberships = fs::read_to_string("/proc/self/cgroup").to("read /proc/self/cgroup")?;
         let mounts = fs::read_to_string("/proc/self/mountinfo").to("read /proc/self/mountinfo")?;
-        let own = Self::own(&memberships, &mounts).ok_or(SandboxError::Reported("no cgroups are mounted".into()))?;
+        Self::own(&memberships, &mounts).ok_or(SandboxError::Reported("no cgroups are mounted".into()))
+    }
+
+    /// Whether [`claim`](Self::claim) should work, as far as reading can tell.
+    pub fn is_claimable() -> Result<()> {
+        let own = Self::current()?;
+        for folder in own.folders() {
+            rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).to(format_args!("write {}", folder.display()))?;
+        }
+        if !own.unified {
+            return Ok(());
+        }
+        let read = |file| fs::read_to_string(own.memory.join(file)).unwrap_or_default();
+        let controllers = read("cgroup.controllers");
+        let lacks = |wanted: &&str| !controllers.split_whitespace().any(|it| it == *wanted);
+        // Only the root, which has no type, may hold processes and hand controllers down.
+        let is_shared = !read("cgroup.type").is_empty() && read("cgroup.procs").lines().count() > 1;
+        match ["memory", "pids", "cpu"].into_iter().find(lacks) {
+            Some(lacking) => Err(SandboxError::Reported(format!("this cgroup has no {lacking} controller"))),
+            None if is_shared => Err(SandboxError::Reported("other processes are in this cgroup".into())),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes the parent of this platform's cells, and removes those that an earlier run left.
+    pub fn claim(name: &str) -> Result<Self> {
+        let own = Self::current()?;
         let parent = own.child(name);
         parent.remove();
         let claimed = parent.create().and_then(|()| if own.unified { parent.take_controllers(&own) } else { Ok(()) });

@@ -10,7 +10,7 @@ use crate::cgroups::Cgroup;
 use crate::error::{Result, SandboxError};
 use crate::plan::{Confinement, Namespaces, Network, Plan};
 
-const CGROUP_ADVICE: &str = "Give the server a cgroup of its own, for example with \
+pub(crate) const CGROUP_ADVICE: &str = "Give the server a cgroup of its own, for example with \
     `systemd-run --scope -p Delegate=yes meitner serve` (add --user if you are not root)";
 
 #[derive(Debug)]
@@ -25,13 +25,13 @@ pub struct Isolation {
     pub weaknesses: Vec<String>,
 }
 
-async fn attempt(confinement: Confinement) -> Result<()> {
+pub(crate) async fn attempt(confinement: Confinement) -> Result<()> {
     let plan = Plan { cgroups: Vec::new(), readable: Vec::new(), confinement, agent: None };
     Keeper::start(&plan, &[], "").await?.kill().await;
     Ok(())
 }
 
-fn namespaces(network: Network, size: &CellSize) -> Confinement {
+pub(crate) fn namespaces(network: Network, size: &CellSize) -> Confinement {
     Confinement::Namespaces(Namespaces {
         moved: Vec::new(),
         hidden: Vec::new(),
@@ -41,7 +41,7 @@ fn namespaces(network: Network, size: &CellSize) -> Confinement {
     })
 }
 
-async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
+pub(crate) async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let program = std::env::split_paths(&path).map(|folder| folder.join("pasta")).find(|path| path.is_file());
     let program =

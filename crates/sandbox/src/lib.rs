@@ -11,7 +11,9 @@ mod isolation;
 pub mod keeper;
 mod plan;
 mod sandboxes;
+mod survey;
 
 pub use error::SandboxError;
 pub use isolation::Isolation;
 pub use sandboxes::{Sandboxes, Settings};
+pub use survey::Survey;

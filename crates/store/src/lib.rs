@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use backend::{Backend, Event, Id, Json, Notice, StoreError, Write};
 pub use cache::{Cache, Change};
 pub use catalog::Catalog;
-use futures::StreamExt;
+use futures::stream::{BoxStream, StreamExt};
 use meitner_resources::{Kind, Object, rules};
 pub use observer::{Observation, Observer, Selection};
 
@@ -39,9 +39,14 @@ impl Store {
         self.0.list(kind, Some(namespace.into())).await
     }
 
-    /// The objects of one namespace, or of all, in order of name.
+    /// The objects of one namespace, or of all, in order of name. One that does not parse is left out.
     pub async fn list<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>, StoreError> {
-        self.0.list(T::kind(), namespace.map(Into::into)).await?.iter().map(Json::parse).collect()
+        Ok(self.0.list(T::kind(), namespace.map(Into::into)).await?.iter().flat_map(Json::parse).collect())
+    }
+
+    /// See [`Backend::watch`].
+    pub fn watch_json(&self, kind: Kind) -> BoxStream<'static, Event> {
+        self.0.watch(kind)
     }
 
     /// A live copy of a kind. `slim` drops what need not be kept in memory.
@@ -51,10 +56,18 @@ impl Store {
 
     /// Visits every object of a kind in a fresh listing, without holding them all in memory.
     pub async fn scan<T: Object>(&self, mut visit: impl FnMut(T)) -> Result<(), StoreError> {
-        let mut events = self.0.watch(T::kind());
+        self.scan_json(T::kind(), |_, json| json.parse().map(&mut visit)).await
+    }
+
+    pub async fn scan_json(
+        &self,
+        kind: Kind,
+        mut visit: impl FnMut(Id, Json) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut events = self.0.watch(kind);
         loop {
             match events.next().await {
-                Some(Event::Applied(_, json)) => visit(json.parse()?),
+                Some(Event::Applied(id, json)) => visit(id, json)?,
                 Some(Event::Listing | Event::Deleted(_)) => {}
                 Some(Event::Listed) => return Ok(()),
                 Some(Event::Broken(reason)) => return Err(StoreError::Unavailable(reason.into())),

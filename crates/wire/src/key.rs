@@ -33,6 +33,11 @@ impl Key {
         Self(mac.finalize().into_bytes().into())
     }
 
+    /// The bytes of a private key for this purpose.
+    pub fn seed(&self, purpose: &str) -> [u8; 32] {
+        self.derive(&[b"seed", purpose.as_bytes()]).0
+    }
+
     pub fn operator_token(&self) -> String {
         hex::encode(self.derive(&[b"operator"]).0)
     }

@@ -1,5 +1,5 @@
 use std::collections::HashSet;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,8 @@ use axum::response::IntoResponse;
 use clap::Args;
 use http::StatusCode;
 use http::request::Parts;
-use meitner_console::{Console, Platform};
+use ipnet::IpNet;
+use meitner_console::{Console, Platform, Reach};
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Pods, Unproven};
 use meitner_router::{HttpError, Peer};
@@ -20,11 +21,13 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::role::{self, Role};
-use crate::http::{Servers, serve_stream};
+use crate::http::{Servers, listen, serve_stream};
 use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
 
 const PORT: u16 = 8080;
 pub const INTERNAL_PORT: u16 = 8081;
+/// It asks for no credential, so it is on loopback, for `kubectl port-forward` alone.
+const STORAGE_PORT: u16 = 8000;
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
@@ -32,6 +35,9 @@ pub struct Options {
     /// Where archives and the ledger are kept
     #[arg(long, env = "MEITNER_DATA_DIR", value_name = "FOLDER")]
     data_dir: PathBuf,
+    /// Private networks that packages may be downloaded from
+    #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
+    allow_network: Vec<IpNet>,
     #[command(flatten)]
     role: role::Options,
     #[command(flatten)]
@@ -48,11 +54,12 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let (quota, certificates) = (options.quotas.quota(), options.trust.certificates());
     let role = Role::connect(options.role).await?;
     let (router, pods) = role.router(&options.calls)?;
+    let reach = Reach { allowed: options.allow_network, closed: cluster_networks(role.options.pod_ip) };
     let platform = Platform {
         catalog: role.catalog.clone(),
         standing: Box::new(Standing::written_on),
         router: router.clone(),
-        archives: options.console.archives(&options.data_dir, &quota, certificates)?,
+        archives: options.console.archives(&options.data_dir, &quota, certificates, &role.catalog, reach)?,
         ledger: options.console.ledger(&options.data_dir)?,
         providers: options.console.providers(certificates)?,
         key: role.key.clone(),
@@ -76,10 +83,21 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
                 _ => internal.serve_agent(request).await,
             }
         });
+        super::webhook::serve(&role, pods.clone())?;
+        let storage = console.clone();
+        servers.serve(listen((Ipv4Addr::LOCALHOST, STORAGE_PORT).into())?, |request| async move {
+            storage.serve_storage(request).await
+        });
         servers.serve(role.listen(PORT)?, |request| async move { console.serve(request).await });
         Ok(())
     })
     .await
+}
+
+/// Some clusters give pods or Services addresses that look public. A pod is not told the ranges, only one address of each.
+fn cluster_networks(pod: IpAddr) -> Vec<IpNet> {
+    let service = std::env::var("KUBERNETES_SERVICE_HOST").ok().and_then(|host| host.parse().ok());
+    service.into_iter().chain([pod]).flat_map(|address| IpNet::new(address, 16)).collect()
 }
 
 /// Trades cells' tokens for their identities.

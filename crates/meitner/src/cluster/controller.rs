@@ -99,6 +99,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let builder = Builder::new(role.catalog.clone(), router.clone(), console, builds);
     let settings = options.cells.settings(&options.quotas.quota(), &options.calls)?;
 
+    let authority = super::webhook::authority(&role)?;
     let candidate = role.election().candidate(&options.pod_name, (role.options.pod_ip, PEER_PORT).into());
     let stand = async {
         let owner = role.cluster.owner(&options.installation).await;
@@ -110,6 +111,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         let workloads = Workloads::follow(&role.cluster, &role.catalog, &pods, options.workloads(&role));
         let provisioner =
             Provisioner::new(&role.cluster, options.blueprint(owner), &role.catalog, &role.registry, &pods, workloads);
+        meitner_kubernetes::webhook::keep_trusted(&role.cluster, &options.installation, &authority);
         tokio::select! {
             outcome = lead(&role, pods, provisioner.into(), settings, routers, builder, &triggers) => outcome,
             () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
@@ -214,6 +216,7 @@ async fn lead(
     publish_records(cluster.clone(), &catalog.namespaces, registry);
     registry.start(&catalog.namespaces, Parts::from(parts));
     tokio::spawn(table.report_conflicts());
+    meitner_controller::report_refusals(&catalog.store, registry);
     tokio::spawn(provisioner.run());
     tokio::spawn(controller.clone().run());
 

@@ -6,6 +6,7 @@ pub mod controller;
 mod counters;
 pub mod role;
 pub mod router;
+mod webhook;
 
 use std::io::Write;
 

@@ -8,10 +8,11 @@ use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
-use meitner_console::{ProviderSettings, Providers, Stock};
+use meitner_console::{Downloads, ProviderSettings, Providers, Reach, Stock, StockLimits};
 use meitner_ledger::Ledger;
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
+use meitner_store::Catalog;
 
 use super::duration;
 
@@ -45,7 +46,7 @@ pub struct SignIn {
 #[derive(Args)]
 #[command(next_help_heading = "Archives")]
 pub struct Sizes {
-    /// The largest zip that a tenant can upload
+    /// The largest zip that a tenant can upload, or name by URL
     #[arg(long, env = "MEITNER_MAX_ARCHIVE", default_value = "50Mi", value_parser = bytes, value_name = "SIZE")]
     max_archive: u64,
     /// The most that a zip, or what is built from it, may unpack to
@@ -101,10 +102,17 @@ impl ConsoleOptions {
         Providers::new(self.sign_in.auth_provider.clone(), certificates).context("cannot set up the providers of JWTs")
     }
 
-    pub fn archives(&self, data_dir: &Path, quota: &Quota, certificates: &str) -> anyhow::Result<Arc<Stock>> {
+    pub fn archives(
+        &self,
+        data_dir: &Path,
+        quota: &Quota,
+        certificates: &str,
+        catalog: &Catalog,
+        reach: Reach,
+    ) -> anyhow::Result<Arc<Stock>> {
         let options = &self.archives;
-        let storage: Box<dyn Storage> = match options.s3_bucket.clone() {
-            None => Box::new(Folder::open(data_dir.join("archives")).context("cannot open the folder of archives")?),
+        let storage: Arc<dyn Storage> = match options.s3_bucket.clone() {
+            None => Arc::new(Folder::open(data_dir).context("cannot open the folder of archives")?),
             Some(name) => {
                 let settings = BucketSettings {
                     name,
@@ -114,10 +122,13 @@ impl ConsoleOptions {
                     credentials: options.s3_access_key_id.clone().zip(options.s3_secret_access_key.clone()),
                     certificates: certificates.into(),
                 };
-                Box::new(Bucket::open(settings).context("cannot use the bucket of archives")?)
+                Arc::new(Bucket::open(settings).context("cannot use the bucket of archives")?)
             }
         };
-        Ok(Arc::new(Stock::new(storage, quota.stored_bytes)))
+        let downloads =
+            Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
+        let limits = StockLimits { bytes_per_tenant: quota.stored_bytes, max_inherited_bytes: self.sizes.max_unpacked };
+        Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits)))
     }
 
     pub fn ledger(&self, data_dir: &Path) -> anyhow::Result<Arc<dyn Ledger>> {

@@ -3,7 +3,7 @@
 mod banner;
 pub mod data_dir;
 mod host_tools;
-mod languages;
+pub mod languages;
 mod options;
 
 use std::io::Write;
@@ -15,7 +15,7 @@ use data_dir::DataDir;
 use futures::future::join;
 use languages::Languages;
 use meitner_builder::Builder;
-use meitner_console::{Console, Platform, Standings};
+use meitner_console::{Console, Platform, Reach, Standings};
 use meitner_controller::Controller;
 use meitner_resources::Object;
 use meitner_router::{Port, Router};
@@ -45,7 +45,8 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let private_port = options.private_listen.map(|address| listen(address, "--private-listen")).transpose()?;
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
-    let archives = options.console.archives(&data.path, &quota, certificates)?;
+    let reach = Reach { allowed: options.allow_network.iter().map(|&it| it.into()).collect(), closed: Vec::new() };
+    let archives = options.console.archives(&data.path, &quota, certificates, &catalog, reach)?;
     let (ledger, providers) = (options.console.ledger(&data.path)?, options.console.providers(certificates)?);
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
@@ -104,6 +105,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         (PartName::Triggers, Arc::new(triggers.clone())),
     ];
     registry.start(&catalog.namespaces, Parts::from(parts));
+    meitner_controller::report_refusals(&catalog.store, &registry);
     tokio::spawn(controller.run());
     tokio::spawn(router.table.clone().report_conflicts());
     // Or a stored function's first call could find no route.

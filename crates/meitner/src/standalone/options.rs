@@ -38,7 +38,7 @@ pub struct Options {
     /// Run with the strongest isolation that this host allows, even if a layer is missing
     #[arg(long, env = "MEITNER_ALLOW_WEAK_SANDBOX", value_parser = BoolishValueParser::new())]
     pub allow_weak_sandbox: bool,
-    /// Private networks that functions may reach, such as 10.1.0.0/16
+    /// Private networks that functions may reach and packages may come from, such as 10.1.0.0/16
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     pub allow_network: Vec<Ipv4Net>,
     /// Do not give builds this host's package indexes, proxies and certificates

@@ -15,6 +15,7 @@ mod everywhere {
     mod functions;
     mod identity;
     mod languages;
+    pub mod links;
     mod lint;
     mod openapi;
     mod providers;
@@ -33,8 +34,10 @@ mod everywhere {
 
 /// `meitner serve` as a process on a host.
 mod standalone {
+    mod doctor;
     mod kafka;
     mod limits;
+    mod links;
     mod login;
     mod network;
     mod operator;
@@ -52,13 +55,16 @@ mod labelled {
 
 /// The chart on a real cluster. These tests take turns, because they disturb the installation.
 mod kubernetes {
+    mod admission;
     mod cells;
     mod chart;
     mod console;
+    mod doctor;
     mod repair;
     mod restarts;
     mod rights;
     mod router;
+    mod storage;
     mod tenancy;
     mod triggers;
 }

@@ -104,7 +104,8 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Descripti
 
 /// Empty for an archive, and `None` if it is missing.
 async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result<Option<String>> {
-    if package.annotation(marks::ARCHIVE_FILENAME).is_some() {
+    let is_remote = matches!(package.source().or(package.deployment()), Some(meitner_resources::Content::Remote(_)));
+    if is_remote || package.annotation(marks::ARCHIVE_FILENAME).is_some() {
         return Ok(Some(String::new()));
     }
     match platform.read(&tenant.uid, package, package.source().or(package.deployment())).await {

@@ -1,6 +1,6 @@
 //! The cluster that the environment names, with the chart installed. The user's current context is never used.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
@@ -133,12 +133,17 @@ impl Cluster {
 
     /// Installs or upgrades to the tests' own values with these on top, and waits until only the new pods answer.
     #[track_caller]
-    pub fn install(&self, values: Value) {
+    pub fn install(&self, mut values: Value) {
+        if values["tenants"]["allowedNetworks"].is_null() {
+            values["tenants"]["allowedNetworks"] = json!([format!("{}/32", own_address())]);
+        }
         let repository = std::env::var("MEITNER_TEST_REPOSITORY").map(|it| format!("--set repository={it}"));
         let repository = repository.unwrap_or_default();
         let providers = format!("--set-json console.providers={}", json!(super::providers::shared().settings()));
+        // Conflicts are forced, because tests edit what the chart has made.
         let command = format!(
-            "upgrade meitner CHART --install --create-namespace --reset-values --force-conflicts -f VALUES -f - {repository} {providers}"
+            "upgrade meitner CHART --install --create-namespace --reset-values --force-conflicts -f VALUES -f - \
+             {repository} {providers}"
         );
         self.helm(&command, &values.to_string());
         let admin = json!({
@@ -160,6 +165,14 @@ impl Cluster {
         for url in [console, router, admin] {
             wait_until(&url, || accepts(&url));
         }
+    }
+
+    /// Gives the local `host:port` of a port on the loopback of a role's pod.
+    pub fn forward(&self, role: &str, port: &Value) -> (String, Undo<impl FnMut() + use<>>) {
+        let mut command = self.kubectl_command(&format!("port-forward -n {HOME} deployment/{role} :{port}"));
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        (line.split(' ').nth(2).unwrap().into(), Undo(move || drop(child.kill().and_then(|()| child.wait()))))
     }
 
     pub fn platform_pods(&self) -> Vec<Value> {
@@ -236,6 +249,15 @@ impl Namespace<'_> {
 
     pub fn label(&self) {
         self.kubectl(&format!("label namespace {} fission.io/managed=true", self.name));
+    }
+
+    /// Has the webhook let everything in, as if it were away.
+    pub fn unguard(&self) {
+        self.kubectl(&format!("label namespace {} unguarded=true", self.name));
+        let wrong = json!({ "apiVersion": "fission.io/v1", "kind": "TimeTrigger", "metadata": { "name": "probe" },
+            "spec": { "cron": "never", "functionref": { "type": "name", "name": "a" } } });
+        let create = format!("create -n {} --dry-run=server -f -", self.name);
+        wait_until("the label to count", || self.cluster.try_kubectl(&create, &wrong.to_string()).is_ok());
     }
 
     pub fn unlabel(&self) {

@@ -11,7 +11,7 @@ pub struct Asked {
     pub headers: BTreeMap<String, String>,
 }
 
-/// Answers GETs with a status, a content type and a body, until the tests end.
+/// Answers GETs with a status, a content type and a body, until the tests end. The body of a 302 is its location.
 pub fn serve(
     address: IpAddr,
     answer: impl Fn(Asked) -> (u16, &'static str, Vec<u8>) + Send + Sync + 'static,
@@ -24,8 +24,10 @@ pub fn serve(
             std::thread::spawn(move || {
                 let (status, kind, body) = answer(read(&stream)?);
                 let length = body.len();
+                let location =
+                    if status == 302 { format!("Location: {}\r\n", String::from_utf8_lossy(&body)) } else { "".into() };
                 let head = format!(
-                    "HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+                    "HTTP/1.1 {status} X\r\n{location}Content-Type: {kind}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
                 );
                 stream.write_all(&[head.as_bytes(), &body].concat()).ok()
             });

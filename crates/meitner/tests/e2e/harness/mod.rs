@@ -13,6 +13,7 @@ pub mod ticks;
 
 use std::fmt::Display;
 use std::io::Write;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -23,6 +24,13 @@ pub use server::{Launch, Server};
 pub const HELLO: &str = r#"def main(event, context): return "hello world""#;
 /// Only a test that is failing waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(240);
+
+const ALLOWED_LOOPBACK: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
+
+/// An address of this process from which the shared platform may download.
+pub fn allowed_address() -> IpAddr {
+    cluster::Cluster::installed().map_or(ALLOWED_LOOPBACK.into(), |_| cluster::own_address())
+}
 
 /// The platform that tests share: the cluster's if one is named, or else a standalone one.
 pub fn platform() -> &'static Platform {
@@ -39,6 +47,7 @@ pub fn shared_server() -> &'static Server {
             .into_iter()
             .map(|settings| Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}"))).join(","));
         let launch = Launch::demo().env("MEITNER_AUTH_PROVIDERS", Vec::from_iter(providers).join(";"));
+        let launch = launch.env("MEITNER_ALLOW_NETWORK", format!("{ALLOWED_LOOPBACK}/32"));
         launch.env("SERVER_SECRET", "hunter2").start().for_good()
     });
     &SERVER
@@ -136,4 +145,11 @@ pub fn at_once<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in {text:?}");
+}
+
+/// Runs `meitner doctor`, and gives whether it succeeded and what it printed.
+pub fn doctor(arguments: &[&str], env: &[(&str, &str)]) -> (bool, String) {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_meitner"));
+    let output = command.arg("doctor").args(arguments).envs(env.iter().copied()).output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }

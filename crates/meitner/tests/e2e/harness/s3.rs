@@ -51,7 +51,11 @@ impl S3 {
 
     /// Stores a stranger's file.
     pub fn put(&self, key: &str) -> bool {
-        try_send("PUT", &format!("{}/buckets/{BUCKET}/{key}", self.filer), &[], b"mine")
+        self.write(key, "mine")
+    }
+
+    pub fn write(&self, key: &str, content: &str) -> bool {
+        try_send("PUT", &format!("{}/buckets/{BUCKET}/{key}", self.filer), &[], content.as_bytes())
             .is_ok_and(|it| it.status == 201)
     }
 

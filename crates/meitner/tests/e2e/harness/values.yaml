@@ -8,3 +8,4 @@ console: {demoTokens: true}
 # Each test has tenants of its own, and their pods must not pile up.
 calls: {idleTimeout: 20s}
 cells: {idleTimeout: 10s}
+webhook: {namespaceSelector: {matchExpressions: [{key: unguarded, operator: DoesNotExist}]}}

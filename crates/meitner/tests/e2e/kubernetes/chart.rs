@@ -14,6 +14,7 @@ pub fn restore(cluster: &Cluster) -> Undo<impl FnMut()> {
 fn the_crds_accept_and_return_every_field() {
     let Some((cluster, _turn)) = alone() else { return };
     let namespace = cluster.namespace();
+    namespace.unguard();
     for mut object in EVERY_FIELD.parse::<Value>().unwrap().as_array().unwrap().clone() {
         object["metadata"] = json!({ "generateName": "every-" });
         let stored: Value =

@@ -89,6 +89,9 @@ fn an_object_that_cannot_be_parsed_harms_only_itself() {
     let object = format!(
         r#"{{"apiVersion": "fission.io/v1", "kind": "Environment", "metadata": {{"name": "deep"}}, "spec": {spec}}}"#
     );
+    let refusal = cluster.try_kubectl(&format!("create -n {} -f -", other.name), &object);
+    assert!(refusal.is_err_and(|refusal| refusal.contains("Invalid fission Environment")));
+    other.unguard();
     shop.under_load(|| {
         cluster.feed(&format!("create -n {} -f -", other.name), &object);
         cluster.kubectl(&format!("rollout restart deployment/router -n {HOME}"));

@@ -114,6 +114,7 @@ fn between_tenants_the_older_route_wins_and_no_reference_crosses() {
     let Some((cluster, _turn)) = alone() else { return };
     let (older, newer) = (cluster.shop(), cluster.namespace());
     newer.label();
+    newer.unguard();
     let thief = newer
         .objects()
         .replace(&newer.name, &older.name)

@@ -10,11 +10,11 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use crate::harness::archive::zip;
 use crate::harness::{HELLO, Launch, Server, assert_has, can_run, has_program, is_root, mock, run, shared_server};
 
-const HOST: &str = "203.0.113.1";
-const PUBLIC: &str = "203.0.113.2";
-const ALLOWED: &str = "10.1.0.2";
-const PRIVATE: &str = "10.2.0.2";
-const LINK_LOCAL: &str = "169.254.7.7";
+pub const HOST: &str = "203.0.113.1";
+pub const PUBLIC: &str = "203.0.113.2";
+pub const ALLOWED: &str = "10.1.0.2";
+pub const PRIVATE: &str = "10.2.0.2";
+pub const LINK_LOCAL: &str = "169.254.7.7";
 const PORT: u16 = 7000;
 
 const DIAL: &str = "import socket
@@ -55,6 +55,11 @@ impl Drop for Namespace {
 
 /// Runs the test on a host of its own, which has a route to a world with all the addresses above.
 pub fn on_own_host(test: impl FnOnce() + Send) {
+    with_world(|| (), |()| test());
+}
+
+/// The same, with something that is first set up in that world.
+pub fn with_world<T>(set_up: impl FnOnce() -> T + Send, test: impl FnOnce(T) + Send) {
     if !can_run(is_root() && has_program("ip") && has_program("pasta"), "root, ip and pasta") {
         return;
     }
@@ -73,8 +78,9 @@ pub fn on_own_host(test: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
         scope.spawn(|| {
             world.enter_and_listen();
+            let made = set_up();
             host.enter_and_listen();
-            test();
+            test(made);
         });
     });
 }

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use serde_json::Value;
 
+use super::links::check_inheritance;
 use super::network::on_own_host;
 use crate::harness::archive::{noise, zip};
 use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
@@ -66,6 +67,9 @@ fn so_does_a_bucket_and_its_outage_is_a_503_that_creates_nothing() {
                 .env("STORAGE_S3_ACCESS_KEY_ID", KEY_ID)
                 .env("STORAGE_S3_SECRET_ACCESS_KEY", SECRET_KEY);
         check(launch.clone(), |path| s3.has(&format!("team/meitner/{path}")));
+        let urls = ["http://storagesvc.fission/v1/archive?id=team%2F", "https://shared.s3.amazonaws.com/team/"];
+        let leave = |name: &str, content: &str| assert!(s3.write(&format!("team/{name}"), content));
+        check_inheritance(&launch, leave, |name| s3.has(&format!("team/meitner/heirs/{name}")), urls);
         assert!(!launch.path("data/archives").exists());
 
         drop(s3);

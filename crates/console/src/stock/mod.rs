@@ -1,30 +1,53 @@
-//! The archives, with each tenant held to its quota of bytes.
+//! The archives, with each tenant held to its quota of bytes, and the ways in which code gets there from elsewhere.
+
+mod claims;
+mod downloads;
+mod links;
+mod metrics;
+mod origin;
 
 use std::io;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+pub use downloads::{Downloads, Reach};
 use http::StatusCode;
 use meitner_archives::{Archives, Digest, Storage};
 use meitner_resources::quantity::Size;
 use meitner_router::HttpError;
+use meitner_store::Catalog;
+pub use metrics::StorageMetrics;
+pub(crate) use origin::{Origin, Upload};
 
 use crate::Locks;
 
+#[derive(Clone)]
 pub struct Stock {
-    pub(crate) storage: Box<dyn Storage>,
-    bytes_per_tenant: u64,
-    locks: Locks,
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) totals: Arc<metrics::Totals>,
+    catalog: Catalog,
+    downloads: Arc<Downloads>,
+    limits: StockLimits,
+    locks: Arc<Locks>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StockLimits {
+    /// Also bounds all uploads together that belong to no tenant yet.
+    pub bytes_per_tenant: u64,
+    /// Of one archive that Fission left.
+    pub max_inherited_bytes: u64,
 }
 
 impl Stock {
-    pub fn new(storage: Box<dyn Storage>, bytes_per_tenant: u64) -> Self {
-        Self { storage, bytes_per_tenant, locks: Locks::default() }
+    pub fn new(storage: Arc<dyn Storage>, catalog: Catalog, downloads: Downloads, limits: StockLimits) -> Self {
+        Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks: Arc::default() }
     }
 }
 
 /// The cause names the operator's buckets and paths, so only the log gets it.
-fn unavailable(error: io::Error) -> io::Error {
+pub fn unavailable(error: io::Error) -> io::Error {
     tracing::warn!("the archives are unavailable: {error}");
     io::Error::other("the archives are unavailable; the operator's log has the cause")
 }
@@ -32,6 +55,7 @@ fn unavailable(error: io::Error) -> io::Error {
 pub fn refusal(error: io::Error) -> HttpError {
     match error.kind() {
         io::ErrorKind::QuotaExceeded => HttpError::new(StatusCode::FORBIDDEN, error),
+        io::ErrorKind::NotFound => HttpError::not_found(error),
         _ => HttpError::unavailable(error),
     }
 }
@@ -43,11 +67,11 @@ impl Archives for Stock {
         let (stored, size) = (self.storage.list(Some(tenant)).await.map_err(unavailable)?, content.len() as u64);
         let used: u64 = stored.iter().map(|entry| entry.bytes).sum();
         let is_stored = || stored.iter().any(|entry| entry.bytes == size && entry.digest == Digest::of(&content));
-        if used + size > self.bytes_per_tenant && !is_stored() {
+        if used + size > self.limits.bytes_per_tenant && !is_stored() {
             let message = format!(
                 "the quota of stored bytes has no room for {size} more ({used} of {} used); \
                  archives that no function uses are freed within minutes",
-                Size(self.bytes_per_tenant)
+                Size(self.limits.bytes_per_tenant)
             );
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, message));
         }

@@ -1,0 +1,105 @@
+//! Fission's storage API, for its CLI.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{StatusCode, Uri};
+use meitner_archives::{Archives, Digest};
+use meitner_resources::Object;
+use meitner_resources::quantity::Size;
+use meitner_router::{HttpError, read_body_within};
+use serde_json::{Value, json};
+
+use crate::stock::{Origin, Upload, refusal};
+use crate::{Platform, Result, Routes};
+
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
+/// What a form may have besides its file.
+const FORM_BYTES: u64 = 16 * 1024;
+/// For any other type, the CLI would record a URL that is not this API's.
+const STORAGE_TYPE: (&str, &str) = ("x-fission-storagetype", "local");
+
+type Served = State<Arc<Platform>>;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/v1/archive", get(download).post(upload).delete(delete))
+        .route("/healthz", get(async || "ok\n"))
+        .fallback(async || HttpError::not_found("no such path; try /v1/archive"))
+}
+
+fn id(uri: &Uri) -> Option<String> {
+    let mut pairs = url::form_urlencoded::parse(uri.query()?.as_bytes());
+    pairs.find(|(name, id)| name == "id" && !id.is_empty()).map(|(_, id)| id.into())
+}
+
+async fn upload(State(platform): Served, request: Request) -> Result<Json<Value>> {
+    let limit = platform.settings.max_archive_bytes;
+    let too_large =
+        || HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)));
+    let (head, body) = request.into_parts();
+    let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let size: u64 = header("x-file-size").parse().map_err(|_| HttpError::bad_request("X-File-Size is required"))?;
+    let boundary = multer::parse_boundary(header(CONTENT_TYPE.as_str())).map_err(HttpError::bad_request)?;
+    if size > limit {
+        return Err(too_large());
+    }
+    let _turn = platform.locks.upload("", UPLOAD_TIMEOUT).await?;
+    let body = read_body_within(body, size + FORM_BYTES, UPLOAD_TIMEOUT).await?;
+    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, HttpError>(body)]), boundary);
+    while let Some(part) = parts.next_field().await.map_err(HttpError::bad_request)? {
+        if part.name() == Some("uploadfile") {
+            let content = part.bytes().await.map_err(HttpError::bad_request)?;
+            if content.len() as u64 != size {
+                return Err(HttpError::bad_request("X-File-Size is not the size of uploadfile"));
+            }
+            let upload = platform.archives.hold(content).await.map_err(refusal)?;
+            return Ok(Json(json!({ "id": Origin::Upload(upload).to_string() })));
+        }
+    }
+    Err(HttpError::bad_request("the multipart field uploadfile is required"))
+}
+
+/// With no id, the list of all.
+async fn download(State(platform): Served, uri: Uri) -> Result<Response> {
+    let Some(id) = id(&uri) else {
+        let (mut ids, held) = (platform.archives.referred(), platform.archives.held().await.map_err(refusal)?);
+        ids.extend(held.iter().filter_map(Upload::of).map(|upload| Origin::Upload(upload).to_string()));
+        return Ok(Json(ids).into_response());
+    };
+    let found = find(&platform, &id).await.map_err(refusal)?;
+    Ok(([STORAGE_TYPE], found.ok_or_else(|| HttpError::not_found("there is no such archive"))?).into_response())
+}
+
+/// The id of what the console or a build stored is its digest.
+async fn find(Platform { archives, catalog, .. }: &Platform, id: &str) -> std::io::Result<Option<Bytes>> {
+    let (holder, digest) = match (Origin::of_id(id), Digest::parse(id)) {
+        (Some(Origin::Inherited(id)), _) => return archives.inherited(&id).await,
+        (Some(Origin::Upload(Upload { holder, digest })), _) => (Some(holder), digest),
+        (None, Some(digest)) => (None, digest),
+        (None, None) => return Ok(None),
+    };
+    let mut packages = catalog.packages.all();
+    packages.retain(|package| package.stored_archives().any(|named| named == digest.as_str()));
+    let namespaces = packages.iter().filter_map(|package| catalog.namespaces.get("", package.namespace()));
+    let tenants: Vec<_> = holder.into_iter().chain(namespaces.map(|namespace| namespace.uid().to_owned())).collect();
+    for tenant in tenants {
+        if let found @ Some(_) = archives.get(&tenant, &digest).await? {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+async fn delete(State(platform): Served, uri: Uri) -> Result<()> {
+    match id(&uri).as_deref().and_then(Origin::of_id) {
+        Some(Origin::Upload(upload)) if platform.archives.release(&upload).await.map_err(refusal)? => Ok(()),
+        _ => Err(HttpError::bad_request("id must be that of an upload that no Package has referred to")),
+    }
+}

@@ -1,0 +1,12 @@
+//! The admission webhook. The console answers it, and the controller has the API server trust the console.
+
+mod authority;
+mod review;
+mod trust;
+
+pub use authority::Authority;
+pub use review::{Review, mutate, validate};
+pub use trust::keep_trusted;
+
+pub const PORT: u16 = 9443;
+const SERVICE: &str = "webhook-service";

@@ -1,0 +1,86 @@
+//! The answers to an `AdmissionReview`.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use meitner_resources::review::Rules;
+use meitner_resources::{BuildStatus, KubernetesWatchTrigger, Object, Package};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+#[derive(Deserialize)]
+pub struct Review {
+    request: Request,
+}
+
+/// The objects stay text, because they may be nested too deeply to parse.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    uid: String,
+    kind: Named,
+    object: Box<RawValue>,
+    old_object: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    kind: String,
+}
+
+impl Request {
+    fn answer(&self, mut response: Value) -> Value {
+        response["uid"] = self.uid.as_str().into();
+        json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response })
+    }
+
+    /// An object that is wrong already can still be labelled, and lose its finalizers.
+    fn leaves_as_wrong(&self, rules: Rules) -> bool {
+        #[derive(Deserialize)]
+        struct Specified<'a> {
+            #[serde(borrow)]
+            spec: &'a RawValue,
+        }
+        fn spec(object: &RawValue) -> Option<&str> {
+            serde_json::from_str::<Specified>(object.get()).ok().map(|object| object.spec.get())
+        }
+
+        self.old_object.as_ref().is_some_and(|old| spec(old) == spec(&self.object) && (rules.check)(old.get()).is_err())
+    }
+}
+
+pub fn validate(Review { request }: &Review) -> Value {
+    let rules = Rules::all().into_iter().find(|rules| rules.kind.name == request.kind.kind);
+    let refused = rules.and_then(|rules| Some((rules, (rules.check)(request.object.get()).err()?.reason())));
+    let Some((rules, reason)) = refused else { return request.answer(json!({ "allowed": true })) };
+    if request.leaves_as_wrong(rules) {
+        return request.answer(json!({ "allowed": true, "warnings": [reason.replace(char::is_control, " ")] }));
+    }
+    let kind = if rules.kind == KubernetesWatchTrigger::kind() { "Watch" } else { rules.kind.name };
+    let message = format!("Invalid fission {kind} object:\n* {reason}\n");
+    request.answer(json!({ "allowed": false, "status": { "code": 400, "reason": "BadRequest", "message": message } }))
+}
+
+/// Gives a Package the build status that it lacks.
+pub fn mutate(Review { request }: &Review) -> Value {
+    let Some(status) = serde_json::from_str(request.object.get()).ok().and_then(first_status) else {
+        return request.answer(json!({ "allowed": true }));
+    };
+    let patch = BASE64_STANDARD.encode(json!([{ "op": "add", "path": "/status", "value": status }]).to_string());
+    request.answer(json!({ "allowed": true, "patchType": "JSONPatch", "patch": patch }))
+}
+
+/// It holds no time, so that applying the same file again changes nothing.
+fn first_status(package: Package) -> Option<Value> {
+    let written = package.status.as_ref().and_then(|status| status.buildstatus.as_deref()).unwrap_or_default();
+    // The CRD fills in `pending`, also where there is nothing to build and so nothing to wait for.
+    let is_unset = written.is_empty() || written == BuildStatus::Pending.as_str() && package.source().is_none();
+    is_unset.then(|| match (package.deployment(), package.source()) {
+        (Some(_), _) => json!({ "buildstatus": BuildStatus::None.as_str() }),
+        (None, Some(_)) => json!({ "buildstatus": BuildStatus::Pending.as_str() }),
+        (None, None) => json!({
+            "buildstatus": BuildStatus::Failed.as_str(),
+            "buildlog": "The Package has neither a source nor a deployment archive.",
+        }),
+    })
+}

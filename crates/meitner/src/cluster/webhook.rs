@@ -1,0 +1,61 @@
+//! Serves the admission webhook over TLS.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Json;
+use axum::extract::Request;
+use axum::response::IntoResponse;
+use meitner_kubernetes::Pods;
+use meitner_kubernetes::webhook::{self, Authority};
+use meitner_router::{HttpError, read_body_within};
+use serde_json::Value;
+use tokio_rustls::TlsAcceptor;
+
+use super::role::Role;
+use crate::http::serve_stream;
+
+/// An object and its former self, each as large as the API server takes.
+const MAX_REVIEW_BYTES: u64 = 7 << 20;
+/// For the handshake, and for a review to arrive.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub fn authority(role: &Role) -> anyhow::Result<Authority> {
+    Authority::new(&role.key, &role.options.namespace).context("cannot make the webhook's authority")
+}
+
+/// For as long as the process lives. Cells are turned away, because many clusters enforce no NetworkPolicy.
+pub fn serve(role: &Role, pods: Arc<Pods>) -> anyhow::Result<()> {
+    let (listener, tls) = (role.listen(webhook::PORT)?, TlsAcceptor::from(Arc::new(authority(role)?.server_config()?)));
+    tokio::spawn(async move {
+        loop {
+            match listener.accept().await {
+                Ok((_, peer)) if pods.is_cell(peer.ip()) => {}
+                Ok((stream, _)) => {
+                    let _ = stream.set_nodelay(true);
+                    let handshake = tokio::time::timeout(TIMEOUT, tls.accept(stream));
+                    tokio::spawn(async move {
+                        if let Ok(Ok(stream)) = handshake.await {
+                            serve_stream(Box::new(stream), |request| async { review(request).await.into_response() })
+                                .await;
+                        }
+                    });
+                }
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    });
+    Ok(())
+}
+
+async fn review(request: Request) -> Result<Json<Value>, HttpError> {
+    let answer = match request.uri().path() {
+        "/validate" => webhook::validate,
+        "/mutate" => webhook::mutate,
+        _ => return Err(HttpError::not_found("no such path; try /validate or /mutate")),
+    };
+    let body = read_body_within(request.into_body(), MAX_REVIEW_BYTES, TIMEOUT).await?;
+    Ok(Json(answer(&serde_json::from_slice(&body).map_err(HttpError::bad_request)?)))
+}

@@ -1,0 +1,65 @@
+//! Fission's storage API, used as its CLI does.
+
+use serde_json::json;
+
+use crate::everywhere::links::{link, linked};
+use crate::harness::archive::{FORM, form, noise, zip};
+use crate::harness::cluster::{HOME, alone};
+use crate::harness::{HELLO, assert_has, send};
+
+#[test]
+fn an_upload_belongs_to_the_first_namespace_that_refers_to_it() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let [service] = &cluster.list("services -A -l application=fission-storage")[..] else { panic!("not one Service") };
+    let [pod] = &cluster.list("pods -A -l application=fission-storage")[..] else { panic!("not one pod") };
+    assert_eq!(pod["metadata"]["labels"]["svc"], "console");
+    let port = &service["spec"]["ports"][0]["targetPort"];
+    let (storage, _forward) = cluster.forward("console", port);
+    let ask = |method, id: &str| send(method, &format!("{storage}/v1/archive?id={id}"), &[], b"");
+    let post = |size: usize, content: &[u8]| {
+        let head =
+            b"--between-the-parts\r\nContent-Disposition: form-data; name=\"uploadfile\"; filename=\"/a\"\r\n\r\n";
+        let body = [head, content, b"\r\n", &form(&[], None)].concat();
+        send("POST", &format!("{storage}/v1/archive"), &[FORM, ("X-File-Size", &size.to_string())], &body)
+    };
+    let upload = |content: &[u8]| post(content.len(), content).is(200).json()["id"].as_str().unwrap().to_owned();
+
+    let archive = zip(&[("main.py", HELLO.into()), ("data", noise(300_000))]);
+    let (id, spare) = (upload(&archive), upload(b"spare"));
+    assert_eq!(ask("HEAD", &id).is(200).header("X-Fission-StorageType"), "local");
+    let url = format!("http://{}.{HOME}/v1/archive?id={id}", service["metadata"]["name"].as_str().unwrap());
+    let [first, second] = [0; 2].map(|_| linked(&cluster.platform().tenant(), link(&url, Some(&archive))));
+    second.get("").fails(502, "belongs to the first namespace");
+    assert_eq!(first.get("").is(200).text(), "hello world");
+    assert!(ask("GET", &id).is(200).body == archive);
+
+    let listed = ask("GET", "").is(200).json();
+    assert!([&id, &spare].iter().all(|id| listed.as_array().unwrap().contains(&json!(id))), "{listed}");
+    ask("DELETE", &id).is(400);
+    ask("DELETE", &spare).is(200);
+    for absent in [&spare, "../ledger.db", "%2Fvar%2Flib%2Fmeitner%2Fledger.db"] {
+        ask("GET", absent).is(404);
+        ask("DELETE", absent).is(400);
+    }
+    post(1 << 30, b"").fails(413, "50 MiB");
+    post(1, b"ab").fails(400, "X-File-Size");
+
+    // What the platform stored by itself has a URL that the CLI asks this API for.
+    let own = first.tenant.deploy_archive(&[], &archive);
+    let package = own.tenant.get(&format!("/resources/packages/{}-pkg", own.name)).json();
+    let url: url::Url = package["spec"]["deployment"]["url"].as_str().unwrap().parse().unwrap();
+    assert!(send("GET", &format!("{storage}{}", &url[url::Position::BeforePath..]), &[], b"").is(200).body == archive);
+
+    let proxy = |port, path| {
+        format!(
+            "get --raw /api/v1/namespaces/{HOME}/pods/{}:{port}/proxy/{path}",
+            pod["metadata"]["name"].as_str().unwrap()
+        )
+    };
+    assert_has(&cluster.try_kubectl(&proxy(port.to_string(), "healthz"), "").unwrap_err(), "connection refused");
+    let metrics = cluster.kubectl(&proxy("9090".into(), "metrics"));
+    assert!(
+        metrics.contains("\nfission_archives ") && !metrics.contains("\nfission_archive_memory_bytes 0"),
+        "{metrics}"
+    );
+}

@@ -1,0 +1,30 @@
+//! What this host offers of each layer, found without changing it.
+
+use meitner_resources::CellSize;
+
+use crate::cgroups::Cgroup;
+use crate::error::Result;
+use crate::isolation::{CGROUP_ADVICE, attempt, namespaces, try_pasta};
+use crate::plan::Network;
+
+pub struct Survey {
+    /// With the seccomp filter, which every cell has.
+    pub namespaces: Result<()>,
+    pub cgroups: Result<()>,
+    /// `None` where there are no namespaces to try it in.
+    pub pasta: Option<Result<()>>,
+    pub has_landlock: bool,
+}
+
+impl Survey {
+    pub const CGROUP_ADVICE: &str = CGROUP_ADVICE;
+
+    /// Starts empty sandboxes, and ends them.
+    pub async fn take() -> Self {
+        let size = CellSize { requested_millicores: 0, max_millicores: 1000, requested_bytes: 0, max_bytes: 64 << 20 };
+        let cgroups = Cgroup::is_claimable();
+        let namespaces = attempt(namespaces(Network::None, &size)).await;
+        let pasta = if namespaces.is_ok() { Some(try_pasta(&[], &size).await.map(drop)) } else { None };
+        Self { namespaces, cgroups, pasta, has_landlock: crate::keeper::has_landlock() }
+    }
+}
