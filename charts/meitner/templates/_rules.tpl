@@ -55,7 +55,7 @@
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [{{ $installation }}]
-  verbs: {{ ternary "[list, watch, patch]" "[list, watch]" (dig "webhook" "enabled" false .Values.AsMap) }}
+  verbs: {{ ternary "[get, list, watch, patch]" "[list, watch]" (dig "webhook" "enabled" false .Values.AsMap) }}
 {{- $accounts := list "fission-fetcher" "fission-builder" }}
 {{- range list
   (list "" "serviceaccounts" $accounts)
