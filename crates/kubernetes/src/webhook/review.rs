@@ -3,10 +3,12 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use meitner_resources::review::Rules;
-use meitner_resources::{BuildStatus, KubernetesWatchTrigger, Object, Package};
+use meitner_resources::{BuildStatus, HTTPTrigger, KubernetesWatchTrigger, Object, Package};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
+
+const TAKEOVER: &str = "its new path or host would take requests from a younger route of another namespace";
 
 #[derive(Deserialize)]
 pub struct Review {
@@ -34,6 +36,13 @@ impl Request {
         json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response })
     }
 
+    fn edited_trigger(&self) -> Option<(HTTPTrigger, HTTPTrigger)> {
+        let old = self.old_object.as_ref().filter(|_| self.kind.kind == HTTPTrigger::kind().name)?;
+        let new: HTTPTrigger = serde_json::from_str(self.object.get()).ok()?;
+        // One that did not parse had no route.
+        Some((serde_json::from_str(old.get()).unwrap_or_default(), new))
+    }
+
     /// An object that is wrong already can still be labelled, and lose its finalizers.
     fn leaves_as_wrong(&self, rules: Rules) -> bool {
         #[derive(Deserialize)]
@@ -49,9 +58,15 @@ impl Request {
     }
 }
 
-pub fn validate(Review { request }: &Review) -> Value {
+/// `takes_over` says whether an edit of a trigger would take requests from another tenant.
+pub fn validate(Review { request }: &Review, takes_over: impl Fn(HTTPTrigger, HTTPTrigger) -> bool) -> Value {
     let rules = Rules::all().into_iter().find(|rules| rules.kind.name == request.kind.kind);
-    let refused = rules.and_then(|rules| Some((rules, (rules.check)(request.object.get()).err()?.reason())));
+    let refused = rules.and_then(|rules| {
+        let invalid = (rules.check)(request.object.get()).err().map(|error| error.reason());
+        let takeover =
+            || request.edited_trigger().is_some_and(|(old, new)| takes_over(old, new)).then(|| TAKEOVER.into());
+        Some((rules, invalid.or_else(takeover)?))
+    });
     let Some((rules, reason)) = refused else { return request.answer(json!({ "allowed": true })) };
     if request.leaves_as_wrong(rules) {
         return request.answer(json!({ "allowed": true, "warnings": [reason.replace(char::is_control, " ")] }));

@@ -83,7 +83,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
                 _ => internal.serve_agent(request).await,
             }
         });
-        super::webhook::serve(&role, pods.clone())?;
+        super::webhook::serve(&role, pods.clone(), router.table.clone())?;
         let storage = console.clone();
         servers.serve(listen((Ipv4Addr::LOCALHOST, STORAGE_PORT).into())?, |request| async move {
             storage.serve_storage(request).await

@@ -9,7 +9,7 @@ use axum::extract::Request;
 use axum::response::IntoResponse;
 use meitner_kubernetes::Pods;
 use meitner_kubernetes::webhook::{self, Authority};
-use meitner_router::{HttpError, read_body_within};
+use meitner_router::{HttpError, Table, read_body_within};
 use serde_json::Value;
 use tokio_rustls::TlsAcceptor;
 
@@ -27,7 +27,7 @@ pub fn authority(role: &Role) -> anyhow::Result<Authority> {
 }
 
 /// For as long as the process lives. Cells are turned away, because many clusters enforce no NetworkPolicy.
-pub fn serve(role: &Role, pods: Arc<Pods>) -> anyhow::Result<()> {
+pub fn serve(role: &Role, pods: Arc<Pods>, table: Arc<Table>) -> anyhow::Result<()> {
     let (listener, tls) = (role.listen(webhook::PORT)?, TlsAcceptor::from(Arc::new(authority(role)?.server_config()?)));
     tokio::spawn(async move {
         loop {
@@ -35,11 +35,13 @@ pub fn serve(role: &Role, pods: Arc<Pods>) -> anyhow::Result<()> {
                 Ok((_, peer)) if pods.is_cell(peer.ip()) => {}
                 Ok((stream, _)) => {
                     let _ = stream.set_nodelay(true);
-                    let handshake = tokio::time::timeout(TIMEOUT, tls.accept(stream));
+                    let (handshake, table) = (tokio::time::timeout(TIMEOUT, tls.accept(stream)), table.clone());
                     tokio::spawn(async move {
                         if let Ok(Ok(stream)) = handshake.await {
-                            serve_stream(Box::new(stream), |request| async { review(request).await.into_response() })
-                                .await;
+                            serve_stream(Box::new(stream), |request| async move {
+                                review(request, &table).await.into_response()
+                            })
+                            .await;
                         }
                     });
                 }
@@ -50,12 +52,13 @@ pub fn serve(role: &Role, pods: Arc<Pods>) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn review(request: Request) -> Result<Json<Value>, HttpError> {
-    let answer = match request.uri().path() {
-        "/validate" => webhook::validate,
-        "/mutate" => webhook::mutate,
-        _ => return Err(HttpError::not_found("no such path; try /validate or /mutate")),
-    };
-    let body = read_body_within(request.into_body(), MAX_REVIEW_BYTES, TIMEOUT).await?;
-    Ok(Json(answer(&serde_json::from_slice(&body).map_err(HttpError::bad_request)?)))
+async fn review(request: Request, table: &Table) -> Result<Json<Value>, HttpError> {
+    let (head, body) = request.into_parts();
+    let body = read_body_within(body, MAX_REVIEW_BYTES, TIMEOUT).await?;
+    let review = serde_json::from_slice(&body).map_err(HttpError::bad_request)?;
+    match head.uri.path() {
+        "/validate" => Ok(Json(webhook::validate(&review, |old, new| table.would_take_over(old, new)))),
+        "/mutate" => Ok(Json(webhook::mutate(&review))),
+        _ => Err(HttpError::not_found("no such path; try /validate or /mutate")),
+    }
 }

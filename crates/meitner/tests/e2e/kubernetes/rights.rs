@@ -19,7 +19,7 @@ fn no_role_reads_or_writes_where_it_has_no_business() {
     assert!(can("controller", "create pods", &shop.name) && !can("router", "create pods", &shop.name));
     assert_eq!(
         ["router", "controller", "console"].map(|role| can(role, "get secrets", &shop.name)),
-        [false, false, true]
+        [false, true, true]
     );
     for role in ["router", "controller", "console"] {
         for (right, namespace) in [
@@ -27,6 +27,7 @@ fn no_role_reads_or_writes_where_it_has_no_business() {
             ("get secrets", &other.name),
             ("list secrets", &shop.name),
             ("create pods", &other.name),
+            ("create deployments", &other.name),
             ("create functions.fission.io", &shop.name),
         ] {
             assert!(!can(role, right, namespace), "{role} can {right} in {namespace}");

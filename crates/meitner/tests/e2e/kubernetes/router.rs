@@ -26,6 +26,13 @@ fn an_older_route_wins_and_a_port_forward_reaches_any_function_with_the_login() 
     let Some((cluster, _turn)) = cluster::alone() else { return };
     let (shop, rival) = (cluster.shop(), cluster.namespace());
     rival.label();
+    // Ages are in whole seconds.
+    let born = shop.get("httptrigger hello")["metadata"]["creationTimestamp"]
+        .as_str()
+        .unwrap()
+        .parse::<jiff::Timestamp>()
+        .unwrap();
+    wait_until("the next second", || jiff::Timestamp::now().as_second() > born.as_second());
     cluster.feed(&format!("apply -n {} -f -", rival.name), &rival.objects());
     rival.answers(200);
     let spec = json!({ "relativeurl": "/{all:meitner-test-.*}", "methods": ["PUT"], "functionref": { "type": "name", "name": "hello" } });
@@ -36,6 +43,13 @@ fn an_older_route_wins_and_a_port_forward_reaches_any_function_with_the_login() 
     let platform = cluster.platform();
     wait_until("the template", || platform.public("PUT", "/meitner-test-free").status == 200);
     platform.public("PUT", &format!("/{}", shop.name)).fails(405, "GET");
+    // An old route cannot be widened over a younger one.
+    let widened =
+        shop.objects().replace(&format!("relativeurl: /{}", shop.name), &format!("relativeurl: /{}", rival.name));
+    crate::harness::assert_has(
+        &cluster.try_kubectl(&format!("apply -n {} -f -", shop.name), &widened).unwrap_err(),
+        "younger route",
+    );
     drop(rival);
 
     let values = json!({ "authentication": { "enabled": true } });
