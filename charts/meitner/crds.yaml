@@ -129,7 +129,9 @@ spec:
                 nullable: true
                 type: boolean
               poolsize:
-                description: Above 0, a cell is kept for as long as a function uses the environment.
+                description: >-
+                  Warm pods, for as long as a function uses the environment. A built-in runtime
+                  needs at most one.
                 format: int64
                 nullable: true
                 type: integer
