@@ -1,4 +1,6 @@
 // The cases that every runtime shares.
+"use strict";
+
 const fs = require("node:fs");
 const { buffer } = require("node:stream/consumers");
 const { setTimeout: sleep } = require("node:timers/promises");

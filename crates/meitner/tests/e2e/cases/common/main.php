@@ -1,5 +1,7 @@
 <?php
 
+declare(strict_types=1);
+
 function handler(array $context)
 {
     static $count = 0;

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-def handler(context)
+def handler(context) # rubocop:disable Metrics -- one line for each case
   request = context.request
   query = request.query_string
   case request.path

@@ -21,13 +21,15 @@ class Handler(BaseHTTPRequestHandler):
         elif self.path.endswith("/specialize"):
             self.load(json.loads(body or '{"filepath": "/userfunc/user"}'))
         elif self.headers["Upgrade"]:
-            self.wfile.write(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n")
+            self.wfile.write(
+                b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\r\n"
+            )
             urllib.request.urlopen("http://127.0.0.1:8000/wsevent/start")
             self.wfile.write(self.rfile.readline().upper())
         else:
             self.describe(body)
 
-    do_GET = do_POST
+    do_GET = do_POST  # noqa: N815
 
     def load(self, order):
         path = Path(order["filepath"])
@@ -41,22 +43,30 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["X-Meet"]:
             urllib.request.urlopen(self.headers["X-Meet"])
         files = [*Path("/secrets").glob("*/*/*"), *Path("/configs").glob("*/*/*")]
-        self.answer(200, {
-            "loaded": loaded.get(self.headers["X-Fission-Function-Name"]) or loaded.get(None),
-            "pod": os.uname().nodename,
-            "user": os.getuid(),
-            "path": self.path,
-            "size": len(body),
-            "env": dict(os.environ),
-            "files": {str(file): file.read_text() for file in files},
-            "has_token": os.path.exists("/var/run/secrets") or os.path.exists("/run/meitner"),
-        })
+        self.answer(
+            200,
+            {
+                "loaded": loaded.get(self.headers["X-Fission-Function-Name"]) or loaded.get(None),
+                "pod": os.uname().nodename,
+                "user": os.getuid(),
+                "path": self.path,
+                "size": len(body),
+                "env": dict(os.environ),
+                "files": {str(file): file.read_text() for file in files},
+                "has_token": os.path.exists("/var/run/secrets") or os.path.exists("/run/meitner"),
+            },
+        )
 
     def build(self, order):
         source = Path("/packages", order["srcPkgFilename"])
         env = {**os.environ, "SRC_PKG": str(source), "DEPLOY_PKG": f"{source}-built"}
-        done = subprocess.run(order["command"].split(), cwd=source, env=env, capture_output=True, text=True)
-        result = {"artifactFilename": f"{source.name}-built", "buildLogs": done.stdout + done.stderr}
+        done = subprocess.run(
+            order["command"].split(), cwd=source, env=env, capture_output=True, text=True
+        )
+        result = {
+            "artifactFilename": f"{source.name}-built",
+            "buildLogs": done.stdout + done.stderr,
+        }
         self.answer(500 if done.returncode else 200, result)
 
     def answer(self, status, value):
