@@ -20,7 +20,12 @@ fn leader(cluster: &Cluster) -> Option<String> {
 #[test]
 fn the_controller_restarts_with_no_failed_call_the_same_cells_and_no_cold_start() {
     let Some((cluster, _turn)) = alone() else { return };
-    let shop = cluster.shop();
+    let shop = cluster.namespace();
+    shop.label();
+    // The load could otherwise earn a second instance, whose first call is cold too.
+    let objects = shop.objects().replace("  InvokeStrategy:", "  concurrency: 1\n  InvokeStrategy:");
+    cluster.feed(&format!("apply -n {} -f -", shop.name), &objects);
+    shop.answers(200);
     shop.reaches("active", "");
     let state = || {
         (

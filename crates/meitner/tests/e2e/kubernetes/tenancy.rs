@@ -43,7 +43,7 @@ fn a_label_makes_a_tenant_with_no_restart_and_no_harm_to_another() {
         }
     });
     assert_eq!(platform_processes(cluster), processes);
-    assert_eq!(label_first.names(PROVISIONED).len(), 8);
+    assert_eq!(label_first.names(PROVISIONED).len(), 9);
     assert_eq!(cluster.platform().public("GET", &format!("/ns/{0}/{0}", listed.name)).is(200).text(), "hello world");
 
     assert_eq!(ignored.call(), Ok(404));
@@ -100,7 +100,7 @@ fn what_changes_while_the_controller_is_down_is_carried_out_when_it_returns() {
     arriving.label();
     arriving.deploy();
     cluster.kubectl(&format!("rollout restart deployment/router -n {HOME}"));
-    assert_eq!((leaving.names("pods").len(), leaving.names(PROVISIONED).len()), (1, 8));
+    assert_eq!((leaving.names("pods").len(), leaving.names(PROVISIONED).len()), (1, 9));
     drop(down);
 
     arriving.answers(200);
