@@ -1,0 +1,1 @@
+//! The commands that people type, over a kubeconfig or the console's API.
