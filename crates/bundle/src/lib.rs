@@ -11,7 +11,7 @@ mod write;
 pub use error::BundleError;
 pub use read::{Bundle, Root};
 pub use text::{from_utf16, tidy};
-pub use write::pack;
+pub use write::{pack, pack_paths};
 
 /// The most files, folders and links in one archive.
 const MAX_ENTRIES: usize = 60_000;

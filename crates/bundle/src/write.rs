@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 use std::io::{self, Cursor};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -13,28 +13,41 @@ const LEVEL: i64 = 3;
 
 /// Zips what is in a folder, with its modes and links. The result passes [`Bundle::open`] under the same limit.
 pub fn pack(folder: &Path, max_bytes: u64) -> Result<Vec<u8>, BundleError> {
-    let (mut zip, mut total) = (ZipWriter::new(Cursor::new(Vec::new())), 0);
-    let mut ahead = vec![String::new()];
+    let (mut found, mut ahead) = (Vec::new(), vec![String::new()]);
     while let Some(parent) = ahead.pop() {
         let mut entries = fs::read_dir(folder.join(&parent))?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
-            let (path, metadata) = (format!("{parent}{}", entry.file_name().display()), entry.metadata()?);
-            let options = SimpleFileOptions::default().unix_permissions(metadata.permissions().mode());
-            if metadata.is_dir() {
-                zip.add_directory(&path, options).map_err(io::Error::from)?;
-                ahead.push(path + "/");
-            } else if metadata.is_symlink() {
-                zip.add_symlink(path, fs::read_link(entry.path())?.to_string_lossy(), options)
-                    .map_err(io::Error::from)?;
-            } else if metadata.is_file() {
-                total += metadata.len();
-                if total > max_bytes {
-                    return Err(BundleError::TooLarge(max_bytes));
-                }
-                zip.start_file(path, options.compression_level(Some(LEVEL))).map_err(io::Error::from)?;
-                io::copy(&mut File::open(entry.path())?, &mut zip)?;
+            let name = format!("{parent}{}", entry.file_name().display());
+            if entry.file_type()?.is_dir() {
+                ahead.push(format!("{name}/"));
             }
+            found.push((name, entry.path()));
+        }
+    }
+    pack_paths(found, max_bytes)
+}
+
+/// Zips files, links and folders (without what is in them), each under the name that it is given. The same files
+/// give the same bytes, whenever they were written.
+pub fn pack_paths(paths: impl IntoIterator<Item = (String, PathBuf)>, max_bytes: u64) -> Result<Vec<u8>, BundleError> {
+    let (mut zip, mut total) = (ZipWriter::new(Cursor::new(Vec::new())), 0);
+    for (name, path) in paths {
+        let unreadable = |error: io::Error| io::Error::new(error.kind(), format!("cannot read {name:?}: {error}"));
+        let metadata = fs::symlink_metadata(&path).map_err(unreadable)?;
+        let options = SimpleFileOptions::default().unix_permissions(metadata.permissions().mode());
+        if metadata.is_dir() {
+            zip.add_directory(name, options).map_err(io::Error::from)?;
+        } else if metadata.is_symlink() {
+            zip.add_symlink(name, fs::read_link(path)?.to_string_lossy(), options).map_err(io::Error::from)?;
+        } else if metadata.is_file() {
+            total += metadata.len();
+            if total > max_bytes {
+                return Err(BundleError::TooLarge(max_bytes));
+            }
+            let mut file = File::open(path).map_err(unreadable)?;
+            zip.start_file(name, options.compression_level(Some(LEVEL))).map_err(io::Error::from)?;
+            io::copy(&mut file, &mut zip)?;
         }
     }
     let content = zip.finish().map_err(io::Error::from)?.into_inner();

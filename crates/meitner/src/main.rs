@@ -13,7 +13,7 @@ mod tenant;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use meitner_runtimes::{BINARY_COMMAND, JOB_COMMAND};
 use meitner_sandbox::keeper;
 use tracing_appender::non_blocking::NonBlockingBuilder;
@@ -36,6 +36,8 @@ use tracing_subscriber::prelude::*;
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Client(Box<meitner_cli::Invocation>),
     /// Run the whole platform on this machine
     #[command(after_help = "Example:\n  meitner serve --demo")]
     Serve(Box<standalone::Options>),
@@ -72,7 +74,11 @@ fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == keeper::COMMAND) {
         return keeper::run(|confined| report(agent::run_confined(confined)));
     }
-    report(match Cli::parse().command {
+    report(match meitner_cli::parse::<Cli>().command {
+        Command::Client(invocation) => {
+            use_ring();
+            return invocation.run(Cli::command);
+        }
         Command::Serve(options) => run(standalone::serve(*options)),
         Command::Router(options) => run(cluster::router::serve(options)),
         Command::Controller(options) => run(cluster::controller::serve(options)),
@@ -96,13 +102,17 @@ fn run(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     // What goes wrong with Kafka is told to the trigger's owner, and its client would log each attempt.
     let levels = Targets::new().with_default(LevelFilter::INFO).with_target("krafka", LevelFilter::OFF);
     tracing_subscriber::fmt().with_writer(log).with_target(false).finish().with(levels).init();
-    #[expect(deprecated, reason = "the Kubernetes client uses it too, and one TLS stack is enough")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    use_ring();
     process::allow_many_files();
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(server);
     runtime.shutdown_background();
     outcome
+}
+
+fn use_ring() {
+    #[expect(deprecated, reason = "the Kubernetes client uses it too, and one TLS stack is enough")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 fn report(outcome: anyhow::Result<()>) -> ExitCode {

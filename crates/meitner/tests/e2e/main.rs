@@ -10,6 +10,7 @@ mod everywhere {
     mod bodies;
     mod builds;
     mod canaries;
+    mod cli;
     mod executors;
     mod failures;
     mod functions;

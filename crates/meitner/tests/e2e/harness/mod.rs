@@ -1,5 +1,6 @@
 pub mod archive;
 pub mod canary;
+pub mod cli;
 mod client;
 pub mod cluster;
 pub mod kafka;

@@ -1,0 +1,64 @@
+//! Calling a function by its name, whether or not it has a route.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::Method;
+use meitner_resources::{Function, MAX_TIMEOUT_SECONDS};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Connection, Request};
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub method: Method,
+    /// What the function sees, with its query. It may be empty.
+    pub path: String,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+    /// `None` waits for as long as the platform does.
+    pub timeout: Option<Duration>,
+}
+
+/// What the function answered, even with the status 500.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Answer {
+    pub status: u16,
+    pub latency_ms: u64,
+    pub response_raw: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub response_base64: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub request_id: String,
+    pub cold: bool,
+}
+
+impl Answer {
+    pub fn body(&self) -> Vec<u8> {
+        let decoded = self.response_base64.as_ref().and_then(|text| BASE64_STANDARD.decode(text).ok());
+        decoded.unwrap_or_else(|| self.response_raw.clone().into())
+    }
+}
+
+impl Connection {
+    /// A function that does not build or load, crashes or times out gives [`Error::Refused`] with the cause.
+    pub async fn call(&self, function: &str, call: Call) -> Result<Answer> {
+        let fields = json!({
+            "method": call.method.as_str(),
+            "path": format!("/{}", call.path.strip_prefix('/').unwrap_or(&call.path)),
+            "headers": call.headers,
+            "body_base64": BASE64_STANDARD.encode(call.body),
+        });
+        let longest = Duration::from_secs(MAX_TIMEOUT_SECONDS.into()) * 2;
+        let request = Request::new(Method::POST, format!("/functions/{}/test", self.segment::<Function>(function)?));
+        let (request, wait) = (request.json(&fields)?.within(longest), call.timeout.unwrap_or(longest));
+        let late =
+            |_| Error::failed(format!("function '{function}' did not answer within {wait:?}; give a longer --timeout"));
+        let response = tokio::time::timeout(wait, self.api(request)).await.map_err(late)?;
+        response.map_err(|error| self.or_missing::<Function>(function, error))?.json().await
+    }
+}

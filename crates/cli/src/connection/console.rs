@@ -1,0 +1,101 @@
+//! The side that speaks to a console, with a token.
+
+use std::fmt;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use http::header::CONTENT_LENGTH;
+use http::{HeaderValue, StatusCode};
+use serde::Deserialize;
+use url::{Host, Url};
+
+use super::credentials::Credentials;
+use super::exchange::{Pieces, Request, Response};
+use crate::error::root_cause;
+use crate::{Error, Result};
+
+pub(super) const API: &str = "/console/api";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PIECE_BYTES: usize = 64 * 1024;
+
+pub(super) struct Console {
+    client: reqwest::Client,
+    url: String,
+    token: HeaderValue,
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
+/// A client for one server. It follows no redirect, which could take a token elsewhere.
+pub fn web_client(url: &str) -> Result<reqwest::Client> {
+    let url = Url::parse(url).map_err(|error| Error::failed(format!("{url:?} is not a URL: {error}")))?;
+    let client =
+        reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
+    let client = if is_loopback(&url) { client.no_proxy() } else { client };
+    // Reading the system's certificates would take longer than the command.
+    let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
+    client.build().map_err(|error| Error::failed(root_cause(&error)))
+}
+
+impl Console {
+    pub fn new(Credentials { url, token }: Credentials) -> Result<Self> {
+        let token = HeaderValue::from_bytes(token.as_bytes());
+        let mut token = token.map_err(|_| Error::failed("the token must be one line of text"))?;
+        token.set_sensitive(true);
+        Ok(Self { client: web_client(&url)?, url, token })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub async fn namespace(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Status {
+            namespace: String,
+        }
+        Ok(self.send(Request::get("/ns/status")).await?.json::<Status>().await?.namespace)
+    }
+
+    pub async fn send(&self, request: Request) -> Result<Response> {
+        request.exchange(self.to_string(), |request| self.attempt(request)).await.map_err(|error| match error {
+            Error::Refused { status: status @ StatusCode::UNAUTHORIZED, message } => {
+                let message = format!("{message}; sign in with `meitner login {}`, or set MEITNER_TOKEN", self.url);
+                Error::Refused { status, message }
+            }
+            other => other,
+        })
+    }
+
+    async fn attempt(&self, request: Request) -> Result<http::Response<Pieces>, String> {
+        let Request { method, path, headers, body, progress, .. } = request;
+        let request = self.client.request(method, format!("{}{API}{path}", self.url)).headers(headers);
+        let request = match progress {
+            None => request.body(body),
+            Some(bar) => request.header(CONTENT_LENGTH, body.len()).body(reqwest::Body::wrap_stream(
+                stream::iter((0..body.len()).step_by(PIECE_BYTES)).map(move |start| {
+                    bar.set_position(start as u64);
+                    Ok::<_, std::io::Error>(body.slice(start..body.len().min(start + PIECE_BYTES)))
+                }),
+            )),
+        };
+        let response = request.header("x-auth-token", &self.token).send().await.map_err(|error| {
+            let advice = "; check that it runs, or choose another with `meitner login URL` or MEITNER_URL";
+            root_cause(&error) + if error.is_connect() { advice } else { "" }
+        })?;
+        let pieces = |body| http_body_util::BodyDataStream::new(body).map_err(|error| root_cause(&error)).boxed();
+        Ok(http::Response::<reqwest::Body>::from(response).map(pieces))
+    }
+}
+
+impl fmt::Display for Console {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the console at {}", self.url)
+    }
+}

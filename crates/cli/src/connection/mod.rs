@@ -1,0 +1,107 @@
+//! The way to a platform: a kubeconfig, or the console's API. Commands do not know which they have.
+//!
+//! The two differ in where objects are read and written, and in how the console is reached. Archives, calls and logs
+//! are the console's either way.
+
+mod archives;
+mod calls;
+mod console;
+pub mod credentials;
+mod exchange;
+mod kubernetes;
+mod logs;
+mod objects;
+
+use std::sync::Arc;
+
+pub use archives::{Part, StoredArchive};
+pub use calls::{Answer, Call};
+use console::Console;
+pub use console::web_client;
+use credentials::Credentials;
+pub use exchange::{Request, Response};
+use kubernetes::Kubernetes;
+pub use logs::{Follower, LogLine, LogPage, LogQuery};
+use meitner_resources::rules;
+pub use objects::noun;
+
+use crate::{Global, Result, fail, output};
+
+/// One namespace of a platform. It is cheap to clone.
+#[derive(Clone)]
+pub struct Connection {
+    side: Arc<Side>,
+    namespace: String,
+}
+
+enum Side {
+    Console(Console),
+    Kubernetes(Kubernetes),
+}
+
+impl Connection {
+    /// The first that applies: `--kube-context`, `MEITNER_URL`, the saved login, the kubeconfig.
+    pub async fn open(global: &Global) -> Result<Self> {
+        let credentials = if global.kube_context.is_some() { None } else { Credentials::find()? };
+        let own = match credentials {
+            Some(credentials) => Self::to_console(credentials).await?,
+            None => {
+                let cluster = Kubernetes::open(global.kube_context.clone()).await?;
+                Self { namespace: cluster.default_namespace().into(), side: Side::Kubernetes(cluster).into() }
+            }
+        };
+        let connection = own.in_namespace(&global.namespace()?.unwrap_or_default())?;
+        output::trace(format_args!("using namespace {} of {}", connection.namespace, connection.server()));
+        Ok(connection)
+    }
+
+    /// Signs in, which makes the tenant if it is new.
+    pub async fn to_console(credentials: Credentials) -> Result<Self> {
+        let console = Console::new(credentials)?;
+        Ok(Self { namespace: console.namespace().await?, side: Side::Console(console).into() })
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The same connection for another namespace; an empty name means this one. A token opens only its own, for which
+    /// `default` stands as well, because Fission's scripts and spec files are full of it.
+    pub fn in_namespace(&self, name: &str) -> Result<Self> {
+        if name.is_empty() || name == self.namespace || (self.console_url().is_some() && name == "default") {
+            return Ok(self.clone());
+        } else if self.console_url().is_some() {
+            fail!(
+                "the token for {} opens only the namespace {}, not {name}; leave the namespace out, or use a kubeconfig with --kube-context",
+                self.server(),
+                self.namespace
+            );
+        }
+        rules::label("the namespace", name)?;
+        Ok(Self { side: self.side.clone(), namespace: name.into() })
+    }
+
+    /// With no slash at its end. `None` through a kubeconfig.
+    pub fn console_url(&self) -> Option<&str> {
+        match &*self.side {
+            Side::Console(console) => Some(console.url()),
+            Side::Kubernetes(_) => None,
+        }
+    }
+
+    /// Names the other end, for messages.
+    pub fn server(&self) -> String {
+        match &*self.side {
+            Side::Console(console) => console.to_string(),
+            Side::Kubernetes(cluster) => cluster.to_string(),
+        }
+    }
+
+    /// Asks for a path under `/console/api`. A kubeconfig opens only those for archives, calls, logs and the version.
+    pub async fn api(&self, request: Request) -> Result<Response> {
+        match &*self.side {
+            Side::Console(console) => console.send(request).await,
+            Side::Kubernetes(cluster) => cluster.send_to_console(&self.namespace, request).await,
+        }
+    }
+}

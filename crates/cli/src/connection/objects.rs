@@ -1,0 +1,157 @@
+//! Reading and writing objects.
+
+use http::{Method, StatusCode};
+use meitner_resources::{Kind, Object, Secret, rules};
+use serde::Deserialize;
+
+use super::kubernetes::{PROOF_PREFIX, collection};
+use super::{Connection, Request, Response, Side};
+use crate::{Error, Result, fail};
+
+/// Of a change, while others keep changing the same object.
+const ATTEMPTS: usize = 8;
+
+/// What messages call a kind, and the command that lists it.
+fn names(kind: Kind) -> (&'static str, Option<&'static str>) {
+    match kind.name {
+        "Environment" => ("environment", Some("env")),
+        "Package" => ("package", Some("pkg")),
+        "Function" => ("function", Some("fn")),
+        "HTTPTrigger" => ("HTTP trigger", Some("httptrigger")),
+        "TimeTrigger" => ("time trigger", Some("timetrigger")),
+        "MessageQueueTrigger" => ("message queue trigger", Some("mqtrigger")),
+        "KubernetesWatchTrigger" => ("watch", Some("watch")),
+        "CanaryConfig" => ("canary config", Some("canary")),
+        other => (other, None),
+    }
+}
+
+pub fn noun<T: Object>() -> &'static str {
+    names(T::kind()).0
+}
+
+impl Connection {
+    pub async fn get<T: Object>(&self, name: &str) -> Result<T> {
+        self.object::<T>(Method::GET, name, None).await?.json().await
+    }
+
+    pub async fn find<T: Object>(&self, name: &str) -> Result<Option<T>> {
+        unless_missing(self.get(name).await)
+    }
+
+    /// It also answers for a Secret, which the console never shows.
+    pub async fn exists<T: Object>(&self, name: &str) -> Result<bool> {
+        Ok(unless_missing(self.object::<T>(Method::GET, name, None).await)?.is_some())
+    }
+
+    /// Those of this namespace, by name.
+    pub async fn list<T: Object>(&self) -> Result<Vec<T>> {
+        self.list_in(Some(&self.namespace)).await
+    }
+
+    /// Those of every namespace that the connection has: through a console, only its own.
+    pub async fn list_everywhere<T: Object>(&self) -> Result<Vec<T>> {
+        self.list_in(None).await
+    }
+
+    /// Gives the object as it is stored. One with no namespace goes into this one.
+    pub async fn create<T: Object>(&self, object: &T) -> Result<T> {
+        let request = Request::new(Method::POST, self.collection::<T>(Some(&self.namespace))).json(object)?;
+        self.send::<T>(request).await?.json().await
+    }
+
+    /// Fails with the status 409 if the object has changed since its `resourceVersion`, which a cluster requires.
+    pub async fn replace<T: Object>(&self, object: &T) -> Result<T> {
+        self.object(Method::PUT, object.name(), Some(object)).await?.json().await
+    }
+
+    /// Reads, changes and replaces an object, and starts again if someone else was quicker.
+    pub async fn update<T: Object>(&self, name: &str, mut change: impl FnMut(&mut T) -> Result<()>) -> Result<T> {
+        for _ in 0..ATTEMPTS {
+            let mut object: T = self.get(name).await?;
+            change(&mut object)?;
+            match self.replace(&object).await {
+                // A route that is taken is a conflict too.
+                Err(error)
+                    if error.has_status(StatusCode::CONFLICT)
+                        && self.get::<T>(name).await?.version() != object.version() => {}
+                outcome => return outcome,
+            }
+        }
+        fail!("{} '{name}' keeps being changed by someone else; try again", noun::<T>())
+    }
+
+    pub async fn delete<T: Object>(&self, name: &str) -> Result<()> {
+        self.object::<T>(Method::DELETE, name, None).await.map(drop)
+    }
+
+    async fn list_in<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct List<T> {
+            items: Vec<T>,
+        }
+        let response = self.send::<T>(Request::get(self.collection::<T>(namespace))).await?;
+        let mut objects: Vec<T> = match &*self.side {
+            Side::Console(_) => response.json().await?,
+            Side::Kubernetes(_) => response.json::<List<T>>().await?.items,
+        };
+        objects.retain(|object| !object.name().starts_with(PROOF_PREFIX));
+        objects.sort_by(|a, b| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
+        Ok(objects)
+    }
+
+    fn collection<T: Object>(&self, namespace: Option<&str>) -> String {
+        match &*self.side {
+            Side::Console(_) if T::kind() == Secret::kind() => "/secrets".into(),
+            Side::Console(_) => format!("/resources/{}", T::kind().plural),
+            Side::Kubernetes(_) => collection(T::kind(), namespace),
+        }
+    }
+
+    async fn object<T: Object>(&self, method: Method, name: &str, body: Option<&T>) -> Result<Response> {
+        let request = Request::new(
+            method,
+            format!("{}/{}", self.collection::<T>(Some(&self.namespace)), self.segment::<T>(name)?),
+        );
+        let request = if let Some(body) = body { request.json(body)? } else { request };
+        self.send::<T>(request).await.map_err(|error| self.or_missing::<T>(name, error))
+    }
+
+    async fn send<T: Object>(&self, request: Request) -> Result<Response> {
+        match &*self.side {
+            Side::Console(console) => console.send(request).await,
+            Side::Kubernetes(cluster) => match cluster.send(request).await {
+                // Of an object or a namespace that is missing, the API server gives the name.
+                Err(Error::Refused { status: StatusCode::NOT_FOUND, message }) if !message.contains('"') => {
+                    fail!(
+                        "{cluster} does not know the kind {}; install Meitner's chart, or choose another --kube-context",
+                        T::KIND
+                    )
+                }
+                answer => answer,
+            },
+        }
+    }
+
+    /// The name, if it is safe in a path. No object has any other.
+    pub(super) fn segment<'a, T: Object>(&self, name: &'a str) -> Result<&'a str> {
+        rules::subdomain("name", name).map(|()| name).map_err(|_| self.missing::<T>(name))
+    }
+
+    pub(super) fn or_missing<T: Object>(&self, name: &str, error: Error) -> Error {
+        if error.has_status(StatusCode::NOT_FOUND) { self.missing::<T>(name) } else { error }
+    }
+
+    fn missing<T: Object>(&self, name: &str) -> Error {
+        let (kind, command) = names(T::kind());
+        let advice = command.map(|it| format!("; `meitner {it} list` shows those that exist")).unwrap_or_default();
+        Error::NotFound { kind, name: name.into(), namespace: self.namespace.clone(), advice }
+    }
+}
+
+fn unless_missing<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::NotFound { .. }) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

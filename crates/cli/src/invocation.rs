@@ -1,0 +1,86 @@
+//! Reading a command line, and running it.
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
+
+use crate::commands::Command;
+use crate::{Error, Global, output};
+
+/// A command with its global flags. Flattened into a program's commands, it gives those flags to its own only.
+pub struct Invocation {
+    global: Global,
+    command: Command,
+}
+
+impl Invocation {
+    /// `program` gives the whole command line's definition, for completions and the reference.
+    pub fn run(self, program: fn() -> clap::Command) -> ExitCode {
+        output::set_verbosity(self.global.verbosity.unwrap_or(1));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed);
+        let outcome = runtime.and_then(|runtime| {
+            let outcome = runtime.block_on(self.command.run(&self.global, program));
+            runtime.shutdown_background();
+            outcome
+        });
+        match outcome {
+            Ok(()) | Err(Error::Closed) => ExitCode::SUCCESS,
+            Err(error) => {
+                output::error(error);
+                ExitCode::FAILURE
+            }
+        }
+    }
+}
+
+impl FromArgMatches for Invocation {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self { global: Global::from_arg_matches(matches)?, command: Command::from_arg_matches(matches)? })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|read| *self = read)
+    }
+}
+
+impl Subcommand for Invocation {
+    fn augment_subcommands(program: clap::Command) -> clap::Command {
+        let flags: Vec<_> = Global::augment_args(clap::Command::new("global")).get_arguments().cloned().collect();
+        let global = |flag: &Arg| flag.clone().global(true).help_heading("Global options");
+        let own = Command::augment_subcommands(clap::Command::new("own"));
+        // As in Fission's, a flag may be repeated, and the global ones may come before the command.
+        let commands =
+            own.get_subcommands().map(|it| it.clone().args(flags.iter().map(global)).args_override_self(true));
+        program.subcommands(commands).args(flags.iter().map(|flag| flag.clone().hide(true)))
+    }
+
+    fn augment_subcommands_for_update(program: clap::Command) -> clap::Command {
+        Self::augment_subcommands(program)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        Command::has_subcommand(name)
+    }
+}
+
+/// As [`Parser::parse`], but a mistake exits with 1, and a switch may be written `--force=false`.
+pub fn parse<P: Parser>() -> P {
+    // Only as a second try, because the help would show a value after every switch.
+    let matches = P::command().try_get_matches().or_else(|error| match error.kind() {
+        ErrorKind::TooManyValues => with_values_for_switches(P::command()).try_get_matches(),
+        _ => Err(error),
+    });
+    matches.and_then(|mut matches| P::from_arg_matches_mut(&mut matches)).unwrap_or_else(|error| {
+        let _ = error.print();
+        std::process::exit(error.use_stderr().into())
+    })
+}
+
+fn with_values_for_switches(command: clap::Command) -> clap::Command {
+    let widen = |flag: Arg| match flag.get_action() {
+        ArgAction::SetTrue => flag.num_args(0..=1).require_equals(true),
+        _ => flag,
+    };
+    command.mut_args(widen).mut_subcommands(with_values_for_switches)
+}

@@ -1,0 +1,163 @@
+//! Turns a user's files into an archive.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use ignore::WalkBuilder;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use meitner_resources::quantity::Size;
+use meitner_resources::{Archive, MAX_LITERAL_BYTES};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result, fail};
+
+/// Of one archive, packed or not, since it is held in memory. A platform's own limits are usually lower.
+pub const MAX_BYTES: u64 = 1 << 30;
+
+pub fn sha256(content: &[u8]) -> String {
+    hex::encode(Sha256::digest(content))
+}
+
+/// How a Package holds this content, once it has been uploaded if it is large.
+pub fn archive_of(content: &[u8]) -> Archive {
+    if content.len() < MAX_LITERAL_BYTES { Archive::literal(content.into()) } else { Archive::stored(&sha256(content)) }
+}
+
+/// One file, as it is.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut content));
+    if read.map_err(Error::file("read", path))? as u64 > MAX_BYTES {
+        fail!("{} is over the limit of {}", path.display(), Size(MAX_BYTES));
+    }
+    Ok(content)
+}
+
+/// The files and folders that some globs match.
+pub struct Matches {
+    paths: Vec<PathBuf>,
+    excluded: Gitignore,
+}
+
+impl Matches {
+    /// Each of `include` is a path or a glob from `root`, and must match something. `exclude` is as in `.gitignore`.
+    pub fn find(root: &Path, include: &[String], exclude: &[String]) -> Result<Self> {
+        let root = std::path::absolute(root.join(".")).map_err(Error::file("find", root))?;
+        let mut excluded = GitignoreBuilder::new(&root);
+        for pattern in exclude {
+            excluded.add_line(None, pattern.strip_prefix("./").unwrap_or(pattern)).map_err(Error::failed)?;
+        }
+        let mut matches = Self { paths: Vec::new(), excluded: excluded.build().map_err(Error::failed)? };
+        for pattern in include {
+            matches.paths.extend(expand(&root, pattern)?);
+        }
+        matches.paths.sort();
+        matches.paths.dedup();
+        matches.paths.retain(|path| {
+            let mut within = path.ancestors().take_while(|it| it == path || (it.starts_with(&root) && *it != root));
+            !within.any(|it| matches.excluded.matched(it, it.is_dir()).is_ignore())
+        });
+        Ok(matches)
+    }
+
+    /// The match, if there is only one and it is a file.
+    pub fn lone_file(&self) -> Option<&Path> {
+        self.paths.first().filter(|path| self.paths.len() == 1 && path.is_file()).map(PathBuf::as_path)
+    }
+
+    /// A zip with each match under its own name, and folders with what is in them. A lone zip is left as it is.
+    pub fn zip(&self) -> Result<Vec<u8>> {
+        if let Some(content) = self.lone_file().map(read).transpose()?.filter(|it| meitner_bundle::is_zip(it)) {
+            return Ok(content);
+        }
+        let mut entries = BTreeMap::new();
+        for top in &self.paths {
+            for (name, path) in self.walk(top)? {
+                if let Some(other) = entries
+                    .insert(name.clone(), path.clone())
+                    .filter(|it| *it != path && !(it.is_dir() && path.is_dir()))
+                {
+                    fail!(
+                        "{} and {} would both be {name} in the archive; name their folders instead",
+                        other.display(),
+                        path.display()
+                    );
+                }
+            }
+        }
+        Ok(meitner_bundle::pack_paths(entries, MAX_BYTES)?)
+    }
+
+    fn walk(&self, top: &Path) -> Result<Vec<(String, PathBuf)>> {
+        let real = |path: &Path| fs::canonicalize(path).map_err(Error::file("read", path));
+        // `.` and `..` have no name of their own, and stand for what is in them.
+        let is_named = !top.as_os_str().as_encoded_bytes().ends_with(b"/.");
+        let (top_name, real_top) =
+            (top.file_name().filter(|_| is_named).map(Path::new).unwrap_or(Path::new("")), real(top)?);
+        let excluded = self.excluded.clone();
+        let mut walk = WalkBuilder::new(top.components().collect::<PathBuf>());
+        walk.standard_filters(false)
+            .filter_entry(move |it| !excluded.matched(it.path(), it.path().is_dir()).is_ignore());
+        let mut found = Vec::new();
+        for entry in walk.build() {
+            let entry = entry.map_err(Error::failed)?;
+            let name: PathBuf = top_name.iter().chain(entry.path().strip_prefix(top).unwrap_or(entry.path())).collect();
+            let path = match entry.path_is_symlink().then(|| real(entry.path()).ok()).flatten() {
+                _ if entry.depth() == 0 => real_top.clone(),
+                // The link would lead nowhere once unpacked.
+                Some(target) if target.is_file() && !target.starts_with(&real_top) => target,
+                _ => entry.into_path(),
+            };
+            found.extend((!name.as_os_str().is_empty()).then(|| (name.to_string_lossy().into(), path)));
+        }
+        Ok(found)
+    }
+}
+
+fn expand(root: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    // A shell has often expanded it already, and a file may have brackets in its name.
+    let literal = root.join(if pattern == "./" { "." } else { pattern });
+    if !pattern.is_empty() && literal.exists() {
+        return Ok(vec![literal]);
+    }
+    let whole = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
+    let found = glob::glob(&whole.to_string_lossy())
+        .map_err(|error| Error::failed(format!("{pattern:?} is not a glob: {}", error.msg)))?;
+    let found = found.collect::<Result<Vec<_>, _>>().map_err(Error::failed)?;
+    if found.is_empty() || pattern.is_empty() {
+        fail!("no file matches {pattern:?} in {}", root.display());
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use meitner_bundle::{Bundle, Root};
+
+    use super::*;
+
+    fn zipped(root: &Path, include: &[&str], exclude: &[&str]) -> Result<String> {
+        let texts = |list: &[&str]| Vec::from_iter(list.iter().map(|&it| it.to_owned()));
+        let zip = Matches::find(root, &texts(include), &texts(exclude))?.zip()?;
+        Ok(Vec::from_iter(Bundle::open(&zip, Root::At(""), MAX_BYTES)?.files()).join(" "))
+    }
+
+    #[test]
+    fn each_match_goes_under_its_own_name_unless_it_is_excluded() {
+        let folder = tempfile::Builder::new().prefix("a[b]").tempdir().unwrap();
+        let root = folder.path();
+        fs::create_dir_all(root.join("app/lib")).unwrap();
+        for file in ["main.py", "app/main.py", "app/.env", "app/lib/a.py"] {
+            fs::write(root.join(file), file).unwrap();
+        }
+        std::os::unix::fs::symlink("../main.py", root.join("app/up.py")).unwrap();
+        assert_eq!(zipped(root, &["app/*"], &[]).unwrap(), ".env lib/a.py main.py up.py");
+        assert_eq!(zipped(root, &["app/"], &[".env", "app/lib/*.py"]).unwrap(), "app/main.py app/up.py");
+        assert_eq!(zipped(root, &["app/*", "app/lib/a.py"], &["lib", "./app/.env"]).unwrap(), "main.py up.py");
+        assert_eq!(zipped(root, &["."], &["app"]).unwrap(), "main.py");
+        assert!(zipped(root, &["main.py", "app/m*"], &[]).unwrap_err().to_string().contains("would both be main.py"));
+        assert!(zipped(root, &["*.js"], &[]).unwrap_err().to_string().contains("no file matches"));
+    }
+}

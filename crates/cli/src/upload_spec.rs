@@ -1,0 +1,47 @@
+//! The document of a spec directory that says which local files make an archive.
+
+use std::path::{Path, PathBuf};
+
+use meitner_resources::Archive;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::pack::{self, Matches};
+
+const SCHEME: &str = "archive://";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind")]
+pub struct ArchiveUploadSpec {
+    pub name: String,
+    pub include: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exclude: Option<Vec<String>>,
+    /// Where the globs start, from the spec directory's parent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rootdir: Option<String>,
+}
+
+impl ArchiveUploadSpec {
+    /// How a Package in a spec file names it.
+    pub fn archive(&self) -> Archive {
+        Archive { kind: Some("url".into()), url: Some(format!("{SCHEME}{}", self.name)), ..Archive::default() }
+    }
+
+    /// The upload that an archive in a spec file names. A stored archive's URL has the same scheme, and then a path.
+    pub fn named_by(archive: &Archive) -> Option<&str> {
+        archive.url.as_deref()?.strip_prefix(SCHEME).filter(|name| !name.starts_with('/'))
+    }
+
+    pub fn root(&self, spec_directory: &Path) -> PathBuf {
+        let parent = spec_directory.file_name().and(spec_directory.parent());
+        parent.map_or_else(|| spec_directory.join(".."), Into::into).join(self.rootdir.as_deref().unwrap_or_default())
+    }
+
+    /// A lone file as it is, and anything else as a zip.
+    pub fn pack(&self, spec_directory: &Path) -> Result<Vec<u8>> {
+        let [include, exclude] = [&self.include, &self.exclude].map(|globs| globs.as_deref().unwrap_or_default());
+        let matches = Matches::find(&self.root(spec_directory), include, exclude)?;
+        matches.lone_file().map_or_else(|| matches.zip(), pack::read)
+    }
+}
