@@ -215,6 +215,7 @@ tenants:
     tokens: 50
     otherObjects: 50
     storage: 1Gi
+    logs: 16Mi
     pods: 30
     requests: {cpu: "1", memory: 2Gi}
     limits: {cpu: "12", memory: 6Gi}

@@ -48,6 +48,7 @@ QUOTA_SECRETS: {{ .secrets | toJson }}
 QUOTA_TOKENS: {{ .tokens | toJson }}
 QUOTA_OTHER_OBJECTS: {{ .otherObjects | toJson }}
 QUOTA_STORAGE: {{ .storage | toJson }}
+QUOTA_LOGS: {{ .logs | default "16Mi" | toJson }}
 QUOTA_PODS: {{ .pods | toJson }}
 QUOTA_REQ_CPU: {{ .requests.cpu | toJson }}
 QUOTA_REQ_MEM: {{ .requests.memory | toJson }}

@@ -12,6 +12,7 @@ mod identity;
 mod locks;
 mod operator;
 mod quota;
+mod quota_use;
 mod roles;
 mod rollout;
 mod stock;
@@ -46,6 +47,7 @@ pub struct Settings {
     /// Whether a demo token may take over a namespace that an earlier console made.
     pub demo_tokens_adopt: bool,
     pub operator_token: String,
+    /// The default, for what the operator has not set for a tenant.
     pub quota: Quota,
     pub max_archive_bytes: u64,
     pub max_unpacked_bytes: u64,

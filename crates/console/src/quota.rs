@@ -1,14 +1,14 @@
 //! What a tenant has room for. These hold only under the tenant's lock.
 
 use http::StatusCode;
-use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, TimeTrigger, rules};
+use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, Quota, TimeTrigger, rules};
 use meitner_router::{HttpError, relative_route, split_prefix};
 use meitner_tenancy::route_prefix;
 
 use crate::{Platform, Result, sweep};
 
-pub fn one_more(what: &str, used: usize, limit: usize) -> Result<()> {
-    if used < limit {
+pub fn one_more(what: &str, used: usize, limit: u64) -> Result<()> {
+    if (used as u64) < limit {
         return Ok(());
     }
     Err(HttpError::new(
@@ -22,17 +22,27 @@ pub fn conflict(message: String) -> HttpError {
 }
 
 impl Platform {
+    /// What binds a tenant now.
+    pub(crate) fn quota(&self, namespace: &str) -> Quota {
+        let default = self.settings.quota;
+        self.catalog.namespaces.get("", namespace).map_or(default, |namespace| default.for_tenant(&namespace))
+    }
+
+    pub(crate) fn counted_packages(&self, namespace: &str) -> usize {
+        let packages = self.catalog.packages.list(namespace);
+        let used = packages.iter().filter(|package| sweep::superseded(&self.catalog, package).is_none());
+        // Superseded ones are about to be collected, but a tenant can make any package look like one.
+        used.count().max(packages.len().saturating_sub(self.quota(namespace).functions as usize))
+    }
+
     pub(crate) async fn has_room_for(&self, namespace: &str, kind: Kind) -> Result<()> {
-        let (catalog, quota) = (&self.catalog, &self.settings.quota);
+        let (catalog, quota) = (&self.catalog, self.quota(namespace));
         if kind == Function::kind() {
             one_more("functions", catalog.functions.list(namespace).len(), quota.functions)
         } else if kind == HTTPTrigger::kind() {
             one_more("HTTP triggers", catalog.http_triggers.list(namespace).len(), quota.http_triggers)
         } else if kind == Package::kind() {
-            let packages = catalog.packages.list(namespace);
-            let used = packages.iter().filter(|package| sweep::superseded(catalog, package).is_none());
-            // Superseded ones are about to be collected, but a tenant can make any package look like one.
-            one_more("packages", used.count().max(packages.len().saturating_sub(quota.functions)), quota.packages)
+            one_more("packages", self.counted_packages(namespace), quota.packages)
         } else {
             let (what, limit) = if kind == TimeTrigger::kind() {
                 ("time triggers", quota.time_triggers)

@@ -18,7 +18,7 @@ use async_trait::async_trait;
 use fleet::Fleet;
 use futures::StreamExt;
 use meitner_cells::{CellError, CellEvent, CellState, Cells, Demand, Group, Wish};
-use meitner_resources::Object;
+use meitner_resources::{CellSize, Object, Quota};
 use meitner_store::Catalog;
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use meitner_wire::Key;
@@ -33,7 +33,8 @@ pub struct Settings {
     /// How long a cell may be without instances.
     pub cell_idle_timeout: Duration,
     /// On a cluster the tenant's ResourceQuota is what binds, and this only limits how far shared cells grow.
-    pub cells_per_tenant: usize,
+    pub quota: Quota,
+    pub cell: CellSize,
 }
 
 /// The `executor` part of tenancy, and what routers ask for cells.
@@ -114,6 +115,13 @@ impl Shared {
 
     fn fleets_of(&self, namespace: &str) -> Vec<watch::Sender<Fleet>> {
         self.fleets.lock().get(namespace).into_iter().flat_map(HashMap::values).cloned().collect()
+    }
+
+    /// How many cells fit a tenant's quota.
+    fn most_cells(&self, namespace: &str) -> usize {
+        let Settings { quota, cell, .. } = self.settings;
+        let quota = self.catalog.namespaces.get("", namespace).map_or(quota, |it| quota.for_tenant(&it));
+        quota.cells(&cell).try_into().unwrap_or(usize::MAX)
     }
 
     /// How many cells each of a tenant's groups has that count here. Jobs are limited by those who ask for them.

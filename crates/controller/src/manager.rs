@@ -83,13 +83,14 @@ impl Manager {
     }
 
     fn circumstances(&self, need: Option<&Need>) -> Circumstances {
-        let (Shared { catalog, settings, cells, .. }, group) = (&*self.shared, &self.group);
+        let (Shared { catalog, cells, .. }, group) = (&*self.shared, &self.group);
         let (counts, is_cluster) = (self.shared.cell_counts(&group.namespace), cells.is_cluster());
         let environments = catalog.environments.list(&group.namespace).len();
         let is_first = (is_cluster || group.is_job) && self.fleet.borrow().cells.is_empty();
-        let room = settings.cells_per_tenant.saturating_sub(counts.iter().sum()).max(is_first.into());
+        let most = self.shared.most_cells(&group.namespace);
+        let room = most.saturating_sub(counts.iter().sum()).max(is_first.into());
         // On a cluster a build counts against the quota too.
-        let for_a_build = usize::from(is_cluster && settings.cells_per_tenant > 2);
+        let for_a_build = usize::from(is_cluster && most > 2);
         Circumstances {
             need: need.map(|need| need.bounds),
             is_deployed: group.is_deployed(),

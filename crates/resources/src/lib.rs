@@ -14,6 +14,7 @@ mod package;
 pub mod pattern;
 pub mod quantity;
 mod quota;
+mod quota_overrides;
 pub mod review;
 mod route_rules;
 pub mod rules;
@@ -30,6 +31,7 @@ pub use language::Language;
 pub use object::{ApiVersion, Kind, Object, Reference, named};
 pub use package::*;
 pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
+pub use quota_overrides::{QuotaName, QuotaOverrides, QuotaUnit};
 pub use secret::is_for_tenants;
 pub use triggers::*;
 

@@ -14,6 +14,8 @@ pub const FUNCTION: &str = "meitner.io/function";
 
 /// Annotation on a console namespace: `<realm>:<SHA-256 of the subject>`.
 pub const OWNER: &str = "meitner.io/owner";
+/// Annotation on a tenant's Namespace: the limits that the operator has set for it, as a JSON object.
+pub const QUOTAS: &str = "meitner.io/quotas";
 /// Annotation on an HTTPTrigger of a console tenant: `true` lets anyone call it.
 pub const PUBLIC: &str = "meitner.io/public";
 /// Annotation on a Function: its environment variables, as a JSON object.

@@ -8,18 +8,19 @@ use crate::{ResourceRequirements, quantity};
 pub const MIN_CELL_BYTES: u64 = 64 << 20;
 
 /// What one tenant may have.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Quota {
-    pub functions: usize,
-    pub packages: usize,
-    pub http_triggers: usize,
-    pub time_triggers: usize,
-    pub secrets: usize,
-    pub tokens: usize,
+    pub functions: u64,
+    pub packages: u64,
+    pub http_triggers: u64,
+    pub time_triggers: u64,
+    pub secrets: u64,
+    pub tokens: u64,
     /// Of each kind that has no number of its own.
-    pub other_objects: usize,
+    pub other_objects: u64,
     /// In archives.
     pub stored_bytes: u64,
+    pub log_bytes: u64,
     pub pods: u64,
     pub requested_millicores: u64,
     pub max_millicores: u64,

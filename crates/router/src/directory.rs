@@ -172,6 +172,10 @@ impl Directory {
         }
     }
 
+    pub fn count(&self, tenant_uid: &str) -> usize {
+        self.groups.read().iter().filter(|(group, _)| group.tenant_uid == tenant_uid).map(|(_, it)| it.len()).sum()
+    }
+
     /// This router's own.
     fn calls_in(&self, group: &Group) -> usize {
         let calls = |cell: &Arc<Cell>| match cell.link().map(|link| link.standing()) {

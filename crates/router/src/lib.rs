@@ -55,4 +55,9 @@ impl Router {
             max_body_bytes: settings.max_body_bytes,
         }
     }
+
+    /// How many of a tenant's cells are up.
+    pub fn cells_up(&self, tenant_uid: &str) -> usize {
+        self.directory.count(tenant_uid)
+    }
 }

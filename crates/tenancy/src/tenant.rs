@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use meitner_resources::{Namespace, Object, marks};
+use meitner_resources::{Namespace, Object, QuotaOverrides, marks};
 use serde::{Deserialize, Serialize};
 
 const NAMESPACE_START: &str = "fission-";
@@ -14,6 +14,7 @@ pub struct Tenant {
     pub uid: String,
     pub source: Source,
     pub labels: BTreeMap<String, String>,
+    pub quotas: QuotaOverrides,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -30,7 +31,13 @@ pub enum Source {
 impl Tenant {
     pub fn of(namespace: &Namespace, source: Source) -> Self {
         let labels = namespace.metadata.labels.clone().unwrap_or_default();
-        Self { name: namespace.name().into(), uid: namespace.uid().into(), source, labels }
+        Self {
+            name: namespace.name().into(),
+            uid: namespace.uid().into(),
+            source,
+            labels,
+            quotas: QuotaOverrides::of(namespace),
+        }
     }
 
     /// Whether the console made it, for someone whom the operator need not know.

@@ -128,7 +128,11 @@ pub async fn create(caller: Caller, Fields(fields): Fields<NewSecret>) -> Result
         return Err(HttpError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
     }
     let _alone = caller.lock().await;
-    quota::one_more("secrets", caller.list::<Secret>().await?.len(), caller.platform.settings.quota.secrets)?;
+    quota::one_more(
+        "secrets",
+        caller.list::<Secret>().await?.len(),
+        caller.platform.quota(&caller.tenant.name).secrets,
+    )?;
     Ok((StatusCode::CREATED, Json(caller.write::<Secret>(Write::create(&secret)?).await?.into())))
 }
 

@@ -44,7 +44,7 @@ impl Platform {
         for Token { tenant, id, .. } in expired {
             self.ledger.revoke_token(tenant, id).await.map_err(HttpError::unavailable)?;
         }
-        quota::one_more("tokens", live.len(), self.settings.quota.tokens)?;
+        quota::one_more("tokens", live.len(), self.quota(namespace).tokens)?;
 
         let mut secret = [0; SECRET_BYTES];
         getrandom::fill(&mut secret).map_err(HttpError::unavailable)?;

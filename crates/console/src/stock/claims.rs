@@ -66,7 +66,7 @@ impl Stock {
 
     /// Keeps an upload until a Package refers to it.
     pub(crate) async fn hold(&self, content: Bytes) -> io::Result<Upload> {
-        let (limit, size) = (self.limits.bytes_per_tenant, content.len() as u64);
+        let (limit, size) = (self.limits.quota.stored_bytes, content.len() as u64);
         let held: u64 = self.held().await?.iter().map(|entry| entry.bytes).sum();
         if held + size > limit {
             let message = format!("uploads that no Package refers to may take {} together", Size(limit));

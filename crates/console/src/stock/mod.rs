@@ -15,6 +15,7 @@ pub use downloads::{Downloads, Reach};
 use http::StatusCode;
 use meitner_archives::{Archives, Digest, Storage};
 use meitner_resources::quantity::Size;
+use meitner_resources::{Object, Quota};
 use meitner_router::HttpError;
 use meitner_store::Catalog;
 pub use metrics::StorageMetrics;
@@ -34,8 +35,8 @@ pub struct Stock {
 
 #[derive(Clone, Copy)]
 pub struct StockLimits {
-    /// Also bounds all uploads together that belong to no tenant yet.
-    pub bytes_per_tenant: u64,
+    /// The default. Its stored bytes also bound all uploads together that belong to no tenant yet.
+    pub quota: Quota,
     /// Of one archive that Fission left.
     pub max_inherited_bytes: u64,
 }
@@ -43,6 +44,11 @@ pub struct StockLimits {
 impl Stock {
     pub fn new(storage: Arc<dyn Storage>, catalog: Catalog, downloads: Downloads, limits: StockLimits) -> Self {
         Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks: Arc::default() }
+    }
+
+    fn most_bytes(&self, tenant_uid: &str) -> u64 {
+        let namespace = self.catalog.namespaces.all().into_iter().find(|namespace| namespace.uid() == tenant_uid);
+        namespace.map_or(self.limits.quota, |namespace| self.limits.quota.for_tenant(&namespace)).stored_bytes
     }
 }
 
@@ -67,11 +73,12 @@ impl Archives for Stock {
         let (stored, size) = (self.storage.list(Some(tenant)).await.map_err(unavailable)?, content.len() as u64);
         let used: u64 = stored.iter().map(|entry| entry.bytes).sum();
         let is_stored = || stored.iter().any(|entry| entry.bytes == size && entry.digest == Digest::of(&content));
-        if used + size > self.limits.bytes_per_tenant && !is_stored() {
+        let limit = self.most_bytes(tenant);
+        if used + size > limit && !is_stored() {
             let message = format!(
                 "the quota of stored bytes has no room for {size} more ({used} of {} used); \
                  archives that no function uses are freed within minutes",
-                Size(self.limits.bytes_per_tenant)
+                Size(limit)
             );
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, message));
         }

@@ -5,14 +5,25 @@ use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use meitner_resources::quantity::Size;
-use meitner_resources::{CellSize, Kind, Object, Quota, quantity};
+use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, quantity};
 use meitner_tenancy::Tenant;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::cells::{ACCOUNT, CELL_LABEL, JOB_ACCOUNT};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
+/// What a ResourceQuota calls the limits that it can hold a tenant to.
+const HARD_LIMITS: [(QuotaName, &str); 8] = [
+    (QuotaName::Functions, "count/functions.fission.io"),
+    (QuotaName::Packages, "count/packages.fission.io"),
+    (QuotaName::HttpTriggers, "count/httptriggers.fission.io"),
+    (QuotaName::Pods, "pods"),
+    (QuotaName::CpuRequestsMillis, "requests.cpu"),
+    (QuotaName::CpuLimitsMillis, "limits.cpu"),
+    (QuotaName::MemoryRequestsBytes, "requests.memory"),
+    (QuotaName::MemoryLimitsBytes, "limits.memory"),
+];
 
 pub struct Blueprint {
     /// The platform's own namespace.
@@ -164,13 +175,13 @@ impl Blueprint {
             Item::Ingress => {
                 json!({ "spec": { "podSelector": cells, "policyTypes": ["Ingress"], "ingress": [{ "from": [platform] }] } })
             }
+            Item::Quota => json!({ "spec": { "hard": self.hard_limits(tenant)? } }),
             _ if !self.confines(tenant) => return None,
             Item::Egress => {
                 // In another's namespace there may be pods that are none of the platform's business.
                 let pods = if tenant.is_console() { json!({}) } else { cells };
                 json!({ "spec": { "podSelector": pods, "policyTypes": ["Egress"], "egress": self.egress(platform) } })
             }
-            Item::Quota => json!({ "spec": { "hard": self.hard_limits() } }),
             Item::Limits => json!({ "spec": { "limits": [{
                 "type": "Container",
                 "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity() },
@@ -198,18 +209,19 @@ impl Blueprint {
         ])
     }
 
-    fn hard_limits(&self) -> Value {
-        let quota = &self.quota;
-        json!({
-            "count/functions.fission.io": quota.functions.to_string(),
-            "count/packages.fission.io": quota.packages.to_string(),
-            "count/httptriggers.fission.io": quota.http_triggers.to_string(),
-            "pods": quota.pods.to_string(),
-            "requests.cpu": cpu(quota.requested_millicores),
-            "limits.cpu": cpu(quota.max_millicores),
-            "requests.memory": Size(quota.requested_bytes).quantity(),
-            "limits.memory": Size(quota.max_bytes).quantity(),
-        })
+    /// A tenant that is not confined gets only the counts that the operator has set for it. The rest would bind the
+    /// other workloads in its namespace too.
+    fn hard_limits(&self, tenant: &Tenant) -> Option<Map<String, Value>> {
+        let quota = self.quota.with(&tenant.quotas);
+        let binding = HARD_LIMITS.into_iter().filter(|(name, key)| {
+            self.confines(tenant) || key.starts_with("count/") && tenant.quotas.0.contains_key(name)
+        });
+        let text = |name: QuotaName| match (name.unit(), quota.limit(name)) {
+            (QuotaUnit::Count, count) => count.to_string(),
+            (QuotaUnit::Bytes, bytes) => Size(bytes).quantity(),
+            (QuotaUnit::Millicores, millicores) => cpu(millicores),
+        };
+        Some(Map::from_iter(binding.map(|(name, key)| (key.into(), text(name).into())))).filter(|it| !it.is_empty())
     }
 }
 

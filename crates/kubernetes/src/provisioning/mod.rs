@@ -204,6 +204,8 @@ impl Part for Provisioner {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
         self.live().await?;
         let was_whole = self.registry.record(&tenant.name).is_some_and(|it| it.is_active(PartName::Provisioning));
+        // A new quota is no damage to report.
+        let was_whole = was_whole && self.workloads.served(&tenant.name).is_some_and(|it| it.quotas == tenant.quotas);
         for namespace in self.namespaces_of(tenant) {
             let mended = self.reconcile(namespace, Some(tenant)).await?;
             self.supply_counts(namespace).await?;

@@ -148,6 +148,11 @@ impl Workloads {
         self.review(&tenant.name);
     }
 
+    /// The tenant as it was when last provisioned.
+    pub(crate) fn served(&self, name: &str) -> Option<Arc<Tenant>> {
+        self.tenants.lock().get(name)?.tenant.clone()
+    }
+
     pub(crate) async fn remove(&self, tenant: &Tenant) -> Result<(), String> {
         let turn = self.tenants.lock().remove(&tenant.name).map(|served| served.turn).unwrap_or_default();
         let _after_its_round = turn.lock().await;

@@ -127,7 +127,7 @@ impl ConsoleOptions {
         };
         let downloads =
             Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
-        let limits = StockLimits { bytes_per_tenant: quota.stored_bytes, max_inherited_bytes: self.sizes.max_unpacked };
+        let limits = StockLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
         Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits)))
     }
 

@@ -95,28 +95,31 @@ pub struct Cells {
 pub struct Quotas {
     /// Functions
     #[arg(long, env = "QUOTA_FUNCTIONS", default_value_t = 20, value_name = "COUNT")]
-    quota_functions: usize,
+    quota_functions: u64,
     /// Packages
     #[arg(long, env = "QUOTA_PACKAGES", default_value_t = 40, value_name = "COUNT")]
-    quota_packages: usize,
+    quota_packages: u64,
     /// HTTP triggers
     #[arg(long, env = "QUOTA_HTTPTRIGGERS", default_value_t = 20, value_name = "COUNT")]
-    quota_httptriggers: usize,
+    quota_httptriggers: u64,
     /// Time triggers
     #[arg(long, env = "QUOTA_TIMETRIGGERS", default_value_t = 20, value_name = "COUNT")]
-    quota_timetriggers: usize,
+    quota_timetriggers: u64,
     /// Secrets
     #[arg(long, env = "QUOTA_SECRETS", default_value_t = 50, value_name = "COUNT")]
-    quota_secrets: usize,
+    quota_secrets: u64,
     /// API tokens
     #[arg(long, env = "QUOTA_TOKENS", default_value_t = 50, value_name = "COUNT")]
-    quota_tokens: usize,
+    quota_tokens: u64,
     /// Objects of each other kind
     #[arg(long, env = "QUOTA_OTHER_OBJECTS", default_value_t = 50, value_name = "COUNT")]
-    quota_other_objects: usize,
+    quota_other_objects: u64,
     /// The size of all its archives
     #[arg(long, env = "QUOTA_STORAGE", default_value = "1Gi", value_parser = bytes, value_name = "SIZE")]
     quota_storage: u64,
+    /// The size of the logs that are kept
+    #[arg(long, env = "QUOTA_LOGS", default_value = "16Mi", value_parser = bytes, value_name = "SIZE")]
+    quota_logs: u64,
     /// Cells
     #[arg(long, env = "QUOTA_PODS", default_value_t = 30, value_name = "COUNT")]
     quota_pods: u64,
@@ -151,14 +154,14 @@ impl Cells {
     }
 
     pub fn settings(&self, quota: &Quota, calls: &Calls) -> anyhow::Result<meitner_controller::Settings> {
-        let cells_per_tenant = quota.cells(&self.size()).try_into()?;
         anyhow::ensure!(
-            cells_per_tenant > 0,
+            quota.cells(&self.size()) > 0,
             "not one cell fits the quota; raise the --quota-* options or lower the --cell-* ones"
         );
         Ok(meitner_controller::Settings {
             cell_idle_timeout: self.cell_idle_timeout,
-            cells_per_tenant,
+            quota: *quota,
+            cell: self.size(),
             idle_timeout: calls.idle_timeout,
         })
     }
@@ -175,6 +178,7 @@ impl Quotas {
             tokens: self.quota_tokens,
             other_objects: self.quota_other_objects,
             stored_bytes: self.quota_storage,
+            log_bytes: self.quota_logs,
             pods: self.quota_pods,
             requested_millicores: self.quota_req_cpu,
             max_millicores: self.quota_lim_cpu,

@@ -138,8 +138,8 @@ async fn add_package(caller: &Caller, function: &Function, code: Code) -> Result
     let mut spare = unused_packages(caller, function.name());
     if let Some(next) = Next::of(function) {
         let superseded = spare.iter().filter(|it| it.name() != next.package).count();
-        let is_full =
-            platform.catalog.packages.list(&tenant.name).len() >= platform.settings.quota.packages + superseded;
+        let staying = platform.catalog.packages.list(&tenant.name).len().saturating_sub(superseded);
+        let is_full = staying as u64 >= platform.quota(&tenant.name).packages;
         // The new code may yet be refused. Only for want of room does the next one go first, and only if it is lost anyway.
         let is_replaced = is_archive && package.is_building();
         let is_lost = |it: &Package| is_replaced || next.error.is_some() || it.build_status() == BuildStatus::Failed;

@@ -1,0 +1,71 @@
+//! How much of each quota a tenant uses.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use meitner_resources::{
+    CanaryConfig, ConfigMap, Environment, Kind, KubernetesWatchTrigger, MessageQueueTrigger, Object, QuotaName, Secret,
+    TimeTrigger,
+};
+use meitner_tenancy::Tenant;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::Platform;
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct QuotaUse {
+    /// Null where the console cannot tell.
+    pub used: Option<u64>,
+    pub limit: u64,
+}
+
+impl Platform {
+    pub(crate) async fn quota_use(&self, tenant: &Tenant) -> BTreeMap<QuotaName, QuotaUse> {
+        let quota = self.quota(&tenant.name);
+        let entry = async |name| (name, QuotaUse { used: self.used(tenant, name).await, limit: quota.limit(name) });
+        join_all(QuotaName::ALL.map(entry)).await.into_iter().collect()
+    }
+
+    async fn used(&self, tenant: &Tenant, name: QuotaName) -> Option<u64> {
+        let (catalog, namespace) = (&self.catalog, tenant.name.as_str());
+        let count = match name {
+            QuotaName::Functions => catalog.functions.list(namespace).len(),
+            QuotaName::Packages => self.counted_packages(namespace),
+            QuotaName::HttpTriggers => catalog.http_triggers.list(namespace).len(),
+            QuotaName::TimeTriggers => self.count(TimeTrigger::kind(), namespace).await?,
+            // In another's namespace, the console may not list these.
+            QuotaName::Secrets | QuotaName::OtherObjects if !tenant.is_console() => return None,
+            QuotaName::Secrets => self.count(Secret::kind(), namespace).await?,
+            QuotaName::OtherObjects => self.most_of_another_kind(namespace).await?,
+            QuotaName::Tokens => self.ledger.tokens(tenant.uid.clone()).await.ok()?.len(),
+            QuotaName::StorageBytes => {
+                return Some(self.archives.storage.list(Some(&tenant.uid)).await.ok()?.iter().map(|it| it.bytes).sum());
+            }
+            QuotaName::Pods => self.router.cells_up(&tenant.uid),
+            QuotaName::LogBytes => return None,
+            // Only the controller knows the sizes of cells.
+            QuotaName::CpuRequestsMillis
+            | QuotaName::CpuLimitsMillis
+            | QuotaName::MemoryRequestsBytes
+            | QuotaName::MemoryLimitsBytes => return None,
+        };
+        Some(count as u64)
+    }
+
+    async fn most_of_another_kind(&self, namespace: &str) -> Option<usize> {
+        let kinds = [
+            Environment::kind(),
+            KubernetesWatchTrigger::kind(),
+            MessageQueueTrigger::kind(),
+            CanaryConfig::kind(),
+            ConfigMap::kind(),
+        ];
+        let counts = join_all(kinds.map(|kind| self.count(kind, namespace))).await;
+        counts.into_iter().try_fold(0, |most, count| Some(most.max(count?)))
+    }
+
+    async fn count(&self, kind: Kind, namespace: &str) -> Option<usize> {
+        self.catalog.store.list_json(kind, namespace).await.ok().map(|objects| objects.len())
+    }
+}
