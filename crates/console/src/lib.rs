@@ -68,7 +68,7 @@ pub struct Platform {
     pub standing: Standings,
     pub router: Arc<Router>,
     pub archives: Arc<Stock>,
-    pub ledger: Arc<dyn Ledger>,
+    pub ledger: Arc<Ledger>,
     pub providers: Providers,
     pub key: Key,
     pub settings: Settings,

@@ -1,16 +1,23 @@
-//! Records that are not objects: API tokens, and the runs of schedules. The console alone opens the ledger.
+//! Records that are not objects: API tokens, the runs of schedules, logs, usage, and what the operator has done. The
+//! console alone opens the ledger. Tenants are known by the UID of their namespace.
+//!
+//! Each kind of record is written once, in SQL that both SQLite and PostgreSQL take.
 
-mod sqlite;
+mod database;
+pub mod logs;
+mod operator;
+mod runs;
+mod tokens;
+pub mod usage;
 
-use async_trait::async_trait;
+use std::path::Path;
+
+pub use database::Held;
+use database::{Database, Postgres, Sqlite, sql};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-pub use sqlite::Sqlite;
-
-/// How many runs of each schedule are kept.
-pub const KEPT_RUNS: usize = 100;
-
-const INTERRUPTED: &str = "the platform stopped before the result was known";
+pub use operator::{Action, Bar};
+pub use runs::{Claim, KEPT_RUNS, Run, Runs};
+pub use tokens::Token;
 
 pub type Result<T> = std::result::Result<T, LedgerError>;
 
@@ -18,72 +25,53 @@ pub type Result<T> = std::result::Result<T, LedgerError>;
 #[error("the ledger is unavailable: {0}")]
 pub struct LedgerError(pub Box<dyn std::error::Error + Send + Sync>);
 
-/// What a scheduler needs of the ledger. Schedules are known by the UID of their trigger.
-#[async_trait]
-pub trait Runs: Send + Sync + 'static {
-    /// Says whether the tick is the claimant's to fire: no other has claimed it, or a later one. Safe to repeat.
-    async fn claim(&self, claim: Claim) -> Result<bool>;
-
-    /// Says how a claimed tick went. An interruption gives way to a result, whichever is told first.
-    async fn finish(&self, trigger: String, run: Run) -> Result<()>;
-
-    /// The latest first.
-    async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>>;
-}
-
-/// The seam. Tenants are known by the UID of their namespace.
-#[async_trait]
-pub trait Ledger: Runs {
-    async fn add_token(&self, token: Token) -> Result<()>;
-
-    async fn token(&self, hash: String) -> Result<Option<Token>>;
-
-    /// The oldest first.
-    async fn tokens(&self, tenant: String) -> Result<Vec<Token>>;
-
-    /// Says whether the tenant had it.
-    async fn revoke_token(&self, tenant: String, id: String) -> Result<bool>;
-
-    /// The UIDs of the tenants and triggers that have records.
-    async fn owners(&self) -> Result<Vec<String>>;
-
-    /// Drops the records of a tenant or trigger that is gone.
-    async fn forget(&self, owner: String) -> Result<()>;
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
-    pub trigger: String,
-    pub tick: Timestamp,
-    /// Random, for each attempt to own a tick.
-    pub claimant: u32,
-}
-
-/// With neither a status nor an error, it is still running.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
-    pub tick: Timestamp,
-    pub status: Option<u16>,
-    pub error: Option<String>,
-    pub duration_ms: Option<u32>,
-}
-
-impl Run {
-    /// What a scheduler that takes over makes of it, if the last one left it running.
-    pub fn interrupted(&self) -> Option<Self> {
-        (self.status.is_none() && self.error.is_none())
-            .then(|| Self { error: Some(INTERRUPTED.into()), ..self.clone() })
+impl LedgerError {
+    fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self(cause.into())
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Token {
-    pub id: String,
-    /// The SHA-256 of the token, which is itself kept nowhere.
-    pub hash: String,
-    pub tenant: String,
-    pub namespace: String,
-    pub name: String,
-    pub created_at: Timestamp,
-    pub expires_at: Option<Timestamp>,
+pub struct Ledger(Box<dyn Database>);
+
+impl Ledger {
+    pub fn sqlite(path: &Path) -> Result<Self> {
+        Ok(Self(Box::new(Sqlite::open(path)?)))
+    }
+
+    /// `certificates`, in PEM, are trusted besides the system's.
+    pub async fn postgres(url: &str, certificates: &str) -> Result<Self> {
+        Ok(Self(Box::new(Postgres::open(url, certificates).await?)))
+    }
+
+    /// Whether other consoles can have it open too.
+    pub fn is_shared(&self) -> bool {
+        self.0.is_shared()
+    }
+
+    /// Takes a lock unless another process has it. It does not exclude this process's own tasks, and it is lost with
+    /// the connection to the database.
+    pub async fn try_lock(&self, name: &str) -> Result<Option<Held>> {
+        self.0.try_lock(name).await
+    }
+
+    /// The UIDs of the tenants and triggers that have records, other than of usage.
+    pub async fn owners(&self) -> Result<Vec<String>> {
+        let all = sql!("SELECT tenant FROM tokens UNION SELECT schedule FROM runs UNION SELECT tenant FROM log_ends");
+        Ok(self.0.read(all).await?.parse()?.into_iter().map(|(owner,)| owner).collect())
+    }
+
+    /// Drops the records of a tenant or trigger that is gone. Its usage stays.
+    pub async fn forget(&self, owner: String) -> Result<()> {
+        let statements = vec![
+            sql!("DELETE FROM tokens WHERE tenant = $1", owner),
+            sql!("DELETE FROM runs WHERE schedule = $1", owner),
+            sql!("DELETE FROM log_ends WHERE tenant = $1", owner),
+            sql!("DELETE FROM logs WHERE tenant = $1", owner),
+        ];
+        self.0.write(&owner, statements).await.map(drop)
+    }
+}
+
+fn time(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap_or_default()
 }

@@ -7,9 +7,11 @@ pub mod handshake;
 mod head;
 pub mod job;
 mod key;
+pub mod logs;
 mod messages;
 pub mod traffic;
 mod transport;
+pub mod usage;
 
 pub use config::{AgentConfig, CellIdentity, Launch, Sidecar, Start};
 pub use descriptors::send_descriptors;

@@ -54,6 +54,7 @@ pub fn routes() -> Routes {
         .route_layer(middleware::from_fn(finish_changes))
         // These end when their caller leaves.
         .routes(routes!(invoke::invoke))
+        .routes(routes!(invoke::test))
         .routes(routes!(lint::lint))
         .split_for_parts();
     let api =

@@ -3,7 +3,7 @@
 use axum::Json;
 use http::StatusCode;
 use jiff::Timestamp;
-use meitner_ledger::KEPT_RUNS;
+use meitner_ledger::{KEPT_RUNS, Runs};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{FunctionReference, Object as _, TimeTrigger, TimeTriggerSpec, marks, rules};
 use meitner_router::HttpError;

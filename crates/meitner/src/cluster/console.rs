@@ -60,7 +60,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         standing: Box::new(Standing::written_on),
         router: router.clone(),
         archives: options.console.archives(&options.data_dir, &quota, certificates, &role.catalog, reach)?,
-        ledger: options.console.ledger(&options.data_dir)?,
+        ledger: options.console.ledger(&options.data_dir, certificates).await?,
         providers: options.console.providers(certificates)?,
         key: role.key.clone(),
         settings: options.console.settings(quota, role.key.operator_token()),

@@ -24,6 +24,8 @@ pub struct ConsoleOptions {
     pub sizes: Sizes,
     #[command(flatten)]
     archives: Archives,
+    #[command(flatten)]
+    records: Records,
 }
 
 #[derive(Args)]
@@ -83,6 +85,14 @@ struct Archives {
     s3_secret_access_key: Option<String>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Logs and usage")]
+struct Records {
+    /// Keep the ledger in PostgreSQL instead of the data folder. Give it as the variable, which other users cannot see
+    #[arg(long, env = "MEITNER_LEDGER_URL", hide_env_values = true, value_name = "URL")]
+    ledger_url: Option<String>,
+}
+
 impl ConsoleOptions {
     pub fn settings(&self, quota: Quota, operator_token: String) -> meitner_console::Settings {
         meitner_console::Settings {
@@ -131,11 +141,14 @@ impl ConsoleOptions {
         Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits)))
     }
 
-    pub fn ledger(&self, data_dir: &Path) -> anyhow::Result<Arc<dyn Ledger>> {
+    pub async fn ledger(&self, data_dir: &Path, certificates: &str) -> anyhow::Result<Arc<Ledger>> {
+        if let Some(url) = self.records.ledger_url.as_deref().filter(|url| !url.is_empty()) {
+            return Ok(Arc::new(Ledger::postgres(url, certificates).await.context("cannot use --ledger-url")?));
+        }
         let path = data_dir.join("ledger.db");
         let open = || {
             crate::process::private_file(&path)?;
-            anyhow::Ok(meitner_ledger::Sqlite::open(&path)?)
+            anyhow::Ok(Ledger::sqlite(&path)?)
         };
         Ok(Arc::new(open().with_context(|| format!("cannot open {}", path.display()))?))
     }

@@ -47,7 +47,8 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
     let reach = Reach { allowed: options.allow_network.iter().map(|&it| it.into()).collect(), closed: Vec::new() };
     let archives = options.console.archives(&data.path, &quota, certificates, &catalog, reach)?;
-    let (ledger, providers) = (options.console.ledger(&data.path)?, options.console.providers(certificates)?);
+    let ledger = options.console.ledger(&data.path, certificates).await?;
+    let providers = options.console.providers(certificates)?;
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
     let languages = Languages::find(&options.cache_dir()?).await;

@@ -37,6 +37,7 @@ mod everywhere {
 mod standalone {
     mod doctor;
     mod kafka;
+    mod ledger;
     mod limits;
     mod links;
     mod login;

@@ -1,4 +1,4 @@
-//! Calls a function with a POST, and describes its answer as JSON.
+//! Calls a function, and describes its answer as JSON.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -9,21 +9,25 @@ use axum::extract::Request;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::StreamExt;
-use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use meitner_resources::quantity::Size;
 use meitner_router::{Answered, Delivery, HttpError, read_body};
 use meitner_wire::{Failure, FailureKind};
-use serde::Serialize;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Result;
-use crate::api::extract::{Caller, Name};
+use crate::api::extract::{Caller, MAX_JSON_BYTES, Name, given, parse};
 use crate::functions::no_function;
 
 /// Each way. Both bodies are held in memory here; `/fn` streams larger ones.
 const MAX_BODY_BYTES: u64 = 16 << 20;
+const MAX_HEADERS: usize = 100;
+/// What a person may type into a path, and a browser would encode.
+const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
 
 #[derive(Serialize, ToSchema)]
 pub struct Invoked {
@@ -41,18 +45,86 @@ pub struct Invoked {
     cold: bool,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Trial {
+    /// Default GET.
+    method: Option<String>,
+    /// What the function sees, with any query. Default `/`.
+    path: Option<String>,
+    /// An object, or an array of names and values.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    headers: Option<Headers>,
+    body: Option<String>,
+    body_base64: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "an object of texts, or an array of [name, value]")]
+enum Headers {
+    Object(BTreeMap<String, String>),
+    Pairs(Vec<(String, String)>),
+}
+
 /// Call a function with a POST, whatever its route's methods
 #[utoipa::path(post, path = "/functions/{name}/invoke", operation_id = "invoke_function", params(("name" = String, Path)), request_body(content = Option<Object>, description = "Any body, which is passed on"), responses((status = 200, description = "Done", body = Invoked)))]
-pub async fn invoke(Caller { platform, tenant }: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
-    let find = || platform.router.table.target(&tenant.name, &name).ok_or_else(|| no_function(&name));
-    find()?;
+pub async fn invoke(caller: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
+    caller.function(&name)?;
     let (mut request, body) = request.into_parts();
     let body = read_body(body, MAX_BODY_BYTES).await?;
     describe_body(&mut request.headers, &body);
+    call(&caller, &name, "/", Request::from_parts(request, body.into())).await
+}
 
-    let (target, started) = (find()?, Instant::now());
-    let delivery = Delivery { target: &target, route: "".into(), path: "/" };
-    let answer = platform.router.call(delivery, Request::from_parts(request, body.into())).await;
+/// Call a function with any method, path, headers and body
+#[utoipa::path(post, path = "/functions/{name}/test", operation_id = "test_function", params(("name" = String, Path)), request_body = Trial, responses((status = 200, description = "Done", body = Invoked)))]
+pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
+    caller.function(&name)?;
+    let (mut request, body) = request.into_parts();
+    let trial: Trial = parse(&read_body(body, MAX_JSON_BYTES).await?)?;
+    let method = given(trial.method).unwrap_or_else(|| "GET".into()).to_ascii_uppercase();
+    request.method = method.parse().map_err(|_| HttpError::bad_request("method is not an HTTP method"))?;
+    let path = trial.path.unwrap_or_default();
+    let path = format!("/{}", utf8_percent_encode(path.strip_prefix('/').unwrap_or(&path), NOT_IN_URLS));
+    let uri: Uri = path.parse().map_err(|error| HttpError::bad_request(format!("path is not valid: {error}")))?;
+    request.uri = uri.clone();
+
+    let host = std::mem::replace(&mut request.headers, headers_of(trial.headers)?).remove(HOST);
+    if !request.headers.contains_key(HOST) {
+        request.headers.extend(host.map(|host| (HOST, host)));
+    }
+    let body = match (trial.body, trial.body_base64) {
+        (Some(_), Some(_)) => return Err(HttpError::bad_request("give body or body_base64, not both")),
+        (_, Some(text)) => {
+            BASE64_STANDARD.decode(text).map_err(|_| HttpError::bad_request("body_base64 is not base64"))?
+        }
+        (text, _) => text.unwrap_or_default().into(),
+    };
+    describe_body(&mut request.headers, &body);
+    call(&caller, &name, uri.path(), Request::from_parts(request, body.into())).await
+}
+
+fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
+    let pairs = match headers {
+        Some(Headers::Object(headers)) => headers.into_iter().collect(),
+        Some(Headers::Pairs(pairs)) => pairs,
+        None => Vec::new(),
+    };
+    if pairs.len() > MAX_HEADERS {
+        return Err(HttpError::bad_request(format!("headers has more than {MAX_HEADERS} entries")));
+    }
+    let header = |(name, value): (String, String)| {
+        let header = HeaderName::try_from(name.trim()).ok().zip(HeaderValue::from_bytes(value.trim().as_bytes()).ok());
+        header.ok_or_else(|| HttpError::bad_request(format!("headers has an invalid name or value at {name:.100?}")))
+    };
+    pairs.into_iter().map(header).collect()
+}
+
+async fn call(Caller { platform, tenant }: &Caller, name: &str, path: &str, request: Request) -> Result<Json<Invoked>> {
+    let target = platform.router.table.target(&tenant.name, name).ok_or_else(|| no_function(name))?;
+    let started = Instant::now();
+    let answer = platform.router.call(Delivery { target: &target, route: "".into(), path }, request).await;
     let (mut response, body) = match answer {
         Ok(response) => response.into_parts(),
         Err(failure) => return Err(not_answered(platform.explain(&target.function, failure).await)),

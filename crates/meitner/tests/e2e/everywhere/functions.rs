@@ -179,3 +179,26 @@ fn code_that_does_not_load_shows_its_owner_the_place_and_strangers_nothing() {
         assert!(!public.fails(502, "does not load").text().contains("secret_name"));
     }
 }
+
+#[test]
+fn a_test_call_has_any_method_path_headers_and_body() {
+    let code = "def main(event, context): return [event[key] for key in ['method', 'path', 'query']] + \
+        [event['headers'].get(name) for name in ['x-one', 'x-auth-token', 'x-fission-timer-name']] + [list(event['raw_body'])]";
+    let function = platform().tenant().python(code);
+    let seen = |trial| {
+        let answer = function.api("POST", "/test", trial).is(200).json();
+        serde_json::from_str::<Value>(answer["response_raw"].as_str().unwrap()).unwrap()
+    };
+    assert_eq!(seen(json!({})), json!(["GET", "/", {}, null, null, null, []]));
+    let headers = json!({ "X-One": "1", "X-Fission-Timer-Name": "forged" });
+    let trial = json!({ "method": "delete", "path": "a/b?q=x y", "headers": headers, "body_base64": "AP8=" });
+    assert_eq!(seen(trial), json!(["DELETE", "/a/b", { "q": "x y" }, "1", null, null, [0, 255]]));
+    for (trial, cause) in [
+        (json!({ "method": "A B" }), "method"),
+        (json!({ "headers": [["x", "a\nb"]] }), "headers"),
+        (json!({ "body": "", "body_base64": "" }), "not both"),
+    ] {
+        function.api("POST", "/test", trial).fails(400, cause);
+    }
+    platform().tenant().api("POST", &format!("/functions/{}/test", function.name), json!({})).is(404);
+}

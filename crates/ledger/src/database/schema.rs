@@ -1,0 +1,84 @@
+/// Step N takes the schema from version N to N + 1, in SQLite's words. A released step never changes.
+///
+/// Times are Unix seconds, unless their name says otherwise.
+pub const STEPS: [&str; 2] = [
+    "
+    CREATE TABLE tokens (
+        id         TEXT NOT NULL,
+        hash       TEXT NOT NULL UNIQUE,
+        tenant     TEXT NOT NULL,
+        namespace  TEXT NOT NULL,
+        name       TEXT NOT NULL,
+        created_at INTEGER NOT NULL,
+        expires_at INTEGER,
+        UNIQUE (tenant, id)
+    ) STRICT;
+    CREATE TABLE runs (
+        schedule    TEXT NOT NULL,
+        tick        INTEGER NOT NULL,
+        claimant    INTEGER NOT NULL,
+        status      INTEGER,
+        error       TEXT,
+        duration_ms INTEGER,
+        PRIMARY KEY (schedule, tick)
+    ) STRICT, WITHOUT ROWID;
+    ",
+    "
+    ALTER TABLE tokens ADD COLUMN ordinal INTEGER NOT NULL DEFAULT 0;
+
+    CREATE TABLE logs (
+        tenant       TEXT NOT NULL,
+        cursor       INTEGER NOT NULL,
+        function_uid TEXT NOT NULL,
+        time_us      INTEGER NOT NULL,
+        stream       TEXT NOT NULL,
+        request_id   TEXT,
+        message      TEXT NOT NULL,
+        PRIMARY KEY (tenant, cursor)
+    ) STRICT;
+    CREATE INDEX logs_of_function ON logs (tenant, function_uid, cursor);
+    CREATE INDEX logs_by_age ON logs (time_us);
+    CREATE TABLE log_ends (
+        tenant         TEXT NOT NULL PRIMARY KEY,
+        cursor         INTEGER NOT NULL,
+        dropped_cursor INTEGER NOT NULL,
+        dropped_us     INTEGER
+    ) STRICT;
+
+    CREATE TABLE usage (
+        book          TEXT NOT NULL,
+        tenant        TEXT NOT NULL,
+        start         INTEGER NOT NULL,
+        function      TEXT NOT NULL,
+        namespace     TEXT NOT NULL,
+        calls         INTEGER NOT NULL,
+        errors        INTEGER NOT NULL,
+        cold_starts   INTEGER NOT NULL,
+        run_us        INTEGER NOT NULL,
+        max_us        INTEGER NOT NULL,
+        bytes_in      INTEGER NOT NULL,
+        bytes_out     INTEGER NOT NULL,
+        memory_mib_ms INTEGER NOT NULL,
+        PRIMARY KEY (book, tenant, start, function)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX usage_by_age ON usage (book, start);
+    CREATE TABLE usage_senders (
+        sender   TEXT NOT NULL PRIMARY KEY,
+        batch    INTEGER NOT NULL,
+        heard_at INTEGER NOT NULL
+    ) STRICT;
+
+    CREATE TABLE bars (namespace TEXT NOT NULL PRIMARY KEY, barred_at INTEGER NOT NULL) STRICT;
+    CREATE TABLE actions (
+        ordinal   INTEGER NOT NULL PRIMARY KEY,
+        taken_at  INTEGER NOT NULL,
+        action    TEXT NOT NULL,
+        namespace TEXT NOT NULL,
+        detail    TEXT NOT NULL
+    ) STRICT;
+    ",
+];
+
+pub fn for_postgres(step: &str) -> String {
+    step.replace(", WITHOUT ROWID", "").replace(" STRICT", "").replace("INTEGER", "BIGINT")
+}

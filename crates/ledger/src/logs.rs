@@ -1,0 +1,117 @@
+//! Each tenant's log. A line's cursor is how many bytes the tenant had logged at its end, so it also says what to drop.
+
+use jiff::Timestamp;
+use meitner_wire::logs::Line;
+
+use crate::{Ledger, Result, sql};
+
+/// Which of a function's lines to read.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub tenant: String,
+    pub function_uid: String,
+    pub after: u64,
+    pub since: Timestamp,
+    pub request_id: Option<String>,
+    pub limit: u32,
+}
+
+/// Which of them, if there are more than the limit.
+#[derive(Clone, Copy)]
+pub enum Take {
+    First,
+    Last,
+}
+
+/// What there is of a tenant's log.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Extent {
+    pub bytes: u64,
+    /// The cursor and time of the last line that was dropped to make room.
+    pub dropped: Option<(u64, Timestamp)>,
+}
+
+impl Ledger {
+    /// Adds lines, and drops the oldest beyond `kept_bytes`.
+    pub async fn add_lines(&self, tenant: &str, lines: &[Line], kept_bytes: u64) -> Result<()> {
+        let mut to_end: usize = lines.iter().map(Line::size).sum();
+        let extend = "INSERT INTO log_ends VALUES ($1, $2, 0, NULL)
+            ON CONFLICT (tenant) DO UPDATE SET cursor = log_ends.cursor + $2";
+        let mut statements = vec![sql!(extend, tenant, to_end)];
+        for line @ Line { function_uid, time, stream, request_id, message } in lines {
+            to_end -= line.size();
+            let insert =
+                "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1";
+            statements.push(sql!(
+                insert,
+                tenant,
+                to_end,
+                function_uid,
+                time.as_microsecond(),
+                stream,
+                request_id,
+                message
+            ));
+        }
+        let note_drop = "UPDATE log_ends SET dropped_cursor = last.cursor, dropped_us = last.time_us
+            FROM (SELECT cursor, time_us FROM logs WHERE tenant = $1
+                AND cursor <= (SELECT cursor - $2 FROM log_ends WHERE tenant = $1) ORDER BY cursor DESC LIMIT 1) AS last
+            WHERE tenant = $1";
+        let trim =
+            "DELETE FROM logs WHERE tenant = $1 AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)";
+        statements.extend([sql!(note_drop, tenant, kept_bytes.min(i64::MAX as u64)), sql!(trim, tenant)]);
+        self.0.write(tenant, statements).await.map(drop)
+    }
+
+    /// The oldest first, each with its cursor.
+    pub async fn lines(&self, filter: &Filter, take: Take) -> Result<Vec<(u64, Line)>> {
+        macro_rules! select {
+            ($order:literal) => {
+                concat!(
+                    "SELECT cursor, time_us, stream, request_id, message FROM logs
+                    WHERE tenant = $1 AND function_uid = $2 AND cursor > $3 AND time_us >= $4
+                    AND (request_id = $5 OR $5 IS NULL) ORDER BY cursor ",
+                    $order,
+                    " LIMIT $6"
+                )
+            };
+        }
+        let select = match take {
+            Take::First => select!("ASC"),
+            Take::Last => select!("DESC"),
+        };
+        let Filter { tenant, function_uid, after, since, request_id, limit } = filter;
+        let after = i64::try_from(*after).unwrap_or(i64::MAX);
+        let rows = self.0.read(sql!(select, tenant, function_uid, after, since.as_microsecond(), request_id, limit));
+        let line = |(cursor, time, stream, request_id, message)| {
+            (cursor, Line { function_uid: function_uid.clone(), time: time_of(time), stream, request_id, message })
+        };
+        let mut lines = Vec::from_iter(rows.await?.parse()?.into_iter().map(line));
+        lines.sort_unstable_by_key(|&(cursor, _): &(u64, _)| cursor);
+        Ok(lines)
+    }
+
+    pub async fn log_extent(&self, tenant: &str) -> Result<Extent> {
+        let select = "SELECT cursor, dropped_cursor, dropped_us,
+            (SELECT min(cursor) FROM logs WHERE tenant = $1) FROM log_ends WHERE tenant = $1";
+        let extent = |(end, dropped, time, first): (u64, u64, Option<i64>, Option<u64>)| Extent {
+            // Where the first line begins is not kept, so it does not count.
+            bytes: end - first.unwrap_or(end),
+            dropped: time.map(|time| (dropped, time_of(time))),
+        };
+        Ok(self.0.read(sql!(select, tenant)).await?.parse()?.pop().map(extent).unwrap_or_default())
+    }
+
+    /// Drops every tenant's lines from before a time.
+    pub async fn expire_lines(&self, before: Timestamp) -> Result<()> {
+        // In steps, so that other writes get their turn.
+        let delete = "DELETE FROM logs WHERE (tenant, cursor) IN
+            (SELECT tenant, cursor FROM logs WHERE time_us < $1 LIMIT 10000) RETURNING cursor";
+        while !self.0.write("logs", vec![sql!(delete, before.as_microsecond())]).await?.is_empty() {}
+        Ok(())
+    }
+}
+
+fn time_of(microsecond: i64) -> Timestamp {
+    Timestamp::from_microsecond(microsecond).unwrap_or_default()
+}

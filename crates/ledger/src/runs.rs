@@ -1,0 +1,96 @@
+//! The runs of schedules.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Ledger, Result, sql, time};
+
+/// How many runs of each schedule are kept.
+pub const KEPT_RUNS: usize = 100;
+
+const INTERRUPTED: &str = "the platform stopped before the result was known";
+
+/// What a scheduler needs of the ledger. Schedules are known by the UID of their trigger.
+#[async_trait]
+pub trait Runs: Send + Sync + 'static {
+    /// Says whether the tick is the claimant's to fire: no other has claimed it, or a later one. Safe to repeat.
+    async fn claim(&self, claim: Claim) -> Result<bool>;
+
+    /// Says how a claimed tick went. An interruption gives way to a result, whichever is told first.
+    async fn finish(&self, trigger: String, run: Run) -> Result<()>;
+
+    /// The latest first.
+    async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Claim {
+    pub trigger: String,
+    pub tick: Timestamp,
+    /// Random, for each attempt to own a tick.
+    pub claimant: u32,
+}
+
+/// With neither a status nor an error, it is still running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub tick: Timestamp,
+    pub status: Option<u16>,
+    pub error: Option<String>,
+    pub duration_ms: Option<u32>,
+}
+
+impl Run {
+    /// What a scheduler that takes over makes of it, if the last one left it running.
+    pub fn interrupted(&self) -> Option<Self> {
+        (self.status.is_none() && self.error.is_none())
+            .then(|| Self { error: Some(INTERRUPTED.into()), ..self.clone() })
+    }
+}
+
+#[async_trait]
+impl Runs for Ledger {
+    async fn claim(&self, Claim { trigger, tick, claimant }: Claim) -> Result<bool> {
+        let tick = tick.as_second();
+        let statements = vec![
+            sql!(
+                "UPDATE runs SET error = $3 WHERE schedule = $1 AND tick < $2 AND status IS NULL AND error IS NULL",
+                trigger,
+                tick,
+                INTERRUPTED
+            ),
+            sql!(
+                "INSERT INTO runs (schedule, tick, claimant) SELECT $1, $2, $3
+                    WHERE NOT EXISTS (SELECT 1 FROM runs WHERE schedule = $1 AND tick >= $2)",
+                trigger,
+                tick,
+                claimant
+            ),
+            sql!(
+                "DELETE FROM runs WHERE schedule = $1 AND tick <=
+                    (SELECT tick FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT 1 OFFSET $2)",
+                trigger,
+                KEPT_RUNS
+            ),
+            sql!("SELECT tick, claimant FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT 1", trigger),
+        ];
+        Ok(self.0.write(&trigger, statements).await?.parse::<(i64, u32)>()? == [(tick, claimant)])
+    }
+
+    async fn finish(&self, trigger: String, Run { tick, status, error, duration_ms }: Run) -> Result<()> {
+        let update = "UPDATE runs SET status = $3, error = $4, duration_ms = $5
+            WHERE schedule = $1 AND tick = $2 AND duration_ms IS NULL";
+        let update = sql!(update, trigger, tick.as_second(), status, error, duration_ms);
+        self.0.write(&trigger, vec![update]).await.map(drop)
+    }
+
+    async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>> {
+        let latest =
+            "SELECT tick, status, error, duration_ms FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT $2";
+        let rows = self.0.read(sql!(latest, trigger, limit.min(KEPT_RUNS))).await?.parse()?.into_iter();
+        Ok(rows
+            .map(|(tick, status, error, duration_ms)| Run { tick: time(tick), status, error, duration_ms })
+            .collect())
+    }
+}

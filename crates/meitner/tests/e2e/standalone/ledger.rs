@@ -1,0 +1,230 @@
+//! The ledger's contract, on SQLite and on PostgreSQL.
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use meitner_ledger::logs::{self, Take};
+use meitner_ledger::usage::{self, DELIVERY_RECORDS, HOUR, MINUTE};
+use meitner_ledger::{Action, Claim, KEPT_RUNS, Ledger, Run, Runs, Token};
+use meitner_wire::logs::{Line, Stream};
+use meitner_wire::usage::{Amounts, Batch, Record};
+
+use crate::harness::{assert_has, postgres};
+
+const AWKWARD: &str = "'); DROP TABLE logs; -- $1 ?1 \u{1F600}";
+
+fn time(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+#[tokio::test]
+async fn sqlite_keeps_the_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = Ledger::sqlite(&folder.path().join("ledger.db")).unwrap();
+    contract(&ledger, &ledger).await;
+}
+
+#[tokio::test]
+async fn postgresql_keeps_the_contract_between_two_consoles() {
+    let Some(server) = postgres::server() else { return };
+    let url = server.database();
+    let secure = url.replace("disable", "verify-full");
+    let certificate = server.certificate();
+    let (one, other) = tokio::join!(Ledger::postgres(&url, ""), Ledger::postgres(&secure, &certificate));
+    let (one, other) = (one.unwrap(), other.unwrap());
+    contract(&one, &other).await;
+
+    let held = one.try_lock("a").await.unwrap().unwrap();
+    assert!(other.try_lock("a").await.unwrap().is_none() && other.try_lock("b").await.unwrap().is_some());
+    drop(held);
+    while other.try_lock("a").await.unwrap().is_none() {}
+
+    let others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    server.execute(&url, &format!("SELECT pg_terminate_backend(pid, 60000) {others}"));
+    while one.bars().await.is_err() || other.try_lock("c").await.is_err() {}
+
+    let refusal = async |url: &str| Ledger::postgres(url, "").await.err().unwrap().to_string();
+    assert_has(&refusal(&secure).await, "certificate");
+    assert_has(&refusal(&url.replace(postgres::PASSWORD, "wrong")).await, "password authentication failed");
+    server.execute(&url, "INSERT INTO schema_steps DEFAULT VALUES");
+    assert_has(&refusal(&url).await, "use a newer release");
+}
+
+/// What is written through one is read through the other.
+async fn contract(one: &Ledger, other: &Ledger) {
+    tokens(one, other).await;
+    runs(one, other).await;
+    lines(one, other).await;
+    sums(one, other).await;
+    deliveries(one, other).await;
+    operator(one, other).await;
+
+    let mut owners = one.owners().await.unwrap();
+    owners.sort();
+    assert_eq!(owners, ["a", "b", "schedule"]);
+    for owner in owners {
+        other.forget(owner).await.unwrap();
+    }
+    assert_eq!(one.owners().await.unwrap(), [""; 0]);
+    assert!(one.lines(&lines_of("b"), Take::Last).await.unwrap().is_empty());
+    assert!(!one.usage(&usage_by(HOUR)).await.unwrap().is_empty());
+}
+
+async fn tokens(one: &Ledger, other: &Ledger) {
+    let token = |id: &str, expires_at| Token {
+        id: id.into(),
+        hash: format!("hash of {id}"),
+        tenant: "a".into(),
+        namespace: "ns".into(),
+        name: AWKWARD.into(),
+        created_at: time(5),
+        expires_at,
+    };
+    let all = [token("z", None), token("y", Some(time(9)))];
+    for token in &all {
+        one.add_token(token.clone()).await.unwrap();
+    }
+    assert_eq!(other.tokens("a".into()).await.unwrap(), all);
+    assert_eq!(other.token("hash of y".into()).await.unwrap().as_ref(), Some(&all[1]));
+    let revoke = async |tenant: &str| one.revoke_token(tenant.into(), "y".into()).await.unwrap();
+    assert_eq!([revoke("b").await, revoke("a").await, revoke("a").await], [false, true, false]);
+    assert_eq!(other.token("hash of y".into()).await.unwrap(), None);
+}
+
+async fn runs(one: &Ledger, other: &Ledger) {
+    let claim = async |second, claimant: u32| {
+        let claim = Claim { trigger: "schedule".into(), tick: time(second), claimant };
+        [one, other][claimant as usize % 2].claim(claim).await.unwrap()
+    };
+    assert_eq!(
+        [claim(2, 7).await, claim(2, 7).await, claim(2, 8).await, claim(1, 7).await],
+        [true, true, false, false]
+    );
+    for second in 3..120 {
+        let (this, that) = tokio::join!(claim(second, 7), claim(second, 8));
+        assert_ne!(this, that);
+    }
+    let runs = other.runs("schedule".into(), usize::MAX).await.unwrap();
+    assert_eq!((runs.len(), runs[0].tick), (KEPT_RUNS, time(119)));
+    let cut = runs[0].interrupted().unwrap();
+    assert_eq!([&runs[0].error, &runs[1].error], [&None, &cut.error]);
+
+    let done = Run { status: Some(200), duration_ms: Some(1), ..runs[0].clone() };
+    for (told, kept) in [(&cut, &cut), (&done, &done), (&cut, &done)] {
+        one.finish("schedule".into(), told.clone()).await.unwrap();
+        assert_eq!(&other.runs("schedule".into(), 1).await.unwrap()[0], kept);
+    }
+}
+
+fn lines_of(tenant: &str) -> logs::Filter {
+    logs::Filter { tenant: tenant.into(), function_uid: "f".into(), limit: 1000, ..logs::Filter::default() }
+}
+
+async fn lines(one: &Ledger, other: &Ledger) {
+    let line = |number: i64| Line {
+        time: time(number),
+        ..Line::now("f", Stream::Stderr, (number % 2 == 0).then_some("even"), number.to_string())
+    };
+    let read = async |filter, take| other.lines(&filter, take).await.unwrap();
+    let texts = async |filter, take| String::from_iter(read(filter, take).await.into_iter().map(|it| it.1.message));
+    let room = 8 * line(1).size() as u64;
+    one.add_lines("a", &Vec::from_iter((1..=6).map(line)), room).await.unwrap();
+    let all = read(lines_of("a"), Take::Last).await;
+    assert!(all.iter().map(|(_, line)| line.clone()).eq((1..=6).map(line)));
+    for (filter, take, expected) in [
+        (logs::Filter { limit: 2, ..lines_of("a") }, Take::Last, "56"),
+        (logs::Filter { limit: 2, after: all[1].0, ..lines_of("a") }, Take::First, "34"),
+        (logs::Filter { since: time(4), ..lines_of("a") }, Take::Last, "456"),
+        (logs::Filter { request_id: Some("even".into()), ..lines_of("a") }, Take::Last, "246"),
+        (logs::Filter { request_id: Some(AWKWARD.into()), ..lines_of("a") }, Take::Last, ""),
+        (logs::Filter { function_uid: "g".into(), ..lines_of("a") }, Take::Last, ""),
+        (lines_of("b"), Take::Last, ""),
+    ] {
+        assert_eq!(texts(filter, take).await, expected);
+    }
+
+    assert_eq!(other.log_extent("a").await.unwrap().dropped, None);
+    one.add_lines("a", &[7, 8, 9, 9].map(line), room).await.unwrap();
+    assert_eq!(texts(lines_of("a"), Take::Last).await, "34567899");
+    let extent = other.log_extent("a").await.unwrap();
+    assert!(extent.dropped == Some((all[1].0, time(2))) && (room / 2..=room).contains(&extent.bytes), "{extent:?}");
+    one.expire_lines(time(8)).await.unwrap();
+    assert_eq!(texts(lines_of("a"), Take::Last).await, "899");
+
+    let odd = [Line::now("f", Stream::Stdout, None, format!("\0{AWKWARD}"))];
+    join_all([one, other].repeat(10).into_iter().map(async |it| it.add_lines("b", &odd, u64::MAX).await.unwrap()))
+        .await;
+    assert_eq!(texts(lines_of("b"), Take::Last).await, format!("\u{FFFD}{AWKWARD}").repeat(20));
+}
+
+fn record(second: i64, tenant: &str, function: Option<&str>, times: u64, max_us: u64) -> Record {
+    let [calls, errors, cold_starts, run_us, bytes_in, bytes_out, memory_mib_ms] =
+        [1, 2, 3, 4, 5, 6, 1 << 40].map(|amount| amount * times);
+    Record {
+        start: time(second),
+        namespace: format!("of-{tenant}"),
+        tenant: tenant.into(),
+        function: function.map(Into::into),
+        amounts: Amounts { calls, errors, cold_starts, run_us, max_us, bytes_in, bytes_out, memory_mib_ms },
+    }
+}
+
+fn usage_by(step: i64) -> usage::Filter {
+    usage::Filter { span: time(0)..time(48 * HOUR), step, limit: 100, ..usage::Filter::default() }
+}
+
+async fn sums(one: &Ledger, other: &Ledger) {
+    let f = Some("f");
+    for (number, records) in [
+        (1, vec![record(1, "a", f, 1, 9), record(59, "a", f, 1, 3), record(61, "a", None, 1, 0)]),
+        (2, vec![record(HOUR + 5, "a", f, 1, 4), record(2, "b", f, 1, 1)]),
+    ] {
+        let batch = Batch { sender: "router".into(), number, records };
+        join_all([one, other, one].map(async |it| it.add_usage(&batch, false).await.unwrap())).await;
+    }
+    let of_a = |step| usage::Filter { tenant: Some("a".into()), ..usage_by(step) };
+    let read = async |filter| other.usage(&filter).await.unwrap();
+    let minutes = [record(0, "a", f, 2, 9), record(60, "a", None, 1, 0), record(HOUR, "a", f, 1, 4)];
+    assert_eq!(read(of_a(MINUTE)).await, minutes);
+    let days = [record(0, "a", None, 1, 0), record(0, "a", f, 3, 9), record(0, "b", f, 1, 1)];
+    assert_eq!(read(usage_by(24 * HOUR)).await, days);
+    assert_eq!(read(usage::Filter { function: Some("f".into()), ..of_a(24 * HOUR) }).await, days[1..2]);
+    assert_eq!(read(usage::Filter { namespace: Some("of-b".into()), ..usage_by(HOUR) }).await, days[2..]);
+    assert_eq!(read(usage::Filter { span: time(HOUR)..time(2 * HOUR), ..usage_by(HOUR) }).await, minutes[2..]);
+
+    one.expire_usage(time(HOUR), time(0)).await.unwrap();
+    assert_eq!(read(of_a(MINUTE)).await, minutes[2..]);
+    assert_eq!(read(usage_by(24 * HOUR)).await, days);
+}
+
+async fn deliveries(one: &Ledger, other: &Ledger) {
+    assert_eq!(one.next_delivery("0").await.unwrap(), None);
+    let add = async |number, records| one.add_usage(&Batch { sender: "billed".into(), number, records }, true).await;
+    let many = (0..=DELIVERY_RECORDS as i64).map(|hour| record((100 + hour) * HOUR, "a", None, 1, 0));
+    add(1, many.collect()).await.unwrap();
+    let first = one.next_delivery("1").await.unwrap().unwrap();
+    add(2, vec![first.records[0].clone()]).await.unwrap();
+    assert_eq!(other.next_delivery("2").await.unwrap().as_ref(), Some(&first));
+    assert_eq!((first.records.len(), one.undelivered_records().await.unwrap()), (DELIVERY_RECORDS, 1002));
+
+    other.confirm_delivery(&first).await.unwrap();
+    let second = one.next_delivery("3").await.unwrap().unwrap();
+    assert!(second.id != first.id && second.records.len() == 2 && second.records[0] == first.records[0]);
+    one.confirm_delivery(&second).await.unwrap();
+    assert_eq!(other.next_delivery("4").await.unwrap(), None);
+}
+
+async fn operator(one: &Ledger, other: &Ledger) {
+    for ledger in [one, other] {
+        ledger.bar("x").await.unwrap();
+    }
+    assert_eq!(Vec::from_iter(other.bars().await.unwrap().into_iter().map(|bar| bar.namespace)), ["x"]);
+    assert_eq!([other.is_barred("x").await.unwrap(), other.is_barred("y").await.unwrap()], [true, false]);
+    assert_eq!([one.lift_bar("x").await.unwrap(), one.lift_bar("x").await.unwrap()], [true, false]);
+
+    let action =
+        |name: &str| Action { time: time(1), action: name.into(), namespace: "x".into(), detail: AWKWARD.into() };
+    for name in ["first", "second", "third"] {
+        one.add_action(action(name)).await.unwrap();
+    }
+    assert_eq!(other.actions(2).await.unwrap(), ["third", "second"].map(action));
+}

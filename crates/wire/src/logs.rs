@@ -1,0 +1,38 @@
+//! Lines for a tenant's log, as agents and the platform's roles hand them to the console.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// A longer line is split.
+pub const MAX_LINE_BYTES: usize = 8 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub function_uid: String,
+    pub time: Timestamp,
+    pub stream: Stream,
+    pub request_id: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    Build,
+    /// What the platform says of the function.
+    Platform,
+}
+
+impl Line {
+    pub fn now(function_uid: &str, stream: Stream, request_id: Option<&str>, message: impl Into<String>) -> Self {
+        let (function_uid, request_id) = (function_uid.into(), request_id.map(Into::into));
+        Self { function_uid, time: Timestamp::now(), stream, request_id, message: message.into() }
+    }
+
+    /// What it counts for against limits: its message, and about what it takes to store the rest.
+    pub fn size(&self) -> usize {
+        self.message.len() + 128
+    }
+}
