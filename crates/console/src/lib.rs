@@ -1,4 +1,4 @@
-//! What tenants talk to: the API under `/console/api`, and their functions under `/fn`. `docs/api.md` describes both.
+//! What tenants talk to: the pages at `/console`, the API under `/console/api`, and their functions under `/fn`.
 //!
 //! The console alone opens the archives and the ledger, so agents and the controller use its internal APIs.
 
@@ -29,6 +29,7 @@ use axum::response::{IntoResponse, Response};
 pub use identity::{ProviderSettings, Providers, bearer};
 pub use locks::Locks;
 use meitner_ledger::Ledger;
+use meitner_pages::Site;
 use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
@@ -102,6 +103,8 @@ impl Console {
     pub async fn serve(&self, request: Request) -> Response {
         if gateway::is_for_a_function(&request) {
             return gateway::call(&self.platform, request).await.into_response();
+        } else if let Some(page) = Site::Tenant.serve(&request) {
+            return page;
         }
         self.api.clone().call(request).await.into_response()
     }

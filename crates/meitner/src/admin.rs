@@ -10,6 +10,7 @@ use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use meitner_console::{Console, OPERATOR_PATH, StorageMetrics};
+use meitner_pages::Site;
 use meitner_router::{HttpError, Metrics, Router};
 use meitner_tenancy::Registry;
 use meitner_triggers::queue;
@@ -70,6 +71,9 @@ pub fn handler(
         })
         .fallback(async || HttpError::not_found("no such path; try /healthz, /readyz, /metrics or /debug/tenants"));
     move |request: Request| async move {
+        if let Some(page) = console.get().and_then(|_| Site::Operator.serve(&request)) {
+            return page;
+        }
         match console.get().filter(|_| request.uri().path().starts_with(OPERATOR_PATH)) {
             Some(console) => console.serve_operator(request).await,
             None => routes.call(request).await.into_response(),

@@ -19,6 +19,7 @@ mod everywhere {
     pub mod links;
     mod lint;
     mod openapi;
+    mod pages;
     mod providers;
     mod resources;
     mod routes;

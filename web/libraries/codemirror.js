@@ -1,0 +1,14 @@
+export { autocompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
+export { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+export { go } from "@codemirror/lang-go";
+export { javascript } from "@codemirror/lang-javascript";
+export { php } from "@codemirror/lang-php";
+export { python } from "@codemirror/lang-python";
+export { bracketMatching, indentOnInput, indentUnit, StreamLanguage, syntaxHighlighting } from "@codemirror/language";
+export { HighlightStyle } from "@codemirror/language";
+export { ruby } from "@codemirror/legacy-modes/mode/ruby";
+export { shell } from "@codemirror/legacy-modes/mode/shell";
+export { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
+export { EditorState } from "@codemirror/state";
+export { EditorView, highlightActiveLine, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
+export { tags } from "@lezer/highlight";

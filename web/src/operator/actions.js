@@ -1,0 +1,32 @@
+// The record of what operators have done.
+
+import { html } from "../../vendor/view.min.js";
+import { capitalised, dateTime } from "../lib/format.js";
+import { useLoad } from "../lib/hooks.js";
+import { Page } from "../ui/shell.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { Table } from "../ui/table.js";
+import { Muted } from "../ui/text.js";
+import { api } from "./api.js";
+
+/** @type {import("../ui/table.js").Column<Api.Action>[]} */
+const COLUMNS = [
+  { title: "Action", cell: (it) => html`<b>${capitalised(it.action.replace(/[-_]/g, " "))}</b>` },
+  { title: "Tenant", cell: (it) => (it.namespace ? html`<code>${it.namespace}</code>` : html`<${Muted} />`) },
+  { title: "Detail", cell: (it) => (it.detail ? html`<span class="message">${it.detail}</span>` : html`<${Muted} />`) },
+  { title: "Time", cell: (it) => html`<time datetime=${it.time}>${dateTime(it.time)}</time>` },
+];
+
+export function ActionsPage() {
+  const actions = useLoad(
+    () => api.get("/actions"),
+    [],
+    () => 10_000,
+  );
+  /** @param {Api.Action[]} rows */
+  const list = (rows) =>
+    rows.length
+      ? html`<${Table} label="Activity" columns=${COLUMNS} rows=${rows} />`
+      : html`<${Empty} icon="list" title="Nothing has been done yet">Creating, limiting, suspending and deleting tenants is recorded here.<//>`;
+  return html`<${Page} title="Activity" lead="What was done with the operator's token, the latest first."><${Loaded} from=${actions}>${list}<//><//>`;
+}

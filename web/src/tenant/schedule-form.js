@@ -1,0 +1,52 @@
+import { cronstrue } from "../../vendor/cron.min.js";
+import { html, useState } from "../../vendor/view.min.js";
+import { path } from "../lib/api.js";
+import { FormDialog } from "../ui/dialog.js";
+import { Field, withValue } from "../ui/fields.js";
+import { toast } from "../ui/toast.js";
+import { api } from "./api.js";
+import { METHODS, NAME } from "./choices.js";
+
+const EXAMPLES = ["* * * * *", "*/15 * * * *", "@hourly", "0 3 * * *", "0 9 * * MON-FRI", "@every 90s"];
+
+/**
+ * Empty if it cannot be put in words. The server alone decides whether it is valid.
+ * @param {string} cron
+ */
+export function inWords(cron) {
+  const rule = cron.trim().replace(/^(CRON_)?TZ=\S+\s+/, "");
+  if (rule.startsWith("@every ")) return `Every ${rule.slice("@every ".length)}`;
+  try {
+    return cronstrue.toString(rule, { use24HourTimeFormat: true });
+  } catch {
+    return "";
+  }
+}
+
+/** @param {{schedule?: Api.Schedule, functions: string[], saved: () => Promise<void>}} props */
+export function ScheduleForm({ schedule, functions, saved }) {
+  const [cron, setCron] = useState(schedule?.cron ?? "0 * * * *");
+  /** @param {Record<string, string>} fields */
+  async function save(fields) {
+    await (schedule ? api.put(path`/timetriggers/${schedule.name}`, fields) : api.post("/timetriggers", fields));
+    await saved();
+    toast(`Saved ${schedule?.name ?? fields.name}`);
+  }
+  const { method = "POST", timezone = Intl.DateTimeFormat().resolvedOptions().timeZone } = schedule ?? {};
+  return html`
+    <${FormDialog} title=${schedule ? `Edit ${schedule.name}` : "New schedule"} verb=${schedule ? "Save" : "Create"} onSubmit=${save}>
+      ${!schedule && html`<${Field} label="Name" name="name" placeholder="nightly" maxlength="63" ...${NAME} />`}
+      <${Field} label="Function" name="functionName" options=${[...new Set([...functions, schedule?.function ?? functions[0]])]} initial=${schedule?.function} />
+      <div class="columns">
+        <${Field} label="Cron" name="cron" class="mono" list="crons" required value=${cron} onInput=${withValue(setCron)}
+          hint=${inWords(cron) || "Minute, hour, day, month and weekday."} />
+        <${Field} label="Time zone" name="timezone" list="zones" initial=${timezone} placeholder="UTC" />
+      </div>
+      <div class="columns">
+        <${Field} label="Method" name="method" options=${[...new Set([...METHODS, method])]} initial=${method} />
+        <${Field} label="Path and query" name="subpath" class="mono" placeholder="/" initial=${schedule?.subpath} />
+      </div>
+      <datalist id="crons">${EXAMPLES.map((it) => html`<option value=${it}>${inWords(it)}</option>`)}</datalist>
+      <datalist id="zones">${Intl.supportedValuesOf("timeZone").map((it) => html`<option value=${it} />`)}</datalist>
+    <//>`;
+}

@@ -1,0 +1,91 @@
+// The console in real Chromium, from a tenant's creation to its deletion. The e2e test `standalone::browser` runs it.
+
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { launch, MARKUP, User } from "./browser.js";
+import * as steps from "./tenant.js";
+
+const { CHROMIUM, CONSOLE_URL, ADMIN_URL, OPERATOR_TOKEN, LANGUAGES } = /** @type {Record<string, string>} */ (process.env);
+const id = randomUUID();
+const browser = await launch(CHROMIUM);
+try {
+  const [operator, tenant] = await Promise.all([User.at(browser, ADMIN_URL), User.at(browser, CONSOLE_URL)]);
+  let [token, namespace] = ["", ""];
+
+  await operator.does(async function createsATenant() {
+    await operator.signIn(OPERATOR_TOKEN);
+    await operator.press("New tenant");
+    await operator.fill({ Subject: `${MARKUP} ${id}` });
+    await operator.press("Create");
+    await operator.sees(/^Created fission-/);
+    token = await operator.field("Token").inputValue();
+    await operator.finish("Done");
+    await operator.fill({ "Find a tenant": id });
+    await operator.sees("Active", operator.row(id));
+    await operator.inspect();
+    await operator.row(id).getByRole("link").click();
+    namespace = operator.page.url().split("/").pop() ?? "";
+  });
+
+  await tenant.does(steps.signsIn(token));
+  await tenant.does(steps.runsEachTemplate(LANGUAGES.split(",")));
+  await tenant.does(steps.editsAndDeploys);
+  await tenant.does(steps.testsAndReadsLogs);
+  await tenant.does(steps.usesSecretsAndSettings);
+  await tenant.does(steps.schedules);
+  await tenant.does(steps.usesATokenFromAShell);
+  await tenant.does(steps.uploadsAZip);
+  await tenant.does(steps.readsUsageOnAPhoneInTheDark);
+  await tenant.does(steps.deletes);
+
+  await operator.does(async function limitsAndSuspends() {
+    await operator.page.reload();
+    await operator.row("hello-python").waitFor();
+    assert.match(await operator.download("Download CSV"), new RegExp(namespace));
+    await operator.press("Change quotas");
+    await operator.fill({ Functions: "1", "Stored code": "3Gi" });
+    await operator.finish("Save");
+    await operator.sees("of 3 GiB");
+    await operator.inspect();
+    await operator.press("Suspend");
+    await operator.finish("Suspend");
+  });
+  await tenant.does(async function isToldOfTheSuspension() {
+    await tenant.page.goto("/console/functions/hello-python");
+    await tenant.sees("This account is suspended");
+    await tenant.press("Send");
+    await tenant.sees("suspended", tenant.region("Test"));
+  });
+  await operator.does(async function resumes() {
+    await operator.press("Resume");
+    await operator.sees("Resumed");
+  });
+  await tenant.does(async function goesOnWithinTheQuota() {
+    await tenant.press("Send");
+    await tenant.sees("PUT blue", tenant.region("Test"));
+    await tenant.page.goto("/console/new");
+    await tenant.fill({ Name: "one-more" });
+    await tenant.press("Create function");
+    await tenant.sees("quota", tenant.page.getByRole("alert"));
+  });
+
+  await operator.does(async function deletesTheTenantAndLiftsItsBar() {
+    await operator.press("Delete");
+    await operator.fill({ [`Type ${namespace} to confirm`]: namespace });
+    await operator.finish("Delete");
+    await operator.follow("Bars");
+    await operator.press(`Lift the bar on ${namespace}`);
+    await operator.finish("Lift");
+    await operator.follow("Activity");
+    await operator.sees(/suspend/i, operator.row(namespace));
+    await operator.press("Sign out");
+    await operator.isOn("Sign in");
+    assert.equal(await operator.page.evaluate(() => sessionStorage.length + localStorage.length), 0);
+  });
+  await tenant.does(async function isSignedOut() {
+    await tenant.page.reload();
+    await tenant.sees("You were signed out");
+  });
+} finally {
+  await browser.close();
+}

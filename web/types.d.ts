@@ -1,0 +1,149 @@
+/** Whatever a component may draw. */
+type View = import("preact").ComponentChildren;
+/** An event whose handler is on an element of this type. */
+type On<Element, Kind = Event> = Kind & { currentTarget: Element };
+type Tone = "good" | "bad" | "warn" | "info" | "plain";
+type Pair = [name: string, value: string];
+
+/** What the API answers, as far as the pages read it. docs/api.md has the rest. */
+declare namespace Api {
+  interface Stored<Spec> {
+    metadata: { name: string; uid: string; annotations?: Record<string, string> };
+    spec: Spec;
+  }
+  type StoredFunction = Stored<{ environment?: { name: string }; secrets?: { name: string }[] }>;
+  type StoredEnvironment = Stored<{ runtime?: { image?: string } }>;
+  type StoredRoute = Stored<{ relativeurl?: string; prefix?: string; functionref: { name?: string } }>;
+
+  interface Status {
+    namespace: string;
+    ready: boolean;
+    suspended: boolean;
+    phase: string;
+    stages: { name: string; done: boolean }[];
+    parts: Record<string, { state: string; last_error: string | null }>;
+  }
+
+  interface Function {
+    name: string;
+    namespace: string;
+    environment: string;
+    package: string;
+    entrypoint: string;
+    timeout: number;
+    updated_at: string | null;
+    code: string | null;
+    source_type: "code" | "archive";
+    archive_filename: string;
+    route: string | null;
+    methods: string[];
+    public: boolean;
+    env: Record<string, string>;
+    secrets: string[];
+    expires_at: string | null;
+    state: "building" | "ready" | "failed";
+    error: string | null;
+    build_log: string;
+    raw: StoredFunction;
+  }
+
+  interface Answer {
+    status: number;
+    latency_ms: number;
+    response_raw: string;
+    response_base64?: string;
+    headers: Record<string, string>;
+    request_id: string;
+    cold: boolean;
+  }
+
+  interface Line {
+    time: string;
+    stream: "stdout" | "stderr" | "build" | "platform";
+    request_id: string | null;
+    message: string;
+  }
+
+  interface Lint {
+    ok: boolean;
+    results: { file: string; ok: boolean; output?: string }[];
+  }
+
+  interface Run {
+    time: string;
+    status: number | null;
+    error: string | null;
+    duration_ms: number | null;
+  }
+
+  interface Schedule {
+    name: string;
+    cron: string;
+    method: string;
+    subpath: string;
+    function: string;
+    timezone: string;
+    next_run: string | null;
+    last_run: Run | null;
+  }
+
+  interface Secret {
+    name: string;
+    type: string;
+    keys: string[];
+    created_at: string | null;
+  }
+
+  interface Token {
+    id: string;
+    name: string;
+    created_at: string;
+    expires_at: string | null;
+  }
+
+  interface Counts {
+    calls: number;
+    errors: number;
+    cold_starts: number;
+    run_ms: number;
+    max_ms: number;
+    bytes_in: number;
+    bytes_out: number;
+    memory_mib_seconds: number;
+  }
+
+  type UsageRow = Partial<Counts> & { start: string; function?: string | null; namespace?: string };
+  type Quotas = Record<string, { used: number | null; limit: number; default?: number }>;
+
+  interface Usage {
+    functions: UsageRow[];
+    cells: UsageRow[];
+    quotas: Quotas;
+  }
+
+  interface Tenant {
+    namespace: string;
+    subject: string | null;
+    realm: string | null;
+    prefix: string | null;
+    source: string;
+    phase: string;
+    parts: Record<string, string>;
+    error: string | null;
+    suspended: boolean;
+    created_at: string | null;
+    functions: number;
+  }
+
+  interface Bar {
+    namespace: string;
+    barred_at: string;
+  }
+
+  interface Action {
+    time: string;
+    action: string;
+    namespace: string;
+    detail: string | null;
+  }
+}
