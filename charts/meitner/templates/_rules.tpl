@@ -136,6 +136,10 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, create, update, delete]
+# For the operator to delete the tenant. A RoleBinding grants it for its own namespace alone.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [delete]
 {{- end }}
 
 {{/* Likewise, in all other tenants' namespaces. The console hands cells those that their functions name. */}}
@@ -143,6 +147,10 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get]
+# For the operator to delete the tenant.
+- apiGroups: [fission.io]
+  resources: [environments, packages, functions, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+  verbs: [list, delete]
 {{- end }}
 
 {{/* In the platform's own namespace. */}}

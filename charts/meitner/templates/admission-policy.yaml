@@ -73,19 +73,36 @@ spec:
   variables:
     {{- include "meitner.marks" . | nindent 4 }}
     - {name: marks, expression: "{'fission.io/managed': 'true', 'pod-security.kubernetes.io/enforce': 'restricted'}"}
+    - {name: ownerNotes, expression: "['meitner.io/owner', 'meitner.io/subject']"}
+    - name: operatorNotes
+      expression: "['meitner.io/quotas', 'meitner.io/suspended-at', 'meitner.io/resumed-at', 'meitner.io/barred-at']"
+    # The operator's API writes these, on tenants alone.
+    - name: onlyOperates
+      expression: >-
+        (request.name in {{ $listed }} || variables.old[?'fission.io/managed'].orValue('') == 'true' ||
+        'meitner.io/barred-at' in variables.oldNotes) && variables.old == variables.new &&
+        [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, key in variables.operatorNotes ||
+        variables.oldNotes[?key] == variables.newNotes[?key]))
   validations:
     - reason: Forbidden
-      message: the console changes only the namespaces that an earlier console made, and that have no owner
+      message: >-
+        but for a tenant's quotas, suspension and bar, the console changes only the namespaces that an earlier console made,
+        and that have no owner
       expression: >-
+        variables.onlyOperates ||
         request.name.matches('^fission-[0-9a-f]{16}$') && variables.old[?'managed-by'].orValue('') == 'fission-console' &&
         !('meitner.io/owner' in variables.oldNotes)
     - reason: Forbidden
       message: the console only records such a namespace's owner, and makes it a confined tenant
       expression: >-
+        variables.onlyOperates ||
         variables.marks.all(key, variables.new[?key].orValue('') == variables.marks[key]) &&
         [variables.old, variables.new].all(labels, labels.all(key, key in variables.marks || variables.old[?key] == variables.new[?key])) &&
-        [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, key == 'meitner.io/owner' ||
-        variables.oldNotes[?key] == variables.newNotes[?key])) &&
+        [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, key in variables.ownerNotes ||
+        variables.oldNotes[?key] == variables.newNotes[?key]))
+    - reason: Forbidden
+      message: the console changes no owner or finalizer of a namespace
+      expression: >-
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers
 ---

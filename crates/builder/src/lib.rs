@@ -98,6 +98,9 @@ impl Shared {
 #[async_trait]
 impl Part for Builder {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        if tenant.is_suspended {
+            return self.deactivate(tenant).await;
+        }
         self.0.catalog.listed().await;
         self.0.tenants.lock().entry(tenant.name.clone()).or_insert(Served { tenant: tenant.clone(), task: None });
         self.0.review(&tenant.name);

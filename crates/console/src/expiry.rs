@@ -1,5 +1,5 @@
 //! Deletes the functions of the console's tenants when their time is up. The time is on the Function, so it outlives
-//! a restart.
+//! a restart. Nothing of a suspended tenant expires.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use meitner_resources::{Function, Object};
+use meitner_tenancy::is_suspended;
 use tokio::sync::Notify;
 
 use crate::Platform;
@@ -26,8 +27,9 @@ pub fn start(platform: &Arc<Platform>) {
     tokio::spawn(async move {
         loop {
             let mut mortal = platform.catalog.functions.all();
-            let is_ours =
-                |it: &Function| platform.router.table.tenant(it.namespace()).is_some_and(|it| it.is_console());
+            let is_ours = |function: &Function| {
+                platform.router.table.tenant(function.namespace()).is_some_and(|it| it.is_console() && !it.is_suspended)
+            };
             mortal.retain(|function| function.expires_at().is_some() && is_ours(function));
             join_all(mortal.iter().filter(|it| is_due(it)).map(|function| expire(&platform, function))).await;
 
@@ -48,6 +50,9 @@ async fn expire(platform: &Platform, function: &Function) {
     let _alone = platform.locks.tenant(tenant).await;
     // Its life may have been prolonged meanwhile.
     let Some(function) = platform.catalog.functions.get(tenant, name).filter(|it| is_due(it)) else { return };
+    if platform.catalog.namespaces.get("", tenant).is_some_and(|namespace| is_suspended(&namespace)) {
+        return;
+    }
     match platform.delete_function(&function).await {
         Ok(()) => tracing::info!(tenant, "function {name} has expired"),
         Err(error) => tracing::warn!(tenant, "cannot delete the expired function {name}: {error}"),

@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-pub use identity::{ProviderSettings, Providers, bearer};
+pub use identity::{ProviderSettings, Providers, bearer, namespace_of_subject};
 pub use locks::Locks;
 use meitner_ledger::Ledger;
 use meitner_pages::Site;
@@ -35,7 +35,7 @@ use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
 use meitner_tenancy::Standing;
 use meitner_wire::Key;
-pub use operator::{CreatedTenant, NewTenant, OPERATOR_PATH};
+pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
 pub use roles::{Dial, Remote};
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
 use tower_service::Service;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use http::StatusCode;
 use meitner_resources::{BuildStatus, Function, Object, Package, PackageReference, marks};
 use meitner_router::HttpError;
-use meitner_tenancy::Tenant;
+use meitner_tenancy::{Tenant, is_suspended};
 use meitner_wire::{Failure, FailureKind};
 use serde::{Deserialize, Serialize};
 
@@ -98,6 +98,7 @@ impl Platform {
         {
             tracing::warn!(tenant = namespace, "cannot switch function {name} to its new code: {error}");
             tokio::time::sleep(RETRY).await;
+            self.catalog.namespaces.wait_for("", &namespace, |it| !it.is_some_and(is_suspended)).await;
         }
     }
 

@@ -8,6 +8,7 @@ use meitner_archives::{Entry, Storage};
 use meitner_ledger::LedgerError;
 use meitner_resources::{Function, Namespace, Object, Package, TimeTrigger, marks};
 use meitner_store::{Catalog, Json, StoreError, Write};
+use meitner_tenancy::is_barred;
 use tokio::sync::Notify;
 
 use crate::Platform;
@@ -113,13 +114,16 @@ async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Re
 
 async fn prune_ledger(Platform { catalog, ledger, .. }: &Platform) -> Result<(), PruneError> {
     let mut orphans: HashSet<_> = ledger.owners().await?.into_iter().collect();
-    catalog.namespaces.all().iter().for_each(|namespace| _ = orphans.remove(namespace.uid()));
+    catalog.namespaces.all().iter().for_each(|namespace| _ = !is_barred(namespace) && orphans.remove(namespace.uid()));
     // As above, only fresh listings condemn a record.
     if !orphans.is_empty() {
         catalog.store.scan(|trigger: TimeTrigger| _ = orphans.remove(trigger.uid())).await?;
     }
     if !orphans.is_empty() {
-        catalog.store.scan(|namespace: Namespace| _ = orphans.remove(namespace.uid())).await?;
+        catalog
+            .store
+            .scan(|namespace: Namespace| _ = !is_barred(&namespace) && orphans.remove(namespace.uid()))
+            .await?;
     }
     for orphan in orphans {
         ledger.forget(orphan).await?;

@@ -17,6 +17,10 @@ use crate::{Platform, Result};
 const READY_WAIT: Duration = Duration::from_secs(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(25);
 const ATTEMPTS: usize = 5;
+/// A longer subject is not recorded.
+const MAX_SUBJECT_BYTES: usize = 512;
+const BARRED: &str =
+    "this identity's tenant was deleted, and it is barred until the operator runs `meitner tenant unbar`";
 
 fn taken() -> HttpError {
     refused("this token's namespace belongs to another identity; use another token")
@@ -26,6 +30,7 @@ impl Platform {
     /// The identity's namespace, unless it has yet to be made or taken over.
     pub(crate) fn own_namespace(&self, identity: &Identity) -> Result<Option<Arc<Namespace>>> {
         let namespace = self.catalog.namespaces.get("", &identity.namespace);
+        let namespace = namespace.filter(|namespace| namespace.metadata.deletion_timestamp.is_none());
         let owner = match &identity.proof {
             Proof::Owner(owner) => owner,
             Proof::Tenant(uid) => {
@@ -48,9 +53,12 @@ impl Platform {
         }
         let _alone = self.locks.tenants().await;
         if let (None, Proof::Owner(owner)) = (self.own_namespace(identity)?, &identity.proof) {
+            if self.ledger.is_barred(&identity.namespace).await.map_err(HttpError::unavailable)? {
+                return Err(HttpError::new(StatusCode::FORBIDDEN, BARRED));
+            }
             // The controller writes to the namespace too.
             for _ in 0..ATTEMPTS {
-                match self.claim(&identity.namespace, owner).await {
+                match self.claim(identity, owner).await {
                     Err(error) if error.status == StatusCode::CONFLICT => {}
                     Err(error) => return Err(error),
                     Ok(()) => break,
@@ -61,7 +69,8 @@ impl Platform {
     }
 
     /// Makes the namespace, or takes over one that an earlier console made.
-    async fn claim(&self, name: &str, owner: &str) -> Result<()> {
+    async fn claim(&self, identity: &Identity, owner: &str) -> Result<()> {
+        let name = identity.namespace.as_str();
         let earlier = self.catalog.store.get::<Namespace>("", name).await?;
         let is_unclaimed =
             |it: &Namespace| it.annotation(marks::OWNER).is_none() && Tenant::of(it, Source::Watcher).is_console();
@@ -80,6 +89,7 @@ impl Platform {
         namespace.set_label(marks::MANAGED_BY, marks::CONSOLE);
         namespace.set_label(marks::POD_SECURITY, marks::RESTRICTED);
         namespace.annotate(marks::OWNER, owner);
+        namespace.set_annotation(marks::SUBJECT, identity.subject.clone().filter(|it| it.len() <= MAX_SUBJECT_BYTES));
         let write = if earlier.is_some() { Write::replace(&namespace) } else { Write::create(&namespace) };
         Ok(self.catalog.commit(vec![write?]).await.map(drop)?)
     }

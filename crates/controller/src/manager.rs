@@ -18,6 +18,8 @@ use crate::need::Need;
 
 const RETRY: Duration = Duration::from_secs(3);
 const GRACE_SLACK: Duration = Duration::from_secs(5);
+/// How long a suspended tenant's running calls may go on, whatever grace its functions and pods ask for.
+const SUSPENDED_GRACE: Duration = Duration::from_secs(2);
 
 struct Manager {
     shared: Arc<Shared>,
@@ -31,6 +33,10 @@ struct Manager {
     longest_timeout: Duration,
     /// As last reported.
     trouble: Option<String>,
+    /// As last seen: a deleted tenant's record may go before its cells.
+    is_suspended: bool,
+    /// The cells whose grace has been cut short, by name.
+    hurried: HashSet<String>,
 }
 
 pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Fleet>) {
@@ -45,11 +51,14 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
         functions: HashSet::new(),
         longest_timeout,
         trouble: None,
+        is_suspended: false,
+        hurried: HashSet::new(),
     };
     loop {
         changes.mark_unchanged();
         manager.listen_to_cells();
         manager.follow_functions();
+        manager.hurry_if_suspended().await;
         let need = manager.shared.need(&manager.group);
         let circumstances = manager.circumstances(need.as_ref());
         manager.fleet.send_if_modified(|fleet| fleet.forgive(&circumstances));
@@ -182,6 +191,25 @@ impl Manager {
                 tracing::warn!(tenant = self.group.namespace, "cannot stop cell {}: {error}", cell.name);
                 self.fleet.send_modify(|fleet| fleet.unstoppable = Some(error.0));
                 tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+
+    /// Also the cells that were told to stop earlier, or by their Deployment.
+    async fn hurry_if_suspended(&mut self) {
+        let record = self.shared.registry.record(&self.group.namespace);
+        let record = record.filter(|record| record.tenant.uid == self.group.tenant_uid);
+        self.is_suspended = record.map_or(self.is_suspended, |record| record.tenant.is_suspended);
+        if !self.is_suspended {
+            return self.hurried.clear();
+        }
+        let is_due =
+            |(name, cell): &(&String, &Cell)| cell.state == CellState::Stopping && !self.hurried.contains(*name);
+        let due = Vec::from_iter(self.fleet.borrow().cells.iter().filter(is_due).map(|(name, _)| name.clone()));
+        for name in due {
+            match self.shared.cells.stop(&self.cell(name.clone()), SUSPENDED_GRACE).await {
+                Ok(()) => drop(self.hurried.insert(name)),
+                Err(error) => tracing::warn!(tenant = self.group.namespace, "cannot hurry cell {name}: {error}"),
             }
         }
     }

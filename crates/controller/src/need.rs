@@ -24,7 +24,8 @@ impl Shared {
     /// `None` if the group should have no cells.
     pub(crate) fn need(&self, group: &Group) -> Option<Need> {
         let record = self.registry.record(&group.namespace);
-        record.filter(|record| record.tenant.uid == group.tenant_uid && record.phase != Phase::Deregistering)?;
+        let record = record.filter(|record| record.tenant.uid == group.tenant_uid);
+        record.filter(|record| record.phase != Phase::Deregistering && !record.tenant.is_suspended)?;
         let environment = self.catalog.environment(&group.namespace, &group.environment).ok();
         if let Some(function) = &group.function {
             let plan = self.plan(&group.tenant_uid, &self.catalog.functions.get(&group.namespace, function)?)?;

@@ -15,6 +15,7 @@ mod raw;
 mod reading;
 mod routers;
 mod store;
+mod tunnel;
 pub mod webhook;
 mod workloads;
 
@@ -27,4 +28,5 @@ pub use k8s_openapi::api::core::v1::PodSpec;
 pub use provisioning::{Blueprint, Provisioner};
 pub use publisher::publish_records;
 pub use routers::{RouterQuestion, Routers};
+pub use tunnel::{ConsolePod, TunnelError};
 pub use workloads::{WorkloadSettings, Workloads};

@@ -42,8 +42,8 @@ enum Command {
     #[command(after_help = "Example:\n  meitner serve --demo")]
     Serve(Box<standalone::Options>),
     /// Manage tenants, as the operator
-    #[command(subcommand)]
-    Tenant(tenant::Command),
+    #[command(after_help = "Examples:\n  meitner tenant list\n  meitner tenant suspend team@example.com --cluster")]
+    Tenant(Box<tenant::Options>),
     /// Check this host, or a cluster, before and after an install or upgrade. It changes nothing
     #[command(after_help = "Examples:\n  meitner doctor\n  meitner doctor --cluster --context production")]
     Doctor(doctor::Options),
@@ -83,7 +83,7 @@ fn main() -> ExitCode {
         Command::Router(options) => run(cluster::router::serve(options)),
         Command::Controller(options) => run(cluster::controller::serve(options)),
         Command::Console(options) => run(cluster::console::serve(options)),
-        Command::Tenant(command) => run(tenant::run(command)),
+        Command::Tenant(options) => run(tenant::run(*options)),
         Command::Doctor(options) => run(doctor::run(options)),
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => agent::pod::run(options),

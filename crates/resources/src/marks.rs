@@ -14,6 +14,13 @@ pub const FUNCTION: &str = "meitner.io/function";
 
 /// Annotation on a console namespace: `<realm>:<SHA-256 of the subject>`.
 pub const OWNER: &str = "meitner.io/owner";
+/// Annotation on a console namespace: the subject itself, unless that is a demo token.
+pub const SUBJECT: &str = "meitner.io/subject";
+/// Annotations on a tenant's Namespace: since when it is suspended, and when it was last resumed, in RFC 3339.
+pub const SUSPENDED_AT: &str = "meitner.io/suspended-at";
+pub const RESUMED_AT: &str = "meitner.io/resumed-at";
+/// Annotation on a labelled or listed Namespace: when its tenant was deleted. It is no tenant while it has this.
+pub const BARRED_AT: &str = "meitner.io/barred-at";
 /// Annotation on a tenant's Namespace: the limits that the operator has set for it, as a JSON object.
 pub const QUOTAS: &str = "meitner.io/quotas";
 /// Annotation on an HTTPTrigger of a console tenant: `true` lets anyone call it.

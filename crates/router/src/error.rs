@@ -65,6 +65,7 @@ pub(crate) fn status_of(failure: &Failure) -> StatusCode {
         FailureKind::Overloaded => StatusCode::TOO_MANY_REQUESTS,
         FailureKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         FailureKind::BadRequest => StatusCode::BAD_REQUEST,
+        FailureKind::Suspended => StatusCode::FORBIDDEN,
         FailureKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
     }
 }

@@ -17,4 +17,4 @@ pub use phase::{Lifecycle, PartState, Phase, Step};
 pub use record::{PartRecord, Record, Summary};
 pub use registry::{Registry, Removal, Settings};
 pub use standing::Standing;
-pub use tenant::{Source, Tenant, console_namespace, is_prefix, route_prefix};
+pub use tenant::{SUSPENDED, Source, Tenant, console_namespace, is_barred, is_prefix, is_suspended, route_prefix};

@@ -9,7 +9,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::driver::{Driver, Wish};
 use crate::metrics::Metrics;
-use crate::{PartName, Parts, Phase, Record, Source, Standing, Summary, Tenant};
+use crate::{PartName, Parts, Phase, Record, Source, Standing, Summary, Tenant, is_barred};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -110,7 +110,7 @@ impl Registry {
     }
 
     fn wish(&self, namespace: Option<&Namespace>, source: Source) -> Wish {
-        let Some(namespace) = namespace.filter(|namespace| namespace.metadata.deletion_timestamp.is_none()) else {
+        let Some(namespace) = namespace.filter(|it| it.metadata.deletion_timestamp.is_none() && !is_barred(it)) else {
             return Wish::Remove;
         };
         let listed = self.settings.listed.contains(namespace.name());

@@ -1,7 +1,11 @@
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use meitner_resources::{Namespace, Object, QuotaOverrides, marks};
 use serde::{Deserialize, Serialize};
+
+/// What a suspended tenant's calls and changes are told.
+pub const SUSPENDED: &str = "the tenant is suspended; only the platform's operator can resume it";
 
 const NAMESPACE_START: &str = "fission-";
 const NAMESPACE_DIGITS: usize = 16;
@@ -15,6 +19,10 @@ pub struct Tenant {
     pub source: Source,
     pub labels: BTreeMap<String, String>,
     pub quotas: QuotaOverrides,
+    /// It keeps its objects, its routes and what is provisioned, and nothing of it runs.
+    #[serde(rename = "suspended")]
+    pub is_suspended: bool,
+    pub resumed_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -37,6 +45,8 @@ impl Tenant {
             source,
             labels,
             quotas: QuotaOverrides::of(namespace),
+            is_suspended: is_suspended(namespace),
+            resumed_at: namespace.annotation(marks::RESUMED_AT).and_then(|time| time.parse().ok()),
         }
     }
 
@@ -44,6 +54,15 @@ impl Tenant {
     pub fn is_console(&self) -> bool {
         self.labels.get(marks::MANAGED_BY).is_some_and(|manager| manager == marks::CONSOLE)
     }
+}
+
+pub fn is_suspended(namespace: &Namespace) -> bool {
+    namespace.annotation(marks::SUSPENDED_AT).is_some()
+}
+
+/// Whether the operator has deleted the tenant that this namespace was, and left the namespace.
+pub fn is_barred(namespace: &Namespace) -> bool {
+    namespace.annotation(marks::BARRED_AT).is_some()
 }
 
 fn is_hex(text: &str, digits: usize) -> bool {

@@ -57,7 +57,8 @@ impl<T: Object> Shift<T> {
             let attempt = call(&self.shared.means.router, &self.tenant, function, request.clone(), keep_bytes);
             match self.outdated.run_until_cancelled(attempt).await? {
                 Err(Failure {
-                    kind: FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Load,
+                    kind:
+                        FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Load | FailureKind::Suspended,
                     message,
                 }) => {
                     // A first miss is usual: a function that is written along with its trigger, say.

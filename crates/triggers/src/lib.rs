@@ -80,6 +80,9 @@ impl Triggers {
 #[async_trait]
 impl Part for Triggers {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
+        if tenant.is_suspended {
+            return self.deactivate(tenant).await;
+        }
         // A kind that cannot be watched does not hold up the others.
         self.kinds.iter().for_each(|kind| kind.add(tenant));
         Ok(self.live().await?)

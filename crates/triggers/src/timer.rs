@@ -44,7 +44,9 @@ impl Timer {
         if let Some(run) = runs.first().and_then(Run::interrupted) {
             self.insist(|| self.shared.means.runs.finish(uid.clone(), run.clone())).await?;
         }
-        let mut last = runs.first().map(|run| run.tick).unwrap_or_default().max(self.trigger.since());
+        // The ticks of a suspension are not made up.
+        let last = runs.first().map(|run| run.tick).max(self.tenant.resumed_at);
+        let mut last = last.unwrap_or_default().max(self.trigger.since());
         loop {
             if let Err(invalid) = self.trigger.check() {
                 last = Timestamp::now();
@@ -128,9 +130,10 @@ impl Timer {
     async fn fire(&self, tick: Timestamp) -> Result<u16, String> {
         loop {
             match self.call(tick).await {
-                Err(Failure { kind: FailureKind::Unavailable | FailureKind::Overloaded, .. })
-                    if Timestamp::now() < tick + GRACE && self.changes.has_changed().is_ok() =>
-                {
+                Err(Failure {
+                    kind: FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Suspended,
+                    ..
+                }) if Timestamp::now() < tick + GRACE && self.changes.has_changed().is_ok() => {
                     tokio::time::sleep(RETRY).await;
                 }
                 outcome => return outcome.map_err(|failure| failure.message),

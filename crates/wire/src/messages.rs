@@ -120,6 +120,9 @@ pub enum FailureKind {
     /// The caller's own request broke off.
     BadRequest,
     TooLarge,
+    /// The operator has suspended the tenant. No agent can say so.
+    #[serde(skip_deserializing)]
+    Suspended,
     #[serde(other)]
     Crash,
 }

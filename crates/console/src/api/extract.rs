@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use http::StatusCode;
 use http::request::Parts;
 use meitner_resources::{Function, Object};
 use meitner_router::{HttpError, read_body};
 use meitner_store::{StoreError, Write};
-use meitner_tenancy::Tenant;
+use meitner_tenancy::{SUSPENDED, Tenant, is_suspended};
 use serde::de::DeserializeOwned;
 
 use crate::locks::Guard;
@@ -17,7 +18,7 @@ use crate::{Platform, Result};
 pub const MAX_JSON_BYTES: u64 = 8 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// A signed-in tenant that the platform serves.
+/// A signed-in tenant that the platform serves. A suspended one may only read.
 pub struct Caller {
     pub platform: Arc<Platform>,
     pub tenant: Arc<Tenant>,
@@ -28,7 +29,10 @@ impl FromRequestParts<Arc<Platform>> for Caller {
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let identity = platform.identify(&mut request.headers).await?;
-        platform.ensure_namespace(&identity).await?;
+        let namespace = platform.ensure_namespace(&identity).await?;
+        if !request.method.is_safe() && is_suspended(&namespace) {
+            return Err(HttpError::new(StatusCode::FORBIDDEN, SUSPENDED));
+        }
         Ok(Self { platform: platform.clone(), tenant: platform.served(&identity.namespace).await? })
     }
 }

@@ -57,13 +57,7 @@ pub fn routes() -> Routes {
         .routes(routes!(invoke::test))
         .routes(routes!(lint::lint))
         .split_for_parts();
-    let api =
-        api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(async |method: Method| {
-            HttpError::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                format!("this path does not take {method}; see the Allow header"),
-            )
-        });
+    let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(wrong_method);
     Routes::new()
         .nest(BASE, api)
         .fallback(async || HttpError::not_found("no such path; the API is under /console/api, and functions under /fn"))
@@ -82,8 +76,12 @@ impl Deleted {
     }
 }
 
+pub async fn wrong_method(method: Method) -> HttpError {
+    HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path does not take {method}; see the Allow header"))
+}
+
 /// A change runs to its end even if its client leaves.
-async fn finish_changes(request: Request, next: Next) -> Response {
+pub async fn finish_changes(request: Request, next: Next) -> Response {
     if request.method().is_safe() {
         return next.run(request).await;
     }
@@ -91,7 +89,7 @@ async fn finish_changes(request: Request, next: Next) -> Response {
     finished.map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error)).into_response()
 }
 
-async fn keep_private(mut response: Response) -> Response {
+pub async fn keep_private(mut response: Response) -> Response {
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response

@@ -8,7 +8,7 @@ use axum::extract::State;
 use http::HeaderMap;
 use meitner_resources::Object as _;
 use meitner_router::HttpError;
-use meitner_tenancy::{PartName, PartRecord, PartState, Phase};
+use meitner_tenancy::{PartName, PartRecord, PartState, Phase, is_suspended};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -39,6 +39,8 @@ pub struct SignedIn {
 pub struct Status {
     namespace: String,
     ready: bool,
+    /// By the operator. Its calls and changes get 403.
+    suspended: bool,
     phase: &'static str,
     stages: Vec<Stage>,
     #[schema(value_type = Object)]
@@ -82,6 +84,7 @@ pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMa
     Ok(Json(Status {
         namespace: namespace.name().into(),
         ready: phase == Phase::Active,
+        suspended: is_suspended(&namespace),
         phase: phase.as_str(),
         stages: stages.map(|(name, done)| Stage { name, done }).into(),
         parts: standing.map(|standing| standing.parts).unwrap_or_default(),

@@ -26,6 +26,8 @@ const MAX_TOKEN_BYTES: usize = 16 * 1024;
 pub struct Identity {
     pub namespace: String,
     pub email: String,
+    /// `None` where it is not known, or is itself the credential.
+    pub subject: Option<String>,
     pub proof: Proof,
 }
 
@@ -60,11 +62,20 @@ fn sha256(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
+pub fn namespace_of_subject(subject: &str) -> String {
+    meitner_tenancy::console_namespace(&sha256(subject))
+}
+
 impl Identity {
     pub fn of_subject(realm: &str, subject: &str) -> Self {
         let hash = sha256(subject);
         let namespace = meitner_tenancy::console_namespace(&hash);
-        Self { namespace, email: String::new(), proof: Proof::Owner(format!("{realm}:{hash}")) }
+        Self {
+            namespace,
+            email: String::new(),
+            subject: Some(subject.into()),
+            proof: Proof::Owner(format!("{realm}:{hash}")),
+        }
     }
 }
 
@@ -97,7 +108,11 @@ impl Platform {
         } else if token.chars().count() < MIN_DEMO_CHARACTERS {
             Err(refused(format!("a demo token must have at least {MIN_DEMO_CHARACTERS} characters")))
         } else {
-            Ok(Identity { email: token.into(), ..Identity::of_subject(DEMO_REALM.trim_end_matches(':'), token) })
+            Ok(Identity {
+                email: token.into(),
+                subject: None,
+                ..Identity::of_subject(DEMO_REALM.trim_end_matches(':'), token)
+            })
         }
     }
 }

@@ -25,7 +25,7 @@ impl Platform {
             None => Err(refused("the API token is not known, or has been revoked")),
             Some(token) if has_expired(&token) => Err(refused("the API token has expired")),
             Some(Token { namespace, tenant, .. }) => {
-                Ok(Identity { namespace, email: String::new(), proof: Proof::Tenant(tenant) })
+                Ok(Identity { namespace, email: String::new(), subject: None, proof: Proof::Tenant(tenant) })
             }
         }
     }

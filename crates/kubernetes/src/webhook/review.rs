@@ -21,6 +21,8 @@ pub struct Review {
 struct Request {
     uid: String,
     kind: Named,
+    #[serde(default)]
+    namespace: String,
     object: Box<RawValue>,
     old_object: Option<Box<RawValue>>,
 }
@@ -55,6 +57,17 @@ impl Request {
         }
 
         self.old_object.as_ref().is_some_and(|old| spec(old) == spec(&self.object) && (rules.check)(old.get()).is_err())
+    }
+}
+
+impl Review {
+    pub fn namespace(&self) -> &str {
+        &self.request.namespace
+    }
+
+    pub fn forbid(&self, message: &str) -> Value {
+        let status = json!({ "code": 403, "reason": "Forbidden", "message": message });
+        self.request.answer(json!({ "allowed": false, "status": status }))
     }
 }
 

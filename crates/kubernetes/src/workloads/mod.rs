@@ -212,9 +212,12 @@ impl Workloads {
 
     /// Gives what is wrong, and whether to look again although nothing that is watched changes.
     async fn reconcile(&self, tenant: &Tenant) -> (Vec<Notice>, bool) {
-        let mut workloads = self.of_functions(tenant);
-        workloads.extend(self.of_routes(tenant));
-        workloads.extend(self.of_queues(tenant).await);
+        // A suspended tenant keeps its Ingresses, so that callers learn why they are refused.
+        let mut workloads = self.of_routes(tenant);
+        if !tenant.is_suspended {
+            workloads.extend(self.of_functions(tenant));
+            workloads.extend(self.of_queues(tenant).await);
+        }
         let (mut heads, mut troubles, mut must_poll) = (self.heads(&tenant.name), Vec::new(), false);
         for Workload { subject, head, content } in workloads {
             let outcome = match content {

@@ -8,8 +8,9 @@ use axum::Json;
 use axum::extract::Request;
 use axum::response::IntoResponse;
 use meitner_kubernetes::Pods;
-use meitner_kubernetes::webhook::{self, Authority};
+use meitner_kubernetes::webhook::{self, Authority, Review};
 use meitner_router::{HttpError, Table, read_body_within};
+use meitner_tenancy::SUSPENDED;
 use serde_json::Value;
 use tokio_rustls::TlsAcceptor;
 
@@ -55,8 +56,11 @@ pub fn serve(role: &Role, pods: Arc<Pods>, table: Arc<Table>) -> anyhow::Result<
 async fn review(request: Request, table: &Table) -> Result<Json<Value>, HttpError> {
     let (head, body) = request.into_parts();
     let body = read_body_within(body, MAX_REVIEW_BYTES, TIMEOUT).await?;
-    let review = serde_json::from_slice(&body).map_err(HttpError::bad_request)?;
+    let review: Review = serde_json::from_slice(&body).map_err(HttpError::bad_request)?;
     match head.uri.path() {
+        "/validate" if table.tenant(review.namespace()).is_some_and(|tenant| tenant.is_suspended) => {
+            Ok(Json(review.forbid(SUSPENDED)))
+        }
         "/validate" => Ok(Json(webhook::validate(&review, |old, new| table.would_take_over(old, new)))),
         "/mutate" => Ok(Json(webhook::mutate(&review))),
         _ => Err(HttpError::not_found("no such path; try /validate or /mutate")),

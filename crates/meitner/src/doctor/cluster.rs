@@ -83,6 +83,7 @@ impl Site {
             let is_named = listed.contains(name(it)) || listed.is_empty() && name(it) == "default";
             (is_named || it["metadata"]["labels"][marks::MANAGED] == "true")
                 && it["metadata"]["deletionTimestamp"].is_null()
+                && it["metadata"]["annotations"][marks::BARRED_AT].is_null()
         });
         let tenant_names = tenants.iter().map(|tenant| name(tenant).into()).collect();
         Ok(Self { api, minor, ours, fissions, tenants, tenant_names })

@@ -19,6 +19,7 @@ mod everywhere {
     pub mod links;
     mod lint;
     mod openapi;
+    mod operator;
     mod pages;
     mod providers;
     mod resources;
@@ -53,6 +54,7 @@ mod standalone {
 /// Tenants by label, on a real cluster. These tests share it, and leave the installation as it is.
 mod labelled {
     mod images;
+    mod operator;
     mod workloads;
 }
 

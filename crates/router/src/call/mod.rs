@@ -81,6 +81,10 @@ impl Router {
             .flatten();
         }
         let target = built.as_deref().unwrap_or(delivery.target);
+        // Before it is counted: a suspended tenant has no calls to pay for.
+        if let Some(suspension) = target.suspension() {
+            return Err(suspension.clone());
+        }
         let mut counting = target.counts.begin(delivery.route, request.method());
         let answer = self.exchange(target, delivery.path, request).await;
         let cold =
@@ -173,7 +177,9 @@ impl Router {
             let mut moved = None::<Arc<Target>>;
             loop {
                 let placement = moved.as_deref().unwrap_or(target).placement()?;
-                let has_moved = |new: &Target| new.placement().is_ok_and(|new| new.group != placement.group);
+                let has_moved = |new: &Target| {
+                    new.suspension().is_some() || new.placement().is_ok_and(|new| new.group != placement.group)
+                };
                 let next = tokio::select! {
                     Some(next) = self.table.successor(target, has_moved) => next,
                     call = self.directory.open(placement) => break call.map(|call| (call, moved.clone())),

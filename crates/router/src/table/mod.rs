@@ -110,10 +110,15 @@ impl Table {
 
     /// Waits until this tenant's routes are served.
     pub async fn serves(&self, namespace: &str, uid: &str) -> Arc<Tenant> {
+        self.serves_such(namespace, |tenant| tenant.uid == uid).await
+    }
+
+    /// Waits until a tenant is served that passes the test.
+    pub async fn serves_such(&self, namespace: &str, test: impl Fn(&Tenant) -> bool) -> Arc<Tenant> {
         let mut changes = self.changes.subscribe();
         loop {
             match self.tenant(namespace) {
-                Some(tenant) if tenant.uid == uid => return tenant,
+                Some(tenant) if test(&tenant) => return tenant,
                 _ => drop(changes.changed().await),
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use meitner_cells::{Group, Plan};
 use meitner_resources::{Function, Object};
 use meitner_store::Catalog;
-use meitner_tenancy::Tenant;
+use meitner_tenancy::{SUSPENDED, Tenant};
 use meitner_wire::{Failure, FailureKind, Revision};
 use parking_lot::Mutex;
 
@@ -70,7 +70,10 @@ impl Target {
         previous: Option<&Self>,
     ) -> Self {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
-        let plan = Plan::new(catalog, &tenant.uid, &function, terms.idle_timeout, terms.is_cluster);
+        let plan = match tenant.is_suspended {
+            true => Err(FailureKind::Suspended.because(SUSPENDED)),
+            false => Plan::new(catalog, &tenant.uid, &function, terms.idle_timeout, terms.is_cluster),
+        };
         let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.timeout()));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
         // A failure may have been for want of time, which the change may have given.
@@ -82,6 +85,10 @@ impl Target {
     /// Whether it has no code yet, and is about to.
     pub fn is_building(&self) -> bool {
         self.placement.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unavailable)
+    }
+
+    pub(crate) fn suspension(&self) -> Option<&Failure> {
+        self.placement.as_ref().err().filter(|failure| failure.kind == FailureKind::Suspended)
     }
 
     pub(crate) fn placement(&self) -> Result<&Placement, Failure> {

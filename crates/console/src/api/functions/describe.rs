@@ -4,7 +4,7 @@ use std::time::Duration;
 use axum::Json;
 use http::StatusCode;
 use meitner_resources::{BuildStatus, Function, Object as _, Package, marks};
-use meitner_wire::Failure;
+use meitner_wire::{Failure, FailureKind};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -69,6 +69,8 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Descripti
         _ => match loads(&caller, &name).await {
             None => (State::Building, None),
             Some(Ok(())) => (State::Ready, None),
+            // Nothing can be tried, and nothing is known to be wrong with it.
+            Some(Err(failure)) if failure.kind == FailureKind::Suspended => (State::Ready, None),
             Some(Err(failure)) => (State::Failed, Some(failure.message)),
         },
     };

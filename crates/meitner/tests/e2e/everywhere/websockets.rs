@@ -9,7 +9,7 @@ use tungstenite::{Error, HandshakeError, Message, WebSocket};
 use crate::harness::{Deployed, HELLO, PATIENCE, at_once, has_language, platform, wait_until};
 
 /// Both say how many sockets there are when asked, and send anything else to all of them.
-const PYTHON: &str = "
+pub const PYTHON: &str = "
 from flask import request
 
 def main(ws, clients):
@@ -44,11 +44,11 @@ fn connect(port: &str, path: &str, token: Option<&str>) -> Result<Socket, u16> {
     }
 }
 
-fn at_console(Deployed { tenant, route, .. }: &Deployed, query: &str) -> Result<Socket, u16> {
+pub fn at_console(Deployed { tenant, route, .. }: &Deployed, query: &str) -> Result<Socket, u16> {
     connect(&tenant.platform.console, &format!("/fn{route}{query}"), Some(&tenant.token))
 }
 
-fn ask(socket: &mut Socket, text: &str) -> Message {
+pub fn ask(socket: &mut Socket, text: &str) -> Message {
     socket.send(text.into()).unwrap();
     socket.read().unwrap()
 }

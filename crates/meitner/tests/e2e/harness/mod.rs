@@ -7,6 +7,7 @@ pub mod kafka;
 pub mod login;
 pub mod mock;
 pub mod objects;
+pub mod operator;
 pub mod postgres;
 pub mod providers;
 pub mod s3;

@@ -8,12 +8,12 @@ use crate::harness::cluster::{HOME, Namespace, Undo, shared};
 use crate::harness::objects::{literal, with};
 use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
 
-fn executor(name: &str, scale: [u32; 2], more: Value) -> Value {
+pub fn executor(name: &str, scale: [u32; 2], more: Value) -> Value {
     let strategy = json!({ "ExecutorType": name, "MinScale": scale[0], "MaxScale": scale[1], "TargetCPUPercent": 60 });
     with(json!({ "InvokeStrategy": { "StrategyType": "execution", "ExecutionStrategy": strategy } }), more)
 }
 
-fn python(shop: &Namespace<'_>, runtime: Value) {
+pub fn python(shop: &Namespace<'_>, runtime: Value) {
     let spec = json!({ "version": 3, "runtime": with(json!({ "image": "meitner/python" }), runtime) });
     shop.put("Environment", "python", json!({ "spec": spec }));
 }

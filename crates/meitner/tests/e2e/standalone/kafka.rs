@@ -104,6 +104,20 @@ fn no_record_is_lost_when_the_server_is_killed() {
 }
 
 #[test]
+fn no_record_is_lost_to_a_suspension() {
+    let Some(broker) = broker() else { return };
+    let server = launch(broker).start();
+    let (tenant, operator) = (server.platform.tenant(), server.launch.operator());
+    broker.loses_nothing(&tenant, |meanwhile| {
+        operator.run(&format!("suspend {}", tenant.token));
+        wait_until("its consumer to stop", || !server.platform.admin("/metrics").text().contains("trigger_name"));
+        meanwhile();
+        operator.run(&format!("resume {}", tenant.token));
+        server.platform.clone()
+    });
+}
+
+#[test]
 fn brokers_are_reached_by_mutual_tls_and_by_sasl() {
     let Some(broker) = broker() else { return };
     let cases = [

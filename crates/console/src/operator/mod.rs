@@ -1,0 +1,56 @@
+//! The operator's API, on the admin port. `docs/operator.md` describes it.
+//!
+//! What the operator decides about a tenant is written on its Namespace, which every role watches.
+
+mod actions;
+mod create;
+mod delete;
+mod quotas;
+mod suspension;
+mod tenants;
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::middleware;
+use axum::routing::{delete, get, patch, post};
+pub use create::CreatedTenant;
+use http::request::Parts;
+use meitner_router::HttpError;
+use subtle::ConstantTimeEq;
+pub use tenants::{TenantDetails, TenantSummary};
+
+use crate::api::{finish_changes, keep_private, wrong_method};
+use crate::identity::{bearer, refused};
+use crate::{Platform, Result, Routes};
+
+pub const OPERATOR_PATH: &str = "/operator/";
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .route("/operator/tenants", get(tenants::list).post(create::create))
+        .route("/operator/tenants/{namespace}", get(tenants::describe).delete(delete::delete))
+        .route("/operator/tenants/{namespace}/quotas", patch(quotas::set))
+        .route("/operator/tenants/{namespace}/suspend", post(suspension::suspend))
+        .route("/operator/tenants/{namespace}/resume", post(suspension::resume))
+        .route("/operator/bars", get(delete::bars))
+        .route("/operator/bars/{namespace}", delete(delete::unbar))
+        .route("/operator/actions", get(actions::list))
+        .route_layer(middleware::from_fn(finish_changes))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || HttpError::not_found("no such path"))
+        .layer(middleware::map_response(keep_private))
+}
+
+/// Every handler takes this first.
+pub struct Operator;
+
+impl FromRequestParts<Arc<Platform>> for Operator {
+    type Rejection = HttpError;
+
+    async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
+        let token = bearer(&request.headers).unwrap_or_default().trim();
+        let is_operator: bool = token.as_bytes().ct_eq(platform.settings.operator_token.as_bytes()).into();
+        is_operator.then_some(Self).ok_or_else(|| refused("send the operator's token in Authorization: Bearer"))
+    }
+}

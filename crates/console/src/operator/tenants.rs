@@ -1,0 +1,133 @@
+//! Finding tenants, describing them, and writing on their Namespaces.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::State;
+use meitner_resources::{Namespace, Object, QuotaName, marks};
+use meitner_router::HttpError;
+use meitner_store::{StoreError, Write};
+use meitner_tenancy::{PartName, PartState, Phase, Source, Tenant, is_barred, route_prefix};
+use serde::{Deserialize, Serialize};
+
+use super::Operator;
+use crate::api::extract::Name;
+use crate::quota_use::QuotaUse;
+use crate::{Platform, Result, stamp};
+
+/// The controller writes to the namespace too.
+const ATTEMPTS: usize = 10;
+/// How long an answer waits for this console to act on a change. It is durable either way.
+pub const CATCH_UP: Duration = Duration::from_secs(5);
+
+#[derive(Serialize, Deserialize)]
+pub struct TenantSummary {
+    pub namespace: String,
+    pub subject: Option<String>,
+    pub realm: Option<String>,
+    pub prefix: Option<String>,
+    pub source: Source,
+    pub phase: Phase,
+    pub parts: BTreeMap<PartName, PartState>,
+    pub error: Option<String>,
+    pub suspended: bool,
+    pub created_at: Option<String>,
+    pub functions: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TenantDetails {
+    #[serde(flatten)]
+    pub summary: TenantSummary,
+    pub quotas: BTreeMap<QuotaName, QuotaDetails>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct QuotaDetails {
+    pub used: Option<u64>,
+    pub limit: u64,
+    pub default: u64,
+}
+
+/// From memory alone.
+pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Json<Vec<TenantSummary>> {
+    let summary = |namespace: &Arc<Namespace>| Some(platform.summary(namespace, &platform.tenant_in(namespace)?));
+    Json(platform.catalog.namespaces.all().iter().filter_map(summary).collect())
+}
+
+pub async fn describe(
+    _: Operator,
+    State(platform): State<Arc<Platform>>,
+    Name(name): Name,
+) -> Result<Json<TenantDetails>> {
+    platform.details(&name).await
+}
+
+fn no_tenant(name: &str) -> HttpError {
+    HttpError::not_found(format!("there is no tenant {name:.64?}; `meitner tenant list` names them"))
+}
+
+impl Platform {
+    /// It need not be served yet.
+    fn tenant_in(&self, namespace: &Namespace) -> Option<Tenant> {
+        let served = self.router.table.tenant(namespace.name()).filter(|served| served.uid == namespace.uid());
+        let source = served.map_or(Source::Watcher, |served| served.source);
+        let is_asked_for = source == Source::Env || namespace.label(marks::MANAGED) == Some("true");
+        let is_gone = namespace.metadata.deletion_timestamp.is_some() || is_barred(namespace);
+        (is_asked_for && !is_gone).then(|| Tenant::of(namespace, source))
+    }
+
+    pub(super) fn find_tenant(&self, name: &str) -> Result<(Arc<Namespace>, Tenant)> {
+        let namespace = self.catalog.namespaces.get("", name).ok_or_else(|| no_tenant(name))?;
+        let tenant = self.tenant_in(&namespace).ok_or_else(|| no_tenant(name))?;
+        Ok((namespace, tenant))
+    }
+
+    fn summary(&self, namespace: &Namespace, tenant: &Tenant) -> TenantSummary {
+        let standing = (self.standing)(namespace);
+        let parts = standing.iter().flat_map(|standing| &standing.parts);
+        let owner = namespace.annotation(marks::OWNER).and_then(|owner| owner.split_once(':'));
+        TenantSummary {
+            namespace: tenant.name.clone(),
+            subject: namespace.annotation(marks::SUBJECT).map(Into::into),
+            realm: owner.map(|(realm, _)| realm.into()),
+            prefix: route_prefix(&tenant.name).filter(|_| tenant.is_console()).map(|prefix| format!("/{prefix}")),
+            source: tenant.source,
+            phase: standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase),
+            parts: parts.map(|(&name, part)| (name, part.state)).collect(),
+            error: standing.and_then(|standing| standing.last_error),
+            suspended: tenant.is_suspended,
+            created_at: namespace.metadata.creation_timestamp.as_ref().map(|time| stamp(time.0)),
+            functions: self.catalog.functions.list(&tenant.name).len(),
+        }
+    }
+
+    pub(super) async fn details(&self, name: &str) -> Result<Json<TenantDetails>> {
+        let (namespace, tenant) = self.find_tenant(name)?;
+        let quotas = self.quota_use(&tenant).await.into_iter().map(|(name, QuotaUse { used, limit })| {
+            (name, QuotaDetails { used, limit, default: self.settings.quota.limit(name) })
+        });
+        Ok(Json(TenantDetails { summary: self.summary(&namespace, &tenant), quotas: quotas.collect() }))
+    }
+
+    /// Changes the Namespace as it is stored now, and says whether that made a difference.
+    pub(super) async fn mark(&self, known: &Namespace, change: impl Fn(&mut Namespace)) -> Result<bool> {
+        let mut attempts = 0;
+        loop {
+            let stored = self.catalog.store.get::<Namespace>("", known.name()).await?;
+            let stored = stored.filter(|it| it.uid() == known.uid()).ok_or_else(|| no_tenant(known.name()))?;
+            let mut changed = stored.clone();
+            change(&mut changed);
+            if changed == stored {
+                return Ok(false);
+            }
+            attempts += 1;
+            match self.catalog.commit(vec![Write::replace(&changed)?]).await {
+                Err(StoreError::Conflict(_)) if attempts < ATTEMPTS => {}
+                outcome => return Ok(outcome.map(|_| true)?),
+            }
+        }
+    }
+}
