@@ -78,6 +78,11 @@ controller:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 
+cli:
+  # Who may reach the console through the API server, which `meitner` does for archives, calls and logs when it uses a
+  # kubeconfig. They get those only of namespaces in which they can create Packages. Empty closes that way.
+  groups: ["system:authenticated"]
+
 console:
   # Who vouches for JWTs. One goes to the provider of its iss, or else to the first, so all others need an issuer:
   #   - {name: prod, issuer: "https://id.example.com", audience: meitner}

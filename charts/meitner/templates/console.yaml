@@ -33,7 +33,7 @@
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}
 {{- include "meitner.deployment" (dict
-  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "webhook" 9443) "env" $env
+  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "passes" 8083 "webhook" 9443) "env" $env
   "secretEnv" $credentials "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage")
   "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) .Values.persistence.enabled)
 ) }}

@@ -84,6 +84,7 @@ pub struct Console {
     roles: axum::Router,
     operator: axum::Router,
     storage: axum::Router,
+    passes: axum::Router,
 }
 
 impl Console {
@@ -97,7 +98,8 @@ impl Console {
         let [api, agents, roles, operator, storage] =
             [api::routes(), agents::routes(), roles::routes(), operator::routes(), storage::routes()]
                 .map(|routes| routes.with_state(platform.clone()));
-        Self { platform, api, agents, roles, operator, storage }
+        let passes = api::passes::routes(&platform).with_state(platform.clone());
+        Self { platform, passes, api, agents, roles, operator, storage }
     }
 
     pub async fn serve(&self, request: Request) -> Response {
@@ -121,6 +123,11 @@ impl Console {
     /// Serves Fission's storage API. It asks for no credential, so only the operator may reach it.
     pub async fn serve_storage(&self, request: Request) -> Response {
         self.storage.clone().call(request).await.into_response()
+    }
+
+    /// Serves those who come through the API server with a kubeconfig.
+    pub async fn serve_pass(&self, request: Request) -> Response {
+        self.passes.clone().call(request).await.into_response()
     }
 
     /// Serves a request under [`OPERATOR_PATH`], on the admin port.

@@ -25,6 +25,7 @@ pub struct Locks {
 #[derive(PartialEq, Eq, Hash)]
 enum Scope {
     Upload,
+    Sending,
     Function(String),
     Tenant,
     Download,
@@ -48,6 +49,12 @@ impl Locks {
     pub(crate) async fn upload(&self, namespace: &str, wait: Duration) -> Result<Guard> {
         let turn = self.get(namespace, Scope::Upload).lock_owned();
         within(wait, "another upload of this tenant is still under way", turn).await
+    }
+
+    /// Likewise an archive that is being sent to the tenant.
+    pub(crate) async fn sending(&self, namespace: &str, wait: Duration) -> Result<Guard> {
+        let turn = self.get(namespace, Scope::Sending).lock_owned();
+        within(wait, "another download of this tenant is still under way", turn).await
     }
 
     /// For checking an upload. So a tenant has only one of these turns.

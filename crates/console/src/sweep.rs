@@ -1,6 +1,6 @@
 //! Removes superseded packages, archives that no package refers to, and the records of what is gone.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -83,14 +83,44 @@ enum PruneError {
     Ledger(#[from] LedgerError),
 }
 
+/// The digests that Packages name. Only a namespace's own keep its archives, or a tenant could learn what others have
+/// from which of its uploads are pruned. Any keeps an archive whose namespace is unknown.
+struct Uses {
+    /// By UID.
+    namespaces: HashMap<String, String>,
+    users: HashMap<String, HashSet<String>>,
+}
+
+impl Uses {
+    fn new(catalog: &Catalog) -> Self {
+        let namespaces = catalog.namespaces.all().iter().map(|it| (it.uid().into(), it.name().into())).collect();
+        Self { namespaces, users: HashMap::new() }
+    }
+
+    fn note(&mut self, package: &Package) {
+        package
+            .stored_archives()
+            .for_each(|digest| _ = self.users.entry(digest).or_default().insert(package.namespace().into()));
+    }
+
+    fn keep(&mut self, entry: &Entry) {
+        self.users.entry(entry.digest.to_string()).or_default().extend(self.namespaces.get(&entry.tenant).cloned());
+    }
+
+    fn has(&self, entry: &Entry) -> bool {
+        let owner = self.namespaces.get(&entry.tenant);
+        self.users.get(entry.digest.as_str()).is_some_and(|users| owner.is_none_or(|owner| users.contains(owner)))
+    }
+}
+
 /// Packages in every namespace count, whether or not it is a tenant now. Gives what is kept.
 async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Result<Vec<Entry>, PruneError> {
     let mut all = archives.list(None).await?;
-    let mut used = HashSet::new();
-    catalog.packages.all().iter().for_each(|package| used.extend(package.stored_archives()));
+    let mut used = Uses::new(catalog);
+    catalog.packages.all().iter().for_each(|package| used.note(package));
     let is_unused = |entry: &mut Entry| {
         let grace = if Upload::of(entry).is_some() { grace.saturating_mul(UPLOAD_GRACES) } else { grace };
-        !used.contains(entry.digest.as_str()) && entry.stored_at.elapsed().is_ok_and(|age| age >= grace)
+        !used.has(entry) && entry.stored_at.elapsed().is_ok_and(|age| age >= grace)
     };
     let unused: Vec<_> = all.extract_if(.., is_unused).collect();
     if unused.is_empty() {
@@ -99,15 +129,17 @@ async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Re
     // The cache may be behind, so only a fresh and complete listing condemns an archive.
     let note = |_, json: Json| {
         match json.parse::<Package>() {
-            Ok(package) => used.extend(package.stored_archives()),
+            Ok(package) => used.note(&package),
             // It keeps all that it mentions, and holds up nothing else.
-            Err(_) => used.extend(unused.iter().map(|entry| entry.digest.to_string()).filter(|it| json.0.contains(it))),
+            Err(_) => {
+                unused.iter().filter(|entry| json.0.contains(entry.digest.as_str())).for_each(|entry| used.keep(entry))
+            }
         }
         Ok(())
     };
     catalog.store.scan_json(Package::kind(), note).await?;
     for entry in unused {
-        if used.contains(entry.digest.as_str()) { all.push(entry) } else { archives.delete(&entry).await? }
+        if used.has(&entry) { all.push(entry) } else { archives.delete(&entry).await? }
     }
     Ok(all)
 }
@@ -165,5 +197,11 @@ mod tests {
         assert!(archives.get(holder, &unclaimed).await.unwrap().is_none());
         assert!(archives.get(TENANT, &unused).await.unwrap().is_none());
         assert!(archives.get(TENANT, &used).await.unwrap().is_some());
+
+        store.create(&Namespace { metadata: named("", "other"), ..Namespace::default() }).await.unwrap();
+        let other = catalog.namespaces.wait_for("", "other", |it| it.is_some()).await.unwrap();
+        archives.put(other.uid(), "used".into()).await.unwrap();
+        prune(&catalog, &archives, Duration::ZERO).await.unwrap();
+        assert!(archives.get(other.uid(), &used).await.unwrap().is_none());
     }
 }

@@ -11,6 +11,7 @@ pub mod marks;
 mod object;
 mod overrides;
 mod package;
+pub mod pass;
 pub mod pattern;
 pub mod quantity;
 mod quota;

@@ -60,6 +60,12 @@ impl Directory {
         directory
     }
 
+    pub fn of_tenant(&self, uid: &str) -> Vec<CellId> {
+        let groups = self.groups.read();
+        let cells = groups.iter().filter(|(group, _)| group.tenant_uid == uid).flat_map(|(_, cells)| cells);
+        cells.map(|cell| cell.id.clone()).collect()
+    }
+
     fn update(&self, id: CellId, state: CellState) {
         let mut groups = self.groups.write();
         let cells = groups.entry(id.group.clone()).or_default();

@@ -44,6 +44,11 @@ pub struct Router {
 }
 
 impl Router {
+    /// Those that are up.
+    pub fn cells_of(&self, tenant_uid: &str) -> Vec<meitner_cells::CellId> {
+        self.directory.of_tenant(tenant_uid)
+    }
+
     pub fn new(catalog: &Catalog, cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key, settings: Settings) -> Self {
         Self {
             table: Table::follow(

@@ -13,7 +13,7 @@ use http_body_util::BodyExt;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
-use meitner_resources::{BuildStatus, Kind, Object, Package, PackageSpec, Reference};
+use meitner_resources::{BuildStatus, Kind, Object, Package, PackageSpec, Reference, pass};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::{Mutex, OnceCell};
@@ -22,13 +22,11 @@ use uuid::Uuid;
 use super::console::API;
 use super::exchange::{Pieces, Request, Response};
 use crate::error::root_cause;
-use crate::{Error, Result, fail, pack};
+use crate::{Error, Result, fail};
 
 /// The chart's ClusterRole, whose annotation says where the platform is, and its Service that takes passes.
 const ENTRANCE: &str = "meitner-cli";
 const HOME: &str = "meitner.io/namespace";
-const PASS_HEADER: &str = "x-meitner-pass";
-pub(super) const PROOF_PREFIX: &str = "meitner-pass-";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Well within the time for which the console honours it.
 const PASS_REUSE: Duration = Duration::from_secs(60);
@@ -131,7 +129,7 @@ impl Kubernetes {
 
     pub async fn send_to_console(&self, namespace: &str, mut request: Request) -> Result<Response> {
         if request.path != "/version" {
-            request.headers.insert(PASS_HEADER, self.pass(namespace).await?);
+            request.headers.insert(pass::HEADER, self.pass(namespace).await?);
         }
         self.send_to_entrance(request).await
     }
@@ -153,7 +151,7 @@ impl Kubernetes {
         }
         self.home().await?;
         let secret = Uuid::new_v4().simple().to_string();
-        let name = format!("{PROOF_PREFIX}{:.48}", pack::sha256(secret.as_bytes()));
+        let name = pass::proof_name(&secret);
         let environment = Reference { name: "none".into(), namespace: namespace.into() };
         let mut proof = Package::new(namespace, &name, PackageSpec { environment, ..PackageSpec::default() });
         proof.set_status(BuildStatus::None, None, jiff::Timestamp::now());

@@ -1,10 +1,10 @@
 //! Reading and writing objects.
 
 use http::{Method, StatusCode};
-use meitner_resources::{Kind, Object, Secret, rules};
+use meitner_resources::{Kind, Object, Secret, pass, rules};
 use serde::Deserialize;
 
-use super::kubernetes::{PROOF_PREFIX, collection};
+use super::kubernetes::collection;
 use super::{Connection, Request, Response, Side};
 use crate::{Error, Result, fail};
 
@@ -95,7 +95,7 @@ impl Connection {
             Side::Console(_) => response.json().await?,
             Side::Kubernetes(_) => response.json::<List<T>>().await?.items,
         };
-        objects.retain(|object| !object.name().starts_with(PROOF_PREFIX));
+        objects.retain(|object| !pass::is_fresh_proof(object, jiff::Timestamp::now()));
         objects.sort_by(|a, b| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
         Ok(objects)
     }

@@ -11,6 +11,7 @@ use meitner_store::{StoreError, Write};
 use meitner_tenancy::{SUSPENDED, Tenant, is_suspended};
 use serde::de::DeserializeOwned;
 
+use super::passes::Admitted;
 use crate::locks::Guard;
 use crate::{Platform, Result};
 
@@ -28,12 +29,19 @@ impl FromRequestParts<Arc<Platform>> for Caller {
     type Rejection = HttpError;
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
-        let identity = platform.identify(&mut request.headers).await?;
-        let namespace = platform.ensure_namespace(&identity).await?;
+        let admitted = request.extensions.remove().map(|Admitted(tenant)| tenant);
+        let namespace = match &admitted {
+            Some(tenant) => platform.catalog.namespaces.get("", &tenant.name).unwrap_or_default(),
+            None => platform.ensure_namespace(&platform.identify(&mut request.headers).await?).await?,
+        };
         if !request.method.is_safe() && is_suspended(&namespace) {
             return Err(HttpError::new(StatusCode::FORBIDDEN, SUSPENDED));
         }
-        Ok(Self { platform: platform.clone(), tenant: platform.served(&identity.namespace).await? })
+        let tenant = match admitted {
+            Some(tenant) => tenant,
+            None => platform.served(namespace.name()).await?,
+        };
+        Ok(Self { platform: platform.clone(), tenant })
     }
 }
 

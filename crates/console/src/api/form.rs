@@ -47,23 +47,13 @@ impl<T: DeserializeOwned> Submission<T> {
     /// The body itself says which it is, because clients that set the content type by hand get it wrong.
     pub async fn read(caller: &Caller, request: Request) -> Result<Self> {
         let limit = caller.platform.settings.max_archive_bytes;
-        let too_large = || {
-            HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)))
-        };
         let kind = request.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
         let is_announced = kind.is_some_and(|kind| kind.starts_with(b"multipart/"));
-        let wait = caller.platform.settings.upload_wait;
-        let take_turn = || caller.platform.locks.upload(&caller.tenant.name, wait);
-        let (body, most) = (request.into_body(), limit + (MAX_FIELDS * MAX_FIELD_BYTES) as u64);
-        let (turn, body) = if !is_announced {
-            (None, read_body(body, MAX_JSON_BYTES).await?)
-        } else if body.size_hint().lower() > most {
-            return Err(too_large());
+        let (turn, body) = if is_announced {
+            let (turn, body) = read_archive(caller, request.into_body(), (MAX_FIELDS * MAX_FIELD_BYTES) as u64).await?;
+            (Some(turn), body)
         } else {
-            let turn = take_turn().await?;
-            // An upload that stalls loses its turn before the one behind it gives up.
-            let body = read_body_within(without_pauses(body, wait / 2), most, UPLOAD_TIMEOUT).await;
-            (Some(turn), body.map_err(|it| if it.kind == FailureKind::TooLarge { too_large() } else { it.into() })?)
+            (None, read_body(request.into_body(), MAX_JSON_BYTES).await?)
         };
         let Some(boundary) = boundary(&body) else {
             if meitner_bundle::is_zip(&body) {
@@ -74,12 +64,12 @@ impl<T: DeserializeOwned> Submission<T> {
 
         let turn = match turn {
             Some(turn) => turn,
-            None => take_turn().await?,
+            None => take_turn(caller).await?,
         };
         let (fields, archive) = split(body, boundary).await?;
         let (content, file_name) = archive.ok_or_else(not_a_form)?;
         if content.len() as u64 > limit {
-            return Err(too_large());
+            return Err(too_large(limit));
         }
         Ok(Self::Form(parse(Value::Object(fields).to_string().as_bytes())?, Upload { content, file_name, _turn: turn }))
     }
@@ -87,6 +77,26 @@ impl<T: DeserializeOwned> Submission<T> {
     pub fn form(self) -> Result<(T, Upload)> {
         if let Self::Form(fields, upload) = self { Ok((fields, upload)) } else { Err(not_a_form()) }
     }
+}
+
+fn too_large(limit: u64) -> HttpError {
+    HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)))
+}
+
+async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {
+    platform.locks.upload(&tenant.name, platform.settings.upload_wait).await
+}
+
+/// Reads an archive and up to `extra_bytes` around it, in the tenant's turn.
+pub async fn read_archive(caller: &Caller, body: Body, extra_bytes: u64) -> Result<(Guard, Bytes)> {
+    let (limit, wait) = (caller.platform.settings.max_archive_bytes, caller.platform.settings.upload_wait);
+    if body.size_hint().lower() > limit + extra_bytes {
+        return Err(too_large(limit));
+    }
+    let turn = take_turn(caller).await?;
+    // An upload that stalls loses its turn before the one behind it gives up.
+    let body = read_body_within(without_pauses(body, wait / 2), limit + extra_bytes, UPLOAD_TIMEOUT).await;
+    Ok((turn, body.map_err(|it| if it.kind == FailureKind::TooLarge { too_large(limit) } else { it.into() })?))
 }
 
 /// The same body, which breaks off if nothing comes for this long.

@@ -1,11 +1,14 @@
 //! `/console/api`. Every error, from any layer, is `{"error": "…"}`.
 
+mod about;
+mod archives;
 pub mod extract;
 mod form;
 mod functions;
 mod lint;
 mod lists;
 mod openapi;
+pub mod passes;
 mod resources;
 mod schedules;
 mod secrets;
@@ -51,6 +54,11 @@ pub fn routes() -> Routes {
         .routes(routes!(tokens::revoke))
         .routes(routes!(resources::list, resources::create))
         .routes(routes!(resources::get, resources::replace, resources::delete))
+        .routes(routes!(archives::list, archives::upload))
+        .routes(routes!(archives::download, archives::delete))
+        .routes(routes!(archives::of_package))
+        .routes(routes!(about::version))
+        .routes(routes!(about::cells))
         .route_layer(middleware::from_fn(finish_changes))
         // These end when their caller leaves.
         .routes(routes!(invoke::invoke))

@@ -26,6 +26,8 @@ use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
 
 const PORT: u16 = 8080;
 pub const INTERNAL_PORT: u16 = 8081;
+/// For the command line, through the API server's proxy.
+const PASS_PORT: u16 = 8083;
 /// It asks for no credential, so it is on loopback, for `kubectl port-forward` alone.
 const STORAGE_PORT: u16 = 8000;
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -88,6 +90,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         servers.serve(listen((Ipv4Addr::LOCALHOST, STORAGE_PORT).into())?, |request| async move {
             storage.serve_storage(request).await
         });
+        let passes = console.clone();
+        servers.serve(role.listen(PASS_PORT)?, |request| async move { passes.serve_pass(request).await });
         servers.serve(role.listen(PORT)?, |request| async move { console.serve(request).await });
         Ok(())
     })

@@ -175,3 +175,35 @@ fn the_call_after_a_new_archive_runs_it_and_a_bad_one_changes_nothing() {
     function.api("PUT", "/code", json!({ "code": HELLO })).is(200);
     assert_eq!(function.describe()["source_type"], "code");
 }
+
+#[test]
+fn a_tenant_keeps_archives_for_its_own_packages() {
+    let (tenant, other) = (platform().tenant(), platform().tenant());
+    let ask = |who: &crate::harness::Tenant, method, path: &str, body: &[u8]| {
+        let url = format!("{}/console/api{path}", who.platform.console);
+        crate::harness::send(method, &url, &[("X-Auth-Token", &who.token)], body)
+    };
+    ask(&tenant, "POST", "/archives", b"").fails(400, "empty");
+    let stored = ask(&tenant, "POST", "/archives", b"some\0code").is(201).json();
+    let path = format!("/archives/{}", stored["id"].as_str().unwrap());
+    assert!(stored["bytes"] == 9 && stored["expires_at"].as_str() > stored["stored_at"].as_str(), "{stored}");
+    let spec = json!({ "environment": { "name": "a", "namespace": "" }, "source": { "url": stored["url"] } });
+    let package = json!({ "metadata": { "name": "mine" }, "spec": spec, "status": { "buildstatus": "none" } });
+    for who in [&tenant, &other] {
+        ask(who, "POST", "/resources/packages", package.to_string().as_bytes()).is(201);
+    }
+
+    let listed = ask(&tenant, "GET", "/archives", b"").is(200).json();
+    assert_eq!((&listed[0]["packages"], &listed[0]["expires_at"]), (&json!(["mine"]), &json!(null)));
+    for path in [&path, "/packages/mine/source"] {
+        assert_eq!(ask(&tenant, "GET", path, b"").is(200).body, b"some\0code");
+        ask(&other, "GET", path, b"").is(404);
+    }
+    ask(&tenant, "GET", "/packages/mine/deployment", b"").fails(404, "has no deployment");
+    assert_eq!(ask(&other, "GET", "/archives", b"").is(200).json(), json!([]));
+    ask(&other, "DELETE", &path, b"").fails(404, "no archive");
+    ask(&tenant, "DELETE", &path, b"").fails(409, "mine");
+    ask(&tenant, "DELETE", "/resources/packages/mine", b"").is(200);
+    ask(&tenant, "DELETE", &path, b"").is(200);
+    ask(&tenant, "GET", &path, b"").fails(404, "no archive");
+}

@@ -1,0 +1,139 @@
+//! The tenant's stored archives, for Packages that it writes itself.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::Request;
+use bytes::Bytes;
+use http::StatusCode;
+use meitner_archives::{Archives, Digest, Entry};
+use meitner_resources::{Archive, Object as _, Package};
+use meitner_router::HttpError;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Deleted;
+use super::extract::{Caller, Name};
+use super::form::read_archive;
+use crate::locks::Guard;
+use crate::quota::conflict;
+use crate::stock::{refusal, unavailable};
+use crate::{Result, stamp};
+
+#[derive(Serialize, ToSchema)]
+pub struct StoredArchive {
+    /// Its SHA-256.
+    id: String,
+    /// How a Package names it.
+    url: String,
+    bytes: u64,
+    stored_at: String,
+    /// Those that name it.
+    packages: Vec<String>,
+    /// From when it may be pruned, while no Package names it.
+    expires_at: Option<String>,
+}
+
+impl StoredArchive {
+    fn new(entry: &Entry, packages: &[Package], grace: Duration) -> Self {
+        let (id, stored_at) =
+            (entry.digest.to_string(), jiff::Timestamp::try_from(entry.stored_at).unwrap_or_default());
+        let users = packages.iter().filter(|package| package.stored_archives().any(|named| named == id));
+        let packages = Vec::from_iter(users.map(|package| package.name().to_owned()));
+        Self {
+            url: Archive::stored(&id).url.unwrap_or_default(),
+            bytes: entry.bytes,
+            stored_at: stamp(stored_at),
+            expires_at: stored_at.checked_add(grace).ok().filter(|_| packages.is_empty()).map(stamp),
+            packages,
+            id,
+        }
+    }
+}
+
+/// A download is held in memory like an upload, so it keeps the tenant's turn until it has been sent.
+struct Sending {
+    content: Bytes,
+    _turn: Guard,
+}
+
+impl AsRef<[u8]> for Sending {
+    fn as_ref(&self) -> &[u8] {
+        &self.content
+    }
+}
+
+fn no_archive(id: &str) -> HttpError {
+    HttpError::not_found(format!("there is no archive {id:.64?}; one that no Package names is pruned"))
+}
+
+impl Caller {
+    async fn archives(&self) -> Result<Vec<Entry>> {
+        self.platform.archives.storage.list(Some(&self.tenant.uid)).await.map_err(|error| refusal(unavailable(error)))
+    }
+
+    async fn archive(&self, id: &str) -> Result<(Entry, StoredArchive)> {
+        let entry =
+            self.archives().await?.into_iter().find(|it| it.digest.as_str() == id).ok_or_else(|| no_archive(id))?;
+        let described = StoredArchive::new(&entry, &self.list().await?, self.platform.settings.prune_grace);
+        Ok((entry, described))
+    }
+
+    async fn send(&self, content: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
+        let turn = self.platform.locks.sending(&self.tenant.name, self.platform.settings.upload_wait).await?;
+        Ok(Bytes::from_owner(Sending { content: content.await?, _turn: turn }))
+    }
+}
+
+/// List the stored archives
+#[utoipa::path(get, path = "/archives", operation_id = "list_archives", responses((status = 200, description = "Done", body = Vec<StoredArchive>)))]
+pub async fn list(caller: Caller) -> Result<Json<Vec<StoredArchive>>> {
+    let (mut entries, packages) = (caller.archives().await?, caller.list().await?);
+    entries.sort_by_key(|entry| entry.stored_at);
+    Ok(Json(entries.iter().map(|it| StoredArchive::new(it, &packages, caller.platform.settings.prune_grace)).collect()))
+}
+
+/// Store the body as an archive. It is pruned unless a Package comes to name it
+#[utoipa::path(post, path = "/archives", operation_id = "upload_archive", request_body(content = String, content_type = "application/octet-stream"), responses((status = 201, description = "Created", body = StoredArchive)))]
+pub async fn upload(caller: Caller, request: Request) -> Result<(StatusCode, Json<StoredArchive>)> {
+    let (_turn, content) = read_archive(&caller, request.into_body(), 0).await?;
+    if content.is_empty() {
+        return Err(HttpError::bad_request("the archive is empty; send its bytes as the body"));
+    }
+    let digest = caller.platform.archives.put(&caller.tenant.uid, content).await.map_err(refusal)?;
+    Ok((StatusCode::CREATED, Json(caller.archive(digest.as_str()).await?.1)))
+}
+
+/// Download an archive
+#[utoipa::path(get, path = "/archives/{id}", operation_id = "download_archive", params(("id" = String, Path)), responses((status = 200, description = "Done", body = String, content_type = "application/octet-stream")))]
+pub async fn download(caller: Caller, Name(id): Name) -> Result<Bytes> {
+    let digest = Digest::parse(&id).ok_or_else(|| no_archive(&id))?;
+    let stored = caller.platform.archives.get(&caller.tenant.uid, &digest);
+    caller.send(async { stored.await.map_err(refusal)?.ok_or_else(|| no_archive(&id)) }).await
+}
+
+/// Delete an archive that no Package names
+#[utoipa::path(delete, path = "/archives/{id}", operation_id = "delete_archive", params(("id" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
+pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
+    let (entry, StoredArchive { packages, .. }) = caller.archive(&id).await?;
+    if let Some(package) = packages.first() {
+        return Err(conflict(format!("package {package:?} names this archive; change or delete that first")));
+    }
+    caller.platform.archives.storage.delete(&entry).await.map_err(|error| refusal(unavailable(error)))?;
+    Ok(Deleted::named(id))
+}
+
+/// Download a Package's `source` or `deployment`, wherever that is kept
+#[utoipa::path(get, path = "/packages/{name}/{part}", operation_id = "download_package", params(("name" = String, Path), ("part" = String, Path)), responses((status = 200, description = "Done", body = String, content_type = "application/octet-stream")))]
+pub async fn of_package(caller: Caller, Name((name, part)): Name<(String, String)>) -> Result<Bytes> {
+    let package: Option<Package> =
+        if meitner_resources::rules::is_label(&name) { caller.get(&name).await? } else { None };
+    let package = package.ok_or_else(|| HttpError::not_found(format!("there is no package {name:.64?}")))?;
+    let content = match part.as_str() {
+        "source" => package.source(),
+        "deployment" => package.deployment(),
+        _ => return Err(HttpError::not_found("a package's parts are source and deployment")),
+    };
+    let content = content.ok_or_else(|| HttpError::not_found(format!("package {name:?} has no {part}")))?;
+    caller.send(caller.platform.read(&caller.tenant.uid, &package, Some(content))).await
+}

@@ -1,0 +1,99 @@
+//! The entrance for those who have rights in a cluster, and no token. They come through the API server's proxy, which
+//! does not say who they are.
+//!
+//! Whoever can create a Package in a namespace can run code there. Such a user creates one that is named after the
+//! hash of a secret, and trades the secret for a pass. Those who can only read Packages learn nothing from the name.
+//! A pass opens the namespace's archives, calls and logs for a few minutes, and only at this entrance.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::routing::{get, post};
+use jiff::{SignedDuration, Timestamp};
+use meitner_resources::{Object, marks, pass};
+use meitner_router::HttpError;
+use meitner_tenancy::Tenant;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
+
+use super::about::Version;
+use super::extract::Fields;
+use super::functions::invoke;
+use super::{BASE, archives, keep_private};
+use crate::identity::refused;
+use crate::{Platform, Result, Routes};
+
+const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+/// For the watch to bring the Package.
+const PROOF_WAIT: Duration = Duration::from_secs(5);
+const MAX_CLAIM_BYTES: u64 = 1024;
+
+/// On a request whose pass is good. It stands in for a token.
+#[derive(Clone)]
+pub struct Admitted(pub Arc<Tenant>);
+
+#[derive(Deserialize)]
+struct Claim {
+    namespace: String,
+    secret: String,
+}
+
+pub fn routes(platform: &Arc<Platform>) -> Routes {
+    let api = Routes::new()
+        .route("/archives", get(archives::list).post(archives::upload))
+        .route("/archives/{id}", get(archives::download).delete(archives::delete))
+        .route("/packages/{name}/{part}", get(archives::of_package))
+        .route("/functions/{name}/test", post(invoke::test))
+        .route_layer(middleware::from_fn_with_state(platform.clone(), admit))
+        .route("/passes", post(issue))
+        .route("/version", get(Version::now));
+    let elsewhere = async || HttpError::not_found("a pass opens only archives, calls and logs; the rest needs a token");
+    Routes::new().nest(BASE, api).fallback(elsewhere).layer(middleware::map_response(keep_private))
+}
+
+fn pass_for(platform: &Platform, tenant: &Tenant, until: i64) -> String {
+    let proof = platform.key.seed(&format!("pass {} {until}", tenant.uid));
+    format!("{}.{until}.{}", tenant.name, hex::encode(proof))
+}
+
+async fn issue(
+    State(platform): State<Arc<Platform>>,
+    Fields(Claim { namespace, secret }): Fields<Claim, MAX_CLAIM_BYTES>,
+) -> Result<Json<Value>> {
+    let (catalog, name) = (&platform.catalog, pass::proof_name(&secret));
+    let proof = tokio::time::timeout(PROOF_WAIT, catalog.packages.wait_for(&namespace, &name, |it| it.is_some())).await;
+    if !proof.ok().flatten().is_some_and(|proof| pass::is_fresh_proof(proof.as_ref(), Timestamp::now())) {
+        return Err(refused("that namespace has no new Package that is named after this secret"));
+    }
+    let is_labelled =
+        || catalog.namespaces.get("", &namespace).is_some_and(|it| it.label(marks::MANAGED) == Some("true"));
+    match platform.router.table.tenant(&namespace) {
+        Some(tenant) => {
+            Ok(Json(json!({ "pass": pass_for(&platform, &tenant, (Timestamp::now() + LIFETIME).as_second()) })))
+        }
+        None if is_labelled() => Err(HttpError::unavailable("the tenant is not ready; try again")),
+        None => Err(HttpError::new(
+            http::StatusCode::FORBIDDEN,
+            format!("namespace {namespace} is not a tenant; have it labelled {}=true", marks::MANAGED),
+        )),
+    }
+}
+
+fn holder(platform: &Platform, pass: &str) -> Option<Arc<Tenant>> {
+    let mut parts = pass.split('.');
+    let (tenant, until) = (platform.router.table.tenant(parts.next()?)?, parts.next()?.parse().ok()?);
+    let is_genuine: bool = pass_for(platform, &tenant, until).as_bytes().ct_eq(pass.as_bytes()).into();
+    (is_genuine && Timestamp::now().as_second() < until).then_some(tenant)
+}
+
+async fn admit(State(platform): State<Arc<Platform>>, mut request: Request, next: Next) -> Result<Response> {
+    let pass = request.headers_mut().remove(pass::HEADER);
+    let tenant = pass.and_then(|pass| holder(&platform, pass.to_str().ok()?));
+    request.extensions_mut().insert(Admitted(tenant.ok_or_else(|| refused("the pass is missing, wrong or expired"))?));
+    Ok(next.run(request).await)
+}
