@@ -31,6 +31,23 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Unpacks Debian packages in $TOOLS/NAME, unless that has been done. Installing a server would start it. All packages but the
+# first are passed over in a release that lacks them.
+unpack_packages() {
+  local prefix=$TOOLS/$1 package as_root=()
+  shift
+  [[ -e $prefix/installed ]] && return
+  has apt-get || { echo "Cannot unpack these here; please install them: $*" >&2 && return 1; }
+  step "Unpacking $*"
+  ((EUID == 0)) || as_root=(sudo)
+  mkdir -p "$prefix" && "${as_root[@]}" apt-get update -qq || return
+  for package in "$@"; do
+    [[ $package == "$1" || -n $(apt-cache search --names-only "^$package\$") ]] || continue
+    (cd "$prefix" && apt-get download -qq "$package" && dpkg-deb --extract "$package"_*.deb . && rm "$package"_*.deb) || return
+  done
+  touch "$prefix/installed"
+}
+
 # Installs conda-forge's packages in $TOOLS/NAME, unless that has been done.
 install_from_conda() {
   local prefix=$TOOLS/$1

@@ -244,3 +244,34 @@ serviceMonitor:
 podMonitor:
   enabled: false
   labels: {}
+# The alerts of files/alerts.yaml, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+  # The names of alerts to leave out.
+  disabled: []
+# files/dashboard.json as a ConfigMap, where Grafana's sidecar looks for it.
+grafanaDashboard:
+  enabled: false
+  # Default: the release's.
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+metrics:
+  # The most series that all functions together have in each pod's /metrics.
+  maxFunctionSeries: 50000
+
+# Of the platform's own pods: text or json.
+logFormat: text
+
+openTelemetry:
+  # A collector that takes OTLP over HTTP, usually on port 4318; gRPC is not spoken. Without one nothing is traced.
+  otlpCollectorEndpoint: ""
+  # For an endpoint with no scheme: http rather than https.
+  otlpInsecure: true
+  # As name=value,name=value.
+  otlpHeaders: ""
+  # A Secret with OTEL_EXPORTER_OTLP_HEADERS, or any other OTEL_* variables.
+  existingSecret: ""
+  # always_on, always_off or traceidratio. With parentbased_ before it, a caller's own decision is followed.
+  tracesSampler: parentbased_traceidratio
+  tracesSamplingRate: 0.1

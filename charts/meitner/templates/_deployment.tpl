@@ -11,6 +11,8 @@ controller `kafkaSecret`.
   "MEITNER_KEY_FILE" "/etc/meitner/key"
   "MEITNER_DRAIN_TIMEOUT" $.Values.calls.drainSeconds
   "MEITNER_TENANT_REMOVAL" $.Values.tenants.removal
+  "MEITNER_LOG_FORMAT" $.Values.logFormat
+  "MEITNER_MAX_FUNCTION_SERIES" (dig "metrics" "maxFunctionSeries" "" $.Values.AsMap)
   "FISSION_DEFAULT_NAMESPACE" $.Values.defaultNamespace
   "FISSION_RESOURCE_NAMESPACES" (include "meitner.listed" $)
   "FISSION_FUNCTION_NAMESPACE" $.Values.functionNamespace
@@ -18,8 +20,17 @@ controller `kafkaSecret`.
 }}
 {{- range $name, $value := .env }}{{ $_ := set $env $name $value }}{{ end }}
 {{- $annotations := deepCopy ($.Values.podAnnotations | default dict) }}
-{{- $secrets := compact (list .existingSecret) }}
-{{- with .secretEnv }}
+{{- $secretEnv := .secretEnv | default dict }}
+{{- $traces := $.Values.openTelemetry | default dict }}
+{{- with $traces.otlpCollectorEndpoint }}
+{{- $scheme := contains "://" . | ternary "" (eq (toString $traces.otlpInsecure) "false" | ternary "https://" "http://") }}
+{{- $_ := set $env "OTEL_EXPORTER_OTLP_ENDPOINT" (print $scheme .) }}
+{{- $_ := set $env "OTEL_TRACES_SAMPLER" $traces.tracesSampler }}
+{{- $_ := set $env "OTEL_TRACES_SAMPLER_ARG" $traces.tracesSamplingRate }}
+{{- with $traces.otlpHeaders }}{{ $_ := set $secretEnv "OTEL_EXPORTER_OTLP_HEADERS" . }}{{ end }}
+{{- end }}
+{{- $secrets := compact (list .existingSecret $traces.existingSecret) }}
+{{- with $secretEnv }}
 {{- $secrets = append $secrets (printf "meitner-%s-env" $role) }}
 {{- $_ := set $annotations "checksum/env" (toJson . | sha256sum) -}}
 apiVersion: v1

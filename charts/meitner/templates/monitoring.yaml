@@ -38,3 +38,39 @@ spec:
       app.kubernetes.io/name: meitner
   podMetricsEndpoints: [{port: admin, path: /metrics}]
 {{- end }}
+{{- with .Values.prometheusRule }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: meitner
+  namespace: {{ $.Release.Namespace }}
+  labels: {{ merge (include "meitner.labels" $ | fromYaml) (.labels | default dict) | toJson }}
+spec:
+  groups:
+    {{- $disabled := .disabled | default list }}
+    {{- range ($.Files.Get "files/alerts.yaml" | fromYaml).groups }}
+    - name: {{ .name }}
+      rules:
+        {{- range .rules }}
+        {{- if not (has .alert $disabled) }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
+    {{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.grafanaDashboard }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: meitner-dashboard
+  namespace: {{ .namespace | default $.Release.Namespace }}
+  labels: {{ merge (include "meitner.labels" $ | fromYaml) (.labels | default (dict "grafana_dashboard" "1")) | toJson }}
+data:
+  meitner.json: {{ $.Files.Get "files/dashboard.json" | toJson }}
+{{- end }}
+{{- end }}

@@ -14,6 +14,7 @@ use meitner_resources::admission::Admissible;
 use meitner_resources::{Archive, BuildStatus, Content, Language, Object, Package, marks};
 use meitner_router::{Job, Log};
 use meitner_store::{StoreError, Write};
+use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::Tenant;
 use meitner_wire::FailureKind;
 use meitner_wire::job::{Order, Task};
@@ -44,11 +45,14 @@ impl Shared {
             (package.uid(), package.metadata.generation, package.build_status())
                 == (running.uid(), running.metadata.generation, BuildStatus::Running)
         };
+        let (began, _running) = (Instant::now(), Held::new(&METRICS.builds_running));
         let mut log = Log::default();
         let outcome = tokio::select! {
             outcome = self.make(tenant, &running, &mut log) => outcome,
             _ = self.catalog.packages.wait_for(&tenant.name, name, |it| !it.is_some_and(is_this_build)) => return Ok(()),
         };
+        METRICS.builds.of(if outcome.is_ok() { "succeeded" } else { "failed" }).inc();
+        METRICS.build_seconds.observe(began.elapsed().as_secs_f64());
 
         while let Some(mut package) = self.catalog.store.get(&tenant.name, name).await?.filter(is_this_build) {
             let (status, log) = match &outcome {

@@ -14,6 +14,7 @@ use meitner_archives::Sources;
 use meitner_resources::{Object, Package};
 use meitner_router::Router;
 use meitner_store::Catalog;
+use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::{Part, PartError, Tenant};
 use meitner_wire::job::Tools;
 use parking_lot::Mutex;
@@ -77,7 +78,9 @@ impl Shared {
 
     async fn work(self: Arc<Self>, tenant: Arc<Tenant>) {
         while let Some(package) = self.next_or_retire(&tenant.name) {
+            let waiting = Held::new(&METRICS.builds_waiting);
             let turn = self.turns.acquire().await;
+            drop(waiting);
             if let Err(error) = self.build(&tenant, package.name()).await {
                 drop(turn);
                 tracing::warn!(tenant = tenant.name, "cannot build package {}: {error}", package.name());

@@ -10,6 +10,7 @@ mod functions;
 mod gateway;
 mod identity;
 mod locks;
+mod observed;
 mod operator;
 mod quota;
 mod quota_use;
@@ -35,6 +36,7 @@ use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
 use meitner_tenancy::Standing;
 use meitner_wire::Key;
+use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
 pub use roles::{Dial, Remote};
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
@@ -95,9 +97,14 @@ impl Console {
         expiry::start(&platform);
         sweep::start(&platform);
         platform.archives.follow_packages();
-        let [api, agents, roles, operator, storage] =
-            [api::routes(), agents::routes(), roles::routes(), operator::routes(), storage::routes()]
-                .map(|routes| routes.with_state(platform.clone()));
+        let [api, agents, roles, operator, storage] = [
+            observed(api::routes()),
+            agents::routes(),
+            roles::routes(),
+            observed(operator::routes()),
+            storage::routes(),
+        ]
+        .map(|routes| routes.with_state(platform.clone()));
         let passes = api::passes::routes(&platform).with_state(platform.clone());
         Self { platform, passes, api, agents, roles, operator, storage }
     }

@@ -4,6 +4,7 @@
 //! carries them out. Both exist only while the group has cells or wants one. Nothing is stored: running cells are found
 //! again by listing them.
 
+mod census;
 mod fleet;
 mod listener;
 mod manager;
@@ -15,11 +16,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use census::Census;
 use fleet::Fleet;
 use futures::StreamExt;
 use meitner_cells::{CellError, CellEvent, CellState, Cells, Demand, Group, Wish};
 use meitner_resources::{CellSize, Object, Quota};
 use meitner_store::Catalog;
+use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
@@ -61,6 +64,7 @@ impl Controller {
 
     /// The registry must have started, so that a cell with no tenant is known to be left over.
     pub async fn run(self) {
+        let _leading = Held::new(&METRICS.leader);
         let this = self.0.clone();
         self.0.catalog.functions.listen(move |change| {
             let deployed = change.new.filter(|new| change.old.is_none_or(|old| old.spec != new.spec));
@@ -80,13 +84,14 @@ impl Controller {
     async fn follow_cells(&self) {
         // Or a cell could be taken for one that no function needs.
         self.0.catalog.listed().await;
-        let mut events = self.0.cells.watch();
+        let (mut events, mut census) = (self.0.cells.watch(), Census::default());
         while let Some(event) = events.next().await {
             match event {
                 CellEvent::Changed(id, state) => {
                     if let CellState::Gone(Some(cause)) | CellState::Failed(cause) = &state {
                         tracing::warn!(tenant = id.group.namespace, "cell {} has failed: {cause}", id.name);
                     }
+                    census.observe(&id, &state);
                     self.0.change(&id.group, |fleet| fleet.observe(&id.name, state, Instant::now()));
                 }
                 CellEvent::Listed => drop(self.0.listed.send_replace(true)),

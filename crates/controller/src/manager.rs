@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use meitner_cells::{CellId, CellState, Design, Group};
 use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Object};
 use meitner_store::Notice;
+use meitner_telemetry::METRICS;
 use meitner_tenancy::{PartName, PartState, Record};
 use meitner_wire::{Frame, Kind};
 use tokio::sync::watch;
@@ -150,6 +151,7 @@ impl Manager {
         };
         if let Err(cause) = started.await {
             tracing::warn!(tenant = group.namespace, "cannot start a cell: {cause}");
+            METRICS.cell_failures.inc();
             if warm.is_some() {
                 let _ = cells.stop(&cell, Duration::ZERO).await;
             }

@@ -11,7 +11,8 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use meitner_console::{Console, OPERATOR_PATH, StorageMetrics};
 use meitner_pages::Site;
-use meitner_router::{HttpError, Metrics, Router};
+use meitner_router::{HttpError, Router};
+use meitner_telemetry::METRICS;
 use meitner_tenancy::Registry;
 use meitner_triggers::queue;
 use prometheus_client::encoding::text;
@@ -44,10 +45,11 @@ pub fn handler(
 ) -> impl Handler + use<> {
     let mut metrics = prometheus_client::registry::Registry::default();
     metrics.register_collector(Box::new(Footprint));
+    METRICS.export(&mut metrics);
     metrics.register_collector(Box::new(queues));
     registry.export_metrics(&mut metrics);
     metrics.register_collector(Box::new(StorageMetrics(console.clone())));
-    let calls = Metrics(router.table.clone());
+    let calls = router.metrics();
     let ready = async move || {
         readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))
     };

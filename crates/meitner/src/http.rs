@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use axum::body::Body;
@@ -13,8 +13,10 @@ use axum::response::Response;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use meitner_router::Peer;
+use meitner_router::{Peer, Trouble};
+use meitner_telemetry::{REQUEST_ID, RequestId};
 use meitner_wire::Stream;
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -30,6 +32,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const LINGER: Duration = Duration::from_secs(5);
 /// How long draining waits for a new connection to finish the head of its first request.
 const FIRST_REQUEST_GRACE: Duration = Duration::from_secs(1);
+const TROUBLES_LOGGED_PER_SECOND: u32 = 10;
 
 pub trait Handler: Clone + Send + Sync + 'static {
     fn handle(self, request: Request) -> impl Future<Output = Response> + Send;
@@ -119,5 +122,23 @@ pub async fn serve_stream(stream: Box<dyn Stream>, handler: impl Handler) {
 }
 
 async fn answer(handler: impl Handler, request: Request<hyper::body::Incoming>) -> Result<Response, Infallible> {
-    Ok(handler.handle(request.map(Body::new)).await)
+    let (id, is_probe) = (RequestId::random(), request.uri().path() == "/readyz");
+    let mut response = id.scope(handler.handle(request.map(Body::new))).await;
+    // The map is full only if a function has filled it.
+    let _ = response.headers_mut().try_insert(REQUEST_ID, id.into());
+    if let Some(Trouble(cause)) = response.extensions().get().filter(|_| !is_probe && may_log_trouble()) {
+        let (status, cause) = (response.status().as_u16(), format!("{cause:.1000}"));
+        tracing::warn!(request_id = %id, status, "cannot serve a request: {cause:?}");
+    }
+    Ok(response)
+}
+
+/// When something is away, every request says the same.
+fn may_log_trouble() -> bool {
+    static LOGGED: Mutex<Option<(Instant, u32)>> = Mutex::new(None);
+    let mut logged = LOGGED.lock();
+    logged.take_if(|(since, _)| since.elapsed() >= Duration::from_secs(1));
+    let (_, count) = logged.get_or_insert((Instant::now(), 0));
+    *count += 1;
+    *count <= TROUBLES_LOGGED_PER_SECOND
 }

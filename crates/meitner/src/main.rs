@@ -8,6 +8,7 @@ mod http;
 mod options;
 mod process;
 mod standalone;
+mod telemetry;
 mod tenant;
 
 use std::io::Write;
@@ -16,13 +17,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use meitner_runtimes::{BINARY_COMMAND, JOB_COMMAND};
 use meitner_sandbox::keeper;
-use tracing_appender::non_blocking::NonBlockingBuilder;
+use telemetry::logs::{self, Format};
 
 /// The C library's allocator keeps more of what a burst of tenants or calls made it take.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const LOG_BACKLOG_LINES: usize = 4096;
 
 /// A multi-tenant function platform
 #[derive(Parser)]
@@ -31,8 +30,6 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 #[derive(Subcommand)]
 enum Command {
@@ -79,10 +76,18 @@ fn main() -> ExitCode {
             use_ring();
             return invocation.run(Cli::command);
         }
-        Command::Serve(options) => run(standalone::serve(*options)),
-        Command::Router(options) => run(cluster::router::serve(options)),
-        Command::Controller(options) => run(cluster::controller::serve(options)),
-        Command::Console(options) => run(cluster::console::serve(options)),
+        Command::Serve(options) => {
+            return run_role("standalone", options.telemetry.clone(), standalone::serve(*options));
+        }
+        Command::Router(options) => {
+            return run_role("router", options.role.telemetry.clone(), cluster::router::serve(options));
+        }
+        Command::Controller(options) => {
+            return run_role("controller", options.role.telemetry.clone(), cluster::controller::serve(options));
+        }
+        Command::Console(options) => {
+            return run_role("console", options.role.telemetry.clone(), cluster::console::serve(options));
+        }
         Command::Tenant(options) => run(tenant::run(*options)),
         Command::Doctor(options) => run(doctor::run(options)),
         Command::Crds => cluster::print_crds(),
@@ -96,12 +101,27 @@ fn main() -> ExitCode {
     })
 }
 
-fn run(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    // On a thread of its own, and lossy: a reader that falls behind must not hold up calls.
-    let (log, _flush) = NonBlockingBuilder::default().buffered_lines_limit(LOG_BACKLOG_LINES).finish(std::io::stderr());
-    // What goes wrong with Kafka is told to the trigger's owner, and its client would log each attempt.
-    let levels = Targets::new().with_default(LevelFilter::INFO).with_target("krafka", LevelFilter::OFF);
-    tracing_subscriber::fmt().with_writer(log).with_target(false).finish().with(levels).init();
+fn run(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    let _flush = logs::start(Format::Text);
+    block_on(command)
+}
+
+fn run_role(
+    role: &'static str,
+    options: telemetry::Options,
+    server: impl Future<Output = anyhow::Result<()>>,
+) -> ExitCode {
+    let flush = logs::start(options.log_format);
+    meitner_telemetry::METRICS.name_role(role);
+    let outcome = block_on(async {
+        let _tracing = options.traces.start(role)?;
+        server.await
+    });
+    drop(flush);
+    report_as(options.log_format, outcome)
+}
+
+fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     use_ring();
     process::allow_many_files();
     let runtime = tokio::runtime::Runtime::new()?;
@@ -116,7 +136,11 @@ fn use_ring() {
 }
 
 fn report(outcome: anyhow::Result<()>) -> ExitCode {
+    report_as(Format::Text, outcome)
+}
+
+fn report_as(format: Format, outcome: anyhow::Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    let _ = writeln!(std::io::stderr(), "error: {error:#}");
+    let _ = writeln!(std::io::stderr(), "{}", logs::last_words(format, &error));
     ExitCode::FAILURE
 }

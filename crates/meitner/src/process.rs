@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -22,7 +22,7 @@ pub fn private_file(path: &Path) -> std::io::Result<File> {
     File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-/// The process's memory, descriptors and tasks, as metrics.
+/// The process's CPU time, memory, descriptors and tasks, as metrics.
 #[derive(Debug)]
 pub struct Footprint;
 
@@ -34,6 +34,7 @@ impl Collector for Footprint {
         for (name, help, value) in [
             ("process_resident_memory_bytes", "Resident memory.", pages.unwrap_or(0) * rustix::param::page_size()),
             ("process_open_fds", "Open descriptors.", descriptors),
+            ("process_max_fds", "The limit of those.", getrlimit(Resource::Nofile).current.unwrap_or(0) as usize),
             (
                 "meitner_tasks",
                 "Tasks that have not ended.",
@@ -42,8 +43,16 @@ impl Collector for Footprint {
         ] {
             encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&(value as i64))?;
         }
-        Ok(())
+        let mut cpu = encoder.encode_descriptor("process_cpu_seconds", "CPU time.", None, MetricType::Counter)?;
+        cpu.encode_counter::<NoLabelSet, _, f64>(&cpu_seconds().unwrap_or_default(), None)
     }
+}
+
+fn cpu_seconds() -> Option<f64> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
+    let ticks = user_and_system.map(|ticks| ticks.parse::<f64>().ok()).sum::<Option<f64>>()?;
+    Some(ticks / rustix::param::clock_ticks_per_second() as f64)
 }
 
 pub struct Signals {

@@ -43,6 +43,10 @@ impl HttpError {
     }
 }
 
+/// The extension of an error that is the platform's own trouble, and so belongs in its log.
+#[derive(Clone)]
+pub struct Trouble(pub String);
+
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let extra = match self.status {
@@ -54,6 +58,9 @@ impl IntoResponse for HttpError {
         };
         let mut response = (self.status, Json(serde_json::json!({ "error": self.message }))).into_response();
         response.headers_mut().extend(extra);
+        if matches!(self.status, StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE) {
+            response.extensions_mut().insert(Trouble(self.message));
+        }
         response
     }
 }

@@ -6,11 +6,15 @@ use std::sync::Arc;
 
 use http::StatusCode;
 use meitner_resources::Object;
+use meitner_telemetry::{METRICS, share_series};
 
-use crate::Table;
+use crate::{Table, Target};
 
 /// Quantiles are of this many of the latest calls.
 const SAMPLES: usize = 128;
+/// At most, for a route, method and status: three counters, and two summaries of five.
+const SERIES_PER_COUNT: usize = 13;
+const SERIES_OF_STARTS: usize = 2;
 
 #[derive(Default)]
 pub(crate) struct Summary {
@@ -39,18 +43,40 @@ type Family<T> = BTreeMap<String, T>;
 
 /// Displays as the metrics of that moment.
 #[derive(Clone)]
-pub struct Metrics(pub Arc<Table>);
+pub struct Metrics {
+    pub(crate) table: Arc<Table>,
+    pub(crate) max_series: usize,
+}
+
+impl Metrics {
+    /// The functions that fit the limit, each with how many of its counts of calls and of calls in flight do. More may
+    /// come while they are written.
+    fn reported(&self) -> Vec<(Arc<Target>, usize, usize)> {
+        let mut targets = self.table.targets();
+        targets.sort_by(|one, other| one.function.name().cmp(other.function.name()));
+        let called = targets.into_iter().filter_map(|target| {
+            let tally = target.counts.0.lock();
+            let (calls, in_flight) = (tally.calls.len(), tally.in_flight.len());
+            drop(tally);
+            let series = calls * SERIES_PER_COUNT + in_flight + SERIES_OF_STARTS;
+            (in_flight > 0).then(|| (target.function.namespace().to_owned(), series, (target, calls, in_flight)))
+        });
+        let (reported, left_out) = share_series(self.max_series, called);
+        METRICS.series_left_out.of("functions").set(left_out as i64);
+        reported
+    }
+}
 
 impl fmt::Display for Metrics {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let [mut calls, mut errors, mut cold_starts, mut failed_starts, mut requests, mut in_flight] =
             std::array::from_fn(|_| Family::<u64>::new());
         let [mut overhead, mut durations] = std::array::from_fn(|_| Family::<Summary>::new());
-        for target in self.0.targets() {
+        for (target, counts, routes) in self.reported() {
             let (namespace, name) = (target.function.namespace(), target.function.name());
             let function = format!(r#"function_namespace="{namespace}",function_name="{name}""#);
             let tally = target.counts.0.lock();
-            for (key @ (path, method, status), &count) in &tally.calls {
+            for (key @ (path, method, status), &count) in tally.calls.iter().take(counts) {
                 let route = format!(r#"path="{}",method="{method}""#, escape(path));
                 let request = format!(r#"{route},code="{}""#, status.as_str());
                 let (call, times) = (format!("{function},{request}"), tally.times.get(key));
@@ -62,7 +88,8 @@ impl fmt::Display for Metrics {
                 errors.extend((status.as_u16() >= 400).then(|| (call.clone(), count)));
                 calls.insert(call, count);
             }
-            for ((path, method), count) in tally.in_flight.iter().filter(|((path, _), _)| !path.is_empty()) {
+            for ((path, method), count) in tally.in_flight.iter().take(routes).filter(|((path, _), _)| !path.is_empty())
+            {
                 *in_flight.entry(format!(r#"path="{}",method="{method}""#, escape(path))).or_default() += count;
             }
             cold_starts.extend((tally.cold_starts > 0).then(|| (function.clone(), tally.cold_starts)));

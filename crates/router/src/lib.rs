@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub use call::{Answered, Delivery, FromTrigger, Job, Log, Peer, read_body, read_body_within};
 use directory::Directory;
-pub use error::HttpError;
+pub use error::{HttpError, Trouble};
 pub use exposition::Metrics;
 pub use login::Login;
 use meitner_cells::{Cells, Demand};
@@ -33,6 +33,8 @@ pub struct Settings {
     /// How long an instance may be idle, unless its function says otherwise.
     pub idle_timeout: Duration,
     pub max_body_bytes: u64,
+    /// The most series of metrics that all functions have together.
+    pub max_series: usize,
 }
 
 pub struct Router {
@@ -41,6 +43,7 @@ pub struct Router {
     directory: Arc<Directory>,
     sockets: call::Sockets,
     max_body_bytes: u64,
+    max_series: usize,
 }
 
 impl Router {
@@ -58,11 +61,16 @@ impl Router {
             directory: Directory::follow(cells, demand, key),
             sockets: call::Sockets::default(),
             max_body_bytes: settings.max_body_bytes,
+            max_series: settings.max_series,
         }
     }
 
     /// How many of a tenant's cells are up.
     pub fn cells_up(&self, tenant_uid: &str) -> usize {
         self.directory.count(tenant_uid)
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        Metrics { table: self.table.clone(), max_series: self.max_series }
     }
 }

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use http::{Request, Response};
 use meitner_resources::Object;
 use meitner_router::{Delivery, Router};
+use meitner_telemetry::RequestId;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
 
@@ -34,7 +35,7 @@ pub async fn call(
 
     let url = request.uri().clone();
     let delivery = Delivery { target: &target, route: "".into(), path: url.path() };
-    let (head, body) = router.call(delivery, request.map(Body::from)).await?.into_parts();
+    let (head, body) = RequestId::random().scope(router.call(delivery, request.map(Body::from))).await?.into_parts();
     let (mut pieces, mut kept) = (body.into_data_stream(), Some(BytesMut::new()));
     while let Some(piece) = pieces.next().await {
         let piece = piece.map_err(|error| FailureKind::Crash.because(error))?;

@@ -10,6 +10,7 @@ use meitner_ledger::{Claim, Run};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Object, TimeTrigger, marks};
 use meitner_router::FromTrigger;
+use meitner_telemetry::METRICS;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
 use tokio::sync::watch;
@@ -67,6 +68,7 @@ impl Timer {
                 Some(tick) if tick < horizon => {
                     let cause = "the platform was away, or an earlier call was still running";
                     let missed = format!("missed, with any later ticks up to {horizon:.0}: {cause}");
+                    METRICS.ticks.of("missed").inc();
                     self.record(tick, async { Err(missed) }).await?;
                     last = horizon;
                 }
@@ -128,6 +130,7 @@ impl Timer {
 
     /// Tries again only while the call has not reached the function.
     async fn fire(&self, tick: Timestamp) -> Result<u16, String> {
+        METRICS.tick_delay_seconds.observe(Timestamp::now().duration_since(tick).as_secs_f64().max(0.0));
         loop {
             match self.call(tick).await {
                 Err(Failure {
@@ -136,7 +139,10 @@ impl Timer {
                 }) if Timestamp::now() < tick + GRACE && self.changes.has_changed().is_ok() => {
                     tokio::time::sleep(RETRY).await;
                 }
-                outcome => return outcome.map_err(|failure| failure.message),
+                outcome => {
+                    METRICS.ticks.of(if matches!(outcome, Ok(..400)) { "succeeded" } else { "failed" }).inc();
+                    return outcome.map_err(|failure| failure.message);
+                }
             }
         }
     }

@@ -93,7 +93,7 @@ pub async fn finish_changes(request: Request, next: Next) -> Response {
     if request.method().is_safe() {
         return next.run(request).await;
     }
-    let finished = tokio::spawn(next.run(request)).await;
+    let finished = tokio::spawn(meitner_telemetry::in_this_request(next.run(request))).await;
     finished.map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error)).into_response()
 }
 

@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     allow_network: Vec<IpNet>,
     #[command(flatten)]
-    role: role::Options,
+    pub role: role::Options,
     #[command(flatten)]
     trust: Trust,
     #[command(flatten)]

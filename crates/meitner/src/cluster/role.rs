@@ -60,6 +60,8 @@ pub struct Options {
     /// How long running calls may take to finish after SIGTERM
     #[arg(long, env = "MEITNER_DRAIN_TIMEOUT", default_value = "60s", value_parser = duration, value_name = "TIME")]
     pub drain_timeout: Duration,
+    #[command(flatten)]
+    pub telemetry: crate::telemetry::Options,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

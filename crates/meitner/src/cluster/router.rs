@@ -24,7 +24,7 @@ const WATCH_LAG: Duration = Duration::from_secs(5);
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
-    role: role::Options,
+    pub role: role::Options,
     #[command(flatten)]
     calls: Calls,
     #[command(flatten)]

@@ -68,6 +68,9 @@ pub struct Calls {
     /// The largest request body that a function can be sent
     #[arg(long, env = "MEITNER_MAX_BODY", default_value = "128Mi", value_parser = bytes, value_name = "SIZE")]
     max_body: u64,
+    /// The most series that all functions together have in this process's /metrics
+    #[arg(long, env = "MEITNER_MAX_FUNCTION_SERIES", default_value_t = 50_000, value_name = "COUNT")]
+    max_function_series: usize,
 }
 
 #[derive(Args)]
@@ -139,7 +142,11 @@ pub struct Quotas {
 
 impl Calls {
     pub fn settings(&self) -> meitner_router::Settings {
-        meitner_router::Settings { idle_timeout: self.idle_timeout, max_body_bytes: self.max_body }
+        meitner_router::Settings {
+            idle_timeout: self.idle_timeout,
+            max_body_bytes: self.max_body,
+            max_series: self.max_function_series,
+        }
     }
 }
 

@@ -61,6 +61,8 @@ pub struct Options {
     pub kafka: Kafka,
     #[command(flatten)]
     pub quotas: Quotas,
+    #[command(flatten)]
+    pub telemetry: crate::telemetry::Options,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -22,6 +22,7 @@ mod everywhere {
     mod operator;
     mod pages;
     mod providers;
+    mod request_ids;
     mod resources;
     mod routes;
     mod routing;
@@ -43,12 +44,14 @@ mod standalone {
     mod limits;
     mod links;
     mod login;
+    mod monitoring;
     mod network;
     mod operator;
     mod restarts;
     mod sandbox;
     mod server;
     mod storage;
+    mod traces;
 }
 
 /// Tenants by label, on a real cluster. These tests share it, and leave the installation as it is.

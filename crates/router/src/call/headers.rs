@@ -6,6 +6,7 @@ use http::header::{CONNECTION, HOST, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use meitner_resources::{Function, Object};
+use meitner_telemetry::REQUEST_ID;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter};
 use percent_encoding::percent_encode_byte;
 
@@ -46,7 +47,7 @@ fn is_reserved(name: &str) -> bool {
     if name.contains('_') {
         return is_reserved(&name.replace('_', "-"));
     }
-    matches!(name, "x-auth-token" | "forwarded" | "x-real-ip" | "expect")
+    matches!(name, "x-auth-token" | "forwarded" | "x-real-ip" | "x-request-id" | "expect")
         || name.starts_with("x-fission-")
         || name.starts_with("x-forwarded-")
 }
@@ -74,7 +75,11 @@ pub fn call_head(
             head.header(name, value);
         }
     }
-    head.header("x-fission-function-uid", function.uid())
+    if let Some(theirs) = request.headers.get(REQUEST_ID) {
+        head.header("x-forwarded-request-id", theirs);
+    }
+    head.header(REQUEST_ID.as_str(), request_id)
+        .header("x-fission-function-uid", function.uid())
         .header("x-fission-function-name", function.name())
         .header("x-fission-function-namespace", function.namespace())
         .header("x-fission-function-resourceversion", function.version())
@@ -116,7 +121,7 @@ pub fn response(head: &[u8], is_socket: bool) -> Result<Response, Failure> {
     for (name, value) in headers {
         let name = HeaderName::from_bytes(name).map_err(|_| invalid("header name"))?;
         let value = HeaderValue::from_bytes(value).map_err(|_| invalid("header value"))?;
-        if !is_hop_by_hop(name.as_str()) {
+        if !is_hop_by_hop(name.as_str()) && name != REQUEST_ID {
             response.headers_mut().try_append(name, value).map_err(|_| invalid("number of headers"))?;
         }
     }

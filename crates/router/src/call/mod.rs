@@ -3,6 +3,7 @@
 mod body;
 mod headers;
 mod job;
+mod observed;
 mod socket;
 
 use std::net::SocketAddr;
@@ -22,7 +23,9 @@ use http::StatusCode;
 use http::header::CONTENT_LENGTH;
 pub use job::{Job, Log};
 use meitner_resources::Object;
+use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
+use observed::Observed;
 pub(crate) use socket::Sockets;
 
 use crate::link::Call;
@@ -68,7 +71,7 @@ impl Router {
     }
 
     /// Returns when the head of the response has come. A call is never sent twice.
-    pub async fn call(&self, delivery: Delivery<'_>, request: Request) -> Result<Response, Failure> {
+    pub async fn call(&self, delivery: Delivery<'_>, mut request: Request) -> Result<Response, Failure> {
         let mut built = None;
         if delivery.target.is_building() {
             // Boxed, to keep the future of a warm call small.
@@ -85,6 +88,7 @@ impl Router {
         if let Some(suspension) = target.suspension() {
             return Err(suspension.clone());
         }
+        let observed = Observed::begin(target, &delivery.route, &mut request);
         let mut counting = target.counts.begin(delivery.route, request.method());
         let answer = self.exchange(target, delivery.path, request).await;
         let cold =
@@ -97,6 +101,7 @@ impl Router {
             Err(failure) if failure.kind == FailureKind::Load => target.note_load(Err(failure.clone())),
             _ => {}
         }
+        observed.end(&answer);
         answer
     }
 
@@ -123,7 +128,7 @@ impl Router {
         let socket =
             if body.is_end_stream() { self.sockets.admit(target.function.namespace(), &mut request)? } else { None };
         let is_socket = socket.is_some();
-        let request_id = format!("{:032x}", fastrand::u128(..));
+        let request_id = RequestId::current_or_new().to_string();
         target.placement()?;
 
         // A small body goes with the head, so that a slow client holds no instance.

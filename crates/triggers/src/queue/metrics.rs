@@ -6,10 +6,14 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use meitner_resources::{MessageQueueTrigger, Object};
+use meitner_telemetry::{METRICS, share_series};
 use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
+
+/// Of all triggers together.
+const MAX_SERIES: usize = 10_000;
 
 /// By namespace and name.
 type ByTrigger = BTreeMap<(String, String), Weak<Gauges>>;
@@ -85,21 +89,27 @@ impl Collector for Metrics {
         ] {
             encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&total)?;
         }
+        let with_lags = all.into_iter().map(|(labels @ [_, (_, namespace)], gauges)| {
+            let lags = gauges.lags.lock().clone();
+            (namespace.into(), 2 + lags.len(), (labels, gauges, lags))
+        });
+        let (all, left_out) = share_series(MAX_SERIES, with_lags);
+        METRICS.series_left_out.of("queues").set(left_out as i64);
         let mut family =
             encoder.encode_descriptor("fission_mqt_status", "1 while subscribed.", None, MetricType::Gauge)?;
-        for (labels, gauges) in &all {
+        for (labels, gauges, _) in &all {
             family.encode_family(labels)?.encode_gauge(&status(gauges))?;
         }
         let name = "fission_mqt_messages_processed";
         let mut family = encoder.encode_descriptor(name, "Records handled.", None, MetricType::Counter)?;
-        for (labels, gauges) in &all {
+        for (labels, gauges, _) in &all {
             let count = gauges.processed.load(Relaxed);
             family.encode_family(labels)?.encode_counter::<[(&str, &str); 0], _, u64>(&count, None)?;
         }
         let name = "fission_mqt_message_lag";
         let mut family = encoder.encode_descriptor(name, "Records not handled yet.", None, MetricType::Gauge)?;
-        for ([name, namespace], gauges) in &all {
-            for (partition, lag) in gauges.lags.lock().iter() {
+        for ([name, namespace], gauges, lags) in &all {
+            for (partition, lag) in lags {
                 let labels = [*name, *namespace, ("topic", &gauges.topic), ("partition", &partition.to_string())];
                 family.encode_family(&labels)?.encode_gauge(lag)?;
             }

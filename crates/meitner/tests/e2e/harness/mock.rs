@@ -1,7 +1,7 @@
 //! A web server that a test scripts.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 
@@ -9,9 +9,10 @@ pub struct Asked {
     pub path: String,
     /// By lower-case name.
     pub headers: BTreeMap<String, String>,
+    pub body: Vec<u8>,
 }
 
-/// Answers GETs with a status, a content type and a body, until the tests end. The body of a 302 is its location.
+/// Answers with a status, a content type and a body, until the tests end. The body of a 302 is its location.
 pub fn serve(
     address: IpAddr,
     answer: impl Fn(Asked) -> (u16, &'static str, Vec<u8>) + Send + Sync + 'static,
@@ -37,11 +38,15 @@ pub fn serve(
 }
 
 fn read(stream: &TcpStream) -> Option<Asked> {
-    let mut lines = BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let mut reader = BufReader::new(stream);
+    let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let path = lines.next()?.split(' ').nth(1)?.into();
     let headers =
         lines.filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.into())));
-    Some(Asked { path, headers: headers.collect() })
+    let headers: BTreeMap<_, String> = headers.collect();
+    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    reader.read_exact(&mut body).ok()?;
+    Some(Asked { path, headers, body })
 }
 
 /// How a Python package index with this one wheel answers.

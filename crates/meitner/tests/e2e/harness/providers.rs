@@ -121,7 +121,7 @@ impl Providers {
         self.vouch(name, &self.claims(name, subject))
     }
 
-    fn answer(&self, Asked { path, headers }: Asked) -> (u16, Value) {
+    fn answer(&self, Asked { path, headers, .. }: Asked) -> (u16, Value) {
         let (name, path) = path[1..].split_once('/').unwrap();
         let (mut state, token) = (self.state(name), headers.get("authorization").map(|it| it.replace("Bearer ", "")));
         state.asked.push(token.clone().unwrap_or(path.into()));

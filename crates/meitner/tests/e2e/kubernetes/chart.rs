@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::harness::cluster::{Cluster, HOME, Undo, alone};
+use crate::harness::cluster::{CHART, Cluster, HOME, Undo, alone, own_address};
+use crate::harness::collector::Collector;
 use crate::harness::{HELLO, assert_has, wait_until};
 
 /// Every field of each kind, as Fission's CLI and its users write them.
@@ -29,18 +30,28 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
     let Some((cluster, _turn)) = alone() else { return };
     let (shop, _restore) = (cluster.shop(), restore(cluster));
     let state = || (cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"].take(), shop.names("pods"));
-    let before = state();
+    let (before, collector) = (state(), Collector::start(own_address()));
     let values = json!({
         "priorityClassName": "system-cluster-critical",
         "imagePullSecrets": [{ "name": "registry" }],
         "router": { "replicas": 2, "resources": { "limits": { "memory": "256Mi" } } },
         "calls": { "idleTimeout": "21s" },
+        "logFormat": "json",
+        "openTelemetry": { "otlpCollectorEndpoint": collector.address, "otlpHeaders": "key=a", "tracesSamplingRate": 1 },
         "cells": { "tolerations": [{ "key": "tenants", "operator": "Exists" }] },
         "console": { "ingress": { "enabled": true, "host": "functions.example.com", "tlsSecretName": "certificate" } },
         "tenants": { "confineAll": true, "quota": { "functions": 3 }, "allowedNetworks": ["10.1.0.0/16"] },
     });
     shop.under_load(|| cluster.install(values));
     assert_eq!(state(), before);
+
+    let called = cluster.platform().public("GET", &format!("/{}", shop.name)).is(200);
+    let span = collector.span(|span| span["meitner.request_id"] == called.header("x-request-id"));
+    assert_eq!([&span["service.name"], &span["header.key"]], ["meitner-router", "a"]);
+    for role in ["router", "controller", "console"] {
+        let log = cluster.kubectl(&format!("logs -n {HOME} deployment/{role}"));
+        assert!(log.lines().all(|line| line.parse::<Value>().unwrap()["level"].is_string()), "{log}");
+    }
 
     assert!(cluster.platform_pods().iter().all(|pod| pod["spec"]["priorityClassName"] == "system-cluster-critical"));
     assert_eq!(cluster.get(&format!("ingress console -n {HOME}"))["spec"]["tls"][0]["secretName"], "certificate");
@@ -157,6 +168,16 @@ fn the_default_values_and_the_monitors_render() {
     assert_has(&render(""), "kind: PersistentVolumeClaim");
     let monitored = render("--set serviceMonitor.enabled=true,podMonitor.enabled=true");
     assert!(monitored.contains("kind: ServiceMonitor") && monitored.contains("kind: PodMonitor"));
+    assert!(!monitored.contains("PrometheusRule") && !monitored.contains("dashboard") && !monitored.contains("OTEL"));
+    let only = |flags: &str| {
+        let rendered = render(&format!("-s templates/monitoring.yaml --set {flags}"));
+        serde_saphyr::from_str::<Value>(rendered.rsplit("\n---\n").next().unwrap()).unwrap()
+    };
+    let file = |name| std::fs::read_to_string(format!("{CHART}/files/{name}")).unwrap();
+    assert_eq!(only("grafanaDashboard.enabled=true")["data"]["meitner.json"], file("dashboard.json"));
+    let mut alerts: Value = serde_saphyr::from_str(&file("alerts.yaml")).unwrap();
+    alerts["groups"][0]["rules"].as_array_mut().unwrap().retain(|rule| rule["alert"] != "MeitnerNoLeader");
+    assert_eq!(only("prometheusRule.enabled=true,prometheusRule.disabled={MeitnerNoLeader}")["spec"], alerts);
     assert!(
         !render("--kube-version 1.28.0").contains("ValidatingAdmissionPolicy")
             && render("--kube-version 1.30.0").contains("ValidatingAdmissionPolicy")
