@@ -97,6 +97,10 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [create, patch, delete]
+# What tenants' own images print.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 # Whoever can make a pod can read these anyway.
 - apiGroups: [""]
   resources: [configmaps]

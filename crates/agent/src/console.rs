@@ -1,16 +1,19 @@
 //! The agent's client of the console's internal API.
 
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::stream::{BoxStream, Fuse, StreamExt};
 use http::header::{AUTHORIZATION, HOST};
-use http::{Request, StatusCode};
-use http_body_util::{BodyExt, Empty};
+use http::{Method, Request, StatusCode};
+use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use meitner_wire::{Failure, FailureKind, Stream};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 const PATIENCE: Duration = Duration::from_secs(45);
@@ -20,26 +23,42 @@ const RETRY: Duration = Duration::from_millis(200);
 /// Connections, each made or accepted when it is asked for.
 pub type Connections = BoxStream<'static, io::Result<Box<dyn Stream>>>;
 
+/// Its copies take turns on one connection.
+#[derive(Clone)]
 pub struct Console {
+    line: Arc<Mutex<Line>>,
+    is_lost: Arc<AtomicBool>,
+}
+
+struct Line {
     connections: Fuse<Connections>,
-    open: Option<SendRequest<Empty<Bytes>>>,
+    open: Option<SendRequest<Full<Bytes>>>,
 }
 
 impl Console {
     pub fn new(connections: Connections) -> Self {
-        Self { connections: connections.fuse(), open: None }
+        Self {
+            line: Arc::new(Mutex::new(Line { connections: connections.fuse(), open: None })),
+            is_lost: Arc::default(),
+        }
     }
 
     /// There will be no more connections.
     pub(crate) fn is_lost(&self) -> bool {
-        self.connections.is_done()
+        self.is_lost.load(Ordering::Relaxed)
+    }
+
+    /// Says whether there is no point in trying again.
+    pub(crate) async fn post(&self, path: &str, token: &str, body: Bytes) -> bool {
+        let answer = self.ask(Method::POST, path, token, body).await;
+        answer.is_ok_and(|(status, _)| !status.is_server_error()) || self.is_lost()
     }
 
     /// Waits for a console that is restarting. A refusal is a failure of the kind `Load`, and all else `Unavailable`.
-    pub async fn get(&mut self, path: &str, token: &str) -> Result<Bytes, Failure> {
+    pub async fn get(&self, path: &str, token: &str) -> Result<Bytes, Failure> {
         let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::ZERO);
         loop {
-            let cause = match timeout(ATTEMPT, self.ask(path, token)).await.unwrap_or_else(|late| Err(late.into())) {
+            let cause = match self.ask(Method::GET, path, token, Bytes::new()).await {
                 Ok((StatusCode::OK, body)) => return Ok(body),
                 Ok((status, body)) => {
                     let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
@@ -59,9 +78,18 @@ impl Console {
         }
     }
 
-    async fn ask(&mut self, path: &str, token: &str) -> io::Result<(StatusCode, Bytes)> {
-        let request = Request::get(path).header(HOST, "console").header(AUTHORIZATION, format!("Bearer {token}"));
-        let request = request.body(Empty::new()).map_err(io::Error::other)?;
+    async fn ask(&self, method: Method, path: &str, token: &str, body: Bytes) -> io::Result<(StatusCode, Bytes)> {
+        let request = Request::builder().method(method).uri(path).header(HOST, "console");
+        let request = request.header(AUTHORIZATION, format!("Bearer {token}")).body(Full::new(body));
+        let mut line = self.line.lock().await;
+        let answer = timeout(ATTEMPT, line.exchange(request.map_err(io::Error::other)?)).await;
+        self.is_lost.store(line.connections.is_done(), Ordering::Relaxed);
+        answer?
+    }
+}
+
+impl Line {
+    async fn exchange(&mut self, request: Request<Full<Bytes>>) -> io::Result<(StatusCode, Bytes)> {
         let mut sender = match self.open.take() {
             Some(sender) => sender,
             None => {

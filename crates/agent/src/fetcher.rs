@@ -60,7 +60,7 @@ impl Worker {
                     None => return,
                 },
                 () = sleep_until(refresh_due), if !self.mounts.is_empty() => {
-                    self.mounts.refresh(&mut self.console, &self.config).await;
+                    self.mounts.refresh(&self.console, &self.config).await;
                     refresh_due = Instant::now() + REFRESH;
                 }
             }
@@ -81,7 +81,7 @@ impl Worker {
         if revision.package.is_empty() {
             return Ok(folder);
         }
-        self.mounts.add(&mut self.console, &config, pool, &revision).await?;
+        self.mounts.add(&self.console, &config, pool, &revision).await?;
         let url = format!("{PACKAGES_PATH}{}", revision.package);
         let code = self.console.get(&url, &config.identity.package_token).await?;
         let is_zip = meitner_bundle::is_zip(&code);

@@ -7,17 +7,18 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use command_fds::{CommandFdExt, FdMapping};
 use futures::StreamExt;
 use meitner_wire::{Launch, Outbox, Start, send_descriptors};
 use rustix::process::Pid;
-use tokio::net::unix::pipe;
 use tokio::task::AbortHandle;
 
 use crate::code::WORKER;
 use crate::event::{Event, Events, InstanceId};
-use crate::output::{Label, Output};
+use crate::log::Log;
+use crate::output::Output;
 use crate::process;
 
 /// A flavour of a runtime, such as Python with Flask loaded. `None` is the default one.
@@ -30,13 +31,13 @@ pub struct Launcher {
     launch: Launch,
     zygotes: HashMap<Variant, UnixStream>,
     events: Events,
-    output: Output,
+    log: Arc<Log>,
 }
 
 /// An instance's process. Dropping it kills it.
 pub struct Process {
     pub outbox: Outbox,
-    pub label: Label,
+    pub output: Output,
     /// A forked process is unknown until its `HELLO`. Until then it exits when its socket closes.
     pub pid: Option<Pid>,
     reader: AbortHandle,
@@ -50,8 +51,8 @@ impl Drop for Process {
 }
 
 impl Launcher {
-    pub fn new(launch: Launch, events: Events, output: Output) -> Self {
-        Self { launch, zygotes: HashMap::new(), events, output }
+    pub fn new(launch: Launch, events: Events, log: Arc<Log>) -> Self {
+        Self { launch, zygotes: HashMap::new(), events, log }
     }
 
     pub fn method(&self) -> Start {
@@ -60,17 +61,15 @@ impl Launcher {
 
     pub fn start(&mut self, id: InstanceId, variant: &Variant, code: Option<Code<'_>>) -> io::Result<Process> {
         let (socket, their_socket) = UnixStream::pair()?;
-        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
-        let theirs = [their_socket.into(), their_stdout.into(), their_stderr.into()];
+        let (output, [stdout, stderr]) = self.output()?;
+        let theirs = [their_socket.into(), stdout, stderr];
         let pid = match (self.launch.start, code) {
             (Start::Forked, _) => self.fork(variant, &theirs).map(|()| None),
             (Start::Compiled, Some((folder, env))) => self.spawn(self.command(&folder.join(WORKER)).envs(env), theirs),
             _ => self.spawn(&mut self.runtime(variant), theirs),
         }?;
 
-        let (label, events) = (Label::default(), self.events.clone());
-        tokio::spawn(self.copy(stdout, &label)?);
-        let stderr = self.copy(stderr, &label)?;
+        let (stderr, events) = (output.clone().follow(), self.events.clone());
         tokio::spawn(async move {
             let _ = events.send(Event::StderrClosed(id, stderr.await));
         });
@@ -84,11 +83,13 @@ impl Launcher {
             }
             let _ = events.send(Event::SocketClosed(id));
         });
-        Ok(Process { outbox, label, pid, reader: reader.abort_handle() })
+        Ok(Process { outbox, output, pid, reader: reader.abort_handle() })
     }
 
-    fn copy(&self, pipe: io::PipeReader, label: &Label) -> io::Result<impl Future<Output = String> + use<>> {
-        Ok(self.output.clone().copy(pipe::Receiver::from_owned_fd(pipe.into())?, label.clone()))
+    /// With the ends that a process writes its stdout and stderr to.
+    fn output(&self) -> io::Result<(Output, [OwnedFd; 2])> {
+        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
+        Ok((Output::new(self.log.clone(), stdout, stderr)?, [their_stdout.into(), their_stderr.into()]))
     }
 
     fn command(&self, program: &Path) -> Command {
@@ -110,12 +111,9 @@ impl Launcher {
             None => {}
         }
         let (zygote, their_socket) = UnixStream::pair()?;
-        let (output, their_output) = io::pipe()?;
-        self.spawn(
-            &mut self.runtime(variant),
-            [their_socket.into(), their_output.try_clone()?.into(), their_output.into()],
-        )?;
-        tokio::spawn(self.copy(output, &Label::default())?);
+        let (output, [stdout, stderr]) = self.output()?;
+        self.spawn(&mut self.runtime(variant), [their_socket.into(), stdout, stderr])?;
+        tokio::spawn(output.follow());
         let sent = send(&zygote, descriptors);
         self.zygotes.insert(variant.clone(), zygote);
         sent

@@ -10,18 +10,23 @@ mod event;
 mod fetcher;
 mod launcher;
 mod links;
+mod log;
 mod memory;
 mod mounts;
 mod output;
 mod process;
 
 use std::io;
+use std::time::Duration;
 
 pub use console::{Connections, Console};
 use event::Event;
 use meitner_wire::AgentConfig;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+
+/// How long a cell that is ending waits to hand in its last lines.
+const LAST_LINES_WAIT: Duration = Duration::from_secs(2);
 
 /// Serves the links that come from `incoming`, and fetches code from `console`. After SIGTERM it returns as soon as
 /// its calls have ended.
@@ -34,7 +39,12 @@ pub async fn serve(config: AgentConfig, incoming: Connections, console: Console)
         let _ = on_terminate.send(Event::Retire);
     });
     tokio::spawn(links::accept(incoming, config.identity.key.clone(), events.clone()));
+    let log = log::Log::new();
+    let shipping = tokio::spawn(log.clone().ship(console.clone(), config.identity.package_token.clone()));
     let fetcher = fetcher::Fetcher::start(&config, console, events.clone());
     // A task, so that it takes its turn after those that feed it.
-    Ok(tokio::spawn(cell::Cell::new(config, fetcher, events).run(received)).await?)
+    tokio::spawn(cell::Cell::new(config, fetcher, events, log.clone()).run(received)).await?;
+    log.close();
+    let _ = tokio::time::timeout(LAST_LINES_WAIT, shipping).await;
+    Ok(())
 }

@@ -36,7 +36,7 @@ impl Mounts {
 
     pub async fn add(
         &mut self,
-        console: &mut Console,
+        console: &Console,
         config: &AgentConfig,
         pool: PoolId,
         revision: &Revision,
@@ -61,7 +61,7 @@ impl Mounts {
     }
 
     /// While the console is away, the files stay as they are.
-    pub async fn refresh(&mut self, console: &mut Console, config: &AgentConfig) {
+    pub async fn refresh(&mut self, console: &Console, config: &AgentConfig) {
         for source in Vec::from_iter(self.mounts.keys().cloned()) {
             match self.update(console, config, &source).await {
                 Ok(()) => {}
@@ -74,7 +74,7 @@ impl Mounts {
         }
     }
 
-    async fn update(&mut self, console: &mut Console, config: &AgentConfig, source: &Source) -> Result<(), Failure> {
+    async fn update(&mut self, console: &Console, config: &AgentConfig, source: &Source) -> Result<(), Failure> {
         let answer = console.get(&source.url, &config.identity.package_token).await?;
         let files = serde_json::from_slice(&answer);
         let files = files.map_err(|_| FailureKind::Unavailable.because("the console's answer is malformed"))?;

@@ -1,72 +1,127 @@
-//! What instances print goes to the cell's own output, a line at a time, under the function's name.
+//! Files what an instance prints under its function and request.
+//!
+//! Output and frames come by different ways, so the pipes are read dry whenever a call ends, and a line belongs to the
+//! call that is running. A runtime that runs many at once names the request at the start of each line instead.
 
-use std::io::Write;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::io::{self, PipeReader};
+use std::sync::Arc;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::unix::pipe;
+use bytes::Bytes;
+use meitner_wire::logs::{Splitter, Stream};
+use parking_lot::Mutex;
+use tokio::net::unix::pipe::Receiver;
 
-/// A longer line is split.
-const MAX_LINE_BYTES: u64 = 8 * 1024;
-const LINES_PER_SECOND: u32 = 500;
-const BYTES_PER_SECOND: usize = 256 * 1024;
+use crate::log::{Author, Log};
+
+/// It stands before and after the request's id.
+const MARK: char = '\x1e';
+const MAX_ID_BYTES: usize = 64;
+const READ_BYTES: usize = 8 * 1024;
+/// As many reads as empty a full pipe. Whoever prints on and on cannot hold the agent up for longer.
+const READS_AT_ONCE: usize = 8;
 const TAIL_BYTES: usize = 8 * 1024;
 
-/// The function that an instance has loaded, once it has.
-pub type Label = Arc<OnceLock<String>>;
-
+/// One process's output.
 #[derive(Clone)]
-pub struct Output(Arc<Mutex<Budget>>);
+pub struct Output(Arc<Shared>);
 
-struct Budget {
-    since: Instant,
-    lines: u32,
-    bytes: usize,
+struct Shared {
+    log: Arc<Log>,
+    /// Stdout, and stderr.
+    pipes: [Receiver; 2],
+    state: Mutex<State>,
 }
 
-impl Budget {
-    fn new() -> Self {
-        Self { since: Instant::now(), lines: 0, bytes: 0 }
-    }
-
-    fn is_spent(&self) -> bool {
-        self.lines > LINES_PER_SECOND || self.bytes > BYTES_PER_SECOND
-    }
+struct State {
+    author: Author,
+    /// The head of its call, while it has just one.
+    call: Option<Bytes>,
+    unfinished: [Splitter; 2],
+    /// The end of its stderr.
+    tail: String,
 }
 
 impl Output {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Budget::new())))
+    pub fn new(log: Arc<Log>, stdout: PipeReader, stderr: PipeReader) -> io::Result<Self> {
+        let watch = |pipe: PipeReader| Receiver::from_owned_fd(pipe.into());
+        let state =
+            State { author: Author::runtime(), call: None, unfinished: Default::default(), tail: String::new() };
+        Ok(Self(Arc::new(Shared { log, pipes: [watch(stdout)?, watch(stderr)?], state: Mutex::new(state) })))
     }
 
-    pub fn say(&self, function: &str, line: &str) {
-        let Ok(mut budget) = self.0.lock() else { return };
-        if budget.since.elapsed() >= Duration::from_secs(1) {
-            *budget = Budget::new();
-        }
-        if budget.is_spent() {
-            return;
-        }
-        budget.lines += 1;
-        budget.bytes += line.len();
-        let line = if budget.is_spent() { "too much output; dropping the rest of this second's" } else { line };
-        let _ = writeln!(std::io::stdout(), "[{function}] {line}");
+    /// Reads until stderr closes, and gives the end of that. Stdout is read for as long as it stays open.
+    pub async fn follow(self) -> String {
+        let stdout = self.0.clone();
+        tokio::spawn(async move { stdout.follow(0).await });
+        self.0.follow(1).await;
+        std::mem::take(&mut self.0.state.lock().tail)
     }
 
-    /// Copies a pipe until it closes, and gives the end of what came through.
-    pub async fn copy(self, pipe: pipe::Receiver, label: Label) -> String {
-        let (mut pipe, mut tail) = (BufReader::with_capacity(2048, pipe), Vec::new());
-        loop {
-            tail.drain(..if tail.len() > 2 * TAIL_BYTES { tail.len() - TAIL_BYTES } else { 0 });
-            let start = tail.len();
-            if !matches!((&mut pipe).take(MAX_LINE_BYTES).read_until(b'\n', &mut tail).await, Ok(1..)) {
-                return String::from_utf8_lossy(&tail).into_owned();
+    pub fn belongs_to(&self, author: Author) {
+        self.0.state.lock().author = author;
+    }
+
+    /// From now on its lines belong to the call with this head, or to none.
+    pub fn runs(&self, call: Option<Bytes>) {
+        self.0.state.lock().call = call;
+    }
+
+    /// Files all that it has printed so far. A line that it has not ended waits, unless `is_done`.
+    pub fn catch_up(&self, is_done: bool) {
+        for pipe in 0..2 {
+            (0..READS_AT_ONCE).find(|_| !matches!(self.0.read(pipe), Ok(READ_BYTES)));
+            if is_done {
+                self.0.file(pipe, None);
             }
-            let line = String::from_utf8_lossy(tail[start..].trim_ascii_end());
-            self.say(label.get().map_or("runtime", String::as_str), &line);
-            // Most lines come from the buffer, and a flood of them must not hold up calls.
-            tokio::task::coop::consume_budget().await;
         }
     }
+}
+
+impl Shared {
+    async fn follow(&self, pipe: usize) {
+        while self.pipes[pipe].readable().await.is_ok() {
+            match self.pipes[pipe].try_io(|| self.read(pipe)) {
+                // A flood must not hold up calls.
+                Ok(1..) => tokio::task::yield_now().await,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                _ => break,
+            }
+        }
+        self.file(pipe, None);
+    }
+
+    fn read(&self, pipe: usize) -> io::Result<usize> {
+        let mut buffer = [std::mem::MaybeUninit::uninit(); READ_BYTES];
+        let (piece, _) = rustix::io::read(&self.pipes[pipe], &mut buffer)?;
+        self.file(pipe, Some(piece));
+        Ok(piece.len())
+    }
+
+    /// With no piece, it ends the line.
+    fn file(&self, pipe: usize, piece: Option<&[u8]>) {
+        let State { author, call, unfinished, tail } = &mut *self.state.lock();
+        let stream = [Stream::Stdout, Stream::Stderr][pipe];
+        let say = |line: &str| {
+            let (named, text) = split_mark(line);
+            let request_id = named.or_else(|| meitner_wire::request_id(call.as_ref()?)).filter(|id| !id.is_empty());
+            self.log.say(author, stream, request_id, text);
+            if stream == Stream::Stderr {
+                if tail.len() > 2 * TAIL_BYTES {
+                    tail.drain(..tail.floor_char_boundary(tail.len() - TAIL_BYTES));
+                }
+                tail.extend([text, "\n"]);
+            }
+        };
+        match piece {
+            Some(piece) => unfinished[pipe].feed(piece, say),
+            None => unfinished[pipe].finish(say),
+        }
+    }
+}
+
+/// The request that a line names, which may be none, and the rest of it.
+fn split_mark(line: &str) -> (Option<&str>, &str) {
+    let is_id = |id: &str| id.len() <= MAX_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_graphic());
+    let marked = line.strip_prefix(MARK).and_then(|rest| rest.split_once(MARK)).filter(|(id, _)| is_id(id));
+    marked.map_or((None, line), |(id, text)| (Some(id), text))
 }

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use meitner_archives::Digest;
 use meitner_cells::NEEDS_A_CLUSTER;
+use meitner_records::Owner;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Archive, BuildStatus, Content, Language, Object, Package, marks};
 use meitner_router::{Job, Log};
@@ -18,6 +19,7 @@ use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::Tenant;
 use meitner_wire::FailureKind;
 use meitner_wire::job::{Order, Task};
+use meitner_wire::logs::{Line, Stream};
 
 use crate::{RETRY, Shared};
 
@@ -46,13 +48,19 @@ impl Shared {
                 == (running.uid(), running.metadata.generation, BuildStatus::Running)
         };
         let (began, _running) = (Instant::now(), Held::new(&METRICS.builds_running));
-        let mut log = Log::default();
+        let say = self.reporter(tenant, &running);
+        say(&format!("building package {name}"));
+        let mut log = Log::read_by(say.clone());
         let outcome = tokio::select! {
             outcome = self.make(tenant, &running, &mut log) => outcome,
             _ = self.catalog.packages.wait_for(&tenant.name, name, |it| !it.is_some_and(is_this_build)) => return Ok(()),
         };
         METRICS.builds.of(if outcome.is_ok() { "succeeded" } else { "failed" }).inc();
         METRICS.build_seconds.observe(began.elapsed().as_secs_f64());
+        log.finish();
+        say(&outcome
+            .as_ref()
+            .map_or_else(|cause| format!("the build failed: {cause}"), |_| "the build succeeded".into()));
 
         while let Some(mut package) = self.catalog.store.get(&tenant.name, name).await?.filter(is_this_build) {
             let (status, log) = match &outcome {
@@ -69,6 +77,18 @@ impl Shared {
             }
         }
         Ok(())
+    }
+
+    /// Files a line in the log of each function that the package is for.
+    fn reporter(&self, tenant: &Tenant, package: &Package) -> impl Fn(&str) + Clone + Send + Sync + use<> {
+        let (functions, records) = (self.catalog.functions.clone(), self.router.records.clone());
+        let (owner, name) = (Owner::new(&tenant.name, &tenant.uid), package.name().to_owned());
+        let made_for = package.label(marks::FUNCTION).map(String::from);
+        move |text| {
+            let mut users = functions.list(&owner.namespace);
+            users.retain(|it| it.spec.package_name() == name || made_for.as_deref() == Some(it.name()));
+            records.journal.write(owner.clone(), users.iter().map(|it| Line::now(it.uid(), Stream::Build, None, text)));
+        }
     }
 
     /// Gives the deployment archive, or the cause of failure.

@@ -78,6 +78,9 @@ pub trait Cells: Send + Sync + 'static {
     /// The cells that there are, then [`CellEvent::Listed`], then every change.
     fn watch(&self) -> BoxStream<'static, CellEvent>;
 
+    /// The most memory that a cell may use, unless it is gone.
+    fn memory_limit(&self, cell: &CellId) -> Option<u64>;
+
     /// Waits for the first listing, unless the watch is broken.
     async fn live(&self) -> Result<(), String>;
 }

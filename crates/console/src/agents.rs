@@ -1,18 +1,21 @@
-//! The API for agents. A cell's token opens its own tenant's packages, and what its functions mount.
+//! The API for agents. A cell's token opens its own tenant's packages and what its functions mount, and takes their logs.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, Path};
-use axum::routing::get;
+use axum::extract::{FromRequestParts, Path, Request};
+use axum::routing::{get, post};
 use bytes::Bytes;
 use http::request::Parts;
+use meitner_records::Owner;
 use meitner_resources::{ByteString, ConfigMap, Function, FunctionSpec, Namespace, Object, Package, Secret};
-use meitner_router::HttpError;
+use meitner_router::{HttpError, read_body};
+use meitner_wire::logs::LOGS_PATH;
 use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, PACKAGES_PATH, SECRETS_PATH};
 use subtle::ConstantTimeEq;
 
+use crate::api::extract::MAX_JSON_BYTES;
 use crate::identity::{bearer, refused};
 use crate::{Platform, Result, Routes};
 
@@ -21,6 +24,7 @@ pub fn routes() -> Routes {
         .route(&format!("{PACKAGES_PATH}{{name}}"), get(package))
         .route(&format!("{SECRETS_PATH}{{name}}"), get(secret))
         .route(&format!("{CONFIG_MAPS_PATH}{{name}}"), get(config_map))
+        .route(LOGS_PATH, post(logs))
 }
 
 struct Agent {
@@ -82,4 +86,10 @@ async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Json<Files
     let map: ConfigMap = agent.mounted(&name, |spec| spec.config_map_names().any(|named| named == name)).await?;
     let texts = map.data.into_iter().flatten().map(|(key, text)| (key, FileContent(text.into())));
     Ok(Json(texts.chain(files(map.binary_data)).collect()))
+}
+
+async fn logs(Agent { platform, namespace }: Agent, request: Request) -> Result<()> {
+    let lines = serde_json::from_slice(&read_body(request.into_body(), MAX_JSON_BYTES).await?);
+    platform.take_lines(Owner::new(namespace.name(), namespace.uid()), lines.map_err(HttpError::bad_request)?);
+    Ok(())
 }

@@ -14,6 +14,7 @@ mod observed;
 mod operator;
 mod quota;
 mod quota_use;
+mod records;
 mod roles;
 mod rollout;
 mod stock;
@@ -31,6 +32,7 @@ pub use identity::{ProviderSettings, Providers, bearer, namespace_of_subject};
 pub use locks::Locks;
 use meitner_ledger::Ledger;
 use meitner_pages::Site;
+use meitner_records::Shipping;
 use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
@@ -38,6 +40,7 @@ use meitner_tenancy::Standing;
 use meitner_wire::Key;
 use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
+pub use records::{Billing, Bookkeeping, RecordMetrics, RecordSettings};
 pub use roles::{Dial, Remote};
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
 use tower_service::Service;
@@ -60,6 +63,7 @@ pub struct Settings {
     pub prune_grace: Duration,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
+    pub records: RecordSettings,
 }
 
 /// Tells how far the controller has come with a tenant.
@@ -76,6 +80,7 @@ pub struct Platform {
     pub key: Key,
     pub settings: Settings,
     pub locks: Locks,
+    pub books: Bookkeeping,
 }
 
 #[derive(Clone)]
@@ -90,12 +95,13 @@ pub struct Console {
 }
 
 impl Console {
-    /// The catalog must have been listed. Also starts what goes on by itself: rollouts, expiry and sweeping.
+    /// The catalog must have been listed. Also starts what goes on by itself: rollouts, expiry, sweeping and billing.
     pub fn start(platform: Platform) -> Self {
         let platform = Arc::new(platform);
         rollout::start(&platform);
         expiry::start(&platform);
         sweep::start(&platform);
+        records::start(&platform);
         platform.archives.follow_packages();
         let [api, agents, roles, operator, storage] = [
             observed(api::routes()),
@@ -107,6 +113,16 @@ impl Console {
         .map(|routes| routes.with_state(platform.clone()));
         let passes = api::passes::routes(&platform).with_state(platform.clone());
         Self { platform, passes, api, agents, roles, operator, storage }
+    }
+
+    /// Starts storing the logs and usage that its router holds.
+    pub fn store_records(&self) -> Shipping {
+        self.platform.router.records.ship_to(self.platform.clone())
+    }
+
+    /// Ends the streams of logs, now and from now on. Their clients resume with another console, or after a restart.
+    pub fn end_streams(&self) {
+        self.platform.books.followers.closing.cancel();
     }
 
     pub async fn serve(&self, request: Request) -> Response {

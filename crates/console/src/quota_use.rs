@@ -43,7 +43,7 @@ impl Platform {
                 return Some(self.archives.storage.list(Some(&tenant.uid)).await.ok()?.iter().map(|it| it.bytes).sum());
             }
             QuotaName::Pods => self.router.cells_up(&tenant.uid),
-            QuotaName::LogBytes => return None,
+            QuotaName::LogBytes => return Some(self.ledger.log_extent(&tenant.uid).await.ok()?.bytes),
             // Only the controller knows the sizes of cells.
             QuotaName::CpuRequestsMillis
             | QuotaName::CpuLimitsMillis

@@ -1,4 +1,4 @@
-//! The archives, the ledger's runs and the counts of calls, for a controller in another process: the server, and its client.
+//! The archives, the ledger and the counts of calls, for a role in another process: the server, and its client.
 
 use std::io;
 use std::sync::Arc;
@@ -17,10 +17,12 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use meitner_archives::{Archives, Digest, Sources};
 use meitner_ledger::{Claim, LedgerError, Run, Runs};
+use meitner_records::{Pages, Sink};
 use meitner_resources::Link;
 use meitner_router::HttpError;
 use meitner_wire::Stream;
 use meitner_wire::traffic::{Count, Traffic};
+use meitner_wire::usage::Batch;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -55,7 +57,14 @@ pub fn routes() -> Routes {
         async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
     let count =
         async |State(platform): Served, Json(traffic): Json<Traffic>| Json(platform.router.table.count(&traffic));
+    let lines = async |State(platform): Served, Json(pages): Json<Pages>| {
+        pages.into_iter().for_each(|(owner, lines)| platform.take_lines(owner, lines));
+    };
+    let usage =
+        async |State(platform): Served, Json(batch)| platform.store_usage(&batch).await.map_err(HttpError::unavailable);
     Routes::new()
+        .route("/lines", post(lines))
+        .route("/usage", post(usage))
         .route("/count", post(count))
         .route("/archives/{tenant}", post(put))
         .route("/archives/{tenant}/{digest}", post(get))
@@ -142,5 +151,16 @@ impl Runs for Remote {
 
     async fn runs(&self, trigger: String, limit: usize) -> meitner_ledger::Result<Vec<Run>> {
         self.ask("/runs", (trigger, limit)).await
+    }
+}
+
+#[async_trait]
+impl Sink for Remote {
+    async fn store_lines(&self, pages: &Pages) -> io::Result<()> {
+        self.post("/lines", serde_json::to_vec(pages)?.into(), LEDGER_TIMEOUT).await.map(drop)
+    }
+
+    async fn store_usage(&self, batch: &Batch) -> io::Result<()> {
+        self.post("/usage", serde_json::to_vec(batch)?.into(), LEDGER_TIMEOUT).await.map(drop)
     }
 }

@@ -144,7 +144,8 @@ async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Re
     Ok(all)
 }
 
-async fn prune_ledger(Platform { catalog, ledger, .. }: &Platform) -> Result<(), PruneError> {
+async fn prune_ledger(platform @ Platform { catalog, ledger, .. }: &Platform) -> Result<(), PruneError> {
+    platform.expire_records().await?;
     let mut orphans: HashSet<_> = ledger.owners().await?.into_iter().collect();
     catalog.namespaces.all().iter().for_each(|namespace| _ = !is_barred(namespace) && orphans.remove(namespace.uid()));
     // As above, only fresh listings condemn a record.

@@ -8,6 +8,7 @@ mod census;
 mod fleet;
 mod listener;
 mod manager;
+mod metering;
 mod need;
 mod refusals;
 
@@ -25,6 +26,7 @@ use meitner_store::Catalog;
 use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use meitner_wire::Key;
+pub use metering::meter_cells;
 use parking_lot::Mutex;
 pub use refusals::report_refusals;
 use tokio::sync::watch;

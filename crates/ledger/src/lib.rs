@@ -68,7 +68,7 @@ impl Ledger {
             sql!("DELETE FROM log_ends WHERE tenant = $1", owner),
             sql!("DELETE FROM logs WHERE tenant = $1", owner),
         ];
-        self.0.write(&owner, statements).await.map(drop)
+        self.0.write(logs::SUBJECT, statements).await.map(drop)
     }
 }
 

@@ -3,7 +3,11 @@
 use jiff::Timestamp;
 use meitner_wire::logs::Line;
 
+use crate::database::Statement;
 use crate::{Ledger, Result, sql};
+
+/// Of all writes to logs.
+pub(crate) const SUBJECT: &str = "logs";
 
 /// Which of a function's lines to read.
 #[derive(Clone, Debug, Default)]
@@ -26,22 +30,29 @@ pub enum Take {
 /// What there is of a tenant's log.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Extent {
+    /// The cursor of its last line.
+    pub end: u64,
     pub bytes: u64,
     /// The cursor and time of the last line that was dropped to make room.
     pub dropped: Option<(u64, Timestamp)>,
 }
 
-impl Ledger {
-    /// Adds lines, and drops the oldest beyond `kept_bytes`.
-    pub async fn add_lines(&self, tenant: &str, lines: &[Line], kept_bytes: u64) -> Result<()> {
+pub struct Addition<'a> {
+    pub tenant: &'a str,
+    pub lines: &'a [Line],
+    pub kept_bytes: u64,
+}
+
+impl Addition<'_> {
+    fn statements(&self) -> Vec<Statement> {
+        let Self { tenant, lines, kept_bytes } = *self;
         let mut to_end: usize = lines.iter().map(Line::size).sum();
         let extend = "INSERT INTO log_ends VALUES ($1, $2, 0, NULL)
             ON CONFLICT (tenant) DO UPDATE SET cursor = log_ends.cursor + $2";
         let mut statements = vec![sql!(extend, tenant, to_end)];
+        let insert = "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1";
         for line @ Line { function_uid, time, stream, request_id, message } in lines {
             to_end -= line.size();
-            let insert =
-                "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1";
             statements.push(sql!(
                 insert,
                 tenant,
@@ -57,10 +68,17 @@ impl Ledger {
             FROM (SELECT cursor, time_us FROM logs WHERE tenant = $1
                 AND cursor <= (SELECT cursor - $2 FROM log_ends WHERE tenant = $1) ORDER BY cursor DESC LIMIT 1) AS last
             WHERE tenant = $1";
-        let trim =
-            "DELETE FROM logs WHERE tenant = $1 AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)";
+        let trim = "DELETE FROM logs WHERE tenant = $1
+            AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)";
         statements.extend([sql!(note_drop, tenant, kept_bytes.min(i64::MAX as u64)), sql!(trim, tenant)]);
-        self.0.write(tenant, statements).await.map(drop)
+        statements
+    }
+}
+
+impl Ledger {
+    /// Adds each tenant's lines, and drops its oldest beyond the bytes that it may keep.
+    pub async fn add_lines(&self, additions: &[Addition<'_>]) -> Result<()> {
+        self.0.write(SUBJECT, additions.iter().flat_map(Addition::statements).collect()).await.map(drop)
     }
 
     /// The oldest first, each with its cursor.
@@ -95,6 +113,7 @@ impl Ledger {
         let select = "SELECT cursor, dropped_cursor, dropped_us,
             (SELECT min(cursor) FROM logs WHERE tenant = $1) FROM log_ends WHERE tenant = $1";
         let extent = |(end, dropped, time, first): (u64, u64, Option<i64>, Option<u64>)| Extent {
+            end,
             // Where the first line begins is not kept, so it does not count.
             bytes: end - first.unwrap_or(end),
             dropped: time.map(|time| (dropped, time_of(time))),
@@ -107,7 +126,7 @@ impl Ledger {
         // In steps, so that other writes get their turn.
         let delete = "DELETE FROM logs WHERE (tenant, cursor) IN
             (SELECT tenant, cursor FROM logs WHERE time_us < $1 LIMIT 10000) RETURNING cursor";
-        while !self.0.write("logs", vec![sql!(delete, before.as_microsecond())]).await?.is_empty() {}
+        while !self.0.write(SUBJECT, vec![sql!(delete, before.as_microsecond())]).await?.is_empty() {}
         Ok(())
     }
 }

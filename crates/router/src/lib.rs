@@ -22,6 +22,7 @@ pub use error::{HttpError, Trouble};
 pub use exposition::Metrics;
 pub use login::Login;
 use meitner_cells::{Cells, Demand};
+use meitner_records::Records;
 use meitner_store::Catalog;
 use meitner_wire::Key;
 pub use public::Port;
@@ -40,6 +41,8 @@ pub struct Settings {
 pub struct Router {
     /// It is also the `router` part of tenancy.
     pub table: Arc<Table>,
+    /// The usage and log lines of this process, until they are stored.
+    pub records: Arc<Records>,
     directory: Arc<Directory>,
     sockets: call::Sockets,
     max_body_bytes: u64,
@@ -53,11 +56,12 @@ impl Router {
     }
 
     pub fn new(catalog: &Catalog, cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key, settings: Settings) -> Self {
+        let records = Arc::<Records>::default();
+        let terms =
+            Terms { idle_timeout: settings.idle_timeout, is_cluster: cells.is_cluster(), meter: records.meter.clone() };
         Self {
-            table: Table::follow(
-                catalog,
-                Terms { idle_timeout: settings.idle_timeout, is_cluster: cells.is_cluster() },
-            ),
+            table: Table::follow(catalog, terms),
+            records,
             directory: Directory::follow(cells, demand, key),
             sockets: call::Sockets::default(),
             max_body_bytes: settings.max_body_bytes,

@@ -5,17 +5,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
+use meitner_wire::usage::Amounts;
 use meitner_wire::{
     CellStatus, Failure, FailureKind, Frame, Inbox, Kind, Outbox, REQUEST_WINDOW_BYTES, RESPONSE_WINDOW_BYTES,
 };
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SetOnce};
+
+use crate::call::Stopwatch;
 
 const DEADLINE_CHECK: Duration = Duration::from_secs(2);
 /// How long the calls on a broken link wait to be told why their cell ended.
@@ -59,6 +62,7 @@ pub struct Slot {
     inbound: Mutex<Inbound>,
     /// How many more bytes of the request may be sent.
     pub request_credit: Semaphore,
+    pub sent_bytes: AtomicU64,
 }
 
 #[derive(Default)]
@@ -68,6 +72,9 @@ struct Inbound {
     body: BytesMut,
     /// Received, and not yet given back as credit.
     owed_bytes: usize,
+    received_bytes: u64,
+    /// Its failure came after the reply had been passed on.
+    broke_off: bool,
     end: Option<Result<(), Failure>>,
     waker: Option<Waker>,
 }
@@ -92,7 +99,13 @@ impl Link {
     /// `None` if the link takes no more calls.
     pub fn open(self: &Arc<Self>, limit: Duration) -> Option<Call> {
         let (deadline, request_credit) = (Instant::now() + limit, Semaphore::new(REQUEST_WINDOW_BYTES));
-        let slot = Arc::new(Slot { deadline, is_endless: false.into(), inbound: Mutex::default(), request_credit });
+        let slot = Arc::new(Slot {
+            deadline,
+            is_endless: false.into(),
+            inbound: Mutex::default(),
+            request_credit,
+            sent_bytes: 0.into(),
+        });
         let mut state = self.state.lock();
         let outbox = state.outbox.clone()?;
         let mut id = state.last_call.wrapping_add(1);
@@ -101,7 +114,7 @@ impl Link {
         }
         state.last_call = id;
         state.calls.insert(id, slot.clone());
-        Some(Call { id, outbox, slot, link: self.clone(), begun: false })
+        Some(Call { id, outbox, slot, link: self.clone(), begun: false, stopwatch: None })
     }
 
     /// Takes no new calls, and closes when the running ones have ended.
@@ -185,6 +198,7 @@ impl Slot {
                 }
                 // Copied, because a small slice would keep a large buffer alive.
                 inbound.body.extend_from_slice(&frame.body);
+                inbound.received_bytes += frame.body.len() as u64;
                 inbound.end = frame.ends_call().then_some(Ok(()));
             }),
             _ => {}
@@ -213,6 +227,8 @@ pub struct Call {
     pub slot: Arc<Slot>,
     link: Arc<Link>,
     begun: bool,
+    /// For a call that counts as usage.
+    pub stopwatch: Option<Stopwatch>,
 }
 
 pub struct Reply {
@@ -224,8 +240,14 @@ pub struct Reply {
 
 impl Call {
     pub async fn begin(&mut self, frame: Frame) {
+        self.slot.sent_bytes.fetch_add(frame.body.len() as u64, Ordering::Relaxed);
         self.outbox.send_paced(Frame { call: self.id, ..frame }).await;
         self.begun = true;
+    }
+
+    /// Whether its cell has ended or fallen silent.
+    pub fn is_cut_off(&self) -> bool {
+        self.link.standing() == Standing::Broken
     }
 
     pub async fn reply(&self) -> Result<Reply, Failure> {
@@ -254,7 +276,10 @@ impl Call {
         }
         match &inbound.end {
             _ if !inbound.body.is_empty() => Poll::Ready(Some(Ok(inbound.body.split().freeze()))),
-            Some(end) => Poll::Ready(end.clone().err().map(Err)),
+            Some(end) => {
+                inbound.broke_off = end.is_err();
+                Poll::Ready(end.clone().err().map(Err))
+            }
             None => {
                 inbound.waker = Some(context.waker().clone());
                 Poll::Pending
@@ -267,6 +292,11 @@ impl Drop for Call {
     fn drop(&mut self) {
         if self.link.forget(self.id).is_some() && self.begun {
             self.outbox.send(Frame::new(Kind::Cancel, self.id));
+        }
+        if let Some(stopwatch) = &self.stopwatch {
+            let Inbound { received_bytes: bytes_out, broke_off, .. } = *self.slot.inbound.lock();
+            let bytes_in = self.slot.sent_bytes.load(Ordering::Relaxed);
+            stopwatch.settle(Amounts { bytes_in, bytes_out, errors: broke_off.into(), ..Amounts::default() });
         }
     }
 }

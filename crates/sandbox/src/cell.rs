@@ -15,9 +15,9 @@ use crate::plan::{Plan, READY};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LINE_BYTES: u64 = 32 * 1024;
-/// Twice what an agent passes on, so that a cell that prints text is never made to wait.
-const LINES_PER_SECOND: u32 = 1000;
-const BYTES_PER_SECOND: usize = 512 * 1024;
+/// More than an agent passes on in any second, so that a cell that prints text is never made to wait.
+const LINES_PER_SECOND: u32 = 12_000;
+const BYTES_PER_SECOND: usize = 2 << 20;
 
 /// Dropping it kills the cell, and so does the platform's death: either closes the socket.
 pub struct Keeper {

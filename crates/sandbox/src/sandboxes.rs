@@ -83,10 +83,15 @@ struct Shared {
     settings: Settings,
     isolation: Isolation,
     roster: Roster,
-    /// For each cell, when to kill it, once it has been asked to stop.
-    deadlines: watch::Sender<HashMap<CellId, watch::Sender<Option<Instant>>>>,
+    cells: watch::Sender<HashMap<CellId, Running>>,
     /// Or a cell that must be kept would be replaced as fast as it is killed.
     is_shut: AtomicBool,
+}
+
+struct Running {
+    /// When to kill it, once it has been asked to stop.
+    deadline: watch::Sender<Option<Instant>>,
+    memory_bytes: u64,
 }
 
 impl Sandboxes {
@@ -101,7 +106,7 @@ impl Sandboxes {
             settings,
             isolation,
             roster,
-            deadlines: watch::Sender::default(),
+            cells: watch::Sender::default(),
             is_shut: AtomicBool::new(false),
         })))
     }
@@ -113,10 +118,10 @@ impl Sandboxes {
     /// Kills every cell, and waits until nothing of them is left.
     pub async fn shut_down(&self) {
         self.0.is_shut.store(true, Ordering::SeqCst);
-        let mut cells = self.0.deadlines.subscribe();
+        let mut cells = self.0.cells.subscribe();
         loop {
             let now = Some(Instant::now());
-            cells.borrow_and_update().values().for_each(|cell| cell.send_modify(|deadline| *deadline = now));
+            cells.borrow_and_update().values().for_each(|cell| cell.deadline.send_modify(|deadline| *deadline = now));
             if cells.borrow().is_empty() || cells.changed().await.is_err() {
                 return self.0.isolation.release();
             }
@@ -145,14 +150,16 @@ impl Cells for Sandboxes {
         let runtime = self.0.settings.runtimes.get(&language).cloned();
         let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
         let (deadline, stop) = watch::channel(None);
-        self.0.deadlines.send_modify(|cells| drop(cells.insert(cell.clone(), deadline)));
+        self.0
+            .cells
+            .send_modify(|cells| drop(cells.insert(cell.clone(), Running { deadline, memory_bytes: size.max_bytes })));
         self.0.announce(cell, CellState::Starting);
         tokio::spawn(self.0.clone().run(cell.clone(), runtime, size, stop));
         Ok(())
     }
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
-        if let Some(deadline) = self.0.deadlines.borrow().get(cell) {
+        if let Some(Running { deadline, .. }) = self.0.cells.borrow().get(cell) {
             deadline.send_replace(Some(Instant::now() + grace));
         }
         Ok(())
@@ -160,6 +167,10 @@ impl Cells for Sandboxes {
 
     fn watch(&self) -> BoxStream<'static, CellEvent> {
         self.0.roster.watch()
+    }
+
+    fn memory_limit(&self, cell: &CellId) -> Option<u64> {
+        self.0.cells.borrow().get(cell).map(|cell| cell.memory_bytes)
     }
 
     async fn live(&self) -> Result<(), String> {
@@ -192,7 +203,7 @@ impl Shared {
         })
         .await;
         self.announce(&id, CellState::Gone(cause));
-        self.deadlines.send_modify(|cells| drop(cells.remove(&id)));
+        self.cells.send_modify(|cells| drop(cells.remove(&id)));
     }
 
     async fn launch(

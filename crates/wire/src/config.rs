@@ -44,7 +44,7 @@ pub struct CellIdentity {
     pub namespace: String,
     /// The key of this cell's links.
     pub key: Key,
-    /// Lets the agent fetch this tenant's packages and its functions' secrets, and nothing else.
+    /// Lets the agent fetch this tenant's packages and its functions' secrets, hand in their logs, and nothing else.
     pub package_token: String,
 }
 

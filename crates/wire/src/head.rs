@@ -94,3 +94,8 @@ pub fn parse_reply(head: &[u8]) -> Result<(u16, impl Iterator<Item = Header<'_>>
     let status = number(lines.next())?;
     Ok((status, std::iter::from_fn(move || lines.next().zip(lines.next()))))
 }
+
+/// From the head of a `CALL`, as an instance gets it.
+pub fn request_id(head: &[u8]) -> Option<&str> {
+    str::from_utf8(lines(head).nth(1)?).ok()
+}

@@ -45,6 +45,7 @@ class Call {
     this.#calls = calls.set(id, this);
     this.#id = id;
     const lines = head.split("\n");
+    this.requestId = lines[1];
     this.method = lines[2];
     this.url = lines[3];
     /** Names and values in turn. */

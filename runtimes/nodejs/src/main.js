@@ -5,6 +5,7 @@ const net = require("node:net");
 const { Channel, Kind } = require("./channel.js");
 const { explainSocketErrors, isOutOfMemory, logError } = require("./errors.js");
 const { load } = require("./load/index.js");
+const { markLines } = require("./output.js");
 const { serve } = require("./serve.js");
 const { warmUp } = require("./warm-up.js");
 
@@ -29,6 +30,7 @@ for (const stream of [process.stdout, process.stderr]) {
   Reflect.get(stream, "_handle")?.setBlocking?.(true);
   // Logging a failure to log would never end.
   stream.on("error", () => {});
+  markLines(stream);
 }
 process.on("uncaughtException", logError);
 process.on("unhandledRejection", logError);

@@ -6,6 +6,7 @@ const { Kind } = require("./channel.js");
 const { parserFor } = require("./http/body.js");
 const { Exchange } = require("./http/exchange.js");
 const { sendError } = require("./http/send.js");
+const { withinRequest } = require("./output.js");
 
 /** @typedef {(...args: unknown[]) => unknown} Handler */
 
@@ -18,17 +19,28 @@ function serve(channel, handler) {
   /** @type {Map<number, Call>} */
   const calls = new Map();
   return (frame) => {
-    switch (frame.kind) {
-      case Kind.CALL:
-        return begin(handler, new Call(channel, calls, frame));
-      case Kind.DATA:
-        return calls.get(frame.id)?.receive(frame.body, frame.last);
-      case Kind.CREDIT:
-        return calls.get(frame.id)?.credit(Number(frame.head));
-      case Kind.CANCEL:
-        return calls.get(frame.id)?.cancel();
+    if (frame.kind === Kind.CALL) {
+      const call = new Call(channel, calls, frame);
+      return withinRequest(call.requestId, () => begin(handler, call));
     }
+    const call = calls.get(frame.id);
+    if (call) withinRequest(call.requestId, () => pass(frame, call));
   };
+}
+
+/**
+ * @param {import("./channel.js").Frame} frame
+ * @param {Call} call
+ */
+function pass(frame, call) {
+  switch (frame.kind) {
+    case Kind.DATA:
+      return call.receive(frame.body, frame.last);
+    case Kind.CREDIT:
+      return call.credit(Number(frame.head));
+    case Kind.CANCEL:
+      return call.cancel();
+  }
 }
 
 /**

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use meitner_wire::{CallHead, Failure, FailureKind, Frame, Kind, Start};
 
 use super::Cell;
@@ -18,6 +19,8 @@ pub struct Call {
     /// The link and its number for the call. `None` once the caller has left.
     caller: Option<(LinkId, u32)>,
     pub pool: PoolId,
+    /// As its instance gets it.
+    pub head: Bytes,
     pub timeout: Duration,
     /// When it entered its present stage.
     pub since: Instant,
@@ -76,11 +79,12 @@ impl Cell {
             self.spend(pool)?;
         }
         let id = self.next_call_id();
-        let first = Frame { call: id, head: head.for_instance, ..frame };
+        let first = Frame { call: id, head: head.for_instance.clone(), ..frame };
         let stage = if is_trial { Stage::Trial } else { Stage::Queued(vec![first]) };
         let call = Call {
             caller: Some((link, number)),
             pool,
+            head: head.for_instance,
             timeout: head.timeout,
             since: self.now,
             stage,
@@ -143,6 +147,7 @@ impl Cell {
             pool.queue.pop_front();
             pool.served_at = self.now;
             self.queued -= 1;
+            self.attribute_output(free);
         }
     }
 
@@ -168,6 +173,9 @@ impl Cell {
         let is_opening = call.socket == Some(Socket::Opening);
         let (pool, frame) = (call.pool, Frame { cold: call.cold, ..frame });
         if frame.ends_call() {
+            if frame.kind == Kind::Fail {
+                frame.message().iter().for_each(|it: &Failure| self.report(pool, Some(frame.call), &it.message));
+            }
             self.finish(frame.call, frame);
             self.pools.entry(pool).and_modify(|pool| pool.has_ended_a_call = true);
             self.dispatch(pool, false);
@@ -197,20 +205,23 @@ impl Cell {
     }
 
     pub(super) fn fail(&mut self, id: CallId, failure: &Failure) {
+        self.calls.get(&id).inspect(|call| self.report(call.pool, Some(id), &failure.message));
         self.finish(id, Frame::json(Kind::Fail, 0, failure));
     }
 
     /// Forgets a call, and sends its caller the final frame.
     fn finish(&mut self, id: CallId, last: Frame) {
         let Some(call) = self.calls.remove(&id) else { return };
-        if let Stage::Running(instance) = call.stage {
-            if let Some(instance) = self.instances.get_mut(&instance) {
+        if let Stage::Running(host) = call.stage {
+            self.catch_up_with(host);
+            if let Some(instance) = self.instances.get_mut(&host) {
                 instance.calls.retain(|&running| running != id);
                 if call.socket.is_some() {
                     instance.sockets.retain(|&open| open != id);
                 }
                 instance.since = self.now;
             }
+            self.attribute_output(host);
         } else if let Some(pool) = self.pools.get_mut(&call.pool) {
             pool.queue.retain(|&waiting| waiting != id);
             self.queued -= 1;

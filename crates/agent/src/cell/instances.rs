@@ -9,6 +9,7 @@ use super::Cell;
 use super::calls::CallId;
 use crate::event::{InstanceId, PoolId};
 use crate::launcher::{Process, Variant};
+use crate::log::Author;
 use crate::{memory, process};
 
 /// Starting the next spare waits this long, so that it does not slow the call that took the last.
@@ -141,7 +142,7 @@ impl Cell {
             env: revision.env.clone(),
             specialization: revision.specialization.clone(),
         };
-        instance.process.label.get_or_init(|| revision.function.clone());
+        instance.process.output.belongs_to(Author::of(revision));
         instance.process.outbox.send(Frame::json(Kind::Load, 0, &load));
         Some(())
     }
@@ -175,7 +176,14 @@ impl Cell {
                 let loaded = frame.message::<Loaded>()?;
                 instance.takes_sockets = loaded.sockets;
                 let slots = loaded.slots.min(pool.revision.slots).max(1) as usize;
+                let news = format!(
+                    "cold start: an instance loaded in {:.1} ms",
+                    (self.now - instance.since).as_secs_f64() * 1e3
+                );
                 (instance.stage, instance.since) = (Stage::Serving { slots }, self.now);
+                let first_call = pool.queue.front().copied();
+                self.catch_up_with(id);
+                self.report(pool_id, first_call, &news);
                 self.dispatch(pool_id, true);
             }
             (Kind::Switch, Stage::Loading, Some((_, pool))) if instance.variant.is_none() => {
@@ -195,6 +203,7 @@ impl Cell {
 
     /// Kills an instance. Its calls end with `failure`, and so do those that were waiting for it to load.
     pub(super) fn remove_instance(&mut self, id: InstanceId, failure: Option<Failure>) {
+        self.catch_up_with(id);
         let Some(instance) = self.instances.remove(&id) else { return };
         if instance.pool.is_some() && self.is_dedicated() {
             self.retire();
@@ -203,7 +212,11 @@ impl Cell {
         let Some((pool_id, pool)) = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?))) else { return };
         pool.instances.retain(|&other| other != id);
         if let Some(failure) = failure {
-            self.output.say(&pool.revision.function, &failure.message);
+            let fails_waiting = !instance.has_loaded() && !pool.queue.is_empty() && !self.has_loaded_instance(pool_id);
+            // Or else it is reported with each call.
+            if instance.calls.is_empty() && !fails_waiting {
+                self.report(pool_id, None, &failure.message);
+            }
             instance.calls.iter().for_each(|&call| self.fail(call, &failure));
             if !instance.has_loaded() {
                 self.on_load_failure(pool_id, &failure);

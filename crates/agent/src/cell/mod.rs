@@ -3,6 +3,7 @@
 mod calls;
 mod instances;
 mod pools;
+mod reports;
 mod scaling;
 mod sidecar;
 mod sockets;
@@ -10,6 +11,7 @@ mod upkeep;
 
 use std::collections::HashMap;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -22,8 +24,8 @@ use tokio::sync::mpsc;
 use crate::event::{Event, Events, InstanceId, LinkId, PoolId};
 use crate::fetcher::Fetcher;
 use crate::launcher::{Launcher, Variant};
+use crate::log::Log;
 use crate::memory::Memory;
-use crate::output::Output;
 
 const EVENTS_PER_TURN: usize = 256;
 
@@ -34,7 +36,7 @@ pub struct Cell {
     launcher: Launcher,
     fetcher: Fetcher,
     memory: Memory,
-    output: Output,
+    log: Arc<Log>,
 
     links: HashMap<LinkId, Link>,
     calls: HashMap<CallId, Call>,
@@ -62,16 +64,16 @@ struct Link {
 }
 
 impl Cell {
-    pub fn new(config: AgentConfig, fetcher: Fetcher, events: Events) -> Self {
-        let (now, output) = (Instant::now(), Output::new());
+    pub fn new(config: AgentConfig, fetcher: Fetcher, events: Events, log: Arc<Log>) -> Self {
+        let now = Instant::now();
         Self {
             namespace: config.identity.namespace,
             cpus: config.cpus.max(1) as usize,
             sidecar: config.sidecar,
-            launcher: Launcher::new(config.launch, events, output.clone()),
+            launcher: Launcher::new(config.launch, events, log.clone()),
             fetcher,
             memory: Memory::new(config.memory_bytes, config.memory_cgroup),
-            output,
+            log,
             links: HashMap::new(),
             calls: HashMap::new(),
             pools: HashMap::new(),

@@ -5,11 +5,13 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use meitner_wire::logs::Stream;
 use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start};
 
 use super::instances::{Instance, Stage, out_of_memory};
 use super::pools::Pool;
 use super::{Cell, calls};
+use crate::log::Author;
 use crate::memory;
 
 const WHILE_QUEUED: Duration = Duration::from_millis(4);
@@ -69,7 +71,6 @@ impl Cell {
             match (instance, loading) {
                 (Some(instance), _) => {
                     let failure = FailureKind::Timeout.because(format!("the function timed out after {seconds} s"));
-                    self.output.say(&pool.revision.function, &failure.message);
                     self.fail(id, &failure);
                     self.stop_work(instance, id);
                 }
@@ -163,7 +164,8 @@ impl Cell {
                 && self.memory_used() < self.memory.limit / 2
                 && let Err(error) = self.start_instance(variant, None)
             {
-                self.output.say("runtime", &format!("cannot start a spare instance: {error}"));
+                let message = format!("cannot start a spare instance: {error}");
+                self.log.say(&Author::runtime(), Stream::Platform, None, &message);
             }
         }
     }

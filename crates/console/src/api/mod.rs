@@ -27,6 +27,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Routes;
+use crate::records::{logs, usage};
 
 const BASE: &str = "/console/api";
 
@@ -61,6 +62,8 @@ pub fn routes() -> Routes {
         .routes(routes!(about::cells))
         .route_layer(middleware::from_fn(finish_changes))
         // These end when their caller leaves.
+        .routes(routes!(logs::read))
+        .routes(routes!(usage::of_tenant))
         .routes(routes!(invoke::invoke))
         .routes(routes!(invoke::test))
         .routes(routes!(lint::lint))

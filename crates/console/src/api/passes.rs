@@ -26,9 +26,10 @@ use super::extract::Fields;
 use super::functions::invoke;
 use super::{BASE, archives, keep_private};
 use crate::identity::refused;
+use crate::records::logs;
 use crate::{Platform, Result, Routes};
 
-const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+pub const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 /// For the watch to bring the Package.
 const PROOF_WAIT: Duration = Duration::from_secs(5);
 const MAX_CLAIM_BYTES: u64 = 1024;
@@ -49,6 +50,7 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/archives/{id}", get(archives::download).delete(archives::delete))
         .route("/packages/{name}/{part}", get(archives::of_package))
         .route("/functions/{name}/test", post(invoke::test))
+        .route("/functions/{name}/logs", get(logs::read))
         .route_layer(middleware::from_fn_with_state(platform.clone(), admit))
         .route("/passes", post(issue))
         .route("/version", get(Version::now));

@@ -36,6 +36,7 @@ pub fn routes() -> Routes {
         .route("/operator/bars", get(delete::bars))
         .route("/operator/bars/{namespace}", delete(delete::unbar))
         .route("/operator/actions", get(actions::list))
+        .route("/operator/usage", get(crate::records::usage::of_all))
         .route_layer(middleware::from_fn(finish_changes))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || HttpError::not_found("no such path"))

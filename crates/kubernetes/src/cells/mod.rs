@@ -5,6 +5,7 @@ mod image;
 pub(crate) mod labels;
 mod merge;
 mod mounts;
+mod output;
 mod pod;
 mod state;
 
@@ -263,6 +264,10 @@ impl Cells for Pods {
 
     fn watch(&self) -> BoxStream<'static, CellEvent> {
         self.roster.watch()
+    }
+
+    fn memory_limit(&self, cell: &CellId) -> Option<u64> {
+        state::memory_limit(self.pods.get(self.placement.home_of(&cell.group), &cell.name)?.as_ref())
     }
 
     async fn live(&self) -> Result<(), String> {

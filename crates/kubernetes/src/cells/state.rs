@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use meitner_cells::{Address, CellState};
-use meitner_resources::{Executor, Object};
+use meitner_resources::{Executor, Object, quantity};
 
 use super::built_in::{CONTAINER, LINK_PORT};
 use super::image::{SIDECAR, SIDECAR_LINK_PORT};
@@ -13,11 +13,33 @@ use super::labels::{CELL_LABEL, EXECUTOR, IMAGE};
 /// A container that waits for any other reason will not start by waiting longer.
 const PASSING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
 
+/// The annotations in which a slimmed pod keeps what is needed of its spec. It is never written to the cluster.
+const MEMORY: &str = "memory";
+const FIRST_CONTAINER: &str = "container";
+
 pub fn slim(pod: &mut Pod) {
+    let spec = pod.spec.take().unwrap_or_default();
+    let memory = spec.containers.iter().filter_map(|container| {
+        let resources = container.resources.as_ref()?;
+        let amount = resources.limits.iter().chain(&resources.requests).find_map(|side| side.get(MEMORY))?;
+        quantity::bytes(&amount.0).ok()
+    });
+    let notes = pod.metadata.annotations.get_or_insert_default();
+    notes.insert(MEMORY.into(), memory.fold(0, u64::saturating_add).to_string());
+    notes.extend(spec.containers.first().map(|container| (FIRST_CONTAINER.into(), container.name.clone())));
     // A pod that poses as a cell must not make its node's address a cell's.
-    if pod.spec.take().is_some_and(|spec| spec.host_network == Some(true)) {
+    if spec.host_network == Some(true) {
         pod.status = None;
     }
+}
+
+pub fn first_container(pod: &Pod) -> Option<&str> {
+    pod.annotation(FIRST_CONTAINER)
+}
+
+/// A container with no limit counts for what it requests.
+pub fn memory_limit(pod: &Pod) -> Option<u64> {
+    pod.annotation(MEMORY)?.parse().ok()
 }
 
 /// A pod that has ended still names the address that it has given back.

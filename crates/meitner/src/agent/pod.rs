@@ -72,7 +72,7 @@ pub fn run(Options { language, pod }: Options) -> anyhow::Result<()> {
 impl Pod {
     /// Trades the pod's token for the cell's identity.
     pub async fn join(self, launch: Launch) -> anyhow::Result<(AgentConfig, Console)> {
-        let mut console = Console::new(stream::repeat(self.console).then(connect).boxed());
+        let console = Console::new(stream::repeat(self.console).then(connect).boxed());
         let token = std::fs::read_to_string(CONSOLE_TOKEN_FILE)?;
         let config = AgentConfig {
             identity: serde_json::from_slice(&console.get(IDENTITY_PATH, token.trim()).await?)?,

@@ -62,11 +62,12 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         standing: Box::new(Standing::written_on),
         router: router.clone(),
         archives: options.console.archives(&options.data_dir, &quota, certificates, &role.catalog, reach)?,
-        ledger: options.console.ledger(&options.data_dir, certificates).await?,
+        ledger: options.console.records.ledger(&options.data_dir, certificates).await?,
         providers: options.console.providers(certificates)?,
         key: role.key.clone(),
-        settings: options.console.settings(quota, role.key.operator_token()),
+        settings: options.console.settings(quota, role.key.operator_token(), certificates)?,
         locks: Default::default(),
+        books: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {
         let console = Arc::new(Console::start(platform));
@@ -92,8 +93,9 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         });
         let passes = console.clone();
         servers.serve(role.listen(PASS_PORT)?, |request| async move { passes.serve_pass(request).await });
+        let shipping = console.store_records();
         servers.serve(role.listen(PORT)?, |request| async move { console.serve(request).await });
-        Ok(())
+        Ok(shipping)
     })
     .await
 }

@@ -7,7 +7,6 @@ use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use meitner_builder::Builder;
 use meitner_cells::{Demand, Wish};
-use meitner_console::{Dial, Remote};
 use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{
@@ -83,7 +82,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let mut signals = Signals::catch()?;
     let role = Role::connect(options.role.clone()).await?;
     let (router, pods) = role.router(&options.calls)?;
-    let console = Arc::new(Remote(dial_console(&role)));
+    let console = role.remote_console();
+    let shipping = router.records.ship_to(console.clone());
     let routers = Arc::new(Routers::follow(&role.cluster, &role.options.namespace, role.key.clone()));
     let triggers = Triggers::new(Means {
         store: role.catalog.store.clone(),
@@ -108,6 +108,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         role.readiness.set(true);
         candidate.win().await;
         tracing::info!("leading");
+        tokio::spawn(pods.clone().collect_output(router.records.clone()));
+        tokio::spawn(meitner_controller::meter_cells(pods.clone(), router.records.meter.clone()));
         let workloads = Workloads::follow(&role.cluster, &role.catalog, &pods, options.workloads(&role));
         let provisioner =
             Provisioner::new(&role.cluster, options.blueprint(owner), &role.catalog, &role.registry, &pods, workloads);
@@ -123,18 +125,13 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         signals.drain(triggers.drain(), options.role.drain_timeout).await;
     };
     tokio::select! {
-        outcome = stand => return outcome,
-        () = stop => candidate.resign().await,
+        outcome = stand => outcome,
+        () = stop => {
+            candidate.resign().await;
+            shipping.finish().await;
+            Ok(())
+        }
     }
-    Ok(())
-}
-
-fn dial_console(role: &Role) -> Dial {
-    let (address, key) = (format!("{}:{PEER_PORT}", role.options.console_host()), role.key.clone());
-    Box::new(move || {
-        let (address, key) = (address.clone(), key.clone());
-        Box::pin(async move { Ok(Box::new(peers::dial(address, &key).await?) as _) })
-    })
 }
 
 /// The `router` part: the replicas serve the tenant, and so does the controller's own router, for triggers.

@@ -10,9 +10,11 @@ use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::{Args, ValueEnum};
 use http::StatusCode;
+use meitner_console::Remote;
 use meitner_kubernetes::lease::Election;
-use meitner_kubernetes::peers::Leader;
+use meitner_kubernetes::peers::{self, Leader, PEER_PORT};
 use meitner_kubernetes::{Cluster, Placement, Pods};
+use meitner_records::Shipping;
 use meitner_router::{HttpError, Peer, Router};
 use meitner_store::{Catalog, Store};
 use meitner_tenancy::{PartName, Parts, Registry, Removal};
@@ -141,6 +143,15 @@ impl Role {
         server::listen(SocketAddr::new(any, port))
     }
 
+    /// The console, for the other roles.
+    pub fn remote_console(&self) -> Arc<Remote> {
+        let (address, key) = (format!("{}:{PEER_PORT}", self.options.console_host()), self.key.clone());
+        Arc::new(Remote(Box::new(move || {
+            let (address, key) = (address.clone(), key.clone());
+            Box::pin(async move { Ok(Box::new(peers::dial(address, &key).await?) as _) })
+        })))
+    }
+
     pub fn election(&self) -> Election {
         Election::new(&self.cluster, &self.options.namespace)
     }
@@ -182,7 +193,7 @@ impl Role {
         &self,
         router: &Router,
         pods: &Pods,
-        open: impl FnOnce(&Servers) -> anyhow::Result<()>,
+        open: impl FnOnce(&Servers) -> anyhow::Result<Shipping>,
     ) -> anyhow::Result<()> {
         let (mut signals, servers) = (Signals::catch()?, Servers::default());
         let prepare = async {
@@ -190,16 +201,18 @@ impl Role {
             self.registry.start(&self.catalog.namespaces, Parts::from([(PartName::Router, router.table.clone() as _)]));
             self.registry.settled().await;
         };
-        tokio::select! {
+        let shipping = tokio::select! {
             () = prepare => open(&servers)?,
             () = signals.next() => return Ok(()),
-        }
+        };
         self.readiness.set(true);
         tracing::info!("ready");
         signals.next().await;
         self.readiness.set(false);
         tokio::time::sleep(LINGER).await;
+        self.console.get().inspect(|console| console.end_streams());
         signals.drain(servers.drain(), self.options.drain_timeout).await;
+        shipping.finish().await;
         Ok(())
     }
 }

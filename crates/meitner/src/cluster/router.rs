@@ -46,7 +46,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         servers.serve(role.listen(PORT)?, |request| public.serve(request));
         servers.serve(http::listen((Ipv4Addr::LOCALHOST, PRIVATE_PORT).into())?, |request| private.serve(request));
         servers.serve(role.listen(connectors::PORT)?, |request| connectors.serve(request));
-        Ok(())
+        Ok(router.records.ship_to(role.remote_console()))
     })
     .await
 }

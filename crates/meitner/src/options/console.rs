@@ -9,12 +9,12 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
 use meitner_console::{Downloads, ProviderSettings, Providers, Reach, Stock, StockLimits};
-use meitner_ledger::Ledger;
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
 use meitner_store::Catalog;
 
 use super::duration;
+use super::records::Records;
 
 #[derive(Args)]
 pub struct ConsoleOptions {
@@ -25,7 +25,7 @@ pub struct ConsoleOptions {
     #[command(flatten)]
     archives: Archives,
     #[command(flatten)]
-    records: Records,
+    pub records: Records,
 }
 
 #[derive(Args)]
@@ -85,17 +85,14 @@ struct Archives {
     s3_secret_access_key: Option<String>,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Logs and usage")]
-struct Records {
-    /// Keep the ledger in PostgreSQL instead of the data folder. Give it as the variable, which other users cannot see
-    #[arg(long, env = "MEITNER_LEDGER_URL", hide_env_values = true, value_name = "URL")]
-    ledger_url: Option<String>,
-}
-
 impl ConsoleOptions {
-    pub fn settings(&self, quota: Quota, operator_token: String) -> meitner_console::Settings {
-        meitner_console::Settings {
+    pub fn settings(
+        &self,
+        quota: Quota,
+        operator_token: String,
+        certificates: &str,
+    ) -> anyhow::Result<meitner_console::Settings> {
+        Ok(meitner_console::Settings {
             demo_tenants: self.sign_in.demo_tokens.then_some(self.sign_in.max_demo_tenants),
             demo_tokens_adopt: self.sign_in.demo_tokens_adopt,
             operator_token,
@@ -105,7 +102,8 @@ impl ConsoleOptions {
             upload_wait: self.archives.upload_wait.max(Duration::from_secs(1)),
             prune_grace: self.archives.prune_grace.max(Duration::from_secs(1)),
             missing_languages: Default::default(),
-        }
+            records: self.records.settings(certificates)?,
+        })
     }
 
     pub fn providers(&self, certificates: &str) -> anyhow::Result<Providers> {
@@ -139,17 +137,5 @@ impl ConsoleOptions {
             Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
         let limits = StockLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
         Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits)))
-    }
-
-    pub async fn ledger(&self, data_dir: &Path, certificates: &str) -> anyhow::Result<Arc<Ledger>> {
-        if let Some(url) = self.records.ledger_url.as_deref().filter(|url| !url.is_empty()) {
-            return Ok(Arc::new(Ledger::postgres(url, certificates).await.context("cannot use --ledger-url")?));
-        }
-        let path = data_dir.join("ledger.db");
-        let open = || {
-            crate::process::private_file(&path)?;
-            anyhow::Ok(Ledger::sqlite(&path)?)
-        };
-        Ok(Arc::new(open().with_context(|| format!("cannot open {}", path.display()))?))
     }
 }

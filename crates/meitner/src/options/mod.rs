@@ -4,6 +4,7 @@ mod builds;
 mod console;
 mod kafka;
 mod login;
+mod records;
 
 use std::time::Duration;
 
@@ -19,8 +20,11 @@ use meitner_resources::{CellSize, MIN_CELL_BYTES, Quota};
 pub fn duration(text: &str) -> Result<Duration, String> {
     let parsed = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok();
     parsed
-        .or_else(|| text.parse::<jiff::SignedDuration>().ok()?.try_into().ok())
-        .ok_or_else(|| "give a time such as 90s, 5m or 1h".into())
+        .or_else(|| {
+            let span = text.parse::<jiff::Span>().ok()?;
+            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        })
+        .ok_or_else(|| "give a time such as 90s, 5m, 1h or 7d".into())
 }
 
 pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {

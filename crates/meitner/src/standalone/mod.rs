@@ -47,7 +47,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
     let reach = Reach { allowed: options.allow_network.iter().map(|&it| it.into()).collect(), closed: Vec::new() };
     let archives = options.console.archives(&data.path, &quota, certificates, &catalog, reach)?;
-    let ledger = options.console.ledger(&data.path, certificates).await?;
+    let ledger = options.console.records.ledger(&data.path, certificates).await?;
     let providers = options.console.providers(certificates)?;
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
@@ -108,11 +108,13 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     registry.start(&catalog.namespaces, Parts::from(parts));
     meitner_controller::report_refusals(&catalog.store, &registry);
     tokio::spawn(controller.run());
+    tokio::spawn(meitner_controller::meter_cells(Arc::new(sandboxes.clone()), router.records.meter.clone()));
     tokio::spawn(router.table.clone().report_conflicts());
     // Or a stored function's first call could find no route.
     registry.settled().await;
 
-    let mut settings = options.console.settings(quota, data.open_to_operator(admin_port.local_addr()?)?);
+    let mut settings =
+        options.console.settings(quota, data.open_to_operator(admin_port.local_addr()?)?, certificates)?;
     settings.missing_languages = languages.missing.clone();
     let records = registry.clone();
     let standing: Standings = Box::new(move |namespace| {
@@ -128,9 +130,10 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         key,
         settings,
         locks: Default::default(),
+        books: Default::default(),
     };
     let console = Arc::new(Console::start(platform));
-    let internal = console.clone();
+    let (internal, closing, shipping) = (console.clone(), console.clone(), console.store_records());
     tokio::spawn(async move {
         while let Some(stream) = from_agents.recv().await {
             let console = internal.clone();
@@ -164,7 +167,9 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let _ = std::io::stdout().write_all(banner.to_string().as_bytes());
 
     signals.next().await;
+    closing.end_streams();
     signals.drain(join(servers.drain(), triggers.drain()), options.drain_timeout).await;
     sandboxes.shut_down().await;
+    shipping.finish().await;
     Ok(())
 }

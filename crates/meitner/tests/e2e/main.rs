@@ -18,6 +18,7 @@ mod everywhere {
     mod languages;
     pub mod links;
     mod lint;
+    mod logs;
     mod openapi;
     mod operator;
     mod pages;
@@ -33,6 +34,7 @@ mod everywhere {
     mod store;
     mod tenants;
     mod tokens;
+    mod usage;
     mod websockets;
 }
 
@@ -47,6 +49,7 @@ mod standalone {
     mod monitoring;
     mod network;
     mod operator;
+    mod records;
     mod restarts;
     mod sandbox;
     mod server;

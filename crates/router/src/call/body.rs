@@ -1,6 +1,7 @@
 //! Bodies, streamed under flow control or read whole.
 
 use std::pin::Pin;
+use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -71,6 +72,7 @@ pub async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u6
             // Whatever credit there is gets used: a runtime may wait for all of it before it gives more.
             slot.request_credit.acquire().await.into_iter().for_each(|first| first.forget());
             let bytes = 1 + slot.request_credit.forget_permits(piece.len().min(REQUEST_WINDOW_BYTES) - 1);
+            slot.sent_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
             outbox.send_paced(Frame::data(call, piece.split_to(bytes), false)).await;
         }
     }

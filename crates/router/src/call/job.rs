@@ -10,6 +10,7 @@ use meitner_cells::Group;
 use meitner_resources::Language;
 use meitner_tenancy::Tenant;
 use meitner_wire::job::{DONE, END_OF_LOG, Order};
+use meitner_wire::logs::Splitter;
 use meitner_wire::{Failure, FailureKind, Frame, Kind, Revision};
 
 use super::body;
@@ -41,10 +42,24 @@ pub struct Log {
     start: Vec<u8>,
     end: VecDeque<u8>,
     left_out: usize,
+    reader: Option<(Splitter, Reader)>,
 }
 
+type Reader = Box<dyn FnMut(&str) + Send + Sync>;
+
 impl Log {
+    /// Also hands each line to `reader` as it comes.
+    pub fn read_by(reader: impl FnMut(&str) + Send + Sync + 'static) -> Self {
+        Self { reader: Some((Splitter::default(), Box::new(reader))), ..Self::default() }
+    }
+
+    /// Gives the reader a last line that has no line feed.
+    pub fn finish(&mut self) {
+        self.reader.iter_mut().for_each(|(splitter, reader)| splitter.finish(reader));
+    }
+
     fn add(&mut self, text: &[u8]) {
+        self.reader.iter_mut().for_each(|(splitter, reader)| splitter.feed(text, reader));
         let (start, rest) = text.split_at(text.len().min(LOG_START_BYTES - self.start.len()));
         self.start.extend(start);
         self.end.extend(rest);

@@ -5,6 +5,7 @@ mod headers;
 mod job;
 mod observed;
 mod socket;
+mod usage;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -27,6 +28,8 @@ use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 use observed::Observed;
 pub(crate) use socket::Sockets;
+use usage::Counted;
+pub(crate) use usage::Stopwatch;
 
 use crate::link::Call;
 use crate::table::Placement;
@@ -90,11 +93,13 @@ impl Router {
         }
         let observed = Observed::begin(target, &delivery.route, &mut request);
         let mut counting = target.counts.begin(delivery.route, request.method());
+        let mut counted = Counted { account: &target.account, is_error: false, is_cold: false };
         let answer = self.exchange(target, delivery.path, request).await;
         let cold =
             answer.as_ref().is_ok_and(|response| response.extensions().get().is_some_and(|it: &Answered| it.cold));
         counting.status = Some(answer.as_ref().map_or_else(error::status_of, Response::status));
         counting.was_cold = cold;
+        (counted.is_error, counted.is_cold) = (!answer.as_ref().is_ok_and(|it| it.status().as_u16() < 500), cold);
         counting.failed_to_load = answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::Load);
         match &answer {
             Ok(_) if cold => target.note_load(Ok(())),
@@ -129,7 +134,8 @@ impl Router {
             if body.is_end_stream() { self.sockets.admit(target.function.namespace(), &mut request)? } else { None };
         let is_socket = socket.is_some();
         let request_id = RequestId::current_or_new().to_string();
-        target.placement()?;
+        let report = |failure: &Failure| self.report(target, &request_id, failure);
+        target.placement().inspect_err(report)?;
 
         // A small body goes with the head, so that a slow client holds no instance.
         let (first, mut rest) = match body.size_hint().exact() {
@@ -139,11 +145,12 @@ impl Router {
             _ => (Bytes::new(), Some(body)),
         };
         let (last, mut attempts) = (rest.is_none() && !is_socket, 0);
-        let (call, upload, reply) = loop {
-            let (mut call, moved) = self.open(target).await?;
+        let (mut call, upload, reply) = loop {
+            let (mut call, moved) = self.open(target).await.inspect_err(report)?;
             let target = moved.as_deref().unwrap_or(target);
             let placement = target.placement()?;
             let head = headers::call_head(placement.head(), &request_id, &request, path, &target.function, is_socket)?;
+            call.stopwatch = Some(Stopwatch::start(target));
             call.begin(Frame { head, body: first.clone(), last, ..Frame::new(Kind::Call, 0) }).await;
             let upload = rest.take().map(|body| body::upload(&call, body, self.max_body_bytes));
             attempts += 1;
@@ -151,6 +158,7 @@ impl Router {
                 // Another router has spent the cell first.
                 Err(Failure { kind: FailureKind::Unavailable, .. })
                     if placement.spends_cell && (last || is_socket) && attempts < 5 => {}
+                Err(failure) if call.is_cut_off() => return Err(failure).inspect_err(report),
                 reply => break (call, upload, reply?),
             }
         };
@@ -158,6 +166,7 @@ impl Router {
         response.extensions_mut().insert(Answered { request_id, cold: reply.cold });
         if let Some(socket) = socket.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
             call.slot.is_endless.store(true, Ordering::Relaxed);
+            call.stopwatch.iter_mut().for_each(Stopwatch::stop);
             tokio::spawn(socket.carry(call, reply.whole));
             return Ok(response);
         }

@@ -87,7 +87,7 @@ impl Table {
 
     /// A target for a function as it would be, which no request reaches.
     pub fn draft(&self, tenant: &Tenant, function: Function) -> Target {
-        Target::new(&self.catalog, tenant, Arc::new(function), self.terms, None)
+        Target::new(&self.catalog, tenant, Arc::new(function), &self.terms, None)
     }
 
     /// Whether tenants' images and Deployments can run.
@@ -132,7 +132,7 @@ impl Table {
         let Some(Served { tenant, targets, .. }) = state.tenants.get_mut(namespace) else { return };
         let previous = targets.remove(name);
         if let Some(function) = self.catalog.functions.get(namespace, name) {
-            let target = Target::new(&self.catalog, tenant, function, self.terms, previous.as_deref());
+            let target = Target::new(&self.catalog, tenant, function, &self.terms, previous.as_deref());
             targets.insert(name.into(), Arc::new(target));
         }
         self.changes.send_replace(());

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_cells::{Group, Plan};
+use meitner_records::{Account, Meter, Owner};
 use meitner_resources::{Function, Object};
 use meitner_store::Catalog;
 use meitner_tenancy::{SUSPENDED, Tenant};
@@ -17,6 +18,7 @@ pub struct Target {
     /// Or why it cannot run.
     placement: Result<Placement, Failure>,
     pub(crate) counts: Arc<Counts>,
+    pub(crate) account: Arc<Account>,
     loaded: Mutex<Option<Result<(), Failure>>>,
 }
 
@@ -37,10 +39,10 @@ pub(crate) struct Placement {
 }
 
 /// What all targets are made with.
-#[derive(Clone, Copy)]
 pub(crate) struct Terms {
     pub idle_timeout: Duration,
     pub is_cluster: bool,
+    pub meter: Arc<Meter>,
 }
 
 impl Placement {
@@ -66,7 +68,7 @@ impl Target {
         catalog: &Catalog,
         tenant: &Tenant,
         function: Arc<Function>,
-        terms: Terms,
+        terms: &Terms,
         previous: Option<&Self>,
     ) -> Self {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
@@ -79,7 +81,8 @@ impl Target {
         // A failure may have been for want of time, which the change may have given.
         let loaded = loaded.filter(Result::is_ok);
         let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
-        Self { function, placement, counts, loaded: Mutex::new(loaded) }
+        let account = terms.meter.account(Owner::new(&tenant.name, &tenant.uid), Some(function.name()));
+        Self { function, placement, counts, account, loaded: Mutex::new(loaded) }
     }
 
     /// Whether it has no code yet, and is about to.

@@ -19,7 +19,10 @@ impl Fixture {
     async fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let catalog = Catalog::follow(Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap()));
-        let table = Table::follow(&catalog, Terms { idle_timeout: std::time::Duration::ZERO, is_cluster: false });
+        let table = Table::follow(
+            &catalog,
+            Terms { idle_timeout: std::time::Duration::ZERO, is_cluster: false, meter: Default::default() },
+        );
         for name in ["default", "shop", "rival"] {
             let namespace = Namespace { metadata: named("", name), ..Namespace::default() };
             let namespace = catalog.store.create(&namespace).await.unwrap();

@@ -16,6 +16,7 @@ var errAborted = errors.New("the handler panicked after its response had begun")
 
 // serve runs the handler, and ends the call whatever the handler does.
 func serve(c *call, f frame, handler http.Handler) {
+	defer serving(f)()
 	r, err := newRequest(c, f)
 	if err != nil {
 		answer(newResponse(c, ""), http.StatusBadRequest)
@@ -61,10 +62,10 @@ func logPanic(value any, r *http.Request) {
 	if value == nil {
 		value = "the handler's goroutine ended"
 	}
-	fmt.Fprintf(os.Stderr, "panic serving %s %s: %v\n%s", r.Method, r.RequestURI, value, debug.Stack())
+	fmt.Fprintf(markedStderr{}, "panic serving %s %s: %v\n%s", r.Method, r.RequestURI, value, debug.Stack())
 	if err, ok := value.(error); ok && (errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError))) {
 		if advice := os.Getenv("MEITNER_NO_NETWORK"); advice != "" {
-			fmt.Fprintln(os.Stderr, advice)
+			fmt.Fprintln(markedStderr{}, advice)
 		}
 	}
 }

@@ -9,6 +9,7 @@ package worker
 import (
 	"encoding/json"
 	"fmt"
+	"log"
 	"net/http"
 	"os"
 	"strconv"
@@ -27,6 +28,7 @@ var (
 
 // This runs before the function's package is initialised, which thereby happens as part of the load.
 func init() {
+	log.SetOutput(markedStderr{})
 	agent = openChannel()
 	agent.sendJSON(kindHello, 0, map[string]int{"pid": os.Getpid()})
 	load := agent.receive()

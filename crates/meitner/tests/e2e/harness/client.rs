@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{PATIENCE, assert_has};
+use super::{PATIENCE, assert_has, wait_for};
 
 /// Where a platform listens, each as `host:port`.
 #[derive(Clone)]
@@ -214,17 +214,37 @@ impl Deployed {
         self.api("GET", "", Value::Null).is(200).json()
     }
 
+    /// Waits until a line of its log has `text`, and gives all the lines.
+    #[track_caller]
+    pub fn logged(&self, text: &str) -> Vec<Value> {
+        let has_it = |line: &Value| line["message"].as_str().unwrap().contains(text);
+        wait_for(text, || Some(self.log("?limit=5000")).filter(|lines| lines.iter().any(has_it)))
+    }
+
+    #[track_caller]
+    pub fn log(&self, query: &str) -> Vec<Value> {
+        self.api("GET", &format!("/logs{query}"), Value::Null).is(200).json()["lines"].as_array().unwrap().clone()
+    }
+
+    /// Follows its log. `headers` are whole lines.
+    pub fn follow(&self, query: &str, headers: &str) -> Conversation {
+        self.converse(&format!("GET /console/api/functions/{}/logs?follow=true{query}", self.name), headers)
+    }
+
     /// Sends the head of a POST, and leaves the rest to the caller.
     pub fn begin(&self, framing: &str) -> Conversation {
         self.begin_at("", framing)
     }
 
     pub fn begin_at(&self, below: &str, framing: &str) -> Conversation {
+        self.converse(&format!("POST /fn{}{below}", self.route), framing)
+    }
+
+    fn converse(&self, request: &str, headers: &str) -> Conversation {
         let mut stream = TcpStream::connect(&self.tenant.platform.console).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let (route, token) = (&self.route, &self.tenant.token);
-        write!(stream, "POST /fn{route}{below} HTTP/1.1\r\nHost: test\r\nX-Auth-Token: {token}\r\n{framing}\r\n\r\n")
-            .unwrap();
+        let token = &self.tenant.token;
+        write!(stream, "{request} HTTP/1.1\r\nHost: test\r\nX-Auth-Token: {token}\r\n{headers}\r\n\r\n").unwrap();
         Conversation { stream, heard: String::new() }
     }
 }

@@ -119,6 +119,10 @@ fn lines_of(tenant: &str) -> logs::Filter {
     logs::Filter { tenant: tenant.into(), function_uid: "f".into(), limit: 1000, ..logs::Filter::default() }
 }
 
+async fn add_lines(ledger: &Ledger, tenant: &str, lines: &[Line], kept_bytes: u64) {
+    ledger.add_lines(&[logs::Addition { tenant, lines, kept_bytes }]).await.unwrap();
+}
+
 async fn lines(one: &Ledger, other: &Ledger) {
     let line = |number: i64| Line {
         time: time(number),
@@ -127,7 +131,7 @@ async fn lines(one: &Ledger, other: &Ledger) {
     let read = async |filter, take| other.lines(&filter, take).await.unwrap();
     let texts = async |filter, take| String::from_iter(read(filter, take).await.into_iter().map(|it| it.1.message));
     let room = 8 * line(1).size() as u64;
-    one.add_lines("a", &Vec::from_iter((1..=6).map(line)), room).await.unwrap();
+    add_lines(one, "a", &Vec::from_iter((1..=6).map(line)), room).await;
     let all = read(lines_of("a"), Take::Last).await;
     assert!(all.iter().map(|(_, line)| line.clone()).eq((1..=6).map(line)));
     for (filter, take, expected) in [
@@ -143,7 +147,7 @@ async fn lines(one: &Ledger, other: &Ledger) {
     }
 
     assert_eq!(other.log_extent("a").await.unwrap().dropped, None);
-    one.add_lines("a", &[7, 8, 9, 9].map(line), room).await.unwrap();
+    add_lines(one, "a", &[7, 8, 9, 9].map(line), room).await;
     assert_eq!(texts(lines_of("a"), Take::Last).await, "34567899");
     let extent = other.log_extent("a").await.unwrap();
     assert!(extent.dropped == Some((all[1].0, time(2))) && (room / 2..=room).contains(&extent.bytes), "{extent:?}");
@@ -151,8 +155,7 @@ async fn lines(one: &Ledger, other: &Ledger) {
     assert_eq!(texts(lines_of("a"), Take::Last).await, "899");
 
     let odd = [Line::now("f", Stream::Stdout, None, format!("\0{AWKWARD}"))];
-    join_all([one, other].repeat(10).into_iter().map(async |it| it.add_lines("b", &odd, u64::MAX).await.unwrap()))
-        .await;
+    join_all([one, other].repeat(10).into_iter().map(async |it| add_lines(it, "b", &odd, u64::MAX).await)).await;
     assert_eq!(texts(lines_of("b"), Take::Last).await, format!("\u{FFFD}{AWKWARD}").repeat(20));
 }
 

@@ -1,10 +1,17 @@
 //! Lines for a tenant's log, as agents and the platform's roles hand them to the console.
 
+mod splitter;
+mod spool;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+pub use splitter::Splitter;
+pub use spool::Spool;
 
 /// A longer line is split.
 pub const MAX_LINE_BYTES: usize = 8 * 1024;
+/// Where an agent posts an array of lines.
+pub const LOGS_PATH: &str = "/internal/logs";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Line {

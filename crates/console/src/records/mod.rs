@@ -1,0 +1,81 @@
+//! Logs and usage in the ledger: storing them, reading them, and letting them expire.
+
+mod billing;
+pub(crate) mod logs;
+mod metrics;
+mod query;
+pub(crate) mod usage;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use billing::Billing;
+use jiff::Timestamp;
+use meitner_ledger::LedgerError;
+use meitner_ledger::logs::Addition;
+use meitner_records::{Pages, Sink};
+use meitner_wire::usage::Batch;
+pub use metrics::RecordMetrics;
+
+use crate::Platform;
+
+/// How long usage is kept by the minute.
+const KEPT_MINUTES: Duration = Duration::from_secs(48 * 3600);
+
+pub struct RecordSettings {
+    pub log_retention: Duration,
+    pub usage_retention: Duration,
+    pub billing: Option<Billing>,
+}
+
+/// What the console keeps in memory about records.
+#[derive(Default)]
+pub struct Bookkeeping {
+    pub(crate) followers: logs::Followers,
+    stored_lines: AtomicU64,
+    failures: AtomicU64,
+    /// How many records of usage the billing system has refused or missed.
+    backlog: AtomicU64,
+}
+
+pub(crate) fn start(platform: &Arc<Platform>) {
+    tokio::spawn(billing::deliver(platform.clone()));
+}
+
+fn ago(time: Duration) -> Timestamp {
+    Timestamp::now().checked_sub(time).unwrap_or_default()
+}
+
+impl Platform {
+    pub(crate) async fn expire_records(&self) -> Result<(), LedgerError> {
+        let RecordSettings { log_retention, usage_retention, .. } = self.settings.records;
+        self.ledger.expire_lines(ago(log_retention)).await?;
+        self.ledger.expire_usage(ago(KEPT_MINUTES), ago(usage_retention)).await
+    }
+
+    fn failure(&self, error: LedgerError) -> io::Error {
+        self.books.failures.fetch_add(1, Ordering::Relaxed);
+        io::Error::other(error)
+    }
+}
+
+#[async_trait]
+impl Sink for Platform {
+    async fn store_lines(&self, pages: &Pages) -> io::Result<()> {
+        let additions = Vec::from_iter(pages.iter().map(|(owner, lines)| Addition {
+            tenant: &owner.uid,
+            lines,
+            kept_bytes: self.quota(&owner.namespace).log_bytes,
+        }));
+        self.ledger.add_lines(&additions).await.map_err(|error| self.failure(error))?;
+        self.books.stored_lines.fetch_add(pages.iter().map(|(_, lines)| lines.len() as u64).sum(), Ordering::Relaxed);
+        Ok(())
+    }
+
+    async fn store_usage(&self, batch: &Batch) -> io::Result<()> {
+        self.ledger.add_usage(batch, self.settings.records.billing.is_some()).await.map_err(|error| self.failure(error))
+    }
+}
