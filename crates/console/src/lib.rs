@@ -40,7 +40,7 @@ use meitner_tenancy::Standing;
 use meitner_wire::Key;
 use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
-pub use records::{Billing, Bookkeeping, RecordMetrics, RecordSettings};
+pub use records::{Billing, Followers, RecordSettings};
 pub use roles::{Dial, Remote};
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
 use tower_service::Service;
@@ -80,7 +80,7 @@ pub struct Platform {
     pub key: Key,
     pub settings: Settings,
     pub locks: Locks,
-    pub books: Bookkeeping,
+    pub followers: Followers,
 }
 
 #[derive(Clone)]
@@ -122,7 +122,7 @@ impl Console {
 
     /// Ends the streams of logs, now and from now on. Their clients resume with another console, or after a restart.
     pub fn end_streams(&self) {
-        self.platform.books.followers.closing.cancel();
+        self.platform.followers.closing.cancel();
     }
 
     pub async fn serve(&self, request: Request) -> Response {

@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use meitner_console::{Console, OPERATOR_PATH, RecordMetrics, StorageMetrics};
+use meitner_console::{Console, OPERATOR_PATH, StorageMetrics};
 use meitner_pages::Site;
 use meitner_router::{HttpError, Router};
 use meitner_telemetry::METRICS;
@@ -50,7 +50,6 @@ pub fn handler(
     registry.export_metrics(&mut metrics);
     metrics.register_collector(Box::new(StorageMetrics(console.clone())));
     let calls = router.metrics();
-    metrics.register_collector(Box::new(RecordMetrics(console.clone())));
     let ready = async move || {
         readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))
     };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use meitner_telemetry::METRICS;
 use meitner_wire::logs::{Line, Spool};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -42,30 +43,24 @@ struct State {
     bytes: usize,
     /// Where the last batch stopped for want of room. The next goes on from there.
     resume_at: Option<Owner>,
-    dropped_lines: u64,
 }
 
 impl Journal {
     pub fn write(&self, owner: Owner, lines: impl IntoIterator<Item = Line>) {
-        let State { spools, bytes, dropped_lines, .. } = &mut *self.state.lock();
+        let State { spools, bytes, .. } = &mut *self.state.lock();
         let spool = spools.entry(owner).or_insert_with(|| Spool::for_cells(CELLS_OF_TENANT));
         for line in lines {
             let size = line.size();
             if *bytes > CROWDED_BYTES && spool.bytes() > BYTES_IN_A_CROWD {
                 spool.drop_line(line);
-                *dropped_lines += 1;
+                METRICS.log_lines_dropped.inc();
             } else if spool.push(line) {
                 *bytes += size;
             } else {
-                *dropped_lines += 1;
+                METRICS.log_lines_dropped.inc();
             }
         }
         self.written.notify_one();
-    }
-
-    /// Since the process started.
-    pub fn dropped_lines(&self) -> u64 {
-        self.state.lock().dropped_lines
     }
 
     pub(crate) async fn written(&self) {
@@ -117,6 +112,6 @@ mod tests {
         assert_eq!((pages.len(), pages.last()), (31, Some(&(owner("quiet".into()), vec![line]))));
         assert!(pages[..30].iter().all(|(_, lines)| lines.last().is_some_and(|it| it.message.contains("dropped"))));
         let kept: usize = pages[..30].iter().map(|(_, lines)| lines.len() - 1).sum();
-        assert_eq!((kept as u64 + journal.dropped_lines(), journal.state.lock().bytes), (30 * 400, 0));
+        assert_eq!((kept as u64 + METRICS.log_lines_dropped.get(), journal.state.lock().bytes), (30 * 400, 0));
     }
 }

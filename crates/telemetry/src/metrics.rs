@@ -42,6 +42,10 @@ pub struct Metrics {
     api_seconds: Family<[(&'static str, &'static str); 1], Histogram>,
     pub series_left_out: Labelled<Gauge>,
     pub span_export_failures: Counter,
+    pub log_lines: Counter,
+    pub log_lines_dropped: Counter,
+    pub ledger_failures: Counter,
+    pub usage_webhook_backlog: Gauge,
 }
 
 impl Metrics {
@@ -70,6 +74,10 @@ impl Metrics {
             api_seconds: Family::new_with_constructor(|| Histogram::new(REQUEST_SECONDS)),
             series_left_out: Labelled::new("of", &["functions", "queues"]),
             span_export_failures: Counter::default(),
+            log_lines: Counter::default(),
+            log_lines_dropped: Counter::default(),
+            ledger_failures: Counter::default(),
+            usage_webhook_backlog: Gauge::default(),
         }
     }
 
@@ -95,6 +103,18 @@ impl Metrics {
         to.register("api_request_duration_seconds", "The time until their response", self.api_seconds.clone());
         self.series_left_out.export(to, "series_left_out", "Series of tenants' objects that are over the limit");
         to.register("span_export_failures", "Batches of spans that were lost", self.span_export_failures.clone());
+        to.register("log_lines", "Lines of tenants' logs that were stored", self.log_lines.clone());
+        to.register(
+            "log_lines_dropped",
+            "Lines that left their cells and found no room",
+            self.log_lines_dropped.clone(),
+        );
+        to.register("ledger_failures", "Failed attempts to store logs or usage", self.ledger_failures.clone());
+        to.register(
+            "usage_webhook_backlog",
+            "Rows that wait since the webhook failed",
+            self.usage_webhook_backlog.clone(),
+        );
     }
 
     pub fn name_role(&self, role: &'static str) {

@@ -1,7 +1,6 @@
 //! Sends usage to a billing system, signed as Standard Webhooks says.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use base64::Engine;
@@ -12,6 +11,7 @@ use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use meitner_ledger::usage::{DELIVERY_RECORDS, Delivery};
 use meitner_ledger::{Ledger, LedgerError};
+use meitner_telemetry::METRICS;
 use reqwest::{Certificate, Client, redirect};
 use sha2::Sha256;
 use url::Url;
@@ -107,7 +107,7 @@ pub async fn deliver(platform: Arc<Platform>) {
                 (platform.ledger.undelivered_records().await.unwrap_or(1), std::mem::replace(&mut retry, next))
             }
         };
-        platform.books.backlog.store(backlog, Ordering::Relaxed);
+        METRICS.usage_webhook_backlog.set(backlog.cast_signed());
         tokio::time::sleep(pause).await;
     }
 }

@@ -108,7 +108,7 @@ pub async fn read(
     };
     let created = function.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
     let mut reader = Reader { caller, name, created, filter };
-    let seat = follows.then(|| reader.caller.platform.books.followers.seat(&reader.filter.tenant)).transpose()?;
+    let seat = follows.then(|| reader.caller.platform.followers.seat(&reader.filter.tenant)).transpose()?;
     let lines = reader.next(if after.is_some() { Take::First } else { Take::Last }).await?;
     let Some(seat) = seat else {
         let lines = lines.into_iter().map(|(_, line)| line.into()).collect();
@@ -116,7 +116,7 @@ pub async fn read(
     };
 
     reader.filter.limit = DEFAULT_LINES.max(reader.filter.limit);
-    let closing = reader.caller.platform.books.followers.closing.clone();
+    let closing = reader.caller.platform.followers.closing.clone();
     let proof =
         if pass.is_some() { Proof::Pass { until: Timestamp::now() + passes::LIFETIME } } else { Proof::Token(headers) };
     let follower = Follower { reader, proof, checked_at: Instant::now(), is_behind: true, _seat: seat };

@@ -2,23 +2,22 @@
 
 mod billing;
 pub(crate) mod logs;
-mod metrics;
 mod query;
 pub(crate) mod usage;
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use billing::Billing;
 use jiff::Timestamp;
+pub use logs::Followers;
 use meitner_ledger::LedgerError;
 use meitner_ledger::logs::Addition;
 use meitner_records::{Pages, Sink};
+use meitner_telemetry::METRICS;
 use meitner_wire::usage::Batch;
-pub use metrics::RecordMetrics;
 
 use crate::Platform;
 
@@ -29,16 +28,6 @@ pub struct RecordSettings {
     pub log_retention: Duration,
     pub usage_retention: Duration,
     pub billing: Option<Billing>,
-}
-
-/// What the console keeps in memory about records.
-#[derive(Default)]
-pub struct Bookkeeping {
-    pub(crate) followers: logs::Followers,
-    stored_lines: AtomicU64,
-    failures: AtomicU64,
-    /// How many records of usage the billing system has refused or missed.
-    backlog: AtomicU64,
 }
 
 pub(crate) fn start(platform: &Arc<Platform>) {
@@ -55,11 +44,11 @@ impl Platform {
         self.ledger.expire_lines(ago(log_retention)).await?;
         self.ledger.expire_usage(ago(KEPT_MINUTES), ago(usage_retention)).await
     }
+}
 
-    fn failure(&self, error: LedgerError) -> io::Error {
-        self.books.failures.fetch_add(1, Ordering::Relaxed);
-        io::Error::other(error)
-    }
+fn failure(error: LedgerError) -> io::Error {
+    METRICS.ledger_failures.inc();
+    io::Error::other(error)
 }
 
 #[async_trait]
@@ -70,12 +59,12 @@ impl Sink for Platform {
             lines,
             kept_bytes: self.quota(&owner.namespace).log_bytes,
         }));
-        self.ledger.add_lines(&additions).await.map_err(|error| self.failure(error))?;
-        self.books.stored_lines.fetch_add(pages.iter().map(|(_, lines)| lines.len() as u64).sum(), Ordering::Relaxed);
+        self.ledger.add_lines(&additions).await.map_err(failure)?;
+        METRICS.log_lines.inc_by(pages.iter().map(|(_, lines)| lines.len() as u64).sum());
         Ok(())
     }
 
     async fn store_usage(&self, batch: &Batch) -> io::Result<()> {
-        self.ledger.add_usage(batch, self.settings.records.billing.is_some()).await.map_err(|error| self.failure(error))
+        self.ledger.add_usage(batch, self.settings.records.billing.is_some()).await.map_err(failure)
     }
 }

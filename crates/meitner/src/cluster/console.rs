@@ -67,7 +67,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         key: role.key.clone(),
         settings: options.console.settings(quota, role.key.operator_token(), certificates)?,
         locks: Default::default(),
-        books: Default::default(),
+        followers: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {
         let console = Arc::new(Console::start(platform));

@@ -130,7 +130,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         key,
         settings,
         locks: Default::default(),
-        books: Default::default(),
+        followers: Default::default(),
     };
     let console = Arc::new(Console::start(platform));
     let (internal, closing, shipping) = (console.clone(), console.clone(), console.store_records());
