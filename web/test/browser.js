@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 /** @import { Browser, BrowserContextOptions, Locator, Page } from "playwright-core" */
 
 /** Only a test that is failing waits this long. */
-const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 240_000);
+const PATIENCE_MS = 240_000;
 const API = /^http:\/\/[^/]+\/(console\/api|operator)\//;
 /** Text that would load an image and run a script, if it became markup. */
 export const MARKUP = "<img id=injected src=x onerror=alert(1)>";

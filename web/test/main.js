@@ -34,6 +34,7 @@ try {
   await tenant.does(steps.usesSecretsAndSettings);
   await tenant.does(steps.schedules);
   await tenant.does(steps.usesATokenFromAShell);
+  await tenant.does(steps.publishesAPageThatCannotReachTheToken);
   await tenant.does(steps.uploadsAZip);
   await tenant.does(steps.readsUsageOnAPhoneInTheDark);
   await tenant.does(steps.deletes);
@@ -73,6 +74,8 @@ try {
     await operator.press("Delete");
     await operator.fill({ [`Type ${namespace} to confirm`]: namespace });
     await operator.finish("Delete");
+    await operator.follow("Usage");
+    await operator.sees("No longer a tenant", operator.row(namespace));
     await operator.follow("Bars");
     await operator.press(`Lift the bar on ${namespace}`);
     await operator.finish("Lift");

@@ -85,8 +85,8 @@ export const runsEachTemplate = (languages) =>
     }
     for (const language of languages) {
       await open(user, `hello-${language}`);
-      await call(user, "/?name=Lise", language === "binary" ? "Hello, world!" : '"message": "Hello, Lise!"');
-      await user.sees(language === "binary" ? "called with GET" : "greeting Lise", user.region("Logs"));
+      await call(user, "/?name=there", language === "binary" ? "Hello, world!" : '"message": "Hello, there!"');
+      await user.sees(language === "binary" ? "called with GET" : "greeting there", user.region("Logs"));
     }
   };
 
@@ -96,7 +96,7 @@ export async function editsAndDeploys(user) {
   await write(user, "def main(:");
   await user.press("Deploy");
   await user.sees("SyntaxError", user.region("Source"));
-  await call(user, "/?name=Otto", "Hello, Otto!");
+  await call(user, "/?name=again", "Hello, again!");
 
   await write(user, ECHO);
   await user.page.reload();
@@ -214,6 +214,22 @@ export async function usesATokenFromAShell(user) {
   await user.press(`Revoke ${MARKUP}`);
   await user.finish("Revoke");
   assert.match(run(), /"error"/);
+}
+
+/** @param {User} user */
+export async function publishesAPageThatCannotReachTheToken(user) {
+  await open(user, "hello-python");
+  await user.tab("Settings");
+  await user.page.getByRole("checkbox", { name: "Public" }).check();
+  await saveSetting(user, "Access");
+  const page = await user.page.context().newPage();
+  const answer = await page.goto(await user.page.getByText(/^http:.*\/echo$/).innerText());
+  assert.equal(answer?.status(), 200);
+  await assert.rejects(
+    page.evaluate(() => localStorage.length),
+    /sandboxed/,
+  );
+  await page.close();
 }
 
 /** @param {User} user */

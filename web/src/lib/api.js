@@ -53,7 +53,7 @@ export function createApi(base, authorize) {
     const answer = await response.json().catch(() => null);
     const message = answer?.error ?? `The server answered ${response.status}.`;
     if (response.status === 401 && token === undefined) endSession(message);
-    throw new ApiError(message, response.status, answer?.request_id ?? response.headers.get("X-Request-Id"));
+    throw new ApiError(message, response.status, response.headers.get("X-Request-Id"));
   }
 
   /** @type {(method: string) => (route: string, body?: unknown) => Promise<any>} */

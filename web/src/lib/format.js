@@ -16,9 +16,6 @@ export const count = (value) => value.toLocaleString("en", { maximumFractionDigi
 const rounded = (value) =>
   value.toLocaleString("en", value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 
-/** @param {number} value */
-export const compact = (value) => value.toLocaleString("en", { notation: "compact" });
-
 /** @type {(amount: number, noun: string) => string} */
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 

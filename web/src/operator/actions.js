@@ -1,7 +1,7 @@
 // The record of what operators have done.
 
 import { html } from "../../vendor/view.min.js";
-import { capitalised, dateTime } from "../lib/format.js";
+import { dateTime } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { Page } from "../ui/shell.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -9,9 +9,20 @@ import { Table } from "../ui/table.js";
 import { Muted } from "../ui/text.js";
 import { api } from "./api.js";
 
+/** @type {Record<string, string>} */
+const TITLES = {
+  create: "Created",
+  token: "Issued a token",
+  quota: "Changed quotas",
+  suspend: "Suspended",
+  resume: "Resumed",
+  delete: "Deleted",
+  unbar: "Lifted the bar",
+};
+
 /** @type {import("../ui/table.js").Column<Api.Action>[]} */
 const COLUMNS = [
-  { title: "Action", cell: (it) => html`<b>${capitalised(it.action.replace(/[-_]/g, " "))}</b>` },
+  { title: "Action", cell: (it) => html`<b>${TITLES[it.action] ?? it.action}</b>` },
   { title: "Tenant", cell: (it) => (it.namespace ? html`<code>${it.namespace}</code>` : html`<${Muted} />`) },
   { title: "Detail", cell: (it) => (it.detail ? html`<span class="message">${it.detail}</span>` : html`<${Muted} />`) },
   { title: "Time", cell: (it) => html`<time datetime=${it.time}>${dateTime(it.time)}</time>` },

@@ -18,7 +18,7 @@ export function BarsPage() {
   const lift = (namespace) =>
     confirm({
       title: "Lift this bar?",
-      text: `The owner of ${namespace} can then sign in again, and starts with nothing.`,
+      text: `${namespace} can then be a tenant again. It starts empty, with the default quotas.`,
       verb: "Lift",
       async act() {
         await api.delete(path`/bars/${namespace}`);

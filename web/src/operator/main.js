@@ -1,16 +1,16 @@
 // The operator's console, on the admin port.
 
 import { html, render } from "../../vendor/view.min.js";
-import { address, link } from "../lib/router.js";
+import { address } from "../lib/router.js";
 import { session, startSession } from "../lib/session.js";
-import { NotFound, Page, Shell } from "../ui/shell.js";
+import { NotFound, Shell } from "../ui/shell.js";
 import { SignIn } from "../ui/sign-in.js";
-import { Usage } from "../ui/usage.js";
 import { ActionsPage } from "./actions.js";
 import { api } from "./api.js";
 import { BarsPage } from "./bars.js";
 import { TenantPage } from "./tenant.js";
 import { TenantsPage } from "./tenants.js";
+import { UsagePage } from "./usage.js";
 
 const ROLE = "Operator";
 
@@ -21,15 +21,6 @@ const SECTIONS = [
   { name: "bars", title: "Bars", icon: "bar", page: BarsPage },
   { name: "actions", title: "Activity", icon: "list", page: ActionsPage },
 ];
-
-function UsagePage() {
-  /** @param {string} namespace */
-  const cell = (namespace) => html`<a href=${link("tenants", namespace)}>${namespace}</a>`;
-  return html`
-    <${Page} title="Usage" lead="Of every tenant, deleted ones too. Days are in UTC.">
-      <${Usage} api=${api} breakdown=${{ field: "namespace", title: "Tenant", cell }} />
-    <//>`;
-}
 
 /** @param {Record<string, string>} values */
 async function signIn(values) {

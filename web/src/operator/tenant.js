@@ -19,11 +19,13 @@ import { Phase, toneOf } from "./standing.js";
 
 /** @typedef {Api.Tenant & {quotas: Api.Quotas}} Detailed */
 
-/** @param {string} namespace */
-const confirmDeletion = (namespace) =>
+/** @param {Api.Tenant} tenant Only those that the console made have a prefix. */
+const confirmDeletion = ({ namespace, prefix }) =>
   confirm({
     title: "Delete this tenant?",
-    text: "Its functions, secrets, tokens and logs are deleted for good. Its usage records stay, and its owner is barred until you lift that.",
+    text: prefix
+      ? "Its functions, secrets, tokens and logs are deleted for good. Its usage records stay, and its owner is barred until you lift that."
+      : "Its functions, triggers and logs are deleted for good. The namespace stays with its other objects, and is not served until you lift its bar.",
     verb: "Delete",
     typed: namespace,
     async act() {
@@ -88,7 +90,7 @@ export function TenantPage({ namespace }) {
         ? html`<${Button} icon="play" busy=${resume.busy} onClick=${resume.run}>Resume<//>`
         : html`<${Button} icon="pause" onClick=${suspend}>Suspend<//>`
     }
-    <${Button} kind="danger" icon="trash" onClick=${() => confirmDeletion(namespace)}>Delete<//>`;
+    <${Button} kind="danger" icon="trash" onClick=${() => tenant && confirmDeletion(tenant)}>Delete<//>`;
   return html`
     <${Page} title=${tenant?.subject ?? namespace} parent=${["tenants", "Tenants"]} badge=${tenant && html`<${Phase} tenant=${tenant} />`} actions=${tenant && actions}>
       <${Problem} error=${resume.error} title="It was not resumed" />

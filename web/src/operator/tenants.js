@@ -47,7 +47,7 @@ function Parts({ tenant: { parts, error } }) {
 function List({ tenants }) {
   const [search, setSearch] = useState("");
   const [filter, setFilter] = useState("All");
-  const calls = useLoad(loadCalls, [], () => 30_000).data;
+  const calls = useLoad(loadCalls, [], () => 60_000).data;
   /** @type {import("../ui/table.js").Column<Api.Tenant>[]} */
   const columns = [
     {
@@ -60,7 +60,7 @@ function List({ tenants }) {
     },
     { title: "Phase", cell: (it) => html`<${Phase} tenant=${it} />` },
     { title: "Parts", cell: (it) => html`<${Parts} tenant=${it} />` },
-    { title: "Functions", kind: "number", cell: (it) => count(it.functions) },
+    { title: "Functions", cell: (it) => count(it.functions) },
     {
       title: "Calls in 24 hours",
       cell: (it) =>
@@ -89,7 +89,7 @@ export function TenantsPage() {
   const tenants = useLoad(
     /** @returns {Promise<Api.Tenant[]>} */ () => api.get("/tenants"),
     [],
-    () => 5000,
+    (all) => (all?.some(({ phase }) => phase !== "active" && phase !== "failed") ? 2000 : 10_000),
   );
   /** @param {Record<string, string>} fields */
   async function add({ subject, realm }) {

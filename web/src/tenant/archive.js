@@ -36,6 +36,15 @@ export function ArchiveFields({ language, entrypoint: current, buildcmd }) {
     [archive, language, checked],
   );
 
+  /**
+   * Or a zip that was mended and is chosen again would count as no change.
+   * @param {On<HTMLInputElement>} event
+   */
+  function forget(event) {
+    event.currentTarget.value = "";
+    setArchive(undefined);
+  }
+
   function verdict() {
     if (!isLinted) return html`<p class="muted">This language is checked when it is built or run.</p>`;
     if (!archive)
@@ -49,7 +58,7 @@ export function ArchiveFields({ language, entrypoint: current, buildcmd }) {
     <div class="archive">
       <div class="stack">
         <label class="drop">
-          <input type="file" name="archive" accept=".zip,application/zip" required aria-label="Zip file"
+          <input type="file" name="archive" accept=".zip,application/zip" required aria-label="Zip file" onClick=${forget} onDrop=${forget}
             onChange=${(/** @type {On<HTMLInputElement>} */ event) => setArchive(event.currentTarget.files?.[0])} />
           <${Icon} name="upload" />
           <b>${archive?.name ?? "Choose a zip, or drop one here"}</b>

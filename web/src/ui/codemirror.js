@@ -42,6 +42,18 @@ const theme = cm.EditorView.theme({
   ".cm-panel button[name=close]": { color: "var(--ink)" },
 });
 
+/** Left to type over coloured text itself, Chromium keeps the colour in a style attribute, which the policy forbids. */
+const typingOverSelection = cm.EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { from, to } = view.state.selection.main;
+    if (inputType !== "insertText" || !data || from === to || view.composing) return false;
+    const insert = () => view.state.update(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    const handlers = view.state.facet(cm.EditorView.inputHandler);
+    if (!handlers.some((handle) => handle(view, from, to, data, insert))) view.dispatch(insert());
+    return true;
+  },
+});
+
 /**
  * @param {HTMLElement} host
  * @param {string} language
@@ -83,6 +95,7 @@ export function createEditor(host, language, text, onChange) {
         tabindex: "0",
       }),
       cm.EditorView.updateListener.of(({ docChanged, state }) => docChanged && !isShowing && onChange(state.doc.toString())),
+      typingOverSelection,
       theme,
     ],
   });

@@ -36,11 +36,11 @@ export const Quotas = ({ quotas }) => html`<ul class="card quotas">${describeQuo
 
 /** @param {ReturnType<typeof describeQuotas>[number]} quota */
 function meter({ title, format, used, limit, default: usual = limit }) {
-  const share = used === null ? 0 : limit ? Math.min(1, used / limit) : 1;
+  const share = used ? Math.min(1, used / limit) : 0;
   return html`
     <li>
       <span>${title}${usual !== limit && html` <small class="muted">default ${format(usual)}</small>`}</span>
       <span class="muted">${used === null ? "up to " : html`<b>${format(used)}</b> of `}${format(limit)}</span>
-      <span class="meter"><i class=${share >= 1 ? "bad" : share >= 0.8 ? "warn" : ""} style=${{ width: `${100 * share}%` }} /></span>
+      ${used !== null && html`<span class="meter"><i class=${share >= 1 ? "bad" : share >= 0.8 ? "warn" : ""} style=${{ width: `${100 * share}%` }} /></span>`}
     </li>`;
 }

@@ -15,8 +15,6 @@ import { Table } from "./table.js";
 /** @import { Span } from "../lib/usage.js" */
 /** @typedef {{field: "function" | "namespace", title: string, cell?: (name: string) => View}} Breakdown */
 
-const REFRESH_MS = 10_000;
-
 /**
  * @param {object} props
  * @param {ReturnType<typeof import("../lib/api.js").createApi>} props.api
@@ -31,7 +29,7 @@ export function Usage({ api, only = {}, breakdown, initial = "Last 24 hours" }) 
     const answer = await api.get(`/usage${query({ ...span, ...only })}`);
     return { span, rows: answer.rows ?? [...answer.functions, ...answer.cells] };
   }
-  const usage = useLoad(load, [spanName], () => REFRESH_MS);
+  const usage = useLoad(load, [spanName], (last) => (last?.span.period === "minute" ? 10_000 : 60_000));
   const save = useAction(async () => {
     const span = SPANS[spanName]();
     const response = await api.request("GET", `/usage${query({ ...span, ...only, format: "csv" })}`);

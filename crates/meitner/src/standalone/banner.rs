@@ -45,12 +45,13 @@ impl fmt::Display for Banner<'_> {
         for weakness in &self.isolation.weaknesses {
             writeln!(out, "\nWARNING: WEAK SANDBOX: {weakness}.")?;
         }
-        if !self.demo_tokens {
-            return writeln!(out, "\nTo make a tenant and its first token, run: meitner tenant create NAME");
-        }
         let mut console = self.console;
         if console.ip().is_unspecified() {
             console.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        writeln!(out, "\nThe web console is at http://{console}/console")?;
+        if !self.demo_tokens {
+            return writeln!(out, "\nTo make a tenant and its first token, run: meitner tenant create NAME");
         }
         writeln!(
             out,

@@ -14,7 +14,7 @@ pub struct Options {
     /// Try it out: the same as --demo-tokens with --allow-weak-sandbox
     #[arg(long, env = "MEITNER_DEMO", value_parser = BoolishValueParser::new())]
     pub demo: bool,
-    /// Where the API and /fn are served
+    /// Where the web console, the API and /fn are served
     #[arg(long, env = "MEITNER_LISTEN", default_value = "127.0.0.1:8080", value_parser = address, value_name = "ADDRESS")]
     pub listen: SocketAddr,
     /// Where public triggers are served

@@ -40,6 +40,7 @@ mod everywhere {
 
 /// `meitner serve` as a process on a host.
 mod standalone {
+    mod browser;
     mod doctor;
     mod kafka;
     mod ledger;

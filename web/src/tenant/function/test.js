@@ -55,13 +55,15 @@ export function Test({ fn }) {
     <section class="card panel test" aria-label="Test">
       <header>
         <h2>Test</h2>
-        ${fn.route && html`<${Button} kind="quiet" icon="copy" onClick=${() => copy(asCurl(fn, sent))}>Copy as curl<//>`}
+        <div class="actions">
+          ${fn.route && html`<${Button} kind="quiet" icon="copy" onClick=${() => copy(asCurl(fn, sent))}>Copy as curl<//>`}
+          <${Button} type="submit" form="test" icon="play" busy=${send.busy}>Send<//>
+        </div>
       </header>
-      <${Form} ref=${form} class="padded stack" onSubmit=${() => send.run()}>
+      <${Form} ref=${form} id="test" class="padded stack" onSubmit=${() => send.run()}>
         <div class="request">
           <select aria-label="Method" onChange=${withValue(set("method"))}><${Options} options=${METHODS} initial=${request.method} /></select>
-          <input aria-label="Path and query" class="mono" placeholder="/?name=Lise" ...${VERBATIM} value=${request.path} onInput=${withValue(set("path"))} />
-          <${Button} type="submit" icon="play" busy=${send.busy}>Send<//>
+          <input aria-label="Path and query" class="mono" placeholder="/path?query" ...${VERBATIM} value=${request.path} onInput=${withValue(set("path"))} />
         </div>
         ${
           hasBody &&
