@@ -11,10 +11,10 @@ mod write;
 pub use error::BundleError;
 pub use read::{Bundle, Root};
 pub use text::{from_utf16, tidy};
-pub use write::{pack, pack_paths};
+pub use write::{overlay, pack, pack_paths};
 
 /// The most files, folders and links in one archive.
-const MAX_ENTRIES: usize = 60_000;
+pub const MAX_ENTRIES: usize = 60_000;
 const MAX_LINKS: usize = 2000;
 
 pub fn is_zip(content: &[u8]) -> bool {

@@ -3,8 +3,8 @@ use std::io::{self, Cursor};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use crate::{Bundle, BundleError, Root};
 
@@ -53,4 +53,19 @@ pub fn pack_paths(paths: impl IntoIterator<Item = (String, PathBuf)>, max_bytes:
     let content = zip.finish().map_err(io::Error::from)?.into_inner();
     Bundle::open(&content, Root::At(""), max_bytes)?;
     Ok(content)
+}
+
+/// A zip with the entries of `top` that pass the test, and those of `base` that do not. None is compressed again.
+pub fn overlay(base: &[u8], top: &[u8], is_from_top: impl Fn(&str) -> bool) -> Result<Vec<u8>, BundleError> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::with_capacity(base.len())));
+    for (layer, is_top) in [(base, false), (top, true)] {
+        let mut layer = ZipArchive::new(Cursor::new(layer)).map_err(BundleError::damaged)?;
+        for index in 0..layer.len() {
+            let file = layer.by_index_raw(index).map_err(BundleError::damaged)?;
+            if !file.is_dir() && is_from_top(&String::from_utf8_lossy(file.name_raw())) == is_top {
+                zip.raw_copy_file(file).map_err(io::Error::from)?;
+            }
+        }
+    }
+    Ok(zip.finish().map_err(io::Error::from)?.into_inner())
 }

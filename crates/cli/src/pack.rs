@@ -72,6 +72,11 @@ impl Matches {
         if let Some(content) = self.lone_file().map(read).transpose()?.filter(|it| meitner_bundle::is_zip(it)) {
             return Ok(content);
         }
+        Ok(meitner_bundle::pack_paths(self.entries()?, MAX_BYTES)?)
+    }
+
+    /// By their names in the zip.
+    pub fn entries(&self) -> Result<BTreeMap<String, PathBuf>> {
         let mut entries = BTreeMap::new();
         for top in &self.paths {
             for (name, path) in self.walk(top)? {
@@ -87,7 +92,7 @@ impl Matches {
                 }
             }
         }
-        Ok(meitner_bundle::pack_paths(entries, MAX_BYTES)?)
+        Ok(entries)
     }
 
     fn walk(&self, top: &Path) -> Result<Vec<(String, PathBuf)>> {

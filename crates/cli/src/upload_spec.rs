@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use meitner_resources::Archive;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::pack::{self, Matches};
+use crate::{Result, fail};
 
 const SCHEME: &str = "archive://";
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "kind")]
 pub struct ArchiveUploadSpec {
     pub name: String,
@@ -40,8 +40,18 @@ impl ArchiveUploadSpec {
 
     /// A lone file as it is, and anything else as a zip.
     pub fn pack(&self, spec_directory: &Path) -> Result<Vec<u8>> {
-        let [include, exclude] = [&self.include, &self.exclude].map(|globs| globs.as_deref().unwrap_or_default());
-        let matches = Matches::find(&self.root(spec_directory), include, exclude)?;
+        let matches = self.matches(spec_directory)?;
         matches.lone_file().map_or_else(|| matches.zip(), pack::read)
+    }
+
+    /// Those that it would pack. There is at least one.
+    pub fn files(&self, spec_directory: &Path) -> Result<Vec<PathBuf>> {
+        let files = Vec::from_iter(self.matches(spec_directory)?.entries()?.into_values().filter(|it| !it.is_dir()));
+        if files.is_empty() { fail!("it includes no file, or excludes them all") } else { Ok(files) }
+    }
+
+    fn matches(&self, spec_directory: &Path) -> Result<Matches> {
+        let [include, exclude] = [&self.include, &self.exclude].map(|globs| globs.as_deref().unwrap_or_default());
+        Matches::find(&self.root(spec_directory), include, exclude)
     }
 }

@@ -5,18 +5,13 @@ use http::StatusCode;
 use meitner_archives::{Archives, Digest, Sources};
 use meitner_bundle::{Bundle, BundleError, Root};
 use meitner_resources::quantity::Size;
-use meitner_resources::{
-    Archive, BuildStatus, Content, Language, MAX_LITERAL_BYTES, Object, Package, PackageSpec, Reference, marks,
-};
+use meitner_resources::{Archive, Content, Language, MAX_LITERAL_BYTES, Object, Package, Reference, marks, starter};
 use meitner_router::HttpError;
 use meitner_tenancy::Tenant;
-use serde_json::{Map, Value};
 
 use crate::{Platform, Result, stock};
 
 const MAX_INLINE_BYTES: usize = 1 << 20;
-/// A `package.json` with none of these only says how to load the files.
-const NPM_WORK: [&str; 4] = ["dependencies", "optionalDependencies", "scripts", "workspaces"];
 
 pub struct Code {
     content: Bytes,
@@ -40,9 +35,8 @@ impl Zip {
             let mut bundle = Bundle::open(&content, Root::For(&entrypoint), max_bytes)?;
             bundle.verify()?;
             let manifest = bundle.read(Language::Nodejs.manifest()).unwrap_or_default();
-            let manifest = serde_json::from_slice::<Map<String, Value>>(&manifest).ok();
             Ok::<_, BundleError>(Self {
-                npm_has_work: manifest.is_none_or(|fields| NPM_WORK.iter().any(|&field| fields.contains_key(field))),
+                npm_has_work: Language::Nodejs.asks_for_build(&manifest),
                 root: bundle.root().into(),
                 files: bundle.files().map(Into::into).collect(),
                 content: content.clone(),
@@ -102,15 +96,8 @@ impl Platform {
                 self.archives.put(&tenant.uid, code.content.clone()).await.map_err(stock::refusal)?.as_str(),
             )
         };
-        let spec = PackageSpec { environment, buildcmd: code.build_command.clone(), ..PackageSpec::default() };
-        let (spec, status) = if code.needs_build(language) {
-            (PackageSpec { source: Some(archive), ..spec }, BuildStatus::Pending)
-        } else {
-            (PackageSpec { deployment: Some(archive), ..spec }, BuildStatus::Succeeded)
-        };
-        let mut package = Package::new(&tenant.name, name, spec);
-        package.set_label(marks::FUNCTION, function);
-        package.set_status(status, None, jiff::Timestamp::now());
+        let mut package = starter::package([name, function], environment, archive, code.needs_build(language));
+        package.spec.buildcmd = code.build_command;
         if let Some(Zip { file_name, root, .. }) = code.zip {
             package.annotate(marks::ARCHIVE_FILENAME, file_name);
             package.set_annotation(marks::SOURCE_ROOT, Some(root).filter(|root| !root.is_empty()));

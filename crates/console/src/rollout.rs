@@ -6,43 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
-use meitner_resources::{BuildStatus, Function, Object, Package, PackageReference, marks};
+use meitner_resources::{BuildStatus, Function, Next, Object, Package, marks};
 use meitner_router::HttpError;
 use meitner_tenancy::{Tenant, is_suspended};
 use meitner_wire::{Failure, FailureKind};
-use serde::{Deserialize, Serialize};
 
 use crate::functions::{no_function, updated};
 use crate::{Platform, Result};
 
 const RETRY: Duration = Duration::from_secs(2);
-
-/// The code that takes over once it has been built.
-#[derive(Serialize, Deserialize)]
-pub struct Next {
-    pub package: String,
-    pub entrypoint: Option<String>,
-    /// Why it did not load.
-    pub error: Option<String>,
-}
-
-impl Next {
-    pub fn of(function: &Function) -> Option<Self> {
-        serde_json::from_str(function.annotation(marks::NEXT)?).ok()
-    }
-
-    pub fn mark(&self, function: &mut Function) {
-        function.annotate(marks::NEXT, serde_json::json!(self).to_string());
-    }
-}
-
-/// The function as it is with this code.
-pub fn switched(mut function: Function, package: &Package, entrypoint: Option<String>) -> Function {
-    function.spec.package.packageref = Some(PackageReference::to(package));
-    function.spec.package.function_name = entrypoint;
-    function.set_annotation(marks::NEXT, None);
-    function
-}
 
 pub fn start(platform: &Arc<Platform>) {
     let this = platform.clone();
@@ -107,7 +79,7 @@ impl Platform {
         let mut function = Function::clone(&*self.function(namespace, name)?);
         let tenant = self.router.table.tenant(namespace).filter(|tenant| tenant.is_console());
         let Some((tenant, (mut next, package))) = tenant.zip(self.built_next(&function)) else { return Ok(()) };
-        let draft = switched(function.clone(), &package, next.entrypoint.clone());
+        let draft = next.switched(function.clone(), &package);
         match self.load(&tenant, &draft).await? {
             Ok(()) => function = draft,
             Err(failure) if failure.kind == FailureKind::Load => {

@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use meitner_archives::{Entry, Storage};
 use meitner_ledger::LedgerError;
-use meitner_resources::{Function, Namespace, Object, Package, TimeTrigger, marks};
+use meitner_resources::{Function, Namespace, Next, Object, Package, TimeTrigger, marks};
 use meitner_store::{Catalog, Json, StoreError, Write};
-use meitner_tenancy::is_barred;
+use meitner_tenancy::{is_barred, route_prefix};
 use tokio::sync::Notify;
 
 use crate::Platform;
-use crate::rollout::Next;
 use crate::stock::Upload;
 
 /// How long a superseded package stays, for calls that were already on their way to it.
@@ -53,7 +52,8 @@ async fn collect_packages(platform: Arc<Platform>) {
     catalog.functions.listen(move |_| notify.notify_one());
     loop {
         let mut candidates = catalog.packages.all();
-        candidates.retain(|package| superseded(catalog, package).is_some());
+        // Elsewhere the console may not write, and `meitner deploy` clears up after itself.
+        candidates.retain(|it| superseded(catalog, it).is_some() && route_prefix(it.namespace()).is_some());
         tokio::time::sleep(PACKAGE_GRACE).await;
         for candidate in &candidates {
             // While its function is being changed, a package may be on trial.

@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod cluster;
+mod dev;
 mod doctor;
 mod http;
 mod options;
@@ -35,6 +36,9 @@ struct Cli {
 enum Command {
     #[command(flatten)]
     Client(Box<meitner_cli::Invocation>),
+    /// Run a file or a folder on this machine, and reload it at each save
+    #[command(after_help = "Example:\n  meitner dev hello.py\n  curl localhost:8000")]
+    Dev(Box<dev::Options>),
     /// Run the whole platform on this machine
     #[command(after_help = "Example:\n  meitner serve --demo")]
     Serve(Box<standalone::Options>),
@@ -89,6 +93,7 @@ fn main() -> ExitCode {
             return run_role("console", options.role.telemetry.clone(), cluster::console::serve(options));
         }
         Command::Tenant(options) => run(tenant::run(*options)),
+        Command::Dev(options) => block_on(dev::run(*options)),
         Command::Doctor(options) => run(doctor::run(options)),
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => agent::pod::run(options),

@@ -213,6 +213,10 @@ impl Function {
         self.annotation(marks::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)
     }
 
+    pub fn set_env(&mut self, env: &BTreeMap<String, String>) {
+        self.set_annotation(marks::ENV, (!env.is_empty()).then(|| serde_json::json!(env).to_string()));
+    }
+
     pub fn expires_at(&self) -> Option<jiff::Timestamp> {
         self.annotation(marks::EXPIRES_AT)?.parse().ok()
     }

@@ -104,6 +104,13 @@ impl Language {
         }
     }
 
+    /// Whether a manifest with this content does. A `package.json` may only say how to load the files.
+    pub fn asks_for_build(self, manifest: &[u8]) -> bool {
+        let work = ["dependencies", "optionalDependencies", "scripts", "workspaces"];
+        let fields = serde_json::from_slice::<serde_json::Map<String, serde_json::Value>>(manifest);
+        self != Self::Nodejs || fields.map_or(true, |fields| work.iter().any(|&field| fields.contains_key(field)))
+    }
+
     /// Whether all its code needs a build.
     pub fn is_compiled(self) -> bool {
         self == Self::Go

@@ -97,6 +97,20 @@ impl Connection {
         }
     }
 
+    /// Where one of the platform's Services is: at its load balancer, if there is one and the user may see it, or else
+    /// inside the cluster.
+    pub async fn service_url(&self, name: &str) -> Result<String> {
+        let Side::Kubernetes(cluster) = &*self.side else { fail!("{} has no Services", self.server()) };
+        let home = self.in_namespace(cluster.home().await?)?;
+        let service = home.get::<k8s_openapi::api::core::v1::Service>(name).await.ok();
+        let balancer = service.and_then(|it| it.status?.load_balancer?.ingress?.into_iter().next());
+        let host = balancer.and_then(|it| it.hostname.or(it.ip.filter(|ip| !ip.contains(':'))));
+        if host.is_none() {
+            output::note("This address is the one inside the cluster; FISSION_ROUTER_URL can name the router's own");
+        }
+        Ok(format!("http://{}", host.unwrap_or(format!("{name}.{}", home.namespace))))
+    }
+
     /// Asks for a path under `/console/api`. A kubeconfig opens only those for archives, calls, logs and the version.
     pub async fn api(&self, request: Request) -> Result<Response> {
         match &*self.side {

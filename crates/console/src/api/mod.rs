@@ -66,6 +66,7 @@ pub fn routes() -> Routes {
         .routes(routes!(usage::of_tenant))
         .routes(routes!(invoke::invoke))
         .routes(routes!(invoke::test))
+        .routes(routes!(functions::load::load))
         .routes(routes!(lint::lint))
         .split_for_parts();
     let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(wrong_method);

@@ -23,7 +23,7 @@ use subtle::ConstantTimeEq;
 
 use super::about::Version;
 use super::extract::Fields;
-use super::functions::invoke;
+use super::functions::{invoke, load};
 use super::{BASE, archives, keep_private};
 use crate::identity::refused;
 use crate::records::logs;
@@ -49,6 +49,7 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/archives", get(archives::list).post(archives::upload))
         .route("/archives/{id}", get(archives::download).delete(archives::delete))
         .route("/packages/{name}/{part}", get(archives::of_package))
+        .route("/functions/{name}/load", post(load::load))
         .route("/functions/{name}/test", post(invoke::test))
         .route("/functions/{name}/logs", get(logs::read))
         .route_layer(middleware::from_fn_with_state(platform.clone(), admit))

@@ -15,9 +15,13 @@ pub struct Languages {
 
 impl Languages {
     pub async fn find(cache: &Path) -> Self {
+        Self::find_among(&Language::ALL, cache).await
+    }
+
+    pub async fn find_among(wanted: &[Language], cache: &Path) -> Self {
         let mut languages = Self::default();
-        let prepared = join_all(Language::ALL.map(|language| Runtime::prepare(language, cache))).await;
-        for (language, runtime) in Language::ALL.into_iter().zip(prepared) {
+        let prepared = join_all(wanted.iter().map(|&language| Runtime::prepare(language, cache))).await;
+        for (&language, runtime) in wanted.iter().zip(prepared) {
             match runtime {
                 Ok(runtime) => drop(languages.found.insert(language, runtime)),
                 Err(error) => drop(languages.missing.insert(language, error.to_string())),

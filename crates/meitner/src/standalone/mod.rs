@@ -7,6 +7,7 @@ pub mod languages;
 mod options;
 
 use std::io::Write;
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
@@ -17,6 +18,7 @@ use languages::Languages;
 use meitner_builder::Builder;
 use meitner_console::{Console, Platform, Reach, Standings};
 use meitner_controller::Controller;
+use meitner_records::Shipping;
 use meitner_resources::Object;
 use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
@@ -31,12 +33,40 @@ use crate::admin::{self, Readiness};
 use crate::http::{self, Servers};
 use crate::process::Signals;
 
-pub async fn serve(mut options: Options) -> anyhow::Result<()> {
+/// A platform that is serving.
+pub struct Running {
+    /// The console's.
+    pub address: SocketAddr,
+    pub router: Arc<Router>,
+    pub sandboxes: Sandboxes,
+    pub languages: Languages,
+    banner: String,
+    console: Arc<Console>,
+    servers: Servers,
+    triggers: Triggers,
+    shipping: Shipping,
+    _data: DataDir,
+}
+
+pub async fn serve(options: Options) -> anyhow::Result<()> {
+    let (mut signals, drain_timeout) = (Signals::catch()?, options.drain_timeout);
+    let running = start(options).await?;
+    // A closed terminal is no reason to stop serving.
+    let _ = std::io::stdout().write_all(running.banner.as_bytes());
+
+    signals.next().await;
+    running.console.end_streams();
+    signals.drain(join(running.servers.drain(), running.triggers.drain()), drain_timeout).await;
+    running.sandboxes.shut_down().await;
+    running.shipping.finish().await;
+    Ok(())
+}
+
+pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     options.console.sign_in.demo_tokens |= options.demo;
     let quota = options.quotas.quota();
     let controller_settings = options.cells.settings(&quota, &options.calls)?;
     let login = options.login.login()?;
-    let mut signals = Signals::catch()?;
 
     let data = DataDir::open(options.data_dir()?)?;
     let listen = |address, flag| http::listen(address).with_context(|| format!("choose another address with {flag}"));
@@ -51,7 +81,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
     let providers = options.console.providers(certificates)?;
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
-    let languages = Languages::find(&options.cache_dir()?).await;
+    let languages = Languages::find_among(&options.languages(), &options.cache_dir()?).await;
 
     // No cell outlives this process, so neither need the key.
     let key = Key::random()?;
@@ -158,18 +188,11 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         admin::handler(registry, &router, queues, readiness, Arc::new(OnceLock::from(console.clone()))),
     );
     servers.serve(console_port, |request| async move { console.serve(request).await });
-    let public = Port::public(router, login);
+    let public = Port::public(router.clone(), login);
     if let Some((listener, private)) = private_port.map(|listener| (listener, public.private())) {
         servers.serve(listener, |request| private.serve(request));
     }
     servers.serve(router_port, |request| public.serve(request));
-    // A closed terminal is no reason to stop serving.
-    let _ = std::io::stdout().write_all(banner.to_string().as_bytes());
-
-    signals.next().await;
-    closing.end_streams();
-    signals.drain(join(servers.drain(), triggers.drain()), options.drain_timeout).await;
-    sandboxes.shut_down().await;
-    shipping.finish().await;
-    Ok(())
+    let (address, banner, console) = (banner.console, banner.to_string(), closing);
+    Ok(Running { address, router, sandboxes, languages, banner, console, servers, triggers, shipping, _data: data })
 }

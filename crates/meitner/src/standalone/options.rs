@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use ipnet::Ipv4Net;
+use meitner_resources::Language;
 
 use super::data_dir::{self, user_folder};
 use crate::options::{Builds, Calls, Cells, ConsoleOptions, Kafka, LoginOptions, Quotas, Trust, duration};
@@ -44,6 +45,9 @@ pub struct Options {
     /// Do not give builds this host's package indexes, proxies and certificates
     #[arg(long, env = "MEITNER_NO_HOST_BUILD_SETTINGS", value_parser = BoolishValueParser::new())]
     pub no_host_build_settings: bool,
+    /// Spares `meitner dev` the others' base packages.
+    #[arg(skip)]
+    pub only_language: Option<Language>,
 
     #[command(flatten)]
     pub trust: Trust,
@@ -76,6 +80,10 @@ fn loopback(text: &str) -> Result<SocketAddr, String> {
 }
 
 impl Options {
+    pub fn languages(&self) -> Vec<Language> {
+        self.only_language.map_or(Language::ALL.into(), |language| vec![language])
+    }
+
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
         data_dir::locate(self.data_dir.clone())
     }

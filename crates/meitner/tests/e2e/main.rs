@@ -11,6 +11,7 @@ mod everywhere {
     mod builds;
     mod canaries;
     mod cli;
+    pub mod deploying;
     mod executors;
     mod failures;
     mod functions;
@@ -31,6 +32,7 @@ mod everywhere {
     mod schedules;
     mod secrets;
     mod settings;
+    pub mod specs;
     mod store;
     mod tenants;
     mod tokens;
@@ -41,6 +43,7 @@ mod everywhere {
 /// `meitner serve` as a process on a host.
 mod standalone {
     mod browser;
+    mod dev;
     mod doctor;
     mod kafka;
     mod ledger;
@@ -60,6 +63,7 @@ mod standalone {
 
 /// Tenants by label, on a real cluster. These tests share it, and leave the installation as it is.
 mod labelled {
+    mod deploying;
     mod images;
     mod operator;
     mod workloads;

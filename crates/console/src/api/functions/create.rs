@@ -3,8 +3,7 @@ use axum::extract::Request;
 use http::StatusCode;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    DEFAULT_TIMEOUT_SECONDS, Environment, EnvironmentSpec, ExecutionStrategy, Function, FunctionPackage, FunctionSpec,
-    HTTPTrigger, InvokeStrategy, Language, Object as _, Package, PackageReference, Reference, Runtime, rules,
+    DEFAULT_TIMEOUT_SECONDS, Function, HTTPTrigger, Language, Object as _, Package, Reference, rules, starter,
 };
 use meitner_router::HttpError;
 use meitner_store::Write;
@@ -90,8 +89,8 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     };
     let entrypoint = entrypoint.unwrap_or_else(|| default_entrypoint(language, code.zip()));
     let package_name = format!("{name}-pkg");
-    let mut function =
-        Function::new(namespace, &name, spec(&environment, language, &package_name, entrypoint, timeout));
+    let mut function = starter::function(&name, &environment, language, &package_name, entrypoint);
+    function.spec.function_timeout = Some(timeout);
     let mut trigger = default_trigger(namespace, &name);
 
     let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
@@ -110,9 +109,7 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
 
     let mut writes = Vec::new();
     if platform.catalog.environments.get(namespace, &environment.name).is_none() {
-        let runtime = Runtime { image: language.image(), ..Runtime::default() };
-        let spec = EnvironmentSpec { version: 3, runtime, poolsize: Some(0), ..EnvironmentSpec::default() };
-        writes.push(Write::create(&Environment::new(namespace, &environment.name, spec))?);
+        writes.push(Write::create(&starter::environment(&environment, language))?);
     }
     writes.extend([Write::create(&package)?, Write::create(&function)?, Write::create(&trigger)?]);
     platform.catalog.commit(writes).await?;
@@ -138,7 +135,7 @@ fn environment(caller: &Caller, named: Option<String>, language: Option<String>)
     };
     caller.platform.can_run(language)?;
     let (namespace, must_exist) = (caller.tenant.name.clone(), named.is_some());
-    let name = named.unwrap_or(format!("{language}-env"));
+    let name = named.unwrap_or(starter::environment_name(language));
     let exists = caller.platform.catalog.environments.get(&namespace, &name).is_some();
     if (must_exist || exists) && caller.language_of(&name)? != language {
         return Err(HttpError::bad_request(format!("environment {name:?} is not for the language {language}")));
@@ -153,21 +150,5 @@ fn default_entrypoint(language: Language, zip: Option<&Zip>) -> String {
         (Language::Nodejs, Some(_)) => String::new(),
         (Language::Binary, None) if zip.is_some() => language.file_name(),
         _ => language.default_entrypoint().into(),
-    }
-}
-
-fn spec(environment: &Reference, language: Language, package: &str, entrypoint: String, timeout: i64) -> FunctionSpec {
-    let strategy = ExecutionStrategy { executor_type: Some("poolmgr".into()), ..ExecutionStrategy::default() };
-    let (name, namespace) = (Some(package.into()), Some(environment.namespace.clone()));
-    FunctionSpec {
-        environment: environment.clone(),
-        package: FunctionPackage {
-            packageref: Some(PackageReference { name, namespace, resourceversion: None }),
-            function_name: Some(entrypoint),
-        },
-        function_timeout: Some(timeout),
-        requests_per_pod: Some(language.calls_per_instance().into()),
-        invoke_strategy: InvokeStrategy { strategy_type: Some("execution".into()), execution_strategy: Some(strategy) },
-        ..FunctionSpec::default()
     }
 }

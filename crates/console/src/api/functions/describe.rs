@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use axum::Json;
 use http::StatusCode;
-use meitner_resources::{BuildStatus, Function, Object as _, Package, marks};
+use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, marks};
 use meitner_wire::{Failure, FailureKind};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -11,7 +11,6 @@ use utoipa::ToSchema;
 use super::settings::CurrentSettings;
 use crate::api::extract::{Caller, Name};
 use crate::code::build_error;
-use crate::rollout::Next;
 use crate::{Result, stamp};
 
 /// How long a description waits to learn whether the code loads.

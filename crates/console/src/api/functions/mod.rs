@@ -4,11 +4,13 @@ pub mod create;
 pub mod delete;
 pub mod describe;
 pub mod invoke;
+pub mod load;
 pub mod settings;
 pub mod update;
 
 use std::sync::Arc;
 
+use meitner_resources::starter::trigger_name;
 use meitner_resources::{HTTPTrigger, Language, Object};
 use meitner_router::HttpError;
 
@@ -19,10 +21,6 @@ pub fn language_named(name: &str) -> Result<Language> {
     Language::named(name).ok_or_else(|| {
         HttpError::bad_request(format!("language must be one of {}", Language::ALL.map(Language::name).join(", ")))
     })
-}
-
-fn trigger_name(function: &str) -> String {
-    format!("{function}-route")
 }
 
 impl Caller {

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use jiff::Timestamp;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{
-    Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, Object as _, Reference, marks, rules,
-};
+use meitner_resources::{Function, HTTPTrigger, Object as _, Reference, marks, rules, starter};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::route_prefix;
@@ -15,7 +13,6 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::trigger_name;
 use crate::api::extract::{Caller, Fields, Name, given, parse};
 use crate::functions::updated;
 use crate::{Result, stamp};
@@ -82,13 +79,7 @@ fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<St
 }
 
 pub fn default_trigger(namespace: &str, function: &str) -> HTTPTrigger {
-    let spec = HTTPTriggerSpec {
-        functionref: FunctionReference::by_name(function),
-        relativeurl: Some(format!("/{}/{function}", route_prefix(namespace).unwrap_or(namespace))),
-        methods: Some(vec!["GET".into()]),
-        ..HTTPTriggerSpec::default()
-    };
-    HTTPTrigger::new(namespace, &trigger_name(function), spec)
+    starter::trigger(namespace, function, format!("/{}/{function}", route_prefix(namespace).unwrap_or(namespace)))
 }
 
 impl Settings {
@@ -109,7 +100,7 @@ impl Settings {
             trigger.set_annotation(marks::PUBLIC, public.then(|| "true".into()));
         }
         if let Some(env) = self.env {
-            function.set_annotation(marks::ENV, (!env.is_empty()).then(|| serde_json::json!(env).to_string()));
+            function.set_env(&env);
         }
         if let Some(ttl) = self.ttl {
             let lifetime = given(Some(ttl)).map(|ttl| rules::ttl(&ttl)).transpose()?;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::Request;
 use meitner_resources::admission::Admissible;
-use meitner_resources::rules::{self, MAX_LABEL};
-use meitner_resources::{BuildStatus, Function, Object as _, Package, marks};
+use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, marks, rules, starter};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
@@ -17,7 +16,6 @@ use crate::api::extract::{Caller, Fields, Name, given, required};
 use crate::api::form::Submission;
 use crate::code::Code;
 use crate::functions::updated;
-use crate::rollout::{Next, switched};
 
 #[derive(Deserialize, ToSchema)]
 pub struct NewCode {
@@ -90,7 +88,7 @@ pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Resu
         return switch(&caller, function, &package, entrypoint).await;
     }
     let replaced = Next::of(&function);
-    Next { package: package.name().into(), entrypoint, error: None }.mark(&mut function);
+    Next { package: package.name().into(), entrypoint, ..Next::default() }.mark(&mut function);
     catalog.commit(vec![updated(function)?]).await?;
     discard(&caller, &name, replaced.map(|next| next.package)).await;
     Ok(Json(UpdatedCode { updated: true, package: package.name().into() }))
@@ -132,7 +130,8 @@ fn with_timeout(caller: &Caller, name: &str, timeout: Option<i64>) -> Result<Fun
 async fn add_package(caller: &Caller, function: &Function, code: Code) -> Result<Package> {
     let (Caller { platform, tenant }, environment) = (caller, &function.spec.environment);
     let (runtime, is_archive) = ((environment.clone(), caller.language_of(&environment.name)?), code.zip().is_some());
-    let package = platform.pack(tenant, [&package_name(function.name()), function.name()], runtime, code).await?;
+    let name = starter::package_name(function.name(), fastrand::u32(..));
+    let package = platform.pack(tenant, [&name, function.name()], runtime, code).await?;
     package.check()?;
 
     let mut spare = unused_packages(caller, function.name());
@@ -176,13 +175,8 @@ async fn switch(
     entrypoint: Option<String>,
 ) -> Result<Json<UpdatedCode>> {
     let (name, overtaken) = (function.name().to_owned(), Next::of(&function).map(|next| next.package));
-    let saved = caller.platform.save_after_trial(&caller.tenant, switched(function, package, entrypoint)).await;
+    let switched = Next { entrypoint, ..Next::default() }.switched(function, package);
+    let saved = caller.platform.save_after_trial(&caller.tenant, switched).await;
     discard(caller, &name, if saved.is_ok() { overtaken } else { Some(package.name().into()) }).await;
     saved.map(|()| Json(UpdatedCode { updated: true, package: package.name().into() }))
-}
-
-/// `<function>-pkg-<6 characters>`, shortened to fit a label.
-fn package_name(function: &str) -> String {
-    let suffix = format!("-pkg-{:06x}", fastrand::u32(..1 << 24));
-    format!("{function:.*}", MAX_LABEL - suffix.len()).trim_end_matches('-').to_owned() + &suffix
 }

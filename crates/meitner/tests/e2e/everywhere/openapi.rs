@@ -20,5 +20,5 @@ fn the_description_is_whole_and_each_of_its_routes_needs_a_token() {
             operations += 1;
         }
     }
-    assert_eq!(operations, 44);
+    assert_eq!(operations, 45);
 }

@@ -135,13 +135,24 @@ impl Cli {
     }
 
     pub fn start(&self, line: &str) -> Running {
+        self.spawn(self.command(line))
+    }
+
+    pub fn spawn(&self, mut command: Command) -> Running {
         let output = self.folder.path().join(format!("output-{}", fastrand::u64(..)));
         let file = File::create(&output).unwrap();
-        Running { process: self.command(line).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), output }
+        Running { process: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), output }
     }
 }
 
 impl Running {
+    /// As by Ctrl-C. Gives its exit code.
+    pub fn interrupt(&mut self) -> Option<i32> {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), rustix::process::Signal::INT)
+            .unwrap();
+        super::wait_for("the command to end", || self.process.try_wait().unwrap()).code()
+    }
+
     /// Both streams, so far.
     pub fn output(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into()

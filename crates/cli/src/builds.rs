@@ -1,0 +1,64 @@
+//! Waiting for a Package's build.
+
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+use meitner_resources::{BuildStatus, Object, Package};
+
+use crate::connection::{Connection, LogQuery};
+use crate::{Result, fail, output};
+
+const POLL: Duration = Duration::from_millis(250);
+/// A build has a limit of its own, but may wait behind others.
+const PATIENCE: Duration = Duration::from_secs(3600);
+/// In a namespace that is no tenant, none ever starts.
+const USUAL_START: Duration = Duration::from_secs(20);
+const CAUSE_LINES: usize = 30;
+
+/// Gives the package once it has no build ahead, or else the end of the build's log. `log` is a function's name and a
+/// query for this build's lines, which are shown as they come.
+pub async fn wait(connection: &Connection, mut package: Package, log: Option<(&str, LogQuery)>) -> Result<Package> {
+    let name = package.name().to_owned();
+    if package.is_building() {
+        output::note(format_args!("Building package '{name}'"));
+        let spinner = output::progress("Waiting for the build", None);
+        package = tokio::select! {
+            ended = ended(connection, &name) => ended?,
+            // Only progress is lost if the logs cannot be had.
+            Ok(()) = show(connection, log, &spinner) => package,
+        };
+    }
+    if package.build_status() == BuildStatus::Failed {
+        let lines = Vec::from_iter(package.build_log().trim_end().lines());
+        fail!("package '{name}' does not build:\n{}", lines[lines.len().saturating_sub(CAUSE_LINES)..].join("\n"));
+    }
+    Ok(package)
+}
+
+async fn ended(connection: &Connection, name: &str) -> Result<Package> {
+    let (started, mut has_warned) = (Instant::now(), false);
+    while started.elapsed() < PATIENCE {
+        tokio::time::sleep(POLL.max(started.elapsed() / 50)).await;
+        let package: Package = connection.get(name).await?;
+        if !package.is_building() {
+            return Ok(package);
+        } else if package.build_status() == BuildStatus::Pending && started.elapsed() > USUAL_START && !has_warned {
+            output::warn("the build has not started: others are ahead of it, or the namespace is not a tenant");
+            has_warned = true;
+        }
+    }
+    fail!("the build has not ended within an hour; see `meitner pkg info --name {name}`")
+}
+
+/// It ends only with an error.
+async fn show(connection: &Connection, log: Option<(&str, LogQuery)>, spinner: &ProgressBar) -> Result<()> {
+    let Some((function, query)) = log else { return std::future::pending().await };
+    let mut follower = connection.follow_logs(function, query).await?;
+    loop {
+        match follower.line().await? {
+            line if line.stream != "build" => {}
+            line if spinner.is_hidden() => output::note(format_args!("  {}", line.message)),
+            line => spinner.set_message(format!("{:.70}", output::safe(line.message.trim()))),
+        }
+    }
+}

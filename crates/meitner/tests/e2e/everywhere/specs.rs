@@ -1,0 +1,207 @@
+//! `meitner spec`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::harness::archive::noise;
+use crate::harness::cli::Cli;
+use crate::harness::{assert_has, platform};
+
+/// With the empty fields that Fission's CLI writes.
+const STOCK: &str = r#"include:
+- src/*
+exclude: ["*.key"]
+kind: ArchiveUploadSpec
+name: src-Ab1c
+
+---
+apiVersion: fission.io/v1
+kind: Environment
+metadata:
+  creationTimestamp: null
+  name: py
+  namespace: NAMESPACE
+spec:
+  builder: {command: build, image: ghcr.io/fission/python-builder}
+  imagepullsecret: ""
+  keeparchive: false
+  poolsize: 3
+  resources: {}
+  runtime: {image: ghcr.io/fission/python-env}
+  version: 3
+
+---
+apiVersion: fission.io/v1
+kind: Package
+metadata: {name: code, namespace: NAMESPACE}
+spec:
+  deployment: {checksum: {}}
+  environment: {name: py, namespace: ""}
+  source: {checksum: {}, type: url, url: "archive://src-Ab1c"}
+status: {buildstatus: pending, lastUpdateTimestamp: null}
+
+---
+apiVersion: fission.io/v1
+kind: Function
+metadata: {name: files}
+spec:
+  InvokeStrategy: {ExecutionStrategy: {ExecutorType: poolmgr}, StrategyType: execution}
+  environment: {name: py, namespace: NAMESPACE}
+  functionTimeout: 60
+  package:
+    functionName: main.main
+    packageref: {name: code, namespace: ""}
+  secrets: null
+"#;
+
+/// As a person writes it.
+const PLAIN: &str = r#"kind: ArchiveUploadSpec
+name: one
+include: [one.py]
+---
+kind: Package
+metadata: {name: one}
+spec: {environment: {name: py}, deployment: {url: "archive://one"}}
+---
+kind: Function
+metadata: {name: one, labels: {version: 2}}
+spec: {environment: {name: py}, package: {packageref: {name: one}}}
+---
+kind: TimeTrigger
+metadata: {name: yearly}
+spec: {cron: "@yearly", functionref: {type: name, name: one}}
+"#;
+const ROUTE: &str = "kind: HTTPTrigger\nmetadata: {name: first}\n\
+    spec: {relativeurl: /listed-files, methods: [GET], functionref: {type: name, name: files}}";
+const FILES: &str =
+    "import os\ndef main(): return ' '.join(sorted(n for n in os.listdir(os.path.dirname(__file__)) if '.' in n))";
+
+fn project(cli: &Cli, namespace: &str) {
+    cli.ok("spec init");
+    cli.write("specs/stock.yaml", STOCK.replace("NAMESPACE", namespace));
+    cli.write("specs/more/plain.yml", PLAIN);
+    cli.write("specs/route.yaml", ROUTE);
+    cli.write("src/main.py", FILES);
+    cli.write("src/large.bin", noise(300_000));
+    cli.write("src/private.key", "");
+    cli.write("one.py", "def main(): return 'one'");
+}
+
+/// What holds through either connection, with files that name this namespace.
+pub fn a_directory_is_applied_once_and_destroyed(cli: &Cli, namespace: &str) {
+    project(cli, namespace);
+    assert_has(&cli.ok("spec validate"), " * 2 Functions");
+    assert_has(&cli.ok("spec apply --wait"), "2 functions created: one, files\n");
+    assert_eq!([cli.ok("invoke files"), cli.ok("invoke one")], ["large.bin main.py", "one"]);
+
+    let applied = cli.json("spec list");
+    assert_eq!(applied.as_array().unwrap().len(), 7);
+    cli.write("src/main.py", FILES);
+    cli.write("src/private.key", "changed");
+    assert_eq!(cli.ok("spec apply --delete --wait"), "Everything up to date.\n");
+    assert_eq!(cli.json("spec list -A"), applied);
+
+    cli.write("specs/route.yaml", ROUTE.replace("first", "second"));
+    cli.write("one.py", "def main(): return 'two'");
+    let changes = "1 package updated: one\n1 function updated: one\n1 HTTPTrigger deleted: first\n1 HTTPTrigger created: second\n";
+    assert_eq!(cli.ok("spec apply --delete"), changes);
+    let mut watching = cli.start("spec apply --watch --wait");
+    watching.prints("Watching");
+    cli.write("src/new.txt", "");
+    watching.prints("1 function updated: files");
+    crate::harness::wait_until("the new code", || cli.ok("invoke files").ends_with("new.txt"));
+    drop(watching);
+    assert_eq!(cli.ok("invoke one"), "two");
+
+    cli.write(
+        "specs/stock.yaml",
+        STOCK.replace("NAMESPACE", namespace).replace("  deployment: {checksum: {}}", "  buildcmd: absent"),
+    );
+    cli.fails("spec apply --wait", "package 'code' does not build");
+    assert_has(&cli.ok("invoke files"), "new.txt");
+
+    // Another directory declares one of the same objects.
+    cli.ok("spec init --specdir rival");
+    cli.write("rival/route.yaml", ROUTE.replace("first", "second"));
+    cli.fails("spec validate --specdir rival", "route.yaml:2: HTTPTrigger 'second' exists");
+    cli.fails("spec apply --specdir rival --validation false", "--allowconflicts");
+    assert_eq!(cli.ok("spec destroy --specdir rival"), "Nothing to delete.\n");
+    cli.ok("spec apply --specdir rival --validation false --allowconflicts");
+
+    fs::remove_file(cli.path("specs/more/plain.yml")).unwrap();
+    assert_eq!(
+        cli.ok("spec destroy"),
+        "1 function deleted: files\n1 package deleted: code\n1 environment deleted: py\n"
+    );
+    assert_has(&cli.ok("spec destroy --force"), "1 TimeTrigger deleted: yearly");
+    assert_eq!(
+        [cli.json("spec list"), cli.json("spec list --specdir rival")].map(|it| it.as_array().unwrap().len()),
+        [0, 1]
+    );
+}
+
+#[test]
+fn stock_specs_for_the_default_namespace_run_in_a_console_tenant() {
+    let cli = Cli::of(&platform().tenant());
+    a_directory_is_applied_once_and_destroyed(&cli, "default");
+
+    cli.write("specs/stock.yaml", STOCK.replace("NAMESPACE", "elsewhere"));
+    cli.write("specs/.specignore", "route.yaml");
+    cli.fails("spec apply", "stock.yaml:13: the token");
+    cli.fails("spec apply --force --commitlabel", "--commitlabel needs a commit");
+    let git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a && git rev-parse --short HEAD";
+    let commit = crate::harness::run("sh", &["-c", &format!("cd \"$0\" && {git}"), cli.path("").to_str().unwrap()]);
+    cli.ok("spec apply --force --commitlabel");
+    assert_eq!(cli.json("spec list")[0]["metadata"]["labels"]["commit"], commit.trim());
+}
+
+#[test]
+fn files_as_people_save_them_read_like_clean_ones_and_errors_name_their_line() {
+    let cli = Cli::new();
+    project(&cli, "default");
+    cli.fails("spec init", "exists already");
+    let read = |content: &[u8]| -> Value {
+        cli.write("specs/more/plain.yml", content);
+        cli.json("spec validate --offline")
+    };
+    let clean = read(PLAIN.as_bytes());
+    let windows = format!("\u{feff}{}", PLAIN.replace('\n', "\r\n"));
+    let empties = "package: {functionname: '', PackageRef: {name: one, namespace: }}, secrets: null, configmaps: [], resources: {}}";
+    for content in [
+        windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        windows.into_bytes(),
+        [b"# caf\xe9\n---\n", PLAIN.replace("---", "...\n--- # next\n\n-------\n~\n---").as_bytes(), b"---"].concat(),
+        PLAIN
+            .replace("package: {packageref: {name: one}}}", empties)
+            .replace("version: 2", "version: '2'")
+            .into_bytes(),
+    ] {
+        assert_eq!(read(&content), clean, "{}", String::from_utf8_lossy(&content));
+    }
+
+    for (right, wrong, error) in [
+        ("functionTimeout: 60", "functionTimeout: soon", "stock.yaml:40: spec.functionTimeout: invalid type"),
+        ("  version: 3", "  version: 7", "stock.yaml:21: Environment 'py': version must be"),
+        ("  poolsize: 3", "  poolsize: 3\n  poolsize: 4", "stock.yaml:19: "),
+        ("  keeparchive", "\tkeeparchive", "stock.yaml:17: "),
+        ("{name: code, namespace: \"\"}", "{name: gone}", "stock.yaml:43: Function 'files' names Package 'gone'"),
+        ("- src/*", "- absent/*", "stock.yaml:1: the archive 'src-Ab1c' cannot be made: no file matches"),
+        ("name: src-Ab1c", "name: other", "stock.yaml:30: Package 'code' names the archive 'src-Ab1c'"),
+        ("{name: files}", "{name: one}", "stock.yaml:36: Function 'one' is also in specs/more/plain.yml"),
+    ] {
+        cli.write(
+            "specs/stock.yaml",
+            STOCK.replace("NAMESPACE", "default").replace(right, wrong).replace('\n', "\r\n"),
+        );
+        cli.fails("spec validate --offline", error);
+    }
+    cli.write(
+        "specs/stock.yaml",
+        STOCK.replace("NAMESPACE", "default").replace("poolsize", "pool") + "---\nkind: CanaryConfig",
+    );
+    let warned = cli.run("spec validate --offline");
+    assert_eq!(warned.code, Some(0));
+    assert_has(&warned.stderr, "stock.yaml:18: Environment has no field spec.pool;");
+    assert_has(&warned.stderr, "stock.yaml:46: skipped");
+}

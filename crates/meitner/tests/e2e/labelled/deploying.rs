@@ -1,0 +1,28 @@
+//! `meitner deploy` and `spec`, through the kubeconfig of a user who has one namespace.
+
+use crate::everywhere::{deploying, specs};
+use crate::harness::cli::Cli;
+use crate::harness::{assert_has, cluster, send, wait_until};
+
+#[test]
+fn a_folder_is_deployed_through_a_kubeconfig() {
+    let Some(cluster) = cluster::shared() else { return };
+    let namespace = cluster.tenant();
+    let cli = Cli::confined_to(&namespace);
+    assert_has(&deploying::a_folder_is_deployed_called_and_updated(&cli), &format!("/ns/{}/my-shop", namespace.name));
+    assert!(namespace.names("packages").len() <= 2, "superseded packages pile up");
+
+    let cli = cli.env("FISSION_ROUTER_URL", format!("http://{}", namespace.router));
+    let url = cli.ok("deploy 'My Shop'");
+    wait_until("the router to have it", || {
+        send("POST", deploying::address(&url), &[], b"").text().starts_with("built a=b POST")
+    });
+    cli.fails("deploy 'My Shop' --public=false", "is public");
+}
+
+#[test]
+fn specs_are_applied_through_a_kubeconfig() {
+    let Some(cluster) = cluster::shared() else { return };
+    let namespace = cluster.tenant();
+    specs::a_directory_is_applied_once_and_destroyed(&Cli::confined_to(&namespace), &namespace.name);
+}

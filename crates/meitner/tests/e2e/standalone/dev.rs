@@ -1,0 +1,100 @@
+//! `meitner dev`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::harness::cli::{Cli, Running};
+use crate::harness::{HELLO, assert_has, can_run, has_language, is_root, run, send, wait_until};
+
+fn url_of(dev: &mut Running) -> String {
+    dev.prints("Ctrl-C stops");
+    dev.output().split([' ', ';']).find_map(|word| word.strip_prefix("http://")).unwrap().into()
+}
+
+fn answers(url: &str, status: u16, text: &str) {
+    wait_until(text, || {
+        let answer = send("GET", url, &[], b"");
+        answer.status == status && answer.text().contains(text)
+    });
+}
+
+#[test]
+fn each_save_is_served_dependencies_are_installed_once_and_nothing_is_left() {
+    if !has_language("nodejs") {
+        return;
+    }
+    let cli = Cli::new();
+    let temporary = cli.path("../temporary");
+    fs::create_dir(&temporary).unwrap();
+    let cli = cli
+        .env("TMPDIR", &temporary)
+        .env("MEITNER_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"))
+        // Meant for a real server.
+        .env("MEITNER_DATA_DIR", "real")
+        .env("STORAGE_S3_BUCKET_NAME", "real");
+    let code = |word: &str| {
+        let answer =
+            format!("`{word} ${{require('word')}} ${{process.env.MODE}} ${{request.method}} ${{request.url}}`");
+        format!(
+            "module.exports = ({{ request }}) => {{ console.log('said {word}'); return {{ status: 200, body: {answer} }} }}"
+        )
+    };
+    let manifest = r#"{"dependencies": {"word": "file:./word"}}"#;
+    cli.write("package.json", manifest);
+    cli.write("word/package.json", r#"{"name": "word", "version": "1.0.0"}"#);
+    cli.write("word/index.js", "module.exports = 'installed'");
+    cli.write("index.js", "module.exports = (");
+    let mut dev = cli.start("dev --port 0 --env MODE=local");
+    let url = url_of(&mut dev);
+    answers(&url, 502, "index.js, line 1");
+
+    cli.write("index.js", code("one"));
+    answers(&url, 200, "one installed local GET /");
+    assert_has(&send("DELETE", &format!("{url}/a?b"), &[], b"").is(200).text(), "DELETE /a?b");
+    dev.prints("| said one");
+    dev.prints("DELETE /a?b 200");
+
+    // As editors save: the file is away for a while, and then is another.
+    fs::rename(cli.path("index.js"), cli.path("index.js~")).unwrap();
+    answers(&url, 502, "");
+    cli.write("lib/new.js", code("two"));
+    cli.write("draft", "module.exports = require('./lib/new')");
+    fs::rename(cli.path("draft"), cli.path("index.js")).unwrap();
+    answers(&url, 200, "two installed");
+    cli.write("lib/new.js", code("three"));
+    answers(&url, 200, "three installed");
+    fs::remove_file(cli.path("lib/new.js")).unwrap();
+    answers(&url, 502, "./lib/new");
+    assert_eq!(dev.output().matches("Building").count(), 1, "{}", dev.output());
+    cli.write("package.json", "{");
+    answers(&url, 502, "does not build");
+
+    assert_eq!(dev.interrupt(), Some(0), "{}", dev.output());
+    assert!(fs::read_dir(temporary).unwrap().all(|it| !it.unwrap().file_name().to_string_lossy().contains("meitner")));
+    assert!(!cli.path("real").exists());
+}
+
+#[test]
+fn an_ordinary_user_needs_nothing_but_an_interpreter() {
+    if !can_run(is_root() && Path::new("/usr/bin/python3").exists(), "root, to change user, and /usr/bin/python3") {
+        return;
+    }
+    let cli = Cli::new();
+    cli.write("hello.py", HELLO);
+    cli.write("keys/password", "open");
+    for folder in ["", ".."] {
+        fs::set_permissions(cli.path(folder), PermissionsExt::from_mode(0o777)).unwrap();
+    }
+    run("cp", &[env!("CARGO_BIN_EXE_meitner"), cli.path("").to_str().unwrap()]);
+    let mut command = Command::new("setpriv");
+    command.args("--reuid=65534 --regid=65534 --clear-groups ./meitner dev hello.py -p 0 --secret db=keys".split(' '));
+    command.env_clear().env("HOME", cli.path("../home")).env("PATH", "/usr/bin:/bin").current_dir(cli.path(""));
+    let mut dev = cli.spawn(command);
+    let url = url_of(&mut dev);
+    assert_eq!(send("GET", &url, &[], b"").is(200).text(), "hello world");
+    cli.write("hello.py", "def main(event, context): return open(f'/secrets/{context.namespace}/db/password').read()");
+    answers(&url, 200, "open");
+    assert_eq!(dev.interrupt(), Some(0), "{}", dev.output());
+}

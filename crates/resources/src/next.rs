@@ -1,0 +1,38 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Function, Object, Package, PackageReference, marks};
+
+/// The code that takes over a function once it has been built, and has loaded.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Next {
+    pub package: String,
+    pub entrypoint: Option<String>,
+    /// The variables that come with it, unless they stay as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env: Option<BTreeMap<String, String>>,
+    /// Why it did not load.
+    pub error: Option<String>,
+}
+
+impl Next {
+    pub fn of(function: &Function) -> Option<Self> {
+        serde_json::from_str(function.annotation(marks::NEXT)?).ok()
+    }
+
+    pub fn mark(&self, function: &mut Function) {
+        function.annotate(marks::NEXT, serde_json::json!(self).to_string());
+    }
+
+    /// The function as it is with this code.
+    pub fn switched(&self, mut function: Function, package: &Package) -> Function {
+        function.spec.package.packageref = Some(PackageReference::to(package));
+        function.spec.package.function_name = self.entrypoint.clone();
+        function.set_annotation(marks::NEXT, None);
+        if let Some(env) = &self.env {
+            function.set_env(env);
+        }
+        function
+    }
+}
