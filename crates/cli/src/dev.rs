@@ -14,7 +14,8 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use crate::changes::Changes;
-use crate::commands::deploy::{Running, describe, pair};
+use crate::commands::deploy::{Running, describe};
+use crate::commands::flags::pair;
 use crate::commands::logs;
 use crate::connection::{Connection, LogQuery, Part, Request};
 use crate::project::{Location, Source};

@@ -29,6 +29,8 @@ pub struct Global {
 }
 
 impl Global {
+    pub(crate) const HEADING: &str = "Global options";
+
     pub async fn connect(&self) -> Result<Connection> {
         Connection::open(self).await
     }

@@ -6,6 +6,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::Command;
+use crate::reference::definition;
 use crate::{Error, Global, output};
 
 /// A command with its global flags. Flattened into a program's commands, it gives those flags to its own only.
@@ -47,7 +48,7 @@ impl FromArgMatches for Invocation {
 impl Subcommand for Invocation {
     fn augment_subcommands(program: clap::Command) -> clap::Command {
         let flags: Vec<_> = Global::augment_args(clap::Command::new("global")).get_arguments().cloned().collect();
-        let global = |flag: &Arg| flag.clone().global(true).help_heading("Global options");
+        let global = |flag: &Arg| flag.clone().global(true).help_heading(Global::HEADING);
         let own = Command::augment_subcommands(clap::Command::new("own"));
         // As in Fission's, a flag may be repeated, and the global ones may come before the command.
         let commands =
@@ -67,8 +68,8 @@ impl Subcommand for Invocation {
 /// As [`Parser::parse`], but a mistake exits with 1, and a switch may be written `--force=false`.
 pub fn parse<P: Parser>() -> P {
     // Only as a second try, because the help would show a value after every switch.
-    let matches = P::command().try_get_matches().or_else(|error| match error.kind() {
-        ErrorKind::TooManyValues => with_values_for_switches(P::command()).try_get_matches(),
+    let matches = definition::<P>().try_get_matches().or_else(|error| match error.kind() {
+        ErrorKind::TooManyValues => with_values_for_switches(definition::<P>()).try_get_matches(),
         _ => Err(error),
     });
     matches.and_then(|mut matches| P::from_arg_matches_mut(&mut matches)).unwrap_or_else(|error| {

@@ -13,6 +13,7 @@ mod invocation;
 pub mod output;
 pub mod pack;
 mod project;
+pub mod reference;
 mod release;
 mod spec;
 mod text_file;

@@ -5,6 +5,8 @@ mod agent;
 mod cluster;
 mod dev;
 mod doctor;
+#[cfg(test)]
+mod examples;
 mod http;
 mod options;
 mod process;
@@ -15,7 +17,8 @@ mod tenant;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
+use meitner_cli::examples;
 use meitner_runtimes::{BINARY_COMMAND, JOB_COMMAND};
 use meitner_sandbox::keeper;
 use telemetry::logs::{self, Format};
@@ -26,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A multi-tenant function platform
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = examples!["serve --demo", "login localhost:8080", "deploy hello.py"])]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -49,12 +52,16 @@ enum Command {
     #[command(after_help = "Examples:\n  meitner doctor\n  meitner doctor --cluster --context production")]
     Doctor(doctor::Options),
     /// Run the router of a Kubernetes installation
+    #[command(after_help = examples!["router --namespace meitner --pod-ip 10.0.0.7 --key-file /etc/meitner/key"])]
     Router(cluster::router::Options),
     /// Run the controller of a Kubernetes installation
+    #[command(after_help = examples!["controller --namespace meitner --pod-ip 10.0.0.7 --key-file /etc/meitner/key --pod-name controller-0 --installation meitner --runtime-images {}"])]
     Controller(cluster::controller::Options),
     /// Run the console of a Kubernetes installation
+    #[command(after_help = examples!["console --namespace meitner --pod-ip 10.0.0.7 --key-file /etc/meitner/key --data-dir /var/lib/meitner"])]
     Console(cluster::console::Options),
     /// Print the CustomResourceDefinitions
+    #[command(after_help = examples!["crds | kubectl apply --server-side -f -"])]
     Crds,
     /// Run the agent in a cell's pod
     #[command(hide = true)]
@@ -78,7 +85,7 @@ fn main() -> ExitCode {
     report(match meitner_cli::parse::<Cli>().command {
         Command::Client(invocation) => {
             use_ring();
-            return invocation.run(Cli::command);
+            return invocation.run(meitner_cli::reference::definition::<Cli>);
         }
         Command::Serve(options) => {
             return run_role("standalone", options.telemetry.clone(), standalone::serve(*options));

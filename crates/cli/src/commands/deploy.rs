@@ -5,6 +5,7 @@ use indicatif::HumanBytes;
 use meitner_resources::{HTTPTrigger, Object, Secret, marks, rules, starter};
 use meitner_tenancy::route_prefix;
 
+use super::flags::pair;
 use crate::connection::Connection;
 use crate::global::variable;
 use crate::project::Location;
@@ -55,10 +56,6 @@ struct Route {
     /// Let anyone call it, with no token; --public=false takes that back
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     public: Option<bool>,
-}
-
-pub fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it needs a name, '=' and a value")
 }
 
 impl Running {

@@ -4,6 +4,7 @@ use clap::Args;
 use http::Method;
 use serde::de::IgnoredAny;
 
+use super::flags::header;
 use crate::connection::Call;
 use crate::output::Output;
 use crate::{Global, Result, fail, output, pack};
@@ -26,12 +27,6 @@ pub struct Invoke {
     headers: Vec<(String, String)>,
     #[command(flatten)]
     output: Output,
-}
-
-fn header(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once(':')
-        .map(|(name, value)| (name.trim().into(), value.trim().into()))
-        .ok_or("it needs a name, ':' and a value")
 }
 
 impl Invoke {

@@ -1,17 +1,19 @@
 //! Calling a function by its name, whether or not it has a route.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::Method;
+use http::{Method, StatusCode};
 use meitner_resources::{Function, MAX_TIMEOUT_SECONDS};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Connection, Request};
+use super::{Connection, Request, Response};
 use crate::{Error, Result};
+
+const WATCH_LAG: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default)]
 pub struct Call {
@@ -58,7 +60,24 @@ impl Connection {
         let (request, wait) = (request.json(&fields)?.within(longest), call.timeout.unwrap_or(longest));
         let late =
             |_| Error::failed(format!("function '{function}' did not answer within {wait:?}; give a longer --timeout"));
-        let response = tokio::time::timeout(wait, self.api(request)).await.map_err(late)?;
-        response.map_err(|error| self.or_missing::<Function>(function, error))?.json().await
+        let response = tokio::time::timeout(wait, self.ask_about(function, request)).await.map_err(late)?;
+        response?.json().await
+    }
+
+    /// The console learns by a watch of a function that was written to the API server, and so a moment later.
+    pub(super) async fn ask_about(&self, function: &str, request: Request) -> Result<Response> {
+        let started = Instant::now();
+        loop {
+            match self.api(request.clone()).await {
+                Err(error) if error.has_status(StatusCode::NOT_FOUND) => {
+                    self.get::<Function>(function).await?;
+                    if started.elapsed() > WATCH_LAG {
+                        return Err(error);
+                    }
+                    tokio::time::sleep(WATCH_LAG / 20).await;
+                }
+                answer => return answer,
+            }
+        }
     }
 }

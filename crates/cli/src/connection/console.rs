@@ -33,7 +33,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 }
 
 /// A client for one server. It follows no redirect, which could take a token elsewhere.
-pub fn web_client(url: &str) -> Result<reqwest::Client> {
+fn web_client(url: &str) -> Result<reqwest::Client> {
     let url = Url::parse(url).map_err(|error| Error::failed(format!("{url:?} is not a URL: {error}")))?;
     let client =
         reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
@@ -63,35 +63,46 @@ impl Console {
         Ok(self.send(Request::get("/ns/status")).await?.json::<Status>().await?.namespace)
     }
 
-    pub async fn send(&self, request: Request) -> Result<Response> {
-        request.exchange(self.to_string(), |request| self.attempt(request)).await.map_err(|error| match error {
-            Error::Refused { status: status @ StatusCode::UNAUTHORIZED, message } => {
-                let message = format!("{message}; sign in with `meitner login {}`, or set MEITNER_TOKEN", self.url);
-                Error::Refused { status, message }
+    pub async fn send(&self, mut request: Request) -> Result<Response> {
+        request.headers.insert("x-auth-token", self.token.clone());
+        let base = format!("{}{API}", self.url);
+        request.exchange(self.to_string(), |request| attempt(&self.client, &base, request)).await.map_err(|error| {
+            match error {
+                Error::Unreachable { server, cause } => {
+                    let advice = "check that it runs, or choose another with `meitner login URL` or MEITNER_URL";
+                    Error::Unreachable { server, cause: format!("{cause}; {advice}") }
+                }
+                Error::Refused { status: status @ StatusCode::UNAUTHORIZED, message } => {
+                    let message = format!("{message}; sign in with `meitner login {}`, or set MEITNER_TOKEN", self.url);
+                    Error::Refused { status, message }
+                }
+                other => other,
             }
-            other => other,
         })
     }
+}
 
-    async fn attempt(&self, request: Request) -> Result<http::Response<Pieces>, String> {
-        let Request { method, path, headers, body, progress, .. } = request;
-        let request = self.client.request(method, format!("{}{API}{path}", self.url)).headers(headers);
-        let request = match progress {
-            None => request.body(body),
-            Some(bar) => request.header(CONTENT_LENGTH, body.len()).body(reqwest::Body::wrap_stream(
-                stream::iter((0..body.len()).step_by(PIECE_BYTES)).map(move |start| {
-                    bar.set_position(start as u64);
-                    Ok::<_, std::io::Error>(body.slice(start..body.len().min(start + PIECE_BYTES)))
-                }),
-            )),
-        };
-        let response = request.header("x-auth-token", &self.token).send().await.map_err(|error| {
-            let advice = "; check that it runs, or choose another with `meitner login URL` or MEITNER_URL";
-            root_cause(&error) + if error.is_connect() { advice } else { "" }
-        })?;
-        let pieces = |body| http_body_util::BodyDataStream::new(body).map_err(|error| root_cause(&error)).boxed();
-        Ok(http::Response::<reqwest::Body>::from(response).map(pieces))
-    }
+/// Asks a server that is no console, and sends it no token.
+pub async fn send_to(url: &str, request: Request) -> Result<Response> {
+    let (client, url) = (web_client(url)?, url.trim_end_matches('/'));
+    request.exchange(url.into(), |request| attempt(&client, url, request)).await
+}
+
+async fn attempt(client: &reqwest::Client, base: &str, request: Request) -> Result<http::Response<Pieces>, String> {
+    let Request { method, path, headers, body, progress, .. } = request;
+    let request = client.request(method, format!("{base}{path}")).headers(headers);
+    let request = match progress {
+        None => request.body(body),
+        Some(bar) => request.header(CONTENT_LENGTH, body.len()).body(reqwest::Body::wrap_stream(
+            stream::iter((0..body.len()).step_by(PIECE_BYTES)).map(move |start| {
+                bar.set_position(start as u64);
+                Ok::<_, std::io::Error>(body.slice(start..body.len().min(start + PIECE_BYTES)))
+            }),
+        )),
+    };
+    let response = request.send().await.map_err(|error| root_cause(&error))?;
+    let pieces = |body| http_body_util::BodyDataStream::new(body).map_err(|error| root_cause(&error)).boxed();
+    Ok(http::Response::<reqwest::Body>::from(response).map(pieces))
 }
 
 impl fmt::Display for Console {

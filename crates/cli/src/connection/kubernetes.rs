@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, TryStreamExt};
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::BodyExt;
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::api::rbac::v1::ClusterRole;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use meitner_resources::{BuildStatus, Kind, Object, Package, PackageSpec, Reference, pass};
 use serde::Deserialize;
@@ -22,6 +23,7 @@ use uuid::Uuid;
 use super::console::API;
 use super::exchange::{Pieces, Request, Response};
 use crate::error::root_cause;
+use crate::global::variable;
 use crate::{Error, Result, fail};
 
 /// The chart's ClusterRole, whose annotation says where the platform is, and its Service that takes passes.
@@ -31,7 +33,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Well within the time for which the console honours it.
 const PASS_REUSE: Duration = Duration::from_secs(60);
 
-pub(super) struct Kubernetes {
+pub(crate) struct Kubernetes {
     client: Client,
     url: String,
     home: OnceCell<String>,
@@ -48,10 +50,20 @@ pub(super) fn collection(kind: Kind, namespace: Option<&str>) -> String {
 async fn configure(context: Option<String>) -> Result<Config> {
     let kubeconfig = match Kubeconfig::read() {
         Ok(kubeconfig) => kubeconfig,
+        // The parser's own message quotes the file, and so perhaps a token.
+        Err(KubeconfigError::Parse(error)) => {
+            let place = error.location().map(|place| format!(", at line {}", place.line())).unwrap_or_default();
+            fail!(
+                "the kubeconfig is not valid YAML, or not a kubeconfig{place}; mend it, or set KUBECONFIG to another"
+            );
+        }
         Err(error) => {
-            return Config::incluster().ok().filter(|_| context.is_none()).ok_or_else(|| {
+            // One that was named and is missing must not give way to the pod's own cluster.
+            let is_usual = context.is_none() && variable("KUBECONFIG").is_none();
+            return Config::incluster().ok().filter(|_| is_usual).ok_or_else(|| {
+                let problem = if context.is_some() { "there is" } else { "not logged in, and there is" };
                 Error::failed(format!(
-                    "not logged in, and there is no kubeconfig ({error}); \
+                    "{problem} no kubeconfig ({error}); \
                      run `meitner login URL`, set MEITNER_URL and MEITNER_TOKEN, or set KUBECONFIG"
                 ))
             });
@@ -100,6 +112,40 @@ impl Kubernetes {
         let advice = "check the kubeconfig, or use a console with `meitner login URL`";
         let response = self.client.send(request).await.map_err(|error| format!("{}; {advice}", root_cause(&error)))?;
         Ok(response.map(|body| body.into_data_stream().map_err(|error| root_cause(&error)).boxed()))
+    }
+
+    /// In one namespace or in all, with the labels that `selector` asks for.
+    pub async fn list<T: Object>(&self, namespace: Option<&str>, selector: &str) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct List<T> {
+            items: Vec<T>,
+        }
+        let request = Request::get(collection(T::kind(), namespace));
+        let request = request.query("labelSelector", Some(selector).filter(|it| !it.is_empty()));
+        Ok(self.send_about(T::kind(), request).await?.json::<List<T>>().await?.items)
+    }
+
+    /// Tells a kind that is missing from an object or a namespace that is, whose name the API server quotes.
+    pub async fn send_about(&self, kind: Kind, request: Request) -> Result<Response> {
+        match self.send(request).await {
+            Err(Error::Refused { status: StatusCode::NOT_FOUND, message }) if !message.contains('"') => {
+                fail!(
+                    "{self} does not know the kind {}; install Meitner's chart, or choose another --kube-context",
+                    kind.name
+                )
+            }
+            answer => answer,
+        }
+    }
+
+    /// The last lines of a pod's first container, each after its time.
+    pub async fn log(&self, pod: &Pod, lines: u32, since: Option<jiff::Timestamp>) -> Result<String> {
+        let request = Request::get(format!("{}/{}/log", collection(Pod::kind(), Some(pod.namespace())), pod.name()))
+            .query("container", pod.spec.as_ref().and_then(|spec| Some(&spec.containers.first()?.name)))
+            .query("timestamps", Some(true))
+            .query("tailLines", Some(lines))
+            .query("sinceTime", since.map(|time| format!("{time:.0}")));
+        Ok(String::from_utf8_lossy(&self.send(request).await?.bytes().await?).into())
     }
 
     /// The namespace that the platform is installed in.

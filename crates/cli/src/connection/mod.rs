@@ -5,22 +5,25 @@
 
 mod archives;
 mod calls;
+mod cells;
 mod console;
 pub mod credentials;
 mod exchange;
 mod kubernetes;
 mod logs;
 mod objects;
+mod pod_logs;
 
 use std::sync::Arc;
 
 pub use archives::{Part, StoredArchive};
 pub use calls::{Answer, Call};
+pub use cells::Cell;
 use console::Console;
-pub use console::web_client;
+pub use console::send_to;
 use credentials::Credentials;
 pub use exchange::{Request, Response};
-use kubernetes::Kubernetes;
+pub(crate) use kubernetes::Kubernetes;
 pub use logs::{Follower, LogLine, LogPage, LogQuery};
 use meitner_resources::rules;
 pub use objects::noun;
@@ -86,6 +89,14 @@ impl Connection {
         match &*self.side {
             Side::Console(console) => Some(console.url()),
             Side::Kubernetes(_) => None,
+        }
+    }
+
+    /// For what only a cluster has. `None` through a console.
+    pub(crate) fn cluster(&self) -> Option<&Kubernetes> {
+        match &*self.side {
+            Side::Console(_) => None,
+            Side::Kubernetes(cluster) => Some(cluster),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use http::{Method, StatusCode};
 use meitner_resources::{Kind, Object, Secret, pass, rules};
-use serde::Deserialize;
 
 use super::kubernetes::collection;
 use super::{Connection, Request, Response, Side};
@@ -56,7 +55,7 @@ impl Connection {
 
     /// Gives the object as it is stored. One with no namespace goes into this one.
     pub async fn create<T: Object>(&self, object: &T) -> Result<T> {
-        let request = Request::new(Method::POST, self.collection::<T>(Some(&self.namespace))).json(object)?;
+        let request = Request::new(Method::POST, self.collection::<T>()).json(object)?;
         self.send::<T>(request).await?.json().await
     }
 
@@ -86,60 +85,41 @@ impl Connection {
     }
 
     async fn list_in<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>> {
-        #[derive(Deserialize)]
-        struct List<T> {
-            items: Vec<T>,
-        }
-        let response = self.send::<T>(Request::get(self.collection::<T>(namespace))).await?;
         let mut objects: Vec<T> = match &*self.side {
-            Side::Console(_) => response.json().await?,
-            Side::Kubernetes(_) => response.json::<List<T>>().await?.items,
+            Side::Console(console) => console.send(Request::get(self.collection::<T>())).await?.json().await?,
+            Side::Kubernetes(cluster) => cluster.list(namespace, "").await?,
         };
         objects.retain(|object| !pass::is_fresh_proof(object, jiff::Timestamp::now()));
         objects.sort_by(|a, b| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
         Ok(objects)
     }
 
-    fn collection<T: Object>(&self, namespace: Option<&str>) -> String {
+    fn collection<T: Object>(&self) -> String {
         match &*self.side {
             Side::Console(_) if T::kind() == Secret::kind() => "/secrets".into(),
             Side::Console(_) => format!("/resources/{}", T::kind().plural),
-            Side::Kubernetes(_) => collection(T::kind(), namespace),
+            Side::Kubernetes(_) => collection(T::kind(), Some(&self.namespace)),
         }
     }
 
     async fn object<T: Object>(&self, method: Method, name: &str, body: Option<&T>) -> Result<Response> {
-        let request = Request::new(
-            method,
-            format!("{}/{}", self.collection::<T>(Some(&self.namespace)), self.segment::<T>(name)?),
-        );
+        let request = Request::new(method, format!("{}/{}", self.collection::<T>(), self.segment::<T>(name)?));
         let request = if let Some(body) = body { request.json(body)? } else { request };
-        self.send::<T>(request).await.map_err(|error| self.or_missing::<T>(name, error))
+        self.send::<T>(request)
+            .await
+            .map_err(|error| if error.has_status(StatusCode::NOT_FOUND) { self.missing::<T>(name) } else { error })
     }
 
     async fn send<T: Object>(&self, request: Request) -> Result<Response> {
         match &*self.side {
             Side::Console(console) => console.send(request).await,
-            Side::Kubernetes(cluster) => match cluster.send(request).await {
-                // Of an object or a namespace that is missing, the API server gives the name.
-                Err(Error::Refused { status: StatusCode::NOT_FOUND, message }) if !message.contains('"') => {
-                    fail!(
-                        "{cluster} does not know the kind {}; install Meitner's chart, or choose another --kube-context",
-                        T::KIND
-                    )
-                }
-                answer => answer,
-            },
+            Side::Kubernetes(cluster) => cluster.send_about(T::kind(), request).await,
         }
     }
 
     /// The name, if it is safe in a path. No object has any other.
     pub(super) fn segment<'a, T: Object>(&self, name: &'a str) -> Result<&'a str> {
         rules::subdomain("name", name).map(|()| name).map_err(|_| self.missing::<T>(name))
-    }
-
-    pub(super) fn or_missing<T: Object>(&self, name: &str, error: Error) -> Error {
-        if error.has_status(StatusCode::NOT_FOUND) { self.missing::<T>(name) } else { error }
     }
 
     fn missing<T: Object>(&self, name: &str) -> Error {

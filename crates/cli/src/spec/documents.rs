@@ -19,6 +19,15 @@ pub struct Origin {
 }
 
 impl Origin {
+    pub fn mentions(&self, word: &str) -> bool {
+        self.text.split(|it: char| !it.is_alphanumeric() && it != '-').any(|own| own == word)
+    }
+
+    /// Those of its file that it takes, counted from 0.
+    pub fn lines(&self) -> std::ops::Range<usize> {
+        self.first_line - 1..self.first_line - 1 + self.text.split_inclusive('\n').count()
+    }
+
     /// The message, after the file and the line of a field such as `spec.secrets[0].name`. That is found by the
     /// field's keys, in their order. Failing that, it is the document's first line.
     pub fn say(&self, field: &str, message: impl Display) -> String {

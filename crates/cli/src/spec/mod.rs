@@ -1,9 +1,9 @@
 //! `meitner spec`: a directory of YAML files that declares objects, and the files that make their archives.
 
 mod apply;
-mod conform;
+pub(crate) mod conform;
 mod directory;
-mod documents;
+pub(crate) mod documents;
 mod init;
 mod kinds;
 mod stored;

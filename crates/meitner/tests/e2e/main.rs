@@ -10,7 +10,7 @@ mod everywhere {
     mod bodies;
     mod builds;
     mod canaries;
-    mod cli;
+    pub mod cli;
     pub mod deploying;
     mod executors;
     mod failures;
@@ -63,6 +63,7 @@ mod standalone {
 
 /// Tenants by label, on a real cluster. These tests share it, and leave the installation as it is.
 mod labelled {
+    mod cli;
     mod deploying;
     mod images;
     mod operator;

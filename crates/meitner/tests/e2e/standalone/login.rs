@@ -1,6 +1,7 @@
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::json;
 
+use crate::harness::cli::Cli;
 use crate::harness::login::{get_with, log_in, token};
 use crate::harness::{Launch, assert_has, send};
 
@@ -32,7 +33,9 @@ fn a_token_opens_both_ports_and_only_the_private_one_has_internal_routes() {
         get_with(&sign(b"other", 1 << 40), &url).fails(401, "signature");
         get_with(&token(port, "sesame"), &url).is(200);
     }
-    let token = token(public, "sesame");
+    let (cli, create) = (Cli::new(), format!("token create --username admin --router-url http://{public}"));
+    cli.fails(&format!("{create} --password wrong"), "invalid username or password");
+    let token = String::from_utf8(cli.feed(&create, "sesame\n").stdout).unwrap().trim_end().to_owned();
     assert_eq!(get_with(&token, &format!("{private}{internal}")).json(), json!(["/a/b", null]));
     get_with(&token, &format!("{public}{internal}")).fails(404, "route");
     server.platform.public("GET", "/router-healthz").is(200);

@@ -1,0 +1,124 @@
+//! Flags that several commands take, and the forms of their values.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use clap::Args;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use meitner_resources::{ObjectMeta, ResourceRequirements, marks, quantity, rules};
+
+use crate::{Result, fail};
+
+pub type Pair = (String, String);
+
+/// `NAME=VALUE`.
+pub fn pair(text: &str) -> Result<Pair, &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+/// `NAME: VALUE`.
+pub fn header(text: &str) -> Result<Pair, &'static str> {
+    let (name, value) = text.split_once(':').ok_or("write it as NAME:VALUE")?;
+    Ok((name.trim().into(), value.trim().into()))
+}
+
+/// An HTTP method, in either case.
+pub fn method(text: &str) -> Result<String, rules::Invalid> {
+    let method = text.to_ascii_uppercase();
+    rules::method(&method).map(|()| method)
+}
+
+/// As `90s` or `1m30s`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let with_units = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    text.parse().map(Duration::from_secs).ok().or_else(with_units).ok_or("write it as 90s or 1m30s")
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+pub struct Resources {
+    /// The CPU to request. Without a limit, it is the limit too. 0 removes it, as for the three below
+    #[arg(long, value_name = "MILLICORES")]
+    mincpu: Option<u32>,
+    /// The limit of CPU
+    #[arg(long, value_name = "MILLICORES")]
+    maxcpu: Option<u32>,
+    /// The memory to request. Without a limit, it is the limit too
+    #[arg(long, value_name = "MIB")]
+    minmemory: Option<u32>,
+    /// The limit of memory
+    #[arg(long, value_name = "MIB")]
+    maxmemory: Option<u32>,
+}
+
+impl Resources {
+    pub fn apply(&self, field: &mut Option<ResourceRequirements>) -> Result<()> {
+        for (name, unit, min, max) in
+            [("cpu", "m", self.mincpu, self.maxcpu), ("memory", "Mi", self.minmemory, self.maxmemory)]
+        {
+            if min.or(max).is_none() {
+                continue;
+            }
+            let ResourceRequirements { requests, limits, .. } = field.get_or_insert_default();
+            let (requests, limits) = (requests.get_or_insert_default(), limits.get_or_insert_default());
+            let max = max.or(min.filter(|_| !limits.contains_key(name)));
+            for (amounts, flag) in [(&mut *requests, min), (&mut *limits, max)] {
+                match flag {
+                    Some(0) => drop(amounts.remove(name)),
+                    Some(amount) => drop(amounts.insert(name.into(), Quantity(format!("{amount}{unit}")))),
+                    None => {}
+                }
+            }
+            if let (Some(Quantity(min)), Some(Quantity(max))) = (requests.get(name), limits.get(name))
+                && quantity::millicores(min).ok() > quantity::millicores(max).ok()
+            {
+                fail!("the {name} requested, {min}, is over its limit, {max}; raise --max{name}");
+            }
+        }
+        Ok(())
+    }
+
+    /// MINCPU, MAXCPU, MINMEMORY and MAXMEMORY.
+    pub fn cells(field: &Option<ResourceRequirements>) -> [String; 4] {
+        let ResourceRequirements { requests, limits, .. } = field.clone().unwrap_or_default();
+        [(&requests, "cpu"), (&limits, "cpu"), (&requests, "memory"), (&limits, "memory")]
+            .map(|(amounts, name)| amounts.as_ref().and_then(|it| it.get(name)).map_or("0".into(), |it| it.0.clone()))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Metadata")]
+pub struct Metadata {
+    /// All its labels
+    #[arg(long, value_name = "NAME=VALUE,...")]
+    labels: Option<String>,
+    /// One of its annotations. Together they replace the others, but for the platform's own
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    annotation: Vec<Pair>,
+}
+
+impl Metadata {
+    pub fn apply(&self, metadata: &mut ObjectMeta) -> Result<()> {
+        if let Some(list) = &self.labels {
+            let mut labels = Vec::new();
+            for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+                let Ok((name, value)) = pair(item) else { fail!("{item:?} in --labels is not NAME=VALUE") };
+                rules::label_pair("--labels", &name, &value)?;
+                labels.push((name, value));
+            }
+            replace(&mut metadata.labels, &labels);
+        }
+        if !self.annotation.is_empty() {
+            replace(&mut metadata.annotations, &self.annotation);
+        }
+        Ok(())
+    }
+}
+
+fn replace(marks: &mut Option<BTreeMap<String, String>>, pairs: &[Pair]) {
+    let marks = marks.get_or_insert_default();
+    // `spec apply` knows its own objects by the last two.
+    marks.retain(|name, _| marks::is_bookkeeping(name) || name == "fission-name" || name == "fission-uid");
+    marks.extend(pairs.iter().cloned());
+}

@@ -1,0 +1,177 @@
+//! The flags that describe a function, on creating and on changing it.
+
+use clap::Args;
+use k8s_openapi::api::autoscaling::v2::{MetricSpec, MetricTarget, ResourceMetricSource};
+use meitner_resources::{ConfigMap, ExecutionStrategy, Executor, Function, FunctionSpec, Object, Reference, Secret};
+
+use crate::commands::common::set;
+use crate::commands::flags::{Metadata, Resources};
+use crate::commands::target::expect;
+use crate::connection::Connection;
+use crate::{Result, fail};
+
+const SPECIALIZATION_SECONDS: i64 = 120;
+
+/// What a new function has before any flag applies.
+pub fn defaults(executor: Executor) -> FunctionSpec {
+    let mut spec = FunctionSpec { function_timeout: Some(60), idletimeout: Some(120), ..FunctionSpec::default() };
+    if executor != Executor::Container {
+        (spec.concurrency, spec.requests_per_pod) = (Some(500), Some(1));
+    }
+    spec.invoke_strategy.strategy_type = Some("execution".into());
+    strategy(&mut spec).specialization_timeout = Some(SPECIALIZATION_SECONDS);
+    switch(&mut spec, executor);
+    spec
+}
+
+fn strategy(spec: &mut FunctionSpec) -> &mut ExecutionStrategy {
+    spec.invoke_strategy.execution_strategy.get_or_insert_default()
+}
+
+fn switch(spec: &mut FunctionSpec, executor: Executor) {
+    let (scale, strategy) = (Some(i64::from(executor != Executor::Pool)), strategy(spec));
+    *strategy = ExecutionStrategy {
+        executor_type: Some(executor.name().into()),
+        min_scale: scale,
+        max_scale: scale,
+        specialization_timeout: strategy.specialization_timeout,
+        ..ExecutionStrategy::default()
+    };
+}
+
+// For a function that runs a package.
+#[derive(Args)]
+pub struct Running {
+    /// What to call in the package, such as main.main [default: the language's]
+    #[arg(long, visible_alias = "entry")]
+    entrypoint: Option<String>,
+    /// poolmgr shares the environment's cells; newdeploy has its own [default: poolmgr]
+    #[arg(long, value_name = "TYPE", value_parser = ["poolmgr", "newdeploy"], hide_possible_values = true)]
+    executortype: Option<String>,
+    /// How long an image may take to load it [default: 120, which is the least]
+    #[arg(long, visible_alias = "st", value_name = "SECONDS", value_parser = clap::value_parser!(i64).range(SPECIALIZATION_SECONDS..))]
+    specializationtimeout: Option<i64>,
+    /// The most instances [default: 500]
+    #[arg(long, visible_alias = "con", value_name = "COUNT", value_parser = clap::value_parser!(i64).range(0..))]
+    concurrency: Option<i64>,
+    /// The most calls that one instance runs at once [default: 1]
+    #[arg(long, visible_alias = "rpp", value_name = "COUNT", value_parser = clap::value_parser!(i64).range(0..))]
+    requestsperpod: Option<i64>,
+    /// Use a new instance for each call
+    #[arg(long, visible_alias = "yolo", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
+    onceonly: Option<bool>,
+    /// Idle instances to keep [default: 0]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(i64).range(0..))]
+    retainpods: Option<i64>,
+}
+
+impl Running {
+    pub fn apply(&self, spec: &mut FunctionSpec) {
+        if let Some(executor) =
+            self.executortype.as_deref().and_then(Executor::named).filter(|it| *it != spec.executor())
+        {
+            switch(spec, executor);
+        }
+        set(&mut spec.package.function_name, &self.entrypoint);
+        set(&mut strategy(spec).specialization_timeout, &self.specializationtimeout);
+        set(&mut spec.concurrency, &self.concurrency);
+        set(&mut spec.requests_per_pod, &self.requestsperpod);
+        set(&mut spec.once_only, &self.onceonly);
+        set(&mut spec.retain_pods, &self.retainpods);
+    }
+}
+
+// For any function.
+#[derive(Args)]
+pub struct Tuning {
+    /// How long a call may take [default: 60]
+    #[arg(long, visible_alias = "ft", value_name = "SECONDS", value_parser = clap::value_parser!(i64).range(1..))]
+    fntimeout: Option<i64>,
+    /// How long an instance may be idle [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(i64).range(0..))]
+    idletimeout: Option<i64>,
+    /// A Secret that it may read. Together they replace the list, which '' empties
+    #[arg(long, value_name = "NAME")]
+    secret: Vec<String>,
+    /// The same for a ConfigMap
+    #[arg(long, value_name = "NAME")]
+    configmap: Vec<String>,
+    #[command(flatten)]
+    scale: Scale,
+    #[command(flatten)]
+    resources: Resources,
+    #[command(flatten)]
+    metadata: Metadata,
+}
+
+impl Tuning {
+    pub fn apply(&self, function: &mut Function) -> Result<()> {
+        let (namespace, spec) = (function.namespace().to_owned(), &mut function.spec);
+        set(&mut spec.function_timeout, &self.fntimeout);
+        set(&mut spec.idletimeout, &self.idletimeout);
+        for (field, names) in [(&mut spec.secrets, &self.secret), (&mut spec.configmaps, &self.configmap)] {
+            if !names.is_empty() {
+                *field = Some(
+                    given(names).map(|name| Reference { name: name.clone(), namespace: namespace.clone() }).collect(),
+                );
+            }
+        }
+        self.scale.apply(spec)?;
+        self.resources.apply(&mut spec.resources)?;
+        self.metadata.apply(&mut function.metadata)
+    }
+
+    pub async fn warn_of_missing(&self, connection: Option<&Connection>) {
+        let Some(connection) = connection else { return };
+        for name in given(&self.secret) {
+            expect::<Secret>(connection, name).await;
+        }
+        for name in given(&self.configmap) {
+            expect::<ConfigMap>(connection, name).await;
+        }
+    }
+}
+
+fn given(names: &[String]) -> impl Iterator<Item = &String> {
+    names.iter().filter(|name| !name.is_empty())
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Scaling, for newdeploy and containers")]
+struct Scale {
+    /// The fewest cells [default: 1]
+    #[arg(long, value_name = "COUNT")]
+    minscale: Option<i64>,
+    /// The most cells [default: --minscale]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(i64).range(1..))]
+    maxscale: Option<i64>,
+    /// The use of CPU above which cells are added [default: 80]
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(i32).range(1..=100))]
+    targetcpu: Option<i32>,
+}
+
+impl Scale {
+    fn apply(&self, spec: &mut FunctionSpec) -> Result<()> {
+        if self.minscale.or(self.maxscale).is_none() && self.targetcpu.is_none() {
+            return Ok(());
+        } else if spec.executor() == Executor::Pool {
+            fail!("--minscale, --maxscale and --targetcpu do not apply to poolmgr; give --executortype newdeploy");
+        }
+        let strategy = strategy(spec);
+        set(&mut strategy.min_scale, &self.minscale);
+        strategy.max_scale = self.maxscale.or(strategy.max_scale.max(strategy.min_scale));
+        if let Some(percent) = self.targetcpu {
+            let target = MetricTarget {
+                type_: "Utilization".into(),
+                average_utilization: Some(percent),
+                ..MetricTarget::default()
+            };
+            let metrics = strategy.hpa_metrics.get_or_insert_default();
+            metrics.retain(|metric| metric.resource.as_ref().is_none_or(|resource| resource.name != "cpu"));
+            let resource = Some(ResourceMetricSource { name: "cpu".into(), target });
+            metrics.push(MetricSpec { type_: "Resource".into(), resource, ..MetricSpec::default() });
+            strategy.target_cpu_percent = None;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Writing the files of a spec directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use meitner_resources::Object;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::connection::noun;
+use crate::spec::conform::{Misfit, conform};
+use crate::spec::documents::{self, Origin};
+use crate::{Error, Result, fail, output, text_file};
+
+const DIRECTORY: &str = "specs";
+const IGNORE_FILE: &str = ".specignore";
+
+/// Documents on their way to the end of one file.
+pub struct Draft {
+    pub namespace: String,
+    /// `None` prints them.
+    file: Option<PathBuf>,
+    /// Each with its kind and name.
+    documents: Vec<(String, String)>,
+}
+
+impl Draft {
+    pub fn new(file: &str, namespace: String, is_dry: bool) -> Result<Self> {
+        if !is_dry && !Path::new(DIRECTORY).is_dir() {
+            fail!("there is no folder {DIRECTORY} here; make it with `meitner spec init`");
+        }
+        let file = (!is_dry).then(|| Path::new(DIRECTORY).join(format!("{file}.yaml")));
+        Ok(Self { namespace, file, documents: Vec::new() })
+    }
+
+    pub fn add(&mut self, kind: &str, name: &str, document: &impl Serialize) -> Result<()> {
+        if let Some((origin, _)) =
+            self.file.as_ref().map(|_| locate(kind, name, &self.namespace)).transpose()?.flatten()
+        {
+            fail!(
+                "{}",
+                origin.say("", format_args!("{kind} '{name}' is there already; edit it, or choose another name"))
+            );
+        }
+        self.documents.push((format!("{kind} '{name}'"), yaml(document)?));
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let (names, mut texts): (Vec<_>, Vec<_>) = self.documents.into_iter().unzip();
+        let Some(file) = self.file else { return output::raw(output::safe(&texts.join("---\n")).as_bytes()) };
+        if file.exists() {
+            texts.insert(0, text_file::read(&file)?.trim_end().to_owned() + "\n");
+        }
+        fs::write(&file, texts.join("---\n")).map_err(Error::file("write", &file))?;
+        names.iter().for_each(|name| output::done(format_args!("Saving {name} to '{}'", file.display())));
+        Ok(())
+    }
+}
+
+/// With its keys in order, as Fission's CLI writes them.
+fn yaml(document: &impl Serialize) -> Result<String> {
+    output::yaml(&serde_json::to_value(document)?)
+}
+
+/// A document that cannot be read is an error only if it may be the one that is looked for.
+fn locate(kind: &str, name: &str, namespace: &str) -> Result<Option<(Origin, Value)>> {
+    let (directory, mut fault) = (Path::new(DIRECTORY), None);
+    if !directory.is_dir() {
+        return Ok(None);
+    }
+    let is_wanted = |fields: &Value| {
+        let own = fields["metadata"]["namespace"].as_str().unwrap_or_default();
+        let is_here = own == namespace || own.is_empty() || namespace.is_empty();
+        fields["kind"] == kind && fields["metadata"]["name"] == name && is_here
+    };
+    for file in documents::files(directory, &directory.join(IGNORE_FILE))? {
+        for origin in documents::split(&file)? {
+            match origin.parse() {
+                Ok(Some(fields)) if is_wanted(&fields) => return Ok(Some((origin, fields))),
+                Ok(_) => {}
+                Err(message) => fault = fault.or(Some(message).filter(|_| origin.mentions(name))),
+            }
+        }
+    }
+    fault.map_or(Ok(None), |message| Err(Error::Failed(message)))
+}
+
+fn locate_object<T: Object + JsonSchema>(name: &str, namespace: &str) -> Result<(Origin, T)> {
+    let Some((origin, fields)) = locate(T::KIND, name, namespace)? else {
+        fail!("no file in ./{DIRECTORY} has the {} '{name}'; add it with `create --spec`", noun::<T>());
+    };
+    let misfit = |Misfit { field, why }| Error::failed(origin.say(&field, format_args!("{field}: {why}")));
+    let object = conform(fields, &mut Vec::new()).map_err(misfit)?;
+    Ok((origin, object))
+}
+
+pub fn find<T: Object + JsonSchema>(name: &str, namespace: &str) -> Result<T> {
+    locate_object(name, namespace).map(|(_, object)| object)
+}
+
+/// Writes one document anew, and leaves the rest of its file as it is.
+pub fn change<T: Object + JsonSchema>(
+    name: &str,
+    namespace: &str,
+    edit: impl FnOnce(&mut T) -> Result<()>,
+) -> Result<()> {
+    let (origin, mut object) = locate_object::<T>(name, namespace)?;
+    edit(&mut object)?;
+    let (text, lines) = (text_file::read(&origin.file)?, origin.lines());
+    let mut all: Vec<_> = text.split_inclusive('\n').collect();
+    let start = if all.get(lines.start).is_some_and(|line| line.starts_with("---")) { "---\n" } else { "" };
+    let new = yaml(&object)?;
+    all.splice(lines, [start, &new]);
+    fs::write(&origin.file, all.concat()).map_err(Error::file("write", &origin.file))?;
+    output::done(format_args!("Saving {} '{name}' to '{}'", T::KIND, origin.file.display()));
+    Ok(())
+}

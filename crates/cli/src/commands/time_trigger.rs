@@ -1,0 +1,163 @@
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+use meitner_resources::schedule::Schedule;
+use meitner_resources::{Function, FunctionReference, Object, TimeTrigger, TimeTriggerSpec, marks};
+use serde_json::json;
+
+use super::common::{Delete, List, Tabular, cells, change, or_random, set};
+use super::flags::method;
+use super::target::{SpecFlags, expect};
+use super::version::Server;
+use crate::connection::Connection;
+use crate::output::{self, Output};
+use crate::{Error, Global, Result, examples};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create a schedule, and print its first firing
+    #[command(mut_arg("function", |it| it.required(true)), mut_arg("cron", |it| it.required(true)), after_help = examples![
+        "timer create --name report --function report --cron '0 9 * * MON-FRI'",
+        "timer create --function poll --cron '@every 5m'",
+    ])]
+    Create {
+        /// Its name [default: a UUID]
+        #[arg(long)]
+        name: Option<String>,
+        #[command(flatten)]
+        settings: Settings,
+        #[command(flatten)]
+        spec: SpecFlags,
+    },
+    /// List schedules
+    #[command(after_help = examples!["timer list"])]
+    List(List),
+    /// Change what is given, and leave the rest
+    #[command(after_help = examples!["timer update --name report --cron @daily"])]
+    Update {
+        /// Its name
+        #[arg(long)]
+        name: String,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Print when a cron expression would fire
+    #[command(visible_alias = "show", after_help = examples!["timer showschedule --cron 'TZ=Europe/Vienna 0 9 * * *' --round 3"])]
+    Showschedule {
+        /// The expression
+        #[arg(long)]
+        cron: String,
+        /// How many firings
+        #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+        round: u16,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Delete a schedule
+    #[command(after_help = examples!["timer delete --name report"])]
+    Delete(Delete),
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// The function to call
+    #[arg(long)]
+    function: Option<String>,
+    /// When: five fields, six with the seconds first, @hourly and the like, or as `@every 90s`. In UTC, unless it starts with TZ=ZONE
+    #[arg(long)]
+    cron: Option<String>,
+    /// The call's method [default: POST]
+    #[arg(long, value_parser = method)]
+    method: Option<String>,
+    /// The path that the function sees [default: /]
+    #[arg(long, value_name = "PATH")]
+    subpath: Option<String>,
+}
+
+impl Command {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        match self {
+            Self::Create { name, settings, spec } => {
+                let name = or_random(name);
+                let mut target = spec.open(global, &format!("timetrigger-{name}")).await?;
+                let mut trigger = TimeTrigger::new(target.namespace(), &name, TimeTriggerSpec::default());
+                settings.apply(&mut trigger.spec);
+                let (trigger, connection) = (target.add(trigger).await?, target.connection().cloned());
+                target.finish(format_args!("trigger '{name}' created"))?;
+                let Some(connection) = connection else { return Ok(()) };
+                print_next(&connection, &trigger).await
+            }
+            Self::List(list) => list.run::<TimeTrigger>(global).await,
+            Self::Update { name, settings } => {
+                let connection = global.connect().await?;
+                let trigger = change(&connection, &name, |trigger: &mut TimeTrigger| {
+                    // `@every` counts from there.
+                    if settings.cron.as_ref().is_some_and(|cron| *cron != trigger.spec.cron) {
+                        trigger.annotate(marks::UPDATED_AT, format!("{:.0}", Timestamp::now()));
+                    }
+                    settings.apply(&mut trigger.spec);
+                    Ok(())
+                })
+                .await?;
+                output::done(format_args!("trigger '{name}' updated"));
+                print_next(&connection, &trigger).await
+            }
+            Self::Showschedule { cron, round, output } => {
+                let schedule = |now| {
+                    Schedule::parse(&cron, None, now).map_err(|it| Error::failed(format!("--cron is not valid: {it}")))
+                };
+                schedule(Timestamp::UNIX_EPOCH)?;
+                let now = now(async { Server::ask(&global.connect().await?).await }.await);
+                print_firings(output, &schedule(now)?, now, round)
+            }
+            Self::Delete(delete) => delete.run::<TimeTrigger>(global, "trigger").await,
+        }
+    }
+}
+
+impl Settings {
+    fn apply(&self, spec: &mut TimeTriggerSpec) {
+        if let Some(function) = &self.function {
+            spec.functionref = FunctionReference::by_name(function);
+        }
+        if let Some(cron) = &self.cron {
+            spec.cron.clone_from(cron);
+        }
+        set(&mut spec.method, &self.method);
+        set(&mut spec.subpath, &self.subpath);
+    }
+}
+
+fn now(server: Result<Server>) -> Timestamp {
+    server.map(|server| server.time).unwrap_or_else(|error| {
+        output::warn(format_args!("going by this machine's clock: {error}"));
+        Timestamp::now()
+    })
+}
+
+async fn print_next(connection: &Connection, trigger: &TimeTrigger) -> Result<()> {
+    expect::<Function>(connection, &trigger.spec.functionref.name).await;
+    print_firings(Output::default(), &trigger.schedule().map_err(Error::failed)?, now(Server::ask(connection).await), 1)
+}
+
+fn print_firings(output: Output, schedule: &Schedule, now: Timestamp, count: u16) -> Result<()> {
+    let firings = std::iter::successors(schedule.next_after(now), |&last| schedule.next_after(last));
+    let (firings, now) = (Vec::from_iter(firings.take(count.into())), format!("{now:.0}"));
+    if firings.is_empty() {
+        output::warn("this schedule never fires");
+    }
+    output.show(&json!({ "now": now, "next": firings }), || {
+        output::line(format_args!("Current Server Time: \t{now}"))?;
+        firings
+            .iter()
+            .zip(1..)
+            .try_for_each(|(time, number)| output::line(format_args!("Next {number} invocation: \t{time}")))
+    })
+}
+
+impl Tabular for TimeTrigger {
+    const COLUMNS: &[&str] = &["NAME", "CRON", "FUNCTION_NAME", "METHOD", "SUBPATH"];
+
+    fn row(&self) -> Vec<String> {
+        cells![self.name(), self.spec.cron, self.spec.functionref.name, self.spec.method(), self.spec.path()]
+    }
+}

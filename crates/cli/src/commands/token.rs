@@ -1,0 +1,129 @@
+//! The console's API tokens, and the token of the router's login.
+
+use clap::{Args, Subcommand};
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::common::{cells, text};
+use super::login::read_secret;
+use crate::connection::{Connection, Request, send_to};
+use crate::output::{self, Output};
+use crate::{Global, Result, examples, fail};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print a new API token for the console or, with --username, a token for the router's login
+    #[command(after_help = examples!["token create --name ci --ttl 30d", "token create --username admin < password.txt"])]
+    Create {
+        /// What the API token is for
+        #[arg(long, conflicts_with = "username")]
+        name: Option<String>,
+        /// How long it lasts, as 12h or 30d [default: until it is deleted]
+        #[arg(long, value_name = "TIME", conflicts_with = "username")]
+        ttl: Option<String>,
+        #[command(flatten)]
+        login: RouterLogin,
+    },
+    /// List the API tokens
+    #[command(after_help = examples!["token list"])]
+    List(Output),
+    /// Revoke an API token
+    #[command(after_help = examples!["token delete --id $ID"])]
+    Delete {
+        /// Its id
+        #[arg(long)]
+        id: String,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The router's login")]
+pub struct RouterLogin {
+    /// The user's name
+    #[arg(long)]
+    username: Option<String>,
+    /// Its password [default: asked for, or read from standard input]
+    #[arg(long, requires = "username", allow_hyphen_values = true)]
+    password: Option<String>,
+    /// The login's path
+    #[arg(long, env = "FISSION_AUTH_URI", value_name = "PATH", default_value = "/auth/login")]
+    authuri: String,
+    /// The router [default: the cluster's, through the kubeconfig]
+    #[arg(long, env = "FISSION_ROUTER_URL", value_name = "URL")]
+    router_url: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ApiToken {
+    id: String,
+    name: String,
+    created_at: String,
+    expires_at: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Issued {
+    #[serde(alias = "accesstoken")]
+    token: String,
+}
+
+impl Command {
+    pub async fn run(self, global: &Global) -> Result<()> {
+        match self {
+            Self::Create { login, .. } if login.username.is_some() => output::line(login.token(global).await?),
+            Self::Create { name, ttl, .. } => {
+                let request = Request::new(Method::POST, "/tokens").json(&json!({ "name": name, "ttl": ttl }))?;
+                output::line(console(global).await?.api(request).await?.json::<Issued>().await?.token)
+            }
+            Self::List(output) => {
+                let tokens: Vec<ApiToken> = console(global).await?.api(Request::get("/tokens")).await?.json().await?;
+                let rows = tokens.iter().map(|it| cells![it.id, it.name, it.created_at, text(&it.expires_at)]);
+                output.show(&tokens, || output::table(&["ID", "NAME", "CREATED", "EXPIRES"], rows))
+            }
+            Self::Delete { id } => {
+                if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+                    fail!("that is not a token's id; `meitner token list` shows them");
+                }
+                console(global).await?.api(Request::new(Method::DELETE, format!("/tokens/{id}"))).await?;
+                output::done(format_args!("token '{id}' deleted"));
+                Ok(())
+            }
+        }
+    }
+}
+
+async fn console(global: &Global) -> Result<Connection> {
+    let connection = global.connect().await?;
+    if connection.console_url().is_none() {
+        fail!(
+            "API tokens are a console's; run `meitner login URL`. For the router's login, give `token create` a --username"
+        );
+    }
+    Ok(connection)
+}
+
+impl RouterLogin {
+    async fn token(self, global: &Global) -> Result<String> {
+        let password = self.password.map_or_else(|| read_secret("Password"), Ok)?;
+        let request = Request::new(Method::POST, format!("/{}", self.authuri.trim_start_matches('/')));
+        let request = request.json(&json!({ "username": self.username, "password": password }))?;
+        let answer = match self.router_url.filter(|url| !url.is_empty()) {
+            Some(url) => send_to(&url, request).await,
+            None => match global.connect().await?.cluster() {
+                Some(cluster) => cluster.send_to_service("router:http", request).await,
+                None => fail!("a console does not say where the router is; give --router-url"),
+            },
+        };
+        match answer {
+            Err(error) if error.has_status(http::StatusCode::NOT_FOUND) => {
+                fail!(
+                    "the router has no login at {}; its operator turns that on, and --authuri names another path",
+                    self.authuri
+                )
+            }
+            Err(error) if error.has_status(http::StatusCode::FORBIDDEN) => fail!("{error}; give --router-url"),
+            answer => Ok(answer?.json::<Issued>().await?.token),
+        }
+    }
+}
