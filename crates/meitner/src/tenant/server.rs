@@ -141,8 +141,8 @@ impl Server {
             _ if status == http::StatusCode::UNAUTHORIZED => {
                 "that is not the operator's token; `meitner tenant operator-token` on the server prints it".into()
             }
-            Some(message) => message.into(),
-            None => format!("{} answered {status}; is it the admin port?", self.url),
+            Some(message) if !message.starts_with("no such path") => message.into(),
+            _ => format!("{} answered {status}; is it the admin port of `meitner serve` or of a console?", self.url),
         };
         Err(Error::Refused { status, message })
     }
