@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use sha2::{Digest, Sha256};
 
-use crate::Object;
+use crate::{Object, Package};
 
 /// It carries the pass that a proof has earned.
 pub const HEADER: &str = "x-meitner-pass";
@@ -16,6 +16,11 @@ pub fn proof_name(secret: &str) -> String {
     format!("{PREFIX}{}", hex::encode(&Sha256::digest(secret)[..24]))
 }
 
+/// Whether it has the name of a proof, and no code.
+pub fn is_only_a_proof(package: &Package) -> bool {
+    package.name().starts_with(PREFIX) && package.source().is_none() && package.deployment().is_none()
+}
+
 /// One that is older was left behind, and proves nothing: its writer may have lost the right since.
 pub fn is_fresh_proof(object: &impl Object, now: Timestamp) -> bool {
     let created = object.meta().creation_timestamp.as_ref();
@@ -25,7 +30,7 @@ pub fn is_fresh_proof(object: &impl Object, now: Timestamp) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Package, Time, rules};
+    use crate::{Time, rules};
 
     #[test]
     fn a_proof_counts_for_two_minutes() {

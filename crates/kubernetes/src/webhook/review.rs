@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use meitner_resources::review::Rules;
-use meitner_resources::{BuildStatus, HTTPTrigger, KubernetesWatchTrigger, Object, Package};
+use meitner_resources::{BuildStatus, HTTPTrigger, KubernetesWatchTrigger, Object, Package, pass};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -63,6 +63,12 @@ impl Request {
 impl Review {
     pub fn namespace(&self) -> &str {
         &self.request.namespace
+    }
+
+    /// Such a write changes nothing, and is how a user with a kubeconfig gets to read logs and archives.
+    pub fn is_for_a_pass(&self) -> bool {
+        self.request.kind.kind == Package::kind().name
+            && serde_json::from_str(self.request.object.get()).is_ok_and(|package| pass::is_only_a_proof(&package))
     }
 
     pub fn forbid(&self, message: &str) -> Value {

@@ -57,10 +57,9 @@ async fn review(request: Request, table: &Table) -> Result<Json<Value>, HttpErro
     let (head, body) = request.into_parts();
     let body = read_body_within(body, MAX_REVIEW_BYTES, TIMEOUT).await?;
     let review: Review = serde_json::from_slice(&body).map_err(HttpError::bad_request)?;
+    let is_suspended = table.tenant(review.namespace()).is_some_and(|tenant| tenant.is_suspended);
     match head.uri.path() {
-        "/validate" if table.tenant(review.namespace()).is_some_and(|tenant| tenant.is_suspended) => {
-            Ok(Json(review.forbid(SUSPENDED)))
-        }
+        "/validate" if is_suspended && !review.is_for_a_pass() => Ok(Json(review.forbid(SUSPENDED))),
         "/validate" => Ok(Json(webhook::validate(&review, |old, new| table.would_take_over(old, new)))),
         "/mutate" => Ok(Json(webhook::mutate(&review))),
         _ => Err(HttpError::not_found("no such path; try /validate or /mutate")),

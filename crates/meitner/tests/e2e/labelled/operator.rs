@@ -40,6 +40,8 @@ fn a_labelled_tenant_is_limited_suspended_and_deleted_and_keeps_what_is_not_fiss
     shop.answers(403);
     let annotate = format!("annotate -n {name} function hello changed=yes");
     assert_has(&cluster.try_kubectl(&annotate, "").unwrap_err(), "suspended");
+    let proof = json!({ "spec": { "environment": { "name": "none", "namespace": name } } });
+    shop.put("Package", &meitner_resources::pass::proof_name("for reading logs"), proof);
     wait_until("its pods to go", || shop.names("deployments,pods") == ["deployment.apps/theirs"]);
     operator.run(&format!("resume {name}"));
     shop.answers(200);
