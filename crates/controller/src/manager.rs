@@ -36,7 +36,7 @@ struct Manager {
     trouble: Option<String>,
     /// As last seen: a deleted tenant's record may go before its cells.
     is_suspended: bool,
-    /// The cells whose grace has been cut short, by name.
+    /// The cells that have been stopped for that, by name.
     hurried: HashSet<String>,
 }
 
@@ -59,8 +59,8 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
         changes.mark_unchanged();
         manager.listen_to_cells();
         manager.follow_functions();
-        manager.hurry_if_suspended().await;
         let need = manager.shared.need(&manager.group);
+        manager.hurry_if_suspended().await;
         let circumstances = manager.circumstances(need.as_ref());
         manager.fleet.send_if_modified(|fleet| fleet.forgive(&circumstances));
         manager.report_trouble(need.as_ref());
@@ -71,7 +71,7 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
             Action::Complain(cause) => manager.fleet.send_modify(|fleet| fleet.complain(cause)),
             Action::Start => manager.start(&design).await,
             Action::Scale(is_awake) => manager.scale(&design, is_awake).await,
-            Action::Stop(name) => manager.stop(name).await,
+            Action::Stop(name) => drop(manager.stop(name, manager.longest_timeout + GRACE_SLACK).await),
             Action::Wait(None) => drop(changes.changed().await),
             Action::Wait(Some(until)) => drop(tokio::time::timeout_at(until.into(), changes.changed()).await),
             Action::Finish if manager.finish(&changes) => return,
@@ -181,9 +181,11 @@ impl Manager {
         }
     }
 
-    async fn stop(&self, name: String) {
+    /// Says whether the cell could be told.
+    async fn stop(&self, name: String, grace: Duration) -> bool {
         let cell = self.cell(name);
-        match self.shared.cells.stop(&cell, self.longest_timeout + GRACE_SLACK).await {
+        let told = self.shared.cells.stop(&cell, grace).await;
+        match &told {
             // It may have gone already.
             Ok(()) => self.fleet.send_modify(|fleet| {
                 fleet.unstoppable = None;
@@ -191,13 +193,14 @@ impl Manager {
             }),
             Err(error) => {
                 tracing::warn!(tenant = self.group.namespace, "cannot stop cell {}: {error}", cell.name);
-                self.fleet.send_modify(|fleet| fleet.unstoppable = Some(error.0));
+                self.fleet.send_modify(|fleet| fleet.unstoppable = Some(error.0.clone()));
                 tokio::time::sleep(RETRY).await;
             }
         }
+        told.is_ok()
     }
 
-    /// Also the cells that were told to stop earlier, or by their Deployment.
+    /// Stops every cell, and a Deployment's before that does: a kubelet keeps to the first grace that it is given.
     async fn hurry_if_suspended(&mut self) {
         let record = self.shared.registry.record(&self.group.namespace);
         let record = record.filter(|record| record.tenant.uid == self.group.tenant_uid);
@@ -205,13 +208,10 @@ impl Manager {
         if !self.is_suspended {
             return self.hurried.clear();
         }
-        let is_due =
-            |(name, cell): &(&String, &Cell)| cell.state == CellState::Stopping && !self.hurried.contains(*name);
-        let due = Vec::from_iter(self.fleet.borrow().cells.iter().filter(is_due).map(|(name, _)| name.clone()));
+        let due = Vec::from_iter(self.fleet.borrow().cells.keys().filter(|it| !self.hurried.contains(*it)).cloned());
         for name in due {
-            match self.shared.cells.stop(&self.cell(name.clone()), SUSPENDED_GRACE).await {
-                Ok(()) => drop(self.hurried.insert(name)),
-                Err(error) => tracing::warn!(tenant = self.group.namespace, "cannot hurry cell {name}: {error}"),
+            if self.stop(name.clone(), SUSPENDED_GRACE).await {
+                self.hurried.insert(name);
             }
         }
     }

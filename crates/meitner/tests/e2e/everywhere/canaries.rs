@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::canary::Canary;
-use crate::harness::{HELLO, at_once, platform, under_load};
+use crate::harness::operator::operator;
+use crate::harness::{HELLO, at_once, platform, under_load, wait_until};
 
 #[test]
 fn a_canary_is_promoted_or_rolled_back_by_its_calls_on_either_port() {
@@ -12,6 +13,12 @@ fn a_canary_is_promoted_or_rolled_back_by_its_calls_on_either_port() {
     at_once(cases.len(), |case| {
         let ((code, increment, by_console, status, weight), tenant) = (cases[case], platform().tenant());
         let canary = Canary::start(&tenant, code, increment);
+        // It goes on from its weights after a suspension.
+        if case == 0 {
+            wait_until("the first step", || canary.weights()["new"] == 50);
+            operator().run(&format!("suspend {}", tenant.token));
+            operator().run(&format!("resume {}", tenant.token));
+        }
         let call = || match by_console {
             true => drop(tenant.send("GET", "/fn/shop", &[], b"")),
             false => drop(platform().public("GET", &format!("{}/shop", tenant.prefix()))),

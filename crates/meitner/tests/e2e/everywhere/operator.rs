@@ -56,7 +56,9 @@ fn one_tenants_quotas_bind_it_alone_until_they_are_taken_back() {
 fn a_suspended_tenant_only_reads_and_comes_back_whole_with_no_ticks_made_up() {
     let (operator, tenant, other) = (operator(), platform().tenant(), platform().tenant().python(HELLO));
     let namespace = tenant.namespace();
-    let (public, chat) = (tenant.deploy(json!({ "public": true })), tenant.python(PYTHON));
+    let public = tenant.deploy(json!({ "public": true }));
+    // A cell that is stopped in the usual way would keep its socket for longer than a test waits.
+    let chat = tenant.deploy(json!({ "code": PYTHON, "timeout": 900 }));
     let endless = zip(&[("build.sh", "#!/bin/sh\nsleep 3000"), ("main.py", HELLO)]);
     let building = tenant.deploy_archive(&[("buildcmd", "./build.sh")], &endless);
     ticks::start(&tenant);
@@ -66,7 +68,7 @@ fn a_suspended_tenant_only_reads_and_comes_back_whole_with_no_ticks_made_up() {
 
     assert_has(&operator.run(&format!("suspend {namespace}")), "suspended");
     public.get("").fails(403, "suspended");
-    public.invoke().fails(403, "suspended");
+    building.invoke().fails(403, "suspended");
     assert_eq!(at_console(&chat, "").err(), Some(403));
     wait_until("the router", || platform().public("GET", &public.route).status == 403);
     tenant.create(json!({})).fails(403, "suspended");
@@ -90,6 +92,9 @@ fn a_suspended_tenant_only_reads_and_comes_back_whole_with_no_ticks_made_up() {
     let runs = wait_for("a tick", || Some(tenant.runs("each")).filter(|runs| runs.iter().any(is_new)));
     assert!(runs.iter().all(|run| !(stopped..resuming).contains(&time(run))), "{runs:?}");
     wait_until("the build to begin again", || operator.cells(&namespace) == 2);
+    let usage = || operator.run(&format!("usage --tenant {namespace}"));
+    let usage = wait_for("its usage", || Some(usage()).filter(|usage| usage.contains(&public.name)));
+    assert!(!usage.contains(&building.name), "a call that was refused is counted: {usage}");
     let actions = operator.about("actions", &namespace);
     assert_eq!(Vec::from_iter(actions.iter().map(|it| &it["action"])), ["resume", "suspend"]);
     operator.run(&format!("delete {namespace} --yes"));
@@ -116,6 +121,10 @@ fn a_deleted_tenant_is_gone_and_barred_until_the_operator_lifts_that() {
     operator.fails(&format!("describe {subject}"), "no tenant");
     wait_until("its route to go", || platform().public("GET", &function.route).status == 404);
     assert_eq!([operator.about("list", &namespace).len(), operator.about("bars", &namespace).len()], [0, 1]);
+    let usage = format!("usage --tenant {subject} --function {} --from 2020-01-01 --period month", function.name);
+    wait_until("its usage", || operator.json(&usage)["rows"][0]["calls"].as_u64() >= Some(1));
+    assert_has(&operator.run(&format!("{usage} -o csv")), &format!(",{namespace},"));
+    assert_has(&operator.run(&usage), &format!(" {namespace} {} ", function.name));
 
     operator.run(&format!("unbar {subject}"));
     operator.fails(&format!("unbar {subject}"), "not barred");

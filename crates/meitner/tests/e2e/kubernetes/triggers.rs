@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::canary::Canary;
 use crate::harness::cluster::{HOME, Undo, alone};
 use crate::harness::kafka::{PASSWORD, USER, broker, create_trigger};
+use crate::harness::operator::operator;
 use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
 
 /// It keeps what it is posted, and tells that to a GET.
@@ -75,6 +76,12 @@ fn a_watch_trigger_gets_the_changes_that_it_selects_in_its_own_namespace() {
     let expected =
         ["ADDED Service early", "MODIFIED Service early", "DELETED Service early", "ADDED Service unselected"];
     assert_eq!(until(expected[3]), expected);
+
+    // What it had seen goes with its cell, so this is delivered anew.
+    operator().run(&format!("suspend {}", shop.name));
+    wait_until("its cell to go", || shop.names("pods").is_empty());
+    operator().run(&format!("resume {}", shop.name));
+    assert_eq!(until(expected[3]), [expected[3]]);
 
     // The other kinds. The function's own cell is a pod.
     let pod = json!({

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::cluster::{HOME, Namespace, Undo, shared};
 use crate::harness::objects::{literal, with};
+use crate::harness::operator::operator;
 use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
 
 pub fn executor(name: &str, scale: [u32; 2], more: Value) -> Value {
@@ -203,6 +204,13 @@ fn a_keda_trigger_gets_its_objects_and_a_url_for_its_one_function() {
     assert_eq!(wait_for("the ScaledObject", scaled), expected);
     let references = &shop.get("triggerauthentications.keda.sh orders-auth-trigger")["spec"]["secretTargetRef"];
     assert_eq!(references, &json!([{ "parameter": "password", "name": "login", "key": "password" }]));
+
+    operator().run(&format!("suspend {}", shop.name));
+    wait_until("the connector to go", || shop.names("deployments").is_empty());
+    operator().run(&format!("resume {}", shop.name));
+    wait_until("the connector to be whole again", || {
+        shop.get("deployment orders")["metadata"]["annotations"]["meitner.io/applied"].is_string()
+    });
 
     let deployment = shop.get("deployment orders");
     let env = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().unwrap();
