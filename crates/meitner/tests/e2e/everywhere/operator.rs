@@ -121,7 +121,7 @@ fn a_deleted_tenant_is_gone_and_barred_until_the_operator_lifts_that() {
     operator.fails(&format!("describe {subject}"), "no tenant");
     wait_until("its route to go", || platform().public("GET", &function.route).status == 404);
     assert_eq!([operator.about("list", &namespace).len(), operator.about("bars", &namespace).len()], [0, 1]);
-    let usage = format!("usage --tenant {subject} --function {} --from 2020-01-01 --period month", function.name);
+    let usage = format!("usage --tenant {subject} --function {} --period month", function.name);
     wait_until("its usage", || operator.json(&usage)["rows"][0]["calls"].as_u64() >= Some(1));
     assert_has(&operator.run(&format!("{usage} -o csv")), &format!(",{namespace},"));
     assert_has(&operator.run(&usage), &format!(" {namespace} {} ", function.name));

@@ -85,19 +85,15 @@ fn quotas_suspensions_and_bars_outlive_a_restart_and_a_suspension_costs_no_lifet
     let [paused, deleted] = [0; 2].map(|_| server.platform.tenant());
     let function = paused.deploy(json!({ "ttl": "1h" }));
     deleted.deploy_archive(&[], &zip(&[("main.py", HELLO.into()), ("data", noise(400_000))])).get("").is(200);
-    wait_until("a log", || operator.json(&format!("quota {}", deleted.token))["log_bytes"]["used"].as_u64() > Some(0));
     operator.run(&format!("quota {} --functions 1", paused.token));
     operator.run(&format!("suspend {}", paused.token));
     let uid = server.platform.admin(&format!("/debug/tenants/{}", deleted.namespace())).json()["uid"].take();
     let archives = launch.path("data/archives").join(uid.as_str().unwrap());
-    assert!(archives.exists());
-    operator.run(&format!("delete {} --yes", deleted.token));
-    assert!(!archives.exists());
     let ledger = rusqlite::Connection::open(launch.path("data/ledger.db")).unwrap();
-    let lines = |row: &rusqlite::Row<'_>| row.get::<_, u32>(0);
-    wait_until("its log to go", || {
-        ledger.query_row("SELECT count(*) FROM logs WHERE tenant = ?1", [uid.as_str()], lines).unwrap() == 0
-    });
+    let has_log = || ledger.prepare("SELECT 1 FROM logs WHERE tenant = ?1").unwrap().exists([uid.as_str()]).unwrap();
+    wait_until("its log and its archive", || has_log() && archives.exists());
+    operator.run(&format!("delete {} --yes", deleted.token));
+    assert!(!archives.exists() && !has_log());
     wait_until("the cells to end", || server.cell_processes().is_empty());
     wait_until("the log", || server.log().contains(&format!(r#"tenant="{}" action="delete""#, deleted.namespace())));
     drop(server);
