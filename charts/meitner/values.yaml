@@ -84,6 +84,8 @@ cli:
   groups: ["system:authenticated"]
 
 console:
+  # More than 1 needs PostgreSQL in `ledger`, and S3 in `persistence`.
+  replicas: 1
   # Who vouches for JWTs. One goes to the provider of its iss, or else to the first, so all others need an issuer:
   #   - {name: prod, issuer: "https://id.example.com", audience: meitner}
   #   - {name: test, issuer: "https://example.com", verify: "https://example.com/whoami", realm: prod}
@@ -93,9 +95,8 @@ console:
   maxDemoTenants: 1000
   # Let a demo token take over a namespace that an earlier console made.
   demoTokensAdopt: false
-  # Keep Recreate. RollingUpdate runs two consoles for a while, and they must not share the volume's ledger.db.
-  strategy:
-    type: Recreate
+  # Default: RollingUpdate with PostgreSQL and S3, and otherwise Recreate, because two consoles must not share a volume.
+  strategy: {}
   resources:
     requests: {cpu: 50m, memory: 64Mi}
   ingress:
@@ -106,8 +107,16 @@ console:
     # The Secret with the host's certificate.
     tlsSecretName: ""
 
+# PostgreSQL for API tokens, runs, logs and usage, instead of SQLite on the console's volume. Nothing is moved from one to the other.
+ledger:
+  # A Secret with a URL such as postgres://meitner:password@db.example.com/meitner?sslmode=verify-full, and its key.
+  existingSecret: ""
+  existingSecretKey: url
+  # Instead of those: the URL, which the chart puts into a Secret.
+  url: ""
+
 # The console's volume, for API tokens, the runs of schedules, and code that is built or over 256 KiB. Without it, those are
-# lost when the console's pod is replaced.
+# lost when the console's pod is replaced. With PostgreSQL and S3 there is none.
 persistence:
   enabled: true
   # Fission's own will do, and its archives are then used where they are.

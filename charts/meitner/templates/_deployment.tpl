@@ -1,6 +1,6 @@
 {{/*
 One role. Takes a dict of `root`, `role`, `ports` (by name), `env` (by name), `secretEnv` (the same, kept in a Secret),
-`existingSecret` (more of those), `envRefs` (a `secretKeyRef` by name), `podLabels`, for the console `volume`, and for the
+`existingSecret` (more of those), `envRefs` (a `secretKeyRef` by name), `podLabels`, a default `strategy`, for the console `volume`, and for the
 controller `kafkaSecret`.
 */}}
 {{- define "meitner.deployment" -}}
@@ -52,7 +52,7 @@ metadata:
     app.kubernetes.io/component: {{ $role }}
 spec:
   replicas: {{ .replicas }}
-  strategy: {{ $values.strategy | default (dict "rollingUpdate" (dict "maxUnavailable" 0)) | toJson }}
+  strategy: {{ $values.strategy | default .strategy | default (dict "rollingUpdate" (dict "maxUnavailable" 0)) | toJson }}
   selector:
     matchLabels: {{- include "meitner.selector" $role | nindent 6 }}
   template:

@@ -26,6 +26,12 @@ app.kubernetes.io/component: {{ . }}
 {{ prepend (.Values.additionalFissionNamespaces | default list) .Values.defaultNamespace | compact | join "," | default "default" }}
 {{- end }}
 
+{{/* Not empty with PostgreSQL and S3. The console then keeps nothing itself, so several can run at once. */}}
+{{- define "meitner.consoleIsStateless" -}}
+{{- $ledger := .Values.ledger | default dict }}
+{{- if and (or $ledger.url $ledger.existingSecret) (eq (toString .Values.persistence.storageType) "s3") }}true{{ end }}
+{{- end }}
+
 {{- define "meitner.callsEnv" -}}
 MEITNER_IDLE_TIMEOUT: {{ .Values.calls.idleTimeout | toJson }}
 MEITNER_MAX_BODY: {{ .Values.calls.maxBody | toJson }}

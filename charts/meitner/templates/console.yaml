@@ -15,6 +15,20 @@
 {{- else if ne $storageType "local" }}
 {{- fail "persistence.storageType must be local or s3" }}
 {{- end }}
+{{- $ledger := .Values.ledger | default dict }}
+{{- $envRefs := dict }}
+{{- if $ledger.existingSecret }}
+{{- $_ := set $envRefs "MEITNER_LEDGER_URL" (dict "name" $ledger.existingSecret "key" ($ledger.existingSecretKey | default "url")) }}
+{{- else if $ledger.url }}
+{{- $_ := set $credentials "MEITNER_LEDGER_URL" $ledger.url }}
+{{- end }}
+{{- $isStateless := include "meitner.consoleIsStateless" . }}
+{{- $replicas := dig "console" "replicas" $replicas .Values.AsMap | int }}
+{{- if and (gt $replicas 1) (not $isStateless) }}
+{{- fail "console.replicas above 1 needs PostgreSQL (ledger.existingSecret or ledger.url) and persistence.storageType=s3" }}
+{{- end }}
+{{- $hasVolume := and .Values.persistence.enabled (not $isStateless) }}
+{{- $rolling := dict "type" "RollingUpdate" "rollingUpdate" (dict "maxUnavailable" 0 "maxSurge" 1) }}
 {{- $providers := list }}
 {{- range .Values.console.providers }}
 {{- $pairs := list }}
@@ -34,8 +48,9 @@
 ) }}
 {{- include "meitner.deployment" (dict
   "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "passes" 8083 "webhook" 9443) "env" $env
-  "secretEnv" $credentials "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage")
-  "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) .Values.persistence.enabled)
+  "strategy" (ternary (dict "type" "Recreate") $rolling (not $isStateless))
+  "secretEnv" $credentials "envRefs" $envRefs "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage")
+  "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) $hasVolume)
 ) }}
 ---
 apiVersion: v1
@@ -57,8 +72,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "meitner.labels" . | nindent 4 }}
 spec:
-  # So that a cell finds the console as soon as it listens.
-  publishNotReadyAddresses: true
+  # So that a cell finds a lone console as soon as it listens.
+  publishNotReadyAddresses: {{ not $isStateless }}
   selector: {{- include "meitner.selector" "console" | nindent 4 }}
   ports: [{name: internal, port: 8081, targetPort: internal}, {name: peers, port: 8082, targetPort: peers}]
 ---
@@ -73,7 +88,20 @@ metadata:
     application: fission-storage
 spec:
   ports: [{name: http, port: 80, targetPort: 8000}]
-{{- if and .Values.persistence.enabled (not .Values.persistence.existingClaim) }}
+{{- if gt $replicas 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: console
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "meitner.selector" "console" | nindent 6 }}
+{{- end }}
+{{- if and $hasVolume (not .Values.persistence.existingClaim) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -7,8 +7,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "meitner.labels" . | nindent 4 }}
 spec:
-  # It listens a moment before it is ready, and for as long as it drains.
-  publishNotReadyAddresses: true
+  # A lone console listens a moment before it is ready, and for as long as it drains.
+  publishNotReadyAddresses: {{ not (include "meitner.consoleIsStateless" .) }}
   selector: {{- include "meitner.selector" "console" | nindent 4 }}
   ports: [{name: webhook, port: 443, targetPort: 9443}]
 {{- range list

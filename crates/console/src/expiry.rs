@@ -47,7 +47,10 @@ fn is_due(function: &Function) -> bool {
 
 async fn expire(platform: &Platform, function: &Function) {
     let (tenant, name) = (function.namespace(), function.name());
-    let _alone = platform.locks.tenant(tenant).await;
+    let _alone = match platform.locks.tenant(tenant).await {
+        Ok(guard) => guard,
+        Err(error) => return tracing::warn!(tenant, "cannot delete the expired function {name}: {error}"),
+    };
     // Its life may have been prolonged meanwhile.
     let Some(function) = platform.catalog.functions.get(tenant, name).filter(|it| is_due(it)) else { return };
     if platform.catalog.namespaces.get("", tenant).is_some_and(|namespace| is_suspended(&namespace)) {

@@ -79,7 +79,7 @@ pub struct Platform {
     pub providers: Providers,
     pub key: Key,
     pub settings: Settings,
-    pub locks: Locks,
+    pub locks: Arc<Locks>,
     pub followers: Followers,
 }
 

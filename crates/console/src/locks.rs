@@ -1,9 +1,12 @@
 use std::collections::HashMap;
+use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use http::StatusCode;
+use meitner_ledger::{Held, Ledger};
 use meitner_router::HttpError;
+use meitner_store::Catalog;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
 
@@ -12,17 +15,28 @@ use crate::Result;
 type Lock = tokio::sync::Mutex<()>;
 pub type Guard = OwnedMutexGuard<()>;
 
+/// Excludes other consoles too.
+pub struct SharedGuard {
+    _others: Option<Held>,
+    _own: Guard,
+}
+
 /// Of all tenants together. Each has a cell.
 const CHECKS_AT_ONCE: usize = 4;
+/// Between attempts at a lock that another console has.
+const LONGEST_PAUSE_MS: u64 = 100;
 
 /// Puts changes that depend on what they have read into a row.
+///
+/// The locks that guard a process's memory are its own. The others hold across all consoles that share a ledger.
 pub struct Locks {
     held: Mutex<HashMap<(String, Scope), Weak<Lock>>>,
     checks: Semaphore,
+    shared: Option<(Arc<Ledger>, Catalog)>,
 }
 
 /// In the order in which they are taken.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Scope {
     Upload,
     Sending,
@@ -35,13 +49,29 @@ enum Scope {
 
 impl Default for Locks {
     fn default() -> Self {
-        Self { held: Mutex::default(), checks: Semaphore::new(CHECKS_AT_ONCE) }
+        Self { held: Mutex::default(), checks: Semaphore::new(CHECKS_AT_ONCE), shared: None }
+    }
+}
+
+impl Scope {
+    /// The name by which consoles know the lock. It must stay the same from one version to the next.
+    fn name(&self, owner: &str) -> String {
+        match self {
+            Self::Function(name) => format!("function {owner} {name}"),
+            Self::Claim => format!("claim {owner}"),
+            Self::Archives => format!("archives {owner}"),
+            _ => format!("tenant {owner}"),
+        }
     }
 }
 
 impl Locks {
+    pub fn new(ledger: &Arc<Ledger>, catalog: &Catalog) -> Arc<Self> {
+        Arc::new(Self { shared: ledger.is_shared().then(|| (ledger.clone(), catalog.clone())), ..Self::default() })
+    }
+
     /// For making a tenant.
-    pub(crate) async fn tenants(&self) -> Guard {
+    pub(crate) async fn tenants(&self) -> Result<SharedGuard> {
         self.tenant("").await
     }
 
@@ -64,17 +94,22 @@ impl Locks {
             .map_err(HttpError::unavailable)
     }
 
-    pub(crate) async fn function(&self, namespace: &str, name: &str) -> Guard {
-        self.get(namespace, Scope::Function(name.into())).lock_owned().await
+    pub(crate) async fn function(&self, namespace: &str, name: &str) -> Result<SharedGuard> {
+        self.take(namespace, Scope::Function(name.into())).await
     }
 
-    pub(crate) fn function_if_free(&self, namespace: &str, name: &str) -> Option<Guard> {
-        self.get(namespace, Scope::Function(name.into())).try_lock_owned().ok()
+    pub(crate) async fn function_if_free(&self, namespace: &str, name: &str) -> Option<SharedGuard> {
+        let scope = Scope::Function(name.into());
+        let own = self.get(namespace, scope.clone()).try_lock_owned().ok()?;
+        let Some((ledger, catalog)) = &self.shared else { return Some(SharedGuard { _others: None, _own: own }) };
+        let held = ledger.try_lock(&scope.name(namespace)).await.ok()??;
+        catalog.catch_up(namespace).await.ok()?;
+        Some(SharedGuard { _others: Some(held), _own: own })
     }
 
     /// For what counts against a tenant's quota, or must be unique within it.
-    pub(crate) async fn tenant(&self, namespace: &str) -> Guard {
-        self.get(namespace, Scope::Tenant).lock_owned().await
+    pub(crate) async fn tenant(&self, namespace: &str) -> Result<SharedGuard> {
+        self.take(namespace, Scope::Tenant).await
     }
 
     /// A download is held in memory too.
@@ -83,12 +118,31 @@ impl Locks {
     }
 
     /// For deciding whose an archive of the storage API is.
-    pub(crate) async fn claim(&self, id: &str) -> Guard {
-        self.get(id, Scope::Claim).lock_owned().await
+    pub(crate) async fn claim(&self, id: &str) -> io::Result<SharedGuard> {
+        self.take(id, Scope::Claim).await.map_err(io::Error::other)
     }
 
-    pub(crate) async fn archives(&self, tenant: &str) -> Guard {
-        self.get(tenant, Scope::Archives).lock_owned().await
+    pub(crate) async fn archives(&self, tenant: &str) -> io::Result<SharedGuard> {
+        self.take(tenant, Scope::Archives).await.map_err(io::Error::other)
+    }
+
+    /// This console's own lock comes first, so that only one of its tasks asks the ledger.
+    async fn take(&self, owner: &str, scope: Scope) -> Result<SharedGuard> {
+        let own = self.get(owner, scope.clone()).lock_owned().await;
+        let Some((ledger, catalog)) = &self.shared else { return Ok(SharedGuard { _others: None, _own: own }) };
+        let (name, mut pause_ms) = (scope.name(owner), 2);
+        let held = loop {
+            if let Some(held) = ledger.try_lock(&name).await.map_err(HttpError::unavailable)? {
+                break held;
+            }
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(pause_ms / 2..=pause_ms))).await;
+            pause_ms = (pause_ms * 2).min(LONGEST_PAUSE_MS);
+        };
+        // The last holder waits for this console to see its changes, but may have died first, or given up.
+        if matches!(scope, Scope::Tenant | Scope::Function(_)) && catalog.namespaces.get("", owner).is_some() {
+            catalog.catch_up(owner).await?;
+        }
+        Ok(SharedGuard { _others: Some(held), _own: own })
     }
 
     fn get(&self, tenant: &str, scope: Scope) -> Arc<Lock> {

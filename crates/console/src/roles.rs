@@ -18,8 +18,10 @@ use hyper_util::rt::TokioIo;
 use meitner_archives::{Archives, Digest, Sources};
 use meitner_ledger::{Claim, LedgerError, Run, Runs};
 use meitner_records::{Pages, Sink};
-use meitner_resources::Link;
+use meitner_resources::{Link, Object, marks};
 use meitner_router::HttpError;
+use meitner_store::Revision;
+use meitner_tenancy::{Tenant, is_barred, is_suspended};
 use meitner_wire::Stream;
 use meitner_wire::traffic::{Count, Traffic};
 use meitner_wire::usage::Batch;
@@ -65,6 +67,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/lines", post(lines))
         .route("/usage", post(usage))
+        .route("/reach", post(reach))
         .route("/count", post(count))
         .route("/archives/{tenant}", post(put))
         .route("/archives/{tenant}/{digest}", post(get))
@@ -73,6 +76,21 @@ pub fn routes() -> Routes {
         .route("/runs/finish", post(finish))
         .route("/runs", post(runs))
         .layer(DefaultBodyLimit::disable())
+}
+
+/// Answers when this console would serve a request as one that comes after these changes.
+async fn reach(State(platform): Served, Json(revisions): Json<Vec<Revision>>) {
+    platform.catalog.reach(&revisions).await;
+    // The router learns of a tenant, and of its suspension, from the registry, which is a step behind the catalog.
+    for namespace in revisions.iter().filter_map(|revision| platform.catalog.namespaces.get("", revision.home())) {
+        if namespace.label(marks::MANAGED) == Some("true")
+            && namespace.metadata.deletion_timestamp.is_none()
+            && !is_barred(&namespace)
+        {
+            let agrees = |tenant: &Tenant| tenant.is_suspended == is_suspended(&namespace);
+            platform.router.table.serves_such(namespace.name(), agrees).await;
+        }
+    }
 }
 
 fn answer<T>(outcome: meitner_ledger::Result<T>) -> Result<Json<T>> {
@@ -108,6 +126,11 @@ impl Remote {
     pub async fn count(&self, traffic: &Traffic) -> io::Result<Option<Count>> {
         let answer = self.post("/count", serde_json::to_vec(traffic)?.into(), LEDGER_TIMEOUT).await?;
         Ok(serde_json::from_slice(&answer)?)
+    }
+
+    /// Returns when the console has seen these changes.
+    pub async fn reach(&self, revisions: &[Revision], limit: Duration) -> io::Result<()> {
+        self.post("/reach", serde_json::to_vec(revisions)?.into(), limit).await.map(drop)
     }
 
     async fn ask<T: DeserializeOwned>(&self, path: &str, question: impl Serialize) -> meitner_ledger::Result<T> {

@@ -75,7 +75,7 @@ impl Platform {
     }
 
     async fn try_next(&self, namespace: &str, name: &str) -> Result<()> {
-        let _unchanging = self.locks.function(namespace, name).await;
+        let _unchanging = self.locks.function(namespace, name).await?;
         let mut function = Function::clone(&*self.function(namespace, name)?);
         let tenant = self.router.table.tenant(namespace).filter(|tenant| tenant.is_console());
         let Some((tenant, (mut next, package))) = tenant.zip(self.built_next(&function)) else { return Ok(()) };

@@ -11,8 +11,8 @@ use meitner_store::{Catalog, Json, StoreError, Write};
 use meitner_tenancy::{is_barred, route_prefix};
 use tokio::sync::Notify;
 
-use crate::Platform;
 use crate::stock::Upload;
+use crate::{Locks, Platform};
 
 /// How long a superseded package stays, for calls that were already on their way to it.
 const PACKAGE_GRACE: Duration = Duration::from_secs(5);
@@ -24,7 +24,7 @@ pub fn start(platform: &Arc<Platform>) {
     let (platform, grace) = (platform.clone(), platform.settings.prune_grace);
     tokio::spawn(async move {
         loop {
-            match prune(&platform.catalog, platform.archives.storage.as_ref(), grace).await {
+            match prune(&platform.catalog, platform.archives.storage.as_ref(), &platform.locks, grace).await {
                 Ok(kept) => platform.archives.totals.recount(&kept),
                 Err(error) => tracing::warn!("cannot prune archives: {error}"),
             }
@@ -60,7 +60,7 @@ async fn collect_packages(platform: Arc<Platform>) {
             if let Some(package) = catalog.packages.get(candidate.namespace(), candidate.name())
                 && package.uid() == candidate.uid()
                 && let Some(function) = superseded(catalog, &package)
-                && let Some(_unchanging) = platform.locks.function_if_free(package.namespace(), function)
+                && let Some(_unchanging) = platform.locks.function_if_free(package.namespace(), function).await
                 && superseded(catalog, &package).is_some()
                 && let Err(error) = catalog.commit(vec![Write::delete(package.as_ref())]).await
             {
@@ -114,7 +114,12 @@ impl Uses {
 }
 
 /// Packages in every namespace count, whether or not it is a tenant now. Gives what is kept.
-async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Result<Vec<Entry>, PruneError> {
+async fn prune(
+    catalog: &Catalog,
+    archives: &dyn Storage,
+    locks: &Locks,
+    grace: Duration,
+) -> Result<Vec<Entry>, PruneError> {
     let mut all = archives.list(None).await?;
     let mut used = Uses::new(catalog);
     catalog.packages.all().iter().for_each(|package| used.note(package));
@@ -139,7 +144,13 @@ async fn prune(catalog: &Catalog, archives: &dyn Storage, grace: Duration) -> Re
     };
     catalog.store.scan_json(Package::kind(), note).await?;
     for entry in unused {
-        if used.has(&entry) { all.push(entry) } else { archives.delete(&entry).await? }
+        if used.has(&entry) {
+            all.push(entry);
+        } else {
+            // Or another console could store it anew between the check of its age and its deletion.
+            let _alone = locks.archives(&entry.tenant).await?;
+            archives.delete(&entry).await?;
+        }
     }
     Ok(all)
 }
@@ -189,12 +200,12 @@ mod tests {
         let spec = PackageSpec { deployment: Some(Archive::stored(used.as_str())), ..PackageSpec::default() };
         store.create(&Package::new("no-tenant", "code", spec)).await.unwrap();
 
-        prune(&catalog, &archives, Duration::from_secs(60)).await.unwrap();
+        prune(&catalog, &archives, &Locks::default(), Duration::from_secs(60)).await.unwrap();
         assert!(archives.get(TENANT, &unused).await.unwrap().is_some());
         let file = std::fs::File::open(folder.path().join(format!("archives/{holder}/{unclaimed}"))).unwrap();
         file.set_modified(std::time::SystemTime::now() - Duration::from_secs(3000)).unwrap();
-        assert_eq!(prune(&catalog, &archives, Duration::from_secs(60)).await.unwrap().len(), 3);
-        prune(&catalog, &archives, Duration::ZERO).await.unwrap();
+        assert_eq!(prune(&catalog, &archives, &Locks::default(), Duration::from_secs(60)).await.unwrap().len(), 3);
+        prune(&catalog, &archives, &Locks::default(), Duration::ZERO).await.unwrap();
         assert!(archives.get(holder, &unclaimed).await.unwrap().is_none());
         assert!(archives.get(TENANT, &unused).await.unwrap().is_none());
         assert!(archives.get(TENANT, &used).await.unwrap().is_some());
@@ -202,7 +213,7 @@ mod tests {
         store.create(&Namespace { metadata: named("", "other"), ..Namespace::default() }).await.unwrap();
         let other = catalog.namespaces.wait_for("", "other", |it| it.is_some()).await.unwrap();
         archives.put(other.uid(), "used".into()).await.unwrap();
-        prune(&catalog, &archives, Duration::ZERO).await.unwrap();
+        prune(&catalog, &archives, &Locks::default(), Duration::ZERO).await.unwrap();
         assert!(archives.get(other.uid(), &used).await.unwrap().is_none());
     }
 }

@@ -51,7 +51,7 @@ impl Platform {
         if let Some(namespace) = self.own_namespace(identity)? {
             return Ok(namespace);
         }
-        let _alone = self.locks.tenants().await;
+        let _alone = self.locks.tenants().await?;
         if let (None, Proof::Owner(owner)) = (self.own_namespace(identity)?, &identity.proof) {
             if self.ledger.is_barred(&identity.namespace).await.map_err(HttpError::unavailable)? {
                 return Err(HttpError::new(StatusCode::FORBIDDEN, BARRED));

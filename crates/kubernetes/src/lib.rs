@@ -13,6 +13,7 @@ mod provisioning;
 mod publisher;
 mod raw;
 mod reading;
+mod replicas;
 mod routers;
 mod store;
 mod tunnel;
@@ -27,6 +28,7 @@ pub use cells::{
 pub use k8s_openapi::api::core::v1::PodSpec;
 pub use provisioning::{Blueprint, Provisioner};
 pub use publisher::publish_records;
+pub use replicas::{Replica, Replicas};
 pub use routers::{RouterQuestion, Routers};
 pub use tunnel::{ConsolePod, TunnelError};
 pub use workloads::{WorkloadSettings, Workloads};

@@ -1,26 +1,19 @@
 //! The `router` part, as the controller sees it: it asks each replica.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::Pod;
-use kube::runtime::watcher;
-use meitner_resources::Object;
-use meitner_store::Cache;
 use meitner_tenancy::{Part, PartError, Tenant};
 use meitner_wire::Key;
 use meitner_wire::traffic::{Count, Traffic};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use crate::Cluster;
-use crate::cells::{address_of, is_ready};
-use crate::peers::{self, Answer, PEER_PORT};
+use crate::peers::{self, Answer};
+use crate::{Cluster, Replica, Replicas};
 
-const SELECTOR: &str = "app.kubernetes.io/name=meitner,app.kubernetes.io/component=router";
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 const QUESTIONS_AT_ONCE: usize = 128;
 
@@ -37,15 +30,14 @@ pub enum RouterQuestion {
 }
 
 pub struct Routers {
-    pods: Arc<Cache<Pod>>,
+    pods: Replicas,
     key: Key,
     turns: Semaphore,
 }
 
 impl Routers {
     pub fn follow(cluster: &Cluster, namespace: &str, key: Key) -> Self {
-        let pods =
-            Cache::follow(cluster.watch(Pod::kind(), namespace, watcher::Config::default().labels(SELECTOR)), |_| ());
+        let pods = Replicas::follow(cluster, namespace, "router");
         Self { pods, key, turns: Semaphore::new(QUESTIONS_AT_ONCE) }
     }
 
@@ -58,8 +50,8 @@ impl Routers {
     pub async fn count(&self, traffic: &Traffic) -> Answer<Vec<Count>> {
         self.pods.live().await?;
         let (_turn, question) = (self.turns.acquire().await, RouterQuestion::Count(traffic.clone()));
-        let replicas = Vec::from_iter(self.replicas());
-        let answers = replicas.iter().map(async |(name, address, is_ready)| {
+        let replicas = Vec::from_iter(self.pods.staying());
+        let answers = replicas.iter().map(async |Replica { name, address, is_ready, .. }| {
             match peers::ask::<Option<Count>>(*address, &self.key, &question, ANSWER_TIMEOUT).await.flatten() {
                 Err(why) if *is_ready => Err(format!("{name}: {why}")),
                 answer => Ok(answer.unwrap_or_default()),
@@ -71,7 +63,7 @@ impl Routers {
     async fn ask_all(&self, question: &RouterQuestion) -> Answer {
         self.pods.live().await?;
         let _turn = self.turns.acquire().await;
-        let (ready, unready): (Vec<_>, Vec<_>) = self.replicas().partition(|&(_, _, is_ready)| is_ready);
+        let (ready, unready): (Vec<_>, Vec<_>) = self.pods.staying().partition(|replica| replica.is_ready);
         if ready.is_empty() {
             // One that is not ready may know why.
             let reason = self.first_refusal(&unready, &RouterQuestion::IsLive).await;
@@ -80,18 +72,8 @@ impl Routers {
         self.first_refusal(&ready, question).await.map_or(Ok(()), Err)
     }
 
-    /// Each with its name, its address and whether it is ready.
-    fn replicas(&self) -> impl Iterator<Item = (String, SocketAddr, bool)> {
-        let staying = self.pods.all().into_iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-        staying.filter_map(|pod| Some((pod.name().into(), (address_of(&pod)?, PEER_PORT).into(), is_ready(&pod))))
-    }
-
-    async fn first_refusal(
-        &self,
-        replicas: &[(String, SocketAddr, bool)],
-        question: &RouterQuestion,
-    ) -> Option<String> {
-        let answers = replicas.iter().map(async |(name, address, _)| {
+    async fn first_refusal(&self, replicas: &[Replica], question: &RouterQuestion) -> Option<String> {
+        let answers = replicas.iter().map(async |Replica { name, address, .. }| {
             let answer = peers::ask::<()>(*address, &self.key, question, ANSWER_TIMEOUT).await;
             answer
                 .unwrap_or_else(|error| Err(format!("it cannot be asked: {error}")))

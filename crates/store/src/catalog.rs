@@ -1,9 +1,12 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
+use futures::future::{OptionFuture, join, try_join};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Environment, Function, HTTPTrigger, Language, Namespace, Object, ObjectMeta, Package};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Cache, Store, StoreError, Write, Written};
 
@@ -20,6 +23,7 @@ pub struct Catalog {
     pub packages: Arc<Cache<Package>>,
     pub functions: Arc<Cache<Function>>,
     pub http_triggers: Arc<Cache<HTTPTrigger>>,
+    followers: Option<Arc<dyn Followers>>,
 }
 
 impl Catalog {
@@ -30,6 +34,7 @@ impl Catalog {
             packages: store.cache(Package::strip_content),
             functions: store.cache(|_| ()),
             http_triggers: store.cache(|_| ()),
+            followers: None,
             store,
         }
     }
@@ -65,32 +70,90 @@ impl Catalog {
         found.language().ok_or_else(|| format!("image {:.256?} is not a built-in runtime", found.spec.runtime.image))
     }
 
-    /// Commits, then waits until the caches and all that listens to them have seen it.
+    /// This catalog, with commits that also wait for other processes.
+    pub fn followed_by(&self, followers: impl Followers) -> Self {
+        Self { followers: Some(Arc::new(followers)), ..self.clone() }
+    }
+
+    /// Commits, then waits until the caches and all that listens to them have seen it, here and in the followers.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
         let written = self.store.commit(writes).await?;
-        let caught_up = async {
-            for write in &written {
-                reach(&self.namespaces, write).await;
-                reach(&self.environments, write).await;
-                reach(&self.packages, write).await;
-                reach(&self.functions, write).await;
-                reach(&self.http_triggers, write).await;
-            }
-        };
-        let _ = tokio::time::timeout(CATCH_UP, caught_up).await;
+        let revisions = Vec::from_iter(written.iter().map(Revision::of));
+        let elsewhere = OptionFuture::from(self.followers.as_ref().map(|followers| followers.reach(&revisions)));
+        let _ = tokio::time::timeout(CATCH_UP, join(self.reach(&revisions), elsewhere)).await;
         Ok(written)
+    }
+
+    /// Waits until the caches and all that listens to them have seen these, for as long as that takes.
+    pub async fn reach(&self, revisions: &[Revision]) {
+        for revision in revisions {
+            reach(&self.namespaces, revision).await;
+            reach(&self.environments, revision).await;
+            reach(&self.packages, revision).await;
+            reach(&self.functions, revision).await;
+            reach(&self.http_triggers, revision).await;
+        }
+    }
+
+    /// Waits until a namespace's Functions and HTTPTriggers are here as they are in the store, whoever wrote them.
+    pub async fn catch_up(&self, namespace: &str) -> Result<(), StoreError> {
+        let both =
+            try_join(self.match_store(&self.functions, namespace), self.match_store(&self.http_triggers, namespace));
+        let behind = |_| StoreError::Unavailable("this console has not seen the latest changes; try again".into());
+        tokio::time::timeout(CATCH_UP, both).await.map_err(behind)?.map(drop)
+    }
+
+    async fn match_store<T: Object>(&self, cache: &Cache<T>, namespace: &str) -> Result<(), StoreError> {
+        let mut pause = Duration::from_millis(5);
+        loop {
+            let (stored, cached) = (self.store.list::<T>(Some(namespace)).await?, cache.list(namespace));
+            let stamp = |object: &T| (object.name().to_owned(), object.version().to_owned());
+            if BTreeSet::from_iter(stored.iter().map(stamp)) == cached.iter().map(|it| stamp(it)).collect() {
+                return Ok(());
+            }
+            tokio::time::sleep(pause).await;
+            pause *= 2;
+        }
     }
 }
 
-async fn reach<T: Object>(cache: &Cache<T>, write: &Written) {
-    #[derive(Deserialize)]
-    struct Stamped {
-        metadata: ObjectMeta,
+/// The catalogs of other processes, in which a client must find what it has just written through this one.
+#[async_trait]
+pub trait Followers: Send + Sync + 'static {
+    /// Returns when each has reached these, or has been given up on.
+    async fn reach(&self, revisions: &[Revision]);
+}
+
+/// What a write has made of an object.
+#[derive(Serialize, Deserialize)]
+pub struct Revision {
+    kind: String,
+    namespace: String,
+    name: String,
+    /// `None` after a delete.
+    version: Option<String>,
+}
+
+impl Revision {
+    fn of(Written { id, object }: &Written) -> Self {
+        #[derive(Deserialize)]
+        struct Stamped {
+            metadata: ObjectMeta,
+        }
+
+        let version = |json: &crate::Json| json.parse::<Stamped>().ok()?.metadata.resource_version;
+        let version = object.as_ref().map(|json| version(json).unwrap_or_default());
+        Self { kind: id.kind.name.into(), namespace: id.namespace.clone(), name: id.name.clone(), version }
     }
 
-    if write.id.kind == T::kind() {
-        let version = |json: &crate::Json| json.parse::<Stamped>().ok()?.metadata.resource_version;
-        let version = write.object.as_ref().map(|json| version(json).unwrap_or_default());
-        cache.reached(&write.id.namespace, &write.id.name, version.as_deref()).await;
+    /// The namespace that the object is in, or that it is.
+    pub fn home(&self) -> &str {
+        if self.namespace.is_empty() { &self.name } else { &self.namespace }
+    }
+}
+
+async fn reach<T: Object>(cache: &Cache<T>, revision: &Revision) {
+    if revision.kind == T::kind().name {
+        cache.reached(&revision.namespace, &revision.name, revision.version.as_deref()).await;
     }
 }

@@ -12,7 +12,7 @@ use meitner_tenancy::{SUSPENDED, Tenant, is_suspended};
 use serde::de::DeserializeOwned;
 
 use super::passes::Admitted;
-use crate::locks::Guard;
+use crate::locks::SharedGuard;
 use crate::{Platform, Result};
 
 /// Room for the largest inline code with every character escaped.
@@ -66,7 +66,7 @@ impl Caller {
         Ok(written.ok_or(StoreError::NotFound(id))?.parse()?)
     }
 
-    pub async fn lock(&self) -> Guard {
+    pub async fn lock(&self) -> Result<SharedGuard> {
         self.platform.locks.tenant(&self.tenant.name).await
     }
 }

@@ -141,7 +141,7 @@ pub async fn list(Caller { platform, tenant }: Caller, Name(plural): Name) -> Re
 /// Create an object
 #[utoipa::path(post, path = "/resources/{plural}", operation_id = "create_resource", params(("plural" = String, Path)), request_body = Object, responses((status = 201, description = "Created", body = Object)))]
 pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) -> Result<(StatusCode, Json<Value>)> {
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     let (id, mut object) = Served::named(&plural)?.admit(&caller, None, object)?;
     object["metadata"]["resourceVersion"].take();
     caller.platform.has_room_for(&id.namespace, id.kind).await?;
@@ -161,7 +161,7 @@ pub async fn replace(
     Name((plural, name)): Name<(String, String)>,
     Fields(object): Body,
 ) -> Result<Json<Value>> {
-    let (_alone, served) = (caller.lock().await, Served::named(&plural)?);
+    let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
     let mut stored = served.get(&caller, &name).await?;
     let (id, mut object) = served.admit(&caller, Some(&name), object)?;
     let version = &mut object["metadata"]["resourceVersion"];
@@ -174,7 +174,7 @@ pub async fn replace(
 /// Delete an object, and nothing with it
 #[utoipa::path(delete, path = "/resources/{plural}/{name}", operation_id = "delete_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
 pub async fn delete(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<Json<Deleted>> {
-    let (_alone, served) = (caller.lock().await, Served::named(&plural)?);
+    let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
     served.get(&caller, &name).await?;
     caller.platform.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
     Ok(Deleted::named(name))

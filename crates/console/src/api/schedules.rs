@@ -130,7 +130,7 @@ pub async fn create(caller: Caller, Fields(fields): Fields<ScheduleFields>) -> R
     };
     let mut trigger = TimeTrigger::new(&caller.tenant.name, &name, spec);
 
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     fields.apply(&caller, &mut trigger)?;
     if caller.get::<TimeTrigger>(&name).await?.is_some() {
         return Err(quota::conflict(format!("time trigger {name:?} already exists")));
@@ -158,7 +158,7 @@ pub async fn update(
     Name(name): Name,
     Fields(fields): Fields<ScheduleFields>,
 ) -> Result<Json<UpdatedSchedule>> {
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     let mut trigger = caller.time_trigger(&name).await?;
     if given(fields.name.clone()).is_some_and(|new| new != name) {
         return Err(HttpError::bad_request("name cannot be changed"));
@@ -170,7 +170,7 @@ pub async fn update(
 /// Delete a time trigger
 #[utoipa::path(delete, path = "/timetriggers/{name}", operation_id = "delete_time_trigger", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
 pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     caller.platform.catalog.commit(vec![Write::delete(&caller.time_trigger(&name).await?)]).await?;
     Ok(Deleted::named(name))
 }

@@ -127,7 +127,7 @@ pub async fn create(caller: Caller, Fields(fields): Fields<NewSecret>) -> Result
     if !is_the_tenants(&secret) {
         return Err(HttpError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
     }
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     quota::one_more(
         "secrets",
         caller.list::<Secret>().await?.len(),
@@ -149,7 +149,7 @@ pub async fn replace(
     Name(name): Name,
     Fields(fields): Fields<NewSecret>,
 ) -> Result<Json<SecretSummary>> {
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     let mut secret = caller.existing_secret(&name).await?;
     secret.data = Some(fields.values(secret.type_.as_deref().unwrap_or(OPAQUE))?);
     Ok(Json(caller.write::<Secret>(Write::replace(&secret)?).await?.into()))
@@ -158,7 +158,7 @@ pub async fn replace(
 /// Delete a secret that no function names
 #[utoipa::path(delete, path = "/secrets/{name}", operation_id = "delete_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
 pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
-    let (_alone, catalog) = (caller.lock().await, &caller.platform.catalog);
+    let (_alone, catalog) = (caller.lock().await?, &caller.platform.catalog);
     let secret = caller.existing_secret(&name).await?;
     let functions = catalog.functions.list(&caller.tenant.name);
     if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {

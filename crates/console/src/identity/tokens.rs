@@ -38,7 +38,7 @@ impl Platform {
         name: String,
         lifetime: Option<SignedDuration>,
     ) -> Result<(Token, String)> {
-        let _alone = self.locks.tenant(namespace).await;
+        let _alone = self.locks.tenant(namespace).await?;
         let tokens = self.ledger.tokens(tenant_uid.into()).await.map_err(HttpError::unavailable)?;
         let (expired, live): (Vec<_>, Vec<_>) = tokens.into_iter().partition(has_expired);
         for Token { tenant, id, .. } in expired {

@@ -30,7 +30,7 @@ pub struct Deleted {
 
 /// A failure before the tenant is gone leaves it suspended, and asking again carries on.
 pub async fn delete(_: Operator, State(platform): State<Arc<Platform>>, Name(name): Name) -> Result<Json<Deleted>> {
-    let _alone = platform.locks.tenant(&name).await;
+    let _alone = platform.locks.tenant(&name).await?;
     let (namespace, tenant) = platform.find_tenant(&name)?;
     // So that nothing is added meanwhile, and its cells get no time to linger.
     platform.set_suspended(&namespace, true).await?;

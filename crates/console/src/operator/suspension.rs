@@ -19,7 +19,7 @@ pub async fn suspend(
     State(platform): State<Arc<Platform>>,
     Name(name): Name,
 ) -> Result<Json<TenantDetails>> {
-    let _alone = platform.locks.tenant(&name).await;
+    let _alone = platform.locks.tenant(&name).await?;
     let (namespace, _) = platform.find_tenant(&name)?;
     if platform.set_suspended(&namespace, true).await? {
         platform.record_action("suspend", &name, String::new()).await;
@@ -32,7 +32,7 @@ pub async fn resume(
     State(platform): State<Arc<Platform>>,
     Name(name): Name,
 ) -> Result<Json<TenantDetails>> {
-    let _alone = platform.locks.tenant(&name).await;
+    let _alone = platform.locks.tenant(&name).await?;
     let (namespace, tenant) = platform.find_tenant(&name)?;
     let since = namespace.annotation(marks::SUSPENDED_AT).and_then(|time| time.parse().ok());
     // First, so that a failure leaves the tenant suspended and costs it no function.

@@ -66,6 +66,7 @@ impl Stock {
 
     /// Keeps an upload until a Package refers to it.
     pub(crate) async fn hold(&self, content: Bytes) -> io::Result<Upload> {
+        let _alone = self.locks.archives("").await?;
         let (limit, size) = (self.limits.quota.stored_bytes, content.len() as u64);
         let held: u64 = self.held().await?.iter().map(|entry| entry.bytes).sum();
         if held + size > limit {
@@ -110,7 +111,7 @@ impl Stock {
     }
 
     async fn hand_over(&self, upload: &Upload, asker: Option<&str>) -> io::Result<()> {
-        let _alone = self.locks.claim(&upload.holder).await;
+        let _alone = self.locks.claim(&upload.holder).await?;
         if let Some(content) = self.get(&upload.holder, &upload.digest).await?
             && let Some(first) = self.referrers(&Origin::Upload(upload.clone()), asker).first()
         {
@@ -122,7 +123,7 @@ impl Stock {
 
     /// All that refer to it when it is first seen, because Fission's CLI lets namespaces share an archive.
     async fn heirs(&self, id: &Uuid, asker: Option<&str>) -> io::Result<String> {
-        let _alone = self.locks.claim(id.as_str()).await;
+        let _alone = self.locks.claim(id.as_str()).await?;
         if let Some(recorded) = self.storage.heirs(id).await.map_err(unavailable)? {
             return Ok(String::from_utf8_lossy(&recorded).into());
         } else if self.storage.inherited_size(id).await.map_err(unavailable)?.is_none() {

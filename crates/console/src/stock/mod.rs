@@ -42,8 +42,14 @@ pub struct StockLimits {
 }
 
 impl Stock {
-    pub fn new(storage: Arc<dyn Storage>, catalog: Catalog, downloads: Downloads, limits: StockLimits) -> Self {
-        Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks: Arc::default() }
+    pub fn new(
+        storage: Arc<dyn Storage>,
+        catalog: Catalog,
+        downloads: Downloads,
+        limits: StockLimits,
+        locks: Arc<Locks>,
+    ) -> Self {
+        Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks }
     }
 
     fn most_bytes(&self, tenant_uid: &str) -> u64 {
@@ -69,7 +75,7 @@ pub fn refusal(error: io::Error) -> HttpError {
 #[async_trait]
 impl Archives for Stock {
     async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
-        let _alone = self.locks.archives(tenant).await;
+        let _alone = self.locks.archives(tenant).await?;
         let (stored, size) = (self.storage.list(Some(tenant)).await.map_err(unavailable)?, content.len() as u64);
         let used: u64 = stored.iter().map(|entry| entry.bytes).sum();
         let is_stored = || stored.iter().any(|entry| entry.bytes == size && entry.digest == Digest::of(&content));

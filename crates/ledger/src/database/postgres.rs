@@ -19,6 +19,9 @@ const CONNECTIONS: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
+/// By default the server would keep the locks of a console whose machine has vanished for two hours.
+const NOTICE_LOSS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; \
+    SET tcp_user_timeout = 30000";
 
 type Outcome<T> = std::result::Result<T, tokio_postgres::Error>;
 
@@ -83,7 +86,11 @@ impl Database for Postgres {
             let mut locker = self.locker.lock().await;
             match locker.take().filter(|connection| !connection.is_closed()) {
                 Some(connection) => locker.insert(connection).clone(),
-                None => locker.insert(Arc::new(in_time(self.connection()).await?)).clone(),
+                None => {
+                    let connection = in_time(self.connection()).await?;
+                    in_time(async { connection.batch_execute(NOTICE_LOSS).await.map_err(explained) }).await?;
+                    locker.insert(Arc::new(connection)).clone()
+                }
             }
         };
         let name = name.to_owned();

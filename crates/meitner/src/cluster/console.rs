@@ -11,7 +11,7 @@ use clap::Args;
 use http::StatusCode;
 use http::request::Parts;
 use ipnet::IpNet;
-use meitner_console::{Console, Platform, Reach};
+use meitner_console::{Console, Locks, Platform, Reach};
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Pods, Unproven};
 use meitner_router::{HttpError, Peer};
@@ -20,6 +20,7 @@ use meitner_wire::{CellIdentity, IDENTITY_PATH, Key};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::consoles::Consoles;
 use super::role::{self, Role};
 use crate::http::{Servers, listen, serve_stream};
 use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
@@ -57,16 +58,29 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let role = Role::connect(options.role).await?;
     let (router, pods) = role.router(&options.calls)?;
     let reach = Reach { allowed: options.allow_network, closed: cluster_networks(role.options.pod_ip) };
+    let ledger = options.console.records.ledger(&options.data_dir, certificates).await?;
+    let locks = Locks::new(&ledger, &role.catalog);
     let platform = Platform {
-        catalog: role.catalog.clone(),
+        catalog: if ledger.is_shared() {
+            role.catalog.followed_by(Consoles::follow(&role))
+        } else {
+            role.catalog.clone()
+        },
         standing: Box::new(Standing::written_on),
         router: router.clone(),
-        archives: options.console.archives(&options.data_dir, &quota, certificates, &role.catalog, reach)?,
-        ledger: options.console.records.ledger(&options.data_dir, certificates).await?,
+        archives: options.console.archives(
+            &options.data_dir,
+            &quota,
+            certificates,
+            &role.catalog,
+            reach,
+            locks.clone(),
+        )?,
+        ledger,
         providers: options.console.providers(certificates)?,
         key: role.key.clone(),
         settings: options.console.settings(quota, role.key.operator_token(), certificates)?,
-        locks: Default::default(),
+        locks,
         followers: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {

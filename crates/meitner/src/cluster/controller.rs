@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use super::connectors;
 use super::console::INTERNAL_PORT;
+use super::consoles::Consoles;
 use super::counters::AllCounters;
 use super::role::{self, Role};
 use crate::options::{Builds, Calls, Cells, Kafka, Quotas, Sizes, Trust, json};
@@ -89,7 +90,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         store: role.catalog.store.clone(),
         router: router.clone(),
         runs: console.clone(),
-        counters: Arc::new(AllCounters { routers: routers.clone(), console: console.clone() }),
+        counters: Arc::new(AllCounters { routers: routers.clone(), consoles: Consoles::follow(&role) }),
         kafka: options.kafka.settings(),
         metrics: role.queues.clone(),
     });

@@ -2,6 +2,7 @@
 
 mod connectors;
 pub mod console;
+mod consoles;
 pub mod controller;
 mod counters;
 pub mod role;

@@ -8,7 +8,7 @@ use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
-use meitner_console::{Downloads, ProviderSettings, Providers, Reach, Stock, StockLimits};
+use meitner_console::{Downloads, Locks, ProviderSettings, Providers, Reach, Stock, StockLimits};
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
 use meitner_store::Catalog;
@@ -117,6 +117,7 @@ impl ConsoleOptions {
         certificates: &str,
         catalog: &Catalog,
         reach: Reach,
+        locks: Arc<Locks>,
     ) -> anyhow::Result<Arc<Stock>> {
         let options = &self.archives;
         let storage: Arc<dyn Storage> = match options.s3_bucket.clone() {
@@ -136,6 +137,6 @@ impl ConsoleOptions {
         let downloads =
             Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
         let limits = StockLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
-        Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits)))
+        Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits, locks)))
     }
 }

@@ -16,7 +16,7 @@ use data_dir::DataDir;
 use futures::future::join;
 use languages::Languages;
 use meitner_builder::Builder;
-use meitner_console::{Console, Platform, Reach, Standings};
+use meitner_console::{Console, Locks, Platform, Reach, Standings};
 use meitner_controller::Controller;
 use meitner_records::Shipping;
 use meitner_resources::Object;
@@ -76,8 +76,9 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
     let reach = Reach { allowed: options.allow_network.iter().map(|&it| it.into()).collect(), closed: Vec::new() };
-    let archives = options.console.archives(&data.path, &quota, certificates, &catalog, reach)?;
     let ledger = options.console.records.ledger(&data.path, certificates).await?;
+    let locks = Locks::new(&ledger, &catalog);
+    let archives = options.console.archives(&data.path, &quota, certificates, &catalog, reach, locks.clone())?;
     let providers = options.console.providers(certificates)?;
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
@@ -159,7 +160,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         providers,
         key,
         settings,
-        locks: Default::default(),
+        locks,
         followers: Default::default(),
     };
     let console = Arc::new(Console::start(platform));

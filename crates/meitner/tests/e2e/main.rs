@@ -84,4 +84,5 @@ mod kubernetes {
     mod storage;
     mod tenancy;
     mod triggers;
+    mod two_consoles;
 }

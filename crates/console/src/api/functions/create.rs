@@ -93,7 +93,7 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     function.spec.function_timeout = Some(timeout);
     let mut trigger = default_trigger(namespace, &name);
 
-    let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
+    let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
     settings.apply(&caller, &mut function, &mut trigger).await?;
     if caller.function(&name).is_ok() {
         return Err(quota::conflict(format!(

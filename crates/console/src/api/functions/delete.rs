@@ -15,7 +15,7 @@ pub struct DeletedFunction {
 /// Delete a function, with its triggers and packages
 #[utoipa::path(delete, path = "/functions/{name}", operation_id = "delete_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = DeletedFunction)))]
 pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<DeletedFunction>> {
-    let _alone = caller.lock().await;
+    let _alone = caller.lock().await?;
     let function = caller.function(&name)?;
     caller.platform.delete_function(&function).await?;
     Ok(Json(DeletedFunction { deleted: true, name, package: function.spec.package_name().into() }))

@@ -130,7 +130,7 @@ pub async fn patch(caller: Caller, Name(name): Name, Fields(fields): Fields<Valu
     }
     let settings: Settings = parse(fields.to_string().as_bytes())?;
     let (platform, namespace) = (&caller.platform, &caller.tenant.name);
-    let _unchanging = (platform.locks.function(namespace, &name).await, caller.lock().await);
+    let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
     let (mut function, stored) = (Function::clone(&*caller.function(&name)?), caller.route_of(&name));
     let mut trigger = stored.as_deref().cloned().unwrap_or_else(|| default_trigger(namespace, &name));
     let is_routed = settings.route.is_some() || settings.methods.is_some() || settings.public.is_some();

@@ -59,7 +59,7 @@ pub struct UpdatedTimeout {
 #[utoipa::path(put, path = "/functions/{name}/code", operation_id = "update_code", params(("name" = String, Path)), request_body = NewCode, responses((status = 200, description = "Done", body = UpdatedCode)))]
 pub async fn code(caller: Caller, Name(name): Name, Fields(fields): Fields<NewCode>) -> Result<Json<UpdatedCode>> {
     let code = Code::inline(required("code", fields.code)?)?;
-    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
+    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
     let function = with_timeout(&caller, &name, fields.timeout)?;
     let package = add_package(&caller, &function, code).await?;
     // One file of a compiled language is built in seconds.
@@ -75,7 +75,7 @@ pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Resu
     let catalog = &caller.platform.catalog;
     caller.function(&name)?;
     let (fields, upload) = Submission::<NewArchive>::read(&caller, request).await?.form()?;
-    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
+    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
     let mut function = with_timeout(&caller, &name, fields.timeout)?;
     let entrypoint = fields.entrypoint.or(function.spec.package.function_name.clone());
     rules::entrypoint(entrypoint.as_deref().unwrap_or_default())?;
@@ -102,7 +102,7 @@ pub async fn timeout(
     Fields(fields): Fields<NewTimeout>,
 ) -> Result<Json<UpdatedTimeout>> {
     let timeout = fields.timeout.ok_or_else(|| HttpError::bad_request("timeout is required"))?;
-    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await;
+    let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
     let mut function = with_timeout(&caller, &name, Some(timeout))?;
     match given(fields.entrypoint).filter(|new| Some(new.as_str()) != function.spec.entrypoint()) {
         Some(entrypoint) => {

@@ -166,6 +166,12 @@ fn the_default_values_and_the_monitors_render() {
     let render = |flags: &str| cluster.helm(&format!("template meitner CHART {flags}"), "");
     cluster.feed("apply --dry-run=server -f -", &render("--set routerServiceType=NodePort -s templates/console.yaml"));
     assert_has(&render(""), "kind: PersistentVolumeClaim");
+    let s3 = "--set console.replicas=2,persistence.storageType=s3,persistence.s3.bucketName=b";
+    for flags in [s3, "--set console.replicas=2,ledger.url=postgres://db"] {
+        let refusal = std::process::Command::new("helm").args(["template", CHART]).args(flags.split(' ')).output();
+        assert_has(&String::from_utf8_lossy(&refusal.unwrap().stderr), "console.replicas above 1 needs");
+    }
+    assert_has(&render(&format!("{s3},ledger.url=postgres://db")), r#""MEITNER_LEDGER_URL":"postgres://db""#);
     let monitored = render("--set serviceMonitor.enabled=true,podMonitor.enabled=true");
     assert!(monitored.contains("kind: ServiceMonitor") && monitored.contains("kind: PodMonitor"));
     assert!(!monitored.contains("PrometheusRule") && !monitored.contains("dashboard") && !monitored.contains("OTEL"));

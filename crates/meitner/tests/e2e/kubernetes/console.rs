@@ -8,7 +8,9 @@ use super::chart::restore;
 use crate::harness::archive::zip;
 use crate::harness::cluster::{Cluster, EXAMPLE, HOME, alone, own_address};
 use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
-use crate::harness::{HELLO, assert_has, can_run, has_program, mock, output_of, providers, send, ticks, wait_until};
+use crate::harness::{
+    HELLO, assert_has, can_run, has_program, mock, output_of, postgres, providers, send, ticks, wait_until,
+};
 
 fn replace_the_leader(cluster: &Cluster) {
     cluster.kubectl(&format!("delete pod -n {HOME} -l svc=controller"));
@@ -99,7 +101,7 @@ fn ticks_fire_once_and_a_build_resumes_across_a_change_of_leader() {
 }
 
 #[test]
-fn numpy_is_built_from_the_operators_index_and_kept_in_s3_while_the_console_is_replaced() {
+fn two_consoles_share_postgresql_and_s3_where_a_build_of_numpy_outlives_them() {
     let Some((cluster, _turn)) = alone() else { return };
     let wheel = env::var("MEITNER_TEST_WHEELS").ok().and_then(|folder| fs::read_dir(folder).ok()?.next()?.ok());
     let is_own = env::var_os("MEITNER_TEST_DISPOSABLE").is_some();
@@ -109,21 +111,31 @@ fn numpy_is_built_from_the_operators_index_and_kept_in_s3_while_the_console_is_r
     ) {
         return;
     }
+    let Some(postgres) = postgres::server() else { return };
     let (name, wheel) =
         wheel.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).unwrap();
     let index = mock::serve(own_address(), move |asked| mock::python_index(&asked.path, &name, &wheel));
     let (s3, _restore) = (S3::start(own_address()), restore(cluster));
     let bucket =
         json!({ "bucketName": BUCKET, "endPoint": s3.endpoint, "accessKeyId": KEY_ID, "secretAccessKey": SECRET_KEY });
+    let secret = json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "database" }, "stringData": { "uri": postgres.database() },
+    });
+    cluster.feed(&format!("apply -n {HOME} -f -"), &secret.to_string());
     cluster.install(json!({
-        "persistence": { "storageType": "s3", "s3": bucket },
+        "console": { "replicas": 2 },
+        "ledger": { "existingSecret": "database", "existingSecretKey": "uri" },
+        "persistence": { "enabled": true, "storageType": "s3", "s3": bucket },
         "builds": { "env": { "PIP_INDEX_URL": format!("http://{index}/simple"), "PIP_TRUSTED_HOST": index.ip() } },
     }));
     assert!(!cluster.get(&format!("deployments -n {HOME}")).to_string().contains(SECRET_KEY));
+    assert_eq!(cluster.get(&format!("deployment console -n {HOME}"))["spec"]["strategy"]["type"], "RollingUpdate");
+    assert!(cluster.get(&format!("pvc meitner-console -n {HOME}")).is_null());
 
     let code = "import numpy\ndef main(event, context): return str(numpy.linalg.inv(numpy.eye(2) * 4).sum())";
     let function =
         cluster.platform().tenant().deploy_archive(&[], &zip(&[("main.py", code), ("requirements.txt", "numpy")]));
+    super::two_consoles::check(cluster);
     function.becomes("ready");
     cluster.kubectl(&format!("delete pod -n {HOME} -l svc=console"));
     cluster.settle();

@@ -71,24 +71,20 @@ fn prometheus_reads_the_metrics_and_has_data_for_the_dashboard_and_the_alerts() 
     assert!(own[0] <= 200.0, "docs/monitoring.md promises fewer series than {own:?}");
 
     let (dashboard, alerts) = (chart_file("dashboard.json"), chart_file("alerts.yaml"));
-    for query in each(&dashboard["panels"], "targets", "expr").filter(|it| !is_to_come(it)) {
+    for query in each(&dashboard["panels"], "targets", "expr") {
         assert!(!prometheus.query(&query.replace("$__rate_interval", "1m")).is_empty(), "no data for {query}");
     }
     let names = prometheus.api("label/__name__/values");
     for query in each(&alerts["groups"], "rules", "expr").chain(each(&dashboard["panels"], "targets", "expr")) {
         let words = query.split(|character: char| !character.is_alphanumeric() && character != '_');
         for name in words.filter(|word| ["meitner_", "fission_", "process_"].iter().any(|it| word.starts_with(it))) {
-            assert!(is_to_come(name) || names.as_array().unwrap().contains(&json!(name)), "there is no metric {name}");
+            assert!(names.as_array().unwrap().contains(&json!(name)), "there is no metric {name}");
         }
     }
     wait_until("every alert to be quiet", || {
         let rules = prometheus.api("rules")["groups"][0]["rules"].take();
         rules.as_array().unwrap().iter().all(|rule| rule["health"] == "ok" && rule["state"] == "inactive")
     });
-}
-
-fn is_to_come(query: &str) -> bool {
-    ["meitner_log_lines", "meitner_ledger", "meitner_usage"].iter().any(|name| query.contains(name))
 }
 
 #[test]

@@ -1,0 +1,172 @@
+//! What holds with two consoles, each addressed as a pod. The test that installs PostgreSQL and S3 runs it.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use crate::harness::archive::{noise, zip};
+use crate::harness::canary::Canary;
+use crate::harness::cluster::{Cluster, HOME};
+use crate::harness::{Answer, Deployed, HELLO, Platform, Tenant, at_once, run, under_load, wait_until};
+
+struct Consoles<'a> {
+    cluster: &'a Cluster,
+    pods: [Value; 2],
+    platforms: [Platform; 2],
+}
+
+pub fn check(cluster: &Cluster) {
+    let pods: [Value; 2] = cluster.list(&format!("pods -n {HOME} -l svc=console")).try_into().unwrap();
+    let platform = cluster.platform();
+    let platforms =
+        pods.each_ref().map(|pod| Platform { console: format!("{}:8080", address(pod)), ..platform.clone() });
+    let consoles = Consoles { cluster, pods, platforms };
+    let scenarios = [
+        Consoles::a_change_on_one_holds_on_the_other_at_once,
+        Consoles::quotas_and_routes_hold_when_both_are_asked_together,
+        Consoles::work_in_the_background_is_done_once,
+        Consoles::a_canary_counts_the_calls_of_both,
+        Consoles::the_api_server_can_trust_either_webhook,
+    ];
+    at_once(scenarios.len(), |at| scenarios[at](&consoles));
+    consoles.one_serves_on_when_the_other_is_deleted();
+}
+
+fn address(pod: &Value) -> &str {
+    pod["status"]["podIP"].as_str().unwrap()
+}
+
+fn saying(text: impl std::fmt::Display) -> String {
+    format!("def main(event, context): return '{text}'")
+}
+
+/// The function as each console serves it.
+fn on_both(function: Deployed, tenants: &[Tenant; 2]) -> [Deployed; 2] {
+    tenants.clone().map(|tenant| Deployed { tenant, name: function.name.clone(), route: function.route.clone() })
+}
+
+/// Sends eight requests together, half to each console. Gives how many got 201; the others must get `refusal`.
+#[track_caller]
+fn race(tenants: &[Tenant; 2], refusal: u16, request: impl Fn(&Tenant, usize) -> Answer + Sync) -> usize {
+    let mut answers = at_once(8, |index| request(&tenants[index % 2], index));
+    answers.extract_if(.., |answer| answer.status != 201).for_each(|answer| drop(answer.is(refusal)));
+    answers.len()
+}
+
+impl Consoles<'_> {
+    /// A new tenant, whose first requests come to both consoles together.
+    fn tenant(&self) -> [Tenant; 2] {
+        let token = self.platforms[0].tenant().token;
+        let tenants = self.platforms.each_ref().map(|platform| platform.signed_in(&token));
+        at_once(4, |index| tenants[index % 2].get("/functions").is(200));
+        tenants
+    }
+
+    /// Through the first console.
+    fn operate(&self, arguments: &str) {
+        let pod = self.pods[0]["metadata"]["name"].as_str().unwrap();
+        self.cluster.kubectl(&format!("exec -n {HOME} {pod} -- meitner tenant {arguments}"));
+    }
+
+    fn a_change_on_one_holds_on_the_other_at_once(&self) {
+        let tenants = self.tenant();
+        for (here, there) in [(0, 1), (1, 0)] {
+            let function = on_both(tenants[here].python(&saying("first")), &tenants);
+            assert_eq!(function[there].get("").is(200).text(), "first");
+            for round in 0..4 {
+                function[round % 2].api("PUT", "/code", json!({ "code": saying(round) })).is(200);
+                assert_eq!(function[1 - round % 2].get("").is(200).text(), round.to_string());
+            }
+            for answer in at_once(4, |index| function[index % 2].api("PUT", "/code", json!({ "code": HELLO }))) {
+                answer.is(200);
+            }
+
+            let issued = tenants[here].api("POST", "/tokens", json!({})).is(201).json();
+            let holder = self.platforms[there].signed_in(issued["token"].as_str().unwrap());
+            holder.get("/functions").is(200);
+            tenants[here].api("DELETE", &format!("/tokens/{}", issued["id"].as_str().unwrap()), Value::Null).is(200);
+            holder.get("/functions").fails(401, "revoked");
+
+            function[here].api("DELETE", "", Value::Null).is(200);
+            function[there].get("").is(404);
+        }
+        let function = on_both(tenants[0].python(HELLO), &tenants);
+        self.operate(&format!("suspend {}", tenants[0].namespace()));
+        function[1].get("").fails(403, "suspended");
+    }
+
+    fn quotas_and_routes_hold_when_both_are_asked_together(&self) {
+        let tenants = self.tenant();
+        self.operate(&format!("quota {} --tokens 3 --secrets 3 --storage 250Ki", tenants[0].namespace()));
+        assert_eq!(race(&tenants, 409, |tenant, _| tenant.create(json!({ "route": "/contested" }))), 1);
+        assert_eq!(tenants[1].names("functions").len(), 1);
+        for path in ["/tokens", "/secrets"] {
+            let body = |index| json!({ "name": format!("n{index}"), "data": { "a": "b" } });
+            assert_eq!(race(&tenants, 403, |tenant, index| tenant.api("POST", path, body(index))), 3, "{path}");
+        }
+        let upload =
+            |tenant: &Tenant, index: usize| tenant.send("POST", "/console/api/archives", &[], &noise(200_000 + index));
+        assert_eq!(race(&tenants, 403, upload), 1);
+    }
+
+    fn work_in_the_background_is_done_once(&self) {
+        let tenants = self.tenant();
+        let function = on_both(tenants[0].python(HELLO), &tenants);
+        let source = zip(&[("build.sh", "#!/bin/sh\ncp -r . $DEPLOY_PKG".into()), ("main.py", saying("built"))]);
+        function[1].update_archive(&[("buildcmd", "./build.sh")], &source).is(200);
+        for function in &function {
+            wait_until("the rollout", || function.get("").is(200).text() == "built");
+        }
+        wait_until("the old package to be collected", || tenants[0].names("packages").len() == 1);
+        function[0].expire_in(0);
+        wait_until("the function to expire", || tenants[1].names("packages").is_empty());
+        let logs = self.cluster.kubectl(&format!("logs -n {HOME} -l svc=console --tail -1"));
+        let expired = format!("function {} has expired", function[0].name);
+        assert!(logs.matches(&expired).count() <= 1 && !logs.contains("cannot switch"), "{logs}");
+    }
+
+    fn a_canary_counts_the_calls_of_both(&self) {
+        at_once(2, |on| {
+            let tenant = &self.tenant()[on];
+            let canary = Canary::start(tenant, "def main(event, context): return '', 500", 100);
+            under_load(|| drop(tenant.send("GET", "/fn/shop", &[], b"")), || canary.ends("failed", 0));
+        });
+    }
+
+    fn the_api_server_can_trust_either_webhook(&self) {
+        let webhook = self.cluster.get("validatingwebhookconfiguration meitner")["webhooks"][0].take();
+        let authority = tempfile::NamedTempFile::new().unwrap();
+        let pem = BASE64_STANDARD.decode(webhook["clientConfig"]["caBundle"].as_str().unwrap()).unwrap();
+        std::fs::write(&authority, pem).unwrap();
+        for pod in &self.pods {
+            let (address, host) = (format!("{}:9443", address(pod)), format!("webhook-service.{HOME}.svc"));
+            let trust = ["-CAfile", authority.path().to_str().unwrap(), "-verify_hostname", &host];
+            run("openssl", &[&["s_client", "-verify_return_error", "-connect", &address], &trust[..]].concat());
+        }
+    }
+
+    fn one_serves_on_when_the_other_is_deleted(&self) {
+        let [going, _] = &self.tenant();
+        let token = going.api("POST", "/tokens", json!({})).is(201).json()["token"].take();
+        let tenant = self.platforms[1].signed_in(token.as_str().unwrap());
+        let large = format!("{HELLO}\n#{}", "x".repeat(300_000));
+        let stored = Deployed { tenant: tenant.clone(), ..going.python(&large) };
+        let by_service = Deployed { tenant: self.cluster.platform().signed_in(&tenant.token), ..going.python(HELLO) };
+        let changing = tenant.python(HELLO);
+        under_load(
+            || drop(by_service.get("").is(200)),
+            || {
+                let pod = self.pods[0]["metadata"]["name"].as_str().unwrap();
+                self.cluster.kubectl(&format!("delete pod -n {HOME} {pod} --wait=false"));
+                let mut round = 0;
+                wait_until("the pod to go", || {
+                    round += 1;
+                    changing.api("PUT", "/code", json!({ "code": saying(round) })).is(200);
+                    assert_eq!(changing.get("").is(200).text(), round.to_string());
+                    self.cluster.get(&format!("pod -n {HOME} {pod}")).is_null()
+                });
+            },
+        );
+        assert_eq!(stored.get("").is(200).text(), "hello world");
+    }
+}
