@@ -98,14 +98,14 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Functions' log lines are being dropped
-          description: "{{ $value | humanizePercentage }} of lines are not kept. A tenant prints more than its limit, or the ledger is behind."
+          description: "{{ $value | humanizePercentage }} of lines are not kept. They come faster than the console can store them."
       - alert: MeitnerUsageWebhookBehind
-        expr: max(meitner_usage_webhook_backlog) > 0 and max(delta(meitner_usage_webhook_backlog[30m])) > 1
-        for: 15m
+        expr: max(meitner_usage_webhook_backlog) > 0
+        for: 30m
         labels: {severity: warning}
         annotations:
           summary: Usage does not reach the billing system
-          description: "{{ $value }} batches are undelivered, and their number grows. The console's log has the cause."
+          description: "{{ $value }} rows of usage are undelivered. The console's log has the cause."
       - alert: MeitnerSeriesLeftOut
         expr: max by (of) (meitner_series_left_out) > 0
         for: 15m

@@ -27,7 +27,7 @@ tests:
       - {series: 'meitner_schedule_ticks_total{outcome="failed"}', values: 0+1x60}
       - {series: meitner_ledger_failures_total, values: 0x20 3x40}
       - {series: meitner_log_lines_dropped_total, values: 0+6x60}
-      - {series: meitner_usage_webhook_backlog, values: 1x20 2 3 4 1x37}
+      - {series: meitner_usage_webhook_backlog, values: 0x20 2+2x10 0x30}
       - {series: 'process_open_fds{instance="another program"}', values: 99x60}
       - {series: 'process_max_fds{instance="another program"}', values: 100x60}
     promql_expr_test:
