@@ -23,7 +23,7 @@
 {{- $_ := set $credentials "MEITNER_LEDGER_URL" $ledger.url }}
 {{- end }}
 {{- $isStateless := include "meitner.consoleIsStateless" . }}
-{{- $replicas := dig "console" "replicas" $replicas .Values.AsMap | int }}
+{{- $replicas := dig "console" "replicas" 1 .Values.AsMap | int }}
 {{- if and (gt $replicas 1) (not $isStateless) }}
 {{- fail "console.replicas above 1 needs PostgreSQL (ledger.existingSecret or ledger.url) and persistence.storageType=s3" }}
 {{- end }}
@@ -47,7 +47,7 @@
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}
 {{- include "meitner.deployment" (dict
-  "root" . "role" "console" "replicas" 1 "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "passes" 8083 "webhook" 9443) "env" $env
+  "root" . "role" "console" "replicas" $replicas "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "passes" 8083 "webhook" 9443) "env" $env
   "strategy" (ternary (dict "type" "Recreate") $rolling (not $isStateless))
   "secretEnv" $credentials "envRefs" $envRefs "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage")
   "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) $hasVolume)

@@ -31,9 +31,9 @@ impl RequestId {
         CURRENT.scope(self, work)
     }
 
-    /// Finds it in a line of a cell's output: `[<function> <request id>] text`.
+    /// Finds it in a line of a cell's output: `<request id> [<function>] text`.
     pub fn of_output(line: &str) -> Option<Self> {
-        let (_, id) = line.strip_prefix('[')?.split_once(']')?.0.split_once(' ')?;
+        let (id, _) = line.split_once(" [")?;
         u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32).map(Self)
     }
 }
@@ -59,8 +59,8 @@ mod tests {
     fn only_the_head_of_a_line_names_its_request() {
         let id = RequestId(0xabc).to_string();
         assert_eq!(HeaderValue::from(RequestId(0xabc)), id);
-        assert_eq!(RequestId::of_output(&format!("[hello {id}] text")).unwrap().to_string(), id);
-        for line in [format!("[hello] [hello {id}] text"), "[hello abc] text".into(), format!("hello {id}]")] {
+        assert_eq!(RequestId::of_output(&format!("{id} [hello] text")).unwrap().to_string(), id);
+        for line in [format!("[hello] {id} [hello] text"), "abc [hello] text".into(), format!("{id} text")] {
             assert!(RequestId::of_output(&line).is_none(), "{line}");
         }
     }

@@ -83,7 +83,7 @@ fn calls_are_spans_between_their_callers_and_their_functions() {
     assert_fields(&tick, json!({ "parent": "", "kind": "SPAN_KIND_CONSUMER" }));
     let id = tick["meitner.request_id"].as_str().unwrap();
     let printed = logged(&server, &format!("under {id} {}", as_parent(&tick)));
-    assert_fields(&printed, json!({ "level": "INFO", "tenant": tenant.namespace() }));
+    assert_fields(&printed, json!({ "level": "INFO", "tenant": tenant.namespace(), "request_id": id }));
     printed["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
 }
 
