@@ -71,12 +71,15 @@ make_venv() {
 }
 
 # Runs a command with a cluster: the one that MEITNER_TEST_KUBECONFIG names, or else the project's own for that long.
+# The first argument is the binary for that one's images.
 with_cluster() {
+  local binary=$1
+  shift
   if [[ -n ${MEITNER_TEST_KUBECONFIG:-} ]]; then
     "$@"
   elif scripts/cluster install; then
     step "Images"
-    scripts/images
+    scripts/images "$binary"
     step "Cluster"
     (
       trap 'scripts/cluster down' EXIT

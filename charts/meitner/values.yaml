@@ -115,6 +115,21 @@ ledger:
   # Instead of those: the URL, which the chart puts into a Secret.
   url: ""
 
+logs:
+  # How long functions' lines are kept.
+  retention: 7d
+
+usage:
+  # How long usage is kept by the hour.
+  retention: 400d
+  # A billing system, to which usage is posted.
+  webhook:
+    url: ""
+    # A Secret with what signs the posts, and its key.
+    existingSecret: ""
+    existingSecretKey: secret
+    interval: 1m
+
 # The console's volume, for API tokens, the runs of schedules, and code that is built or over 256 KiB. Without it, those are
 # lost when the console's pod is replaced. With PostgreSQL and S3 there is none.
 persistence:

@@ -22,6 +22,11 @@
 {{- else if $ledger.url }}
 {{- $_ := set $credentials "MEITNER_LEDGER_URL" $ledger.url }}
 {{- end }}
+{{- $billing := dig "usage" "webhook" dict .Values.AsMap }}
+{{- if $billing.url }}
+{{- $secret := required "usage.webhook.url needs usage.webhook.existingSecret" $billing.existingSecret }}
+{{- $_ := set $envRefs "MEITNER_USAGE_WEBHOOK_SECRET" (dict "name" $secret "key" ($billing.existingSecretKey | default "secret")) }}
+{{- end }}
 {{- $isStateless := include "meitner.consoleIsStateless" . }}
 {{- $replicas := dig "console" "replicas" 1 .Values.AsMap | int }}
 {{- if and (gt $replicas 1) (not $isStateless) }}
@@ -43,6 +48,10 @@
   "MEITNER_AUTH_PROVIDERS" (join ";" $providers)
   "MEITNER_PRUNE_GRACE" (dig "archives" "pruneGrace" "" .Values.AsMap)
   "MEITNER_UPLOAD_WAIT" (dig "archives" "uploadWait" "" .Values.AsMap)
+  "MEITNER_LOG_RETENTION" (dig "logs" "retention" "" .Values.AsMap)
+  "MEITNER_USAGE_RETENTION" (dig "usage" "retention" "" .Values.AsMap)
+  "MEITNER_USAGE_WEBHOOK" $billing.url
+  "MEITNER_USAGE_WEBHOOK_INTERVAL" $billing.interval
   "MEITNER_DEMO_TOKENS_ADOPT" .Values.console.demoTokensAdopt
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}

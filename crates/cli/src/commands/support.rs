@@ -127,7 +127,7 @@ impl Dump {
         self.add_yaml("platform/services", cluster.list::<Service>(home, own).await);
         let pods = cluster.list::<Pod>(home, own).await;
         for pod in pods.iter().flatten() {
-            self.add(&format!("platform/logs/{}.log", pod.name()), cluster.log(pod, LOG_LINES, None).await);
+            self.add(&format!("platform/logs/{}.log", pod.name()), cluster.log(pod, LOG_LINES).await);
         }
         self.add_yaml("platform/pods", pods);
     }

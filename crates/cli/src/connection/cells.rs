@@ -59,7 +59,7 @@ impl Connection {
 }
 
 impl Cell {
-    pub(super) fn of(pod: &Pod) -> Self {
+    fn of(pod: &Pod) -> Self {
         let status = pod.status.clone().unwrap_or_default();
         let containers = status.container_statuses.unwrap_or_default();
         let (ready, all) =

@@ -139,12 +139,11 @@ impl Kubernetes {
     }
 
     /// The last lines of a pod's first container, each after its time.
-    pub async fn log(&self, pod: &Pod, lines: u32, since: Option<jiff::Timestamp>) -> Result<String> {
+    pub async fn log(&self, pod: &Pod, lines: u32) -> Result<String> {
         let request = Request::get(format!("{}/{}/log", collection(Pod::kind(), Some(pod.namespace())), pod.name()))
             .query("container", pod.spec.as_ref().and_then(|spec| Some(&spec.containers.first()?.name)))
             .query("timestamps", Some(true))
-            .query("tailLines", Some(lines))
-            .query("sinceTime", since.map(|time| format!("{time:.0}")));
+            .query("tailLines", Some(lines));
         Ok(String::from_utf8_lossy(&self.send(request).await?.bytes().await?).into())
     }
 

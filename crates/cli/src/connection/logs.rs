@@ -1,14 +1,12 @@
 //! Reading and following a function's logs.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use http::StatusCode;
 use meitner_resources::Function;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use super::pod_logs::PodLogs;
 use super::{Connection, Request, Response};
 use crate::{Error, Result, fail};
 
@@ -54,21 +52,11 @@ impl LogPage {
 
 impl Connection {
     pub async fn logs(&self, function: &str, query: &LogQuery) -> Result<LogPage> {
-        let mut page: LogPage = self.ask_for_logs(function, query, false).await?.json().await?;
-        if let Some(mut pods) = PodLogs::of(self, function, query).await? {
-            pods.add_to(self, &mut page.lines, query.limit).await;
-        }
-        Ok(page)
+        self.ask_for_logs(function, query, false).await?.json().await
     }
 
     /// The lines that [`Self::logs`] gives, and then new ones as they come.
-    pub async fn follow_logs(&self, function: &str, mut query: LogQuery) -> Result<Follower> {
-        let (mut pods, mut ready) = (PodLogs::of(self, function, &query).await?, Vec::new());
-        if let Some(pods) = &mut pods {
-            let page: LogPage = self.ask_for_logs(function, &query, false).await?.json().await?;
-            (query.after, ready) = (page.cursor(), page.lines);
-            pods.add_to(self, &mut ready, query.limit).await;
-        }
+    pub async fn follow_logs(&self, function: &str, query: LogQuery) -> Result<Follower> {
         Ok(Follower {
             response: self.ask_for_logs(function, &query, true).await?,
             connection: self.clone(),
@@ -76,9 +64,6 @@ impl Connection {
             query,
             unread: Vec::new(),
             event: (None, None),
-            pods,
-            poll_at: Instant::now() + RETRY,
-            ready: ready.into(),
         })
     }
 
@@ -102,33 +87,16 @@ pub struct Follower {
     unread: Vec<u8>,
     /// The id and the line of the event that is being read.
     event: (Option<String>, Option<LogLine>),
-    pods: Option<PodLogs>,
-    poll_at: Instant,
-    /// Lines of the pods that have been read.
-    ready: VecDeque<LogLine>,
 }
 
 impl Follower {
     /// Waits for the next line. No line is lost if the wait is given up.
     pub async fn line(&mut self) -> Result<LogLine> {
         loop {
-            if let Some(line) = self.ready.pop_front().map_or_else(|| self.take_event(), |line| Ok(Some(line)))? {
+            if let Some(line) = self.take_event()? {
                 return Ok(line);
             }
-            let piece = match &mut self.pods {
-                None => self.response.piece().await,
-                Some(pods) if self.poll_at <= Instant::now() => {
-                    // A pod may end at any moment, and the next reading goes on from the same place.
-                    self.ready.extend(pods.read(&self.connection, LogQuery::MOST).await.unwrap_or_default());
-                    self.poll_at = Instant::now() + RETRY;
-                    continue;
-                }
-                Some(_) => match timeout_at(self.poll_at, self.response.piece()).await {
-                    Ok(piece) => piece,
-                    Err(_) => continue,
-                },
-            };
-            match piece {
+            match self.response.piece().await {
                 Ok(Some(_)) if self.unread.len() > MAX_EVENT_BYTES => fail!("a line of the logs does not end"),
                 Ok(Some(piece)) => self.unread.extend_from_slice(&piece),
                 Ok(None) | Err(_) => self.resume().await?,

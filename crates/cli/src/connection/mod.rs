@@ -12,7 +12,6 @@ mod exchange;
 mod kubernetes;
 mod logs;
 mod objects;
-mod pod_logs;
 
 use std::sync::Arc;
 

@@ -9,6 +9,7 @@ use crate::output::{self, Output};
 use crate::{Error, Global, Result, fail};
 
 const LINES_ON_FAILURE: u32 = 20;
+const LINE_WAIT: Duration = Duration::from_millis(700);
 
 #[derive(Args)]
 pub struct Test {
@@ -69,10 +70,14 @@ impl Test {
     }
 }
 
+/// The call's lines reach the log a moment after its answer.
 async fn print_logs(connection: &Connection, function: &str, request_id: &str) {
     let query = LogQuery { limit: Some(LINES_ON_FAILURE), request_id: Some(request_id.into()), ..LogQuery::default() };
-    match connection.logs(function, &query).await {
-        Ok(page) if !page.lines.is_empty() => page.lines.iter().for_each(|line| output::note(&line.message)),
-        _ => output::note(format_args!("`meitner fn log --name {function}` shows what it has printed")),
+    if let Ok(mut follower) = connection.follow_logs(function, query).await {
+        for _ in 0..LINES_ON_FAILURE {
+            let Ok(Ok(line)) = tokio::time::timeout(LINE_WAIT, follower.line()).await else { break };
+            output::note(&line.message);
+        }
     }
+    output::note(format_args!("`meitner fn log --name {function}` shows all that it has printed"));
 }

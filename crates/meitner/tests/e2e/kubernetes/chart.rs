@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use crate::harness::cluster::{CHART, Cluster, HOME, Undo, alone, own_address};
 use crate::harness::collector::Collector;
-use crate::harness::{HELLO, assert_has, wait_until};
+use crate::harness::{HELLO, PATIENCE, assert_has, mock, wait_until};
 
 /// Every field of each kind, as Fission's CLI and its users write them.
 const EVERY_FIELD: &str = include_str!("../../../../resources/tests/every_field.json");
@@ -31,7 +31,16 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
     let (shop, _restore) = (cluster.shop(), restore(cluster));
     let state = || (cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"].take(), shop.names("pods"));
     let (before, collector) = (state(), Collector::start(own_address()));
+    let (report, bills) = std::sync::mpsc::channel();
+    let billing = mock::serve(own_address(), move |asked| {
+        let _ = report.send(asked);
+        (204, "text/plain", Vec::new())
+    });
+    let secret = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "billing" },
+        "stringData": { "secret": "what signs the posts of usage" } });
+    cluster.feed(&format!("apply -n {HOME} -f -"), &secret.to_string());
     let values = json!({
+        "usage": { "webhook": { "url": format!("http://{billing}/bill"), "existingSecret": "billing", "interval": "1s" } },
         "priorityClassName": "system-cluster-critical",
         "imagePullSecrets": [{ "name": "registry" }],
         "router": { "replicas": 2, "resources": { "limits": { "memory": "256Mi" } } },
@@ -48,6 +57,8 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
     let called = cluster.platform().public("GET", &format!("/{}", shop.name)).is(200);
     let span = collector.span(|span| span["meitner.request_id"] == called.header("x-request-id"));
     assert_eq!([&span["service.name"], &span["header.key"]], ["meitner-router", "a"]);
+    let bill = bills.recv_timeout(PATIENCE).unwrap();
+    assert!(bill.path == "/bill" && bill.headers.contains_key("webhook-signature"));
     for role in ["router", "controller", "console"] {
         let log = cluster.kubectl(&format!("logs -n {HOME} deployment/{role}"));
         assert!(log.lines().all(|line| line.parse::<Value>().unwrap()["level"].is_string()), "{log}");

@@ -174,12 +174,9 @@ fn what_a_function_prints_reaches_the_log_as_text() {
     let server = shared_server();
     let function = server.platform.tenant().python("def main(event, context): print('\\x1b[2Jprinted'); return ''");
     function.get("").is(200);
-    let line =
-        wait_for("the line", || server.log().lines().find(|line| line.contains(&function.name)).map(String::from));
-    assert!(
-        line.contains("printed") && line.contains(&function.tenant.namespace()) && !line.contains('\x1b'),
-        "{line}"
-    );
+    let is_it = |line: &&str| line.contains(&function.name) && line.contains("printed");
+    let line = wait_for("the line", || server.log().lines().find(is_it).map(String::from));
+    assert!(line.contains(&function.tenant.namespace()) && !line.contains('\x1b'), "{line}");
 }
 
 #[test]
