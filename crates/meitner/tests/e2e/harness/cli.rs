@@ -30,11 +30,9 @@ pub struct Running {
     output: PathBuf,
 }
 
-/// Splits at spaces, except within single quotes.
+/// As a shell splits them.
 pub fn words(line: &str) -> Vec<String> {
-    let parts = line.split('\'').enumerate();
-    let parts = parts.map(|(at, part)| if at % 2 == 0 { part.replace(' ', "\0") } else { part.into() });
-    parts.collect::<String>().split('\0').filter(|word| !word.is_empty()).map(Into::into).collect()
+    shlex::split(line).unwrap()
 }
 
 impl Cli {
