@@ -105,9 +105,9 @@ impl Deploy {
         if is_routed && (outcome.is_ok() || is_new && connection.exists::<meitner_resources::Function>(&name).await?) {
             self.route.save(&connection, &trigger).await?;
         }
-        outcome.map_err(
-            |error| if is_new { error } else { Error::failed(format!("{error}\nThe old code still answers")) },
-        )?;
+        outcome.map_err(|error| {
+            if is_new { error } else { Error::failed(format!("{error}\nThe function keeps its old code")) }
+        })?;
         release.load().await?;
 
         output::note(format_args!("Function '{name}' {}", if is_new { "created" } else { "updated" }));

@@ -60,7 +60,15 @@ impl Console {
         struct Status {
             namespace: String,
         }
-        Ok(self.send(Request::get("/ns/status")).await?.json::<Status>().await?.namespace)
+        match self.send(Request::get("/ns/status")).await {
+            Err(error) if error.has_status(StatusCode::NOT_FOUND) => {
+                crate::fail!(
+                    "{} is not a Meitner console; give the address of the API, by default on port 8080",
+                    self.url
+                )
+            }
+            answer => Ok(answer?.json::<Status>().await?.namespace),
+        }
     }
 
     pub async fn send(&self, mut request: Request) -> Result<Response> {

@@ -38,7 +38,7 @@ pub struct Connection {
 
 enum Side {
     Console(Console),
-    Kubernetes(Kubernetes),
+    Kubernetes(Box<Kubernetes>),
 }
 
 impl Connection {
@@ -49,7 +49,7 @@ impl Connection {
             Some(credentials) => Self::to_console(credentials).await?,
             None => {
                 let cluster = Kubernetes::open(global.kube_context.clone()).await?;
-                Self { namespace: cluster.default_namespace().into(), side: Side::Kubernetes(cluster).into() }
+                Self { namespace: cluster.default_namespace().into(), side: Side::Kubernetes(cluster.into()).into() }
             }
         };
         let connection = own.in_namespace(&global.namespace()?.unwrap_or_default())?;

@@ -24,6 +24,9 @@ pub fn conform<T: JsonSchema + DeserializeOwned>(value: Value, unknown: &mut Vec
     schema["properties"]["kind"] = json!({});
     serde_path_to_error::deserialize(fit(value, &schema, "", unknown)).map_err(|error| {
         let field = error.path().to_string();
+        if field == "." && error.inner().to_string() == "missing field `metadata`" {
+            return Misfit { field: "metadata.name".into(), why: "give the object a name".into() };
+        }
         let is_unquoted = error.inner().to_string().ends_with("expected a string");
         let advice = if is_unquoted { "; put text in quotes" } else { "" };
         Misfit { field, why: format!("{:.300}{advice}", error.inner().to_string()) }

@@ -117,6 +117,10 @@ impl Specs {
             ("", _) if version == ApiVersion::TEXT => return Err(origin.say("", "this object has no `kind`")),
             ("", _) => self.warnings.push(origin.say("", "skipped, as it has no `kind`")),
             _ => {
+                // Or `--delete` would take its object for one that has left the files.
+                if let Some(meant) = KINDS.into_iter().find(|it| is_fissions && it.name().eq_ignore_ascii_case(&kind)) {
+                    return Err(origin.say("kind", format_args!("write the kind {kind} as {}", meant.name())));
+                }
                 let message = format!("skipped, as a spec directory does not manage {kind:.64} of {version:.64}");
                 self.warnings.push(origin.say("kind", message.trim_end_matches(" of ")));
             }

@@ -45,6 +45,8 @@ export function Logs({ name, request, tall }) {
 
   /** @param {string} request */
   const only = (request) => link("functions", name, "logs") + query({ request });
+  /** @param {string} id Whole, or its end as a line shows it. */
+  const whole = (id) => (id && lines?.find((it) => it.request_id?.endsWith(id))?.request_id) || id;
   /** @param {import("./follow.js").Line} line */
   const row = ({ number, time, stream, request_id, message }) => html`
     <div key=${number} class="line ${stream}">
@@ -71,7 +73,7 @@ export function Logs({ name, request, tall }) {
           ${
             tall &&
             html`
-              <${Form} onSubmit=${(/** @type {Record<string, string>} */ { request }) => navigate(only(request.trim()))}>
+              <${Form} onSubmit=${(/** @type {Record<string, string>} */ { request }) => navigate(only(whole(request.trim())))}>
                 <input name="request" aria-label="Request id" placeholder="Request id" ...${VERBATIM} defaultValue=${request} />
               <//>`
           }

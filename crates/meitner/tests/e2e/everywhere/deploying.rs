@@ -105,7 +105,8 @@ fn ignored_and_private_files_stay_at_home() {
 fn name_language_and_entrypoint_come_from_the_files() {
     let go = "func Serve(w http.ResponseWriter, r *http.Request) {}";
     let typescript = r#"{"main": "dist/app.js", "scripts": {"build": "tsc"}}"#;
-    let cases: [(&str, &[(&str, &str)], &str); _] = [
+    type Files<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(&str, Files, &str); _] = [
         ("Say_Hi.py", &[("Say_Hi.py", "async def greet(): pass\ndef _own(): pass")], "say-hi: python, main.greet"),
         ("f/main.py", &[("f/main.py", "def a(): pass\nfrom b import main")], "f: python, main.main"),
         (

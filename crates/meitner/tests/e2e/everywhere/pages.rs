@@ -1,8 +1,12 @@
+use crate::harness::cluster::Cluster;
 use crate::harness::{assert_has, platform, send};
 
 #[test]
 fn the_pages_come_compressed_cached_and_under_a_strict_policy() {
-    for (port, site) in [(&platform().console, "tenant"), (&platform().admin, "operator")] {
+    // On a cluster only a console's admin port has the operator's page.
+    let forwarded = Cluster::installed().map(|cluster| cluster.forward("console", &9090.into()));
+    let admin = forwarded.as_ref().map_or(&platform().admin, |(address, _)| address);
+    for (port, site) in [(&platform().console, "tenant"), (admin, "operator")] {
         let get = |path: &str, headers: &[(&str, &str)]| send("GET", &format!("{port}{path}"), headers, b"");
         assert_eq!(get("/", &[]).is(307).header("location"), "/console");
         let page = get("/console", &[]).is(200);

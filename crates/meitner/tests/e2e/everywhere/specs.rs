@@ -102,6 +102,8 @@ pub fn a_directory_is_applied_once_and_destroyed(cli: &Cli, namespace: &str) {
     assert_eq!(cli.ok("spec apply --delete --wait"), "Everything up to date.\n");
     assert_eq!(cli.json("spec list -A"), applied);
 
+    cli.write("specs/route.yaml", ROUTE.replace("HTTP", "Http"));
+    cli.fails("spec apply --delete", "route.yaml:1: write the kind HttpTrigger as HTTPTrigger");
     cli.write("specs/route.yaml", ROUTE.replace("first", "second"));
     cli.write("one.py", "def main(): return 'two'");
     let changes = "1 package updated: one\n1 function updated: one\n1 HTTPTrigger deleted: first\n1 HTTPTrigger created: second\n";
