@@ -1,4 +1,4 @@
-//! nginx in front of a Flask hello on bjoern, which is what Fission's Python runtime is.
+//! nginx in front of Flask on bjoern, or of Express, which is what Fission's runtimes are.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
@@ -8,13 +8,16 @@ use tempfile::TempDir;
 
 use crate::harness::{send, wait_until};
 
-const APP: &str = "import sys, bjoern, flask
+const FLASK: &str = "import sys, bjoern, flask
 app = flask.Flask('hello')
 app.add_url_rule('/', 'hello', lambda: 'hello world')
+app.add_url_rule('/echo', 'echo', lambda: flask.request.get_data(), methods=['POST'])
 bjoern.run(app, '127.0.0.1', int(sys.argv[1]))";
+const EXPRESS: &str = "require('express')().get('/', (request, response) => response.send('hello world'))
+  .listen(process.argv[1], '127.0.0.1').keepAliveTimeout = 0";
 
 pub struct Baseline {
-    pub url: String,
+    pub address: SocketAddr,
     processes: [Child; 2],
     _folder: TempDir,
 }
@@ -23,18 +26,34 @@ fn free_address() -> SocketAddr {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
+fn setting(name: &str) -> String {
+    std::env::var(name).expect("run the benchmark with scripts/bench")
+}
+
 impl Baseline {
-    pub fn start() -> Self {
-        let python = std::env::var("BASELINE_PYTHON").expect("run the benchmark with scripts/bench");
+    pub fn flask() -> Self {
+        Self::start(Command::new(setting("BASELINE_PYTHON")).args(["-c", FLASK]))
+    }
+
+    pub fn express() -> Self {
+        let mut node = Command::new("node");
+        Self::start(
+            node.args(["-e", EXPRESS]).env("NODE_PATH", setting("BASELINE_MODULES")).env("NODE_ENV", "production"),
+        )
+    }
+
+    /// The server takes its port as a last argument.
+    fn start(server: &mut Command) -> Self {
         let (folder, back, front) = (tempfile::tempdir().unwrap(), free_address(), free_address());
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {kind};"))
             .concat();
-        // At its best: no log, and connections kept on both sides.
+        // At its best: no log, connections kept on both sides, and bodies in memory.
         let config = format!(
             "daemon off; pid pid; worker_processes auto; events {{}}
             http {{
                 access_log off; keepalive_requests 10000000; {temporary}
+                client_max_body_size 2m; client_body_buffer_size 2m; proxy_buffers 16 128k;
                 upstream app {{ server {back}; keepalive 64; keepalive_requests 10000000; }}
                 server {{
                     listen {front};
@@ -44,10 +63,10 @@ impl Baseline {
         );
         std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
         let processes = [
-            Command::new(python).args(["-c", APP, &back.port().to_string()]).spawn().unwrap(),
+            server.arg(back.port().to_string()).spawn().unwrap(),
             Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path()).spawn().unwrap(),
         ];
-        let baseline = Self { url: format!("http://{front}/"), processes, _folder: folder };
+        let baseline = Self { address: front, processes, _folder: folder };
         wait_until("the baseline", || [back, front].iter().all(|address| TcpStream::connect(address).is_ok()));
         assert_eq!(send("GET", &front.to_string(), &[], b"").is(200).text(), "hello world");
         baseline

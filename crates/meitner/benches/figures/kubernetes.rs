@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use crate::harness::cluster::{Cluster, EXAMPLE, HOME};
-use crate::harness::{PATIENCE, Platform};
-use crate::measure::{PAUSE, Samples, cold_start, row};
+use crate::harness::{HELLO, Platform, at_once};
+use crate::load::{Load, ROUNDS};
+use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, row};
+use crate::{calls, memory, scale, starts};
 
 const WRITES_AT_ONCE: usize = 32;
-const POLL: Duration = Duration::from_millis(2);
 
 /// Talks to the API server directly, because starting `kubectl` takes longer than some of what is measured.
 struct Bench {
@@ -22,30 +23,30 @@ struct Bench {
     runtime: Runtime,
     store: Store,
     namespaces: Arc<Cache<Namespace>>,
+    pods: Arc<Cache<Pod>>,
 }
 
-pub fn measure() {
+pub fn measure(is_wanted: impl Fn(&str) -> bool) {
     let cluster = Cluster::installed().expect("run the benchmark with scripts/bench");
     let runtime = Runtime::new().unwrap();
-    let (store, namespaces) = runtime.block_on(async {
+    let (store, namespaces, pods) = runtime.block_on(async {
         let store =
             Store::new(meitner_kubernetes::Cluster::named(&cluster.kubeconfig, &cluster.context).await.unwrap());
-        (store.clone(), store.cache(|_| ()))
+        (store.clone(), store.cache(|_| ()), store.cache(|_| ()))
     });
-    let bench = Bench { cluster, platform: cluster.platform(), runtime, store, namespaces };
-    bench.label_to_active();
-    bench.label_to_answer();
-    cold_start(&bench.platform, "Cold start, cell up, median", 2.0);
-    bench.churn();
-    bench.thousand_tenants();
-}
-
-fn poll(what: &str, pause: Duration, holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < PATIENCE * 10, "gave up waiting for {what}");
-        std::thread::sleep(pause);
-    }
+    let bench = Bench { cluster, platform: cluster.platform(), runtime, store, namespaces, pods };
+    let groups: [(_, fn(&Bench)); _] = [
+        ("memory", |bench| memory::measure(&bench.platform, || bench.megabytes())),
+        ("calls", |bench| calls::measure(&bench.platform)),
+        ("starts", |bench| starts::measure(&bench.platform, 1.0)),
+        ("wake", Bench::wake),
+        ("logs", |bench| calls::log_delay(&bench.platform)),
+        ("label", Bench::label_to_active),
+        ("label", Bench::label_to_answer),
+        ("churn", Bench::churn),
+        ("routes", Bench::thousand_tenants),
+    ];
+    groups.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, group)| group(&bench));
 }
 
 impl Bench {
@@ -104,44 +105,71 @@ impl Bench {
             });
             std::thread::sleep(PAUSE);
         }
-        let (p95, median) = (samples.percentile(95), samples.median());
-        row("Label to `active`, p95", &format!("{p95:.0} ms (median {median:.0})"), "", "", "250 ms", p95 <= 250.0);
+        absolute("Label to `active`, p95", samples.percentile(95), "ms", Target::AtMost(250.0));
+        self.delete(&namespaces);
+    }
+
+    fn start_bare_pod(&self, namespace: &str, samples: &mut Samples) {
+        let image = self.cluster.platform_pods()[0]["spec"]["containers"][0]["image"].clone();
+        let container = json!({ "name": "bare", "image": image, "command": ["sleep", "600"] });
+        let pod = json!({ "metadata": named(namespace, "bare"), "spec": { "containers": [container], "terminationGracePeriodSeconds": 0 } });
+        // The kubelet looks once a second, so a fixed pause would favour one side.
+        let pause = || std::thread::sleep(Duration::from_millis(fastrand::u64(500..1500)));
+        pause();
+        samples.time(|| {
+            self.runtime.block_on(self.store.create::<Pod>(&serde_json::from_value(pod).unwrap())).unwrap();
+            poll("the bare pod", POLL, || {
+                self.pods.get(namespace, "bare").is_some_and(|pod| meitner_kubernetes::is_ready(&pod))
+            });
+        });
+        pause();
+    }
+
+    fn cells(&self) -> Vec<Arc<Pod>> {
+        self.pods.all().into_iter().filter(|pod| pod.label("meitner.io/cell").is_some()).collect()
+    }
+
+    fn await_no_cells(&self) {
+        poll("the cells to go", PAUSE, || self.cells().is_empty());
+    }
+
+    /// Of the processes of the three roles and of all cells.
+    fn megabytes(&self) -> f64 {
+        let pods = [self.pods.list(HOME), self.cells()].concat();
+        // It starts no other process, and leaves itself out.
+        let script = r#"for p in /proc/[0-9]*; do [ $p = /proc/$$ ] || while read -r l; do echo "$l"; done <$p/smaps_rollup; done"#;
+        let read = |at: usize| {
+            self.cluster.feed(&format!("exec -i -n {} {} -- sh", pods[at].namespace(), pods[at].name()), script)
+        };
+        memory::megabytes_in(&at_once(pods.len(), read).concat())
+    }
+
+    fn wake(&self) {
+        let (sleepers, namespaces) = (starts::warm_tenants(&self.platform, 15), self.create(15));
+        let (mut ours, mut bare) = (Samples::default(), Samples::default());
+        self.await_no_cells();
+        for (function, namespace) in sleepers.iter().zip(&namespaces) {
+            self.start_bare_pod(namespace.name(), &mut bare);
+            ours.time(|| function.get("").is(200));
+        }
+        let medians = [ours.median(), bare.median()];
+        compared("Waking a tenant that has no cell, median", medians, "ms", "a bare pod", Target::AtMost(1.3));
         self.delete(&namespaces);
     }
 
     fn label_to_answer(&self) {
         let (namespaces, mut ours, mut bare) = (self.create(15), Samples::default(), Samples::default());
-        let pods: Arc<Cache<Pod>> = self.runtime.block_on(async { self.store.cache(|_| ()) });
-        let image = self.cluster.platform_pods()[0]["spec"]["containers"][0]["image"].clone();
         for namespace in namespaces.chunks(1) {
             let name = namespace[0].name();
-            let container = json!({ "name": "bare", "image": image, "command": ["sleep", "600"] });
-            let pod = json!({ "metadata": named(name, "bare"), "spec": { "containers": [container], "terminationGracePeriodSeconds": 0 } });
-            bare.time(|| {
-                self.runtime.block_on(self.store.create::<Pod>(&serde_json::from_value(pod).unwrap())).unwrap();
-                poll("the bare pod", POLL, || {
-                    pods.get(name, "bare").is_some_and(|pod| meitner_kubernetes::is_ready(&pod))
-                });
-            });
-            // The kubelet looks once a second, so a fixed pause would favour one side.
-            std::thread::sleep(Duration::from_millis(fastrand::u64(500..1500)));
+            self.start_bare_pod(name, &mut bare);
             ours.time(|| {
                 self.label(namespace);
                 self.runtime.block_on(self.store.commit(example(name))).unwrap();
                 poll("the first 200", POLL, || self.platform.public("GET", &format!("/ns/{name}/hello")).status == 200);
             });
-            std::thread::sleep(Duration::from_millis(fastrand::u64(500..1500)));
         }
-        let (ours, bare) = (ours.median(), bare.median());
-        let (baseline, ratio) = (format!("{bare:.0} ms (a bare pod)"), format!("{:.2}", ours / bare));
-        row(
-            "Label and objects to first 200, median",
-            &format!("{ours:.0} ms"),
-            &baseline,
-            &ratio,
-            "at most 2.5",
-            ours / bare <= 2.5,
-        );
+        let medians = [ours.median(), bare.median()];
+        compared("Label and objects to first 200, median", medians, "ms", "a bare pod", Target::AtMost(2.5));
         self.delete(&namespaces);
     }
 
@@ -163,20 +191,17 @@ impl Bench {
         self.await_active(&namespaces);
         self.delete(&namespaces);
         for (((name, ..), before), after) in gauges.into_iter().zip(before).zip(at_rest()) {
-            let (figure, ratio) = (format!("500 tenants added and removed: the controller's {name}"), after / before);
-            row(
-                &figure,
-                &format!("{after:.0}"),
-                &format!("{before:.0} before"),
-                &format!("{ratio:.2}"),
-                "at most 1.5",
-                ratio <= 1.5,
-            );
+            let figure = format!("500 tenants added and removed: the controller's {name}");
+            compared(&figure, [after, before], "", "before", Target::AtMost(1.5));
         }
     }
 
     fn thousand_tenants(&self) {
-        let few = self.create(10);
+        let function = self.platform.tenant().python(HELLO);
+        let load = Load::on(&function);
+        let [rate_with_few] = in_turns(ROUNDS, [&|| load.rate()]);
+        self.await_no_cells();
+        let (memory_with_few, few) = (self.megabytes(), self.create(10));
         self.label(&few);
         self.await_active(&few);
         let (watches_with_few, many, mut time) = (self.open_watches(), self.create(1000), Samples::default());
@@ -185,7 +210,7 @@ impl Bench {
             self.await_active(&many);
         });
         let (seconds, megabytes) = (time.median() / 1000.0, self.gauge("process_resident_memory_bytes") / 1e6);
-        let (watches, pods) = (self.open_watches(), self.cluster.list("pods -A -l meitner.io/cell").len());
+        let (watches, pods) = (self.open_watches(), self.cells().len());
         row("1,000 tenants labelled at once: all active", &format!("{seconds:.1} s"), "", "", "60 s", seconds <= 60.0);
         row(
             "… open watches in the cluster",
@@ -197,6 +222,22 @@ impl Bench {
         );
         row("… the controller's memory", &format!("{megabytes:.0} MB"), "", "", "under 100 MB", megabytes < 100.0);
         row("… cells", &pods.to_string(), "", "", "none", pods == 0);
+        let asleep = (self.megabytes() - memory_with_few) * 1000.0 / (few.len() + many.len()) as f64;
+        absolute("… memory of each sleeping tenant", asleep, "KB", Target::AtMost(50.0));
+
+        self.for_each(&many, async |namespace| {
+            for number in 0..10 {
+                let functionref = json!({ "type": "name", "name": "absent" });
+                let spec = json!({ "relativeurl": format!("/{}/{number}", namespace.name()), "methods": ["GET"], "functionref": functionref });
+                let route = json!({ "metadata": named(namespace.name(), &format!("r{number}")), "spec": spec });
+                self.store.create::<HTTPTrigger>(&serde_json::from_value(route).unwrap()).await.unwrap();
+            }
+        });
+        // For Kubernetes' own work on them to end.
+        std::thread::sleep(Duration::from_secs(30));
+        let (route, [rate]) = (scale::new_route(&function), in_turns(ROUNDS, [&|| load.rate()]));
+        compared("10,000 routes in them, calls/s", [rate, rate_with_few], "", "before", Target::AtLeast(0.9));
+        absolute("… a new route answers, median", route, "ms", Target::AtMost(50.0));
         // The project's own cluster is thrown away whole.
         if std::env::var_os("MEITNER_TEST_DISPOSABLE").is_none() {
             self.delete(&[few, many].concat());

@@ -2,18 +2,28 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a benchmark that cannot measure stops")]
 
 mod baseline;
+mod calls;
 #[path = "../../tests/e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 mod harness;
 mod kubernetes;
+mod load;
 mod measure;
+mod memory;
+mod peer;
+mod scale;
 mod standalone;
+mod starts;
 
 fn main() {
+    // Cargo adds `--bench`.
+    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| !argument.starts_with("--")));
+    let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
     println!("| Figure | Meitner | Baseline | Ratio | Target |\n|---|---|---|---|---|");
-    if std::env::args().any(|argument| argument == "kubernetes") {
-        kubernetes::measure()
-    } else {
-        standalone::measure()
+    match arguments[..] {
+        ["standalone", ref groups @ ..] => standalone::measure(|group| groups.is_empty() || groups.contains(&group)),
+        ["kubernetes", ref groups @ ..] => kubernetes::measure(|group| groups.is_empty() || groups.contains(&group)),
+        ["peer", router, namespace, image] => peer::measure(router, namespace, image),
+        _ => panic!("run the benchmark with scripts/bench"),
     }
 }

@@ -1,22 +1,29 @@
+//! Samples, and the rows that are made of them.
+
+use std::fmt::Display;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
-use crate::harness::{HELLO, Platform, run};
+use crate::harness::{PATIENCE, run};
 
 /// Between samples, so that one does not pay for the clean-up of the last.
 pub const PAUSE: Duration = Duration::from_millis(100);
+pub const POLL: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub struct Samples(pub Vec<f64>);
 
+/// With the milliseconds that it took.
+pub fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
+    let started = Instant::now();
+    (work(), started.elapsed().as_secs_f64() * 1000.0)
+}
+
 impl Samples {
     pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
-        let started = Instant::now();
-        let result = work();
-        self.0.push(started.elapsed().as_secs_f64() * 1000.0);
+        let (result, milliseconds) = timed(work);
+        self.0.push(milliseconds);
         result
     }
 
@@ -30,58 +37,79 @@ impl Samples {
     }
 }
 
-pub fn row(figure: &str, ours: &str, baseline: &str, ratio: &str, target: &str, is_met: bool) {
-    println!("| {figure} | {ours} | {baseline} | {ratio} | {target}: {} |", if is_met { "met" } else { "MISSED" });
+/// The medians of sides that are measured in turns, so that all meet the same noise.
+pub fn in_turns<const N: usize>(rounds: usize, sides: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let rounds = Vec::from_iter((0..rounds).map(|_| sides.map(|side| side())));
+    std::array::from_fn(|side| Samples(rounds.iter().map(|round| round[side]).collect()).median())
 }
 
-/// Times `sample` in turns with P, the start of a bare Python, and prints the ratio of their medians.
-pub fn against_p(figure: &str, most: f64, count: usize, mut sample: impl FnMut(&mut Samples)) {
+pub fn poll(what: &str, pause: Duration, holds: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE * 10, "gave up waiting for {what}");
+        std::thread::sleep(pause);
+    }
+}
+
+pub fn row(figure: &str, ours: &str, baseline: &str, ratio: &str, target: &str, is_met: bool) {
+    println!("| {figure} | {ours} | {baseline} | {ratio} | {target}{} |", if is_met { "" } else { ": **missed**" });
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+    None,
+}
+
+impl Target {
+    fn is_met(self, value: f64) -> bool {
+        match self {
+            Self::AtLeast(least) => value >= least,
+            Self::AtMost(most) => value <= most,
+            Self::None => true,
+        }
+    }
+
+    fn text(self, unit: &str) -> String {
+        match self {
+            Self::AtLeast(least) => format!("at least {least} {unit}").trim().into(),
+            Self::AtMost(most) => format!("at most {most} {unit}").trim().into(),
+            Self::None => String::new(),
+        }
+    }
+}
+
+fn amount(value: f64, unit: &str) -> String {
+    format!("{value:.*} {unit}", usize::from(value < 100.0) + usize::from(value < 1.0)).trim().into()
+}
+
+/// A figure that has no baseline.
+pub fn absolute(figure: &str, ours: f64, unit: &str, target: Target) {
+    row(figure, &amount(ours, unit), "", "", &target.text(unit), target.is_met(ours));
+}
+
+/// The target is for the ratio.
+pub fn compared(figure: &str, [ours, theirs]: [f64; 2], unit: &str, baseline: impl Display, target: Target) {
+    let (baseline, ratio) = (format!("{} ({baseline})", amount(theirs, unit)), ours / theirs);
+    row(figure, &amount(ours, unit), &baseline, &format!("{ratio:.2}"), &target.text(""), target.is_met(ratio));
+}
+
+/// Takes samples in turns with P, the start of a bare Python, and prints a percentile of them against P's median.
+pub fn against_p(figure: &str, percent: usize, most: f64, rounds: usize, mut sample: impl FnMut(&mut Samples)) {
     // The real interpreter: a version manager's shim would flatter every ratio.
     static PYTHON: LazyLock<String> =
         LazyLock::new(|| run("python3", &["-c", "import sys; print(sys.executable, end='')"]));
     let (mut ours, mut p, python) = (Samples::default(), Samples::default(), &*PYTHON);
     // Cargo's library path would slow it.
     let start_python = || Command::new(python).args(["-I", "-S", "-c", "pass"]).env_remove("LD_LIBRARY_PATH").status();
-    for _ in 0..count {
+    for _ in 0..rounds {
         // Twice, so that P is timed at its best, with warm caches.
         assert!(start_python().and_then(|_| p.time(start_python)).unwrap().success());
         sample(&mut ours);
         std::thread::sleep(PAUSE);
     }
-    let (median, p95, p) = (ours.median(), ours.percentile(95), p.median());
-    let ours = format!("{median:.1} ms (p95 {p95:.1})");
-    row(
-        figure,
-        &ours,
-        &format!("P = {p:.1} ms"),
-        &format!("{:.2} P", median / p),
-        &format!("at most {most} P"),
-        median / p <= most,
-    );
-}
-
-/// The first call ever to a function, so it includes fetching the code.
-pub fn cold_start(platform: &Platform, figure: &str, most: f64) {
-    let tenant = platform.tenant();
-    // It keeps the cell up.
-    tenant.python(HELLO).get("").is(200);
-    against_p(figure, most, 50, |samples| {
-        let code = "calls = []\ndef main(event, context): calls.append(1); return f'call {len(calls)}'";
-        let function = tenant.python(code);
-        std::thread::sleep(PAUSE);
-        assert_eq!(samples.time(|| function.get("")).is(200).text(), "call 1");
-        function.api("DELETE", "", json!(null)).is(200);
-    });
-}
-
-/// Calls a second at 20 connections. Any failed call stops the benchmark.
-pub fn call_rate(url: &str, token: &str, seconds: u32) -> f64 {
-    let report = run("wrk", &["-t1", "-c20", &format!("-d{seconds}s"), "-H", &format!("X-Auth-Token: {token}"), url]);
-    assert!(!report.contains("Non-2xx") && !report.contains("Socket errors"), "{report}");
-    report.split_once("Requests/sec:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
-}
-
-pub fn resident_megabytes(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    let (ours, p, target) = (ours.percentile(percent), p.median(), Target::AtMost(most));
+    let (baseline, ratio) = (format!("P = {p:.1} ms"), format!("{:.2} P", ours / p));
+    row(figure, &amount(ours, "ms"), &baseline, &ratio, &target.text("P"), target.is_met(ours / p));
 }

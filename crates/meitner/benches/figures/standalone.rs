@@ -1,52 +1,59 @@
-use crate::baseline::Baseline;
+use serde_json::json;
+
 use crate::harness::{HELLO, Launch, Server, wait_until};
-use crate::measure::{Samples, against_p, call_rate, cold_start, resident_megabytes, row};
+use crate::measure::against_p;
+use crate::{calls, memory, scale, starts};
 
-const ROUNDS: usize = 5;
-const ROUND_SECONDS: u32 = 5;
-const MOST_IDLE_MEGABYTES: f64 = 40.0;
-
-pub fn measure() {
-    let server = Launch::with(&["--demo", "--idle-timeout", "10s", "--cell-idle-timeout", "5s"]).start();
-    eprintln!("{}", server.banner.split("Demo tokens").next().unwrap());
-    // Each waits for its language's base packages, so that no download runs beside the measurements.
-    let first = server.platform.tenant();
-    idle_memory(&server, "Memory of the idle platform, just started");
-    first.python("def main(): return ''").get("").is(200);
-    first.nodejs("require('express'); module.exports = async () => ({ body: '' })").get("").is(200);
-
-    throughput(&server);
-    cold_start(&server.platform, "Cold start, cell up, median", 1.0);
-    against_p("New tenant, from create to first 200, median", 15.0, 50, |samples| {
-        let tenant = server.platform.tenant();
-        samples.time(|| tenant.python(HELLO).get("").is(200));
-    });
-    idle_memory(&server, "Memory of the idle platform, after all of the above");
+pub fn launch() -> Launch {
+    Launch::with(&["--demo-tokens"]).env("MEITNER_IDLE_TIMEOUT", "20s").env("MEITNER_CELL_IDLE_TIMEOUT", "3s")
 }
 
-fn idle_memory(server: &Server, figure: &str) {
-    wait_until("the cells to go", || server.cell_processes().is_empty());
-    let megabytes = resident_megabytes(server.pid());
-    row(figure, &format!("{megabytes:.1} MB"), "", "", "at most 40 MB", megabytes <= MOST_IDLE_MEGABYTES);
-}
-
-fn throughput(server: &Server) {
-    let (baseline, function) = (Baseline::start(), server.platform.tenant().python(HELLO));
-    let (url, token) = (format!("http://{}/fn{}", server.platform.console, function.route), &function.tenant.token);
-    assert_eq!(function.get("").is(200).text(), "hello world");
-    let (mut ours, mut theirs) = (Samples::default(), Samples::default());
-    for _ in 0..ROUNDS {
-        ours.0.push(call_rate(&url, token, ROUND_SECONDS));
-        theirs.0.push(call_rate(&baseline.url, token, ROUND_SECONDS));
+pub fn measure(is_wanted: impl Fn(&str) -> bool) {
+    fetch_base_packages();
+    let groups: [(_, fn(&Server)); _] = [
+        ("calls", |server| calls::measure(&server.platform)),
+        ("neighbours", |server| calls::neighbours(&server.platform)),
+        ("starts", |server| starts::measure(&server.platform, 0.0)),
+        ("wake", wake),
+        ("memory", |server| memory::measure(&server.platform, || megabytes(server))),
+        ("logs", |server| calls::log_delay(&server.platform)),
+    ];
+    groups.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, group)| group(&launch().start()));
+    if is_wanted("routes") {
+        scale::routes();
     }
-    let (ours, theirs) = (ours.median(), theirs.median());
-    let (baseline, ratio) = (format!("{theirs:.0} (nginx, Flask, bjoern)"), ours / theirs);
-    row(
-        "Calls/s at 20 connections",
-        &format!("{ours:.0}"),
-        &baseline,
-        &format!("{ratio:.2}"),
-        "at least 1.5",
-        ratio >= 1.5,
-    );
+    if is_wanted("lines") {
+        scale::log_lines();
+    }
+}
+
+/// So that no download runs beside the measurements.
+fn fetch_base_packages() {
+    let server = launch().start();
+    let tenant = server.platform.tenant();
+    tenant.python(calls::FLASK_HELLO).get("").is(200);
+    tenant.nodejs("require('express'); module.exports = async () => ({ body: '' })").get("").is(200);
+    tenant.deploy(json!({ "language": "go", "code": starts::GO })).get("").is(200);
+}
+
+fn wake(server: &Server) {
+    let mut sleepers = starts::warm_tenants(&server.platform, 25);
+    await_no_cells(server);
+    against_p("Waking a tenant that has no cell, median", 50, 6.0, sleepers.len(), |samples| {
+        let function = sleepers.pop().unwrap();
+        samples.time(|| function.get("").is(200));
+    });
+    against_p("New tenant, from create to first 200, median", 50, 15.0, 25, |samples| {
+        samples.time(|| server.platform.tenant().python(HELLO).get("").is(200));
+    });
+}
+
+pub fn await_no_cells(server: &Server) {
+    wait_until("the cells to go", || server.cell_processes().is_empty());
+}
+
+/// Of the server and all that it has started.
+pub fn megabytes(server: &Server) -> f64 {
+    let rollup = |pid| std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok();
+    memory::megabytes_in(&server.processes().into_iter().filter_map(rollup).collect::<String>())
 }

@@ -1,0 +1,67 @@
+//! Load, from `wrk`.
+
+use std::io::Write;
+
+use crate::harness::{Deployed, Tenant, run};
+
+const SECONDS: u32 = 4;
+pub const ROUNDS: usize = 5;
+/// It counts what `wrk` reports in other units, or only in words.
+const SUMMARY: &str = r#"
+function done(summary)
+  local errors = summary.errors
+  local failed = errors.connect + errors.read + errors.write + errors.status + errors.timeout
+  print(string.format("\n%d %d %d", summary.requests, failed, summary.duration))
+end"#;
+
+#[derive(Clone)]
+pub struct Load {
+    /// With no scheme.
+    pub url: String,
+    pub token: String,
+    pub connections: usize,
+    /// Above 0, it posts this many.
+    pub body_bytes: usize,
+}
+
+impl Tenant {
+    /// The same tenant, signed in as in production and not by its demo token.
+    pub fn with_api_token(&self) -> Self {
+        let token = self.api("POST", "/tokens", serde_json::json!({})).is(201).json()["token"].take();
+        self.platform.signed_in(token.as_str().unwrap())
+    }
+}
+
+impl Load {
+    pub fn at(url: &str) -> Self {
+        Self { url: url.into(), token: String::new(), connections: 20, body_bytes: 0 }
+    }
+
+    pub fn on(function: &Deployed) -> Self {
+        let url = format!("{}/fn{}", function.tenant.platform.console, function.route);
+        Self { token: function.tenant.with_api_token().token, ..Self::at(&url) }
+    }
+
+    /// Good calls a second, and the percentage of calls that failed.
+    pub fn run(&self) -> (f64, f64) {
+        let Self { url, token, connections, body_bytes } = self;
+        let mut script = tempfile::NamedTempFile::new().unwrap();
+        if *body_bytes > 0 {
+            writeln!(script, r#"wrk.method, wrk.body = "POST", string.rep("x", {body_bytes})"#).unwrap();
+            writeln!(script, r#"wrk.headers["Content-Type"] = "application/octet-stream""#).unwrap();
+        }
+        writeln!(script, r#"wrk.headers["X-Auth-Token"] = "{token}"{SUMMARY}"#).unwrap();
+        let (script, url) = (script.path().to_str().unwrap(), format!("http://{url}"));
+        let report = run("wrk", &["-t1", &format!("-c{connections}"), &format!("-d{SECONDS}s"), "-s", script, &url]);
+        let mut numbers = report.lines().last().unwrap().split(' ').map(|number| number.parse::<f64>().unwrap());
+        let [calls, failed, microseconds] = std::array::from_fn(|_| numbers.next().unwrap());
+        ((calls - failed).max(0.0) / microseconds * 1e6, 100.0 * failed / calls.max(failed))
+    }
+
+    /// Calls a second. Any failed call stops the benchmark.
+    pub fn rate(&self) -> f64 {
+        let (rate, failed) = self.run();
+        assert_eq!(failed, 0.0, "calls to {} failed", self.url);
+        rate
+    }
+}

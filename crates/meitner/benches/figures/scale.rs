@@ -1,0 +1,168 @@
+//! Many tenants, functions, routes and log lines.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Deployed, HELLO, Launch, Server, at_once};
+use crate::load::{Load, ROUNDS};
+use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, timed};
+use crate::standalone::{await_no_cells, launch, megabytes};
+
+const TENANTS: usize = 1000;
+const WRITERS: usize = 4;
+const AT_A_TENTH: &str = "at a tenth";
+/// For what covers all of the ten times as much.
+const IN_STEP: Target = Target::AtMost(10.0);
+/// For what touches one of them.
+const LEVEL: Target = Target::AtMost(1.5);
+
+fn add_route(function: &Deployed) -> String {
+    let (name, functionref) =
+        (format!("r{:012x}", fastrand::u64(..1 << 48)), json!({ "type": "name", "name": function.name }));
+    let spec = json!({ "relativeurl": format!("/{name}"), "methods": ["GET"], "functionref": functionref });
+    function
+        .tenant
+        .api("POST", "/resources/httptriggers", json!({ "metadata": { "name": name }, "spec": spec }))
+        .is(201);
+    name
+}
+
+/// From sending a route until it answers, the median.
+pub fn new_route(function: &Deployed) -> f64 {
+    let mut samples = Samples::default();
+    function.get("").is(200);
+    for _ in 0..15 {
+        let name = samples.time(|| {
+            let name = add_route(function);
+            poll("the route", POLL, || function.tenant.send("GET", &format!("/fn/{name}"), &[], b"").status == 200);
+            name
+        });
+        function.tenant.api("DELETE", &format!("/resources/httptriggers/{name}"), Value::Null).is(200);
+        sleep(PAUSE);
+    }
+    samples.median()
+}
+
+/// A server with many tenants, each known by its first function.
+struct Crowd {
+    server: Server,
+    firsts: Vec<Deployed>,
+}
+
+struct Costs {
+    rates: [f64; 2],
+    route: f64,
+    function: f64,
+    megabytes: f64,
+}
+
+pub fn routes() {
+    let roomy =
+        ["QUOTA_HTTPTRIGGERS", "MEITNER_MAX_DEMO_TENANTS"].into_iter().fold(launch(), |it, name| it.env(name, "2000"));
+    // Each deploy starts a cell, and a thousand must not be up at once.
+    let roomy = roomy.env("MEITNER_CELL_IDLE_TIMEOUT", "1s");
+    let (server, lone) = (roomy.start(), launch().start());
+    let (idle, lone_load) = (megabytes(&server), Load::on(&lone.platform.tenant().python(HELLO)));
+    let firsts =
+        at_once(WRITERS, |_| Vec::from_iter((0..TENANTS / WRITERS).map(|_| server.platform.tenant().python(HELLO))));
+    let mut crowd = Crowd { firsts: firsts.into_iter().flatten().collect(), server };
+    let asleep = (crowd.at_rest() - idle) * 1000.0 / TENANTS as f64;
+    absolute("Memory of each sleeping tenant", asleep, "KB", Target::AtMost(50.0));
+
+    crowd.grow(0, 9);
+    let (before, start_before) = (crowd.costs(&lone_load), crowd.restart(&roomy));
+    compared("10,000 routes in 1,000 tenants, calls/s", before.rates, "", "one route", Target::AtLeast(0.9));
+    absolute("… a new route answers, median", before.route, "ms", Target::AtMost(50.0));
+
+    crowd.grow(9, 81);
+    let (after, start_after) = (crowd.costs(&lone_load), crowd.restart(&roomy));
+    compared("100,000 routes and 10,000 functions, calls/s", after.rates, "", "one route", Target::AtLeast(0.9));
+    compared("… a new route answers", [after.route, before.route], "ms", AT_A_TENTH, LEVEL);
+    compared("… creating a function", [after.function, before.function], "ms", AT_A_TENTH, LEVEL);
+    compared("… memory above idle", [after.megabytes - idle, before.megabytes - idle], "MB", AT_A_TENTH, IN_STEP);
+    compared("… starting the server", [start_after, start_before], "ms", AT_A_TENTH, IN_STEP);
+}
+
+impl Crowd {
+    /// By so many in each tenant. A function comes with a route.
+    fn grow(&self, functions: usize, routes: usize) {
+        at_once(WRITERS, |writer| {
+            for first in self.firsts.iter().skip(writer).step_by(WRITERS) {
+                (0..functions).for_each(|_| drop(first.tenant.python(HELLO)));
+                (0..routes).for_each(|_| drop(add_route(first)));
+            }
+        });
+    }
+
+    fn at_rest(&self) -> f64 {
+        await_no_cells(&self.server);
+        sleep(Duration::from_secs(15));
+        megabytes(&self.server)
+    }
+
+    fn costs(&self, lone: &Load) -> Costs {
+        let (megabytes, first, mut creating) = (self.at_rest(), &self.firsts[0], Samples::default());
+        let (load, route) = (Load::on(first), new_route(first));
+        for _ in 0..15 {
+            creating.time(|| first.tenant.python(HELLO)).api("DELETE", "", Value::Null).is(200);
+            sleep(PAUSE);
+        }
+        Costs {
+            rates: in_turns(ROUNDS, [&|| load.rate(), &|| lone.rate()]),
+            route,
+            function: creating.median(),
+            megabytes,
+        }
+    }
+
+    /// Gives the milliseconds until it serves again.
+    fn restart(&mut self, launch: &Launch) -> f64 {
+        self.server.signal(rustix::process::Signal::TERM);
+        self.server.ended();
+        let milliseconds;
+        (self.server, milliseconds) = timed(|| launch.start());
+        self.firsts.iter_mut().for_each(|first| first.tenant.platform = self.server.platform.clone());
+        milliseconds
+    }
+}
+
+pub fn log_lines() {
+    const A_CALL: usize = 100;
+    let server = launch().start();
+    let function = server
+        .platform
+        .tenant()
+        .python(&format!("def main(event, context): print('line\\n' * {A_CALL}, end=''); return ''"));
+    let first_call = function.get("").is(200).header("x-request-id").to_owned();
+    let costs_after = |lines: usize| {
+        let began = cpu_seconds(&server);
+        for _ in 0..lines / A_CALL {
+            function.get("").is(200);
+            // Just within a cell's rate.
+            sleep(Duration::from_millis(55));
+        }
+        let storing = (cpu_seconds(&server) - began) * 1e6 / lines as f64;
+        let read = |query: &str, count| timed(|| assert!(function.log(query).len() >= count)).1;
+        let [last, one_call] =
+            in_turns(21, [&|| read("", 200), &|| read(&format!("?request_id={first_call}"), A_CALL)]);
+        [storing, last, one_call, megabytes(&server)]
+    };
+    let (before, after) = (costs_after(10_000), costs_after(90_000));
+    let rows = [
+        ("100,000 log lines: the server's processor time for each", "µs"),
+        ("… reading the last 200", "ms"),
+        ("… reading the first call's", "ms"),
+        ("… memory, with the cell", "MB"),
+    ];
+    for (at, (figure, unit)) in rows.into_iter().enumerate() {
+        compared(figure, [after[at], before[at]], unit, AT_A_TENTH, LEVEL);
+    }
+}
+
+fn cpu_seconds(server: &Server) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.pid())).unwrap();
+    let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap());
+    ticks.sum::<f64>() / rustix::param::clock_ticks_per_second() as f64
+}
