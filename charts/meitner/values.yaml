@@ -93,6 +93,8 @@ console:
   # Take any text of 6 characters or more as a token; whoever knows the text is that tenant.
   demoTokens: false
   maxDemoTenants: 1000
+  # Requests a second that each tenant may make to each console's API.
+  maxApiRate: 200
   # Let a demo token take over a namespace that an earlier console made.
   demoTokensAdopt: false
   # Default: RollingUpdate with PostgreSQL and S3, and otherwise Recreate, because two consoles must not share a volume.
@@ -188,6 +190,8 @@ calls:
   # Until an idle instance is stopped, unless its function says otherwise.
   idleTimeout: 2m
   maxBody: 128Mi
+  # For each tenant, in each router and console.
+  maxInFlight: 2048
   # How long running calls may take to finish when a router or the console stops.
   drainSeconds: 60
 

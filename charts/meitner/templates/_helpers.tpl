@@ -35,6 +35,7 @@ app.kubernetes.io/component: {{ . }}
 {{- define "meitner.callsEnv" -}}
 MEITNER_IDLE_TIMEOUT: {{ .Values.calls.idleTimeout | toJson }}
 MEITNER_MAX_BODY: {{ .Values.calls.maxBody | toJson }}
+MEITNER_MAX_CALLS: {{ .Values.calls.maxInFlight | toJson }}
 {{- end }}
 
 {{/* What the console and the controller both need to know of code. */}}

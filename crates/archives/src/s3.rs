@@ -13,6 +13,8 @@ use crate::{Archives, Digest, Entry, HEIRS, Storage, Uuid, is_uid};
 
 /// A tenant is waiting, so an outage is reported within seconds.
 const RETRY_FOR: Duration = Duration::from_secs(5);
+/// For the head of an answer, or a page of a listing.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Default)]
@@ -38,6 +40,10 @@ pub struct Bucket {
     pruning: RwLock<()>,
 }
 
+async fn promptly<T>(request: impl Future<Output = T>) -> io::Result<T> {
+    Ok(tokio::time::timeout(ANSWER_TIMEOUT, request).await?)
+}
+
 fn found<T>(result: object_store::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -51,6 +57,8 @@ impl Bucket {
         let client = ClientOptions::new().with_allow_http(true).with_timeout(TRANSFER_TIMEOUT);
         let mut builder = AmazonS3Builder::from_env()
             .with_bucket_name(settings.name)
+            // Some stores lack it, and nothing here deletes in batches.
+            .with_disable_bulk_delete(true)
             .with_client_options(certificates.into_iter().fold(client, ClientOptions::with_root_certificate))
             .with_retry(RetryConfig { retry_timeout: RETRY_FOR, ..RetryConfig::default() });
         if let Some(endpoint) = settings.endpoint {
@@ -72,7 +80,8 @@ impl Bucket {
     }
 
     async fn read(&self, path: Path) -> io::Result<Option<Bytes>> {
-        found(async { self.bucket.get(&path).await?.bytes().await }.await)
+        let Some(object) = found(promptly(self.bucket.get(&path)).await?)? else { return Ok(None) };
+        found(object.bytes().await)
     }
 
     fn entry(&self, object: &ObjectMeta) -> Option<Entry> {
@@ -101,24 +110,28 @@ impl Archives for Bucket {
 impl Storage for Bucket {
     async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>> {
         let folder = tenant.map_or(self.root.clone(), |tenant| self.root.clone().join(tenant));
-        let objects: Vec<_> = self.bucket.list(Some(&folder)).try_collect().await.map_err(io::Error::other)?;
-        Ok(objects.iter().filter_map(|object| self.entry(object)).collect())
+        let (mut objects, mut entries) = (self.bucket.list(Some(&folder)), Vec::new());
+        while let Some(object) = promptly(objects.try_next()).await?.map_err(io::Error::other)? {
+            entries.extend(self.entry(&object));
+        }
+        Ok(entries)
     }
 
     async fn delete(&self, entry: &Entry) -> io::Result<()> {
         let _alone = self.pruning.write().await;
         let path = self.path(&entry.tenant, &entry.digest);
         // A listing may tell the time more finely than a HEAD does.
-        if let Some(object) = found(self.bucket.head(&path).await)?
+        if let Some(object) = found(promptly(self.bucket.head(&path)).await?)?
             && SystemTime::from(object.last_modified) <= entry.stored_at
         {
-            found(self.bucket.delete(&path).await)?;
+            found(promptly(self.bucket.delete(&path)).await?)?;
         }
         Ok(())
     }
 
     async fn inherited_size(&self, id: &Uuid) -> io::Result<Option<u64>> {
-        Ok(found(self.bucket.head(&self.fissions.clone().join(id.as_str())).await)?.map(|object| object.size))
+        let path = self.fissions.clone().join(id.as_str());
+        Ok(found(promptly(self.bucket.head(&path)).await?)?.map(|object| object.size))
     }
 
     async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, Request};
+use axum::middleware;
 use axum::routing::{get, post};
 use bytes::Bytes;
 use http::request::Parts;
@@ -17,7 +18,7 @@ use subtle::ConstantTimeEq;
 
 use crate::api::extract::MAX_JSON_BYTES;
 use crate::identity::{bearer, refused};
-use crate::{Platform, Result, Routes};
+use crate::{Platform, Result, Routes, seats};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -25,6 +26,7 @@ pub fn routes() -> Routes {
         .route(&format!("{SECRETS_PATH}{{name}}"), get(secret))
         .route(&format!("{CONFIG_MAPS_PATH}{{name}}"), get(config_map))
         .route(LOGS_PATH, post(logs))
+        .layer(middleware::from_fn(seats::keep))
 }
 
 struct Agent {
@@ -42,6 +44,7 @@ impl FromRequestParts<Arc<Platform>> for Agent {
             platform.key.package_token(namespace.name(), namespace.uid()).as_bytes().ct_eq(token.as_bytes()).into()
         });
         let namespace = proven.ok_or_else(|| refused("the cell's token is not that of a tenant"))?;
+        platform.limits.agents.wait(namespace.name(), request).await;
         Ok(Self { platform: platform.clone(), namespace })
     }
 }

@@ -1,12 +1,14 @@
 //! Deletes the functions of the console's tenants when their time is up. The time is on the Function, so it outlives
 //! a restart. Nothing of a suspended tenant expires.
+//!
+//! A function whose creation or deletion broke off is due at once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use meitner_resources::{Function, Object};
+use meitner_resources::{Function, Object, marks};
 use meitner_tenancy::is_suspended;
 use tokio::sync::Notify;
 
@@ -20,7 +22,7 @@ pub fn start(platform: &Arc<Platform>) {
     let (platform, changed) = (platform.clone(), Arc::new(Notify::new()));
     let notify = changed.clone();
     platform.catalog.functions.listen(move |change| {
-        if change.new.and_then(Function::expires_at).is_some() {
+        if change.new.and_then(due_at).is_some() {
             notify.notify_one();
         }
     });
@@ -30,10 +32,10 @@ pub fn start(platform: &Arc<Platform>) {
             let is_ours = |function: &Function| {
                 platform.router.table.tenant(function.namespace()).is_some_and(|it| it.is_console() && !it.is_suspended)
             };
-            mortal.retain(|function| function.expires_at().is_some() && is_ours(function));
+            mortal.retain(|function| due_at(function).is_some() && is_ours(function));
             join_all(mortal.iter().filter(|it| is_due(it)).map(|function| expire(&platform, function))).await;
 
-            let next = mortal.iter().filter_map(|function| function.expires_at()).min();
+            let next = mortal.iter().filter_map(|function| due_at(function)).min();
             let left = next.map(|time| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default());
             let sleep = left.unwrap_or(LONGEST_SLEEP).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
             let _ = tokio::time::timeout(sleep, changed.notified()).await;
@@ -41,8 +43,12 @@ pub fn start(platform: &Arc<Platform>) {
     });
 }
 
+fn due_at(function: &Function) -> Option<Timestamp> {
+    function.annotation(marks::UNFINISHED).map(|_| Timestamp::UNIX_EPOCH).or(function.expires_at())
+}
+
 fn is_due(function: &Function) -> bool {
-    function.expires_at().is_some_and(|time| time <= Timestamp::now())
+    due_at(function).is_some_and(|time| time <= Timestamp::now())
 }
 
 async fn expire(platform: &Platform, function: &Function) {
@@ -51,8 +57,11 @@ async fn expire(platform: &Platform, function: &Function) {
         Ok(guard) => guard,
         Err(error) => return tracing::warn!(tenant, "cannot delete the expired function {name}: {error}"),
     };
-    // Its life may have been prolonged meanwhile.
-    let Some(function) = platform.catalog.functions.get(tenant, name).filter(|it| is_due(it)) else { return };
+    // It may have been finished or prolonged meanwhile. The cache may be behind, so only the store condemns it.
+    if !platform.catalog.functions.get(tenant, name).is_some_and(|it| is_due(&it)) {
+        return;
+    }
+    let Some(function) = platform.catalog.store.get(tenant, name).await.ok().flatten().filter(is_due) else { return };
     if platform.catalog.namespaces.get("", tenant).is_some_and(|namespace| is_suspended(&namespace)) {
         return;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use meitner_resources::{BuildStatus, Function, Language, Object, Package, TimeTrigger, marks};
+use meitner_resources::{BuildStatus, Function, HTTPTrigger, Language, Object, Package, TimeTrigger, marks};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_wire::{Failure, FailureKind};
@@ -32,12 +32,38 @@ impl Platform {
         self.catalog.functions.get(namespace, name).ok_or_else(|| no_function(name))
     }
 
+    /// Creates it and its trigger, after what it needs. The tenant's lock must be held.
+    pub(crate) async fn create_function(
+        &self,
+        mut writes: Vec<Write>,
+        mut function: Function,
+        trigger: &HTTPTrigger,
+    ) -> Result<()> {
+        let can_break_off = !self.catalog.store.has_transactions();
+        function.set_annotation(marks::UNFINISHED, can_break_off.then(|| "true".into()));
+        writes.extend([Write::create(&function)?, Write::create(trigger)?]);
+        let written = self.catalog.commit(writes).await?;
+        let stored = written.into_iter().find(|it| it.id.kind == Function::kind()).and_then(|it| it.object);
+        if let Some(stored) = stored.filter(|_| can_break_off) {
+            let mut function: Function = stored.parse()?;
+            function.set_annotation(marks::UNFINISHED, None);
+            self.catalog.commit(vec![Write::replace(&function)?]).await?;
+        }
+        Ok(())
+    }
+
     /// Takes the function's triggers and packages along. Its archives and cells go by themselves.
     ///
     /// It needs the tenant's lock, and not the function's own, which an update holds while code loads. That update
     /// will fail.
     pub(crate) async fn delete_function(&self, function: &Function) -> Result<()> {
         let (catalog, namespace, name) = (&self.catalog, function.namespace(), function.name());
+        if !catalog.store.has_transactions() {
+            let mut marked = function.clone();
+            marked.annotate(marks::UNFINISHED, "true");
+            // A function that can no longer be written can still be deleted.
+            let _ = catalog.store.replace(&marked).await;
+        }
         let mut writes = Vec::new();
         let routes = catalog.http_triggers.list(namespace);
         writes.extend(routes.iter().filter(|it| it.spec.functionref.name == name).map(|it| Write::delete(it.as_ref())));

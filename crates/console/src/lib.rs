@@ -9,6 +9,7 @@ mod expiry;
 mod functions;
 mod gateway;
 mod identity;
+mod limits;
 mod locks;
 mod observed;
 mod operator;
@@ -17,6 +18,7 @@ mod quota_use;
 mod records;
 mod roles;
 mod rollout;
+mod seats;
 mod stock;
 mod storage;
 mod sweep;
@@ -28,7 +30,8 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-pub use identity::{ProviderSettings, Providers, bearer, namespace_of_subject};
+pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_of_subject};
+pub use limits::Limits;
 pub use locks::Locks;
 use meitner_ledger::Ledger;
 use meitner_pages::Site;
@@ -80,7 +83,9 @@ pub struct Platform {
     pub key: Key,
     pub settings: Settings,
     pub locks: Arc<Locks>,
+    pub limits: Limits,
     pub followers: Followers,
+    pub recent_tokens: RecentTokens,
 }
 
 #[derive(Clone)]

@@ -61,6 +61,7 @@ async fn collect_packages(platform: Arc<Platform>) {
                 && package.uid() == candidate.uid()
                 && let Some(function) = superseded(catalog, &package)
                 && let Some(_unchanging) = platform.locks.function_if_free(package.namespace(), function).await
+                && catalog.catch_up(package.namespace()).await.is_ok()
                 && superseded(catalog, &package).is_some()
                 && let Err(error) = catalog.commit(vec![Write::delete(package.as_ref())]).await
             {
@@ -181,6 +182,7 @@ mod tests {
     use meitner_resources::{Archive, PackageSpec, named};
     use meitner_store::Store;
     use meitner_store::sqlite::Sqlite;
+    use proptest::prelude::*;
 
     use super::*;
 
@@ -215,5 +217,47 @@ mod tests {
         archives.put(other.uid(), "used".into()).await.unwrap();
         prune(&catalog, &archives, &Locks::default(), Duration::ZERO).await.unwrap();
         assert!(archives.get(other.uid(), &used).await.unwrap().is_none());
+    }
+
+    /// Of four archives in each of two tenants: whether it is stored, whether it is old, and whether a package names it.
+    async fn prunes_just_what_is_old_and_not_named_by_its_own_tenant(cases: [[bool; 3]; 8]) {
+        let (folder, grace) = (tempfile::tempdir().unwrap(), Duration::from_secs(600));
+        let archives = Folder::open(folder.path()).unwrap();
+        let store = Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap());
+        let (catalog, mut expected) = (Catalog::follow(store.clone()), HashSet::new());
+        for (tenant, cases) in ["ada", "bob"].into_iter().zip(cases.chunks(4)) {
+            store.create(&Namespace { metadata: named("", tenant), ..Namespace::default() }).await.unwrap();
+            let uid = catalog.namespaces.wait_for("", tenant, |it| it.is_some()).await.unwrap().uid().to_owned();
+            for (number, &[is_stored, is_old, is_named]) in cases.iter().enumerate() {
+                let digest = archives.put(&uid, number.to_string().into()).await.unwrap();
+                let file = folder.path().join(format!("archives/{uid}/{digest}"));
+                let time = std::time::SystemTime::now() - grace * 2 * is_old.into();
+                std::fs::File::open(&file).unwrap().set_modified(time).unwrap();
+                if !is_stored {
+                    std::fs::remove_file(file).unwrap();
+                } else if is_named || !is_old {
+                    expected.insert((uid.clone(), digest.to_string()));
+                }
+                // Past the catalog, which may not have seen it yet.
+                let spec = PackageSpec {
+                    deployment: is_named.then(|| Archive::stored(digest.as_str())),
+                    ..PackageSpec::default()
+                };
+                store.create(&Package::new(tenant, &format!("p{number}"), spec)).await.unwrap();
+            }
+        }
+        let ids =
+            |entries: Vec<Entry>| HashSet::from_iter(entries.into_iter().map(|it| (it.tenant, it.digest.to_string())));
+        assert_eq!(ids(prune(&catalog, &archives, &Locks::default(), grace).await.unwrap()), expected);
+        assert_eq!(ids(archives.list(None).await.unwrap()), expected);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 32, ..Default::default() })]
+
+        #[test]
+        fn whatever_is_stored_and_named(cases: [[bool; 3]; 8]) {
+            tokio::runtime::Runtime::new().unwrap().block_on(prunes_just_what_is_old_and_not_named_by_its_own_tenant(cases));
+        }
     }
 }

@@ -19,6 +19,8 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// Rights are checked when a watch opens, so a short one notices soon that they are gone.
 const WATCH_SECONDS: u32 = 15;
 const PAGE_OBJECTS: u32 = 100;
+/// The API server itself gives up on a request after 60 s.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(70);
 const LAG: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(500);
 /// An API server that is away for less than this is restarting, and no watch counts as broken.
@@ -165,8 +167,14 @@ impl Watch {
             name: object.name_any(),
         };
         let (mut changes, mut failed_at) = (pin!(watcher(self.api.clone(), self.config.clone())), None::<Instant>);
-        let mut has_listed = false;
-        while let Some(change) = changes.next().await {
+        let (mut has_listed, mut limit) = (false, PAGE_TIMEOUT);
+        while let Ok(Some(change)) = tokio::time::timeout(limit, changes.next()).await {
+            match change {
+                Ok(watcher::Event::Init) => limit = PAGE_TIMEOUT,
+                // The watcher limits its watches itself, but not its listings.
+                Ok(watcher::Event::InitDone) => limit = Duration::MAX,
+                _ => {}
+            }
             has_listed |= matches!(change, Ok(watcher::Event::InitDone));
             if has_listed {
                 *worked_at = Instant::now();

@@ -29,6 +29,12 @@ pub struct Candidate {
     identity: String,
 }
 
+/// The Lease as it was won, and when that write began.
+pub struct Term {
+    lease: Lease,
+    began: Instant,
+}
+
 fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
@@ -68,7 +74,7 @@ impl Election {
 }
 
 impl Candidate {
-    pub async fn win(&self) {
+    pub async fn win(&self) -> Term {
         let mut unchanged = (String::new(), Instant::now());
         loop {
             let attempt = async {
@@ -78,12 +84,13 @@ impl Candidate {
                     unchanged = (version.into(), Instant::now());
                 }
                 if self.is_anothers(&lease) && unchanged.1.elapsed() < DURATION {
-                    return Ok(false);
+                    return Ok(None);
                 }
-                self.election.write(lease, Some(&self.identity)).await.map(|_| true)
+                let began = Instant::now();
+                self.election.write(lease, Some(&self.identity)).await.map(|lease| Some(Term { lease, began }))
             };
             match attempt.await {
-                Ok(true) => return,
+                Ok(Some(term)) => return term,
                 Err(error) if !error.is(409) => tracing::warn!("cannot stand for leader: {error}"),
                 _ => {}
             }
@@ -92,13 +99,14 @@ impl Candidate {
     }
 
     /// Renews the Lease, and returns when the lead is lost.
-    pub async fn lead(&self) {
-        let mut renewed = Instant::now();
+    pub async fn lead(&self, term: Term) {
+        let (mut known, mut renewed, mut began) = (Some(term.lease), term.began, term.began);
         loop {
-            tokio::time::sleep(RENEW).await;
-            let began = Instant::now();
-            match tokio::time::timeout_at((renewed + GIVE_UP).into(), self.hand_to(Some(&self.identity))).await {
-                Ok(Ok(true)) => renewed = began,
+            tokio::time::sleep_until((began + RENEW).into()).await;
+            began = Instant::now();
+            let renewal = self.hand_to(Some(&self.identity), known.take());
+            match tokio::time::timeout_at((renewed + GIVE_UP).into(), renewal).await {
+                Ok(Ok(Some(lease))) => (known, renewed) = (Some(lease), began),
                 Ok(Err(error)) if renewed.elapsed() < GIVE_UP => tracing::warn!("cannot renew the lead: {error}"),
                 _ => return,
             }
@@ -107,16 +115,16 @@ impl Candidate {
 
     /// Lets the next leader start at once.
     pub async fn resign(&self) {
-        let _ = self.hand_to(None).await;
+        let _ = self.hand_to(None, None).await;
     }
 
-    /// Says whether it was this candidate's to hand on.
-    async fn hand_to(&self, holder: Option<&str>) -> Result<bool, ApiError> {
-        let lease = self.election.read().await?;
+    /// `None` if it was not this candidate's to hand on. One that is `known` is not read first: its version guards the write.
+    async fn hand_to(&self, holder: Option<&str>, known: Option<Lease>) -> Result<Option<Lease>, ApiError> {
+        let lease = if known.is_some() { known } else { self.election.read().await? };
         if self.is_anothers(&lease) {
-            return Ok(false);
+            return Ok(None);
         }
-        self.election.write(lease, holder).await.map(|_| true)
+        self.election.write(lease, holder).await.map(Some)
     }
 
     fn is_anothers(&self, lease: &Option<Lease>) -> bool {

@@ -13,6 +13,7 @@ mod process;
 mod standalone;
 mod telemetry;
 mod tenant;
+mod tls;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -45,6 +46,9 @@ enum Command {
     /// Run the whole platform on this machine
     #[command(after_help = "Example:\n  meitner serve --demo")]
     Serve(Box<standalone::Options>),
+    /// Copy a standalone server's data, also while it runs
+    #[command(after_help = examples!["backup /var/backups/meitner-monday"])]
+    Backup(standalone::backup::Options),
     /// Manage tenants, as the operator
     #[command(after_help = "Examples:\n  meitner tenant list\n  meitner tenant suspend team@example.com --cluster")]
     Tenant(Box<tenant::Options>),
@@ -99,6 +103,7 @@ fn main() -> ExitCode {
         Command::Console(options) => {
             return run_role("console", options.role.telemetry.clone(), cluster::console::serve(options));
         }
+        Command::Backup(options) => standalone::backup::run(options),
         Command::Tenant(options) => run(tenant::run(*options)),
         Command::Dev(options) => block_on(dev::run(*options)),
         Command::Doctor(options) => run(doctor::run(options)),

@@ -94,11 +94,17 @@ impl Proxy {
             return Ok(());
         }
         let is_upgrade = head.headers.iter().any(|(name, _)| *name == b"upgrade");
+        let is_chunked =
+            !is_upgrade && !request.is_whole && head.headers.iter().all(|(name, _)| *name != b"content-length");
         let (body, socket) = if is_upgrade { (Body::default(), Some(request)) } else { (body_of(request).await, None) };
         let outgoing = http::Request::builder().method(head.method).uri(head.url);
         let outgoing = head.headers.iter().fold(outgoing, |outgoing, &(name, value)| outgoing.header(name, value));
         let mut outgoing = outgoing.body(body).map_err(io::Error::other)?;
         outgoing.headers_mut().entry(HOST).or_insert(HeaderValue::from_static("localhost"));
+        // Or the body of a GET would be left out.
+        if is_chunked {
+            outgoing.headers_mut().insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
 
         let mut connection = self.connection().await?;
         let mut answer = connection.send_request(outgoing).await.map_err(io::Error::other)?;

@@ -31,6 +31,8 @@ pub const ENV: &str = "meitner.io/env";
 pub const UPDATED_AT: &str = "meitner.io/updated-at";
 /// Annotation on a Function of a console tenant: when it is deleted, in RFC 3339.
 pub const EXPIRES_AT: &str = "meitner.io/expires-at";
+/// Annotation on a Function of a console tenant, while it is created or deleted in several writes. One that keeps it is deleted.
+pub const UNFINISHED: &str = "meitner.io/unfinished";
 /// Annotation on a Function: the code that takes over once it has been built, as JSON.
 pub const NEXT: &str = "meitner.io/next";
 /// Annotation on a Package that was uploaded as an archive: the file's name.

@@ -34,6 +34,8 @@ pub struct Settings {
     /// How long an instance may be idle, unless its function says otherwise.
     pub idle_timeout: Duration,
     pub max_body_bytes: u64,
+    /// In flight, for each tenant.
+    pub max_calls: u32,
     /// The most series of metrics that all functions have together.
     pub max_series: usize,
 }
@@ -57,8 +59,12 @@ impl Router {
 
     pub fn new(catalog: &Catalog, cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key, settings: Settings) -> Self {
         let records = Arc::<Records>::default();
-        let terms =
-            Terms { idle_timeout: settings.idle_timeout, is_cluster: cells.is_cluster(), meter: records.meter.clone() };
+        let terms = Terms {
+            idle_timeout: settings.idle_timeout,
+            is_cluster: cells.is_cluster(),
+            meter: records.meter.clone(),
+            max_calls: settings.max_calls,
+        };
         Self {
             table: Table::follow(catalog, terms),
             records,

@@ -19,6 +19,11 @@ pub trait Backend: Send + Sync + 'static {
     /// objects is created.
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError>;
 
+    /// Whether a commit is all or nothing even if this process dies during it.
+    fn has_transactions(&self) -> bool {
+        false
+    }
+
     /// All objects of a kind, then every change. It never ends: after a gap it lists again.
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event>;
 

@@ -25,6 +25,10 @@ impl Store {
         Self(Arc::new(backend))
     }
 
+    pub fn has_transactions(&self) -> bool {
+        self.0.has_transactions()
+    }
+
     pub async fn get<T: Object>(&self, namespace: &str, name: &str) -> Result<Option<T>, StoreError> {
         let id = Id { kind: T::kind(), namespace: namespace.into(), name: name.into() };
         self.get_json(id).await?.map(|json| json.parse()).transpose()

@@ -15,7 +15,7 @@ pub mod usage;
 
 pub use config::{AgentConfig, CellIdentity, Launch, Sidecar, Start};
 pub use descriptors::send_descriptors;
-pub use frame::{Frame, FrameError, Kind};
+pub use frame::{Frame, FrameDecoder, FrameError, Kind};
 pub use head::{CallHead, HeadWriter, MalformedHead, RequestHead, parse_reply, request_id};
 pub use key::Key;
 pub use messages::*;

@@ -34,6 +34,7 @@ impl FromRequestParts<Arc<Platform>> for Caller {
             Some(tenant) => platform.catalog.namespaces.get("", &tenant.name).unwrap_or_default(),
             None => platform.ensure_namespace(&platform.identify(&mut request.headers).await?).await?,
         };
+        platform.limits.admit(namespace.name(), request)?;
         if !request.method.is_safe() && is_suspended(&namespace) {
             return Err(HttpError::new(StatusCode::FORBIDDEN, SUSPENDED));
         }

@@ -26,8 +26,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::Routes;
 use crate::records::{logs, usage};
+use crate::seats::Seat;
+use crate::{Routes, seats};
 
 const BASE: &str = "/console/api";
 
@@ -73,6 +74,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .nest(BASE, api)
         .fallback(async || HttpError::not_found("no such path; the API is under /console/api, and functions under /fn"))
+        .layer(middleware::from_fn(seats::keep))
         .layer(middleware::map_response(keep_private))
 }
 
@@ -97,7 +99,8 @@ pub async fn finish_changes(request: Request, next: Next) -> Response {
     if request.method().is_safe() {
         return next.run(request).await;
     }
-    let finished = tokio::spawn(meitner_telemetry::in_this_request(next.run(request))).await;
+    let seat = request.extensions().get::<Seat>().cloned();
+    let finished = tokio::spawn(meitner_telemetry::in_this_request(async { (next.run(request).await, seat).0 })).await;
     finished.map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error)).into_response()
 }
 

@@ -56,7 +56,11 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/passes", post(issue))
         .route("/version", get(Version::now));
     let elsewhere = async || HttpError::not_found("a pass opens only archives, calls and logs; the rest needs a token");
-    Routes::new().nest(BASE, api).fallback(elsewhere).layer(middleware::map_response(keep_private))
+    Routes::new()
+        .nest(BASE, api)
+        .fallback(elsewhere)
+        .layer(middleware::from_fn(crate::seats::keep))
+        .layer(middleware::map_response(keep_private))
 }
 
 fn pass_for(platform: &Platform, tenant: &Tenant, until: i64) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Json;
 use axum::extract::State;
@@ -66,6 +67,7 @@ pub async fn auth(
         return Err(HttpError::bad_request("env must be prod, dev or test"));
     }
     let identity = platform.identify_token(&token, Choice { named: chosen.as_deref(), default: Some(&env) }).await?;
+    platform.limits.count(&identity.namespace, Instant::now())?;
     let namespace = platform.ensure_namespace(&identity).await?.name().into();
     Ok(Json(SignedIn { ok: true, env, namespace, email: identity.email }))
 }
@@ -74,6 +76,7 @@ pub async fn auth(
 #[utoipa::path(get, path = "/ns/status", operation_id = "get_status", responses((status = 200, description = "Done", body = Status)))]
 pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMap) -> Result<Json<Status>> {
     let namespace = platform.ensure_namespace(&platform.identify(&mut headers).await?).await?;
+    platform.limits.count(namespace.name(), Instant::now())?;
     let standing = (platform.standing)(&namespace);
     let phase = standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase);
     let stages = [

@@ -71,7 +71,7 @@ pub async fn create(
 /// Revoke an API token
 #[utoipa::path(delete, path = "/tokens/{id}", operation_id = "revoke_token", params(("id" = String, Path)), responses((status = 200, description = "Done", body = Revoked)))]
 pub async fn revoke(Caller { platform, tenant }: Caller, Name(id): Name) -> Result<Json<Revoked>> {
-    let deleted = platform.ledger.revoke_token(tenant.uid.clone(), id.clone()).await.map_err(HttpError::unavailable)?;
+    let deleted = platform.revoke_token(&tenant.uid, &id).await?;
     if deleted {
         Ok(Json(Revoked { deleted, id }))
     } else {

@@ -3,6 +3,7 @@
 mod jwt;
 mod oidc;
 mod providers;
+mod recent;
 mod settings;
 mod tokens;
 
@@ -12,6 +13,7 @@ use jwt::Jwt;
 use meitner_resources::rules;
 use meitner_router::HttpError;
 pub use providers::{Choice, Providers};
+pub use recent::RecentTokens;
 pub use settings::ProviderSettings;
 use sha2::{Digest, Sha256};
 

@@ -1,10 +1,12 @@
 //! API tokens: 256 random bits, of which the ledger keeps only the hash.
 
+use std::time::Instant;
+
 use jiff::{SignedDuration, Timestamp};
 use meitner_ledger::Token;
 use meitner_router::HttpError;
 
-use super::{Identity, Proof, refused, sha256};
+use super::{Identity, Proof, recent, refused, sha256};
 use crate::{Platform, Result, quota};
 
 const PREFIX: &str = "mtn_";
@@ -21,13 +23,29 @@ fn has_expired(token: &Token) -> bool {
 
 impl Platform {
     pub(super) async fn identify_api_token(&self, token: &str) -> Result<Identity> {
-        match self.ledger.token(sha256(token)).await.map_err(HttpError::unavailable)? {
+        match self.find_token(sha256(token)).await? {
             None => Err(refused("the API token is not known, or has been revoked")),
             Some(token) if has_expired(&token) => Err(refused("the API token has expired")),
             Some(Token { namespace, tenant, .. }) => {
                 Ok(Identity { namespace, email: String::new(), subject: None, proof: Proof::Tenant(tenant) })
             }
         }
+    }
+
+    async fn find_token(&self, hash: String) -> Result<Option<Token>> {
+        let now = Instant::now();
+        if let Some(token) = self.recent_tokens.get(&hash, now) {
+            return Ok(Some(token));
+        }
+        let found = self.ledger.token(hash).await.map_err(HttpError::unavailable)?;
+        Ok(found.inspect(|token| self.recent_tokens.keep(token.clone(), now)))
+    }
+
+    /// Says whether the tenant had it. When this returns, no console accepts it.
+    pub(crate) async fn revoke_token(&self, tenant_uid: &str, id: &str) -> Result<bool> {
+        let had_it = self.ledger.revoke_token(tenant_uid.into(), id.into()).await.map_err(HttpError::unavailable)?;
+        tokio::time::sleep(recent::LIFETIME).await;
+        Ok(had_it)
     }
 
     /// Gives its record, and the token itself.

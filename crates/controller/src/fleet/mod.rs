@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use meitner_cells::{Bounds, CellState};
 use meitner_wire::CellStatus;
 
+const NO_ROOM: &str =
+    "the tenant's quota has no room for another; its quotas of pods, CPU and memory each limit its cells";
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// Failures further apart than this are not a series.
@@ -202,7 +204,7 @@ impl Fleet {
             (Some(_), Some(_)) if has_one_up => return Action::Answer(None),
             (Some(need), _) if given.is_deployed => self.plan_scaling(need, has_one_up, given),
             (Some(_), Some(_)) if self.cells.is_empty() && given.room == 0 => {
-                return Action::Answer(Some("the tenant's quota has no room for another".into()));
+                return Action::Answer(Some(NO_ROOM.into()));
             }
             (Some(need), _) => self.plan_cells(need, has_one_up, given),
         };

@@ -13,11 +13,18 @@ use crate::cells::{ACCOUNT, CELL_LABEL, JOB_ACCOUNT};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
+/// What a container may write to its node's disk. A builder image's `/packages` is 4 GiB of it.
+const MAX_DISK: &str = "5Gi";
 /// What a ResourceQuota calls the limits that it can hold a tenant to.
-const HARD_LIMITS: [(QuotaName, &str); 8] = [
+const HARD_LIMITS: [(QuotaName, &str); 13] = [
     (QuotaName::Functions, "count/functions.fission.io"),
     (QuotaName::Packages, "count/packages.fission.io"),
     (QuotaName::HttpTriggers, "count/httptriggers.fission.io"),
+    (QuotaName::TimeTriggers, "count/timetriggers.fission.io"),
+    (QuotaName::OtherObjects, "count/environments.fission.io"),
+    (QuotaName::OtherObjects, "count/kuberneteswatchtriggers.fission.io"),
+    (QuotaName::OtherObjects, "count/messagequeuetriggers.fission.io"),
+    (QuotaName::OtherObjects, "count/canaryconfigs.fission.io"),
     (QuotaName::Pods, "pods"),
     (QuotaName::CpuRequestsMillis, "requests.cpu"),
     (QuotaName::CpuLimitsMillis, "limits.cpu"),
@@ -184,8 +191,9 @@ impl Blueprint {
             }
             Item::Limits => json!({ "spec": { "limits": [{
                 "type": "Container",
-                "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity() },
-                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": Size(self.cell.requested_bytes).quantity() },
+                "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity(), "ephemeral-storage": MAX_DISK },
+                "max": { "ephemeral-storage": MAX_DISK },
+                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": Size(self.cell.requested_bytes).quantity(), "ephemeral-storage": "1Mi" },
             }] } }),
         })
     }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use deadpool_postgres::{GenericClient, Manager, Object, Pool};
+use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object, Pool};
 use futures::future::try_join_all;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -19,9 +19,10 @@ const CONNECTIONS: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
-/// By default the server would keep the locks of a console whose machine has vanished for two hours.
-const NOTICE_LOSS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; \
-    SET tcp_user_timeout = 30000";
+/// By default the server would keep the locks of a console whose machine has vanished for two hours, and a statement
+/// that was given up on would hold its connection for as long as it waits.
+const LIMITS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; \
+    SET tcp_user_timeout = 30000; SET idle_in_transaction_session_timeout = 30000; SET statement_timeout = 25000";
 
 type Outcome<T> = std::result::Result<T, tokio_postgres::Error>;
 
@@ -37,7 +38,10 @@ impl Postgres {
         let url = url.trim().replace("sslmode=verify-full", "sslmode=require");
         let mut config: Config = url.parse().map_err(explained)?;
         config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(TIMEOUT).keepalives_idle(TIMEOUT);
-        let pool = Pool::builder(Manager::new(config, tls(certificates)?)).max_size(CONNECTIONS);
+        let limit = Hook::async_fn(|client, _| {
+            Box::pin(async { client.batch_execute(LIMITS).await.map_err(HookError::Backend) })
+        });
+        let pool = Pool::builder(Manager::new(config, tls(certificates)?)).max_size(CONNECTIONS).post_create(limit);
         let database = Self { pool: pool.build().map_err(LedgerError::new)?, locker: Default::default() };
         let found = migrate(&mut in_time(database.connection()).await?).await.map_err(explained)?;
         let known = schema::STEPS.len();
@@ -86,11 +90,7 @@ impl Database for Postgres {
             let mut locker = self.locker.lock().await;
             match locker.take().filter(|connection| !connection.is_closed()) {
                 Some(connection) => locker.insert(connection).clone(),
-                None => {
-                    let connection = in_time(self.connection()).await?;
-                    in_time(async { connection.batch_execute(NOTICE_LOSS).await.map_err(explained) }).await?;
-                    locker.insert(Arc::new(connection)).clone()
-                }
+                None => locker.insert(Arc::new(in_time(self.connection()).await?)).clone(),
             }
         };
         let name = name.to_owned();
@@ -132,6 +132,7 @@ fn tls(certificates: &str) -> Result<MakeRustlsConnect> {
 /// Gives the version that it found.
 async fn migrate(connection: &mut Object) -> Outcome<usize> {
     let transaction = connection.transaction().await?;
+    transaction.batch_execute("SET LOCAL statement_timeout = 0").await?;
     transaction.execute(TAKE_TURN, &[&"schema"]).await?;
     transaction.batch_execute("CREATE TABLE IF NOT EXISTS schema_steps (taken_at TIMESTAMPTZ DEFAULT now())").await?;
     let found = transaction.query_one("SELECT count(*) FROM schema_steps", &[]).await?.try_get::<_, i64>(0)? as usize;

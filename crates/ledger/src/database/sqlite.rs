@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use meitner_store::sqlite::open_migrated;
+use meitner_store::sqlite::{connect, open_migrated};
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, params_from_iter};
@@ -41,8 +41,7 @@ impl Database for Sqlite {
         let (idle, path) = (self.idle_readers.clone(), self.path.clone());
         blocking(move || {
             let found = idle.lock().pop();
-            let reader =
-                found.map_or_else(|| Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY), Ok)?;
+            let reader = found.map_or_else(|| connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY), Ok)?;
             let rows = run(&reader, &statement);
             idle.lock().push(reader);
             drop(turn);

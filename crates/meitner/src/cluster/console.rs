@@ -81,7 +81,9 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         key: role.key.clone(),
         settings: options.console.settings(quota, role.key.operator_token(), certificates)?,
         locks,
+        limits: options.console.limits(),
         followers: Default::default(),
+        recent_tokens: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {
         let console = Arc::new(Console::start(platform));
@@ -130,7 +132,7 @@ struct Doorman {
 
 impl Doorman {
     async fn identify(self: Arc<Self>, request: Parts) -> Result<Json<CellIdentity>, HttpError> {
-        let address = request.extensions.get().map(|Peer(peer)| peer.ip());
+        let address = request.extensions.get().map(|peer: &Peer| peer.address.ip());
         if !self.waiting.lock().insert(address) {
             return Err(HttpError::unavailable("another token from this address has just been checked"));
         }

@@ -107,7 +107,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         pods.start_cells_from(options.cell_template(owner.clone(), job_env));
         role.catalog.namespaces.listed().await;
         role.readiness.set(true);
-        candidate.win().await;
+        let term = candidate.win().await;
         tracing::info!("leading");
         tokio::spawn(pods.clone().collect_output(router.records.clone()));
         tokio::spawn(meitner_controller::meter_cells(pods.clone(), router.records.meter.clone()));
@@ -117,7 +117,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         meitner_kubernetes::webhook::keep_trusted(&role.cluster, &options.installation, &authority);
         tokio::select! {
             outcome = lead(&role, pods, provisioner.into(), settings, routers, builder, &triggers) => outcome,
-            () = candidate.lead() => anyhow::bail!("the lead is lost; starting afresh"),
+            () = candidate.lead(term) => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
     // It leads on meanwhile, because a running tick may need a cell. The next leader makes up the ticks of that time.

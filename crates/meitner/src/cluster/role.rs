@@ -169,7 +169,7 @@ impl Role {
             let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
             match request.extensions().get() {
                 _ if is_probe => admin.handle(request).await,
-                Some(Peer(peer)) if pods.is_cell(peer.ip()) => {
+                Some(Peer { address, .. }) if pods.is_cell(address.ip()) => {
                     HttpError::new(StatusCode::FORBIDDEN, "the admin port is closed to functions").into_response()
                 }
                 _ if !pods.is_listed() => HttpError::unavailable("the cells are not listed yet").into_response(),

@@ -1,5 +1,6 @@
 //! The console's options, and what is opened from them.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
-use meitner_console::{Downloads, Locks, ProviderSettings, Providers, Reach, Stock, StockLimits};
+use meitner_console::{Downloads, Limits, Locks, ProviderSettings, Providers, Reach, Stock, StockLimits};
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
 use meitner_store::Catalog;
@@ -18,6 +19,9 @@ use super::records::Records;
 
 #[derive(Args)]
 pub struct ConsoleOptions {
+    /// The most requests a second that one tenant may make to the API. Calls by route do not count
+    #[arg(long, env = "MEITNER_MAX_API_RATE", default_value = "200", value_name = "COUNT", help_heading = "Calls")]
+    max_api_rate: NonZeroU32,
     #[command(flatten)]
     pub sign_in: SignIn,
     #[command(flatten)]
@@ -104,6 +108,10 @@ impl ConsoleOptions {
             missing_languages: Default::default(),
             records: self.records.settings(certificates)?,
         })
+    }
+
+    pub fn limits(&self) -> Limits {
+        Limits::new(self.max_api_rate)
     }
 
     pub fn providers(&self, certificates: &str) -> anyhow::Result<Providers> {

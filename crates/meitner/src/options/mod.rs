@@ -72,6 +72,9 @@ pub struct Calls {
     /// The largest request body that a function can be sent
     #[arg(long, env = "MEITNER_MAX_BODY", default_value = "128Mi", value_parser = bytes, value_name = "SIZE")]
     max_body: u64,
+    /// The most calls that one tenant may have in flight in this process
+    #[arg(long, env = "MEITNER_MAX_CALLS", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(1..), value_name = "COUNT")]
+    max_calls: u32,
     /// The most series that all functions together have in this process's /metrics
     #[arg(long, env = "MEITNER_MAX_FUNCTION_SERIES", default_value_t = 50_000, value_name = "COUNT")]
     max_function_series: usize,
@@ -149,6 +152,7 @@ impl Calls {
         meitner_router::Settings {
             idle_timeout: self.idle_timeout,
             max_body_bytes: self.max_body,
+            max_calls: self.max_calls,
             max_series: self.max_function_series,
         }
     }

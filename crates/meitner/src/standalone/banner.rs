@@ -9,6 +9,7 @@ use meitner_sandbox::Isolation;
 use super::languages::Languages;
 
 pub struct Banner<'a> {
+    pub scheme: &'a str,
     pub console: SocketAddr,
     pub router: SocketAddr,
     pub admin: SocketAddr,
@@ -21,12 +22,13 @@ pub struct Banner<'a> {
 
 impl fmt::Display for Banner<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = self.scheme;
         writeln!(out, "Meitner {} is ready.\n", env!("CARGO_PKG_VERSION"))?;
-        writeln!(out, "  API and /fn      http://{}", self.console)?;
-        writeln!(out, "  Public triggers  http://{}", self.router)?;
-        writeln!(out, "  Admin            http://{}", self.admin)?;
+        writeln!(out, "  API and /fn      {scheme}://{}", self.console)?;
+        writeln!(out, "  Public triggers  {scheme}://{}", self.router)?;
+        writeln!(out, "  Admin            {scheme}://{}", self.admin)?;
         if let Some(private) = self.private {
-            writeln!(out, "  Internal routes  http://{private}")?;
+            writeln!(out, "  Internal routes  {scheme}://{private}")?;
         }
         writeln!(out, "  Data             {}", self.data_dir.display())?;
         writeln!(out, "  Isolation        {}", self.isolation.layers())?;
@@ -49,7 +51,7 @@ impl fmt::Display for Banner<'_> {
         if console.ip().is_unspecified() {
             console.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        writeln!(out, "\nThe web console is at http://{console}/console")?;
+        writeln!(out, "\nThe web console is at {scheme}://{console}/console")?;
         if !self.demo_tokens {
             return writeln!(out, "\nTo make a tenant and its first token, run: meitner tenant create NAME");
         }

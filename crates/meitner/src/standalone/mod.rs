@@ -1,5 +1,6 @@
 //! `meitner serve`: every role in one process, over SQLite, a folder and kernel sandboxes.
 
+pub mod backup;
 mod banner;
 pub mod data_dir;
 mod host_tools;
@@ -66,7 +67,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     options.console.sign_in.demo_tokens |= options.demo;
     let quota = options.quotas.quota();
     let controller_settings = options.cells.settings(&quota, &options.calls)?;
-    let login = options.login.login()?;
+    let (login, tls) = (options.login.login()?, options.tls.open()?);
 
     let data = DataDir::open(options.data_dir()?)?;
     let listen = |address, flag| http::listen(address).with_context(|| format!("choose another address with {flag}"));
@@ -161,7 +162,9 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         key,
         settings,
         locks,
+        limits: options.console.limits(),
         followers: Default::default(),
+        recent_tokens: Default::default(),
     };
     let console = Arc::new(Console::start(platform));
     let (internal, closing, shipping) = (console.clone(), console.clone(), console.store_records());
@@ -173,6 +176,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     });
 
     let banner = Banner {
+        scheme: if tls.is_some() { "https" } else { "http" },
         console: console_port.local_addr()?,
         router: router_port.local_addr()?,
         admin: admin_port.local_addr()?,
@@ -182,7 +186,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         languages: &languages,
         demo_tokens: options.console.sign_in.demo_tokens,
     };
-    let (servers, readiness) = (Servers::default(), Readiness::default());
+    let (servers, readiness) = (Servers::with(tls), Readiness::default());
     readiness.set(true);
     servers.serve(
         admin_port,

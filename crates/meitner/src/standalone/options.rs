@@ -50,6 +50,8 @@ pub struct Options {
     pub only_language: Option<Language>,
 
     #[command(flatten)]
+    pub tls: crate::tls::Options,
+    #[command(flatten)]
     pub trust: Trust,
     #[command(flatten)]
     pub console: ConsoleOptions,

@@ -10,6 +10,7 @@ use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use meitner_resources::quantity::Size;
 use meitner_wire::{Failure, FailureKind, Frame, Outbox, REQUEST_WINDOW_BYTES};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::link::{Call, Slot};
@@ -84,6 +85,7 @@ pub async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u6
 pub struct Download {
     pub call: Call,
     pub _upload: Option<Upload>,
+    pub _place: OwnedSemaphorePermit,
 }
 
 impl HttpBody for Download {

@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use bytes::Bytes;
-use http::header::{CONNECTION, HOST, UPGRADE};
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use meitner_resources::{Function, Object};
@@ -48,6 +48,7 @@ fn is_reserved(name: &str) -> bool {
         return is_reserved(&name.replace('_', "-"));
     }
     matches!(name, "x-auth-token" | "forwarded" | "x-real-ip" | "x-request-id" | "expect")
+        || matches!(name, "x-kubernetes-event-type" | "x-kubernetes-object-type")
         || name.starts_with("x-fission-")
         || name.starts_with("x-forwarded-")
 }
@@ -87,11 +88,17 @@ pub fn call_head(
     if is_socket {
         head.header("connection", "Upgrade").header("upgrade", "websocket");
     }
-    if let Some(host) = request.headers.get(HOST) {
+    // Any other character could add a field to `Forwarded`.
+    let is_plain =
+        |host: &&HeaderValue| host.as_bytes().iter().all(|it| it.is_ascii_alphanumeric() || b"-._:[]".contains(it));
+    if let Some(host) = request.headers.get(HOST).filter(is_plain) {
         head.header("x-forwarded-host", host).header("forwarded", "host=").append(host).append(";");
     }
-    if let Some(Peer(address)) = request.extensions.get() {
+    if let Some(Peer { address, has_tls }) = request.extensions.get() {
         head.header("x-forwarded-for", address.ip().to_canonical().to_string());
+        if *has_tls {
+            head.header("x-forwarded-proto", "https");
+        }
     }
     for (name, value) in request.extensions.get().into_iter().flat_map(|FromTrigger(headers)| headers) {
         head.header(name, value);
@@ -118,12 +125,49 @@ pub fn response(head: &[u8], is_socket: bool) -> Result<Response, Failure> {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         response.headers_mut().insert(UPGRADE, HeaderValue::from_static("websocket"));
     }
+    let mut named = Vec::new();
     for (name, value) in headers {
         let name = HeaderName::from_bytes(name).map_err(|_| invalid("header name"))?;
         let value = HeaderValue::from_bytes(value).map_err(|_| invalid("header value"))?;
-        if !is_hop_by_hop(name.as_str()) && name != REQUEST_ID {
+        if name == CONNECTION && !switches {
+            named.extend(
+                value.to_str().unwrap_or_default().split(',').filter_map(|it| HeaderName::try_from(it.trim()).ok()),
+            );
+        } else if !is_hop_by_hop(name.as_str()) && name != REQUEST_ID {
             response.headers_mut().try_append(name, value).map_err(|_| invalid("number of headers"))?;
         }
     }
+    named.iter().for_each(|name| _ = response.headers_mut().remove(name));
+    if !has_sound_length(&response) {
+        response.headers_mut().remove(CONTENT_LENGTH);
+    }
     Ok(response)
+}
+
+/// With any other, a streamed response would not be sent at all.
+fn has_sound_length(response: &Response) -> bool {
+    let is_number = |it: &HeaderValue| (1..19).contains(&it.len()) && it.as_bytes().iter().all(u8::is_ascii_digit);
+    let mut lengths = response.headers().get_all(CONTENT_LENGTH).iter();
+    lengths
+        .next()
+        .is_none_or(|first| is_number(first) && lengths.next().is_none() && response.status() != StatusCode::NO_CONTENT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_loses_what_is_for_one_hop_and_a_length_that_http_forbids() {
+        for (head, kept) in [
+            ("200\nx-a\n1\nconnection\nclose, X-A\nx-b\n2", "x-b"),
+            ("200\ncontent-length\n12", "content-length"),
+            ("200\ncontent-length\n12.0", ""),
+            ("200\ncontent-length\n1\ncontent-length\n2", ""),
+            ("204\ncontent-length\n0", ""),
+        ] {
+            let response = response(head.as_bytes(), false).unwrap();
+            assert_eq!(String::from_iter(response.headers().keys().map(HeaderName::as_str)), kept, "{head}");
+        }
+    }
 }

@@ -23,6 +23,9 @@ const ROOM_WAIT: Duration = Duration::from_secs(30);
 const RETRY: Duration = Duration::from_secs(1);
 const LOG_START_BYTES: usize = 16 * 1024;
 const LOG_END_BYTES: usize = 48 * 1024;
+/// Filing a line is work for this process, so a job that prints more than 50,000 a second is made to wait.
+const LINE_TIME: Duration = Duration::from_micros(20);
+const LOG_STEP_BYTES: usize = 8 * 1024;
 const MAX_LOG_BYTES: usize = 64 << 20;
 
 pub struct Job<'a> {
@@ -109,7 +112,11 @@ impl Router {
                 result.extend_from_slice(&piece);
             } else {
                 let mut parts = piece.splitn(2, |&byte| byte == END_OF_LOG);
-                log.add(parts.next().unwrap_or_default());
+                for text in parts.next().unwrap_or_default().chunks(LOG_STEP_BYTES) {
+                    log.add(text);
+                    let lines = text.iter().filter(|&&byte| byte == b'\n').count();
+                    tokio::time::sleep(LINE_TIME * lines as u32).await;
+                }
                 result = parts.next().map(Vec::from);
             }
             if log.left_out > MAX_LOG_BYTES || result.as_ref().is_some_and(|result| result.len() as u64 > max_bytes) {

@@ -28,6 +28,7 @@ use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 use observed::Observed;
 pub(crate) use socket::Sockets;
+use tokio::sync::OwnedSemaphorePermit;
 use usage::Counted;
 pub(crate) use usage::Stopwatch;
 
@@ -40,7 +41,10 @@ const BUILD_WAIT: Duration = Duration::from_secs(600);
 
 /// The extension of a request that says who connected.
 #[derive(Clone, Copy, Debug)]
-pub struct Peer(pub SocketAddr);
+pub struct Peer {
+    pub address: SocketAddr,
+    pub has_tls: bool,
+}
 
 /// The extension of a request that a trigger makes: headers that no client could send.
 #[derive(Clone, Debug)]
@@ -75,8 +79,8 @@ impl Router {
 
     /// Returns when the head of the response has come. A call is never sent twice.
     pub async fn call(&self, delivery: Delivery<'_>, mut request: Request) -> Result<Response, Failure> {
-        let mut built = None;
-        if delivery.target.is_building() {
+        let (place, mut built) = (delivery.target.take_place(), None);
+        if delivery.target.is_building() && place.is_ok() {
             // Boxed, to keep the future of a warm call small.
             built = Box::pin(tokio::time::timeout(
                 BUILD_WAIT,
@@ -94,7 +98,10 @@ impl Router {
         let observed = Observed::begin(target, &delivery.route, &mut request);
         let mut counting = target.counts.begin(delivery.route, request.method());
         let mut counted = Counted { account: &target.account, is_error: false, is_cold: false };
-        let answer = self.exchange(target, delivery.path, request).await;
+        let answer = match place {
+            Ok(place) => self.exchange(target, delivery.path, request, place).await,
+            Err(refusal) => Err(refusal),
+        };
         let cold =
             answer.as_ref().is_ok_and(|response| response.extensions().get().is_some_and(|it: &Answered| it.cold));
         counting.status = Some(answer.as_ref().map_or_else(error::status_of, Response::status));
@@ -128,7 +135,13 @@ impl Router {
         outcome
     }
 
-    async fn exchange(&self, target: &Target, path: &str, request: Request) -> Result<Response, Failure> {
+    async fn exchange(
+        &self,
+        target: &Target,
+        path: &str,
+        request: Request,
+        place: OwnedSemaphorePermit,
+    ) -> Result<Response, Failure> {
         let (mut request, body) = request.into_parts();
         let socket =
             if body.is_end_stream() { self.sockets.admit(target.function.namespace(), &mut request)? } else { None };
@@ -176,7 +189,7 @@ impl Router {
                 response.headers_mut().remove(CONTENT_LENGTH);
                 *response.body_mut() = whole.into();
             }
-            None => *response.body_mut() = Body::new(Download { call, _upload: upload }),
+            None => *response.body_mut() = Body::new(Download { call, _upload: upload, _place: place }),
         }
         Ok(response)
     }

@@ -21,6 +21,7 @@ use parking_lot::RwLock;
 pub(crate) use path::Decoded;
 use routes::{Route, Routes};
 pub use routes::{relative_route, split_prefix};
+use target::Room;
 pub use target::Target;
 pub(crate) use target::{Placement, Terms};
 use tokio::sync::watch;
@@ -48,6 +49,7 @@ struct Served {
     targets: HashMap<String, Arc<Target>>,
     by_trigger: HashMap<String, Arc<Route>>,
     routes: Routes,
+    room: Arc<Room>,
 }
 
 impl Table {
@@ -87,7 +89,7 @@ impl Table {
 
     /// A target for a function as it would be, which no request reaches.
     pub fn draft(&self, tenant: &Tenant, function: Function) -> Target {
-        Target::new(&self.catalog, tenant, Arc::new(function), &self.terms, None)
+        Target::new(&self.catalog, tenant, Arc::new(function), &self.terms, self.terms.room(), None)
     }
 
     /// Whether tenants' images and Deployments can run.
@@ -129,10 +131,10 @@ impl Table {
     }
 
     fn update_function(&self, state: &mut State, namespace: &str, name: &str) {
-        let Some(Served { tenant, targets, .. }) = state.tenants.get_mut(namespace) else { return };
+        let Some(Served { tenant, targets, room, .. }) = state.tenants.get_mut(namespace) else { return };
         let previous = targets.remove(name);
         if let Some(function) = self.catalog.functions.get(namespace, name) {
-            let target = Target::new(&self.catalog, tenant, function, &self.terms, previous.as_deref());
+            let target = Target::new(&self.catalog, tenant, function, &self.terms, room.clone(), previous.as_deref());
             targets.insert(name.into(), Arc::new(target));
         }
         self.changes.send_replace(());
@@ -196,11 +198,13 @@ impl Part for Table {
         self.catalog.listed().await;
         let (mut state, namespace) = (self.state.write(), &tenant.name);
         // The counts of a tenant that is served already go on.
-        let targets = state.remove(namespace).map(|served| served.targets).unwrap_or_default();
+        let (targets, room) = state.remove(namespace).map(|served| (served.targets, served.room)).unzip();
+        let (targets, room) = (targets.unwrap_or_default(), room.unwrap_or_else(|| self.terms.room()));
         if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.is_console()) {
             state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
         }
-        let served = Served { tenant: tenant.clone(), targets, by_trigger: HashMap::new(), routes: Routes::default() };
+        let served =
+            Served { tenant: tenant.clone(), targets, by_trigger: HashMap::new(), routes: Routes::default(), room };
         state.tenants.insert(namespace.clone(), served);
         for function in self.catalog.functions.list(namespace) {
             self.update_function(&mut state, namespace, function.name());

@@ -9,6 +9,7 @@ use meitner_store::Catalog;
 use meitner_tenancy::{SUSPENDED, Tenant};
 use meitner_wire::{Failure, FailureKind, Revision};
 use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::metrics::Counts;
 
@@ -19,6 +20,7 @@ pub struct Target {
     placement: Result<Placement, Failure>,
     pub(crate) counts: Arc<Counts>,
     pub(crate) account: Arc<Account>,
+    room: Arc<Room>,
     loaded: Mutex<Option<Result<(), Failure>>>,
 }
 
@@ -43,6 +45,19 @@ pub(crate) struct Terms {
     pub idle_timeout: Duration,
     pub is_cluster: bool,
     pub meter: Arc<Meter>,
+    pub max_calls: u32,
+}
+
+/// For one tenant's calls in flight.
+pub(crate) struct Room {
+    places: Arc<Semaphore>,
+    size: u32,
+}
+
+impl Terms {
+    pub fn room(&self) -> Arc<Room> {
+        Arc::new(Room { places: Arc::new(Semaphore::new(self.max_calls as usize)), size: self.max_calls })
+    }
 }
 
 impl Placement {
@@ -69,6 +84,7 @@ impl Target {
         tenant: &Tenant,
         function: Arc<Function>,
         terms: &Terms,
+        room: Arc<Room>,
         previous: Option<&Self>,
     ) -> Self {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
@@ -82,7 +98,7 @@ impl Target {
         let loaded = loaded.filter(Result::is_ok);
         let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
         let account = terms.meter.account(Owner::new(&tenant.name, &tenant.uid), Some(function.name()));
-        Self { function, placement, counts, account, loaded: Mutex::new(loaded) }
+        Self { function, placement, counts, account, room, loaded: Mutex::new(loaded) }
     }
 
     /// Whether it has no code yet, and is about to.
@@ -92,6 +108,12 @@ impl Target {
 
     pub(crate) fn suspension(&self) -> Option<&Failure> {
         self.placement.as_ref().err().filter(|failure| failure.kind == FailureKind::Suspended)
+    }
+
+    /// A place among its tenant's calls in flight.
+    pub(crate) fn take_place(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        let is_full = |_| FailureKind::Overloaded.because(format!("the tenant has {} calls in flight", self.room.size));
+        self.room.places.clone().try_acquire_owned().map_err(is_full)
     }
 
     pub(crate) fn placement(&self) -> Result<&Placement, Failure> {

@@ -3,6 +3,7 @@ use meitner_resources::{HTTPTrigger, Namespace, Time, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Store, Write};
 use meitner_tenancy::Source;
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::conflicts::Conflicts;
@@ -21,7 +22,12 @@ impl Fixture {
         let catalog = Catalog::follow(Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap()));
         let table = Table::follow(
             &catalog,
-            Terms { idle_timeout: std::time::Duration::ZERO, is_cluster: false, meter: Default::default() },
+            Terms {
+                idle_timeout: std::time::Duration::ZERO,
+                is_cluster: false,
+                meter: Default::default(),
+                max_calls: 1,
+            },
         );
         for name in ["default", "shop", "rival"] {
             let namespace = Namespace { metadata: named("", name), ..Namespace::default() };
@@ -175,5 +181,51 @@ fn an_unclean_path_has_a_clean_form_on_the_same_host() {
         (r"/./\example.com", Some("/%5Cexample.com")),
     ] {
         assert_eq!(Decoded::new(path).path().cleaned().as_deref(), expected, "{path}");
+    }
+}
+
+/// A tenant, a trigger's name, and what that is now: a path, and whether it is a prefix.
+type Change = (&'static str, u8, Option<(String, bool)>);
+
+fn change() -> impl Strategy<Value = Change> {
+    let tenant = proptest::sample::select(&["shop", "rival"][..]);
+    (tenant, 0..4u8, proptest::option::weighted(0.7, ("(/[ab]){1,3}", any::<bool>())))
+}
+
+/// What a table should answer, by looking at every route. They are the oldest first.
+fn by_the_rules(routes: &[Change], path: &str) -> Option<String> {
+    let matching = Vec::from_iter(routes.iter().filter_map(|(tenant, _, route)| {
+        let (start, is_prefix) = route.as_ref()?;
+        (start == path || *is_prefix && path.starts_with(start)).then_some((*tenant, start.len(), *is_prefix))
+    }));
+    let owner = matching.first()?.0;
+    let own = matching.iter().filter(|(tenant, ..)| *tenant == owner);
+    let (_, taken, _) = own.max_by_key(|(_, length, is_prefix)| (!is_prefix, length))?;
+    Some(format!("{owner}/a {}", Some(&path[*taken..]).filter(|rest| !rest.is_empty()).unwrap_or("/")))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+
+    #[test]
+    fn after_any_changes_the_table_answers_as_its_routes_say(changes in proptest::collection::vec(change(), 1..30)) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let (fixture, mut routes) = (runtime.block_on(Fixture::new()), Vec::<Change>::new());
+        for (age, change @ (tenant, number, route)) in changes.iter().enumerate() {
+            let name = format!("r{number}");
+            let trigger = route.as_ref().map(|(path, is_prefix)| {
+                let (field, function) = (if *is_prefix { "prefix" } else { "relativeurl" }, json!({ "type": "name", "name": "a" }));
+                let spec = json!({ field: path, "methods": ["GET"], "functionref": function });
+                let mut trigger = HTTPTrigger::new(tenant, &name, serde_json::from_value(spec).unwrap());
+                trigger.metadata.creation_timestamp = Some(Time(jiff::Timestamp::from_second(age as i64).unwrap()));
+                Arc::new(trigger)
+            });
+            fixture.table.state.write().set_route(tenant, &name, trigger);
+            routes.retain(|known| (known.0, known.1) != (*tenant, *number));
+            routes.push(change.clone());
+            for path in ["/a", "/b", "/a/a", "/a/b", "/b/a", "/a/a/b", "/a/b/a/b"] {
+                prop_assert_eq!(fixture.find(&format!("GET {path}")), by_the_rules(&routes, path).unwrap_or("404".into()));
+            }
+        }
     }
 }

@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use meitner_resources::Kind;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
-pub use schema::{OpenError, open_migrated};
+pub use schema::{OpenError, connect, open_migrated, snapshot};
 use tokio::sync::mpsc;
 
 use crate::{Backend, Event, Id, Json, StoreError, Write};
@@ -138,6 +138,10 @@ impl Backend for Sqlite {
             Ok(results)
         })
         .await
+    }
+
+    fn has_transactions(&self) -> bool {
+        true
     }
 
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {

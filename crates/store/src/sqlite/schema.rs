@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use rusqlite::Connection;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
 
 /// Step N takes the schema from version N to N + 1. A released step never changes.
 const MIGRATIONS: [&str; 1] = ["
@@ -27,9 +28,15 @@ pub fn open(path: &Path) -> Result<Connection, OpenError> {
     open_migrated(path, &MIGRATIONS)
 }
 
+/// A pod has no folder for temporary files, which a large statement would otherwise need.
+pub fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.pragma_update(None, "temp_store", "MEMORY").map(|()| connection)
+}
+
 /// Opens a durable database, and takes it through the steps that it has not had.
 pub fn open_migrated(path: &Path, steps: &[&str]) -> Result<Connection, OpenError> {
-    let mut connection = Connection::open(path)?;
+    let mut connection = connect(path, OpenFlags::default())?;
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     let pending = steps.get(version as usize..).ok_or(OpenError::TooNew { found: version, known: steps.len() })?;
 
@@ -44,4 +51,11 @@ pub fn open_migrated(path: &Path, steps: &[&str]) -> Result<Connection, OpenErro
     }
     transaction.commit()?;
     Ok(connection)
+}
+
+/// Writes a database as it is at one moment to a new file. Its writers go on meanwhile.
+pub fn snapshot(from: &Path, to: &Path) -> Result<(), OpenError> {
+    let source = connect(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    source.execute("VACUUM INTO ?1", [ValueRef::Text(to.as_os_str().as_encoded_bytes())])?;
+    Ok(())
 }

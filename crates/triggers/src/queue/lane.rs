@@ -17,6 +17,8 @@ const FULL_BYTES: i64 = 1 << 20;
 /// Dropping it abandons its running call.
 pub struct Lane {
     pub committed: Option<Offset>,
+    /// The offset after the last record that it was given.
+    pub fetched: Offset,
     /// When the broker was last asked where the partition ends, and its answer.
     pub end: (Instant, Offset),
     records: mpsc::UnboundedSender<ConsumerRecord>,
@@ -53,10 +55,11 @@ impl Lane {
             }
             Some(())
         }));
-        Self { committed: None, end: (Instant::now(), start), records, progress, task }
+        Self { committed: None, fetched: start, end: (Instant::now(), start), records, progress, task }
     }
 
-    pub fn push(&self, record: ConsumerRecord) {
+    pub fn push(&mut self, record: ConsumerRecord) {
+        self.fetched = record.offset.saturating_add(1);
         self.progress.count(&record, 1);
         // It fails only when the lane has ended, and then nothing more is committed.
         let _ = self.records.send(record);

@@ -49,18 +49,22 @@ pub async fn follow(
     Ok(outcome.unwrap_or(Ok(()))?)
 }
 
-/// Where each partition ends now.
-async fn ends(kafka: &Kafka, topic: &str) -> Result<Vec<(TopicPartition, Offset)>, QueueError> {
-    let scout = kafka.consumer_without_group().metrics_push(false).build().await?;
+/// Where each partition ends now, but for those that were added since the group last committed.
+async fn ends(kafka: &Kafka, group: &str, topic: &str) -> Result<Vec<(TopicPartition, Offset)>, QueueError> {
+    // It does not subscribe, and so does not join.
+    let scout = kafka.consumer(group).enable_auto_commit(false).metrics_push(false).build().await?;
     let found = match scout.fetch_metadata(Some(topic)).await {
         Err(KrafkaError::UnknownTopic { .. }) => None,
         answer => answer?.topics.pop().filter(|found| found.partition_count() > 0),
     };
-    let mut ends = Vec::new();
-    for partition in found.ok_or_else(|| QueueError::NoTopic(topic.into()))?.partitions.into_keys() {
+    let partitions = found.ok_or_else(|| QueueError::NoTopic(topic.into()))?.partitions;
+    let (partitions, mut ends) = (Vec::from_iter(partitions.into_keys().map(|it| (topic, it))), Vec::new());
+    let committed = scout.committed(&partitions).await?;
+    let last_known = committed.iter().filter(|(_, it)| it.offset >= 0).map(|(place, _)| place.1).max();
+    for (_, partition) in partitions.into_iter().filter(|&(_, it)| last_known.is_none_or(|last| it <= last)) {
         ends.push((TopicPartition::new(topic, partition), scout.fetch_watermarks(topic, partition).await?.1));
     }
-    scout.close().await?;
+    let _ = scout.close().await;
     Ok(ends)
 }
 
@@ -72,7 +76,7 @@ impl Subscription {
         is_new: bool,
     ) -> Result<Self, QueueError> {
         let (kafka, topic) = (settings.connect().await?, &shift.trigger.spec.topic);
-        let ends = ends(&kafka, topic).await?;
+        let ends = ends(&kafka, shift.trigger.uid(), topic).await?;
         let handler = Arc::new(Handler::new(shift.clone(), settings, gauges.clone()).await?);
         let consumer = kafka
             .consumer(shift.trigger.uid())
@@ -142,11 +146,18 @@ impl Subscription {
             }
         }
         for record in consumer.poll(wait).await? {
+            // A rebalance within the poll has taken the position back, so what is queued comes again.
+            if self.lanes.get(&record.partition).is_some_and(|lane| record.offset < lane.fetched) {
+                self.lanes.remove(&record.partition);
+            }
             self.lanes.entry(record.partition).or_insert_with(|| Lane::new(&self.handler, record.offset)).push(record);
         }
 
         let (mut lags, assigned) = (BTreeMap::new(), consumer.lag().await);
-        self.lanes.retain(|&partition, _| assigned.contains_key(&TopicPartition::new(topic, partition)));
+        self.lanes.retain(|&partition, lane| {
+            let state = assigned.get(&TopicPartition::new(topic, partition));
+            state.is_some_and(|state| state.position.is_none_or(|position| position >= lane.fetched))
+        });
         for (place, state) in assigned {
             // A quiet partition's start is committed too, or what comes while the platform is away would be skipped.
             let Some(position) = state.position else { continue };

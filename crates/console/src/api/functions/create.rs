@@ -111,8 +111,8 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     if platform.catalog.environments.get(namespace, &environment.name).is_none() {
         writes.push(Write::create(&starter::environment(&environment, language))?);
     }
-    writes.extend([Write::create(&package)?, Write::create(&function)?, Write::create(&trigger)?]);
-    platform.catalog.commit(writes).await?;
+    writes.push(Write::create(&package)?);
+    platform.create_function(writes, function.clone(), &trigger).await?;
 
     let created = CreatedFunction {
         name,

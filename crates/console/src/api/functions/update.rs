@@ -177,6 +177,11 @@ async fn switch(
     let (name, overtaken) = (function.name().to_owned(), Next::of(&function).map(|next| next.package));
     let switched = Next { entrypoint, ..Next::default() }.switched(function, package);
     let saved = caller.platform.save_after_trial(&caller.tenant, switched).await;
-    discard(caller, &name, if saved.is_ok() { overtaken } else { Some(package.name().into()) }).await;
+    match &saved {
+        Ok(()) => discard(caller, &name, overtaken).await,
+        // The write may have been made all the same. If it was not, the package is collected later.
+        Err(error) if error.status == http::StatusCode::SERVICE_UNAVAILABLE => {}
+        Err(_) => discard(caller, &name, Some(package.name().into())).await,
+    }
     saved.map(|()| Json(UpdatedCode { updated: true, package: package.name().into() }))
 }
