@@ -16,10 +16,12 @@ mod everywhere {
     mod failures;
     mod functions;
     mod identity;
+    pub mod isolation;
     mod languages;
     pub mod links;
     mod lint;
     mod logs;
+    pub mod neighbours;
     mod openapi;
     mod operator;
     mod pages;
@@ -45,6 +47,7 @@ mod standalone {
     mod browser;
     mod dev;
     mod doctor;
+    mod faults;
     mod kafka;
     mod ledger;
     mod limits;
@@ -58,6 +61,8 @@ mod standalone {
     mod sandbox;
     mod server;
     mod storage;
+    mod stored;
+    mod tls;
     mod traces;
 }
 
@@ -66,6 +71,7 @@ mod labelled {
     mod cli;
     mod deploying;
     mod images;
+    mod isolation;
     mod operator;
     mod workloads;
 }
@@ -77,6 +83,7 @@ mod kubernetes {
     mod chart;
     mod console;
     mod doctor;
+    mod faults;
     mod repair;
     mod restarts;
     mod rights;

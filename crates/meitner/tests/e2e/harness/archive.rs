@@ -96,4 +96,14 @@ impl Deployed {
         let time = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds);
         self.edit(|function| function["metadata"]["annotations"]["meitner.io/expires-at"] = time.to_string().into());
     }
+
+    /// Gives its Package this code, past the checks of a form.
+    pub fn given_archive(&self, archive: &[u8]) -> &Self {
+        let stored = self.tenant.send("POST", "/console/api/archives", &[], archive).is(201).json();
+        let path = format!("/resources/packages/{}-pkg", self.name);
+        let mut package = self.tenant.get(&path).is(200).json();
+        package["spec"]["deployment"] = serde_json::json!({ "type": "url", "url": stored["url"] });
+        self.tenant.api("PUT", &path, package).is(200);
+        self
+    }
 }

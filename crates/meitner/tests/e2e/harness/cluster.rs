@@ -41,6 +41,12 @@ pub fn alone() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
     Some((shared()?, turn))
 }
 
+/// Says whether the cluster is the project's own, whose processes a test can signal.
+#[track_caller]
+pub fn is_own() -> bool {
+    can_run(std::env::var_os("MEITNER_TEST_DISPOSABLE").is_some(), "the project's own cluster")
+}
+
 /// Where the platform under test can reach this process.
 pub fn own_address() -> IpAddr {
     let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
@@ -177,6 +183,20 @@ impl Cluster {
 
     pub fn platform_pods(&self) -> Vec<Value> {
         self.list(&format!("pods -n {HOME} -l app.kubernetes.io/name=meitner"))
+    }
+
+    /// Signals all that runs in the pods that `kubectl get pods` finds with these arguments. Gives those processes.
+    #[track_caller]
+    pub fn signal(&self, pods: &str, signal: rustix::process::Signal) -> Vec<u32> {
+        let containers = self.kubectl(&format!("get pods {pods} -o jsonpath={{..containerStatuses[*].containerID}}"));
+        let containers = Vec::from_iter(containers.split(' ').filter_map(|id| Some(id.split_once("://")?.1)));
+        let pids =
+            std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let cgroups = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default();
+        let inside = Vec::from_iter(pids.filter(|pid| containers.iter().any(|id| cgroups(pid).contains(id))));
+        assert!(!inside.is_empty(), "nothing runs in {pods}");
+        inside.iter().for_each(|&pid| super::signal(pid, signal));
+        inside
     }
 
     /// `MEITNER_TEST_NODE`, or else the first node's own address.

@@ -1,9 +1,10 @@
 //! Apache Kafka as one broker that the tests share, and a client of it.
 
 use std::fs;
+use std::io::Write;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ pub struct Broker {
     pub sasl_tls: SocketAddr,
     folder: PathBuf,
     runtime: Runtime,
+    shell: Child,
 }
 
 fn jars() -> PathBuf {
@@ -34,12 +36,15 @@ fn jars() -> PathBuf {
 
 /// `None` means that the test is skipped.
 pub fn broker() -> Option<&'static Broker> {
-    static BROKER: LazyLock<Broker> = LazyLock::new(Broker::start);
-    can_run(has_program("java") && jars().exists(), "Java, and Kafka's jars; scripts/test installs them")
-        .then(|| &*BROKER)
+    static BROKER: LazyLock<Broker> = LazyLock::new(|| Broker::start(Duration::from_secs(120)));
+    is_installed().then(|| &*BROKER)
 }
 
-/// It runs in the broker's folder. The broker is stopped, and that removed, when the tests' process ends.
+pub fn is_installed() -> bool {
+    can_run(has_program("java") && jars().exists(), "Java, and Kafka's jars; scripts/test installs them")
+}
+
+/// It runs in the broker's folder. The broker is stopped, and that removed, when its input ends. A line kills it or starts it again.
 const SCRIPT: &str = r#"
 certificate() {
   name=$1; shift
@@ -54,14 +59,18 @@ done
 cat brokerKey brokerCert >broker.pem
 java="java -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
 $java kafka.tools.StorageTool format -t AAAAAAAAAAAAAAAAAAAAAg -c settings -S "SCRAM-SHA-256=$LOGIN" -S "SCRAM-SHA-512=$LOGIN"
-$java kafka.Kafka settings &
-read -r _ || true
-kill -9 $! && wait
+while
+  $java kafka.Kafka settings &
+  read -r _ || true
+  kill -9 $! && wait
+  read -r _
+do :; done
 rm -r "$PWD"
 "#;
 
 impl Broker {
-    fn start() -> Self {
+    /// After a kill, it comes back only when its `session` is over.
+    pub fn start(session: Duration) -> Self {
         let (folder, address) =
             (tempfile::Builder::new().prefix("meitner-kafka-").tempdir().unwrap().keep(), own_address());
         // Below the ports that the kernel hands out, so that they stay free while Java starts.
@@ -90,22 +99,33 @@ impl Broker {
             offsets.topic.replication.factor=1
             offsets.topic.num.partitions=1
             group.initial.rebalance.delay.ms=0
-            broker.session.timeout.ms=120000
-            log.cleaner.enable=false"
+            broker.session.timeout.ms={}
+            log.cleaner.enable=false",
+            session.as_millis()
         );
         fs::write(folder.join("settings"), settings).unwrap();
         let (mut shell, log) = (Command::new("sh"), fs::File::create(folder.join("log")).unwrap());
         shell.args(["-ec", SCRIPT]).current_dir(&folder).env("CLASSPATH", jars().join("*"));
         shell.env("ADDRESS", address.to_string()).env("LOGIN", format!("[name={USER},password={PASSWORD}]"));
-        let mut shell = shell.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let shell = shell.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
 
-        let broker = Self { plain, mutual_tls, sasl_tls, folder, runtime: Runtime::new().unwrap() };
+        let mut broker = Self { plain, mutual_tls, sasl_tls, folder, runtime: Runtime::new().unwrap(), shell };
         wait_until("the broker", || {
-            assert!(shell.try_wait().unwrap().is_none(), "{}", broker.file("log"));
+            assert!(broker.shell.try_wait().unwrap().is_none(), "{}", broker.file("log"));
             TcpStream::connect(plain).is_ok() && broker.try_with(async |_| Ok(())).is_ok()
         });
-        std::mem::forget(shell);
         broker
+    }
+
+    /// Not for the one that tests share.
+    pub fn kill_or_start(&self) {
+        writeln!(self.shell.stdin.as_ref().unwrap()).unwrap();
+    }
+
+    pub fn grow(&self, topic: &str, partitions: i32) {
+        let grown = self
+            .try_with(async |kafka| kafka.admin().create_partitions([(topic, partitions)], Default::default()).await);
+        grown.unwrap().into_iter().for_each(|(_, outcome)| outcome.unwrap());
     }
 
     /// One of `caCert`, `userCert`, `userKey` and `strangerCert`.
@@ -177,11 +197,14 @@ impl Broker {
         let numbered = |number: i32| Record::new(&topic, number.to_string());
         self.send((0..RECORDS).map(|number| numbered(number).partition(number % 3)));
         self.read(&answers, |records| records.len() >= 10);
-        // The last partition has had no record so far, and gets its first while the platform is away.
-        let platform = restart(&|| self.send([numbered(RECORDS).partition(3)]));
+        // One partition has had no record so far, and one does not exist. Each gets its first while the platform is away.
+        let platform = restart(&|| {
+            self.grow(&topic, 5);
+            self.send([3, 4].map(|partition| numbered(RECORDS + partition - 3).partition(partition)));
+        });
         self.read(&answers, |records| {
             let numbers = records.iter().map(|record| record.value_str().unwrap().parse::<i32>().unwrap());
-            std::collections::BTreeSet::from_iter(numbers).into_iter().eq(0..=RECORDS)
+            std::collections::BTreeSet::from_iter(numbers).into_iter().eq(0..RECORDS + 2)
         });
         subscribed(&platform.signed_in(&tenant.token), "stream");
     }

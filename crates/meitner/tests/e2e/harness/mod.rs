@@ -14,6 +14,7 @@ pub mod prometheus;
 pub mod providers;
 pub mod s3;
 mod server;
+pub mod steady;
 pub mod ticks;
 
 use std::fmt::Display;
@@ -95,6 +96,22 @@ pub fn under_load(call: impl Fn() + Sync, work: impl FnOnce()) {
         let _stop = cluster::Undo(|| is_done.store(true, Ordering::Relaxed));
         work();
     });
+}
+
+/// Has a new tenant call its function for as long as `work` takes. Every call must succeed.
+pub fn beside_a_neighbour(platform: &Platform, work: impl FnOnce()) {
+    let function = platform.tenant().python(HELLO);
+    function.get("").is(200);
+    under_load(|| drop(function.get("").is(200)), work);
+}
+
+pub fn is_running(pid: &u32) -> bool {
+    std::fs::read_link(format!("/proc/{pid}/exe")).is_ok()
+}
+
+/// For a process that the tests have started, if not directly. It may have ended.
+pub fn signal(pid: u32, signal: rustix::process::Signal) {
+    let _ = rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);
 }
 
 /// Polls until `probe` gives something.

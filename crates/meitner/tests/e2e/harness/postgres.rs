@@ -1,8 +1,9 @@
 //! PostgreSQL as one server that the tests share, each with a database of its own.
 
+use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use super::cluster::own_address;
@@ -13,6 +14,7 @@ pub const PASSWORD: &str = "not-a-real-password";
 pub struct Postgres {
     address: SocketAddr,
     folder: PathBuf,
+    script: Child,
 }
 
 fn programs() -> PathBuf {
@@ -22,10 +24,14 @@ fn programs() -> PathBuf {
 /// `None` means that the test is skipped.
 pub fn server() -> Option<&'static Postgres> {
     static SERVER: LazyLock<Postgres> = LazyLock::new(Postgres::start);
-    can_run(programs().exists(), "PostgreSQL; scripts/test installs it").then(|| &*SERVER)
+    is_installed().then(|| &*SERVER)
 }
 
-/// It runs in the server's folder. The server is stopped, and that removed, when the tests' process ends.
+pub fn is_installed() -> bool {
+    can_run(programs().exists(), "PostgreSQL; scripts/test installs it")
+}
+
+/// It runs in the server's folder. The server is stopped, and that removed, when its input ends. A line stops it or starts it again.
 const SCRIPT: &str = r#"
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=ca -keyout ca.key -out ca.crt
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=db -keyout db.key -out db.crt \
@@ -33,14 +39,17 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -su
 echo "$PASSWORD" >password
 "$BIN/initdb" --no-sync --encoding=UTF8 --username=meitner --pwfile=password --auth=scram-sha-256 data
 echo "host all all all scram-sha-256" >data/pg_hba.conf
-"$BIN/postgres" -D data -h "$ADDRESS" -p "$PORT" -k "" -F -l -c ssl_cert_file="$PWD/db.crt" -c ssl_key_file="$PWD/db.key" &
-read -r _ || true
-kill -QUIT $! && wait
+while
+  "$BIN/postgres" -D data -h "$ADDRESS" -p "$PORT" -k "" -F -l -c ssl_cert_file="$PWD/db.crt" -c ssl_key_file="$PWD/db.key" &
+  read -r _ || true
+  kill -QUIT $! && wait
+  read -r _
+do :; done
 rm -r "$PWD"
 "#;
 
 impl Postgres {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let folder = tempfile::Builder::new().prefix("meitner-postgres-").tempdir().unwrap().keep();
         // Below the ports that the kernel hands out, so that it stays free while the server starts.
         let mut free =
@@ -59,8 +68,12 @@ impl Postgres {
             assert!(script.try_wait().unwrap().is_none(), "{log}");
             log.contains("ready to accept connections")
         });
-        std::mem::forget(script);
-        Self { address, folder }
+        Self { address, folder, script }
+    }
+
+    /// As a crash would. Not for the one that tests share.
+    pub fn stop_or_start(&self) {
+        writeln!(self.script.stdin.as_ref().unwrap()).unwrap();
     }
 
     fn url(&self, database: &str) -> String {

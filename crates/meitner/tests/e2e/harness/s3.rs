@@ -17,6 +17,8 @@ pub struct S3 {
     pub endpoint: String,
     /// Its files, over plain HTTP.
     filer: String,
+    address: IpAddr,
+    weed: Command,
     process: Child,
     _folder: TempDir,
 }
@@ -41,12 +43,27 @@ impl S3 {
         let s3 = Self {
             endpoint: format!("http://{address}:8333"),
             filer: format!("{address}:8899"),
+            address,
+            weed,
             process,
             _folder: folder,
         };
-        wait_until("the bucket", || s3.put("notes.txt"));
-        wait_until("the S3 port", || std::net::TcpStream::connect((address, 8333)).is_ok());
+        s3.await_ready();
         s3
+    }
+
+    fn await_ready(&self) {
+        wait_until("the bucket", || self.put("notes.txt"));
+        wait_until("the S3 port", || std::net::TcpStream::connect((self.address, 8333)).is_ok());
+    }
+
+    pub fn stop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+
+    pub fn start_again(&mut self) {
+        self.process = self.weed.spawn().unwrap();
+        self.await_ready();
     }
 
     /// Stores a stranger's file.
@@ -66,6 +83,6 @@ impl S3 {
 
 impl Drop for S3 {
     fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        self.stop();
     }
 }

@@ -95,7 +95,7 @@ impl Launch {
             Some(status) => Some(Err(format!("{status}: {}", fs::read_to_string(&log).unwrap()))),
             None => fs::read_to_string(&banner).ok().filter(|banner| banner.contains("Isolation")).map(Ok),
         })?;
-        let mut addresses = banner.lines().filter_map(|line| Some(line.split_once("http://")?.1.to_owned()));
+        let mut addresses = banner.lines().filter_map(|line| Some(line.split_once("://")?.1.to_owned()));
         let [console, router, admin] = std::array::from_fn(|_| addresses.next().unwrap());
         Ok(Server { platform: Platform { console, router, admin }, banner, launch: self.clone(), process })
     }
@@ -143,14 +143,22 @@ impl Server {
     pub fn cell_processes(&self) -> Vec<u32> {
         let is_keeper =
             |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("cell-keeper"));
-        let mut found: Vec<_> = children(self.pid()).into_iter().filter(is_keeper).collect();
-        let mut next = 0;
-        while let Some(&parent) = found.get(next) {
-            found.extend(children(parent));
-            next += 1;
-        }
-        found
+        with_descendants(children(self.pid()).into_iter().filter(is_keeper).collect())
     }
+
+    /// The server and all that it has started.
+    pub fn processes(&self) -> Vec<u32> {
+        with_descendants(vec![self.pid()])
+    }
+}
+
+fn with_descendants(mut found: Vec<u32>) -> Vec<u32> {
+    let mut next = 0;
+    while let Some(&parent) = found.get(next) {
+        found.extend(children(parent));
+        next += 1;
+    }
+    found
 }
 
 fn children(parent: u32) -> Vec<u32> {

@@ -8,6 +8,7 @@ use super::chart::restore;
 use crate::harness::archive::zip;
 use crate::harness::cluster::{Cluster, EXAMPLE, HOME, alone, own_address};
 use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use crate::harness::steady::Steady;
 use crate::harness::{
     HELLO, assert_has, can_run, has_program, mock, output_of, postgres, providers, send, ticks, wait_until,
 };
@@ -122,12 +123,13 @@ fn two_consoles_share_postgresql_and_s3_where_a_build_of_numpy_outlives_them() {
         "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "database" }, "stringData": { "uri": postgres.database() },
     });
     cluster.feed(&format!("apply -n {HOME} -f -"), &secret.to_string());
-    cluster.install(json!({
+    let mut values = json!({
         "console": { "replicas": 2 },
         "ledger": { "existingSecret": "database", "existingSecretKey": "uri" },
         "persistence": { "enabled": true, "storageType": "s3", "s3": bucket },
         "builds": { "env": { "PIP_INDEX_URL": format!("http://{index}/simple"), "PIP_TRUSTED_HOST": index.ip() } },
-    }));
+    });
+    cluster.install(values.clone());
     assert!(!cluster.get(&format!("deployments -n {HOME}")).to_string().contains(SECRET_KEY));
     assert_eq!(cluster.get(&format!("deployment console -n {HOME}"))["spec"]["strategy"]["type"], "RollingUpdate");
     assert!(cluster.get(&format!("pvc meitner-console -n {HOME}")).is_null());
@@ -137,8 +139,16 @@ fn two_consoles_share_postgresql_and_s3_where_a_build_of_numpy_outlives_them() {
         cluster.platform().tenant().deploy_archive(&[], &zip(&[("main.py", code), ("requirements.txt", "numpy")]));
     super::two_consoles::check(cluster);
     function.becomes("ready");
-    cluster.kubectl(&format!("delete pod -n {HOME} -l svc=console"));
-    cluster.settle();
+
+    // Each role is replaced.
+    values["logFormat"] = "json".into();
+    let (platform, old) = (cluster.platform(), cluster.kubectl(&format!("get pods -n {HOME} -o name")));
+    let mut steady = Steady::new(&platform.tenant(), own_address());
+    steady.padding = 300_000;
+    steady.check(&platform);
+    assert_eq!(steady.during(&platform, || cluster.install(values)), [""; 0]);
+    steady.check(&platform);
+    assert!(cluster.kubectl(&format!("get pods -n {HOME} -o name")).lines().all(|pod| !old.contains(pod)));
     cluster.kubectl(&format!("delete pods -n {} --all", function.tenant.namespace()));
     assert_eq!(function.get("").is(200).text(), "0.5");
 }

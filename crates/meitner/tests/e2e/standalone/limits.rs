@@ -1,12 +1,15 @@
 //! Limits that only a server with small settings reaches quickly.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
 use crate::harness::archive::{FORM, form, zip};
-use crate::harness::{HELLO, Launch, PATIENCE, assert_has, wait_until};
+use crate::harness::{
+    HELLO, Launch, PATIENCE, assert_has, at_once, beside_a_neighbour, shared_server, wait_for, wait_until,
+};
 
 #[test]
 fn the_quotas_are_those_of_the_variables_and_a_failed_update_makes_room_for_the_next() {
@@ -53,4 +56,77 @@ fn a_tenants_forms_take_turns_however_labelled_and_none_waits_or_stalls_for_long
         hanging.join().unwrap().is(404);
     });
     tenant.create_from(&[], &archive).is(201);
+}
+
+#[test]
+fn past_its_calls_in_flight_a_tenant_gets_429_and_another_does_not() {
+    let server = Launch::demo().with_only_python().env("MEITNER_MAX_CALLS", "3").start();
+    let endless = "import time\ndef main(event, context):\n while True: yield 'begun'; time.sleep(0.05)";
+    let function = server.platform.tenant().python(endless);
+    let other = function.tenant.python(HELLO);
+    beside_a_neighbour(&server.platform, || {
+        let mut running = [(); 3].map(|()| function.begin("Content-Length: 0"));
+        running.iter_mut().for_each(|call| call.hear("begun"));
+        other.get("").fails(429, "3 calls in flight");
+    });
+    wait_until("room", || other.get("").status == 200);
+}
+
+#[test]
+fn past_its_rate_or_its_requests_in_flight_a_tenant_gets_429_from_the_api_and_its_calls_go_on() {
+    let server = Launch::demo().with_only_python().env("MEITNER_MAX_API_RATE", "1").start();
+    let function = server.platform.tenant().python(HELLO);
+    let refusal = wait_for("a refusal", || Some(function.tenant.get("/version")).filter(|it| it.status != 200));
+    refusal.fails(429, "1 API requests a second");
+    function.get("").is(200);
+    server.platform.tenant().get("/version").is(200);
+    wait_until("its next turn", || function.tenant.get("/version").status == 200);
+
+    let tenant = shared_server().platform.tenant();
+    let stall = || {
+        let mut stream = TcpStream::connect(&tenant.platform.console).unwrap();
+        let head = format!("Host: test\r\nX-Auth-Token: {}\r\nContent-Length: 100", tenant.token);
+        write!(stream, "POST /console/api/secrets HTTP/1.1\r\n{head}\r\n\r\n").map(|()| stream).unwrap()
+    };
+    let mut stalled = Vec::from_iter((0..120).map(|_| stall()));
+    let refusal = wait_for("a refusal", || {
+        stalled.push(stall());
+        Some(tenant.get("/version")).filter(|it| it.status != 200)
+    });
+    refusal.fails(429, "128 API requests in flight");
+    assert!(stalled.len() >= 128);
+    drop(stalled);
+    wait_until("room", || tenant.get("/version").status == 200);
+}
+
+#[test]
+fn more_connections_than_the_server_has_descriptors_lock_nobody_out() {
+    let server = Launch::demo().under(&["prlimit", "--nofile=512"]).start();
+    beside_a_neighbour(&server.platform, || {
+        let _idle = Vec::from_iter((0..900).map(|_| TcpStream::connect(&server.platform.console).unwrap()));
+        server.platform.tenant().python(HELLO).get("").is(200);
+    });
+}
+
+#[test]
+fn whatever_is_created_and_deleted_at_once_the_quota_counts_what_there_is() {
+    const QUOTA: usize = 4;
+    let server = Launch::demo().with_only_python().env("QUOTA_FUNCTIONS", QUOTA.to_string()).start();
+    let (tenant, mut random, mut known) = (server.platform.tenant(), fastrand::Rng::with_seed(1), BTreeSet::new());
+    for round in 0..40 {
+        let (doomed, creations) = (Vec::from_iter(known.extract_if(.., |_| random.bool())), random.usize(1..7));
+        at_once(doomed.len(), |at| tenant.api("DELETE", &format!("/functions/{}", doomed[at]), Value::Null).is(200));
+        let (room, name) = (QUOTA - known.len(), |at| format!("f{round}-{at}"));
+        let answers = at_once(creations, |at| tenant.create(json!({ "name": name(at) })));
+        for (at, answer) in answers.into_iter().enumerate() {
+            if answer.status == 201 { _ = known.insert(name(at)) } else { _ = answer.fails(403, "quota of functions") }
+        }
+        assert_eq!(known.len(), QUOTA - room + room.min(creations));
+        assert_eq!(BTreeSet::from_iter(tenant.names("functions")), known);
+        let quotas = tenant.get("/usage").json()["quotas"].take();
+        assert_eq!(
+            ["functions", "packages", "http_triggers"].map(|kind| quotas[kind]["used"].clone()),
+            [known.len(); 3]
+        );
+    }
 }

@@ -102,6 +102,17 @@ fn a_function_reaches_only_public_and_allowed_addresses() {
 }
 
 #[test]
+fn so_it_does_when_an_ordinary_user_runs_the_server() {
+    on_own_host(|| {
+        let Some(launch) = super::sandbox::as_nobody(&["--demo", "--allow-network", "10.1.0.0/16"]) else { return };
+        // Most systems let everyone open the device. This one gets such a device in a mount namespace of its own.
+        let device = r#"mount -t tmpfs -o mode=755 net /dev/net; mknod -m 666 /dev/net/tun c 10 200; exec "$@""#;
+        let server = launch.under(&["unshare", "--mount", "sh", "-ec", device, "-"]).start();
+        assert_eq!(reached(&server), [PUBLIC, ALLOWED], "{}", server.banner);
+    });
+}
+
+#[test]
 fn without_pasta_there_is_no_network_unless_the_sandbox_may_be_weak() {
     on_own_host(|| {
         let launch = Launch::with(&["--demo-tokens"]).with_only_python();

@@ -6,7 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::harness::{HELLO, Launch, Server, assert_has, can_run, is_root, shared_server, wait_until};
+use crate::everywhere::{isolation, neighbours};
+use crate::harness::archive::zip;
+use crate::harness::{
+    HELLO, Launch, Server, assert_has, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
+};
 
 const NOBODY: u32 = 65534;
 const SYSTEM_PYTHON: &str = "/usr/bin/python3";
@@ -28,6 +32,7 @@ def main(event, context):
         'writes the interpreter': can(lambda: open(os.path.dirname(os.__file__) + '/mark', 'w').close()),
         'has the variables': 'SERVER_SECRET' in os.environ or any(b'hunter2' in read(f'/proc/{pid}/environ') for pid in pids),
         'sees the server': any(b'\0serve\0' in read(f'/proc/{pid}/cmdline') for pid in pids),
+        'sees another cell': sum(b'cell-keeper' in read(f'/proc/{pid}/cmdline') for pid in pids) > 1,
         'has capabilities': b'CapEff:\t0000000000000000' not in read('/proc/self/status'),
         'makes namespaces': ctypes.CDLL(None).unshare(0x10000000) == 0,
     }
@@ -37,7 +42,7 @@ def main(event, context):
 fn survey(server: &Server) -> Vec<String> {
     let query = format!("?store={}", server.launch.path("data/store.db").display());
     let found = server.platform.tenant().python(SURVEY).get(&query).is(200).json();
-    assert_eq!(found.as_object().unwrap().len(), 7);
+    assert_eq!(found.as_object().unwrap().len(), 8);
     found
         .as_object()
         .unwrap()
@@ -53,6 +58,21 @@ fn a_function_finds_nothing_of_the_host() {
     if can_run(server.banner.contains("PID"), "user namespaces") {
         assert_eq!(survey(server), [""; 0]);
     }
+}
+
+#[test]
+fn nor_does_a_build() {
+    let server = shared_server();
+    if !can_run(server.banner.contains("PID"), "user namespaces") {
+        return;
+    }
+    let store = server.launch.path("data/store.db");
+    let code = format!(
+        "{SURVEY}\nprint('can:', [what for what, can in main({{'query': {{'store': {store:?}}}}}, None).items() if can])"
+    );
+    let archive = zip(&[("main.py", code.as_str()), ("build.sh", "#!/bin/sh\npython3 main.py; exit 1")]);
+    let function = server.platform.tenant().deploy_archive(&[("buildcmd", "./build.sh")], &archive);
+    assert_has(function.becomes("failed")["build_log"].as_str().unwrap(), "can: []");
 }
 
 #[test]
@@ -85,7 +105,7 @@ def main(event, context):
 }
 
 /// The server as a user with no rights, who has only the system's Python.
-fn as_nobody(arguments: &[&str]) -> Option<Launch> {
+pub fn as_nobody(arguments: &[&str]) -> Option<Launch> {
     if !can_run(
         is_root() && Path::new(SYSTEM_PYTHON).exists(),
         format_args!("root, to change user, and {SYSTEM_PYTHON}"),
@@ -156,6 +176,8 @@ fn an_ordinary_user_with_a_cgroup_gets_the_whole_sandbox() {
     let server = launch.under(&["sh", "-ec", &(joins.collect::<String>() + r#"exec "$@""#), "-"]).start();
     assert_has(&server.banner, "user, mount, PID, IPC and network namespaces; seccomp; cgroup limits");
     assert_eq!(survey(&server), [""; 0]);
+    neighbours::check(&server.platform);
+    beside_a_neighbour(&server.platform, || isolation::ALL.iter().for_each(|check| check(&server.platform)));
 }
 
 #[test]
@@ -172,6 +194,6 @@ fn without_user_namespaces_the_server_refuses_or_falls_back_to_landlock() {
     assert_has(&server.banner, "WEAK SANDBOX: no namespaces");
     server.platform.tenant().python(HELLO).get("").is(200);
     if can_run(!server.banner.contains("no Landlock"), "Landlock") {
-        assert_eq!(survey(&server), ["sees the server"]);
+        assert_eq!(survey(&server), ["sees another cell", "sees the server"]);
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{HELLO, Launch, assert_has, at_once, run, shared_server, wait_for, wait_until};
+use crate::harness::{HELLO, Launch, assert_has, at_once, is_running, run, shared_server, wait_for, wait_until};
 
 /// Reads the request's body to its end between two pieces of the response.
 const HELD: &str = "from flask import request, stream_with_context
@@ -16,11 +16,6 @@ def main():
         request.stream.read()
         yield 'finished'
     return stream_with_context(pieces())";
-
-fn is_running(pid: &u32) -> bool {
-    fs::read_link(format!("/proc/{pid}/exe")).is_ok()
-        || fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|it| !it.is_empty())
-}
 
 #[test]
 fn the_commands_in_the_banner_work() {

@@ -1,0 +1,78 @@
+//! Has tenants and functions come and go on a standalone server, and fails if it grows. `scripts/soak` runs it.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a soak that cannot go on stops")]
+
+#[path = "../tests/e2e/harness/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "the tests use more of it")]
+mod harness;
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use harness::archive::{noise, zip};
+use harness::{HELLO, Launch, Server, at_once, beside_a_neighbour, run, wait_until};
+use serde_json::{Value, json};
+
+const ROUNDS: u32 = 10;
+/// Caches, pools and write-ahead logs fill during these.
+const WARM_UP_ROUNDS: usize = 3;
+const MOST_GROWTH: f64 = 1.15;
+const GAUGES: [&str; 5] = ["Memory, MB", "Descriptors", "Tasks", "Processes", "Disk, MB"];
+
+fn main() {
+    let minutes = std::env::args().skip(1).find_map(|argument| argument.parse().ok()).unwrap_or(20);
+    let brief = ["--demo-tokens", "--idle-timeout", "2s", "--cell-idle-timeout", "1s", "--prune-grace", "2s"];
+    let server = Launch::with(&brief).start();
+    let (mut tenants, mut readings) = (0, Vec::new());
+    println!("| Tenants so far | {} |\n|---|{}", GAUGES.join(" | "), "---|".repeat(GAUGES.len()));
+    for _ in 0..ROUNDS {
+        let until = Instant::now() + Duration::from_secs(60) * minutes / ROUNDS;
+        beside_a_neighbour(&server.platform, || {
+            let lives = |_| (0..).take_while(|_| Instant::now() < until).map(|_| a_tenants_life(&server)).count();
+            tenants += at_once(2, lives).iter().sum::<usize>();
+        });
+        let reading = at_rest(&server);
+        println!("| {tenants} | {} |", reading.map(|value| format!("{value:.1}")).join(" | "));
+        readings.push(reading);
+    }
+    for (at, gauge) in GAUGES.into_iter().enumerate() {
+        let most = |readings: &[[f64; 5]]| readings.iter().map(|reading| reading[at]).fold(0.0, f64::max);
+        let (early, late) = readings.split_at(WARM_UP_ROUNDS);
+        assert!(most(late) <= most(early) * MOST_GROWTH, "{gauge} has grown from {} to {}", most(early), most(late));
+    }
+}
+
+fn a_tenants_life(server: &Server) {
+    let tenant = server.platform.tenant();
+    tenant.api("POST", "/secrets", json!({ "name": "db", "data": { "a": "b" } })).is(201);
+    let code = "import os\ndef main(event, context):\n print('called')\n if event['query']: os._exit(1)\n return ''";
+    let functions = [
+        tenant.deploy(json!({ "code": code, "secrets": ["db"] })),
+        tenant.deploy_archive(&[], &zip(&[("main.py", HELLO.into()), ("data", noise(300_000))])),
+        tenant.nodejs("module.exports = async () => ({ status: 200 })"),
+    ];
+    let schedule = json!({ "name": "each", "functionName": functions[0].name, "cron": "* * * * * *" });
+    tenant.api("POST", "/timetriggers", schedule).is(201);
+    (0..60).for_each(|call| drop(functions[call % 3].get("").is(200)));
+    functions[0].get("?crash").is(502);
+    functions[0].follow("", "Connection: close").hear("called");
+    functions[0].api("PUT", "/code", json!({ "code": HELLO })).is(200);
+    functions[1].api("DELETE", "", Value::Null).is(200);
+    wait_until("a tick", || !tenant.runs("each").is_empty());
+    server.launch.operator().run(&format!("delete --yes {}", tenant.namespace()));
+}
+
+fn at_rest(server: &Server) -> [f64; 5] {
+    wait_until("the cells to go", || server.cell_processes().is_empty());
+    // Until idle threads have ended, and what is left has been pruned.
+    std::thread::sleep(Duration::from_secs(12));
+    let metrics = server.platform.admin("/metrics").text();
+    let gauge = |name| metrics.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<f64>().ok()).unwrap();
+    let disk = run("du", &["--summarize", "--bytes", server.launch.path("data").to_str().unwrap()]);
+    [
+        gauge("process_resident_memory_bytes") / 1e6,
+        fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() as f64,
+        gauge("meitner_tasks"),
+        server.processes().len() as f64,
+        disk.split('\t').next().unwrap().parse::<f64>().unwrap() / 1e6,
+    ]
+}

@@ -1,0 +1,146 @@
+//! What a tenant must not be able to do to another, beyond what the tests of each feature show.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::harness::archive::zip;
+use crate::harness::{HELLO, PATIENCE, Platform, assert_has, beside_a_neighbour, platform, wait_until};
+
+pub const ALL: [fn(&Platform); 7] = [
+    finds_nothing_of_anothers,
+    cannot_point_an_object_elsewhere,
+    unpacks_nothing_outside_its_folder,
+    is_refused_before_its_body_is_read,
+    forges_no_header,
+    forges_no_log_line,
+    has_no_name_taken_for_a_command,
+];
+
+#[test]
+fn a_tenant_stays_within_its_own() {
+    beside_a_neighbour(platform(), || ALL.iter().for_each(|check| check(platform())));
+}
+
+fn finds_nothing_of_anothers(platform: &Platform) {
+    let (owner, stranger) = (platform.tenant().deploy(json!({ "name": "secret" })), platform.tenant());
+    owner.get("").is(200);
+    owner
+        .tenant
+        .api("POST", "/timetriggers", json!({ "name": "secret", "functionName": "secret", "cron": "@yearly" }))
+        .is(201);
+    wait_until("its usage", || owner.tenant.get("/usage?function=secret").json()["totals"]["calls"] == 1);
+    let attempts = |name: &str| {
+        let requests = [
+            ("PATCH", "/functions/NAME"),
+            ("POST", "/functions/NAME/test"),
+            ("GET", "/functions/NAME/logs"),
+            ("GET", "/packages/NAME-pkg/deployment"),
+            ("GET", "/timetriggers/NAME"),
+            ("PUT", "/timetriggers/NAME"),
+            ("GET", "/timetriggers/NAME/runs"),
+            ("DELETE", "/timetriggers/NAME"),
+        ];
+        let answers = requests.map(|(method, path)| stranger.api(method, &path.replace("NAME", name), json!({})));
+        let upload = stranger.upload("PUT", &format!("/functions/{name}/archive"), &[], &zip(&[("main.py", HELLO)]));
+        Vec::from_iter(answers.into_iter().chain([upload]).map(|answer| answer.is(404).text().replace(name, "")))
+    };
+    assert_eq!(attempts("secret"), attempts("absent"));
+    assert_eq!(stranger.get("/usage?function=secret").is(200).json()["totals"]["calls"], 0);
+    assert_eq!(stranger.get("/cells").is(200).json(), json!([]));
+}
+
+fn cannot_point_an_object_elsewhere(platform: &Platform) {
+    let (function, other) = (platform.tenant().python(HELLO), platform.tenant().python(HELLO));
+    let theirs = |name: &str| json!({ "name": name, "namespace": other.tenant.namespace() });
+    let (own, package) = (format!("functions/{}", function.name), format!("packages/{}-pkg", function.name));
+    for (object, field, value) in [
+        (&own, "environment", theirs("python-env")),
+        (&own, "package", json!({ "packageref": theirs(&format!("{}-pkg", other.name)) })),
+        (&own, "secrets", json!([theirs("db")])),
+        (&own, "configmaps", json!([theirs("db")])),
+        (&package, "environment", theirs("python-env")),
+    ] {
+        let path = format!("/resources/{object}");
+        let mut object = function.tenant.get(&path).is(200).json();
+        object["spec"][field] = value;
+        function.tenant.api("PUT", &path, object).fails(400, "own namespace");
+    }
+}
+
+fn unpacks_nothing_outside_its_folder(platform: &Platform) {
+    let function = platform.tenant().python(HELLO);
+    let looker = function.tenant.python("import os\ndef main(event, context): return os.listdir('/tmp')");
+    for files in [
+        [("main.py", HELLO), ("../../../../tmp/escaped", ""), ("a", "")],
+        [("main.py", HELLO), ("/tmp/escaped", ""), ("a", "")],
+        [("main.py", HELLO), ("out@", "/tmp"), ("out/escaped", "")],
+    ] {
+        function.given_archive(&zip(&files)).get("").fails(502, "does not load");
+        assert!(!looker.get("").is(200).text().contains("escaped"));
+    }
+}
+
+/// The start of the answer to a request as it is written.
+fn answer_to(address: &str, head: &str) -> String {
+    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    write!(stream, "{head}\r\nConnection: close\r\n\r\n").unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    answer
+}
+
+fn is_refused_before_its_body_is_read(platform: &Platform) {
+    let private = format!("/fn{}", platform.tenant().python(HELLO).route);
+    for path in ["/console/api/functions", "/console/api/archives", "/console/api/ai/lint-archive", &private] {
+        let head = format!("POST {path} HTTP/1.1\r\nHost: test\r\nContent-Length: 60000");
+        assert_has(&answer_to(&platform.console, &head), " 401 ");
+    }
+}
+
+fn forges_no_header(platform: &Platform) {
+    let code = "def main(event, context): return event['headers']";
+    let route = platform.tenant().deploy(json!({ "code": code, "public": true })).route;
+    wait_until("the route", || platform.public("GET", &route).status == 200);
+    let seen = |target: &str, headers: &str| {
+        answer_to(&platform.router, &format!("GET {target}{route} HTTP/1.1\r\n{headers}"))
+    };
+    let forged =
+        ["X-Fission-Timer-Name", "X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "X-Kubernetes-Event-Type"];
+    let answer = seen("", &format!("Host: a{}", forged.map(|name| format!("\r\n{name}: forged")).concat()));
+    assert!(answer.contains("host=a;") && !answer.contains("forged"), "{answer}");
+    assert!(!seen("", "Host: a;for=10.0.0.1").contains("host=a"));
+    assert_has(&seen("http://named", "Host: other"), "host=named;");
+    assert_has(&seen("", "Host: a\r\nHost: b"), "more than one Host");
+}
+
+fn forges_no_log_line(platform: &Platform) {
+    let victims = [(); 2].map(|()| platform.tenant().deploy(json!({ "name": "victim" })));
+    let id = victims.each_ref().map(|victim| victim.get("").is(200).header("x-request-id").to_owned());
+    let code = "def main(event, context):
+    for id in event['query'].values(): print(f'\\x1e{id}\\x1eforged\\n{id} [victim] forged')
+    print('done')
+    return ''";
+    let forger = victims[0].tenant.python(code);
+    forger.get(&format!("?a={}&b={}", id[0], id[1])).is(200);
+    forger.logged("done");
+    for (victim, id) in victims.iter().zip(id) {
+        assert!(!json!([victim.log(""), victim.log(&format!("?request_id={id}"))]).to_string().contains("forged"));
+    }
+}
+
+fn has_no_name_taken_for_a_command(platform: &Platform) {
+    let (tenant, name) = (platform.tenant(), "a;exit 3;$(exit 4)`exit 5`'\".py");
+    let archive = zip(&[("main.py", HELLO), (name, "x = 1")]);
+    let results = tenant.upload("POST", "/ai/lint-archive", &[], &archive).is(200).json();
+    assert!(
+        results["ok"] == true && results["results"].as_array().unwrap().iter().any(|it| it["file"] == name),
+        "{results}"
+    );
+    // Names are all that a tenant puts into the exports of usage.
+    for formula in ["=a", "-a", "+a", "@a", "a,b"] {
+        tenant.create(json!({ "name": formula })).fails(400, "name");
+    }
+    tenant.api("GET", "/functions/a'%20OR%20'1'='1", Value::Null).is(404);
+}

@@ -1,0 +1,80 @@
+//! Faults under steady calls and deploys.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::harness::cluster::{HOME, Undo, alone, is_own, own_address};
+use crate::harness::steady::Steady;
+use crate::harness::{HELLO, is_running, run, wait_until};
+
+#[test]
+fn a_cell_and_each_role_are_killed() {
+    let Some((cluster, _turn)) = alone().filter(|_| is_own()) else { return };
+    let (platform, neighbour) = (cluster.platform(), cluster.shop());
+    let tenant = platform.tenant();
+    let steady = Steady::new(&tenant, own_address());
+    steady.check(&platform);
+    let role = |name| format!("-n {HOME} -l svc={name}");
+    let kill = |pods: &str| {
+        let failures = steady.during(&platform, || {
+            steady.await_more(&steady.acknowledged);
+            let killed = cluster.signal(pods, Signal::KILL);
+            wait_until("its processes to end", || !killed.iter().any(is_running));
+            steady.await_calls();
+            steady.await_more(&steady.acknowledged);
+        });
+        cluster.settle();
+        steady.check(&platform);
+        failures
+    };
+    neighbour.under_load(|| {
+        kill(&format!("-n {}", tenant.namespace()));
+        kill(&role("console"));
+        assert_eq!(kill(&role("controller")), [""; 0]);
+    });
+    kill(&role("router"));
+
+    for name in tenant.names("functions") {
+        tenant.api("DELETE", &format!("/functions/{name}"), json!(null)).is(200);
+    }
+    wait_until("its cells to go", || cluster.list(&format!("pods -n {}", tenant.namespace())).is_empty());
+}
+
+#[test]
+fn a_function_that_a_console_left_unfinished_is_removed_whole() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let tenant = cluster.platform().tenant();
+    let [unfinished, whole] = [(); 2].map(|()| tenant.python(HELLO).name);
+    cluster.kubectl(&format!("annotate -n {} function {unfinished} meitner.io/unfinished=true", tenant.namespace()));
+    wait_until("it to go", || ["functions", "httptriggers", "packages"].map(|it| tenant.names(it).len()) == [1; 3]);
+    assert_eq!(tenant.names("functions"), [whole]);
+}
+
+/// A new API server remembers no changes, so a watch from before them cannot resume.
+#[test]
+fn the_api_server_restarts_and_a_router_that_slept_through_it_catches_up() {
+    let Some((cluster, _turn)) = alone().filter(|_| is_own()) else { return };
+    let (platform, kept, going) = (cluster.platform(), cluster.shop(), cluster.shop());
+    let steady = Steady::new(&platform.tenant(), own_address());
+    steady.check(&platform);
+    let restarts = || cluster.kubectl(&format!("get pods -n {HOME} -o jsonpath={{..restartCount}}"));
+    let (before, is_up) = (restarts(), || cluster.try_kubectl("get --raw /readyz", "").is_ok());
+    steady.during(&platform, || {
+        steady.await_more(&steady.acknowledged);
+        let router = cluster.signal(&format!("-n {HOME} -l svc=router"), Signal::STOP);
+        let _wake = Undo(|| router.iter().for_each(|&pid| crate::harness::signal(pid, Signal::CONT)));
+        going.kubectl("delete httptriggers --all");
+        kept.kubectl(&format!(
+            r#"patch httptrigger hello --type merge -p {{"spec":{{"relativeurl":"/{}/new"}}}}"#,
+            kept.name
+        ));
+        run("sh", &["-c", &std::env::var("MEITNER_TEST_RESTART_API").unwrap()]);
+        wait_until("the API server to go", || !is_up());
+        wait_until("the API server to return", is_up);
+    });
+    going.answers(404);
+    wait_until("the changed route", || platform.public("GET", &format!("/{}/new", kept.name)).status == 200);
+    steady.during(&platform, || steady.await_more(&steady.acknowledged));
+    steady.check(&platform);
+    assert_eq!(restarts(), before);
+}

@@ -1,0 +1,126 @@
+//! What a tenant of a cluster must not be able to do.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::harness::cluster::{HOME, shared};
+use crate::harness::objects::literal;
+use crate::harness::{HELLO, PATIENCE, assert_has, send, wait_until};
+
+#[test]
+fn no_agent_or_role_says_a_word_past_its_greeting_without_the_key() {
+    let Some(cluster) = shared() else { return };
+    let shop = cluster.shop();
+    shop.under_load(|| {
+        let address = |pods: &str, port| {
+            format!("{}:{port}", cluster.kubectl(&format!("get pods {pods} -o jsonpath={{.items[0].status.podIP}}")))
+        };
+        let roles = ["router", "controller", "console"].map(|role| address(&format!("-n {HOME} -l svc={role}"), 8082));
+        for address in roles.into_iter().chain([address(&format!("-n {}", shop.name), 8000)]) {
+            let (mut stream, mut said) = (TcpStream::connect(&address).unwrap(), Vec::new());
+            stream.set_read_timeout(Some(PATIENCE)).unwrap();
+            // A greeting, and a proof under another key.
+            stream.write_all(&[&b"meitner1"[..], &[7; 64]].concat()).unwrap();
+            stream.read_to_end(&mut said).unwrap();
+            assert_eq!((&said[..8], said.len()), (&b"meitner1"[..], 72), "{address}");
+        }
+        let agents = address(&format!("-n {HOME} -l svc=console"), 8081);
+        let token = format!("Bearer {}.{}", shop.name, "0".repeat(64));
+        send("GET", &format!("{agents}/internal/packages/hello"), &[("Authorization", &token)], b"").is(401);
+        assert!(TcpStream::connect(address(&format!("-n {HOME} -l svc=router"), 8889)).is_err());
+    });
+}
+
+#[test]
+fn what_would_leave_a_cell_is_refused_in_every_kind_and_gets_no_pod_if_it_slips_in() {
+    let Some(cluster) = shared() else { return };
+    let shop = cluster.tenant();
+    let container = shop.server(8888);
+    let with = |field: &str, value: Value| {
+        crate::harness::objects::with(json!({ "containers": [container] }), json!({ field: value }))
+    };
+    let token = json!([{ "name": "a", "projected": { "sources": [{ "serviceAccountToken": { "path": "token" } }] } }]);
+    let mut privileged = container.clone();
+    privileged["securityContext"] = json!({ "capabilities": { "add": ["SYS_ADMIN"] } });
+    let podspecs = [
+        with("hostPID", true.into()),
+        with("volumes", json!([{ "name": "a", "hostPath": { "path": "/" } }])),
+        with("volumes", token),
+        with("serviceAccountName", "another".into()),
+        with("containers", json!([privileged])),
+    ];
+    let (image, nothing) = (&container["image"], json!({ "name": "", "namespace": "" }));
+    let objects = |podspec: &Value| {
+        let strategy = json!({ "ExecutionStrategy": { "ExecutorType": "container", "MinScale": 1, "MaxScale": 1 } });
+        let mut ported = podspec.clone();
+        ported["containers"][0]["ports"] = json!([{ "containerPort": 8888 }]);
+        [
+            (
+                "Environment",
+                json!({ "version": 3, "poolsize": 1, "runtime": { "image": "meitner/python", "podspec": podspec } }),
+            ),
+            (
+                "Environment",
+                json!({ "version": 3, "runtime": { "image": image }, "builder": { "image": image, "podspec": podspec } }),
+            ),
+            (
+                "Function",
+                json!({ "environment": nothing, "package": {}, "podspec": ported, "InvokeStrategy": strategy }),
+            ),
+            (
+                "MessageQueueTrigger",
+                json!({ "mqtkind": "keda", "messageQueueType": "kafka", "topic": "orders", "podspec": podspec, "functionref": { "type": "name", "name": "a" } }),
+            ),
+        ]
+    };
+    let all = Vec::from_iter(podspecs.iter().flat_map(objects).enumerate().map(|(number, (kind, spec))| {
+        json!({ "apiVersion": "fission.io/v1", "kind": kind, "metadata": { "name": format!("o{number}") }, "spec": spec })
+    }));
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": all }).to_string();
+    let create = || cluster.try_kubectl(&format!("create -n {} -f -", shop.name), &list);
+    let refusals = create().unwrap_err();
+    assert_eq!(refusals.matches("may not set").count(), all.len(), "{refusals}");
+
+    shop.unguard();
+    create().unwrap();
+    for number in (0..all.len()).step_by(4) {
+        let name = format!("uses-{number}");
+        shop.function(&name, &format!("o{number}"), json!({ "deployment": literal(HELLO) }), json!({}));
+        shop.ask(&name).is(502);
+    }
+    (0..all.len()).for_each(|number| shop.is_told(&format!("o{number}"), "may not set"));
+    assert_eq!(shop.names("pods,deployments"), [""; 0]);
+}
+
+#[test]
+fn a_package_comes_from_no_address_in_the_cluster() {
+    let Some(cluster) = shared() else { return };
+    let function = cluster.platform().tenant().python(HELLO);
+    let service = cluster.kubectl(&format!("get service router -n {HOME} -o jsonpath={{.spec.clusterIP}}"));
+    let pod = format!("{}:9090", cluster.platform_pods()[0]["status"]["podIP"].as_str().unwrap());
+    for host in [service, pod, format!("router.{HOME}.svc"), "127.0.0.1:9090".into()] {
+        let path = format!("/resources/packages/{}-pkg", function.name);
+        wait_until("the change", || {
+            let mut package = function.tenant.get(&path).json();
+            package["spec"]["deployment"] = json!({ "type": "url", "url": format!("http://{host}/healthz") });
+            function.tenant.api("PUT", &path, package).status == 200
+        });
+        assert_has(&function.tenant.get(&format!("/packages/{}-pkg/deployment", function.name)).text(), "address");
+    }
+}
+
+#[test]
+fn no_route_takes_a_path_of_the_platforms() {
+    let Some(cluster) = shared() else { return };
+    let (shop, platform) = (cluster.shop(), cluster.platform());
+    let prefixed = format!("{}/a", platform.tenant().prefix());
+    for (number, path) in ["/router-healthz", "/_version", "/fission-function/a/b", &prefixed].into_iter().enumerate() {
+        let spec =
+            json!({ "relativeurl": path, "methods": ["GET"], "functionref": { "type": "name", "name": "hello" } });
+        shop.put("HTTPTrigger", &format!("r{number}"), json!({ "spec": spec }));
+        wait_until("the route", || platform.public("GET", &format!("/ns/{}{path}", shop.name)).status == 200);
+        assert_ne!(platform.public("GET", path).text(), platform.public("GET", &format!("/{}", shop.name)).text());
+    }
+}

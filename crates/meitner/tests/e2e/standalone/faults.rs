@@ -1,0 +1,176 @@
+//! Faults under steady calls and deploys.
+
+use std::fs;
+use std::net::Ipv4Addr;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use super::network::on_own_host;
+use crate::harness::kafka::{self, Broker};
+use crate::harness::postgres::{self, Postgres};
+use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use crate::harness::steady::Steady;
+use crate::harness::{
+    Launch, Server, beside_a_neighbour, can_run, has_program, is_root, is_running, signal, wait_for, wait_until,
+};
+
+const NONE: [&str; 0] = [];
+/// More than a Package holds itself.
+const ARCHIVED: usize = 300_000;
+
+/// With no `pasta`, so that functions reach the test on the loopback.
+fn launch() -> Launch {
+    Launch::demo().with_only_python().env("QUOTA_PACKAGES", "10000")
+}
+
+fn steady_on(server: &Server) -> Steady {
+    Steady::new(&server.platform.tenant(), Ipv4Addr::LOCALHOST.into())
+}
+
+#[test]
+fn the_server_is_killed_100_times_at_random_moments() {
+    let (launch, mut random) = (launch(), fastrand::Rng::with_seed(1));
+    let mut server = launch.start();
+    let mut steady = steady_on(&server);
+    for round in 0..100 {
+        steady.padding = round % 2 * ARCHIVED;
+        steady.during(&server.platform.clone(), || {
+            steady.await_more(&steady.acknowledged);
+            std::thread::sleep(Duration::from_millis(random.u64(..100)));
+            // So that it starts nothing after the count.
+            server.signal(Signal::STOP);
+            let processes = server.processes();
+            server.signal(Signal::KILL);
+            server.ended();
+            wait_until("all its processes to end", || !processes.iter().any(is_running));
+        });
+        server = launch.start();
+        steady.check(&server.platform);
+    }
+    assert!(steady.refused.load(Ordering::Relaxed) > 0);
+}
+
+#[test]
+fn an_instance_a_zygote_an_agent_and_a_keeper_are_killed() {
+    let server = launch().start();
+    let steady = steady_on(&server);
+    steady.check(&server.platform);
+    let namespace_of = |pid: u32| fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
+    let mut keeper = server.cell_processes()[0];
+    beside_a_neighbour(&server.platform, || {
+        let neighbours = Vec::from_iter(server.cell_processes().into_iter().filter(|&pid| !descends(pid, keeper)));
+        // A keeper's child is the agent, whose children are the zygote and then the instances.
+        for victims in [3.., 2.., 1.., 0..] {
+            let cell = Vec::from_iter(server.cell_processes().into_iter().filter(|&pid| descends(pid, keeper)));
+            assert_ne!(namespace_of(cell[1]), namespace_of(server.pid()));
+            let killed = &cell[victims.clone()][..if victims.start == 3 { cell.len() - 3 } else { 1 }];
+            steady.during(&server.platform, || {
+                steady.await_calls();
+                killed.iter().for_each(|&pid| signal(pid, Signal::KILL));
+                let doomed = if victims.start < 2 { &cell } else { killed };
+                wait_until("nothing of it to be left", || !doomed.iter().any(is_running));
+                steady.await_calls();
+            });
+            steady.check(&server.platform);
+            keeper = wait_for("its cell", || {
+                server
+                    .cell_processes()
+                    .into_iter()
+                    .find(|pid| !neighbours.contains(pid) && parent(*pid) == Some(server.pid()))
+            });
+        }
+    });
+}
+
+fn parent(pid: u32) -> Option<u32> {
+    fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+}
+
+fn descends(pid: u32, from: u32) -> bool {
+    std::iter::successors(Some(pid), |&pid| parent(pid)).any(|ancestor| ancestor == from)
+}
+
+/// While something is away changes are refused and no call fails, and afterwards all goes on.
+fn rides_out(server: &Server, steady: &Steady, mut take_away_or_bring_back: impl FnMut(bool)) {
+    let failures = steady.during(&server.platform, || {
+        steady.await_more(&steady.acknowledged);
+        take_away_or_bring_back(true);
+        steady.await_more(&steady.refused);
+        steady.await_calls();
+        take_away_or_bring_back(false);
+    });
+    assert_eq!(failures, NONE);
+    steady.during(&server.platform, || steady.await_more(&steady.acknowledged));
+    steady.check(&server.platform);
+    let (tenant, calls) = (server.platform.signed_in(&steady.token), steady.answered());
+    wait_until("all usage to be stored", || {
+        tenant.get("/usage").json()["totals"]["calls"].as_u64() >= Some(calls as u64)
+    });
+}
+
+#[test]
+fn the_disk_fills() {
+    if !can_run(is_root(), "root, to mount a small disk") {
+        return;
+    }
+    let launch = launch();
+    let mount = r#"export PATH=$PATH:$1; mkdir -p data; mount -t tmpfs -o size=96m disk data; PATH=${PATH%%:*}; shift; exec "$@""#;
+    let (unshare, path) = (crate::harness::run("which", &["unshare"]), std::env::var("PATH").unwrap());
+    let server = launch.under(&[unshare.trim(), "--mount", "/bin/sh", "-ec", mount, "-", &path]).start();
+    let filler = format!("/proc/{}/root{}", server.pid(), server.launch.path("data/filler").display());
+    let mut steady = steady_on(&server);
+    steady.padding = ARCHIVED;
+    rides_out(&server, &steady, |fill| match fill {
+        true => assert!(fs::write(&filler, vec![1; 96 << 20]).is_err()),
+        false => fs::remove_file(&filler).unwrap(),
+    });
+}
+
+#[test]
+fn postgresql_stops() {
+    if postgres::is_installed() {
+        let database = Postgres::start();
+        let server = launch().env("MEITNER_LEDGER_URL", database.database()).start();
+        rides_out(&server, &steady_on(&server), |_| database.stop_or_start());
+    }
+}
+
+#[test]
+fn s3_stops() {
+    if !can_run(has_program("weed"), "SeaweedFS") {
+        return;
+    }
+    on_own_host(|| {
+        let mut s3 = S3::start(Ipv4Addr::LOCALHOST.into());
+        let launch = launch().env("STORAGE_S3_BUCKET_NAME", BUCKET).env("STORAGE_S3_ENDPOINT", &s3.endpoint);
+        let server =
+            launch.env("STORAGE_S3_ACCESS_KEY_ID", KEY_ID).env("STORAGE_S3_SECRET_ACCESS_KEY", SECRET_KEY).start();
+        let mut steady = steady_on(&server);
+        steady.padding = ARCHIVED;
+        rides_out(&server, &steady, |stop| if stop { s3.stop() } else { s3.start_again() });
+    });
+}
+
+#[test]
+fn the_broker_is_killed() {
+    if !kafka::is_installed() {
+        return;
+    }
+    let broker = Broker::start(Duration::from_secs(15));
+    let server = launch().env("MESSAGE_QUEUE_URL", broker.plain.to_string()).start();
+    let (steady, tenant) = (steady_on(&server), server.platform.tenant());
+    broker.loses_nothing(&tenant, |meanwhile| {
+        meanwhile();
+        let failures = steady.during(&server.platform, || {
+            broker.kill_or_start();
+            wait_until("the trigger to notice", || server.log().contains("Cannot"));
+            steady.await_more(&steady.acknowledged);
+        });
+        assert_eq!(failures, NONE);
+        broker.kill_or_start();
+        server.platform.clone()
+    });
+    steady.check(&server.platform);
+}
