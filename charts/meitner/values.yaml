@@ -190,7 +190,7 @@ calls:
   # Until an idle instance is stopped, unless its function says otherwise.
   idleTimeout: 2m
   maxBody: 128Mi
-  # For each tenant, in each router and console.
+  # For each tenant, in each router, console and controller.
   maxInFlight: 2048
   # How long running calls may take to finish when a router or the console stops.
   drainSeconds: 60

@@ -185,7 +185,8 @@ async fn converse(stream: impl Stream, peer: Peer, handler: impl Handler, place:
         answer(handler.clone(), request)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    builder.max_header_size(MAX_HEAD_BYTES).max_buf_size(MAX_HEAD_BYTES);
     let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
     if place.closing.run_until_cancelled(&mut connection).await.is_none() {
         // A client that has only just connected gets its one request.

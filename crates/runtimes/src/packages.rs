@@ -1,7 +1,11 @@
 //! Fetching a runtime's base packages. Functions that need none do not wait for it.
 
 use std::fs::{self, File};
+use std::io;
+use std::process::Stdio;
 use std::time::Duration;
+
+use tokio::process::{Child, Command};
 
 use crate::recipe::Recipe;
 use crate::{Runtime, RuntimeError, folders, run};
@@ -37,9 +41,20 @@ impl Runtime {
             return Ok(());
         }
         tracing::info!("fetching the base packages of {}, once", self.language);
-        let staging = tempfile::tempdir_in(self.packages.parent().unwrap_or(&self.packages))?;
+        // It is still there if a server ended during its fetch.
+        let staging = self.packages.with_added_extension("part");
+        let _ = fs::remove_dir_all(&staging);
+        fs::create_dir(&staging)?;
+        let (group, _warden) = mortal_group()?;
         let mut fetch = Recipe::of(self.language).script(&self.interpreter.executable, &self.folder, "fetch");
-        run(fetch.arg(staging.path())).await?;
-        Ok(folders::publish(staging.path(), &lib)?)
+        run(fetch.arg(&staging).process_group(group)).await?;
+        Ok(folders::publish(&staging, &lib)?)
     }
+}
+
+/// A process group that ends when its warden is dropped or this process dies, whatever its members have started.
+fn mortal_group() -> io::Result<(i32, Child)> {
+    let warden =
+        Command::new("/bin/sh").args(["-c", "read _; kill 0"]).stdin(Stdio::piped()).process_group(0).spawn()?;
+    Ok((warden.id().ok_or(io::ErrorKind::NotFound)? as i32, warden))
 }

@@ -15,6 +15,7 @@ fi
 
 HOME=$(mktemp -d)
 trap 'rm -rf "$HOME"' EXIT
+trap 'exit 1' TERM
 export HOME GOCACHE="$lib/cache" GOPROXY=off
 mkdir "$GOCACHE" "$HOME/sample"
 

@@ -29,7 +29,11 @@ function markLines(stream) {
     const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
     const marked = (isAtStart ? mark : "") + text.replace(/\n(?!$)/g, `\n${mark}`);
     isAtStart = text.endsWith("\n");
-    return write(marked, "latin1", rest.find((argument) => typeof argument === "function"));
+    return write(
+      marked,
+      "latin1",
+      rest.find((argument) => typeof argument === "function"),
+    );
   };
 }
 

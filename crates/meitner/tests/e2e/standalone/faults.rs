@@ -1,7 +1,7 @@
 //! Faults under steady calls and deploys.
 
 use std::fs;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -82,6 +82,19 @@ fn an_instance_a_zygote_an_agent_and_a_keeper_are_killed() {
             });
         }
     });
+}
+
+#[test]
+fn an_installer_of_base_packages_ends_with_the_server() {
+    let silent_index = TcpListener::bind("127.0.0.1:0").unwrap();
+    let launch = launch().env("PIP_INDEX_URL", format!("http://{}", silent_index.local_addr().unwrap()));
+    let server =
+        launch.clone().env("MEITNER_CACHE_DIR", launch.path("cache")).env("PIP_DEFAULT_TIMEOUT", "600").start();
+    silent_index.set_nonblocking(true).unwrap();
+    let _pip = wait_for("pip to ask", || silent_index.accept().ok());
+    let processes = server.processes();
+    server.signal(Signal::KILL);
+    wait_until("all its processes to end", || !processes.iter().any(is_running));
 }
 
 fn parent(pid: u32) -> Option<u32> {
