@@ -22,6 +22,7 @@ const MAX_BUILDER_ANSWER_BYTES: usize = 64 << 20;
 const POLL: Duration = Duration::from_millis(50);
 /// How long the log is read after the command has ended; something that it started may hold the pipe.
 const LAST_WORDS: Duration = Duration::from_secs(1);
+const LARGEST_PIPE_BYTES: u64 = 1 << 20;
 const SYSTEM_CERTIFICATES: [&str; 3] =
     ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 const CERTIFICATE_VARIABLES: [&str; 6] =
@@ -138,22 +139,23 @@ async fn build(line: &str, tools: &Tools, source: &Path, deployment: &Path, log:
     let (mut child, family) = Family::spawn(&mut command).map_err(|error| JobError::Start(line.into(), error))?;
     drop(command);
 
-    let mut output = pipe::Receiver::from_owned_fd(output.into())?;
-    let mut copy = std::pin::pin!(async {
-        let mut buffer = [0; 8192];
-        while let Ok(length @ 1..) = output.read(&mut buffer).await {
-            log.send(buffer[..length].iter().copied().filter(|&byte| byte != END_OF_LOG).collect()).await;
-        }
-    });
-    let status = tokio::select! {
-        () = &mut copy => child.wait().await?,
-        status = child.wait() => {
-            drop(family);
-            let _ = tokio::time::timeout(LAST_WORDS, copy).await;
-            status?
+    let (mut output, mut buffer) = (pipe::Receiver::from_owned_fd(output.into())?, [0; 8192]);
+    let status = loop {
+        tokio::select! {
+            Ok(length @ 1..) = output.read(&mut buffer) => say(log, &buffer[..length]).await,
+            status = child.wait() => break status?,
         }
     };
+    drop(family);
+    // Only the reading is timed, because the log may be taken slowly.
+    let mut rest = Vec::new();
+    let _ = tokio::time::timeout(LAST_WORDS, output.take(LARGEST_PIPE_BYTES).read_to_end(&mut rest)).await;
+    say(log, &rest).await;
     if status.success() { Ok(()) } else { Err(JobError::Exit(line.into(), status)) }
+}
+
+async fn say(log: &Response, text: &[u8]) {
+    log.send(text.iter().copied().filter(|&byte| byte != END_OF_LOG).collect()).await;
 }
 
 /// Has a builder image do it, by Fission's protocol. Gives the path of the result.
@@ -162,7 +164,7 @@ async fn delegate(command: &str, source: &str, keeps_archive: bool, log: &Respon
     let (status, answer) = neighbour::post(BUILDER_PORT, "/", Some(order), MAX_BUILDER_ANSWER_BYTES).await?;
     let fields: Value = serde_json::from_slice(&answer).unwrap_or_default();
     let said = fields["buildLogs"].as_str().map_or(&*answer, str::as_bytes);
-    log.send(said.iter().copied().filter(|&byte| byte != END_OF_LOG).collect()).await;
+    say(log, said).await;
     if !status.is_success() {
         return Err(JobError::Builder(status));
     }

@@ -173,14 +173,17 @@ impl Provisioner {
     /// of, until it next recounts minutes later. These are the counts that it has left out.
     fn missing_counts(&self, namespace: &str) -> Map<String, Value> {
         let status = self.mirrors[&Item::Quota].get(namespace).filter(is_ours).unwrap_or_default()["status"].take();
-        let counts = [
-            ("count/functions.fission.io", self.catalog.functions.list(namespace).len()),
-            ("count/packages.fission.io", self.catalog.packages.list(namespace).len()),
-            ("count/httptriggers.fission.io", self.catalog.http_triggers.list(namespace).len()),
-        ];
-        let missing =
-            counts.into_iter().filter(|&(key, _)| !status["hard"][key].is_null() && status["used"][key].is_null());
-        missing.map(|(key, count)| (key.into(), count.to_string().into())).collect()
+        let count = |kind| match kind {
+            "functions" => self.catalog.functions.list(namespace).len(),
+            "packages" => self.catalog.packages.list(namespace).len(),
+            "httptriggers" => self.catalog.http_triggers.list(namespace).len(),
+            "environments" => self.catalog.environments.list(namespace).len(),
+            // The recount corrects it.
+            _ => 0,
+        };
+        let missing = status["hard"].as_object().into_iter().flat_map(Map::keys).filter(|key| status["used"][key].is_null());
+        let kinds = missing.filter_map(|key| Some((key, key.strip_prefix("count/")?.strip_suffix(".fission.io")?)));
+        kinds.map(|(key, kind)| (key.clone(), count(kind).to_string().into())).collect()
     }
 
     async fn supply_counts(&self, namespace: &str) -> Result<(), ApiError> {

@@ -21,7 +21,7 @@
       case request.path
       when "/params" then "#{request.params["a"]} #{request[:b]} #{request.body.read}"
       when "/read-first" then "#{request.body.read} #{request.params["b"]}"
-      when "/headers" then "#{request.headers["X-Kubernetes-Event-Type"]} #{request.headers.key?("Content-Type")}"
+      when "/headers" then "#{request.headers["X-Shop-Event-Type"]} #{request.headers.key?("Content-Type")}"
       when "/upload" then request.params["f"][:tempfile].read
       when "/variables"
         request.path_parameters["a"] = "route"
@@ -32,7 +32,7 @@
   calls:
     - {method: POST, path: "/params?a=%C3%A9", headers: {content-type: application/x-www-form-urlencoded}, body: b=2, is: é 2 b=2}
     - {method: POST, path: /read-first, headers: {content-type: application/x-www-form-urlencoded}, body: b=2, is: b=2 2}
-    - {method: POST, path: /headers, headers: {x-kubernetes-event-type: ADDED, content-type: text/plain}, body: x, is: ADDED false}
+    - {method: POST, path: /headers, headers: {x-shop-event-type: ADDED, content-type: text/plain}, body: x, is: ADDED false}
     - method: POST
       path: /upload
       headers: {content-type: multipart/form-data; boundary=B}
