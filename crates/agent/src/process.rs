@@ -39,3 +39,11 @@ pub fn read(pid: Pid, file: &str) -> Option<String> {
 pub fn is_asleep(pid: Pid) -> bool {
     read(pid, "stat").is_some_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S')))
 }
+
+/// A batch process that wakes waits for a free CPU, and does not interrupt what runs. It gets no less time for that.
+#[expect(unsafe_code)]
+pub fn schedule_as_batch(pid: Pid, is_batch: bool) {
+    let policy = if is_batch { libc::SCHED_BATCH } else { libc::SCHED_OTHER };
+    // SAFETY: the kernel only reads the priority, which is all that its `sched_param` holds.
+    unsafe { libc::syscall(libc::SYS_sched_setscheduler, pid.as_raw_pid(), policy, &0_i32) };
+}

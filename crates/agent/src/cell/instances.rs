@@ -30,6 +30,7 @@ pub struct Instance {
     /// When it last sent a frame, or got a call while it had none.
     pub heard_at: Instant,
     pub is_hogging: bool,
+    pub is_batch: bool,
     /// The memory that it was forked with.
     pub inherited_bytes: u64,
     stderr: Option<String>,
@@ -99,6 +100,7 @@ impl Cell {
             since: self.now,
             heard_at: self.now,
             is_hogging: false,
+            is_batch: false,
             inherited_bytes: 0,
             stderr: None,
             oom_kills_before: self.memory.oom_kills(),

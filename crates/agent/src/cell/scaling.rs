@@ -33,6 +33,8 @@ const UNPROVEN_SHARE: u64 = 32;
 const MEASURED: usize = 4;
 /// An instance that computes this long without a word gets no further calls, however many slots it has.
 const HOGGING: Duration = Duration::from_millis(100);
+/// A queue that a call has left within this time is moving.
+const MOVING: Duration = Duration::from_millis(2);
 
 impl Cell {
     /// A pool with waiting calls and nothing to serve them gets an instance at once.
@@ -110,6 +112,21 @@ impl Cell {
             }
         }
         freed.into_iter().for_each(|pool| self.dispatch(pool, false));
+    }
+
+    /// Behind a moving queue, an instance that interrupts the agent at each call only adds switches. Without one it must
+    /// start at once.
+    pub(super) fn batch_busy_instances(&mut self) {
+        for instance in self.instances.values_mut() {
+            let Some((pool, pid)) = instance.pool.and_then(|id| self.pools.get(&id)).zip(instance.process.pid) else {
+                continue;
+            };
+            let is_moving = pool.has_ended_a_call && self.now - pool.served_at < MOVING;
+            let is_batch = is_moving && (instance.is_batch || !pool.queue.is_empty());
+            if std::mem::replace(&mut instance.is_batch, is_batch) != is_batch {
+                process::schedule_as_batch(pid, is_batch);
+            }
+        }
     }
 
     /// Stops the instance that has been idle longest, and says whether there was one.

@@ -50,6 +50,7 @@ impl Cell {
         self.reap_instances();
         self.watch_memory();
         self.note_hogs();
+        self.batch_busy_instances();
         let waiting: Vec<_> = self.pools.iter().filter(|(_, pool)| !pool.queue.is_empty()).map(|(&id, _)| id).collect();
         waiting.into_iter().for_each(|pool| self.scale(pool));
         self.drop_dormant_pools();

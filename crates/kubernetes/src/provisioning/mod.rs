@@ -181,7 +181,8 @@ impl Provisioner {
             // The recount corrects it.
             _ => 0,
         };
-        let missing = status["hard"].as_object().into_iter().flat_map(Map::keys).filter(|key| status["used"][key].is_null());
+        let missing =
+            status["hard"].as_object().into_iter().flat_map(Map::keys).filter(|key| status["used"][key].is_null());
         let kinds = missing.filter_map(|key| Some((key, key.strip_prefix("count/")?.strip_suffix(".fission.io")?)));
         kinds.map(|(key, kind)| (key.clone(), count(kind).to_string().into())).collect()
     }

@@ -1,7 +1,7 @@
 //! nginx in front of Flask on bjoern, or of Express, which is what Fission's runtimes are.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -63,7 +63,8 @@ impl Baseline {
         );
         std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
         let processes = [
-            server.arg(back.port().to_string()).spawn().unwrap(),
+            // bjoern prints a line for each client that leaves.
+            server.arg(back.port().to_string()).stderr(Stdio::null()).spawn().unwrap(),
             Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path()).spawn().unwrap(),
         ];
         let baseline = Self { address: front, processes, _folder: folder };

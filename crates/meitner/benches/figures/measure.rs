@@ -100,16 +100,19 @@ pub fn against_p(figure: &str, percent: usize, most: f64, rounds: usize, mut sam
     // The real interpreter: a version manager's shim would flatter every ratio.
     static PYTHON: LazyLock<String> =
         LazyLock::new(|| run("python3", &["-c", "import sys; print(sys.executable, end='')"]));
-    let (mut ours, mut p, python) = (Samples::default(), Samples::default(), &*PYTHON);
+    let ([mut ours, mut p, mut p_before], python) = (<[Samples; 3]>::default(), &*PYTHON);
     // Cargo's library path would slow it.
     let start_python = || Command::new(python).args(["-I", "-S", "-c", "pass"]).env_remove("LD_LIBRARY_PATH").status();
+    // Twice, so that it is timed with warm caches.
+    let time_p = |p: &mut Samples| assert!(start_python().and_then(|_| p.time(start_python)).unwrap().success());
+    (0..15).for_each(|_| time_p(&mut p_before));
     for _ in 0..rounds {
-        // Twice, so that P is timed at its best, with warm caches.
-        assert!(start_python().and_then(|_| p.time(start_python)).unwrap().success());
+        time_p(&mut p);
         sample(&mut ours);
         std::thread::sleep(PAUSE);
     }
-    let (ours, p, target) = (ours.percentile(percent), p.median(), Target::AtMost(most));
+    // What a sample leaves running slows the next P, which would flatter the ratio.
+    let (ours, p, target) = (ours.percentile(percent), p.median().min(p_before.median()), Target::AtMost(most));
     let (baseline, ratio) = (format!("P = {p:.1} ms"), format!("{:.2} P", ours / p));
     row(figure, &amount(ours, "ms"), &baseline, &ratio, &target.text("P"), target.is_met(ours / p));
 }

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::harness::{HELLO, Launch, Server, wait_until};
-use crate::measure::against_p;
+use crate::measure::{Target, absolute, against_p};
 use crate::{calls, memory, scale, starts};
 
 pub fn launch() -> Launch {
@@ -15,7 +15,7 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("neighbours", |server| calls::neighbours(&server.platform)),
         ("starts", |server| starts::measure(&server.platform, 0.0)),
         ("wake", wake),
-        ("memory", |server| memory::measure(&server.platform, || megabytes(server))),
+        ("memory", footprint),
         ("logs", |server| calls::log_delay(&server.platform)),
     ];
     groups.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, group)| group(&launch().start()));
@@ -36,6 +36,14 @@ fn fetch_base_packages() {
     tenant.deploy(json!({ "language": "go", "code": starts::GO })).get("").is(200);
 }
 
+fn footprint(server: &Server) {
+    memory::measure(&server.platform, || megabytes(server));
+    let is_pasta =
+        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("--config-net"));
+    let pastas = Vec::from_iter(server.processes().into_iter().filter(is_pasta));
+    absolute("… of a warm tenant's `pasta` alone", megabytes_of(&pastas) / pastas.len() as f64, "MB", Target::None);
+}
+
 fn wake(server: &Server) {
     let mut sleepers = starts::warm_tenants(&server.platform, 25);
     await_no_cells(server);
@@ -54,6 +62,10 @@ pub fn await_no_cells(server: &Server) {
 
 /// Of the server and all that it has started.
 pub fn megabytes(server: &Server) -> f64 {
+    megabytes_of(&server.processes())
+}
+
+fn megabytes_of(processes: &[u32]) -> f64 {
     let rollup = |pid| std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok();
-    memory::megabytes_in(&server.processes().into_iter().filter_map(rollup).collect::<String>())
+    memory::megabytes_in(&processes.iter().filter_map(rollup).collect::<String>())
 }

@@ -38,10 +38,17 @@ fn filter(shares_host_network: bool) -> Result<BpfProgram, BackendError> {
     }
     // `clone3` keeps its flags where a filter cannot read them, so it is left out and C libraries use this.
     let plain_clone = SeccompRule::new(vec![argument(0, SeccompCmpOp::MaskedEq(NEW_NAMESPACES as u64), 0)?])?;
+    // No real-time policy, whatever limits the server has inherited.
+    let policy = |policy| SeccompRule::new(vec![argument(1, SeccompCmpOp::Eq, policy)?]);
+    let fair_policies = vec![policy(libc::SCHED_OTHER)?, policy(libc::SCHED_BATCH)?];
 
     let unconditional = syscalls::EVERYWHERE.iter().chain(syscalls::ARCHITECTURE);
     let mut rules: BTreeMap<_, _> = unconditional.map(|&call| (call, Vec::new())).collect();
-    rules.extend([(libc::SYS_socket, sockets), (libc::SYS_clone, vec![plain_clone])]);
+    rules.extend([
+        (libc::SYS_socket, sockets),
+        (libc::SYS_clone, vec![plain_clone]),
+        (libc::SYS_sched_setscheduler, fair_policies),
+    ]);
     let refusal = SeccompAction::Errno(libc::ENOSYS as u32);
     SeccompFilter::new(rules, refusal, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()
 }

@@ -8,25 +8,51 @@ from typing import Any
 import flask
 from werkzeug.routing import Rule
 
-from . import heads, wsgi
+from . import heads, results, wsgi
 from .call import Call
+
+_ROOT = Rule("/", endpoint="function")
+_ANY_PATH = Rule("/<path:path>", endpoint="function")
+
+
+class _Router:
+    """Stands in for Werkzeug's, which takes a quarter of a call and has nothing to choose."""
+
+    def __init__(self, app: flask.Flask, request: flask.Request) -> None:
+        self._app = app
+        self._request = request
+
+    def match(self, *given: Any, **options: Any) -> Any:
+        if given or options != {"return_rule": True}:
+            return self._real().match(*given, **options)
+        path = self._request.path[1:]
+        return (_ANY_PATH, {"path": path}) if path else (_ROOT, {})
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
+
+    def _real(self) -> Any:
+        return flask.Flask.create_url_adapter(self._app, self._request)
 
 
 class _App(flask.Flask):
     """Sends every path and every method to one handler."""
 
     handler: Callable[[], Any]
+    _context: object = None
 
     def __init__(self) -> None:
         super().__init__("function", static_folder=None, root_path="/", instance_path="/")
-        # The rules choose nothing. They are there because a failed match is slower.
-        self.url_map.add(Rule("/", endpoint="function"))
-        self.url_map.add(Rule("/<path:path>", endpoint="function"))
+        self.url_map.add(_ROOT)
+        self.url_map.add(_ANY_PATH)
         output = logging.StreamHandler(sys.stdout)
         output.setFormatter(logging.Formatter("%(asctime)s - %(levelname)s - %(message)s"))
         self.logger.handlers = [output]
         self.logger.setLevel(logging.DEBUG)
         self.logger.propagate = False
+
+    def create_url_adapter(self, request: flask.Request | None) -> Any:
+        return super().create_url_adapter(None) if request is None else _Router(self, request)
 
     def dispatch_request(self, *_: object) -> Any:
         result = self.handler()
@@ -38,12 +64,27 @@ class _App(flask.Flask):
             return (_blocking(result[0]), *result[1:])
         return _blocking(result)
 
+    def finalize_request(self, *arguments: Any, **options: Any) -> Any:
+        """Leaves plain text as it is, unless something waits to see it as a response."""
+        if type(arguments[0]) in (str, bytes) and not (
+            getattr(self._context, "_after_request_functions", True)
+            or getattr(flask.request_finished, "receivers", None)
+            or self.after_request_funcs
+            or self.secret_key
+        ):
+            return arguments[0]
+        return super().finalize_request(*arguments, **options)
+
     def respond(self, call: Call) -> None:
         environ = wsgi.environ(call)
         # Unlike `wsgi_app`, this lets exceptions out, and a generator can still use `request`.
-        with self.request_context(environ):
-            status, headers, body = wsgi.unpack(self.full_dispatch_request(), environ)
-            call.reply(heads.encode(status, headers), body)
+        with self.request_context(environ) as self._context:
+            response: Any = self.full_dispatch_request()
+            if isinstance(response, (str, bytes)):
+                results.send(call, response)
+            else:
+                status, headers, body = wsgi.unpack(response, environ)
+                call.reply(heads.encode(status, headers), body)
 
 
 def _blocking(body: Any) -> Any:

@@ -37,6 +37,20 @@
   calls:
     - {path: "/?last=Lovelace", status: 201, is: Ada Lovelace}
 
+- name: plain text still meets Flask's hooks, and its router still answers
+  entrypoint: ""
+  files:
+    main.py: |
+      from flask import after_this_request, request, url_for
+
+      def main():
+          if "hook" in request.args:
+              after_this_request(lambda response: (response.headers.set("X-Hooked", "yes"), response)[1])
+          return f"{request.endpoint} {request.view_args} {url_for('function', path='c d')}"
+  calls:
+    - {is: "function {} /c%20d", reply_headers: {content-type: text/html; charset=utf-8}}
+    - {path: "/a/b?hook", is: "function {'path': 'a/b'} /c%20d", reply_headers: {x-hooked: "yes"}}
+
 - name: a project's folder may be called as its package is
   entrypoint: shop.app.main
   files:
