@@ -188,7 +188,7 @@ fn the_default_values_and_the_monitors_render() {
     assert!(!monitored.contains("PrometheusRule") && !monitored.contains("dashboard") && !monitored.contains("OTEL"));
     let only = |flags: &str| {
         let rendered = render(&format!("-s templates/monitoring.yaml --set {flags}"));
-        serde_saphyr::from_str::<Value>(rendered.rsplit("\n---\n").next().unwrap()).unwrap()
+        serde_saphyr::from_multiple::<Value>(&rendered).unwrap().into_iter().find(|it| it["kind"] != "Service").unwrap()
     };
     let file = |name| std::fs::read_to_string(format!("{CHART}/files/{name}")).unwrap();
     assert_eq!(only("grafanaDashboard.enabled=true")["data"]["meitner.json"], file("dashboard.json"));

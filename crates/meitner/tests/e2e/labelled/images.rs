@@ -43,6 +43,8 @@ fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes()
     let pool = "executorType=poolmgr,environmentName=own,managed=true,team=blue";
     let warm = wait_for("the pool", || shop.pods(pool).pop());
     shop.kubectl(&format!("wait pod/{warm} --for condition=Ready --timeout 3m"));
+    // The controller's watch of pods is in order, so it knows that too once it has seen a later cell come up.
+    cluster.shop();
 
     let seen = shop.request("hello/a/b?c", &[], &vec![0; 3 << 20]).is(200).json();
     let (order, password) = (&seen["loaded"], format!("/secrets/{}/db/password", shop.name));
