@@ -52,8 +52,15 @@ impl Outbox {
 }
 
 async fn write_batches(mut writer: impl AsyncWrite + Unpin, mut queued: mpsc::UnboundedReceiver<Queued>) {
-    let (mut batch, mut bytes) = (Vec::new(), Vec::new());
+    let (mut batch, mut bytes, mut is_busy) = (Vec::new(), Vec::new(), false);
     while queued.recv_many(&mut batch, BATCH_FRAMES).await > 0 {
+        // A write costs more than the wait for other calls' frames, but a lone call has none to wait for.
+        if is_busy {
+            tokio::task::yield_now().await;
+            let room = BATCH_FRAMES.saturating_sub(batch.len());
+            batch.extend(std::iter::from_fn(|| queued.try_recv().ok()).take(room));
+        }
+        is_busy = batch.len() > 1;
         batch.iter().for_each(|(frame, _)| frame.encode(&mut bytes));
         if writer.write_all(&bytes).await.is_err() {
             break;

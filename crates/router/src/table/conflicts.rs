@@ -1,6 +1,6 @@
 //! Tells a tenant when one of its routes does not get all that it asks for.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,16 +75,18 @@ impl Conflicts {
     pub fn find_new(&mut self, table: &Table) -> Vec<Notice> {
         let (mut routes, mut notices) = (Vec::new(), Vec::new());
         for served in table.state.read().tenants.values() {
-            routes.extend(served.by_trigger.values().map(|route| (route.clone(), !served.tenant.is_console())));
+            let is_shared = !served.tenant.is_console();
+            let in_question = served.by_trigger.values().filter(|route| is_shared || route.is_over_budget());
+            routes.extend(in_question.map(|route| (route.clone(), is_shared)));
         }
         routes.sort_by(|(one, _), (other, _)| one.age().cmp(&other.age()));
 
         // Two routes that have been compared before need not be again.
-        let (mut older, mut older_and_new, mut claims) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut older, mut older_and_new, mut claims) = (ByStart::default(), ByStart::default(), HashSet::new());
         for (route, is_shared) in &routes {
             let claim = Claim::of(route);
             let is_new = !self.compared.contains(&claim);
-            let rivals = is_shared.then_some(if is_new { older.as_slice() } else { &older_and_new });
+            let rivals = is_shared.then_some(if is_new { &older } else { &older_and_new });
             if !self.told.contains(&claim)
                 && let Some((reason, message)) = trouble(route, rivals)
             {
@@ -92,8 +94,10 @@ impl Conflicts {
                 self.told.insert(claim.clone());
             }
             if *is_shared && !route.is_over_budget() {
-                older.push(route.as_ref());
-                older_and_new.extend(is_new.then_some(route.as_ref()));
+                older.insert(route);
+                if is_new {
+                    older_and_new.insert(route);
+                }
             }
             claims.insert(claim);
         }
@@ -103,8 +107,25 @@ impl Conflicts {
     }
 }
 
+/// Two routes overlap only if what one's paths start with begins the other's, so few need to be compared.
+#[derive(Default)]
+struct ByStart<'a>(BTreeMap<&'a str, Vec<&'a Route>>);
+
+impl<'a> ByStart<'a> {
+    fn insert(&mut self, route: &'a Route) {
+        self.0.entry(route.pattern.start()).or_default().push(route);
+    }
+
+    fn has_rival(&self, route: &'a Route) -> bool {
+        let start = route.pattern.start();
+        let shorter = start.char_indices().filter_map(|(end, _)| self.0.get(start.get(..end)?));
+        let longer = self.0.range(start..).map_while(|(other, routes)| other.starts_with(start).then_some(routes));
+        shorter.chain(longer).flatten().any(|other| are_rivals(route, other))
+    }
+}
+
 /// No message says whose the other route is. `older` is `None` for a route that does not share the router's port.
-fn trouble(route: &Route, older: Option<&[&Route]>) -> Option<(&'static str, &'static str)> {
+fn trouble<'a>(route: &'a Route, older: Option<&ByStart<'a>>) -> Option<(&'static str, &'static str)> {
     if route.is_over_budget() {
         return Some(("RouteTooCostly", "it is not served: too many of this namespace's templates start as it does"));
     }
@@ -114,7 +135,7 @@ fn trouble(route: &Route, older: Option<&[&Route]>) -> Option<(&'static str, &'s
     }
     let message = "an older route of another namespace gets the requests that match both; \
         this one gets all of its own under /ns/<namespace>";
-    older.iter().any(|other| are_rivals(route, other)).then_some(("RouteConflict", message))
+    older.has_rival(route).then_some(("RouteConflict", message))
 }
 
 fn are_rivals(route: &Route, other: &Route) -> bool {
