@@ -26,8 +26,8 @@ use crate::{RETRY, Shared};
 const DEFAULT_COMMAND: &str = "build";
 /// How long the archives may be away, as when the console restarts.
 const PATIENCE: Duration = Duration::from_secs(120);
-/// How long a package waits for an Environment that is applied together with it.
-const ENVIRONMENT_WAIT: Duration = Duration::from_secs(5);
+/// How long a package waits for an Environment or a Function that is applied together with it.
+const COMPANION_WAIT: Duration = Duration::from_secs(5);
 
 impl Shared {
     /// After an error the package still waits to be built.
@@ -48,6 +48,11 @@ impl Shared {
                 == (running.uid(), running.metadata.generation, BuildStatus::Running)
         };
         let (began, _running) = (Instant::now(), Held::new(&METRICS.builds_running));
+        if let Some(function) = running.label(marks::FUNCTION) {
+            // Until the Function is there, its log cannot take a line.
+            let function = self.catalog.functions.wait_for(&tenant.name, function, |found| found.is_some());
+            let _ = tokio::time::timeout(COMPANION_WAIT, function).await;
+        }
         let say = self.reporter(tenant, &running);
         say(&format!("building package {name}"));
         let mut log = Log::read_by(say.clone());
@@ -96,7 +101,7 @@ impl Shared {
         package.check().map_err(|invalid| invalid.to_string())?;
         let name = &package.spec.environment.name;
         let environment = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
-        let _ = tokio::time::timeout(ENVIRONMENT_WAIT, environment).await;
+        let _ = tokio::time::timeout(COMPANION_WAIT, environment).await;
         let environment = self.catalog.environment(&tenant.name, name)?;
         let commands =
             [package.spec.buildcmd.clone(), environment.spec.builder.as_ref().and_then(|it| it.command.clone())];
