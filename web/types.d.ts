@@ -12,6 +12,7 @@ declare namespace Api {
     spec: Spec;
   }
   type StoredFunction = Stored<{ environment?: { name: string }; secrets?: { name: string }[] }>;
+  type StoredAlias = Stored<{ functionName: string; version: string; secondaryVersion?: string; weight?: number }>;
   type StoredEnvironment = Stored<{ runtime?: { image?: string } }>;
   type StoredRoute = Stored<{ relativeurl?: string; prefix?: string; functionref: { name?: string } }>;
 
@@ -41,10 +42,47 @@ declare namespace Api {
     env: Record<string, string>;
     secrets: string[];
     expires_at: string | null;
+    alias: string | null;
+    version: string | null;
+    invocation_mode: string | null;
+    invocation: { retry?: { maxAttempts?: number; backoffBase?: string; backoffCap?: string }; maxAge?: string } | null;
     state: "building" | "ready" | "failed";
     error: string | null;
     build_log: string;
     raw: StoredFunction;
+  }
+
+  interface Version {
+    name: string;
+    sequence: number;
+    created_at: string | null;
+    digest: string | null;
+    current: boolean;
+    aliases: string[];
+    archive_filename: string | null;
+  }
+
+  interface Difference {
+    settings: { name: string; from: unknown; to: unknown }[];
+    files: { path: string; change: "added" | "removed" | "changed"; diff: string | null }[];
+    truncated: boolean;
+  }
+
+  interface Content {
+    body: string | null;
+    body_base64: string | null;
+  }
+
+  interface Invocation {
+    id: string;
+    function: string;
+    state: "queued" | "running" | "succeeded" | "failed";
+    attempts: number;
+    accepted_at: string;
+    next_attempt_at: string | null;
+    reason: string | null;
+    result?: Content & { status: number | null; error: string | null; truncated: boolean };
+    request?: Content & { method: string; url: string };
   }
 
   interface Answer {
@@ -82,6 +120,8 @@ declare namespace Api {
     method: string;
     subpath: string;
     function: string;
+    alias: string | null;
+    version: string | null;
     timezone: string;
     next_run: string | null;
     last_run: Run | null;

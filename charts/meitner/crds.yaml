@@ -284,6 +284,32 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              invocation:
+                description: For asynchronous calls.
+                nullable: true
+                properties:
+                  maxAge:
+                    description: How long after it was accepted a call may still be tried. Default `6h`.
+                    nullable: true
+                    type: string
+                  retry:
+                    nullable: true
+                    properties:
+                      backoffBase:
+                        description: The wait after the first failure, which each further one doubles. Default `1s`.
+                        nullable: true
+                        type: string
+                      backoffCap:
+                        description: The longest wait. Default `5m`.
+                        nullable: true
+                        type: string
+                      maxAttempts:
+                        description: With the first. Default 3.
+                        format: int64
+                        nullable: true
+                        type: integer
+                    type: object
+                type: object
               onceOnly:
                 description: Use a new instance for each call.
                 nullable: true
@@ -354,6 +380,371 @@ spec:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: functionaliases.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: FunctionAlias
+    listKind: FunctionAliasList
+    plural: functionaliases
+    shortNames:
+    - fnalias
+    singular: functionalias
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: Names a version of a function, or splits calls between two.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              functionName:
+                type: string
+              secondaryVersion:
+                description: It gets the rest of the calls.
+                nullable: true
+                type: string
+              version:
+                description: The name of a FunctionVersion.
+                type: string
+              weight:
+                description: The percentage of calls that `version` gets. Default 100.
+                format: int64
+                nullable: true
+                type: integer
+            required:
+            - functionName
+            - version
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: functionversions.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: FunctionVersion
+    listKind: FunctionVersionList
+    plural: functionversions
+    shortNames:
+    - fnver
+    singular: functionversion
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A function's code and settings as they were deployed. It never changes.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              annotations:
+                additionalProperties:
+                  type: string
+                description: The settings that the Function and its Package kept in annotations.
+                nullable: true
+                type: object
+              functionName:
+                type: string
+              functionUID:
+                nullable: true
+                type: string
+              package:
+                description: The code. It needs no Package.
+                nullable: true
+                properties:
+                  buildcmd:
+                    description: Overrides the environment's build command.
+                    nullable: true
+                    type: string
+                  deployment:
+                    description: What runs. A successful build overwrites it.
+                    nullable: true
+                    properties:
+                      checksum:
+                        nullable: true
+                        properties:
+                          sum:
+                            description: In lower-case hex.
+                            nullable: true
+                            type: string
+                          type:
+                            description: "`sha256`."
+                            nullable: true
+                            type: string
+                        type: object
+                      literal:
+                        format: byte
+                        nullable: true
+                        type: string
+                      type:
+                        description: "`literal` or `url`."
+                        nullable: true
+                        type: string
+                      url:
+                        nullable: true
+                        type: string
+                    type: object
+                  environment:
+                    description: Names another object. An empty namespace means the referrer's own.
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  source:
+                    nullable: true
+                    properties:
+                      checksum:
+                        nullable: true
+                        properties:
+                          sum:
+                            description: In lower-case hex.
+                            nullable: true
+                            type: string
+                          type:
+                            description: "`sha256`."
+                            nullable: true
+                            type: string
+                        type: object
+                      literal:
+                        format: byte
+                        nullable: true
+                        type: string
+                      type:
+                        description: "`literal` or `url`."
+                        nullable: true
+                        type: string
+                      url:
+                        nullable: true
+                        type: string
+                    type: object
+                required:
+                - environment
+                type: object
+              packageDigest:
+                description: "`sha256:` and the digest of what runs."
+                nullable: true
+                type: string
+              publishedAt:
+                format: date-time
+                nullable: true
+                type: string
+              sequence:
+                description: Counts the function's versions from 1.
+                format: int64
+                type: integer
+              snapshot:
+                properties:
+                  InvokeStrategy:
+                    properties:
+                      ExecutionStrategy:
+                        nullable: true
+                        properties:
+                          ExecutorType:
+                            description: "`poolmgr`, `newdeploy` or `container`."
+                            nullable: true
+                            type: string
+                          MaxScale:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          MinScale:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          SpecializationTimeout:
+                            description: In seconds.
+                            format: int64
+                            nullable: true
+                            type: integer
+                          TargetCPUPercent:
+                            format: int64
+                            nullable: true
+                            type: integer
+                          hpaBehavior:
+                            nullable: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          hpaMetrics:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                            type: array
+                        type: object
+                      StrategyType:
+                        description: "`execution`."
+                        nullable: true
+                        type: string
+                    type: object
+                  concurrency:
+                    description: The most instances. 0 means 500.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  configmaps:
+                    items:
+                      description: Names another object. An empty namespace means the referrer's own.
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    nullable: true
+                    type: array
+                  environment:
+                    description: Names another object. An empty namespace means the referrer's own.
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  functionTimeout:
+                    description: In seconds. 0 means 60.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  idletimeout:
+                    description: Seconds until an idle instance is stopped.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  invocation:
+                    description: For asynchronous calls.
+                    nullable: true
+                    properties:
+                      maxAge:
+                        description: How long after it was accepted a call may still be tried. Default `6h`.
+                        nullable: true
+                        type: string
+                      retry:
+                        nullable: true
+                        properties:
+                          backoffBase:
+                            description: The wait after the first failure, which each further one doubles. Default `1s`.
+                            nullable: true
+                            type: string
+                          backoffCap:
+                            description: The longest wait. Default `5m`.
+                            nullable: true
+                            type: string
+                          maxAttempts:
+                            description: With the first. Default 3.
+                            format: int64
+                            nullable: true
+                            type: integer
+                        type: object
+                    type: object
+                  onceOnly:
+                    description: Use a new instance for each call.
+                    nullable: true
+                    type: boolean
+                  package:
+                    properties:
+                      functionName:
+                        description: The entry point.
+                        nullable: true
+                        type: string
+                      packageref:
+                        nullable: true
+                        properties:
+                          name:
+                            nullable: true
+                            type: string
+                          namespace:
+                            nullable: true
+                            type: string
+                          resourceversion:
+                            description: "Only signals a change: the live Package is what runs."
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
+                  podspec:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  requestsPerPod:
+                    description: The most calls that one instance runs at once. 0 means 1.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retainPods:
+                    format: int64
+                    nullable: true
+                    type: integer
+                  secrets:
+                    items:
+                      description: Names another object. An empty namespace means the referrer's own.
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                    nullable: true
+                    type: array
+                required:
+                - environment
+                - package
+                - InvokeStrategy
+                type: object
+            required:
+            - functionName
+            - sequence
+            - snapshot
+            type: object
+            x-kubernetes-validations:
+            - message: a version never changes
+              rule: self == oldSelf
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   name: httptriggers.fission.io
 spec:
   group: fission.io
@@ -384,6 +775,10 @@ spec:
               functionref:
                 description: The function that a trigger calls, always in the trigger's own namespace.
                 properties:
+                  alias:
+                    description: A FunctionAlias of the function, instead of its latest code.
+                    nullable: true
+                    type: string
                   functionweights:
                     additionalProperties:
                       format: int64
@@ -394,6 +789,10 @@ spec:
                     type: string
                   type:
                     description: "`name` or `function-weights`."
+                    type: string
+                  version:
+                    description: Or one of its FunctionVersions.
+                    nullable: true
                     type: string
                 required:
                 - type
@@ -421,6 +820,10 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              invocationMode:
+                description: "`async` queues every call."
+                nullable: true
+                type: string
               keepPrefix:
                 description: Let the function see the prefix in its path.
                 nullable: true
@@ -480,6 +883,10 @@ spec:
               functionref:
                 description: The function that a trigger calls, always in the trigger's own namespace.
                 properties:
+                  alias:
+                    description: A FunctionAlias of the function, instead of its latest code.
+                    nullable: true
+                    type: string
                   functionweights:
                     additionalProperties:
                       format: int64
@@ -490,6 +897,10 @@ spec:
                     type: string
                   type:
                     description: "`name` or `function-weights`."
+                    type: string
+                  version:
+                    description: Or one of its FunctionVersions.
+                    nullable: true
                     type: string
                 required:
                 - type
@@ -557,6 +968,10 @@ spec:
                 description: The function that a trigger calls, always in the trigger's own namespace.
                 nullable: true
                 properties:
+                  alias:
+                    description: A FunctionAlias of the function, instead of its latest code.
+                    nullable: true
+                    type: string
                   functionweights:
                     additionalProperties:
                       format: int64
@@ -567,6 +982,10 @@ spec:
                     type: string
                   type:
                     description: "`name` or `function-weights`."
+                    type: string
+                  version:
+                    description: Or one of its FunctionVersions.
+                    nullable: true
                     type: string
                 required:
                 - type
@@ -776,6 +1195,10 @@ spec:
               functionref:
                 description: The function that a trigger calls, always in the trigger's own namespace.
                 properties:
+                  alias:
+                    description: A FunctionAlias of the function, instead of its latest code.
+                    nullable: true
+                    type: string
                   functionweights:
                     additionalProperties:
                       format: int64
@@ -786,6 +1209,10 @@ spec:
                     type: string
                   type:
                     description: "`name` or `function-weights`."
+                    type: string
+                  version:
+                    description: Or one of its FunctionVersions.
+                    nullable: true
                     type: string
                 required:
                 - type

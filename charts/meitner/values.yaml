@@ -95,6 +95,8 @@ console:
   maxDemoTenants: 1000
   # Requests a second that each tenant may make to each console's API.
   maxApiRate: 200
+  # Asynchronous calls of one tenant that may wait, or be dead letters.
+  maxQueuedCalls: 20000
   # Let a demo token take over a namespace that an earlier console made.
   demoTokensAdopt: false
   # Default: RollingUpdate with PostgreSQL and S3, and otherwise Recreate, because two consoles must not share a volume.

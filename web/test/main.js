@@ -32,6 +32,8 @@ try {
   await tenant.does(steps.editsAndDeploys);
   await tenant.does(steps.testsAndReadsLogs);
   await tenant.does(steps.usesSecretsAndSettings);
+  await tenant.does(steps.comparesAndRollsBack);
+  await tenant.does(steps.redrivesADeadLetter);
   await tenant.does(steps.schedules);
   await tenant.does(steps.usesATokenFromAShell);
   await tenant.does(steps.publishesAPageThatCannotReachTheToken);

@@ -164,6 +164,76 @@ export async function usesSecretsAndSettings(user) {
   await user.page.getByRole("button", { name: "Delete database" }).and(user.page.locator(":focus")).waitFor();
 }
 
+/** @type {(user: User, answer: string) => Promise<void>} */
+async function deployAnswering(user, answer) {
+  await user.tab("Code");
+  await write(user, `def main(event):\n    return ${answer}\n`);
+  await user.press("Deploy");
+  await user.region("Source").getByText("Not deployed").waitFor({ state: "detached" });
+}
+
+/** @param {User} user */
+export async function comparesAndRollsBack(user) {
+  await user.follow("Functions");
+  await user.follow("New function");
+  await user.fill({ Name: "mail" });
+  await user.press("Create function");
+  await user.isOn("mail");
+  await deployAnswering(user, `"${MARKUP}"`);
+  await user.tab("Versions");
+  await user.sees("Current", user.row("v2"));
+  await user.press("Compare v2");
+  await user.sees(`+    return "${MARKUP}"`);
+  await user.inspect();
+  await user.finish("Close");
+
+  await user.press("New alias");
+  await user.fill({ Name: "live" });
+  await user.field("Split with").selectOption("v1");
+  await user.finish("Create");
+  await user.sees("v2 (90%) and v1 (10%)");
+  await user.press("Roll back to v1");
+  await user.finish("Roll back");
+  await user.sees("Current", user.row("v3"));
+  await user.inspect();
+  await user.tab("Code");
+  await call(user, "/?name=past", "Hello, past!");
+
+  await user.tab("Settings");
+  await user.field("Calls go to").selectOption("Alias live");
+  await saveSetting(user, "Access");
+  await user.fill({ Attempts: "2", "First wait": "10ms" });
+  await saveSetting(user, "Asynchronous calls");
+  await user.tab("Versions");
+  await user.sees("The route keeps to live");
+}
+
+/** @param {User} user */
+export async function redrivesADeadLetter(user) {
+  await deployAnswering(user, "1 / 0");
+  await user.field("Asynchronous").check();
+  await call(user, "/letter", "Queued");
+  await user.follow("Dead letters");
+  await user.sees("Every attempt failed", user.row("mail"));
+  await user.inspect();
+  await user.press("Show this call");
+  await user.sees("GET /letter");
+  await user.inspect();
+  await user.follow("Logs of this call");
+  await user.sees("ZeroDivisionError");
+
+  await deployAnswering(user, '"delivered"');
+  await user.tab("Queue");
+  await user.press("Redrive all");
+  await user.finish("Redrive");
+  await user.sees("Succeeded");
+  await user.press("Show this call");
+  await user.sees("delivered");
+  await user.finish("Close");
+  await user.follow("Dead letters");
+  await user.sees("No dead letters");
+}
+
 /** @param {User} user */
 export async function schedules(user) {
   await user.follow("Schedules");

@@ -8,7 +8,7 @@
   resources: [pods]
   verbs: [list, watch]
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers, messagequeuetriggers]
+  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, messagequeuetriggers]
   verbs: [list, watch]
 {{- end }}
 
@@ -20,7 +20,7 @@
   resources: [pods]
   verbs: [get, list, watch]
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers, timetriggers]
+  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers]
   verbs: [get, list, watch]
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
@@ -46,7 +46,7 @@
   verbs: [list, watch]
 # It can grant `get` on packages only because it holds that.
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers, timetriggers]
+  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers]
   verbs: [get, list, watch]
 - apiGroups: [fission.io]
   resources: [kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
@@ -135,7 +135,7 @@
 {{/* Likewise, in the namespaces that the console made. */}}
 {{- define "meitner.rules.console-in-tenant" }}
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
   verbs: [get, list, create, update, delete]
 - apiGroups: [""]
   resources: [secrets, configmaps]
@@ -153,8 +153,11 @@
   verbs: [get]
 # For the operator to delete the tenant.
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
+  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
   verbs: [list, delete]
+- apiGroups: [fission.io]
+  resources: [functionversions]
+  verbs: [create]
 {{- end }}
 
 {{/* In the platform's own namespace. */}}

@@ -54,6 +54,7 @@
   "MEITNER_USAGE_WEBHOOK_INTERVAL" $billing.interval
   "MEITNER_DEMO_TOKENS_ADOPT" .Values.console.demoTokensAdopt
   "MEITNER_MAX_API_RATE" .Values.console.maxApiRate
+  "MEITNER_MAX_QUEUED_CALLS" .Values.console.maxQueuedCalls
   "MEITNER_MAX_DEMO_TENANTS" .Values.console.maxDemoTenants
 ) }}
 {{- include "meitner.deployment" (dict

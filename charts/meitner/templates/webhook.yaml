@@ -13,7 +13,7 @@ spec:
   ports: [{name: webhook, port: 443, targetPort: 9443}]
 {{- range list
   (list "Mutating" "mutate" "[packages]")
-  (list "Validating" "validate" "[environments, packages, functions, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]")
+  (list "Validating" "validate" "[environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]")
 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -9,7 +9,7 @@ mod text;
 mod write;
 
 pub use error::BundleError;
-pub use read::{Bundle, Root};
+pub use read::{Bundle, Root, stamp};
 pub use text::{from_utf16, tidy};
 pub use write::{overlay, pack, pack_paths};
 

@@ -36,6 +36,11 @@ pub struct Bundle<'a> {
     root: String,
 }
 
+/// A length and a checksum, which tell whether a file has changed.
+pub fn stamp(content: &[u8]) -> (u64, u32) {
+    (content.len() as u64, crc32fast::hash(content))
+}
+
 impl<'a> Bundle<'a> {
     pub fn open(content: &'a [u8], root: Root<'_>, max_bytes: u64) -> Result<Self, BundleError> {
         if !is_zip(content) {
@@ -78,6 +83,15 @@ impl<'a> Bundle<'a> {
         let mut content = Vec::new();
         self.zip.by_index(index).ok()?.take(MAX_TEXT_BYTES).read_to_end(&mut content).ok()?;
         Some(content)
+    }
+
+    /// A file's [`stamp`], without decompressing it.
+    pub fn stamp(&mut self, path: &str) -> Option<(u64, u32)> {
+        match self.entries.get(path)? {
+            Entry::File { index, .. } => self.zip.by_index_raw(*index).ok().map(|file| (file.size(), file.crc32())),
+            Entry::Link(target) => Some(stamp(target.as_bytes())),
+            Entry::Folder => None,
+        }
     }
 
     /// Decompresses every file, to learn that it is whole and no larger than it claims.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_resources::admission::Admissible;
-use meitner_resources::{BuildStatus, Environment, Executor, Function, Object, Sizing, marks};
+use meitner_resources::{BuildStatus, Environment, Executor, Function, FunctionVersion, Object, Sizing, marks};
 use meitner_store::Catalog;
-use meitner_wire::{Failure, FailureKind, Revision, Specialization};
+use meitner_wire::{Failure, FailureKind, OF_A_VERSION, Revision, Specialization};
 
 use crate::{Group, fingerprint};
 
@@ -53,11 +53,13 @@ fn unfit(why: impl ToString) -> Failure {
 }
 
 impl Plan {
-    /// A function that is waiting for its first build is `Unavailable`.
+    /// A function that is waiting for its first build is `Unavailable`. With a version, `function` is what that has
+    /// [pinned](FunctionVersion::pinned).
     pub fn new(
         catalog: &Catalog,
         tenant_uid: &str,
         function: &Arc<Function>,
+        version: Option<&FunctionVersion>,
         idle_timeout: Duration,
         is_cluster: bool,
     ) -> Result<Self, Failure> {
@@ -66,6 +68,7 @@ impl Plan {
         let mut revision = Revision {
             function: function.name().into(),
             uid: function.uid().into(),
+            version: version.map(|version| version.name().into()).unwrap_or_default(),
             max_instances: spec.max_instances(),
             slots: spec.calls_per_instance(),
             idle_ms: spec.idle_timeout().unwrap_or(idle_timeout).as_millis().try_into().unwrap_or(u64::MAX),
@@ -82,8 +85,16 @@ impl Plan {
             let image = design.environment.map(|it| format!("the image {:.256?}", it.spec.runtime.image));
             return Err(unfit(format!("{} {NEEDS_A_CLUSTER}", image.as_deref().unwrap_or("a container"))));
         }
+        let holds_one = |it: &Arc<Environment>| it.language().is_some() || !it.spec.holds_many_functions();
+        if version.is_some() && !design.environment.as_ref().is_some_and(holds_one) {
+            return Err(unfit("a container, or an image that holds many functions, runs only the latest version"));
+        }
         if let Some(environment) = &design.environment {
-            add_code(&mut revision, catalog, function, environment)?;
+            (revision.package, revision.package_version) = match version {
+                Some(version) => (format!("{OF_A_VERSION}{}", version.name()), version.uid().into()),
+                None => latest_code(catalog, function)?,
+            };
+            add_settings(&mut revision, function, environment);
         }
         let mut plan = Self { group, revision, design };
         plan.apply_executor(function, is_cluster);
@@ -121,7 +132,8 @@ impl Plan {
             // The Deployment replaces them.
             (group.executor, group.edition) = (spec.executor(), fingerprint(uid));
         } else if group.language.is_some() {
-            group.edition = fingerprint(&(&group.edition, uid, design.sizing(), spec.executor()));
+            let owner = format!("{uid}{}", revision.version);
+            group.edition = fingerprint(&(&group.edition, owner, design.sizing(), spec.executor()));
         } else {
             let loaded = (package_version, entrypoint, secrets, config_maps, slots, once);
             group.edition = fingerprint(&(&group.edition, uid, loaded, spec.idletimeout.map(|_| idle_ms)));
@@ -140,13 +152,9 @@ impl Plan {
     }
 }
 
-fn add_code(
-    revision: &mut Revision,
-    catalog: &Catalog,
-    function: &Function,
-    environment: &Environment,
-) -> Result<(), Failure> {
-    let (spec, name) = (&function.spec, function.spec.package_name());
+/// The name of its Package, and what changes with that one's code.
+fn latest_code(catalog: &Catalog, function: &Function) -> Result<(String, String), Failure> {
+    let name = function.spec.package_name();
     let package = catalog.packages.get(function.namespace(), name);
     let package = package.ok_or_else(|| unfit(format!("its Package {name:?} does not exist")))?;
     // What an earlier build made runs until another succeeds.
@@ -155,8 +163,10 @@ fn add_code(
     } else if package.deployment().is_none() && package.build_status() == BuildStatus::Failed {
         return Err(unfit(format!("its build failed; see the build log of Package {name:?}")));
     }
-    revision.package = name.into();
-    revision.package_version = format!("{}/{}", package.uid(), package.code_version());
+    Ok((name.into(), package.code_identity()))
+}
+
+fn add_settings(revision: &mut Revision, function @ Function { spec, .. }: &Function, environment: &Environment) {
     revision.entrypoint = spec.entrypoint().unwrap_or_default().into();
     revision.secrets = spec.secret_names().map(Into::into).collect();
     revision.config_maps = spec.config_map_names().map(Into::into).collect();
@@ -164,7 +174,6 @@ fn add_code(
         revision.env = environment.overrides(false).variables();
         revision.env.extend(function.env().unwrap_or_default());
     }
-    Ok(())
 }
 
 /// Without what changes at every write, which would replace the function's pods.

@@ -11,6 +11,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+use serde_json::Value;
 use tabwriter::TabWriter;
 
 use crate::global::variable;
@@ -124,6 +125,20 @@ pub fn table<Row: IntoIterator<Item = String>>(columns: &[&str], rows: impl Into
     let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(1);
     [columns.join("\t")].into_iter().chain(rows).try_for_each(|row| writeln!(table, "{row}")).map_err(Error::failed)?;
     raw(&table.into_inner().map_err(Error::failed)?)
+}
+
+/// A table of these fields of the API's objects, each with its heading.
+pub fn fields(columns: &[(&str, &str)], objects: &[Value]) -> Result<()> {
+    fn cell(value: &Value) -> String {
+        match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            Value::Array(items) => Vec::from_iter(items.iter().map(cell)).join(","),
+            other => other.to_string(),
+        }
+    }
+    let rows = objects.iter().map(|object| columns.iter().map(|(_, field)| cell(&object[field])));
+    table(&Vec::from_iter(columns.iter().map(|(heading, _)| *heading)), rows)
 }
 
 pub fn yaml(value: &impl Serialize) -> Result<String> {

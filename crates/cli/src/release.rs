@@ -192,16 +192,22 @@ impl<'a> Release<'a> {
             return Ok(same.clone());
         }
 
-        let functions = self.connection.list::<Function>().await?;
-        for old in self.connection.list::<Package>().await? {
-            if old.label(marks::FUNCTION) == Some(self.name)
-                && functions.iter().all(|it| it.spec.package_name() != old.name())
-            {
-                // The console may have collected it meanwhile.
-                let _ = self.connection.delete::<Package>(old.name()).await;
-            }
-        }
+        delete_superseded(self.connection, self.name).await?;
         self.connection.store(code.content).await?;
         self.connection.create(&package).await
     }
+}
+
+/// The packages that were made for this function, and that none runs.
+pub async fn delete_superseded(connection: &Connection, function: &str) -> Result<()> {
+    let functions = connection.list::<Function>().await?;
+    for old in connection.list::<Package>().await? {
+        if old.label(marks::FUNCTION) == Some(function)
+            && functions.iter().all(|it| it.spec.package_name() != old.name())
+        {
+            // The console may have collected it meanwhile.
+            let _ = connection.delete::<Package>(old.name()).await;
+        }
+    }
+    Ok(())
 }

@@ -10,10 +10,12 @@ use axum::routing::{get, post};
 use bytes::Bytes;
 use http::request::Parts;
 use meitner_records::Owner;
-use meitner_resources::{ByteString, ConfigMap, Function, FunctionSpec, Namespace, Object, Package, Secret};
+use meitner_resources::{
+    ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
+};
 use meitner_router::{HttpError, read_body};
 use meitner_wire::logs::LOGS_PATH;
-use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, PACKAGES_PATH, SECRETS_PATH};
+use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
 use subtle::ConstantTimeEq;
 
 use crate::api::extract::MAX_JSON_BYTES;
@@ -57,8 +59,9 @@ impl Agent {
     /// A namespace may hold the secrets of other things than functions.
     async fn mounted<T: Object>(&self, name: &str, names_it: impl Fn(&FunctionSpec) -> bool) -> Result<T> {
         let (catalog, namespace) = (&self.platform.catalog, self.namespace.name());
-        // The router that sent the call may be ahead of this catalog.
         let is_named = catalog.functions.list(namespace).iter().any(|function| names_it(&function.spec))
+            || catalog.versions.list(namespace).iter().any(|version| names_it(&version.spec.snapshot))
+            // The router that sent the call may be ahead of this catalog.
             || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(|function| names_it(&function.spec));
         if is_named { self.get(name).await } else { Err(missing::<T>(name)) }
     }
@@ -73,7 +76,12 @@ fn files(data: Option<BTreeMap<String, ByteString>>) -> Files {
 }
 
 async fn package(agent: Agent, Path(name): Path<String>) -> Result<Bytes> {
-    let package: Package = agent.get(&name).await?;
+    let package = match name.strip_prefix(OF_A_VERSION) {
+        Some(name) => {
+            agent.get::<FunctionVersion>(name).await?.to_package(name).ok_or_else(|| missing::<Package>(name))?
+        }
+        None => agent.get(&name).await?,
+    };
     agent.platform.read(agent.namespace.uid(), &package, package.deployment()).await
 }
 

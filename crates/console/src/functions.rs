@@ -52,7 +52,7 @@ impl Platform {
         Ok(())
     }
 
-    /// Takes the function's triggers and packages along. Its archives and cells go by themselves.
+    /// Takes the function's triggers, packages, versions and aliases along. Its archives and cells go by themselves.
     ///
     /// It needs the tenant's lock, and not the function's own, which an update holds while code loads. That update
     /// will fail.
@@ -70,6 +70,10 @@ impl Platform {
         let schedules: Vec<TimeTrigger> = catalog.store.list(Some(namespace)).await?;
         writes.extend(schedules.iter().filter(|it| it.spec.functionref.name == name).map(Write::delete));
         writes.push(Write::delete(function));
+        let _no_new_version = self.locks.versions(namespace, name).await?;
+        writes.extend(catalog.versions_of(function).iter().map(|version| Write::delete(version.as_ref())));
+        let aliases = catalog.aliases.list(namespace);
+        writes.extend(aliases.iter().filter(|it| it.spec.function_name == name).map(|it| Write::delete(it.as_ref())));
         let functions = catalog.functions.list(namespace);
         for package in catalog.packages.list(namespace) {
             let is_its_own =

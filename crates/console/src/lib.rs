@@ -13,9 +13,11 @@ mod limits;
 mod locks;
 mod observed;
 mod operator;
+mod queue;
 mod quota;
 mod quota_use;
 mod records;
+mod registrar;
 mod roles;
 mod rollout;
 mod seats;
@@ -23,6 +25,7 @@ mod stock;
 mod storage;
 mod sweep;
 mod tenants;
+mod versions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -43,6 +46,7 @@ use meitner_tenancy::Standing;
 use meitner_wire::Key;
 use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
+pub use queue::Couriers;
 pub use records::{Billing, Followers, RecordSettings};
 pub use roles::{Dial, Remote};
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
@@ -64,6 +68,8 @@ pub struct Settings {
     pub upload_wait: Duration,
     /// How long an archive may be without a package, which is written after it. Also the time between prunings.
     pub prune_grace: Duration,
+    /// Of one tenant's asynchronous calls that wait or have failed.
+    pub max_queued_calls: u64,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
     pub records: RecordSettings,
@@ -85,6 +91,7 @@ pub struct Platform {
     pub locks: Arc<Locks>,
     pub limits: Limits,
     pub followers: Followers,
+    pub couriers: Couriers,
     pub recent_tokens: RecentTokens,
 }
 
@@ -100,10 +107,13 @@ pub struct Console {
 }
 
 impl Console {
-    /// The catalog must have been listed. Also starts what goes on by itself: rollouts, expiry, sweeping and billing.
+    /// The catalog must have been listed. Also starts what goes on by itself: rollouts, queued calls, expiry, sweeping
+    /// and billing.
     pub fn start(platform: Platform) -> Self {
         let platform = Arc::new(platform);
         rollout::start(&platform);
+        queue::start(&platform);
+        platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
         expiry::start(&platform);
         sweep::start(&platform);
         records::start(&platform);
@@ -128,6 +138,11 @@ impl Console {
     /// Ends the streams of logs, now and from now on. Their clients resume with another console, or after a restart.
     pub fn end_streams(&self) {
         self.platform.followers.closing.cancel();
+    }
+
+    /// Starts no more queued calls, and waits for those that run.
+    pub async fn drain_queues(&self) {
+        self.platform.couriers.drain().await;
     }
 
     pub async fn serve(&self, request: Request) -> Response {

@@ -42,6 +42,8 @@ enum Scope {
     Sending,
     Function(String),
     Tenant,
+    Versions(String),
+    Queue,
     Download,
     Claim,
     Archives,
@@ -58,6 +60,7 @@ impl Scope {
     fn name(&self, owner: &str) -> String {
         match self {
             Self::Function(name) => format!("function {owner} {name}"),
+            Self::Versions(name) => format!("versions {owner} {name}"),
             Self::Claim => format!("claim {owner}"),
             Self::Archives => format!("archives {owner}"),
             _ => format!("tenant {owner}"),
@@ -110,6 +113,16 @@ impl Locks {
     /// For what counts against a tenant's quota, or must be unique within it.
     pub(crate) async fn tenant(&self, namespace: &str) -> Result<SharedGuard> {
         self.take(namespace, Scope::Tenant).await
+    }
+
+    /// For adding to a function's versions, or taking some away.
+    pub(crate) async fn versions(&self, namespace: &str, function: &str) -> Result<SharedGuard> {
+        self.take(namespace, Scope::Versions(function.into())).await
+    }
+
+    /// With one write at a time, a tenant's flood of calls to queue makes no other tenant's wait behind it.
+    pub(crate) async fn queue(&self, namespace: &str) -> Guard {
+        self.get(namespace, Scope::Queue).lock_owned().await
     }
 
     /// A download is held in memory too.

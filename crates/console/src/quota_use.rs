@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use meitner_resources::{
-    CanaryConfig, ConfigMap, Environment, Kind, KubernetesWatchTrigger, MessageQueueTrigger, Object, QuotaName, Secret,
-    TimeTrigger,
+    CanaryConfig, ConfigMap, Environment, FunctionAlias, Kind, KubernetesWatchTrigger, MessageQueueTrigger, Object,
+    QuotaName, Secret, TimeTrigger,
 };
 use meitner_tenancy::Tenant;
 use serde::Serialize;
@@ -40,7 +40,8 @@ impl Platform {
             QuotaName::OtherObjects => self.most_of_another_kind(namespace).await?,
             QuotaName::Tokens => self.ledger.tokens(tenant.uid.clone()).await.ok()?.len(),
             QuotaName::StorageBytes => {
-                return Some(self.archives.storage.list(Some(&tenant.uid)).await.ok()?.iter().map(|it| it.bytes).sum());
+                let stored = self.archives.storage.list(Some(&tenant.uid)).await.ok()?;
+                return Some(self.archives.used_and_limit(&tenant.uid, stored).0);
             }
             QuotaName::Pods => self.router.cells_up(&tenant.uid),
             QuotaName::LogBytes => return Some(self.ledger.log_extent(&tenant.uid).await.ok()?.bytes),
@@ -59,6 +60,7 @@ impl Platform {
             KubernetesWatchTrigger::kind(),
             MessageQueueTrigger::kind(),
             CanaryConfig::kind(),
+            FunctionAlias::kind(),
             ConfigMap::kind(),
         ];
         let counts = join_all(kinds.map(|kind| self.count(kind, namespace))).await;

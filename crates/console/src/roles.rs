@@ -19,15 +19,16 @@ use meitner_archives::{Archives, Digest, Sources};
 use meitner_ledger::{Claim, LedgerError, Run, Runs};
 use meitner_records::{Pages, Sink};
 use meitner_resources::{Link, Object, marks};
-use meitner_router::HttpError;
+use meitner_router::{Deploy, HttpError, QueuedCall, Registrar};
 use meitner_store::Revision;
 use meitner_tenancy::{Tenant, is_barred, is_suspended};
-use meitner_wire::Stream;
 use meitner_wire::traffic::{Count, Traffic};
 use meitner_wire::usage::Batch;
+use meitner_wire::{Failure, FailureKind, Stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::registrar::Desk;
 use crate::{Platform, Result, Routes, stock};
 
 const LEDGER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -64,7 +65,11 @@ pub fn routes() -> Routes {
     };
     let usage =
         async |State(platform): Served, Json(batch)| platform.store_usage(&batch).await.map_err(HttpError::unavailable);
+    let enqueue = async |State(platform): Served, Json(call)| Json(Desk(platform).enqueue(call).await);
+    let register = async |State(platform): Served, Json(deploy)| Json(Desk(platform).register(deploy).await);
     Routes::new()
+        .route("/calls", post(enqueue))
+        .route("/deploys", post(register))
         .route("/lines", post(lines))
         .route("/usage", post(usage))
         .route("/reach", post(reach))
@@ -174,6 +179,17 @@ impl Runs for Remote {
 
     async fn runs(&self, trigger: String, limit: usize) -> meitner_ledger::Result<Vec<Run>> {
         self.ask("/runs", (trigger, limit)).await
+    }
+}
+
+#[async_trait]
+impl Registrar for Remote {
+    async fn enqueue(&self, call: QueuedCall) -> Result<String, Failure> {
+        self.ask("/calls", call).await.map_err(crate::queue::unavailable)?
+    }
+
+    async fn register(&self, deploy: Deploy) -> Result<(), Failure> {
+        self.ask("/deploys", deploy).await.map_err(|error| FailureKind::Unavailable.because(error))?
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 use meitner_resources::{BuildStatus, Function, Next, Object, Package, marks};
-use meitner_router::HttpError;
+use meitner_router::{HttpError, Target};
 use meitner_tenancy::{Tenant, is_suspended};
 use meitner_wire::{Failure, FailureKind};
 
@@ -15,6 +15,7 @@ use crate::functions::{no_function, updated};
 use crate::{Platform, Result};
 
 const RETRY: Duration = Duration::from_secs(2);
+const LOAD_WAIT: Duration = Duration::from_secs(3);
 
 pub fn start(platform: &Arc<Platform>) {
     let this = platform.clone();
@@ -36,6 +37,8 @@ impl Platform {
     /// The outer error is that the function has been deleted meanwhile.
     async fn load(&self, tenant: &Tenant, function: &Function) -> Result<Result<(), Failure>> {
         let (namespace, name) = (function.namespace(), function.name());
+        // So that there is a way back.
+        self.settle(namespace, name).await;
         let draft = self.router.table.draft(tenant, function.clone());
         let outcome = tokio::select! {
             outcome = self.router.load(&draft) => outcome,
@@ -46,10 +49,28 @@ impl Platform {
         Ok(outcome)
     }
 
+    /// Whether a function's code loads, if that is known in time. The attempt goes on, so the next to ask knows.
+    pub(crate) async fn loads(&self, target: Arc<Target>) -> Option<Result<(), Failure>> {
+        if target.is_building() {
+            return None;
+        } else if let known @ Some(_) = target.loaded() {
+            return known;
+        }
+        let router = self.router.clone();
+        tokio::time::timeout(LOAD_WAIT, tokio::spawn(async move { router.load(&target).await })).await.ok()?.ok()
+    }
+
+    async fn save(&self, function: Function) -> Result<()> {
+        let (namespace, name) = (function.namespace().to_owned(), function.name().to_owned());
+        self.catalog.commit(vec![updated(function)?]).await?;
+        self.settle(&namespace, &name).await;
+        Ok(())
+    }
+
     /// Stores the function if it loads.
     pub(crate) async fn save_after_trial(&self, tenant: &Tenant, function: Function) -> Result<()> {
         match self.load(tenant, &function).await? {
-            Ok(()) => Ok(self.catalog.commit(vec![updated(function)?]).await.map(drop)?),
+            Ok(()) => self.save(function).await,
             Err(failure) if failure.kind == FailureKind::Load => {
                 let failure = self.explain(&function, failure).await;
                 Err(HttpError::bad_request(format!("nothing was changed, because the code does not load: {failure}")))
@@ -88,6 +109,6 @@ impl Platform {
             }
             Err(failure) => return Err(failure.into()),
         }
-        Ok(self.catalog.commit(vec![updated(function)?]).await.map(drop)?)
+        self.save(function).await
     }
 }

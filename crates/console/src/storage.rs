@@ -86,7 +86,7 @@ async fn find(Platform { archives, catalog, .. }: &Platform, id: &str) -> std::i
         (None, None) => return Ok(None),
     };
     let mut packages = catalog.packages.all();
-    packages.retain(|package| package.stored_archives().any(|named| named == digest.as_str()));
+    packages.retain(|package| package.spec.stored_archives().any(|named| named == digest.as_str()));
     let namespaces = packages.iter().filter_map(|package| catalog.namespaces.get("", package.namespace()));
     let tenants: Vec<_> = holder.into_iter().chain(namespaces.map(|namespace| namespace.uid().to_owned())).collect();
     for tenant in tenants {

@@ -1,4 +1,4 @@
-//! Removes superseded packages, archives that no package refers to, and the records of what is gone.
+//! Removes superseded packages, old versions, archives that neither refers to, and the records of what is gone.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use meitner_archives::{Entry, Storage};
 use meitner_ledger::LedgerError;
-use meitner_resources::{Function, Namespace, Next, Object, Package, TimeTrigger, marks};
-use meitner_store::{Catalog, Json, StoreError, Write};
+use meitner_resources::{Function, FunctionVersion, Namespace, Next, Object, Package, PackageSpec, TimeTrigger, marks};
+use meitner_store::{Catalog, Id, Json, StoreError, Write};
 use meitner_tenancy::{is_barred, route_prefix};
 use tokio::sync::Notify;
 
@@ -25,7 +25,10 @@ pub fn start(platform: &Arc<Platform>) {
     tokio::spawn(async move {
         loop {
             match prune(&platform.catalog, platform.archives.storage.as_ref(), &platform.locks, grace).await {
-                Ok(kept) => platform.archives.totals.recount(&kept),
+                Ok(kept) => {
+                    platform.archives.totals.recount(&kept);
+                    platform.sweep_versions(&kept).await;
+                }
                 Err(error) => tracing::warn!("cannot prune archives: {error}"),
             }
             if let Err(error) = prune_ledger(&platform).await {
@@ -84,7 +87,7 @@ enum PruneError {
     Ledger(#[from] LedgerError),
 }
 
-/// The digests that Packages name. Only a namespace's own keep its archives, or a tenant could learn what others have
+/// The digests that Packages and versions name. Only a namespace's own keep its archives, or a tenant could learn what others have
 /// from which of its uploads are pruned. Any keeps an archive whose namespace is unknown.
 struct Uses {
     /// By UID.
@@ -98,10 +101,8 @@ impl Uses {
         Self { namespaces, users: HashMap::new() }
     }
 
-    fn note(&mut self, package: &Package) {
-        package
-            .stored_archives()
-            .for_each(|digest| _ = self.users.entry(digest).or_default().insert(package.namespace().into()));
+    fn note(&mut self, namespace: &str, code: &PackageSpec) {
+        code.stored_archives().for_each(|digest| _ = self.users.entry(digest).or_default().insert(namespace.into()));
     }
 
     fn keep(&mut self, entry: &Entry) {
@@ -123,7 +124,10 @@ async fn prune(
 ) -> Result<Vec<Entry>, PruneError> {
     let mut all = archives.list(None).await?;
     let mut used = Uses::new(catalog);
-    catalog.packages.all().iter().for_each(|package| used.note(package));
+    catalog.packages.all().iter().for_each(|package| used.note(package.namespace(), &package.spec));
+    for version in catalog.versions.all() {
+        version.spec.package.iter().for_each(|code| used.note(version.namespace(), code));
+    }
     let is_unused = |entry: &mut Entry| {
         let grace = if Upload::of(entry).is_some() { grace.saturating_mul(UPLOAD_GRACES) } else { grace };
         !used.has(entry) && entry.stored_at.elapsed().is_ok_and(|age| age >= grace)
@@ -133,9 +137,13 @@ async fn prune(
         return Ok(all);
     }
     // The cache may be behind, so only a fresh and complete listing condemns an archive.
-    let note = |_, json: Json| {
-        match json.parse::<Package>() {
-            Ok(package) => used.note(&package),
+    let mut note = |id: Id, json: Json| {
+        let code = match id.kind == Package::kind() {
+            true => json.parse::<Package>().map(|package| package.spec),
+            false => json.parse::<FunctionVersion>().map(|version| version.spec.package.unwrap_or_default()),
+        };
+        match code {
+            Ok(code) => used.note(&id.namespace, &code),
             // It keeps all that it mentions, and holds up nothing else.
             Err(_) => {
                 unused.iter().filter(|entry| json.0.contains(entry.digest.as_str())).for_each(|entry| used.keep(entry))
@@ -143,7 +151,11 @@ async fn prune(
         }
         Ok(())
     };
-    catalog.store.scan_json(Package::kind(), note).await?;
+    catalog.store.scan_json(Package::kind(), &mut note).await?;
+    // A cluster may lack the kind.
+    if catalog.versions.is_listed() || !catalog.store.list::<FunctionVersion>(None).await?.is_empty() {
+        catalog.store.scan_json(FunctionVersion::kind(), note).await?;
+    }
     for entry in unused {
         if used.has(&entry) {
             all.push(entry);
@@ -179,7 +191,7 @@ async fn prune_ledger(platform @ Platform { catalog, ledger, .. }: &Platform) ->
 #[cfg(test)]
 mod tests {
     use meitner_archives::{Archives, Folder};
-    use meitner_resources::{Archive, PackageSpec, named};
+    use meitner_resources::{Archive, named};
     use meitner_store::Store;
     use meitner_store::sqlite::Sqlite;
     use proptest::prelude::*;

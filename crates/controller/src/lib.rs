@@ -75,6 +75,8 @@ impl Controller {
         let this = self.0.clone();
         self.0.catalog.packages.listen(move |change| this.review(change.namespace, None));
         let this = self.0.clone();
+        self.0.catalog.versions.listen(move |change| this.review(change.namespace, None));
+        let this = self.0.clone();
         self.0
             .catalog
             .environments
@@ -154,7 +156,8 @@ impl Shared {
         }
         let functions = self.catalog.functions.list(namespace);
         let kept = functions.iter().filter(|function| function.spec.keeps_a_cell());
-        for plan in kept.filter_map(|it| self.plan(&record.tenant.uid, it)).filter(|plan| plan.bounds().least > 0) {
+        for plan in kept.filter_map(|it| self.plan(&record.tenant.uid, it, None)).filter(|plan| plan.bounds().least > 0)
+        {
             self.change(&plan.group, |_| ());
         }
     }

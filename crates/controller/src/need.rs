@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_cells::{Bounds, Design, Group, Plan};
-use meitner_resources::{Environment, Executor, Function, Object, marks};
+use meitner_resources::{Environment, Executor, Function, FunctionVersion, Object, marks};
 use meitner_tenancy::Phase;
 
 use crate::Shared;
@@ -28,10 +28,15 @@ impl Shared {
         record.filter(|record| record.phase != Phase::Deregistering && !record.tenant.is_suspended)?;
         let environment = self.catalog.environment(&group.namespace, &group.environment).ok();
         if let Some(function) = &group.function {
-            let plan = self.plan(&group.tenant_uid, &self.catalog.functions.get(&group.namespace, function)?)?;
+            let function = self.catalog.functions.get(&group.namespace, function)?;
+            let of_version = |version: Arc<FunctionVersion>| {
+                self.plan(&group.tenant_uid, &version.pinned(&function).into(), Some(&version))
+            };
+            let pinned = self.catalog.versions_of(&function).into_iter().filter_map(of_version);
+            let latest = self.plan(&group.tenant_uid, &function, None);
+            let plan = latest.into_iter().chain(pinned).find(|plan| plan.group == *group)?;
             let least_life = Duration::from_millis(plan.revision.idle_ms).max(SHORT_IDLE * 2);
-            let bounds = plan.bounds();
-            (plan.group == *group).then_some(Need { bounds, design: plan.design, idle_timeout: SHORT_IDLE, least_life })
+            Some(Need { bounds: plan.bounds(), design: plan.design, idle_timeout: SHORT_IDLE, least_life })
         } else if group.is_job {
             let design = Design { environment, function: None };
             Some(Need { bounds: Bounds::ON_DEMAND, design, idle_timeout: JOB_LIFE, least_life: Duration::ZERO })
@@ -43,8 +48,14 @@ impl Shared {
         }
     }
 
-    pub(crate) fn plan(&self, tenant_uid: &str, function: &Arc<Function>) -> Option<Plan> {
-        Plan::new(&self.catalog, tenant_uid, function, self.settings.idle_timeout, self.cells.is_cluster()).ok()
+    pub(crate) fn plan(
+        &self,
+        tenant_uid: &str,
+        function: &Arc<Function>,
+        version: Option<&FunctionVersion>,
+    ) -> Option<Plan> {
+        Plan::new(&self.catalog, tenant_uid, function, version, self.settings.idle_timeout, self.cells.is_cluster())
+            .ok()
     }
 
     /// Of its shared cells, or its image's pool.
@@ -58,7 +69,9 @@ impl Shared {
                 && !is_apart
         });
         if users.is_empty() {
-            None
+            let mut versions = self.catalog.versions.list(environment.namespace()).into_iter();
+            let may_be_called = versions.any(|version| version.spec.snapshot.environment.name == environment.name());
+            (is_built_in && may_be_called).then_some(Bounds::ON_DEMAND)
         } else if is_built_in {
             let is_kept = size > 0 || users.iter().any(|function| function.spec.keeps_a_cell());
             Some(Bounds { least: is_kept.into(), ..Bounds::ON_DEMAND })

@@ -9,6 +9,7 @@ use kube::api::{ApiResource, ListParams, WatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::watcher;
 use kube::{Api, Client, Config, ResourceExt};
+use meitner_resources::review::is_optional;
 use meitner_resources::{Kind, Object};
 use meitner_store::{Event, Id};
 use tokio::sync::mpsc;
@@ -206,9 +207,9 @@ impl Watch {
             ..ListParams::default()
         };
         let watch = WatchParams { label_selector, field_selector, ..WatchParams::default() };
-        let (started, mut said) = (Instant::now(), false);
+        let (started, mut said, mut pause) = (Instant::now(), false, RETRY);
         loop {
-            tokio::time::sleep(RETRY).await;
+            tokio::time::sleep(pause).await;
             let attempt = async {
                 let version = self.api.list(&list.clone().limit(1)).await?.metadata.resource_version;
                 self.api.watch(&watch, &version.unwrap_or_default()).await.map(drop)
@@ -218,6 +219,8 @@ impl Watch {
                 Err(error) if !said && (error.is(403) || error.is(404) || started.elapsed() >= OUTAGE) => {
                     said = self.events.send(Event::Broken(error.to_string())).await.is_ok();
                 }
+                // A cluster may do without such a kind for good.
+                Err(error) if error.is(404) && is_optional(self.kind) => pause = LAG,
                 Err(_) => {}
             }
         }

@@ -1,18 +1,23 @@
 //! The CustomResourceDefinitions, made from the Rust types.
 
 use meitner_resources::{
-    CanaryConfig, Environment, Function, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger, Object, Package,
-    TimeTrigger,
+    CanaryConfig, Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, KubernetesWatchTrigger,
+    MessageQueueTrigger, Object, Package, TimeTrigger,
 };
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-pub fn all() -> [Value; 8] {
+pub fn all() -> [Value; 10] {
+    let mut version = definition::<FunctionVersion>(&["fnver"]);
+    version["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-validations"] =
+        json!([{ "rule": "self == oldSelf", "message": "a version never changes" }]);
     [
         definition::<CanaryConfig>(&[]),
         definition::<Environment>(&[]),
         definition::<Function>(&["fn"]),
+        definition::<FunctionAlias>(&["fnalias"]),
+        version,
         definition::<HTTPTrigger>(&[]),
         definition::<KubernetesWatchTrigger>(&[]),
         definition::<MessageQueueTrigger>(&[]),

@@ -3,7 +3,8 @@
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use kube::api::{DeleteParams, ListParams, PostParams};
-use meitner_resources::Kind;
+use meitner_resources::review::is_optional;
+use meitner_resources::{Kind, dropped_field};
 use meitner_store::{Backend, Event, Id, Json, Notice, Observer, StoreError, Write};
 use serde::Deserialize;
 
@@ -19,8 +20,10 @@ impl Backend for Cluster {
 
     async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError> {
         let objects = self.objects(kind, &namespace.unwrap_or_default());
-        let list = ask(objects.list(&ListParams::default())).await.map_err(unavailable)?;
-        Ok(list.into_iter().map(|object| object.into_json(kind)).collect())
+        match ask(objects.list(&ListParams::default())).await {
+            Err(error) if error.is(404) && is_optional(kind) => Ok(Vec::new()),
+            list => Ok(list.map_err(unavailable)?.into_iter().map(|object| object.into_json(kind)).collect()),
+        }
     }
 
     /// There are no transactions, so after a failure what was created is deleted again.
@@ -77,15 +80,26 @@ impl Cluster {
                 unless_gone(ask_patiently(|| objects.delete(&id.name, &params)).await).map(|()| None)
             }
         };
-        outcome.map(|object| object.map(|object| object.into_json(id.kind))).map_err(|error| match error {
-            ApiError::Refused { reason, .. } if reason == "AlreadyExists" => StoreError::Exists(id.clone()),
-            ApiError::Refused { code: 409, .. } => StoreError::Conflict(id.clone()),
-            ApiError::Refused { code: 404, .. } => StoreError::NotFound(id.clone()),
-            ApiError::Refused { code: 403, message, .. } if message.contains("exceeded quota") => {
-                StoreError::OverQuota(message)
-            }
-            ApiError::Refused { code: 400 | 413 | 422, message, .. } => StoreError::Invalid(message),
-            other => unavailable(other),
-        })
+        let stored =
+            outcome.map(|object| object.map(|object| object.into_json(id.kind))).map_err(|error| match error {
+                // The API server quotes the name of an object or a namespace that it misses.
+                ApiError::Refused { code: 404, message, .. } if is_optional(id.kind) && !message.contains('"') => {
+                    StoreError::Invalid(format!("this cluster lacks the CRD of the kind {}", id.kind.name))
+                }
+                ApiError::Refused { reason, .. } if reason == "AlreadyExists" => StoreError::Exists(id.clone()),
+                ApiError::Refused { code: 409, .. } => StoreError::Conflict(id.clone()),
+                ApiError::Refused { code: 404, .. } => StoreError::NotFound(id.clone()),
+                ApiError::Refused { code: 403, message, .. } if message.contains("exceeded quota") => {
+                    StoreError::OverQuota(message)
+                }
+                ApiError::Refused { code: 400 | 413 | 422, message, .. } => StoreError::Invalid(message),
+                other => unavailable(other),
+            })?;
+        if let (Write::Create(_, sent) | Write::Replace(_, sent), Some(stored)) = (write, &stored)
+            && let Some(loss) = dropped_field(sent, &stored.parse()?)
+        {
+            return Err(StoreError::Invalid(format!("{id}: {loss}")));
+        }
+        Ok(stored)
     }
 }

@@ -1,9 +1,10 @@
-//! Records that are not objects: API tokens, the runs of schedules, logs, usage, and what the operator has done. The
-//! console alone opens the ledger. Tenants are known by the UID of their namespace.
+//! Records that are not objects: API tokens, the runs of schedules, queued calls, logs, usage, and what the
+//! operator has done. The console alone opens the ledger. Tenants are known by the UID of their namespace.
 //!
 //! Each kind of record is written once, in SQL that both SQLite and PostgreSQL take.
 
 mod database;
+pub mod invocations;
 pub mod logs;
 mod operator;
 mod runs;
@@ -56,7 +57,10 @@ impl Ledger {
 
     /// The UIDs of the tenants and triggers that have records, other than of usage.
     pub async fn owners(&self) -> Result<Vec<String>> {
-        let all = sql!("SELECT tenant FROM tokens UNION SELECT schedule FROM runs UNION SELECT tenant FROM log_ends");
+        let all = sql!(
+            "SELECT tenant FROM tokens UNION SELECT schedule FROM runs UNION SELECT tenant FROM log_ends
+            UNION SELECT DISTINCT tenant FROM invocations"
+        );
         Ok(self.0.read(all).await?.parse()?.into_iter().map(|(owner,)| owner).collect())
     }
 
@@ -65,6 +69,7 @@ impl Ledger {
         let statements = vec![
             sql!("DELETE FROM tokens WHERE tenant = $1", owner),
             sql!("DELETE FROM runs WHERE schedule = $1", owner),
+            sql!("DELETE FROM invocations WHERE tenant = $1", owner),
             sql!("DELETE FROM log_ends WHERE tenant = $1", owner),
             sql!("DELETE FROM logs WHERE tenant = $1", owner),
         ];

@@ -127,6 +127,6 @@ impl Front {
         let target = self.router.table.target(&self.namespace, &self.name);
         let (target, path) =
             (target.ok_or_else(|| HttpError::unavailable("it is stopping"))?, request.uri().path().to_owned());
-        Ok(self.router.call(Delivery { target: &target, route: "/".into(), path: &path }, request).await?)
+        Ok(self.router.call(Delivery { target: &target, route: "/".into(), path: &path, pin: None }, request).await?)
     }
 }

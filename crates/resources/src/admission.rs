@@ -2,8 +2,9 @@
 
 use crate::rules::{self, Invalid, require};
 use crate::{
-    Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionReference, HTTPTrigger,
-    KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger, Object, Package, TimeTrigger, given, marks,
+    Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionReference,
+    FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger,
+    Object, Package, TimeTrigger, given, marks, version_name,
 };
 
 const MAX_SCALE: i64 = 10_000;
@@ -118,6 +119,7 @@ impl Admissible for Function {
                 rules::subdomain(field, &reference.name)?;
             }
         }
+        spec.invocation.iter().try_for_each(|config| config.persistence().map(drop))?;
         let is_dated = self.annotation(marks::EXPIRES_AT).is_none() || self.expires_at().is_some();
         require(is_dated, marks::EXPIRES_AT, "must be a time in RFC 3339")?;
         rules::entrypoint(spec.entrypoint().unwrap_or_default())?;
@@ -141,9 +143,51 @@ impl Admissible for TimeTrigger {
 }
 
 /// Only HTTP triggers take weights.
-fn one_function(reference: &FunctionReference) -> Result<(), Invalid> {
+pub(crate) fn one_function(reference: &FunctionReference) -> Result<(), Invalid> {
     require(reference.kind == "name", "functionref.type", "must be name")?;
-    rules::label("functionref.name", &reference.name)
+    rules::label("functionref.name", &reference.name)?;
+    match (given(&reference.alias), given(&reference.version)) {
+        (Some(_), Some(_)) => Err(Invalid::new("functionref", "must not have both an alias and a version")),
+        (Some(alias), None) => rules::label("functionref.alias", alias),
+        (None, Some(version)) => version_of(&reference.name, "functionref.version", version),
+        (None, None) => Ok(()),
+    }
+}
+
+fn version_of(function: &str, field: &'static str, name: &str) -> Result<(), Invalid> {
+    let sequence = name.strip_prefix(function).and_then(|rest| rest.strip_prefix("-v"));
+    let is_its_own = sequence.is_some_and(|sequence| version_name(function, sequence) == name);
+    require(is_its_own, field, format!("must be the name of a version of the function, such as {function}-v1"))
+}
+
+impl Admissible for FunctionVersion {
+    fn check(&self) -> Result<(), Invalid> {
+        let FunctionVersionSpec { function_name, sequence, .. } = &self.spec;
+        rules::label("functionName", function_name)?;
+        let is_numbered = *sequence > 0 && self.name() == version_name(function_name, &sequence.to_string());
+        require(is_numbered, "metadata.name", "must be the functionName, -v and the sequence")?;
+        let (mut function, package) =
+            (Function::new(self.namespace(), function_name, Default::default()), self.to_package(function_name));
+        self.restore(&mut function, package.as_ref());
+        function.check().and_then(|()| package.iter().try_for_each(Package::check))
+    }
+
+    fn check_name(&self) -> Result<(), Invalid> {
+        rules::subdomain("metadata.name", self.name())
+    }
+}
+
+impl Admissible for FunctionAlias {
+    fn check(&self) -> Result<(), Invalid> {
+        let spec = &self.spec;
+        rules::label("functionName", &spec.function_name)?;
+        version_of(&spec.function_name, "version", &spec.version)?;
+        require((0..=100).contains(&spec.weight.unwrap_or(100)), "weight", "must be from 0 to 100")?;
+        match given(&spec.secondary_version) {
+            Some(secondary) => version_of(&spec.function_name, "secondaryVersion", secondary),
+            None => require(spec.weight.unwrap_or(100) == 100, "weight", "below 100 needs a secondaryVersion"),
+        }
+    }
 }
 
 impl Admissible for KubernetesWatchTrigger {

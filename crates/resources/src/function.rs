@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{Object, Overrides, Reference, given, marks};
+use crate::{InvocationConfig, Object, Overrides, Reference, given, marks};
 
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 /// Longer timeouts are cut to this.
@@ -40,6 +40,8 @@ pub struct FunctionSpec {
     /// Use a new instance for each call.
     pub once_only: Option<bool>,
     pub retain_pods: Option<i64>,
+    /// For asynchronous calls.
+    pub invocation: Option<Box<InvocationConfig>>,
     #[schemars(with = "Option<Embedded>")]
     pub podspec: Option<Box<PodSpec>>,
     #[serde(rename = "InvokeStrategy")]

@@ -6,6 +6,7 @@
 pub mod admission;
 mod environment;
 mod function;
+mod invocation;
 mod language;
 pub mod marks;
 mod next;
@@ -24,9 +25,11 @@ pub mod schedule;
 mod secret;
 pub mod starter;
 mod triggers;
+mod version;
 
 pub use environment::*;
 pub use function::*;
+pub use invocation::*;
 pub use k8s_openapi::ByteString;
 pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ResourceRequirements, Secret};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -38,8 +41,20 @@ pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
 pub use quota_overrides::{QuotaName, QuotaOverrides, QuotaUnit};
 pub use secret::is_for_tenants;
 pub use triggers::*;
+pub use version::*;
 
 /// The text of a field, unless it is absent or empty.
 fn given(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
+}
+
+/// Says which field was lost in storing an object. The CRDs of Fission v1.22 drop these without a word.
+pub fn dropped_field(sent: &serde_json::Value, stored: &serde_json::Value) -> Option<String> {
+    let fields = ["/spec/functionref/alias", "/spec/functionref/version", "/spec/invocationMode", "/spec/invocation"];
+    let is_sent = |field: &str| sent.pointer(field).is_some_and(|value| !value.is_null() && value != "");
+    let field = fields.into_iter().find(|field| is_sent(field) && stored.pointer(field).is_none())?;
+    let field = field.trim_start_matches('/').replace('/', ".");
+    Some(format!(
+        "it was stored without {field}, which this cluster's CRDs lack; the operator can apply `meitner crds`"
+    ))
 }

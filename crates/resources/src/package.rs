@@ -1,9 +1,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+use sha2::{Digest, Sha256};
 
 use crate::object::resource;
-use crate::{ByteString, Reference, Time, given};
+use crate::{ByteString, Object, Reference, Time, given};
 
 /// The most that an archive can hold inside the Package itself.
 pub const MAX_LITERAL_BYTES: usize = 256 * 1024;
@@ -103,8 +104,39 @@ impl Archive {
         }
     }
 
+    /// As `sha256:…`, if it is known without fetching the archive.
+    pub fn digest(&self) -> Option<String> {
+        let sum = match self.content()? {
+            Content::Literal(bytes) => hex::encode(Sha256::digest(bytes)),
+            Content::Stored(digest) => digest.into(),
+            Content::Remote(link) => link.sha256?.to_ascii_lowercase(),
+        };
+        Some(format!("sha256:{sum}"))
+    }
+
     fn sha256(&self) -> Option<&str> {
         given(&self.checksum.as_ref()?.sum)
+    }
+}
+
+impl PackageSpec {
+    /// The digests of the stored archives that it may refer to. The platform's own URLs end with one, and what was
+    /// downloaded is kept under its checksum.
+    pub fn stored_archives(&self) -> impl Iterator<Item = String> {
+        let archives = self.source.iter().chain(&self.deployment);
+        let named = archives.filter_map(|it| Some([given(&it.url)?.rsplit(['/', '=', '.']).next(), it.sha256()]));
+        named.flatten().flatten().map(str::to_ascii_lowercase)
+    }
+
+    pub fn archives_mut(&mut self) -> impl Iterator<Item = &mut Archive> {
+        self.source.iter_mut().chain(&mut self.deployment)
+    }
+
+    /// A literal keeps a byte, to show that it is there.
+    pub(crate) fn strip_content(&mut self) {
+        for archive in self.archives_mut() {
+            archive.literal = archive.literal.take().map(|bytes| ByteString(bytes.0.iter().take(1).copied().collect()));
+        }
     }
 }
 
@@ -159,6 +191,11 @@ impl Package {
         sum.map_or_else(|| self.metadata.generation.unwrap_or(0).to_string(), |sum| format!("{sum:.64}"))
     }
 
+    /// The same, and for a Package that takes this one's name.
+    pub fn code_identity(&self) -> String {
+        format!("{}/{}", self.uid(), self.code_version())
+    }
+
     pub fn is_building(&self) -> bool {
         matches!(self.build_status(), BuildStatus::Pending | BuildStatus::Running)
     }
@@ -176,19 +213,9 @@ impl Package {
         self.spec.source.iter().chain(&self.spec.deployment)
     }
 
-    /// The digests of the stored archives that this package may refer to. The platform's own URLs end with one, and
-    /// what was downloaded is kept under its checksum.
-    pub fn stored_archives(&self) -> impl Iterator<Item = String> {
-        let named =
-            self.archives().filter_map(|it| Some([given(&it.url)?.rsplit(['/', '=', '.']).next(), it.sha256()]));
-        named.flatten().flatten().map(str::to_ascii_lowercase)
-    }
-
-    /// Drops the bulky fields, for copies that are kept in memory. A literal keeps a byte, to show that it is there.
+    /// Drops the bulky fields, for copies that are kept in memory.
     pub fn strip_content(&mut self) {
-        for archive in self.spec.source.iter_mut().chain(&mut self.spec.deployment) {
-            archive.literal = archive.literal.take().map(|bytes| ByteString(bytes.0.iter().take(1).copied().collect()));
-        }
+        self.spec.strip_content();
         if let Some(status) = &mut self.status {
             status.buildlog = None;
         }

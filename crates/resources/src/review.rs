@@ -3,8 +3,8 @@
 use crate::admission::Admissible;
 use crate::rules::Invalid;
 use crate::{
-    CanaryConfig, Environment, Function, HTTPTrigger, Kind, KubernetesWatchTrigger, MessageQueueTrigger, Package,
-    TimeTrigger,
+    CanaryConfig, Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind, KubernetesWatchTrigger,
+    MessageQueueTrigger, Object, Package, TimeTrigger,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -30,8 +30,13 @@ pub struct Rules {
     pub check: fn(json: &str) -> Result<(), Refusal>,
 }
 
+/// Whether Fission v1.22 lacks a kind. A cluster that lacks its CRD runs everything else.
+pub fn is_optional(kind: Kind) -> bool {
+    [FunctionVersion::kind(), FunctionAlias::kind()].contains(&kind)
+}
+
 impl Rules {
-    pub fn all() -> [Self; 8] {
+    pub fn all() -> [Self; 10] {
         [
             Self::of::<Environment>(),
             Self::of::<Package>(),
@@ -41,6 +46,8 @@ impl Rules {
             Self::of::<KubernetesWatchTrigger>(),
             Self::of::<MessageQueueTrigger>(),
             Self::of::<CanaryConfig>(),
+            Self::of::<FunctionVersion>(),
+            Self::of::<FunctionAlias>(),
         ]
     }
 

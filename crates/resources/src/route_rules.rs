@@ -1,5 +1,6 @@
 //! What must hold of an HTTPTrigger.
 
+use crate::admission::one_function;
 use crate::pattern::{self, MAX_PATH_BYTES, Pattern};
 use crate::rules::{self, Invalid, require};
 use crate::{FunctionReference, HTTPTriggerSpec, IngressConfig, given};
@@ -15,14 +16,20 @@ impl HTTPTriggerSpec {
         Pattern::new(self.path(), true).map_err(|error| Invalid::new(field, error))?;
         self.host().map(|host| rules::subdomain("host", host)).transpose()?;
         self.all_methods().try_for_each(rules::method)?;
+        require(
+            self.is_async() || given(&self.invocation_mode).is_none(),
+            "invocationMode",
+            "must be async, or empty",
+        )?;
         self.ingressconfig.iter().try_for_each(ingress)
     }
 }
 
 fn functions(reference: &FunctionReference) -> Result<(), Invalid> {
     if reference.kind == "name" {
-        return rules::label("functionref.name", &reference.name);
+        return one_function(reference);
     }
+    require(reference.pin().is_none(), "functionref", "takes an alias or a version only with the type name")?;
     require(reference.kind == "function-weights", "functionref.type", "must be name or function-weights")?;
     let (field, weights) = ("functionref.functionweights", reference.functionweights.iter().flatten());
     require(weights.clone().count() <= MAX_WEIGHTS, field, format!("must name at most {MAX_WEIGHTS} functions"))?;

@@ -1,6 +1,7 @@
 //! What the values of fields may be. Each check names the field and says what it takes.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::SignedDuration;
 
@@ -93,6 +94,11 @@ pub fn ttl(text: &str) -> Result<SignedDuration, Invalid> {
     let rule = format!("must be a positive whole number and m, h or d, such as 30m, and at most {MAX_TTL_DAYS}d");
     let minutes = minutes.filter(|minutes| (1..=MAX_TTL_DAYS * 24 * 60).contains(minutes));
     minutes.map(SignedDuration::from_mins).ok_or(Invalid::new("ttl", rule))
+}
+
+/// A time such as `500ms` or `1h30m`.
+pub fn duration(text: &str) -> Option<Duration> {
+    text.parse::<SignedDuration>().ok()?.try_into().ok()
 }
 
 pub fn method(method: &str) -> Result<(), Invalid> {

@@ -9,7 +9,7 @@ use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
 use crate::schedule::{Schedule, ScheduleError};
-use crate::{Kind, Object, given, marks};
+use crate::{ASYNC, Kind, Object, Pin, given, marks, rules, version_name};
 
 /// The function that a trigger calls, always in the trigger's own namespace.
 #[skip_serializing_none]
@@ -20,11 +20,35 @@ pub struct FunctionReference {
     pub kind: String,
     pub name: String,
     pub functionweights: Option<BTreeMap<String, i64>>,
+    /// A FunctionAlias of the function, instead of its latest code.
+    pub alias: Option<String>,
+    /// Or one of its FunctionVersions.
+    pub version: Option<String>,
 }
 
 impl FunctionReference {
     pub fn by_name(name: &str) -> Self {
-        Self { kind: "name".into(), name: name.into(), functionweights: None }
+        Self { kind: "name".into(), name: name.into(), ..Self::default() }
+    }
+
+    /// Another function's aliases and versions are not this one's, so they go.
+    pub fn aim_at(&mut self, function: &str) {
+        if self.kind != "name" || self.name != function {
+            *self = Self::by_name(function);
+        }
+    }
+
+    /// Either takes the place of both, and an empty one stands for the latest code. With neither, nothing changes.
+    pub fn repin(&mut self, alias: &Option<String>, version: &Option<String>) {
+        if alias.is_some() || version.is_some() {
+            self.alias = given(alias).map(Into::into);
+            self.version = given(version).map(|version| version_name(&self.name, version));
+        }
+    }
+
+    pub fn pin(&self) -> Option<Pin> {
+        let alias = given(&self.alias).map(|alias| Pin::Alias(alias.into()));
+        alias.or_else(|| given(&self.version).map(|version| Pin::Version(version.into())))
     }
 
     /// The functions that get calls, each with its share.
@@ -55,6 +79,8 @@ pub struct HTTPTriggerSpec {
     /// Added to `methods`.
     pub method: Option<String>,
     pub host: Option<String>,
+    /// `async` queues every call.
+    pub invocation_mode: Option<String>,
     pub createingress: Option<bool>,
     pub ingressconfig: Option<IngressConfig>,
 }
@@ -76,6 +102,10 @@ impl HTTPTriggerSpec {
 
     pub fn is_prefix(&self) -> bool {
         given(&self.prefix).is_some()
+    }
+
+    pub fn is_async(&self) -> bool {
+        given(&self.invocation_mode) == Some(ASYNC)
     }
 
     pub fn host(&self) -> Option<&str> {
@@ -238,7 +268,7 @@ impl CanaryConfigSpec {
     }
 
     pub fn interval(&self) -> Option<Duration> {
-        given(&self.duration).unwrap_or("2m").parse::<jiff::SignedDuration>().ok()?.try_into().ok()
+        rules::duration(given(&self.duration).unwrap_or("2m"))
     }
 }
 

@@ -11,12 +11,15 @@ mod link;
 mod login;
 mod metrics;
 mod public;
+mod registrar;
 mod table;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use call::{Answered, Delivery, FromTrigger, Job, Log, Peer, read_body, read_body_within};
+pub use call::{
+    Accepted, Answered, Delivery, FromTrigger, Job, KeptRequest, Log, Peer, QueuedCall, read_body, read_body_within,
+};
 use directory::Directory;
 pub use error::{HttpError, Trouble};
 pub use exposition::Metrics;
@@ -26,6 +29,7 @@ use meitner_records::Records;
 use meitner_store::Catalog;
 use meitner_wire::Key;
 pub use public::Port;
+pub use registrar::{Deploy, Registrar};
 use table::Terms;
 pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
 
@@ -46,6 +50,7 @@ pub struct Router {
     /// The usage and log lines of this process, until they are stored.
     pub records: Arc<Records>,
     directory: Arc<Directory>,
+    registrar: OnceLock<Arc<dyn Registrar>>,
     sockets: call::Sockets,
     max_body_bytes: u64,
     max_series: usize,
@@ -69,6 +74,7 @@ impl Router {
             table: Table::follow(catalog, terms),
             records,
             directory: Directory::follow(cells, demand, key),
+            registrar: OnceLock::new(),
             sockets: call::Sockets::default(),
             max_body_bytes: settings.max_body_bytes,
             max_series: settings.max_series,

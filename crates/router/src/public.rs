@@ -8,6 +8,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::header::{HOST, LOCATION};
 use http::{HeaderMap, Method, StatusCode};
+use meitner_resources::FunctionReference;
 use serde_json::json;
 
 use crate::table::{Decoded, INTERNAL};
@@ -70,17 +71,14 @@ impl Port {
 }
 
 impl Router {
-    /// Calls a function with no trigger and no check of the caller. It sees `subpath`, which is percent-encoded and may
-    /// be empty, with the request's query.
-    pub async fn call_function(&self, namespace: &str, name: &str, subpath: &str, request: Request) -> Response {
-        let Some(target) = self.table.target(namespace, name) else {
+    /// Calls a trigger's function, with no check of the caller.
+    pub async fn call_function(&self, namespace: &str, function: &FunctionReference, request: Request) -> Response {
+        let Some(target) = self.table.target(namespace, &function.name) else {
             return HttpError::from(Miss::NoRoute).into_response();
         };
-        if subpath.contains(|character: char| character.is_control() || character == ' ') {
-            return HttpError::bad_request("the subpath must be percent-encoded").into_response();
-        }
-        let path = format!("/{}", subpath.strip_prefix('/').unwrap_or(subpath));
-        let answer = self.call(Delivery { target: &target, route: Arc::default(), path: &path }, request).await;
+        let pin = function.pin();
+        let answer =
+            self.call(Delivery { target: &target, route: Arc::default(), path: "/", pin: pin.as_ref() }, request).await;
         answer.map_err(HttpError::for_anyone).into_response()
     }
 }

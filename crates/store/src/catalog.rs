@@ -1,3 +1,4 @@
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -5,7 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::future::{OptionFuture, join, try_join};
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Environment, Function, HTTPTrigger, Language, Namespace, Object, ObjectMeta, Package};
+use meitner_resources::{
+    Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Language, Namespace, Object, ObjectMeta,
+    Package, Pin,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Cache, Store, StoreError, Write, Written};
@@ -23,6 +27,9 @@ pub struct Catalog {
     pub packages: Arc<Cache<Package>>,
     pub functions: Arc<Cache<Function>>,
     pub http_triggers: Arc<Cache<HTTPTrigger>>,
+    /// These two are never listed in a cluster that lacks their kinds. Versions are without their literals.
+    pub versions: Arc<Cache<FunctionVersion>>,
+    pub aliases: Arc<Cache<FunctionAlias>>,
     followers: Option<Arc<dyn Followers>>,
 }
 
@@ -34,6 +41,8 @@ impl Catalog {
             packages: store.cache(Package::strip_content),
             functions: store.cache(|_| ()),
             http_triggers: store.cache(|_| ()),
+            versions: store.cache(FunctionVersion::strip_content),
+            aliases: store.cache(|_| ()),
             followers: None,
             store,
         }
@@ -46,6 +55,7 @@ impl Catalog {
         self.packages.listed().await;
         self.functions.listed().await;
         self.http_triggers.listed().await;
+        let _ = join(self.versions.live(), self.aliases.live()).await;
     }
 
     /// Waits for the first full listing of every kind, unless a watch is broken.
@@ -70,6 +80,31 @@ impl Catalog {
         found.language().ok_or_else(|| format!("image {:.256?} is not a built-in runtime", found.spec.runtime.image))
     }
 
+    /// The latest first.
+    pub fn versions_of(&self, function: &Function) -> Vec<Arc<FunctionVersion>> {
+        let mut versions = self.versions.list(function.namespace());
+        versions.retain(|version| version.is_of(function));
+        versions.sort_by_key(|version| Reverse(version.spec.sequence));
+        versions
+    }
+
+    /// The version that a pin stands for, or why there is none. `lot` is from 0 to 99, for an alias of two.
+    pub fn pinned(&self, function: &Function, pin: &Pin, lot: u8) -> Result<Arc<FunctionVersion>, String> {
+        let missing = |what, name: &str| format!("function {:?} has no {what} {name:.100?}", function.name());
+        let named = |name: &str| {
+            let version = self.versions.get(function.namespace(), name);
+            version.filter(|version| version.is_of(function)).ok_or_else(|| missing("version", name))
+        };
+        match pin {
+            Pin::Version(name) => named(name),
+            Pin::Alias(name) => {
+                let alias = self.aliases.get(function.namespace(), name);
+                let alias = alias.filter(|alias| alias.spec.function_name == function.name());
+                named(alias.ok_or_else(|| missing("alias", name))?.spec.draw(lot))
+            }
+        }
+    }
+
     /// This catalog, with commits that also wait for other processes.
     pub fn followed_by(&self, followers: impl Followers) -> Self {
         Self { followers: Some(Arc::new(followers)), ..self.clone() }
@@ -92,6 +127,8 @@ impl Catalog {
             reach(&self.packages, revision).await;
             reach(&self.functions, revision).await;
             reach(&self.http_triggers, revision).await;
+            reach(&self.versions, revision).await;
+            reach(&self.aliases, revision).await;
         }
     }
 

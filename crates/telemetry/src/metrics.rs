@@ -37,6 +37,7 @@ pub struct Metrics {
     pub build_seconds: Histogram,
     pub ticks: Labelled<Counter>,
     pub tick_delay_seconds: Histogram,
+    pub invocations: Labelled<Counter>,
     api_requests: Family<[(&'static str, String); 3], Counter>,
     api_series: AtomicUsize,
     api_seconds: Family<[(&'static str, &'static str); 1], Histogram>,
@@ -69,6 +70,7 @@ impl Metrics {
             build_seconds: Histogram::new(BUILD_SECONDS),
             ticks: Labelled::new("outcome", &["succeeded", "failed", "missed"]),
             tick_delay_seconds: Histogram::new(REQUEST_SECONDS),
+            invocations: Labelled::new("outcome", &["accepted", "succeeded", "retried", "failed"]),
             api_requests: Family::default(),
             api_series: AtomicUsize::new(0),
             api_seconds: Family::new_with_constructor(|| Histogram::new(REQUEST_SECONDS)),
@@ -99,6 +101,7 @@ impl Metrics {
         to.register("build_duration_seconds", "The time that a build ran", self.build_seconds.clone());
         self.ticks.export(to, "schedule_ticks", "Ticks of schedules");
         to.register("schedule_delay_seconds", "How late a tick was fired", self.tick_delay_seconds.clone());
+        self.invocations.export(to, "invocations", "Asynchronous calls, and how their attempts ended");
         to.register("api_requests", "Requests to the console's APIs", self.api_requests.clone());
         to.register("api_request_duration_seconds", "The time until their response", self.api_seconds.clone());
         self.series_left_out.export(to, "series_left_out", "Series of tenants' objects that are over the limit");

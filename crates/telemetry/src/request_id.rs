@@ -31,10 +31,13 @@ impl RequestId {
         CURRENT.scope(self, work)
     }
 
+    pub fn parse(id: &str) -> Option<Self> {
+        u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32).map(Self)
+    }
+
     /// Finds it in a line of a cell's output: `<request id> [<function>] text`.
     pub fn of_output(line: &str) -> Option<Self> {
-        let (id, _) = line.split_once(" [")?;
-        u128::from_str_radix(id, 16).ok().filter(|_| id.len() == 32).map(Self)
+        Self::parse(line.split_once(" [")?.0)
     }
 }
 

@@ -6,7 +6,7 @@ use axum::body::Body;
 use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use http::{Request, Response};
-use meitner_resources::Object;
+use meitner_resources::{FunctionReference, Object};
 use meitner_router::{Delivery, Router};
 use meitner_telemetry::RequestId;
 use meitner_tenancy::Tenant;
@@ -24,17 +24,18 @@ pub type Reply = Response<Option<Bytes>>;
 pub async fn call(
     router: &Router,
     tenant: &Tenant,
-    function: &str,
+    function: &FunctionReference,
     request: Request<Bytes>,
     keep_bytes: usize,
 ) -> Result<Reply, Failure> {
     let served = tokio::time::timeout(TENANT_WAIT, router.table.serves(&tenant.name, &tenant.uid)).await;
     served.map_err(|_| FailureKind::Unavailable.because("the tenant is not being served"))?;
+    let (pin, function) = (function.pin(), &function.name);
     let target = router.table.target(&tenant.name, function);
     let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {function:?}")))?;
 
     let url = request.uri().clone();
-    let delivery = Delivery { target: &target, route: "".into(), path: url.path() };
+    let delivery = Delivery { target: &target, route: "".into(), path: url.path(), pin: pin.as_ref() };
     let (head, body) = RequestId::random().scope(router.call(delivery, request.map(Body::from))).await?.into_parts();
     let (mut pieces, mut kept) = (body.into_data_stream(), Some(BytesMut::new()));
     while let Some(piece) = pieces.next().await {
@@ -49,7 +50,7 @@ impl<T: Object> Shift<T> {
     /// Calls until the request has reached the function's code.
     pub async fn deliver(
         &self,
-        function: &str,
+        function: &FunctionReference,
         request: &Request<Bytes>,
         keep_bytes: usize,
     ) -> Option<Result<Reply, Failure>> {
@@ -64,7 +65,7 @@ impl<T: Object> Shift<T> {
                 }) => {
                     // A first miss is usual: a function that is written along with its trigger, say.
                     if failures >= 3 {
-                        self.warn("Waiting", format_args!("function {function} cannot be called: {message}"));
+                        self.warn("Waiting", format_args!("function {} cannot be called: {message}", function.name));
                     }
                 }
                 outcome => return Some(outcome),

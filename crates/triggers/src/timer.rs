@@ -153,7 +153,7 @@ impl Timer {
             vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
         let request = Request::builder().method(spec.method()).uri(spec.path()).extension(FromTrigger(headers));
         let request = request.body(Default::default()).map_err(|error| FailureKind::BadRequest.because(error))?;
-        let reply = call(&self.shared.means.router, &self.tenant, &spec.functionref.name, request, 0).await?;
+        let reply = call(&self.shared.means.router, &self.tenant, &spec.functionref, request, 0).await?;
         Ok(reply.status().as_u16())
     }
 }

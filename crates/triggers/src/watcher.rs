@@ -57,7 +57,7 @@ async fn watch(shift: Arc<Shift<KubernetesWatchTrigger>>) -> Option<()> {
     let send = async {
         while let Some(change) = shift.ending.run_until_cancelled(queued.recv()).await? {
             let Ok(request) = request(kind, &change) else { continue };
-            let problem = match shift.deliver(&spec.functionref.name, &request, 0).await? {
+            let problem = match shift.deliver(&spec.functionref, &request, 0).await? {
                 Ok(reply) if reply.status().as_u16() < 400 => continue,
                 Ok(reply) => format!("the function answered {}", reply.status()),
                 Err(failure) => failure.message,

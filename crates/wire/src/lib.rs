@@ -30,6 +30,8 @@ pub const RESPONSE_WINDOW_BYTES: usize = 256 * 1024;
 pub const IDENTITY_PATH: &str = "/internal/identity";
 /// Where an agent fetches a package's code from the console; the package's name follows.
 pub const PACKAGES_PATH: &str = "/internal/packages/";
+/// Before the name of a FunctionVersion, it stands for that one's code wherever a package is named.
+pub const OF_A_VERSION: &str = "version:";
 /// Where an agent fetches the [`Files`] of a Secret or a ConfigMap; its name follows.
 pub const SECRETS_PATH: &str = "/internal/secrets/";
 pub const CONFIG_MAPS_PATH: &str = "/internal/configmaps/";

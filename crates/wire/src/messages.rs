@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub struct Revision {
     pub function: String,
     pub uid: String,
+    /// Empty for the function's latest code.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub version: String,
     /// Empty for a job, whose input comes with its call, and for a container.
     pub package: String,
     pub package_version: String,

@@ -9,6 +9,7 @@ import { Notice } from "../ui/states.js";
 import { api } from "./api.js";
 import { FunctionPage } from "./function/page.js";
 import { FunctionsPage } from "./functions.js";
+import { DeadLettersPage } from "./invocations.js";
 import { NewFunctionPage } from "./new-function.js";
 import { PartErrors, Readiness } from "./readiness.js";
 import { SchedulesPage } from "./schedules.js";
@@ -21,6 +22,7 @@ import { UsagePage } from "./usage.js";
 const SECTIONS = [
   { name: "functions", title: "Functions", icon: "function", page: FunctionsPage },
   { name: "schedules", title: "Schedules", icon: "clock", page: SchedulesPage },
+  { name: "dead-letters", title: "Dead letters", icon: "inbox", page: DeadLettersPage },
   { name: "secrets", title: "Secrets", icon: "lock", page: SecretsPage },
   { name: "tokens", title: "Tokens", icon: "key", page: TokensPage },
   { name: "usage", title: "Usage", icon: "chart", page: UsagePage },

@@ -6,6 +6,7 @@ import { Field, withValue } from "../ui/fields.js";
 import { toast } from "../ui/toast.js";
 import { api } from "./api.js";
 import { METHODS, NAME } from "./choices.js";
+import { PinField, pinOf } from "./pin.js";
 
 const EXAMPLES = ["* * * * *", "*/15 * * * *", "@hourly", "0 3 * * *", "0 9 * * MON-FRI", "@every 90s"];
 
@@ -26,17 +27,22 @@ export function inWords(cron) {
 /** @param {{schedule?: Api.Schedule, functions: string[], saved: () => Promise<void>}} props */
 export function ScheduleForm({ schedule, functions, saved }) {
   const [cron, setCron] = useState(schedule?.cron ?? "0 * * * *");
-  /** @param {Record<string, string>} fields */
-  async function save(fields) {
+  const [fn, setFn] = useState(schedule?.function ?? functions[0]);
+  /** @param {Record<string, string>} values */
+  async function save({ pin, ...values }) {
+    const fields = { ...values, ...pinOf(pin) };
     await (schedule ? api.put(path`/timetriggers/${schedule.name}`, fields) : api.post("/timetriggers", fields));
     await saved();
-    toast(`Saved ${schedule?.name ?? fields.name}`);
+    toast(`Saved ${schedule?.name ?? values.name}`);
   }
   const { method = "POST", timezone = Intl.DateTimeFormat().resolvedOptions().timeZone } = schedule ?? {};
   return html`
     <${FormDialog} title=${schedule ? `Edit ${schedule.name}` : "New schedule"} verb=${schedule ? "Save" : "Create"} onSubmit=${save}>
       ${!schedule && html`<${Field} label="Name" name="name" placeholder="nightly" maxlength="63" ...${NAME} />`}
-      <${Field} label="Function" name="functionName" options=${[...new Set([...functions, schedule?.function ?? functions[0]])]} initial=${schedule?.function} />
+      <div class="columns">
+        <${Field} label="Function" name="functionName" options=${[...new Set([...functions, fn])]} initial=${fn} onChange=${withValue(setFn)} />
+        <${PinField} key=${fn} fn=${fn} initial=${fn === schedule?.function ? schedule : undefined} />
+      </div>
       <div class="columns">
         <${Field} label="Cron" name="cron" class="mono" list="crons" required value=${cron} onInput=${withValue(setCron)}
           hint=${inWords(cron) || "Minute, hour, day, month and weekday."} />

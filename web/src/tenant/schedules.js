@@ -94,7 +94,7 @@ export function Schedules({
     {
       title: "Calls",
       cell: (it) =>
-        html`<div><a href=${link("functions", it.function)}>${it.function}</a><small><code>${it.method} ${it.subpath || "/"}</code></small></div>`,
+        html`<div><a href=${link("functions", it.function)}>${it.function}</a> ${it.alias ?? it.version}<small><code>${it.method} ${it.subpath || "/"}</code></small></div>`,
     },
     { title: "When", cell: (it) => html`<div>${inWords(it.cron)}<small><code>${it.cron}</code> · ${it.timezone}</small></div>` },
     { title: "Next run", cell: (it) => html`<${When} time=${it.next_run} otherwise="Never" />` },

@@ -29,11 +29,15 @@ const MEMORY_PERCENT: u64 = 92;
 const MEMORY_LAG: Duration = Duration::from_millis(200);
 const SATURATION_HOLD: Duration = Duration::from_secs(5);
 
-/// When each function, by UID, was last called in any revision.
-type LastCalls<'a> = HashMap<&'a str, Option<Instant>>;
+/// When each function, by UID and version, was last called in any revision.
+type LastCalls<'a> = HashMap<[&'a str; 2], Option<Instant>>;
+
+fn lineage(Pool { revision, .. }: &Pool) -> [&str; 2] {
+    [&revision.uid, &revision.version]
+}
 
 fn is_superseded(pool: &Pool, last_calls: &LastCalls<'_>) -> bool {
-    pool.key.is_none() || last_calls.get(pool.revision.uid.as_str()) > Some(&Some(pool.used_at))
+    pool.key.is_none() || last_calls.get(&lineage(pool)) > Some(&Some(pool.used_at))
 }
 
 impl Cell {
@@ -87,7 +91,7 @@ impl Cell {
     fn last_calls(&self) -> LastCalls<'_> {
         let mut last = LastCalls::new();
         for pool in self.pools.values() {
-            let time = last.entry(pool.revision.uid.as_str()).or_default();
+            let time = last.entry(lineage(pool)).or_default();
             *time = pool.called_at.max(*time);
         }
         last

@@ -1,8 +1,8 @@
 //! What the commands of every kind of object have in common.
 
 use clap::Args;
-use meitner_resources::Object;
 use meitner_resources::admission::Admissible;
+use meitner_resources::{FunctionReference, Object, Pin};
 
 use crate::connection::Connection;
 use crate::output::{self, Output};
@@ -133,4 +133,12 @@ impl Delete {
 
 pub fn names<'a, T: Object>(objects: impl IntoIterator<Item = &'a T>) -> String {
     Vec::from_iter(objects.into_iter().map(T::name)).join(", ")
+}
+
+/// A trigger's function, with the alias or version that it keeps to.
+pub fn called(reference: &FunctionReference) -> String {
+    match reference.pin() {
+        Some(Pin::Alias(pin) | Pin::Version(pin)) => format!("{}@{pin}", reference.name),
+        None => reference.name.clone(),
+    }
 }

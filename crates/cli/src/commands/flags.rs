@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use meitner_resources::{ObjectMeta, ResourceRequirements, marks, quantity, rules};
+use meitner_resources::{FunctionReference, ObjectMeta, ResourceRequirements, marks, quantity, rules};
 
 use crate::{Result, fail};
 
@@ -31,8 +31,25 @@ pub fn method(text: &str) -> Result<String, rules::Invalid> {
 
 /// As `90s` or `1m30s`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let with_units = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    text.parse().map(Duration::from_secs).ok().or_else(with_units).ok_or("write it as 90s or 1m30s")
+    text.parse().map(Duration::from_secs).ok().or_else(|| rules::duration(text)).ok_or("write it as 90s or 1m30s")
+}
+
+// For a trigger.
+#[derive(Args)]
+pub struct Pinning {
+    /// Call this alias of the function, and not its latest code. '' undoes that
+    #[arg(long, value_name = "NAME", conflicts_with = "function_version")]
+    function_alias: Option<String>,
+    /// Or this version of it: its name, or its number
+    #[arg(long, value_name = "VERSION")]
+    function_version: Option<String>,
+}
+
+impl Pinning {
+    pub fn apply(&self, function: Option<&str>, reference: &mut FunctionReference) {
+        function.into_iter().for_each(|function| reference.aim_at(function));
+        reference.repin(&self.function_alias, &self.function_version);
+    }
 }
 
 #[derive(Args)]

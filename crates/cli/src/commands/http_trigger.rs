@@ -1,8 +1,8 @@
 use clap::{ArgGroup, Args, Subcommand};
-use meitner_resources::{Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, IngressConfig, Object};
+use meitner_resources::{ASYNC, Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, IngressConfig, Object};
 
-use super::common::{Get, Leniency, List, Tabular, cells, change, or_random, set, show_all, text};
-use super::flags::{method, pair};
+use super::common::{Get, Leniency, List, Tabular, called, cells, change, or_random, set, show_all, text};
+use super::flags::{Pinning, method, pair};
 use super::target::{SpecFlags, Target};
 use crate::{Global, Result, examples, fail, output};
 
@@ -84,7 +84,12 @@ pub struct Settings {
     #[arg(long, value_delimiter = ',', value_name = "PERCENT", requires = "function")]
     weight: Vec<u32>,
     #[command(flatten)]
+    pinning: Pinning,
+    #[command(flatten)]
     route: Route,
+    /// async answers 202 at once, and queues every call [default: sync]
+    #[arg(long, value_name = "MODE", value_parser = ["sync", ASYNC, ""], hide_possible_values = true)]
+    invocation_mode: Option<String>,
     /// Let the function see the prefix in its path
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     keepprefix: Option<bool>,
@@ -232,7 +237,7 @@ impl Settings {
         self.route.apply(spec)?;
         match &self.function[..] {
             [] => {}
-            [only] => spec.functionref = FunctionReference::by_name(only),
+            [only] => spec.functionref.aim_at(only),
             several
                 if several.len() == self.weight.len()
                     && self.weight.iter().copied().map(u64::from).sum::<u64>() == 100 =>
@@ -240,11 +245,15 @@ impl Settings {
                 let weights = several.iter().cloned().zip(self.weight.iter().map(|&weight| weight.into())).collect();
                 spec.functionref = FunctionReference {
                     kind: "function-weights".into(),
-                    name: String::new(),
                     functionweights: Some(weights),
+                    ..FunctionReference::default()
                 };
             }
             _ => fail!("give one --weight for each --function, adding up to 100"),
+        }
+        self.pinning.apply(None, &mut spec.functionref);
+        if let Some(mode) = &self.invocation_mode {
+            spec.invocation_mode = (mode == ASYNC).then(|| mode.clone());
         }
         set(&mut spec.keep_prefix, &self.keepprefix);
         set(&mut spec.createingress, &self.createingress);
@@ -301,7 +310,7 @@ impl Tabular for HTTPTrigger {
             Some(weights) if spec.functionref.kind != "name" => {
                 Vec::from_iter(weights.iter().map(|(name, weight)| format!("{name}:{weight}"))).join(" ")
             }
-            _ => spec.functionref.name.clone(),
+            _ => called(&spec.functionref),
         };
         let host = [text(&ingress.host), text(&spec.host)].into_iter().find(|it| !it.is_empty()).unwrap_or("*");
         let path = Some(text(&ingress.path)).filter(|it| !it.is_empty()).unwrap_or(spec.path());

@@ -5,7 +5,7 @@ use http::Method;
 use serde::de::IgnoredAny;
 
 use super::flags::header;
-use crate::connection::Call;
+use crate::connection::{Call, Mode};
 use crate::output::Output;
 use crate::{Global, Result, fail, output, pack};
 
@@ -26,12 +26,14 @@ pub struct Invoke {
     #[arg(long = "header", short = 'H', value_name = "NAME: VALUE", value_parser = header)]
     headers: Vec<(String, String)>,
     #[command(flatten)]
+    mode: Mode,
+    #[command(flatten)]
     output: Output,
 }
 
 impl Invoke {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let Self { name, path, data, method, mut headers, output } = self;
+        let Self { name, path, data, method, mut headers, mode, output } = self;
         let method = method.unwrap_or(if data.is_some() { Method::POST } else { Method::GET });
         let body = match data.as_deref().and_then(|data| data.strip_prefix('@')) {
             Some("-") => pack::read(Path::new("/dev/stdin"))?,
@@ -43,7 +45,8 @@ impl Invoke {
         if is_json && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
             headers.push(("content-type".into(), "application/json".into()));
         }
-        let answer = global.connect().await?.call(&name, Call { method, path, headers, body, timeout: None }).await?;
+        let answer =
+            global.connect().await?.call(&name, Call { method, path, headers, body, timeout: None, mode }).await?;
         output.show(&answer, || output::content(&answer.body()))?;
         if answer.status >= 400 {
             fail!(

@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod alias;
 mod archive;
 mod canary;
 mod check;
@@ -10,6 +11,7 @@ mod environment;
 pub(crate) mod flags;
 mod function;
 mod http_trigger;
+mod invocation;
 mod invoke;
 mod login;
 pub(crate) mod logs;
@@ -48,6 +50,12 @@ pub enum Command {
     /// Manage and call functions
     #[command(subcommand, visible_alias = "fn")]
     Function(function::Command),
+    /// Name versions of functions, and split calls between two
+    #[command(subcommand)]
+    Alias(alias::Command),
+    /// Show asynchronous calls and their results
+    #[command(subcommand)]
+    Invocation(invocation::Command),
     /// Manage the runtimes that functions run on
     #[command(subcommand, visible_alias = "env")]
     Environment(environment::Command),
@@ -111,6 +119,8 @@ impl Command {
             Self::Login(login) => login.run().await,
             Self::Logout => login::logout(),
             Self::Function(command) => command.run(global).await,
+            Self::Alias(command) => command.run(global).await,
+            Self::Invocation(command) => command.run(global).await,
             Self::Environment(command) => command.run(global).await,
             Self::Package(command) => command.run(global).await,
             Self::Httptrigger(command) => command.run(global).await,

@@ -1,8 +1,8 @@
 use clap::{Args, Subcommand};
-use meitner_resources::{Function, FunctionReference, MessageQueueTrigger, MessageQueueTriggerSpec, Object};
+use meitner_resources::{Function, MessageQueueTrigger, MessageQueueTriggerSpec, Object};
 
-use super::common::{Delete, List, Tabular, cells, change, or_random, set, text};
-use super::flags::{Pair, pair};
+use super::common::{Delete, List, Tabular, called, cells, change, or_random, set, text};
+use super::flags::{Pair, Pinning, pair};
 use super::target::{SpecFlags, expect};
 use crate::{Global, Result, examples, fail, output};
 
@@ -47,6 +47,8 @@ pub struct Settings {
     /// The function to call
     #[arg(long)]
     function: Option<String>,
+    #[command(flatten)]
+    pinning: Pinning,
     /// The topic to read
     #[arg(long)]
     topic: Option<String>,
@@ -125,7 +127,7 @@ impl Command {
 
 impl Settings {
     fn apply(&self, spec: &mut MessageQueueTriggerSpec) -> Result<()> {
-        set(&mut spec.functionref, &self.function.as_deref().map(FunctionReference::by_name));
+        self.pinning.apply(self.function.as_deref(), spec.functionref.get_or_insert_default());
         if let Some(topic) = &self.topic {
             spec.topic.clone_from(topic);
         }
@@ -166,7 +168,7 @@ impl Tabular for MessageQueueTrigger {
         let spec = &self.spec;
         cells![
             self.name(),
-            spec.functionref.as_ref().map_or("", |function| &function.name),
+            spec.functionref.as_ref().map(called).unwrap_or_default(),
             text(&spec.message_queue_type),
             spec.topic,
             text(&spec.resp_topic),

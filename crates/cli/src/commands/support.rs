@@ -8,8 +8,8 @@ use clap::Subcommand;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node, Pod, Service};
 use meitner_resources::{
-    CanaryConfig, Environment, Function, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger, Object, Package,
-    TimeTrigger, marks,
+    CanaryConfig, Environment, Function, FunctionAlias, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger,
+    Object, Package, TimeTrigger, marks,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -110,6 +110,7 @@ impl Dump {
         self.add_kind::<MessageQueueTrigger>(connection).await;
         self.add_kind::<KubernetesWatchTrigger>(connection).await;
         self.add_kind::<CanaryConfig>(connection).await;
+        self.add_kind::<FunctionAlias>(connection).await;
         match connection.cluster() {
             Some(_) => self.add_yaml("pods", connection.pods().await),
             None => self.add_yaml("cells", connection.cells().await),

@@ -1,11 +1,11 @@
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use meitner_resources::schedule::Schedule;
-use meitner_resources::{Function, FunctionReference, Object, TimeTrigger, TimeTriggerSpec, marks};
+use meitner_resources::{Function, Object, TimeTrigger, TimeTriggerSpec, marks};
 use serde_json::json;
 
-use super::common::{Delete, List, Tabular, cells, change, or_random, set};
-use super::flags::method;
+use super::common::{Delete, List, Tabular, called, cells, change, or_random, set};
+use super::flags::{Pinning, method};
 use super::target::{SpecFlags, expect};
 use super::version::Server;
 use crate::connection::Connection;
@@ -62,6 +62,8 @@ pub struct Settings {
     /// The function to call
     #[arg(long)]
     function: Option<String>,
+    #[command(flatten)]
+    pinning: Pinning,
     /// When: five fields, six with the seconds first, @hourly and the like, or as `@every 90s`. In UTC, unless it starts with TZ=ZONE
     #[arg(long)]
     cron: Option<String>,
@@ -116,9 +118,7 @@ impl Command {
 
 impl Settings {
     fn apply(&self, spec: &mut TimeTriggerSpec) {
-        if let Some(function) = &self.function {
-            spec.functionref = FunctionReference::by_name(function);
-        }
+        self.pinning.apply(self.function.as_deref(), &mut spec.functionref);
         if let Some(cron) = &self.cron {
             spec.cron.clone_from(cron);
         }
@@ -158,6 +158,6 @@ impl Tabular for TimeTrigger {
     const COLUMNS: &[&str] = &["NAME", "CRON", "FUNCTION_NAME", "METHOD", "SUBPATH"];
 
     fn row(&self) -> Vec<String> {
-        cells![self.name(), self.spec.cron, self.spec.functionref.name, self.spec.method(), self.spec.path()]
+        cells![self.name(), self.spec.cron, called(&self.spec.functionref), self.spec.method(), self.spec.path()]
     }
 }

@@ -1,7 +1,8 @@
 use clap::Subcommand;
 use meitner_resources::{Function, FunctionReference, KubernetesWatchTrigger, KubernetesWatchTriggerSpec, Object};
 
-use super::common::{Delete, List, Tabular, cells, or_random};
+use super::common::{Delete, List, Tabular, called, cells, or_random};
+use super::flags::Pinning;
 use super::target::SpecFlags;
 use crate::{Global, Result, examples};
 
@@ -13,6 +14,8 @@ pub enum Command {
         /// The function to call
         #[arg(long)]
         function: String,
+        #[command(flatten)]
+        pinning: Pinning,
         /// The watch's name [default: a UUID]
         #[arg(long)]
         name: Option<String>,
@@ -39,11 +42,12 @@ pub enum Command {
 impl Command {
     pub async fn run(self, global: &Global) -> Result<()> {
         match self {
-            Self::Create { function, name, kind, spec } => {
+            Self::Create { function, pinning, name, kind, spec } => {
                 let name = or_random(name);
                 let target = spec.open(global, &format!("kubewatch-{name}")).await?;
                 target.expect::<Function>(&function).await;
-                let (namespace, functionref) = (target.namespace().to_owned(), FunctionReference::by_name(&function));
+                let (namespace, mut functionref) = (target.namespace().to_owned(), FunctionReference::default());
+                pinning.apply(Some(&function), &mut functionref);
                 let spec =
                     KubernetesWatchTriggerSpec { namespace: namespace.clone(), kind, labelselector: None, functionref };
                 target.create("trigger", KubernetesWatchTrigger::new(&namespace, &name, spec)).await
@@ -65,7 +69,7 @@ impl Tabular for KubernetesWatchTrigger {
             self.namespace(),
             self.spec.kind,
             format!("map[{}]", labels.join(" ")),
-            self.spec.functionref.name
+            called(&self.spec.functionref)
         ]
     }
 }

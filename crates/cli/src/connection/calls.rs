@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use clap::Args;
 use http::{Method, StatusCode};
-use meitner_resources::{Function, MAX_TIMEOUT_SECONDS};
+use meitner_resources::{ASYNC, Function, MAX_TIMEOUT_SECONDS};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -24,6 +25,21 @@ pub struct Call {
     pub body: Vec<u8>,
     /// `None` waits for as long as the platform does.
     pub timeout: Option<Duration>,
+    pub mode: Mode,
+}
+
+// The flags of every command that calls.
+#[derive(Args, Clone, Debug, Default)]
+pub struct Mode {
+    /// Call this alias, and not the latest code
+    #[arg(long, value_name = "NAME", conflicts_with = "version")]
+    alias: Option<String>,
+    /// Or this version: its name, or its number
+    #[arg(long)]
+    version: Option<String>,
+    /// Queue the call, and print its id for `meitner invocation get`
+    #[arg(long = "async")]
+    is_async: bool,
 }
 
 /// What the function answered, even with the status 500.
@@ -48,13 +64,18 @@ impl Answer {
 
 impl Connection {
     /// A function that does not build or load, crashes or times out gives [`Error::Refused`] with the cause.
-    pub async fn call(&self, function: &str, call: Call) -> Result<Answer> {
-        let fields = json!({
+    pub async fn call(&self, function: &str, mut call: Call) -> Result<Answer> {
+        call.headers.extend(call.mode.is_async.then(|| ("x-fission-invoke-mode".into(), ASYNC.into())));
+        let mut fields = json!({
             "method": call.method.as_str(),
             "path": format!("/{}", call.path.strip_prefix('/').unwrap_or(&call.path)),
             "headers": call.headers,
             "body_base64": BASE64_STANDARD.encode(call.body),
         });
+        // Only when given, because an older console refuses fields that it does not know.
+        for (field, pin) in [("alias", call.mode.alias), ("version", call.mode.version)] {
+            pin.into_iter().for_each(|pin| fields[field] = pin.into());
+        }
         let longest = Duration::from_secs(MAX_TIMEOUT_SECONDS.into()) * 2;
         let request = Request::new(Method::POST, format!("/functions/{}/test", self.segment::<Function>(function)?));
         let (request, wait) = (request.json(&fields)?.within(longest), call.timeout.unwrap_or(longest));
@@ -65,7 +86,7 @@ impl Connection {
     }
 
     /// The console learns by a watch of a function that was written to the API server, and so a moment later.
-    pub(super) async fn ask_about(&self, function: &str, request: Request) -> Result<Response> {
+    pub async fn ask_about(&self, function: &str, request: Request) -> Result<Response> {
         let started = Instant::now();
         loop {
             match self.api(request.clone()).await {

@@ -16,7 +16,7 @@ mod objects;
 use std::sync::Arc;
 
 pub use archives::{Part, StoredArchive};
-pub use calls::{Answer, Call};
+pub use calls::{Answer, Call, Mode};
 pub use cells::Cell;
 use console::Console;
 pub use console::send_to;
@@ -121,7 +121,7 @@ impl Connection {
         Ok(format!("http://{}", host.unwrap_or(format!("{name}.{}", home.namespace))))
     }
 
-    /// Asks for a path under `/console/api`. A kubeconfig opens only those for archives, calls, logs and the version.
+    /// Asks for a path under `/console/api`. A kubeconfig opens only those for code, calls, logs and the version.
     pub async fn api(&self, request: Request) -> Result<Response> {
         match &*self.side {
             Side::Console(console) => console.send(request).await,

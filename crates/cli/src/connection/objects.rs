@@ -1,7 +1,8 @@
 //! Reading and writing objects.
 
 use http::{Method, StatusCode};
-use meitner_resources::{Kind, Object, Secret, pass, rules};
+use meitner_resources::{Kind, Object, Secret, dropped_field, pass, rules};
+use serde_json::json;
 
 use super::kubernetes::collection;
 use super::{Connection, Request, Response, Side};
@@ -21,6 +22,8 @@ fn names(kind: Kind) -> (&'static str, Option<&'static str>) {
         "MessageQueueTrigger" => ("message queue trigger", Some("mqtrigger")),
         "KubernetesWatchTrigger" => ("watch", Some("watch")),
         "CanaryConfig" => ("canary config", Some("canary")),
+        "FunctionAlias" => ("alias", Some("alias")),
+        "FunctionVersion" => ("version", None),
         other => (other, None),
     }
 }
@@ -56,12 +59,12 @@ impl Connection {
     /// Gives the object as it is stored. One with no namespace goes into this one.
     pub async fn create<T: Object>(&self, object: &T) -> Result<T> {
         let request = Request::new(Method::POST, self.collection::<T>()).json(object)?;
-        self.send::<T>(request).await?.json().await
+        whole(object, self.send::<T>(request).await?.json().await?)
     }
 
     /// Fails with the status 409 if the object has changed since its `resourceVersion`, which a cluster requires.
     pub async fn replace<T: Object>(&self, object: &T) -> Result<T> {
-        self.object(Method::PUT, object.name(), Some(object)).await?.json().await
+        whole(object, self.object(Method::PUT, object.name(), Some(object)).await?.json().await?)
     }
 
     /// Reads, changes and replaces an object, and starts again if someone else was quicker.
@@ -118,7 +121,7 @@ impl Connection {
     }
 
     /// The name, if it is safe in a path. No object has any other.
-    pub(super) fn segment<'a, T: Object>(&self, name: &'a str) -> Result<&'a str> {
+    pub fn segment<'a, T: Object>(&self, name: &'a str) -> Result<&'a str> {
         rules::subdomain("name", name).map(|()| name).map_err(|_| self.missing::<T>(name))
     }
 
@@ -126,6 +129,14 @@ impl Connection {
         let (kind, command) = names(T::kind());
         let advice = command.map(|it| format!("; `meitner {it} list` shows those that exist")).unwrap_or_default();
         Error::NotFound { kind, name: name.into(), namespace: self.namespace.clone(), advice }
+    }
+}
+
+/// The object as it was stored, unless the cluster's CRDs have dropped a part of it.
+fn whole<T: Object>(sent: &T, stored: T) -> Result<T> {
+    match dropped_field(&json!(sent), &json!(stored)) {
+        Some(loss) => fail!("{} '{}': {loss}", noun::<T>(), sent.name()),
+        None => Ok(stored),
     }
 }
 

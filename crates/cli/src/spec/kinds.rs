@@ -4,9 +4,11 @@ use std::marker::PhantomData;
 
 use async_trait::async_trait;
 use meitner_resources::admission::Admissible;
+use meitner_resources::review::is_optional;
 use meitner_resources::rules::Invalid;
 use meitner_resources::{
-    Environment, Function, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger, Package, TimeTrigger,
+    Environment, Function, FunctionAlias, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger, Package,
+    TimeTrigger,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,10 +19,11 @@ use crate::Result;
 use crate::connection::Connection;
 
 /// In the order of applying: each may refer to those before it.
-pub const KINDS: [&dyn Managed; 7] = [
+pub const KINDS: [&dyn Managed; 8] = [
     &Of::<Environment>(PhantomData),
     &Of::<Package>(PhantomData),
     &Of::<Function>(PhantomData),
+    &Of::<FunctionAlias>(PhantomData),
     &Of::<HTTPTrigger>(PhantomData),
     &Of::<KubernetesWatchTrigger>(PhantomData),
     &Of::<TimeTrigger>(PhantomData),
@@ -34,6 +37,7 @@ pub trait Managed {
     /// The first rule that it breaks.
     fn fault(&self, object: &Value) -> Option<Invalid>;
     async fn list(&self, connection: &Connection, everywhere: bool) -> Result<Vec<Value>>;
+    fn is_optional(&self) -> bool;
     /// Creates it, or replaces the version that it names.
     async fn write(&self, connection: &Connection, object: Value) -> Result<Value>;
     async fn delete(&self, connection: &Connection, name: &str) -> Result<()>;
@@ -63,6 +67,10 @@ impl<T: Admissible + JsonSchema> Managed for Of<T> {
     async fn list(&self, connection: &Connection, everywhere: bool) -> Result<Vec<Value>> {
         let objects: Vec<T> = if everywhere { connection.list_everywhere().await } else { connection.list().await }?;
         Ok(objects.iter().map(|object| json!(object)).collect())
+    }
+
+    fn is_optional(&self) -> bool {
+        is_optional(T::kind())
     }
 
     async fn write(&self, connection: &Connection, object: Value) -> Result<Value> {

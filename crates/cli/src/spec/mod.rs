@@ -158,7 +158,9 @@ impl Validate {
             output::line(format_args!("DeployUID: {}\nResources:", specs.config.uid))?;
             let counts = KINDS.map(|kind| (specs.of(kind.name()).count(), kind.name()));
             let mut counts = counts.into_iter().chain([(specs.uploads.len(), "ArchiveUploadSpec")]);
-            counts.try_for_each(|(count, kind)| output::line(format_args!(" * {count} {kind}s")))?;
+            counts.try_for_each(|(count, kind)| {
+                output::line(format_args!(" * {count} {kind}{}", stored::ending(kind)))
+            })?;
             output::line("Validation successful")
         })
     }

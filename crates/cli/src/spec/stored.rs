@@ -40,7 +40,15 @@ impl Stored {
             }
             Ok(objects)
         };
-        Ok(Self { uid: uid.into(), objects: try_join_all(KINDS.map(list)).await?.concat() })
+        // With Fission v1.22 such a kind needed no CRD and no right. Writing one says what is missing.
+        let list_if_known =
+            async |kind: &dyn Managed| match list(kind).await {
+                Err(
+                    Error::Failed(_) | Error::Refused { status: StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, .. },
+                ) if kind.is_optional() => Ok(Vec::new()),
+                listed => listed,
+            };
+        Ok(Self { uid: uid.into(), objects: try_join_all(KINDS.map(list_if_known)).await?.concat() })
     }
 
     pub fn get(&self, id: Id<'_>) -> Option<&Value> {
@@ -89,9 +97,15 @@ impl Tally {
 
 impl Drop for Tally {
     fn drop(&mut self) {
-        let (Self { noun, verb, names }, plural) = (&*self, if self.names.len() == 1 { "" } else { "s" });
+        let Self { noun, verb, names } = &*self;
+        let plural = if names.len() == 1 { "" } else { ending(noun) };
         if !names.is_empty() {
             output::done(format_args!("{} {noun}{plural} {verb}: {}", names.len(), names.join(", ")));
         }
     }
+}
+
+/// Of a kind's plural.
+pub fn ending(noun: &str) -> &'static str {
+    if noun.ends_with('s') { "es" } else { "s" }
 }

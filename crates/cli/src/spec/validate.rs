@@ -70,6 +70,7 @@ fn needs(object: &serde_json::Value) -> Vec<(&'static str, &'static str, &str)> 
     let (spec, called) = (&object["spec"], &object["spec"]["functionref"]);
     let mut needs = vec![
         ("spec.environment", "Environment", text(&spec["environment"]["name"])),
+        ("spec.functionName", "Function", text(&spec["functionName"])),
         ("spec.package.packageref", "Package", text(&spec["package"]["packageref"]["name"])),
     ];
     match called["functionweights"].as_object().filter(|_| called["type"] == "function-weights") {

@@ -1,7 +1,5 @@
 //! The tenant's stored archives, for Packages that it writes itself.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::Request;
 use bytes::Bytes;
@@ -9,6 +7,7 @@ use http::StatusCode;
 use meitner_archives::{Archives, Digest, Entry};
 use meitner_resources::{Archive, Object as _, Package};
 use meitner_router::HttpError;
+use meitner_store::Write;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -30,21 +29,26 @@ pub struct StoredArchive {
     stored_at: String,
     /// Those that name it.
     packages: Vec<String>,
-    /// From when it may be pruned, while no Package names it.
+    versions: Vec<String>,
+    /// From when it may be pruned, while nothing names it.
     expires_at: Option<String>,
 }
 
 impl StoredArchive {
-    fn new(entry: &Entry, packages: &[Package], grace: Duration) -> Self {
+    fn new(entry: &Entry, packages: &[Package], Caller { platform, tenant }: &Caller) -> Self {
         let (id, stored_at) =
             (entry.digest.to_string(), jiff::Timestamp::try_from(entry.stored_at).unwrap_or_default());
-        let users = packages.iter().filter(|package| package.stored_archives().any(|named| named == id));
+        let users = packages.iter().filter(|package| package.spec.stored_archives().any(|named| named == id));
         let packages = Vec::from_iter(users.map(|package| package.name().to_owned()));
+        let mut versions = platform.catalog.versions.list(&tenant.name);
+        versions.retain(|version| version.stored_archives().any(|named| named == id));
+        let expires_at = stored_at.checked_add(platform.settings.prune_grace).ok();
         Self {
             url: Archive::stored(&id).url.unwrap_or_default(),
             bytes: entry.bytes,
             stored_at: stamp(stored_at),
-            expires_at: stored_at.checked_add(grace).ok().filter(|_| packages.is_empty()).map(stamp),
+            expires_at: expires_at.filter(|_| packages.is_empty() && versions.is_empty()).map(stamp),
+            versions: versions.iter().map(|version| version.name().into()).collect(),
             packages,
             id,
         }
@@ -75,11 +79,11 @@ impl Caller {
     async fn archive(&self, id: &str) -> Result<(Entry, StoredArchive)> {
         let entry =
             self.archives().await?.into_iter().find(|it| it.digest.as_str() == id).ok_or_else(|| no_archive(id))?;
-        let described = StoredArchive::new(&entry, &self.list().await?, self.platform.settings.prune_grace);
+        let described = StoredArchive::new(&entry, &self.list().await?, self);
         Ok((entry, described))
     }
 
-    async fn send(&self, content: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
+    pub(super) async fn send(&self, content: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
         let turn = self.platform.locks.sending(&self.tenant.name, self.platform.settings.upload_wait).await?;
         Ok(Bytes::from_owner(Sending { content: content.await?, _turn: turn }))
     }
@@ -90,7 +94,7 @@ impl Caller {
 pub async fn list(caller: Caller) -> Result<Json<Vec<StoredArchive>>> {
     let (mut entries, packages) = (caller.archives().await?, caller.list().await?);
     entries.sort_by_key(|entry| entry.stored_at);
-    Ok(Json(entries.iter().map(|it| StoredArchive::new(it, &packages, caller.platform.settings.prune_grace)).collect()))
+    Ok(Json(entries.iter().map(|it| StoredArchive::new(it, &packages, &caller)).collect()))
 }
 
 /// Store the body as an archive. It is pruned unless a Package comes to name it
@@ -112,13 +116,19 @@ pub async fn download(caller: Caller, Name(id): Name) -> Result<Bytes> {
     caller.send(async { stored.await.map_err(refusal)?.ok_or_else(|| no_archive(&id)) }).await
 }
 
-/// Delete an archive that no Package names
+/// Delete an archive that no Package names, and the versions that cannot do without it
 #[utoipa::path(delete, path = "/archives/{id}", operation_id = "delete_archive", params(("id" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
 pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
-    let (entry, StoredArchive { packages, .. }) = caller.archive(&id).await?;
+    let (entry, StoredArchive { packages, versions, .. }) = caller.archive(&id).await?;
     if let Some(package) = packages.first() {
         return Err(conflict(format!("package {package:?} names this archive; change or delete that first")));
     }
+    let named = caller.platform.named_versions(&caller.tenant.name).await?;
+    if let Some(version) = versions.iter().find(|version| named.contains(*version)) {
+        return Err(conflict(format!("version {version:?} needs this archive, and an alias or a trigger names that")));
+    }
+    let versions = versions.iter().filter_map(|name| caller.platform.catalog.versions.get(&caller.tenant.name, name));
+    caller.platform.catalog.commit(versions.map(|version| Write::delete(version.as_ref())).collect()).await?;
     caller.platform.archives.storage.delete(&entry).await.map_err(|error| refusal(unavailable(error)))?;
     Ok(Deleted::named(id))
 }

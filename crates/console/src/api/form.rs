@@ -160,7 +160,7 @@ fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
         }
         "public" if text == "on" => true.into(),
         "public" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
-        "timeout" | "env" => serde_json::from_str(text).unwrap_or(text.into()),
+        "timeout" | "env" | "invocation" => serde_json::from_str(text).unwrap_or(text.into()),
         _ => text.into(),
     };
     fields.insert(name, value);

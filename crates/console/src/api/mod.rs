@@ -5,10 +5,12 @@ mod archives;
 pub mod extract;
 mod form;
 mod functions;
+mod invocations;
 mod lint;
 mod lists;
 mod openapi;
 pub mod passes;
+pub mod query;
 mod resources;
 mod schedules;
 mod secrets;
@@ -34,7 +36,7 @@ const BASE: &str = "/console/api";
 
 /// Each route is served and described from the same declaration.
 pub fn routes() -> Routes {
-    use functions::{create, delete, describe, invoke, settings, update};
+    use functions::{create, delete, describe, invoke, settings, update, versions};
 
     let (api, description) = OpenApiRouter::new()
         .routes(routes!(session::auth))
@@ -47,6 +49,15 @@ pub fn routes() -> Routes {
         .routes(routes!(update::code))
         .routes(routes!(update::archive))
         .routes(routes!(update::timeout))
+        .routes(routes!(versions::list))
+        .routes(routes!(versions::code))
+        .routes(routes!(versions::diff))
+        .routes(routes!(versions::roll_back))
+        .routes(routes!(invocations::list))
+        .routes(routes!(invocations::describe))
+        .routes(routes!(invocations::dead_letters))
+        .routes(routes!(invocations::redrive))
+        .routes(routes!(invocations::purge))
         .routes(routes!(lists::time_triggers, schedules::create))
         .routes(routes!(schedules::describe, schedules::update, schedules::delete))
         .routes(routes!(schedules::runs))

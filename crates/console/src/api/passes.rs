@@ -3,7 +3,7 @@
 //!
 //! Whoever can create a Package in a namespace can run code there. Such a user creates one that is named after the
 //! hash of a secret, and trades the secret for a pass. Those who can only read Packages learn nothing from the name.
-//! A pass opens the namespace's archives, calls and logs for a few minutes, and only at this entrance.
+//! A pass opens the namespace's code, calls and logs for a few minutes, and only at this entrance.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,8 +23,8 @@ use subtle::ConstantTimeEq;
 
 use super::about::Version;
 use super::extract::Fields;
-use super::functions::{invoke, load};
-use super::{BASE, archives, keep_private};
+use super::functions::{invoke, load, versions};
+use super::{BASE, archives, invocations, keep_private};
 use crate::identity::refused;
 use crate::records::logs;
 use crate::{Platform, Result, Routes};
@@ -52,6 +52,14 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/functions/{name}/load", post(load::load))
         .route("/functions/{name}/test", post(invoke::test))
         .route("/functions/{name}/logs", get(logs::read))
+        .route("/functions/{name}/versions", get(versions::list))
+        .route("/functions/{name}/versions/{version}/code", get(versions::code))
+        .route("/functions/{name}/versions/{version}/diff", get(versions::diff))
+        .route("/invocations", get(invocations::list))
+        .route("/invocations/{id}", get(invocations::describe))
+        .route("/dead-letters", get(invocations::dead_letters))
+        .route("/dead-letters/redrive", post(invocations::redrive))
+        .route("/dead-letters/purge", post(invocations::purge))
         .route_layer(middleware::from_fn_with_state(platform.clone(), admit))
         .route("/passes", post(issue))
         .route("/version", get(Version::now));

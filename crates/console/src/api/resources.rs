@@ -5,8 +5,8 @@ use http::StatusCode;
 use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    CanaryConfig, ConfigMap, Environment, Executor, Function, HTTPTrigger, Kind, KubernetesWatchTrigger,
-    MessageQueueTrigger, Object as _, ObjectMeta, Package, TimeTrigger,
+    CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind,
+    KubernetesWatchTrigger, MessageQueueTrigger, Object as _, ObjectMeta, Package, TimeTrigger,
 };
 use meitner_router::HttpError;
 use meitner_store::{Id, StoreError, Write};
@@ -55,6 +55,8 @@ impl Served {
             served::<KubernetesWatchTrigger>(),
             served::<MessageQueueTrigger>(),
             served::<CanaryConfig>(),
+            served::<FunctionVersion>(),
+            served::<FunctionAlias>(),
             served::<ConfigMap>(),
         ];
         let unknown = || HttpError::not_found(format!("the kinds are {}", all.map(|it| it.kind.plural).join(", ")));
@@ -77,7 +79,11 @@ impl Served {
 
     /// Fills in what the path and the token say, and refuses an object that says otherwise.
     fn admit(self, caller: &Caller, name: Option<&str>, mut object: Value) -> Result<(Id, Value)> {
-        if !object["metadata"].is_object() {
+        if self.kind == FunctionVersion::kind() {
+            return Err(HttpError::bad_request(
+                "a FunctionVersion is made by a deploy, and can only be read or deleted",
+            ));
+        } else if !object["metadata"].is_object() {
             return Err(HttpError::bad_request("metadata is required, and must be an object"));
         }
         settle(&mut object["apiVersion"], "apiVersion", self.kind.api_version)?;

@@ -30,6 +30,10 @@ pub struct ScheduleFields {
     subpath: Option<String>,
     /// An IANA name. Default UTC.
     timezone: Option<String>,
+    /// An alias to call instead of the latest code. An empty one is none.
+    alias: Option<String>,
+    /// Or a version.
+    version: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,6 +44,8 @@ pub struct Schedule {
     method: String,
     subpath: String,
     function: String,
+    alias: Option<String>,
+    version: Option<String>,
     timezone: String,
     next_run: Option<String>,
     last_run: Option<Run>,
@@ -90,6 +96,8 @@ impl Caller {
             method: spec.method().into(),
             subpath: spec.subpath.clone().unwrap_or_default(),
             function: spec.functionref.name.clone(),
+            alias: spec.functionref.alias.clone(),
+            version: spec.functionref.version.clone(),
             timezone: schedule.as_ref().map_or("UTC", |schedule| schedule.zone()).into(),
             next_run: schedule.and_then(|schedule| schedule.next_after(Timestamp::now())).map(stamp),
             last_run: self.runs(&trigger, 1).await?.pop(),
@@ -109,7 +117,12 @@ impl ScheduleFields {
         }
         trigger.check()?;
         if let Some(function) = given(self.function_name) {
-            trigger.spec.functionref = FunctionReference::by_name(caller.function(&function)?.name());
+            trigger.spec.functionref.aim_at(caller.function(&function)?.name());
+        }
+        if self.alias.is_some() || self.version.is_some() {
+            let reference = &mut trigger.spec.functionref;
+            reference.repin(&self.alias, &self.version);
+            caller.check_pin(&*caller.function(&reference.name)?, reference)?;
         }
         Ok(())
     }

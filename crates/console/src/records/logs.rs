@@ -23,9 +23,9 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::ago;
-use super::query::Query;
 use crate::api::extract::{Caller, Name};
 use crate::api::passes::{self, Admitted};
+use crate::api::query::Query;
 use crate::{Platform, Result};
 
 const DEFAULT_LINES: u32 = 200;

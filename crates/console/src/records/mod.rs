@@ -2,7 +2,6 @@
 
 mod billing;
 pub(crate) mod logs;
-mod query;
 pub(crate) mod usage;
 
 use std::io;
@@ -14,6 +13,7 @@ pub use billing::Billing;
 use jiff::Timestamp;
 pub use logs::Followers;
 use meitner_ledger::LedgerError;
+use meitner_ledger::invocations::State;
 use meitner_ledger::logs::Addition;
 use meitner_records::{Pages, Sink};
 use meitner_telemetry::METRICS;
@@ -23,6 +23,8 @@ use crate::Platform;
 
 /// How long usage is kept by the minute.
 const KEPT_MINUTES: Duration = Duration::from_secs(48 * 3600);
+const KEPT_RESULTS: Duration = Duration::from_secs(24 * 3600);
+const KEPT_DEAD_LETTERS: Duration = Duration::from_secs(14 * 24 * 3600);
 
 pub struct RecordSettings {
     pub log_retention: Duration,
@@ -42,6 +44,8 @@ impl Platform {
     pub(crate) async fn expire_records(&self) -> Result<(), LedgerError> {
         let RecordSettings { log_retention, usage_retention, .. } = self.settings.records;
         self.ledger.expire_lines(ago(log_retention)).await?;
+        self.ledger.expire_calls(State::Succeeded, ago(KEPT_RESULTS)).await?;
+        self.ledger.expire_calls(State::Failed, ago(KEPT_DEAD_LETTERS)).await?;
         self.ledger.expire_usage(ago(KEPT_MINUTES), ago(usage_retention)).await
     }
 }

@@ -18,8 +18,8 @@ use meitner_wire::usage::{Amounts, Record};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::query::Query;
 use crate::api::extract::Caller;
+use crate::api::query::Query;
 use crate::operator::Operator;
 use crate::quota_use::QuotaUse;
 use crate::{Platform, Result, stamp};

@@ -6,6 +6,7 @@ mod links;
 mod metrics;
 mod origin;
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 pub use downloads::{Downloads, Reach};
 use http::StatusCode;
-use meitner_archives::{Archives, Digest, Storage};
+use meitner_archives::{Archives, Digest, Entry, Storage};
 use meitner_resources::quantity::Size;
 use meitner_resources::{Object, Quota};
 use meitner_router::HttpError;
@@ -52,9 +53,22 @@ impl Stock {
         Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks }
     }
 
-    fn most_bytes(&self, tenant_uid: &str) -> u64 {
+    /// Leaves those of a tenant's archives that versions name, and no Package does.
+    pub(crate) fn retain_history(&self, namespace: &str, archives: &mut Vec<Entry>) {
+        let (versions, packages) = (self.catalog.versions.list(namespace), self.catalog.packages.list(namespace));
+        let mut history = HashSet::<String>::from_iter(versions.iter().flat_map(|version| version.stored_archives()));
+        packages.iter().flat_map(|package| package.spec.stored_archives()).for_each(|it| _ = history.remove(&it));
+        archives.retain(|entry| history.contains(entry.digest.as_str()));
+    }
+
+    /// How much of its quota a tenant's archives use, and that quota. History is free up to as much again.
+    pub(crate) fn used_and_limit(&self, tenant_uid: &str, mut archives: Vec<Entry>) -> (u64, u64) {
+        let bytes = |archives: &[Entry]| archives.iter().map(|entry| entry.bytes).sum::<u64>();
         let namespace = self.catalog.namespaces.all().into_iter().find(|namespace| namespace.uid() == tenant_uid);
-        namespace.map_or(self.limits.quota, |namespace| self.limits.quota.for_tenant(&namespace)).stored_bytes
+        let Some(namespace) = namespace else { return (bytes(&archives), self.limits.quota.stored_bytes) };
+        let (all, limit) = (bytes(&archives), self.limits.quota.for_tenant(&namespace).stored_bytes);
+        self.retain_history(namespace.name(), &mut archives);
+        (all - bytes(&archives).min(limit), limit)
     }
 }
 
@@ -77,9 +91,8 @@ impl Archives for Stock {
     async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
         let _alone = self.locks.archives(tenant).await?;
         let (stored, size) = (self.storage.list(Some(tenant)).await.map_err(unavailable)?, content.len() as u64);
-        let used: u64 = stored.iter().map(|entry| entry.bytes).sum();
         let is_stored = || stored.iter().any(|entry| entry.bytes == size && entry.digest == Digest::of(&content));
-        let limit = self.most_bytes(tenant);
+        let (used, limit) = self.used_and_limit(tenant, stored.clone());
         if used + size > limit && !is_stored() {
             let message = format!(
                 "the quota of stored bytes has no room for {size} more ({used} of {} used); \

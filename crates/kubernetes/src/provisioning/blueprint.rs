@@ -16,7 +16,7 @@ const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
 /// What a container may write to its node's disk. A builder image's `/packages` is 4 GiB of it.
 const MAX_DISK: &str = "5Gi";
 /// What a ResourceQuota calls the limits that it can hold a tenant to.
-const HARD_LIMITS: [(QuotaName, &str); 13] = [
+const HARD_LIMITS: [(QuotaName, &str); 14] = [
     (QuotaName::Functions, "count/functions.fission.io"),
     (QuotaName::Packages, "count/packages.fission.io"),
     (QuotaName::HttpTriggers, "count/httptriggers.fission.io"),
@@ -25,6 +25,7 @@ const HARD_LIMITS: [(QuotaName, &str); 13] = [
     (QuotaName::OtherObjects, "count/kuberneteswatchtriggers.fission.io"),
     (QuotaName::OtherObjects, "count/messagequeuetriggers.fission.io"),
     (QuotaName::OtherObjects, "count/canaryconfigs.fission.io"),
+    (QuotaName::OtherObjects, "count/functionaliases.fission.io"),
     (QuotaName::Pods, "pods"),
     (QuotaName::CpuRequestsMillis, "requests.cpu"),
     (QuotaName::CpuLimitsMillis, "limits.cpu"),

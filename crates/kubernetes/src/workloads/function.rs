@@ -17,7 +17,8 @@ impl Workloads {
     pub(super) fn of_functions(&self, tenant: &Tenant) -> Vec<Workload> {
         let mut functions = self.catalog.functions.list(&tenant.name);
         functions.retain(|function| function.spec.executor() != Executor::Pool);
-        let plan = |function| Plan::new(&self.catalog, &tenant.uid, function, self.settings.idle_timeout, true).ok();
+        let plan =
+            |function| Plan::new(&self.catalog, &tenant.uid, function, None, self.settings.idle_timeout, true).ok();
         functions.iter().filter_map(|function| self.of_function(function, &plan(function)?)).collect()
     }
 

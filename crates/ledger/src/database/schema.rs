@@ -1,7 +1,7 @@
 /// Step N takes the schema from version N to N + 1, in SQLite's words. A released step never changes.
 ///
 /// Times are Unix seconds, unless their name says otherwise.
-pub const STEPS: [&str; 2] = [
+pub const STEPS: [&str; 3] = [
     "
     CREATE TABLE tokens (
         id         TEXT NOT NULL,
@@ -76,6 +76,31 @@ pub const STEPS: [&str; 2] = [
         namespace TEXT NOT NULL,
         detail    TEXT NOT NULL
     ) STRICT;
+    ",
+    "
+    CREATE TABLE invocations (
+        id          TEXT NOT NULL PRIMARY KEY,
+        tenant      TEXT NOT NULL,
+        namespace   TEXT NOT NULL,
+        function    TEXT NOT NULL,
+        dedup_key   TEXT,
+        state       TEXT NOT NULL,
+        attempts    INTEGER NOT NULL,
+        failures    INTEGER NOT NULL,
+        accepted_us INTEGER NOT NULL,
+        queued_us   INTEGER NOT NULL,
+        due_us      INTEGER,
+        ended_us    INTEGER,
+        bytes       INTEGER NOT NULL,
+        reason      TEXT,
+        result      TEXT,
+        request     TEXT
+    ) STRICT;
+    CREATE UNIQUE INDEX invocations_by_key ON invocations (tenant, function, dedup_key) WHERE dedup_key IS NOT NULL;
+    CREATE INDEX invocations_by_state ON invocations (tenant, state, due_us, bytes);
+    CREATE INDEX invocations_in_order ON invocations (tenant, accepted_us, id);
+    CREATE INDEX invocations_due ON invocations (due_us, tenant, namespace) WHERE due_us IS NOT NULL;
+    CREATE INDEX invocations_by_age ON invocations (state, ended_us) WHERE ended_us IS NOT NULL;
     ",
 ];
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::Uri;
-use meitner_resources::{MessageQueueTrigger, Object};
+use meitner_resources::{FunctionReference, MessageQueueTrigger, Object};
 use meitner_router::{HttpError, Router};
 use meitner_store::Cache;
 use meitner_wire::Key;
@@ -33,15 +33,15 @@ impl Connectors {
         };
         // Or the function would be told the token.
         *request.uri_mut() = Uri::default();
-        self.router.call_function(&namespace, &function, "", request).await
+        self.router.call_function(&namespace, &function, request).await
     }
 
-    fn function_at(&self, path: &str) -> Option<(String, String)> {
+    fn function_at(&self, path: &str) -> Option<(String, FunctionReference)> {
         let ["", namespace, name, token] = Vec::from_iter(path.splitn(4, '/'))[..] else { return None };
         let trigger = self.triggers.get(namespace, name).filter(|trigger| !trigger.spec.is_native())?;
-        let function = &trigger.spec.functionref.as_ref()?.name;
+        let function = trigger.spec.functionref.as_ref()?;
         let is_its_own: bool =
-            self.key.connector_token(trigger.uid(), function).as_bytes().ct_eq(token.as_bytes()).into();
+            self.key.connector_token(trigger.uid(), &function.name).as_bytes().ct_eq(token.as_bytes()).into();
         is_its_own.then(|| (namespace.into(), function.clone()))
     }
 }

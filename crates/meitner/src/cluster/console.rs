@@ -83,6 +83,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         locks,
         limits: options.console.limits(),
         followers: Default::default(),
+        couriers: Default::default(),
         recent_tokens: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {

@@ -84,6 +84,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let role = Role::connect(options.role.clone()).await?;
     let (router, pods) = role.router(&options.calls)?;
     let console = role.remote_console();
+    router.register_with(console.clone());
     let shipping = router.records.ship_to(console.clone());
     let routers = Arc::new(Routers::follow(&role.cluster, &role.options.namespace, role.key.clone()));
     let triggers = Triggers::new(Means {

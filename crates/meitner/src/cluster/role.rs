@@ -9,6 +9,7 @@ use anyhow::Context;
 use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::{Args, ValueEnum};
+use futures::future::{OptionFuture, join};
 use http::StatusCode;
 use meitner_console::Remote;
 use meitner_kubernetes::lease::Election;
@@ -211,7 +212,8 @@ impl Role {
         self.readiness.set(false);
         tokio::time::sleep(LINGER).await;
         self.console.get().inspect(|console| console.end_streams());
-        signals.drain(servers.drain(), self.options.drain_timeout).await;
+        let queues = OptionFuture::from(self.console.get().map(|console| console.drain_queues()));
+        signals.drain(join(servers.drain(), queues), self.options.drain_timeout).await;
         shipping.finish().await;
         Ok(())
     }

@@ -34,6 +34,7 @@ pub struct Options {
 pub async fn serve(options: Options) -> anyhow::Result<()> {
     let role = Role::connect(options.role).await?;
     let (router, pods) = role.router(&options.calls)?;
+    router.register_with(role.remote_console());
     let (listener, key) = (role.listen(PEER_PORT)?, role.key.clone());
     let witness = Witness { catalog: role.catalog.clone(), pods: pods.clone(), router: router.clone() };
     tokio::spawn(async move { peers::answer(listener, &key, move |question| witness.clone().answer(question)).await });

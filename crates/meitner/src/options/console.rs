@@ -22,6 +22,15 @@ pub struct ConsoleOptions {
     /// The most requests a second that one tenant may make to the API. Calls by route do not count
     #[arg(long, env = "MEITNER_MAX_API_RATE", default_value = "200", value_name = "COUNT", help_heading = "Calls")]
     max_api_rate: NonZeroU32,
+    /// The most asynchronous calls of one tenant that may wait, or be dead letters
+    #[arg(
+        long,
+        env = "MEITNER_MAX_QUEUED_CALLS",
+        default_value_t = 20_000,
+        value_name = "COUNT",
+        help_heading = "Calls"
+    )]
+    max_queued_calls: u32,
     #[command(flatten)]
     pub sign_in: SignIn,
     #[command(flatten)]
@@ -105,6 +114,7 @@ impl ConsoleOptions {
             max_unpacked_bytes: self.sizes.max_unpacked,
             upload_wait: self.archives.upload_wait.max(Duration::from_secs(1)),
             prune_grace: self.archives.prune_grace.max(Duration::from_secs(1)),
+            max_queued_calls: self.max_queued_calls.into(),
             missing_languages: Default::default(),
             records: self.records.settings(certificates)?,
         })

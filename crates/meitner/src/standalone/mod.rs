@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Context;
 use banner::Banner;
 use data_dir::DataDir;
-use futures::future::join;
+use futures::future::join3;
 use languages::Languages;
 use meitner_builder::Builder;
 use meitner_console::{Console, Locks, Platform, Reach, Standings};
@@ -57,7 +57,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
 
     signals.next().await;
     running.console.end_streams();
-    signals.drain(join(running.servers.drain(), running.triggers.drain()), drain_timeout).await;
+    let drained = join3(running.servers.drain(), running.triggers.drain(), running.console.drain_queues());
+    signals.drain(drained, drain_timeout).await;
     running.sandboxes.shut_down().await;
     running.shipping.finish().await;
     Ok(())
@@ -164,6 +165,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         locks,
         limits: options.console.limits(),
         followers: Default::default(),
+        couriers: Default::default(),
         recent_tokens: Default::default(),
     };
     let console = Arc::new(Console::start(platform));

@@ -16,6 +16,7 @@ mod everywhere {
     mod failures;
     mod functions;
     mod identity;
+    pub mod invocations;
     pub mod isolation;
     mod languages;
     pub mod links;
@@ -39,6 +40,7 @@ mod everywhere {
     mod tenants;
     mod tokens;
     mod usage;
+    pub mod versions;
     mod websockets;
 }
 
@@ -48,6 +50,7 @@ mod standalone {
     mod dev;
     mod doctor;
     mod faults;
+    mod invocations;
     mod kafka;
     mod ledger;
     mod limits;
@@ -73,6 +76,7 @@ mod labelled {
     mod images;
     mod isolation;
     mod operator;
+    mod versions;
     mod workloads;
 }
 
@@ -84,6 +88,7 @@ mod kubernetes {
     mod console;
     mod doctor;
     mod faults;
+    mod older_crds;
     mod repair;
     mod restarts;
     mod rights;

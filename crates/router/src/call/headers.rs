@@ -5,12 +5,13 @@ use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, HOST, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use meitner_resources::{Function, Object};
+use meitner_resources::Object;
 use meitner_telemetry::REQUEST_ID;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter};
 use percent_encoding::percent_encode_byte;
 
 use super::{FromTrigger, Peer};
+use crate::Target;
 
 /// The extension of a request that holds the variables of its route, as headers.
 #[derive(Clone, Default)]
@@ -58,23 +59,26 @@ pub fn is_named_by_connection(headers: &HeaderMap, name: &str) -> bool {
     lists.flat_map(|list| list.split(',')).any(|named| named.trim().eq_ignore_ascii_case(name))
 }
 
+/// Those of a client's headers that a function gets.
+pub fn for_the_function(headers: &HeaderMap) -> impl Iterator<Item = (&str, &HeaderValue)> {
+    let all = headers.iter().map(|(name, value)| (name.as_str(), value));
+    all.filter(|(name, _)| !is_hop_by_hop(name) && !is_reserved(name) && !is_named_by_connection(headers, name))
+}
+
 pub fn call_head(
     mut head: HeadWriter,
     request_id: &str,
     request: &Parts,
     path: &str,
-    function: &Function,
+    Target { function, version, .. }: &Target,
     is_socket: bool,
 ) -> Result<Bytes, Failure> {
     head.line(request_id).line(request.method.as_str()).line(path);
     if let Some(query) = request.uri.query() {
         head.append("?").append(query);
     }
-    for (name, value) in &request.headers {
-        let name = name.as_str();
-        if !is_hop_by_hop(name) && !is_reserved(name) && !is_named_by_connection(&request.headers, name) {
-            head.header(name, value);
-        }
+    for (name, value) in for_the_function(&request.headers) {
+        head.header(name, value);
     }
     if let Some(theirs) = request.headers.get(REQUEST_ID) {
         head.header("x-forwarded-request-id", theirs);
@@ -85,6 +89,9 @@ pub fn call_head(
         .header("x-fission-function-namespace", function.namespace())
         .header("x-fission-function-resourceversion", function.version())
         .header("x-fission-full-url", request.uri.path_and_query().map_or("/", |url| url.as_str()));
+    if let Some(version) = version {
+        head.header("x-fission-function-version", version.name());
+    }
     if is_socket {
         head.header("connection", "Upgrade").header("upgrade", "websocket");
     }

@@ -4,13 +4,13 @@ mod body;
 mod headers;
 mod job;
 mod observed;
+mod queued;
 mod socket;
 mod usage;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
@@ -19,14 +19,15 @@ use body::{Download, too_large};
 pub use body::{read_body, read_body_within};
 use bytes::Bytes;
 pub(crate) use headers::Params;
-use http::Method;
-use http::StatusCode;
 use http::header::CONTENT_LENGTH;
+use http::{HeaderValue, Method, StatusCode};
 pub use job::{Job, Log};
-use meitner_resources::Object;
+use meitner_resources::{ASYNC, Object, Pin};
 use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 use observed::Observed;
+pub use queued::{Accepted, KeptRequest, QueuedCall};
+use serde::{Deserialize, Serialize};
 pub(crate) use socket::Sockets;
 use tokio::sync::OwnedSemaphorePermit;
 use usage::Counted;
@@ -36,11 +37,8 @@ use crate::link::Call;
 use crate::table::Placement;
 use crate::{Matched, Router, Target, error};
 
-/// How long a call waits for its function's first build.
-const BUILD_WAIT: Duration = Duration::from_secs(600);
-
 /// The extension of a request that says who connected.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Peer {
     pub address: SocketAddr,
     pub has_tls: bool,
@@ -65,6 +63,7 @@ pub struct Delivery<'a> {
     pub route: Arc<str>,
     /// The path that the function sees.
     pub path: &'a str,
+    pub pin: Option<&'a Pin>,
 }
 
 impl Router {
@@ -73,24 +72,26 @@ impl Router {
         if !matched.params.is_empty() {
             request.extensions_mut().insert(matched.params.clone());
         }
-        self.call(Delivery { target: &matched.target, route: matched.route.clone(), path: &matched.path }, request)
-            .await
+        if matched.is_async {
+            request.headers_mut().insert(queued::MODE, HeaderValue::from_static(ASYNC));
+        }
+        let Matched { target, route, path, pin, .. } = matched;
+        self.call(Delivery { target, route: route.clone(), path, pin: pin.as_deref() }, request).await
     }
 
-    /// Returns when the head of the response has come. A call is never sent twice.
+    /// Returns when the head of the response has come, or an asynchronous call is queued. A call is never sent twice.
     pub async fn call(&self, delivery: Delivery<'_>, mut request: Request) -> Result<Response, Failure> {
-        let (place, mut built) = (delivery.target.take_place(), None);
-        if delivery.target.is_building() && place.is_ok() {
-            // Boxed, to keep the future of a warm call small.
-            built = Box::pin(tokio::time::timeout(
-                BUILD_WAIT,
-                self.table.successor(delivery.target, |it| !it.is_building()),
-            ))
-            .await
-            .ok()
-            .flatten();
+        let mut other = delivery.pin.map(|pin| self.table.pinned(delivery.target, pin)).transpose()?;
+        if queued::is_asked_for(&request)? {
+            return Box::pin(self.enqueue(&delivery, request)).await;
         }
-        let target = built.as_deref().unwrap_or(delivery.target);
+        let place = delivery.target.take_place();
+        if let Some(patience) = delivery.target.patience().filter(|_| other.is_none() && place.is_ok()) {
+            let successor = self.table.successor(delivery.target, |it| it.patience().is_none());
+            // Boxed, to keep the future of a warm call small.
+            other = Box::pin(tokio::time::timeout(patience, successor)).await.ok().flatten();
+        }
+        let target = other.as_deref().unwrap_or(delivery.target);
         // Before it is counted: a suspended tenant has no calls to pay for.
         if let Some(suspension) = target.suspension() {
             return Err(suspension.clone());
@@ -113,6 +114,9 @@ impl Router {
             Err(failure) if failure.kind == FailureKind::Load => target.note_load(Err(failure.clone())),
             _ => {}
         }
+        if answer.is_ok() {
+            self.register(target);
+        }
         observed.end(&answer);
         answer
     }
@@ -132,7 +136,7 @@ impl Router {
         if outcome.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::Load) {
             target.note_load(outcome.clone());
         }
-        outcome
+        outcome.inspect(|()| self.register(target))
     }
 
     async fn exchange(
@@ -162,7 +166,7 @@ impl Router {
             let (mut call, moved) = self.open(target).await.inspect_err(report)?;
             let target = moved.as_deref().unwrap_or(target);
             let placement = target.placement()?;
-            let head = headers::call_head(placement.head(), &request_id, &request, path, &target.function, is_socket)?;
+            let head = headers::call_head(placement.head(), &request_id, &request, path, target, is_socket)?;
             call.stopwatch = Some(Stopwatch::start(target));
             call.begin(Frame { head, body: first.clone(), last, ..Frame::new(Kind::Call, 0) }).await;
             let upload = rest.take().map(|body| body::upload(&call, body, self.max_body_bytes));
@@ -205,7 +209,8 @@ impl Router {
             loop {
                 let placement = moved.as_deref().unwrap_or(target).placement()?;
                 let has_moved = |new: &Target| {
-                    new.suspension().is_some() || new.placement().is_ok_and(|new| new.group != placement.group)
+                    new.suspension().is_some()
+                        || target.version.is_none() && new.placement().is_ok_and(|new| new.group != placement.group)
                 };
                 let next = tokio::select! {
                     Some(next) = self.table.successor(target, has_moved) => next,

@@ -80,6 +80,7 @@ fn kind_of_trigger(FromTrigger(headers): &FromTrigger) -> &'static str {
     match headers.first() {
         Some((name, _)) if name.starts_with("x-fission-timer-") => "timer",
         Some((name, _)) if name.starts_with("x-fission-mqtrigger-") => "pubsub",
+        Some((super::queued::ID, _)) => "other",
         _ => "datasource",
     }
 }

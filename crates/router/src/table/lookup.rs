@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::Method;
-use meitner_resources::Object;
+use meitner_resources::{Object, Pin};
 use meitner_tenancy::is_prefix;
 use smallvec::SmallVec;
 
@@ -29,6 +29,9 @@ pub struct Matched {
     /// The path that the function sees.
     pub path: String,
     pub(crate) params: Params,
+    pub(crate) pin: Option<Arc<Pin>>,
+    /// Its trigger queues every call.
+    pub(crate) is_async: bool,
 }
 
 #[derive(Debug)]
@@ -96,7 +99,8 @@ impl Table {
             None => (state.tenants.get("default")?, (first, rest)),
         };
         let (target, path) = (served.targets.get(name)?.clone(), path.for_function());
-        Some(Matched { target, route: Arc::default(), is_public: false, path, params: Params::default() })
+        let (route, params) = Default::default();
+        Some(Matched { target, route, is_public: false, path, params, pin: None, is_async: false })
     }
 }
 
@@ -130,7 +134,8 @@ impl Served {
             let has_slash = path.bytes.get(..taken).is_some_and(|taken| taken.ends_with(b"/"));
             let path = if route.keeps_path { path } else { path.after(taken - usize::from(has_slash)) };
             let (is_public, path) = (route.is_public, path.for_function());
-            return Ok(Matched { target, route: route.written.clone(), is_public, path, params });
+            let (pin, is_async) = (route.pin.clone(), route.trigger.spec.is_async());
+            return Ok(Matched { target, route: route.written.clone(), is_public, path, params, pin, is_async });
         }
         let methods: BTreeSet<_> = routes.iter().flat_map(|route| &route.methods).map(Method::as_str).collect();
         if methods.is_empty() {

@@ -3,6 +3,7 @@
 mod conflicts;
 mod lookup;
 mod path;
+mod pins;
 mod routes;
 mod target;
 #[cfg(test)]
@@ -73,9 +74,13 @@ impl Table {
             .packages
             .listen(move |change| this.update_users(change.namespace, |spec| spec.package_name() == change.name));
         let this = table.clone();
-        catalog
-            .environments
-            .listen(move |change| this.update_users(change.namespace, |spec| spec.environment.name == change.name));
+        catalog.environments.listen(move |change| {
+            this.update_users(change.namespace, |spec| spec.environment.name == change.name);
+            // A version may use another environment than its function does now.
+            let state = this.state.read();
+            let targets = state.tenants.get(change.namespace).into_iter().flat_map(|served| served.targets.values());
+            targets.for_each(|target| target.pinned.lock().clear());
+        });
         table
     }
 
@@ -89,7 +94,10 @@ impl Table {
 
     /// A target for a function as it would be, which no request reaches.
     pub fn draft(&self, tenant: &Tenant, function: Function) -> Target {
-        Target::new(&self.catalog, tenant, Arc::new(function), &self.terms, self.terms.room(), None)
+        let mut draft = Target::new(&self.catalog, tenant, function.into(), None, &self.terms, self.terms.room(), None);
+        // It is no deploy yet.
+        draft.is_registered = true.into();
+        draft
     }
 
     /// Whether tenants' images and Deployments can run.
@@ -134,7 +142,8 @@ impl Table {
         let Some(Served { tenant, targets, room, .. }) = state.tenants.get_mut(namespace) else { return };
         let previous = targets.remove(name);
         if let Some(function) = self.catalog.functions.get(namespace, name) {
-            let target = Target::new(&self.catalog, tenant, function, &self.terms, room.clone(), previous.as_deref());
+            let target =
+                Target::new(&self.catalog, tenant, function, None, &self.terms, room.clone(), previous.as_deref());
             targets.insert(name.into(), Arc::new(target));
         }
         self.changes.send_replace(());

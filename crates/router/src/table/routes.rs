@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::Method;
 use meitner_resources::pattern::{MAX_PATH_BYTES, Pattern};
-use meitner_resources::{HTTPTrigger, Object};
+use meitner_resources::{HTTPTrigger, Object, Pin};
 use meitner_tenancy::{Tenant, is_prefix, route_prefix};
 
 /// What one tenant's templates with the same start may [cost](Pattern::cost) together.
@@ -18,6 +18,7 @@ pub struct Route {
     pub trigger: Arc<HTTPTrigger>,
     /// Each function, and its weight above 0.
     pub functions: Vec<(String, u64)>,
+    pub pin: Option<Arc<Pin>>,
     /// As the trigger has it.
     pub written: Arc<str>,
     /// For a console tenant, without the prefix.
@@ -51,6 +52,7 @@ impl Route {
         let pattern = Pattern::new(path, is_console || spec.is_prefix()).ok()?;
         Some(Self {
             functions: spec.functionref.weights().map(|(name, weight)| (name.into(), weight.into())).collect(),
+            pin: spec.functionref.pin().map(Arc::new),
             written: spec.path().into(),
             needs_prefix: path != spec.path(),
             // Fission strips a prefix by its text, and so never one with variables.

@@ -1,10 +1,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
 
 use meitner_cells::{Group, Plan};
 use meitner_records::{Account, Meter, Owner};
-use meitner_resources::{Function, Object};
+use meitner_resources::{Function, FunctionVersion, Object};
 use meitner_store::Catalog;
 use meitner_tenancy::{SUSPENDED, Tenant};
 use meitner_wire::{Failure, FailureKind, Revision};
@@ -13,15 +14,28 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::metrics::Counts;
 
+/// How long a call waits for its function's first build.
+const BUILD_WAIT: Duration = Duration::from_secs(600);
+/// Each kind has its own watch, so a Function may be seen before the Package that was written for it.
+const WATCH_SKEW: Duration = Duration::from_secs(1);
+
 /// A function, with all that its calls need worked out in advance.
 pub struct Target {
     pub function: Arc<Function>,
+    /// `None` for the function's latest code.
+    pub(crate) version: Option<Arc<FunctionVersion>>,
     /// Or why it cannot run.
     placement: Result<Placement, Failure>,
+    /// When it went from able to run to unable.
+    broke_at: Option<Instant>,
     pub(crate) counts: Arc<Counts>,
     pub(crate) account: Arc<Account>,
-    room: Arc<Room>,
+    pub(super) room: Arc<Room>,
     loaded: Mutex<Option<Result<(), Failure>>>,
+    /// The registrar has been told that this deploy loads.
+    pub(crate) is_registered: AtomicBool,
+    /// The versions that calls have asked for.
+    pub(super) pinned: Mutex<Vec<Arc<Self>>>,
 }
 
 #[derive(PartialEq)]
@@ -29,6 +43,7 @@ pub(crate) struct Placement {
     pub group: Group,
     /// A [`Revision`] as JSON.
     pub revision: Vec<u8>,
+    pub package_version: String,
     /// Makes every router prefer the same cell for this function.
     pub affinity: u64,
     /// How many calls a cell takes at once, where more calls need more cells.
@@ -67,6 +82,7 @@ impl Placement {
         let spends_cell = group.is_claimed() && revision.once;
         Self {
             revision: serde_json::json!(revision).to_string().into(),
+            package_version: revision.package_version.clone(),
             affinity: affinity.finish(),
             calls_per_cell: group.is_claimed().then_some(if spends_cell { 1 } else { revision.slots as usize }),
             wait: revision.longest_wait(timeout),
@@ -83,6 +99,7 @@ impl Target {
         catalog: &Catalog,
         tenant: &Tenant,
         function: Arc<Function>,
+        version: Option<Arc<FunctionVersion>>,
         terms: &Terms,
         room: Arc<Room>,
         previous: Option<&Self>,
@@ -90,20 +107,31 @@ impl Target {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
         let plan = match tenant.is_suspended {
             true => Err(FailureKind::Suspended.because(SUSPENDED)),
-            false => Plan::new(catalog, &tenant.uid, &function, terms.idle_timeout, terms.is_cluster),
+            false => {
+                Plan::new(catalog, &tenant.uid, &function, version.as_deref(), terms.idle_timeout, terms.is_cluster)
+            }
         };
         let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.timeout()));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
         // A failure may have been for want of time, which the change may have given.
         let loaded = loaded.filter(Result::is_ok);
+        let broke_at = previous
+            .filter(|_| version.is_none() && placement.as_ref().is_err_and(|it| it.kind == FailureKind::Load))
+            .and_then(|previous| previous.broke_at.or(previous.placement.is_ok().then(Instant::now)));
         let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
         let account = terms.meter.account(Owner::new(&tenant.name, &tenant.uid), Some(function.name()));
-        Self { function, placement, counts, account, room, loaded: Mutex::new(loaded) }
+        let (is_registered, loaded, pinned) = (version.is_some().into(), Mutex::new(loaded), Mutex::default());
+        Self { function, version, placement, broke_at, counts, account, room, loaded, is_registered, pinned }
     }
 
     /// Whether it has no code yet, and is about to.
     pub fn is_building(&self) -> bool {
         self.placement.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unavailable)
+    }
+
+    /// How long a call should wait for a successor, because this one cannot run and that one may.
+    pub(crate) fn patience(&self) -> Option<Duration> {
+        if self.is_building() { Some(BUILD_WAIT) } else { WATCH_SKEW.checked_sub(self.broke_at?.elapsed()) }
     }
 
     pub(crate) fn suspension(&self) -> Option<&Failure> {

@@ -67,7 +67,7 @@ impl Handler {
 
     async fn call(&self, record: &ConsumerRecord) -> Option<Result<Reply, String>> {
         let spec = &self.shift.trigger.spec;
-        let (function, request, mut retries) = (&spec.functionref.as_ref()?.name, request(spec, record), 0);
+        let (function, request, mut retries) = (spec.functionref.as_ref()?, request(spec, record), 0);
         let keep_bytes = spec.response_topic().map_or(0, |_| MAX_RESPONSE_BYTES);
         loop {
             let reason = match self.shift.deliver(function, &request, keep_bytes).await? {

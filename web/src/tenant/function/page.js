@@ -9,6 +9,7 @@ import { Loaded, Notice } from "../../ui/states.js";
 import { Output, When } from "../../ui/text.js";
 import { Usage } from "../../ui/usage.js";
 import { api } from "../api.js";
+import { Queue } from "../invocations.js";
 import { Element, languageOf } from "../languages.js";
 import { Schedules } from "../schedules.js";
 import { Code } from "./code.js";
@@ -16,6 +17,7 @@ import { Logs } from "./logs.js";
 import { Settings } from "./settings.js";
 import { describe, State, Url } from "./summary.js";
 import { Test } from "./test.js";
+import { Versions } from "./versions.js";
 
 /** @typedef {Api.Function & {language: string}} Described */
 /** @typedef {{fn: Described, reload: () => Promise<void>}} TabProps */
@@ -34,6 +36,8 @@ const TABS = [
     title: "Metrics",
     view: ({ fn }) => html`<${Usage} api=${api} only=${{ function: fn.name }} initial="Last hour" />`,
   },
+  { name: "versions", title: "Versions", view: Versions },
+  { name: "queue", title: "Queue", view: ({ fn }) => html`<${Queue} only=${fn.name} />` },
   { name: "schedules", title: "Schedules", view: ({ fn }) => html`<${Schedules} only=${fn.name} />` },
   { name: "settings", title: "Settings", view: Settings },
 ];

@@ -7,7 +7,7 @@ import { bytes, duration } from "../../lib/format.js";
 import { useAction, useKept } from "../../lib/hooks.js";
 import { link } from "../../lib/router.js";
 import { Button, copy } from "../../ui/button.js";
-import { Form, Options, Pairs, VERBATIM, withValue } from "../../ui/fields.js";
+import { Check, Form, Options, Pairs, VERBATIM, withValue } from "../../ui/fields.js";
 import { Notice } from "../../ui/states.js";
 import { Badge, HttpStatus, Output } from "../../ui/text.js";
 import { api } from "../api.js";
@@ -16,7 +16,7 @@ import { asCurl } from "./curl.js";
 import { useShortcut } from "./shortcut.js";
 
 const MAX_SHOWN_CHARACTERS = 100_000;
-const FIRST_REQUEST = { method: "GET", path: "/", headers: /** @type {Pair[]} */ ([]), body: "" };
+const FIRST_REQUEST = { method: "GET", path: "/", headers: /** @type {Pair[]} */ ([]), body: "", isQueued: false };
 
 /** @param {import("./page.js").TabProps} props */
 export function Test({ fn }) {
@@ -26,7 +26,10 @@ export function Test({ fn }) {
   const sent = {
     method: request.method,
     path: request.path.trim().replace(/^\/?/, "/"),
-    headers: request.headers.map(([name, value]) => [name.trim(), value.trim()]).filter(([name]) => name),
+    headers: [
+      ...request.headers.map(([name, value]) => [name.trim(), value.trim()]).filter(([name]) => name),
+      ...(request.isQueued ? [["X-Fission-Invoke-Mode", "async"]] : []),
+    ],
     body: hasBody ? request.body : undefined,
   };
   const send = useAction(async () => {
@@ -42,6 +45,8 @@ export function Test({ fn }) {
   const logsOf = (id) =>
     id && html`<a href=${link("functions", fn.name, "logs") + query({ request: id })}>Logs of this request</a>`;
   function outcome() {
+    if (answer?.headers["x-fission-invocation-id"])
+      return html`<${Notice} tone="good" title="Queued"><a href=${link("functions", fn.name, "queue")}>See how it goes</a><//>`;
     if (answer) return html`<${Response} answer=${answer} logs=${logsOf(answer.request_id)} />`;
     if (!send.error)
       return html`<p class="muted">${send.busy ? "Waiting for the answer…" : "Send a request to the deployed code, and its answer appears here."}</p>`;
@@ -70,6 +75,7 @@ export function Test({ fn }) {
           html`<textarea aria-label="Body" class="mono" rows="3" placeholder="Body" ...${VERBATIM} value=${request.body} onInput=${withValue(set("body"))} />`
         }
         <${Pairs} noun="header" pairs=${request.headers} onChange=${set("headers")} />
+        <${Check} label="Asynchronous" initial=${request.isQueued} onChange=${() => set("isQueued")(!request.isQueued)} />
       <//>
       <div class="padded stack outcome">${outcome()}</div>
     </section>`;

@@ -4,14 +4,15 @@ mod logs;
 mod settings;
 mod test;
 mod update;
+pub mod versions;
 
 use clap::Subcommand;
 use meitner_resources::{Executor, Function, Object};
 
 use super::common::{Delete, Get, List, Tabular, cells};
 use super::flags::Resources;
-use super::{environment, package};
-use crate::connection::{Cell, Part};
+use super::{environment, invocation, package};
+use crate::connection::{Cell, Part, Request};
 use crate::{Global, Result, examples, fail, output};
 
 #[derive(Subcommand)]
@@ -35,8 +36,26 @@ pub enum Command {
     #[command(after_help = examples!["fn list", "fn list -o json"])]
     List(List),
     /// Print the code that a function runs, or with -o the function itself
-    #[command(after_help = examples!["fn get --name hello", "fn get --name hello -o yaml"])]
-    Get(Get),
+    #[command(after_help = examples!["fn get --name hello", "fn get --name hello --version 3 -o yaml"])]
+    Get {
+        #[command(flatten)]
+        get: Get,
+        /// That of this version instead: its name, or its number
+        #[arg(long)]
+        version: Option<String>,
+    },
+    /// List a function's versions, the latest first
+    #[command(after_help = examples!["fn versions --name hello"])]
+    Versions(Get),
+    /// Show how two of its versions differ
+    #[command(after_help = examples!["fn diff --name hello", "fn diff --name hello --from 2 --to 5"])]
+    Diff(versions::Diff),
+    /// Give a function an earlier version's code and settings again, with no build
+    #[command(after_help = examples!["fn rollback --name hello", "fn rollback --name cart --alias cart-live --to 3"])]
+    Rollback(versions::Rollback),
+    /// Manage dead letters: the asynchronous calls that have failed for good
+    #[command(subcommand)]
+    Dlq(invocation::DeadLetters),
     /// Show a function's environment, labels and annotations
     #[command(after_help = examples!["fn getmeta --name hello"])]
     Getmeta(Get),
@@ -62,7 +81,12 @@ impl Command {
             Self::Log(logs) => logs.run(global).await,
             Self::Update(update) => update.run(global).await,
             Self::List(list) => list.run::<Function>(global).await,
-            Self::Get(get) => print_code(global, get).await,
+            Self::Get { get, version: None } => print_code(global, get).await,
+            Self::Get { get, version: Some(version) } => print_version(global, get, &version).await,
+            Self::Versions(get) => versions::list(global, get).await,
+            Self::Diff(diff) => diff.run(global).await,
+            Self::Rollback(rollback) => rollback.run(global).await,
+            Self::Dlq(command) => command.run(global).await,
             Self::Getmeta(get) => {
                 let function: Function = get.object(global).await?;
                 get.output.show(&function, || describe(&function))
@@ -90,6 +114,15 @@ async fn print_code(global: &Global, Get { name, output }: Get) -> Result<()> {
     output::content(
         &package::content(&connection, function.spec.package_name(), [Part::Deployment, Part::Source]).await?,
     )
+}
+
+async fn print_version(global: &Global, Get { name, output }: Get, version: &str) -> Result<()> {
+    let connection = global.connect().await?;
+    let version = versions::get(&connection, &name, version).await?;
+    if output.format.is_some() {
+        return output.show(&version, || Ok(()));
+    }
+    output::content(&connection.api(Request::get(versions::path(&version, "code"))).await?.bytes().await?)
 }
 
 fn describe(function: &Function) -> Result<()> {

@@ -2,7 +2,10 @@
 
 use clap::Args;
 use k8s_openapi::api::autoscaling::v2::{MetricSpec, MetricTarget, ResourceMetricSource};
-use meitner_resources::{ConfigMap, ExecutionStrategy, Executor, Function, FunctionSpec, Object, Reference, Secret};
+use meitner_resources::{
+    ConfigMap, ExecutionStrategy, Executor, Function, FunctionSpec, InvocationConfig, Object, Reference, RetryPolicy,
+    Secret,
+};
 
 use crate::commands::common::set;
 use crate::commands::flags::{Metadata, Resources};
@@ -99,6 +102,8 @@ pub struct Tuning {
     #[command(flatten)]
     scale: Scale,
     #[command(flatten)]
+    retries: Retries,
+    #[command(flatten)]
     resources: Resources,
     #[command(flatten)]
     metadata: Metadata,
@@ -117,6 +122,7 @@ impl Tuning {
             }
         }
         self.scale.apply(spec)?;
+        self.retries.apply(spec);
         self.resources.apply(&mut spec.resources)?;
         self.metadata.apply(&mut function.metadata)
     }
@@ -173,5 +179,35 @@ impl Scale {
             strategy.target_cpu_percent = None;
         }
         Ok(())
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Asynchronous calls")]
+struct Retries {
+    /// How often a call is tried in all [default: 3]
+    #[arg(long, value_name = "COUNT")]
+    async_retry_max_attempts: Option<i64>,
+    /// The wait after the first failure, which each further one doubles [default: 1s]
+    #[arg(long, value_name = "TIME")]
+    async_retry_backoff_base: Option<String>,
+    /// The longest such wait [default: 5m]
+    #[arg(long, value_name = "TIME")]
+    async_retry_backoff_cap: Option<String>,
+    /// How long after it was accepted a call may still be tried [default: 6h]
+    #[arg(long, value_name = "TIME")]
+    async_max_age: Option<String>,
+}
+
+impl Retries {
+    fn apply(&self, spec: &mut FunctionSpec) {
+        let mut config = spec.invocation.take().unwrap_or_default();
+        let mut retry = config.retry.take().unwrap_or_default();
+        set(&mut retry.max_attempts, &self.async_retry_max_attempts);
+        set(&mut retry.backoff_base, &self.async_retry_backoff_base);
+        set(&mut retry.backoff_cap, &self.async_retry_backoff_cap);
+        set(&mut config.max_age, &self.async_max_age);
+        config.retry = Some(retry).filter(|retry| *retry != RetryPolicy::default());
+        spec.invocation = Some(config).filter(|config| **config != InvocationConfig::default());
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use url::form_urlencoded::Serializer;
 
 use crate::commands::flags::{self, Pair};
-use crate::connection::{Call, Connection, LogQuery};
+use crate::connection::{Call, Connection, LogQuery, Mode};
 use crate::output::{self, Output};
 use crate::{Error, Global, Result, fail};
 
@@ -37,6 +37,8 @@ pub struct Test {
     #[arg(long, hide = true)]
     dbtype: Option<String>,
     #[command(flatten)]
+    mode: Mode,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -57,6 +59,7 @@ impl Test {
             headers: self.header,
             body: self.body.unwrap_or_default().into(),
             timeout: self.timeout.filter(|time| !time.is_zero()),
+            mode: self.mode,
         };
         let connection = global.connect().await?;
         let answer = connection.call(&self.name, call).await?;

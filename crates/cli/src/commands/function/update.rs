@@ -54,6 +54,7 @@ impl Update {
         let environment =
             self.env.as_deref().filter(|&asked| package.iter().any(|it| it.spec.environment.name != asked));
         if self.code.is_given() || environment.is_some() {
+            super::versions::settle(&connection, &self.name).await;
             let (changed, others) =
                 package::update(&connection, name, environment, &self.code, self.force, Some(&self.name)).await?;
             package::tell(&connection, &changed, &others).await?;

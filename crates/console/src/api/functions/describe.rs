@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use http::StatusCode;
@@ -12,9 +11,6 @@ use super::settings::CurrentSettings;
 use crate::api::extract::{Caller, Name};
 use crate::code::build_error;
 use crate::{Result, stamp};
-
-/// How long a description waits to learn whether the code loads.
-const LOAD_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Serialize, ToSchema)]
 pub struct Description {
@@ -117,13 +113,6 @@ async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result
     }
 }
 
-/// Whether the code loads, if that is known in time. The attempt goes on, so a later description knows.
 async fn loads(Caller { platform, tenant }: &Caller, name: &str) -> Option<Result<(), Failure>> {
-    let (router, target) = (platform.router.clone(), platform.router.table.target(&tenant.name, name)?);
-    if target.is_building() {
-        return None;
-    } else if let known @ Some(_) = target.loaded() {
-        return known;
-    }
-    tokio::time::timeout(LOAD_WAIT, tokio::spawn(async move { router.load(&target).await })).await.ok()?.ok()
+    platform.loads(platform.router.table.target(&tenant.name, name)?).await
 }

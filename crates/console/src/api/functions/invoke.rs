@@ -6,13 +6,15 @@ use std::time::Instant;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::StreamExt;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use meitner_resources::quantity::Size;
-use meitner_router::{Answered, Delivery, HttpError, read_body};
+use meitner_resources::{FunctionReference, Pin};
+use meitner_router::{Accepted, Answered, Delivery, HttpError, read_body};
 use meitner_wire::{Failure, FailureKind};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::de::IgnoredAny;
@@ -58,6 +60,10 @@ pub struct Trial {
     headers: Option<Headers>,
     body: Option<String>,
     body_base64: Option<String>,
+    /// An alias to call instead of the latest code.
+    alias: Option<String>,
+    /// Or a version.
+    version: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -68,21 +74,29 @@ enum Headers {
 }
 
 /// Call a function with a POST, whatever its route's methods
-#[utoipa::path(post, path = "/functions/{name}/invoke", operation_id = "invoke_function", params(("name" = String, Path)), request_body(content = Option<Object>, description = "Any body, which is passed on"), responses((status = 200, description = "Done", body = Invoked)))]
-pub async fn invoke(caller: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
+#[utoipa::path(post, path = "/functions/{name}/invoke", operation_id = "invoke_function", params(("name" = String, Path)), request_body(content = Option<Object>, description = "Any body, which is passed on"), responses((status = 200, description = "Done", body = Invoked), (status = 202, description = "Queued, for `X-Fission-Invoke-Mode: async`", body = Object)))]
+pub async fn invoke(caller: Caller, Name(name): Name, request: Request) -> Result<Response> {
     caller.function(&name)?;
     let (mut request, body) = request.into_parts();
     let body = read_body(body, MAX_BODY_BYTES).await?;
     describe_body(&mut request.headers, &body);
-    call(&caller, &name, "/", Request::from_parts(request, body.into())).await
+    let started = Instant::now();
+    let response = call(&caller, &name, ("/", None), Request::from_parts(request, body.into())).await?;
+    if response.extensions().get::<Accepted>().is_some() {
+        return Ok(response);
+    }
+    Ok(describe(response, started).await?.into_response())
 }
 
 /// Call a function with any method, path, headers and body
 #[utoipa::path(post, path = "/functions/{name}/test", operation_id = "test_function", params(("name" = String, Path)), request_body = Trial, responses((status = 200, description = "Done", body = Invoked)))]
 pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
-    caller.function(&name)?;
+    let function = caller.function(&name)?;
     let (mut request, body) = request.into_parts();
     let trial: Trial = parse(&read_body(body, MAX_JSON_BYTES).await?)?;
+    let mut reference = FunctionReference::by_name(&name);
+    reference.repin(&trial.alias, &trial.version);
+    caller.check_pin(&function, &reference)?;
     let method = given(trial.method).unwrap_or_else(|| "GET".into()).to_ascii_uppercase();
     request.method = method.parse().map_err(|_| HttpError::bad_request("method is not an HTTP method"))?;
     let path = trial.path.unwrap_or_default();
@@ -102,7 +116,8 @@ pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<
         (text, _) => text.unwrap_or_default().into(),
     };
     describe_body(&mut request.headers, &body);
-    call(&caller, &name, uri.path(), Request::from_parts(request, body.into())).await
+    let (started, request) = (Instant::now(), Request::from_parts(request, body.into()));
+    describe(call(&caller, &name, (uri.path(), reference.pin()), request).await?, started).await
 }
 
 fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
@@ -121,14 +136,21 @@ fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
     pairs.into_iter().map(header).collect()
 }
 
-async fn call(Caller { platform, tenant }: &Caller, name: &str, path: &str, request: Request) -> Result<Json<Invoked>> {
+async fn call(
+    Caller { platform, tenant }: &Caller,
+    name: &str,
+    (path, pin): (&str, Option<Pin>),
+    request: Request,
+) -> Result<Response> {
     let target = platform.router.table.target(&tenant.name, name).ok_or_else(|| no_function(name))?;
-    let started = Instant::now();
-    let answer = platform.router.call(Delivery { target: &target, route: "".into(), path }, request).await;
-    let (mut response, body) = match answer {
-        Ok(response) => response.into_parts(),
-        Err(failure) => return Err(not_answered(platform.explain(&target.function, failure).await)),
-    };
+    match platform.router.call(Delivery { target: &target, route: "".into(), path, pin: pin.as_ref() }, request).await {
+        Ok(response) => Ok(response),
+        Err(failure) => Err(not_answered(platform.explain(&target.function, failure).await)),
+    }
+}
+
+async fn describe(response: Response, started: Instant) -> Result<Json<Invoked>> {
+    let (mut response, body) = response.into_parts();
     let body = collect(body).await?;
     let Answered { request_id, cold } = response.extensions.remove().unwrap_or_default();
     Ok(Json(Invoked {

@@ -22,7 +22,7 @@ pub struct Loaded {
     package: String,
 }
 
-/// Load the latest code that a function was given, without calling it or changing anything
+/// Load the latest code that a function was given, without calling it or switching to it
 #[utoipa::path(post, path = "/functions/{name}/load", operation_id = "load_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Loaded)))]
 pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
     let (Caller { platform, tenant }, catalog) = (&caller, &caller.platform.catalog);
@@ -38,10 +38,11 @@ pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
     for trigger in caller.list::<HTTPTrigger>().await?.iter().filter(|it| it.spec.functionref.name == name) {
         catch_up(&catalog.http_triggers, trigger).await?;
     }
-    match platform.router.load(&platform.router.table.draft(tenant, function.clone())).await {
-        Ok(()) => Ok(Json(Loaded { loaded: true, package: function.spec.package_name().into() })),
-        Err(failure) => Err(platform.explain(&function, failure).await.into()),
+    if let Err(failure) = platform.router.load(&platform.router.table.draft(tenant, function.clone())).await {
+        return Err(platform.explain(&function, failure).await.into());
     }
+    platform.settle(&tenant.name, &name).await;
+    Ok(Json(Loaded { loaded: true, package: function.spec.package_name().into() }))
 }
 
 async fn fresh<T: Object>(caller: &Caller, cache: &Cache<T>, name: &str) -> Result<Option<T>> {

@@ -7,11 +7,12 @@ pub mod invoke;
 pub mod load;
 pub mod settings;
 pub mod update;
+pub mod versions;
 
 use std::sync::Arc;
 
 use meitner_resources::starter::trigger_name;
-use meitner_resources::{HTTPTrigger, Language, Object};
+use meitner_resources::{Function, FunctionReference, HTTPTrigger, Language, Object};
 use meitner_router::HttpError;
 
 use super::extract::Caller;
@@ -28,6 +29,15 @@ impl Caller {
     fn route_of(&self, function: &str) -> Option<Arc<HTTPTrigger>> {
         let triggers = self.platform.catalog.http_triggers.list(&self.tenant.name).into_iter();
         triggers.filter(|it| it.spec.functionref.name == function).min_by_key(|it| it.name() != trigger_name(function))
+    }
+
+    /// The alias or version that a reference names is one of the function's.
+    pub(super) fn check_pin(&self, function: &Function, reference: &FunctionReference) -> Result<()> {
+        if reference.alias.is_some() && reference.version.is_some() {
+            return Err(HttpError::bad_request("give alias or version, not both"));
+        }
+        let pinned = reference.pin().map(|pin| self.platform.catalog.pinned(function, &pin, 0));
+        pinned.transpose().map(drop).map_err(HttpError::bad_request)
     }
 
     fn language_of(&self, environment: &str) -> Result<Language> {

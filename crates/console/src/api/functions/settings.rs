@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use axum::Json;
 use jiff::Timestamp;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Function, HTTPTrigger, Object as _, Reference, marks, rules, starter};
+use meitner_resources::{
+    ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, marks, rules, starter,
+};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::route_prefix;
@@ -42,6 +44,15 @@ pub struct Settings {
     /// How long from now until it is deleted, such as `30m`, `12h` or `7d`. `null` is for ever.
     #[serde(default, deserialize_with = "null_as_empty")]
     ttl: Option<String>,
+    /// An alias that the route follows instead of the latest code. An empty one is none.
+    alias: Option<String>,
+    /// Or a version.
+    version: Option<String>,
+    /// `async` has the route queue every call. An empty one does not.
+    invocation_mode: Option<String>,
+    /// How queued calls are tried, as in the Function's `spec.invocation`.
+    #[schema(value_type = Option<Object>)]
+    invocation: Option<Box<InvocationConfig>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -59,6 +70,11 @@ pub struct CurrentSettings {
     env: BTreeMap<String, String>,
     secrets: Vec<String>,
     expires_at: Option<String>,
+    alias: Option<String>,
+    version: Option<String>,
+    invocation_mode: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    invocation: Option<Box<InvocationConfig>>,
 }
 
 impl CurrentSettings {
@@ -70,6 +86,10 @@ impl CurrentSettings {
             env: function.env().unwrap_or_default(),
             secrets: function.spec.secret_names().map(Into::into).collect(),
             expires_at: function.expires_at().map(stamp),
+            alias: trigger.and_then(|trigger| trigger.spec.functionref.alias.clone()),
+            version: trigger.and_then(|trigger| trigger.spec.functionref.version.clone()),
+            invocation_mode: trigger.and_then(|trigger| trigger.spec.invocation_mode.clone()),
+            invocation: function.spec.invocation.clone(),
         }
     }
 }
@@ -83,6 +103,11 @@ pub fn default_trigger(namespace: &str, function: &str) -> HTTPTrigger {
 }
 
 impl Settings {
+    fn are_of_the_route(&self) -> bool {
+        let texts = [&self.route, &self.alias, &self.version, &self.invocation_mode];
+        texts.iter().any(|text| text.is_some()) || self.methods.is_some() || self.public.is_some()
+    }
+
     /// Needs the tenant's lock, so that the route stays free and the secrets stay.
     pub async fn apply(self, caller: &Caller, function: &mut Function, trigger: &mut HTTPTrigger) -> Result<()> {
         let namespace = &caller.tenant.name;
@@ -98,6 +123,18 @@ impl Settings {
         }
         if let Some(public) = self.public {
             trigger.set_annotation(marks::PUBLIC, public.then(|| "true".into()));
+        }
+        if self.alias.is_some() || self.version.is_some() {
+            trigger.spec.functionref.repin(&self.alias, &self.version);
+            caller.check_pin(function, &trigger.spec.functionref)?;
+        }
+        match self.invocation_mode.as_deref() {
+            None => {}
+            Some("" | ASYNC) => trigger.spec.invocation_mode = given(self.invocation_mode),
+            Some(_) => return Err(HttpError::bad_request("invocation_mode must be async, or empty")),
+        }
+        if let Some(invocation) = self.invocation {
+            function.spec.invocation = Some(invocation).filter(|it| **it != InvocationConfig::default());
         }
         if let Some(env) = self.env {
             function.set_env(&env);
@@ -133,7 +170,7 @@ pub async fn patch(caller: Caller, Name(name): Name, Fields(fields): Fields<Valu
     let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
     let (mut function, stored) = (Function::clone(&*caller.function(&name)?), caller.route_of(&name));
     let mut trigger = stored.as_deref().cloned().unwrap_or_else(|| default_trigger(namespace, &name));
-    let is_routed = settings.route.is_some() || settings.methods.is_some() || settings.public.is_some();
+    let is_routed = settings.are_of_the_route();
     settings.apply(&caller, &mut function, &mut trigger).await?;
 
     let mut writes = Vec::new();

@@ -150,7 +150,7 @@ async fn add_package(caller: &Caller, function: &Function, code: Code) -> Result
 }
 
 /// Those that were made for this function, and that no function runs.
-fn unused_packages(Caller { platform, tenant }: &Caller, function: &str) -> Vec<Arc<Package>> {
+pub(super) fn unused_packages(Caller { platform, tenant }: &Caller, function: &str) -> Vec<Arc<Package>> {
     let (mut packages, functions) =
         (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
     packages.retain(|package| {

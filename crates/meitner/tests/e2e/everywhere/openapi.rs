@@ -12,7 +12,8 @@ fn the_description_is_whole_and_each_of_its_routes_needs_a_token() {
     for (path, methods) in document["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             assert!(
-                operation["summary"].is_string() && operation["responses"].as_object().unwrap().len() == 2,
+                operation["summary"].is_string()
+                    && operation["responses"].as_object().unwrap().len() == 2 + usize::from(path.ends_with("/invoke")),
                 "{operation}"
             );
             let url = format!("{base}{}", path.replace(['{', '}'], ""));
@@ -20,5 +21,5 @@ fn the_description_is_whole_and_each_of_its_routes_needs_a_token() {
             operations += 1;
         }
     }
-    assert_eq!(operations, 45);
+    assert_eq!(operations, 54);
 }

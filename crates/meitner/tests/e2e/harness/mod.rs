@@ -24,7 +24,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Deployed, Platform, Tenant, send};
+pub use client::{Answer, Deployed, Platform, Tenant, send, try_send};
 pub use server::{Launch, Server};
 
 pub const HELLO: &str = r#"def main(event, context): return "hello world""#;

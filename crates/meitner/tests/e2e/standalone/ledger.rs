@@ -2,6 +2,7 @@
 
 use futures::future::join_all;
 use jiff::Timestamp;
+use meitner_ledger::invocations::{NewCall, Next, Outcome, Room, Selection, State};
 use meitner_ledger::logs::{self, Take};
 use meitner_ledger::usage::{self, DELIVERY_RECORDS, HOUR, MINUTE};
 use meitner_ledger::{Action, Claim, KEPT_RUNS, Ledger, Run, Runs, Token};
@@ -57,6 +58,7 @@ async fn contract(one: &Ledger, other: &Ledger) {
     sums(one, other).await;
     deliveries(one, other).await;
     operator(one, other).await;
+    queued_calls(one, other).await;
 
     let mut owners = one.owners().await.unwrap();
     owners.sort();
@@ -230,4 +232,52 @@ async fn operator(one: &Ledger, other: &Ledger) {
         one.add_action(action(name)).await.unwrap();
     }
     assert_eq!(other.actions(2).await.unwrap(), ["third", "second"].map(action));
+}
+
+async fn queued_calls(one: &Ledger, other: &Ledger) {
+    let enqueue = async |ledger: &Ledger, id: String, dedup_key: Option<&str>| {
+        let call = NewCall { id: &id, tenant: "a", namespace: "shop", function: "f", dedup_key, request: AWKWARD };
+        ledger.enqueue(call, Room { calls: 4, bytes: 1 << 40 }).await.unwrap()
+    };
+    assert_eq!(enqueue(one, "first".into(), Some(AWKWARD)).await.unwrap(), "first");
+    let racing = join_all((0..10).map(|number| enqueue([one, other][number % 2], number.to_string(), None))).await;
+    assert_eq!(racing.iter().flatten().count(), 3);
+    assert_eq!(enqueue(other, "again".into(), Some(AWKWARD)).await.unwrap(), "first");
+    assert_eq!(other.tenants_with_calls(Timestamp::MAX).await.unwrap(), [("a".into(), "shop".into())]);
+
+    assert_eq!(one.turn_calls("a", &[], 1).await.unwrap()[0].request, AWKWARD);
+    other.recover_calls("a").await.unwrap();
+    let mut claimed = other.turn_calls("a", &[], 10).await.unwrap();
+    claimed.sort_by_key(|call| call.attempts);
+    assert_eq!(Vec::from_iter(claimed.iter().map(|it| (it.attempts, it.failures))), [(1, 0), (1, 0), (1, 0), (2, 0)]);
+    let later = time(4_000_000_000);
+    let ends = [
+        (Next::Succeeded, true),
+        (Next::Failed("refused"), true),
+        (Next::Retry(later), true),
+        (Next::Retry(time(0)), false),
+    ];
+    let outcomes = claimed.iter().zip(ends).map(|(call, (next, reached))| Outcome {
+        id: call.id.clone(),
+        next,
+        result: reached.then(|| AWKWARD.into()),
+    });
+    let again = one.turn_calls("a", &Vec::from_iter(outcomes), 10).await.unwrap();
+    assert_eq!(Vec::from_iter(again.iter().map(|it| (&*it.id, it.attempts, it.failures))), [("first", 2, 0)]);
+    assert_eq!(other.next_call("a").await.unwrap(), Some(later));
+
+    let done = other.invocation("a", &claimed[0].id).await.unwrap().unwrap();
+    assert_eq!((done.state, done.result.as_deref(), done.request), (State::Succeeded, Some(AWKWARD), None));
+    assert!(other.invocation("b", "first").await.unwrap().is_none());
+    let all = one.invocations("a", (Some("f"), None), None, 10).await.unwrap();
+    assert_eq!(one.invocations("a", (None, None), Some(&all[1]), 10).await.unwrap().len(), 2);
+    assert_eq!(one.invocations("a", (None, Some(State::Failed)), None, 10).await.unwrap()[0].id, claimed[1].id);
+    assert_eq!(one.purge("b", &Selection::default()).await.unwrap(), 0);
+    assert_eq!(one.redrive("a", &Selection::default()).await.unwrap(), 1);
+
+    for (kept_bytes, is_kept) in [(1 << 20, true), (1, false)] {
+        one.expire_calls(State::Succeeded, time(0)).await.unwrap();
+        one.trim_results("a", kept_bytes).await.unwrap();
+        assert_eq!(other.invocation("a", &done.id).await.unwrap().is_some(), is_kept);
+    }
 }

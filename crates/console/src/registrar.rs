@@ -1,0 +1,24 @@
+//! What routers leave with the console: calls to queue, and deploys that have loaded.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use meitner_router::{Deploy, QueuedCall, Registrar};
+use meitner_wire::{Failure, FailureKind};
+
+use crate::Platform;
+
+pub struct Desk(pub Arc<Platform>);
+
+#[async_trait]
+impl Registrar for Desk {
+    async fn enqueue(&self, call: QueuedCall) -> Result<String, Failure> {
+        // A task, so that a call whose client leaves still has its courier.
+        let accepted = tokio::spawn(self.0.clone().accept(call)).await;
+        accepted.map_err(|error| FailureKind::Unavailable.because(error))?
+    }
+
+    async fn register(&self, deploy: Deploy) -> Result<(), Failure> {
+        self.0.register(&deploy).await.map_err(|error| FailureKind::Unavailable.because(error))
+    }
+}

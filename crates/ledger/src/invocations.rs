@@ -1,0 +1,231 @@
+//! Asynchronous calls: those that wait, their results, and the dead letters.
+//!
+//! A call has a due time for as long as it is queued or running, and its request until it has succeeded.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Ledger, Result, sql};
+
+/// What a result counts for at the least, so that a limit on bytes also bounds their number.
+pub const LEAST_RESULT_BYTES: u64 = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Queued,
+    Running,
+    Succeeded,
+    /// A dead letter.
+    Failed,
+}
+
+pub struct NewCall<'a> {
+    pub id: &'a str,
+    pub tenant: &'a str,
+    pub namespace: &'a str,
+    pub function: &'a str,
+    pub dedup_key: Option<&'a str>,
+    pub request: &'a str,
+}
+
+/// For a tenant's calls that have not succeeded.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub calls: u64,
+    pub bytes: u64,
+}
+
+/// A call whose turn has come.
+#[derive(Deserialize)]
+pub struct Claimed {
+    pub id: String,
+    pub function: String,
+    /// With this one.
+    pub attempts: u32,
+    /// The attempts that are known to have failed. One that the platform broke off is not.
+    pub failures: u32,
+    /// When it was accepted or redriven.
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
+    pub queued_at: Timestamp,
+    pub request: String,
+}
+
+/// What has become of a claimed call.
+pub struct Outcome {
+    pub id: String,
+    pub next: Next,
+    /// `None` if the function was not reached, which counts as no attempt.
+    pub result: Option<String>,
+}
+
+pub enum Next {
+    Succeeded,
+    Retry(Timestamp),
+    /// With the reason.
+    Failed(&'static str),
+}
+
+#[derive(Deserialize)]
+pub struct Invocation {
+    pub id: String,
+    pub function: String,
+    pub state: State,
+    pub attempts: u32,
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
+    pub accepted_at: Timestamp,
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::optional")]
+    pub due_at: Option<Timestamp>,
+    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::optional")]
+    pub ended_at: Option<Timestamp>,
+    pub reason: Option<String>,
+    /// These two are left out of lists.
+    pub result: Option<String>,
+    pub request: Option<String>,
+}
+
+/// Some of a tenant's calls. What is `None` picks any.
+#[derive(Default)]
+pub struct Selection {
+    pub id: Option<String>,
+    pub function: Option<String>,
+}
+
+fn subject(tenant: &str) -> String {
+    format!("invocations {tenant}")
+}
+
+fn now_us() -> i64 {
+    Timestamp::now().as_microsecond()
+}
+
+impl Ledger {
+    /// Gives the call's id, or that of an earlier one with its key. `None` if there is no room.
+    pub async fn enqueue(&self, call: NewCall<'_>, room: Room) -> Result<Option<String>> {
+        let NewCall { id, tenant, namespace, function, dedup_key, request } = call;
+        let insert = "INSERT INTO invocations
+                (id, tenant, namespace, function, dedup_key, state, attempts, failures, accepted_us, queued_us, due_us, bytes, request)
+            SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $6, $7, $8
+            WHERE (SELECT COUNT(*) < $9 AND CAST(COALESCE(SUM(bytes), 0) AS BIGINT) + $7 <= $10
+                FROM invocations WHERE tenant = $2 AND state IN ('queued', 'running', 'failed'))
+            ON CONFLICT DO NOTHING";
+        let find = "SELECT id FROM invocations WHERE id = $1 AND tenant = $2
+            UNION SELECT id FROM invocations WHERE tenant = $2 AND function = $3 AND dedup_key = $4";
+        let statements = vec![
+            sql!(
+                insert,
+                id,
+                tenant,
+                namespace,
+                function,
+                dedup_key,
+                now_us(),
+                request.len(),
+                request,
+                room.calls,
+                room.bytes
+            ),
+            sql!(find, id, tenant, function, dedup_key),
+        ];
+        Ok(self.0.write(&subject(tenant), statements).await?.parse()?.pop().map(|(id,)| id))
+    }
+
+    /// The UIDs and namespaces of the tenants that have a call that is running, or due by then.
+    pub async fn tenants_with_calls(&self, due_by: Timestamp) -> Result<Vec<(String, String)>> {
+        let due = "SELECT DISTINCT tenant, namespace FROM invocations WHERE due_us <= $1";
+        self.0.read(sql!(due, due_by.as_microsecond())).await?.parse()
+    }
+
+    /// When a tenant's next queued call is due.
+    pub async fn next_call(&self, tenant: &str) -> Result<Option<Timestamp>> {
+        let first = "SELECT due_us FROM invocations WHERE tenant = $1 AND state = 'queued' ORDER BY due_us LIMIT 1";
+        let due = self.0.read(sql!(first, tenant)).await?.parse()?.pop();
+        Ok(due.map(|(due,)| Timestamp::from_microsecond(due).unwrap_or_default()))
+    }
+
+    /// Queues again what the tenant's last courier left running.
+    pub async fn recover_calls(&self, tenant: &str) -> Result<()> {
+        let update = "UPDATE invocations SET state = 'queued' WHERE tenant = $1 AND state = 'running'";
+        self.0.write(&subject(tenant), vec![sql!(update, tenant)]).await.map(drop)
+    }
+
+    /// Records these outcomes, and claims up to `most` of the calls that are due, in one write.
+    pub async fn turn_calls(&self, tenant: &str, outcomes: &[Outcome], most: usize) -> Result<Vec<Claimed>> {
+        let succeeded =
+            "UPDATE invocations SET state = 'succeeded', due_us = NULL, ended_us = $2, result = $3, bytes = $4,
+            request = NULL WHERE id = $1 AND state = 'running'";
+        let other = "UPDATE invocations SET state = $2, due_us = $3, ended_us = $4, reason = $5,
+            result = COALESCE($6, result), failures = failures + $7, attempts = attempts - 1 + $7
+            WHERE id = $1 AND state = 'running'";
+        let record = |Outcome { id, next, result }: &Outcome| {
+            let (reached, none) = (u8::from(result.is_some()), ());
+            match next {
+                Next::Succeeded => {
+                    let bytes = LEAST_RESULT_BYTES.max(result.as_ref().map_or(0, String::len) as u64);
+                    sql!(succeeded, id, now_us(), result, bytes)
+                }
+                Next::Retry(due) => sql!(other, id, State::Queued, due.as_microsecond(), none, none, result, reached),
+                Next::Failed(reason) => sql!(other, id, State::Failed, none, now_us(), reason, result, reached),
+            }
+        };
+        let claim = "UPDATE invocations SET state = 'running', attempts = attempts + 1 WHERE id IN
+                (SELECT id FROM invocations WHERE tenant = $1 AND state = 'queued' AND due_us <= $2 ORDER BY due_us LIMIT $3)
+            RETURNING id, function, attempts, failures, queued_us, request";
+        let statements = outcomes.iter().map(record).chain([sql!(claim, tenant, now_us(), most)]);
+        self.0.write(&subject(tenant), statements.collect()).await?.parse()
+    }
+
+    pub async fn invocation(&self, tenant: &str, id: &str) -> Result<Option<Invocation>> {
+        let one = "SELECT id, function, state, attempts, accepted_us, due_us, ended_us, reason, result, request
+            FROM invocations WHERE id = $1 AND tenant = $2";
+        Ok(self.0.read(sql!(one, id, tenant)).await?.parse()?.pop())
+    }
+
+    /// The latest first. `before` is where an earlier list ended.
+    pub async fn invocations(
+        &self,
+        tenant: &str,
+        (function, state): (Option<&str>, Option<State>),
+        before: Option<&Invocation>,
+        limit: usize,
+    ) -> Result<Vec<Invocation>> {
+        let page = "SELECT id, function, state, attempts, accepted_us, due_us, ended_us, reason, NULL, NULL
+            FROM invocations WHERE tenant = $1 AND function = COALESCE($2, function) AND state = COALESCE($3, state)
+                AND (accepted_us, id) < ($4, $5)
+            ORDER BY accepted_us DESC, id DESC LIMIT $6";
+        let (time, id) = before.map_or((i64::MAX, ""), |last| (last.accepted_at.as_microsecond(), &last.id));
+        self.0.read(sql!(page, tenant, function, state, time, id, limit)).await?.parse()
+    }
+
+    /// Queues dead letters as if they were new, and says how many.
+    pub async fn redrive(&self, tenant: &str, Selection { id, function }: &Selection) -> Result<usize> {
+        let update = "UPDATE invocations SET state = 'queued', attempts = 0, failures = 0, queued_us = $4, due_us = $4,
+                ended_us = NULL, reason = NULL, result = NULL
+            WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
+            RETURNING id";
+        let rows = self.0.write(&subject(tenant), vec![sql!(update, tenant, id, function, now_us())]).await?;
+        Ok(rows.parse::<(String,)>()?.len())
+    }
+
+    /// Drops dead letters, and says how many.
+    pub async fn purge(&self, tenant: &str, Selection { id, function }: &Selection) -> Result<usize> {
+        let delete = "DELETE FROM invocations
+            WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
+            RETURNING id";
+        Ok(self.0.write(&subject(tenant), vec![sql!(delete, tenant, id, function)]).await?.parse::<(String,)>()?.len())
+    }
+
+    /// Drops a tenant's oldest results beyond so many bytes.
+    pub async fn trim_results(&self, tenant: &str, kept_bytes: u64) -> Result<()> {
+        let delete = "DELETE FROM invocations WHERE id IN (SELECT id FROM
+            (SELECT id, CAST(SUM(bytes) OVER (ORDER BY ended_us DESC, id) AS BIGINT) AS total
+                FROM invocations WHERE tenant = $1 AND state = 'succeeded') AS results WHERE total > $2)";
+        self.0.write(&subject(tenant), vec![sql!(delete, tenant, kept_bytes)]).await.map(drop)
+    }
+
+    /// Drops the calls in a final state that ended before this time.
+    pub async fn expire_calls(&self, state: State, before: Timestamp) -> Result<()> {
+        let delete = "DELETE FROM invocations WHERE state = $1 AND ended_us < $2";
+        self.0.write(&subject(""), vec![sql!(delete, state, before.as_microsecond())]).await.map(drop)
+    }
+}

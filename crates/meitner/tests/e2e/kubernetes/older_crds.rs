@@ -1,0 +1,43 @@
+//! A cluster that has only the eight CRDs of Fission v1.22.
+
+use serde_json::{Value, json};
+
+use crate::everywhere::versions::answering;
+use crate::harness::cli::Cli;
+use crate::harness::cluster::{self, CHART, HOME, Undo};
+use crate::harness::{assert_has, doctor, wait_until};
+
+#[test]
+fn all_but_versions_works_and_they_come_with_their_crds() {
+    let Some((cluster, _alone)) = cluster::alone() else { return };
+    let restore = || drop(cluster.kubectl(&format!("apply --server-side --force-conflicts -f {CHART}/crds.yaml")));
+    let _restore = Undo(restore);
+    cluster.kubectl("delete crd functionversions.fission.io functionaliases.fission.io");
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/invocationMode";
+    cluster.kubectl(&format!(
+        "patch crd httptriggers.fission.io --type json -p {}",
+        json!([{ "op": "remove", "path": field }])
+    ));
+    cluster.kubectl(&format!("rollout restart deployment -n {HOME}"));
+    cluster.settle();
+
+    let tenant = cluster.platform().tenant();
+    let function = tenant.python(&answering("one"));
+    function.update(&answering("two"));
+    assert_eq!(function.get("").text(), "two");
+    assert_eq!(tenant.ended(&function.queue(&[], "").queued())["result"]["body"], "two");
+    function.api("GET", "/versions", Value::Null).fails(409, "meitner crds");
+    function.api("PATCH", "", json!({ "invocation_mode": "async" })).fails(400, "spec.invocationMode");
+    let shop = cluster.shop();
+    let cli = Cli::confined_to(&shop);
+    for command in ["spec init", "env create --name more --image meitner/python --spec", "spec apply"] {
+        cli.ok(command);
+    }
+    let (passes, said) = doctor(&["--kubeconfig", &cluster.kubeconfig, "--context", &cluster.context], &[]);
+    assert!(passes, "{said}");
+    assert_has(&said, "need newer CRDs");
+
+    restore();
+    wait_until("versions", || function.api("GET", "/versions", Value::Null).status == 200);
+    assert_eq!(function.versions(), [1]);
+}

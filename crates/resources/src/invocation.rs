@@ -1,0 +1,106 @@
+//! How a function's asynchronous calls are tried.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::given;
+use crate::rules::{self, Invalid, require};
+
+/// The value of the header, and of a trigger's `invocationMode`.
+pub const ASYNC: &str = "async";
+const MAX_ATTEMPTS: i64 = 100;
+const MAX_HOURS: u64 = 14 * 24;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InvocationConfig {
+    pub retry: Option<RetryPolicy>,
+    /// How long after it was accepted a call may still be tried. Default `6h`.
+    pub max_age: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RetryPolicy {
+    /// With the first. Default 3.
+    pub max_attempts: Option<i64>,
+    /// The wait after the first failure, which each further one doubles. Default `1s`.
+    pub backoff_base: Option<String>,
+    /// The longest wait. Default `5m`.
+    pub backoff_cap: Option<String>,
+}
+
+/// An [`InvocationConfig`] with its defaults.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Persistence {
+    pub max_attempts: u32,
+    base: Duration,
+    cap: Duration,
+    pub max_age: Duration,
+}
+
+impl Default for Persistence {
+    fn default() -> Self {
+        let [base, cap, max_age] = [1, 5 * 60, 6 * 3600].map(Duration::from_secs);
+        Self { max_attempts: 3, base, cap, max_age }
+    }
+}
+
+impl Persistence {
+    /// The wait after so many failures.
+    pub fn backoff(&self, failures: u32) -> Duration {
+        self.base.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(self.cap)
+    }
+}
+
+impl InvocationConfig {
+    pub fn persistence(&self) -> Result<Persistence, Invalid> {
+        let (retry, usual) = (self.retry.clone().unwrap_or_default(), Persistence::default());
+        let time = |field, text: &Option<String>, usual| {
+            let is_within = |time: &Duration| (1..=u128::from(MAX_HOURS) * 3_600_000).contains(&time.as_millis());
+            let time = given(text).map_or(Some(usual), |text| rules::duration(text).filter(is_within));
+            time.ok_or_else(|| Invalid::new(field, format!("must be from 1ms to {MAX_HOURS}h, such as 30s")))
+        };
+        let attempts = retry.max_attempts.filter(|&attempts| attempts != 0).unwrap_or(usual.max_attempts.into());
+        let rule = format!("must be from 1 to {MAX_ATTEMPTS}");
+        require((1..=MAX_ATTEMPTS).contains(&attempts), "invocation.retry.maxAttempts", rule)?;
+        let base = time("invocation.retry.backoffBase", &retry.backoff_base, usual.base)?;
+        Ok(Persistence {
+            max_attempts: attempts as u32,
+            cap: time("invocation.retry.backoffCap", &retry.backoff_cap, usual.cap.max(base))?,
+            max_age: time("invocation.maxAge", &self.max_age, usual.max_age)?,
+            base,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(config: serde_json::Value) -> Result<Persistence, Invalid> {
+        serde_json::from_value::<InvocationConfig>(config).unwrap().persistence()
+    }
+
+    #[test]
+    fn the_wait_doubles_up_to_its_cap() {
+        let policy = read(json!({ "retry": { "backoffBase": "500ms", "backoffCap": "0h0m3s" } })).unwrap();
+        assert_eq!(
+            [1, 2, 3, 4, 99].map(|failures| policy.backoff(failures).as_millis()),
+            [500, 1000, 2000, 3000, 3000]
+        );
+        assert_eq!(read(json!({ "retry": { "maxAttempts": 0 }, "maxAge": "" })).unwrap(), Persistence::default());
+        for wrong in
+            [json!({ "maxAge": "-1s" }), json!({ "maxAge": "soon" }), json!({ "retry": { "maxAttempts": 101 } })]
+        {
+            assert!(read(wrong).is_err());
+        }
+    }
+}

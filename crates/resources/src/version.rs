@@ -1,0 +1,228 @@
+//! What a function was at one deploy, and names for such versions.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::object::resource;
+use crate::{
+    BuildStatus, Executor, Function, FunctionSpec, Object, Package, PackageReference, PackageSpec, Time, given, marks,
+    starter,
+};
+
+/// How many of a function's latest versions are kept though nothing names them.
+pub const KEPT_VERSIONS: usize = 10;
+/// The annotations that belong to a deploy.
+const OF_THE_FUNCTION: [&str; 2] = [marks::ENV, marks::OWN_CELL];
+const OF_THE_PACKAGE: [&str; 2] = [marks::ARCHIVE_FILENAME, marks::SOURCE_ROOT];
+
+resource! {
+    /// A function's code and settings as they were deployed. It never changes.
+    FunctionVersion, "functionversions", FunctionVersionSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FunctionVersionSpec {
+    pub function_name: String,
+    #[serde(rename = "functionUID")]
+    pub function_uid: Option<String>,
+    /// Counts the function's versions from 1.
+    pub sequence: i64,
+    pub snapshot: FunctionSpec,
+    /// `sha256:` and the digest of what runs.
+    pub package_digest: Option<String>,
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub published_at: Option<Time>,
+    /// The code. It needs no Package.
+    pub package: Option<PackageSpec>,
+    /// The settings that the Function and its Package kept in annotations.
+    pub annotations: Option<BTreeMap<String, String>>,
+}
+
+impl FunctionVersion {
+    /// The function as it is now. Its archives are still the package's own, and a container has none.
+    pub fn of(function: &Function, package: Option<&Package>, sequence: i64) -> Self {
+        let mut snapshot = function.spec.clone();
+        // The Package may change or go, so it is not named.
+        let resourceversion = package.map(|package| package.version().into());
+        snapshot.package.packageref = Some(PackageReference { resourceversion, ..PackageReference::default() });
+        let of_function = OF_THE_FUNCTION.map(|key| (key, function.annotation(key)));
+        let of_package = OF_THE_PACKAGE.map(|key| (key, package.and_then(|package| package.annotation(key))));
+        let annotations = of_function.into_iter().chain(of_package);
+        let spec = FunctionVersionSpec {
+            function_name: function.name().into(),
+            function_uid: Some(function.uid().into()),
+            sequence,
+            snapshot,
+            package_digest: package.and_then(|package| package.spec.deployment.as_ref()?.digest()),
+            published_at: Some(Time(jiff::Timestamp::now())),
+            package: package.map(|package| package.spec.clone()),
+            annotations: Some(annotations.filter_map(|(key, value)| Some((key.into(), value?.into()))).collect()),
+        };
+        Self::new(function.namespace(), &version_name(function.name(), &sequence.to_string()), spec)
+    }
+
+    /// A function that is deleted and made again is another.
+    pub fn is_of(&self, function: &Function) -> bool {
+        self.spec.function_name == function.name()
+            && given(&self.spec.function_uid).is_none_or(|uid| uid == function.uid())
+    }
+
+    /// Whether it runs the same code with the same settings as a version that [`Self::of`] has just made.
+    pub fn is_like(&self, present: &Self) -> bool {
+        let settings = |version: &Self| {
+            let mut snapshot = version.spec.snapshot.clone();
+            let source = snapshot.package.packageref.take();
+            // A download with no checksum has no digest until it is fetched.
+            let code = if present.spec.package_digest.is_some() {
+                Ok(version.spec.package_digest.clone())
+            } else {
+                Err(source)
+            };
+            (snapshot, code, OF_THE_FUNCTION.map(|key| version.setting(key).map(String::from)))
+        };
+        settings(self) == settings(present)
+    }
+
+    /// Where a rollback goes by default: to the latest version that differs from what the function is now.
+    pub fn last_unlike<'a>(versions: impl IntoIterator<Item = &'a Self>, present: &Self) -> Option<&'a Self> {
+        versions.into_iter().filter(|version| !version.is_like(present)).max_by_key(|version| version.spec.sequence)
+    }
+
+    pub fn setting(&self, annotation: &str) -> Option<&str> {
+        self.spec.annotations.as_ref()?.get(annotation).map(String::as_str)
+    }
+
+    /// Its code as a Package of that name, which needs no build.
+    pub fn to_package(&self, name: &str) -> Option<Package> {
+        let mut package = Package::new(self.namespace(), name, self.spec.package.clone()?);
+        package.set_label(marks::FUNCTION, &self.spec.function_name);
+        package.set_status(BuildStatus::Succeeded, None, jiff::Timestamp::now());
+        OF_THE_PACKAGE.into_iter().for_each(|key| package.set_annotation(key, self.setting(key).map(Into::into)));
+        Some(package)
+    }
+
+    /// A new Package for [`Self::restore`].
+    pub fn new_package(&self, random: u32) -> Option<Package> {
+        self.to_package(&starter::package_name(&self.spec.function_name, random))
+    }
+
+    /// Gives a function this version's settings, and that package. Code that was on its way is given up.
+    pub fn restore(&self, function: &mut Function, package: Option<&Package>) {
+        function.spec = self.spec.snapshot.clone();
+        function.spec.package.packageref = package.map(PackageReference::to);
+        function.set_annotation(marks::NEXT, None);
+        OF_THE_FUNCTION.into_iter().for_each(|key| function.set_annotation(key, self.setting(key).map(Into::into)));
+    }
+
+    /// The function as it runs for a call that names this version: on demand, because its Deployment and its kept
+    /// cells are the latest code's.
+    pub fn pinned(&self, function: &Function) -> Function {
+        let mut pinned = function.clone();
+        self.restore(&mut pinned, self.to_package(function.name()).as_ref());
+        pinned.spec.retain_pods = None;
+        if pinned.spec.executor() == Executor::NewDeploy {
+            pinned.annotate(marks::OWN_CELL, "true");
+        }
+        if pinned.spec.executor() != Executor::Container {
+            pinned.spec.invoke_strategy.execution_strategy.iter_mut().for_each(|strategy| {
+                (strategy.executor_type, strategy.min_scale) = (None, None);
+            });
+        }
+        pinned
+    }
+
+    pub fn stored_archives(&self) -> impl Iterator<Item = String> {
+        self.spec.package.iter().flat_map(PackageSpec::stored_archives)
+    }
+
+    /// For copies that are kept in memory.
+    pub fn strip_content(&mut self) {
+        self.spec.package.iter_mut().for_each(PackageSpec::strip_content);
+    }
+}
+
+/// A version's whole name, from that, from `v3` or from `3`.
+pub fn version_name(function: &str, version: &str) -> String {
+    match version.strip_prefix('v').unwrap_or(version).parse::<u64>() {
+        Ok(sequence) => format!("{function}-v{sequence}"),
+        Err(_) => version.into(),
+    }
+}
+
+resource! {
+    /// Names a version of a function, or splits calls between two.
+    FunctionAlias, "functionaliases", FunctionAliasSpec
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FunctionAliasSpec {
+    pub function_name: String,
+    /// The name of a FunctionVersion.
+    pub version: String,
+    /// It gets the rest of the calls.
+    pub secondary_version: Option<String>,
+    /// The percentage of calls that `version` gets. Default 100.
+    pub weight: Option<i64>,
+}
+
+impl FunctionAliasSpec {
+    pub fn versions(&self) -> impl Iterator<Item = &str> {
+        [Some(self.version.as_str()), given(&self.secondary_version)].into_iter().flatten()
+    }
+
+    /// The version for a lot from 0 to 99.
+    pub fn draw(&self, lot: u8) -> &str {
+        given(&self.secondary_version).filter(|_| i64::from(lot) >= self.weight.unwrap_or(100)).unwrap_or(&self.version)
+    }
+}
+
+/// Which of a function's versions a call is for, if not the latest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pin {
+    Alias(String),
+    Version(String),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Archive, Language, Reference};
+
+    fn deployed(code: Archive) -> (Function, Package) {
+        let environment = Reference { name: "python".into(), namespace: "shop".into() };
+        let function = starter::function("cart", &environment, Language::Python, "cart-pkg", "main.main".into());
+        (function, starter::package(["cart-pkg", "cart"], environment, code, false))
+    }
+
+    #[test]
+    fn a_restored_function_is_like_its_version_and_no_other() {
+        let (mut function, package) = deployed(Archive::literal("one".into()));
+        let first = FunctionVersion::of(&function, Some(&package), 1);
+        let present = |function: &Function, package: &Package| FunctionVersion::of(function, Some(package), 2);
+        assert!(!first.is_like(&present(&function, &deployed(Archive::literal("two".into())).1)));
+        function.set_env(&[("A".into(), "b".into())].into());
+        assert!(!first.is_like(&present(&function, &package)));
+
+        let package = first.new_package(7).unwrap();
+        first.restore(&mut function, Some(&package));
+        assert!(first.is_like(&present(&function, &package)) && !package.is_building());
+        assert_eq!((first.name(), function.spec.package_name()), ("cart-v1", package.name()));
+    }
+
+    #[test]
+    fn an_alias_gives_its_version_exactly_its_weight() {
+        for (weight, share) in [(None, 100), (Some(0), 0), (Some(90), 90), (Some(100), 100)] {
+            let (version, secondary_version) = ("a".into(), Some("b".into()));
+            let alias = FunctionAliasSpec { version, secondary_version, weight, ..FunctionAliasSpec::default() };
+            assert_eq!((0..100).filter(|&lot| alias.draw(lot) == "a").count(), share);
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Asynchronous calls: a request is written down, and made again from that for each attempt.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use meitner_resources::{ASYNC, ByteString, Object, Pin};
+use meitner_telemetry::RequestId;
+use meitner_wire::{Failure, FailureKind};
+use serde::{Deserialize, Serialize};
+
+use super::{Delivery, FromTrigger, Params, Peer, headers, read_body};
+use crate::Router;
+
+pub(super) const MODE: HeaderName = HeaderName::from_static("x-fission-invoke-mode");
+const DEDUP_KEY: &str = "x-fission-dedup-key";
+pub(super) const ID: &str = "x-fission-invocation-id";
+const ATTEMPT: &str = "x-fission-invocation-attempt";
+const MAX_BODY_BYTES: u64 = 256 * 1024;
+const MAX_KEY_BYTES: usize = 256;
+
+/// The extension of the response to a call that has been queued.
+#[derive(Clone, Copy)]
+pub struct Accepted;
+
+#[derive(Serialize, Deserialize)]
+pub struct QueuedCall {
+    /// That of the request which brought it, so that all its attempts are logged under one.
+    pub id: String,
+    pub namespace: String,
+    pub function: String,
+    pub dedup_key: Option<String>,
+    pub request: KeptRequest,
+}
+
+/// The ledger stores this as JSON, so a new field needs a default.
+#[derive(Serialize, Deserialize)]
+pub struct KeptRequest {
+    pub method: String,
+    /// The path and query that were asked for.
+    pub url: String,
+    /// The path that the function sees.
+    pub path: String,
+    pub pin: Option<Pin>,
+    pub body: ByteString,
+    route: String,
+    headers: Vec<(String, ByteString)>,
+    params: Vec<(String, Vec<u8>)>,
+    peer: Option<Peer>,
+}
+
+/// A trigger's own calls are never queued, whatever headers a record brings.
+pub(super) fn is_asked_for(request: &Request) -> Result<bool, Failure> {
+    match request.headers().get(MODE).map(HeaderValue::as_bytes) {
+        None => Ok(false),
+        Some(_) if request.extensions().get::<FromTrigger>().is_some() => Ok(false),
+        Some(mode) if mode.eq_ignore_ascii_case(ASYNC.as_bytes()) => Ok(true),
+        Some(mode) if mode.eq_ignore_ascii_case(b"sync") || mode.is_empty() => Ok(false),
+        Some(_) => Err(FailureKind::BadRequest.because("X-Fission-Invoke-Mode must be async or sync")),
+    }
+}
+
+fn dedup_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
+    let Some(key) = headers.get(DEDUP_KEY).filter(|key| !key.is_empty()) else { return Ok(None) };
+    let text = str::from_utf8(key.as_bytes()).ok().filter(|key| key.len() <= MAX_KEY_BYTES);
+    let rule =
+        || FailureKind::BadRequest.because(format!("X-Fission-Dedup-Key must be up to {MAX_KEY_BYTES} bytes of text"));
+    text.map(|key| Some(key.into())).ok_or_else(rule)
+}
+
+impl Router {
+    pub(super) async fn enqueue(&self, delivery: &Delivery<'_>, request: Request) -> Result<Response, Failure> {
+        let Delivery { target, route, path, pin } = delivery;
+        target.suspension().cloned().map_or(Ok(()), Err)?;
+        let (_place, (mut request, body)) = (target.take_place()?, request.into_parts());
+        let dedup_key = dedup_key(&request.headers)?;
+        let body = read_body(body, MAX_BODY_BYTES.min(self.max_body_bytes)).await?;
+        if !body.is_empty() {
+            request.headers.insert(CONTENT_LENGTH, body.len().into());
+        }
+        // The result is to be read as text.
+        request.headers.remove(ACCEPT_ENCODING);
+        let passed = headers::for_the_function(&request.headers);
+        let request = KeptRequest {
+            method: request.method.to_string(),
+            url: request.uri.path_and_query().map_or("/", |url| url.as_str()).into(),
+            path: path.to_string(),
+            pin: pin.cloned(),
+            body: ByteString(body.into()),
+            route: route.to_string(),
+            headers: passed.map(|(name, value)| (name.into(), ByteString(value.as_bytes().into()))).collect(),
+            params: request.extensions.get().cloned().map(|Params(params)| params).unwrap_or_default(),
+            peer: request.extensions.get().copied(),
+        };
+        let (namespace, function) = (target.function.namespace().into(), target.function.name().into());
+        let call = QueuedCall { id: RequestId::current_or_new().to_string(), namespace, function, dedup_key, request };
+        let registrar =
+            self.registrar.get().ok_or_else(|| FailureKind::Unavailable.because("there is no queue yet"))?;
+        let id = registrar.enqueue(call).await?;
+        let answer = Json(serde_json::json!({ "invocationId": id }));
+        Ok((StatusCode::ACCEPTED, [(ID, id)], axum::Extension(Accepted), answer).into_response())
+    }
+
+    /// Makes one attempt at a queued call.
+    pub async fn deliver(&self, call: QueuedCall, attempt: u32) -> Result<Response, Failure> {
+        let QueuedCall { id, namespace, function, request: kept, .. } = call;
+        let target = self.table.target(&namespace, &function);
+        let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {function:?}")))?;
+        let request_id = RequestId::parse(&id).unwrap_or_else(RequestId::random);
+        let request = Request::builder().method(kept.method.as_str()).uri(kept.url).extension(Params(kept.params));
+        let request = request.extension(FromTrigger(vec![(ID, id), (ATTEMPT, attempt.to_string())]));
+        let request = kept.peer.into_iter().fold(request, |request, peer| request.extension(peer));
+        let request = kept.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value.0));
+        let request = request.body(Body::from(kept.body.0)).map_err(|error| FailureKind::BadRequest.because(error))?;
+        let delivery = Delivery { target: &target, route: kept.route.into(), path: &kept.path, pin: kept.pin.as_ref() };
+        request_id.scope(self.call(delivery, request)).await
+    }
+}

@@ -1,0 +1,68 @@
+//! What a router leaves with the console, which has the ledger and may write versions.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use meitner_resources::Object;
+use meitner_wire::Failure;
+use serde::{Deserialize, Serialize};
+
+use crate::{QueuedCall, Router, Target};
+
+/// Until a later call tells the registrar again of a deploy that it could not take.
+const RETRY: Duration = Duration::from_secs(30);
+
+#[async_trait]
+pub trait Registrar: Send + Sync + 'static {
+    /// Returns once the call is durable. Gives its id, or that of the call which it repeats.
+    async fn enqueue(&self, call: QueuedCall) -> Result<String, Failure>;
+
+    /// Keeps a deploy that has loaded as a version, unless it has been replaced. Safe to repeat.
+    async fn register(&self, deploy: Deploy) -> Result<(), Failure>;
+}
+
+/// One state of a function and its code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deploy {
+    pub namespace: String,
+    pub function: String,
+    pub resource_version: String,
+    pub package_version: String,
+}
+
+impl Target {
+    /// `None` if it cannot run.
+    pub fn deploy(&self) -> Option<Deploy> {
+        Some(Deploy {
+            namespace: self.function.namespace().into(),
+            function: self.function.name().into(),
+            resource_version: self.function.version().into(),
+            package_version: self.placement().ok()?.package_version.clone(),
+        })
+    }
+}
+
+impl Router {
+    /// Only the first counts.
+    pub fn register_with(&self, registrar: Arc<dyn Registrar>) {
+        let _ = self.registrar.set(registrar);
+    }
+
+    /// For a target that has loaded.
+    pub(crate) fn register(&self, target: &Target) {
+        if target.is_registered.load(Ordering::Relaxed) || target.is_registered.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let Some((registrar, deploy)) = self.registrar.get().cloned().zip(target.deploy()) else { return };
+        let table = self.table.clone();
+        tokio::spawn(async move {
+            if registrar.register(deploy.clone()).await.is_err() {
+                tokio::time::sleep(RETRY).await;
+                let target = table.target(&deploy.namespace, &deploy.function);
+                target.inspect(|target| target.is_registered.store(false, Ordering::Relaxed));
+            }
+        });
+    }
+}
