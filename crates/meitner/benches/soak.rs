@@ -56,6 +56,11 @@ fn a_tenants_life(server: &Server) {
     functions[0].get("?crash").is(502);
     functions[0].follow("", "Connection: close").hear("called");
     functions[0].api("PUT", "/code", json!({ "code": HELLO })).is(200);
+    functions[0].api("POST", "/rollback", json!({})).is(200);
+    for query in ["", "?crash"] {
+        let path = format!("/fn{}{query}", functions[0].route);
+        tenant.send("GET", &path, &[("X-Fission-Invoke-Mode", "async")], b"").is(202);
+    }
     functions[1].api("DELETE", "", Value::Null).is(200);
     wait_until("a tick", || !tenant.runs("each").is_empty());
     server.launch.operator().run(&format!("delete --yes {}", tenant.namespace()));

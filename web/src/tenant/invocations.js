@@ -16,7 +16,12 @@ import { api } from "./api.js";
 
 const LISTED = 200;
 /** @type {Record<Api.Invocation["state"], [Tone, string]>} */
-const STATES = { queued: ["plain", "Queued"], running: ["info", "Running"], succeeded: ["good", "Succeeded"], failed: ["bad", "Failed"] };
+const STATES = {
+  queued: ["plain", "Queued"],
+  running: ["info", "Running"],
+  succeeded: ["good", "Succeeded"],
+  failed: ["bad", "Failed"],
+};
 /** @type {Record<string, string>} */
 const REASONS = { refused: "The function refused it", exhausted: "Every attempt failed", expired: "It grew too old" };
 
@@ -93,7 +98,10 @@ function Calls({ route, only, frame, empty }) {
     });
 
   /** @type {import("../ui/table.js").Column<Api.Invocation>} */
-  const functions = { title: "Function", cell: (it) => html`<a href=${link("functions", it.function, "queue")}>${it.function}</a>` };
+  const functions = {
+    title: "Function",
+    cell: (it) => html`<a href=${link("functions", it.function, "queue")}>${it.function}</a>`,
+  };
   /** @type {(typeof functions)[]} */
   const columns = [
     { title: "Call", cell: (it) => html`<code>${it.id.slice(0, 12)}</code>` },

@@ -14,7 +14,10 @@ import { api } from "./api.js";
  */
 export async function loadVersions(name) {
   /** @type {[Api.Version[], Api.StoredAlias[]]} */
-  const [versions, aliases] = await Promise.all([api.get(path`/functions/${name}/versions`), api.get("/resources/functionaliases")]);
+  const [versions, aliases] = await Promise.all([
+    api.get(path`/functions/${name}/versions`),
+    api.get("/resources/functionaliases"),
+  ]);
   return { versions, aliases: aliases.filter(({ spec }) => spec.functionName === name) };
 }
 

@@ -51,6 +51,7 @@ pub async fn change<T: Admissible>(
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Get {
     /// Its name
     #[arg(long)]

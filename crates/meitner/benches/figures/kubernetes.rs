@@ -12,7 +12,7 @@ use crate::harness::cluster::{Cluster, EXAMPLE, HOME};
 use crate::harness::{HELLO, Platform, at_once};
 use crate::load::{Load, ROUNDS};
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, row};
-use crate::{calls, memory, scale, starts};
+use crate::{calls, deploys, memory, queue, scale, starts};
 
 const WRITES_AT_ONCE: usize = 32;
 
@@ -39,6 +39,8 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("memory", |bench| memory::measure(&bench.platform, || bench.megabytes())),
         ("calls", |bench| calls::measure(&bench.platform)),
         ("starts", |bench| starts::measure(&bench.platform, 1.0)),
+        ("deploys", |bench| deploys::rollback(&bench.platform)),
+        ("queue", |bench| queue::backlog(&bench.platform)),
         ("wake", Bench::wake),
         ("logs", |bench| calls::log_delay(&bench.platform)),
         ("label", Bench::label_to_active),

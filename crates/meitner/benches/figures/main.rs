@@ -3,6 +3,7 @@
 
 mod baseline;
 mod calls;
+mod deploys;
 #[path = "../../tests/e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use more of it")]
 mod harness;
@@ -11,6 +12,7 @@ mod load;
 mod measure;
 mod memory;
 mod peer;
+mod queue;
 mod scale;
 mod standalone;
 mod starts;

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use crate::harness::{HELLO, Launch, Server, wait_until};
 use crate::measure::{Target, absolute, against_p};
-use crate::{calls, memory, scale, starts};
+use crate::{calls, deploys, memory, queue, scale, starts};
 
 pub fn launch() -> Launch {
     Launch::with(&["--demo-tokens"]).env("MEITNER_IDLE_TIMEOUT", "20s").env("MEITNER_CELL_IDLE_TIMEOUT", "3s")
@@ -14,6 +14,8 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("calls", |server| calls::measure(&server.platform)),
         ("neighbours", |server| calls::neighbours(&server.platform)),
         ("starts", |server| starts::measure(&server.platform, 0.0)),
+        ("deploys", |server| deploys::rollback(&server.platform)),
+        ("queue", |server| queue::backlog(&server.platform)),
         ("wake", wake),
         ("memory", footprint),
         ("logs", |server| calls::log_delay(&server.platform)),

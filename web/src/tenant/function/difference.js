@@ -15,7 +15,8 @@ import { shortName } from "../pin.js";
 const TONES = { added: "good", removed: "bad", changed: "info", "+": "good", "-": "bad", "@": "plain" };
 
 /** @param {unknown} value */
-const shown = (value) => (value === null ? html`<${Muted}>Not set<//>` : html`<code class="message">${JSON.stringify(value)}</code>`);
+const shown = (value) =>
+  value === null ? html`<${Muted}>Not set<//>` : html`<code class="message">${JSON.stringify(value)}</code>`;
 
 /** @type {import("../../ui/table.js").Column<Api.Difference["settings"][0]>[]} */
 const SETTINGS = [

@@ -39,17 +39,24 @@ export function Versions({ fn, reload }) {
   /** @param {string} version With the one before it, or for the first with the latest. */
   function compare(version) {
     const before = names[names.indexOf(version) + 1];
-    openDialog(html`<${Difference} name=${fn.name} versions=${names} initial=${before ? [before, version] : [version, names[0]]} />`);
+    openDialog(
+      html`<${Difference} name=${fn.name} versions=${names} initial=${before ? [before, version] : [version, names[0]]} />`,
+    );
   }
 
   /** @type {import("../../ui/table.js").Column<Api.Version>[]} */
   const columns = [
     {
       title: "Version",
-      cell: (it) => html`<span class="actions"><b>${shortName(it.name)}</b>${it.current && html`<${Badge} tone="good">Current<//>`}</span>`,
+      cell: (it) =>
+        html`<span class="actions"><b>${shortName(it.name)}</b>${it.current && html`<${Badge} tone="good">Current<//>`}</span>`,
     },
     { title: "Deployed", cell: (it) => html`<${When} time=${it.created_at} />` },
-    { title: "Code", cell: (it) => html`<div><code>${it.digest?.slice("sha256:".length).slice(0, 12)}</code><small>${it.archive_filename}</small></div>` },
+    {
+      title: "Code",
+      cell: (it) =>
+        html`<div><code>${it.digest?.slice("sha256:".length).slice(0, 12)}</code><small>${it.archive_filename}</small></div>`,
+    },
     { title: "Aliases", cell: (it) => it.aliases.join(", ") || html`<${Muted} />` },
     {
       title: "Actions",

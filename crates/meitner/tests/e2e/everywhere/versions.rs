@@ -101,9 +101,9 @@ fn a_rollback_needs_no_build_and_changes_nothing_if_a_secret_is_gone() {
     let tenant = platform().tenant();
     tenant.api("POST", "/secrets", json!({ "name": "key", "data": { "a": "b" } })).is(201);
     let main = "def main(event, context): return open(__file__[:-7] + 'stamp').read()";
-    let archive = zip(&[("main.py", main), ("notes.txt", "old\n")]);
-    let build = "cp -r \"$SRC_PKG\"/. \"$DEPLOY_PKG\" && date +%s%N >\"$DEPLOY_PKG/stamp\"";
-    let fields = [("name", "built"), ("language", "python"), ("buildcmd", build), ("secrets", "key")];
+    let build = "#!/bin/sh\ncp -r . $DEPLOY_PKG && date +%s%N >$DEPLOY_PKG/stamp";
+    let archive = zip(&[("main.py", main), ("stamp.sh", build)]);
+    let fields = [("name", "built"), ("language", "python"), ("buildcmd", "./stamp.sh"), ("secrets", "key")];
     let function = tenant.deployed(tenant.upload("POST", "/functions", &fields, &archive));
     let stamp = function.get("").is(200).text();
     function.update(&answering("plain"));

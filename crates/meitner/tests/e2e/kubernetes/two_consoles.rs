@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
+use crate::everywhere::versions::answering;
 use crate::harness::archive::{noise, zip};
 use crate::harness::canary::Canary;
 use crate::harness::cluster::{Cluster, HOME};
@@ -25,6 +26,7 @@ pub fn check(cluster: &Cluster) {
         Consoles::a_change_on_one_holds_on_the_other_at_once,
         Consoles::quotas_and_routes_hold_when_both_are_asked_together,
         Consoles::work_in_the_background_is_done_once,
+        Consoles::calls_that_either_queues_run_once,
         Consoles::a_canary_counts_the_calls_of_both,
         Consoles::the_api_server_can_trust_either_webhook,
     ];
@@ -34,10 +36,6 @@ pub fn check(cluster: &Cluster) {
 
 fn address(pod: &Value) -> &str {
     pod["status"]["podIP"].as_str().unwrap()
-}
-
-fn saying(text: impl std::fmt::Display) -> String {
-    format!("def main(event, context): return '{text}'")
 }
 
 /// The function as each console serves it.
@@ -71,10 +69,10 @@ impl Consoles<'_> {
     fn a_change_on_one_holds_on_the_other_at_once(&self) {
         let tenants = self.tenant();
         for (here, there) in [(0, 1), (1, 0)] {
-            let function = on_both(tenants[here].python(&saying("first")), &tenants);
+            let function = on_both(tenants[here].python(&answering("first")), &tenants);
             assert_eq!(function[there].get("").is(200).text(), "first");
             for round in 0..4 {
-                function[round % 2].api("PUT", "/code", json!({ "code": saying(round) })).is(200);
+                function[round % 2].api("PUT", "/code", json!({ "code": answering(round) })).is(200);
                 assert_eq!(function[1 - round % 2].get("").is(200).text(), round.to_string());
             }
             for answer in at_once(4, |index| function[index % 2].api("PUT", "/code", json!({ "code": HELLO }))) {
@@ -112,7 +110,7 @@ impl Consoles<'_> {
     fn work_in_the_background_is_done_once(&self) {
         let tenants = self.tenant();
         let function = on_both(tenants[0].python(HELLO), &tenants);
-        let source = zip(&[("build.sh", "#!/bin/sh\ncp -r . $DEPLOY_PKG".into()), ("main.py", saying("built"))]);
+        let source = zip(&[("build.sh", "#!/bin/sh\ncp -r . $DEPLOY_PKG".into()), ("main.py", answering("built"))]);
         function[1].update_archive(&[("buildcmd", "./build.sh")], &source).is(200);
         for function in &function {
             wait_until("the rollout", || function.get("").is(200).text() == "built");
@@ -123,6 +121,15 @@ impl Consoles<'_> {
         let logs = self.cluster.kubectl(&format!("logs -n {HOME} -l svc=console --tail -1"));
         let expired = format!("function {} has expired", function[0].name);
         assert!(logs.matches(&expired).count() <= 1 && !logs.contains("cannot switch"), "{logs}");
+    }
+
+    fn calls_that_either_queues_run_once(&self) {
+        let tenants = self.tenant();
+        let function = on_both(tenants[0].python(HELLO), &tenants);
+        let ids = at_once(20, |index| function[index % 2].queue(&[], "").queued());
+        for call in ids.iter().map(|id| tenants[1].ended(id)) {
+            assert_eq!(json!([call["state"], call["attempts"]]), json!(["succeeded", 1]));
+        }
     }
 
     fn a_canary_counts_the_calls_of_both(&self) {
@@ -161,7 +168,7 @@ impl Consoles<'_> {
                 let mut round = 0;
                 wait_until("the pod to go", || {
                     round += 1;
-                    changing.api("PUT", "/code", json!({ "code": saying(round) })).is(200);
+                    changing.api("PUT", "/code", json!({ "code": answering(round) })).is(200);
                     assert_eq!(changing.get("").is(200).text(), round.to_string());
                     self.cluster.get(&format!("pod -n {HOME} {pod}")).is_null()
                 });

@@ -3,10 +3,11 @@
 use std::fs;
 use std::net::Ipv4Addr;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::links::check_inheritance;
 use super::network::on_own_host;
+use crate::everywhere::versions::answering;
 use crate::harness::archive::{noise, zip};
 use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
 use crate::harness::{Deployed, HELLO, Launch, can_run, has_program, wait_until};
@@ -81,4 +82,18 @@ fn so_does_a_bucket_and_its_outage_is_a_503_that_creates_nothing() {
         assert_eq!(tenant.names("packages"), [""; 0]);
         tenant.python(HELLO).get("").is(200);
     });
+}
+
+#[test]
+fn versions_keep_their_archives_and_never_keep_a_tenant_from_deploying() {
+    let server = Launch::demo().env("QUOTA_STORAGE", "2Mi").env("MEITNER_PRUNE_GRACE", "1s").start();
+    let tenant = server.platform.tenant();
+    let numbered = |number: u32| zip(&[("main.py", answering(number).into()), ("data", noise(600_000))]);
+    let function = tenant.deploy_archive(&[], &numbered(1));
+    for number in 2..=8 {
+        wait_until("room", || function.update_archive(&[], &numbered(number)).status == 200);
+    }
+    wait_until("the pruner", || function.versions() == [8, 7, 6, 5] && tenant.get("/archives").json()[4].is_null());
+    function.api("POST", "/rollback", json!({ "version": 5 })).is(200);
+    assert_eq!(function.get("").text(), "5");
 }
