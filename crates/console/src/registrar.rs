@@ -13,9 +13,7 @@ pub struct Desk(pub Arc<Platform>);
 #[async_trait]
 impl Registrar for Desk {
     async fn enqueue(&self, call: QueuedCall) -> Result<String, Failure> {
-        // A task, so that a call whose client leaves still has its courier.
-        let accepted = tokio::spawn(self.0.clone().accept(call)).await;
-        accepted.map_err(|error| FailureKind::Unavailable.because(error))?
+        self.0.accept(call).await
     }
 
     async fn register(&self, deploy: Deploy) -> Result<(), Failure> {

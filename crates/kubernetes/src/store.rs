@@ -98,6 +98,9 @@ impl Cluster {
         if let (Write::Create(_, sent) | Write::Replace(_, sent), Some(stored)) = (write, &stored)
             && let Some(loss) = dropped_field(sent, &stored.parse()?)
         {
+            if matches!(write, Write::Create(..)) {
+                let _ = ask(objects.delete(&id.name, &DeleteParams::default())).await;
+            }
             return Err(StoreError::Invalid(format!("{id}: {loss}")));
         }
         Ok(stored)

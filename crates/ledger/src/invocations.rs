@@ -143,10 +143,11 @@ impl Ledger {
         Ok(due.map(|(due,)| Timestamp::from_microsecond(due).unwrap_or_default()))
     }
 
-    /// Queues again what the tenant's last courier left running.
-    pub async fn recover_calls(&self, tenant: &str) -> Result<()> {
-        let update = "UPDATE invocations SET state = 'queued' WHERE tenant = $1 AND state = 'running'";
-        self.0.write(&subject(tenant), vec![sql!(update, tenant)]).await.map(drop)
+    /// Queues again what the ledger has as running, but for those that really are.
+    pub async fn recover_calls(&self, tenant: &str, running: &[&str]) -> Result<()> {
+        let update = "UPDATE invocations SET state = 'queued'
+            WHERE tenant = $1 AND state = 'running' AND $2 NOT LIKE '%' || id || '%'";
+        self.0.write(&subject(tenant), vec![sql!(update, tenant, running.join(" "))]).await.map(drop)
     }
 
     /// Records these outcomes, and claims up to `most` of the calls that are due, in one write.

@@ -97,6 +97,12 @@ impl FunctionVersion {
         self.spec.annotations.as_ref()?.get(annotation).map(String::as_str)
     }
 
+    /// One that Fission made names a Package, which may have changed since, and holds no code.
+    pub fn check_whole(&self) -> Result<(), String> {
+        let is_whole = self.spec.package.is_some() || self.spec.snapshot.executor() == Executor::Container;
+        is_whole.then_some(()).ok_or_else(|| "it holds no code".into())
+    }
+
     /// Its code as a Package of that name, which needs no build.
     pub fn to_package(&self, name: &str) -> Option<Package> {
         let mut package = Package::new(self.namespace(), name, self.spec.package.clone()?);

@@ -11,6 +11,7 @@ use http::{HeaderMap, Method, StatusCode};
 use meitner_resources::FunctionReference;
 use serde_json::json;
 
+use crate::call::MODE;
 use crate::table::{Decoded, INTERNAL};
 use crate::{Delivery, HttpError, Login, Miss, Router};
 
@@ -72,7 +73,9 @@ impl Port {
 
 impl Router {
     /// Calls a trigger's function, with no check of the caller.
-    pub async fn call_function(&self, namespace: &str, function: &FunctionReference, request: Request) -> Response {
+    pub async fn call_function(&self, namespace: &str, function: &FunctionReference, mut request: Request) -> Response {
+        // A connector takes the answer for the function's own, whatever headers its record has.
+        request.headers_mut().remove(MODE);
         let Some(target) = self.table.target(namespace, &function.name) else {
             return HttpError::from(Miss::NoRoute).into_response();
         };

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::Deleted;
 use super::extract::{Caller, Fields, Name, parse};
+use crate::quota::conflict;
 use crate::{Platform, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
@@ -182,6 +183,11 @@ pub async fn replace(
 pub async fn delete(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<Json<Deleted>> {
     let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
     served.get(&caller, &name).await?;
+    if served.kind == FunctionVersion::kind()
+        && caller.platform.named_versions(&caller.tenant.name).await?.contains(&name)
+    {
+        return Err(conflict(format!("an alias or a trigger names version {name:?}; change that first")));
+    }
     caller.platform.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
     Ok(Deleted::named(name))
 }

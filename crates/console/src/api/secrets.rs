@@ -167,6 +167,15 @@ pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
             user.name()
         )));
     }
+    let (named, mut versions) =
+        (caller.platform.named_versions(&caller.tenant.name).await?, catalog.versions.list(&caller.tenant.name));
+    versions.retain(|version| version.spec.snapshot.secret_names().any(|used| used == name));
+    if let Some(user) = versions.iter().find(|version| named.contains(version.name())) {
+        return Err(quota::conflict(format!(
+            "version {:?} uses this secret, and an alias or a trigger names that",
+            user.name()
+        )));
+    }
     catalog.commit(vec![Write::delete(&secret)]).await?;
     Ok(Deleted::named(name))
 }

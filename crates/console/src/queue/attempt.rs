@@ -51,10 +51,8 @@ pub async fn attempt(platform: Arc<Platform>, namespace: String, call: Claimed) 
             let call = QueuedCall { id: id.clone(), namespace, function, dedup_key: None, request };
             let reply = match platform.router.deliver(call, attempts).await {
                 Ok(response) => read(response).await,
-                Err(Failure {
-                    kind: FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Suspended,
-                    ..
-                }) => {
+                // While the platform stops, it is the likely cause.
+                Err(failure) if is_unreached(&failure) || platform.couriers.closing.is_cancelled() => {
                     tokio::time::sleep(UNREACHED_PAUSE).await;
                     return Outcome { id, next: Next::Retry(Timestamp::now()), result: None };
                 }
@@ -78,6 +76,10 @@ pub async fn attempt(platform: Arc<Platform>, namespace: String, call: Claimed) 
     };
     METRICS.invocations.of(outcome).inc();
     Outcome { id, next, result: reply.map(|reply| serde_json::json!(reply).to_string()) }
+}
+
+fn is_unreached(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Suspended)
 }
 
 /// Reads the body to its end, because the function is not done before.

@@ -1,5 +1,6 @@
 //! Delivers one tenant's calls for as long as any are due. Among several consoles, one at a time has it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,13 +27,15 @@ pub struct Courier {
     owner: Owner,
     bell: Arc<Notify>,
     running: JoinSet<Outcome>,
+    /// The ids of the calls whose outcomes are not recorded.
+    held: HashSet<String>,
     /// Those that the ledger does not have yet.
     outcomes: Vec<Outcome>,
 }
 
 impl Courier {
     pub fn new(platform: Arc<Platform>, owner: Owner, bell: Arc<Notify>) -> Self {
-        Self { platform, owner, bell, running: JoinSet::new(), outcomes: Vec::new() }
+        Self { platform, owner, bell, running: JoinSet::new(), held: HashSet::new(), outcomes: Vec::new() }
     }
 
     pub async fn run(mut self) {
@@ -42,8 +45,6 @@ impl Courier {
             {
                 METRICS.ledger_failures.inc();
                 tracing::warn!(tenant = self.owner.namespace, "cannot deliver queued calls: {error}");
-                // What else the ledger has as running is then a claim whose answer was lost.
-                self.outcomes.extend(std::mem::take(&mut self.running).join_all().await);
                 tokio::time::sleep(RETRY).await;
             }
             let mut bells = self.platform.couriers.bells.lock();
@@ -70,7 +71,8 @@ impl Courier {
             return Ok(());
         }
         let Some(_alone) = platform.ledger.try_lock(&format!("courier {tenant}")).await? else { return Ok(()) };
-        platform.ledger.recover_calls(&tenant).await?;
+        // The others are an earlier courier's, or claims whose answer was lost.
+        platform.ledger.recover_calls(&tenant, &Vec::from_iter(self.held.iter().map(String::as_str))).await?;
         loop {
             let room = if self.may_deliver() { CALLS_AT_ONCE - self.running.len() } else { 0 };
             let has_room = self.turn(room).await? < room;
@@ -94,7 +96,9 @@ impl Courier {
         let (ledger, Owner { uid, namespace }) = (&self.platform.ledger, &self.owner);
         let claimed = ledger.turn_calls(uid, &self.outcomes, most).await?;
         let count = claimed.len();
+        self.outcomes.iter().for_each(|outcome| _ = self.held.remove(&outcome.id));
         for call in claimed {
+            self.held.insert(call.id.clone());
             self.running.spawn(attempt(self.platform.clone(), namespace.clone(), call));
         }
         let results = self.outcomes.drain(..).filter_map(|outcome| outcome.result);

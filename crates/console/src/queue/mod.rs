@@ -71,7 +71,7 @@ impl Platform {
     }
 
     /// Gives the call's id, or that of the call which it repeats.
-    pub(crate) async fn accept(self: Arc<Self>, call: QueuedCall) -> Result<String, Failure> {
+    pub(crate) async fn accept(self: &Arc<Self>, call: QueuedCall) -> Result<String, Failure> {
         let QueuedCall { id, namespace, function, dedup_key, request } = &call;
         let tenant = self.router.table.tenant(namespace);
         let tenant = tenant.ok_or_else(|| FailureKind::Unavailable.because("the tenant is not being served"))?;

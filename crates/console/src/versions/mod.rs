@@ -15,7 +15,7 @@ use meitner_store::Write;
 use crate::{Platform, Result, stock};
 
 /// Longer code goes to the archives, because the store holds ten versions of it.
-const MAX_LITERAL_BYTES: usize = 16 * 1024;
+const MAX_INLINE_BYTES: usize = 16 * 1024;
 /// For the catalog to see what a router has seen.
 const CATCH_UP: Duration = Duration::from_secs(2);
 
@@ -66,14 +66,15 @@ impl Platform {
         kept.await.inspect_err(|error| tracing::warn!(tenant = namespace, "cannot keep a version of {name}: {error}"))
     }
 
-    /// Gives the name of the function's latest version, which is new unless it was like this already.
+    /// Gives the name of the function's latest version, which is new unless it was like this already. `None` if the
+    /// function has changed since.
     pub(crate) async fn add_version(&self, function: &Function, package: Option<&Package>) -> Result<Option<String>> {
         let (catalog, namespace, name) = (&self.catalog, function.namespace(), function.name());
         let Some(tenant) = self.router.table.tenant(namespace).filter(|_| catalog.versions.is_listed()) else {
             return Ok(None);
         };
         let _alone = self.locks.versions(namespace, name).await?;
-        if catalog.functions.get(namespace, name).is_none_or(|stored| stored.uid() != function.uid()) {
+        if catalog.functions.get(namespace, name).is_none_or(|stored| stored.version() != function.version()) {
             return Ok(None);
         }
         let latest = catalog.versions_of(function).into_iter().next();
@@ -90,7 +91,7 @@ impl Platform {
                 code.deployment = Some(Archive::stored(digest.as_str()));
             }
             for archive in code.archives_mut() {
-                if let Some(long) = archive.literal.as_ref().filter(|literal| literal.0.len() > MAX_LITERAL_BYTES)
+                if let Some(long) = archive.literal.as_ref().filter(|literal| literal.0.len() > MAX_INLINE_BYTES)
                     && let Ok(digest) = self.archives.put(&tenant.uid, long.0.clone().into()).await
                 {
                     *archive = Archive::stored(digest.as_str());

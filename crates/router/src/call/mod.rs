@@ -26,6 +26,7 @@ use meitner_resources::{ASYNC, Object, Pin};
 use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 use observed::Observed;
+pub(crate) use queued::MODE;
 pub use queued::{Accepted, KeptRequest, QueuedCall};
 use serde::{Deserialize, Serialize};
 pub(crate) use socket::Sockets;
@@ -73,7 +74,7 @@ impl Router {
             request.extensions_mut().insert(matched.params.clone());
         }
         if matched.is_async {
-            request.headers_mut().insert(queued::MODE, HeaderValue::from_static(ASYNC));
+            request.headers_mut().insert(MODE, HeaderValue::from_static(ASYNC));
         }
         let Matched { target, route, path, pin, .. } = matched;
         self.call(Delivery { target, route: route.clone(), path, pin: pin.as_deref() }, request).await

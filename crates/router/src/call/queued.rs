@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Delivery, FromTrigger, Params, Peer, headers, read_body};
 use crate::Router;
 
-pub(super) const MODE: HeaderName = HeaderName::from_static("x-fission-invoke-mode");
+pub(crate) const MODE: HeaderName = HeaderName::from_static("x-fission-invoke-mode");
 const DEDUP_KEY: &str = "x-fission-dedup-key";
 pub(super) const ID: &str = "x-fission-invocation-id";
 const ATTEMPT: &str = "x-fission-invocation-attempt";

@@ -147,6 +147,9 @@ async fn earlier(
 /// It writes the objects itself, so that with a kubeconfig it works while the console is away.
 async fn restore(connection: &Connection, version: &FunctionVersion) -> Result<()> {
     let (name, spec) = (&version.spec.function_name, &version.spec.snapshot);
+    if let Err(why) = version.check_whole() {
+        fail!("nothing was changed, because {} cannot run: {why}", version.name());
+    }
     let mut package = version.new_package(Uuid::new_v4().as_fields().0);
     for secret in spec.secret_names() {
         if !connection.exists::<Secret>(secret).await.unwrap_or(true) {

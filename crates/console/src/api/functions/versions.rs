@@ -79,6 +79,7 @@ impl Caller {
     async fn can_restore(&self, version: &FunctionVersion) -> Result<()> {
         let (spec, name) = (&version.spec.snapshot, version.name());
         let lacks = |what: String| conflict(format!("nothing was changed, because {name} cannot run: {what}"));
+        version.check_whole().map_err(lacks)?;
         if version.spec.package.is_some() {
             self.platform.catalog.environment(&self.tenant.name, &spec.environment.name).map_err(lacks)?;
         }
@@ -139,12 +140,17 @@ pub async fn diff(
     let lone_name = language.map_or("code".into(), Language::file_name);
 
     // Both archives are held in memory, like one that is being checked.
-    let wait = platform.settings.upload_wait;
-    let _turns = (platform.locks.sending(&tenant.name, wait).await?, platform.locks.check(wait).await?);
+    let (platform, wait) = (platform.clone(), platform.settings.upload_wait);
+    let sending = platform.locks.sending(&tenant.name, wait).await?;
     let from = Side { code: caller.code_of(&from).await?, version: from };
     let to = Side { code: caller.code_of(&to).await?, version: to };
-    let difference = tokio::task::spawn_blocking(move || Difference::between(&from, &to, &lone_name)).await;
-    difference.map(Json).map_err(HttpError::unavailable)
+    // A task, so that a client who leaves does not free the turns early.
+    let compared = tokio::spawn(async move {
+        let _turns = (sending, platform.locks.check(wait).await?);
+        let difference = tokio::task::spawn_blocking(move || Difference::between(&from, &to, &lone_name)).await;
+        difference.map(Json).map_err(HttpError::unavailable)
+    });
+    compared.await.map_err(HttpError::unavailable)?
 }
 
 /// Give a function the code and settings of one of its versions again, at once and with no build
@@ -176,7 +182,7 @@ pub async fn roll_back(caller: Caller, Name(name): Name, request: Request) -> Re
         *package = stored.map_or(Ok(package.clone()), |stored| stored.parse())?;
     }
     version.restore(&mut function, package.as_ref());
-    catalog.commit(vec![updated(function.clone())?]).await?;
+    let function: Function = caller.write(updated(function)?).await?;
     // If this fails, the first call makes up for it.
     let now = platform.add_version(&function, package.as_ref()).await.ok().flatten();
     Ok(Json(RolledBack { updated: true, restored: version.name().into(), version: now }))

@@ -114,6 +114,10 @@ fn a_rollback_needs_no_build_and_changes_nothing_if_a_secret_is_gone() {
     );
 
     function.api("PATCH", "", json!({ "secrets": [] })).is(200);
+    function.api("PATCH", "", json!({ "version": "1" })).is(200);
+    tenant.api("DELETE", "/secrets/key", Value::Null).fails(409, "built-v1");
+    tenant.api("DELETE", "/resources/functionversions/built-v1", Value::Null).fails(409, "names version");
+    function.api("PATCH", "", json!({ "version": "" })).is(200);
     tenant.api("DELETE", "/secrets/key", Value::Null).is(200);
     function.api("POST", "/rollback", json!({ "version": 1 })).fails(409, "secret \"key\"");
     assert_eq!(function.get("").text(), "plain");

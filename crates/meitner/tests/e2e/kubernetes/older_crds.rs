@@ -28,6 +28,8 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
     assert_eq!(tenant.ended(&function.queue(&[], "").queued())["result"]["body"], "two");
     function.api("GET", "/versions", Value::Null).fails(409, "meitner crds");
     function.api("PATCH", "", json!({ "invocation_mode": "async" })).fails(400, "spec.invocationMode");
+    tenant.create(json!({ "name": "later", "invocation_mode": "async" })).fails(400, "spec.invocationMode");
+    wait_until("nothing of it to be left", || tenant.create(json!({ "name": "later" })).status == 201);
     let shop = cluster.shop();
     let cli = Cli::confined_to(&shop);
     for command in ["spec init", "env create --name more --image meitner/python --spec", "spec apply"] {

@@ -246,7 +246,9 @@ async fn queued_calls(one: &Ledger, other: &Ledger) {
     assert_eq!(other.tenants_with_calls(Timestamp::MAX).await.unwrap(), [("a".into(), "shop".into())]);
 
     assert_eq!(one.turn_calls("a", &[], 1).await.unwrap()[0].request, AWKWARD);
-    other.recover_calls("a").await.unwrap();
+    other.recover_calls("a", &["other", "first"]).await.unwrap();
+    assert_eq!(one.invocation("a", "first").await.unwrap().unwrap().state, State::Running);
+    other.recover_calls("a", &[]).await.unwrap();
     let mut claimed = other.turn_calls("a", &[], 10).await.unwrap();
     claimed.sort_by_key(|call| call.attempts);
     assert_eq!(Vec::from_iter(claimed.iter().map(|it| (it.attempts, it.failures))), [(1, 0), (1, 0), (1, 0), (2, 0)]);
