@@ -42,10 +42,10 @@ declare namespace Api {
     env: Record<string, string>;
     secrets: string[];
     expires_at: string | null;
-    alias: string | null;
-    version: string | null;
-    invocation_mode: string | null;
-    invocation: { retry?: { maxAttempts?: number; backoffBase?: string; backoffCap?: string }; maxAge?: string } | null;
+    alias?: string;
+    version?: string;
+    invocation_mode?: string;
+    invocation?: { retry?: { maxAttempts?: number; backoffBase?: string; backoffCap?: string }; maxAge?: string };
     state: "building" | "ready" | "failed";
     error: string | null;
     build_log: string;
@@ -120,8 +120,8 @@ declare namespace Api {
     method: string;
     subpath: string;
     function: string;
-    alias: string | null;
-    version: string | null;
+    alias?: string;
+    version?: string;
     timezone: string;
     next_run: string | null;
     last_run: Run | null;

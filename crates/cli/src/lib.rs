@@ -3,13 +3,13 @@
 
 mod builds;
 mod changes;
+mod command_line;
 pub mod commands;
 pub mod connection;
 pub mod dev;
 mod error;
 mod global;
 mod ignores;
-mod invocation;
 pub mod output;
 pub mod pack;
 mod project;
@@ -17,8 +17,7 @@ pub mod reference;
 mod release;
 mod spec;
 mod text_file;
-pub mod upload_spec;
 
+pub use command_line::{CommandLine, parse};
 pub use error::{Error, Result};
 pub use global::Global;
-pub use invocation::{Invocation, parse};

@@ -2,14 +2,13 @@
 //!
 //! The console alone opens the archives and the ledger, so agents and the controller use its internal APIs.
 
-mod agents;
+mod agent_api;
 mod api;
 mod code;
 mod expiry;
 mod functions;
 mod gateway;
 mod identity;
-mod limits;
 mod locks;
 mod observed;
 mod operator;
@@ -18,11 +17,14 @@ mod quota;
 mod quota_use;
 mod records;
 mod registrar;
-mod roles;
+mod remote;
+mod request_limits;
+mod role_api;
 mod rollout;
 mod seats;
 mod stock;
-mod storage;
+mod storage_api;
+mod superseded;
 mod sweep;
 mod tenants;
 mod versions;
@@ -34,7 +36,6 @@ use std::time::Duration;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_of_subject};
-pub use limits::Limits;
 pub use locks::Locks;
 use meitner_ledger::Ledger;
 use meitner_pages::Site;
@@ -48,7 +49,8 @@ use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
 pub use queue::Couriers;
 pub use records::{Billing, Followers, RecordSettings};
-pub use roles::{Dial, Remote};
+pub use remote::{Dial, Remote};
+pub use request_limits::Limits;
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
 use tower_service::Service;
 
@@ -115,15 +117,16 @@ impl Console {
         queue::start(&platform);
         platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
         expiry::start(&platform);
+        superseded::start(&platform);
         sweep::start(&platform);
         records::start(&platform);
         platform.archives.follow_packages();
         let [api, agents, roles, operator, storage] = [
             observed(api::routes()),
-            agents::routes(),
-            roles::routes(),
+            agent_api::routes(),
+            role_api::routes(),
             observed(operator::routes()),
-            storage::routes(),
+            storage_api::routes(),
         ]
         .map(|routes| routes.with_state(platform.clone()));
         let passes = api::passes::routes(&platform).with_state(platform.clone());

@@ -5,7 +5,8 @@ use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, Quota, Tim
 use meitner_router::{HttpError, relative_route, split_prefix};
 use meitner_tenancy::route_prefix;
 
-use crate::{Platform, Result, sweep};
+use crate::superseded::superseded;
+use crate::{Platform, Result};
 
 pub fn one_more(what: &str, used: usize, limit: u64) -> Result<()> {
     if (used as u64) < limit {
@@ -17,10 +18,6 @@ pub fn one_more(what: &str, used: usize, limit: u64) -> Result<()> {
     ))
 }
 
-pub fn conflict(message: String) -> HttpError {
-    HttpError::new(StatusCode::CONFLICT, message)
-}
-
 impl Platform {
     /// What binds a tenant now.
     pub(crate) fn quota(&self, namespace: &str) -> Quota {
@@ -30,7 +27,7 @@ impl Platform {
 
     pub(crate) fn counted_packages(&self, namespace: &str) -> usize {
         let packages = self.catalog.packages.list(namespace);
-        let used = packages.iter().filter(|package| sweep::superseded(&self.catalog, package).is_none());
+        let used = packages.iter().filter(|package| superseded(&self.catalog, package).is_none());
         // Superseded ones are about to be collected, but a tenant can make any package look like one.
         used.count().max(packages.len().saturating_sub(self.quota(namespace).functions as usize))
     }
@@ -70,9 +67,10 @@ impl Platform {
                 && relative_route(namespace, other.spec.path()) == relative_route(namespace, path)
         };
         match self.catalog.http_triggers.list(namespace).iter().find(is_rival) {
-            Some(holder) => {
-                Err(conflict(format!("route {path} is taken by function {:?}", holder.spec.functionref.name)))
-            }
+            Some(holder) => Err(HttpError::conflict(format!(
+                "route {path} is taken by function {:?}",
+                holder.spec.functionref.name
+            ))),
             None => Ok(()),
         }
     }

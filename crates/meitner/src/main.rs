@@ -39,7 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
-    Client(Box<meitner_cli::Invocation>),
+    Client(Box<meitner_cli::CommandLine>),
     /// Run a file or a folder on this machine, and reload it at each save
     #[command(after_help = "Example:\n  meitner dev hello.py\n  curl localhost:8000")]
     Dev(Box<dev::Options>),
@@ -87,9 +87,9 @@ fn main() -> ExitCode {
         return keeper::run(|confined| report(agent::run_confined(confined)));
     }
     report(match meitner_cli::parse::<Cli>().command {
-        Command::Client(invocation) => {
+        Command::Client(command_line) => {
             use_ring();
-            return invocation.run(meitner_cli::reference::definition::<Cli>);
+            return command_line.run(meitner_cli::reference::definition::<Cli>);
         }
         Command::Serve(options) => {
             return run_role("standalone", options.telemetry.clone(), standalone::serve(*options));

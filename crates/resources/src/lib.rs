@@ -43,6 +43,11 @@ pub use secret::is_for_tenants;
 pub use triggers::*;
 pub use version::*;
 
+/// The release whose resources, images and commands these are.
+pub const FISSION_VERSION: &str = "v1.22.0";
+/// The oldest Kubernetes 1 that the platform runs on.
+pub const OLDEST_MINOR: u32 = 28;
+
 /// The text of a field, unless it is absent or empty.
 fn given(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())

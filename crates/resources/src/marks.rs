@@ -11,6 +11,11 @@ pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 pub const RESTRICTED: &str = "restricted";
 /// Label on a Package that the console made: the function that it was made for.
 pub const FUNCTION: &str = "meitner.io/function";
+/// Label on what the platform runs for a tenant: the UID of its namespace.
+pub const TENANT_UID: &str = "meitner.io/tenant-uid";
+/// Labels on a pod: it is a cell, and `true` if that is for a job.
+pub const CELL: &str = "meitner.io/cell";
+pub const JOB: &str = "meitner.io/job";
 
 /// Annotation on a console namespace: `<realm>:<SHA-256 of the subject>`.
 pub const OWNER: &str = "meitner.io/owner";

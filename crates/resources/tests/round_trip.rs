@@ -29,6 +29,8 @@ fn every_field_of_every_kind_survives() {
     round_trip::<KubernetesWatchTrigger>();
     round_trip::<MessageQueueTrigger>();
     round_trip::<CanaryConfig>();
+    round_trip::<FunctionVersion>();
+    round_trip::<FunctionAlias>();
 }
 
 #[test]

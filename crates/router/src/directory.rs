@@ -11,7 +11,7 @@ use meitner_wire::{Failure, FailureKind, Key};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-use crate::link::{Call, Link, Standing};
+use crate::link::{Call, Link, LinkState};
 use crate::table::Placement;
 
 /// How soon a cell that could not be reached is tried again.
@@ -184,8 +184,8 @@ impl Directory {
 
     /// This router's own.
     fn calls_in(&self, group: &Group) -> usize {
-        let calls = |cell: &Arc<Cell>| match cell.link().map(|link| link.standing()) {
-            Some(Standing::Open { calls, .. }) => calls,
+        let calls = |cell: &Arc<Cell>| match cell.link().map(|link| link.state()) {
+            Some(LinkState::Open { calls, .. }) => calls,
             _ => 0,
         };
         self.groups.read().get(group).into_iter().flatten().map(calls).sum()
@@ -197,12 +197,12 @@ impl Directory {
         let (groups, is_spread) = (self.groups.read(), placement.group.is_deployed());
         let cells = groups.get(&placement.group)?;
         let usable = cells.iter().filter(|cell| !except.contains(&cell.id.name)).filter_map(|cell| {
-            match cell.link().map(|link| link.standing()) {
-                Some(Standing::Retired) => None,
-                Some(Standing::Open { calls, .. }) if placement.calls_per_cell.is_some_and(|most| calls >= most) => {
+            match cell.link().map(|link| link.state()) {
+                Some(LinkState::Retired) => None,
+                Some(LinkState::Open { calls, .. }) if placement.calls_per_cell.is_some_and(|most| calls >= most) => {
                     None
                 }
-                Some(Standing::Open { saturated, calls }) if saturated || is_spread => Some((cell, Some(calls))),
+                Some(LinkState::Open { saturated, calls }) if saturated || is_spread => Some((cell, Some(calls))),
                 _ => Some((cell, None)),
             }
         });
@@ -232,7 +232,7 @@ impl Cell {
 
     async fn connect(&self, key: &Key) -> Result<Arc<Link>, ConnectError> {
         let _alone = self.connecting.lock().await;
-        if let Some(link) = self.link().filter(|link| link.standing() != Standing::Broken) {
+        if let Some(link) = self.link().filter(|link| link.state() != LinkState::Broken) {
             return Ok(link);
         }
         let (inbox, outbox) = self.address.connect(&self.id.key(key)).await?;

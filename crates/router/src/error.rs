@@ -30,6 +30,10 @@ impl HttpError {
         Self::new(StatusCode::NOT_FOUND, message)
     }
 
+    pub fn conflict(message: impl ToString) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
     pub fn unavailable(message: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
     }
@@ -105,7 +109,7 @@ impl From<Invalid> for HttpError {
 impl From<StoreError> for HttpError {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Exists(_) | StoreError::Conflict(_) => Self::new(StatusCode::CONFLICT, error),
+            StoreError::Exists(_) | StoreError::Conflict(_) => Self::conflict(error),
             StoreError::NotFound(_) => Self::not_found(error),
             StoreError::OverQuota(_) => Self::new(StatusCode::FORBIDDEN, error),
             StoreError::Invalid(_) => Self::bad_request(error),

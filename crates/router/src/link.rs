@@ -44,7 +44,7 @@ struct State {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum LinkState {
     Open {
         saturated: bool,
         calls: usize,
@@ -88,11 +88,11 @@ impl Link {
         link
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn state(&self) -> LinkState {
         match &*self.state.lock() {
-            State { retired: true, .. } => Standing::Retired,
-            State { outbox: None, .. } => Standing::Broken,
-            State { saturated, calls, .. } => Standing::Open { saturated: *saturated, calls: calls.len() },
+            State { retired: true, .. } => LinkState::Retired,
+            State { outbox: None, .. } => LinkState::Broken,
+            State { saturated, calls, .. } => LinkState::Open { saturated: *saturated, calls: calls.len() },
         }
     }
 
@@ -247,7 +247,7 @@ impl Call {
 
     /// Whether its cell has ended or fallen silent.
     pub fn is_cut_off(&self) -> bool {
-        self.link.standing() == Standing::Broken
+        self.link.state() == LinkState::Broken
     }
 
     pub async fn reply(&self) -> Result<Reply, Failure> {

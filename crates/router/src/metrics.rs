@@ -15,8 +15,6 @@ use crate::exposition::Summary;
 /// Of one function. A tenant chooses its routes and statuses, so what comes beyond this is counted under [`OTHER`].
 const MAX_SERIES: usize = 256;
 const OTHER: &str = "OTHER";
-/// By convention, the status of a call whose client has left.
-const CLIENT_LEFT: u16 = 499;
 
 #[derive(Default)]
 pub(crate) struct Counts(pub Mutex<Tally>);
@@ -80,7 +78,7 @@ impl Counts {
 
 impl Drop for Counting<'_> {
     fn drop(&mut self) {
-        let status = self.status.or(StatusCode::from_u16(CLIENT_LEFT).ok()).unwrap_or_default();
+        let status = self.status.or(StatusCode::from_u16(meitner_telemetry::CLIENT_LEFT).ok()).unwrap_or_default();
         let (mut key, tally) = ((self.key.0.clone(), self.key.1.clone(), status), &mut *self.counts.0.lock());
         if tally.calls.len() >= MAX_SERIES && !tally.calls.contains_key(&key) {
             key = (OTHER.into(), other_method(), StatusCode::from_u16(status.as_u16() / 100 * 100).unwrap_or(status));

@@ -8,15 +8,12 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use http::header::{HOST, LOCATION};
 use http::{HeaderMap, Method, StatusCode};
-use meitner_resources::FunctionReference;
+use meitner_resources::{FISSION_VERSION, FunctionReference};
 use serde_json::json;
 
 use crate::call::MODE;
 use crate::table::{Decoded, INTERNAL};
 use crate::{Delivery, HttpError, Login, Miss, Router};
-
-/// The stock CLI compares this with its own.
-const FISSION_VERSION: &str = "v1.22.0";
 
 #[derive(Clone)]
 pub struct Port {

@@ -113,22 +113,22 @@ impl Catalog {
     /// Commits, then waits until the caches and all that listens to them have seen it, here and in the followers.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
         let written = self.store.commit(writes).await?;
-        let revisions = Vec::from_iter(written.iter().map(Revision::of));
-        let elsewhere = OptionFuture::from(self.followers.as_ref().map(|followers| followers.reach(&revisions)));
-        let _ = tokio::time::timeout(CATCH_UP, join(self.reach(&revisions), elsewhere)).await;
+        let stamps = Vec::from_iter(written.iter().map(Stamp::of));
+        let elsewhere = OptionFuture::from(self.followers.as_ref().map(|followers| followers.reach(&stamps)));
+        let _ = tokio::time::timeout(CATCH_UP, join(self.reach(&stamps), elsewhere)).await;
         Ok(written)
     }
 
     /// Waits until the caches and all that listens to them have seen these, for as long as that takes.
-    pub async fn reach(&self, revisions: &[Revision]) {
-        for revision in revisions {
-            reach(&self.namespaces, revision).await;
-            reach(&self.environments, revision).await;
-            reach(&self.packages, revision).await;
-            reach(&self.functions, revision).await;
-            reach(&self.http_triggers, revision).await;
-            reach(&self.versions, revision).await;
-            reach(&self.aliases, revision).await;
+    pub async fn reach(&self, stamps: &[Stamp]) {
+        for stamp in stamps {
+            reach(&self.namespaces, stamp).await;
+            reach(&self.environments, stamp).await;
+            reach(&self.packages, stamp).await;
+            reach(&self.functions, stamp).await;
+            reach(&self.http_triggers, stamp).await;
+            reach(&self.versions, stamp).await;
+            reach(&self.aliases, stamp).await;
         }
     }
 
@@ -158,12 +158,12 @@ impl Catalog {
 #[async_trait]
 pub trait Followers: Send + Sync + 'static {
     /// Returns when each has reached these, or has been given up on.
-    async fn reach(&self, revisions: &[Revision]);
+    async fn reach(&self, stamps: &[Stamp]);
 }
 
 /// What a write has made of an object.
 #[derive(Serialize, Deserialize)]
-pub struct Revision {
+pub struct Stamp {
     kind: String,
     namespace: String,
     name: String,
@@ -171,7 +171,7 @@ pub struct Revision {
     version: Option<String>,
 }
 
-impl Revision {
+impl Stamp {
     fn of(Written { id, object }: &Written) -> Self {
         #[derive(Deserialize)]
         struct Stamped {
@@ -189,8 +189,8 @@ impl Revision {
     }
 }
 
-async fn reach<T: Object>(cache: &Cache<T>, revision: &Revision) {
-    if revision.kind == T::kind().name {
-        cache.reached(&revision.namespace, &revision.name, revision.version.as_deref()).await;
+async fn reach<T: Object>(cache: &Cache<T>, stamp: &Stamp) {
+    if stamp.kind == T::kind().name {
+        cache.reached(&stamp.namespace, &stamp.name, stamp.version.as_deref()).await;
     }
 }

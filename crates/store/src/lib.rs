@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use backend::{Backend, Event, Id, Json, Notice, StoreError, Write};
 pub use cache::{Cache, Change};
-pub use catalog::{Catalog, Followers, Revision};
+pub use catalog::{Catalog, Followers, Stamp};
 use futures::stream::{BoxStream, StreamExt};
 use meitner_resources::{Kind, Object, rules};
 pub use observer::{Observation, Observer, Selection};

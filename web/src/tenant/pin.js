@@ -6,7 +6,7 @@ import { useLoad } from "../lib/hooks.js";
 import { Field } from "../ui/fields.js";
 import { api } from "./api.js";
 
-/** @typedef {{alias: string | null, version: string | null}} Pinned */
+/** @typedef {{alias?: string, version?: string}} Pinned */
 
 /**
  * @param {string} name A function.
@@ -37,7 +37,7 @@ export function pinOf(choice) {
 export function PinField({ fn, initial }) {
   const { versions = [], aliases = [] } = useLoad(() => loadVersions(fn), [fn]).data ?? {};
   const { alias, version } = initial ?? {};
-  /** @type {(names: (string | null | undefined)[]) => string[]} */
+  /** @type {(names: (string | undefined)[]) => string[]} */
   const distinct = (names) => [...new Set(names.flatMap((name) => name || []))];
   const options = [
     ["", "The latest code"],

@@ -3,7 +3,7 @@
 use clap::Args;
 use http::StatusCode;
 use k8s_openapi::api::apps::v1::Deployment;
-use meitner_resources::{Function, Object};
+use meitner_resources::{Function, OLDEST_MINOR, Object};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -11,9 +11,6 @@ use super::version::{self, Server};
 use crate::connection::{Connection, Kubernetes, Request};
 use crate::output::{self, Output};
 use crate::{Global, Result, fail};
-
-/// The chart's oldest Kubernetes.
-const OLDEST_MINOR: u32 = 28;
 
 #[derive(Args)]
 pub struct Check {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::target::Target;
 use crate::error::root_cause;
 use crate::pack::{self, Matches};
-use crate::upload_spec::ArchiveUploadSpec;
+use crate::spec::upload::ArchiveUploadSpec;
 use crate::{Error, Result, fail, output};
 
 const DOWNLOAD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(600);

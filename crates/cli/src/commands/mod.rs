@@ -23,7 +23,7 @@ mod target;
 mod time_trigger;
 mod token;
 mod version;
-mod watch;
+mod watch_trigger;
 
 use clap::Subcommand;
 use clap_complete::Shell;
@@ -73,7 +73,7 @@ pub enum Command {
     Mqtrigger(queue_trigger::Command),
     /// Call functions when Kubernetes objects change
     #[command(subcommand, visible_alias = "w")]
-    Watch(watch::Command),
+    Watch(watch_trigger::Command),
     /// Move a route's traffic to a new function, step by step
     #[command(subcommand, visible_alias = "canary-config")]
     Canary(canary::Command),

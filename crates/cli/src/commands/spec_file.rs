@@ -14,7 +14,6 @@ use crate::spec::documents::{self, Origin};
 use crate::{Error, Result, fail, output, text_file};
 
 const DIRECTORY: &str = "specs";
-const IGNORE_FILE: &str = ".specignore";
 
 /// Documents on their way to the end of one file.
 pub struct Draft {
@@ -75,7 +74,7 @@ fn locate(kind: &str, name: &str, namespace: &str) -> Result<Option<(Origin, Val
         let is_here = own == namespace || own.is_empty() || namespace.is_empty();
         fields["kind"] == kind && fields["metadata"]["name"] == name && is_here
     };
-    for file in documents::files(directory, &directory.join(IGNORE_FILE))? {
+    for file in documents::files(directory, &directory.join(documents::IGNORE_FILE))? {
         for origin in documents::split(&file)? {
             match origin.parse() {
                 Ok(Some(fields)) if is_wanted(&fields) => return Ok(Some((origin, fields))),

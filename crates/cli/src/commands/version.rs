@@ -1,4 +1,5 @@
 use clap::Args;
+use meitner_resources::FISSION_VERSION;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -7,8 +8,6 @@ use crate::output::{Format, Output};
 use crate::{Global, Result};
 
 pub const OWN: &str = env!("CARGO_PKG_VERSION");
-/// The release of Fission whose commands these are. Scripts look for it under `fission/core`.
-const FISSION: &str = "v1.22.0";
 
 #[derive(Args)]
 pub struct Version {
@@ -33,7 +32,7 @@ impl Server {
 
 fn describe(version: &str) -> Value {
     json!({
-        "fission/core": { "BuildDate": "", "GitCommit": format!("meitner-{version}"), "Version": FISSION },
+        "fission/core": { "BuildDate": "", "GitCommit": format!("meitner-{version}"), "Version": FISSION_VERSION },
         "meitner": { "Version": version },
     })
 }

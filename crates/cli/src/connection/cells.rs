@@ -1,14 +1,12 @@
 //! The cells that run a namespace's functions: pods, or a standalone server's sandboxes.
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
-use meitner_resources::Object;
+use meitner_resources::{Object, marks};
 use serde::{Deserialize, Serialize};
 
 use super::{Connection, Request};
 use crate::Result;
 use crate::global::variable;
-
-const CELL_LABEL: &str = "meitner.io/cell";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cell {
@@ -51,7 +49,7 @@ impl Connection {
         let Some(cluster) = self.cluster() else { return Ok(Vec::new()) };
         // The chart's `functionNamespace` puts the pods of `default` elsewhere.
         let home = variable("FUNCTION_NAMESPACE").filter(|_| self.namespace == "default");
-        let selector = format!("{CELL_LABEL},meitner.io/job!=true");
+        let selector = format!("{},{}!=true", marks::CELL, marks::JOB);
         let mut pods: Vec<Pod> = cluster.list(Some(home.as_ref().unwrap_or(&self.namespace)), &selector).await?;
         pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
         Ok(pods)
@@ -74,7 +72,7 @@ impl Cell {
             executor: pod.label("executorType").unwrap_or_default().into(),
             environment: pod.label("environmentName").unwrap_or_default().into(),
             function: pod.label("functionName").map(Into::into),
-            language: pod.label(CELL_LABEL).filter(|kind| *kind != "image").map(Into::into),
+            language: pod.label(marks::CELL).filter(|kind| *kind != "image").map(Into::into),
         }
     }
 }

@@ -11,7 +11,7 @@ use super::directory::{Declared, Specs};
 use super::kinds::{Id, KINDS, Managed, text};
 use super::stored::{DEPLOYMENT_NAME, DEPLOYMENT_UID, Stored, Tally};
 use crate::connection::Connection;
-use crate::upload_spec::ArchiveUploadSpec;
+use crate::spec::upload::ArchiveUploadSpec;
 use crate::{Error, Result, fail, output, pack};
 
 /// Others write these, and they are no difference.

@@ -12,10 +12,8 @@ use serde_json::Value;
 use super::conform::{Misfit, conform};
 use super::documents::{self, Origin};
 use super::kinds::{Id, KINDS, Managed, text};
-use crate::upload_spec::ArchiveUploadSpec;
+use crate::spec::upload::ArchiveUploadSpec;
 use crate::{Error, Result, fail, output};
-
-const IGNORE_FILE: &str = ".specignore";
 
 #[derive(Args)]
 pub struct Directory {
@@ -51,7 +49,7 @@ pub struct Specs {
 
 impl Directory {
     pub fn ignore_file(&self) -> PathBuf {
-        self.path.join(self.ignore_file.as_deref().unwrap_or(IGNORE_FILE.as_ref()))
+        self.path.join(self.ignore_file.as_deref().unwrap_or(documents::IGNORE_FILE.as_ref()))
     }
 
     pub fn files(&self) -> Result<Vec<PathBuf>> {

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::{Error, Result, ignores, text_file};
 
+pub const IGNORE_FILE: &str = ".specignore";
 const MAX_FILES: usize = 10_000;
 
 /// The part of a file that holds one document.

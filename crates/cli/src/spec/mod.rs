@@ -7,6 +7,7 @@ pub(crate) mod documents;
 mod init;
 mod kinds;
 mod stored;
+pub(crate) mod upload;
 mod validate;
 
 use std::path::Path;

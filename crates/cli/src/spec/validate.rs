@@ -10,7 +10,7 @@ use super::kinds::{Id, text};
 use super::stored::Stored;
 use crate::Result;
 use crate::connection::Connection;
-use crate::upload_spec::ArchiveUploadSpec;
+use crate::spec::upload::ArchiveUploadSpec;
 
 /// Gives the errors, and adds to the warnings.
 pub fn files(specs: &mut Specs) -> Vec<String> {

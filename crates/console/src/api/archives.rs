@@ -15,7 +15,6 @@ use super::Deleted;
 use super::extract::{Caller, Name};
 use super::form::read_archive;
 use crate::locks::Guard;
-use crate::quota::conflict;
 use crate::stock::{refusal, unavailable};
 use crate::{Result, stamp};
 
@@ -121,11 +120,15 @@ pub async fn download(caller: Caller, Name(id): Name) -> Result<Bytes> {
 pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
     let (entry, StoredArchive { packages, versions, .. }) = caller.archive(&id).await?;
     if let Some(package) = packages.first() {
-        return Err(conflict(format!("package {package:?} names this archive; change or delete that first")));
+        return Err(HttpError::conflict(format!(
+            "package {package:?} names this archive; change or delete that first"
+        )));
     }
     let named = caller.platform.named_versions(&caller.tenant.name).await?;
     if let Some(version) = versions.iter().find(|version| named.contains(*version)) {
-        return Err(conflict(format!("version {version:?} needs this archive, and an alias or a trigger names that")));
+        return Err(HttpError::conflict(format!(
+            "version {version:?} needs this archive, and an alias or a trigger names that"
+        )));
     }
     let versions = versions.iter().filter_map(|name| caller.platform.catalog.versions.get(&caller.tenant.name, name));
     caller.platform.catalog.commit(versions.map(|version| Write::delete(version.as_ref())).collect()).await?;

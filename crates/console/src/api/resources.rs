@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 
 use super::Deleted;
 use super::extract::{Caller, Fields, Name, parse};
-use crate::quota::conflict;
 use crate::{Platform, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
@@ -186,7 +185,7 @@ pub async fn delete(caller: Caller, Name((plural, name)): Name<(String, String)>
     if served.kind == FunctionVersion::kind()
         && caller.platform.named_versions(&caller.tenant.name).await?.contains(&name)
     {
-        return Err(conflict(format!("an alias or a trigger names version {name:?}; change that first")));
+        return Err(HttpError::conflict(format!("an alias or a trigger names version {name:?}; change that first")));
     }
     caller.platform.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
     Ok(Deleted::named(name))

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use super::Deleted;
 use super::extract::{Caller, Fields, Name, given, required};
 use crate::functions::updated;
-use crate::{Result, quota, stamp};
+use crate::{Result, stamp};
 
 /// To create one, the first three are required.
 #[derive(Deserialize, ToSchema)]
@@ -44,7 +44,9 @@ pub struct Schedule {
     method: String,
     subpath: String,
     function: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     alias: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<String>,
     timezone: String,
     next_run: Option<String>,
@@ -146,7 +148,7 @@ pub async fn create(caller: Caller, Fields(fields): Fields<ScheduleFields>) -> R
     let _alone = caller.lock().await?;
     fields.apply(&caller, &mut trigger)?;
     if caller.get::<TimeTrigger>(&name).await?.is_some() {
-        return Err(quota::conflict(format!("time trigger {name:?} already exists")));
+        return Err(HttpError::conflict(format!("time trigger {name:?} already exists")));
     }
     caller.platform.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
     Ok((StatusCode::CREATED, Json(caller.schedule(caller.write(Write::create(&trigger)?).await?).await?)))

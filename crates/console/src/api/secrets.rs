@@ -162,7 +162,7 @@ pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
     let secret = caller.existing_secret(&name).await?;
     let functions = catalog.functions.list(&caller.tenant.name);
     if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
-        return Err(quota::conflict(format!(
+        return Err(HttpError::conflict(format!(
             "function {:?} uses this secret; take it out of its secrets first",
             user.name()
         )));
@@ -171,7 +171,7 @@ pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
         (caller.platform.named_versions(&caller.tenant.name).await?, catalog.versions.list(&caller.tenant.name));
     versions.retain(|version| version.spec.snapshot.secret_names().any(|used| used == name));
     if let Some(user) = versions.iter().find(|version| named.contains(version.name())) {
-        return Err(quota::conflict(format!(
+        return Err(HttpError::conflict(format!(
             "version {:?} uses this secret, and an alias or a trigger names that",
             user.name()
         )));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Operator;
 use crate::api::extract::{Fields, required};
 use crate::identity::{Identity, check_realm};
-use crate::{Platform, Result, quota};
+use crate::{Platform, Result};
 
 const REALM: &str = "operator";
 
@@ -40,7 +40,7 @@ pub async fn create(
     let realm = fields.realm.as_deref().unwrap_or(REALM);
     check_realm(realm).map_err(HttpError::bad_request)?;
     let identity = Identity::of_subject(realm, required("subject", fields.subject)?.trim());
-    let taken = |_| quota::conflict("this subject's namespace belongs to another realm; name that realm".into());
+    let taken = |_| HttpError::conflict("this subject's namespace belongs to another realm; name that realm");
     let created = platform.own_namespace(&identity).map_err(taken)?.is_none();
     let namespace = platform.ensure_namespace(&identity).await?;
     let (_, token) = platform.issue_token(namespace.name(), namespace.uid(), "operator".into(), None).await?;

@@ -8,12 +8,8 @@ use meitner_resources::{Executor, Language, Object, ObjectMeta, marks};
 
 use super::Placement;
 
-/// Its value is the language, or [`IMAGE`].
-pub const CELL_LABEL: &str = "meitner.io/cell";
 pub const IMAGE: &str = "image";
-const JOB: &str = "meitner.io/job";
 const EDITION: &str = "meitner.io/edition";
-const TENANT_UID: &str = "meitner.io/tenant-uid";
 pub const EXECUTOR: &str = "executorType";
 const ENVIRONMENT: [&str; 3] = ["environmentName", "environmentNamespace", "environmentUid"];
 const FUNCTION: [&str; 3] = ["functionName", "functionNamespace", "functionUid"];
@@ -22,13 +18,13 @@ pub type Labels = BTreeMap<String, String>;
 
 /// Labels are believed only of the namespace that the pod is in, where a tenant can pose as nobody but itself.
 pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
-    let kind = pod.label(CELL_LABEL)?;
+    let kind = pod.label(marks::CELL)?;
     let group = Group {
         namespace: pod.label(ENVIRONMENT[1]).or(pod.label(FUNCTION[1]))?.into(),
-        tenant_uid: pod.label(TENANT_UID)?.into(),
+        tenant_uid: pod.label(marks::TENANT_UID)?.into(),
         environment: pod.label(ENVIRONMENT[0]).unwrap_or_default().into(),
         language: if kind == IMAGE { None } else { Some(Language::named(kind)?) },
-        is_job: pod.label(JOB) == Some("true"),
+        is_job: pod.label(marks::JOB) == Some("true"),
         function: pod.label(FUNCTION[0]).map(Into::into),
         executor: pod.label(EXECUTOR).and_then(Executor::named).unwrap_or_default(),
         edition: pod.label(EDITION).unwrap_or_default().into(),
@@ -45,9 +41,9 @@ pub fn selector(group: &Group, function_uid: &str) -> Labels {
 
 pub fn of_group(group: &Group, design: &Design) -> Labels {
     let mut labels = vec![
-        (CELL_LABEL, group.language.map_or(IMAGE, Language::name)),
-        (JOB, if group.is_job { "true" } else { "false" }),
-        (TENANT_UID, &group.tenant_uid),
+        (marks::CELL, group.language.map_or(IMAGE, Language::name)),
+        (marks::JOB, if group.is_job { "true" } else { "false" }),
+        (marks::TENANT_UID, &group.tenant_uid),
         (EDITION, &group.edition),
     ];
     if group.executor != Executor::Container {

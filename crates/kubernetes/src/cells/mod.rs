@@ -24,7 +24,6 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
-pub use labels::CELL_LABEL;
 use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Roster};
 use meitner_resources::quantity::Size;
 use meitner_resources::{Function, Object, Sizing, marks};
@@ -85,7 +84,7 @@ pub struct Pods {
 impl Pods {
     pub fn follow(cluster: &Cluster, catalog: &Catalog, placement: Placement) -> Self {
         let (roster, addresses) = (Arc::<Roster>::default(), Arc::<Mutex<HashMap<_, _>>>::default());
-        let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(CELL_LABEL));
+        let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(marks::CELL));
         let (known, counts, homes) = (roster.clone(), addresses.clone(), placement.clone());
         let pods = Cache::follow_with(events, state::slim, move |change| {
             count_addresses(&mut counts.lock(), change);

@@ -5,11 +5,11 @@ use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use meitner_resources::quantity::Size;
-use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, quantity};
+use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, marks, quantity};
 use meitner_tenancy::Tenant;
 use serde_json::{Map, Value, json};
 
-use crate::cells::{ACCOUNT, CELL_LABEL, JOB_ACCOUNT};
+use crate::cells::{ACCOUNT, JOB_ACCOUNT};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
@@ -167,7 +167,7 @@ impl Blueprint {
     /// The top-level fields that the platform sets, as the API server gives them back. `None` if the tenant gets no
     /// such object.
     fn fields(&self, item: Item, namespace: &str, tenant: &Tenant) -> Option<Value> {
-        let cells = json!({ "matchExpressions": [{ "key": CELL_LABEL, "operator": "Exists" }] });
+        let cells = json!({ "matchExpressions": [{ "key": marks::CELL, "operator": "Exists" }] });
         let platform = json!({ "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": self.home } } });
         Some(match item {
             Item::Account(_) => json!({ "automountServiceAccountToken": false }),

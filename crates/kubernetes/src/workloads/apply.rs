@@ -3,12 +3,13 @@
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::api::{DeleteParams, Patch, PatchParams};
 use meitner_cells::fingerprint;
+use meitner_resources::marks::TENANT_UID;
 use meitner_resources::{Object, ObjectMeta};
 use meitner_store::Id;
 use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
 
-use super::{Content, POLL, TENANT, TENANT_UID, Workloads};
+use super::{Content, POLL, TENANT, Workloads};
 use crate::api::{ApiError, ask, ask_patiently, unless_gone};
 use crate::cells::{Refusal, lay_over};
 use crate::raw::Raw;

@@ -15,7 +15,7 @@ use std::time::Duration;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::runtime::watcher;
-use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta};
+use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, marks};
 use meitner_store::{Cache, Catalog, Id, Notice};
 use meitner_tenancy::Tenant;
 use meitner_wire::Key;
@@ -28,7 +28,6 @@ use crate::{Cluster, Pods};
 
 /// Labels on a head: the name and the UID of its tenant.
 const TENANT: &str = "meitner.io/workload-of";
-const TENANT_UID: &str = "meitner.io/tenant-uid";
 /// For changes to Secrets, and after a failure.
 const POLL: Duration = Duration::from_secs(4);
 
@@ -127,7 +126,7 @@ impl Workloads {
         tokio::join!(self.ingresses.listed(), self.catalog.namespaces.listed());
         for ingress in self.ingresses.all() {
             let namespace = self.catalog.namespaces.get("", ingress.label(TENANT).unwrap_or_default());
-            if namespace.is_none_or(|namespace| Some(namespace.uid()) != ingress.label(TENANT_UID))
+            if namespace.is_none_or(|namespace| Some(namespace.uid()) != ingress.label(marks::TENANT_UID))
                 && let Err(error) = self.delete(&Id::of(ingress.as_ref())).await
             {
                 tracing::warn!("cannot delete the Ingress {}: {error}", ingress.name());

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use meitner_console::Remote;
 use meitner_kubernetes::{Replica, Replicas, peers};
-use meitner_store::{Followers, Revision};
+use meitner_store::{Followers, Stamp};
 use meitner_wire::Key;
 use meitner_wire::traffic::{Count, Traffic};
 
@@ -54,13 +54,13 @@ impl Consoles {
 
 #[async_trait]
 impl Followers for Consoles {
-    async fn reach(&self, revisions: &[Revision]) {
+    async fn reach(&self, stamps: &[Stamp]) {
         let _ = tokio::time::timeout(READY_WAIT, self.replicas.live()).await;
         let others = self.replicas.all().filter(|replica| replica.address.ip() != self.own_address);
         let reached = others.map(async |replica| {
             let is_serving = replica.is_ready && !replica.is_going;
             let wait = if is_serving { READY_WAIT } else { UNREADY_WAIT };
-            if let (Err(error), true) = (self.remote(&replica).reach(revisions, wait).await, is_serving) {
+            if let (Err(error), true) = (self.remote(&replica).reach(stamps, wait).await, is_serving) {
                 tracing::warn!("console {} has not confirmed that it sees a change: {error}", replica.name);
             }
         });

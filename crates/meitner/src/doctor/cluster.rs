@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use meitner_kubernetes::{ApiError, Cluster};
-use meitner_resources::marks;
+use meitner_resources::{OLDEST_MINOR, marks};
 use serde_json::Value;
 
 use super::report::Level::{Failure, Warning};
 use super::report::Report;
 use super::{fission, installation, objects, protections};
 
-const OLDEST_MINOR: u32 = 28;
 pub const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 pub const OURS: &str = "app.kubernetes.io/name=meitner";
 

@@ -16,7 +16,7 @@ use super::settings::{Settings, default_trigger};
 use crate::api::extract::{Caller, given, parse, required};
 use crate::api::form::Submission;
 use crate::code::{Code, Zip};
-use crate::{Result, quota, stamp};
+use crate::{Result, stamp};
 
 #[derive(Deserialize, ToSchema)]
 pub struct Basics {
@@ -96,7 +96,7 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
     settings.apply(&caller, &mut function, &mut trigger).await?;
     if caller.function(&name).is_ok() {
-        return Err(quota::conflict(format!(
+        return Err(HttpError::conflict(format!(
             "function {name:?} already exists; update its code, or choose another name"
         )));
     }

@@ -70,9 +70,13 @@ pub struct CurrentSettings {
     env: BTreeMap<String, String>,
     secrets: Vec<String>,
     expires_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     alias: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     invocation_mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     invocation: Option<Box<InvocationConfig>>,
 }

@@ -15,7 +15,6 @@ use super::update::unused_packages;
 use crate::api::extract::{Caller, Name, parse};
 use crate::api::query::Query;
 use crate::functions::updated;
-use crate::quota::conflict;
 use crate::versions::{Difference, Side};
 use crate::{Result, stamp};
 
@@ -64,7 +63,7 @@ impl Caller {
     fn versioned(&self, name: &str) -> Result<Arc<Function>> {
         let function = self.function(name)?;
         if !self.platform.catalog.versions.is_listed() {
-            return Err(conflict("this cluster keeps no versions; its operator can apply `meitner crds`".into()));
+            return Err(HttpError::conflict("this cluster keeps no versions; its operator can apply `meitner crds`"));
         }
         Ok(function)
     }
@@ -78,7 +77,8 @@ impl Caller {
     /// What a version names may have been deleted since.
     async fn can_restore(&self, version: &FunctionVersion) -> Result<()> {
         let (spec, name) = (&version.spec.snapshot, version.name());
-        let lacks = |what: String| conflict(format!("nothing was changed, because {name} cannot run: {what}"));
+        let lacks =
+            |what: String| HttpError::conflict(format!("nothing was changed, because {name} cannot run: {what}"));
         version.check_whole().map_err(lacks)?;
         if version.spec.package.is_some() {
             self.platform.catalog.environment(&self.tenant.name, &spec.environment.name).map_err(lacks)?;
@@ -167,7 +167,9 @@ pub async fn roll_back(caller: Caller, Name(name): Name, request: Request) -> Re
         None => {
             let (versions, present) = (catalog.versions_of(&function), platform.present(&function).await?);
             let last = FunctionVersion::last_unlike(versions.iter().map(AsRef::as_ref), &present);
-            last.ok_or_else(|| conflict(format!("function {name:?} has no other version to go back to")))?.name().into()
+            last.ok_or_else(|| HttpError::conflict(format!("function {name:?} has no other version to go back to")))?
+                .name()
+                .into()
         }
     };
     let version = platform.version(&function, &version).await?;

@@ -10,12 +10,12 @@ use crate::reference::definition;
 use crate::{Error, Global, output};
 
 /// A command with its global flags. Flattened into a program's commands, it gives those flags to its own only.
-pub struct Invocation {
+pub struct CommandLine {
     global: Global,
     command: Command,
 }
 
-impl Invocation {
+impl CommandLine {
     /// `program` gives the whole command line's definition, for completions and the reference.
     pub fn run(self, program: fn() -> clap::Command) -> ExitCode {
         output::set_verbosity(self.global.verbosity.unwrap_or(1));
@@ -35,7 +35,7 @@ impl Invocation {
     }
 }
 
-impl FromArgMatches for Invocation {
+impl FromArgMatches for CommandLine {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self { global: Global::from_arg_matches(matches)?, command: Command::from_arg_matches(matches)? })
     }
@@ -45,7 +45,7 @@ impl FromArgMatches for Invocation {
     }
 }
 
-impl Subcommand for Invocation {
+impl Subcommand for CommandLine {
     fn augment_subcommands(program: clap::Command) -> clap::Command {
         let flags: Vec<_> = Global::augment_args(clap::Command::new("global")).get_arguments().cloned().collect();
         let global = |flag: &Arg| flag.clone().global(true).help_heading(Global::HEADING);

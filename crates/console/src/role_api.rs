@@ -1,0 +1,89 @@
+//! The archives, the ledger and the counts of calls, for a role in another process.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::routing::post;
+use bytes::Bytes;
+use http::StatusCode;
+use meitner_archives::{Archives, Digest, Sources};
+use meitner_ledger::Runs;
+use meitner_records::{Pages, Sink};
+use meitner_resources::{Link, Object, marks};
+use meitner_router::{HttpError, Registrar};
+use meitner_store::Stamp;
+use meitner_tenancy::{Tenant, is_barred, is_suspended};
+use meitner_wire::traffic::Traffic;
+
+use crate::registrar::Desk;
+use crate::{Platform, Result, Routes, stock};
+
+type Served = State<Arc<Platform>>;
+
+pub fn routes() -> Routes {
+    let put = async |State(platform): Served, Path(tenant): Path<String>, content: Bytes| {
+        platform.archives.put(&tenant, content).await.map(|digest| digest.to_string()).map_err(stock::refusal)
+    };
+    let get = async |State(platform): Served, Path((tenant, digest)): Path<(String, String)>| {
+        let digest = Digest::parse(&digest).ok_or_else(|| HttpError::bad_request("the digest is malformed"))?;
+        let found = platform.archives.get(&tenant, &digest).await.map_err(stock::refusal)?;
+        found.ok_or_else(|| HttpError::new(StatusCode::GONE, "there is no such archive"))
+    };
+    let fetch =
+        async |State(platform): Served, Path(tenant): Path<String>, Json(link): Json<(String, Option<String>)>| {
+            let fetched = platform.archives.fetch(&tenant, Link { url: &link.0, sha256: link.1.as_deref() }).await;
+            fetched.map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => HttpError::new(StatusCode::GONE, error),
+                _ => stock::refusal(error),
+            })
+        };
+    let claim = async |State(platform): Served, Json(claim)| answer(platform.ledger.claim(claim).await);
+    let finish =
+        async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
+    let runs =
+        async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
+    let count =
+        async |State(platform): Served, Json(traffic): Json<Traffic>| Json(platform.router.table.count(&traffic));
+    let lines = async |State(platform): Served, Json(pages): Json<Pages>| {
+        pages.into_iter().for_each(|(owner, lines)| platform.take_lines(owner, lines));
+    };
+    let usage =
+        async |State(platform): Served, Json(batch)| platform.store_usage(&batch).await.map_err(HttpError::unavailable);
+    let enqueue = async |State(platform): Served, Json(call)| Json(Desk(platform).enqueue(call).await);
+    let register = async |State(platform): Served, Json(deploy)| Json(Desk(platform).register(deploy).await);
+    Routes::new()
+        .route("/calls", post(enqueue))
+        .route("/deploys", post(register))
+        .route("/lines", post(lines))
+        .route("/usage", post(usage))
+        .route("/reach", post(reach))
+        .route("/count", post(count))
+        .route("/archives/{tenant}", post(put))
+        .route("/archives/{tenant}/{digest}", post(get))
+        .route("/links/{tenant}", post(fetch))
+        .route("/runs/claim", post(claim))
+        .route("/runs/finish", post(finish))
+        .route("/runs", post(runs))
+        .layer(DefaultBodyLimit::disable())
+}
+
+/// Answers when this console would serve a request as one that comes after these changes.
+async fn reach(State(platform): Served, Json(stamps): Json<Vec<Stamp>>) {
+    platform.catalog.reach(&stamps).await;
+    // The router learns of a tenant, and of its suspension, from the registry, which is a step behind the catalog.
+    for namespace in stamps.iter().filter_map(|stamp| platform.catalog.namespaces.get("", stamp.home())) {
+        if namespace.label(marks::MANAGED) == Some("true")
+            && namespace.metadata.deletion_timestamp.is_none()
+            && !is_barred(&namespace)
+        {
+            let agrees = |tenant: &Tenant| tenant.is_suspended == is_suspended(&namespace);
+            platform.router.table.serves_such(namespace.name(), agrees).await;
+        }
+    }
+}
+
+fn answer<T>(outcome: meitner_ledger::Result<T>) -> Result<Json<T>> {
+    outcome.map(Json).map_err(HttpError::unavailable)
+}

@@ -1,0 +1,56 @@
+//! Removes the packages that a function has left behind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use meitner_resources::{Function, Next, Object, Package, marks};
+use meitner_store::{Catalog, Write};
+use meitner_tenancy::route_prefix;
+use tokio::sync::Notify;
+
+use crate::Platform;
+
+/// How long a superseded package stays, for calls that were already on their way to it.
+const PACKAGE_GRACE: Duration = Duration::from_secs(5);
+
+pub fn start(platform: &Arc<Platform>) {
+    tokio::spawn(collect_packages(platform.clone()));
+}
+
+/// The function that the console made this package for, if no function uses the package now.
+pub fn superseded<'a>(catalog: &Catalog, package: &'a Package) -> Option<&'a str> {
+    let uses = |function: &Arc<Function>| {
+        function.spec.package_name() == package.name()
+            || Next::of(function).is_some_and(|it| it.package == package.name())
+    };
+    let is_used = || catalog.functions.list(package.namespace()).iter().any(uses);
+    package.label(marks::FUNCTION).filter(|_| !is_used())
+}
+
+async fn collect_packages(platform: Arc<Platform>) {
+    let (catalog, changed) = (&platform.catalog, Arc::new(Notify::new()));
+    let notify = changed.clone();
+    catalog.functions.listen(move |_| notify.notify_one());
+    loop {
+        let mut candidates = catalog.packages.all();
+        // Elsewhere the console may not write, and `meitner deploy` clears up after itself.
+        candidates.retain(|it| superseded(catalog, it).is_some() && route_prefix(it.namespace()).is_some());
+        tokio::time::sleep(PACKAGE_GRACE).await;
+        for candidate in &candidates {
+            // While its function is being changed, a package may be on trial.
+            if let Some(package) = catalog.packages.get(candidate.namespace(), candidate.name())
+                && package.uid() == candidate.uid()
+                && let Some(function) = superseded(catalog, &package)
+                && let Some(_unchanging) = platform.locks.function_if_free(package.namespace(), function).await
+                && catalog.catch_up(package.namespace()).await.is_ok()
+                && superseded(catalog, &package).is_some()
+                && let Err(error) = catalog.commit(vec![Write::delete(package.as_ref())]).await
+            {
+                tracing::warn!(tenant = package.namespace(), "cannot collect package {}: {error}", package.name());
+            }
+        }
+        if candidates.is_empty() {
+            changed.notified().await;
+        }
+    }
+}
