@@ -37,8 +37,6 @@ impl Platform {
     /// The outer error is that the function has been deleted meanwhile.
     async fn load(&self, tenant: &Tenant, function: &Function) -> Result<Result<(), Failure>> {
         let (namespace, name) = (function.namespace(), function.name());
-        // So that there is a way back.
-        self.settle(namespace, name).await;
         let draft = self.router.table.draft(tenant, function.clone());
         let outcome = tokio::select! {
             outcome = self.router.load(&draft) => outcome,
@@ -62,6 +60,8 @@ impl Platform {
 
     async fn save(&self, function: Function) -> Result<()> {
         let (namespace, name) = (function.namespace().to_owned(), function.name().to_owned());
+        // So that there is a way back. After the trial, a cell is up.
+        self.settle(&namespace, &name).await;
         self.catalog.commit(vec![updated(function)?]).await?;
         self.settle(&namespace, &name).await;
         Ok(())

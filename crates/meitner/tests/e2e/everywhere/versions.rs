@@ -38,7 +38,7 @@ fn each_deploy_that_loads_leaves_a_version_to_go_back_to() {
     let code = |word| format!("import os\ndef main(event, context):\n    return '{word} ' + os.environ['MODE']\n");
     let function = tenant.deploy(json!({ "name": "cart", "code": code("one"), "env": { "MODE": "a" }, "timeout": 7 }));
     let roll_back = |body| function.api("POST", "/rollback", body);
-    assert_eq!(function.versions(), [1]);
+    assert_eq!((function.get("").text(), function.versions()), ("one a".into(), vec![1]));
     roll_back(json!({})).fails(409, "no other version");
 
     function.api("PATCH", "", json!({ "env": { "MODE": "b" } })).is(200);

@@ -29,7 +29,10 @@ fn a_cell_and_each_role_are_killed() {
     };
     neighbour.under_load(|| {
         kill(&format!("-n {}", tenant.namespace()));
+        let slow = platform.tenant().python("import time\ndef main(event, context): time.sleep(5); return ''");
+        let queued = Vec::from_iter((0..40).map(|_| slow.queue(&[], "").queued()));
         kill(&role("console"));
+        queued.iter().for_each(|id| assert_eq!(slow.tenant.ended(id)["state"], "succeeded"));
         assert_eq!(kill(&role("controller")), [""; 0]);
     });
     kill(&role("router"));
