@@ -37,7 +37,7 @@ pub fn backlog(platform: &Platform) {
     let busy = platform.tenant().python("import time\ndef main(event, context): time.sleep(0.25); return ''");
     quiet.get("").is(200);
     let alone = slowest(&quiet);
-    let send = |count: usize| at_once(8, |_| (0..count / 8).map(|_| queue(&busy)).last().unwrap());
+    let send = |count: usize| at_once(8, |_| (0..count / 8).for_each(|_| drop(queue(&busy))));
     let ((), before) = timed(|| drop(send(EXTRA)));
     let ((first, _), after) = timed(|| (queue(&busy), send(BACKLOG)));
     let beside = slowest(&quiet);
