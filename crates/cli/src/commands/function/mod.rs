@@ -54,7 +54,7 @@ pub enum Command {
     #[command(after_help = examples!["fn rollback --name hello", "fn rollback --name cart --alias cart-live --to 3"])]
     Rollback(versions::Rollback),
     /// Manage dead letters: the asynchronous calls that have failed for good
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples!["fn dlq list"])]
     Dlq(invocation::DeadLetters),
     /// Show a function's environment, labels and annotations
     #[command(after_help = examples!["fn getmeta --name hello"])]
