@@ -21,6 +21,7 @@ fn a_first_request_makes_a_confined_namespace_whose_quota_binds_kubectl_too() {
         "count/functions.fission.io": "20", "count/packages.fission.io": "40", "count/httptriggers.fission.io": "20",
         "count/timetriggers.fission.io": "20", "count/environments.fission.io": "50", "count/canaryconfigs.fission.io": "50",
         "count/kuberneteswatchtriggers.fission.io": "50", "count/messagequeuetriggers.fission.io": "50",
+        "count/functionaliases.fission.io": "50",
         "pods": "30", "requests.cpu": "1", "limits.cpu": "12", "requests.memory": "2Gi", "limits.memory": "6Gi",
     });
     assert_eq!(cluster.get(&format!("resourcequota meitner -n {namespace}"))["spec"]["hard"], hard);

@@ -93,7 +93,7 @@ fn ticks_fire_once_and_a_build_resumes_across_a_change_of_leader() {
     ticks::check(&tenant, || output_of(&tenant));
 
     replace_the_leader(cluster);
-    wait_until("another build", || jobs().len() == 1 && jobs() != first);
+    wait_until("another build", || matches!(&jobs()[..], [job] if *job != first[0]));
     cluster.kubectl(&format!("exec -n {} {} -- touch /tmp/go-on", tenant.namespace(), jobs()[0]));
     assert_eq!(function.get("").is(200).text(), "hello world");
     ticks::check(&tenant, || output_of(&tenant));
