@@ -44,7 +44,12 @@ pub fn alone() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
 /// Says whether the cluster is the project's own, whose processes a test can signal.
 #[track_caller]
 pub fn is_own() -> bool {
-    can_run(std::env::var_os("MEITNER_TEST_DISPOSABLE").is_some(), "the project's own cluster")
+    can_run(is_disposable(), "the project's own cluster")
+}
+
+/// If so, the tests also run on its network and not on the host's.
+fn is_disposable() -> bool {
+    std::env::var_os("MEITNER_TEST_DISPOSABLE").is_some()
 }
 
 /// Where the platform under test can reach this process.
@@ -73,6 +78,14 @@ fn accepts(address: &str) -> bool {
     let own = SocketAddr::from(([0; 4], fastrand::u16(10_000..30_000)));
     let theirs = address.to_socket_addrs().unwrap().find(SocketAddr::is_ipv4).unwrap();
     net::bind(&socket, &own).and_then(|()| net::connect(&socket, &theirs)).is_ok()
+}
+
+/// Calls during an outage leave hundreds of such ports, which a later test would come round to.
+fn forget_refusals() {
+    if is_disposable() {
+        // It also fails when there was nothing to delete.
+        drop(output(Command::new("conntrack").args(["--delete", "--proto", "tcp", "--state", "SYN_SENT"]), ""));
+    }
 }
 
 /// Runs `undo` when dropped, so that a test that fails leaves the cluster as it found it.
@@ -171,6 +184,7 @@ impl Cluster {
         for url in [console, router, admin] {
             wait_until(&url, || accepts(&url));
         }
+        forget_refusals();
     }
 
     /// Gives the local `host:port` of a port on the loopback of a role's pod.

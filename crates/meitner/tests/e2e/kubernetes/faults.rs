@@ -75,6 +75,7 @@ fn the_api_server_restarts_and_a_router_that_slept_through_it_catches_up() {
         wait_until("the API server to go", || !is_up());
         wait_until("the API server to return", is_up);
     });
+    cluster.settle();
     going.answers(404);
     wait_until("the changed route", || platform.public("GET", &format!("/{}/new", kept.name)).status == 200);
     steady.during(&platform, || steady.await_more(&steady.acknowledged));
