@@ -9,33 +9,36 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use harness::archive::{noise, zip};
-use harness::{HELLO, Launch, Server, at_once, beside_a_neighbour, run, wait_until};
+use harness::{HELLO, Launch, Server, at_once, run, under_load, wait_until};
 use serde_json::{Value, json};
 
 const ROUNDS: u32 = 10;
 /// Caches, pools and write-ahead logs fill during these.
 const WARM_UP_ROUNDS: usize = 3;
 const MOST_GROWTH: f64 = 1.15;
-const GAUGES: [&str; 5] = ["Memory, MB", "Descriptors", "Tasks", "Processes", "Disk, MB"];
+const GAUGES: [&str; 6] =
+    ["Memory, MB", "Descriptors", "Tasks", "Processes", "Lasting records, KB a tenant", "The rest of the disk, MB"];
+/// The size of what outlives a tenant on purpose: its usage, its bar, and the note that the operator deleted it.
+const LASTING_BYTES: &str =
+    "SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ('usage', 'bars', 'actions')";
 
 fn main() {
     let minutes = std::env::args().skip(1).find_map(|argument| argument.parse().ok()).unwrap_or(20);
     let brief = ["--demo-tokens", "--idle-timeout", "2s", "--cell-idle-timeout", "1s", "--prune-grace", "2s"];
     let server = Launch::with(&brief).start();
+    let neighbour = server.platform.tenant().python(HELLO);
     let (mut tenants, mut readings) = (0, Vec::new());
     println!("| Tenants so far | {} |\n|---|{}", GAUGES.join(" | "), "---|".repeat(GAUGES.len()));
     for _ in 0..ROUNDS {
         let until = Instant::now() + Duration::from_secs(60) * minutes / ROUNDS;
-        beside_a_neighbour(&server.platform, || {
-            let lives = |_| (0..).take_while(|_| Instant::now() < until).map(|_| a_tenants_life(&server)).count();
-            tenants += at_once(2, lives).iter().sum::<usize>();
-        });
-        let reading = at_rest(&server);
+        let lives = |_| (0..).take_while(|_| Instant::now() < until).map(|_| a_tenants_life(&server)).count();
+        under_load(|| drop(neighbour.get("").is(200)), || tenants += at_once(2, lives).iter().sum::<usize>());
+        let reading = at_rest(&server, tenants);
         println!("| {tenants} | {} |", reading.map(|value| format!("{value:.1}")).join(" | "));
         readings.push(reading);
     }
     for (at, gauge) in GAUGES.into_iter().enumerate() {
-        let most = |readings: &[[f64; 5]]| readings.iter().map(|reading| reading[at]).fold(0.0, f64::max);
+        let most = |readings: &[[f64; 6]]| readings.iter().map(|reading| reading[at]).fold(0.0, f64::max);
         let (early, late) = readings.split_at(WARM_UP_ROUNDS);
         assert!(most(late) <= most(early) * MOST_GROWTH, "{gauge} has grown from {} to {}", most(early), most(late));
     }
@@ -66,18 +69,21 @@ fn a_tenants_life(server: &Server) {
     server.launch.operator().run(&format!("delete --yes {}", tenant.namespace()));
 }
 
-fn at_rest(server: &Server) -> [f64; 5] {
+fn at_rest(server: &Server, tenants: usize) -> [f64; 6] {
     wait_until("the cells to go", || server.cell_processes().is_empty());
     // Until idle threads have ended, and what is left has been pruned.
     std::thread::sleep(Duration::from_secs(12));
     let metrics = server.platform.admin("/metrics").text();
     let gauge = |name| metrics.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<f64>().ok()).unwrap();
     let disk = run("du", &["--summarize", "--bytes", server.launch.path("data").to_str().unwrap()]);
+    let ledger = rusqlite::Connection::open(server.launch.path("data/ledger.db")).unwrap();
+    let lasting: f64 = ledger.query_row(LASTING_BYTES, [], |row| row.get(0)).unwrap();
     [
         gauge("process_resident_memory_bytes") / 1e6,
         fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() as f64,
         gauge("meitner_tasks"),
         server.processes().len() as f64,
-        disk.split('\t').next().unwrap().parse::<f64>().unwrap() / 1e6,
+        lasting / 1e3 / tenants as f64,
+        (disk.split('\t').next().unwrap().parse::<f64>().unwrap() - lasting) / 1e6,
     ]
 }
