@@ -8,7 +8,7 @@ use meitner_store::{Cache, Store, Write};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::harness::cluster::{Cluster, EXAMPLE, HOME};
+use crate::harness::cluster::{Cluster, EXAMPLE, HOME, is_disposable};
 use crate::harness::{HELLO, Platform, at_once};
 use crate::load::{Load, ROUNDS};
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, row};
@@ -241,7 +241,7 @@ impl Bench {
         compared("10,000 routes in them, calls/s", [rate, rate_with_few], "", "before", Target::AtLeast(0.9));
         absolute("… a new route answers, median", route, "ms", Target::AtMost(50.0));
         // The project's own cluster is thrown away whole.
-        if std::env::var_os("MEITNER_TEST_DISPOSABLE").is_none() {
+        if !is_disposable() {
             self.delete(&[few, many].concat());
         }
     }

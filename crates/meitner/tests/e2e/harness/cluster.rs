@@ -47,8 +47,8 @@ pub fn is_own() -> bool {
     can_run(is_disposable(), "the project's own cluster")
 }
 
-/// If so, the tests also run on its network and not on the host's.
-fn is_disposable() -> bool {
+/// The same, with no skip. If so, the tests also run on its network and not on the host's.
+pub fn is_disposable() -> bool {
     std::env::var_os("MEITNER_TEST_DISPOSABLE").is_some()
 }
 

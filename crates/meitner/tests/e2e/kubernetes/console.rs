@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::chart::restore;
 use crate::harness::archive::zip;
-use crate::harness::cluster::{Cluster, EXAMPLE, HOME, alone, own_address};
+use crate::harness::cluster::{Cluster, EXAMPLE, HOME, alone, is_disposable, own_address};
 use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
 use crate::harness::steady::Steady;
 use crate::harness::{
@@ -105,9 +105,8 @@ fn ticks_fire_once_and_a_build_resumes_across_a_change_of_leader() {
 fn two_consoles_share_postgresql_and_s3_where_a_build_of_numpy_outlives_them() {
     let Some((cluster, _turn)) = alone() else { return };
     let wheel = env::var("MEITNER_TEST_WHEELS").ok().and_then(|folder| fs::read_dir(folder).ok()?.next()?.ok());
-    let is_own = env::var_os("MEITNER_TEST_DISPOSABLE").is_some();
     if !can_run(
-        wheel.is_some() && has_program("weed") && is_own,
+        wheel.is_some() && has_program("weed") && is_disposable(),
         "SeaweedFS, a wheel of numpy and the project's own cluster",
     ) {
         return;
