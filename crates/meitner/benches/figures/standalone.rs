@@ -1,6 +1,8 @@
+use std::net::{Ipv4Addr, TcpListener};
+
 use serde_json::json;
 
-use crate::harness::{HELLO, Launch, Server, wait_until};
+use crate::harness::{HELLO, Launch, Server, run, wait_until};
 use crate::measure::{Target, absolute, against_p};
 use crate::{calls, deploys, memory, queue, scale, starts};
 
@@ -17,10 +19,13 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("deploys", |server| deploys::rollback(&server.platform)),
         ("queue", |server| queue::backlog(&server.platform)),
         ("wake", wake),
-        ("memory", footprint),
+        ("memory", |server| memory::measure(&server.platform, || megabytes(server))),
         ("logs", |server| calls::log_delay(&server.platform)),
     ];
     groups.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, group)| group(&launch().start()));
+    if is_wanted("memory") {
+        way_out();
+    }
     if is_wanted("routes") {
         scale::routes();
     }
@@ -38,12 +43,30 @@ fn fetch_base_packages() {
     tenant.deploy(json!({ "language": "go", "code": starts::GO })).get("").is(200);
 }
 
-fn footprint(server: &Server) {
-    memory::measure(&server.platform, || megabytes(server));
-    let is_pasta =
-        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("--config-net"));
-    let pastas = Vec::from_iter(server.processes().into_iter().filter(is_pasta));
-    absolute("… of a warm tenant's `pasta` alone", megabytes_of(&pastas) / pastas.len() as f64, "MB", Target::None);
+/// A cell starts its `pasta` when it first calls out, here to a port of the benchmark's.
+fn way_out() {
+    let addresses = run("hostname", &["-I"]);
+    let host = addresses.split_whitespace().find_map(|it| it.parse::<Ipv4Addr>().ok()).expect("an IPv4 address");
+    let listener = TcpListener::bind((host, 0)).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let code = format!(
+        "import _socket\ndef main(event, context):
+        if event['query']: _socket.socket().connect(('{host}', {port}))
+        return ''"
+    );
+    let server = launch().env("MEITNER_ALLOW_NETWORK", format!("{host}/32")).start();
+    let idle = megabytes(&server);
+    let mut functions = Vec::from_iter((0..10).map(|_| server.platform.tenant().python(&code)));
+    let count = functions.len();
+    functions.iter().for_each(|function| drop(function.get("").is(200)));
+    against_p("A cell's first call that connects out, median", 50, None, count, |samples| {
+        let function = functions.pop().unwrap();
+        samples.time(|| function.get("?out=1").is(200));
+    });
+    assert_eq!(server.pastas().len(), count);
+    let [whole, pasta] = [megabytes(&server) - idle, megabytes_of(&server.pastas())].map(|all| all / count as f64);
+    absolute("Memory of each warm Python tenant that has called out", whole, "MB", Target::AtMost(15.0));
+    absolute("… of its `pasta` alone", pasta, "MB", Target::None);
 }
 
 fn wake(server: &Server) {

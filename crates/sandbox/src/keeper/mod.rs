@@ -4,10 +4,12 @@
 //! platform ── keeper ── agent (PID 1 of the cell) ── zygotes, instances, pasta
 //! ```
 
+mod doorbell;
 mod files;
 mod firewall;
 mod identity;
 mod network;
+mod pasta;
 mod paths;
 mod seccomp;
 mod supervise;
@@ -19,7 +21,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::ExitCode;
 
+use doorbell::Doorbell;
 use meitner_wire::AgentConfig;
+use pasta::Pasta;
 pub(crate) use paths::has_landlock;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{self, Signal};
@@ -42,7 +46,7 @@ pub struct Confined {
 pub fn run(agent: impl FnOnce(Confined) -> ExitCode) -> ExitCode {
     let Ok(control) = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from) else { return ExitCode::FAILURE };
     match build(&control) {
-        Ok(Role::Keeper(agent)) => supervise::until_the_end(agent, &control),
+        Ok(Role::Keeper(agent, pasta)) => supervise::until_the_end(agent, &control, pasta),
         Ok(Role::Agent(confined)) => {
             let _ = (&control).write_all(format!("{READY}\n").as_bytes());
             drop(control);
@@ -57,7 +61,7 @@ pub fn run(agent: impl FnOnce(Confined) -> ExitCode) -> ExitCode {
 
 #[expect(clippy::large_enum_variant, reason = "there is one for each process")]
 enum Role {
-    Keeper(process::Pid),
+    Keeper(process::Pid, Option<Pasta>),
     Agent(Option<Confined>),
 }
 
@@ -80,28 +84,22 @@ fn build(control: &UnixStream) -> Result<Role> {
     let (mut keeper_end, mut cell_end) = UnixStream::pair().to("make a socket")?;
     if let Some(child) = fork().to("fork")? {
         drop((cell_end, descriptors));
-        // If the child has failed instead, it says why itself.
-        if let Confinement::Namespaces(Namespaces { network: Network::Pasta { program, .. }, .. }) = &plan.confinement
-            && keeper_end.read_exact(&mut [0]).is_ok()
-        {
-            network::attach_pasta(program, child).inspect_err(|_| supervise::kill_all(child))?;
-        }
+        let pasta = prepare_pasta(&plan, child, &keeper_end, control).inspect_err(|_| supervise::kill_all(child))?;
         let _ = keeper_end.read_exact(&mut [0]).and_then(|()| keeper_end.write_all(b"!"));
-        return Ok(Role::Keeper(child));
+        return Ok(Role::Keeper(child, pasta));
     }
 
     drop(keeper_end);
     match &plan.confinement {
         Confinement::Namespaces(namespaces) => {
             let own = UnshareFlags::NEWNS | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS | UnshareFlags::NEWCGROUP;
-            network::enter(&namespaces.network)?;
-            if let Network::Pasta { .. } = namespaces.network {
-                cell_end.write_all(b"?").to("ask for a network")?;
+            if let Some(doorbell) = network::enter(&namespaces.network)? {
+                meitner_wire::send_descriptors(&cell_end, &doorbell.descriptors()).to("ask for a network")?;
             }
             unshare(own).to("make namespaces")?;
             rustix::system::sethostname(b"cell").to("set the host name")?;
             files::enter_root(&plan.readable, namespaces)?;
-            // `pasta` can attach only while this process still has its privileges.
+            // The keeper can open its network namespace only while this process still has its privileges.
             meet(&mut cell_end)?;
             identity::become_tenant(host_user)?;
         }
@@ -121,19 +119,34 @@ fn build(control: &UnixStream) -> Result<Role> {
     Ok(Role::Agent(Some(Confined { config, listener: listener.into(), console: console.into() })))
 }
 
+fn prepare_pasta(plan: &Plan, child: process::Pid, cell: &UnixStream, control: &UnixStream) -> Result<Option<Pasta>> {
+    let Confinement::Namespaces(Namespaces { network: Network::Pasta { program, .. }, .. }) = &plan.confinement else {
+        return Ok(None);
+    };
+    // If the child has failed instead, it says why itself.
+    let Ok(descriptors) = receive_descriptors(cell).unwrap_or_default().try_into() else { return Ok(None) };
+    let pasta = Pasta::prepare(program, child, Doorbell::from_descriptors(descriptors))?;
+    // A cell with no agent is a trial of this host, and of its `pasta` too.
+    if plan.agent.is_some() { Ok(Some(pasta)) } else { pasta.start(control).map(|()| None) }
+}
+
 /// Waits until the keeper has done its share.
 fn meet(keeper: &mut UnixStream) -> Result<()> {
     keeper.write_all(b"?").and_then(|()| keeper.read_exact(&mut [0])).to("wait for the keeper")
 }
 
-fn receive(control: &UnixStream) -> io::Result<(Plan, Vec<OwnedFd>)> {
+fn receive_descriptors(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(control, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
-    let descriptors = match attached.drain().next() {
+    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
+    Ok(match attached.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.collect(),
         _ => Vec::new(),
-    };
+    })
+}
+
+fn receive(control: &UnixStream) -> io::Result<(Plan, Vec<OwnedFd>)> {
+    let descriptors = receive_descriptors(control)?;
     // The platform sends nothing more until it has an answer, so the buffer takes nothing that comes later.
     let mut line = String::new();
     BufReader::new(control).read_line(&mut line)?;

@@ -146,6 +146,12 @@ impl Server {
         with_descendants(children(self.pid()).into_iter().filter(is_keeper).collect())
     }
 
+    pub fn pastas(&self) -> Vec<u32> {
+        let is_pasta =
+            |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("--config-net"));
+        self.cell_processes().into_iter().filter(is_pasta).collect()
+    }
+
     /// The server and all that it has started.
     pub fn processes(&self) -> Vec<u32> {
         with_descendants(vec![self.pid()])

@@ -2,13 +2,16 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::net::TcpListener;
+use std::net::{TcpListener, UdpSocket};
 use std::os::fd::AsFd;
 
+use rustix::process::Signal;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use crate::harness::archive::zip;
-use crate::harness::{HELLO, Launch, Server, assert_has, can_run, has_program, is_root, mock, run, shared_server};
+use crate::harness::{
+    HELLO, Launch, Server, assert_has, can_run, has_program, is_root, is_running, mock, run, shared_server, wait_until,
+};
 
 pub const HOST: &str = "203.0.113.1";
 pub const PUBLIC: &str = "203.0.113.2";
@@ -112,6 +115,72 @@ fn so_it_does_when_an_ordinary_user_runs_the_server() {
     });
 }
 
+/// A datagram is sent once, so it shows whether the first packet gets through. It is larger than most devices take.
+const FIRST_DATAGRAM: &str = "import socket
+def main(event, context):
+    if not event['query']: return 'stayed in'
+    with socket.socket(type=socket.SOCK_DGRAM) as out:
+        out.settimeout(20)
+        out.sendto(b'x' * 4000, (event['query']['host'], int(event['query']['port'])))
+        return out.recv(100)";
+
+#[test]
+fn pasta_starts_at_a_cells_first_packet_and_that_packet_arrives() {
+    let count_bytes = || {
+        let socket = UdpSocket::bind((PUBLIC, PORT)).unwrap();
+        std::thread::spawn(move || {
+            let (length, from) = socket.recv_from(&mut [0; 8000]).unwrap();
+            socket.send_to(length.to_string().as_bytes(), from).unwrap();
+        });
+    };
+    with_world(count_bytes, |()| {
+        let server = Launch::with(&["--demo-tokens"]).start();
+        let function = server.platform.tenant().python(FIRST_DATAGRAM);
+        assert_eq!(function.get("").is(200).text(), "stayed in");
+        assert_eq!(server.pastas().len(), 0);
+        assert_eq!(function.get(&format!("?host={PUBLIC}&port={PORT}")).is(200).text(), "4000");
+        assert_eq!(server.pastas().len(), 1);
+    });
+}
+
+#[test]
+fn a_pasta_that_fails_is_tried_again_and_one_that_hangs_does_not_keep_its_cell_alive() {
+    on_own_host(|| {
+        let launch = Launch::with(&["--demo-tokens"]);
+        let (folder, real) = (launch.path("bin"), run("sh", &["-c", "command -v pasta"]));
+        let (program, mood) = (folder.join("pasta"), folder.join("mood"));
+        std::fs::create_dir(&folder).unwrap();
+        let script = format!("#!/bin/sh\n. '{}'\nexec '{}' \"$@\"", mood.display(), real.trim());
+        // By another process: a file that this one's threads hold open for writing cannot be run.
+        run("sh", &["-ec", r#"printf %s "$1" >"$0"; chmod +x "$0""#, program.to_str().unwrap(), &script]);
+        let set_mood = |commands| std::fs::write(&mood, commands).unwrap();
+        set_mood("");
+        let mut server = launch.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())).start();
+        let [first, second] = [(); 2].map(|()| server.platform.tenant().python(DIAL));
+        let query = format!("?host={PUBLIC}&port={PORT}");
+
+        set_mood("echo 'out of order' >&2; exit 1");
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                wait_until("the cause", || server.log().contains("pasta failed: out of order"));
+                set_mood("");
+            });
+            assert_eq!(first.get(&query).is(200).text(), "reached");
+        });
+
+        set_mood("kill -STOP $$");
+        let dial = format!(
+            "import socket\ndef main(event, context): socket.socket(type=2).sendto(b'', ('{PUBLIC}', 9)); return ''"
+        );
+        second.tenant.python(&dial).get("").is(200);
+        wait_until("a second pasta", || server.pastas().len() == 2);
+        let cells = server.cell_processes();
+        server.signal(Signal::KILL);
+        server.ended();
+        wait_until("the cells to go", || !cells.iter().any(is_running));
+    });
+}
+
 #[test]
 fn without_pasta_there_is_no_network_unless_the_sandbox_may_be_weak() {
     on_own_host(|| {
@@ -119,7 +188,7 @@ fn without_pasta_there_is_no_network_unless_the_sandbox_may_be_weak() {
         let server = launch.start();
         assert_eq!(reached(&server), [""; 0]);
         server.platform.tenant().python(DIAL).get(&format!("?raise=1&host={PUBLIC}&port={PORT}")).is(500);
-        crate::harness::wait_until("the error to say why", || server.log().contains("installing pasta"));
+        wait_until("the error to say why", || server.log().contains("installing pasta"));
         drop(server);
 
         let server = launch.env("MEITNER_ALLOW_WEAK_SANDBOX", "true").start();
