@@ -84,21 +84,25 @@ impl Ledger {
     /// The oldest first, each with its cursor.
     pub async fn lines(&self, filter: &Filter, take: Take) -> Result<Vec<(u64, Line)>> {
         macro_rules! select {
-            ($order:literal) => {
+            ($request:literal, $order:literal) => {
                 concat!(
                     "SELECT cursor, time_us, stream, request_id, message FROM logs
-                    WHERE tenant = $1 AND function_uid = $2 AND cursor > $3 AND time_us >= $4
-                    AND (request_id = $5 OR $5 IS NULL) ORDER BY cursor ",
+                    WHERE tenant = $1 AND function_uid = $2 AND cursor > $3 AND time_us >= $4 AND ",
+                    $request,
+                    " ORDER BY cursor ",
                     $order,
                     " LIMIT $6"
                 )
             };
         }
-        let select = match take {
-            Take::First => select!("ASC"),
-            Take::Last => select!("DESC"),
-        };
         let Filter { tenant, function_uid, after, since, request_id, limit } = filter;
+        // Each has its own index, which one query for both would not use.
+        let select = match (request_id, take) {
+            (Some(_), Take::First) => select!("request_id = $5", "ASC"),
+            (Some(_), Take::Last) => select!("request_id = $5", "DESC"),
+            (None, Take::First) => select!("CAST($5 AS TEXT) IS NULL", "ASC"),
+            (None, Take::Last) => select!("CAST($5 AS TEXT) IS NULL", "DESC"),
+        };
         let after = i64::try_from(*after).unwrap_or(i64::MAX);
         let rows = self.0.read(sql!(select, tenant, function_uid, after, since.as_microsecond(), request_id, limit));
         let line = |(cursor, time, stream, request_id, message)| {

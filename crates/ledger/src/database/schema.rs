@@ -1,7 +1,7 @@
 /// Step N takes the schema from version N to N + 1, in SQLite's words. A released step never changes.
 ///
 /// Times are Unix seconds, unless their name says otherwise.
-pub const STEPS: [&str; 3] = [
+pub const STEPS: [&str; 4] = [
     "
     CREATE TABLE tokens (
         id         TEXT NOT NULL,
@@ -102,6 +102,7 @@ pub const STEPS: [&str; 3] = [
     CREATE INDEX invocations_due ON invocations (due_us, tenant, namespace) WHERE due_us IS NOT NULL;
     CREATE INDEX invocations_by_age ON invocations (state, ended_us) WHERE ended_us IS NOT NULL;
     ",
+    "CREATE INDEX logs_of_request ON logs (tenant, function_uid, request_id, cursor) WHERE request_id IS NOT NULL;",
 ];
 
 pub fn for_postgres(step: &str) -> String {

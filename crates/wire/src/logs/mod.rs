@@ -38,7 +38,7 @@ impl Line {
         Self { function_uid, time: Timestamp::now(), stream, request_id, message: message.into() }
     }
 
-    /// What it counts for against limits: its message, and about what it takes to store the rest.
+    /// What it counts for against limits: its message, and a fixed amount for the rest.
     pub fn size(&self) -> usize {
         self.message.len() + 128
     }
