@@ -30,7 +30,10 @@ _CONSTANTS = {
     # Lets Werkzeug read a chunked body, which has no length.
     "wsgi.input_terminated": True,
 }
-_UNPREFIXED = {"content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
+# What WSGI calls each header. It learns the names that come, up to a limit.
+_NAMES = {"content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
+_MAX_NAMES = 256
+_MAX_NAME_LENGTH = 64
 
 
 def environ(call: Call) -> dict[str, Any]:
@@ -43,10 +46,19 @@ def environ(call: Call) -> dict[str, Any]:
         "wsgi.errors": sys.stderr,
     }
     for name, value in call.headers.items():
+        if name in _NAMES:
+            variables[_NAMES[name]] = value
         # WSGI spells "-" as "_", so a name with "_" could pose as a header that the platform sets.
-        if "_" not in name:
-            variables[_UNPREFIXED.get(name) or "HTTP_" + name.upper().replace("-", "_")] = value
+        elif "_" not in name:
+            variables[_spell(name)] = value
     return variables
+
+
+def _spell(name: str) -> str:
+    spelled = "HTTP_" + name.upper().replace("-", "_")
+    if len(_NAMES) < _MAX_NAMES and len(name) <= _MAX_NAME_LENGTH:
+        _NAMES[name] = spelled
+    return spelled
 
 
 def unpack(
