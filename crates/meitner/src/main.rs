@@ -141,7 +141,7 @@ fn run_role(
 fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     use_ring();
     process::allow_many_files();
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = process::runtime()?;
     let outcome = runtime.block_on(server);
     runtime.shutdown_background();
     outcome

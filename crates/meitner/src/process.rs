@@ -1,4 +1,4 @@
-//! The server as a process: its limits, its footprint and its signals.
+//! The server as a process: its limits, its threads, its footprint and its signals.
 
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,12 +9,26 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::sched_getaffinity;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// The usual soft limit of 1,024 descriptors is a few hundred connections and cells.
 pub fn allow_many_files() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+}
+
+/// Its threads take half of the machine's CPUs. Functions need the rest, and threads that compete with them spend their
+/// time waking each other.
+pub fn runtime() -> std::io::Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    if std::env::var_os("TOKIO_WORKER_THREADS").is_none()
+        && let (Ok(machine), Ok(quota)) = (sched_getaffinity(None), std::thread::available_parallelism())
+    {
+        builder.worker_threads((machine.count() as usize).div_ceil(2).clamp(1, quota.get()));
+    }
+    builder.enable_all().build()
 }
 
 /// Creates a file that only its owner can read, whatever the folder and the umask allow.

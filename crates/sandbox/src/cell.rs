@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
 
-use crate::error::{Result, SandboxError, Step};
+use crate::error::{Result, SandboxError, Step, off_thread};
 use crate::keeper;
 use crate::plan::{Plan, READY};
 
@@ -30,16 +30,16 @@ impl Keeper {
     pub async fn start(plan: &Plan, for_agent: &[BorrowedFd<'_>], tenant: &str) -> Result<Self> {
         let (control, their_control) = UnixStream::pair().to("make a socket")?;
         let (output, their_output) = std::io::pipe().to("make a pipe")?;
-        let process = Command::new("/proc/self/exe")
+        let mut command = Command::new("/proc/self/exe");
+        command
             .arg0("meitner")
             .arg(keeper::COMMAND)
             .env_clear()
             .current_dir("/")
             .stdin(OwnedFd::from(their_control))
             .stdout(their_output.try_clone().to("copy a pipe")?)
-            .stderr(their_output)
-            .spawn()
-            .to("start a keeper")?;
+            .stderr(their_output);
+        let process = off_thread(move || command.spawn().to("start a keeper")).await?;
         tokio::spawn(log(pipe::Receiver::from_owned_fd(output.into()).to("read a pipe")?, tenant.to_owned()));
 
         meitner_wire::send_descriptors(&control, for_agent).to("reach the keeper")?;

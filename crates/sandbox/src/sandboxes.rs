@@ -25,7 +25,7 @@ use tokio::time::Instant;
 use crate::Isolation;
 use crate::cell::Keeper;
 use crate::cgroups::Cgroup;
-use crate::error::{Result, Step};
+use crate::error::{Result, Step, off_thread};
 use crate::plan::{Confinement, Namespaces, Network, Plan};
 
 const CGROUP_DIR: &str = "/sys/fs/cgroup";
@@ -214,7 +214,9 @@ impl Shared {
         cgroup: Option<&Cgroup>,
         scratch: &Path,
     ) -> Result<Keeper> {
-        cgroup.map(|cgroup| cgroup.create_limited(size)).transpose()?;
+        if let Some((cgroup, size)) = cgroup.cloned().zip(Some(*size)) {
+            off_thread(move || cgroup.create_limited(&size)).await?;
+        }
         let name = format!("{}/{}", self.settings.name, id.name);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
         let listener = listener.to("listen for routers")?;
