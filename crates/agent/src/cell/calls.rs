@@ -146,6 +146,7 @@ impl Cell {
             instance.since = self.now;
             pool.queue.pop_front();
             pool.served_at = self.now;
+            pool.lately_served += 1;
             self.queued -= 1;
             self.attribute_output(free);
         }

@@ -28,6 +28,8 @@ pub struct Pool {
     pub called_at: Option<Instant>,
     /// When a call last left the queue for an instance.
     pub served_at: Instant,
+    /// How many have, with less weight for each upkeep since.
+    pub lately_served: usize,
     pub has_ended_a_call: bool,
 }
 
@@ -55,6 +57,7 @@ impl Cell {
             used_at: self.now,
             called_at: None,
             served_at: self.now,
+            lately_served: 0,
             has_ended_a_call: false,
         };
         self.pools.insert(id, pool);

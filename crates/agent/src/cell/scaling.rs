@@ -1,7 +1,8 @@
 //! When a pool gets more instances.
 //!
 //! Queueing delay says that a pool is short of something. More instances help only if it is not short of CPU: past
-//! one for each CPU, a pool grows only while its instances are asleep in their calls.
+//! one for each CPU, a pool grows only while its instances are asleep in their calls. Calls of under a millisecond are
+//! another matter: their instances sleep because they wait for the agent, and two for each CPU are enough to fill that time.
 
 use std::time::Duration;
 
@@ -33,6 +34,11 @@ const UNPROVEN_SHARE: u64 = 32;
 const MEASURED: usize = 4;
 /// An instance that computes this long without a word gets no further calls, however many slots it has.
 const HOGGING: Duration = Duration::from_millis(100);
+/// A pool's count of calls loses this fraction at each upkeep. That goes by upkeeps and not by the clock, so that calls do not
+/// seem slow after the cell has waited for a CPU.
+const FORGOTTEN_SHARE: usize = 8;
+/// The count for each instance that takes a call every millisecond.
+const BRISK: usize = FORGOTTEN_SHARE * super::upkeep::WHILE_QUEUED.as_millis() as usize;
 /// A queue that a call has left within this time is moving.
 const MOVING: Duration = Duration::from_millis(2);
 
@@ -63,14 +69,17 @@ impl Cell {
         };
         let instances: Vec<_> = pool.instances.iter().filter_map(|id| self.instances.get(id)).collect();
         let allowed = (pool.revision.max_instances as usize).saturating_sub(instances.len());
-        if waited < DELAY || allowed == 0 || pool.code.is_none() || instances.iter().any(|it| it.is_coming()) {
+        let is_brisk = pool.lately_served > BRISK * instances.len();
+        let is_coming = instances.iter().any(|instance| instance.is_coming());
+        if waited < DELAY && !is_brisk || allowed == 0 || pool.code.is_none() || is_coming {
             return;
         }
-        let blocked = instances.iter().filter(|instance| self.is_blocked(instance)).count();
+        let blocked = instances.iter().filter(|instance| !is_brisk && self.is_blocked(instance)).count();
         let helpful = if blocked * 2 > instances.len() {
             blocked
         } else {
-            usize::from(instances.len() < self.cpus || waited.min(self.now - pool.served_at) >= STALL)
+            let usual = if is_brisk { 2 * self.cpus } else { self.cpus };
+            usize::from(instances.len() < usual || waited.min(self.now - pool.served_at) >= STALL)
         };
         let wanted = helpful.min(pool.queue.len()).min(allowed);
         let possible = if wanted == 0 { 0 } else { wanted.min(self.room(pool, &instances)) };
@@ -78,6 +87,13 @@ impl Cell {
             self.saturated_at = Some(self.now);
         }
         (0..possible).for_each(|_| self.add_instance(id));
+    }
+
+    pub(super) fn age_call_counts(&mut self) {
+        for pool in self.pools.values_mut() {
+            let kept = pool.lately_served - pool.lately_served.div_ceil(FORGOTTEN_SHARE);
+            pool.lately_served = if self.now - pool.served_at < STALL { kept } else { 0 };
+        }
     }
 
     fn is_blocked(&self, instance: &Instance) -> bool {

@@ -14,7 +14,7 @@ use super::{Cell, calls};
 use crate::log::Author;
 use crate::memory;
 
-const WHILE_QUEUED: Duration = Duration::from_millis(4);
+pub const WHILE_QUEUED: Duration = Duration::from_millis(4);
 const WHILE_BUSY: Duration = Duration::from_millis(20);
 pub const AT_REST: Duration = Duration::from_secs(1);
 
@@ -57,6 +57,7 @@ impl Cell {
         self.batch_busy_instances();
         let waiting: Vec<_> = self.pools.iter().filter(|(_, pool)| !pool.queue.is_empty()).map(|(&id, _)| id).collect();
         waiting.into_iter().for_each(|pool| self.scale(pool));
+        self.age_call_counts();
         self.drop_dormant_pools();
         self.start_due_spares();
         self.report_status();
