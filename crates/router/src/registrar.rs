@@ -13,6 +13,8 @@ use crate::{QueuedCall, Router, Target};
 
 /// Until a later call tells the registrar again of a deploy that it could not take.
 const RETRY: Duration = Duration::from_secs(30);
+/// Between one tenant's deploys. Writing the versions of many at once would slow the first calls that are still waiting.
+const PACE: Duration = Duration::from_millis(50);
 
 #[async_trait]
 pub trait Registrar: Send + Sync + 'static {
@@ -56,9 +58,12 @@ impl Router {
             return;
         }
         let Some((registrar, deploy)) = self.registrar.get().cloned().zip(target.deploy()) else { return };
-        let table = self.table.clone();
+        let (table, room) = (self.table.clone(), target.room.clone());
         tokio::spawn(async move {
-            if registrar.register(deploy.clone()).await.is_err() {
+            let turn = room.registering.lock().await;
+            let (outcome, ()) = tokio::join!(registrar.register(deploy.clone()), tokio::time::sleep(PACE));
+            drop(turn);
+            if outcome.is_err() {
                 tokio::time::sleep(RETRY).await;
                 let target = table.target(&deploy.namespace, &deploy.function);
                 target.inspect(|target| target.is_registered.store(false, Ordering::Relaxed));

@@ -30,7 +30,7 @@ pub struct Target {
     broke_at: Option<Instant>,
     pub(crate) counts: Arc<Counts>,
     pub(crate) account: Arc<Account>,
-    pub(super) room: Arc<Room>,
+    pub(crate) room: Arc<Room>,
     loaded: Mutex<Option<Result<(), Failure>>>,
     /// The registrar has been told that this deploy loads.
     pub(crate) is_registered: AtomicBool,
@@ -67,11 +67,17 @@ pub(crate) struct Terms {
 pub(crate) struct Room {
     places: Arc<Semaphore>,
     size: u32,
+    /// Held while one of its deploys is registered.
+    pub registering: tokio::sync::Mutex<()>,
 }
 
 impl Terms {
     pub fn room(&self) -> Arc<Room> {
-        Arc::new(Room { places: Arc::new(Semaphore::new(self.max_calls as usize)), size: self.max_calls })
+        Arc::new(Room {
+            places: Arc::new(Semaphore::new(self.max_calls as usize)),
+            size: self.max_calls,
+            registering: ().into(),
+        })
     }
 }
 
