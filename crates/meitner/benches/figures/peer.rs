@@ -54,7 +54,7 @@ impl<'a> Side<'a> {
         // Without it, a peer may start a pod for each call in flight.
         let spec = json!({
             "requestsPerPod": 500, "concurrency": 500, "functionTimeout": 120,
-            "package": { "functionName": "" },
+            "package": { "packageref": { "name": name, "namespace": self.0.name }, "functionName": "" },
             "InvokeStrategy": { "StrategyType": "execution", "ExecutionStrategy": { "ExecutorType": "poolmgr", "SpecializationTimeout": 120 } },
         });
         self.0.function(name, "python", json!({ "deployment": literal(FLASK) }), spec);
