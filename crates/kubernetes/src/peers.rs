@@ -3,7 +3,7 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -21,6 +21,8 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(250);
 /// A leader that has not answered by then may no longer be the leader.
 const LEADER_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long the leader's address is used without a new look. That of a pod which has gone takes seconds to fail.
+const LEADER_TRUST: Duration = Duration::from_secs(1);
 
 /// Yes, with what was asked for, or why not.
 pub type Answer<T = ()> = Result<T, String>;
@@ -97,28 +99,34 @@ pub struct Leader {
     election: Election,
     key: Key,
     /// Held while it is looked up, so that a burst of calls asks the API server once.
-    address: tokio::sync::Mutex<Option<SocketAddr>>,
+    known: tokio::sync::Mutex<Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    address: Option<SocketAddr>,
+    looked_at: Option<Instant>,
 }
 
 impl Leader {
     pub fn new(election: Election, key: Key) -> Self {
-        Self { election, key, address: Default::default() }
+        Self { election, key, known: Default::default() }
     }
 
     async fn find(&self, failed: Option<SocketAddr>) -> Option<SocketAddr> {
-        let mut address = self.address.lock().await;
-        if address.is_none() || *address == failed {
-            *address = self
-                .election
-                .leader()
-                .await
-                .inspect_err(|error| tracing::warn!("cannot find the leader: {error}"))
-                .ok()?;
+        let mut known = self.known.lock().await;
+        let is_old = known.looked_at.is_none_or(|at| at.elapsed() >= LEADER_TRUST);
+        if is_old || known.address.is_none() || known.address == failed {
+            match self.election.leader().await {
+                Ok(address) => known.address = address,
+                Err(error) => tracing::warn!("cannot find the leader: {error}"),
+            }
+            known.looked_at = Some(Instant::now());
         }
-        if address.is_none() {
+        if known.address.is_none() {
             tokio::time::sleep(RETRY).await;
         }
-        *address
+        known.address
     }
 }
 

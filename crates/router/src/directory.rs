@@ -116,13 +116,30 @@ impl Directory {
     }
 
     async fn open_slowly(&self, placement: &Placement, cause: &mut String) -> Result<Call, String> {
-        loop {
-            let changed = self.changed.notified();
-            if let Some(call) = self.try_each(placement, cause).await {
-                return Ok(call);
+        let mut changed = self.changed.notified();
+        if let Some(call) = self.try_each(placement, cause).await {
+            return Ok(call);
+        }
+        let asking = async {
+            loop {
+                self.ask_for(placement, 1).await?;
+                tokio::time::sleep(RETRY).await;
             }
-            self.ask_for(placement, 1).await?;
-            let _ = tokio::time::timeout(RETRY, changed).await;
+        };
+        // Meanwhile: a cell may come up while the controller is slow to answer, or away.
+        let trying = async {
+            loop {
+                let _ = tokio::time::timeout(RETRY, changed).await;
+                changed = self.changed.notified();
+                if let Some(call) = self.try_each(placement, cause).await {
+                    return Ok(call);
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            opened = trying => opened,
+            refused = asking => refused,
         }
     }
 
