@@ -184,8 +184,8 @@ impl Bench {
             ("MB", "process_resident_memory_bytes", 1e6),
         ];
         let at_rest = || {
-            // Long enough for idle connections to the API server to be closed.
-            std::thread::sleep(Duration::from_secs(45));
+            // Idle connections to the API server are closed after 90 s.
+            std::thread::sleep(Duration::from_secs(100));
             gauges.map(|(_, metric, unit)| self.gauge(metric) / unit)
         };
         let (before, namespaces) = (at_rest(), self.create(500));
