@@ -23,9 +23,14 @@ fn main() {
     let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
     println!("| Figure | Meitner | Baseline | Ratio | Target |\n|---|---|---|---|---|");
     match arguments[..] {
-        ["standalone", ref groups @ ..] => standalone::measure(|group| groups.is_empty() || groups.contains(&group)),
-        ["kubernetes", ref groups @ ..] => kubernetes::measure(|group| groups.is_empty() || groups.contains(&group)),
-        ["peer", router, namespace, image] => peer::measure(router, namespace, image),
+        ["standalone", ref groups @ ..] => standalone::measure(among(groups)),
+        ["kubernetes", ref groups @ ..] => kubernetes::measure(among(groups)),
+        ["peer", router, namespace, image, ref groups @ ..] => peer::measure(router, namespace, image, among(groups)),
         _ => panic!("run the benchmark with scripts/bench"),
     }
+}
+
+/// Naming none means all.
+fn among(groups: &[&str]) -> impl Fn(&str) -> bool {
+    |group| groups.is_empty() || groups.contains(&group)
 }
