@@ -1,5 +1,8 @@
 //! The cells that are up, and this router's link to each.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Weak};
@@ -10,6 +13,7 @@ use meitner_cells::{Address, CellEvent, CellId, CellState, Cells, ConnectError, 
 use meitner_wire::{Failure, FailureKind, Key};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::link::{Call, Link, LinkState};
 use crate::table::Placement;
@@ -27,9 +31,15 @@ const GROW_AFTER: Duration = Duration::from_millis(20);
 const ASK_AGAIN: Duration = Duration::from_millis(500);
 const MAX_IN_LINE: usize = 1024;
 
-/// The calls that wait for cells which take only so many. Each holds a reference, and the first the lock. It guards
-/// how many cells were last asked for, and when.
-type Line = tokio::sync::Mutex<Option<(usize, Instant)>>;
+/// The calls that wait for cells which take only so many. Each holds a reference, and the first the lock.
+type Line = tokio::sync::Mutex<Option<Ask>>;
+
+/// A line's last request for cells. It outlasts the call that made it, which may get a freed cell first.
+struct Ask {
+    count: usize,
+    at: Instant,
+    pending: Option<AbortOnDropHandle<Result<(), String>>>,
+}
 
 pub struct Directory {
     groups: RwLock<HashMap<Group, Vec<Arc<Cell>>>>,
@@ -143,7 +153,7 @@ impl Directory {
         }
     }
 
-    /// The first in line asks for as many cells as all the calls need.
+    /// The first in line asks for as many cells as all the calls need, and takes any that is freed meanwhile.
     async fn open_in_turn(
         &self,
         placement: &Placement,
@@ -157,12 +167,21 @@ impl Directory {
             if let Some(call) = self.try_each(placement, cause).await {
                 return Ok(call);
             }
+            if let Some(ask) = &mut *asked
+                && let Some(answer) = ask.pending.take_if(|pending| pending.is_finished())
+            {
+                ask.at = Instant::now();
+                if let Ok(Err(refusal)) = answer.await {
+                    *asked = None;
+                    return Err(refusal);
+                }
+            }
             let running = self.calls_in(&placement.group);
             let count = (running + Arc::strong_count(line)).div_ceil(slots);
-            let is_news = asked.is_none_or(|(before, at)| count > before || at.elapsed() >= ASK_AGAIN);
-            if is_news && (running == 0 || arrived.elapsed() >= GROW_AFTER) {
-                self.ask_for(placement, count).await?;
-                *asked = Some((count, Instant::now()));
+            let is_news = |ask: &Ask| ask.pending.is_none() && (count > ask.count || ask.at.elapsed() >= ASK_AGAIN);
+            if asked.as_ref().is_none_or(is_news) && (running == 0 || arrived.elapsed() >= GROW_AFTER) {
+                let pending = Some(AbortOnDropHandle::new(tokio::spawn(self.ask_for(placement, count))));
+                *asked = Some(Ask { count, at: Instant::now(), pending });
             }
             tokio::time::sleep(LINE_POLL).await;
         }
@@ -178,8 +197,9 @@ impl Directory {
         Some(line)
     }
 
-    async fn ask_for(&self, placement: &Placement, count: usize) -> Result<(), String> {
-        self.demand.ask_for(&Wish { group: placement.group.clone(), count }).await.map_err(|error| error.0)
+    fn ask_for(&self, placement: &Placement, count: usize) -> impl Future<Output = Result<(), String>> + use<> {
+        let (demand, wish) = (self.demand.clone(), Wish { group: placement.group.clone(), count });
+        async move { demand.ask_for(&wish).await.map_err(|error| error.0) }
     }
 
     async fn try_each(&self, placement: &Placement, cause: &mut String) -> Option<Call> {

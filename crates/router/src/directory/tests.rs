@@ -1,0 +1,81 @@
+use async_trait::async_trait;
+use meitner_cells::CellError;
+use meitner_wire::handshake::{Side, shake};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+
+use super::*;
+
+/// A request for so many cells, which waits until a test answers it.
+type Request = (usize, oneshot::Sender<Result<(), CellError>>);
+
+struct Controller(mpsc::UnboundedSender<Request>);
+
+#[async_trait]
+impl Demand for Controller {
+    async fn ask_for(&self, wish: &Wish) -> Result<(), CellError> {
+        let (answer, answered) = oneshot::channel();
+        self.0.send((wish.count, answer)).unwrap();
+        answered.await.unwrap()
+    }
+}
+
+fn directory() -> (Arc<Directory>, mpsc::UnboundedReceiver<Request>) {
+    let ((groups, lines, changed), (sender, requests)) = (Default::default(), mpsc::unbounded_channel());
+    let (demand, key) = (Arc::new(Controller(sender)), Key::random().unwrap());
+    (Arc::new(Directory { groups, lines, changed, demand, key }), requests)
+}
+
+/// Its agent greets the router and never answers.
+async fn add_cell(directory: &Directory) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let id = CellId { group: Group::default(), name: "cell".into() };
+    let key = id.key(&directory.key);
+    directory.update(id, CellState::Up(Address::Tcp(listener.local_addr().unwrap())));
+    tokio::spawn(async move {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        shake(&mut stream, &key, Side::Agent).await.unwrap();
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    });
+}
+
+fn open(directory: &Arc<Directory>, calls_per_cell: Option<usize>) -> tokio::task::JoinHandle<Result<Call, Failure>> {
+    let placement = Placement {
+        group: Group::default(),
+        revision: Vec::new(),
+        package_version: String::new(),
+        affinity: 0,
+        calls_per_cell,
+        spends_cell: false,
+        wait: Duration::ZERO,
+        timeout: Duration::from_secs(3600),
+    };
+    let directory = directory.clone();
+    tokio::spawn(async move { directory.open(&placement).await })
+}
+
+#[tokio::test]
+async fn a_cell_that_comes_up_is_used_though_the_controller_has_not_answered() {
+    for calls_per_cell in [None, Some(1)] {
+        let (directory, mut requests) = directory();
+        let call = open(&directory, calls_per_cell);
+        let _unanswered = requests.recv().await;
+        add_cell(&directory).await;
+        assert_eq!(call.await.unwrap().err(), None);
+    }
+}
+
+#[tokio::test]
+async fn a_freed_cell_serves_the_line_and_its_request_for_more_stands() {
+    let (directory, mut requests) = directory();
+    add_cell(&directory).await;
+    let first = open(&directory, Some(1)).await.unwrap().unwrap();
+    let [second, third] = [(); 2].map(|()| open(&directory, Some(1)));
+    let (count, answer) = requests.recv().await.unwrap();
+    assert_eq!(count, 3);
+
+    drop(first);
+    let _second = second.await.unwrap().unwrap();
+    answer.send(Err(CellError("the quota is used up".into()))).unwrap();
+    assert!(third.await.unwrap().is_err_and(|failure| failure.message.ends_with("the quota is used up")));
+}
