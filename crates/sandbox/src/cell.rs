@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
+use tokio::task::spawn_blocking;
 
-use crate::error::{Result, SandboxError, Step, off_thread};
+use crate::error::{Result, SandboxError, Step};
 use crate::keeper;
 use crate::plan::{Plan, READY};
 
@@ -39,7 +40,8 @@ impl Keeper {
             .stdin(OwnedFd::from(their_control))
             .stdout(their_output.try_clone().to("copy a pipe")?)
             .stderr(their_output);
-        let process = off_thread(move || command.spawn().to("start a keeper")).await?;
+        // It may wait on the kernel's locks, while calls go on.
+        let process = spawn_blocking(move || command.spawn()).await.to("run a thread")?.to("start a keeper")?;
         tokio::spawn(log(pipe::Receiver::from_owned_fd(output.into()).to("read a pipe")?, tenant.to_owned()));
 
         meitner_wire::send_descriptors(&control, for_agent).to("reach the keeper")?;

@@ -16,11 +16,6 @@ pub enum SandboxError {
 
 pub type Result<T, E = SandboxError> = std::result::Result<T, E>;
 
-/// For steps that may wait on the kernel's locks, while calls go on.
-pub async fn off_thread<T: Send + 'static>(steps: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(steps).await.to("run a thread")?
-}
-
 /// Names the step that a system call belongs to.
 pub trait Step<T> {
     fn to(self, step: impl ToString) -> Result<T>;

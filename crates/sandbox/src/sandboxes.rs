@@ -20,12 +20,13 @@ use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Interpreter, Layout, Runtime};
 use meitner_wire::{AgentConfig, Key, Stream};
 use tokio::sync::{mpsc, watch};
+use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
 use crate::Isolation;
 use crate::cell::Keeper;
 use crate::cgroups::Cgroup;
-use crate::error::{Result, Step, off_thread};
+use crate::error::{Result, Step};
 use crate::plan::{Confinement, Namespaces, Network, Plan};
 
 const CGROUP_DIR: &str = "/sys/fs/cgroup";
@@ -193,11 +194,11 @@ impl Shared {
     ) {
         let cgroup = self.isolation.cgroup.as_ref().map(|parent| parent.child(&id.name));
         let scratch = self.settings.scratch.join(&id.name);
-        let cause = match self.launch(&id, &runtime, &size, cgroup.as_ref(), &scratch).await {
+        let cause = match self.launch(&id, &runtime, size, cgroup.as_ref(), &scratch).await {
             Ok(keeper) => self.keep(&id, keeper, stop).await,
             Err(error) => Some(format!("its sandbox could not be made: {error}")),
         };
-        let _ = tokio::task::spawn_blocking(move || {
+        let _ = spawn_blocking(move || {
             cgroup.iter().for_each(Cgroup::remove);
             std::fs::remove_dir_all(scratch)
         })
@@ -210,12 +211,13 @@ impl Shared {
         &self,
         id: &CellId,
         runtime: &Runtime,
-        size: &CellSize,
+        size: CellSize,
         cgroup: Option<&Cgroup>,
         scratch: &Path,
     ) -> Result<Keeper> {
-        if let Some((cgroup, size)) = cgroup.cloned().zip(Some(*size)) {
-            off_thread(move || cgroup.create_limited(&size)).await?;
+        if let Some(cgroup) = cgroup.cloned() {
+            // It may wait on the kernel's locks, while calls go on.
+            spawn_blocking(move || cgroup.create_limited(&size)).await.to("run a thread")??;
         }
         let name = format!("{}/{}", self.settings.name, id.name);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
@@ -224,7 +226,7 @@ impl Shared {
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
         let _ = self.settings.console.send(Box::new(console.to("make a socket")?));
 
-        let plan = self.plan(id, runtime, size, cgroup, scratch, self.network_of(id).await)?;
+        let plan = self.plan(id, runtime, &size, cgroup, scratch, self.network_of(id).await)?;
         let keeper = Keeper::start(&plan, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
         self.announce(id, CellState::Up(Address::Abstract(name)));
         Ok(keeper)

@@ -3,7 +3,6 @@
 //! It is a device with the cell's last-resort route. What arrives there has passed the firewall, and passes it again when it
 //! is sent on.
 
-use std::ffi::CStr;
 use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
@@ -15,7 +14,7 @@ use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType, ippro
 
 use super::network::{CELL, bring_up, configure};
 
-const NAME: &CStr = c"doorbell";
+const NAME: &str = "doorbell";
 /// As `pasta`'s. A connection keeps the segment size of its first packet.
 const MTU: u32 = 65_520;
 /// Behind the route that `pasta` adds.
@@ -35,7 +34,7 @@ impl Doorbell {
     pub fn install() -> io::Result<Self> {
         let device = make_device()?;
         let sender = net::socket_with(AddressFamily::INET, SocketType::RAW, SocketFlags::CLOEXEC, Some(ipproto::RAW))?;
-        let (index, family) = (netdevice::name_to_index(&sender, &NAME.to_string_lossy())?, libc::AF_INET as u8);
+        let (index, family) = (netdevice::name_to_index(&sender, NAME)?, libc::AF_INET as u8);
         bring_up(index, Some(MTU))?;
 
         let address =
@@ -99,7 +98,7 @@ fn make_device() -> io::Result<OwnedFd> {
     let device = File::options().read(true).write(true).custom_flags(libc::O_NONBLOCK).open("/dev/net/tun")?;
     // The kernel's `ifreq`: a name, and then a union that starts with the flags.
     let mut request = [0; size_of::<libc::ifreq>()];
-    request[..NAME.count_bytes()].copy_from_slice(NAME.to_bytes());
+    request[..NAME.len()].copy_from_slice(NAME.as_bytes());
     request[libc::IFNAMSIZ..][..2].copy_from_slice(&((libc::IFF_TUN | libc::IFF_NO_PI) as i16).to_ne_bytes());
     // SAFETY: the kernel reads and writes one `ifreq` there, and no more.
     match unsafe { libc::ioctl(device.as_raw_fd(), libc::TUNSETIFF, request.as_mut_ptr()) } {
