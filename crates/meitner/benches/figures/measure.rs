@@ -96,13 +96,7 @@ pub fn compared(figure: &str, [ours, theirs]: [f64; 2], unit: &str, baseline: im
 }
 
 /// Takes samples in turns with P, the start of a bare Python, and prints a percentile of them against P's median.
-pub fn against_p(
-    figure: &str,
-    percent: usize,
-    most: impl Into<Option<f64>>,
-    rounds: usize,
-    mut sample: impl FnMut(&mut Samples),
-) {
+pub fn against_p(figure: &str, percent: usize, target: Target, rounds: usize, mut sample: impl FnMut(&mut Samples)) {
     // The real interpreter: a version manager's shim would flatter every ratio.
     static PYTHON: LazyLock<String> =
         LazyLock::new(|| run("python3", &["-c", "import sys; print(sys.executable, end='')"]));
@@ -118,8 +112,7 @@ pub fn against_p(
         std::thread::sleep(PAUSE);
     }
     // What a sample leaves running slows the next P, which would flatter the ratio.
-    let (ours, p, target) =
-        (ours.percentile(percent), p.median().min(p_before.median()), most.into().map_or(Target::None, Target::AtMost));
+    let (ours, p) = (ours.percentile(percent), p.median().min(p_before.median()));
     let (baseline, ratio) = (format!("P = {p:.1} ms"), format!("{:.2} P", ours / p));
     row(figure, &amount(ours, "ms"), &baseline, &ratio, &target.text("P"), target.is_met(ours / p));
 }

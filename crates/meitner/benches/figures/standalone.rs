@@ -59,7 +59,7 @@ fn way_out() {
     let mut functions = Vec::from_iter((0..10).map(|_| server.platform.tenant().python(&code)));
     let count = functions.len();
     functions.iter().for_each(|function| drop(function.get("").is(200)));
-    against_p("A cell's first call that connects out, median", 50, None, count, |samples| {
+    against_p("A cell's first call that connects out, median", 50, Target::None, count, |samples| {
         let function = functions.pop().unwrap();
         samples.time(|| function.get("?out=1").is(200));
     });
@@ -72,11 +72,11 @@ fn way_out() {
 fn wake(server: &Server) {
     let mut sleepers = starts::warm_tenants(&server.platform, 25);
     await_no_cells(server);
-    against_p("Waking a tenant that has no cell, median", 50, 6.0, sleepers.len(), |samples| {
+    against_p("Waking a tenant that has no cell, median", 50, Target::AtMost(6.0), sleepers.len(), |samples| {
         let function = sleepers.pop().unwrap();
         samples.time(|| function.get("").is(200));
     });
-    against_p("New tenant, from create to first 200, median", 50, 15.0, 25, |samples| {
+    against_p("New tenant, from create to first 200, median", 50, Target::AtMost(15.0), 25, |samples| {
         samples.time(|| server.platform.tenant().python(HELLO).get("").is(200));
     });
 }

@@ -51,7 +51,7 @@ fn cold_call(function: &Deployed) -> f64 {
 fn first_calls(tenant: &Tenant, name: &str, fields: &Value, most: f64) {
     // It keeps the cell up.
     tenant.deploy(fields.clone()).get("").is(200);
-    against_p(&format!("Cold start, {name}, median"), 50, most, 25, |samples| {
+    against_p(&format!("Cold start, {name}, median"), 50, Target::AtMost(most), 25, |samples| {
         let function = tenant.deploy(fields.clone());
         sleep(SETTLE);
         samples.0.push(cold_call(&function));
@@ -67,7 +67,7 @@ fn after_idling(function: &Deployed, name: &str, most: f64) {
     object["spec"]["idletimeout"] = 1.into();
     function.tenant.api("PUT", &path, object).is(200);
     function.get("").is(200);
-    against_p(&format!("Cold start, {name}, median"), 50, most, 9, |samples| {
+    against_p(&format!("Cold start, {name}, median"), 50, Target::AtMost(most), 9, |samples| {
         sleep(Duration::from_millis(2500));
         samples.0.push(cold_call(function));
     });
@@ -79,7 +79,7 @@ fn await_cell(tenant: &Tenant) {
 }
 
 fn burst(platform: &Platform) {
-    against_p("20 cold Python functions at once, p95", 95, 15.0, 5, |samples| {
+    against_p("20 cold Python functions at once, p95", 95, Target::AtMost(15.0), 5, |samples| {
         let tenant = platform.tenant();
         let functions = Vec::from_iter((0..20).map(|_| tenant.python(PYTHON)));
         await_cell(&tenant);
