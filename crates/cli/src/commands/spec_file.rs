@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::connection::noun;
 use crate::spec::conform::{Misfit, conform};
 use crate::spec::documents::{self, Origin};
+use crate::spec::reader::Reader;
 use crate::{Error, Result, fail, output, text_file};
 
 const DIRECTORY: &str = "specs";
@@ -74,9 +75,11 @@ fn locate(kind: &str, name: &str, namespace: &str) -> Result<Option<(Origin, Val
         let is_here = own == namespace || own.is_empty() || namespace.is_empty();
         fields["kind"] == kind && fields["metadata"]["name"] == name && is_here
     };
+    let mut reader = Reader::default();
     for file in documents::files(directory, &directory.join(documents::IGNORE_FILE))? {
-        for origin in documents::split(&file)? {
-            match origin.parse() {
+        let text = reader.load(&file)??;
+        for origin in documents::split(&file, &text) {
+            match reader.parse(&origin)? {
                 Ok(Some(fields)) if is_wanted(&fields) => return Ok(Some((origin, fields))),
                 Ok(_) => {}
                 Err(message) => fault = fault.or(Some(message).filter(|_| origin.mentions(name))),

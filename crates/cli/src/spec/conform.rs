@@ -57,6 +57,11 @@ fn fit(value: Value, schema: &Value, path: &str, unknown: &mut Vec<String>) -> V
             "n" | "no" | "off" => false.into(),
             _ => text.into(),
         },
+        // Not one with a zero in front, which may be meant as octal.
+        (Value::String(text), Some("integer")) => match text.parse::<i64>() {
+            Ok(number) if number.to_string() == text => number.into(),
+            _ => text.into(),
+        },
         (value, _) => value,
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
-use meitner_resources::ApiVersion;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,8 +11,13 @@ use serde_json::Value;
 use super::conform::{Misfit, conform};
 use super::documents::{self, Origin};
 use super::kinds::{Id, KINDS, Managed, text};
+use super::reader::Reader;
+use super::spelling;
 use crate::spec::upload::ArchiveUploadSpec;
 use crate::{Error, Result, fail, output};
+
+/// Of one document's unknown fields, in warnings.
+const NAMED_FIELDS: usize = 10;
 
 #[derive(Args)]
 pub struct Directory {
@@ -64,10 +68,15 @@ impl Directory {
     /// An error lists every document that is wrong.
     pub fn read(&self) -> Result<Specs> {
         let (mut specs, mut faults) = (Specs { path: self.path.clone(), ..Specs::default() }, Vec::new());
+        let mut reader = Reader::default();
         for file in self.files()? {
-            match documents::split(&file) {
-                Ok(documents) => faults.extend(documents.into_iter().filter_map(|origin| specs.add(origin).err())),
-                Err(error) => faults.push(error.to_string()),
+            let text = reader.load(&file)?.map_err(|error| faults.push(error.to_string())).unwrap_or_default();
+            for origin in documents::split(&file, &text) {
+                match reader.parse(&origin)? {
+                    Ok(Some(document)) => faults.extend(specs.add(origin, document).err()),
+                    Ok(None) => {}
+                    Err(fault) => faults.push(fault),
+                }
             }
         }
         refuse(faults)?;
@@ -87,8 +96,7 @@ pub fn refuse(faults: Vec<String>) -> Result<()> {
 }
 
 impl Specs {
-    fn add(&mut self, origin: Origin) -> Result<(), String> {
-        let Some(document) = origin.parse()? else { return Ok(()) };
+    fn add(&mut self, origin: Origin, document: Value) -> Result<(), String> {
         let field = |name: &str| {
             let found = document.as_object().into_iter().flatten().find(|(key, _)| key.eq_ignore_ascii_case(name));
             found.map_or("", |(_, value)| text(value)).to_owned()
@@ -112,20 +120,26 @@ impl Specs {
                 let object = kind.conform(document, &mut unknown).map_err(misfit)?;
                 self.objects.push(Declared { kind, object, origin: origin.clone() });
             }
-            ("", _) if version == ApiVersion::TEXT => return Err(origin.say("", "this object has no `kind`")),
-            ("", _) => self.warnings.push(origin.say("", "skipped, as it has no `kind`")),
             _ => {
-                // Or `--delete` would take its object for one that has left the files.
-                if let Some(meant) = KINDS.into_iter().find(|it| is_fissions && it.name().eq_ignore_ascii_case(&kind)) {
-                    return Err(origin.say("kind", format_args!("write the kind {kind} as {}", meant.name())));
+                if let Some((field, why)) = spelling::slip(&kind, &version) {
+                    return Err(origin.say(field, why));
+                } else if kind.is_empty() && document["metadata"].is_object() && document["spec"].is_object() {
+                    return Err(origin.say("", "this object has no `kind`"));
+                } else if kind.is_empty() {
+                    self.warnings.push(origin.say("", "skipped, as it has no `kind`"));
+                } else {
+                    let message = format!("skipped, as a spec directory does not manage {kind:.64} of {version:.64}");
+                    self.warnings.push(origin.say("kind", message.trim_end_matches(" of ")));
                 }
-                let message = format!("skipped, as a spec directory does not manage {kind:.64} of {version:.64}");
-                self.warnings.push(origin.say("kind", message.trim_end_matches(" of ")));
             }
         }
         let ignored =
             |field: &String| origin.say(field, format_args!("{kind} has no field {field:.200}; it is ignored"));
-        self.warnings.extend(unknown.iter().map(ignored));
+        self.warnings.extend(unknown.iter().take(NAMED_FIELDS).map(ignored));
+        if unknown.len() > NAMED_FIELDS {
+            let others = unknown.len() - NAMED_FIELDS;
+            self.warnings.push(origin.say("", format_args!("{others} more unknown fields are ignored")));
+        }
         Ok(())
     }
 

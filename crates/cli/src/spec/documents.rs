@@ -4,9 +4,8 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
-use serde_json::Value;
 
-use crate::{Error, Result, ignores, text_file};
+use crate::{Error, Result, ignores};
 
 pub const IGNORE_FILE: &str = ".specignore";
 const MAX_FILES: usize = 10_000;
@@ -43,28 +42,16 @@ impl Origin {
             let found = lines.iter().enumerate().skip(at).filter(|(_, line)| has_key(line));
             at = found.min_by_key(|(_, line)| line.len() - line.trim_start().len()).map_or(at, |(at, _)| at);
         }
-        format!("{}:{}: {message}", self.file.display(), self.first_line + at)
+        self.say_at(at, message)
     }
 
-    /// `None` if there are only comments.
-    pub fn parse(&self) -> Result<Option<Value>, String> {
-        // Text such as `no` or `007` stays text, until it is known what the field takes.
-        let options = serde_saphyr::options! {
-            strict_booleans: true, leading_zero_numbers_as_strings: true, underscored_numbers_as_strings: true,
-            with_snippet: false, emit_comments: false,
-        };
-        let error = match serde_saphyr::from_str_with_options(&self.text, options) {
-            Ok(Value::Null) => return Ok(None),
-            Ok(Value::Object(fields)) => return Ok((!fields.is_empty()).then_some(fields.into())),
-            Ok(_) => return Err(self.say("", "this is not an object with a `kind`")),
-            Err(error) => error,
-        };
-        let line = error.location().map_or(0, |place| (place.line() as usize).saturating_sub(1));
-        // Its own line counts from the document's start.
-        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let message = message.split(" at line ").next().unwrap_or_default();
-        let advice = if self.text.contains('\u{a0}') { "; replace the document's no-break spaces" } else { "" };
-        Err(format!("{}:{}: {message}{advice}", self.file.display(), self.first_line + line))
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The message, after the file and one of the document's own lines, counted from 0.
+    pub(super) fn say_at(&self, line: usize, message: impl Display) -> String {
+        format!("{}:{}: {message}", self.file.display(), self.first_line + line)
     }
 }
 
@@ -101,16 +88,14 @@ fn is_editors_lock(error: &ignore::Error) -> bool {
 }
 
 /// As in Fission, any line that starts with `---` parts two documents.
-pub fn split(file: &Path) -> Result<Vec<Origin>> {
-    let start = |first_line| Origin { file: file.into(), first_line, text: String::new() };
-    let (mut documents, mut current) = (Vec::new(), start(1));
-    for (mut line, number) in text_file::read(file)?.split_inclusive('\n').zip(1..) {
-        if line.starts_with("---") {
-            documents.push(std::mem::replace(&mut current, start(number)));
-            line = line.trim_start_matches('-').trim_start_matches(' ');
-        }
-        current.text += if line.starts_with("%YAML") { "\n" } else { line };
-    }
-    documents.push(current);
-    Ok(documents)
+pub fn split<'a>(file: &'a Path, text: &'a str) -> impl Iterator<Item = Origin> + 'a {
+    let mut lines = text.split_inclusive('\n').zip(1..).peekable();
+    std::iter::from_fn(move || {
+        let (first, first_line) = lines.next()?;
+        let first =
+            if first.starts_with("---") { first.trim_start_matches('-').trim_start_matches(' ') } else { first };
+        let rest = std::iter::from_fn(|| lines.next_if(|(line, _)| !line.starts_with("---")).map(|(line, _)| line));
+        let text = std::iter::once(first).chain(rest).map(|line| if line.starts_with("%YAML") { "\n" } else { line });
+        Some(Origin { file: file.into(), first_line, text: text.collect() })
+    })
 }

@@ -6,6 +6,8 @@ mod directory;
 pub(crate) mod documents;
 mod init;
 mod kinds;
+pub(crate) mod reader;
+mod spelling;
 mod stored;
 pub(crate) mod upload;
 mod validate;

@@ -182,6 +182,9 @@ fn files_as_people_save_them_read_like_clean_ones_and_errors_name_their_line() {
         assert_eq!(read(&content), clean, "{}", String::from_utf8_lossy(&content));
     }
 
+    cli.write("specs/stock.yaml", STOCK.replace("NAMESPACE", "default").replace(": 60", ": '60'"));
+    assert_eq!(read(PLAIN.as_bytes()), clean);
+
     for (right, wrong, error) in [
         ("functionTimeout: 60", "functionTimeout: soon", "stock.yaml:40: spec.functionTimeout: invalid type"),
         ("  version: 3", "  version: 7", "stock.yaml:21: Environment 'py': version must be"),
@@ -206,4 +209,59 @@ fn files_as_people_save_them_read_like_clean_ones_and_errors_name_their_line() {
     assert_eq!(warned.code, Some(0));
     assert_has(&warned.stderr, "stock.yaml:18: Environment has no field spec.pool;");
     assert_has(&warned.stderr, "stock.yaml:46: skipped");
+}
+
+#[test]
+fn a_slip_in_a_kind_or_an_api_version_is_an_error_and_another_tools_document_is_not() {
+    let cli = Cli::of(&platform().tenant());
+    cli.ok("spec init");
+    let object = "metadata: {name: a}\nspec: {cron: '@daily'}";
+    for (head, error) in [
+        ("apiVersion: fission.io/v1\nkind: Fuction", "a.yaml:2: write the kind Fuction as Function"),
+        ("apiVersion: fission.io/v1\nkind: Route", "a.yaml:2: fission.io has no kind Route"),
+        ("kind: TimeTriggers", "write the kind TimeTriggers as TimeTrigger"),
+        ("kind: ArchiveUploadspec", "as ArchiveUploadSpec"),
+        ("apiVersion: fision.io/v1\nkind: Function", "a.yaml:1: write the apiVersion fision.io/v1 as fission.io/v1"),
+        ("apiVersion: v1\nkind: HTTPTrigger", "write the apiVersion v1 as"),
+        ("knd: Function", "has no `kind`"),
+    ] {
+        cli.write("specs/a.yaml", format!("{head}\n{object}"));
+        cli.fails("spec apply --validation false", error);
+    }
+    for head in
+        ["apiVersion: v1\nkind: ConfigMap", "apiVersion: pkg.crossplane.io/v1\nkind: Function", "kind: Kustomization"]
+    {
+        cli.write("specs/a.yaml", format!("{head}\n{object}"));
+        assert_eq!(cli.ok("spec apply"), "Everything up to date.\n");
+    }
+}
+
+#[test]
+fn aliases_work_within_limits_for_a_document_and_for_the_directory() {
+    let cli = Cli::new();
+    cli.ok("spec init");
+    let environment = |name: usize, rest: &str| {
+        format!(
+            "kind: Environment\nmetadata: {{name: e{name}, {rest}}}\nspec: {{version: 3, runtime: {{image: a}}}}\n---\n"
+        )
+    };
+    cli.write("specs/a.yaml", environment(0, "labels: &both {team: a}, annotations: *both"));
+    assert_eq!(cli.json("spec validate --offline")[0]["metadata"]["annotations"]["team"], "a");
+
+    let repeated = |value: &str, times: usize| format!("a: &a {value}, b: [{}]", vec!["*a"; times].join(","));
+    let (text, list) = (|bytes| "x".repeat(bytes), |items| format!("[{}]", vec!["1"; items].join(",")));
+    for (documents, rest, error) in [
+        (
+            1,
+            repeated(&text(100_000), 90),
+            "a.yaml:1: this document is too large or too deep once its aliases are expanded",
+        ),
+        (1, repeated(&list(1000), 90), "a.yaml:1: this document is too large"),
+        (150, repeated(&text(10_000), 90), "over the limit of 64 MiB, with aliases expanded"),
+        (150, repeated(&list(100), 90), "over the limit of 1000000 values"),
+    ] {
+        cli.write("specs/a.yaml", String::from_iter((0..documents).map(|name| environment(name, &rest))));
+        cli.fails("spec validate --offline", error);
+        cli.fails("env create --spec --name new --image a", error);
+    }
 }
