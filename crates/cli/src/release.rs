@@ -173,7 +173,7 @@ impl<'a> Release<'a> {
         }
     }
 
-    /// The package that runs now, if it holds this very code. Else a new one, in place of those that are superseded.
+    /// The package that runs now, if it still holds this very code. Else a new one, in place of those that are superseded.
     async fn pack(&self, code: Code, environment: &Reference) -> Result<Package> {
         let name = starter::package_name(self.name, Uuid::new_v4().as_fields().0);
         let archive = pack::archive_of(&code.content);
@@ -188,7 +188,9 @@ impl<'a> Release<'a> {
                     old.deployment() == package.deployment()
                 }
         };
-        if let Some(same) = self.package.as_ref().filter(is_same) {
+        if let Some(same) = self.package.as_ref().filter(is_same)
+            && self.connection.lost(same.archives()).await?.is_empty()
+        {
             return Ok(same.clone());
         }
 

@@ -118,7 +118,7 @@ impl Platform {
             Content::Stored(digest) => {
                 let digest = Digest::parse(digest).ok_or_else(|| missing("has a malformed archive URL"))?;
                 let stored = self.archives.get(tenant_uid, &digest).await.map_err(stock::refusal)?;
-                stored.ok_or_else(|| missing("names an archive that the tenant does not have"))
+                stored.ok_or_else(|| missing("names an archive that the tenant does not have; deploy its code again"))
             }
             Content::Remote(link) => self.archives.fetch(tenant_uid, link).await.map_err(stock::refusal),
         }

@@ -58,7 +58,7 @@ pub enum Command {
     /// Show a package's status and build log
     #[command(after_help = examples!["pkg info --name shop"])]
     Info(Get),
-    /// Build a package again, after its build has failed
+    /// Build a package again, after its build has failed or what it made is lost
     #[command(after_help = examples!["pkg rebuild --name shop"])]
     Rebuild {
         /// Its name
@@ -201,9 +201,14 @@ pub async fn tell(connection: &Connection, package: &Package, users: &[Function]
 }
 
 async fn rebuild(connection: &Connection, name: &str) -> Result<()> {
+    let stored: Package = connection.get(name).await?;
+    let has_result = stored.build_status() == BuildStatus::Succeeded && stored.source().is_some();
+    let lost = connection.lost(stored.spec.deployment.iter().filter(|_| has_result)).await?;
     connection
         .update(name, |package: &mut Package| {
-            if package.build_status() != BuildStatus::Failed {
+            // So that calls wait for the build.
+            let is_lost = package.spec.deployment.take_if(|built| lost.contains(built)).is_some();
+            if package.build_status() != BuildStatus::Failed && !is_lost {
                 fail!(
                     "package '{name}' is {}, not failed; to build it anew, run `meitner pkg update` with --src",
                     status_of(package)

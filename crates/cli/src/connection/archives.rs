@@ -68,6 +68,17 @@ impl Connection {
         self.api(Request::get("/archives")).await?.json().await
     }
 
+    /// Those of these archives that are to be among the stored ones, and are not.
+    pub async fn lost<'a>(&self, archives: impl IntoIterator<Item = &'a Archive>) -> Result<Vec<Archive>> {
+        let mut lost = Vec::from_iter(archives.into_iter().cloned());
+        lost.retain(|archive| matches!(archive.content(), Some(Content::Stored(_))));
+        if !lost.is_empty() {
+            let stored = self.archives().await?;
+            lost.retain(|archive| stored.iter().all(|it| archive.content() != Some(Content::Stored(&it.id))));
+        }
+        Ok(lost)
+    }
+
     pub async fn download(&self, id: &str) -> Result<Vec<u8>> {
         self.fetch(path_of(id)?).await
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::StatusCode;
-use meitner_resources::{Archive, BuildStatus, Content, Object, Package, marks};
+use meitner_resources::{Archive, BuildStatus, Content, Link, Object, Package, marks};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -71,6 +71,13 @@ impl Applier<'_> {
                     if now == stored {
                         return Err(error);
                     }
+                    // A build may change a Package. Any other change is someone's, who has not seen these files.
+                    if let Some((before, now)) = stored.as_ref().zip(now.as_ref())
+                        && id.kind != "Package"
+                        && essence(declared.kind, before) != essence(declared.kind, now)
+                    {
+                        fail!("it was changed by someone else meanwhile; apply again to replace their change");
+                    }
                     stored = now;
                 }
                 outcome => return outcome,
@@ -120,7 +127,12 @@ impl Applier<'_> {
 
     /// Gives a Package its archives and its status. Says whether its code is new, or is to be built again.
     async fn fill(&self, here: &Connection, package: &mut Package, stored: Option<Package>) -> Result<bool> {
-        let stored = stored.unwrap_or_default();
+        let mut stored = stored.unwrap_or_default();
+        // What is lost counts as never sent, and never built.
+        let lost = here.lost(stored.archives()).await?;
+        for archive in [&mut stored.spec.source, &mut stored.spec.deployment] {
+            archive.take_if(|archive| lost.contains(archive));
+        }
         let mut uploads = Vec::new();
         for archive in package.spec.source.iter_mut().chain(&mut package.spec.deployment) {
             let Some(name) = ArchiveUploadSpec::named_by(archive) else { continue };
@@ -130,7 +142,10 @@ impl Applier<'_> {
             let content = upload.pack(&self.specs.path)?;
             let same = stored.archives().find(|it| holds(it, &content)).cloned();
             *archive = same.clone().unwrap_or_else(|| pack::archive_of(&content));
-            uploads.extend(same.is_none().then_some(content));
+            match same {
+                None => uploads.push(content),
+                Some(same) => back_up(here, &same, content).await,
+            }
         }
         for content in uploads {
             here.store(content).await?;
@@ -156,6 +171,16 @@ impl Applier<'_> {
             package.set_status(status, None, jiff::Timestamp::now());
         }
         Ok(!is_same)
+    }
+}
+
+/// A Package that names its code by URL and checksum also finds it among the tenant's archives, should the URL fail.
+async fn back_up(here: &Connection, archive: &Archive, content: Vec<u8>) {
+    if let Some(Content::Remote(Link { sha256: Some(sum), .. })) = archive.content()
+        && here.lost([&Archive::stored(sum)]).await.is_ok_and(|lost| !lost.is_empty())
+        && let Err(error) = here.upload(content).await
+    {
+        output::warn(format_args!("cannot store a copy of the archive {sum}: {error}"));
     }
 }
 

@@ -53,6 +53,11 @@ impl Stock {
         Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks }
     }
 
+    pub(crate) async fn has(&self, tenant: &str, digest: &str) -> io::Result<bool> {
+        let stored = self.storage.list(Some(tenant)).await.map_err(unavailable)?;
+        Ok(stored.iter().any(|entry| entry.digest.as_str() == digest))
+    }
+
     /// Leaves those of a tenant's archives that versions name, and no Package does.
     pub(crate) fn retain_history(&self, namespace: &str, archives: &mut Vec<Entry>) {
         let (versions, packages) = (self.catalog.versions.list(namespace), self.catalog.packages.list(namespace));

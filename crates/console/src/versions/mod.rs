@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use diff::{Difference, Side};
-use meitner_archives::Archives;
+use meitner_archives::{Archives, Digest};
 use meitner_resources::{Archive, Content, Executor, Function, FunctionVersion, Object, Package, version_name};
 use meitner_router::{Deploy, HttpError};
 use meitner_store::Write;
@@ -39,13 +39,33 @@ impl Platform {
     /// Gives what a function runs now a version, if it loads within a few seconds. Nothing depends on that.
     pub(crate) async fn settle(&self, namespace: &str, name: &str) {
         let Some(target) = self.router.table.target(namespace, name) else { return };
-        if self.catalog.versions.is_listed()
-            && self.current_version(&target.function).await.is_ok_and(|current| current.is_none())
-            && let Some(deploy) = target.deploy()
-            && self.loads(target).await == Some(Ok(()))
-        {
-            let _ = self.register(&deploy).await;
+        match self.current_version(&target.function).await {
+            Ok(Some(version)) => drop(self.replace_lost_code(&target.function, &version).await),
+            Ok(None) if self.catalog.versions.is_listed() => {
+                if let Some(deploy) = target.deploy()
+                    && self.loads(target).await == Some(Ok(()))
+                {
+                    let _ = self.register(&deploy).await;
+                }
+            }
+            _ => {}
         }
+    }
+
+    /// A version keeps long code as an archive. If that is lost, the Package with the same code has it still.
+    async fn replace_lost_code(&self, function: &Function, version: &FunctionVersion) -> Result<()> {
+        let tenant = self.router.table.tenant(function.namespace());
+        let Some(tenant) = tenant.filter(|_| version.stored_archives().next().is_some()) else { return Ok(()) };
+        let Some(package) = self.package_of(function).await? else { return Ok(()) };
+        for code in package.archives().filter_map(|archive| archive.literal.as_ref()) {
+            let digest = Digest::of(&code.0);
+            if version.stored_archives().any(|named| named == digest.as_str())
+                && !self.archives.has(&tenant.uid, digest.as_str()).await.map_err(stock::refusal)?
+            {
+                self.archives.put(&tenant.uid, code.0.clone().into()).await.map_err(stock::refusal)?;
+            }
+        }
+        Ok(())
     }
 
     /// Keeps a deploy that has loaded, unless it has been replaced.

@@ -157,6 +157,9 @@ async fn restore(connection: &Connection, version: &FunctionVersion) -> Result<(
         }
     }
     if let Some(package) = &mut package {
+        if connection.lost(&package.spec.deployment).await.is_ok_and(|lost| !lost.is_empty()) {
+            fail!("nothing was changed, because the archive of {} is lost; deploy its code again", version.name());
+        }
         connection.get::<Environment>(&spec.environment.name).await?;
         release::delete_superseded(connection, name).await?;
         *package = connection.create(package).await?;
