@@ -72,10 +72,6 @@ impl<'a> Release<'a> {
         let package = self.pack(code, &environment).await?;
 
         let prepare = |function: &mut Function| {
-            let mut env = function.env().unwrap_or_default();
-            for (variable, value) in settings.env.clone() {
-                let _ = if let Some(value) = value { env.insert(variable, value) } else { env.remove(&variable) };
-            }
             // The trial needs these: a cell gets only the secrets that a stored function names.
             let named = Vec::from_iter(function.spec.secret_names());
             let added = settings.secrets.iter().flatten().filter(|it| !named.contains(&it.as_str()));
@@ -86,7 +82,7 @@ impl<'a> Release<'a> {
             let next = Next {
                 package: package.name().into(),
                 entrypoint: Some(entrypoint.clone()),
-                env: Some(env),
+                variables: settings.env.clone(),
                 error: None,
             };
             let switched = next.switched(function.clone(), &package);

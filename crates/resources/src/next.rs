@@ -9,9 +9,9 @@ use crate::{Function, Object, Package, PackageReference, marks};
 pub struct Next {
     pub package: String,
     pub entrypoint: Option<String>,
-    /// The variables that come with it, unless they stay as they are.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub env: Option<BTreeMap<String, String>>,
+    /// The variables that change with it; `None` removes one. The others may be changed by someone else meanwhile.
+    #[serde(default, alias = "env", skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<String, Option<String>>,
     /// Why it did not load.
     pub error: Option<String>,
 }
@@ -30,8 +30,15 @@ impl Next {
         function.spec.package.packageref = Some(PackageReference::to(package));
         function.spec.package.function_name = self.entrypoint.clone();
         function.set_annotation(marks::NEXT, None);
-        if let Some(env) = &self.env {
-            function.set_env(env);
+        if !self.variables.is_empty() {
+            let mut env = function.env().unwrap_or_default();
+            for (name, value) in &self.variables {
+                match value {
+                    Some(value) => env.insert(name.clone(), value.clone()),
+                    None => env.remove(name),
+                };
+            }
+            function.set_env(&env);
         }
         function
     }

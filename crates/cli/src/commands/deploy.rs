@@ -80,7 +80,8 @@ impl Deploy {
             return source.files.keys().try_for_each(output::line);
         }
         let connection = global.connect().await?;
-        let (settings, trigger) = (self.settings(&connection).await?, self.route.trigger(&connection, &name).await?);
+        let (settings, mut trigger) =
+            (self.settings(&connection).await?, self.route.trigger(&connection, &name).await?);
         let release = Release::of(&connection, &name).await?;
         let language = self.location.language(&source, release.language)?;
         let known = release.function.as_ref().and_then(|function| function.spec.entrypoint());
@@ -103,7 +104,7 @@ impl Deploy {
         // A function that was made gets its route even if it does not load, so that the next try need not ask again.
         let is_routed = !trigger.version().is_empty() || is_new || self.route.is_given();
         if is_routed && (outcome.is_ok() || is_new && connection.exists::<meitner_resources::Function>(&name).await?) {
-            self.route.save(&connection, &trigger).await?;
+            trigger = self.route.save(&connection, &trigger).await?;
         }
         outcome.map_err(|error| {
             if is_new { error } else { Error::failed(format!("{error}\nThe function keeps its old code")) }
@@ -151,23 +152,7 @@ impl Route {
         let default = prefix.map(|prefix| format!("/{prefix}")).unwrap_or_default() + "/" + function;
         let found = own.into_iter().min_by_key(|it| it.name() != starter::trigger_name(function));
         let mut trigger = found.unwrap_or_else(|| starter::trigger(namespace, function, default));
-        if let Some(path) = &self.path {
-            (trigger.spec.relativeurl, trigger.spec.prefix) =
-                (Some(format!("/{}", path.trim_start_matches('/'))), None);
-            rules::route(trigger.spec.path())?;
-        }
-        if !self.methods.is_empty() {
-            let methods = Vec::from_iter(self.methods.iter().map(|method| method.trim().to_ascii_uppercase()));
-            rules::methods(&methods)?;
-            (trigger.spec.methods, trigger.spec.method) = (Some(methods), None);
-        }
-        match (self.public, prefix) {
-            (Some(false), None) => {
-                fail!("every route of namespace {namespace} is public; only a console's tenants have private ones")
-            }
-            (Some(is_public), Some(_)) => trigger.set_annotation(marks::PUBLIC, is_public.then(|| "true".into())),
-            _ => {}
-        }
+        self.apply(&mut trigger)?;
         let clashes = |other: &&HTTPTrigger| {
             other.name() == trigger.name()
                 || (other.spec.path(), other.spec.host()) == (trigger.spec.path(), trigger.spec.host())
@@ -181,11 +166,34 @@ impl Route {
         }
     }
 
-    async fn save(&self, connection: &Connection, trigger: &HTTPTrigger) -> Result<()> {
+    fn apply(&self, trigger: &mut HTTPTrigger) -> Result<()> {
+        let namespace = trigger.namespace().to_owned();
+        if let Some(path) = &self.path {
+            (trigger.spec.relativeurl, trigger.spec.prefix) =
+                (Some(format!("/{}", path.trim_start_matches('/'))), None);
+            rules::route(trigger.spec.path())?;
+        }
+        if !self.methods.is_empty() {
+            let methods = Vec::from_iter(self.methods.iter().map(|method| method.trim().to_ascii_uppercase()));
+            rules::methods(&methods)?;
+            (trigger.spec.methods, trigger.spec.method) = (Some(methods), None);
+        }
+        match (self.public, route_prefix(&namespace)) {
+            (Some(false), None) => {
+                fail!("every route of namespace {namespace} is public; only a console's tenants have private ones")
+            }
+            (Some(is_public), Some(_)) => trigger.set_annotation(marks::PUBLIC, is_public.then(|| "true".into())),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Only what the flags name is written, since someone may have changed the rest during the build.
+    async fn save(&self, connection: &Connection, trigger: &HTTPTrigger) -> Result<HTTPTrigger> {
         match trigger.version() {
-            "" => connection.create(trigger).await.map(drop),
-            _ if self.is_given() => connection.replace(trigger).await.map(drop),
-            _ => Ok(()),
+            "" => connection.create(trigger).await,
+            _ if self.is_given() => connection.update(trigger.name(), |stored| self.apply(stored)).await,
+            _ => connection.get(trigger.name()).await,
         }
     }
 }

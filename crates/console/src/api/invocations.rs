@@ -108,6 +108,7 @@ fn counted(Selection { id, .. }: &Selection, count: meitner_ledger::Result<usize
 /// List asynchronous calls, the latest first
 #[utoipa::path(get, path = "/invocations", operation_id = "list_invocations", params(("function" = Option<String>, Query), ("state" = Option<String>, Query), ("before" = Option<String>, Query, description = "The id at which an earlier list ended"), ("limit" = Option<usize>, Query, description = "Default 100, at most 1000")), responses((status = 200, description = "Done", body = Vec<Invocation>)))]
 pub async fn list(caller: Caller, query: Query) -> Result<Json<Vec<Invocation>>> {
+    query.only(&["function", "state", "before", "limit"])?;
     let rule = "queued, running, succeeded or failed";
     caller.invocations(&query, query.get("state", rule, |text| serde_json::from_value(text.into()).ok())?).await
 }
@@ -121,6 +122,7 @@ pub async fn describe(caller: Caller, Name(id): Name) -> Result<Json<Invocation>
 /// List the asynchronous calls that have failed for good, the latest first
 #[utoipa::path(get, path = "/dead-letters", operation_id = "list_dead_letters", params(("function" = Option<String>, Query), ("before" = Option<String>, Query), ("limit" = Option<usize>, Query)), responses((status = 200, description = "Done", body = Vec<Invocation>)))]
 pub async fn dead_letters(caller: Caller, query: Query) -> Result<Json<Vec<Invocation>>> {
+    query.only(&["function", "before", "limit"])?;
     caller.invocations(&query, Some(State::Failed)).await
 }
 

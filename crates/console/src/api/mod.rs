@@ -2,6 +2,7 @@
 
 mod about;
 mod archives;
+pub mod conditions;
 pub mod extract;
 mod form;
 mod functions;
@@ -16,6 +17,7 @@ mod schedules;
 mod secrets;
 mod session;
 mod tokens;
+pub mod unknown;
 
 use axum::extract::Request;
 use axum::middleware::{self, Next};
@@ -73,6 +75,7 @@ pub fn routes() -> Routes {
         .routes(routes!(about::version))
         .routes(routes!(about::cells))
         .route_layer(middleware::from_fn(finish_changes))
+        .route_layer(middleware::from_fn(unknown::refuse_query))
         // These end when their caller leaves.
         .routes(routes!(logs::read))
         .routes(routes!(usage::of_tenant))

@@ -60,6 +60,7 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/dead-letters", get(invocations::dead_letters))
         .route("/dead-letters/redrive", post(invocations::redrive))
         .route("/dead-letters/purge", post(invocations::purge))
+        .route_layer(middleware::from_fn(super::unknown::refuse_query))
         .route_layer(middleware::from_fn_with_state(platform.clone(), admit))
         .route("/passes", post(issue))
         .route("/version", get(Version::now));

@@ -25,6 +25,17 @@ impl<S: Sync> FromRequestParts<S> for Query {
 }
 
 impl Query {
+    /// Without a filter that is misspelt, the answer would hold more than was asked for.
+    pub fn only(&self, known: &[&str]) -> Result<()> {
+        match self.0.keys().find(|name| !known.contains(&name.as_str())) {
+            Some(name) => Err(HttpError::bad_request(format!(
+                "unknown parameter `{name:.64}`, expected one of {}",
+                known.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+
     pub fn text(&self, name: &str) -> Option<String> {
         self.0.get(name).cloned()
     }

@@ -10,10 +10,12 @@ use meitner_resources::{
 };
 use meitner_router::HttpError;
 use meitner_store::{Id, StoreError, Write};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Deleted;
+use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, parse};
+use super::{Deleted, unknown};
 use crate::{Platform, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
@@ -26,13 +28,17 @@ type Body = Fields<Value, MAX_OBJECT_BYTES>;
 #[derive(Clone, Copy)]
 struct Served {
     kind: Kind,
-    /// Checks an object, and gives it with only the fields that its kind has.
+    /// Checks an object, and gives it without the metadata that is not its writer's to set.
     admit: fn(&Value) -> Result<Value>,
 }
 
 fn served<T: Admissible>() -> Served {
-    let admit = |object: &Value| {
-        let mut object: T = parse(object.to_string().as_bytes())?;
+    let admit = |sent: &Value| {
+        let mut object: T = parse(sent.to_string().as_bytes())?;
+        let mut kept = json!(object);
+        // A cluster may have added a status, which is the platform's to write.
+        kept["status"] = sent["status"].clone();
+        unknown::refuse_dropped(sent, &kept, "")?;
         // The rest is the store's to write, or would bind the object to others.
         let ObjectMeta { name, namespace, labels, annotations, resource_version, .. } = object.meta().clone();
         *object.meta_mut() =
@@ -126,6 +132,14 @@ impl Served {
     }
 }
 
+fn tag_of(object: &Value) -> Tag {
+    Tag::of_object(&ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default())
+}
+
+fn tagged(object: Value) -> (Tag, Json<Value>) {
+    (tag_of(&object), Json(object))
+}
+
 fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
     if !value.is_null() && value != "" && value != expected {
         return Err(HttpError::bad_request(format!("{field} must be {expected:?}, or left out")));
@@ -146,18 +160,22 @@ pub async fn list(Caller { platform, tenant }: Caller, Name(plural): Name) -> Re
 
 /// Create an object
 #[utoipa::path(post, path = "/resources/{plural}", operation_id = "create_resource", params(("plural" = String, Path)), request_body = Object, responses((status = 201, description = "Created", body = Object)))]
-pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) -> Result<(StatusCode, Json<Value>)> {
+pub async fn create(
+    caller: Caller,
+    Name(plural): Name,
+    Fields(object): Body,
+) -> Result<(StatusCode, (Tag, Json<Value>))> {
     let _alone = caller.lock().await?;
     let (id, mut object) = Served::named(&plural)?.admit(&caller, None, object)?;
     object["metadata"]["resourceVersion"].take();
     caller.platform.has_room_for(&id.namespace, id.kind).await?;
-    Ok((StatusCode::CREATED, Json(caller.write(Write::Create(id, object)).await?)))
+    Ok((StatusCode::CREATED, tagged(caller.write(Write::Create(id, object)).await?)))
 }
 
 /// Read an object
 #[utoipa::path(get, path = "/resources/{plural}/{name}", operation_id = "get_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Object)))]
-pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<Json<Value>> {
-    Served::named(&plural)?.get(&caller, &name).await.map(Json)
+pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<(Tag, Json<Value>)> {
+    Served::named(&plural)?.get(&caller, &name).await.map(tagged)
 }
 
 /// Replace an object. With a `resourceVersion`, only if it still has that one
@@ -165,23 +183,29 @@ pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -
 pub async fn replace(
     caller: Caller,
     Name((plural, name)): Name<(String, String)>,
+    condition: IfMatch,
     Fields(object): Body,
-) -> Result<Json<Value>> {
+) -> Result<(Tag, Json<Value>)> {
     let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
     let mut stored = served.get(&caller, &name).await?;
+    condition.check(&tag_of(&stored), served.kind.name, &name)?;
     let (id, mut object) = served.admit(&caller, Some(&name), object)?;
     let version = &mut object["metadata"]["resourceVersion"];
     if version.as_str().is_none_or(str::is_empty) {
         *version = stored["metadata"]["resourceVersion"].take();
     }
-    caller.write(Write::Replace(id, object)).await.map(Json)
+    caller.write(Write::Replace(id, object)).await.map(tagged)
 }
 
 /// Delete an object, and nothing with it
 #[utoipa::path(delete, path = "/resources/{plural}/{name}", operation_id = "delete_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
-pub async fn delete(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<Json<Deleted>> {
+pub async fn delete(
+    caller: Caller,
+    Name((plural, name)): Name<(String, String)>,
+    condition: IfMatch,
+) -> Result<Json<Deleted>> {
     let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
-    served.get(&caller, &name).await?;
+    condition.check(&tag_of(&served.get(&caller, &name).await?), served.kind.name, &name)?;
     if served.kind == FunctionVersion::kind()
         && caller.platform.named_versions(&caller.tenant.name).await?.contains(&name)
     {

@@ -9,15 +9,21 @@ use meitner_resources::{FunctionReference, Object as _, TimeTrigger, TimeTrigger
 use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::Deleted;
-use super::extract::{Caller, Fields, Name, given, required};
+use super::conditions::{IfMatch, Tag};
+use super::extract::{Caller, Fields, Name, given, parse, required};
 use crate::functions::updated;
 use crate::{Result, stamp};
 
+/// What a description has besides the fields that can be set. One may be edited and sent back whole.
+const READ_ONLY: [&str; 4] = ["namespace", "next_run", "last_run", "raw"];
+
 /// To create one, the first three are required.
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ScheduleFields {
     name: Option<String>,
     #[serde(rename = "functionName")]
@@ -132,7 +138,10 @@ impl ScheduleFields {
 
 /// Create a time trigger
 #[utoipa::path(post, path = "/timetriggers", operation_id = "create_time_trigger", request_body = ScheduleFields, responses((status = 201, description = "Created", body = Schedule)))]
-pub async fn create(caller: Caller, Fields(fields): Fields<ScheduleFields>) -> Result<(StatusCode, Json<Schedule>)> {
+pub async fn create(
+    caller: Caller,
+    Fields(fields): Fields<ScheduleFields>,
+) -> Result<(StatusCode, Tag, Json<Schedule>)> {
     let name = required("name", fields.name.clone())?;
     rules::label("name", &name)?;
     required("functionName", fields.function_name.clone())?;
@@ -151,13 +160,15 @@ pub async fn create(caller: Caller, Fields(fields): Fields<ScheduleFields>) -> R
         return Err(HttpError::conflict(format!("time trigger {name:?} already exists")));
     }
     caller.platform.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
-    Ok((StatusCode::CREATED, Json(caller.schedule(caller.write(Write::create(&trigger)?).await?).await?)))
+    let trigger: TimeTrigger = caller.write(Write::create(&trigger)?).await?;
+    Ok((StatusCode::CREATED, Tag::of_object(&trigger.metadata), Json(caller.schedule(trigger).await?)))
 }
 
 /// Describe a time trigger
 #[utoipa::path(get, path = "/timetriggers/{name}", operation_id = "get_time_trigger", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Schedule)))]
-pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Schedule>> {
-    caller.schedule(caller.time_trigger(&name).await?).await.map(Json)
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Schedule>)> {
+    let trigger = caller.time_trigger(&name).await?;
+    Ok((Tag::of_object(&trigger.metadata), Json(caller.schedule(trigger).await?)))
 }
 
 /// List a time trigger's last 100 runs, the latest first
@@ -171,21 +182,30 @@ pub async fn runs(caller: Caller, Name(name): Name) -> Result<Json<Vec<Run>>> {
 pub async fn update(
     caller: Caller,
     Name(name): Name,
-    Fields(fields): Fields<ScheduleFields>,
-) -> Result<Json<UpdatedSchedule>> {
+    condition: IfMatch,
+    Fields(mut fields): Fields<Map<String, Value>>,
+) -> Result<(Tag, Json<UpdatedSchedule>)> {
     let _alone = caller.lock().await?;
     let mut trigger = caller.time_trigger(&name).await?;
+    condition.check(&Tag::of_object(&trigger.metadata), "time trigger", &name)?;
+    let function = trigger.spec.functionref.name.as_str();
+    fields.retain(|field, value| !READ_ONLY.contains(&field.as_str()) && (field != "function" || *value != function));
+    let fields: ScheduleFields = parse(Value::Object(fields).to_string().as_bytes())?;
     if given(fields.name.clone()).is_some_and(|new| new != name) {
         return Err(HttpError::bad_request("name cannot be changed"));
     }
     fields.apply(&caller, &mut trigger)?;
-    Ok(Json(UpdatedSchedule { updated: true, trigger: caller.schedule(caller.write(updated(trigger)?).await?).await? }))
+    let trigger: TimeTrigger = caller.write(updated(trigger)?).await?;
+    let tag = Tag::of_object(&trigger.metadata);
+    Ok((tag, Json(UpdatedSchedule { updated: true, trigger: caller.schedule(trigger).await? })))
 }
 
 /// Delete a time trigger
 #[utoipa::path(delete, path = "/timetriggers/{name}", operation_id = "delete_time_trigger", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
-pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
+pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Result<Json<Deleted>> {
     let _alone = caller.lock().await?;
-    caller.platform.catalog.commit(vec![Write::delete(&caller.time_trigger(&name).await?)]).await?;
+    let trigger = caller.time_trigger(&name).await?;
+    condition.check(&Tag::of_object(&trigger.metadata), "time trigger", &name)?;
+    caller.platform.catalog.commit(vec![Write::delete(&trigger)]).await?;
     Ok(Deleted::named(name))
 }

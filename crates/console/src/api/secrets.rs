@@ -15,6 +15,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::Deleted;
+use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, given, required};
 use crate::{Result, quota, stamp};
 
@@ -25,6 +26,7 @@ const MAX_BYTES: usize = 256 * 1024;
 const MAX_KEYS: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewSecret {
     /// Required to create one.
     name: Option<String>,
@@ -57,6 +59,10 @@ impl From<Secret> for SecretSummary {
             created_at: secret.metadata.creation_timestamp.map(|time| stamp(time.0)),
         }
     }
+}
+
+fn tagged(secret: Secret) -> (Tag, Json<SecretSummary>) {
+    (Tag::of_object(&secret.metadata), Json(secret.into()))
 }
 
 fn is_the_tenants(secret: &Secret) -> bool {
@@ -119,7 +125,10 @@ pub async fn list(caller: Caller) -> Result<Json<Vec<SecretSummary>>> {
 
 /// Create a secret
 #[utoipa::path(post, path = "/secrets", operation_id = "create_secret", request_body = NewSecret, responses((status = 201, description = "Created", body = SecretSummary)))]
-pub async fn create(caller: Caller, Fields(fields): Fields<NewSecret>) -> Result<(StatusCode, Json<SecretSummary>)> {
+pub async fn create(
+    caller: Caller,
+    Fields(fields): Fields<NewSecret>,
+) -> Result<(StatusCode, (Tag, Json<SecretSummary>))> {
     let (name, kind) = (required("name", fields.name.clone())?, given(fields.kind.clone()).unwrap_or(OPAQUE.into()));
     rules::subdomain("name", &name)?;
     let metadata = named(&caller.tenant.name, &name);
@@ -133,13 +142,13 @@ pub async fn create(caller: Caller, Fields(fields): Fields<NewSecret>) -> Result
         caller.list::<Secret>().await?.len(),
         caller.platform.quota(&caller.tenant.name).secrets,
     )?;
-    Ok((StatusCode::CREATED, Json(caller.write::<Secret>(Write::create(&secret)?).await?.into())))
+    Ok((StatusCode::CREATED, tagged(caller.write(Write::create(&secret)?).await?)))
 }
 
 /// Describe a secret, without its values
 #[utoipa::path(get, path = "/secrets/{name}", operation_id = "get_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = SecretSummary)))]
-pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<SecretSummary>> {
-    Ok(Json(caller.existing_secret(&name).await?.into()))
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<SecretSummary>)> {
+    caller.existing_secret(&name).await.map(tagged)
 }
 
 /// Replace all of a secret's values
@@ -147,19 +156,28 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<SecretSum
 pub async fn replace(
     caller: Caller,
     Name(name): Name,
+    condition: IfMatch,
     Fields(fields): Fields<NewSecret>,
-) -> Result<Json<SecretSummary>> {
+) -> Result<(Tag, Json<SecretSummary>)> {
     let _alone = caller.lock().await?;
     let mut secret = caller.existing_secret(&name).await?;
-    secret.data = Some(fields.values(secret.type_.as_deref().unwrap_or(OPAQUE))?);
-    Ok(Json(caller.write::<Secret>(Write::replace(&secret)?).await?.into()))
+    condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
+    let kind = secret.type_.as_deref().unwrap_or(OPAQUE);
+    for (field, sent, own) in [("name", &fields.name, name.as_str()), ("type", &fields.kind, kind)] {
+        if given(sent.clone()).is_some_and(|sent| sent != own) {
+            return Err(HttpError::bad_request(format!("{field} cannot be changed")));
+        }
+    }
+    secret.data = Some(fields.values(kind)?);
+    caller.write(Write::replace(&secret)?).await.map(tagged)
 }
 
 /// Delete a secret that no function names
 #[utoipa::path(delete, path = "/secrets/{name}", operation_id = "delete_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
-pub async fn delete(caller: Caller, Name(name): Name) -> Result<Json<Deleted>> {
+pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Result<Json<Deleted>> {
     let (_alone, catalog) = (caller.lock().await?, &caller.platform.catalog);
     let secret = caller.existing_secret(&name).await?;
+    condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
     let functions = catalog.functions.list(&caller.tenant.name);
     if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
         return Err(HttpError::conflict(format!(

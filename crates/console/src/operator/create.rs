@@ -18,6 +18,7 @@ use crate::{Platform, Result};
 const REALM: &str = "operator";
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct NewTenant {
     subject: Option<String>,
     realm: Option<String>,

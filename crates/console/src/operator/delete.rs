@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Operator;
 use super::tenants::CATCH_UP;
+use crate::api::conditions::IfMatch;
 use crate::api::extract::Name;
 use crate::{Platform, Result, stamp};
 
@@ -29,9 +30,14 @@ pub struct Deleted {
 }
 
 /// A failure before the tenant is gone leaves it suspended, and asking again carries on.
-pub async fn delete(_: Operator, State(platform): State<Arc<Platform>>, Name(name): Name) -> Result<Json<Deleted>> {
+pub async fn delete(
+    _: Operator,
+    State(platform): State<Arc<Platform>>,
+    Name(name): Name,
+    condition: IfMatch,
+) -> Result<Json<Deleted>> {
     let _alone = platform.locks.tenant(&name).await?;
-    let (namespace, tenant) = platform.find_tenant(&name)?;
+    let (namespace, tenant) = platform.matching_tenant(&name, &condition).await?;
     // So that nothing is added meanwhile, and its cells get no time to linger.
     platform.set_suspended(&namespace, true).await?;
     let is_ours = tenant.is_console() && route_prefix(&name).is_some() && tenant.source != Source::Env;

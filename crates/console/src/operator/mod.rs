@@ -20,7 +20,7 @@ use meitner_router::HttpError;
 use subtle::ConstantTimeEq;
 pub use tenants::{TenantDetails, TenantSummary};
 
-use crate::api::{finish_changes, keep_private, wrong_method};
+use crate::api::{finish_changes, keep_private, unknown, wrong_method};
 use crate::identity::{bearer, refused};
 use crate::{Platform, Result, Routes};
 
@@ -38,6 +38,7 @@ pub fn routes() -> Routes {
         .route("/operator/actions", get(actions::list))
         .route("/operator/usage", get(crate::records::usage::of_all))
         .route_layer(middleware::from_fn(finish_changes))
+        .route_layer(middleware::from_fn(unknown::refuse_query))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || HttpError::not_found("no such path"))
         .layer(middleware::map_response(keep_private))

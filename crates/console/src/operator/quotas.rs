@@ -9,6 +9,7 @@ use meitner_resources::{Namespace, QuotaName, QuotaOverrides};
 use serde_json::Value;
 
 use super::{Operator, TenantDetails};
+use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Fields, Name};
 use crate::{Platform, Result};
 
@@ -19,9 +20,11 @@ pub async fn set(
     _: Operator,
     State(platform): State<Arc<Platform>>,
     Name(tenant): Name,
+    condition: IfMatch,
     Fields(given): Fields<BTreeMap<QuotaName, Option<Value>>, MAX_BODY_BYTES>,
-) -> Result<Json<TenantDetails>> {
-    let (namespace, _) = platform.find_tenant(&tenant)?;
+) -> Result<(Tag, Json<TenantDetails>)> {
+    let _alone = platform.locks.tenant(&tenant).await?;
+    let (namespace, _) = platform.matching_tenant(&tenant, &condition).await?;
     let read =
         |(name, limit): (QuotaName, Option<Value>)| Ok((name, limit.map(|it| name.read_limit(&it)).transpose()?));
     let limits: Vec<_> = given.into_iter().map(read).collect::<Result<_>>()?;

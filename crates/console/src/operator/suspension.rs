@@ -11,6 +11,7 @@ use meitner_tenancy::is_suspended;
 
 use super::tenants::CATCH_UP;
 use super::{Operator, TenantDetails};
+use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::Name;
 use crate::{Platform, Result, stamp};
 
@@ -18,9 +19,10 @@ pub async fn suspend(
     _: Operator,
     State(platform): State<Arc<Platform>>,
     Name(name): Name,
-) -> Result<Json<TenantDetails>> {
+    condition: IfMatch,
+) -> Result<(Tag, Json<TenantDetails>)> {
     let _alone = platform.locks.tenant(&name).await?;
-    let (namespace, _) = platform.find_tenant(&name)?;
+    let (namespace, _) = platform.matching_tenant(&name, &condition).await?;
     if platform.set_suspended(&namespace, true).await? {
         platform.record_action("suspend", &name, String::new()).await;
     }
@@ -31,9 +33,10 @@ pub async fn resume(
     _: Operator,
     State(platform): State<Arc<Platform>>,
     Name(name): Name,
-) -> Result<Json<TenantDetails>> {
+    condition: IfMatch,
+) -> Result<(Tag, Json<TenantDetails>)> {
     let _alone = platform.locks.tenant(&name).await?;
-    let (namespace, tenant) = platform.find_tenant(&name)?;
+    let (namespace, tenant) = platform.matching_tenant(&name, &condition).await?;
     let since = namespace.annotation(marks::SUSPENDED_AT).and_then(|time| time.parse().ok());
     // First, so that a failure leaves the tenant suspended and costs it no function.
     if let Some(since) = since.filter(|_| tenant.is_console()) {

@@ -13,6 +13,7 @@ use meitner_tenancy::{PartName, PartState, Phase, Source, Tenant, is_barred, rou
 use serde::{Deserialize, Serialize};
 
 use super::Operator;
+use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::Name;
 use crate::quota_use::QuotaUse;
 use crate::{Platform, Result, stamp};
@@ -61,8 +62,14 @@ pub async fn describe(
     _: Operator,
     State(platform): State<Arc<Platform>>,
     Name(name): Name,
-) -> Result<Json<TenantDetails>> {
+) -> Result<(Tag, Json<TenantDetails>)> {
     platform.details(&name).await
+}
+
+/// Of what the operator has decided, since the controller writes to the Namespace too.
+fn tag_of(namespace: &Namespace) -> Tag {
+    let decided = [marks::QUOTAS, marks::SUSPENDED_AT].map(|mark| namespace.annotation(mark));
+    Tag::of(&serde_json::json!([namespace.uid(), decided]))
 }
 
 fn no_tenant(name: &str) -> HttpError {
@@ -85,6 +92,16 @@ impl Platform {
         Ok((namespace, tenant))
     }
 
+    /// For a write, which must hold the tenant's lock.
+    pub(super) async fn matching_tenant(&self, name: &str, condition: &IfMatch) -> Result<(Arc<Namespace>, Tenant)> {
+        let found = self.find_tenant(name)?;
+        if condition.is_given() {
+            let stored = self.catalog.store.get::<Namespace>("", name).await?.ok_or_else(|| no_tenant(name))?;
+            condition.check(&tag_of(&stored), "tenant", name)?;
+        }
+        Ok(found)
+    }
+
     fn summary(&self, namespace: &Namespace, tenant: &Tenant) -> TenantSummary {
         let standing = (self.standing)(namespace);
         let parts = standing.iter().flat_map(|standing| &standing.parts);
@@ -104,12 +121,15 @@ impl Platform {
         }
     }
 
-    pub(super) async fn details(&self, name: &str) -> Result<Json<TenantDetails>> {
+    pub(super) async fn details(&self, name: &str) -> Result<(Tag, Json<TenantDetails>)> {
         let (namespace, tenant) = self.find_tenant(name)?;
         let quotas = self.quota_use(&tenant).await.into_iter().map(|(name, QuotaUse { used, limit })| {
             (name, QuotaDetails { used, limit, default: self.settings.quota.limit(name) })
         });
-        Ok(Json(TenantDetails { summary: self.summary(&namespace, &tenant), quotas: quotas.collect() }))
+        Ok((
+            tag_of(&namespace),
+            Json(TenantDetails { summary: self.summary(&namespace, &tenant), quotas: quotas.collect() }),
+        ))
     }
 
     /// Changes the Namespace as it is stored now, and says whether that made a difference.

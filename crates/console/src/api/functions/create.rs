@@ -9,12 +9,13 @@ use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
+use utoipa::{PartialSchema, ToSchema};
 
 use super::language_named;
 use super::settings::{Settings, default_trigger};
 use crate::api::extract::{Caller, given, parse, required};
 use crate::api::form::Submission;
+use crate::api::unknown;
 use crate::code::{Code, Zip};
 use crate::{Result, stamp};
 
@@ -70,10 +71,16 @@ pub struct CreatedFunction {
 pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Json<CreatedFunction>)> {
     let (Caller { platform, tenant }, namespace) = (&caller, &caller.tenant.name);
     let (fields, upload) = match Submission::<Value>::read(&caller, request).await? {
-        Submission::Json(fields) => (fields.to_string(), None),
-        Submission::Form(fields, upload) => (fields.to_string(), Some(upload)),
+        Submission::Json(fields) => (fields, None),
+        Submission::Form(fields, upload) => (fields, Some(upload)),
     };
-    let (basics, settings): (Basics, Settings) = (parse(fields.as_bytes())?, parse(fields.as_bytes())?);
+    unknown::refuse_fields(&fields, &[Basics::schema(), Settings::schema()])?;
+    let (basics, settings) = (parse::<Basics>(fields.to_string().as_bytes())?, Settings::read(&fields)?);
+    match (&upload, given(basics.buildcmd.clone())) {
+        (Some(_), _) if basics.code.is_some() => return Err(HttpError::bad_request("give code or archive, not both")),
+        (None, Some(_)) => return Err(HttpError::bad_request("buildcmd needs an archive")),
+        _ => {}
+    }
 
     let name = required("name", basics.name)?;
     rules::function_name(&name)?;

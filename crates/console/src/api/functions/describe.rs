@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use axum::Json;
 use http::StatusCode;
 use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, marks};
@@ -8,6 +6,8 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::settings::CurrentSettings;
+use super::whole::Whole;
+use crate::api::conditions::Tag;
 use crate::api::extract::{Caller, Name};
 use crate::code::build_error;
 use crate::{Result, stamp};
@@ -34,7 +34,7 @@ pub struct Description {
     error: Option<String>,
     build_log: String,
     #[schema(value_type = Object)]
-    raw: Arc<Function>,
+    raw: Function,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,9 +47,9 @@ pub enum State {
 
 /// Describe a function
 #[utoipa::path(get, path = "/functions/{name}", operation_id = "get_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Description)))]
-pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Description>> {
-    let function = caller.function(&name)?;
-    let package = caller.get::<Package>(function.spec.package_name()).await?;
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Description>)> {
+    let whole = Whole::read(&caller, &name).await?;
+    let (tag, Whole { function, trigger, package }) = (whole.tag(), whole);
     let next = match Next::of(&function) {
         Some(next) => caller.get::<Package>(&next.package).await?.zip(Some(next)),
         None => None,
@@ -75,7 +75,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Descripti
         None => None,
     };
     let created_at = function.metadata.creation_timestamp.as_ref().map(|time| stamp(time.0));
-    Ok(Json(Description {
+    let description = Description {
         namespace: caller.tenant.name.clone(),
         environment: function.spec.environment.name.clone(),
         package: function.spec.package_name().into(),
@@ -90,13 +90,14 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Descripti
             .and_then(|it| it.annotation(marks::ARCHIVE_FILENAME))
             .unwrap_or_default()
             .into(),
-        settings: CurrentSettings::of(&function, caller.route_of(&name).as_deref()),
+        settings: CurrentSettings::of(&function, trigger.as_ref()),
         state,
         error,
         build_log: latest.map(Package::build_log).unwrap_or_default().into(),
         raw: function,
         name,
-    }))
+    };
+    Ok((tag, Json(description)))
 }
 
 /// Empty for an archive, and `None` if it is missing.

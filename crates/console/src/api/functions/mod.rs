@@ -8,6 +8,7 @@ pub mod load;
 pub mod settings;
 pub mod update;
 pub mod versions;
+mod whole;
 
 use std::sync::Arc;
 

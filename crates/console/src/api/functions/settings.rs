@@ -12,10 +12,13 @@ use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::route_prefix;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
-use utoipa::ToSchema;
+use serde_json::{Value, json};
+use utoipa::{PartialSchema, ToSchema};
 
+use super::whole::Whole;
+use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Fields, Name, given, parse};
+use crate::api::unknown;
 use crate::functions::updated;
 use crate::{Result, stamp};
 
@@ -107,6 +110,12 @@ pub fn default_trigger(namespace: &str, function: &str) -> HTTPTrigger {
 }
 
 impl Settings {
+    /// Those of a body, which may have other fields too.
+    pub fn read(fields: &Value) -> Result<Self> {
+        let settings: Self = parse(fields.to_string().as_bytes())?;
+        unknown::refuse_dropped(&fields["invocation"], &json!(settings.invocation), "invocation").map(|()| settings)
+    }
+
     fn are_of_the_route(&self) -> bool {
         let texts = [&self.route, &self.alias, &self.version, &self.invocation_mode];
         texts.iter().any(|text| text.is_some()) || self.methods.is_some() || self.public.is_some()
@@ -163,17 +172,23 @@ impl Settings {
 
 /// Change a function's settings
 #[utoipa::path(patch, path = "/functions/{name}", operation_id = "change_function", params(("name" = String, Path)), request_body = Settings, responses((status = 200, description = "Done", body = Patched)))]
-pub async fn patch(caller: Caller, Name(name): Name, Fields(fields): Fields<Value>) -> Result<Json<Patched>> {
+pub async fn patch(
+    caller: Caller,
+    Name(name): Name,
+    condition: IfMatch,
+    Fields(fields): Fields<Value>,
+) -> Result<(Tag, Json<Patched>)> {
     if let Some((field, route)) = ELSEWHERE.iter().find(|(field, _)| !fields[field].is_null()) {
         return Err(HttpError::bad_request(format!(
             "{field} is not changed by PATCH; use PUT /functions/{name:.64}/{route}"
         )));
     }
-    let settings: Settings = parse(fields.to_string().as_bytes())?;
+    unknown::refuse_fields(&fields, &[Settings::schema()])?;
+    let settings = Settings::read(&fields)?;
     let (platform, namespace) = (&caller.platform, &caller.tenant.name);
     let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
-    let (mut function, stored) = (Function::clone(&*caller.function(&name)?), caller.route_of(&name));
-    let mut trigger = stored.as_deref().cloned().unwrap_or_else(|| default_trigger(namespace, &name));
+    let Whole { mut function, trigger: stored, package } = Whole::matching(&caller, &name, &condition).await?;
+    let mut trigger = stored.clone().unwrap_or_else(|| default_trigger(namespace, &name));
     let is_routed = settings.are_of_the_route();
     settings.apply(&caller, &mut function, &mut trigger).await?;
 
@@ -187,8 +202,13 @@ pub async fn patch(caller: Caller, Name(name): Name, Fields(fields): Fields<Valu
         }
         writes.push(if stored.is_some() { Write::replace(&trigger) } else { Write::create(&trigger) }?);
     }
-    let settings = CurrentSettings::of(&function, (is_routed || stored.is_some()).then_some(&trigger));
-    writes.push(updated(function)?);
-    platform.catalog.commit(writes).await?;
-    Ok(Json(Patched { updated: true, settings }))
+    writes.push(updated(function.clone())?);
+    let written = platform.catalog.commit(writes).await?;
+    // A new trigger has got its UID.
+    let trigger = match written.first().and_then(|it| it.object.as_ref()).filter(|_| is_routed) {
+        Some(trigger) => Some(trigger.parse()?),
+        None => stored,
+    };
+    let settings = CurrentSettings::of(&function, trigger.as_ref());
+    Ok((Whole { function, trigger, package }.tag(), Json(Patched { updated: true, settings })))
 }

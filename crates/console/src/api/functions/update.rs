@@ -11,13 +11,16 @@ use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::whole::Whole;
 use crate::Result;
+use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Fields, Name, given, required};
 use crate::api::form::Submission;
 use crate::code::Code;
 use crate::functions::updated;
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewCode {
     #[schema(required, value_type = String)]
     code: Option<String>,
@@ -25,6 +28,7 @@ pub struct NewCode {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewArchive {
     /// A zip.
     #[schema(required, value_type = String, format = Binary)]
@@ -37,6 +41,7 @@ pub struct NewArchive {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewTimeout {
     #[schema(required, value_type = i64)]
     timeout: Option<i64>,
@@ -57,41 +62,52 @@ pub struct UpdatedTimeout {
 
 /// Replace a function's code. The next call runs it; code that does not load changes nothing
 #[utoipa::path(put, path = "/functions/{name}/code", operation_id = "update_code", params(("name" = String, Path)), request_body = NewCode, responses((status = 200, description = "Done", body = UpdatedCode)))]
-pub async fn code(caller: Caller, Name(name): Name, Fields(fields): Fields<NewCode>) -> Result<Json<UpdatedCode>> {
+pub async fn code(
+    caller: Caller,
+    Name(name): Name,
+    condition: IfMatch,
+    Fields(fields): Fields<NewCode>,
+) -> Result<(Tag, Json<UpdatedCode>)> {
     let code = Code::inline(required("code", fields.code)?)?;
     let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
-    let function = with_timeout(&caller, &name, fields.timeout)?;
-    let package = add_package(&caller, &function, code).await?;
+    let whole = with_timeout(&caller, &name, &condition, fields.timeout).await?;
+    let package = add_package(&caller, &whole.function, code).await?;
     // One file of a compiled language is built in seconds.
     let packages = &caller.platform.catalog.packages;
     packages.wait_for(package.namespace(), package.name(), |found| !found.is_some_and(Package::is_building)).await;
-    let entrypoint = function.spec.package.function_name.clone();
-    switch(&caller, function, &package, entrypoint).await
+    let entrypoint = whole.function.spec.package.function_name.clone();
+    switch(&caller, whole, package, entrypoint).await
 }
 
 /// Replace a function's archive. Where a build is needed, the old code answers until it succeeds
 #[utoipa::path(put, path = "/functions/{name}/archive", operation_id = "update_archive", params(("name" = String, Path)), request_body(content = NewArchive, content_type = "multipart/form-data"), responses((status = 200, description = "Done", body = UpdatedCode)))]
-pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Result<Json<UpdatedCode>> {
+pub async fn archive(
+    caller: Caller,
+    Name(name): Name,
+    condition: IfMatch,
+    request: Request,
+) -> Result<(Tag, Json<UpdatedCode>)> {
     let catalog = &caller.platform.catalog;
     caller.function(&name)?;
     let (fields, upload) = Submission::<NewArchive>::read(&caller, request).await?.form()?;
     let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
-    let mut function = with_timeout(&caller, &name, fields.timeout)?;
+    let mut whole = with_timeout(&caller, &name, &condition, fields.timeout).await?;
+    let function = &mut whole.function;
     let entrypoint = fields.entrypoint.or(function.spec.package.function_name.clone());
     rules::entrypoint(entrypoint.as_deref().unwrap_or_default())?;
     let last = catalog.packages.get(function.namespace(), function.spec.package_name());
     let command = given(fields.buildcmd.or_else(|| last?.spec.buildcmd.clone()));
     let zip = upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?;
 
-    let package = add_package(&caller, &function, Code::zipped(zip, command)).await?;
+    let package = add_package(&caller, function, Code::zipped(zip, command)).await?;
     if !package.is_building() {
-        return switch(&caller, function, &package, entrypoint).await;
+        return switch(&caller, whole, package, entrypoint).await;
     }
-    let replaced = Next::of(&function);
-    Next { package: package.name().into(), entrypoint, ..Next::default() }.mark(&mut function);
-    catalog.commit(vec![updated(function)?]).await?;
+    let replaced = Next::of(function);
+    Next { package: package.name().into(), entrypoint, ..Next::default() }.mark(function);
+    catalog.commit(vec![updated(function.clone())?]).await?;
     discard(&caller, &name, replaced.map(|next| next.package)).await;
-    Ok(Json(UpdatedCode { updated: true, package: package.name().into() }))
+    Ok((whole.tag(), Json(UpdatedCode { updated: true, package: package.name().into() })))
 }
 
 /// Change a function's timeout, and its entrypoint if that loads
@@ -99,30 +115,32 @@ pub async fn archive(caller: Caller, Name(name): Name, request: Request) -> Resu
 pub async fn timeout(
     caller: Caller,
     Name(name): Name,
+    condition: IfMatch,
     Fields(fields): Fields<NewTimeout>,
-) -> Result<Json<UpdatedTimeout>> {
+) -> Result<(Tag, Json<UpdatedTimeout>)> {
     let timeout = fields.timeout.ok_or_else(|| HttpError::bad_request("timeout is required"))?;
     let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
-    let mut function = with_timeout(&caller, &name, Some(timeout))?;
+    let mut whole = with_timeout(&caller, &name, &condition, Some(timeout)).await?;
+    let function = &mut whole.function;
     match given(fields.entrypoint).filter(|new| Some(new.as_str()) != function.spec.entrypoint()) {
         Some(entrypoint) => {
             rules::entrypoint(&entrypoint)?;
-            if let Some(next) = Next::of(&function) {
-                Next { entrypoint: Some(entrypoint.clone()), ..next }.mark(&mut function);
+            if let Some(next) = Next::of(function) {
+                Next { entrypoint: Some(entrypoint.clone()), ..next }.mark(function);
             }
             function.spec.package.function_name = Some(entrypoint);
-            caller.platform.save_after_trial(&caller.tenant, function).await?;
+            caller.platform.save_after_trial(&caller.tenant, function.clone()).await?;
         }
-        None => drop(caller.platform.catalog.commit(vec![updated(function)?]).await?),
+        None => drop(caller.platform.catalog.commit(vec![updated(function.clone())?]).await?),
     }
-    Ok(Json(UpdatedTimeout { updated: true, timeout }))
+    Ok((whole.tag(), Json(UpdatedTimeout { updated: true, timeout })))
 }
 
-fn with_timeout(caller: &Caller, name: &str, timeout: Option<i64>) -> Result<Function> {
+async fn with_timeout(caller: &Caller, name: &str, condition: &IfMatch, timeout: Option<i64>) -> Result<Whole> {
     timeout.map(rules::timeout).transpose()?;
-    let mut function = Function::clone(&*caller.function(name)?);
-    function.spec.function_timeout = timeout.or(function.spec.function_timeout);
-    Ok(function)
+    let mut whole = Whole::matching(caller, name, condition).await?;
+    whole.function.spec.function_timeout = timeout.or(whole.function.spec.function_timeout);
+    Ok(whole)
 }
 
 /// Stores the code as a new Package, in place of those that are superseded. So a function never has more than three,
@@ -170,18 +188,19 @@ async fn discard(caller: &Caller, function: &str, package: Option<String>) {
 /// Of this package and one that was on its way, only one stays.
 async fn switch(
     caller: &Caller,
-    function: Function,
-    package: &Package,
+    Whole { function, trigger, .. }: Whole,
+    package: Package,
     entrypoint: Option<String>,
-) -> Result<Json<UpdatedCode>> {
+) -> Result<(Tag, Json<UpdatedCode>)> {
     let (name, overtaken) = (function.name().to_owned(), Next::of(&function).map(|next| next.package));
-    let switched = Next { entrypoint, ..Next::default() }.switched(function, package);
-    let saved = caller.platform.save_after_trial(&caller.tenant, switched).await;
+    let switched = Next { entrypoint, ..Next::default() }.switched(function, &package);
+    let saved = caller.platform.save_after_trial(&caller.tenant, switched.clone()).await;
     match &saved {
         Ok(()) => discard(caller, &name, overtaken).await,
         // The write may have been made all the same. If it was not, the package is collected later.
         Err(error) if error.status == http::StatusCode::SERVICE_UNAVAILABLE => {}
         Err(_) => discard(caller, &name, Some(package.name().into())).await,
     }
-    saved.map(|()| Json(UpdatedCode { updated: true, package: package.name().into() }))
+    let answer = UpdatedCode { updated: true, package: package.name().into() };
+    saved.map(|()| (Whole { function: switched, trigger, package: Some(package) }.tag(), Json(answer)))
 }

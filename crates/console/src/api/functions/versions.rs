@@ -5,16 +5,21 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::Request;
 use bytes::Bytes;
-use meitner_resources::{ConfigMap, Function, FunctionAlias, FunctionVersion, Language, Object as _, Package, marks};
+use meitner_resources::{
+    ConfigMap, Content, Function, FunctionAlias, FunctionVersion, Language, Object as _, Package, marks,
+};
 use meitner_router::{HttpError, read_body};
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::update::unused_packages;
+use super::whole::Whole;
+use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Name, parse};
 use crate::api::query::Query;
 use crate::functions::updated;
+use crate::stock::refusal;
 use crate::versions::{Difference, Side};
 use crate::{Result, stamp};
 
@@ -83,6 +88,12 @@ impl Caller {
         if version.spec.package.is_some() {
             self.platform.catalog.environment(&self.tenant.name, &spec.environment.name).map_err(lacks)?;
         }
+        if let Some(Content::Stored(digest)) =
+            version.spec.package.as_ref().and_then(|it| it.deployment.as_ref()?.content())
+            && !self.platform.archives.has(&self.tenant.uid, digest).await.map_err(refusal)?
+        {
+            return Err(lacks("its archive is lost; deploy its code again".into()));
+        }
         for secret in spec.secret_names() {
             self.secret(secret).await?.ok_or_else(|| lacks(format!("its secret {secret:?} does not exist")))?;
         }
@@ -131,6 +142,7 @@ pub async fn diff(
     query: Query,
 ) -> Result<Json<Difference>> {
     let (Caller { platform, tenant }, function) = (&caller, caller.versioned(&name)?);
+    query.only(&["from"])?;
     let to = platform.version(&function, &version).await?;
     let before = platform.catalog.versions_of(&function).into_iter().find(|it| it.spec.sequence < to.spec.sequence);
     let from = query.text("from").or(before.map(|before| before.name().into()));
@@ -155,12 +167,18 @@ pub async fn diff(
 
 /// Give a function the code and settings of one of its versions again, at once and with no build
 #[utoipa::path(post, path = "/functions/{name}/rollback", operation_id = "roll_back", params(("name" = String, Path)), request_body = Option<Rollback>, responses((status = 200, description = "Done", body = RolledBack)))]
-pub async fn roll_back(caller: Caller, Name(name): Name, request: Request) -> Result<Json<RolledBack>> {
+pub async fn roll_back(
+    caller: Caller,
+    Name(name): Name,
+    condition: IfMatch,
+    request: Request,
+) -> Result<(Tag, Json<RolledBack>)> {
     let (Caller { platform, tenant }, catalog) = (&caller, &caller.platform.catalog);
     let body = read_body(request.into_body(), MAX_ROLLBACK_BYTES).await?;
     let Rollback { version } = if body.trim_ascii().is_empty() { Rollback::default() } else { parse(&body)? };
     let _unchanging = platform.locks.function(&tenant.name, &name).await?;
-    let mut function = Function::clone(&*caller.versioned(&name)?);
+    caller.versioned(&name)?;
+    let Whole { mut function, trigger, .. } = Whole::matching(&caller, &name, &condition).await?;
     let version = match version {
         Some(Which::Name(version)) => version,
         Some(Which::Number(sequence)) => sequence.to_string(),
@@ -187,5 +205,6 @@ pub async fn roll_back(caller: Caller, Name(name): Name, request: Request) -> Re
     let function: Function = caller.write(updated(function)?).await?;
     // If this fails, the first call makes up for it.
     let now = platform.add_version(&function, package.as_ref()).await.ok().flatten();
-    Ok(Json(RolledBack { updated: true, restored: version.name().into(), version: now }))
+    let answer = RolledBack { updated: true, restored: version.name().into(), version: now };
+    Ok((Whole { function, trigger, package }.tag(), Json(answer)))
 }

@@ -1,0 +1,71 @@
+//! Conditional writes. An answer about one thing has an `ETag`, and a write with `If-Match` goes ahead only while the
+//! thing still has that tag.
+
+use std::convert::Infallible;
+
+use axum::extract::FromRequestParts;
+use axum::response::{IntoResponseParts, ResponseParts};
+use http::header::{ETAG, IF_MATCH};
+use http::request::Parts;
+use http::{HeaderValue, StatusCode};
+use meitner_resources::ObjectMeta;
+use meitner_router::HttpError;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::Result;
+
+/// An entity tag, without its quotes.
+pub struct Tag(String);
+
+impl Tag {
+    /// `state` must hold nothing that its reader may not know.
+    pub fn of(state: &Value) -> Self {
+        Self(hex::encode(&Sha256::digest(state.to_string())[..12]))
+    }
+
+    /// Changes with every write to a stored object.
+    pub fn of_object(metadata: &ObjectMeta) -> Self {
+        Self::of(&json!([metadata.uid, metadata.resource_version]))
+    }
+}
+
+impl IntoResponseParts for Tag {
+    type Error = Infallible;
+
+    fn into_response_parts(self, mut response: ResponseParts) -> Result<ResponseParts, Infallible> {
+        response.headers_mut().extend(HeaderValue::try_from(format!("\"{}\"", self.0)).ok().map(|tag| (ETAG, tag)));
+        Ok(response)
+    }
+}
+
+/// The tags that a request names. `None` if it has no condition.
+pub struct IfMatch(Option<Vec<String>>);
+
+impl<S: Sync> FromRequestParts<S> for IfMatch {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        let lists = request.headers.get_all(IF_MATCH);
+        let tags = lists.iter().flat_map(|list| list.to_str().unwrap_or_default().split(','));
+        // A proxy that compresses an answer marks its tag as weak.
+        let tags = tags.map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"').to_owned());
+        Ok(Self(request.headers.contains_key(IF_MATCH).then(|| tags.collect())))
+    }
+}
+
+impl IfMatch {
+    pub fn is_given(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// It counts only under the lock that the write holds.
+    pub fn check(&self, Tag(current): &Tag, kind: &str, name: &str) -> Result<()> {
+        if self.0.as_ref().is_none_or(|tags| tags.iter().any(|tag| tag == "*" || tag == current)) {
+            return Ok(());
+        }
+        let message =
+            format!("nothing was changed, because {kind} {name:?} has changed since it was read; read it again");
+        Err(HttpError::new(StatusCode::PRECONDITION_FAILED, message))
+    }
+}

@@ -1,0 +1,50 @@
+//! The objects that make up a function, and the `ETag` that stands for them together.
+
+use meitner_resources::{Function, HTTPTrigger, Object, Package, marks};
+use serde_json::{Value, json};
+
+use crate::Result;
+use crate::api::conditions::{IfMatch, Tag};
+use crate::api::extract::Caller;
+
+/// The platform writes these by itself.
+const NOT_TAGGED: [&str; 2] = [marks::UPDATED_AT, marks::UNFINISHED];
+
+pub struct Whole {
+    pub function: Function,
+    pub trigger: Option<HTTPTrigger>,
+    pub package: Option<Package>,
+}
+
+impl Whole {
+    pub async fn read(caller: &Caller, name: &str) -> Result<Self> {
+        let (function, trigger) = (Function::clone(&*caller.function(name)?), caller.route_of(name));
+        let package = caller.get(function.spec.package_name()).await?;
+        Ok(Self { function, trigger: trigger.as_deref().cloned(), package })
+    }
+
+    /// For a write, which must hold its lock.
+    pub async fn matching(caller: &Caller, name: &str, condition: &IfMatch) -> Result<Self> {
+        if condition.is_given() {
+            // The change that it is to notice may have gone straight to the store.
+            caller.platform.catalog.catch_up(&caller.tenant.name).await?;
+        }
+        let whole = Self::read(caller, name).await?;
+        condition.check(&whole.tag(), "function", name).map(|()| whole)
+    }
+
+    /// Of what a tenant sets, so the course of a build does not change it.
+    pub fn tag(&self) -> Tag {
+        let code = self.package.as_ref().map(|package| match package.source() {
+            Some(_) => json!([package.spec.source, package.spec.buildcmd]),
+            None => json!(package.spec.deployment),
+        });
+        let route = self.trigger.as_ref().map(|trigger| json!([identity(trigger), trigger.spec]));
+        Tag::of(&json!([identity(&self.function), self.function.spec, route, code]))
+    }
+}
+
+fn identity(object: &impl Object) -> Value {
+    let annotations = object.meta().annotations.iter().flatten();
+    json!([object.uid(), Vec::from_iter(annotations.filter(|(key, _)| !NOT_TAGGED.contains(&key.as_str())))])
+}
