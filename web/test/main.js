@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { launch, MARKUP, User } from "./browser.js";
+import * as conflicts from "./conflicts.js";
 import * as steps from "./tenant.js";
 
 const { CHROMIUM, CONSOLE_URL, ADMIN_URL, OPERATOR_TOKEN, LANGUAGES } = /** @type {Record<string, string>} */ (process.env);
@@ -35,6 +36,9 @@ try {
   await tenant.does(steps.comparesAndRollsBack);
   await tenant.does(steps.redrivesADeadLetter);
   await tenant.does(steps.schedules);
+  const elsewhere = conflicts.clientOf(`${CONSOLE_URL}/console/api`, token);
+  await tenant.does(conflicts.keepsOthersSettings(elsewhere));
+  await tenant.does(conflicts.keepsOthersCodeSchedulesAndSecrets(elsewhere));
   await tenant.does(steps.usesATokenFromAShell);
   await tenant.does(steps.publishesAPageThatCannotReachTheToken);
   await tenant.does(steps.uploadsAZip);
@@ -47,6 +51,9 @@ try {
     assert.match(await operator.download("Download CSV"), new RegExp(namespace));
     await operator.press("Change quotas");
     await operator.fill({ Functions: "1", "Stored code": "3Gi" });
+    await conflicts.clientOf(ADMIN_URL, OPERATOR_TOKEN)("PATCH", `/operator/tenants/${namespace}/quotas`, { functions: 7 });
+    await operator.press("Save");
+    await operator.sees('functions (now "7")');
     await operator.finish("Save");
     await operator.sees("of 3 GiB");
     await operator.inspect();

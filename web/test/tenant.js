@@ -20,7 +20,7 @@ def main(event, context):
 `;
 
 /** @type {(user: User, code: string) => Promise<void>} */
-async function write(user, code) {
+export async function write(user, code) {
   await user.field("Code").click();
   await user.page.keyboard.press("ControlOrMeta+a");
   await user.page.keyboard.insertText(code);
@@ -47,7 +47,7 @@ function chooseZip(user, files) {
 }
 
 /** @type {(user: User, title: string) => Promise<void>} */
-async function saveSetting(user, title) {
+export async function saveSetting(user, title) {
   await user.page.getByRole("form", { name: title }).getByRole("button", { name: "Save" }).click();
   await user.sees(`${title} saved`);
 }
@@ -192,6 +192,10 @@ export async function comparesAndRollsBack(user) {
   await user.field("Split with").selectOption("v1");
   await user.finish("Create");
   await user.sees("v2 (90%) and v1 (10%)");
+  await user.press("Edit live");
+  await user.fill({ "Percent for the first": "80" });
+  await user.finish("Save");
+  await user.sees("v2 (80%) and v1 (20%)");
   await user.press("Roll back to v1");
   await user.finish("Roll back");
   await user.sees("Current", user.row("v3"));

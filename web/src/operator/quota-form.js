@@ -1,5 +1,6 @@
 import { html } from "../../vendor/view.min.js";
 import { path } from "../lib/api.js";
+import { useChanges } from "../lib/changes.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field } from "../ui/fields.js";
 import { describeQuotas } from "../ui/quotas.js";
@@ -16,21 +17,30 @@ function quantity(name, limit) {
   return `${limit / 1024 ** power}${["", "Ki", "Mi", "Gi", "Ti"][power]}`;
 }
 
+/**
+ * What the form has for each quota: nothing for one at its default.
+ * @param {{quotas: Api.Quotas}} tenant
+ */
+const overridesOf = ({ quotas }) =>
+  Object.fromEntries(
+    describeQuotas(quotas).map(({ name, limit, default: usual = limit }) => [name, limit === usual ? "" : quantity(name, limit)]),
+  );
+
 /** @param {{namespace: string, quotas: Api.Quotas, saved: () => Promise<void>}} props */
 export function QuotaForm({ namespace, quotas, saved }) {
+  const route = path`/tenants/${namespace}`;
+  const [changes, overrides] = [useChanges(api, route, overridesOf), overridesOf({ quotas })];
   const fields = describeQuotas(quotas).map(({ name, title, limit, default: usual = limit }) => ({
     name,
     label: title,
     placeholder: `Default: ${quantity(name, usual)}`,
-    initial: limit === usual ? "" : quantity(name, limit),
+    initial: overrides[name],
   }));
   /** @param {Record<string, string>} values */
   async function save(values) {
-    const changed = fields.filter(({ name, initial }) => values[name].trim() !== initial);
-    if (!changed.length) return;
-    await api.patch(
-      path`/tenants/${namespace}/quotas`,
-      Object.fromEntries(changed.map(({ name }) => [name, values[name].trim() || null])),
+    const entered = Object.fromEntries(fields.map(({ name }) => [name, values[name].trim()]));
+    await changes.save({ quotas }, entered, (api, changed) =>
+      api.patch(`${route}/quotas`, Object.fromEntries(Object.entries(changed).map(([name, limit]) => [name, limit || null]))),
     );
     await saved();
     toast("Quotas saved");

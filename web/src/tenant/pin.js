@@ -33,6 +33,12 @@ export function pinOf(choice) {
   return { alias: "", version: "", ...(name && { [field]: name }) };
 }
 
+/**
+ * The other way round.
+ * @param {Pinned} pinned
+ */
+export const choiceOf = ({ alias, version }) => (alias ? `alias:${alias}` : version ? `version:${version}` : "");
+
 /** @param {{fn: string, initial?: Pinned}} props */
 export function PinField({ fn, initial }) {
   const { versions = [], aliases = [] } = useLoad(() => loadVersions(fn), [fn]).data ?? {};
@@ -44,6 +50,5 @@ export function PinField({ fn, initial }) {
     ...distinct([alias, ...aliases.map((it) => it.metadata.name)]).map((name) => [`alias:${name}`, `Alias ${name}`]),
     ...distinct([version, ...versions.map((it) => it.name)]).map((name) => [`version:${name}`, `Version ${shortName(name)}`]),
   ];
-  const chosen = alias ? `alias:${alias}` : version ? `version:${version}` : "";
-  return html`<${Field} label="Calls go to" name="pin" options=${options} initial=${chosen} />`;
+  return html`<${Field} label="Calls go to" name="pin" options=${options} initial=${choiceOf({ alias, version })} />`;
 }

@@ -1,12 +1,13 @@
 import { cronstrue } from "../../vendor/cron.min.js";
 import { html, useState } from "../../vendor/view.min.js";
 import { path } from "../lib/api.js";
+import { useChanges } from "../lib/changes.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, withValue } from "../ui/fields.js";
 import { toast } from "../ui/toast.js";
 import { api } from "./api.js";
 import { METHODS, NAME } from "./choices.js";
-import { PinField, pinOf } from "./pin.js";
+import { choiceOf, PinField, pinOf } from "./pin.js";
 
 const EXAMPLES = ["* * * * *", "*/15 * * * *", "@hourly", "0 3 * * *", "0 9 * * MON-FRI", "@every 90s"];
 
@@ -24,14 +25,30 @@ export function inWords(cron) {
   }
 }
 
+/** @param {Api.Schedule} schedule The function and its pin go together, since a pin is one function's. */
+const fieldsOf = ({ function: name, cron, timezone, method, subpath, ...pinned }) => ({
+  function: [name, choiceOf(pinned)],
+  cron,
+  timezone,
+  method,
+  subpath,
+});
+
+/** @param {Record<string, any>} fields Some of those, or all. */
+const bodyOf = ({ function: called, ...rest }) => ({ ...rest, ...(called && { functionName: called[0], ...pinOf(called[1]) }) });
+
 /** @param {{schedule?: Api.Schedule, functions: string[], saved: () => Promise<void>}} props */
 export function ScheduleForm({ schedule, functions, saved }) {
   const [cron, setCron] = useState(schedule?.cron ?? "0 * * * *");
   const [fn, setFn] = useState(schedule?.function ?? functions[0]);
+  const route = path`/timetriggers/${schedule?.name ?? ""}`;
+  const changes = useChanges(api, route, fieldsOf);
   /** @param {Record<string, string>} values */
-  async function save({ pin, ...values }) {
-    const fields = { ...values, ...pinOf(pin) };
-    await (schedule ? api.put(path`/timetriggers/${schedule.name}`, fields) : api.post("/timetriggers", fields));
+  async function save({ functionName, pin, ...values }) {
+    const fields = { ...values, function: [functionName, pin] };
+    await (schedule
+      ? changes.save(schedule, fields, (api, changed) => api.put(route, bodyOf(changed)))
+      : api.post("/timetriggers", bodyOf(fields)));
     await saved();
     toast(`Saved ${schedule?.name ?? values.name}`);
   }

@@ -2,13 +2,13 @@
 
 import { html, useState } from "../../vendor/view.min.js";
 import { path } from "../lib/api.js";
-import { useLoad } from "../lib/hooks.js";
+import { useAction, useLoad } from "../lib/hooks.js";
 import { link } from "../lib/router.js";
 import { Button, CopyButton, IconButton } from "../ui/button.js";
 import { confirm, FormDialog, openDialog } from "../ui/dialog.js";
 import { Field, Pairs, uniquePairs, withValue } from "../ui/fields.js";
 import { Page } from "../ui/shell.js";
-import { Empty, Loaded } from "../ui/states.js";
+import { Empty, Loaded, Problem } from "../ui/states.js";
 import { Table } from "../ui/table.js";
 import { Muted, When } from "../ui/text.js";
 import { toast } from "../ui/toast.js";
@@ -32,8 +32,11 @@ async function loadSecrets() {
   return secrets.map((secret) => ({ ...secret, users: usersOf(secret.name) }));
 }
 
-/** @param {{secret?: Api.Secret, saved: () => Promise<void>}} props */
-function SecretForm({ secret, saved }) {
+/**
+ * @param {{secret?: Api.Secret, writes?: import("../lib/changes.js").Writes, saved: () => Promise<void>}} props `writes`
+ *   hold only while the secret is as the form found it.
+ */
+function SecretForm({ secret, writes = api, saved }) {
   const [type, setType] = useState(secret?.type ?? "Opaque");
   const [pairs, setPairs] = useState((secret?.keys ?? [""]).map(/** @returns {Pair} */ (key) => [key, ""]));
   /** @param {Record<string, string>} values */
@@ -42,7 +45,7 @@ function SecretForm({ secret, saved }) {
     // The old values are not shown, so an empty one looks as if it were kept.
     const blank = Object.keys(data).find((key) => !data[key]);
     if (blank) throw new Error(`${blank} has no value. Give it one, or remove it.`);
-    await (secret ? api.put(path`/secrets/${secret.name}`, { data }) : api.post("/secrets", { name, type, data }));
+    await (secret ? writes.put(path`/secrets/${secret.name}`, { data }) : api.post("/secrets", { name, type, data }));
     await saved();
     toast(`Saved ${secret?.name ?? name}`);
   }
@@ -66,8 +69,10 @@ function SecretForm({ secret, saved }) {
 /** @param {{status: Api.Status}} props */
 export function SecretsPage({ status }) {
   const secrets = useLoad(loadSecrets, []);
-  /** @param {Api.Secret} [secret] */
-  const edit = (secret) => openDialog(html`<${SecretForm} secret=${secret} saved=${secrets.reload} />`);
+  const edit = useAction(async (/** @type {string} */ name) => {
+    const { data, ifUnchanged } = await api.read(path`/secrets/${name}`);
+    openDialog(html`<${SecretForm} secret=${data} writes=${ifUnchanged} saved=${secrets.reload} />`);
+  });
   /** @param {string} name */
   const remove = (name) =>
     confirm({
@@ -100,11 +105,11 @@ export function SecretsPage({ status }) {
       title: "Actions",
       kind: "controls",
       cell: (it) => html`
-        <${IconButton} icon="edit" label="Replace the values of ${it.name}" onClick=${() => edit(it)} />
+        <${IconButton} icon="edit" label="Replace the values of ${it.name}" onClick=${() => edit.run(it.name)} />
         <${IconButton} icon="trash" label="Delete ${it.name}" onClick=${() => remove(it.name)} />`,
     },
   ];
-  const create = html`<${Button} kind="primary" icon="plus" onClick=${() => edit()}>New secret<//>`;
+  const create = html`<${Button} kind="primary" icon="plus" onClick=${() => openDialog(html`<${SecretForm} saved=${secrets.reload} />`)}>New secret<//>`;
   /** @param {Row[]} rows */
   const list = (rows) =>
     rows.length
@@ -112,6 +117,7 @@ export function SecretsPage({ status }) {
       : html`<${Empty} icon="lock" title="No secrets yet" action=${create}>Keep passwords and keys out of your code. Once saved, a value is never shown again.<//>`;
   return html`
     <${Page} title="Secrets" lead="A function reads the secrets that its settings name, each key as a file." actions=${secrets.data?.length ? create : null}>
+      <${Problem} error=${edit.error} />
       <${Loaded} from=${secrets}>${list}<//>
     <//>`;
 }

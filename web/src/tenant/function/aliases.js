@@ -2,6 +2,7 @@
 
 import { html, useState } from "../../../vendor/view.min.js";
 import { path } from "../../lib/api.js";
+import { useChanges } from "../../lib/changes.js";
 import { Button, IconButton } from "../../ui/button.js";
 import { confirm, FormDialog, openDialog } from "../../ui/dialog.js";
 import { Field, withValue } from "../../ui/fields.js";
@@ -16,11 +17,16 @@ import { shortName } from "../pin.js";
 /** @param {Shared & {alias?: Api.StoredAlias}} props */
 function AliasForm({ fn, versions, alias, saved }) {
   const [second, setSecond] = useState(alias?.spec.secondaryVersion ?? "");
+  const route = path`/resources/functionaliases/${alias?.metadata.name ?? ""}`;
+  const changes = useChanges(api, route, (/** @type {Api.StoredAlias} */ { metadata, spec }) => ({ metadata, spec }));
   /** @param {Record<string, string>} values */
   async function save({ name, version, weight }) {
-    const spec = { functionName: fn, version, ...(second && { secondaryVersion: second, weight: Number(weight) }) };
+    const shares = second
+      ? { secondaryVersion: second, weight: Number(weight) }
+      : { secondaryVersion: undefined, weight: undefined };
+    const spec = { ...alias?.spec, functionName: fn, version, ...shares };
     await (alias
-      ? api.put(path`/resources/functionaliases/${alias.metadata.name}`, { ...alias, spec })
+      ? changes.save(alias, { metadata: alias.metadata, spec }, (api, _, all) => api.put(route, all))
       : api.post("/resources/functionaliases", { metadata: { name }, spec }));
     await saved();
     toast(`Saved ${alias?.metadata.name ?? name}`);

@@ -2,6 +2,7 @@
 
 import { html, useRef } from "../../../vendor/view.min.js";
 import { ApiError, path } from "../../lib/api.js";
+import { Conflict, useChanges } from "../../lib/changes.js";
 import { useAction, useKept, useLoad } from "../../lib/hooks.js";
 import { Button } from "../../ui/button.js";
 import { FormDialog, openDialog } from "../../ui/dialog.js";
@@ -20,15 +21,19 @@ import { MODIFIER, useShortcut } from "./shortcut.js";
 /** @param {TabProps} props */
 export const Code = (props) => html`<${props.fn.source_type === "code" ? Source : Archive} ...${props} />`;
 
+/** @param {Api.Function} fn */
+const codeOf = (fn) => ({ code: [fn.package, fn.code] });
+
 /** @param {TabProps} props */
 function ZipForm({ fn, reload }) {
   const current = useLoad(() => api.get("/packages"), []);
+  const changes = useChanges(api, path`/functions/${fn.name}`, codeOf);
   /** @param {Record<string, string>} fields */
-  async function deploy({ buildcmd = "", ...fields }) {
-    const form = formOf(fields);
+  async function deploy({ buildcmd = "", entrypoint, ...fields }) {
+    const form = formOf({ ...fields, entrypoint: entrypoint === fn.entrypoint ? "" : entrypoint });
     // Sent even if it is empty, which clears it.
     form.set("buildcmd", buildcmd);
-    await api.put(path`/functions/${fn.name}/archive`, form);
+    await changes.replace(fn, (api) => api.put(path`/functions/${fn.name}/archive`, form));
     await reload();
     toast("Uploaded");
   }
@@ -55,14 +60,20 @@ function Source({ fn, reload }) {
   const typed = useRef(text);
   typed.current = text;
 
+  const changes = useChanges(api, path`/functions/${fn.name}`, codeOf);
   const deploy = useAction(async () => {
-    const { package: from } = await api.put(path`/functions/${fn.name}/code`, { code: text });
+    const sent = changes.replace(fn, (api) => api.put(path`/functions/${fn.name}/code`, { code: text }));
+    const { package: from } = await sent.catch(async (error) => {
+      // So that Discard shows the other code.
+      if (error instanceof Conflict) await reload();
+      throw error;
+    });
     await reload();
     // What was typed meanwhile is kept.
     setDraft(typed.current === text ? null : { text: typed.current, from });
     toast("Deployed");
   });
-  const isRefused = deploy.error instanceof ApiError && deploy.error.status === 400;
+  const isRefused = deploy.error instanceof Conflict || (deploy.error instanceof ApiError && deploy.error.status === 400);
   useShortcut("s", deploy.run);
   /** @param {string} text */
   const edit = (text) => setDraft(text === deployed ? null : { text, from: draft?.from ?? fn.package });

@@ -1,47 +1,102 @@
-// A function's settings. Each card is one request, so it is saved whole or not at all.
+// A function's settings.
 
 import { html, useState } from "../../../vendor/view.min.js";
 import { path } from "../../lib/api.js";
 import { dateTime } from "../../lib/format.js";
-import { useAction, useLoad } from "../../lib/hooks.js";
+import { useLoad } from "../../lib/hooks.js";
 import { link, navigate } from "../../lib/router.js";
 import { Button } from "../../ui/button.js";
 import { confirm } from "../../ui/dialog.js";
-import { Check, Checks, Field, Form, Pairs, uniquePairs } from "../../ui/fields.js";
-import { Loaded, Problem } from "../../ui/states.js";
+import { Check, Checks, Field, Pairs, uniquePairs } from "../../ui/fields.js";
+import { Loaded } from "../../ui/states.js";
 import { toast } from "../../ui/toast.js";
 import { api } from "../api.js";
 import { chosenMethods, LIFETIMES, METHODS, PUBLIC } from "../choices.js";
-import { PinField, pinOf } from "../pin.js";
+import { choiceOf, PinField, pinOf } from "../pin.js";
+import { Setting } from "./setting.js";
 
-/** @import { Submit } from "../../ui/fields.js" */
-
-/** @param {{title: string, about: View, save: Submit, saved: () => Promise<void>, children: View}} props */
-function Setting({ title, about, save, saved, children }) {
-  const submit = useAction(async (/** @type {Record<string, string>} */ values, /** @type {FormData} */ form) => {
-    await save(values, form);
-    await saved();
-    toast(`${title} saved`);
-  });
-  return html`
-    <${Form} class="card setting" aria-label=${title} onSubmit=${submit.run}>
-      <div><h2>${title}</h2><p class="muted">${about}</p></div>
-      <div class="stack">
-        ${children}
-        <${Problem} error=${submit.error} />
-        <div class="actions end"><${Button} type="submit" busy=${submit.busy}>Save<//></div>
-      </div>
-    <//>`;
-}
+/** @import { Card } from "./setting.js" */
 
 /**
  * A Function's `invocation`, of the fields that are filled in.
- * @param {string[]} fields
+ * @param {Record<string, string>} fields
  */
-function retries(...fields) {
-  const [attempts, backoffBase, backoffCap, maxAge] = fields.map((text) => text.trim() || undefined);
-  const hasRetry = attempts ?? backoffBase ?? backoffCap;
-  return { retry: hasRetry && { maxAttempts: attempts && Number(attempts), backoffBase, backoffCap }, maxAge };
+function retries({ attempts, base, cap, age }) {
+  const retry = { maxAttempts: Number(attempts) || undefined, backoffBase: base || undefined, backoffCap: cap || undefined };
+  return { retry: attempts || base || cap ? retry : undefined, maxAge: age || undefined };
+}
+
+/** @param {string[]} names So that each is added or removed by itself. */
+const asKeys = (names) => Object.fromEntries(names.map((name) => [name, true]));
+
+/**
+ * @param {Api.Function} fn
+ * @param {boolean} hasSecrets Whether their list has been loaded.
+ * @returns {Record<string, Card>}
+ */
+function cardsOf({ name, route }, hasSecrets) {
+  const at = path`/functions/${name}`;
+  return {
+    access: {
+      stored: (fn) => ({ route: fn.route ?? "", methods: fn.methods.toSorted(), public: fn.public, pin: choiceOf(fn) }),
+      entered: (values, form) => ({
+        route: values.route.trim(),
+        methods: chosenMethods(form).sort(),
+        public: "public" in values,
+        pin: values.pin,
+      }),
+      write: (api, { pin, ...changed }) => api.patch(at, { ...changed, ...(pin !== undefined && pinOf(pin)) }),
+    },
+    runtime: {
+      stored: ({ timeout, entrypoint }) => ({ timeout, entrypoint }),
+      entered: ({ timeout, entrypoint }) => ({ timeout: Number(timeout), entrypoint }),
+      write: (api, { entrypoint }, { timeout }) => api.put(`${at}/timeout`, { timeout, entrypoint }),
+    },
+    variables: {
+      stored: ({ env }) => ({ env }),
+      entered: ({ pairs }) => ({ env: uniquePairs(JSON.parse(pairs)) }),
+      write: (api, changed) => api.patch(at, changed),
+    },
+    secrets: {
+      stored: ({ secrets }) => ({ secrets: asKeys(secrets) }),
+      entered: (_, form, shown) => ({ secrets: asKeys(hasSecrets ? form.getAll("secrets").map(String) : shown.secrets) }),
+      write: (api, { secrets }) => api.patch(at, { secrets: Object.keys(secrets) }),
+    },
+    queue: {
+      stored: ({ invocation_mode: mode = "", invocation: { retry = {}, maxAge = "" } = {} }) => ({
+        mode,
+        attempts: String(retry.maxAttempts ?? ""),
+        base: retry.backoffBase ?? "",
+        cap: retry.backoffCap ?? "",
+        age: maxAge,
+      }),
+      entered: ({ mode = "", attempts, base, cap, age }) => ({
+        mode,
+        attempts,
+        base: base.trim(),
+        cap: cap.trim(),
+        age: age.trim(),
+      }),
+      write: (api, { mode, ...changed }, all) =>
+        api.patch(at, {
+          invocation_mode: route ? mode : undefined,
+          invocation: Object.keys(changed).length ? retries(all) : undefined,
+        }),
+    },
+    expiry: {
+      stored: ({ expires_at }) => ({ expiry: expires_at ?? "" }),
+      entered: ({ ttl }, _, shown) => ({ expiry: ttl === "kept" ? shown.expires_at : ttl }),
+      write: (api, { expiry }) => api.patch(at, { ttl: expiry }),
+    },
+  };
+}
+
+/** @param {{initial: Record<string, string>}} props */
+function Variables({ initial }) {
+  const [pairs, setPairs] = useState(Object.entries(initial));
+  return html`
+    <${Pairs} noun="variable" pairs=${pairs} onChange=${setPairs} />
+    <input type="hidden" name="pairs" value=${JSON.stringify(pairs)} />`;
 }
 
 /** @param {string} name */
@@ -60,62 +115,56 @@ const confirmDeletion = (name) =>
 
 /** @param {import("./page.js").TabProps} props */
 export function Settings({ fn, reload }) {
-  const [env, setEnv] = useState(Object.entries(fn.env));
   const secrets = useLoad(() => api.get("/secrets"), []);
-  /** @param {object} settings */
-  const patch = (settings) => api.patch(path`/functions/${fn.name}`, settings);
-  /** @type {Record<string, Submit>} */
-  const save = {
-    access: (values, form) =>
-      patch({ route: values.route.trim(), methods: chosenMethods(form), public: "public" in values, ...pinOf(values.pin) }),
-    queue: ({ mode = "", attempts, base, cap, age }) =>
-      patch({ invocation_mode: fn.route ? mode : undefined, invocation: retries(attempts, base, cap, age) }),
-    runtime: ({ timeout, entrypoint }) => api.put(path`/functions/${fn.name}/timeout`, { timeout: Number(timeout), entrypoint }),
-    env: () => patch({ env: uniquePairs(env) }),
-    secrets: (_, form) => secrets.data && patch({ secrets: form.getAll("secrets") }),
-    expiry: ({ ttl }) => ttl === "kept" || patch({ ttl }),
-  };
+  const cards = cardsOf(fn, secrets.data !== undefined);
 
-  /** @param {Api.Secret[]} all */
-  const secretChoices = (all) =>
-    all.length
-      ? html`<${Checks} label="It can read" name="secrets" options=${all.map(({ name }) => name)} initial=${fn.secrets} />`
-      : html`<p class="muted">You have no secrets yet. <a href=${link("secrets")}>Create one</a>.</p>`;
-  const lifetimes = fn.expires_at ? [["kept", dateTime(fn.expires_at)], ...LIFETIMES] : LIFETIMES;
+  /** @type {Record<string, (shown: Api.Function) => View>} */
+  const fields = {
+    access: (shown) => html`
+      <${Field} label="Route" name="route" class="mono" maxlength="512" initial=${shown.route ?? ""} hint="If empty, it gets the default." />
+      <${Checks} label="Methods" name="methods" options=${[...new Set([...METHODS, ...shown.methods])]} initial=${shown.methods} />
+      <${PinField} fn=${shown.name} initial=${shown} />
+      <${Check} ...${PUBLIC} initial=${shown.public} />`,
+    runtime: (shown) => html`
+      <div class="columns">
+        <${Field} label="Timeout, in seconds" name="timeout" type="number" min="1" max="86400" required initial=${shown.timeout} />
+        <${Field} label="Entrypoint" name="entrypoint" class="mono" maxlength="256" initial=${shown.entrypoint} />
+      </div>`,
+    variables: (shown) => html`<${Variables} initial=${shown.env} />`,
+    secrets(shown) {
+      /** @param {Api.Secret[]} all */
+      function choices(all) {
+        const names = [...new Set([...all.map(({ name }) => name), ...shown.secrets])];
+        return names.length
+          ? html`<${Checks} label="It can read" name="secrets" options=${names} initial=${shown.secrets} />`
+          : html`<p class="muted">You have no secrets yet. <a href=${link("secrets")}>Create one</a>.</p>`;
+      }
+      return html`<${Loaded} from=${secrets}>${choices}<//>`;
+    },
+    queue: ({ invocation, invocation_mode }) => html`
+      <div class="columns">
+        <${Field} label="Attempts" name="attempts" type="number" min="1" max="100" placeholder="3" initial=${invocation?.retry?.maxAttempts} />
+        <${Field} label="First wait" name="base" placeholder="1s" initial=${invocation?.retry?.backoffBase} />
+      </div>
+      <div class="columns">
+        <${Field} label="Longest wait" name="cap" placeholder="5m" initial=${invocation?.retry?.backoffCap} />
+        <${Field} label="Give up after" name="age" placeholder="6h" initial=${invocation?.maxAge} />
+      </div>
+      <${Check} name="mode" value="async" label="Queue every call" hint="Also those to the route that do not ask for it." initial=${invocation_mode === "async"} />`,
+    expiry: ({ expires_at }) =>
+      html`<${Field} label="Expires" name="ttl" options=${expires_at ? [["kept", dateTime(expires_at)], ...LIFETIMES] : LIFETIMES} />`,
+  };
+  /** @type {(name: string, title: string, about: View) => View} */
+  const card = (name, title, about) =>
+    html`<${Setting} fn=${fn} reload=${reload} title=${title} about=${about} ...${cards[name]}>${fields[name]}<//>`;
   return html`
     <div class="stack narrow">
-      <${Setting} title="Access" about="Where it answers, and to whom. Paths below the route reach it too." save=${save.access} saved=${reload}>
-        <${Field} label="Route" name="route" class="mono" maxlength="512" initial=${fn.route ?? ""} hint="If empty, it gets the default." />
-        <${Checks} label="Methods" name="methods" options=${[...new Set([...METHODS, ...fn.methods])]} initial=${fn.methods} />
-        <${PinField} fn=${fn.name} initial=${fn} />
-        <${Check} ...${PUBLIC} initial=${fn.public} />
-      <//>
-      <${Setting} title="Runtime" about="A new entrypoint is tried first, and refused if it does not load." save=${save.runtime} saved=${reload}>
-        <div class="columns">
-          <${Field} label="Timeout, in seconds" name="timeout" type="number" min="1" max="86400" required initial=${fn.timeout} />
-          <${Field} label="Entrypoint" name="entrypoint" class="mono" maxlength="256" initial=${fn.entrypoint} />
-        </div>
-      <//>
-      <${Setting} title="Variables" about="Its environment. Anyone who signs in can read these, so keep passwords in secrets." save=${save.env} saved=${reload}>
-        <${Pairs} noun="variable" pairs=${env} onChange=${setEnv} />
-      <//>
-      <${Setting} title="Secrets" about=${html`Each key is a file: <code>/secrets/${fn.namespace}/NAME/KEY</code>`} save=${save.secrets} saved=${reload}>
-        <${Loaded} from=${secrets}>${secretChoices}<//>
-      <//>
-      <${Setting} title="Asynchronous calls" about="They are answered at once, and tried until they succeed. Each wait is twice the last." save=${save.queue} saved=${reload}>
-        <div class="columns">
-          <${Field} label="Attempts" name="attempts" type="number" min="1" max="100" placeholder="3" initial=${fn.invocation?.retry?.maxAttempts} />
-          <${Field} label="First wait" name="base" placeholder="1s" initial=${fn.invocation?.retry?.backoffBase} />
-        </div>
-        <div class="columns">
-          <${Field} label="Longest wait" name="cap" placeholder="5m" initial=${fn.invocation?.retry?.backoffCap} />
-          <${Field} label="Give up after" name="age" placeholder="6h" initial=${fn.invocation?.maxAge} />
-        </div>
-        <${Check} name="mode" value="async" label="Queue every call" hint="Also those to the route that do not ask for it." initial=${fn.invocation_mode === "async"} />
-      <//>
-      <${Setting} title="Expiry" about="When it expires, it is deleted." save=${save.expiry} saved=${reload}>
-        <${Field} key=${fn.expires_at} label="Expires" name="ttl" options=${lifetimes} />
-      <//>
+      ${card("access", "Access", "Where it answers, and to whom. Paths below the route reach it too.")}
+      ${card("runtime", "Runtime", "A new entrypoint is tried first, and refused if it does not load.")}
+      ${card("variables", "Variables", "Its environment. Anyone who signs in can read these, so keep passwords in secrets.")}
+      ${card("secrets", "Secrets", html`Each key is a file: <code>/secrets/${fn.namespace}/NAME/KEY</code>`)}
+      ${card("queue", "Asynchronous calls", "They are answered at once, and tried until they succeed. Each wait is twice the last.")}
+      ${card("expiry", "Expiry", "When it expires, it is deleted.")}
       <section class="card setting risky">
         <div><h2>Delete</h2><p class="muted">Removes the function with its code, versions, routes and schedules.</p></div>
         <div class="actions end"><${Button} kind="danger" icon="trash" onClick=${() => confirmDeletion(fn.name)}>Delete function<//></div>

@@ -2,6 +2,7 @@
 
 import { html } from "../../../vendor/view.min.js";
 import { path } from "../../lib/api.js";
+import { useChanges } from "../../lib/changes.js";
 import { useLoad } from "../../lib/hooks.js";
 import { IconButton } from "../../ui/button.js";
 import { FormDialog, openDialog } from "../../ui/dialog.js";
@@ -14,6 +15,16 @@ import { loadVersions, shortName } from "../pin.js";
 import { Aliases } from "./aliases.js";
 import { Difference } from "./difference.js";
 
+/** @param {Api.Function} fn What a rollback replaces. */
+const deployOf = ({ package: code, entrypoint, timeout, env, secrets, invocation }) => ({
+  code: [code],
+  entrypoint,
+  timeout,
+  variables: env,
+  secrets,
+  retries: invocation,
+});
+
 /** @param {import("./page.js").TabProps} props */
 export function Versions({ fn, reload }) {
   const loading = useLoad(
@@ -22,12 +33,13 @@ export function Versions({ fn, reload }) {
     () => 10_000,
   );
   const { versions = [], aliases = [] } = loading.data ?? {};
+  const changes = useChanges(api, path`/functions/${fn.name}`, deployOf);
   const names = versions.map(({ name }) => name);
 
   /** @param {string} version */
   function rollBack(version) {
     async function act() {
-      await api.post(path`/functions/${fn.name}/rollback`, { version });
+      await changes.replace(fn, (api) => api.post(path`/functions/${fn.name}/rollback`, { version }));
       await Promise.all([reload(), loading.reload()]);
       toast(`Rolled back to ${shortName(version)}`);
     }
