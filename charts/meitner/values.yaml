@@ -84,6 +84,8 @@ cli:
   groups: ["system:authenticated"]
 
 console:
+  # Set it once to the id that a console names when it refuses to start, to go on without a part that is lost.
+  adopt: ""
   # More than 1 needs PostgreSQL in `ledger`, and S3 in `persistence`.
   replicas: 1
   # Who vouches for JWTs. One goes to the provider of its iss, or else to the first, so all others need an issuer:

@@ -90,6 +90,13 @@ groups:
         annotations:
           summary: The console cannot use its ledger
           description: API tokens, schedules, logs and usage depend on it. Check the database, or the volume's free space.
+      - alert: MeitnerDataSetAside
+        expr: max(meitner_tenants_set_aside) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Tenants' data has no objects, and will be deleted
+          description: "`meitner tenant aside` says whose it is, and until when it is kept. Restore the objects, or discard it."
       - alert: MeitnerLogLinesDropped
         expr: |
           sum(rate(meitner_log_lines_dropped_total[5m]))

@@ -20,7 +20,7 @@
   resources: [pods]
   verbs: [get, list, watch]
 - apiGroups: [fission.io]
-  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers]
+  resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, messagequeuetriggers]
   verbs: [get, list, watch]
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
@@ -166,6 +166,16 @@
   resources: [leases]
   resourceNames: [meitner-controller]
   verbs: {{ ternary "[get, update]" "[get]" (eq . "controller") }}
+{{- if eq . "console" }}
+# The installation's id. The chart does not own it, so that it outlives an uninstall as the data does.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [meitner-installation]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+{{- end }}
 {{- if eq . "controller" }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]

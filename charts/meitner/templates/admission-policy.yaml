@@ -75,8 +75,8 @@ spec:
     - {name: marks, expression: "{'fission.io/managed': 'true', 'pod-security.kubernetes.io/enforce': 'restricted'}"}
     - {name: ownerNotes, expression: "['meitner.io/owner', 'meitner.io/subject']"}
     - name: operatorNotes
-      expression: "['meitner.io/quotas', 'meitner.io/suspended-at', 'meitner.io/resumed-at', 'meitner.io/barred-at']"
-    # The operator's API writes these, on tenants alone.
+      expression: "['meitner.io/quotas', 'meitner.io/suspended-at', 'meitner.io/resumed-at', 'meitner.io/barred-at', 'meitner.io/tenant-id']"
+    # The console writes these, on tenants alone.
     - name: onlyOperates
       expression: >-
         (request.name in {{ $listed }} || variables.old[?'fission.io/managed'].orValue('') == 'true' ||

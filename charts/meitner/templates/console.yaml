@@ -43,6 +43,8 @@
 {{- $claim := .Values.persistence.existingClaim | default "meitner-console" }}
 {{- $env := merge $storage (include "meitner.codeEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (dict
   "MEITNER_DATA_DIR" "/var/lib/meitner"
+  "MEITNER_TEMPORARY_DATA" (not $hasVolume)
+  "MEITNER_ADOPT" (dig "console" "adopt" "" .Values.AsMap)
   "MEITNER_ALLOW_NETWORK" (join "," .Values.tenants.allowedNetworks)
   "MEITNER_DEMO_TOKENS" .Values.console.demoTokens
   "MEITNER_AUTH_PROVIDERS" (join ";" $providers)
@@ -60,7 +62,7 @@
 {{- include "meitner.deployment" (dict
   "root" . "role" "console" "replicas" $replicas "ports" (dict "http" 8080 "internal" 8081 "peers" 8082 "passes" 8083 "webhook" 9443) "env" $env
   "strategy" (ternary (dict "type" "Recreate") $rolling (not $isStateless))
-  "secretEnv" $credentials "envRefs" $envRefs "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage")
+  "secretEnv" $credentials "envRefs" $envRefs "existingSecret" $s3.existingSecret "podLabels" (dict "application" "fission-storage" "meitner.io/ledger" (ternary "sqlite" "postgresql" (empty (or $ledger.url $ledger.existingSecret))))
   "volume" (ternary (dict "persistentVolumeClaim" (dict "claimName" $claim)) (dict "emptyDir" dict) $hasVolume)
 ) }}
 ---

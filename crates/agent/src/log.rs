@@ -1,11 +1,12 @@
 //! The cell's log. Each line goes to the cell's own output at once, and to the console in batches.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_wire::Revision;
-use meitner_wire::logs::{LOGS_PATH, Line, Spool, Stream};
+use meitner_wire::logs::{BatchId, LOGS_PATH, Line, Spool, Stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -58,6 +59,7 @@ impl Log {
     }
 
     pub async fn ship(self: Arc<Self>, console: Console, token: String) {
+        let mut id = BatchId::first(format!("{:016x}", RandomState::new().hash_one(())));
         loop {
             tokio::select! {
                 biased;
@@ -68,9 +70,10 @@ impl Log {
             lines.retain(|line| !line.function_uid.is_empty());
             if !lines.is_empty() {
                 let batch = bytes::Bytes::from(serde_json::to_vec(&lines).unwrap_or_default());
-                while !console.post(LOGS_PATH, &token, batch.clone()).await {
+                while !console.post(&format!("{LOGS_PATH}?{}", id.query()), &token, batch.clone()).await {
                     tokio::time::sleep(RETRY).await;
                 }
+                id.number += 1;
             }
             if !self.spool.lock().is_empty() {
                 self.written.notify_one();

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, HEIRS, Storage, Uuid, is_uid};
+use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Uuid, id_in, is_uid};
 
 const INCOMING: &str = ".incoming";
 
@@ -20,13 +20,18 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// It creates nothing before the first write.
     pub fn open(volume: &Path) -> io::Result<Self> {
-        let (root, fissions) = (volume.join("archives"), volume.join("fission-functions"));
-        let incoming = root.join(INCOMING);
+        let folder = Self::inspect(volume);
         // A crash may have left half-written files.
-        found(fs::remove_dir_all(&incoming))?;
-        fs::create_dir_all(incoming)?;
-        Ok(Self { root: root.into(), fissions, pruning: RwLock::default() })
+        found(fs::remove_dir_all(folder.root.join(INCOMING)))?;
+        Ok(folder)
+    }
+
+    /// For reading a folder that a server may be using.
+    pub fn inspect(volume: &Path) -> Self {
+        let (root, fissions) = (volume.join("archives"), volume.join("fission-functions"));
+        Self { root: root.into(), fissions, pruning: RwLock::default() }
     }
 
     fn path(&self, tenant: &str, digest: &Digest) -> PathBuf {
@@ -47,6 +52,7 @@ async fn read(path: PathBuf) -> io::Result<Option<Bytes>> {
 
 fn write(root: &Path, folder: &str, name: &str, content: &[u8]) -> io::Result<()> {
     let folder = root.join(folder);
+    fs::create_dir_all(root.join(INCOMING))?;
     let mut file = tempfile::NamedTempFile::new_in(root.join(INCOMING))?;
     file.write_all(content)?;
     file.as_file().sync_all()?;
@@ -59,7 +65,10 @@ fn write(root: &Path, folder: &str, name: &str, content: &[u8]) -> io::Result<()
 fn scan(root: &Path, only: Option<String>) -> io::Result<Vec<Entry>> {
     let tenants = match only {
         Some(tenant) => vec![tenant.into()],
-        None => fs::read_dir(root)?.map(|folder| Ok(folder?.file_name())).collect::<io::Result<Vec<_>>>()?,
+        None => {
+            let folders = found(fs::read_dir(root))?.into_iter().flatten();
+            folders.map(|folder| Ok(folder?.file_name())).collect::<io::Result<Vec<_>>>()?
+        }
     };
     let mut entries = Vec::new();
     for tenant in tenants.iter().filter_map(|name| name.to_str()).filter(|name| is_uid(name)) {
@@ -132,5 +141,14 @@ impl Storage for Folder {
     async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
         let (root, id) = (self.root.clone(), id.clone());
         tokio::task::spawn_blocking(move || write(&root, HEIRS, id.as_str(), &tenants)).await?
+    }
+
+    async fn installation(&self) -> io::Result<Option<String>> {
+        Ok(read(self.root.join(INSTALLATION)).await?.and_then(id_in))
+    }
+
+    async fn join_installation(&self, id: &str) -> io::Result<()> {
+        let (root, line) = (self.root.clone(), format!("{id}\n"));
+        tokio::task::spawn_blocking(move || write(&root, "", INSTALLATION, line.as_bytes())).await?
     }
 }

@@ -49,9 +49,19 @@ pub trait Storage: Archives {
     async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>>;
 
     async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()>;
+
+    /// The id of the installation that these archives belong to, once that has been recorded.
+    async fn installation(&self) -> io::Result<Option<String>>;
+
+    async fn join_installation(&self, id: &str) -> io::Result<()>;
 }
 
-/// Beside the tenants' folders.
+fn id_in(content: Bytes) -> Option<String> {
+    Some(String::from_utf8_lossy(&content).trim().to_owned()).filter(|id| !id.is_empty())
+}
+
+/// These two are beside the tenants' folders.
+const INSTALLATION: &str = "installation";
 const HEIRS: &str = "heirs";
 
 /// A UUID, and so a safe file name.
@@ -74,6 +84,13 @@ pub struct Entry {
     pub digest: Digest,
     pub bytes: u64,
     pub stored_at: SystemTime,
+}
+
+impl Entry {
+    /// Its tenant and its digest.
+    pub fn key(&self) -> (String, String) {
+        (self.tenant.clone(), self.digest.to_string())
+    }
 }
 
 /// Whether a folder's name could be a tenant's UID. Others are not the platform's.

@@ -9,7 +9,7 @@ use object_store::path::Path;
 use object_store::{Certificate, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, HEIRS, Storage, Uuid, is_uid};
+use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Uuid, id_in, is_uid};
 
 /// A tenant is waiting, so an outage is reported within seconds.
 const RETRY_FOR: Duration = Duration::from_secs(5);
@@ -145,5 +145,14 @@ impl Storage for Bucket {
     async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
         let path = self.root.clone().join(HEIRS).join(id.as_str());
         self.bucket.put(&path, tenants.into()).await.map(drop).map_err(io::Error::other)
+    }
+
+    async fn installation(&self) -> io::Result<Option<String>> {
+        Ok(self.read(self.root.clone().join(INSTALLATION)).await?.and_then(id_in))
+    }
+
+    async fn join_installation(&self, id: &str) -> io::Result<()> {
+        let path = self.root.clone().join(INSTALLATION);
+        promptly(self.bucket.put(&path, format!("{id}\n").into())).await?.map(drop).map_err(io::Error::other)
     }
 }

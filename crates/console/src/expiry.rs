@@ -33,10 +33,12 @@ pub fn start(platform: &Arc<Platform>) {
                 platform.router.table.tenant(function.namespace()).is_some_and(|it| it.is_console() && !it.is_suspended)
             };
             mortal.retain(|function| due_at(function).is_some() && is_ours(function));
-            join_all(mortal.iter().filter(|it| is_due(it)).map(|function| expire(&platform, function))).await;
+            let now = platform.clock.earliest();
+            join_all(mortal.iter().filter(|it| is_due(it, now)).map(|function| expire(&platform, function))).await;
 
             let next = mortal.iter().filter_map(|function| due_at(function)).min();
-            let left = next.map(|time| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default());
+            let left =
+                next.map(|time| Duration::try_from(time.duration_since(platform.clock.earliest())).unwrap_or_default());
             let sleep = left.unwrap_or(LONGEST_SLEEP).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
             let _ = tokio::time::timeout(sleep, changed.notified()).await;
         }
@@ -47,8 +49,8 @@ fn due_at(function: &Function) -> Option<Timestamp> {
     function.annotation(marks::UNFINISHED).map(|_| Timestamp::UNIX_EPOCH).or(function.expires_at())
 }
 
-fn is_due(function: &Function) -> bool {
-    due_at(function).is_some_and(|time| time <= Timestamp::now())
+fn is_due(function: &Function, now: Timestamp) -> bool {
+    due_at(function).is_some_and(|time| time <= now)
 }
 
 async fn expire(platform: &Platform, function: &Function) {
@@ -57,6 +59,7 @@ async fn expire(platform: &Platform, function: &Function) {
         Ok(guard) => guard,
         Err(error) => return tracing::warn!(tenant, "cannot delete the expired function {name}: {error}"),
     };
+    let is_due = |function: &Function| is_due(function, platform.clock.earliest());
     // It may have been finished or prolonged meanwhile. The cache may be behind, so only the store condemns it.
     if !platform.catalog.functions.get(tenant, name).is_some_and(|it| is_due(&it)) {
         return;

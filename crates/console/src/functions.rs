@@ -52,7 +52,7 @@ impl Platform {
         Ok(())
     }
 
-    /// Takes the function's triggers, packages, versions and aliases along. Its archives and cells go by themselves.
+    /// Takes the function's triggers, packages, versions and aliases along. Its queued calls, archives and cells follow.
     ///
     /// It needs the tenant's lock, and not the function's own, which an update holds while code loads. That update
     /// will fail.
@@ -84,7 +84,9 @@ impl Platform {
                 writes.push(Write::delete(package.as_ref()));
             }
         }
-        Ok(catalog.commit(writes).await.map(drop)?)
+        catalog.commit(writes).await?;
+        self.custody.flush().await;
+        Ok(())
     }
 
     /// A call's failure as the function's owner is told of it: with the cause, if that was a build.

@@ -4,11 +4,14 @@
 
 mod agent_api;
 mod api;
+mod clock;
 mod code;
+mod custody;
 mod expiry;
 mod functions;
 mod gateway;
 mod identity;
+pub mod installation;
 mod locks;
 mod observed;
 mod operator;
@@ -35,7 +38,10 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+pub use clock::Clock;
+pub use custody::Custody;
 pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_of_subject};
+use installation::Installation;
 pub use locks::Locks;
 use meitner_ledger::Ledger;
 use meitner_pages::Site;
@@ -48,10 +54,11 @@ use meitner_wire::Key;
 use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
 pub use queue::Couriers;
-pub use records::{Billing, Followers, RecordSettings};
+pub use records::{Billing, Followers, Receipts, RecordSettings};
 pub use remote::{Dial, Remote};
 pub use request_limits::Limits;
 pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
+pub use sweep::set_aside::Unaccounted;
 use tower_service::Service;
 
 type Result<T, E = HttpError> = std::result::Result<T, E>;
@@ -87,6 +94,10 @@ pub struct Platform {
     pub router: Arc<Router>,
     pub archives: Arc<Stock>,
     pub ledger: Arc<Ledger>,
+    pub installation: Installation,
+    pub custody: Custody,
+    pub clock: Clock,
+    pub receipts: Receipts,
     pub providers: Providers,
     pub key: Key,
     pub settings: Settings,
@@ -113,6 +124,7 @@ impl Console {
     /// and billing.
     pub fn start(platform: Platform) -> Self {
         let platform = Arc::new(platform);
+        custody::start(&platform);
         rollout::start(&platform);
         queue::start(&platform);
         platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
@@ -146,6 +158,12 @@ impl Console {
     /// Starts no more queued calls, and waits for those that run.
     pub async fn drain_queues(&self) {
         self.platform.couriers.drain().await;
+    }
+
+    /// Records the last deletions, and leaves a store or a ledger that is a file whole in that one file.
+    pub async fn close(&self) {
+        self.platform.custody.flush().await;
+        self.platform.installation.close().await;
     }
 
     pub async fn serve(&self, request: Request) -> Response {

@@ -12,11 +12,12 @@ use http::{Request, StatusCode};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use meitner_archives::{Archives, Digest, Sources};
-use meitner_ledger::{Claim, LedgerError, Run, Runs};
+use meitner_ledger::{Claim, LedgerError, QueueTrigger, Run, Runs};
 use meitner_records::{Pages, Sink};
 use meitner_resources::Link;
 use meitner_router::{Deploy, QueuedCall, Registrar};
 use meitner_store::Stamp;
+use meitner_wire::logs::BatchId;
 use meitner_wire::traffic::{Count, Traffic};
 use meitner_wire::usage::Batch;
 use meitner_wire::{Failure, FailureKind, Stream};
@@ -104,6 +105,14 @@ impl Runs for Remote {
     async fn runs(&self, trigger: String, limit: usize) -> meitner_ledger::Result<Vec<Run>> {
         self.ask("/runs", (trigger, limit)).await
     }
+
+    async fn rewind(&self, trigger: String, now: jiff::Timestamp) -> meitner_ledger::Result<()> {
+        self.ask("/runs/rewind", (trigger, now)).await
+    }
+
+    async fn first_uid(&self, trigger: QueueTrigger) -> meitner_ledger::Result<String> {
+        self.ask("/first-uid", trigger).await
+    }
 }
 
 #[async_trait]
@@ -119,8 +128,10 @@ impl Registrar for Remote {
 
 #[async_trait]
 impl Sink for Remote {
-    async fn store_lines(&self, pages: &Pages) -> io::Result<()> {
-        self.post("/lines", serde_json::to_vec(pages)?.into(), LEDGER_TIMEOUT).await.map(drop)
+    async fn store_lines(&self, pages: &Pages, batch: &BatchId) -> io::Result<()> {
+        self.post(&format!("/lines?{}", batch.query()), serde_json::to_vec(pages)?.into(), LEDGER_TIMEOUT)
+            .await
+            .map(drop)
     }
 
     async fn store_usage(&self, batch: &Batch) -> io::Result<()> {

@@ -4,19 +4,21 @@ use std::io;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::extract::{DefaultBodyLimit, Path, RawQuery, State};
 use axum::routing::post;
 use bytes::Bytes;
 use http::StatusCode;
 use meitner_archives::{Archives, Digest, Sources};
-use meitner_ledger::Runs;
+use meitner_ledger::{QueueTrigger, Runs};
 use meitner_records::{Pages, Sink};
 use meitner_resources::{Link, Object, marks};
 use meitner_router::{HttpError, Registrar};
 use meitner_store::Stamp;
 use meitner_tenancy::{Tenant, is_barred, is_suspended};
+use meitner_wire::logs::BatchId;
 use meitner_wire::traffic::Traffic;
 
+use crate::records::logs::sound;
 use crate::registrar::Desk;
 use crate::{Platform, Result, Routes, stock};
 
@@ -46,9 +48,13 @@ pub fn routes() -> Routes {
         async |State(platform): Served, Json((trigger, limit))| answer(platform.ledger.runs(trigger, limit).await);
     let count =
         async |State(platform): Served, Json(traffic): Json<Traffic>| Json(platform.router.table.count(&traffic));
-    let lines = async |State(platform): Served, Json(pages): Json<Pages>| {
-        pages.into_iter().for_each(|(owner, lines)| platform.take_lines(owner, lines));
+    let lines = async |State(platform): Served, RawQuery(query): RawQuery, Json(pages): Json<Pages>| {
+        let pages: Pages = pages.into_iter().map(|(owner, lines)| (owner, sound(lines).collect())).collect();
+        let batch = query.as_deref().and_then(BatchId::of_query);
+        platform.add_lines(&pages, batch.as_ref()).await.map_err(HttpError::unavailable)
     };
+    let rewind =
+        async |State(platform): Served, Json((trigger, now))| answer(platform.ledger.rewind(trigger, now).await);
     let usage =
         async |State(platform): Served, Json(batch)| platform.store_usage(&batch).await.map_err(HttpError::unavailable);
     let enqueue = async |State(platform): Served, Json(call)| Json(Desk(platform).enqueue(call).await);
@@ -65,8 +71,16 @@ pub fn routes() -> Routes {
         .route("/links/{tenant}", post(fetch))
         .route("/runs/claim", post(claim))
         .route("/runs/finish", post(finish))
+        .route("/runs/rewind", post(rewind))
         .route("/runs", post(runs))
+        .route("/first-uid", post(first_uid))
         .layer(DefaultBodyLimit::disable())
+}
+
+async fn first_uid(State(platform): Served, Json(trigger): Json<QueueTrigger>) -> Result<Json<String>> {
+    let entered = platform.enter_tenant(&trigger.namespace).await?.filter(|it| it.uid() == trigger.tenant);
+    entered.ok_or_else(|| HttpError::unavailable("the console has not seen the tenant yet"))?;
+    answer(platform.ledger.first_uid(trigger).await)
 }
 
 /// Answers when this console would serve a request as one that comes after these changes.

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use meitner_resources::{Function, Next, Object, Package, marks};
 use meitner_store::{Catalog, Write};
-use meitner_tenancy::route_prefix;
+use meitner_tenancy::{Source, Tenant, route_prefix};
 use tokio::sync::Notify;
 
 use crate::Platform;
+use crate::sweep::set_aside;
 
 /// How long a superseded package stays, for calls that were already on their way to it.
 const PACKAGE_GRACE: Duration = Duration::from_secs(5);
@@ -27,6 +28,20 @@ pub fn superseded<'a>(catalog: &Catalog, package: &'a Package) -> Option<&'a str
     package.label(marks::FUNCTION).filter(|_| !is_used())
 }
 
+impl Platform {
+    /// Whether a package's function is missing but not deleted, as it is during a restore.
+    async fn may_yet_get_its_function(&self, package: &Package, function: &str) -> bool {
+        if self.catalog.functions.get(package.namespace(), function).is_some() {
+            return false;
+        }
+        let Ok(Some(namespace)) = self.enter_tenant(package.namespace()).await else { return true };
+        let created_at = namespace.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        let is_young = self.clock.earliest().duration_since(created_at) < set_aside::KEPT;
+        is_young && Tenant::of(&namespace, Source::Watcher).is_restored
+            || !matches!(self.ledger.known_object(namespace.uid(), Function::kind().name, function).await, Ok(None))
+    }
+}
+
 async fn collect_packages(platform: Arc<Platform>) {
     let (catalog, changed) = (&platform.catalog, Arc::new(Notify::new()));
     let notify = changed.clone();
@@ -41,6 +56,7 @@ async fn collect_packages(platform: Arc<Platform>) {
             if let Some(package) = catalog.packages.get(candidate.namespace(), candidate.name())
                 && package.uid() == candidate.uid()
                 && let Some(function) = superseded(catalog, &package)
+                && !platform.may_yet_get_its_function(&package, function).await
                 && let Some(_unchanging) = platform.locks.function_if_free(package.namespace(), function).await
                 && catalog.catch_up(package.namespace()).await.is_ok()
                 && superseded(catalog, &package).is_some()

@@ -1,6 +1,7 @@
 //! Asynchronous calls: those that wait, their results, and the dead letters.
 //!
-//! A call has a due time for as long as it is queued or running, and its request until it has succeeded.
+//! A call has a due time for as long as it is queued or running, and its request until it has succeeded. It is for
+//! one function, and not for a later one of the same name. Where its `function_uid` is empty, only the name is known.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -25,8 +26,11 @@ pub struct NewCall<'a> {
     pub tenant: &'a str,
     pub namespace: &'a str,
     pub function: &'a str,
+    pub function_uid: &'a str,
     pub dedup_key: Option<&'a str>,
     pub request: &'a str,
+    /// For a call that is a dead letter from the start: how many attempts a trigger has made, and the last result.
+    pub failure: Option<(u32, &'a str)>,
 }
 
 /// For a tenant's calls that have not succeeded.
@@ -41,6 +45,7 @@ pub struct Room {
 pub struct Claimed {
     pub id: String,
     pub function: String,
+    pub function_uid: String,
     /// With this one.
     pub attempts: u32,
     /// The attempts that are known to have failed. One that the platform broke off is not.
@@ -89,9 +94,11 @@ pub struct Invocation {
 pub struct Selection {
     pub id: Option<String>,
     pub function: Option<String>,
+    /// Of all functions that have had that name, only this one.
+    pub function_uid: Option<String>,
 }
 
-fn subject(tenant: &str) -> String {
+pub(crate) fn subject(tenant: &str) -> String {
     format!("invocations {tenant}")
 }
 
@@ -102,31 +109,27 @@ fn now_us() -> i64 {
 impl Ledger {
     /// Gives the call's id, or that of an earlier one with its key. `None` if there is no room.
     pub async fn enqueue(&self, call: NewCall<'_>, room: Room) -> Result<Option<String>> {
-        let NewCall { id, tenant, namespace, function, dedup_key, request } = call;
-        let insert = "INSERT INTO invocations
-                (id, tenant, namespace, function, dedup_key, state, attempts, failures, accepted_us, queued_us, due_us, bytes, request)
-            SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $6, $7, $8
+        let NewCall { id, tenant, namespace, function, function_uid, dedup_key, request, failure } = call;
+        let free_key = "UPDATE invocations SET dedup_key = NULL
+            WHERE tenant = $1 AND function = $2 AND dedup_key = $3 AND function_uid NOT IN ('', $4)";
+        let insert = "INSERT INTO invocations (id, tenant, namespace, function, dedup_key, state, attempts, failures,
+                accepted_us, queued_us, due_us, bytes, request, function_uid)
+            SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $6, $7, $8, $11
             WHERE (SELECT COUNT(*) < $9 AND CAST(COALESCE(SUM(bytes), 0) AS BIGINT) + $7 <= $10
                 FROM invocations WHERE tenant = $2 AND state IN ('queued', 'running', 'failed'))
             ON CONFLICT DO NOTHING";
+        let fail = "UPDATE invocations SET state = 'failed', reason = 'exhausted', attempts = $3, failures = $3,
+            result = $4, due_us = NULL, ended_us = accepted_us WHERE id = $1 AND tenant = $2";
         let find = "SELECT id FROM invocations WHERE id = $1 AND tenant = $2
             UNION SELECT id FROM invocations WHERE tenant = $2 AND function = $3 AND dedup_key = $4";
-        let statements = vec![
-            sql!(
-                insert,
-                id,
-                tenant,
-                namespace,
-                function,
-                dedup_key,
-                now_us(),
-                request.len(),
-                request,
-                room.calls,
-                room.bytes
-            ),
-            sql!(find, id, tenant, function, dedup_key),
-        ];
+        let mut statements = Vec::from_iter(dedup_key.map(|key| sql!(free_key, tenant, function, key, function_uid)));
+        #[rustfmt::skip]
+        statements.push(sql!(
+            insert, id, tenant, namespace, function, dedup_key, now_us(), request.len(), request, room.calls, room.bytes,
+            function_uid
+        ));
+        statements.extend(failure.map(|(attempts, result)| sql!(fail, id, tenant, attempts, result)));
+        statements.push(sql!(find, id, tenant, function, dedup_key));
         Ok(self.0.write(&subject(tenant), statements).await?.parse()?.pop().map(|(id,)| id))
     }
 
@@ -150,12 +153,26 @@ impl Ledger {
         self.0.write(&subject(tenant), vec![sql!(update, tenant, running.join(" "))]).await.map(drop)
     }
 
+    /// Makes the calls due now that were queued or last tried after a time which is still to come. The clock was ahead
+    /// then, and they would wait for it to get there again.
+    pub async fn rewind_calls(&self, future: Timestamp) -> Result<()> {
+        let any = "SELECT id FROM invocations
+            WHERE due_us > $1 AND state = 'queued' AND (queued_us > $1 OR tried_us > $1) LIMIT 1";
+        let update = "UPDATE invocations SET due_us = $2, tried_us = NULL,
+                queued_us = CASE WHEN queued_us > $2 THEN $2 ELSE queued_us END
+            WHERE due_us > $1 AND state = 'queued' AND (queued_us > $1 OR tried_us > $1)";
+        if !self.0.read(sql!(any, future.as_microsecond())).await?.is_empty() {
+            self.0.write(&subject(""), vec![sql!(update, future.as_microsecond(), now_us())]).await?;
+        }
+        Ok(())
+    }
+
     /// Records these outcomes, and claims up to `most` of the calls that are due, in one write.
     pub async fn turn_calls(&self, tenant: &str, outcomes: &[Outcome], most: usize) -> Result<Vec<Claimed>> {
         let succeeded =
             "UPDATE invocations SET state = 'succeeded', due_us = NULL, ended_us = $2, result = $3, bytes = $4,
             request = NULL WHERE id = $1 AND state = 'running'";
-        let other = "UPDATE invocations SET state = $2, due_us = $3, ended_us = $4, reason = $5,
+        let other = "UPDATE invocations SET state = $2, due_us = $3, ended_us = $4, reason = $5, tried_us = $8,
             result = COALESCE($6, result), failures = failures + $7, attempts = attempts - 1 + $7
             WHERE id = $1 AND state = 'running'";
         let record = |Outcome { id, next, result }: &Outcome| {
@@ -165,13 +182,15 @@ impl Ledger {
                     let bytes = LEAST_RESULT_BYTES.max(result.as_ref().map_or(0, String::len) as u64);
                     sql!(succeeded, id, now_us(), result, bytes)
                 }
-                Next::Retry(due) => sql!(other, id, State::Queued, due.as_microsecond(), none, none, result, reached),
-                Next::Failed(reason) => sql!(other, id, State::Failed, none, now_us(), reason, result, reached),
+                Next::Retry(due) => {
+                    sql!(other, id, State::Queued, due.as_microsecond(), none, none, result, reached, now_us())
+                }
+                Next::Failed(reason) => sql!(other, id, State::Failed, none, now_us(), reason, result, reached, none),
             }
         };
         let claim = "UPDATE invocations SET state = 'running', attempts = attempts + 1 WHERE id IN
                 (SELECT id FROM invocations WHERE tenant = $1 AND state = 'queued' AND due_us <= $2 ORDER BY due_us LIMIT $3)
-            RETURNING id, function, attempts, failures, queued_us, request";
+            RETURNING id, function, function_uid, attempts, failures, queued_us, request";
         let statements = outcomes.iter().map(record).chain([sql!(claim, tenant, now_us(), most)]);
         self.0.write(&subject(tenant), statements.collect()).await?.parse()
     }
@@ -186,30 +205,33 @@ impl Ledger {
     pub async fn invocations(
         &self,
         tenant: &str,
-        (function, state): (Option<&str>, Option<State>),
+        Selection { function, function_uid, .. }: &Selection,
+        state: Option<State>,
         before: Option<&Invocation>,
         limit: usize,
     ) -> Result<Vec<Invocation>> {
         let page = "SELECT id, function, state, attempts, accepted_us, due_us, ended_us, reason, NULL, NULL
             FROM invocations WHERE tenant = $1 AND function = COALESCE($2, function) AND state = COALESCE($3, state)
-                AND (accepted_us, id) < ($4, $5)
+                AND function_uid IN ('', COALESCE($7, function_uid)) AND (accepted_us, id) < ($4, $5)
             ORDER BY accepted_us DESC, id DESC LIMIT $6";
         let (time, id) = before.map_or((i64::MAX, ""), |last| (last.accepted_at.as_microsecond(), &last.id));
-        self.0.read(sql!(page, tenant, function, state, time, id, limit)).await?.parse()
+        self.0.read(sql!(page, tenant, function, state, time, id, limit, function_uid)).await?.parse()
     }
 
     /// Queues dead letters as if they were new, and says how many.
-    pub async fn redrive(&self, tenant: &str, Selection { id, function }: &Selection) -> Result<usize> {
+    pub async fn redrive(&self, tenant: &str, Selection { id, function, function_uid }: &Selection) -> Result<usize> {
         let update = "UPDATE invocations SET state = 'queued', attempts = 0, failures = 0, queued_us = $4, due_us = $4,
                 ended_us = NULL, reason = NULL, result = NULL
             WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
+                AND function_uid IN ('', COALESCE($5, function_uid))
             RETURNING id";
-        let rows = self.0.write(&subject(tenant), vec![sql!(update, tenant, id, function, now_us())]).await?;
+        let rows =
+            self.0.write(&subject(tenant), vec![sql!(update, tenant, id, function, now_us(), function_uid)]).await?;
         Ok(rows.parse::<(String,)>()?.len())
     }
 
     /// Drops dead letters, and says how many.
-    pub async fn purge(&self, tenant: &str, Selection { id, function }: &Selection) -> Result<usize> {
+    pub async fn purge(&self, tenant: &str, Selection { id, function, .. }: &Selection) -> Result<usize> {
         let delete = "DELETE FROM invocations
             WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
             RETURNING id";

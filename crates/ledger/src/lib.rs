@@ -4,10 +4,14 @@
 //! Each kind of record is written once, in SQL that both SQLite and PostgreSQL take.
 
 mod database;
+mod installation;
 pub mod invocations;
 pub mod logs;
+mod objects;
 mod operator;
+mod pruning;
 mod runs;
+mod tenants;
 mod tokens;
 pub mod usage;
 
@@ -15,9 +19,13 @@ use std::path::Path;
 
 pub use database::Held;
 use database::{Database, Postgres, Sqlite, sql};
+pub use installation::Survey;
 use jiff::Timestamp;
+pub use objects::KnownObject;
 pub use operator::{Action, Bar};
-pub use runs::{Claim, KEPT_RUNS, Run, Runs};
+pub use pruning::SetAside;
+pub use runs::{Claim, KEPT_RUNS, QueueTrigger, Run, Runs};
+pub use tenants::KnownTenant;
 pub use tokens::Token;
 
 pub type Result<T> = std::result::Result<T, LedgerError>;
@@ -55,25 +63,9 @@ impl Ledger {
         self.0.try_lock(name).await
     }
 
-    /// The UIDs of the tenants and triggers that have records, other than of usage.
-    pub async fn owners(&self) -> Result<Vec<String>> {
-        let all = sql!(
-            "SELECT tenant FROM tokens UNION SELECT schedule FROM runs UNION SELECT tenant FROM log_ends
-            UNION SELECT DISTINCT tenant FROM invocations"
-        );
-        Ok(self.0.read(all).await?.parse()?.into_iter().map(|(owner,)| owner).collect())
-    }
-
-    /// Drops the records of a tenant or trigger that is gone. Its usage stays.
-    pub async fn forget(&self, owner: String) -> Result<()> {
-        let statements = vec![
-            sql!("DELETE FROM tokens WHERE tenant = $1", owner),
-            sql!("DELETE FROM runs WHERE schedule = $1", owner),
-            sql!("DELETE FROM invocations WHERE tenant = $1", owner),
-            sql!("DELETE FROM log_ends WHERE tenant = $1", owner),
-            sql!("DELETE FROM logs WHERE tenant = $1", owner),
-        ];
-        self.0.write(logs::SUBJECT, statements).await.map(drop)
+    /// For a clean stop: afterwards a ledger in a file is whole in that one file.
+    pub async fn close(&self) -> Result<()> {
+        self.0.close().await
     }
 }
 

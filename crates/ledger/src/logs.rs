@@ -1,7 +1,7 @@
 //! Each tenant's log. A line's cursor is how many bytes the tenant had logged at its end, so it also says what to drop.
 
 use jiff::Timestamp;
-use meitner_wire::logs::Line;
+use meitner_wire::logs::{BatchId, Line};
 
 use crate::database::Statement;
 use crate::{Ledger, Result, sql};
@@ -44,13 +44,16 @@ pub struct Addition<'a> {
 }
 
 impl Addition<'_> {
-    fn statements(&self) -> Vec<Statement> {
+    fn statements(&self, batch: Option<&BatchId>) -> Vec<Statement> {
         let Self { tenant, lines, kept_bytes } = *self;
         let mut to_end: usize = lines.iter().map(Line::size).sum();
-        let extend = "INSERT INTO log_ends VALUES ($1, $2, 0, NULL)
-            ON CONFLICT (tenant) DO UPDATE SET cursor = log_ends.cursor + $2";
-        let mut statements = vec![sql!(extend, tenant, to_end)];
-        let insert = "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1";
+        let (sender, number) = batch.map(|batch| (&batch.sender, batch.number)).unzip();
+        let extend = "INSERT INTO log_ends SELECT $1, $2, 0, NULL
+            WHERE NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $3 AND batch >= $4)
+            ON CONFLICT (tenant) DO UPDATE SET cursor = log_ends.cursor + excluded.cursor";
+        let mut statements = vec![sql!(extend, tenant, to_end, sender, number)];
+        let insert = "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1
+            AND NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $8 AND batch >= $9)";
         for line @ Line { function_uid, time, stream, request_id, message } in lines {
             to_end -= line.size();
             statements.push(sql!(
@@ -61,7 +64,9 @@ impl Addition<'_> {
                 time.as_microsecond(),
                 stream,
                 request_id,
-                message
+                message,
+                sender,
+                number
             ));
         }
         let note_drop = "UPDATE log_ends SET dropped_cursor = last.cursor, dropped_us = last.time_us
@@ -75,10 +80,24 @@ impl Addition<'_> {
     }
 }
 
+/// Puts a tenant's log in front of what it has logged under its new UID.
+pub(crate) fn hand_over(old: &str, new: &str) -> Vec<Statement> {
+    let append = "UPDATE logs SET tenant = $1, cursor = cursor + (SELECT cursor FROM log_ends WHERE tenant = $1)
+        WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
+    let extend = "UPDATE log_ends SET cursor = cursor + COALESCE((SELECT cursor FROM log_ends WHERE tenant = $2), 0)
+        WHERE tenant = $1";
+    let make_room = "DELETE FROM log_ends WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
+    let rename = ["UPDATE logs SET tenant = $2 WHERE tenant = $1", "UPDATE log_ends SET tenant = $2 WHERE tenant = $1"];
+    [append, extend, make_room].into_iter().chain(rename).map(|statement| sql!(statement, old, new)).collect()
+}
+
 impl Ledger {
-    /// Adds each tenant's lines, and drops its oldest beyond the bytes that it may keep.
-    pub async fn add_lines(&self, additions: &[Addition<'_>]) -> Result<()> {
-        self.0.write(SUBJECT, additions.iter().flat_map(Addition::statements).collect()).await.map(drop)
+    /// Adds each tenant's lines, and drops its oldest beyond the bytes that it may keep. A batch with an id is added
+    /// once, however often it comes.
+    pub async fn add_lines(&self, additions: &[Addition<'_>], batch: Option<&BatchId>) -> Result<()> {
+        let statements = additions.iter().flat_map(|addition| addition.statements(batch));
+        let receipt = batch.map(|batch| crate::usage::note_batch(&batch.sender, batch.number));
+        self.0.write(SUBJECT, statements.chain(receipt).collect()).await.map(drop)
     }
 
     /// The oldest first, each with its cursor.

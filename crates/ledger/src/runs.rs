@@ -11,7 +11,7 @@ pub const KEPT_RUNS: usize = 100;
 
 const INTERRUPTED: &str = "the platform stopped before the result was known";
 
-/// What a scheduler needs of the ledger. Schedules are known by the UID of their trigger.
+/// What triggers need of the ledger. Schedules are known by the UID of their trigger.
 #[async_trait]
 pub trait Runs: Send + Sync + 'static {
     /// Says whether the tick is the claimant's to fire: no other has claimed it, or a later one. Safe to repeat.
@@ -22,6 +22,20 @@ pub trait Runs: Send + Sync + 'static {
 
     /// The latest first.
     async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>>;
+
+    /// Drops the runs of later ticks, so that those can be claimed. They were made while the clock was ahead.
+    async fn rewind(&self, trigger: String, now: Timestamp) -> Result<()>;
+
+    /// The UID that a Kafka trigger had before its tenant was first restored, or else its own.
+    async fn first_uid(&self, trigger: QueueTrigger) -> Result<String>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueTrigger {
+    pub tenant: String,
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,6 +97,16 @@ impl Runs for Ledger {
             WHERE schedule = $1 AND tick = $2 AND duration_ms IS NULL";
         let update = sql!(update, trigger, tick.as_second(), status, error, duration_ms);
         self.0.write(&trigger, vec![update]).await.map(drop)
+    }
+
+    async fn first_uid(&self, QueueTrigger { tenant, name, uid, .. }: QueueTrigger) -> Result<String> {
+        let known = self.known_object(&tenant, "MessageQueueTrigger", &name).await?;
+        Ok(known.filter(|known| known.uid == uid || known.is_restored()).map_or(uid, |known| known.first_uid().into()))
+    }
+
+    async fn rewind(&self, trigger: String, now: Timestamp) -> Result<()> {
+        let delete = sql!("DELETE FROM runs WHERE schedule = $1 AND tick > $2", trigger, now.as_second());
+        self.0.write(&trigger, vec![delete]).await.map(drop)
     }
 
     async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>> {

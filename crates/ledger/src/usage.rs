@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use meitner_wire::usage::{Amounts, Batch, Record};
 
-use crate::database::Rows;
+use crate::database::{Rows, Statement};
 use crate::{Ledger, Result, sql, time};
 
 pub const MINUTE: i64 = 60;
@@ -29,6 +29,8 @@ pub struct Filter {
     pub tenant: Option<String>,
     pub namespace: Option<String>,
     pub function: Option<String>,
+    /// Of all functions that have had that name, only the one with this UID and time of creation.
+    pub incarnation: Option<(String, Timestamp)>,
     pub limit: usize,
 }
 
@@ -43,7 +45,7 @@ impl Ledger {
     /// Counts a batch once, however often it comes.
     pub async fn add_usage(&self, batch: &Batch, is_billed: bool) -> Result<()> {
         let Batch { sender, number, records } = batch;
-        let add = "INSERT INTO usage SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13
+        let add = "INSERT INTO usage SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $16
             WHERE NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $14 AND batch >= $15)
             ON CONFLICT (book, tenant, start, function) DO UPDATE SET
                 calls = usage.calls + $6, errors = usage.errors + $7, cold_starts = usage.cold_starts + $8,
@@ -53,18 +55,19 @@ impl Ledger {
         let books = [(MINUTES, MINUTE), (HOURS, HOUR)].into_iter().chain(is_billed.then_some((UNSENT, HOUR)));
         let mut statements = Vec::new();
         for (book, step) in books {
-            for Record { start, tenant, namespace, function, amounts: it } in records {
-                let (start, function) = (start.as_second() / step * step, function.as_deref().unwrap_or_default());
+            for Record { start, tenant, namespace, function, function_uid, amounts: it } in records {
+                let (start, name) = (start.as_second() / step * step, function.as_deref().unwrap_or_default());
+                // A billing system knows functions by name alone.
+                let uid = function_uid.as_deref().filter(|_| book != UNSENT);
+                let (function, name) = uid.map_or((name, None), |uid| (uid, Some(name)));
                 #[rustfmt::skip]
                 statements.push(sql!(
                     add, book, tenant, start, function, namespace, it.calls, it.errors, it.cold_starts, it.run_us,
-                    it.max_us, it.bytes_in, it.bytes_out, it.memory_mib_ms, sender, number
+                    it.max_us, it.bytes_in, it.bytes_out, it.memory_mib_ms, sender, number, name
                 ));
             }
         }
-        let note = "INSERT INTO usage_senders VALUES ($1, $2, $3)
-            ON CONFLICT (sender) DO UPDATE SET batch = $2, heard_at = $3 WHERE usage_senders.batch < $2";
-        statements.push(sql!(note, sender, number, Timestamp::now().as_second()));
+        statements.push(note_batch(sender, *number));
         self.0.write("usage", statements).await.map(drop)
     }
 
@@ -78,21 +81,25 @@ impl Ledger {
         macro_rules! select {
             ($tenant:literal) => {
                 concat!(
-                    "SELECT start - (start - $2) % $4 AS period, tenant, namespace, function,
+                    "SELECT start - (start - $2) % $4 AS period, tenant, namespace, COALESCE(name, function),
                         CAST(sum(calls) AS BIGINT), CAST(sum(errors) AS BIGINT), CAST(sum(cold_starts) AS BIGINT),
                         CAST(sum(run_us) AS BIGINT), max(max_us), CAST(sum(bytes_in) AS BIGINT),
                         CAST(sum(bytes_out) AS BIGINT), CAST(sum(memory_mib_ms) AS BIGINT)
                     FROM usage WHERE book = $1 AND start >= $2 AND start < $3 AND ", $tenant, "
-                        AND (namespace = $6 OR $6 IS NULL) AND (function = $7 OR $7 IS NULL)
-                    GROUP BY period, tenant, namespace, function LIMIT $8"
+                        AND (namespace = $6 OR $6 IS NULL) AND (COALESCE(name, function) = $7 OR $7 IS NULL)
+                        AND (function = $9 OR $9 IS NULL OR name IS NULL AND start > $10)
+                    GROUP BY period, tenant, namespace, COALESCE(name, function) LIMIT $8"
                 )
             };
         }
-        let Filter { span, step, tenant, namespace, function, limit } = filter;
+        let Filter { span, step, tenant, namespace, function, incarnation, limit } = filter;
+        // A row without a UID counts if its minute or hour ends after the function's creation.
+        let row_seconds = if book == HOURS { HOUR } else { MINUTE };
+        let (uid, after) = incarnation.as_ref().map(|(uid, created)| (uid, created.as_second() - row_seconds)).unzip();
         // With `OR`, one tenant's query could not use the index.
         let select = if tenant.is_some() { select!("tenant = $5") } else { select!("CAST($5 AS TEXT) IS NULL") };
         let (from, to) = (span.start.as_second(), span.end.as_second());
-        records(self.0.read(sql!(select, book, from, to, step, tenant, namespace, function, limit)).await?)
+        records(self.0.read(sql!(select, book, from, to, step, tenant, namespace, function, limit, uid, after)).await?)
     }
 
     /// The delivery that is not confirmed yet, or else a new one of the oldest usage that has not been sent.
@@ -134,6 +141,48 @@ impl Ledger {
     }
 }
 
+/// Notes the latest batch of a sender of usage or of logs.
+pub(crate) fn note_batch(sender: &str, number: u64) -> Statement {
+    let note = "INSERT INTO usage_senders VALUES ($1, $2, $3)
+        ON CONFLICT (sender) DO UPDATE SET batch = $2, heard_at = $3 WHERE usage_senders.batch < $2";
+    sql!(note, sender, number, Timestamp::now().as_second())
+}
+
+/// Adds the rows that match a condition to those of another tenant or function.
+macro_rules! add_to {
+    ($tenant:literal, $function:literal, $condition:literal) => {
+        concat!(
+            "INSERT INTO usage SELECT book, ",
+            $tenant,
+            ", start, ",
+            $function,
+            ", namespace,
+                calls, errors, cold_starts, run_us, max_us, bytes_in, bytes_out, memory_mib_ms, name
+            FROM usage WHERE book IN ('minutes', 'hours') AND ",
+            $condition,
+            "
+            ON CONFLICT (book, tenant, start, function) DO UPDATE SET
+                calls = usage.calls + excluded.calls, errors = usage.errors + excluded.errors,
+                cold_starts = usage.cold_starts + excluded.cold_starts, run_us = usage.run_us + excluded.run_us,
+                max_us = CASE WHEN usage.max_us > excluded.max_us THEN usage.max_us ELSE excluded.max_us END,
+                bytes_in = usage.bytes_in + excluded.bytes_in, bytes_out = usage.bytes_out + excluded.bytes_out,
+                memory_mib_ms = usage.memory_mib_ms + excluded.memory_mib_ms"
+        )
+    };
+}
+
+/// Files a tenant's usage under its new UID. What a billing system has yet to get stays as it was counted.
+pub(crate) fn hand_over(old: &str, new: &str) -> [Statement; 2] {
+    let delete = "DELETE FROM usage WHERE book IN ('minutes', 'hours') AND tenant = $1";
+    [sql!(add_to!("$2", "function", "tenant = $1"), old, new), sql!(delete, old)]
+}
+
+/// Likewise for a function.
+pub(crate) fn refile(tenant: &str, old: &str, new: &str) -> [Statement; 2] {
+    let delete = "DELETE FROM usage WHERE book IN ('minutes', 'hours') AND tenant = $1 AND function = $2";
+    [sql!(add_to!("tenant", "$3", "tenant = $1 AND function = $2"), tenant, old, new), sql!(delete, tenant, old)]
+}
+
 fn records(rows: Rows) -> Result<Vec<Record>> {
     type Row = (i64, String, String, String, u64, u64, u64, u64, u64, u64, u64, u64);
     let record = |row: Row| {
@@ -153,7 +202,8 @@ fn records(rows: Rows) -> Result<Vec<Record>> {
         ) = row;
         let amounts =
             Amounts { calls, errors, cold_starts, run_us, max_us, bytes_in, bytes_out, memory_mib_ms: memory };
-        Record { start: time(start), namespace, tenant, function: Some(function).filter(|it| !it.is_empty()), amounts }
+        let function = Some(function).filter(|it| !it.is_empty());
+        Record { start: time(start), namespace, tenant, function, function_uid: None, amounts }
     };
     let mut records = Vec::from_iter(rows.parse()?.into_iter().map(record));
     records.sort_unstable();

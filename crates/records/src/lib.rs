@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use journal::{Journal, Owner, Pages};
+use meitner_wire::logs::BatchId;
 use meitner_wire::usage::Batch;
 pub use meter::{Account, Meter};
 use tokio::sync::watch;
@@ -20,12 +21,11 @@ const RETRY: Duration = Duration::from_secs(1);
 /// How long a process that is stopping waits for its last batches to be stored.
 const LAST_WAIT: Duration = Duration::from_secs(5);
 
-/// The ledger, or the console that has it.
+/// The ledger, or the console that has it. Both methods are safe to repeat.
 #[async_trait]
 pub trait Sink: Send + Sync + 'static {
-    async fn store_lines(&self, pages: &Pages) -> io::Result<()>;
+    async fn store_lines(&self, pages: &Pages, batch: &BatchId) -> io::Result<()>;
 
-    /// Safe to repeat.
     async fn store_usage(&self, batch: &Batch) -> io::Result<()>;
 }
 
@@ -49,6 +49,7 @@ impl Records {
     }
 
     async fn ship_lines(&self, sink: &dyn Sink, mut stop: watch::Receiver<bool>) {
+        let mut batch = BatchId::first(new_sender());
         loop {
             let is_last = tokio::select! {
                 biased;
@@ -57,7 +58,8 @@ impl Records {
             };
             let pages = self.journal.take();
             if !pages.is_empty() {
-                insist("logs", || sink.store_lines(&pages)).await;
+                insist("logs", || sink.store_lines(&pages, &batch)).await;
+                batch.number += 1;
             }
             if is_last {
                 return;
@@ -68,7 +70,7 @@ impl Records {
     }
 
     async fn ship_usage(&self, sink: &dyn Sink, mut stop: watch::Receiver<bool>) {
-        let sender = format!("{:032x}", fastrand::u128(..));
+        let sender = new_sender();
         for number in 1.. {
             let is_last = tokio::time::timeout(USAGE_PAUSE, stop.wait_for(|&it| it)).await.is_ok();
             let batch = Batch { sender: sender.clone(), number, records: self.meter.take() };
@@ -90,6 +92,10 @@ impl Shipping {
             tracing::warn!("the last logs or usage could not be stored");
         }
     }
+}
+
+fn new_sender() -> String {
+    format!("{:032x}", fastrand::u128(..))
 }
 
 async fn insist<A: Future<Output = io::Result<()>>>(what: &str, attempt: impl Fn() -> A) {

@@ -14,22 +14,25 @@ pub struct Meter(Mutex<Vec<Arc<Account>>>);
 
 pub struct Account {
     pub owner: Owner,
-    function: Option<String>,
+    /// Its name and UID.
+    function: Option<(String, String)>,
     /// With the time of the first of them.
     amounts: Mutex<Option<(Timestamp, Amounts)>>,
     meter: Arc<Meter>,
 }
 
 impl Meter {
-    /// For a function, or with none for a tenant's cells.
-    pub fn account(self: &Arc<Self>, owner: Owner, function: Option<&str>) -> Arc<Account> {
-        Arc::new(Account { owner, function: function.map(Into::into), amounts: Mutex::default(), meter: self.clone() })
+    /// For a function with this name and UID, or with none for a tenant's cells.
+    pub fn account(self: &Arc<Self>, owner: Owner, function: Option<(&str, &str)>) -> Arc<Account> {
+        let function = function.map(|(name, uid)| (name.into(), uid.into()));
+        Arc::new(Account { owner, function, amounts: Mutex::default(), meter: self.clone() })
     }
 
     pub(crate) fn take(&self) -> Vec<Record> {
         let record = |account: Arc<Account>| {
             let ((start, amounts), Owner { namespace, uid }) = (account.amounts.lock().take()?, account.owner.clone());
-            Some(Record { start, namespace, tenant: uid, function: account.function.clone(), amounts })
+            let (function, function_uid) = account.function.clone().unzip();
+            Some(Record { start, namespace, tenant: uid, function, function_uid, amounts })
         };
         let accounts = std::mem::take(&mut *self.0.lock());
         accounts.into_iter().filter_map(record).collect()

@@ -21,6 +21,8 @@ pub const JOB: &str = "meitner.io/job";
 pub const OWNER: &str = "meitner.io/owner";
 /// Annotation on a console namespace: the subject itself, unless that is a demo token.
 pub const SUBJECT: &str = "meitner.io/subject";
+/// Annotation on a tenant's Namespace: the UID that it first had. A restored Namespace gets its data back by this.
+pub const TENANT_ID: &str = "meitner.io/tenant-id";
 /// Annotations on a tenant's Namespace: since when it is suspended, and when it was last resumed, in RFC 3339.
 pub const SUSPENDED_AT: &str = "meitner.io/suspended-at";
 pub const RESUMED_AT: &str = "meitner.io/resumed-at";

@@ -18,7 +18,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use call::{
-    Accepted, Answered, Delivery, FromTrigger, Job, KeptRequest, Log, Peer, QueuedCall, read_body, read_body_within,
+    Accepted, Answered, Delivery, FromTrigger, GivenUp, Job, KeptRequest, Log, Peer, QueuedCall, read_body,
+    read_body_within,
 };
 use directory::Directory;
 pub use error::{HttpError, Trouble};

@@ -19,6 +19,11 @@ pub trait Backend: Send + Sync + 'static {
     /// objects is created.
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError>;
 
+    /// For a clean stop: afterwards a store in a file is whole in that one file, and takes no more writes.
+    async fn close(&self) -> Result<(), StoreError> {
+        Ok(())
+    }
+
     /// Whether a commit is all or nothing even if this process dies during it.
     fn has_transactions(&self) -> bool {
         false

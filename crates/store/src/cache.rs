@@ -14,6 +14,9 @@ pub struct Change<'a, T> {
     pub name: &'a str,
     pub old: Option<&'a T>,
     pub new: Option<&'a T>,
+    /// The store told of this very write. Otherwise a listing only differs from the last, as it does after a restore,
+    /// or the object cannot be read.
+    pub is_witnessed: bool,
 }
 
 type Listener<T> = Box<dyn Fn(&Change<'_, T>) + Send + Sync>;
@@ -111,14 +114,17 @@ impl<T: Object> Cache<T> {
 
     async fn mirror(self: Arc<Self>, mut events: impl futures::Stream<Item = Event> + Unpin, slim: fn(&mut T)) {
         let mut unconfirmed = HashSet::<(String, String)>::new();
+        let mut is_listing = false;
         while let Some(event) = events.next().await {
             match event {
                 Event::Listing => {
+                    is_listing = true;
                     unconfirmed = self.all().iter().map(|old| (old.namespace().into(), old.name().into())).collect();
                 }
                 Event::Listed => {
+                    is_listing = false;
                     for (namespace, name) in std::mem::take(&mut unconfirmed) {
-                        self.set(&namespace, &name, None);
+                        self.set(&namespace, &name, None, false);
                     }
                     self.progress.send_replace(Progress { listed: true, ..Progress::default() });
                 }
@@ -129,10 +135,11 @@ impl<T: Object> Cache<T> {
                         object.meta_mut().managed_fields = None;
                         slim(object);
                     }
-                    self.set(&id.namespace, &id.name, object);
+                    let is_witnessed = !is_listing && object.is_some();
+                    self.set(&id.namespace, &id.name, object, is_witnessed);
                     unconfirmed.remove(&(id.namespace, id.name));
                 }
-                Event::Deleted(id) => self.set(&id.namespace, &id.name, None),
+                Event::Deleted(id) => self.set(&id.namespace, &id.name, None, true),
                 Event::Broken(reason) => {
                     let reason = format!("cannot watch {}: {reason}", T::kind().plural);
                     tracing::warn!("{reason}");
@@ -142,7 +149,7 @@ impl<T: Object> Cache<T> {
         }
     }
 
-    fn set(&self, namespace: &str, name: &str, new: Option<T>) {
+    fn set(&self, namespace: &str, name: &str, new: Option<T>, is_witnessed: bool) {
         let (old, new) = (self.get(namespace, name), new.map(Arc::new));
         if old.as_deref().map(T::version) == new.as_deref().map(T::version) {
             return;
@@ -159,7 +166,7 @@ impl<T: Object> Cache<T> {
                 namespaces.remove(namespace);
             }
         }
-        let change = Change { namespace, name, old: old.as_deref(), new: new.as_deref() };
+        let change = Change { namespace, name, old: old.as_deref(), new: new.as_deref(), is_witnessed };
         self.listeners.read().iter().for_each(|listener| listener(&change));
         self.progress.send_modify(|progress| progress.announcing = false);
     }

@@ -29,6 +29,11 @@ impl Store {
         self.0.has_transactions()
     }
 
+    /// See [`Backend::close`].
+    pub async fn close(&self) -> Result<(), StoreError> {
+        self.0.close().await
+    }
+
     pub async fn get<T: Object>(&self, namespace: &str, name: &str) -> Result<Option<T>, StoreError> {
         let id = Id { kind: T::kind(), namespace: namespace.into(), name: name.into() };
         self.get_json(id).await?.map(|json| json.parse()).transpose()

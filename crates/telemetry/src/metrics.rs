@@ -47,6 +47,7 @@ pub struct Metrics {
     pub log_lines_dropped: Counter,
     pub ledger_failures: Counter,
     pub usage_webhook_backlog: Gauge,
+    pub tenants_set_aside: Gauge,
 }
 
 impl Metrics {
@@ -80,6 +81,7 @@ impl Metrics {
             log_lines_dropped: Counter::default(),
             ledger_failures: Counter::default(),
             usage_webhook_backlog: Gauge::default(),
+            tenants_set_aside: Gauge::default(),
         }
     }
 
@@ -111,6 +113,11 @@ impl Metrics {
             "log_lines_dropped",
             "Lines that left their cells and found no room",
             self.log_lines_dropped.clone(),
+        );
+        to.register(
+            "tenants_set_aside",
+            "Tenants with data that no object accounts for",
+            self.tenants_set_aside.clone(),
         );
         to.register("ledger_failures", "Failed attempts to store logs or usage", self.ledger_failures.clone());
         to.register(

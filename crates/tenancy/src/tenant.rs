@@ -23,6 +23,9 @@ pub struct Tenant {
     #[serde(rename = "suspended")]
     pub is_suspended: bool,
     pub resumed_at: Option<Timestamp>,
+    /// Its Namespace says that it had another UID before.
+    #[serde(rename = "restored", default)]
+    pub is_restored: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,6 +50,7 @@ impl Tenant {
             quotas: QuotaOverrides::of(namespace),
             is_suspended: is_suspended(namespace),
             resumed_at: namespace.annotation(marks::RESUMED_AT).and_then(|time| time.parse().ok()),
+            is_restored: namespace.annotation(marks::TENANT_ID).is_some_and(|first| first != namespace.uid()),
         }
     }
 

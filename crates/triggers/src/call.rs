@@ -7,7 +7,7 @@ use bytes::{Bytes, BytesMut};
 use futures::StreamExt;
 use http::{Request, Response};
 use meitner_resources::{FunctionReference, Object};
-use meitner_router::{Delivery, Router};
+use meitner_router::{Delivery, GivenUp, Router};
 use meitner_telemetry::RequestId;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
@@ -70,6 +70,23 @@ impl<T: Object> Shift<T> {
                 }
                 outcome => return Some(outcome),
             }
+            self.back_off(&mut failures).await?;
+        }
+    }
+
+    /// Puts a call among the tenant's dead letters. It waits for as long as they are away, or have no room.
+    pub async fn keep_dead_letter(
+        &self,
+        function: &FunctionReference,
+        request: &Request<Bytes>,
+        key: Option<String>,
+        failure: GivenUp,
+    ) -> Option<()> {
+        let (router, mut failures) = (&self.shared.means.router, 0);
+        loop {
+            let attempt = router.keep_dead_letter((&self.tenant.name, function), request, key.clone(), failure.clone());
+            let Err(refusal) = self.outdated.run_until_cancelled(attempt).await? else { return Some(()) };
+            self.warn("Waiting", format_args!("a failed call cannot be kept as a dead letter: {}", refusal.message));
             self.back_off(&mut failures).await?;
         }
     }

@@ -19,7 +19,8 @@ use crate::Shared;
 use crate::call::call;
 use crate::tasks::Duty;
 
-/// How late a tick may still fire: after a restart, a change of leader, or a call that ran long.
+/// How late a tick may still fire: after a restart, a change of leader, or a call that ran long. Also how far the clock
+/// may go back before ticks are counted from its new time.
 const GRACE: SignedDuration = SignedDuration::from_secs(120);
 const RETRY: Duration = Duration::from_millis(500);
 /// Sleep does not follow the wall clock, which may be set or the machine suspended.
@@ -37,6 +38,10 @@ pub async fn run(Duty { shared, tenant, changes }: Duty<TimeTrigger>) {
     Timer { shared, tenant, changes, trigger }.run().await;
 }
 
+fn is_far_ahead(time: Timestamp) -> bool {
+    time.duration_since(Timestamp::now()) > GRACE
+}
+
 impl Timer {
     /// `None`, here and below, means that the trigger is gone or the platform is stopping.
     async fn run(&mut self) -> Option<()> {
@@ -48,7 +53,15 @@ impl Timer {
         // The ticks of a suspension are not made up.
         let last = runs.first().map(|run| run.tick).max(self.tenant.resumed_at);
         let mut last = last.unwrap_or_default().max(self.trigger.since());
+        // Where it was when the clock went back, in case that was the mistake and is put right.
+        let mut before_rewind = None;
         loop {
+            if is_far_ahead(last) {
+                let (tenant, name, now) = (&self.tenant.name, self.trigger.name(), Timestamp::now());
+                tracing::warn!(tenant, "the clock has gone back from {last:.0}; schedule {name} goes on from now");
+                self.insist(|| self.shared.means.runs.rewind(uid.clone(), now)).await?;
+                (before_rewind, last) = (Some(last), now);
+            }
             if let Err(invalid) = self.trigger.check() {
                 last = Timestamp::now();
                 self.record(last, async { Err(invalid.to_string()) }).await?;
@@ -56,7 +69,7 @@ impl Timer {
             let schedule = self.trigger.check().ok().and(self.trigger.schedule().ok());
             let tick = schedule.and_then(|schedule| schedule.next_after(last));
             let before = self.trigger.clone();
-            self.sleep_until(tick).await?;
+            self.sleep_until(tick, last).await?;
             let (trigger, horizon) = (&self.trigger, Timestamp::now() - GRACE);
             match tick {
                 _ if (&trigger.spec.cron, trigger.annotation(marks::TIME_ZONE))
@@ -64,13 +77,13 @@ impl Timer {
                 {
                     last = Timestamp::now();
                 }
-                _ if !Arc::ptr_eq(trigger, &before) => {}
+                _ if !Arc::ptr_eq(trigger, &before) || is_far_ahead(last) => {}
                 Some(tick) if tick < horizon => {
                     let cause = "the platform was away, or an earlier call was still running";
                     let missed = format!("missed, with any later ticks up to {horizon:.0}: {cause}");
                     METRICS.ticks.of("missed").inc();
                     self.record(tick, async { Err(missed) }).await?;
-                    last = horizon;
+                    last = before_rewind.take().filter(|&it| !is_far_ahead(it)).map_or(horizon, |it| horizon.max(it));
                 }
                 Some(tick) => {
                     self.record(tick, self.fire(tick)).await?;
@@ -81,11 +94,11 @@ impl Timer {
         }
     }
 
-    /// Returns early if the trigger changes.
-    async fn sleep_until(&mut self, time: Option<Timestamp>) -> Option<()> {
+    /// Returns early if the trigger changes, or the clock goes back far before the `last` tick.
+    async fn sleep_until(&mut self, time: Option<Timestamp>, last: Timestamp) -> Option<()> {
         let sleep = async {
             let left = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).ok();
-            while let Some(left) = time.map_or(Some(LONGEST_SLEEP), left) {
+            while let Some(left) = time.map_or(Some(LONGEST_SLEEP), left).filter(|_| !is_far_ahead(last)) {
                 tokio::time::sleep(left.min(LONGEST_SLEEP)).await;
             }
         };

@@ -9,6 +9,7 @@ use http::{HeaderValue, Method, Request};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Kind, KubernetesWatchTrigger};
 use meitner_router::FromTrigger;
+use meitner_router::GivenUp;
 use meitner_store::{Observation, Selection};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
@@ -57,12 +58,14 @@ async fn watch(shift: Arc<Shift<KubernetesWatchTrigger>>) -> Option<()> {
     let send = async {
         while let Some(change) = shift.ending.run_until_cancelled(queued.recv()).await? {
             let Ok(request) = request(kind, &change) else { continue };
-            let problem = match shift.deliver(&spec.functionref, &request, 0).await? {
+            let (status, problem) = match shift.deliver(&spec.functionref, &request, 0).await? {
                 Ok(reply) if reply.status().as_u16() < 400 => continue,
-                Ok(reply) => format!("the function answered {}", reply.status()),
-                Err(failure) => failure.message,
+                Ok(reply) => (Some(reply.status().as_u16()), format!("the function answered {}", reply.status())),
+                Err(failure) => (None, failure.message),
             };
-            shift.warn("CallFailed", format_args!("{} {} {}: {problem}", change.verb, kind.name, change.name));
+            let reason = format!("{} {} {}: {problem}", change.verb, kind.name, change.name);
+            shift.warn("CallFailed", &reason);
+            shift.keep_dead_letter(&spec.functionref, &request, None, GivenUp { attempts: 1, status, reason }).await?;
         }
         Some(())
     };

@@ -40,6 +40,9 @@ pub struct Record {
     pub tenant: String,
     /// `None` for the memory of the tenant's cells.
     pub function: Option<String>,
+    /// Tells it from other functions that have had its name. Sums have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function_uid: Option<String>,
     pub amounts: Amounts,
 }
 

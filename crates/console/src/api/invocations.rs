@@ -3,6 +3,7 @@
 use axum::Json;
 use meitner_ledger::invocations::{self, Selection, State};
 use meitner_records::Owner;
+use meitner_resources::Object;
 use meitner_router::{HttpError, KeptRequest};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -79,6 +80,12 @@ impl From<invocations::Invocation> for Invocation {
 }
 
 impl Caller {
+    /// While a function has the name, the name means that one.
+    fn selection(&self, id: Option<String>, function: Option<String>) -> Selection {
+        let present = function.as_ref().and_then(|name| self.platform.catalog.functions.get(&self.tenant.name, name));
+        Selection { id, function, function_uid: present.map(|function| function.uid().into()) }
+    }
+
     async fn invocation(&self, id: &str) -> Result<invocations::Invocation> {
         let found = self.platform.ledger.invocation(&self.tenant.uid, id).await.map_err(HttpError::unavailable)?;
         found.ok_or_else(|| HttpError::not_found(format!("there is no invocation {id:.64?}, or no longer")))
@@ -91,9 +98,9 @@ impl Caller {
             Some(id) => Some(self.invocation(&id).await?),
             None => None,
         };
-        let (ledger, function) = (&self.platform.ledger, query.text("function"));
-        let which = (function.as_deref(), state);
-        let page = ledger.invocations(&self.tenant.uid, which, before.as_ref(), limit.unwrap_or(USUAL_PAGE)).await;
+        let (ledger, which) = (&self.platform.ledger, self.selection(None, query.text("function")));
+        let page =
+            ledger.invocations(&self.tenant.uid, &which, state, before.as_ref(), limit.unwrap_or(USUAL_PAGE)).await;
         Ok(Json(page.map_err(HttpError::unavailable)?.into_iter().map(Into::into).collect()))
     }
 }
@@ -128,11 +135,8 @@ pub async fn dead_letters(caller: Caller, query: Query) -> Result<Json<Vec<Invoc
 
 /// Queue dead letters again, as if they were new
 #[utoipa::path(post, path = "/dead-letters/redrive", operation_id = "redrive_dead_letters", request_body = DeadLetters, responses((status = 200, description = "Done", body = Count)))]
-pub async fn redrive(
-    Caller { platform, tenant }: Caller,
-    Fields(DeadLetters { id, function }): Fields<DeadLetters>,
-) -> Result<Json<Count>> {
-    let selection = Selection { id, function };
+pub async fn redrive(caller: Caller, Fields(DeadLetters { id, function }): Fields<DeadLetters>) -> Result<Json<Count>> {
+    let (selection, Caller { platform, tenant }) = (caller.selection(id, function), caller);
     let count = platform.ledger.redrive(&tenant.uid, &selection).await;
     platform.ring(Owner::new(&tenant.name, &tenant.uid));
     counted(&selection, count)
@@ -144,6 +148,6 @@ pub async fn purge(
     Caller { platform, tenant }: Caller,
     Fields(DeadLetters { id, function }): Fields<DeadLetters>,
 ) -> Result<Json<Count>> {
-    let selection = Selection { id, function };
+    let selection = Selection { id, function, function_uid: None };
     counted(&selection, platform.ledger.purge(&tenant.uid, &selection).await)
 }

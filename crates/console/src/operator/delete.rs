@@ -48,7 +48,9 @@ pub async fn delete(
     }
     let detail = if is_ours { "with its namespace" } else { "leaving its namespace" };
     platform.record_action("delete", &name, detail.into()).await;
-    if let Err(error) = platform.forget(&tenant.uid).await {
+    if let Err(error) = platform.ledger.record_deletion(&tenant.uid, &name).await {
+        tracing::warn!(tenant = name, "its archives and records will be set aside: {error}");
+    } else if let Err(error) = platform.erase(&tenant.uid).await {
         tracing::warn!(tenant = name, "its archives and records are left for the next pruning: {error}");
     }
     Ok(Json(Deleted { deleted: true, namespace: name }))
@@ -112,15 +114,5 @@ impl Platform {
             namespace.set_annotation(marks::QUOTAS, None);
         };
         self.mark(namespace, bar).await.map(drop)
-    }
-
-    /// Its tokens, logs and archives.
-    async fn forget(&self, tenant_uid: &str) -> Result<()> {
-        self.ledger.forget(tenant_uid.into()).await.map_err(HttpError::unavailable)?;
-        let storage = &self.archives.storage;
-        for archive in storage.list(Some(tenant_uid)).await.map_err(HttpError::unavailable)? {
-            storage.delete(&archive).await.map_err(HttpError::unavailable)?;
-        }
-        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod actions;
 mod create;
 mod delete;
 mod quotas;
+mod set_aside;
 mod suspension;
 mod tenants;
 
@@ -35,6 +36,8 @@ pub fn routes() -> Routes {
         .route("/operator/tenants/{namespace}/resume", post(suspension::resume))
         .route("/operator/bars", get(delete::bars))
         .route("/operator/bars/{namespace}", delete(delete::unbar))
+        .route("/operator/set-aside", get(set_aside::list))
+        .route("/operator/set-aside/{uid}", delete(set_aside::discard))
         .route("/operator/actions", get(actions::list))
         .route("/operator/usage", get(crate::records::usage::of_all))
         .route_layer(middleware::from_fn(finish_changes))

@@ -10,7 +10,8 @@ use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use jiff::Timestamp;
 use meitner_ledger::invocations::{Claimed, Next, Outcome};
-use meitner_router::QueuedCall;
+use meitner_resources::Object;
+use meitner_router::{GivenUp, QueuedCall};
 use meitner_telemetry::METRICS;
 use meitner_wire::{Failure, FailureKind};
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,8 @@ const KEPT_OF_A_SUCCESS: usize = 64 * 1024;
 const KEPT_OF_A_FAILURE: usize = 4 * 1024;
 /// An attempt that does not reach its function keeps its turn for this long, so that a backlog does not spin.
 const UNREACHED_PAUSE: Duration = Duration::from_secs(1);
+/// Between looks for a function that is missing. A deleted one takes its calls along, so this one may be back.
+const MISSING_PAUSE: Duration = Duration::from_secs(5);
 
 /// How an attempt ended. The ledger stores this as JSON.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -39,16 +42,34 @@ pub struct Reply {
     truncated: bool,
 }
 
+impl Reply {
+    pub(super) fn of(GivenUp { status, reason, .. }: &GivenUp) -> Self {
+        Self { status: *status, error: Some(format!("{reason:.2000}")), ..Self::default() }
+    }
+}
+
 pub async fn attempt(platform: Arc<Platform>, namespace: String, call: Claimed) -> Outcome {
-    let Claimed { id, function, attempts, failures, queued_at, request } = call;
+    let Claimed { id, function, function_uid, attempts, failures, queued_at, request } = call;
     let stored = platform.catalog.functions.get(&namespace, &function);
-    let policy = stored.and_then(|it| it.spec.invocation.as_ref()?.persistence().ok()).unwrap_or_default();
+    let stored = stored.filter(|stored| function_uid.is_empty() || stored.uid() == function_uid);
+    let policy = stored.as_ref().and_then(|it| it.spec.invocation.as_ref()?.persistence().ok()).unwrap_or_default();
     let too_late = queued_at + policy.max_age;
     let (next, reply) = match serde_json::from_str(&request) {
         Err(_) => (Next::Failed("unreadable"), None),
-        Ok(_) if Timestamp::now() > too_late => (Next::Failed("expired"), None),
+        Ok(_) if platform.clock.earliest() > too_late => (Next::Failed("expired"), None),
+        Ok(_) if stored.is_none() => {
+            return Outcome { id, next: Next::Retry(Timestamp::now() + MISSING_PAUSE), result: None };
+        }
         Ok(request) => {
-            let call = QueuedCall { id: id.clone(), namespace, function, dedup_key: None, request };
+            let call = QueuedCall {
+                id: id.clone(),
+                namespace,
+                function,
+                function_uid,
+                dedup_key: None,
+                request,
+                failure: None,
+            };
             let reply = match platform.router.deliver(call, attempts).await {
                 Ok(response) => read(response).await,
                 // While the platform stops, it is the likely cause.
@@ -58,13 +79,13 @@ pub async fn attempt(platform: Arc<Platform>, namespace: String, call: Claimed) 
                 }
                 Err(failure) => Reply { error: Some(format!("{:.1000}", failure.message)), ..Reply::default() },
             };
-            let again = Timestamp::now() + policy.backoff(failures + 1);
+            let backoff = policy.backoff(failures + 1);
             let next = match reply.status.filter(|_| reply.error.is_none()) {
                 Some(..400) => Next::Succeeded,
                 Some(status @ 400..500) if status != 408 && status != 429 => Next::Failed("refused"),
                 _ if failures + 1 >= policy.max_attempts => Next::Failed("exhausted"),
-                _ if again > too_late => Next::Failed("expired"),
-                _ => Next::Retry(again),
+                _ if platform.clock.earliest() + backoff > too_late => Next::Failed("expired"),
+                _ => Next::Retry(Timestamp::now() + backoff),
             };
             (next, Some(reply))
         }

@@ -27,6 +27,8 @@ use crate::Platform;
 
 /// Of one tenant's requests that wait or have failed.
 const MAX_QUEUED_BYTES: u64 = 256 << 20;
+/// Between the clocks of consoles. A call that was queued further ahead than this was queued while the clock was wrong.
+const MOST_SKEW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Couriers {
@@ -49,6 +51,7 @@ pub fn start(platform: &Arc<Platform>) {
     let platform = platform.clone();
     tokio::spawn(async move {
         loop {
+            let _ = platform.ledger.rewind_calls(Timestamp::now() + MOST_SKEW).await;
             let due = platform.ledger.tenants_with_calls(Timestamp::now() + platform.round()).await;
             for (uid, namespace) in due.into_iter().flatten() {
                 platform.ring(Owner::new(&namespace, &uid));
@@ -72,11 +75,22 @@ impl Platform {
 
     /// Gives the call's id, or that of the call which it repeats.
     pub(crate) async fn accept(self: &Arc<Self>, call: QueuedCall) -> Result<String, Failure> {
-        let QueuedCall { id, namespace, function, dedup_key, request } = &call;
+        let QueuedCall { id, namespace, function, function_uid, dedup_key, request, failure } = &call;
         let tenant = self.router.table.tenant(namespace);
         let tenant = tenant.ok_or_else(|| FailureKind::Unavailable.because("the tenant is not being served"))?;
         let request = &serde_json::json!(request).to_string();
-        let new = NewCall { id, tenant: &tenant.uid, namespace, function, dedup_key: dedup_key.as_deref(), request };
+        let result =
+            failure.as_ref().map(|failure| (failure.attempts, serde_json::json!(Reply::of(failure)).to_string()));
+        let new = NewCall {
+            id,
+            tenant: &tenant.uid,
+            namespace,
+            function,
+            function_uid,
+            dedup_key: dedup_key.as_deref(),
+            request,
+            failure: result.as_ref().map(|(attempts, result)| (*attempts, result.as_str())),
+        };
         let room = Room { calls: self.settings.max_queued_calls, bytes: MAX_QUEUED_BYTES };
 
         let _turn = self.locks.queue(namespace).await;
@@ -86,7 +100,9 @@ impl Platform {
                 FailureKind::Overloaded.because(format!("the queue is full: with dead letters it holds {limit}"))
             );
         };
-        if kept == *id {
+        if kept == *id && failure.is_some() {
+            METRICS.invocations.of("failed").inc();
+        } else if kept == *id {
             METRICS.invocations.of("accepted").inc();
             self.ring(Owner::new(namespace, &tenant.uid));
         }

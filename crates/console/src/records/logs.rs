@@ -16,7 +16,7 @@ use meitner_records::Owner;
 use meitner_resources::Object;
 use meitner_resources::quantity::Size;
 use meitner_router::HttpError;
-use meitner_wire::logs::{Line, MAX_LINE_BYTES, Stream};
+use meitner_wire::logs::{BatchId, Line, MAX_LINE_BYTES, Stream};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -37,17 +37,23 @@ const POLL: Duration = Duration::from_millis(200);
 /// How often a follower's token is checked again, and a comment keeps its connection open.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
+/// Of lines that a tenant may have made up.
+pub(crate) fn sound(lines: Vec<Line>) -> impl Iterator<Item = Line> {
+    let now = Timestamp::now();
+    let is_sound = |line: &Line| {
+        // A byte that is not UTF-8 has become three.
+        line.message.len() <= 3 * MAX_LINE_BYTES
+            && line.request_id.iter().chain([&line.function_uid]).all(|id| id.len() <= MAX_ID_BYTES)
+    };
+    lines.into_iter().filter(is_sound).map(move |line| Line { time: line.time.min(now), ..line })
+}
+
 impl Platform {
-    /// Takes an agent's lines, which its tenant may have made up.
-    pub(crate) fn take_lines(&self, owner: Owner, lines: Vec<Line>) {
-        let now = Timestamp::now();
-        let is_sound = |line: &Line| {
-            // A byte that is not UTF-8 has become three.
-            line.message.len() <= 3 * MAX_LINE_BYTES
-                && line.request_id.iter().chain([&line.function_uid]).all(|id| id.len() <= MAX_ID_BYTES)
-        };
-        let lines = lines.into_iter().filter(is_sound).map(|line| Line { time: line.time.min(now), ..line });
-        self.router.records.journal.write(owner, lines);
+    /// Takes an agent's lines, unless it has sent this batch before.
+    pub(crate) fn take_lines(&self, owner: Owner, batch: Option<BatchId>, lines: Vec<Line>) {
+        if batch.is_none_or(|batch| self.receipts.is_new(&owner.uid, batch)) {
+            self.router.records.journal.write(owner, sound(lines));
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod billing;
 pub(crate) mod logs;
+mod receipts;
 pub(crate) mod usage;
 
 use std::io;
@@ -17,7 +18,9 @@ use meitner_ledger::invocations::State;
 use meitner_ledger::logs::Addition;
 use meitner_records::{Pages, Sink};
 use meitner_telemetry::METRICS;
+use meitner_wire::logs::BatchId;
 use meitner_wire::usage::Batch;
+pub use receipts::Receipts;
 
 use crate::Platform;
 
@@ -41,7 +44,9 @@ fn ago(time: Duration) -> Timestamp {
 }
 
 impl Platform {
-    pub(crate) async fn expire_records(&self) -> Result<(), LedgerError> {
+    pub(crate) async fn expire_records(&self, now: Timestamp) -> Result<(), LedgerError> {
+        let ago = |time: Duration| now.checked_sub(time).unwrap_or_default();
+        self.ledger.note_pruning(now).await?;
         let RecordSettings { log_retention, usage_retention, .. } = self.settings.records;
         self.ledger.expire_lines(ago(log_retention)).await?;
         self.ledger.expire_calls(State::Succeeded, ago(KEPT_RESULTS)).await?;
@@ -55,17 +60,23 @@ fn failure(error: LedgerError) -> io::Error {
     io::Error::other(error)
 }
 
-#[async_trait]
-impl Sink for Platform {
-    async fn store_lines(&self, pages: &Pages) -> io::Result<()> {
+impl Platform {
+    pub(crate) async fn add_lines(&self, pages: &Pages, batch: Option<&BatchId>) -> io::Result<()> {
         let additions = Vec::from_iter(pages.iter().map(|(owner, lines)| Addition {
             tenant: &owner.uid,
             lines,
             kept_bytes: self.quota(&owner.namespace).log_bytes,
         }));
-        self.ledger.add_lines(&additions).await.map_err(failure)?;
+        self.ledger.add_lines(&additions, batch).await.map_err(failure)?;
         METRICS.log_lines.inc_by(pages.iter().map(|(_, lines)| lines.len() as u64).sum());
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Sink for Platform {
+    async fn store_lines(&self, pages: &Pages, batch: &BatchId) -> io::Result<()> {
+        self.add_lines(pages, Some(batch)).await
     }
 
     async fn store_usage(&self, batch: &Batch) -> io::Result<()> {

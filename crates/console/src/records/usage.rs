@@ -11,8 +11,9 @@ use http::StatusCode;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
+use meitner_archives::Uuid;
 use meitner_ledger::usage::{Filter, HOUR, MINUTE};
-use meitner_resources::QuotaName;
+use meitner_resources::{Object, QuotaName};
 use meitner_router::HttpError;
 use meitner_wire::usage::{Amounts, Record};
 use serde::Serialize;
@@ -20,6 +21,7 @@ use utoipa::ToSchema;
 
 use crate::api::extract::Caller;
 use crate::api::query::Query;
+use crate::custody::Subject;
 use crate::operator::Operator;
 use crate::quota_use::QuotaUse;
 use crate::{Platform, Result, stamp};
@@ -94,7 +96,7 @@ pub struct Row {
 }
 
 impl From<Record> for Row {
-    fn from(Record { start, namespace, tenant, function, amounts }: Record) -> Self {
+    fn from(Record { start, namespace, tenant, function, amounts, .. }: Record) -> Self {
         Self { start: stamp(start), namespace, tenant, function, sums: amounts.into() }
     }
 }
@@ -141,8 +143,7 @@ pub struct Scope {
     ("format" = Option<String>, Query, description = "`json` or `csv`"),
 ), responses((status = 200, description = "Done", body = Usage)))]
 pub async fn of_tenant(Caller { platform, tenant }: Caller, query: Query) -> Result<Response> {
-    let (scope, records) =
-        platform.usage(&query, Filter { tenant: Some(tenant.uid.clone()), ..Filter::default() }).await?;
+    let (scope, records) = platform.usage(&query, platform.usage_of(&tenant.name, &tenant.uid, &query)).await?;
     if wants_csv(&query)? {
         return csv(records);
     }
@@ -167,8 +168,14 @@ pub async fn of_all(_: Operator, State(platform): State<Arc<Platform>>, query: Q
         scope: Scope,
         rows: Vec<Row>,
     }
-    let (scope, records) =
-        platform.usage(&query, Filter { namespace: query.text("tenant"), ..Filter::default() }).await?;
+    let named = query.text("tenant");
+    // While a namespace has the name, the name means that one. Its predecessors are known by their UIDs.
+    let whose = match named.as_ref().and_then(|name| platform.catalog.namespaces.get("", name)) {
+        Some(namespace) => platform.usage_of(namespace.name(), namespace.uid(), &query),
+        None if named.as_deref().and_then(Uuid::parse).is_some() => Filter { tenant: named, ..Filter::default() },
+        None => Filter { namespace: named, ..Filter::default() },
+    };
+    let (scope, records) = platform.usage(&query, whose).await?;
     if wants_csv(&query)? {
         return csv(records);
     }
@@ -176,6 +183,13 @@ pub async fn of_all(_: Operator, State(platform): State<Arc<Platform>>, query: Q
 }
 
 impl Platform {
+    /// While a function has the name that is asked for, the name means that one.
+    fn usage_of(&self, namespace: &str, tenant_uid: &str, query: &Query) -> Filter {
+        let function = query.text("function").and_then(|name| self.catalog.functions.get(namespace, &name));
+        let incarnation = function.map(|function| Subject::of(function.as_ref())).map(|it| (it.uid, it.created_at));
+        Filter { tenant: Some(tenant_uid.into()), incarnation, ..Filter::default() }
+    }
+
     async fn usage(&self, query: &Query, whose: Filter) -> Result<(Scope, Vec<Record>)> {
         let periods =
             [("minute", Period::Minute), ("hour", Period::Hour), ("day", Period::Day), ("month", Period::Month)];

@@ -48,10 +48,14 @@ impl Stock {
                 }
                 self.get(tenant, &upload.digest).await
             }
-            Origin::Inherited(id) if self.heirs(id, Some(tenant)).await?.lines().any(|heir| heir == tenant) => {
-                self.inherited(id).await
+            Origin::Inherited(id) => {
+                let heirs = self.heirs(id, Some(tenant)).await?;
+                let is_heir = |uid: &str| heirs.lines().any(|heir| heir == uid);
+                match is_heir(tenant) || self.former_uids(tenant).await?.iter().any(|uid| is_heir(uid)) {
+                    true => self.inherited(id).await,
+                    false => Ok(None),
+                }
             }
-            Origin::Inherited(_) => Ok(None),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod claims;
 mod downloads;
+mod keeping;
 mod links;
 mod metrics;
 mod origin;
@@ -15,20 +16,25 @@ use bytes::Bytes;
 pub use downloads::{Downloads, Reach};
 use http::StatusCode;
 use meitner_archives::{Archives, Digest, Entry, Storage};
+use meitner_ledger::Ledger;
 use meitner_resources::quantity::Size;
 use meitner_resources::{Object, Quota};
 use meitner_router::HttpError;
 use meitner_store::Catalog;
 pub use metrics::StorageMetrics;
 pub(crate) use origin::{Origin, Upload};
+use parking_lot::Mutex;
 
 use crate::Locks;
+use crate::installation::Installation;
 
 #[derive(Clone)]
 pub struct Stock {
     pub(crate) storage: Arc<dyn Storage>,
     pub(crate) totals: Arc<metrics::Totals>,
     catalog: Catalog,
+    ledger: Arc<Ledger>,
+    notes: Arc<Mutex<keeping::Notes>>,
     downloads: Arc<Downloads>,
     limits: StockLimits,
     locks: Arc<Locks>,
@@ -44,13 +50,22 @@ pub struct StockLimits {
 
 impl Stock {
     pub fn new(
-        storage: Arc<dyn Storage>,
-        catalog: Catalog,
+        Installation { archives, catalog, ledger, .. }: &Installation,
         downloads: Downloads,
         limits: StockLimits,
         locks: Arc<Locks>,
     ) -> Self {
-        Self { storage, totals: Arc::default(), catalog, downloads: downloads.into(), limits, locks }
+        let (storage, catalog, ledger) = (archives.clone(), catalog.clone(), ledger.clone());
+        Self {
+            storage,
+            totals: Arc::default(),
+            catalog,
+            ledger,
+            notes: Arc::default(),
+            downloads: downloads.into(),
+            limits,
+            locks,
+        }
     }
 
     pub(crate) async fn has(&self, tenant: &str, digest: &str) -> io::Result<bool> {
@@ -69,6 +84,7 @@ impl Stock {
     /// How much of its quota a tenant's archives use, and that quota. History is free up to as much again.
     pub(crate) fn used_and_limit(&self, tenant_uid: &str, mut archives: Vec<Entry>) -> (u64, u64) {
         let bytes = |archives: &[Entry]| archives.iter().map(|entry| entry.bytes).sum::<u64>();
+        archives.retain(|entry| !self.notes.lock().set_aside.contains(&entry.key()));
         let namespace = self.catalog.namespaces.all().into_iter().find(|namespace| namespace.uid() == tenant_uid);
         let Some(namespace) = namespace else { return (bytes(&archives), self.limits.quota.stored_bytes) };
         let (all, limit) = (bytes(&archives), self.limits.quota.for_tenant(&namespace).stored_bytes);
@@ -106,10 +122,25 @@ impl Archives for Stock {
             );
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, message));
         }
-        self.storage.put(tenant, content).await.map_err(unavailable)
+        let digest = self.storage.put(tenant, content).await.map_err(unavailable)?;
+        // One that was there already may have a use that is only missing.
+        if !stored.iter().any(|entry| entry.digest == digest) {
+            self.notes.lock().never_used.insert((tenant.into(), digest.to_string()));
+        }
+        Ok(digest)
     }
 
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
-        self.storage.get(tenant, digest).await.map_err(unavailable)
+        if let Some(content) = self.storage.get(tenant, digest).await.map_err(unavailable)? {
+            return Ok(Some(content));
+        }
+        let former = self.former_uids(tenant).await?;
+        // Its own folder comes again, because pruning may have moved the archive there meanwhile.
+        for uid in former.iter().map(String::as_str).chain((!former.is_empty()).then_some(tenant)) {
+            if let Some(content) = self.storage.get(uid, digest).await.map_err(unavailable)? {
+                return Ok(Some(content));
+            }
+        }
+        Ok(None)
     }
 }

@@ -97,8 +97,11 @@ impl Platform {
         if catalog.functions.get(namespace, name).is_none_or(|stored| stored.version() != function.version()) {
             return Ok(None);
         }
+        self.claim_versions(function).await?;
         let latest = catalog.versions_of(function).into_iter().next();
-        let sequence = latest.as_ref().map_or(1, |latest| latest.spec.sequence.saturating_add(1));
+        // Versions that are set aside keep their numbers, in case they turn out to be this function's.
+        let namesakes = catalog.versions.list(namespace).into_iter().filter(|it| it.spec.function_name == name);
+        let sequence = namesakes.map(|it| it.spec.sequence).max().map_or(1, |last| last.saturating_add(1));
         let mut version = FunctionVersion::of(function, package, sequence);
         if let Some(latest) = latest.filter(|latest| latest.is_like(&version)) {
             return Ok(Some(latest.name().into()));
@@ -119,11 +122,7 @@ impl Platform {
             }
             version.spec.package_digest = code.deployment.as_ref().and_then(Archive::digest);
         }
-        // Those of an earlier function of this name hold the names.
-        let mut earlier = catalog.versions.list(namespace);
-        earlier.retain(|it| it.spec.function_name == name && !it.is_of(function));
-        let writes = earlier.iter().map(|it| Write::delete(it.as_ref())).chain([Write::create(&version)?]);
-        catalog.commit(writes.collect()).await?;
+        catalog.commit(vec![Write::create(&version)?]).await?;
         self.trim_versions(function).await?;
         Ok(Some(version.name().into()))
     }

@@ -1,12 +1,11 @@
-//! Which versions go: the old, those of a function that is gone, and those that take more room than a tenant has.
+//! Which versions go: the old, and those that take more room than a tenant has.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use meitner_archives::Entry;
 use meitner_resources::{
-    Function, FunctionAlias, FunctionVersion, HTTPTrigger, KEPT_VERSIONS, KubernetesWatchTrigger, MessageQueueTrigger,
-    Object, TimeTrigger,
+    Function, FunctionAlias, HTTPTrigger, KEPT_VERSIONS, KubernetesWatchTrigger, MessageQueueTrigger, Object,
+    TimeTrigger,
 };
 use meitner_store::Write;
 use meitner_tenancy::Tenant;
@@ -54,25 +53,13 @@ impl Platform {
     }
 
     async fn sweep_old(&self, Tenant { name: namespace, .. }: &Tenant) -> Result<()> {
-        let mut by_function = BTreeMap::<String, Vec<_>>::new();
+        let mut counts = BTreeMap::<String, usize>::new();
         for version in self.catalog.versions.list(namespace) {
-            by_function.entry(version.spec.function_name.clone()).or_default().push(version);
+            *counts.entry(version.spec.function_name.clone()).or_default() += 1;
         }
-        for (name, mut versions) in by_function {
-            let is_owned =
-                |version: &FunctionVersion, function: Option<&Function>| function.is_some_and(|it| version.is_of(it));
-            let cached = self.catalog.functions.get(namespace, &name);
-            if versions.len() <= KEPT_VERSIONS && versions.iter().all(|it| is_owned(it, cached.as_deref())) {
-                continue;
-            }
-            let _alone = self.locks.versions(namespace, &name).await?;
-            let function = self.catalog.store.get::<Function>(namespace, &name).await?;
-            let is_stored = |it: &Arc<FunctionVersion>| {
-                self.catalog.versions.get(namespace, it.name()).is_some_and(|stored| stored.uid() == it.uid())
-            };
-            versions.retain(|version| is_stored(version) && !is_owned(version, function.as_ref()));
-            self.catalog.commit(versions.iter().map(|version| Write::delete(version.as_ref())).collect()).await?;
-            if let Some(function) = function {
+        for name in counts.iter().filter(|&(_, &count)| count > KEPT_VERSIONS).map(|(name, _)| name) {
+            let _alone = self.locks.versions(namespace, name).await?;
+            if let Some(function) = self.catalog.store.get::<Function>(namespace, name).await? {
                 self.trim_versions(&function).await?;
             }
         }

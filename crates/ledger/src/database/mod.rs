@@ -22,6 +22,11 @@ pub trait Database: Send + Sync + 'static {
     fn is_shared(&self) -> bool;
 
     async fn try_lock(&self, name: &str) -> Result<Option<Held>>;
+
+    /// Leaves all that was written in the database's main file, and takes no more writes.
+    async fn close(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A lock, until it is dropped.
@@ -59,6 +64,11 @@ impl Rows {
     /// `T` is a tuple, or a struct with its fields in the order of the columns.
     pub fn parse<T: DeserializeOwned>(self) -> Result<Vec<T>> {
         self.0.into_iter().map(|row| serde_json::from_value(row.into()).map_err(LedgerError::new)).collect()
+    }
+
+    /// The values of rows that have one column.
+    pub fn column<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+        Ok(self.parse()?.into_iter().map(|(value,)| value).collect())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,7 +1,7 @@
 /// Step N takes the schema from version N to N + 1, in SQLite's words. A released step never changes.
 ///
 /// Times are Unix seconds, unless their name says otherwise.
-pub const STEPS: [&str; 4] = [
+pub const STEPS: [&str; 5] = [
     "
     CREATE TABLE tokens (
         id         TEXT NOT NULL,
@@ -103,6 +103,53 @@ pub const STEPS: [&str; 4] = [
     CREATE INDEX invocations_by_age ON invocations (state, ended_us) WHERE ended_us IS NOT NULL;
     ",
     "CREATE INDEX logs_of_request ON logs (tenant, function_uid, request_id, cursor) WHERE request_id IS NOT NULL;",
+    "
+    CREATE TABLE installation (id TEXT, pruned_at INTEGER) STRICT;
+    INSERT INTO installation VALUES (NULL, NULL);
+
+    CREATE TABLE tenants (
+        uid        TEXT NOT NULL PRIMARY KEY,
+        namespace  TEXT NOT NULL,
+        mark       TEXT NOT NULL,
+        heir       TEXT,
+        deleted_at INTEGER
+    ) STRICT;
+    CREATE INDEX tenants_by_name ON tenants (namespace);
+    CREATE INDEX tenants_by_heir ON tenants (heir) WHERE heir IS NOT NULL;
+    INSERT INTO tenants (uid, namespace, mark) SELECT tenant, min(namespace), tenant FROM (
+        SELECT tenant, namespace FROM tokens
+        UNION SELECT tenant, namespace FROM invocations
+        UNION SELECT tenant, namespace FROM usage WHERE book = 'hours'
+    ) AS known GROUP BY tenant;
+
+    CREATE TABLE objects (
+        tenant      TEXT NOT NULL,
+        kind        TEXT NOT NULL,
+        name        TEXT NOT NULL,
+        uid         TEXT NOT NULL,
+        former_uids TEXT NOT NULL,
+        is_restored INTEGER NOT NULL,
+        PRIMARY KEY (tenant, kind, name)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE released_archives (
+        tenant TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        PRIMARY KEY (tenant, digest)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE set_aside (
+        tenant TEXT NOT NULL,
+        kind   TEXT NOT NULL,
+        name   TEXT NOT NULL,
+        since  INTEGER NOT NULL,
+        bytes  INTEGER NOT NULL,
+        PRIMARY KEY (tenant, kind, name)
+    ) STRICT, WITHOUT ROWID;
+
+    ALTER TABLE invocations ADD COLUMN function_uid TEXT NOT NULL DEFAULT '';
+    ALTER TABLE invocations ADD COLUMN tried_us INTEGER;
+    -- Where a row has a name, its column `function` holds the function's UID.
+    ALTER TABLE usage ADD COLUMN name TEXT;
+    ",
 ];
 
 pub fn for_postgres(step: &str) -> String {

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use meitner_store::sqlite::{connect, open_migrated};
+use meitner_store::sqlite::{close, connect, open_migrated};
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, params_from_iter};
@@ -66,6 +66,14 @@ impl Database for Sqlite {
 
     async fn try_lock(&self, _: &str) -> Result<Option<Held>> {
         Ok(Some(Box::new(())))
+    }
+
+    async fn close(&self) -> Result<()> {
+        // SQLite removes its log only when no other connection is open.
+        let _no_reads = self.reads.acquire_many(READERS as u32).await.map_err(LedgerError::new)?;
+        self.idle_readers.lock().clear();
+        let writer = self.writer.clone().lock_owned().await;
+        blocking(move || close(&writer).map(|()| Rows::default())).await.map(drop)
     }
 }
 

@@ -8,10 +8,12 @@ use axum::Json;
 use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use http::StatusCode;
 use http::request::Parts;
 use ipnet::IpNet;
-use meitner_console::{Console, Locks, Platform, Reach};
+use meitner_console::installation::Place;
+use meitner_console::{Console, Custody, Locks, Platform, Reach};
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Pods, Unproven};
 use meitner_router::{HttpError, Peer};
@@ -38,6 +40,9 @@ pub struct Options {
     /// Where archives and the ledger are kept
     #[arg(long, env = "MEITNER_DATA_DIR", value_name = "FOLDER")]
     data_dir: PathBuf,
+    /// That folder goes with the pod, so an empty one is no reason to refuse to start
+    #[arg(long, env = "MEITNER_TEMPORARY_DATA", value_parser = BoolishValueParser::new())]
+    temporary_data: bool,
     /// Private networks that packages may be downloaded from
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     allow_network: Vec<IpNet>,
@@ -58,7 +63,10 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let role = Role::connect(options.role).await?;
     let (router, pods) = role.router(&options.calls)?;
     let reach = Reach { allowed: options.allow_network, closed: cluster_networks(role.options.pod_ip) };
-    let ledger = options.console.records.ledger(&options.data_dir, certificates).await?;
+    let data = (options.data_dir.as_path(), if options.temporary_data { Place::Temporary } else { Place::DataFolder });
+    let installation =
+        options.console.installation(data, (&role.catalog, &role.options.namespace), certificates).await?;
+    let ledger = installation.ledger.clone();
     let locks = Locks::new(&ledger, &role.catalog);
     let platform = Platform {
         catalog: if ledger.is_shared() {
@@ -68,14 +76,11 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         },
         standing: Box::new(Standing::written_on),
         router: router.clone(),
-        archives: options.console.archives(
-            &options.data_dir,
-            &quota,
-            certificates,
-            &role.catalog,
-            reach,
-            locks.clone(),
-        )?,
+        archives: options.console.archives(&installation, &quota, certificates, reach, locks.clone())?,
+        installation,
+        custody: Custody::new(&role.catalog.store),
+        clock: Default::default(),
+        receipts: Default::default(),
         ledger,
         providers: options.console.providers(certificates)?,
         key: role.key.clone(),
@@ -114,7 +119,11 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         servers.serve(role.listen(PORT)?, |request| async move { console.serve(request).await });
         Ok(shipping)
     })
-    .await
+    .await?;
+    if let Some(console) = role.console.get() {
+        console.close().await;
+    }
+    Ok(())
 }
 
 /// Some clusters give pods or Services addresses that look public. A pod is not told the ranges, only one address of each.

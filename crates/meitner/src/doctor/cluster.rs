@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::report::Level::{Failure, Warning};
 use super::report::Report;
-use super::{fission, installation, objects, protections};
+use super::{data, fission, installation, objects, protections};
 
 pub const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
 pub const OURS: &str = "app.kubernetes.io/name=meitner";
@@ -44,6 +44,7 @@ pub async fn check(api: Cluster, named: Vec<String>, report: &mut Report) -> any
     let outcomes = [
         ("the CRDs and objects", objects::check(&site, report).await),
         ("the installation", installation::check(&site, report).await),
+        ("the installation's data", data::check_cluster(&site, report).await),
         ("what is left of Fission", fission::check(&site, report).await),
         ("the bindings of cluster-admin", protections::bindings(&site, report).await),
         ("the admission policies", protections::policies(&site, report).await),

@@ -30,7 +30,11 @@ pub async fn check(data_dir: Option<PathBuf>, report: &mut Report) -> anyhow::Re
     for (language, why) in missing {
         report.fault(Warning, format_args!("{language} functions cannot run"), why);
     }
-    data_folder(&data_dir::locate(data_dir)?, report);
+    let folder = data_dir::locate(data_dir)?;
+    data_folder(&folder, report);
+    if folder.is_dir() {
+        super::data::check_folder(&folder, report).await;
+    }
     Ok(())
 }
 

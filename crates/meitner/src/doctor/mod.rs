@@ -1,6 +1,7 @@
 //! `meitner doctor`: says what is wrong with a host or a cluster, and what to do about it.
 
 mod cluster;
+mod data;
 mod fission;
 mod host;
 mod installation;

@@ -9,6 +9,7 @@ use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
+use meitner_console::installation::{Installation, Place};
 use meitner_console::{Downloads, Limits, Locks, ProviderSettings, Providers, Reach, Stock, StockLimits};
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
@@ -19,6 +20,9 @@ use super::records::Records;
 
 #[derive(Args)]
 pub struct ConsoleOptions {
+    /// Start although the store, the ledger and the archives are not all of this installation. The refusal names the id
+    #[arg(long, env = "MEITNER_ADOPT", value_name = "ID")]
+    adopt: Option<String>,
     /// The most requests a second that one tenant may make to the API. Calls by route do not count
     #[arg(long, env = "MEITNER_MAX_API_RATE", default_value = "200", value_name = "COUNT", help_heading = "Calls")]
     max_api_rate: NonZeroU32,
@@ -81,7 +85,7 @@ struct Archives {
     /// Keep archives in this S3 bucket instead of the data folder
     #[arg(long, env = "STORAGE_S3_BUCKET_NAME", value_name = "NAME")]
     s3_bucket: Option<String>,
-    /// A folder in the bucket. Installations must not share one
+    /// A folder in the bucket. Each installation needs its own
     #[arg(long, env = "STORAGE_S3_SUB_DIR", default_value = "", value_name = "FOLDER")]
     s3_sub_dir: String,
     /// The server, unless it is Amazon's
@@ -128,17 +132,37 @@ impl ConsoleOptions {
         Providers::new(self.sign_in.auth_provider.clone(), certificates).context("cannot set up the providers of JWTs")
     }
 
-    pub fn archives(
+    /// Opens the ledger and the archives, and refuses if they and the store do not belong together. `home` is the
+    /// platform's namespace.
+    pub async fn installation(
         &self,
-        data_dir: &Path,
-        quota: &Quota,
+        (data_dir, data_place): (&Path, Place),
+        (catalog, home): (&Catalog, &str),
         certificates: &str,
-        catalog: &Catalog,
-        reach: Reach,
-        locks: Arc<Locks>,
-    ) -> anyhow::Result<Arc<Stock>> {
+    ) -> anyhow::Result<Installation> {
+        let (ledger, ledger_file) = self.records.ledger(data_dir, certificates).await?;
+        let installation = Installation {
+            catalog: catalog.clone(),
+            home: home.into(),
+            ledger: Arc::new(ledger),
+            ledger_place: if ledger_file.is_some() { data_place } else { Place::Elsewhere("PostgreSQL") },
+            ledger_file,
+            archives: self.storage(data_dir, certificates)?,
+            archives_place: if self.archives.s3_bucket.is_none() { data_place } else { Place::Elsewhere("S3") },
+            adopted: self.adopt.clone(),
+            has_seen_archives: false.into(),
+        };
+        catalog.namespaces.listed().await;
+        if let Err(error) = installation.open().await {
+            installation.close().await;
+            anyhow::bail!("{error}");
+        }
+        Ok(installation)
+    }
+
+    fn storage(&self, data_dir: &Path, certificates: &str) -> anyhow::Result<Arc<dyn Storage>> {
         let options = &self.archives;
-        let storage: Arc<dyn Storage> = match options.s3_bucket.clone() {
+        Ok(match options.s3_bucket.clone() {
             None => Arc::new(Folder::open(data_dir).context("cannot open the folder of archives")?),
             Some(name) => {
                 let settings = BucketSettings {
@@ -151,10 +175,20 @@ impl ConsoleOptions {
                 };
                 Arc::new(Bucket::open(settings).context("cannot use the bucket of archives")?)
             }
-        };
+        })
+    }
+
+    pub fn archives(
+        &self,
+        installation: &Installation,
+        quota: &Quota,
+        certificates: &str,
+        reach: Reach,
+        locks: Arc<Locks>,
+    ) -> anyhow::Result<Arc<Stock>> {
         let downloads =
             Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
         let limits = StockLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
-        Ok(Arc::new(Stock::new(storage, catalog.clone(), downloads, limits, locks)))
+        Ok(Arc::new(Stock::new(installation, downloads, limits, locks)))
     }
 }

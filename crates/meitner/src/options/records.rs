@@ -1,7 +1,6 @@
 //! Where the ledger is, how long it keeps things, and who is told of usage.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,6 +10,7 @@ use meitner_ledger::Ledger;
 use url::Url;
 
 use super::duration;
+use crate::standalone::data_dir::LEDGER;
 
 #[derive(Args)]
 #[command(next_help_heading = "Logs and usage")]
@@ -50,15 +50,20 @@ impl Records {
         Ok(RecordSettings { log_retention: self.log_retention, usage_retention: self.usage_retention, billing })
     }
 
-    pub async fn ledger(&self, data_dir: &Path, certificates: &str) -> anyhow::Result<Arc<Ledger>> {
+    /// Also gives its file, if it has one.
+    pub(super) async fn ledger(
+        &self,
+        data_dir: &Path,
+        certificates: &str,
+    ) -> anyhow::Result<(Ledger, Option<PathBuf>)> {
         if let Some(url) = self.ledger_url.as_deref().filter(|url| !url.is_empty()) {
-            return Ok(Arc::new(Ledger::postgres(url, certificates).await.context("cannot use --ledger-url")?));
+            return Ok((Ledger::postgres(url, certificates).await.context("cannot use --ledger-url")?, None));
         }
-        let path = data_dir.join("ledger.db");
+        let path = data_dir.join(LEDGER);
         let open = || {
             crate::process::private_file(&path)?;
             anyhow::Ok(Ledger::sqlite(&path)?)
         };
-        Ok(Arc::new(open().with_context(|| format!("cannot open {}", path.display()))?))
+        Ok((open().with_context(|| format!("cannot open {}", path.display()))?, Some(path)))
     }
 }

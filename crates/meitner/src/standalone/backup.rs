@@ -10,7 +10,7 @@ use clap::Args;
 use meitner_cli::output;
 use meitner_store::sqlite::snapshot;
 
-use super::data_dir::{self, OPERATOR_TOKEN};
+use super::data_dir::{self, LEDGER, OPERATOR_TOKEN, STORE};
 
 /// The folders of archives, ours and Fission's. A file there is whole when it appears.
 const ARCHIVES: [&str; 2] = ["archives", "fission-functions"];
@@ -28,7 +28,7 @@ pub struct Options {
 pub fn run(Options { folder, data_dir }: Options) -> anyhow::Result<()> {
     let (from, to) = (data_dir::locate(data_dir)?, std::path::absolute(folder)?);
     let [source, target] = [&from, &to].map(|path| path.display());
-    ensure!(from.join("store.db").is_file(), "{source} is no server's data folder, or not yours; give --data-dir");
+    ensure!(from.join(STORE).is_file(), "{source} is no server's data folder, or not yours; give --data-dir");
     ensure!(!to.exists(), "{target} exists; name a new folder");
     ensure!(
         !ARCHIVES.iter().any(|name| to.starts_with(from.join(name))),
@@ -58,10 +58,10 @@ fn fill(from: &Path, to: &Path) -> anyhow::Result<()> {
     // An archive is stored before the object that names it, and pruned after. The first pass takes the time, so that
     // the second ends before one that the snapshot names can be pruned.
     copy_archives()?;
-    copy_database("store.db")?;
+    copy_database(STORE)?;
     copy_archives()?;
-    if from.join("ledger.db").exists() {
-        copy_database("ledger.db")?;
+    if from.join(LEDGER).exists() {
+        copy_database(LEDGER)?;
     }
     copy_new(&from.join(OPERATOR_TOKEN), &to.join(OPERATOR_TOKEN))?;
     Ok(File::open(to)?.sync_all()?)

@@ -10,6 +10,8 @@ use meitner_wire::Key;
 
 use crate::process::private_file;
 
+pub const STORE: &str = "store.db";
+pub const LEDGER: &str = "ledger.db";
 pub const OPERATOR_TOKEN: &str = "operator-token";
 pub const ADMIN_ADDRESS: &str = "admin-address";
 
@@ -17,6 +19,8 @@ pub const ADMIN_ADDRESS: &str = "admin-address";
 pub struct DataDir {
     pub path: PathBuf,
     lock: File,
+    /// The databases that were not there when the folder was opened.
+    absent: Vec<PathBuf>,
 }
 
 /// Without the operator's choice, the folder for a user's data.
@@ -36,7 +40,12 @@ impl DataDir {
             DirBuilder::new().recursive(true).mode(0o700).create(&path).and_then(|()| private_file(&path.join("lock")));
         let lock = lock.with_context(|| format!("cannot open the data folder {}", path.display()))?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, lock }),
+            Ok(()) => {
+                let is_absent =
+                    |name: &&str| [name.to_string(), format!("{name}-wal")].iter().all(|it| !path.join(it).exists());
+                let absent = [STORE, LEDGER].into_iter().filter(is_absent).map(|name| path.join(name)).collect();
+                Ok(Self { path, lock, absent })
+            }
             Err(TryLockError::WouldBlock) => {
                 bail!("another server is using {}; stop it, or give another --data-dir", path.display())
             }
@@ -51,12 +60,33 @@ impl DataDir {
     }
 
     pub fn store(&self) -> anyhow::Result<Store> {
-        let path = self.path.join("store.db");
+        // SQLite would take the log for a leftover and empty it, and it may hold the latest changes.
+        for name in [STORE, LEDGER] {
+            let has_content = |name: &str| self.path.join(name).metadata().is_ok_and(|file| file.len() > 0);
+            if !has_content(name) && has_content(&format!("{name}-wal")) {
+                let folder = self.path.display();
+                bail!(
+                    "{folder} has {name}-wal, but {name} is missing or empty; put it back, or move {name}-wal away too"
+                );
+            }
+        }
+        let path = self.path.join(STORE);
         let open = || {
             private_file(&path)?;
             anyhow::Ok(Store::new(Sqlite::open(&path)?))
         };
         open().with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    /// After a refusal to start, so that the empty ones are not in the way of those that the operator puts back.
+    pub fn remove_new_databases(&self) {
+        for file in &self.absent {
+            for suffix in ["", "-wal", "-shm"] {
+                let mut name = file.clone().into_os_string();
+                name.push(suffix);
+                let _ = fs::remove_file(name);
+            }
+        }
     }
 
     /// Leaves what `meitner tenant` needs to find this server, and gives the operator's token.

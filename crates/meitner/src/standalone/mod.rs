@@ -17,7 +17,8 @@ use data_dir::DataDir;
 use futures::future::join3;
 use languages::Languages;
 use meitner_builder::Builder;
-use meitner_console::{Console, Locks, Platform, Reach, Standings};
+use meitner_console::installation::Place;
+use meitner_console::{Console, Custody, Locks, Platform, Reach, Standings};
 use meitner_controller::Controller;
 use meitner_records::Shipping;
 use meitner_resources::Object;
@@ -61,6 +62,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     signals.drain(drained, drain_timeout).await;
     running.sandboxes.shut_down().await;
     running.shipping.finish().await;
+    running.console.close().await;
     Ok(())
 }
 
@@ -78,9 +80,12 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
     let reach = Reach { allowed: options.allow_network.iter().map(|&it| it.into()).collect(), closed: Vec::new() };
-    let ledger = options.console.records.ledger(&data.path, certificates).await?;
+    let installation =
+        options.console.installation((&data.path, Place::DataFolder), (&catalog, ""), certificates).await;
+    let installation = installation.inspect_err(|_| data.remove_new_databases())?;
+    let ledger = installation.ledger.clone();
     let locks = Locks::new(&ledger, &catalog);
-    let archives = options.console.archives(&data.path, &quota, certificates, &catalog, reach, locks.clone())?;
+    let archives = options.console.archives(&installation, &quota, certificates, reach, locks.clone())?;
     let providers = options.console.providers(certificates)?;
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
@@ -154,6 +159,10 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         records.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
     });
     let platform = Platform {
+        custody: Custody::new(&catalog.store),
+        installation,
+        clock: Default::default(),
+        receipts: Default::default(),
         catalog,
         standing,
         router: router.clone(),

@@ -10,9 +10,10 @@ use std::io::{self, IsTerminal};
 use clap::{Args, Subcommand};
 use http::Method;
 use limits::Limits;
+use meitner_archives::Uuid;
 use meitner_cli::output::{self, Output};
 use meitner_cli::{Error, Result, fail};
-use meitner_console::{CreatedTenant, TenantDetails, TenantSummary};
+use meitner_console::{CreatedTenant, TenantDetails, TenantSummary, Unaccounted};
 use meitner_ledger::{Action, Bar};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -87,6 +88,15 @@ enum Command {
     /// Let a deleted tenant begin again, with nothing
     #[command(after_help = "Example:\n  meitner tenant unbar team@example.com")]
     Unbar(Named),
+    /// List the data that is set aside, because its namespace or its objects are missing
+    #[command(after_help = "Example:\n  meitner tenant aside")]
+    Aside(Output),
+    /// Have the next pruning delete what is set aside of one tenant
+    #[command(after_help = "Example:\n  meitner tenant discard 6f1c2a9e-0b7d-4c3e-9a55-d2e8f0417b63")]
+    Discard {
+        /// As `meitner tenant aside` shows it
+        uid: String,
+    },
     /// Export the usage of all tenants, deleted ones too
     #[command(after_help = "Examples:\n  meitner tenant usage --tenant team@example.com\n  \
         meitner tenant usage --from 2026-11-01 --to 2026-12-01 --period month -o csv")]
@@ -139,6 +149,17 @@ impl Command {
                 let namespace = server.resolve(&tenant).await?;
                 server.send::<IgnoredAny>(Method::DELETE, &format!("bars/{namespace}"), None).await?;
                 output::line(format_args!("{namespace} is no longer barred"))
+            }
+            Self::Aside(output) => {
+                let data: Vec<Unaccounted> = server.get("set-aside").await?;
+                output.show(&data, || views::set_aside(&data))
+            }
+            Self::Discard { uid } => {
+                if Uuid::parse(&uid).is_none() {
+                    fail!("{uid:.64?} is not a UID; `meitner tenant aside` shows them");
+                }
+                let data: Unaccounted = server.send(Method::DELETE, &format!("set-aside/{uid}"), None).await?;
+                output::line(format_args!("the next pruning deletes what is set aside of {uid}: {}", data.what()))
             }
             Self::Usage(options) => options.run(server).await,
             Self::Actions(output) => {

@@ -26,7 +26,7 @@ const COLUMNS: [&str; 11] = [
 #[derive(Args)]
 #[group(id = "usage")]
 pub struct Options {
-    /// Only this tenant: its namespace, or its subject
+    /// Only this tenant: its namespace, its subject or its UID
     #[arg(long)]
     tenant: Option<String>,
     /// Only the functions of this name

@@ -1,7 +1,7 @@
 //! Tenants, as people read them.
 
 use meitner_cli::{Result, output};
-use meitner_console::{TenantDetails, TenantSummary};
+use meitner_console::{TenantDetails, TenantSummary, Unaccounted};
 use meitner_ledger::{Action, Bar};
 use meitner_resources::QuotaUnit;
 use meitner_resources::quantity::Size;
@@ -29,6 +29,11 @@ fn state(tenant: &TenantSummary) -> String {
 
 pub fn title(TenantSummary { namespace, subject, .. }: &TenantSummary) -> String {
     subject.as_ref().map_or(namespace.clone(), |subject| format!("{namespace} ({})", subject.escape_debug()))
+}
+
+pub fn set_aside(data: &[Unaccounted]) -> Result<()> {
+    let row = |it: &Unaccounted| [or_dash(&it.namespace), it.tenant.clone(), format!("{:.0}", it.until), it.what()];
+    output::table(&["NAMESPACE", "UID", "UNTIL", "WHAT"], data.iter().map(row))
 }
 
 pub fn tenants(tenants: &[TenantSummary]) -> Result<()> {

@@ -12,6 +12,9 @@ use jiff::tz::TimeZone;
 
 const MAX_EXPRESSION: usize = 512;
 
+/// Between the clock that notes when a schedule starts, and the one that fires it.
+const MOST_SKEW_SECONDS: i64 = 120;
+
 #[derive(Clone, Debug)]
 pub struct Schedule {
     rule: Rule,
@@ -88,7 +91,11 @@ impl Schedule {
         match self.rule {
             Rule::Cron(ref cron) => cron.first_from(Timestamp::from_second(time.as_second() + 1).ok()?, &self.zone),
             Rule::Every { interval, since } => {
-                let passed = (time.as_second() - since).max(0) / interval;
+                // A start that is far ahead was noted while the clock was wrong, and only says where ticks fall.
+                let passed = match time.as_second() - since {
+                    seconds if seconds < -MOST_SKEW_SECONDS => seconds.div_euclid(interval),
+                    seconds => seconds.max(0) / interval,
+                };
                 Timestamp::from_second((passed + 1).checked_mul(interval)?.checked_add(since)?).ok()
             }
         }

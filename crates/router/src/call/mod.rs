@@ -27,7 +27,7 @@ use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 use observed::Observed;
 pub(crate) use queued::MODE;
-pub use queued::{Accepted, KeptRequest, QueuedCall};
+pub use queued::{Accepted, GivenUp, KeptRequest, QueuedCall};
 use serde::{Deserialize, Serialize};
 pub(crate) use socket::Sockets;
 use tokio::sync::OwnedSemaphorePermit;

@@ -4,9 +4,10 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use meitner_resources::{ASYNC, ByteString, Object, Pin};
+use meitner_resources::{ASYNC, ByteString, Function, FunctionReference, Object, Pin};
 use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,9 @@ pub(crate) const MODE: HeaderName = HeaderName::from_static("x-fission-invoke-mo
 const DEDUP_KEY: &str = "x-fission-dedup-key";
 pub(super) const ID: &str = "x-fission-invocation-id";
 const ATTEMPT: &str = "x-fission-invocation-attempt";
+/// Those of a Kafka trigger, which a dead letter is redriven with.
+const TRIGGER_HEADERS: [&str; 3] =
+    ["x-fission-mqtrigger-topic", "x-fission-mqtrigger-resptopic", "x-fission-mqtrigger-errortopic"];
 const MAX_BODY_BYTES: u64 = 256 * 1024;
 const MAX_KEY_BYTES: usize = 256;
 
@@ -31,8 +35,37 @@ pub struct QueuedCall {
     pub id: String,
     pub namespace: String,
     pub function: String,
+    /// Empty if only the name is known.
+    #[serde(default)]
+    pub function_uid: String,
     pub dedup_key: Option<String>,
     pub request: KeptRequest,
+    /// Makes it a dead letter from the start.
+    #[serde(default)]
+    pub failure: Option<GivenUp>,
+}
+
+impl QueuedCall {
+    fn new(id: RequestId, function: &Function, dedup_key: Option<String>, request: KeptRequest) -> Self {
+        Self {
+            id: id.to_string(),
+            namespace: function.namespace().into(),
+            function: function.name().into(),
+            function_uid: function.uid().into(),
+            dedup_key,
+            request,
+            failure: None,
+        }
+    }
+}
+
+/// How a trigger's own attempts at a call ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct GivenUp {
+    pub attempts: u32,
+    /// The function's own, in the last attempt.
+    pub status: Option<u16>,
+    pub reason: String,
 }
 
 /// The ledger stores this as JSON, so a new field needs a default.
@@ -49,6 +82,8 @@ pub struct KeptRequest {
     headers: Vec<(String, ByteString)>,
     params: Vec<(String, Vec<u8>)>,
     peer: Option<Peer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    from_trigger: Vec<(String, String)>,
 }
 
 /// A trigger's own calls are never queued, whatever headers a record brings.
@@ -93,24 +128,60 @@ impl Router {
             headers: passed.map(|(name, value)| (name.into(), ByteString(value.as_bytes().into()))).collect(),
             params: request.extensions.get().cloned().map(|Params(params)| params).unwrap_or_default(),
             peer: request.extensions.get().copied(),
+            from_trigger: Vec::new(),
         };
-        let (namespace, function) = (target.function.namespace().into(), target.function.name().into());
-        let call = QueuedCall { id: RequestId::current_or_new().to_string(), namespace, function, dedup_key, request };
-        let registrar =
-            self.registrar.get().ok_or_else(|| FailureKind::Unavailable.because("there is no queue yet"))?;
-        let id = registrar.enqueue(call).await?;
+        let call = QueuedCall::new(RequestId::current_or_new(), &target.function, dedup_key, request);
+        let id = self.hand_in(call).await?;
         let answer = Json(serde_json::json!({ "invocationId": id }));
         Ok((StatusCode::ACCEPTED, [(ID, id)], axum::Extension(Accepted), answer).into_response())
     }
 
+    /// Puts a call that a trigger has given up on among the tenant's dead letters. Repeats with one key are kept once.
+    pub async fn keep_dead_letter(
+        &self,
+        (namespace, function): (&str, &FunctionReference),
+        request: &http::Request<Bytes>,
+        key: Option<String>,
+        failure: GivenUp,
+    ) -> Result<String, Failure> {
+        let target = self.table.target(namespace, &function.name);
+        let target =
+            target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {:?}", function.name)))?;
+        let own = request.extensions().get().into_iter().flat_map(|FromTrigger(headers)| headers);
+        let passed = headers::for_the_function(request.headers());
+        let kept = KeptRequest {
+            method: request.method().to_string(),
+            url: request.uri().to_string(),
+            path: request.uri().path().into(),
+            pin: function.pin(),
+            body: ByteString(request.body().to_vec()),
+            route: String::new(),
+            headers: passed.map(|(name, value)| (name.into(), ByteString(value.as_bytes().into()))).collect(),
+            params: Vec::new(),
+            peer: None,
+            from_trigger: own.map(|(name, value)| (name.to_string(), value.clone())).collect(),
+        };
+        let call = QueuedCall::new(RequestId::random(), &target.function, key, kept);
+        self.hand_in(QueuedCall { failure: Some(failure), ..call }).await
+    }
+
+    async fn hand_in(&self, call: QueuedCall) -> Result<String, Failure> {
+        let registrar = self.registrar.get();
+        registrar.ok_or_else(|| FailureKind::Unavailable.because("there is no queue yet"))?.enqueue(call).await
+    }
+
     /// Makes one attempt at a queued call.
     pub async fn deliver(&self, call: QueuedCall, attempt: u32) -> Result<Response, Failure> {
-        let QueuedCall { id, namespace, function, request: kept, .. } = call;
+        let QueuedCall { id, namespace, function, function_uid, request: kept, .. } = call;
         let target = self.table.target(&namespace, &function);
+        let target = target.filter(|target| function_uid.is_empty() || target.function.uid() == function_uid);
         let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {function:?}")))?;
         let request_id = RequestId::parse(&id).unwrap_or_else(RequestId::random);
         let request = Request::builder().method(kept.method.as_str()).uri(kept.url).extension(Params(kept.params));
-        let request = request.extension(FromTrigger(vec![(ID, id), (ATTEMPT, attempt.to_string())]));
+        let known =
+            |(name, value): (String, String)| Some((TRIGGER_HEADERS.into_iter().find(|it| *it == name)?, value));
+        let own = kept.from_trigger.into_iter().filter_map(known).chain([(ID, id), (ATTEMPT, attempt.to_string())]);
+        let request = request.extension(FromTrigger(own.collect()));
         let request = kept.peer.into_iter().fold(request, |request, peer| request.extension(peer));
         let request = kept.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value.0));
         let request = request.body(Body::from(kept.body.0)).map_err(|error| FailureKind::BadRequest.because(error))?;

@@ -125,7 +125,8 @@ impl Target {
             .filter(|_| version.is_none() && placement.as_ref().is_err_and(|it| it.kind == FailureKind::Load))
             .and_then(|previous| previous.broke_at.or(previous.placement.is_ok().then(Instant::now)));
         let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
-        let account = terms.meter.account(Owner::new(&tenant.name, &tenant.uid), Some(function.name()));
+        let account =
+            terms.meter.account(Owner::new(&tenant.name, &tenant.uid), Some((function.name(), function.uid())));
         let (is_registered, loaded, pinned) = (version.is_some().into(), Mutex::new(loaded), Mutex::default());
         Self { function, version, placement, broke_at, counts, account, room, loaded, is_registered, pinned }
     }

@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use meitner_resources::Kind;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
-pub use schema::{OpenError, connect, open_migrated, snapshot};
+pub use schema::{OpenError, close, connect, open_checked, open_migrated, snapshot};
 use tokio::sync::mpsc;
 
 use crate::{Backend, Event, Id, Json, StoreError, Write};
@@ -39,6 +39,11 @@ impl From<rusqlite::Error> for StoreError {
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
         Ok(Self(Arc::new(Mutex::new(Database { connection: schema::open(path)?, watchers: Vec::new() }))))
+    }
+
+    /// Checks the file for damage, and changes nothing. A server may be using it.
+    pub fn inspect(path: &Path) -> Result<Self, OpenError> {
+        Ok(Self(Arc::new(Mutex::new(Database { connection: open_checked(path)?, watchers: Vec::new() }))))
     }
 
     async fn with<T: Send + 'static>(
@@ -138,6 +143,10 @@ impl Backend for Sqlite {
             Ok(results)
         })
         .await
+    }
+
+    async fn close(&self) -> Result<(), StoreError> {
+        self.with(|database| Ok(close(&database.connection)?)).await
     }
 
     fn has_transactions(&self) -> bool {

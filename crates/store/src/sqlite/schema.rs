@@ -20,6 +20,8 @@ const MIGRATIONS: [&str; 1] = ["
 pub enum OpenError {
     #[error("it has schema version {found}, and this release reads up to {known}; use a newer release")]
     TooNew { found: u32, known: usize },
+    #[error("it is damaged: {0}")]
+    Damaged(String),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
 }
@@ -51,6 +53,22 @@ pub fn open_migrated(path: &Path, steps: &[&str]) -> Result<Connection, OpenErro
     }
     transaction.commit()?;
     Ok(connection)
+}
+
+/// Opens a database only to read it, once all of its pages have been checked.
+pub fn open_checked(path: &Path) -> Result<Connection, OpenError> {
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if verdict == "ok" { Ok(connection) } else { Err(OpenError::Damaged(verdict)) }
+}
+
+/// Moves what the write-ahead log holds into the main file, so that a copy of that file alone is whole. The
+/// connection then refuses writes, which would start a new log.
+pub fn close(connection: &Connection) -> rusqlite::Result<()> {
+    connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+    // This removes the empty log too. It fails while another program has the file open, which does no harm.
+    let _ = connection.pragma_update(None, "journal_mode", "DELETE");
+    connection.pragma_update(None, "query_only", true)
 }
 
 /// Writes a database as it is at one moment to a new file. Its writers go on meanwhile.

@@ -40,7 +40,7 @@ fn create(connection: &Connection, id: Id, object: Value) -> Result<Json, StoreE
         return Err(StoreError::Exists(id));
     }
     let namespace = Id { kind: Namespace::kind(), namespace: String::new(), name: id.namespace.clone() };
-    if id.kind != namespace.kind && read(connection, &namespace)?.is_none() {
+    if !id.namespace.is_empty() && read(connection, &namespace)?.is_none() {
         return Err(StoreError::NotFound(namespace));
     }
     let metadata = ObjectMeta {

@@ -1,4 +1,5 @@
-//! What becomes of one record: a call, more if it fails, and a record on the response topic or the error topic.
+//! What becomes of one record: a call, more if it fails, and a record on the response topic. One that fails for
+//! good goes to the error topic, or else among the tenant's dead letters.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,8 +10,8 @@ use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
 use krafka::error::ErrorCode;
 use krafka::producer::Producer;
 use krafka::{CloseOptions, ConsumerRecord, KrafkaError, ProtocolErrorKind, Record};
-use meitner_resources::{MessageQueueTrigger, MessageQueueTriggerSpec};
-use meitner_router::FromTrigger;
+use meitner_resources::{MessageQueueTrigger, MessageQueueTriggerSpec, Object};
+use meitner_router::{FromTrigger, GivenUp};
 
 use super::metrics::Gauges;
 use super::{QueueError, Settings};
@@ -49,11 +50,14 @@ impl Handler {
     pub async fn handle(&self, record: &ConsumerRecord) -> Option<()> {
         let (spec, _running) = (&self.shift.trigger.spec, self.gauges.run());
         let outcome = match (self.call(record).await?, spec.response_topic()) {
-            (Ok(reply), Some(topic)) => self.respond(topic, reply).await?,
+            (Ok(reply), Some(topic)) => {
+                let status = Some(reply.status().as_u16());
+                self.respond(topic, reply).await?.map_err(|reason| GivenUp { attempts: 1, status, reason })
+            }
             (outcome, _) => outcome.map(drop),
         };
-        if let Err(reason) = outcome {
-            self.give_up(record, &reason).await?;
+        if let Err(failure) = outcome {
+            self.give_up(record, failure).await?;
         }
         self.gauges.count_processed();
         Some(())
@@ -65,18 +69,21 @@ impl Handler {
         }
     }
 
-    async fn call(&self, record: &ConsumerRecord) -> Option<Result<Reply, String>> {
+    async fn call(&self, record: &ConsumerRecord) -> Option<Result<Reply, GivenUp>> {
         let spec = &self.shift.trigger.spec;
         let (function, request, mut retries) = (spec.functionref.as_ref()?, request(spec, record), 0);
         let keep_bytes = spec.response_topic().map_or(0, |_| MAX_RESPONSE_BYTES);
         loop {
-            let reason = match self.shift.deliver(function, &request, keep_bytes).await? {
+            let (status, reason) = match self.shift.deliver(function, &request, keep_bytes).await? {
                 Ok(reply) if reply.status() == StatusCode::OK => return Some(Ok(reply)),
-                Ok(reply) => format!("request returned failure: {}", reply.status().as_u16()),
-                Err(failure) => format!("request failed: {:.1000}", failure.message),
+                Ok(reply) => {
+                    let status = reply.status().as_u16();
+                    (Some(status), format!("request returned failure: {status}"))
+                }
+                Err(failure) => (None, format!("request failed: {:.1000}", failure.message)),
             };
             if i64::from(retries) >= spec.max_retries.unwrap_or(0) {
-                return Some(Err(reason));
+                return Some(Err(GivenUp { attempts: retries + 1, status, reason }));
             }
             self.shift.back_off(&mut retries).await?;
         }
@@ -92,14 +99,25 @@ impl Handler {
         Some(self.publish(response).await?.map_err(|error| format!("the response cannot be published: {error}")))
     }
 
-    /// Puts the record on the error topic, with the reason.
-    async fn give_up(&self, record: &ConsumerRecord, reason: &str) -> Option<()> {
-        let place = format!("offset {} of partition {}", record.offset, record.partition);
-        let Some(topic) = self.shift.trigger.spec.error_topic() else {
-            self.shift.warn("RecordSkipped", format_args!("{place} failed, and there is no errorTopic: {reason}"));
-            return Some(());
-        };
-        self.shift.warn("RecordFailed", format_args!("{place} goes to {topic}: {reason}"));
+    async fn give_up(&self, record: &ConsumerRecord, failure: GivenUp) -> Option<()> {
+        let (trigger, ConsumerRecord { topic, partition, offset, timestamp, .. }) = (&self.shift.trigger, record);
+        let (place, reason) = (format!("offset {offset} of partition {partition}"), &failure.reason);
+        if let Some(error_topic) = trigger.spec.error_topic() {
+            self.shift.warn("RecordFailed", format_args!("{place} goes to {error_topic}: {reason}"));
+            if self.publish_failure(error_topic, record, reason).await? {
+                return Some(());
+            }
+        }
+        self.shift.warn("RecordFailed", format_args!("{place} goes to the dead letters: {reason}"));
+        // A record may come again, and a topic that is made anew has the same offsets.
+        let key = format!("{} {topic} {partition} {offset} {timestamp}", trigger.uid());
+        let failure = GivenUp { reason: format!("{place} of {topic}: {reason}"), ..failure };
+        let (function, request) = (trigger.spec.functionref.as_ref()?, request(&trigger.spec, record));
+        self.shift.keep_dead_letter(function, &request, Some(key), failure).await
+    }
+
+    /// Puts the record on the error topic, with the reason. Says whether the topic took all of it.
+    async fn publish_failure(&self, topic: &str, record: &ConsumerRecord, reason: &str) -> Option<bool> {
         let rounds = record.header_str(RECYCLE_COUNTER).and_then(|count| count.parse::<u32>().ok()).unwrap_or(0);
         let note = Record::new(topic, Bytes::new())
             .header("ErrorReason", reason.to_owned())
@@ -111,13 +129,12 @@ impl Handler {
         (whole.key, whole.value) = (record.key.clone(), record.value.clone());
         let own = record.headers.iter().filter(|(name, _)| note.headers.iter().all(|(taken, _)| taken != name));
         whole.headers.extend(own.cloned());
-        // The note alone still says where the record is.
-        if self.publish(whole).await?.is_err()
-            && let Err(error) = self.publish(note.header("MessageOmitted", "true")).await?
-        {
-            self.shift.warn("RecordSkipped", format_args!("{place} failed, and {topic} refuses it: {error}"));
+        let is_whole = self.publish(whole).await?.is_ok();
+        if !is_whole {
+            // The note alone still says where the record is.
+            let _ = self.publish(note.header("MessageOmitted", "true")).await?;
         }
-        Some(())
+        Some(is_whole)
     }
 
     /// Tries until the broker has the record, unless it is one that the topic will never take.

@@ -26,6 +26,8 @@ enum QueueError {
     #[error("topic {0} does not exist")]
     NoTopic(String),
     #[error(transparent)]
+    Ledger(#[from] meitner_ledger::LedgerError),
+    #[error(transparent)]
     Kafka(#[from] krafka::KrafkaError),
 }
 

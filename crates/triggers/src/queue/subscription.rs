@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use krafka::consumer::{AutoOffsetReset, Consumer, OffsetAndMetadata, TopicPartition};
+use krafka::consumer::{AutoOffsetReset, Consumer, IsolationLevel, OffsetAndMetadata, TopicPartition};
 use krafka::{CloseOptions, Kafka, KrafkaError, Offset, PartitionId};
+use meitner_ledger::QueueTrigger;
 use meitner_resources::{MessageQueueTrigger, Object};
 
 use super::handler::Handler;
@@ -49,6 +50,15 @@ pub async fn follow(
     Ok(outcome.unwrap_or(Ok(()))?)
 }
 
+/// A trigger that has been restored under a new UID goes on in the group that it had.
+async fn group(Shift { shared, tenant, trigger, .. }: &Shift<MessageQueueTrigger>) -> Result<String, QueueError> {
+    let (namespace, name, uid) = (tenant.name.clone(), trigger.name().into(), trigger.uid().into());
+    if !tenant.is_restored {
+        return Ok(uid);
+    }
+    Ok(shared.means.runs.first_uid(QueueTrigger { tenant: tenant.uid.clone(), namespace, name, uid }).await?)
+}
+
 /// Where each partition ends now, but for those that were added since the group last committed.
 async fn ends(kafka: &Kafka, group: &str, topic: &str) -> Result<Vec<(TopicPartition, Offset)>, QueueError> {
     // It does not subscribe, and so does not join.
@@ -76,10 +86,12 @@ impl Subscription {
         is_new: bool,
     ) -> Result<Self, QueueError> {
         let (kafka, topic) = (settings.connect().await?, &shift.trigger.spec.topic);
-        let ends = ends(&kafka, shift.trigger.uid(), topic).await?;
+        let group = group(shift).await?;
+        let ends = ends(&kafka, &group, topic).await?;
         let handler = Arc::new(Handler::new(shift.clone(), settings, gauges.clone()).await?);
         let consumer = kafka
-            .consumer(shift.trigger.uid())
+            .consumer(group)
+            .isolation_level(IsolationLevel::ReadCommitted)
             .enable_auto_commit(false)
             // A new group starts at the end. Nothing is skipped in a partition that is added, or that retention has cut.
             .initial_offsets(ends.into_iter().filter(|_| !is_new))
@@ -167,7 +179,13 @@ impl Subscription {
                 let marks = consumer.fetch_watermarks(topic, place.partition()).await;
                 lane.end = (Instant::now(), marks.map_or(lane.end.1, |(_, end)| end));
             }
-            let unread = state.high_watermark.unwrap_or(0).max(lane.end.1).saturating_sub(position).max(0);
+            let unread = state
+                .last_stable_offset
+                .or(state.high_watermark)
+                .unwrap_or(0)
+                .max(lane.end.1)
+                .saturating_sub(position)
+                .max(0);
             lags.insert(place.partition(), unread.saturating_add(lane.waiting()));
         }
         *self.handler.gauges.lags.lock() = lags;

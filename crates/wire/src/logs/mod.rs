@@ -13,6 +13,32 @@ pub const MAX_LINE_BYTES: usize = 8 * 1024;
 /// Where an agent posts an array of lines.
 pub const LOGS_PATH: &str = "/internal/logs";
 
+/// A sender numbers its batches upwards, and repeats each until it is taken. The id travels as the URL's query.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BatchId {
+    pub sender: String,
+    pub number: u64,
+}
+
+impl BatchId {
+    const MAX_SENDER_BYTES: usize = 64;
+
+    /// `sender` must be random, and only letters and digits.
+    pub fn first(sender: String) -> Self {
+        Self { sender, number: 1 }
+    }
+
+    pub fn query(&self) -> String {
+        format!("batch={}.{}", self.sender, self.number)
+    }
+
+    pub fn of_query(query: &str) -> Option<Self> {
+        let (sender, number) = query.strip_prefix("batch=")?.split_once('.')?;
+        let number = number.parse().ok().filter(|_| sender.len() <= Self::MAX_SENDER_BYTES)?;
+        Some(Self { sender: sender.into(), number })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Line {
     pub function_uid: String,

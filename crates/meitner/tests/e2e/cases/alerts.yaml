@@ -125,6 +125,13 @@ tests:
       - *router
       - *console
       - *leader
+      - {series: meitner_tenants_set_aside, values: 1x60}
+    promql_expr_test: [{<<: *firing, exp_samples: [{labels: '{alertname="MeitnerDataSetAside"}', value: 1}]}]
+  - interval: 1m
+    input_series:
+      - *router
+      - *console
+      - *leader
       - *lines
       - {series: meitner_log_lines_dropped_total, values: 0+600x60}
     promql_expr_test: [{<<: *firing, exp_samples: [{labels: '{alertname="MeitnerLogLinesDropped"}', value: 1}]}]

@@ -156,6 +156,11 @@ impl Cluster {
         if values["tenants"]["allowedNetworks"].is_null() {
             values["tenants"]["allowedNetworks"] = json!([format!("{}/32", own_address())]);
         }
+        // A test may have had the ledger in a database that is gone.
+        let record = self.get(&format!("configmap meitner-installation -n {HOME}"))["data"].take();
+        if record["ledger"].is_string() && values["ledger"].is_null() {
+            values["console"]["adopt"] = record["id"].clone();
+        }
         let repository = std::env::var("MEITNER_TEST_REPOSITORY").map(|it| format!("--set repository={it}"));
         let repository = repository.unwrap_or_default();
         let providers = format!("--set-json console.providers={}", json!(super::providers::shared().settings()));

@@ -98,6 +98,9 @@ impl Broker {
             {sasl}.scram-sha-512.sasl.jaas.config={modules}.scram.ScramLoginModule required;
             offsets.topic.replication.factor=1
             offsets.topic.num.partitions=1
+            transaction.state.log.replication.factor=1
+            transaction.state.log.min.isr=1
+            transaction.state.log.num.partitions=1
             group.initial.rebalance.delay.ms=0
             broker.session.timeout.ms={}
             log.cleaner.enable=false",
@@ -153,6 +156,17 @@ impl Broker {
             futures::future::try_join_all(receipts).await
         };
         self.try_with(send).unwrap();
+    }
+
+    /// Sends a record in a transaction, which is then committed or aborted.
+    pub fn transact(&self, record: Record, commits: bool) {
+        let transact = async |kafka: Kafka| {
+            let producer = kafka.producer().build_transactional(fastrand::u64(..).to_string()).await?;
+            producer.begin()?;
+            let _ = producer.send(record).await?;
+            if commits { producer.commit().await } else { producer.abort().await }
+        };
+        self.try_with(transact).unwrap();
     }
 
     /// Commits as another program would that consumes in this group.

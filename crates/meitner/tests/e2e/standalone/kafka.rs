@@ -91,6 +91,71 @@ fn records_are_answered_retried_and_given_up_on_within_a_tenants_own_topics() {
 }
 
 #[test]
+fn without_an_error_topic_a_failed_record_is_a_dead_letter_and_an_aborted_one_never_comes() {
+    let Some(broker) = broker() else { return };
+    let server = launch(broker).env("MEITNER_MAX_QUEUED_CALLS", "2").start();
+    let tenant = server.platform.tenant();
+    let code = "import os
+def main(event, context):
+    if event['raw_body'] == b'crash': os._exit(1)
+    return event['raw_body'], 500 if event['raw_body'].startswith(b'bad') else 200";
+    let function = tenant.python(code);
+    let [orders, answers] = ["orders", "answers"].map(|name| format!("{}.{name}", tenant.namespace()));
+    broker.create(&orders, 1, "producer");
+    create_trigger(
+        &tenant,
+        "orders",
+        &function.name,
+        json!({ "topic": orders, "respTopic": answers, "maxRetries": 1 }),
+    );
+    subscribed(&tenant, "orders");
+    let answered = |count| {
+        let records = broker.read(&answers, |records| records.len() >= count);
+        Vec::from_iter(records.iter().map(|record| record.value_str().unwrap().to_owned()))
+    };
+
+    broker.transact(Record::new(&orders, "aborted"), false);
+    broker.transact(Record::new(&orders, "committed"), true);
+    assert_eq!(answered(1), ["committed"]);
+    has_metric(&tenant, "orders", "message_lag", &format!(r#",topic="{orders}",partition="0""#), 0);
+
+    // The third finds the dead letters full, and waits with all that is behind it.
+    let large = format!("bad{}", "!".repeat(500_000));
+    let bodies = [large.clone(), "crash".into(), "bad".into(), "good".into()];
+    broker.send(bodies.map(|body| Record::new(&orders, body).header("Trace", "abc")));
+    wait_until("it to wait", || server.log().contains("cannot be kept as a dead letter"));
+    let letters = || tenant.get("/dead-letters").is(200).json().as_array().unwrap().clone();
+    let [crashed, refused] =
+        <[Value; 2]>::try_from(letters()).unwrap().map(|it| tenant.ended(it["id"].as_str().unwrap()));
+    assert!(refused["request"]["body"] == large && refused["attempts"] == 2 && refused["result"]["status"] == 500);
+    assert_has(crashed["result"]["error"].as_str().unwrap(), &format!("of partition 0 of {orders}: request failed"));
+    tenant.api("POST", "/dead-letters/purge", json!({ "id": refused["id"] })).is(200);
+    assert_eq!(answered(2), ["committed", "good"]);
+    assert_eq!(letters().len(), 2);
+
+    function.api("PUT", "/code", json!({ "code": ECHO })).is(200);
+    tenant.api("POST", "/dead-letters/redrive", json!({ "id": crashed["id"] })).is(200);
+    let result = tenant.ended(crashed["id"].as_str().unwrap())["result"]["body"].take();
+    let request: Value = serde_json::from_str(result.as_str().unwrap()).unwrap();
+    let headers = &request["headers"];
+    assert_eq!([&request["body"], &headers["trace"], &headers["x-fission-mqtrigger-topic"]], ["crash", "abc", &orders]);
+}
+
+#[test]
+fn no_record_is_lost_when_a_tenant_is_restored_under_new_uids() {
+    let Some(broker) = broker() else { return };
+    let mut server = launch(broker).start();
+    broker.loses_nothing(&server.platform.tenant(), |meanwhile| {
+        server.signal(Signal::TERM);
+        server.ended();
+        meanwhile();
+        super::set_aside::give_new_uids(&server.launch);
+        server = server.launch.start();
+        server.platform.clone()
+    });
+}
+
+#[test]
 fn no_record_is_lost_when_the_server_is_killed() {
     let Some(broker) = broker() else { return };
     let mut server = launch(broker).start();

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use meitner_ledger::invocations::{NewCall, Next, Outcome, Room, Selection, State};
 use meitner_ledger::logs::{self, Take};
 use meitner_ledger::usage::{self, DELIVERY_RECORDS, HOUR, MINUTE};
-use meitner_ledger::{Action, Claim, KEPT_RUNS, Ledger, Run, Runs, Token};
-use meitner_wire::logs::{Line, Stream};
+use meitner_ledger::{Action, Claim, KEPT_RUNS, KnownObject, Ledger, QueueTrigger, Run, Runs, SetAside, Token};
+use meitner_wire::logs::{BatchId, Line, Stream};
 use meitner_wire::usage::{Amounts, Batch, Record};
 
 use crate::harness::{assert_has, postgres};
@@ -60,15 +60,20 @@ async fn contract(one: &Ledger, other: &Ledger) {
     operator(one, other).await;
     queued_calls(one, other).await;
 
-    let mut owners = one.owners().await.unwrap();
+    let mut owners = one.tenants_with_records().await.unwrap();
     owners.sort();
-    assert_eq!(owners, ["a", "b", "schedule"]);
+    assert_eq!(owners, ["a", "b"]);
     for owner in owners {
-        other.forget(owner).await.unwrap();
+        other.forget(&owner).await.unwrap();
     }
-    assert_eq!(one.owners().await.unwrap(), [""; 0]);
+    assert_eq!(one.tenants_with_records().await.unwrap(), [""; 0]);
     assert!(one.lines(&lines_of("b"), Take::Last).await.unwrap().is_empty());
     assert!(!one.usage(&usage_by(HOUR)).await.unwrap().is_empty());
+
+    repeated_lines(one, other).await;
+    namesakes(one, other).await;
+    restores(one, other).await;
+    pruning(one, other).await;
 }
 
 async fn tokens(one: &Ledger, other: &Ledger) {
@@ -115,6 +120,10 @@ async fn runs(one: &Ledger, other: &Ledger) {
         one.finish("schedule".into(), told.clone()).await.unwrap();
         assert_eq!(&other.runs("schedule".into(), 1).await.unwrap()[0], kept);
     }
+
+    assert!(!claim(101, 7).await);
+    other.rewind("schedule".into(), time(100)).await.unwrap();
+    assert_eq!([claim(100, 9).await, claim(101, 7).await], [false, true]);
 }
 
 fn lines_of(tenant: &str) -> logs::Filter {
@@ -122,7 +131,7 @@ fn lines_of(tenant: &str) -> logs::Filter {
 }
 
 async fn add_lines(ledger: &Ledger, tenant: &str, lines: &[Line], kept_bytes: u64) {
-    ledger.add_lines(&[logs::Addition { tenant, lines, kept_bytes }]).await.unwrap();
+    ledger.add_lines(&[logs::Addition { tenant, lines, kept_bytes }], None).await.unwrap();
 }
 
 async fn lines(one: &Ledger, other: &Ledger) {
@@ -169,6 +178,7 @@ fn record(second: i64, tenant: &str, function: Option<&str>, times: u64, max_us:
         namespace: format!("of-{tenant}"),
         tenant: tenant.into(),
         function: function.map(Into::into),
+        function_uid: None,
         amounts: Amounts { calls, errors, cold_starts, run_us, max_us, bytes_in, bytes_out, memory_mib_ms },
     }
 }
@@ -236,7 +246,7 @@ async fn operator(one: &Ledger, other: &Ledger) {
 
 async fn queued_calls(one: &Ledger, other: &Ledger) {
     let enqueue = async |ledger: &Ledger, id: String, dedup_key: Option<&str>| {
-        let call = NewCall { id: &id, tenant: "a", namespace: "shop", function: "f", dedup_key, request: AWKWARD };
+        let call = NewCall { dedup_key, ..call(&id, "a", "f1") };
         ledger.enqueue(call, Room { calls: 4, bytes: 1 << 40 }).await.unwrap()
     };
     assert_eq!(enqueue(one, "first".into(), Some(AWKWARD)).await.unwrap(), "first");
@@ -266,14 +276,20 @@ async fn queued_calls(one: &Ledger, other: &Ledger) {
     });
     let again = one.turn_calls("a", &Vec::from_iter(outcomes), 10).await.unwrap();
     assert_eq!(Vec::from_iter(again.iter().map(|it| (&*it.id, it.attempts, it.failures))), [("first", 2, 0)]);
+    one.rewind_calls(time(3_000_000_000)).await.unwrap();
     assert_eq!(other.next_call("a").await.unwrap(), Some(later));
+    one.rewind_calls(time(0)).await.unwrap();
+    assert!(other.next_call("a").await.unwrap().unwrap() <= Timestamp::now());
 
     let done = other.invocation("a", &claimed[0].id).await.unwrap().unwrap();
     assert_eq!((done.state, done.result.as_deref(), done.request), (State::Succeeded, Some(AWKWARD), None));
     assert!(other.invocation("b", "first").await.unwrap().is_none());
-    let all = one.invocations("a", (Some("f"), None), None, 10).await.unwrap();
-    assert_eq!(one.invocations("a", (None, None), Some(&all[1]), 10).await.unwrap().len(), 2);
-    assert_eq!(one.invocations("a", (None, Some(State::Failed)), None, 10).await.unwrap()[0].id, claimed[1].id);
+    let all = one.invocations("a", &of_f(None), None, None, 10).await.unwrap();
+    assert_eq!(one.invocations("a", &Selection::default(), None, Some(&all[1]), 10).await.unwrap().len(), 2);
+    assert_eq!(
+        one.invocations("a", &Selection::default(), Some(State::Failed), None, 10).await.unwrap()[0].id,
+        claimed[1].id
+    );
     assert_eq!(one.purge("b", &Selection::default()).await.unwrap(), 0);
     assert_eq!(one.redrive("a", &Selection::default()).await.unwrap(), 1);
 
@@ -282,4 +298,139 @@ async fn queued_calls(one: &Ledger, other: &Ledger) {
         one.trim_results("a", kept_bytes).await.unwrap();
         assert_eq!(other.invocation("a", &done.id).await.unwrap().is_some(), is_kept);
     }
+}
+
+const ROOM: Room = Room { calls: 100, bytes: 1 << 40 };
+
+fn call<'a>(id: &'a str, tenant: &'a str, function_uid: &'a str) -> NewCall<'a> {
+    let (namespace, function, request) = ("shop", "f", AWKWARD);
+    NewCall { id, tenant, namespace, function, function_uid, dedup_key: None, request, failure: None }
+}
+
+fn of_f(uid: Option<&str>) -> Selection {
+    Selection { id: None, function: Some("f".into()), function_uid: uid.map(Into::into) }
+}
+
+async fn count_call(ledger: &Ledger, tenant: &str, uid: Option<&str>) {
+    let records = vec![Record { function_uid: uid.map(Into::into), ..record(HOUR, tenant, Some("f"), 1, 1) }];
+    ledger.add_usage(&Batch { sender: fastrand::u64(..).to_string(), number: 1, records }, false).await.unwrap();
+}
+
+/// Of the function `f`, or of the one that has this UID and was created at this second.
+async fn counted_calls(ledger: &Ledger, tenant: &str, incarnation: Option<(&str, i64)>) -> Vec<u64> {
+    let incarnation = incarnation.map(|(uid, second)| (uid.into(), time(second)));
+    let filter =
+        usage::Filter { tenant: Some(tenant.into()), function: Some("f".into()), incarnation, ..usage_by(HOUR) };
+    ledger.usage(&filter).await.unwrap().iter().map(|record| record.amounts.calls).collect()
+}
+
+async fn repeated_lines(one: &Ledger, other: &Ledger) {
+    for number in [1, 2, 1] {
+        let (lines, batch) =
+            ([Line::now("f", Stream::Stdout, None, number.to_string())], BatchId { sender: "lines".into(), number });
+        let additions = [logs::Addition { tenant: "repeats", lines: &lines, kept_bytes: u64::MAX }];
+        join_all([one, other, one].map(async |it| it.add_lines(&additions, Some(&batch)).await.unwrap())).await;
+    }
+    let lines = one.lines(&lines_of("repeats"), Take::Last).await.unwrap();
+    assert_eq!(Vec::from_iter(lines.iter().map(|(cursor, line)| (*cursor, &*line.message))), [(129, "1"), (258, "2")]);
+    assert_eq!(other.log_extent("repeats").await.unwrap().end, 258);
+}
+
+async fn namesakes(one: &Ledger, other: &Ledger) {
+    let dead = |id, uid| NewCall { dedup_key: Some("key"), failure: Some((3, "{}")), ..call(id, "n", uid) };
+    for (id, uid, kept) in [("n1", "old", "n1"), ("n2", "old", "n1"), ("n3", "new", "n3")] {
+        assert_eq!(one.enqueue(dead(id, uid), ROOM).await.unwrap().unwrap(), kept);
+    }
+    let letters = other.invocations("n", &of_f(Some("new")), Some(State::Failed), None, 10).await.unwrap();
+    assert_eq!(Vec::from_iter(letters.iter().map(|it| (&*it.id, it.attempts))), [("n3", 3)]);
+    assert_eq!(other.redrive("n", &of_f(Some("new"))).await.unwrap(), 1);
+    one.forget_object("n", "old").await.unwrap();
+    assert!(other.invocation("n", "n1").await.unwrap().is_none());
+
+    // Calls that an earlier release stored have only a name.
+    for (id, uid, created_at, listed) in [("n4", "then", Timestamp::MIN, 1), ("n5", "later", Timestamp::MAX, 0)] {
+        one.enqueue(call(id, "n", ""), ROOM).await.unwrap();
+        one.assign_calls(&KnownObject::new("n", "Function", "f", uid), created_at).await.unwrap();
+        assert_eq!(other.invocations("n", &of_f(Some(uid)), None, None, 10).await.unwrap().len(), listed);
+    }
+
+    for uid in [None, Some("old"), Some("old"), Some("new")] {
+        count_call(one, "n", uid).await;
+    }
+    assert_eq!(counted_calls(other, "n", None).await, [4]);
+    assert_eq!(counted_calls(other, "n", Some(("old", HOUR + 5))).await, [3]);
+    assert_eq!(counted_calls(other, "n", Some(("new", 2 * HOUR))).await, [1]);
+}
+
+/// The tenant and its function have records under both their old UIDs and their new ones.
+async fn restores(one: &Ledger, other: &Ledger) {
+    for (tenant, uid) in [("was", "f0"), ("is", "f")] {
+        one.enter_tenant(tenant, "shop", "was").await.unwrap();
+        for kind in ["Function", "MessageQueueTrigger"] {
+            one.enter_object(&KnownObject::new(tenant, kind, "f", uid)).await.unwrap();
+        }
+        add_lines(one, tenant, &[Line::now(uid, Stream::Stdout, None, tenant)], u64::MAX).await;
+        one.enqueue(NewCall { dedup_key: Some("key"), ..call(tenant, tenant, uid) }, ROOM).await.unwrap();
+        one.claim(Claim { trigger: uid.into(), tick: time(tenant.len() as i64), claimant: 1 }).await.unwrap();
+        count_call(one, tenant, Some(uid)).await;
+    }
+    let first_uid = async |uid: &str| {
+        let [tenant, namespace, name, uid] = ["is", "shop", "f", uid].map(String::from);
+        other.first_uid(QueueTrigger { tenant, namespace, name, uid }).await.unwrap()
+    };
+    for ledger in [one, other] {
+        ledger.hand_over("was", "is").await.unwrap();
+    }
+    assert_eq!(first_uid("f").await, "f0");
+    for kind in ["Function", "MessageQueueTrigger"] {
+        let known = one.known_object("is", kind, "f").await.unwrap().unwrap();
+        assert!(known.is_restored() && known.uid == "f0");
+        for ledger in [one, other] {
+            assert!(ledger.restore_object(&known, "f").await.unwrap().once_had("f0"));
+        }
+    }
+    assert_eq!([first_uid("f").await, first_uid("a namesake").await], ["f0", "a namesake"]);
+    add_lines(one, "is", &[Line::now("f", Stream::Stdout, None, "next")], u64::MAX).await;
+    let lines = other.lines(&lines_of("is"), Take::Last).await.unwrap();
+    assert_eq!(Vec::from_iter(lines.iter().map(|(_, line)| &line.message)), ["was", "is", "next"]);
+    assert_eq!(other.invocations("is", &of_f(Some("f")), None, None, 10).await.unwrap().len(), 2);
+    assert_eq!(other.runs("f".into(), 10).await.unwrap().len(), 2);
+    assert_eq!(counted_calls(other, "is", Some(("f", 9 * HOUR))).await, [2]);
+    assert_eq!(other.former_uids("is").await.unwrap(), ["was"]);
+    assert!(!other.tenants_with_records().await.unwrap().contains(&"was".into()));
+    assert_eq!(other.unknown_schedules().await.unwrap(), ["schedule"]);
+
+    one.record_deletion("is", "shop").await.unwrap();
+    assert!(other.tenants_named("shop").await.unwrap().iter().any(|it| it.uid == "is" && it.deleted_at.is_some()));
+    one.forget("is").await.unwrap();
+    one.drop_tenant("is").await.unwrap();
+    assert!(other.known_tenants().await.unwrap().is_empty() && other.known_objects().await.unwrap().is_empty());
+    assert!(other.runs("f".into(), 10).await.unwrap().is_empty());
+}
+
+async fn pruning(one: &Ledger, other: &Ledger) {
+    assert_eq!((other.installation().await.unwrap(), other.pruned_at().await.unwrap()), (None, None));
+    one.join_installation("id").await.unwrap();
+    one.note_pruning(time(7)).await.unwrap();
+    assert_eq!(
+        (other.installation().await.unwrap(), other.pruned_at().await.unwrap()),
+        (Some("id".into()), Some(time(7)))
+    );
+
+    one.release_archives("p", &["x", "y", "x"].map(String::from)).await.unwrap();
+    one.withdraw_releases(&[("p".into(), "x".into())]).await.unwrap();
+    assert_eq!(other.released_archives().await.unwrap(), [("p".into(), "y".into())]);
+
+    let aside = |name: &str, second| SetAside {
+        tenant: "p".into(),
+        kind: "k".into(),
+        name: name.into(),
+        since: time(second),
+        bytes: 1 << 40,
+    };
+    one.update_set_aside(&[aside("x", 5), aside("y", 5)], &[]).await.unwrap();
+    other.update_set_aside(&[aside("x", 9)], &[aside("y", 5)]).await.unwrap();
+    assert_eq!(one.set_aside().await.unwrap(), [aside("x", 5)]);
+    other.discard_set_aside("p").await.unwrap();
+    assert_eq!(one.set_aside().await.unwrap(), [aside("x", 0)]);
 }

@@ -1,0 +1,27 @@
+//! Data that pruning has set aside.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use meitner_router::HttpError;
+
+use super::Operator;
+use crate::api::extract::Name;
+use crate::{Platform, Result, Unaccounted};
+
+pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Unaccounted>>> {
+    platform.unaccounted().await.map(Json).map_err(HttpError::unavailable)
+}
+
+/// Ends the term of all that is set aside under a UID, so that the next pruning deletes it. Gives what that is.
+pub async fn discard(_: Operator, State(platform): State<Arc<Platform>>, Name(uid): Name) -> Result<Json<Unaccounted>> {
+    let all = platform.unaccounted().await.map_err(HttpError::unavailable)?;
+    let missing =
+        || HttpError::not_found(format!("nothing of {uid:.64?} is set aside; `meitner tenant aside` has the UIDs"));
+    let found = all.into_iter().find(|it| it.tenant == uid).ok_or_else(missing)?;
+    platform.ledger.discard_set_aside(&uid).await.map_err(HttpError::unavailable)?;
+    let detail = format!("{}, under {uid}", found.what());
+    platform.record_action("discard", found.namespace.as_deref().unwrap_or_default(), detail).await;
+    Ok(Json(found))
+}
