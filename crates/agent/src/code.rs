@@ -8,15 +8,28 @@ use std::path::{Path, PathBuf};
 use meitner_bundle::{Bundle, BundleError, Root, is_zip, tidy};
 use meitner_wire::{AgentConfig, Failure, FailureKind, Revision, Sidecar, Start};
 
+use crate::homes::files::{self, Usage};
+use crate::homes::{CODE, CODE_LINK, WORK};
+
 /// What the build of a compiled language leaves.
 pub const WORKER: &str = "meitner-worker";
 const FISSION_NAME: &str = "deployarchive";
 
-/// Gives the path to load: the folder, or the one file in it.
-pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revision) -> Result<PathBuf, Failure> {
+/// A pool's code.
+#[derive(Clone)]
+pub struct Code {
+    /// The pool's own.
+    pub folder: PathBuf,
+    /// What to load: a folder, or one file.
+    pub path: PathBuf,
+    /// What it took before it ran.
+    pub usage: Usage,
+}
+
+pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revision) -> Result<Code, Failure> {
     let written = match &config.sidecar {
         Some(sidecar) => hand_over(config, sidecar, code, revision),
-        None => write(config, folder, code, &revision.entrypoint),
+        None => write(config, &folder.join(CODE), code, &revision.entrypoint),
     };
     let path = written.map_err(|error| match error {
         BundleError::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
@@ -29,11 +42,10 @@ pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revisio
         let advice = "give its Package the source, and the default build command; a plugin cannot run";
         return Err(FailureKind::Load.because(format!("its code was not built by this platform; {advice}")));
     }
-    if revision.alone && config.sidecar.is_none() {
-        let draft = config.code_dir.join(".link");
-        let _ = symlink(&path, &draft).and_then(|()| fs::rename(draft, config.code_dir.join(FISSION_NAME)));
+    if config.separation.is_some() && (revision.alone || config.launch.has_fission_paths) {
+        let _ = symlink(&path, folder.join(CODE_LINK));
     }
-    Ok(path)
+    Ok(Code { folder: folder.into(), path, usage: files::measure(&folder.join(WORK), u64::from(u32::MAX)) })
 }
 
 /// As Fission does: the whole zip as a folder, or anything else as one file, at the path that the image expects.

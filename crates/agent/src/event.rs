@@ -1,8 +1,8 @@
-use std::path::PathBuf;
-
 use meitner_wire::{Failure, Frame, Outbox};
 use rustix::process::{Pid, WaitStatus};
 use tokio::sync::mpsc;
+
+use crate::code::Code;
 
 pub type Events = mpsc::UnboundedSender<Event>;
 
@@ -24,7 +24,7 @@ pub enum Event {
     /// With the end of what it printed there.
     StderrClosed(InstanceId, String),
     Exited(Pid, WaitStatus),
-    Fetched(PoolId, Result<PathBuf, Failure>),
+    Fetched(PoolId, Result<Code, Failure>),
     /// A Secret or ConfigMap of its has changed.
     Outdated(PoolId),
     Retire,

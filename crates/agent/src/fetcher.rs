@@ -1,5 +1,6 @@
 //! Brings what a pool needs from the console into the cell, and keeps it current.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,9 @@ use meitner_wire::{AgentConfig, Failure, FailureKind, PACKAGES_PATH, Revision};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
+use crate::code::Code;
 use crate::event::{Event, Events, PoolId};
+use crate::homes::{self, MOUNTS, files};
 use crate::mounts::Mounts;
 use crate::{Console, code};
 
@@ -26,14 +29,15 @@ struct Worker {
     config: Arc<AgentConfig>,
     console: Console,
     mounts: Mounts,
+    folders: HashMap<PoolId, PathBuf>,
 }
 
 impl Fetcher {
     pub fn start(config: &AgentConfig, console: Console, events: Events) -> Self {
         let (orders, received) = mpsc::unbounded_channel();
-        tokio::spawn(
-            Worker { config: config.clone().into(), console, mounts: Mounts::default() }.run(received, events),
-        );
+        let worker =
+            Worker { config: config.clone().into(), console, mounts: Mounts::default(), folders: HashMap::new() };
+        tokio::spawn(worker.run(received, events));
         Self(orders)
     }
 
@@ -56,7 +60,7 @@ impl Worker {
                     Some(Order::Fetch(pool, revision)) => {
                         drop(events.send(Event::Fetched(pool, self.fetch(pool, *revision).await)));
                     }
-                    Some(Order::Discard(pool)) => self.discard(pool).await,
+                    Some(Order::Discard(pool)) => self.discard(pool),
                     None => return,
                 },
                 () = sleep_until(refresh_due), if !self.mounts.is_empty() => {
@@ -72,16 +76,15 @@ impl Worker {
         }
     }
 
-    fn folder(&self, pool: PoolId) -> PathBuf {
-        self.config.code_dir.join(pool.0.to_string())
-    }
-
-    async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<PathBuf, Failure> {
-        let (config, folder) = (self.config.clone(), self.folder(pool));
+    async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<Code, Failure> {
+        let name = homes::random_name().map_err(|error| FailureKind::Unavailable.because(error))?;
+        let (config, folder) = (self.config.clone(), self.config.code_dir.join(name));
         if revision.package.is_empty() {
-            return Ok(folder);
+            return Ok(Code { path: folder.clone(), folder, usage: Default::default() });
         }
-        self.mounts.add(&self.console, &config, pool, &revision).await?;
+        self.folders.insert(pool, folder.clone());
+        let mounts_dir = if config.separation.is_some() { folder.join(MOUNTS) } else { config.mounts_dir.clone() };
+        self.mounts.add(&self.console, &config, &mounts_dir, pool, &revision).await?;
         let url = format!("{PACKAGES_PATH}{}", revision.package);
         let code = self.console.get(&url, &config.identity.package_token).await?;
         let is_zip = meitner_bundle::is_zip(&code);
@@ -94,8 +97,8 @@ impl Worker {
         }
     }
 
-    async fn discard(&mut self, pool: PoolId) {
+    fn discard(&mut self, pool: PoolId) {
         self.mounts.remove(pool);
-        let _ = tokio::fs::remove_dir_all(self.folder(pool)).await;
+        self.folders.remove(&pool).into_iter().for_each(files::remove);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -11,12 +11,14 @@ use std::sync::Arc;
 
 use command_fds::{CommandFdExt, FdMapping};
 use futures::StreamExt;
-use meitner_wire::{Launch, Outbox, Start, send_descriptors};
-use rustix::process::Pid;
+use meitner_wire::{AgentConfig, Launch, Outbox, Start, home, send_descriptors};
+use rustix::process::{Pid, Resource, Rlimit};
 use tokio::task::AbortHandle;
 
+use crate::census::Census;
 use crate::code::WORKER;
 use crate::event::{Event, Events, InstanceId};
+use crate::homes::{self, Home, Homes};
 use crate::log::Log;
 use crate::output::Output;
 use crate::process;
@@ -29,6 +31,9 @@ type Code<'a> = (&'a Path, &'a BTreeMap<String, String>);
 
 pub struct Launcher {
     launch: Launch,
+    /// `None` where there are no functions to keep apart.
+    pub homes: Option<Homes>,
+    pub census: Census,
     zygotes: HashMap<Variant, UnixStream>,
     events: Events,
     log: Arc<Log>,
@@ -51,22 +56,34 @@ impl Drop for Process {
 }
 
 impl Launcher {
-    pub fn new(launch: Launch, events: Events, log: Arc<Log>) -> Self {
-        Self { launch, zygotes: HashMap::new(), events, log }
+    pub fn new(config: &AgentConfig, events: Events, log: Arc<Log>) -> io::Result<Self> {
+        let homes = config.separation.clone().map(|separation| Homes::new(config, separation)).transpose()?;
+        let census = Census::new(config.separation.as_ref().map_or("/proc".into(), |it| it.proc_dir.clone()))?;
+        Ok(Self { launch: config.launch.clone(), homes, census, zygotes: HashMap::new(), events, log })
     }
 
     pub fn method(&self) -> Start {
         self.launch.start
     }
 
-    pub fn start(&mut self, id: InstanceId, variant: &Variant, code: Option<Code<'_>>) -> io::Result<Process> {
+    pub fn start(
+        &mut self,
+        id: InstanceId,
+        variant: &Variant,
+        code: Option<Code<'_>>,
+        home: Option<&Home>,
+    ) -> io::Result<Process> {
         let (socket, their_socket) = UnixStream::pair()?;
         let (output, [stdout, stderr]) = self.output()?;
         let theirs = [their_socket.into(), stdout, stderr];
+        let tag = Some(self.census.tag_of(id));
         let pid = match (self.launch.start, code) {
-            (Start::Forked, _) => self.fork(variant, &theirs).map(|()| None),
-            (Start::Compiled, Some((folder, env))) => self.spawn(self.command(&folder.join(WORKER)).envs(env), theirs),
-            _ => self.spawn(&mut self.runtime(variant), theirs),
+            (Start::Forked, _) => self.fork(variant, &theirs, home).map(|()| None),
+            (Start::Compiled, Some((folder, env))) => {
+                // In a pod, any function can read a command line.
+                self.spawn(self.command(&folder.join(WORKER)).arg0(WORKER).envs(env), theirs, home, tag)
+            }
+            _ => self.spawn(&mut self.runtime(variant), theirs, home, tag),
         }?;
 
         let (stderr, events) = (output.clone().follow(), self.events.clone());
@@ -94,7 +111,7 @@ impl Launcher {
 
     fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.launch.env).current_dir(&self.launch.folder);
+        command.env_clear().envs(&self.launch.env);
         command
     }
 
@@ -104,29 +121,58 @@ impl Launcher {
         command
     }
 
-    fn fork(&mut self, variant: &Variant, descriptors: &[OwnedFd; 3]) -> io::Result<()> {
-        match self.zygotes.get(variant).map(|zygote| send(zygote, descriptors)) {
+    fn fork(&mut self, variant: &Variant, theirs: &[OwnedFd; 3], home: Option<&Home>) -> io::Result<()> {
+        let of_home = home.into_iter().flat_map(|home| [Some(home.descriptor()), home.ruleset()]).flatten();
+        let descriptors = Vec::from_iter(theirs.iter().map(AsFd::as_fd).chain(of_home));
+        match self.zygotes.get(variant).map(|zygote| send_descriptors(zygote, &descriptors)) {
             Some(Err(error)) if matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) => {}
             Some(sent) => return sent,
             None => {}
         }
         let (zygote, their_socket) = UnixStream::pair()?;
         let (output, [stdout, stderr]) = self.output()?;
-        self.spawn(&mut self.runtime(variant), [their_socket.into(), stdout, stderr])?;
+        self.spawn(&mut self.runtime(variant), [their_socket.into(), stdout, stderr], None, None)?;
         tokio::spawn(output.follow());
-        let sent = send(&zygote, descriptors);
+        let sent = send_descriptors(&zygote, &descriptors);
         self.zygotes.insert(variant.clone(), zygote);
         sent
     }
 
-    fn spawn(&self, command: &mut Command, [socket, stdout, stderr]: [OwnedFd; 3]) -> io::Result<Option<Pid>> {
+    /// A zygote has neither a home nor a tag.
+    #[expect(unsafe_code)]
+    fn spawn(
+        &self,
+        command: &mut Command,
+        [socket, stdout, stderr]: [OwnedFd; 3],
+        home: Option<&Home>,
+        tag: Option<Rlimit>,
+    ) -> io::Result<Option<Pid>> {
         command.process_group(0).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-        let socket = FdMapping { parent_fd: socket, child_fd: self.launch.socket_fd };
-        command.fd_mappings(vec![socket]).map_err(io::Error::other)?;
+        command.current_dir(match (home, &self.homes) {
+            (Some(home), _) => home.scratch().join("tmp"),
+            (None, Some(_)) => "/".into(),
+            (None, None) => self.launch.folder.clone(),
+        });
+        let ruleset = home.and_then(Home::ruleset).map(|ruleset| ruleset.as_raw_fd());
+        let restrict = move || {
+            tag.into_iter().try_for_each(|tag| rustix::process::setrlimit(Resource::Rss, tag))?;
+            rustix::thread::set_no_new_privs(true)?;
+            ruleset.into_iter().try_for_each(homes::restrict_self)
+        };
+        // SAFETY: it only makes system calls. The ruleset stays open, because `home` is borrowed until the child has started.
+        unsafe { command.pre_exec(restrict) };
+
+        // After that, because it may overwrite the ruleset's descriptor.
+        let mut descriptors = vec![FdMapping { parent_fd: socket, child_fd: self.launch.socket_fd }];
+        if let Some(home) = home {
+            descriptors
+                .push(FdMapping { parent_fd: home.descriptor().try_clone_to_owned()?, child_fd: home::DESCRIPTOR });
+        }
+        command.fd_mappings(descriptors).map_err(io::Error::other)?;
+        if let Some(filters) = self.homes.as_ref().map(|homes| homes.filters.clone()) {
+            // SAFETY: it only makes system calls.
+            unsafe { command.pre_exec(move || filters.install()) };
+        }
         Ok(Some(Pid::from_child(&command.spawn()?)))
     }
-}
-
-fn send(zygote: &UnixStream, descriptors: &[OwnedFd; 3]) -> io::Result<()> {
-    send_descriptors(zygote, &descriptors.each_ref().map(AsFd::as_fd))
 }

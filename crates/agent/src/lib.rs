@@ -4,10 +4,12 @@
 //! pipes and signals into events. It is meant for a single-threaded runtime, in a process of its own.
 
 mod cell;
+mod census;
 mod code;
 mod console;
 mod event;
 mod fetcher;
+mod homes;
 mod launcher;
 mod links;
 mod log;
@@ -21,6 +23,7 @@ use std::time::Duration;
 
 pub use console::{Connections, Console};
 use event::Event;
+pub use homes::has_landlock;
 use meitner_wire::AgentConfig;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -41,9 +44,10 @@ pub async fn serve(config: AgentConfig, incoming: Connections, console: Console)
     tokio::spawn(links::accept(incoming, config.identity.key.clone(), events.clone()));
     let log = log::Log::new();
     let shipping = tokio::spawn(log.clone().ship(console.clone(), config.identity.package_token.clone()));
-    let fetcher = fetcher::Fetcher::start(&config, console, events.clone());
+    let launcher = launcher::Launcher::new(&config, events.clone(), log.clone())?;
+    let fetcher = fetcher::Fetcher::start(&config, console, events);
     // A task, so that it takes its turn after those that feed it.
-    tokio::spawn(cell::Cell::new(config, fetcher, events, log.clone()).run(received)).await?;
+    tokio::spawn(cell::Cell::new(config, launcher, fetcher, log.clone()).run(received)).await?;
     log.close();
     let _ = tokio::time::timeout(LAST_LINES_WAIT, shipping).await;
     Ok(())

@@ -1,7 +1,8 @@
-//! Secrets and ConfigMaps as files, at Fission's paths, for as long as a pool names them.
+//! Secrets and ConfigMaps as files, at Fission's paths, for as long as a pool names them. Each pool has its own copies, but in a sidecar.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use meitner_wire::{AgentConfig, CONFIG_MAPS_PATH, Failure, FailureKind, Files, Revision, SECRETS_PATH};
@@ -18,7 +19,7 @@ struct Source {
 
 #[derive(Default)]
 struct Mount {
-    files: Files,
+    files: Arc<Files>,
     pools: HashSet<PoolId>,
 }
 
@@ -38,16 +39,19 @@ impl Mounts {
         &mut self,
         console: &Console,
         config: &AgentConfig,
+        mounts_dir: &Path,
         pool: PoolId,
         revision: &Revision,
     ) -> Result<(), Failure> {
         for (url, kind, names) in
             [(SECRETS_PATH, "secrets", &revision.secrets), (CONFIG_MAPS_PATH, "configs", &revision.config_maps)]
         {
+            let all = mounts_dir.join(kind);
+            fs::create_dir_all(&all).map_err(|error| unwritten(&all, &error))?;
             for name in names {
-                let folder = config.mounts_dir.join(kind).join(&config.identity.namespace).join(name);
+                let folder = all.join(&config.identity.namespace).join(name);
                 let source = Source { url: format!("{url}{name}"), folder };
-                self.update(console, config, &source).await?;
+                self.update(&source, fetch(console, config, &source.url).await?)?;
                 self.mounts.entry(source).or_default().pools.insert(pool);
             }
         }
@@ -62,8 +66,15 @@ impl Mounts {
 
     /// While the console is away, the files stay as they are.
     pub async fn refresh(&mut self, console: &Console, config: &AgentConfig) {
+        let mut answers = HashMap::new();
         for source in Vec::from_iter(self.mounts.keys().cloned()) {
-            match self.update(console, config, &source).await {
+            // Each is asked for once, however many pools name it.
+            let answer = match answers.remove(&source.url) {
+                Some(answer) => answer,
+                None => fetch(console, config, &source.url).await,
+            };
+            answers.insert(source.url.clone(), answer.clone());
+            match answer.and_then(|files| self.update(&source, files)) {
                 Ok(()) => {}
                 Err(failure) if failure.kind == FailureKind::Load => {
                     self.outdated.extend(self.mounts.remove(&source).into_iter().flat_map(|mount| mount.pools));
@@ -74,19 +85,25 @@ impl Mounts {
         }
     }
 
-    async fn update(&mut self, console: &Console, config: &AgentConfig, source: &Source) -> Result<(), Failure> {
-        let answer = console.get(&source.url, &config.identity.package_token).await?;
-        let files = serde_json::from_slice(&answer);
-        let files = files.map_err(|_| FailureKind::Unavailable.because("the console's answer is malformed"))?;
+    fn update(&mut self, source: &Source, files: Arc<Files>) -> Result<(), Failure> {
         if self.mounts.get(source).is_none_or(|mount| mount.files != files) {
-            let written = write(&source.folder, &files);
-            written.map_err(|error| FailureKind::Load.because(format!("cannot write {:?}: {error}", source.folder)))?;
+            write(&source.folder, &files).map_err(|error| unwritten(&source.folder, &error))?;
             let mount = self.mounts.entry(source.clone()).or_default();
             mount.files = files;
             self.outdated.extend(&mount.pools);
         }
         Ok(())
     }
+}
+
+async fn fetch(console: &Console, config: &AgentConfig, url: &str) -> Result<Arc<Files>, Failure> {
+    let files = serde_json::from_slice(&console.get(url, &config.identity.package_token).await?);
+    files.map(Arc::new).map_err(|_| FailureKind::Unavailable.because("the console's answer is malformed"))
+}
+
+fn unwritten(folder: &Path, error: &io::Error) -> Failure {
+    FailureKind::Load
+        .because(format!("cannot write the files of {:?}: {error}", folder.file_name().unwrap_or_default()))
 }
 
 /// A reader sees each file whole, old or new.

@@ -21,7 +21,7 @@ pub fn reap_children(events: Events) -> io::Result<()> {
     Ok(())
 }
 
-/// Kills an instance and the processes that it started.
+/// Kills an instance and its process group. The [census](crate::census) finds those that have left the group.
 pub fn kill(pid: Pid) {
     let _ = process::kill_process_group(pid, Signal::KILL);
 }

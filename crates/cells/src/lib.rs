@@ -22,15 +22,18 @@ use serde::{Deserialize, Serialize};
 
 /// Where things are in a cell that has a file system of its own.
 pub const SCRATCH_DIR: &str = "/tmp";
+/// What holds each function's own [`SCRATCH_DIR`].
+pub const HOMES_DIR: &str = "/meitner-scratch";
+/// For what is the agent's alone.
+pub const AGENT_DIR: &str = "/run/meitner";
 pub const CODE_DIR: &str = "/userfunc";
 pub const RUNTIME_DIR: &str = "/opt/meitner/runtime";
 pub const PACKAGES_DIR: &str = "/opt/meitner/packages";
 
 /// The folders that a cell can write to, each with the most that it may hold. They are in the cell's memory.
-pub fn writable_folders(is_job: bool, memory_bytes: u64) -> [(&'static str, u64); 4] {
-    let (scratch, code) = if is_job { (28, 1) } else { (8, 16) };
-    [(SCRATCH_DIR, scratch), (CODE_DIR, code), ("/secrets", 1), ("/configs", 1)]
-        .map(|(folder, share)| (folder, memory_bytes / 32 * share))
+pub fn writable_folders(is_job: bool, memory_bytes: u64) -> [(&'static str, u64); 2] {
+    let shares = if is_job { [(SCRATCH_DIR, 28), (CODE_DIR, 1)] } else { [(HOMES_DIR, 16), (CODE_DIR, 16)] };
+    shares.map(|(folder, share)| (folder, memory_bytes / 32 * share))
 }
 
 const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {

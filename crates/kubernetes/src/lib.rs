@@ -22,8 +22,8 @@ mod workloads;
 
 pub use api::{ApiError, Cluster};
 pub use cells::{
-    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, Placement, Pods, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT,
-    Unproven, is_ready,
+    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, MOVED_VOLUMES_DIR, Placement, Pods, SIDECAR_HOOK_PORT,
+    SIDECAR_LINK_PORT, Unproven, is_ready,
 };
 pub use k8s_openapi::api::core::v1::PodSpec;
 pub use provisioning::{Blueprint, Provisioner};

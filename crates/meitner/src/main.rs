@@ -110,9 +110,7 @@ fn main() -> ExitCode {
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => agent::pod::run(options),
         Command::Sidecar(options) => agent::sidecar::run(options),
-        Command::Proxy { port, protocol } => {
-            agent::run_instance(|socket| meitner_native::proxy::serve(socket, port, protocol))
-        }
+        Command::Proxy { port, protocol } => agent::run_proxy(port, protocol),
         Command::Job => agent::run_instance(meitner_native::job::serve),
         Command::Binary => agent::run_instance(meitner_native::binary::serve),
     })

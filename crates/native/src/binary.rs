@@ -11,7 +11,6 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use command_fds::{CommandFdExt, FdMapping};
 use meitner_wire::{Load, RequestHead};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -20,10 +19,6 @@ use crate::child::Family;
 use crate::instance::{self, Request, Response};
 use crate::sniff;
 
-/// Where Fission's scripts expect their code. Functions share a cell, so these lead through a descriptor that each
-/// call's processes inherit, and each finds its own.
-const FISSION_PATHS: [&str; 2] = ["/userfunc/deployarchive", "/userfunc/user"];
-const CODE_FD: i32 = 200;
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 /// The agent kills the instance at a call's deadline, which would leave the call's processes running.
 const HEAD_START: Duration = Duration::from_millis(50);
@@ -31,7 +26,6 @@ const HEAD_START: Duration = Duration::from_millis(50);
 struct Program {
     /// Its file, and before it any shell that runs it, with the shell's options.
     command: Vec<PathBuf>,
-    code: File,
     env: BTreeMap<String, String>,
 }
 
@@ -50,14 +44,10 @@ impl Program {
         if File::open(&file).and_then(|file| file.take(256).read_to_end(&mut start)).is_err() {
             return Err(format!("the entrypoint must be the path of a file in the archive, and {entrypoint:?} is not"));
         }
-        for link in FISSION_PATHS {
-            let _ = std::os::unix::fs::symlink(format!("/proc/self/fd/{CODE_FD}"), link);
-        }
         let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let system = std::env::var("PATH").unwrap_or_default();
         env.entry("PATH".into()).or_insert(format!("{system}:{}", folder.display()));
-        let code = File::open(&path).map_err(|error| error.to_string())?;
-        Ok(Self { command: shell_for(&start).into_iter().chain([file]).collect(), code, env })
+        Ok(Self { command: shell_for(&start).into_iter().chain([file]).collect(), env })
     }
 
     async fn answer(self: Arc<Self>, request: Request, response: Response) {
@@ -83,8 +73,6 @@ impl Program {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(variables(head)).envs(&self.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let code = FdMapping { parent_fd: self.code.try_clone()?.into(), child_fd: CODE_FD };
-        command.as_std_mut().fd_mappings(vec![code]).map_err(io::Error::other)?;
         let (mut child, _family) = Family::spawn(&mut command)?;
         let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
 

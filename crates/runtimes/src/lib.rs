@@ -136,6 +136,7 @@ pub fn launch(language: Language, is_job: bool, layout: &Layout<'_>, memory_byte
         start,
         socket_fd: if program == layout.program { 0 } else { 3 },
         file_name: language.file_name(),
+        has_fission_paths: language == Language::Binary,
     }
 }
 

@@ -297,7 +297,8 @@ impl Shared {
             }
             None => {
                 let temporary = scratch.join("tmp");
-                std::fs::create_dir_all(&temporary).to("make the cell's folder")?;
+                // For functions, the agent makes it a link to each one's own.
+                std::fs::create_dir_all(if is_job { &temporary } else { scratch }).to("make the cell's folder")?;
                 readable.extend(on_host.clone());
                 (
                     Confinement::Landlock { writable: scratch.into() },
@@ -323,6 +324,8 @@ impl Shared {
             launch,
             code_dir,
             mounts_dir,
+            // The keeper adds it.
+            separation: None,
             memory_cgroup: seen.get(2).cloned(),
             memory_bytes: size.max_bytes,
             cpus: size.max_millicores.div_ceil(1000).min(host_cpus) as u32,

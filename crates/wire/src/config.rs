@@ -12,8 +12,10 @@ pub struct AgentConfig {
     pub launch: Launch,
     /// A writable folder for functions' code.
     pub code_dir: PathBuf,
-    /// What holds the writable folders `secrets` and `configs`.
+    /// What holds `secrets` and `configs`.
     pub mounts_dir: PathBuf,
+    /// `None` for a job and a sidecar, which have no functions to keep apart.
+    pub separation: Option<Separation>,
     /// The cell's memory cgroup, if it can see it.
     pub memory_cgroup: Option<PathBuf>,
     pub memory_bytes: u64,
@@ -21,6 +23,21 @@ pub struct AgentConfig {
     /// The code runs in another container, and instances only pass calls on to it.
     #[serde(default)]
     pub sidecar: Option<Sidecar>,
+}
+
+/// What an agent needs to keep its functions apart. Paths are absolute.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Separation {
+    /// A writable folder for functions' scratch files.
+    pub scratch_dir: PathBuf,
+    /// The files and folders that all functions may use.
+    pub visible: Vec<PathBuf>,
+    /// What none may, beneath those. Functions' code and scratch files need not be named.
+    pub hidden: Vec<PathBuf>,
+    /// A `/proc` that hides none of the cell's processes.
+    pub proc_dir: PathBuf,
+    /// Volumes that functions expect within their [own folders](crate::home): where in a home, and where they are mounted.
+    pub volumes: Vec<(PathBuf, PathBuf)>,
 }
 
 /// The container that an agent is the sidecar of.
@@ -61,6 +78,8 @@ pub struct Launch {
     pub socket_fd: i32,
     /// The name for code that is a single file.
     pub file_name: String,
+    /// Every function has its code at Fission's paths, and not only one that has the cell to itself.
+    pub has_fission_paths: bool,
 }
 
 /// How an instance comes to be.

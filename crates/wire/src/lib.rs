@@ -5,6 +5,7 @@ mod descriptors;
 mod frame;
 pub mod handshake;
 mod head;
+pub mod home;
 pub mod job;
 mod key;
 pub mod logs;
@@ -13,7 +14,7 @@ pub mod traffic;
 mod transport;
 pub mod usage;
 
-pub use config::{AgentConfig, CellIdentity, Launch, Sidecar, Start};
+pub use config::{AgentConfig, CellIdentity, Launch, Separation, Sidecar, Start};
 pub use descriptors::send_descriptors;
 pub use frame::{Frame, FrameDecoder, FrameError, Kind};
 pub use head::{CallHead, HeadWriter, MalformedHead, RequestHead, parse_reply, request_id};

@@ -96,8 +96,11 @@ def main() -> None:
         executable = real_executable()
         os.execv(executable, [executable, "-I", "-S", __file__])
 
+    import importlib.util
     import json
 
+    if not importlib.util.find_spec("_ctypes"):
+        sys.exit(f"Meitner needs the module ctypes, but {sys.executable} was built without it.")
     print(json.dumps(describe()))
 
 

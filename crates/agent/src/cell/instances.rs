@@ -1,5 +1,7 @@
 //! An instance's life: spare, loading, serving, gone.
 
+use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Switch};
@@ -7,16 +9,28 @@ use rustix::process::{Pid, Signal, WaitStatus};
 
 use super::Cell;
 use super::calls::CallId;
+use super::limits::Blame;
+use super::pools::Pool;
+use crate::census::Family;
 use crate::event::{InstanceId, PoolId};
+use crate::homes::Home;
 use crate::launcher::{Process, Variant};
 use crate::log::Author;
 use crate::{memory, process};
 
 /// Starting the next spare waits this long, so that it does not slow the call that took the last.
 const SPARE_DELAY: Duration = Duration::from_millis(20);
+/// How long a pool waits for the processes of a sibling to end, before it tries again to start one.
+const RESTART_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Instance {
     pub process: Process,
+    /// After the process, which is thereby killed before its files go.
+    home: Option<Arc<Home>>,
+    /// As of the last census.
+    pub family: Family,
+    /// Since when it has kept the cell at its limit of processes.
+    pub crowding_since: Option<Instant>,
     pub variant: Variant,
     /// `None` for a spare.
     pub pool: Option<PoolId>,
@@ -81,16 +95,20 @@ impl Instance {
 
 impl Cell {
     /// `meant_for` is `None` for a spare.
-    pub(super) fn start_instance(
-        &mut self,
-        variant: Variant,
-        meant_for: Option<PoolId>,
-    ) -> std::io::Result<InstanceId> {
+    pub(super) fn start_instance(&mut self, variant: Variant, meant_for: Option<PoolId>) -> io::Result<InstanceId> {
         let id = InstanceId(self.next_id());
+        let home = match meant_for.and_then(|pool| self.pools.get(&pool)?.home.upgrade()) {
+            None => self.launcher.homes.as_ref().map(|homes| homes.make().map(Arc::new)).transpose()?,
+            shared => shared,
+        };
+        meant_for.into_iter().try_for_each(|pool| self.settle(pool, home.as_ref()))?;
         let pool = meant_for.and_then(|pool| self.pools.get(&pool));
-        let code = pool.and_then(|pool| Some((pool.code.as_deref()?, &pool.revision.env)));
+        let code = pool.and_then(|pool| Some((pool.code.as_ref()?.path.as_path(), &pool.revision.env)));
         let instance = Instance {
-            process: self.launcher.start(id, &variant, code)?,
+            process: self.launcher.start(id, &variant, code, home.as_deref())?,
+            home,
+            family: Family::default(),
+            crowding_since: None,
             variant,
             pool: None,
             stage: Stage::Starting,
@@ -114,12 +132,50 @@ impl Cell {
         self.instances.iter().find(|(_, it)| is_spare(it) && it.variant == *variant).map(|(&id, _)| id)
     }
 
+    /// A spare is bound to a home of its own, and so is of no use to a pool that has one.
+    pub(super) fn spare_for(&self, pool: &Pool) -> Option<InstanceId> {
+        self.spare(&pool.variant).filter(|_| pool.home.strong_count() == 0)
+    }
+
+    /// Makes it the pool's home, unless it is already.
+    fn settle(&mut self, pool: PoolId, home: Option<&Arc<Home>>) -> io::Result<()> {
+        let pool = self.pools.get_mut(&pool).filter(|pool| pool.home.strong_count() == 0);
+        let (Some(pool), Some(home), Some(homes)) = (pool, home, &self.launcher.homes) else { return Ok(()) };
+        pool.code.iter().try_for_each(|code| home.receive(&code.folder))?;
+        homes.link_volumes(home);
+        pool.home = Arc::downgrade(home);
+        Ok(())
+    }
+
+    fn take_spare(&mut self, id: InstanceId, pool: PoolId) -> io::Result<InstanceId> {
+        let home = self.instances.get(&id).and_then(|spare| spare.home.clone());
+        // Some of the pool's files may be in its home by then.
+        self.settle(pool, home.as_ref()).map(|()| id).inspect_err(|_| self.remove_instance(id, None))
+    }
+
+    fn start_later(&mut self, pool: Option<PoolId>) {
+        pool.and_then(|id| self.pools.get_mut(&id))
+            .into_iter()
+            .for_each(|pool| pool.starts_at = self.now + RESTART_DELAY);
+    }
+
     pub(super) fn add_instance(&mut self, pool_id: PoolId) {
-        let Some(variant) = self.pools.get(&pool_id).map(|pool| pool.variant.clone()) else { return };
-        let id = match self.spare(&variant).map_or_else(|| self.start_instance(variant.clone(), Some(pool_id)), Ok) {
+        let Some(pool) = self.pools.get(&pool_id) else { return };
+        let variant = pool.variant.clone();
+        let started = match self.spare_for(pool) {
+            Some(spare) => self.take_spare(spare, pool_id),
+            None => self.start_instance(variant.clone(), Some(pool_id)),
+        };
+        let id = match started {
             Ok(id) => id,
             Err(error) => {
-                let failure = FailureKind::Unavailable.because(format!("cannot start an instance: {error}"));
+                self.start_later(Some(pool_id));
+                let cause = match self.blame_process_limit(Some(pool_id), None) {
+                    Blame::Sibling => return,
+                    Blame::Itself(failure) => failure.message,
+                    Blame::Nobody => error.to_string(),
+                };
+                let failure = FailureKind::Unavailable.because(format!("cannot start an instance: {cause}"));
                 return self.on_load_failure(pool_id, &failure);
             }
         };
@@ -137,7 +193,7 @@ impl Cell {
         let pool = self.pools.get(&instance.pool?)?;
         let revision = &pool.revision;
         let load = Load {
-            path: pool.code.clone()?,
+            path: pool.code.as_ref()?.path.clone(),
             entrypoint: revision.entrypoint.clone(),
             function: revision.function.clone(),
             namespace: self.namespace.clone(),
@@ -168,6 +224,7 @@ impl Cell {
                 let pid = frame.message::<Hello>()?.pid;
                 if instance.process.pid.is_none() && pid > 1 {
                     instance.process.pid = Pid::from_raw(pid);
+                    instance.process.pid.into_iter().for_each(|pid| self.launcher.census.tag(pid, id));
                     instance.inherited_bytes = instance.process.pid.map_or(0, memory::peak);
                 }
                 instance.process.pid.into_iter().for_each(process::prefer_as_oom_victim);
@@ -207,20 +264,25 @@ impl Cell {
     pub(super) fn remove_instance(&mut self, id: InstanceId, failure: Option<Failure>) {
         self.catch_up_with(id);
         let Some(instance) = self.instances.remove(&id) else { return };
-        if instance.pool.is_some() && self.is_dedicated() {
+        let had_loaded = instance.has_loaded();
+        let Instance { process, home, pool, calls, sockets, .. } = instance;
+        // Now, or the next instance would join that home and keep its files.
+        drop((process, home));
+        self.limits.has_strays = true;
+        if pool.is_some() && self.is_dedicated() {
             self.retire();
         }
-        instance.sockets.iter().for_each(|&call| self.fail(call, &FailureKind::Crash.because("its instance ended")));
-        let Some((pool_id, pool)) = instance.pool.and_then(|id| Some((id, self.pools.get_mut(&id)?))) else { return };
+        sockets.iter().for_each(|&call| self.fail(call, &FailureKind::Crash.because("its instance ended")));
+        let Some((pool_id, pool)) = pool.and_then(|id| Some((id, self.pools.get_mut(&id)?))) else { return };
         pool.instances.retain(|&other| other != id);
         if let Some(failure) = failure {
-            let fails_waiting = !instance.has_loaded() && !pool.queue.is_empty() && !self.has_loaded_instance(pool_id);
+            let fails_waiting = !had_loaded && !pool.queue.is_empty() && !self.has_loaded_instance(pool_id);
             // Or else it is reported with each call.
-            if instance.calls.is_empty() && !fails_waiting {
+            if calls.is_empty() && !fails_waiting {
                 self.report(pool_id, None, &failure.message);
             }
-            instance.calls.iter().for_each(|&call| self.fail(call, &failure));
-            if !instance.has_loaded() {
+            calls.iter().for_each(|&call| self.fail(call, &failure));
+            if !had_loaded {
                 self.on_load_failure(pool_id, &failure);
             }
         }
@@ -254,6 +316,19 @@ impl Cell {
     pub(super) fn bury(&mut self, id: InstanceId) {
         let Some(instance) = self.instances.get(&id) else { return };
         let Stage::Dying(Death { status, had_loaded, .. }) = instance.stage else { return };
+        let pool = instance.pool;
+        match self.blame_process_limit(pool, Some(id)) {
+            Blame::Itself(failure) => {
+                self.start_later(pool);
+                return self.remove_instance(id, Some(failure));
+            }
+            Blame::Sibling if !had_loaded => {
+                self.start_later(pool);
+                return self.remove_instance(id, None);
+            }
+            _ => {}
+        }
+        let Some(instance) = self.instances.get(&id) else { return };
         let signal = status.and_then(WaitStatus::terminating_signal);
         let killed_by = |expected: Signal| signal == Some(expected.as_raw());
         let said_so = instance.stderr.as_ref().is_some_and(|tail| tail.contains("out of memory"));

@@ -2,6 +2,7 @@
 
 mod calls;
 mod instances;
+mod limits;
 mod pools;
 mod reports;
 mod scaling;
@@ -17,11 +18,12 @@ use std::time::Instant;
 use bytes::Bytes;
 use calls::{Call, CallId};
 use instances::Instance;
+use limits::Limits;
 use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox, Sidecar};
 use pools::Pool;
 use tokio::sync::mpsc;
 
-use crate::event::{Event, Events, InstanceId, LinkId, PoolId};
+use crate::event::{Event, InstanceId, LinkId, PoolId};
 use crate::fetcher::Fetcher;
 use crate::launcher::{Launcher, Variant};
 use crate::log::Log;
@@ -36,6 +38,7 @@ pub struct Cell {
     launcher: Launcher,
     fetcher: Fetcher,
     memory: Memory,
+    limits: Limits,
     log: Arc<Log>,
 
     links: HashMap<LinkId, Link>,
@@ -50,8 +53,6 @@ pub struct Cell {
     now: Instant,
     last_id: u64,
     queued: usize,
-    /// When memory was last freed; the kernel's figures lag behind.
-    relieved_at: Option<Instant>,
     saturated_at: Option<Instant>,
     status: CellStatus,
     retiring: bool,
@@ -64,15 +65,16 @@ struct Link {
 }
 
 impl Cell {
-    pub fn new(config: AgentConfig, fetcher: Fetcher, events: Events, log: Arc<Log>) -> Self {
+    pub fn new(config: AgentConfig, launcher: Launcher, fetcher: Fetcher, log: Arc<Log>) -> Self {
         let now = Instant::now();
         Self {
             namespace: config.identity.namespace,
             cpus: config.cpus.max(1) as usize,
             sidecar: config.sidecar,
-            launcher: Launcher::new(config.launch, events, log.clone()),
+            launcher,
             fetcher,
             memory: Memory::new(config.memory_bytes, config.memory_cgroup),
+            limits: Limits::new(now),
             log,
             links: HashMap::new(),
             calls: HashMap::new(),
@@ -83,7 +85,6 @@ impl Cell {
             now,
             last_id: 0,
             queued: 0,
-            relieved_at: None,
             saturated_at: None,
             status: CellStatus::default(),
             retiring: false,

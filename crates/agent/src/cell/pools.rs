@@ -1,7 +1,7 @@
 //! A pool is one revision of a function: its code, its instances and the calls that wait for them.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::sync::Weak;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -10,7 +10,9 @@ use meitner_wire::{Failure, FailureKind, Revision};
 use super::Cell;
 use super::calls::CallId;
 use super::instances::Stage;
+use crate::code::Code;
 use crate::event::{InstanceId, PoolId};
+use crate::homes::Home;
 use crate::launcher::Variant;
 
 pub struct Pool {
@@ -18,7 +20,9 @@ pub struct Pool {
     pub key: Option<Bytes>,
     pub revision: Revision,
     /// `None` while it is being fetched.
-    pub code: Option<PathBuf>,
+    pub code: Option<Code>,
+    /// Its instances hold it.
+    pub home: Weak<Home>,
     pub variant: Variant,
     pub queue: VecDeque<CallId>,
     pub instances: Vec<InstanceId>,
@@ -31,6 +35,8 @@ pub struct Pool {
     /// How many have, with less weight for each upkeep since.
     pub lately_served: usize,
     pub has_ended_a_call: bool,
+    /// It gets no new instance before, because the last found no room.
+    pub starts_at: Instant,
 }
 
 impl Cell {
@@ -51,6 +57,7 @@ impl Cell {
             key: Some(key),
             revision,
             code: None,
+            home: Weak::new(),
             variant: None,
             queue: VecDeque::new(),
             instances: Vec::new(),
@@ -59,15 +66,16 @@ impl Cell {
             served_at: self.now,
             lately_served: 0,
             has_ended_a_call: false,
+            starts_at: self.now,
         };
         self.pools.insert(id, pool);
         Ok(id)
     }
 
-    pub(super) fn on_code(&mut self, id: PoolId, code: Result<PathBuf, Failure>) {
+    pub(super) fn on_code(&mut self, id: PoolId, code: Result<Code, Failure>) {
         match (self.pools.get_mut(&id), code) {
-            (Some(pool), Ok(path)) => {
-                pool.code = Some(path);
+            (Some(pool), Ok(code)) => {
+                pool.code = Some(code);
                 self.dispatch(id, false);
             }
             (Some(_), Err(failure)) => self.on_load_failure(id, &failure),

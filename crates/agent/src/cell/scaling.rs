@@ -49,12 +49,13 @@ impl Cell {
         let mut instances = pool.instances.iter().filter_map(|id| self.instances.get(id));
         if instances.any(|instance| instance.is_serving() || instance.is_coming())
             || pool.instances.len() >= pool.revision.max_instances as usize
+            || self.now < pool.starts_at
         {
             return;
         }
         // A spare's memory is spent already.
-        let fits = self.spare(&pool.variant).is_some()
-            || self.memory_used() < self.memory.limit / 100 * FIRST_INSTANCE_PERCENT;
+        let fits =
+            self.spare_for(pool).is_some() || self.memory_used() < self.memory.limit / 100 * FIRST_INSTANCE_PERCENT;
         if fits || self.evict_idle() || self.instances.is_empty() {
             self.add_instance(id);
         }
@@ -71,7 +72,8 @@ impl Cell {
         let allowed = (pool.revision.max_instances as usize).saturating_sub(instances.len());
         let is_brisk = pool.lately_served > BRISK * instances.len();
         let is_coming = instances.iter().any(|instance| instance.is_coming());
-        if waited < DELAY && !is_brisk || allowed == 0 || pool.code.is_none() || is_coming {
+        if waited < DELAY && !is_brisk || allowed == 0 || pool.code.is_none() || is_coming || self.now < pool.starts_at
+        {
             return;
         }
         let blocked = instances.iter().filter(|instance| !is_brisk && self.is_blocked(instance)).count();
@@ -101,7 +103,7 @@ impl Cell {
     }
 
     pub(super) fn memory_used(&self) -> u64 {
-        self.memory.used(self.instances.values().filter_map(|instance| instance.process.pid))
+        self.memory.used(&self.launcher.census, self.instances.values().flat_map(Instance::pids))
     }
 
     /// How many more instances fit, if all of the pool's grow as large as its largest has been.

@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 use meitner_wire::logs::Stream;
 use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start};
 
-use super::instances::{Instance, Stage, out_of_memory};
+use super::instances::{Instance, Stage};
 use super::pools::Pool;
 use super::{Cell, calls};
 use crate::log::Author;
-use crate::memory;
 
 pub const WHILE_QUEUED: Duration = Duration::from_millis(4);
 const WHILE_BUSY: Duration = Duration::from_millis(20);
@@ -24,9 +23,6 @@ const DEATH_GRACE: Duration = Duration::from_millis(500);
 const SUPERSEDED_IDLE: Duration = Duration::from_secs(1);
 /// How many pools keep their code with no instance, which saves a cold start the fetch.
 const DORMANT_POOLS: usize = 64;
-/// Above this share of the limit the largest instance is killed, before the kernel kills the whole cell.
-const MEMORY_PERCENT: u64 = 92;
-const MEMORY_LAG: Duration = Duration::from_millis(200);
 const SATURATION_HOLD: Duration = Duration::from_secs(5);
 
 /// When each function, by UID and version, was last called in any revision.
@@ -45,6 +41,7 @@ impl Cell {
         match (self.queued, self.calls.len() + self.spares_due.len()) {
             (1.., _) => WHILE_QUEUED,
             (_, 1..) => WHILE_BUSY,
+            _ if self.limits.has_strays || self.limits.has_helpers => WHILE_BUSY,
             _ => AT_REST,
         }
     }
@@ -52,7 +49,7 @@ impl Cell {
     pub(super) fn upkeep(&mut self) {
         self.enforce_deadlines();
         self.reap_instances();
-        self.watch_memory();
+        self.enforce_limits();
         self.note_hogs();
         self.batch_busy_instances();
         let waiting: Vec<_> = self.pools.iter().filter(|(_, pool)| !pool.queue.is_empty()).map(|(&id, _)| id).collect();
@@ -128,25 +125,6 @@ impl Cell {
         for id in over {
             self.bury(id);
             self.remove_instance(id, None);
-        }
-    }
-
-    fn watch_memory(&mut self) {
-        let over_own_limit = self.instances.iter().find_map(|(&id, instance)| {
-            let limit = self.pools.get(&instance.pool?)?.revision.memory_bytes?;
-            (memory::resident(instance.process.pid?) > limit).then_some((id, limit))
-        });
-        let largest_in_a_full_cell = || {
-            let has_settled = self.relieved_at.is_none_or(|at| self.now - at >= MEMORY_LAG);
-            if !has_settled || self.memory_used() < self.memory.limit / 100 * MEMORY_PERCENT {
-                return None;
-            }
-            let largest = self.instances.iter().max_by_key(|(_, instance)| instance.process.pid.map(memory::resident));
-            largest.map(|(&id, _)| (id, self.memory.limit))
-        };
-        if let Some((id, limit)) = over_own_limit.or_else(largest_in_a_full_cell) {
-            self.relieved_at = Some(self.now);
-            self.remove_instance(id, Some(out_of_memory(limit)));
         }
     }
 

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-pub use built_in::LINK_PORT;
+pub use built_in::{LINK_PORT, MOVED_VOLUMES_DIR};
 use futures::stream::BoxStream;
 pub use image::{BUILD_DIR, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, port_of};
 use k8s_openapi::api::apps::v1::Deployment;

@@ -9,6 +9,7 @@ use futures::stream::{self, StreamExt};
 use meitner_agent::Console;
 use meitner_sandbox::keeper::Confined;
 use meitner_wire::Stream;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 use tokio::net::{UnixListener, UnixStream};
 
 fn on_one_thread(agent: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
@@ -16,6 +17,11 @@ fn on_one_thread(agent: impl Future<Output = anyhow::Result<()>>) -> anyhow::Res
     let outcome = runtime.block_on(agent);
     runtime.shutdown_background();
     outcome
+}
+
+/// Keeps the pod's other processes out of this one's memory and descriptors, and of its files, where the pod's token is.
+fn hide_from_neighbours() -> std::io::Result<()> {
+    Ok(set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
 fn boxed(stream: impl Stream) -> Box<dyn Stream> {
@@ -29,6 +35,11 @@ pub fn run_instance<S: Future<Output = std::io::Result<()>>>(
     let socket = std::io::stdin().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     on_one_thread(async { Ok(serve(socket.into()).await?) })
+}
+
+pub fn run_proxy(port: u16, protocol: Option<u8>) -> anyhow::Result<()> {
+    hide_from_neighbours()?;
+    run_instance(|socket| meitner_native::proxy::serve(socket, port, protocol))
 }
 
 pub fn run_confined(Confined { config, listener, console }: Confined) -> anyhow::Result<()> {

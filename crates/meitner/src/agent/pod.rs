@@ -8,12 +8,11 @@ use std::time::Duration;
 use clap::Args;
 use futures::stream::{self, StreamExt};
 use meitner_agent::{Connections, Console};
-use meitner_cells::{CODE_DIR, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
-use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT};
+use meitner_cells::{AGENT_DIR, CODE_DIR, HOMES_DIR, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
+use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT, MOVED_VOLUMES_DIR};
 use meitner_resources::Language;
 use meitner_runtimes::Layout;
-use meitner_wire::{AgentConfig, IDENTITY_PATH, Launch, Stream};
-use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+use meitner_wire::{AgentConfig, IDENTITY_PATH, Launch, Separation, Stream, home};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{boxed, on_one_thread};
@@ -26,6 +25,12 @@ const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 pub struct Options {
     #[arg(value_parser = |name: &str| Language::named(name).ok_or("no such language"))]
     language: Language,
+    /// The cell is one function's own
+    #[arg(long)]
+    alone: bool,
+    /// Where a volume belongs that has had to be mounted elsewhere
+    #[arg(long)]
+    moved_volume: Vec<PathBuf>,
     #[command(flatten)]
     pod: Pod,
 }
@@ -43,9 +48,8 @@ pub struct Pod {
     job: bool,
 }
 
-pub fn run(Options { language, pod }: Options) -> anyhow::Result<()> {
-    // Keeps instances out of the agent's memory and descriptors.
-    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+pub fn run(Options { language, alone, moved_volume, pod }: Options) -> anyhow::Result<()> {
+    super::hide_from_neighbours()?;
     crate::process::allow_many_files();
     on_one_thread(async {
         let (mut signals, incoming) = (Signals::catch()?, links(listen(LINK_PORT).await?));
@@ -59,14 +63,37 @@ pub fn run(Options { language, pod }: Options) -> anyhow::Result<()> {
         let inherited = inherited.filter(|(name, _)| !name.starts_with("KUBERNETES_"));
         launch.env = inherited.chain(launch.env).collect();
 
+        let separation = (!pod.job).then(|| separation(alone, &moved_volume));
         let (mut config, console) = tokio::select! {
             joined = pod.join(launch) => joined?,
             () = signals.next() => return Ok(()),
         };
+        if separation.is_some() {
+            // The image's own `/tmp`, `/secrets` and `/configs` lead there.
+            (config.separation, config.mounts_dir) = (separation, HOMES_DIR.into());
+        }
         let cgroups = ["/sys/fs/cgroup/memory", "/sys/fs/cgroup"].map(PathBuf::from);
         config.memory_cgroup = cgroups.into_iter().find(|folder| folder.join("memory.stat").exists());
         Ok(meitner_agent::serve(config, incoming, console).await?)
     })
+}
+
+fn separation(is_alone: bool, moved_volumes: &[PathBuf]) -> Separation {
+    // The container runtime mounts these, so they cannot be links to each function's own.
+    let shared = ["/dev/shm", "/dev/mqueue"].into_iter().filter(|_| !is_alone);
+    let volumes = moved_volumes.iter().enumerate().filter_map(|(number, path)| {
+        let in_home =
+            |(name, part): (&str, &str)| Some(Path::new(part).join(path.strip_prefix(Path::new("/").join(name)).ok()?));
+        let in_home = home::FOLDERS.into_iter().find_map(in_home)?;
+        Some((in_home, Path::new(MOVED_VOLUMES_DIR).join(number.to_string())))
+    });
+    Separation {
+        scratch_dir: HOMES_DIR.into(),
+        visible: vec!["/".into()],
+        hidden: shared.chain([AGENT_DIR]).map(PathBuf::from).collect(),
+        proc_dir: "/proc".into(),
+        volumes: volumes.collect(),
+    }
 }
 
 impl Pod {
@@ -79,6 +106,7 @@ impl Pod {
             launch,
             code_dir: CODE_DIR.into(),
             mounts_dir: "/".into(),
+            separation: None,
             memory_cgroup: None,
             memory_bytes: self.memory,
             cpus: std::thread::available_parallelism()?.get().try_into()?,

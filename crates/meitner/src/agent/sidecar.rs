@@ -44,6 +44,7 @@ enum Stage {
 }
 
 pub fn run(Options { beside, pod }: Options) -> anyhow::Result<()> {
+    super::hide_from_neighbours()?;
     crate::process::allow_many_files();
     on_one_thread(async {
         let (mut signals, stage, servers) = (Signals::catch()?, watch::Sender::new(Stage::Loading), Servers::default());
@@ -86,7 +87,16 @@ fn launch(beside: Option<&Sidecar>) -> std::io::Result<Launch> {
         None => (vec![JOB_COMMAND.into()], Start::Job),
     };
     let (program, env) = (std::env::current_exe()?, [("TMPDIR".into(), BUILD_DIR.into())].into());
-    Ok(Launch { program, args, env, folder: "/".into(), start, socket_fd: 0, file_name: String::new() })
+    Ok(Launch {
+        program,
+        args,
+        env,
+        folder: "/".into(),
+        start,
+        socket_fd: 0,
+        file_name: String::new(),
+        has_fission_paths: false,
+    })
 }
 
 /// Asks the agent to load the function, as a router would.

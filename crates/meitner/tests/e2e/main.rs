@@ -35,6 +35,7 @@ mod everywhere {
     mod schedules;
     mod secrets;
     mod settings;
+    pub mod siblings;
     pub mod specs;
     mod store;
     mod tenants;
@@ -76,6 +77,7 @@ mod labelled {
     mod images;
     mod isolation;
     mod operator;
+    mod siblings;
     mod versions;
     mod workloads;
 }

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use meitner_cells::{SCRATCH_DIR, writable_folders};
+use meitner_wire::home;
 use rustix::fs::{Mode, StatVfsMountFlags};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
@@ -24,6 +25,9 @@ const STANDARD_LINKS: [(&str, &str); 4] = [
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
+/// The cell's `/proc` hides a process from whoever may not trace it, and a process can forbid the agent that.
+pub const AGENT_PROC_DIR: &str = "/run/meitner/proc";
+const SHARED_MEMORY: &str = "/dev/shm";
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 /// What to put in the root, each by its path there.
@@ -71,16 +75,22 @@ pub fn enter_root(readable: &[PathBuf], plan: &Namespaces) -> Result<()> {
         view.mounts.insert(in_cell.clone(), on_host.canonicalize().to(format_args!("find {}", on_host.display()))?);
     }
     view.links.extend(STANDARD_LINKS.map(|(link, target)| (link.into(), target.into())));
+    if !plan.is_job {
+        view.links.extend(home::links("/".as_ref()).into_iter().chain([(SHARED_MEMORY.into(), home::path("shm"))]));
+    }
     let resolver = network::resolver_config(&plan.network);
 
     rustix::process::umask(Mode::from_raw_mode(0o022));
     switch_root().to("make the cell's root")?;
-    let shared_memory = ("/dev/shm", plan.memory_bytes / 8);
-    for (folder, bytes) in writable_folders(plan.is_job, plan.memory_bytes).into_iter().chain([shared_memory]) {
+    let shared_memory = plan.is_job.then_some((SHARED_MEMORY, plan.memory_bytes / 8));
+    for (folder, bytes) in writable_folders(plan.is_job, plan.memory_bytes).into_iter().chain(shared_memory) {
         let options = format!("mode=1777,size={bytes},nr_inodes=262144");
         mount_new("tmpfs", folder.as_ref(), INERT, &options).to(format_args!("mount {folder}"))?;
     }
     mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").to("mount /proc")?;
+    if !plan.is_job {
+        mount_new("proc", AGENT_PROC_DIR.as_ref(), INERT | MountFlags::NOEXEC, "").to("mount the agent's /proc")?;
+    }
     for (link, target) in &view.links {
         make_parent(link).and_then(|()| symlink(target, link)).to(format_args!("link {}", link.display()))?;
     }

@@ -12,6 +12,7 @@ mod network;
 mod pasta;
 mod paths;
 mod seccomp;
+mod separation;
 mod supervise;
 mod syscalls;
 
@@ -22,7 +23,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::ExitCode;
 
 use doorbell::Doorbell;
-use meitner_wire::AgentConfig;
+use meitner_wire::{AgentConfig, Start};
 use pasta::Pasta;
 pub(crate) use paths::has_landlock;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
@@ -113,7 +114,9 @@ fn build(control: &UnixStream) -> Result<Role> {
     process::set_parent_process_death_signal(Some(Signal::KILL)).to("follow the keeper")?;
     seccomp::install(plan.confinement.shares_host_network())?;
 
-    let Some(config) = plan.agent else { return Ok(Role::Agent(None)) };
+    let Some(mut config) = plan.agent else { return Ok(Role::Agent(None)) };
+    config.separation =
+        (config.launch.start != Start::Job).then(|| separation::within(&plan.confinement, &plan.readable));
     let [listener, console] = <[OwnedFd; 2]>::try_from(descriptors)
         .map_err(|_| SandboxError::Reported("the agent's sockets did not arrive".into()))?;
     Ok(Role::Agent(Some(Confined { config, listener: listener.into(), console: console.into() })))

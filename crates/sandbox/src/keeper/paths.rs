@@ -20,6 +20,11 @@ pub fn has_landlock() -> bool {
     required.handle_access(AccessFs::from_all(ABI::V1)).and_then(Ruleset::create).is_ok()
 }
 
+/// All that a cell with these readable files can open, but for its own folder.
+pub fn visible(readable: &[PathBuf]) -> Vec<PathBuf> {
+    readable.iter().cloned().chain(SYSTEM_PATHS.into_iter().chain(DEVICES).map(PathBuf::from)).collect()
+}
+
 pub fn restrict(readable: &[PathBuf], writable: &Path) -> Result<()> {
     let restrict = || -> Result<_, RulesetError> {
         let readable = readable.iter().map(PathBuf::as_path).chain(SYSTEM_PATHS.map(Path::new));

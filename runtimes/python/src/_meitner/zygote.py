@@ -1,5 +1,6 @@
 """The warm interpreter, which forks an instance whenever the agent asks."""
 
+import _ctypes
 import _signal  # type: ignore[import-not-found]
 import _socket
 import builtins
@@ -7,11 +8,16 @@ import gc
 import os
 import sys
 
-from . import instance, packages
+from . import instance, packages, semaphores
 from .wire import Channel
 
 _CONTROL_FD = 3
-_THREE_FDS = _socket.CMSG_SPACE(3 * 4)
+_HOME_FD = 200
+_FIVE_FDS = _socket.CMSG_SPACE(5 * 4)
+# The same number on every architecture.
+_LANDLOCK_RESTRICT_SELF = 446
+# All of `ctypes` would take milliseconds to import.
+_SYSCALL: int = _ctypes.dlsym(_ctypes.dlopen(None), "syscall")  # type: ignore[arg-type]
 
 
 def run(flask: bool) -> None:
@@ -27,7 +33,7 @@ def run(flask: bool) -> None:
             cold = False
         # Collections in an instance then leave the zygote's pages untouched, and so shared.
         gc.freeze()
-        byte, attached, _, _ = control.recvmsg(1, _THREE_FDS, _socket.MSG_CMSG_CLOEXEC)
+        byte, attached, _, _ = control.recvmsg(1, _FIVE_FDS, _socket.MSG_CMSG_CLOEXEC)
         if not byte:
             return
         fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
@@ -50,6 +56,7 @@ def _prepare() -> None:
     # These come from `site`, which -S leaves out.
     vars(builtins).update(exit=sys.exit, quit=sys.exit)
     del sys.argv[1:]
+    semaphores.arrange()
     # The first compilation in a process builds the AST types, which takes a millisecond.
     compile("", "", "exec")
 
@@ -64,14 +71,27 @@ def _preload_flask() -> None:
         print(f"Cannot preload Flask: {error!r}", file=sys.stderr)
 
 
+def _enter_home(home: int, rulesets: list[int]) -> None:
+    """Landlock binds only the calling thread, so this comes before the last fork."""
+    os.dup2(home, _HOME_FD)
+    os.close(home)
+    os.chdir(f"/proc/self/fd/{_HOME_FD}/tmp")
+    for ruleset in rulesets:
+        arguments = (_LANDLOCK_RESTRICT_SELF, ruleset, 0)
+        if _ctypes.call_function(_SYSCALL, arguments):
+            raise OSError("Landlock refused to confine the instance")
+        os.close(ruleset)
+
+
 def _become_instance(fds: list[int], flask: bool) -> None:
     """Never returns. Each fork reseeds `random`, through the hook that it registers itself."""
     try:
+        socket, stdout, stderr, home, *rulesets = fds
+        _enter_home(home, rulesets)
         if os.fork():
             os._exit(0)
         os.setsid()
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-        socket, stdout, stderr = fds
         for fd, standard in ((stdout, 1), (stderr, 2)):
             os.dup2(fd, standard)
             os.close(fd)

@@ -8,7 +8,11 @@ module Meitner
   # The warm interpreter, which forks an instance whenever the agent asks.
   module Zygote
     CONTROL_FD = 3
+    HOME_FD = 200
+    F_DUPFD = 0
     F_SETFL = 4
+    # The same number on every architecture.
+    LANDLOCK_RESTRICT_SELF = 446
 
     class << self
       # Serves the agent until it closes the control socket.
@@ -39,7 +43,10 @@ module Meitner
       def start_instance(control, streams)
         middle = fork do
           control.close
-          fork { become_instance(*streams) }
+          enter_home(*streams.drop(3))
+          fork { become_instance(*streams.take(3)) }
+        rescue SystemCallError => e
+          warn "Cannot start an instance: #{e.message}"
         ensure
           exit!(0)
         end
@@ -48,6 +55,15 @@ module Meitner
         warn "Cannot start an instance: #{e.message}"
       ensure
         streams.each(&:close)
+      end
+
+      # Landlock binds only the calling thread, and Ruby has a second, so this comes before the last fork.
+      def enter_home(home, ruleset = nil)
+        raise Errno::EBADF, "descriptor #{HOME_FD}" unless home.fcntl(F_DUPFD, HOME_FD) == HOME_FD
+
+        Dir.chdir("/proc/self/fd/#{HOME_FD}/tmp")
+        syscall(LANDLOCK_RESTRICT_SELF, ruleset.fileno, 0) if ruleset
+        [home, ruleset].compact.each(&:close)
       end
 
       def become_instance(socket, stdout, stderr)

@@ -6,9 +6,8 @@ use crate::harness::{HELLO, platform, under_load, wait_until};
 /// Says what marks its cell and its instance have, and whether Fission's path leads to its code.
 const MARKS: &str = "import os, uuid
 instance = uuid.uuid4().hex
-if not os.path.exists('/tmp/cell'): open('/tmp/cell', 'w').write(instance)
 def main(event, context):
-    return {'cell': open('/tmp/cell').read(), 'instance': instance, 'colour': os.environ.get('COLOUR'),
+    return {'cell': os.readlink('/proc/self/ns/pid'), 'instance': instance, 'colour': os.environ.get('COLOUR'),
         'has_path': os.path.exists('/userfunc/deployarchive')}";
 
 #[test]

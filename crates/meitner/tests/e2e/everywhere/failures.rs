@@ -14,7 +14,9 @@ def main(event, context):
     if do == 'kill': os.kill(os.getpid(), 11)
     if do == 'hog': return str(len([b'x' * (16 << 20) for _ in range(128)]))
     while do == 'spin': pass
-    if do == 'alive': return str(os.path.exists('/proc/' + event['query']['pid']))
+    if do == 'alive':
+        try: return str(os.getpgid(int(event['query']['pid'])) > 0)
+        except ProcessLookupError: return 'False'
     return str(os.getpid())";
     let nodejs = "module.exports = async ({ request: { query } }) => {
         if (query.do === 'raise') throw new Error('private detail');
@@ -23,7 +25,9 @@ def main(event, context):
         if (query.do === 'hog') return { body: Array.from({ length: 128 }, () => Buffer.alloc(16 << 20, 1)).length };
         if (query.do === 'heap') return { body: Array.from({ length: 256 }, () => new Array(1 << 20).fill(0.5)).length };
         while (query.do === 'spin');
-        if (query.do === 'alive') return { body: require('fs').existsSync(`/proc/${query.pid}`) ? 'True' : 'False' };
+        if (query.do === 'alive') {
+            try { require('os').getPriority(Number(query.pid)); return { body: 'True' }; } catch { return { body: 'False' }; }
+        }
         return { body: `${process.pid}` };
     }";
     let tenant = platform().tenant();

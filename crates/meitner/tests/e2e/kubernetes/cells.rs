@@ -84,7 +84,7 @@ def main(event, context):
     except OSError: status = 'fenced'
     mounts = [line.split() for line in open('/proc/mounts')]
     return {
-        'admin': status, 'token': open('/run/meitner/token').read(), 'mounted': os.path.exists('/run/secrets'),
+        'admin': status, 'mounted': os.path.exists('/run/secrets'),
         'writable': sorted(at for _, at, kind, *_ in mounts if kind not in ('tmpfs', 'proc', 'mqueue') and os.access(at, os.W_OK)),
     }";
     let function = cluster.platform().tenant().python(code);
@@ -95,8 +95,11 @@ def main(event, context):
         assert!(seen["admin"] == 403 || seen["admin"] == "fenced", "{}", seen["admin"]);
     }
     assert_eq!((&seen["mounted"], &seen["writable"]), (&json!(false), &json!([])));
+    let namespace = function.tenant.namespace();
+    let pod = cluster.kubectl(&format!("get pods -n {namespace} -o name"));
+    let token = cluster.kubectl(&format!("exec -n {namespace} {} -- cat /run/meitner/token", pod.trim()));
     let is_accepted = |audiences: Value| {
-        let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": { "token": seen["token"], "audiences": audiences } });
+        let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": { "token": token, "audiences": audiences } });
         cluster.feed("create -f - -o jsonpath={.status.authenticated}", &review.to_string()) == "true"
     };
     assert!(is_accepted(json!(["meitner-console"])) && !is_accepted(Value::Null));

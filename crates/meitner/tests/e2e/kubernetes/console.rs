@@ -70,8 +70,8 @@ fn a_labelled_tenants_function_gets_the_secrets_that_it_names_but_no_account_tok
         shop.kubectl(&format!("patch function hello --type merge -p {patch}"));
         shop.answers(status);
     }
-    let files = shop.kubectl(&format!("exec {} -- grep -r . /secrets", shop.names("pods")[0]));
-    assert_eq!(files, format!("/secrets/{}/db/password:sesame\n", shop.name));
+    let files = shop.kubectl(&format!("exec {} -- grep -rh --include=password . /userfunc", shop.names("pods")[0]));
+    assert_eq!(files, "sesame\n");
 }
 
 #[test]

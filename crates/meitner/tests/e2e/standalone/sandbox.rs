@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::everywhere::{isolation, neighbours};
+use crate::everywhere::{isolation, neighbours, siblings};
 use crate::harness::archive::zip;
 use crate::harness::{
-    HELLO, Launch, Server, assert_has, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
+    HELLO, Launch, Server, assert_has, at_once, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
 };
 
 const NOBODY: u32 = 65534;
@@ -76,7 +76,7 @@ fn nor_does_a_build() {
 }
 
 #[test]
-fn a_fork_bomb_and_a_full_disk_stay_in_their_cell() {
+fn a_function_that_takes_all_processes_is_told_so_and_makes_way() {
     let server = shared_server();
     if !can_run(
         server.banner.contains("PID") && server.banner.contains("cgroup limits"),
@@ -84,23 +84,25 @@ fn a_fork_bomb_and_a_full_disk_stay_in_their_cell() {
     ) {
         return;
     }
-    // Both stop by themselves if the cell does not stop them.
-    let code = "import os, threading
+    // Each stops by itself if the cell does not stop it.
+    let code = "import os, threading, time
 def main(event, context):
-    done, threads, written = threading.Event(), 0, 0
     threading.stack_size(1 << 16)
     try:
-        while threads < 2000: threading.Thread(target=done.wait).start(); threads += 1
-    except RuntimeError: pass
-    try:
-        with open('/tmp/fill', 'wb', buffering=0) as file:
-            while written < 512: file.write(bytes(1 << 20)); written += 1
-    except OSError: pass
-    return {'stopped': [threads < 1024, written < 256]}";
-    let (greedy, neighbour) = (server.platform.tenant().python(code), server.platform.tenant());
-    assert_eq!(greedy.get("").is(200).json(), json!({ "stopped": [true, true] }));
-    let writer = neighbour.python("def main(event, context): return str(open('/tmp/mine', 'w').write('mine'))");
-    assert_eq!(writer.get("").is(200).text(), "4");
+        for _ in range(2000): threading.Thread(target=time.sleep, args=[100]).start()
+    except RuntimeError: time.sleep(int(event['raw_query']))
+    return {'stopped': threading.active_count() < 1024}";
+    let (greedy, neighbour) = (server.platform.tenant().python(code), server.platform.tenant().python(HELLO));
+    let cause = "reached its cell's limit of processes and threads";
+    greedy.get("?50").fails(502, cause);
+    greedy.logged(cause);
+    // Whether or not its call has ended by then, it makes way for a sibling's instances.
+    let sibling = greedy.tenant.python("import time\ndef main(event, context): time.sleep(0.2); return ''");
+    let answer = greedy.get("?0");
+    assert!(answer.text().contains(cause) || answer.json() == json!({ "stopped": true }), "{}", answer.text());
+    greedy.tenant.python(HELLO).get("").is(200);
+    at_once(8, |_| sibling.get("").is(200));
+    neighbour.get("").is(200);
     greedy.api("DELETE", "", Value::Null).is(200);
 }
 
@@ -177,6 +179,7 @@ fn an_ordinary_user_with_a_cgroup_gets_the_whole_sandbox() {
     assert_has(&server.banner, "user, mount, PID, IPC and network namespaces; seccomp; cgroup limits");
     assert_eq!(survey(&server), [""; 0]);
     neighbours::check(&server.platform);
+    siblings::ALL.iter().for_each(|check| check(&server.platform));
     beside_a_neighbour(&server.platform, || isolation::ALL.iter().for_each(|check| check(&server.platform)));
 }
 
@@ -195,5 +198,6 @@ fn without_user_namespaces_the_server_refuses_or_falls_back_to_landlock() {
     server.platform.tenant().python(HELLO).get("").is(200);
     if can_run(!server.banner.contains("no Landlock"), "Landlock") {
         assert_eq!(survey(&server), ["sees another cell", "sees the server"]);
+        siblings::starts_programs(&server.platform);
     }
 }

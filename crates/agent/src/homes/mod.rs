@@ -1,0 +1,162 @@
+//! Keeps the functions of a cell from each other's files.
+//!
+//! A *home* is a pair of folders with a random name, and the Landlock rules that open them and no other home:
+//!
+//! ```text
+//! <code dir>/<name>/mounts/{secrets,configs}/     read only
+//!                  /work/code/                    the function's code
+//! <scratch dir>/<name>/{tmp,shm}/
+//!                     /mounts -> the first folder's
+//! ```
+//!
+//! A process is confined before it starts, because Landlock binds only the thread that asks for it. A spare has no function
+//! yet, so it gets an empty home, and a pool's files are [moved in](Home::receive) later. The pool's further instances join that
+//! home, and it goes with the last of them.
+//!
+//! A pod may not mount anything, so `/tmp` and its like are [links](meitner_wire::home) through a descriptor of the second folder.
+
+pub mod files;
+mod filters;
+mod rules;
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+pub use filters::Filters;
+use meitner_wire::{AgentConfig, Separation, home};
+use rules::Rules;
+pub use rules::{has_landlock, restrict_self};
+
+/// In a pool's folder: what holds `secrets` and `configs`.
+pub const MOUNTS: &str = "mounts";
+/// In a pool's folder: what its function may write to, and its code within that.
+pub const WORK: &str = "work";
+pub const CODE: &str = "work/code";
+/// In `mounts`: a link to the code, for a function that has it at Fission's paths.
+pub const CODE_LINK: &str = "mounts/code";
+const FISSION_NAMES: [&str; 2] = ["deployarchive", "user"];
+
+pub struct Homes {
+    code_dir: PathBuf,
+    separation: Separation,
+    /// `None` without Landlock.
+    rules: Option<Rules>,
+    pub filters: Filters,
+}
+
+/// Dropping it removes what was written to its scratch folders.
+pub struct Home {
+    scratch: PathBuf,
+    /// Until it has become a pool's folder.
+    vacant: parking_lot::Mutex<Option<PathBuf>>,
+    descriptor: File,
+    ruleset: Option<OwnedFd>,
+}
+
+/// Landlock lets any process change the mode and times of a file that it can name, so folders' names are not ones to guess.
+pub fn random_name() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
+}
+
+fn has_random_name(path: &Path) -> bool {
+    let name = path.file_stem().unwrap_or_default().as_encoded_bytes();
+    name.len() == 32 && name.iter().all(u8::is_ascii_hexdigit)
+}
+
+impl Homes {
+    pub fn new(config: &AgentConfig, separation: Separation) -> io::Result<Self> {
+        for folder in [&config.code_dir, &separation.scratch_dir] {
+            fs::create_dir_all(folder)?;
+        }
+        for (link, target) in home::links(&config.mounts_dir) {
+            // A read-only root comes with them.
+            if symlink(&target, &link).is_err() && fs::read_link(&link).ok().as_ref() != Some(&target) {
+                return Err(io::Error::other(format!("{} must be a link to {}", link.display(), target.display())));
+            }
+        }
+        // A container that has been restarted finds what its last run left.
+        for folder in [&config.code_dir, &separation.scratch_dir] {
+            let left = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| has_random_name(path));
+            left.for_each(|path| files::remove_now(&path));
+        }
+        for name in FISSION_NAMES {
+            let _ = symlink(home::path(CODE_LINK), config.code_dir.join(name));
+        }
+        let hidden = [&separation.hidden[..], &[config.code_dir.clone(), separation.scratch_dir.clone()]].concat();
+        let rules = has_landlock().then(|| Rules::around(&separation.visible, &hidden));
+        Ok(Self { code_dir: config.code_dir.clone(), separation, rules, filters: Filters::new()? })
+    }
+
+    /// The folders that hold all that functions can write.
+    pub fn roots(&self) -> [&Path; 2] {
+        [&self.separation.scratch_dir, &self.code_dir]
+    }
+
+    pub fn make(&self) -> io::Result<Home> {
+        let name = random_name()?;
+        let (folder, scratch) = (self.code_dir.join(&name), self.separation.scratch_dir.join(name));
+        fs::create_dir(&scratch)?;
+        let descriptor = File::open(&scratch).inspect_err(|_| files::remove_now(&scratch))?;
+        let mut home = Home { scratch, vacant: Some(folder.clone()).into(), descriptor, ruleset: None };
+        let writable = [folder.join(WORK), home.scratch.join("tmp"), home.scratch.join("shm")];
+        [&folder].into_iter().chain(&writable).try_for_each(fs::create_dir)?;
+        home.ruleset = self.rules.as_ref().map(|rules| rules.ruleset(&folder, &writable)).transpose()?;
+        Ok(home)
+    }
+
+    /// Puts the Environment's volumes that belong in `/tmp`, `/secrets` or `/configs` there.
+    pub fn link_volumes(&self, home: &Home) {
+        for (path, volume) in &self.separation.volumes {
+            let link = home.scratch.join(path);
+            let _ = link.parent().map(fs::create_dir_all);
+            let _ = symlink(volume, link);
+        }
+    }
+}
+
+impl Home {
+    /// Moves a pool's files in, and takes the place of its folder, so that their paths stay the same.
+    pub fn receive(&self, pool_folder: &Path) -> io::Result<()> {
+        let mut vacant = self.vacant.lock();
+        let Some(folder) = vacant.as_ref() else { return Ok(()) };
+        for part in [CODE, MOUNTS] {
+            fs::rename(pool_folder.join(part), folder.join(part))?;
+        }
+        // With whatever its last instances left beside their code.
+        let left = self.scratch.file_name().map(|name| pool_folder.with_extension(name)).unwrap_or_default();
+        fs::rename(pool_folder, &left)?;
+        if fs::remove_dir(left.join(WORK)).and_then(|()| fs::remove_dir(&left)).is_err() {
+            files::remove(left);
+        }
+        fs::rename(folder, pool_folder)?;
+        *vacant = None;
+        symlink(pool_folder.join(MOUNTS), self.scratch.join(MOUNTS))
+    }
+
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    /// What its processes hold as [`home::DESCRIPTOR`].
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+
+    /// `None` without Landlock.
+    pub fn ruleset(&self) -> Option<BorrowedFd<'_>> {
+        self.ruleset.as_ref().map(AsFd::as_fd)
+    }
+}
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.vacant.get_mut().take().iter().for_each(|folder| files::remove_now(folder));
+        let is_unused = ["tmp", "shm"].iter().all(|part| fs::remove_dir(self.scratch.join(part)).is_ok());
+        if is_unused { files::remove_now(&self.scratch) } else { files::remove(self.scratch.clone()) }
+    }
+}
