@@ -11,6 +11,7 @@ mod everywhere {
     mod builds;
     mod canaries;
     pub mod cli;
+    mod conflicts;
     pub mod deploying;
     mod executors;
     mod failures;
@@ -22,6 +23,7 @@ mod everywhere {
     pub mod links;
     mod lint;
     mod logs;
+    mod namesakes;
     pub mod neighbours;
     mod openapi;
     mod operator;
@@ -48,15 +50,19 @@ mod everywhere {
 /// `meitner serve` as a process on a host.
 mod standalone {
     mod browser;
+    mod clock;
+    mod conflicts;
     mod dev;
     mod doctor;
     mod faults;
+    mod installation;
     mod invocations;
     mod kafka;
     mod ledger;
     mod limits;
     mod links;
     mod login;
+    mod lost_archives;
     mod monitoring;
     mod network;
     mod operator;
@@ -64,6 +70,7 @@ mod standalone {
     mod restarts;
     mod sandbox;
     mod server;
+    mod set_aside;
     mod storage;
     mod stored;
     mod tls;
@@ -93,6 +100,7 @@ mod kubernetes {
     mod older_crds;
     mod repair;
     mod restarts;
+    mod restore;
     mod rights;
     mod router;
     mod storage;

@@ -31,7 +31,8 @@ fn each_write_to_a_function_holds_only_while_it_is_as_it_was_read() {
         ("PUT", "/timeout", json!({ "timeout": 5 }).to_string().into()),
         ("POST", "/rollback", Vec::new()),
     ] {
-        let send = |tag: &str| tenant.send(method, &format!("/console/api{path}{below}"), &[FORM, ("If-Match", tag)], &body);
+        let send =
+            |tag: &str| tenant.send(method, &format!("/console/api{path}{below}"), &[FORM, ("If-Match", tag)], &body);
         let (before, current) = (function.describe(), tag(tenant, &path));
         send(&stale).fails(412, "has changed since it was read");
         assert_eq!(function.describe(), before);
@@ -51,8 +52,9 @@ fn each_write_to_a_function_holds_only_while_it_is_as_it_was_read() {
     }
 
     let current = tag(tenant, &path);
-    let mut statuses =
-        at_once(4, |number| write_if(tenant, &current, "PATCH", &path, &json!({ "env": { "N": number.to_string() } })).status);
+    let mut statuses = at_once(4, |number| {
+        write_if(tenant, &current, "PATCH", &path, &json!({ "env": { "N": number.to_string() } })).status
+    });
     statuses.sort();
     assert_eq!(statuses, [200, 412, 412, 412]);
     write_if(tenant, &format!("{stale}, W/{}", tag(tenant, &path)), "PATCH", &path, &json!({})).is(200);
@@ -65,7 +67,11 @@ fn so_does_each_to_a_schedule_a_secret_or_an_object() {
     let tenant = &function.tenant;
     let map = |text: &str| json!({ "metadata": { "name": "one" }, "data": { "a": text } });
     for (all, first, second) in [
-        ("/timetriggers", json!({ "name": "one", "functionName": function.name, "cron": "@daily" }), json!({ "cron": "@yearly" })),
+        (
+            "/timetriggers",
+            json!({ "name": "one", "functionName": function.name, "cron": "@daily" }),
+            json!({ "cron": "@yearly" }),
+        ),
         ("/secrets", json!({ "name": "one", "data": { "a": "1" } }), json!({ "data": { "a": "2" } })),
         ("/resources/configmaps", map("1"), map("2")),
     ] {
@@ -120,10 +126,20 @@ fn a_field_or_parameter_that_would_be_ignored_is_refused() {
     let pinned = json!({ "relativeurl": "/a", "functionref": { "type": "name", "name": "one", "alais": "live" } });
     for (method, path, body, named) in [
         ("POST", "/functions", json!({ "name": "two", "language": "python", "code": HELLO, "tll": "1h" }), "tll"),
-        ("POST", "/functions", json!({ "name": "two", "language": "python", "code": HELLO, "buildcmd": "a" }), "buildcmd"),
+        (
+            "POST",
+            "/functions",
+            json!({ "name": "two", "language": "python", "code": HELLO, "buildcmd": "a" }),
+            "buildcmd",
+        ),
         ("PATCH", "/functions/one", json!({ "private": true }), "private"),
         ("PATCH", "/functions/one", json!({ "expires_at": null }), "expires_at"),
-        ("PATCH", "/functions/one", json!({ "invocation": { "retry": { "attempts": 9 } } }), "invocation.retry.attempts"),
+        (
+            "PATCH",
+            "/functions/one",
+            json!({ "invocation": { "retry": { "attempts": 9 } } }),
+            "invocation.retry.attempts",
+        ),
         ("PUT", "/functions/one/code", json!({ "code": HELLO, "public": false }), "public"),
         ("PUT", "/functions/one/timeout", json!({ "timeout": 5, "env": {} }), "env"),
         ("PUT", "/timetriggers/one", json!({ "time_zone": "Asia/Tokyo" }), "time_zone"),
@@ -131,7 +147,12 @@ fn a_field_or_parameter_that_would_be_ignored_is_refused() {
         ("PUT", "/secrets/one", json!({ "data": { "c": "d" }, "merge": true }), "merge"),
         ("PUT", "/secrets/one", json!({ "name": "two", "data": { "c": "d" } }), "name"),
         ("PUT", "/resources/configmaps/one", json!({ "metadata": {}, "date": { "a": "c" } }), "date"),
-        ("POST", "/resources/httptriggers", json!({ "metadata": { "name": "a" }, "spec": pinned }), "spec.functionref.alais"),
+        (
+            "POST",
+            "/resources/httptriggers",
+            json!({ "metadata": { "name": "a" }, "spec": pinned }),
+            "spec.functionref.alais",
+        ),
         ("DELETE", "/functions/one?dryRun=true", Value::Null, "dryRun"),
         ("POST", "/dead-letters/purge?function=two", json!({}), "function"),
         ("GET", "/dead-letters?fn=two", Value::Null, "fn"),

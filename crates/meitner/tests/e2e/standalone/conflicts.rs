@@ -20,7 +20,8 @@ fn a_write_about_a_tenant_holds_only_while_it_is_as_it_was_read() {
     let stale = read();
     let changed = ask("PATCH", &format!("{path}/quotas"), stale.header("etag"), json!({ "functions": 3 })).is(200);
     for (method, below) in [("PATCH", "/quotas"), ("POST", "/suspend"), ("POST", "/resume"), ("DELETE", "")] {
-        ask(method, &format!("{path}{below}"), stale.header("etag"), json!({ "functions": 9 })).fails(412, "has changed");
+        ask(method, &format!("{path}{below}"), stale.header("etag"), json!({ "functions": 9 }))
+            .fails(412, "has changed");
     }
     ask("DELETE", &format!("{path}?dry_run=true"), "*", Value::Null).fails(400, "dry_run");
     ask("POST", "/tenants", "*", json!({ "subject": "ada", "relam": "staff" })).fails(400, "relam");

@@ -80,7 +80,8 @@ fn deploy_and_spec_apply_upload_and_build_again() {
 fn so_does_the_api_and_no_rollback_goes_to_lost_code() {
     let server = Launch::demo().start();
     let tenant = server.platform.tenant();
-    let (archive, long) = (zip(&[("main.py", HELLO.into()), ("data", noise(300_000))]), format!("{HELLO} #{}", "x".repeat(20_000)));
+    let (archive, long) =
+        (zip(&[("main.py", HELLO.into()), ("data", noise(300_000))]), format!("{HELLO} #{}", "x".repeat(20_000)));
     let functions = [tenant.deploy_archive(&[], &archive), tenant.python(&long)];
     functions.iter().for_each(|function| assert_eq!(function.versions(), [1]));
 
