@@ -37,6 +37,7 @@ declare namespace Api {
     source_type: "code" | "archive";
     archive_filename: string;
     route: string | null;
+    url: string | null;
     methods: string[];
     public: boolean;
     env: Record<string, string>;

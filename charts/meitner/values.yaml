@@ -36,6 +36,17 @@ routerPort: 31314
 # Of the console's Service.
 serviceType: ClusterIP
 
+# Each public function of the console's tenants gets a host one label below this, such as fn.example.com. Point *.<domain> at the
+# router. If something else than the Ingress below ends TLS, write https://fn.example.com.
+functionDomain: ""
+# For those hosts.
+functionIngress:
+  enabled: true
+  className: ""
+  annotations: {}
+  # The Secret with a certificate for *.<domain>.
+  tlsSecretName: ""
+
 # For the platform's own pods.
 priorityClassName: ""
 nodeSelector: {}
@@ -69,6 +80,8 @@ authentication:
 
 router:
   replicas: 1
+  # The names by which all tenants' callers reach the router. Any other host is the tenant's that names it first.
+  sharedHosts: []
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 

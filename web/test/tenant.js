@@ -294,10 +294,14 @@ export async function usesATokenFromAShell(user) {
 export async function publishesAPageThatCannotReachTheToken(user) {
   await open(user, "hello-python");
   await user.tab("Settings");
+  const pathUrl = await user.page.getByText(/^http:.*\/echo$/).innerText();
   await user.page.getByRole("checkbox", { name: "Public" }).check();
   await saveSetting(user, "Access");
   const page = await user.page.context().newPage();
-  const answer = await page.goto(await user.page.getByText(/^http:.*\/echo$/).innerText());
+  const own = await page.goto(await user.page.getByText(/^http:\/\/hello-python-\w+\.localhost:\d+\/$/).innerText());
+  assert.equal(own?.status(), 200);
+  assert.equal(await page.evaluate(() => localStorage.length + sessionStorage.length), 0);
+  const answer = await page.goto(pathUrl);
   assert.equal(answer?.status(), 200);
   await assert.rejects(
     page.evaluate(() => localStorage.length),

@@ -136,7 +136,7 @@ spec:
       message: the controller changes no annotation but its own
       expression: >-
         [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, variables.oldNotes[?key] == variables.newNotes[?key] ||
-        key in ['meitner.io/phase', 'meitner.io/last-error', 'meitner.io/parts'] ||
+        key in ['meitner.io/phase', 'meitner.io/last-error', 'meitner.io/parts', 'meitner.io/claims'] ||
         variables.mayConfine && key == 'meitner.io/pod-security-before' && (!(key in variables.newNotes) ||
         variables.newNotes[key] == variables.old[?'pod-security.kubernetes.io/enforce'].orValue(''))))
     - reason: Forbidden

@@ -88,3 +88,27 @@ spec:
   selector:
     matchLabels: {{- include "meitner.selector" "router" | nindent 6 }}
 {{- end }}
+{{- $ingress := .Values.functionIngress | default (dict "enabled" true) }}
+{{- if and .Values.functionDomain $ingress.enabled }}
+{{- $hosts := regexReplaceAll "^[a-z]+://|[:/].*$" (lower .Values.functionDomain) "" | printf "*.%s" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: functions
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+  annotations: {{ $ingress.annotations | default dict | toJson }}
+spec:
+  {{- with $ingress.className }}
+  ingressClassName: {{ . }}
+  {{- end }}
+  {{- with $ingress.tlsSecretName }}
+  tls: [{hosts: [{{ quote $hosts }}], secretName: {{ . }}}]
+  {{- end }}
+  rules:
+    - host: {{ quote $hosts }}
+      http:
+        paths:
+          - {path: /, pathType: Prefix, backend: {service: {name: router, port: {name: http}}}}
+{{- end }}

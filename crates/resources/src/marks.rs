@@ -30,6 +30,12 @@ pub const RESUMED_AT: &str = "meitner.io/resumed-at";
 pub const BARRED_AT: &str = "meitner.io/barred-at";
 /// Annotation on a tenant's Namespace: the limits that the operator has set for it, as a JSON object.
 pub const QUOTAS: &str = "meitner.io/quotas";
+/// Annotation on a labelled or listed Namespace: since when it has asked for each of its paths and hosts, as JSON.
+pub const CLAIMS: &str = "meitner.io/claims";
+/// Annotations on such a Namespace: the platform's TLS Secrets, and further annotations, that the operator lets its
+/// Ingresses have. Each is a list of names, separated by commas.
+pub const INGRESS_SECRETS: &str = "meitner.io/ingress-secrets";
+pub const INGRESS_ANNOTATIONS: &str = "meitner.io/ingress-annotations";
 /// Annotation on an HTTPTrigger of a console tenant: `true` lets anyone call it.
 pub const PUBLIC: &str = "meitner.io/public";
 /// Annotation on a Function: its environment variables, as a JSON object.

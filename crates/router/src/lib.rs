@@ -3,6 +3,8 @@
 //! A warm call reads only memory: the [`table`] of routes and functions, and the [`directory`] of cells. Watches keep
 //! both current. The console uses the same router for `/fn` and `invoke`.
 
+mod attempts;
+mod browser;
 mod call;
 mod directory;
 mod error;
@@ -17,6 +19,8 @@ mod table;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use attempts::Attempts;
+pub use browser::{confine, host_of};
 pub use call::{
     Accepted, Answered, Delivery, FromTrigger, GivenUp, Job, KeptRequest, Log, Peer, QueuedCall, read_body,
     read_body_within,
@@ -28,13 +32,14 @@ pub use login::Login;
 use meitner_cells::{Cells, Demand};
 use meitner_records::Records;
 use meitner_store::Catalog;
+use meitner_tenancy::Hostnames;
 use meitner_wire::Key;
 pub use public::Port;
 pub use registrar::{Deploy, Registrar};
 use table::Terms;
 pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     /// How long an instance may be idle, unless its function says otherwise.
     pub idle_timeout: Duration,
@@ -43,6 +48,7 @@ pub struct Settings {
     pub max_calls: u32,
     /// The most series of metrics that all functions have together.
     pub max_series: usize,
+    pub hostnames: Hostnames,
 }
 
 pub struct Router {
@@ -72,7 +78,7 @@ impl Router {
             max_calls: settings.max_calls,
         };
         Self {
-            table: Table::follow(catalog, terms),
+            table: Table::follow(catalog, terms, settings.hostnames),
             records,
             directory: Directory::follow(cells, demand, key),
             registrar: OnceLock::new(),

@@ -1,30 +1,32 @@
 //! The router's own ports: the public one, and a private one that also calls any function by its name.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use http::header::{HOST, LOCATION};
-use http::{HeaderMap, Method, StatusCode};
-use meitner_resources::{FISSION_VERSION, FunctionReference};
+use http::header::LOCATION;
+use http::{Method, StatusCode};
+use meitner_resources::{FISSION_VERSION, FunctionReference, Object};
+use meitner_tenancy::route_prefix;
 use serde_json::json;
 
+use crate::browser::{self, Receipts, host_of};
 use crate::call::MODE;
+use crate::login::Gate;
 use crate::table::{Decoded, INTERNAL};
-use crate::{Delivery, HttpError, Login, Miss, Router};
+use crate::{Delivery, HttpError, Login, Matched, Miss, Router};
 
 #[derive(Clone)]
 pub struct Port {
     router: Arc<Router>,
-    login: Option<Arc<Login>>,
+    login: Option<Arc<Gate>>,
     is_private: bool,
 }
 
 impl Port {
     pub fn public(router: Arc<Router>, login: Option<Login>) -> Self {
-        Self { router, login: login.map(Arc::new), is_private: false }
+        Self { router, login: login.map(Gate::new).map(Arc::new), is_private: false }
     }
 
     /// This port with the internal routes. Only a listener on loopback may serve it.
@@ -44,7 +46,14 @@ impl Port {
             let location = uri.query().map(|query| format!("{cleaned}?{query}")).unwrap_or(cleaned);
             return Ok((StatusCode::MOVED_PERMANENTLY, [(LOCATION, location)]).into_response());
         }
-        if let Some(login) = self.login.as_ref().filter(|login| login.path.as_bytes() == path.bytes) {
+        let host = host_of(request.headers());
+        // Every path of such a host is its function's, and nothing else answers there.
+        if let Some(label) = table.origin_label(&host) {
+            let matched = table.find_at_origin(label, request.method(), path)?;
+            self.admit(&mut request)?;
+            return self.call_at_origin(&matched, request, uri.path()).await;
+        }
+        if let Some(login) = self.login.as_ref().filter(|gate| gate.login.path.as_bytes() == path.bytes) {
             return match *request.method() {
                 Method::POST => Box::pin(login.issue(request)).await,
                 _ => Err(Miss::Method { allow: "POST".into(), is_public: true }.into()),
@@ -52,19 +61,49 @@ impl Port {
         }
         let found = match self.is_private.then(|| path.split_first()).flatten() {
             Some((INTERNAL, rest)) => table.find_internal(rest).ok_or(Miss::NoRoute),
-            _ => table.find_public(request.method(), &host(request.headers()), path),
+            _ => table.find_public(request.method(), &host, path),
         };
-        let mut admit = || self.login.iter().try_for_each(|login| login.admit(request.headers_mut()));
         match (found, path.bytes) {
             (Ok(matched), _) => {
-                admit()?;
-                self.router.call_route(&matched, request).await.map_err(HttpError::for_anyone)
+                self.admit(&mut request)?;
+                self.call_by_path(&matched, request).await
             }
             (Err(_), b"/router-healthz") => Ok(().into_response()),
-            (Err(_), b"/_version") => admit().map(|()| version()),
-            (Err(Miss::NoRoute), b"/") => admit().map(IntoResponse::into_response),
+            (Err(_), b"/_version") => self.admit(&mut request).map(|()| version()),
+            (Err(Miss::NoRoute), b"/") => self.admit(&mut request).map(IntoResponse::into_response),
             (Err(miss), _) => Err(miss.into()),
         }
+    }
+
+    fn admit(&self, request: &mut Request) -> Result<(), HttpError> {
+        self.login.iter().try_for_each(|login| login.admit(request))
+    }
+
+    async fn call_at_origin(&self, matched: &Matched, mut request: Request, path: &str) -> Result<Response, HttpError> {
+        let domain = self.router.table.hostnames.function_domain.as_ref().filter(|domain| !domain.is_top_level());
+        let receipts = domain.and_then(|domain| Receipts::check(request.headers_mut(), domain.has_tls()));
+        let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
+        browser::keep_to_host(response.headers_mut());
+        if let Some(receipts) = receipts {
+            receipts.issue(response.headers_mut(), path);
+        }
+        Ok(response)
+    }
+
+    async fn call_by_path(&self, matched: &Matched, mut request: Request) -> Result<Response, HttpError> {
+        if matched.is_guest {
+            browser::hide_cookies(request.headers_mut());
+        }
+        let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
+        let (headers, namespace) = (response.headers_mut(), matched.target.function.namespace());
+        if matched.is_guest {
+            browser::confine_guest(headers);
+        } else if matched.is_of_console {
+            browser::confine(headers, || format!("/{}", route_prefix(namespace).unwrap_or(namespace)));
+        } else if let Some(domain) = &self.router.table.hostnames.function_domain {
+            browser::keep_off_domain(headers, &domain.name);
+        }
+        Ok(response)
     }
 }
 
@@ -81,12 +120,6 @@ impl Router {
             self.call(Delivery { target: &target, route: Arc::default(), path: "/", pin: pin.as_ref() }, request).await;
         answer.map_err(HttpError::for_anyone).into_response()
     }
-}
-
-/// In lower case, and without its port.
-fn host(headers: &HeaderMap) -> Cow<'_, str> {
-    let host = headers.get(HOST).and_then(|host| host.to_str().ok()?.split(':').next()).unwrap_or_default();
-    if host.bytes().any(|byte| byte.is_ascii_uppercase()) { host.to_ascii_lowercase().into() } else { host.into() }
 }
 
 fn version() -> Response {

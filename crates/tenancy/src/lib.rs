@@ -3,7 +3,9 @@
 //! The [`Registry`] follows Namespaces and keeps a [`Record`] for each tenant. What serving a tenant means is up to
 //! its [`Part`]s, which the registry runs side by side and retries.
 
+mod claims;
 mod driver;
+mod hosts;
 mod metrics;
 mod part;
 mod phase;
@@ -12,6 +14,8 @@ mod registry;
 mod standing;
 mod tenant;
 
+pub use claims::{Claims, Since, keeps_its_age};
+pub use hosts::{FunctionDomain, HostUse, Hostnames, hosts_of, ingress_host};
 pub use part::{NoWork, Part, PartError, PartName, Parts};
 pub use phase::{Lifecycle, PartState, Phase, Step};
 pub use record::{PartRecord, Record, Summary};

@@ -54,6 +54,11 @@ impl Registry {
         Arc::new(Self { settings, parts, entries, metrics, listener })
     }
 
+    /// The namespaces that are tenants with no label.
+    pub fn listed(&self) -> &BTreeSet<String> {
+        &self.settings.listed
+    }
+
     /// Calls `listener` whenever a record's phase or last error changes. It must be quick, and there can be only one.
     pub fn listen(&self, listener: impl Fn(&Record) + Send + Sync + 'static) {
         let _ = self.listener.set(Box::new(listener));

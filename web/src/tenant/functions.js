@@ -54,11 +54,11 @@ async function loadCalls() {
 }
 
 /**
- * Each function's state, as it becomes known.
+ * Each function's state and URL, as they become known.
  * @param {Rows} rows
  */
 function useStates(rows) {
-  const [states, setStates] = useState(/** @type {Map<string, Api.Function["state"]>} */ (new Map()));
+  const [states, setStates] = useState(/** @type {Map<string, Pick<Api.Function, "state" | "url">>} */ (new Map()));
   useEffect(() => {
     let isWanted = true;
     const waiting = rows.map(({ name }) => name);
@@ -66,7 +66,7 @@ function useStates(rows) {
       for (let name; isWanted && (name = waiting.shift());) {
         // One that cannot be described is asked about again with the next list.
         const described = await describe(name).catch(() => null);
-        if (described) setStates((states) => new Map(states).set(described.name, described.state));
+        if (described) setStates((states) => new Map(states).set(described.name, { state: described.state, url: described.url }));
         if (described?.state !== "building") continue;
         await new Promise((resume) => setTimeout(resume, 1000));
         waiting.push(name);
@@ -90,8 +90,11 @@ function List({ rows, status: { namespace, suspended } }) {
       cell: (it) =>
         html`<a class="named" href=${link("functions", it.name)}><${Element} language=${it.language} />${it.name}</a>`,
     },
-    { title: "State", cell: (it) => html`<${State} state=${states.get(it.name)} suspended=${suspended} />` },
-    { title: "URL", cell: (it) => html`<${Url} route=${it.route} namespace=${namespace} short />` },
+    { title: "State", cell: (it) => html`<${State} state=${states.get(it.name)?.state} suspended=${suspended} />` },
+    {
+      title: "URL",
+      cell: (it) => html`<${Url} url=${states.get(it.name)?.url} route=${it.route} namespace=${namespace} short />`,
+    },
     { title: "Access", cell: (it) => (it.isPublic ? "Public" : html`<${Muted}>Private<//>`) },
     {
       title: "Calls in 24 hours",

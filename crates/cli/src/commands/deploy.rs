@@ -4,9 +4,11 @@ use clap::Args;
 use indicatif::HumanBytes;
 use meitner_resources::{HTTPTrigger, Object, Secret, marks, rules, starter};
 use meitner_tenancy::route_prefix;
+use serde::Deserialize;
+use url::Url;
 
 use super::flags::pair;
-use crate::connection::Connection;
+use crate::connection::{Connection, Request, is_loopback};
 use crate::global::variable;
 use crate::project::Location;
 use crate::release::{Code, Release, Settings};
@@ -118,7 +120,7 @@ impl Deploy {
             ));
             return Ok(());
         }
-        announce(&connection, &trigger).await
+        announce(&connection, &name, &trigger).await
     }
 
     async fn settings(&self, connection: &Connection) -> Result<Settings> {
@@ -199,7 +201,7 @@ impl Route {
 }
 
 /// Prints the URL, and notes who may call it.
-async fn announce(connection: &Connection, trigger: &HTTPTrigger) -> Result<()> {
+async fn announce(connection: &Connection, function: &str, trigger: &HTTPTrigger) -> Result<()> {
     let (namespace, route, prefix) =
         (connection.namespace(), trigger.spec.path(), route_prefix(connection.namespace()));
     let path = match prefix {
@@ -214,6 +216,11 @@ async fn announce(connection: &Connection, trigger: &HTTPTrigger) -> Result<()> 
         true => format!("It answers {methods} from anyone"),
         false => format!("It answers {methods} with your token in X-Auth-Token; --public opens it to anyone"),
     });
+    if trigger.is_public()
+        && let Some(url) = own_url(connection, function).await?
+    {
+        return output::line(url);
+    }
     let base = match (connection.console_url(), variable("FISSION_ROUTER_URL")) {
         (Some(console), _) => format!("{console}/fn"),
         (None, Some(router)) if is_open => router.trim_end_matches('/').into(),
@@ -221,4 +228,23 @@ async fn announce(connection: &Connection, trigger: &HTTPTrigger) -> Result<()> 
         (None, _) => connection.service_url("console").await? + "/fn",
     };
     output::line(base + &path)
+}
+
+/// A public function's URL on its own host, unless that leads to it only on another machine.
+async fn own_url(connection: &Connection, function: &str) -> Result<Option<Url>> {
+    #[derive(Deserialize)]
+    struct Described {
+        url: Option<String>,
+    }
+
+    let Some(console) = connection.console_url().and_then(|url| Url::parse(url).ok()) else { return Ok(None) };
+    let described: Described = connection.api(Request::get(format!("/functions/{function}"))).await?.json().await?;
+    let Some(url) = described.url.and_then(|url| Url::parse(&url).ok()) else { return Ok(None) };
+    if url.domain().is_some_and(|host| host.ends_with(".localhost")) && !is_loopback(&console) {
+        output::note(format_args!(
+            "Its own URL, {url}, works only on the server; the operator can set --function-domain"
+        ));
+        return Ok(None);
+    }
+    Ok(Some(url))
 }

@@ -19,6 +19,7 @@ pub use archives::{Part, StoredArchive};
 pub use calls::{Answer, Call, Mode};
 pub use cells::Cell;
 use console::Console;
+pub(crate) use console::is_loopback;
 pub use console::send_to;
 use credentials::Credentials;
 pub use exchange::{Request, Response};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-const TAKEOVER: &str = "its new path or host would take requests from a younger route of another namespace";
+const TAKEOVER: &str = "its new path or host asks for requests that a younger route of another namespace has";
 
 #[derive(Deserialize)]
 pub struct Review {

@@ -5,9 +5,10 @@ use meitner_cells::fingerprint;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{HTTPTrigger, Object};
 use meitner_store::Id;
-use meitner_tenancy::Tenant;
+use meitner_tenancy::{HostUse, Tenant, ingress_host};
 use serde_json::json;
 
+use super::ingress_rules::{self, Request};
 use super::{Content, Workload, Workloads};
 
 impl Workloads {
@@ -25,19 +26,28 @@ impl Workloads {
 
     fn ingress(&self, tenant: &Tenant, trigger: &HTTPTrigger) -> Result<Content, String> {
         let (spec, config) = (&trigger.spec, trigger.spec.ingressconfig.clone().unwrap_or_default());
-        let [host, path, secret] = [config.host, config.path, config.tls].map(|text| text.filter(|it| !it.is_empty()));
-        let host = host.as_deref().or(spec.host()).filter(|&host| host != "*");
+        let [path, secret] = [config.path, config.tls].map(|text| text.filter(|it| !it.is_empty()));
+        let (host, path) = (ingress_host(trigger), path.as_deref().unwrap_or(spec.path()));
+        let host_use = self.settings.hostnames.use_of(host.unwrap_or_default());
         let annotations = config.annotations.unwrap_or_default();
         if tenant.is_console() {
             return Err("tenants of the console get no Ingresses".into());
         } else if host.is_some() && host == self.settings.console_host.as_deref() {
             return Err("its host is the console's".into());
-        } else if let Some(key) = annotations.keys().find(|key| key.contains("snippet")) {
-            return Err(format!("the annotation {key} would run as part of the ingress controller's configuration"));
+        } else if host_use == HostUse::Reserved {
+            return Err("its host is in the function domain".into());
         }
+        let has_own_host = host_use == HostUse::Exclusive;
+        if has_own_host && host.and_then(|host| self.holder_of(host)).is_some_and(|holder| holder != tenant.name) {
+            return Err(
+                "its host is another namespace's; the operator can open it to all with router.sharedHosts".into()
+            );
+        }
+        let request = Request { has_own_host, path, secret: secret.as_deref(), annotations: &annotations };
+        ingress_rules::check(&request, &self.catalog.namespaces.get("", &tenant.name).unwrap_or_default())?;
 
         let backend = json!({ "service": { "name": "router", "port": { "number": 80 } } });
-        let path = json!({ "path": path.as_deref().unwrap_or(spec.path()), "pathType": "ImplementationSpecific", "backend": backend });
+        let path = json!({ "path": path, "pathType": "ImplementationSpecific", "backend": backend });
         let labels = json!({ "triggerName": trigger.name(), "triggerNamespace": tenant.name, "functionName": spec.functionref.name });
         let head = json!({
             "metadata": { "labels": labels, "annotations": annotations },

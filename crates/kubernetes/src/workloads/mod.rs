@@ -4,11 +4,13 @@
 //! here only while something is to be done, or its pods name a Secret or ConfigMap, which cannot be watched.
 
 mod apply;
+mod claims;
 mod function;
 mod ingress;
+mod ingress_rules;
 mod keda;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,7 +19,7 @@ use k8s_openapi::api::networking::v1::Ingress;
 use kube::runtime::watcher;
 use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, marks};
 use meitner_store::{Cache, Catalog, Id, Notice};
-use meitner_tenancy::Tenant;
+use meitner_tenancy::{Hostnames, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -37,6 +39,9 @@ pub struct WorkloadSettings {
     pub idle_timeout: Duration,
     /// No tenant's Ingress may have it.
     pub console_host: Option<String>,
+    pub hostnames: Hostnames,
+    /// Namespaces that are tenants with no label.
+    pub listed: BTreeSet<String>,
     /// By type of queue.
     pub connector_images: BTreeMap<String, String>,
     /// Where connectors reach a router.
@@ -112,6 +117,7 @@ impl Workloads {
         this.review_on(&this.queues, Object::namespace);
         this.review_on(&this.deployments, |head| head.label(TENANT).unwrap_or_default());
         this.review_on(&this.ingresses, |head| head.label(TENANT).unwrap_or_default());
+        this.review_on_claims();
         tokio::spawn(this.clone().remove_orphans());
         this
     }
@@ -211,13 +217,16 @@ impl Workloads {
 
     /// Gives what is wrong, and whether to look again although nothing that is watched changes.
     async fn reconcile(&self, tenant: &Tenant) -> (Vec<Notice>, bool) {
+        let recorded = self.record_claims(tenant).await;
+        let recorded =
+            recorded.inspect_err(|error| tracing::warn!(tenant = tenant.name, "cannot record its routes: {error}"));
         // A suspended tenant keeps its Ingresses, so that callers learn why they are refused.
         let mut workloads = self.of_routes(tenant);
         if !tenant.is_suspended {
             workloads.extend(self.of_functions(tenant));
             workloads.extend(self.of_queues(tenant).await);
         }
-        let (mut heads, mut troubles, mut must_poll) = (self.heads(&tenant.name), Vec::new(), false);
+        let (mut heads, mut troubles, mut must_poll) = (self.heads(&tenant.name), Vec::new(), recorded.is_err());
         for Workload { subject, head, content } in workloads {
             let outcome = match content {
                 Ok(content) => {

@@ -174,6 +174,8 @@ impl Options {
             home: self.role.namespace.clone(),
             idle_timeout: self.calls.settings().idle_timeout,
             console_host: self.console_host.clone(),
+            hostnames: self.calls.hostnames.settings(),
+            listed: role.registry.listed().clone(),
             connector_images: self.connector_images.clone(),
             connector_url: connectors::url(&self.role.namespace),
             key: role.key.clone(),

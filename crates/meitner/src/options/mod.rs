@@ -2,6 +2,7 @@
 
 mod builds;
 mod console;
+mod hostnames;
 mod kafka;
 mod login;
 mod records;
@@ -11,6 +12,7 @@ use std::time::Duration;
 pub use builds::Builds;
 use clap::Args;
 pub use console::{ConsoleOptions, Sizes};
+use hostnames::HostnameOptions;
 pub use kafka::Kafka;
 pub use login::LoginOptions;
 use meitner_resources::quantity::{bytes, millicores};
@@ -78,6 +80,8 @@ pub struct Calls {
     /// The most series that all functions together have in this process's /metrics
     #[arg(long, env = "MEITNER_MAX_FUNCTION_SERIES", default_value_t = 50_000, value_name = "COUNT")]
     max_function_series: usize,
+    #[command(flatten)]
+    pub hostnames: HostnameOptions,
 }
 
 #[derive(Args)]
@@ -154,6 +158,7 @@ impl Calls {
             max_body_bytes: self.max_body,
             max_calls: self.max_calls,
             max_series: self.max_function_series,
+            hostnames: self.hostnames.settings(),
         }
     }
 }

@@ -76,6 +76,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     let listen = |address, flag| http::listen(address).with_context(|| format!("choose another address with {flag}"));
     let console_port = listen(options.listen, "--listen")?;
     let router_port = listen(options.router_listen, "--router-listen")?;
+    options.calls.hostnames.serve_at(tls.is_some(), router_port.local_addr()?.port());
     let private_port = options.private_listen.map(|address| listen(address, "--private-listen")).transpose()?;
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
     let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use meitner_resources::{HTTPTrigger, Object};
 use meitner_store::Notice;
-use meitner_tenancy::{Source, Tenant};
+use meitner_tenancy::{Since, keeps_its_age};
 
 use super::Table;
 use super::lookup::is_reserved;
@@ -24,6 +24,9 @@ struct Claim {
     is_prefix: bool,
 }
 
+/// Two routes are compared again when the age of one changes.
+type Compared = (Claim, Since);
+
 impl Claim {
     fn of(route: &Route) -> Self {
         let (uid, is_prefix) = (route.trigger.uid().into(), route.pattern.covers_subpaths());
@@ -33,25 +36,28 @@ impl Claim {
 
 #[derive(Default)]
 pub(super) struct Conflicts {
-    compared: HashSet<Claim>,
+    compared: HashSet<Compared>,
     told: HashSet<Claim>,
 }
 
 impl Table {
-    /// Whether an edit would have a trigger, by its age, take requests from another tenant's that it left alone before.
+    /// Whether an edit has a trigger ask for requests that another tenant's younger one answers.
+    ///
+    /// It would not get them, and would lose its age. Refusing the edit tells its author so.
     pub fn would_take_over(&self, old: HTTPTrigger, new: HTTPTrigger) -> bool {
-        let Some(namespace) = self.catalog.namespaces.get("", new.namespace()) else { return false };
-        let tenant = Tenant::of(&namespace, Source::Watcher);
-        let (old, Some(new)) = (Route::new(&tenant, old.into()), Route::new(&tenant, new.into())) else { return false };
-        if tenant.is_console() || old.as_ref().is_some_and(|old| Claim::of(old) == Claim::of(&new)) {
+        let state = self.state.read();
+        let Some(served) = state.tenants.get(new.namespace()).filter(|served| !served.is_console) else { return false };
+        if keeps_its_age(&old, &new) {
             return false;
         }
-        let state = self.state.read();
-        let shared = state.tenants.values().filter(|served| !served.tenant.is_console());
+        let since = served.claims.route_since(&old);
+        let Some(new) = Route::new(served.setting(&self.hostnames), new.into()) else { return false };
+        let shared = state.tenants.values().filter(|served| !served.is_console);
         shared.flat_map(|served| served.by_trigger.values()).any(|other| {
-            new.age() < other.age()
+            since <= other.claims.path
+                && new.is_catch_all == other.is_catch_all
+                && !state.holders.refuse(other)
                 && are_rivals(&new, other)
-                && !old.as_ref().is_some_and(|old| are_rivals(old, other))
         })
     }
 
@@ -74,26 +80,30 @@ impl Table {
 impl Conflicts {
     pub fn find_new(&mut self, table: &Table) -> Vec<Notice> {
         let (mut routes, mut notices) = (Vec::new(), Vec::new());
-        for served in table.state.read().tenants.values() {
-            let is_shared = !served.tenant.is_console();
+        let state = table.state.read();
+        for served in state.tenants.values() {
+            let is_shared = !served.is_console;
             let in_question = served.by_trigger.values().filter(|route| is_shared || route.is_over_budget());
-            routes.extend(in_question.map(|route| (route.clone(), is_shared)));
+            routes.extend(in_question.map(|route| (route.clone(), is_shared, state.holders.refuse(route))));
         }
-        routes.sort_by(|(one, _), (other, _)| one.age().cmp(&other.age()));
+        drop(state);
+        routes.sort_by(|(one, ..), (other, ..)| one.seniority().cmp(&other.seniority()));
 
         // Two routes that have been compared before need not be again.
         let (mut older, mut older_and_new, mut claims) = (ByStart::default(), ByStart::default(), HashSet::new());
-        for (route, is_shared) in &routes {
+        let mut compared = HashSet::new();
+        for (route, is_shared, lacks_host) in &routes {
             let claim = Claim::of(route);
-            let is_new = !self.compared.contains(&claim);
+            let is_new = !self.compared.contains(&(claim.clone(), route.claims.path));
             let rivals = is_shared.then_some(if is_new { &older } else { &older_and_new });
             if !self.told.contains(&claim)
-                && let Some((reason, message)) = trouble(route, rivals)
+                && let Some((reason, message)) = trouble(route, *lacks_host, rivals)
             {
                 notices.push(Notice::warning(route.trigger.as_ref(), reason, message));
                 self.told.insert(claim.clone());
             }
-            if *is_shared && !route.is_over_budget() {
+            if *is_shared && !lacks_host && !route.is_over_budget() {
+                compared.insert((claim.clone(), route.claims.path));
                 older.insert(route);
                 if is_new {
                     older_and_new.insert(route);
@@ -102,7 +112,7 @@ impl Conflicts {
             claims.insert(claim);
         }
         self.told.retain(|claim| claims.contains(claim));
-        self.compared = claims;
+        self.compared = compared;
         notices
     }
 }
@@ -125,7 +135,11 @@ impl<'a> ByStart<'a> {
 }
 
 /// No message says whose the other route is. `older` is `None` for a route that does not share the router's port.
-fn trouble<'a>(route: &'a Route, older: Option<&ByStart<'a>>) -> Option<(&'static str, &'static str)> {
+fn trouble<'a>(
+    route: &'a Route,
+    lacks_host: bool,
+    older: Option<&ByStart<'a>>,
+) -> Option<(&'static str, &'static str)> {
     if route.is_over_budget() {
         return Some(("RouteTooCostly", "it is not served: too many of this namespace's templates start as it does"));
     }
@@ -133,8 +147,21 @@ fn trouble<'a>(route: &'a Route, older: Option<&ByStart<'a>>) -> Option<(&'stati
     if route.pattern.start().split('/').nth(1).is_some_and(is_reserved) {
         return Some(("RouteReserved", "its path is the platform's, so it answers only under /ns/<namespace>"));
     }
-    let message = "an older route of another namespace gets the requests that match both; \
-        this one gets all of its own under /ns/<namespace>";
+    if route.has_reserved_host {
+        return Some(("RouteReserved", "its host is in the function domain, so it answers only under /ns/<namespace>"));
+    } else if lacks_host {
+        return Some(("RouteConflict", "its host is another namespace's, so it answers only under /ns/<namespace>"));
+    }
+    let message = match route.is_catch_all {
+        true => {
+            "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
+            it gets all of its own under /ns/<namespace>"
+        }
+        false => {
+            "an older route of another namespace gets the requests that match both; \
+            this one gets all of its own under /ns/<namespace>"
+        }
+    };
     older.has_rival(route).then_some(("RouteConflict", message))
 }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::path::{Decoded, Path};
 use super::routes::Route;
-use super::{Served, Table, Target};
+use super::{Served, State, Table, Target};
 use crate::call::Params;
 
 pub const INTERNAL: &str = "fission-function";
@@ -32,6 +32,10 @@ pub struct Matched {
     pub(crate) pin: Option<Arc<Pin>>,
     /// Its trigger queues every call.
     pub(crate) is_async: bool,
+    /// It was reached by a host name that is another tenant's.
+    pub(crate) is_guest: bool,
+    /// Its tenant is one that the console made.
+    pub(crate) is_of_console: bool,
 }
 
 #[derive(Debug)]
@@ -42,6 +46,16 @@ pub enum Miss {
         allow: String,
         is_public: bool,
     },
+}
+
+impl Miss {
+    /// For a method that is none of these.
+    pub(super) fn other_than(methods: BTreeSet<&str>, is_public: bool) -> Self {
+        if methods.is_empty() {
+            return Self::NoRoute;
+        }
+        Self::Method { allow: Vec::from_iter(methods).join(", "), is_public }
+    }
 }
 
 type Candidates<'a> = SmallVec<[&'a Route; 8]>;
@@ -61,33 +75,9 @@ impl Table {
     /// Matches a request to the router's port.
     pub(crate) fn find_public(&self, method: &Method, host: &str, path: Path<'_>) -> Result<Matched, Miss> {
         let state = self.state.read();
-        match path.split_first() {
-            Some((prefix, path)) if is_prefix(prefix) => {
-                let served = state.by_prefix.get(prefix).and_then(|namespace| state.tenants.get(namespace));
-                match served.ok_or(Miss::NoRoute)?.find_longest(true, method, path) {
-                    Ok(Matched { is_public: false, .. }) | Err(Miss::Method { is_public: false, .. }) => {
-                        Err(Miss::NoRoute)
-                    }
-                    found => found,
-                }
-            }
-            Some((BY_NAMESPACE, rest)) => {
-                let (namespace, path) = rest.split_first().ok_or(Miss::NoRoute)?;
-                let served = state.tenants.get(namespace).filter(|served| !served.tenant.is_console());
-                let served = served.ok_or(Miss::NoRoute)?;
-                served.choose(served.routes.along(path.bytes).collect(), method, path)
-            }
-            Some((first, _)) if is_reserved(first) => Err(Miss::NoRoute),
-            _ => {
-                // Between tenants only age counts, or a more specific route could take over another's URL.
-                let indexes = [host, ""].into_iter().filter_map(|host| state.shared.get(host));
-                let oldest = indexes.fold(None, |oldest, routes| routes.oldest(path.bytes, oldest));
-                let served = oldest.and_then(|route| state.tenants.get(route.trigger.namespace()));
-                let served = served.ok_or(Miss::NoRoute)?;
-                let routes = served.routes.along(path.bytes).filter(|it| it.host.is_empty() || it.host == host);
-                served.choose(routes.collect(), method, path)
-            }
-        }
+        let mut matched = state.find_public(method, host, path)?;
+        matched.is_guest = state.holders.of(host).is_some_and(|holder| holder != matched.target.function.namespace());
+        Ok(matched)
     }
 
     /// Matches what follows `/fission-function`: `/<namespace>/<name>…`, or `/<name>…` in `default`.
@@ -100,7 +90,53 @@ impl Table {
         };
         let (target, path) = (served.targets.get(name)?.clone(), path.for_function());
         let (route, params) = Default::default();
-        Some(Matched { target, route, is_public: false, path, params, pin: None, is_async: false })
+        Some(Matched {
+            target,
+            route,
+            is_public: false,
+            path,
+            params,
+            pin: None,
+            is_async: false,
+            is_guest: false,
+            is_of_console: false,
+        })
+    }
+}
+
+impl State {
+    fn find_public(&self, method: &Method, host: &str, path: Path<'_>) -> Result<Matched, Miss> {
+        match path.split_first() {
+            Some((prefix, path)) if is_prefix(prefix) => {
+                let served = self.by_prefix.get(prefix).and_then(|namespace| self.tenants.get(namespace));
+                match served.ok_or(Miss::NoRoute)?.find_longest(true, method, path) {
+                    Ok(Matched { is_public: false, .. }) | Err(Miss::Method { is_public: false, .. }) => {
+                        Err(Miss::NoRoute)
+                    }
+                    found => found,
+                }
+            }
+            Some((BY_NAMESPACE, rest)) => {
+                let (namespace, path) = rest.split_first().ok_or(Miss::NoRoute)?;
+                let served = self.tenants.get(namespace).filter(|served| !served.tenant.is_console());
+                let served = served.ok_or(Miss::NoRoute)?;
+                served.choose(served.routes.along(path.bytes).collect(), method, path)
+            }
+            Some((first, _)) if is_reserved(first) => Err(Miss::NoRoute),
+            _ => {
+                // Between tenants only seniority counts, or a more specific route could take over another's URL.
+                let indexes = [host, ""].into_iter().filter_map(|host| self.shared.get(host));
+                let may_answer = |route: &Route| route.host.is_empty() || !self.holders.refuse(route);
+                let senior = indexes.fold(None, |senior, routes| routes.senior(path.bytes, senior, may_answer));
+                let served = senior.and_then(|route| self.tenants.get(route.trigger.namespace()));
+                let served = served.ok_or(Miss::NoRoute)?;
+                let routes = served
+                    .routes
+                    .along(path.bytes)
+                    .filter(|it| it.host.is_empty() || it.host == host && may_answer(it));
+                served.choose(routes.collect(), method, path)
+            }
+        }
     }
 }
 
@@ -120,28 +156,44 @@ impl Served {
 
     /// Picks among the tenant's routes that match the path. Methods filter, and do not rank.
     fn choose(&self, mut routes: Candidates<'_>, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
-        routes.retain(|route| route.functions.iter().all(|(name, _)| self.targets.contains_key(name)));
+        routes.retain(|route| self.has_functions_of(route));
         let allowed = routes.iter().filter(|route| route.methods.contains(method));
-        let chosen = if self.tenant.is_console() {
+        let chosen = if self.is_console {
             allowed.min_by_key(|&route| route.age())
         } else {
             allowed.min_by_key(|&route| route.rank())
         };
         if let Some(route) = chosen {
-            let target = route.draw().and_then(|name| self.targets.get(name)).ok_or(Miss::NoRoute)?.clone();
-            let (taken, variables) = route.pattern.capture(path.bytes);
-            let params = variables.into_iter().filter_map(|(name, at)| Some((name, path.bytes.get(at)?))).collect();
-            let has_slash = path.bytes.get(..taken).is_some_and(|taken| taken.ends_with(b"/"));
-            let path = if route.keeps_path { path } else { path.after(taken - usize::from(has_slash)) };
-            let (is_public, path) = (route.is_public, path.for_function());
-            let (pin, is_async) = (route.pin.clone(), route.trigger.spec.is_async());
-            return Ok(Matched { target, route: route.written.clone(), is_public, path, params, pin, is_async });
+            return self.take(route, path);
         }
-        let methods: BTreeSet<_> = routes.iter().flat_map(|route| &route.methods).map(Method::as_str).collect();
-        if methods.is_empty() {
-            return Err(Miss::NoRoute);
-        }
-        let is_public = routes.iter().all(|route| route.is_public);
-        Err(Miss::Method { allow: Vec::from_iter(methods).join(", "), is_public })
+        let methods = routes.iter().flat_map(|route| &route.methods).map(Method::as_str).collect();
+        Err(Miss::other_than(methods, routes.iter().all(|route| route.is_public)))
+    }
+
+    pub(super) fn has_functions_of(&self, route: &Route) -> bool {
+        route.functions.iter().all(|(name, _)| self.targets.contains_key(name))
+    }
+
+    /// For a route that matches the path.
+    pub(super) fn take(&self, route: &Route, path: Path<'_>) -> Result<Matched, Miss> {
+        let (taken, variables) = route.pattern.capture(path.bytes);
+        let params = variables.into_iter().filter_map(|(name, at)| Some((name, path.bytes.get(at)?))).collect();
+        let has_slash = path.bytes.get(..taken).is_some_and(|taken| taken.ends_with(b"/"));
+        self.matched(route, if route.keeps_path { path } else { path.after(taken - usize::from(has_slash)) }, params)
+    }
+
+    /// `path` is what the function sees.
+    pub(super) fn matched(&self, route: &Route, path: Path<'_>, params: Params) -> Result<Matched, Miss> {
+        Ok(Matched {
+            target: route.draw().and_then(|name| self.targets.get(name)).ok_or(Miss::NoRoute)?.clone(),
+            route: route.written.clone(),
+            is_public: route.is_public,
+            path: path.for_function(),
+            params,
+            pin: route.pin.clone(),
+            is_async: route.trigger.spec.is_async(),
+            is_guest: false,
+            is_of_console: self.is_console,
+        })
     }
 }

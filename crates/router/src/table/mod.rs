@@ -1,7 +1,9 @@
 //! The functions and routes of the tenants that this router serves. A change touches only what it concerns.
 
 mod conflicts;
+mod holders;
 mod lookup;
+mod origins;
 mod path;
 mod pins;
 mod routes;
@@ -13,14 +15,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use holders::Holders;
 pub(crate) use lookup::INTERNAL;
 pub use lookup::{Matched, Miss};
-use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Object};
+use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Namespace, Object, marks};
 use meitner_store::Catalog;
-use meitner_tenancy::{Part, PartError, Tenant, route_prefix};
+use meitner_tenancy::{Claims, Hostnames, Part, PartError, Tenant, route_prefix};
+use origins::Origin;
 use parking_lot::RwLock;
 pub(crate) use path::Decoded;
-use routes::{Route, Routes};
+use routes::{Route, Routes, Setting};
 pub use routes::{relative_route, split_prefix};
 use target::Room;
 pub use target::Target;
@@ -30,6 +34,7 @@ use tokio::sync::watch;
 pub struct Table {
     catalog: Catalog,
     terms: Terms,
+    pub(crate) hostnames: Hostnames,
     /// Writers read the catalog under this lock, so the last to write has seen the latest.
     state: RwLock<State>,
     /// A tenant, a target or a route has changed.
@@ -43,10 +48,17 @@ struct State {
     by_prefix: HashMap<String, String>,
     /// The routes of all other tenants, which share the router's port, by host.
     shared: HashMap<String, Routes>,
+    holders: Holders,
+    /// By label.
+    origins: HashMap<String, Origin>,
 }
 
 struct Served {
     tenant: Arc<Tenant>,
+    is_console: bool,
+    /// These two are as its Namespace records them.
+    owner: String,
+    claims: Claims,
     targets: HashMap<String, Arc<Target>>,
     by_trigger: HashMap<String, Arc<Route>>,
     routes: Routes,
@@ -54,10 +66,11 @@ struct Served {
 }
 
 impl Table {
-    pub(crate) fn follow(catalog: &Catalog, terms: Terms) -> Arc<Self> {
+    pub(crate) fn follow(catalog: &Catalog, terms: Terms, hostnames: Hostnames) -> Arc<Self> {
         let table = Arc::new(Self {
             catalog: catalog.clone(),
             terms,
+            hostnames,
             state: RwLock::default(),
             changes: watch::Sender::default(),
         });
@@ -73,6 +86,13 @@ impl Table {
         catalog
             .packages
             .listen(move |change| this.update_users(change.namespace, |spec| spec.package_name() == change.name));
+        let this = table.clone();
+        catalog.namespaces.listen(move |change| {
+            let differs = |key| change.old.map(|it| it.annotation(key)) != change.new.map(|it| it.annotation(key));
+            if differs(marks::CLAIMS) || differs(marks::OWNER) {
+                this.update_record(change.name);
+            }
+        });
         let this = table.clone();
         catalog.environments.listen(move |change| {
             this.update_users(change.namespace, |spec| spec.environment.name == change.name);
@@ -157,41 +177,82 @@ impl Table {
     }
 
     fn update_route(&self, state: &mut State, namespace: &str, trigger: &str) {
-        state.set_route(namespace, trigger, self.catalog.http_triggers.get(namespace, trigger));
+        state.set_route(&self.hostnames, namespace, trigger, self.catalog.http_triggers.get(namespace, trigger));
+        self.changes.send_replace(());
+    }
+
+    /// The owner and the claims on a tenant's Namespace.
+    fn record_of(&self, tenant: &Tenant) -> Option<(String, Claims)> {
+        let namespace: Arc<Namespace> = self.catalog.namespaces.get("", &tenant.name)?;
+        let owner = namespace.annotation(marks::OWNER).unwrap_or_default();
+        (namespace.uid() == tenant.uid).then(|| (owner.into(), Claims::on(&namespace)))
+    }
+
+    fn update_record(&self, namespace: &str) {
+        let mut state = self.state.write();
+        let Some(served) = state.tenants.get_mut(namespace) else { return };
+        let Some((owner, claims)) = self.record_of(&served.tenant) else { return };
+        let has_new_owner = served.owner != owner;
+        served.owner = owner;
+        served.claims = claims;
+        let setting = served.setting(&self.hostnames);
+        let stale = served.by_trigger.values().filter(|it| has_new_owner || it.claims != setting.claimed(&it.trigger));
+        for trigger in Vec::from_iter(stale.map(|route| route.trigger.clone())) {
+            state.set_route(&self.hostnames, namespace, trigger.name(), Some(trigger.clone()));
+        }
         self.changes.send_replace(());
     }
 }
 
-fn unshare(shared: &mut HashMap<String, Routes>, route: &Arc<Route>) {
-    if let Some(routes) = shared.get_mut(&route.host) {
-        routes.remove(route);
-        if routes.is_empty() {
-            shared.remove(&route.host);
-        }
+impl Served {
+    fn setting<'a>(&'a self, hostnames: &'a Hostnames) -> Setting<'a> {
+        Setting { tenant: &self.tenant, owner: &self.owner, claims: &self.claims, hostnames }
     }
 }
 
 impl State {
-    fn set_route(&mut self, namespace: &str, trigger: &str, object: Option<Arc<HTTPTrigger>>) {
+    fn set_route(&mut self, hostnames: &Hostnames, namespace: &str, trigger: &str, object: Option<Arc<HTTPTrigger>>) {
         let Some(served) = self.tenants.get_mut(namespace) else { return };
-        if let Some(old) = served.by_trigger.remove(trigger) {
-            served.routes.remove(&old);
-            served.routes.ration(&old);
-            unshare(&mut self.shared, &old);
+        let is_shared = !served.is_console;
+        let old = served.by_trigger.remove(trigger);
+        let new = object.and_then(|object| Route::new(served.setting(hostnames), object)).map(Arc::new);
+        if let Some(old) = &old {
+            served.routes.remove(old);
+            served.routes.ration(old);
         }
-        if let Some(route) = object.and_then(|object| Route::new(&served.tenant, object)).map(Arc::new) {
-            if !served.tenant.is_console() {
-                self.shared.entry(route.host.clone()).or_default().insert(&route);
+        if let Some(new) = &new {
+            served.routes.insert(new);
+            served.routes.ration(new);
+            served.by_trigger.insert(trigger.into(), new.clone());
+        }
+        if let Some(old) = &old {
+            self.withdraw(old);
+        }
+        match &new {
+            Some(new) if is_shared => {
+                self.shared.entry(new.host.clone()).or_default().insert(new);
+                self.holders.insert(new);
             }
-            served.routes.insert(&route);
-            served.routes.ration(&route);
-            served.by_trigger.insert(trigger.into(), route);
+            Some(new) => self.add_to_origin(new),
+            None => {}
+        }
+    }
+
+    /// Takes a route out of all that is not its tenant's own.
+    fn withdraw(&mut self, route: &Arc<Route>) {
+        self.holders.remove(route);
+        self.remove_from_origin(route);
+        if let Some(routes) = self.shared.get_mut(&route.host) {
+            routes.remove(route);
+            if routes.is_empty() {
+                self.shared.remove(&route.host);
+            }
         }
     }
 
     fn remove(&mut self, namespace: &str) -> Option<Served> {
         let served = self.tenants.remove(namespace)?;
-        served.by_trigger.values().for_each(|route| unshare(&mut self.shared, route));
+        served.by_trigger.values().for_each(|route| self.withdraw(route));
         if let Some(prefix) = route_prefix(namespace)
             && self.by_prefix.get(prefix).is_some_and(|holder| holder == namespace)
         {
@@ -212,8 +273,17 @@ impl Part for Table {
         if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.is_console()) {
             state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
         }
-        let served =
-            Served { tenant: tenant.clone(), targets, by_trigger: HashMap::new(), routes: Routes::default(), room };
+        let (owner, claims) = self.record_of(tenant).unwrap_or_default();
+        let served = Served {
+            tenant: tenant.clone(),
+            is_console: tenant.is_console(),
+            owner,
+            claims,
+            targets,
+            by_trigger: HashMap::new(),
+            routes: Routes::default(),
+            room,
+        };
         state.tenants.insert(namespace.clone(), served);
         for function in self.catalog.functions.list(namespace) {
             self.update_function(&mut state, namespace, function.name());

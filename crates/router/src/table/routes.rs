@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use http::Method;
 use meitner_resources::pattern::{MAX_PATH_BYTES, Pattern};
 use meitner_resources::{HTTPTrigger, Object, Pin};
-use meitner_tenancy::{Tenant, is_prefix, route_prefix};
+use meitner_tenancy::{Claims, HostUse, Hostnames, Since, Tenant, hosts_of, is_prefix, route_prefix};
+
+use super::origins;
 
 /// What one tenant's templates with the same start may [cost](Pattern::cost) together.
 const TEMPLATE_BUDGET: usize = 8192;
@@ -30,7 +32,43 @@ pub struct Route {
     /// Empty for any.
     pub host: String,
     pub methods: Vec<Method>,
+    /// The label of the function's own host, for a public route of a console tenant.
+    pub origin: Option<String>,
+    pub claims: Claimed,
+    /// It has no first segment and no host of its own, and so gets only what no other tenant asks for.
+    pub is_catch_all: bool,
+    pub has_reserved_host: bool,
     is_over_budget: AtomicBool,
+}
+
+/// What a route is made with, besides its trigger.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub tenant: &'a Tenant,
+    /// As its Namespace records it.
+    pub owner: &'a str,
+    pub claims: &'a Claims,
+    pub hostnames: &'a Hostnames,
+}
+
+/// Since when a route has been asked for.
+#[derive(Debug, PartialEq)]
+pub struct Claimed {
+    pub path: Since,
+    /// The exclusive hosts that its trigger names.
+    pub hosts: Vec<(String, Since)>,
+}
+
+impl Setting<'_> {
+    pub fn claimed(self, trigger: &HTTPTrigger) -> Claimed {
+        // A console tenant competes with nobody.
+        if self.tenant.is_console() {
+            return Claimed { path: Since::Known(Default::default()), hosts: Vec::new() };
+        }
+        let hosts = hosts_of(trigger).filter(|host| self.hostnames.use_of(host) == HostUse::Exclusive);
+        let hosts = hosts.map(|host| (host.into(), self.claims.host_since(trigger, host))).collect();
+        Claimed { path: self.claims.route_since(trigger), hosts }
+    }
 }
 
 /// Splits `/<prefix>/rest` into the prefix and `/rest`, if the first segment could be a tenant's prefix.
@@ -46,11 +84,20 @@ pub fn relative_route<'a>(namespace: &str, route: &'a str) -> &'a str {
 
 impl Route {
     /// `None` if its path is no valid pattern.
-    pub fn new(tenant: &Tenant, trigger: Arc<HTTPTrigger>) -> Option<Self> {
+    pub fn new(setting: Setting<'_>, trigger: Arc<HTTPTrigger>) -> Option<Self> {
+        let tenant = setting.tenant;
         let (spec, is_console) = (&trigger.spec, tenant.is_console());
         let path = if is_console { relative_route(&tenant.name, spec.path()) } else { spec.path() };
         let pattern = Pattern::new(path, is_console || spec.is_prefix()).ok()?;
+        let host = spec.host().filter(|_| !is_console).unwrap_or_default();
+        let host_use = setting.hostnames.use_of(host);
+        let takes_any_start = pattern.start() == "/" && (pattern.is_template() || pattern.covers_subpaths());
+        let function = origins::function_of(&trigger).filter(|_| is_console && trigger.is_public());
         Some(Self {
+            origin: function.map(|function| origins::label(&tenant.name, setting.owner, function)),
+            claims: setting.claimed(&trigger),
+            is_catch_all: takes_any_start && host_use != HostUse::Exclusive,
+            has_reserved_host: host_use == HostUse::Reserved,
             functions: spec.functionref.weights().map(|(name, weight)| (name.into(), weight.into())).collect(),
             pin: spec.functionref.pin().map(Arc::new),
             written: spec.path().into(),
@@ -58,7 +105,7 @@ impl Route {
             // Fission strips a prefix by its text, and so never one with variables.
             keeps_path: spec.is_prefix() && (spec.keep_prefix == Some(true) || pattern.is_template()),
             is_public: !is_console || trigger.is_public(),
-            host: spec.host().filter(|_| !is_console).unwrap_or_default().into(),
+            host: host.into(),
             methods: spec.all_methods().filter_map(|method| method.parse().ok()).collect(),
             is_over_budget: AtomicBool::new(false),
             pattern,
@@ -71,6 +118,11 @@ impl Route {
         (&self.trigger.metadata.creation_timestamp, self.trigger.namespace(), self.trigger.name())
     }
 
+    /// Of different tenants' routes that match a request, the least wins.
+    pub fn seniority(&self) -> impl Ord {
+        (self.is_catch_all, self.claims.path, self.age())
+    }
+
     /// Of a tenant's routes that match a request, the least wins.
     pub fn rank(&self) -> impl Ord {
         let prefix = self.pattern.covers_subpaths().then_some(std::cmp::Reverse(self.written.len()));
@@ -81,7 +133,7 @@ impl Route {
         self.is_over_budget.load(Ordering::Relaxed)
     }
 
-    fn matches(&self, path: &[u8]) -> bool {
+    pub fn matches(&self, path: &[u8]) -> bool {
         !self.is_over_budget() && self.pattern.matches(path)
     }
 
@@ -94,7 +146,7 @@ impl Route {
     }
 }
 
-/// Each list has the oldest first.
+/// Each list is in order of seniority.
 type Index = HashMap<Box<[u8]>, Vec<Arc<Route>>>;
 
 #[derive(Default)]
@@ -111,7 +163,7 @@ impl Routes {
 
     pub fn insert(&mut self, route: &Arc<Route>) {
         let routes = self.index_of(route).entry(route.pattern.start().as_bytes().into()).or_default();
-        routes.insert(routes.partition_point(|other| other.age() < route.age()), route.clone());
+        routes.insert(routes.partition_point(|other| other.seniority() < route.seniority()), route.clone());
     }
 
     pub fn remove(&mut self, route: &Arc<Route>) {
@@ -150,11 +202,17 @@ impl Routes {
         self.lists(path).flatten().map(Arc::as_ref).filter(|route| route.matches(path))
     }
 
-    /// The oldest of those and `rival`. No younger route is tried, so none can slow an older one down.
-    pub fn oldest<'a>(&'a self, path: &[u8], rival: Option<&'a Route>) -> Option<&'a Route> {
-        self.lists(path).fold(rival, |oldest, routes| {
-            let mut older = routes.iter().take_while(|route| oldest.is_none_or(|oldest| route.age() < oldest.age()));
-            older.find(|route| route.matches(path)).map(Arc::as_ref).or(oldest)
+    /// The most senior of `rival` and those that pass `test`. No junior route is tried, so none can slow a senior down.
+    pub fn senior<'a>(
+        &'a self,
+        path: &[u8],
+        rival: Option<&'a Route>,
+        test: impl Fn(&Route) -> bool,
+    ) -> Option<&'a Route> {
+        self.lists(path).fold(rival, |best, routes| {
+            let mut seniors =
+                routes.iter().take_while(|route| best.is_none_or(|best| route.seniority() < best.seniority()));
+            seniors.find(|route| test(route) && route.matches(path)).map(Arc::as_ref).or(best)
         })
     }
 }

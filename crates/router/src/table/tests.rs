@@ -1,5 +1,5 @@
 use http::Method;
-use meitner_resources::{HTTPTrigger, Namespace, Time, named};
+use meitner_resources::{HTTPTrigger, HTTPTriggerSpec, Namespace, Time, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Store, Write};
 use meitner_tenancy::Source;
@@ -28,6 +28,7 @@ impl Fixture {
                 meter: Default::default(),
                 max_calls: 1,
             },
+            Hostnames { function_domain: "fn.example".parse().ok(), shared: vec!["all.example".into()] },
         );
         for name in ["default", "shop", "rival"] {
             let namespace = Namespace { metadata: named("", name), ..Namespace::default() };
@@ -51,7 +52,27 @@ impl Fixture {
         let mut trigger = HTTPTrigger::new(namespace, &name, serde_json::from_value(spec).unwrap());
         trigger.metadata.creation_timestamp = Some(Time(jiff::Timestamp::from_second(self.routes).unwrap()));
         trigger.metadata.uid = Some(name.clone());
-        self.table.state.write().set_route(namespace, &name, Some(Arc::new(trigger)));
+        self.table.state.write().set_route(&self.table.hostnames, namespace, &name, Some(Arc::new(trigger)));
+    }
+
+    /// Changes a route as the store would, with no webhook.
+    fn edit(&mut self, namespace: &str, name: &str, change: impl FnOnce(&mut HTTPTriggerSpec)) {
+        let mut state = self.table.state.write();
+        let mut trigger = HTTPTrigger::clone(&state.tenants[namespace].by_trigger[name].trigger);
+        change(&mut trigger.spec);
+        trigger.metadata.generation = Some(trigger.metadata.generation.unwrap_or(1) + 1);
+        state.set_route(&self.table.hostnames, namespace, name, Some(Arc::new(trigger)));
+    }
+
+    /// Records a tenant's claims as the controller would, with edits as younger than every route so far.
+    async fn record(&mut self, name: &str) {
+        self.routes += 1;
+        let triggers =
+            Vec::from_iter(self.table.state.read().tenants[name].by_trigger.values().map(|it| it.trigger.clone()));
+        let mut namespace: Namespace = self.table.catalog.store.get("", name).await.unwrap().unwrap();
+        let claims = Claims::on(&namespace).updated(&triggers, |_| jiff::Timestamp::from_second(self.routes).unwrap());
+        namespace.set_annotation(marks::CLAIMS, claims.annotation());
+        self.table.catalog.commit(vec![Write::replace(&namespace).unwrap()]).await.unwrap();
     }
 
     /// Takes a method and a URL with no scheme.
@@ -71,10 +92,11 @@ impl Fixture {
     }
 }
 
-fn describe(Matched { target, path, params, .. }: Matched) -> String {
+fn describe(Matched { target, path, params, is_guest, .. }: Matched) -> String {
     let params = params.0.iter().map(|(name, value)| format!(" {name}={}", String::from_utf8_lossy(value)));
     let params = String::from_iter(params).replace("x-fission-params-", "");
-    format!("{}/{} {path}{params}", target.function.namespace(), target.function.name())
+    let guest = if is_guest { " as a guest" } else { "" };
+    format!("{}/{} {path}{params}{guest}", target.function.namespace(), target.function.name())
 }
 
 #[tokio::test]
@@ -117,7 +139,7 @@ async fn no_tenant_takes_an_older_or_reserved_url_and_each_loser_is_told_once() 
     fixture.route("rival", "a", json!({ "relativeurl": "/apiary" }));
     fixture.route("rival", "b", json!({ "relativeurl": "/{all:.*}" }));
     fixture.check(&[
-        ("GET example.com/api/x", "shop/a /x"),
+        ("GET example.com/api/x", "shop/a /x as a guest"),
         ("PUT example.com/api/x", "405 GET"),
         ("PUT /ns/rival/api/x", "rival/a /"),
         ("GET /other", "rival/b / all=other"),
@@ -130,14 +152,82 @@ async fn no_tenant_takes_an_older_or_reserved_url_and_each_loser_is_told_once() 
         Vec::from_iter(conflicts.find_new(&fixture.table).iter().map(|it| format!("{} {}", it.about.name, it.reason)))
     };
     assert_eq!(told(&fixture), ["r2 RouteConflict", "r3 RouteReserved", "r5 RouteConflict"]);
-    fixture.route("shop", "a", json!({ "relativeurl": "/late" }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/apiary" }));
     assert_eq!(told(&fixture), ["r6 RouteConflict"]);
 
     (0..5).for_each(|at| fixture.route("default", "a", json!({ "relativeurl": format!("/big/{at}{{x:a{{1,900}}}}") })));
     fixture.check(&[("GET /ns/default/big/3a", "default/a / x=a"), ("GET /ns/default/big/4a", "404")]);
     assert_eq!(told(&fixture).last().unwrap(), "r11 RouteTooCostly");
-    fixture.table.state.write().set_route("default", "r7", None);
+    fixture.table.state.write().set_route(&fixture.table.hostnames, "default", "r7", None);
     fixture.check(&[("GET /ns/default/big/4a", "default/a / x=a"), ("GET /ns/default/big/0a", "404")]);
+}
+
+#[tokio::test]
+async fn a_route_for_everything_gets_only_what_other_tenants_leave_however_old_it_is() {
+    for wide in [
+        json!({ "prefix": "/" }),
+        json!({ "relativeurl": "/{all:.*}" }),
+        json!({ "relativeurl": "/p{all:.*}" }),
+        json!({ "prefix": "/", "host": "all.example" }),
+    ] {
+        let mut fixture = Fixture::new().await;
+        fixture.route("rival", "a", wide.clone());
+        fixture.route("shop", "a", json!({ "relativeurl": "/pay" }));
+        fixture.route("shop", "b", json!({ "prefix": "/pages/{name}" }));
+        fixture.route("default", "a", json!({ "prefix": "/" }));
+        fixture.check(&[("GET all.example/pay", "shop/a /"), ("GET all.example/pages/x", "shop/b /pages/x name=x")]);
+        assert!(fixture.find("GET all.example/plain").starts_with("rival/a"), "{wide}");
+    }
+}
+
+#[tokio::test]
+async fn a_host_is_its_first_tenants_and_none_has_one_in_the_function_domain() {
+    let mut fixture = Fixture::new().await;
+    let ingress = json!({ "host": "www.shop.example" });
+    fixture.route("shop", "a", json!({ "prefix": "/", "host": "shop.example" }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/a", "createingress": true, "ingressconfig": ingress }));
+    fixture.route("rival", "a", json!({ "relativeurl": "/login" }));
+    fixture.route("rival", "b", json!({ "relativeurl": "/free", "host": "www.shop.example" }));
+    fixture.route("rival", "b", json!({ "prefix": "/other", "host": "x.fn.example" }));
+    fixture.check(&[
+        ("GET shop.example/login", "shop/a /login"),
+        ("GET www.shop.example/free", "404"),
+        ("GET www.shop.example/a", "shop/a /"),
+        ("GET www.shop.example/login", "rival/a / as a guest"),
+        ("GET shop.example/ns/rival/login", "rival/a / as a guest"),
+        ("GET /login", "rival/a /"),
+        ("GET x.fn.example/other", "404"),
+    ]);
+    let told = Conflicts::default().find_new(&fixture.table);
+    let told = Vec::from_iter(told.iter().map(|it| format!("{} {}", it.about.name, it.reason)));
+    assert_eq!(told, ["r3 RouteConflict", "r4 RouteConflict", "r5 RouteReserved"]);
+    fixture.table.state.write().set_route(&fixture.table.hostnames, "shop", "r2", None);
+    fixture.check(&[("GET www.shop.example/free", "rival/b /")]);
+}
+
+#[tokio::test]
+async fn an_edit_takes_nothing_from_a_younger_route_and_one_that_asks_for_no_more_loses_nothing() {
+    let mut fixture = Fixture::new().await;
+    fixture.route("rival", "a", json!({ "relativeurl": "/old" }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/pay", "host": "shop.example" }));
+    fixture.route("default", "a", json!({ "relativeurl": "/pay" }));
+    for tenant in ["rival", "shop", "default"] {
+        fixture.record(tenant).await;
+    }
+    fixture.edit("shop", "r2", |spec| spec.functionref.name = "b".into());
+    for host in [None, Some("shop.example")] {
+        fixture.edit("rival", "r1", |spec| (spec.prefix, spec.host) = (Some("/pay".into()), host.map(Into::into)));
+        let expected = [("GET shop.example/pay", "shop/b /"), ("GET /pay", "default/a /")];
+        fixture.check(&expected);
+        fixture.record("rival").await;
+        fixture.check(&expected);
+    }
+
+    // From its record on, it is older than what comes later.
+    fixture.edit("rival", "r1", |spec| (spec.prefix, spec.host) = (Some("/new".into()), None));
+    fixture.record("rival").await;
+    fixture.route("shop", "a", json!({ "relativeurl": "/new" }));
+    fixture.check(&[("GET /new", "rival/a /")]);
 }
 
 #[tokio::test]
@@ -220,7 +310,7 @@ proptest! {
                 trigger.metadata.creation_timestamp = Some(Time(jiff::Timestamp::from_second(age as i64).unwrap()));
                 Arc::new(trigger)
             });
-            fixture.table.state.write().set_route(tenant, &name, trigger);
+            fixture.table.state.write().set_route(&fixture.table.hostnames, tenant, &name, trigger);
             routes.retain(|known| (known.0, known.1) != (*tenant, *number));
             routes.push(change.clone());
             for path in ["/a", "/b", "/a/a", "/a/b", "/b/a", "/a/a/b", "/a/b/a/b"] {

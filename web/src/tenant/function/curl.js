@@ -9,7 +9,7 @@ const quoted = (word) => `'${word.replaceAll("'", `'\\''`)}'`;
  * @param {{method: string, path: string, headers: string[][], body?: string}} request
  */
 export function asCurl(fn, { method, path, headers, body }) {
-  const url = urlOf(fn.route ?? "", fn.namespace).replace(/\/$/, "") + path.replace(/^\/(?=\?|$)/, "");
+  const url = urlOf(fn).replace(/\/$/, "") + path.replace(/^\/(?=\?|$)/, "");
   return [
     `curl --globoff ${method === "HEAD" ? "--head" : `-X ${method}`} ${quoted(url)}`,
     ...(fn.public ? [] : ['-H "X-Auth-Token: $TOKEN"']),

@@ -70,7 +70,7 @@ export function FunctionPage({ name, tab = "code", status }) {
   const lead =
     fn &&
     html`
-      <${Url} route=${fn.route} namespace=${fn.namespace} />
+      <${Url} url=${fn.url} route=${fn.route} namespace=${fn.namespace} />
       <span>${fn.public ? "Public" : "Private"}</span>
       <span>Updated <${When} time=${fn.updated_at} /></span>
       ${fn.expires_at && html`<span>Expires <${When} time=${fn.expires_at} /></span>`}`;

@@ -18,18 +18,26 @@ export function State({ state, suspended }) {
   return html`<${Badge} tone=${tone}>${text}<//>`;
 }
 
+/** @typedef {{url?: string | null, route?: string | null, namespace: string}} Address */
+
+/** @param {string} host */
+const isLocal = (host) => /(^|\.)localhost$|^127\.|^\[::1\]$/.test(host);
+
 /**
- * The address under the tenant's prefix, which works whether the function is public or not.
- * @type {(route: string, namespace: string) => string}
+ * A public function's own URL, if that leads to it from this machine. Otherwise the address under the tenant's prefix, which
+ * works whether the function is public or not.
+ * @param {Address} address
  */
-export function urlOf(route, namespace) {
+export function urlOf({ url, route, namespace }) {
+  if (url && (isLocal(location.hostname) || !isLocal(new URL(url).hostname))) return url;
   const prefix = `/${namespace.slice("fission-".length).slice(0, 12)}`;
-  return `${location.origin}/fn${`${route}/`.startsWith(`${prefix}/`) ? "" : prefix}${route}`;
+  return `${location.origin}/fn${`${route ?? ""}/`.startsWith(`${prefix}/`) ? "" : prefix}${route ?? ""}`;
 }
 
-/** @param {{route?: string | null, namespace: string, short?: boolean}} props */
-export function Url({ route, namespace, short }) {
-  if (!route) return html`<${Muted}>No route<//>`;
-  const url = urlOf(route, namespace);
-  return html`<span class="url"><code>${short ? url.slice(location.origin.length) : url}</code><${CopyButton} text=${url} label="Copy the URL" /></span>`;
+/** @param {Address & {short?: boolean}} props */
+export function Url({ short, ...address }) {
+  if (!address.route) return html`<${Muted}>No route<//>`;
+  const url = urlOf(address);
+  const text = short ? url.replace(`${location.origin}/`, "/").replace(/^https?:\/\//, "") : url;
+  return html`<span class="url"><code>${text}</code><${CopyButton} text=${url} label="Copy the URL" /></span>`;
 }

@@ -27,6 +27,8 @@ pub struct Description {
     /// `code` or `archive`.
     source_type: &'static str,
     archive_filename: String,
+    /// Where it answers on its own host. Null unless it is public, and the platform has a function domain.
+    url: Option<String>,
     #[serde(flatten)]
     settings: CurrentSettings,
     /// Of the latest code that was sent, which may not be what answers.
@@ -90,6 +92,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Des
             .and_then(|it| it.annotation(marks::ARCHIVE_FILENAME))
             .unwrap_or_default()
             .into(),
+        url: caller.platform.router.table.url(&caller.tenant.name, &name),
         settings: CurrentSettings::of(&function, trigger.as_ref()),
         state,
         error,

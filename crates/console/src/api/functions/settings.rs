@@ -61,6 +61,8 @@ pub struct Settings {
 #[derive(Serialize, ToSchema)]
 pub struct Patched {
     updated: bool,
+    /// Where it answers on its own host. Null unless it is public, and the platform has a function domain.
+    url: Option<String>,
     #[serde(flatten)]
     settings: CurrentSettings,
 }
@@ -210,5 +212,6 @@ pub async fn patch(
         None => stored,
     };
     let settings = CurrentSettings::of(&function, trigger.as_ref());
-    Ok((Whole { function, trigger, package }.tag(), Json(Patched { updated: true, settings })))
+    let url = platform.router.table.url(namespace, &name);
+    Ok((Whole { function, trigger, package }.tag(), Json(Patched { updated: true, url, settings })))
 }

@@ -69,8 +69,10 @@ fn a_folder_is_deployed_through_the_console() {
     cli.write("hello.py", "def main(event, context): return open(f'/secrets/{context.namespace}/db/key').read()");
     tenant.api("POST", "/secrets", serde_json::json!({ "name": "db", "data": { "key": "open" } })).is(201);
     let url = cli.ok("deploy hello.py --public --route hi --secret db");
-    assert!(url.ends_with("/hi\n"), "{url}");
-    assert_eq!(send("GET", address(&url), &[], b"").is(200).text(), "open");
+    assert_eq!(url.trim(), tenant.get("/functions/hello").json()["url"]);
+    let at_its_host = || send("GET", &platform().router, &[("Host", address(&url).trim_end_matches('/'))], b"");
+    crate::harness::wait_until("its host", || at_its_host().text() == "open");
+    assert_eq!(platform().public("GET", &format!("{}/hi", tenant.prefix())).is(200).text(), "open");
     cli.fails("deploy other.js --route /hi", "has this route");
     send("GET", address(&cli.ok("deploy hello.py --public=false")), &[], b"").is(401);
 }

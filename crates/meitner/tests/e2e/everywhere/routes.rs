@@ -1,3 +1,5 @@
+mod origins;
+
 use serde_json::json;
 
 use crate::harness::{assert_has, platform, send, wait_until};

@@ -3,6 +3,7 @@ additionalFissionNamespaces: [meitner-test-listed]
 routerServiceType: NodePort
 routerPort: null
 serviceType: NodePort
+functionDomain: fn.example.test
 persistence: {enabled: false}
 console: {demoTokens: true}
 # Each test has tenants of its own, and their pods must not pile up.

@@ -14,11 +14,69 @@ fn forwarded(cluster: &Cluster, work: impl FnOnce(&str)) {
     let labelled = |kind| cluster.list(&format!("{kind} -n {HOME} -l application=fission-router")).remove(0);
     let (pod, service) = (labelled("pods"), labelled("services"));
     let port = &service["spec"]["ports"].as_array().unwrap().last().unwrap()["targetPort"];
+    forwarded_to(cluster, &pod, port, work);
+}
+
+fn forwarded_to(cluster: &Cluster, pod: &Value, port: &Value, work: impl FnOnce(&str)) {
     let command = format!("port-forward -n {HOME} {} :{port}", pod["metadata"]["name"].as_str().unwrap());
     let mut kubectl = cluster.kubectl_command(&command).stdout(Stdio::piped()).spawn().unwrap();
     let mut said = BufReader::new(kubectl.stdout.take().unwrap()).lines();
     let _stop = Undo(|| drop(kubectl.kill().and_then(|()| kubectl.wait())));
     work(said.next().unwrap().unwrap().split(' ').nth(2).unwrap());
+}
+
+#[test]
+fn no_router_lets_an_old_route_take_a_younger_one_by_its_width_or_by_an_edit() {
+    let Some((cluster, _turn)) = cluster::alone() else { return };
+    let (rival, platform) = (cluster.shop(), cluster.platform());
+    let put = |name: &str, mut spec: Value| {
+        spec["methods"] = json!(["PUT"]);
+        spec["functionref"] = json!({ "type": "name", "name": "hello" });
+        rival.put("HTTPTrigger", name, json!({ "spec": spec }));
+    };
+    put("everything", json!({ "prefix": "/" }));
+    put("edited", json!({ "relativeurl": "/elsewhere" }));
+    let born = jiff::Timestamp::now().as_second();
+    wait_until("the next second", || jiff::Timestamp::now().as_second() > born);
+    let shop = cluster.shop();
+    let route = format!("/{}", shop.name);
+    let claims = |tenant: &cluster::Namespace<'_>| {
+        tenant.get(&format!("namespace {}", tenant.name))["metadata"]["annotations"]["meitner.io/claims"].to_string()
+    };
+    wait_until("the record", || claims(&shop).contains(&route));
+
+    // Only the rival takes PUT. The last path tells that a router has seen the edit.
+    let is_the_shops = |router: &str| {
+        let call = |method, path: &str| send(method, &format!("{router}{path}"), &[], b"");
+        wait_until("the edit", || call("PUT", &format!("/ns/{}{route}/edited", rival.name)).status == 200);
+        call("GET", &route).is(200);
+        call("PUT", &route).fails(405, "GET");
+    };
+    let scale = |role, count| cluster.kubectl(&format!("scale -n {HOME} deployment/{role} --replicas {count}"));
+    let _restore = Undo(|| {
+        scale("controller", 1);
+        scale("router", 1);
+        cluster.settle();
+    });
+    platform.public("PUT", "/meitner-test-free").is(200);
+    rival.kubectl("delete httptrigger everything");
+    rival.unguard();
+    scale("controller", 0);
+    wait_until("the controller to end", || cluster.list(&format!("pods -n {HOME} -l svc=controller")).is_empty());
+    put("edited", json!({ "prefix": route }));
+    shop.kubectl(r#"patch httptrigger hello --type merge -p {"spec":{"methods":["GET","HEAD"]}}"#);
+    is_the_shops(&platform.router);
+
+    scale("controller", 1);
+    wait_until("the record", || claims(&rival).contains(&route));
+    cluster.kubectl(&format!("delete pod -n {HOME} -l svc=router --wait=false"));
+    scale("router", 2);
+    cluster.settle();
+    let routers = cluster.list(&format!("pods -n {HOME} -l svc=router"));
+    assert_eq!(routers.len(), 2);
+    for pod in routers {
+        forwarded_to(cluster, &pod, &json!(8888), is_the_shops);
+    }
 }
 
 #[test]

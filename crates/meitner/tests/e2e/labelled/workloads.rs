@@ -141,6 +141,9 @@ fn triggers_of_one_name_get_an_ingress_each_which_follows_them() {
         json!({ "host": "*.example.com", "path": "/b", "tls": "certificate", "annotations": { "a": "1", "b": "2" } }),
     );
     route(&other, json!({ "host": "*" }));
+    shop.is_told("web", "meitner.io/ingress-secrets");
+    assert_eq!(ingress(&shop), None);
+    shop.kubectl(&format!("annotate namespace {} meitner.io/ingress-secrets=certificate", shop.name));
     let backend = json!({ "service": { "name": "router", "port": { "number": 80 } } });
     let http = |path| json!({ "paths": [{ "path": path, "pathType": "ImplementationSpecific", "backend": backend }] });
     let tls = json!([{ "hosts": ["*.example.com"], "secretName": "certificate" }]);
@@ -154,6 +157,46 @@ fn triggers_of_one_name_get_an_ingress_each_which_follows_them() {
     shop.is_told("web", "server-snippet");
     other.unlabel();
     wait_until("both to go", || ingress(&shop).or(ingress(&other)).is_none());
+}
+
+#[test]
+fn an_ingress_gets_no_host_of_anothers_and_no_annotation_that_the_operator_has_not_allowed() {
+    let Some(cluster) = shared() else { return };
+    let [rival, shop] = [0; 2].map(|_| cluster.tenant());
+    let route = |tenant: &Namespace<'_>, config: Value| {
+        let (path, function) = (format!("/{}", tenant.name), json!({ "type": "name", "name": "f" }));
+        let spec = json!({ "relativeurl": path, "methods": ["GET"], "functionref": function, "createingress": true });
+        tenant.put("HTTPTrigger", "web", json!({ "spec": with(spec, json!({ "ingressconfig": config })) }));
+    };
+    let host_of = |tenant: &Namespace<'_>| {
+        let ingress = cluster.list(&format!("ingresses -n {HOME} -l triggerNamespace={}", tenant.name)).pop()?;
+        ingress["spec"]["rules"][0]["host"].as_str().map(String::from)
+    };
+    let host = format!("{}.example.com", shop.name);
+    let hook = json!({ "nginx.ingress.kubernetes.io/auth-url": "https://id.example.com" });
+    route(&rival, json!({ "host": format!("{}.example.com", rival.name), "annotations": hook }));
+    rival.is_told("web", "meitner.io/ingress-annotations");
+    assert_eq!(host_of(&rival), None);
+    let grant = "meitner.io/ingress-annotations=nginx.ingress.kubernetes.io/auth-url";
+    rival.kubectl(&format!("annotate namespace {} {grant}", rival.name));
+    wait_for("an Ingress", || host_of(&rival));
+    route(&shop, json!({ "host": host }));
+    wait_for("an Ingress", || host_of(&shop));
+
+    let rule = cluster.get(&format!("ingress functions -n {HOME}"))["spec"]["rules"][0].take();
+    assert_eq!(
+        [&rule["host"], &rule["http"]["paths"][0]["backend"]["service"]["name"]],
+        ["*.fn.example.test", "router"]
+    );
+    // Its trigger is the older one.
+    for (taken, cause) in [("*.fn.example.test", "function domain"), (&host, "another namespace's")] {
+        route(&rival, json!({ "host": taken }));
+        rival.is_told("web", cause);
+    }
+    wait_until("its Ingress to go", || host_of(&rival).is_none());
+    assert_eq!(host_of(&shop).unwrap(), host);
+    shop.kubectl("delete httptrigger web");
+    assert_eq!(wait_for("the host to be free", || host_of(&rival)), host);
 }
 
 #[test]

@@ -1,0 +1,102 @@
+//! Keeps a tenant's [`Claims`] on its Namespace, and tells from all tenants' whose a host is.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use meitner_resources::marks::CLAIMS;
+use meitner_resources::{HTTPTrigger, Namespace, Object, marks};
+use meitner_tenancy::{Claims, Source, Tenant, hosts_of, is_barred};
+use serde_json::json;
+
+use super::{POLL, Workloads};
+use crate::api::{ApiError, ask, unless_gone};
+
+const LAST_NANOSECOND: u64 = 999_999_999;
+
+impl Workloads {
+    /// A tenant's Ingress depends on its Namespace, and on all who name the same host.
+    pub(super) fn review_on_claims(self: &Arc<Self>) {
+        let this = self.clone();
+        self.catalog.http_triggers.listen(move |change| {
+            let hosts = change.old.into_iter().chain(change.new).flat_map(hosts_of);
+            this.review_all_who_name(&hosts.collect());
+        });
+        let this = self.clone();
+        self.catalog.namespaces.listen(move |change| {
+            let triggers = this.catalog.http_triggers.list(change.name);
+            this.review(change.name);
+            this.review_all_who_name(&triggers.iter().flat_map(|trigger| hosts_of(trigger)).collect());
+        });
+    }
+
+    fn review_all_who_name(self: &Arc<Self>, hosts: &BTreeSet<&str>) {
+        if hosts.is_empty() {
+            return;
+        }
+        for trigger in self.catalog.http_triggers.all() {
+            if hosts_of(&trigger).any(|host| hosts.contains(host)) {
+                self.review(trigger.namespace());
+            }
+        }
+    }
+
+    /// The namespace that has named the host longest. It is read from the objects, so that it does not depend on which
+    /// tenants a new leader has come to yet.
+    pub(super) fn holder_of(&self, host: &str) -> Option<String> {
+        let claim = |trigger: &Arc<HTTPTrigger>| {
+            let namespace = self.catalog.namespaces.get("", trigger.namespace()).filter(|it| self.competes(it))?;
+            Some((Claims::on(&namespace).host_since(trigger, host), namespace.name().to_owned()))
+        };
+        let triggers = self.catalog.http_triggers.all();
+        let naming = triggers.iter().filter(|trigger| hosts_of(trigger).any(|named| named == host));
+        naming.filter_map(claim).min().map(|(_, namespace)| namespace)
+    }
+
+    /// Whether it is a tenant whose routes share the router's port.
+    fn competes(&self, namespace: &Namespace) -> bool {
+        let is_asked_for =
+            self.settings.listed.contains(namespace.name()) || namespace.label(marks::MANAGED) == Some("true");
+        let is_gone = namespace.metadata.deletion_timestamp.is_some() || is_barred(namespace);
+        is_asked_for && !is_gone && !Tenant::of(namespace, Source::Watcher).is_console()
+    }
+
+    pub(super) async fn record_claims(&self, tenant: &Tenant) -> Result<(), ApiError> {
+        if tenant.is_console() {
+            return Ok(());
+        }
+        // Or the record of a trigger that is not listed yet would go.
+        self.catalog.http_triggers.listed().await;
+        let namespace = self.catalog.namespaces.get("", &tenant.name);
+        let Some(namespace) = namespace.filter(|it| it.uid() == tenant.uid) else { return Ok(()) };
+        let (recorded, mut second) = (Claims::on(&namespace), None);
+        let claims = recorded.updated(&self.catalog.http_triggers.list(&tenant.name), |version| {
+            // Within that second, edits are in the order in which they were stored.
+            let nanosecond = 1 + version % LAST_NANOSECOND;
+            let second = *second.get_or_insert_with(|| self.second_of_latest_claim());
+            Timestamp::new(second, nanosecond as i32).unwrap_or(Timestamp::MAX)
+        });
+        if claims == recorded {
+            return Ok(());
+        }
+        let metadata = json!({ "uid": tenant.uid, "annotations": { CLAIMS: claims.annotation() } });
+        let (api, patch) = (self.cluster.objects(Namespace::kind(), ""), Patch::Merge(json!({ "metadata": metadata })));
+        let patched = ask(api.patch(&tenant.name, &PatchParams::default(), &patch)).await;
+        if let Ok(namespace) = &patched {
+            // The next round starts from what the cache says.
+            let seen =
+                self.catalog.namespaces.reached("", &tenant.name, namespace.metadata.resource_version.as_deref());
+            let _ = tokio::time::timeout(POLL, seen).await;
+        }
+        unless_gone(patched)
+    }
+
+    /// Edits are dated by this, and by no clock, because this process's may be behind the API server's.
+    fn second_of_latest_claim(&self) -> i64 {
+        let (triggers, namespaces) = (self.catalog.http_triggers.all(), self.catalog.namespaces.all());
+        let created = triggers.iter().filter_map(|it| Some(it.metadata.creation_timestamp.as_ref()?.0));
+        let recorded = namespaces.iter().filter(|it| self.competes(it)).filter_map(|it| Claims::on(it).latest());
+        created.chain(recorded).max().unwrap_or_default().as_second()
+    }
+}

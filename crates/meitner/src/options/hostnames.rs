@@ -1,0 +1,26 @@
+use clap::Args;
+use meitner_tenancy::{FunctionDomain, Hostnames};
+
+#[derive(Args)]
+#[command(next_help_heading = "Host names")]
+pub struct HostnameOptions {
+    /// Each public function gets a host one label below this domain. With https:// or a port, it says how clients reach a proxy in front. Standalone: localhost
+    #[arg(long, env = "MEITNER_FUNCTION_DOMAIN", value_name = "DOMAIN")]
+    function_domain: Option<FunctionDomain>,
+    /// Hosts that the triggers and Ingresses of all tenants may name. Any other is the tenant's that names it first
+    #[arg(long, env = "MEITNER_SHARED_HOSTS", value_delimiter = ',', value_name = "HOST")]
+    shared_hosts: Vec<String>,
+}
+
+impl HostnameOptions {
+    /// For a router that clients reach with nothing in between, unless the domain says otherwise.
+    pub fn serve_at(&mut self, has_tls: bool, port: u16) {
+        let domain = self.function_domain.take().unwrap_or_else(FunctionDomain::localhost);
+        self.function_domain = Some(domain.served_at(has_tls, port));
+    }
+
+    pub fn settings(&self) -> Hostnames {
+        let shared = self.shared_hosts.iter().map(|host| host.trim().to_ascii_lowercase()).collect();
+        Hostnames { function_domain: self.function_domain.clone(), shared }
+    }
+}

@@ -1,0 +1,103 @@
+//! The host that each public function has to itself.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::MIRROR;
+use crate::harness::{Answer, Deployed, platform, send, wait_until};
+
+const COOKIE: &str = "def main(event, context):
+    return 'set', 200, {'Set-Cookie': 'session=1; Path=/; Domain=localhost', 'Clear-Site-Data': '\"cookies\"'}";
+
+/// With its port.
+fn host_of(function: &Deployed) -> String {
+    let url = function.describe()["url"].as_str().unwrap().to_owned();
+    url.strip_prefix("http://").unwrap().split('/').next().unwrap().into()
+}
+
+fn at(host: &str, method: &str, path: &str) -> Answer {
+    send(method, &format!("{}{path}", platform().router), &[("Host", host)], b"")
+}
+
+/// Waits until the router has caught up with the console.
+fn answering(function: &Deployed) -> String {
+    let host = host_of(function);
+    wait_until("the host", || at(&host, "GET", "/").status == 200);
+    host
+}
+
+#[test]
+fn a_public_function_has_every_path_of_its_host_for_as_long_as_it_is_public() {
+    let tenant = platform().tenant();
+    let function = tenant.deploy(json!({ "name": "shop", "code": MIRROR, "route": "/custom" }));
+    assert_eq!(function.describe().get("url"), Some(&Value::Null));
+    let url = function.api("PATCH", "", json!({ "public": true })).is(200).json()["url"].take();
+    assert_eq!(function.describe()["url"], url);
+    let host = answering(&function);
+    assert!(host.starts_with("shop-") && url == format!("http://{host}/"), "{url}");
+
+    let other = platform().tenant().deploy(json!({ "public": true }));
+    answering(&other);
+    for path in ["/", "/a/b", "/custom", "/router-healthz", "/ns/default/a", &other.route] {
+        assert_eq!(at(&host.to_uppercase(), "GET", path).is(200).json()["path"], path);
+    }
+    assert_eq!(at(&host, "DELETE", "/").is(405).header("allow"), "GET, POST");
+    // Its cookies go to the console's port too.
+    send("GET", &format!("{}/fn{}", platform().console, other.route), &[("Host", &host)], b"").fails(404, "host");
+
+    assert!(function.api("PATCH", "", json!({ "public": false })).is(200).json()["url"].is_null());
+    wait_until("the host to close", || at(&host, "GET", "/").status == 404);
+    at(&host, "GET", &other.route).fails(404, "route");
+    function.api("DELETE", "", Value::Null).is(200);
+    assert_eq!(tenant.create(json!({ "name": "shop", "public": true })).is(201).json()["url"], url);
+}
+
+#[test]
+fn no_names_give_two_functions_one_host() {
+    let (one, other, long) = (platform().tenant(), platform().tenant(), "a".repeat(56));
+    let code = "def main(event, context): return context.namespace + '/' + context.function_name";
+    let deploy = |tenant: &crate::harness::Tenant, name: &str| {
+        tenant.deploy(json!({ "name": name, "code": code, "public": true }))
+    };
+    let first = deploy(&one, "shop");
+    let label = host_of(&first).split('.').next().unwrap().to_owned();
+    let functions = [
+        first,
+        deploy(&other, "shop"),
+        deploy(&other, &label),
+        deploy(&one, &format!("{long}1")),
+        deploy(&one, &format!("{long}2")),
+    ];
+    let hosts = functions.each_ref().map(answering);
+    assert_eq!(BTreeSet::from_iter(&hosts).len(), functions.len());
+    for (function, host) in functions.iter().zip(&hosts) {
+        assert!(host.find('.').unwrap() <= 63, "{host}");
+        assert_eq!(at(host, "GET", "/").text(), format!("{}/{}", function.tenant.namespace(), function.name));
+    }
+}
+
+#[test]
+fn a_route_that_its_function_sees_keeps_its_path_on_that_host() {
+    let function = platform().tenant().deploy(json!({ "code": MIRROR }));
+    let metadata = json!({ "name": "open", "annotations": { "meitner.io/public": "true" } });
+    let reference = json!({ "type": "name", "name": function.name });
+    let spec = json!({ "prefix": "/open", "keepPrefix": true, "methods": ["GET"], "functionref": reference });
+    function.tenant.api("POST", "/resources/httptriggers", json!({ "metadata": metadata, "spec": spec })).is(201);
+    let host = host_of(&function);
+    assert_eq!(function.describe()["url"], format!("http://{host}/open"));
+    wait_until("the host", || at(&host, "GET", "/open/a").status == 200);
+    at(&host, "GET", "/admin").fails(404, "route");
+}
+
+#[test]
+fn a_cookie_stays_on_its_host_and_at_a_path_url_on_its_tenants_prefix() {
+    let function = platform().tenant().deploy(json!({ "code": COOKIE, "public": true }));
+    let answer = at(&answering(&function), "GET", "/");
+    assert_eq!(answer.header("set-cookie"), "session=1; Path=/");
+    assert!(!answer.headers.contains_key("content-security-policy") && !answer.headers.contains_key("clear-site-data"));
+
+    let answer = platform().public("GET", &function.route).is(200);
+    assert_eq!(answer.header("set-cookie"), format!("session=1; Path={}", function.tenant.prefix()));
+    assert_eq!(answer.header("content-security-policy"), function.get("").header("content-security-policy"));
+}

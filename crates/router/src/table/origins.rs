@@ -1,0 +1,138 @@
+//! The host that each public function of a console tenant has to itself.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use http::Method;
+use meitner_resources::starter::trigger_name;
+use meitner_resources::{HTTPTrigger, Object};
+use sha2::{Digest, Sha256};
+
+use super::path::Path;
+use super::routes::Route;
+use super::{Matched, Miss, Served, State, Table, relative_route};
+
+const HASH_DIGITS: usize = 20;
+/// What is left of a DNS label.
+const MAX_NAME_BYTES: usize = 63 - 1 - HASH_DIGITS;
+
+/// The start of the function's name, and a hash that sets it apart.
+///
+/// The hash is of the whole name and of the namespace's owner, so no one else comes to have the label, even in a later
+/// namespace of the same name. It is of no UID, so a URL survives a restore.
+pub(super) fn label(namespace: &str, owner: &str, function: &str) -> String {
+    let hash = hex::encode(Sha256::digest([namespace, owner, function].join("\0")));
+    // Two dashes in a row could make it an invalid international name, which browsers do not open.
+    let words = function.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let name = format!("{:.MAX_NAME_BYTES$}", Vec::from_iter(words).join("-"));
+    format!("{}-{hash:.HASH_DIGITS$}", name.trim_end_matches('-'))
+}
+
+fn is_label(text: &str) -> bool {
+    let is_hash = |end: &str| end.len() == HASH_DIGITS && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+    text.rsplit_once('-').is_some_and(|(name, end)| !name.contains('.') && is_hash(end))
+}
+
+/// The function whose host a trigger answers at. One with weights stays that of the function that it was made for.
+pub(super) fn function_of(trigger: &HTTPTrigger) -> Option<&str> {
+    let reference = &trigger.spec.functionref;
+    if reference.kind == "name" {
+        return Some(&reference.name);
+    }
+    let mut names = reference.functionweights.iter().flatten().map(|(name, _)| name.as_str());
+    names
+        .clone()
+        .find(|&name| name == reference.name)
+        .or_else(|| names.find(|name| trigger_name(name) == trigger.name()))
+}
+
+/// A function's public routes, the one that was made with it first.
+#[derive(Default)]
+pub(super) struct Origin(Vec<Arc<Route>>);
+
+impl Route {
+    /// Whether its function sees nothing of its path. Any other keeps that path at the function's host too.
+    fn is_at_root(&self) -> bool {
+        !self.keeps_path && !self.pattern.is_template()
+    }
+}
+
+impl State {
+    pub(super) fn add_to_origin(&mut self, route: &Arc<Route>) {
+        let Some(label) = &route.origin else { return };
+        let Origin(routes) = self.origins.entry(label.clone()).or_default();
+        routes.push(route.clone());
+        routes.sort_by_cached_key(|route| {
+            let is_its_first = function_of(&route.trigger).is_some_and(|it| trigger_name(it) == route.trigger.name());
+            (!is_its_first, !route.is_at_root(), route.trigger.name().to_owned())
+        });
+    }
+
+    pub(super) fn remove_from_origin(&mut self, route: &Arc<Route>) {
+        let Some(label) = &route.origin else { return };
+        let Some(Origin(routes)) = self.origins.get_mut(label) else { return };
+        routes.retain(|other| !Arc::ptr_eq(other, route));
+        if routes.is_empty() {
+            self.origins.remove(label);
+        }
+    }
+}
+
+impl Table {
+    /// The label of a host that is a function's, or could come to be.
+    pub fn origin_label<'a>(&self, host: &'a str) -> Option<&'a str> {
+        self.hostnames.function_domain.as_ref()?.below(host).filter(|label| is_label(label))
+    }
+
+    /// Where a public function of a console tenant answers on its own host.
+    pub fn url(&self, namespace: &str, function: &str) -> Option<String> {
+        let (domain, state) = (self.hostnames.function_domain.as_ref()?, self.state.read());
+        let label = label(namespace, &state.tenants.get(namespace)?.owner, function);
+        let route = state.origins.get(&label)?.0.first()?;
+        let path = if route.is_at_root() { "/" } else { relative_route(namespace, &route.written) };
+        Some(domain.origin(&label) + path)
+    }
+
+    pub(crate) fn find_at_origin(&self, label: &str, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+        let state = self.state.read();
+        let Origin(routes) = state.origins.get(label).ok_or(Miss::NoRoute)?;
+        let served = routes.first().and_then(|route| state.tenants.get(route.trigger.namespace()));
+        served.ok_or(Miss::NoRoute)?.choose_at_origin(routes, method, path)
+    }
+}
+
+impl Served {
+    fn choose_at_origin(&self, routes: &[Arc<Route>], method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+        let mut allowed = BTreeSet::new();
+        for route in routes.iter().filter(|route| self.has_functions_of(route)) {
+            if route.is_at_root() && route.methods.contains(method) {
+                return self.matched(route, path, Default::default());
+            } else if route.is_at_root() || route.matches(path.bytes) {
+                if route.methods.contains(method) {
+                    return self.take(route, path);
+                }
+                allowed.extend(route.methods.iter().map(Method::as_str));
+            }
+        }
+        Err(Miss::other_than(allowed, true))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use meitner_resources::rules;
+
+    use super::*;
+
+    #[test]
+    fn every_function_has_one_valid_label_that_is_no_others() {
+        let long = "a".repeat(MAX_NAME_BYTES - 1);
+        let imitation = label("fission-1", "prod:1", "shop");
+        let names = ["shop", "a-b", "a--b", "xn--a", &imitation, &format!("{long}-b"), &format!("{long}-c"), &long];
+        let owners = [("fission-1", "prod:1"), ("fission-2", "prod:1"), ("fission-1", "demo:1")];
+        let labels = owners.iter().flat_map(|(namespace, owner)| names.map(|name| label(namespace, owner, name)));
+        let labels = BTreeSet::from_iter(labels);
+        assert_eq!(labels.len(), names.len() * owners.len());
+        assert!(labels.iter().all(|it| rules::is_label(it) && is_label(it) && !it.contains("--")), "{labels:?}");
+    }
+}

@@ -1,0 +1,204 @@
+//! Since when a tenant has asked for each of its paths and hosts. Between tenants, the earlier claim wins.
+//!
+//! A trigger's creation time is the age of its claims only until it is edited. So the controller keeps what each trigger
+//! asked for on the Namespace, which every router reads and no tenant writes. An edit that asks for more does not match
+//! that record, and is younger than all else from the moment that a router sees it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use meitner_resources::pattern::Pattern;
+use meitner_resources::{HTTPTrigger, Namespace, Object, marks};
+use serde::{Deserialize, Serialize};
+
+use crate::hosts_of;
+
+/// Half of what Kubernetes allows all of an object's annotations.
+const MAX_RECORD_BYTES: usize = 128 * 1024;
+
+/// The earliest is the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Since {
+    Known(Timestamp),
+    /// By an edit that is not on record, with the trigger's resource version.
+    Edit(u64),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Claims {
+    /// By trigger.
+    routes: BTreeMap<String, RouteClaim>,
+    hosts: BTreeMap<String, Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct RouteClaim {
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    host: String,
+    path: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    prefix: bool,
+    since: Timestamp,
+}
+
+impl RouteClaim {
+    fn new(trigger: &HTTPTrigger, since: Timestamp) -> Self {
+        let spec = &trigger.spec;
+        Self { host: spec.host().unwrap_or_default().into(), path: spec.path().into(), prefix: spec.is_prefix(), since }
+    }
+
+    /// Whether the trigger asks for nothing that this claim did not hold.
+    fn covers(&self, HTTPTrigger { spec, .. }: &HTTPTrigger) -> bool {
+        let is_same = self.path == spec.path() && (self.prefix || !spec.is_prefix());
+        // The prefix `/` holds no path against another tenant, and so has none to hand on.
+        let is_plain_prefix = self.prefix && self.path != "/" && !self.path.contains('{');
+        let start = spec.path().split('{').next().unwrap_or_default();
+        let is_below = || {
+            // A variable may continue the prefix's last segment.
+            (start == spec.path() || start.len() > self.path.len() || self.path.ends_with('/'))
+                && Pattern::new(&self.path, true).is_ok_and(|own| own.matches(start.as_bytes()))
+        };
+        // `/` alone is held as one path, and not as a prefix.
+        let changes_root = self.path == "/" && self.prefix != spec.is_prefix();
+        self.host == spec.host().unwrap_or_default() && (is_same && !changes_root || is_plain_prefix && is_below())
+    }
+}
+
+/// Whether an edit leaves a trigger's route as old as it was.
+pub fn keeps_its_age(old: &HTTPTrigger, new: &HTTPTrigger) -> bool {
+    RouteClaim::new(old, Timestamp::UNIX_EPOCH).covers(new)
+}
+
+/// Only the store sets these fields.
+fn without_record(trigger: &HTTPTrigger) -> Since {
+    match trigger.metadata.generation {
+        None | Some(..=1) => {
+            Since::Known(trigger.metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |it| it.0))
+        }
+        Some(_) => Since::Edit(trigger.version().parse().unwrap_or(u64::MAX)),
+    }
+}
+
+impl Claims {
+    pub fn on(namespace: &Namespace) -> Self {
+        namespace.annotation(marks::CLAIMS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    /// `None` if there is nothing to record.
+    pub fn annotation(&self) -> Option<String> {
+        serde_json::to_string(self).ok().filter(|_| *self != Self::default())
+    }
+
+    pub fn route_since(&self, trigger: &HTTPTrigger) -> Since {
+        let recorded = self.routes.get(trigger.name()).filter(|claim| claim.covers(trigger));
+        recorded.map_or_else(|| without_record(trigger), |claim| Since::Known(claim.since))
+    }
+
+    /// For one of the hosts that the trigger names.
+    pub fn host_since(&self, trigger: &HTTPTrigger, host: &str) -> Since {
+        self.hosts.get(host).map_or_else(|| without_record(trigger), |&since| Since::Known(since))
+    }
+
+    pub fn latest(&self) -> Option<Timestamp> {
+        self.routes.values().map(|claim| claim.since).chain(self.hosts.values().copied()).max()
+    }
+
+    /// The record for these triggers. `date` gives the time of an edit from its resource version.
+    ///
+    /// If not all fit, the youngest are left out. Those are as old as their triggers until they are edited.
+    pub fn updated(&self, triggers: &[Arc<HTTPTrigger>], mut date: impl FnMut(u64) -> Timestamp) -> Self {
+        let mut settle = |since| match since {
+            Since::Known(time) => time,
+            Since::Edit(version) => date(version),
+        };
+        let mut triggers = Vec::from_iter(triggers.iter().map(|trigger| (self.route_since(trigger), trigger)));
+        triggers.sort_by_key(|&(since, _)| since);
+        let (mut next, mut size) = (Self::default(), 0);
+        for (since, trigger) in triggers {
+            let claim = RouteClaim::new(trigger, settle(since));
+            let hosts = Vec::from_iter(hosts_of(trigger).map(|host| (host, settle(self.host_since(trigger, host)))));
+            size += serde_json::to_string(&(trigger.name(), &claim, &hosts)).map_or(0, |json| json.len());
+            if size > MAX_RECORD_BYTES {
+                break;
+            }
+            next.routes.insert(trigger.name().into(), claim);
+            for (host, since) in hosts {
+                let earliest = next.hosts.entry(host.into()).or_insert(since);
+                *earliest = since.min(*earliest);
+            }
+        }
+        next
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use meitner_resources::{HTTPTriggerSpec, Time};
+
+    use super::*;
+
+    fn second(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    /// A host and a path. A `*` at the end makes it a prefix.
+    fn trigger(url: &str, generation: i64) -> Arc<HTTPTrigger> {
+        let (host, path) = url.split_at(url.find('/').unwrap());
+        let prefix = path.strip_suffix('*').map(String::from);
+        let spec =
+            HTTPTriggerSpec { host: Some(host.into()), relativeurl: Some(path.into()), prefix, ..Default::default() };
+        let mut trigger = HTTPTrigger::new("shop", "web", spec);
+        trigger.metadata.creation_timestamp = Some(Time(second(1)));
+        trigger.metadata.generation = Some(generation);
+        trigger.metadata.resource_version = Some("70".into());
+        trigger.into()
+    }
+
+    #[test]
+    fn an_edit_keeps_its_age_only_if_it_asks_for_no_more() {
+        for (old, new, keeps) in [
+            ("/a", "/a", true),
+            ("/a*", "/a", true),
+            ("/a*", "/a/b*", true),
+            ("/a*", "/a/{b}", true),
+            ("/{a}/b", "/{a}/b", true),
+            ("/*", "/*", true),
+            ("/a", "/a*", false),
+            ("/a*", "/ab", false),
+            ("/a*", "/a{b}", false),
+            ("/a/b*", "/a*", false),
+            ("/*", "/a", false),
+            ("/*", "/", false),
+            ("/*", "a.example/*", false),
+            ("a.example/a", "/a", false),
+        ] {
+            let record = Claims::default().updated(&[trigger(old, 1)], |_| second(9));
+            let expected = if keeps { Since::Known(second(1)) } else { Since::Edit(70) };
+            assert_eq!(record.route_since(&trigger(new, 2)), expected, "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn a_host_stays_old_when_its_path_moves_and_a_path_that_was_left_is_new_again() {
+        let first = Claims::default().updated(&[trigger("a.example/a", 1)], |_| second(8));
+        let moved = first.updated(&[trigger("a.example/b", 2)], |_| second(9));
+        assert_eq!(moved.route_since(&trigger("a.example/b", 2)), Since::Known(second(9)));
+        assert_eq!(moved.host_since(&trigger("a.example/b", 2), "a.example"), Since::Known(second(1)));
+        assert_eq!(moved.route_since(&trigger("a.example/a", 3)), Since::Edit(70));
+        assert_eq!(moved.host_since(&trigger("b.example/b", 3), "b.example"), Since::Edit(70));
+        assert_eq!(moved.updated(&[], |_| second(10)).annotation(), None);
+    }
+
+    #[test]
+    fn a_record_fits_its_annotation_however_many_triggers_there_are() {
+        let triggers = Vec::from_iter((0..1000).map(|number| {
+            let mut trigger = HTTPTrigger::clone(&trigger(&format!("h{number}.example/{number:0>900}"), 1));
+            trigger.metadata.name = Some(format!("t{number}"));
+            Arc::new(trigger)
+        }));
+        let size = Claims::default().updated(&triggers, |_| second(9)).annotation().unwrap().len();
+        assert!((MAX_RECORD_BYTES / 2..=MAX_RECORD_BYTES).contains(&size), "{size}");
+    }
+}
