@@ -38,7 +38,8 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
             (found?, false)
         }
         mut private => {
-            let identity = platform.identify(request.headers_mut()).await?;
+            let peer = request.extensions().get().copied();
+            let identity = platform.identify_from(request.headers_mut(), peer).await?;
             let own = match platform.own_namespace(&identity)? {
                 Some(own) => own,
                 // A call makes no tenant, but takes over one that an earlier console made.

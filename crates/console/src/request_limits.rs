@@ -10,6 +10,7 @@ use meitner_router::HttpError;
 use parking_lot::Mutex;
 
 use crate::Result;
+use crate::identity::WrongTokens;
 use crate::seats::Seats;
 
 /// So many seconds' worth may come at once.
@@ -24,11 +25,18 @@ pub struct Limits {
     paid_until: Mutex<HashMap<String, Instant>>,
     api: Seats<API_REQUESTS>,
     pub(crate) agents: Seats<AGENT_REQUESTS>,
+    pub(crate) wrong_tokens: WrongTokens,
 }
 
 impl Limits {
     pub fn new(per_second: NonZeroU32) -> Self {
-        Self { per_second, paid_until: Mutex::default(), api: Seats::default(), agents: Seats::default() }
+        Self {
+            per_second,
+            paid_until: Mutex::default(),
+            api: Seats::default(),
+            agents: Seats::default(),
+            wrong_tokens: WrongTokens::default(),
+        }
     }
 
     pub(crate) fn admit(&self, namespace: &str, request: &Parts) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The tenant behind an identity, which is made on first use.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use meitner_store::Write;
 use meitner_tenancy::{PartName, PartState, Source, Tenant, route_prefix};
 use subtle::ConstantTimeEq;
 
-use crate::identity::{DEMO_REALM, Identity, Proof, refused};
+use crate::identity::{DEMO_REALM, Identity, Proof, refused, second_namespace};
 use crate::{Platform, Result};
 
 /// How long a request waits for its new tenant to be served.
@@ -26,10 +27,37 @@ fn taken() -> HttpError {
     refused("this token's namespace belongs to another identity; use another token")
 }
 
+/// The namespace that a subject gets if a demo tenant has its usual one. A demo token has none.
+fn second_of(identity: &Identity) -> Option<String> {
+    match &identity.proof {
+        Proof::Owner(owner) if !owner.starts_with(DEMO_REALM) => Some(second_namespace(owner.rsplit(':').next()?)),
+        _ => None,
+    }
+}
+
 impl Platform {
+    /// The name of the identity's namespace.
+    ///
+    /// Anyone can spell a subject as a demo token. That must not keep the subject out, nor give it a tenant that a
+    /// stranger has prepared, nor cost the demo tenant its data. So the subject goes elsewhere, and stays there.
+    pub(crate) fn home_of<'a>(&self, identity: &'a Identity) -> Cow<'a, str> {
+        let Proof::Owner(owner) = &identity.proof else { return identity.namespace.as_str().into() };
+        if owner.starts_with(DEMO_REALM) {
+            return identity.namespace.as_str().into();
+        }
+        let usual = self.catalog.namespaces.get("", &identity.namespace);
+        let holder = usual.as_ref().and_then(|namespace| namespace.annotation(marks::OWNER));
+        if holder == Some(owner.as_str()) {
+            return identity.namespace.as_str().into();
+        }
+        let is_displaced = holder.is_some_and(|holder| holder.starts_with(DEMO_REALM));
+        let second = second_of(identity).filter(|name| is_displaced || self.catalog.namespaces.get("", name).is_some());
+        second.map_or(identity.namespace.as_str().into(), Cow::Owned)
+    }
+
     /// The identity's namespace, unless it has yet to be made or taken over.
     pub(crate) fn own_namespace(&self, identity: &Identity) -> Result<Option<Arc<Namespace>>> {
-        let namespace = self.catalog.namespaces.get("", &identity.namespace);
+        let namespace = self.catalog.namespaces.get("", &self.home_of(identity));
         let namespace = namespace.filter(|namespace| namespace.metadata.deletion_timestamp.is_none());
         let owner = match &identity.proof {
             Proof::Owner(owner) => owner,
@@ -53,12 +81,15 @@ impl Platform {
         }
         let _alone = self.locks.tenants().await?;
         if let (None, Proof::Owner(owner)) = (self.own_namespace(identity)?, &identity.proof) {
-            if self.ledger.is_barred(&identity.namespace).await.map_err(HttpError::unavailable)? {
-                return Err(HttpError::new(StatusCode::FORBIDDEN, BARRED));
+            let home = self.home_of(identity).into_owned();
+            for name in second_of(identity).into_iter().chain([home.clone()]) {
+                if self.ledger.is_barred(&name).await.map_err(HttpError::unavailable)? {
+                    return Err(HttpError::new(StatusCode::FORBIDDEN, BARRED));
+                }
             }
             // The controller writes to the namespace too.
             for _ in 0..ATTEMPTS {
-                match self.claim(identity, owner).await {
+                match self.claim(&home, identity, owner).await {
                     Err(error) if error.status == StatusCode::CONFLICT => {}
                     Err(error) => return Err(error),
                     Ok(()) => break,
@@ -69,8 +100,7 @@ impl Platform {
     }
 
     /// Makes the namespace, or takes over one that an earlier console made.
-    async fn claim(&self, identity: &Identity, owner: &str) -> Result<()> {
-        let name = identity.namespace.as_str();
+    async fn claim(&self, name: &str, identity: &Identity, owner: &str) -> Result<()> {
         let earlier = self.catalog.store.get::<Namespace>("", name).await?;
         let is_unclaimed =
             |it: &Namespace| it.annotation(marks::OWNER).is_none() && Tenant::of(it, Source::Watcher).is_console();

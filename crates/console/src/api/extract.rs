@@ -32,7 +32,11 @@ impl FromRequestParts<Arc<Platform>> for Caller {
         let admitted = request.extensions.remove().map(|Admitted(tenant)| tenant);
         let namespace = match &admitted {
             Some(tenant) => platform.catalog.namespaces.get("", &tenant.name).unwrap_or_default(),
-            None => platform.ensure_namespace(&platform.identify(&mut request.headers).await?).await?,
+            None => {
+                let identity = platform.identify_from(&mut request.headers, request.extensions.get().copied()).await?;
+                request.extensions.insert(identity.deadline);
+                platform.ensure_namespace(&identity).await?
+            }
         };
         platform.limits.admit(namespace.name(), request)?;
         if !request.method.is_safe() && is_suspended(&namespace) {

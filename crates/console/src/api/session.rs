@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use axum::Json;
 use axum::extract::State;
-use http::HeaderMap;
+use http::{Extensions, HeaderMap};
 use meitner_resources::Object as _;
 use meitner_router::HttpError;
 use meitner_tenancy::{PartName, PartRecord, PartState, Phase, is_suspended};
@@ -21,6 +21,7 @@ use crate::{Platform, Result};
 const MAX_SIGN_IN_BYTES: u64 = 32 * 1024;
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct SignIn {
     #[schema(required, value_type = String)]
     token: Option<String>,
@@ -58,6 +59,7 @@ pub struct Stage {
 #[utoipa::path(post, path = "/auth", operation_id = "sign_in", security(()), request_body = SignIn, responses((status = 200, description = "Done", body = SignedIn)))]
 pub async fn auth(
     State(platform): State<Arc<Platform>>,
+    extensions: Extensions,
     Fields(fields): Fields<SignIn, MAX_SIGN_IN_BYTES>,
 ) -> Result<Json<SignedIn>> {
     let token = required("token", fields.token)?;
@@ -66,16 +68,22 @@ pub async fn auth(
     if !matches!(env.as_str(), "prod" | "dev" | "test") {
         return Err(HttpError::bad_request("env must be prod, dev or test"));
     }
-    let identity = platform.identify_token(&token, Choice { named: chosen.as_deref(), default: Some(&env) }).await?;
-    platform.limits.count(&identity.namespace, Instant::now())?;
+    let provider = Choice { named: chosen.as_deref(), default: Some(&env) };
+    let identity = platform.identify_token(&token, provider, extensions.get().copied()).await?;
+    platform.limits.count(&platform.home_of(&identity), Instant::now())?;
     let namespace = platform.ensure_namespace(&identity).await?.name().into();
     Ok(Json(SignedIn { ok: true, env, namespace, email: identity.email }))
 }
 
 /// Tell how far the tenant has been set up
 #[utoipa::path(get, path = "/ns/status", operation_id = "get_status", responses((status = 200, description = "Done", body = Status)))]
-pub async fn status(State(platform): State<Arc<Platform>>, mut headers: HeaderMap) -> Result<Json<Status>> {
-    let namespace = platform.ensure_namespace(&platform.identify(&mut headers).await?).await?;
+pub async fn status(
+    State(platform): State<Arc<Platform>>,
+    extensions: Extensions,
+    mut headers: HeaderMap,
+) -> Result<Json<Status>> {
+    let identity = platform.identify_from(&mut headers, extensions.get().copied()).await?;
+    let namespace = platform.ensure_namespace(&identity).await?;
     platform.limits.count(namespace.name(), Instant::now())?;
     let standing = (platform.standing)(&namespace);
     let phase = standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase);

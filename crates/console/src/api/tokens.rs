@@ -1,7 +1,8 @@
 //! The tenant's API tokens.
 
-use axum::Json;
-use http::StatusCode;
+use axum::{Extension, Json};
+use http::{StatusCode, Uri};
+use jiff::Timestamp;
 use meitner_ledger::Token;
 use meitner_resources::rules;
 use meitner_router::HttpError;
@@ -9,15 +10,17 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::extract::{Caller, Fields, Name, given};
+use crate::identity::Deadline;
 use crate::{Result, stamp};
 
 const MAX_NAME_CHARACTERS: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewToken {
     /// What it is for.
     name: Option<String>,
-    /// Such as `30d`. Without one it does not expire.
+    /// Such as `30d`. Without one it expires with the API token that asks, and otherwise never.
     ttl: Option<String>,
 }
 
@@ -55,8 +58,13 @@ pub async fn list(Caller { platform, tenant }: Caller) -> Result<Json<Vec<ApiTok
 #[utoipa::path(post, path = "/tokens", operation_id = "create_token", request_body = NewToken, responses((status = 201, description = "Created", body = ApiToken)))]
 pub async fn create(
     Caller { platform, tenant }: Caller,
+    Extension(deadline): Extension<Deadline>,
+    uri: Uri,
     Fields(fields): Fields<NewToken>,
 ) -> Result<(StatusCode, Json<ApiToken>)> {
+    if uri.query().is_some_and(|query| !query.is_empty()) {
+        return Err(HttpError::bad_request("this route takes no query; send name and ttl in the body"));
+    }
     let name = fields.name.unwrap_or_default();
     if name.chars().count() > MAX_NAME_CHARACTERS || name.contains(char::is_control) {
         return Err(HttpError::bad_request(format!(
@@ -64,8 +72,22 @@ pub async fn create(
         )));
     }
     let lifetime = given(fields.ttl).map(|ttl| rules::ttl(&ttl)).transpose()?;
-    let (record, token) = platform.issue_token(&tenant.name, &tenant.uid, name, lifetime).await?;
+    let expires_at = expiry(lifetime.map(|lifetime| Timestamp::now() + lifetime), deadline)?;
+    let (record, token) = platform.issue_token(&tenant.name, &tenant.uid, name, expires_at).await?;
     Ok((StatusCode::CREATED, Json(ApiToken { token: Some(token), ..record.into() })))
+}
+
+fn expiry(asked_for: Option<Timestamp>, Deadline(deadline): Deadline) -> Result<Option<Timestamp>> {
+    match (asked_for, deadline) {
+        (Some(asked_for), Some(deadline)) if asked_for > deadline => Err(HttpError::new(
+            StatusCode::FORBIDDEN,
+            format!(
+                "ttl would outlast the token that asks, which expires at {}; give a shorter one, or none to expire with it",
+                stamp(deadline)
+            ),
+        )),
+        _ => Ok(asked_for.or(deadline)),
+    }
 }
 
 /// Revoke an API token

@@ -70,6 +70,11 @@ impl Providers {
         settings.into_iter().map(provider).collect::<Result<_, _>>().map(Self)
     }
 
+    pub(super) fn have_accepted(&self, jwt: &Jwt<'_>) -> bool {
+        let hash = sha256(jwt.text);
+        self.0.iter().any(|provider| provider.accepted.lock().contains_key(&hash))
+    }
+
     pub(super) async fn identify(&self, jwt: &Jwt<'_>, choice: Choice<'_>) -> Result<Identity> {
         let by_name = |name| self.0.iter().find(|provider| Some(provider.settings.name.as_str()) == name);
         let by_issuer = |issuer| self.0.iter().find(|provider| provider.settings.issuer.as_deref() == Some(issuer));

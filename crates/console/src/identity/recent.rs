@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 
 /// From before the query that found it.
 pub const LIFETIME: Duration = Duration::from_millis(250);
+/// Lapsed copies are kept, to tell a token that has been right from a guess.
+const MAX_COPIES: usize = 10_000;
 
 /// By hash.
 #[derive(Default)]
@@ -31,10 +33,18 @@ impl RecentTokens {
         (age < LIFETIME && !is_due).then(|| copy.token.clone())
     }
 
+    pub fn has_been_found(&self, hash: &str) -> bool {
+        self.0.lock().contains_key(hash)
+    }
+
+    pub fn forget(&self, hash: &str) {
+        self.0.lock().remove(hash);
+    }
+
     pub fn keep(&self, token: Token, asked_at: Instant) {
         let mut copies = self.0.lock();
-        if copies.len() == copies.capacity() {
-            copies.retain(|_, copy| asked_at - copy.asked_at < LIFETIME);
+        if copies.len() >= MAX_COPIES {
+            copies.retain(|_, _| fastrand::bool());
         }
         copies.insert(token.hash.clone(), Entry { token, asked_at, is_being_renewed: false });
     }

@@ -2,11 +2,11 @@
 
 use std::time::Instant;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use meitner_ledger::Token;
-use meitner_router::HttpError;
+use meitner_router::{HttpError, Peer};
 
-use super::{Identity, Proof, recent, refused, sha256};
+use super::{Checker, Deadline, Identity, Proof, recent, refused, sha256};
 use crate::{Platform, Result, quota};
 
 const PREFIX: &str = "mtn_";
@@ -22,23 +22,35 @@ fn has_expired(token: &Token) -> bool {
 }
 
 impl Platform {
-    pub(super) async fn identify_api_token(&self, token: &str) -> Result<Identity> {
-        match self.find_token(sha256(token)).await? {
+    pub(super) async fn identify_api_token(&self, token: &str, peer: Option<Peer>) -> Result<Identity> {
+        match self.find_token(sha256(token), peer).await? {
             None => Err(refused("the API token is not known, or has been revoked")),
             Some(token) if has_expired(&token) => Err(refused("the API token has expired")),
-            Some(Token { namespace, tenant, .. }) => {
-                Ok(Identity { namespace, email: String::new(), subject: None, proof: Proof::Tenant(tenant) })
-            }
+            Some(Token { namespace, tenant, expires_at, .. }) => Ok(Identity {
+                namespace,
+                email: String::new(),
+                subject: None,
+                proof: Proof::Tenant(tenant),
+                deadline: Deadline(expires_at),
+            }),
         }
     }
 
-    async fn find_token(&self, hash: String) -> Result<Option<Token>> {
+    async fn find_token(&self, hash: String, peer: Option<Peer>) -> Result<Option<Token>> {
         let now = Instant::now();
         if let Some(token) = self.recent_tokens.get(&hash, now) {
             return Ok(Some(token));
         }
-        let found = self.ledger.token(hash).await.map_err(HttpError::unavailable)?;
-        Ok(found.inspect(|token| self.recent_tokens.keep(token.clone(), now)))
+        let _turn = match self.recent_tokens.has_been_found(&hash) {
+            true => None,
+            false => Box::pin(self.limits.wrong_tokens.turn(peer, Checker::Ledger)).await?,
+        };
+        let found = self.ledger.token(hash.clone()).await.map_err(HttpError::unavailable)?;
+        match &found {
+            Some(token) => self.recent_tokens.keep(token.clone(), now),
+            None => self.recent_tokens.forget(&hash),
+        }
+        Ok(found)
     }
 
     /// Says whether the tenant had it. When this returns, no console accepts it.
@@ -54,7 +66,7 @@ impl Platform {
         namespace: &str,
         tenant_uid: &str,
         name: String,
-        lifetime: Option<SignedDuration>,
+        expires_at: Option<Timestamp>,
     ) -> Result<(Token, String)> {
         let _alone = self.locks.tenant(namespace).await?;
         let tokens = self.ledger.tokens(tenant_uid.into()).await.map_err(HttpError::unavailable)?;
@@ -74,7 +86,7 @@ impl Platform {
             namespace: namespace.into(),
             name,
             created_at,
-            expires_at: lifetime.map(|lifetime| created_at + lifetime),
+            expires_at,
         };
         self.ledger.add_token(record.clone()).await.map_err(HttpError::unavailable)?;
         Ok((record, token))

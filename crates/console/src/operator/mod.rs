@@ -56,6 +56,10 @@ impl FromRequestParts<Arc<Platform>> for Operator {
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let token = bearer(&request.headers).unwrap_or_default().trim();
         let is_operator: bool = token.as_bytes().ct_eq(platform.settings.operator_token.as_bytes()).into();
-        is_operator.then_some(Self).ok_or_else(|| refused("send the operator's token in Authorization: Bearer"))
+        if is_operator {
+            return Ok(Self);
+        }
+        let refusal = refused("send the operator's token in Authorization: Bearer");
+        Err(platform.limits.wrong_tokens.of_operator.count(request.extensions.get().copied(), refusal))
     }
 }

@@ -104,15 +104,15 @@ impl Server {
         #[derive(Deserialize)]
         struct Known {
             namespace: String,
+            subject: Option<String>,
         }
 
-        let of_subject = namespace_of_subject(name.trim());
-        if !is_label(name) {
-            return Ok(of_subject);
-        }
         let known: [Vec<Known>; 2] = [self.get("tenants").await?, self.get("bars").await?];
         let is_known = |namespace: &str| known.iter().flatten().any(|it| it.namespace == namespace);
-        Ok(if !is_known(name) && is_known(&of_subject) { of_subject } else { name.into() })
+        // A subject whose usual namespace is a demo tenant's has another.
+        let recorded = known.iter().flatten().find(|it| it.subject.as_deref() == Some(name.trim()));
+        let of_subject = recorded.map_or_else(|| namespace_of_subject(name.trim()), |it| it.namespace.clone());
+        Ok(if !is_label(name) || !is_known(name) && is_known(&of_subject) { of_subject } else { name.into() })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {

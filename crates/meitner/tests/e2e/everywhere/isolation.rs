@@ -6,10 +6,12 @@ use std::net::TcpStream;
 use serde_json::{Value, json};
 
 use crate::harness::archive::zip;
-use crate::harness::{HELLO, PATIENCE, Platform, assert_has, beside_a_neighbour, platform, wait_until};
+use crate::harness::{HELLO, PATIENCE, Platform, assert_has, beside_a_neighbour, platform, send, wait_until};
 
-pub const ALL: [fn(&Platform); 7] = [
+pub const ALL: [fn(&Platform); 9] = [
     finds_nothing_of_anothers,
+    shares_no_origin_with_another,
+    makes_no_token_beyond_its_own,
     cannot_point_an_object_elsewhere,
     unpacks_nothing_outside_its_folder,
     is_refused_before_its_body_is_read,
@@ -49,6 +51,28 @@ fn finds_nothing_of_anothers(platform: &Platform) {
     assert_eq!(attempts("secret"), attempts("absent"));
     assert_eq!(stranger.get("/usage?function=secret").is(200).json()["totals"]["calls"], 0);
     assert_eq!(stranger.get("/cells").is(200).json(), json!([]));
+}
+
+fn shares_no_origin_with_another(platform: &Platform) {
+    let code =
+        "def main(event, context): return context.namespace, 200, {'Set-Cookie': 'a=b; Path=/; Domain=example.test'}";
+    let functions = [(); 2].map(|()| platform.tenant().deploy(json!({ "name": "shop", "code": code, "public": true })));
+    for (own, other) in [(&functions[0], &functions[1]), (&functions[1], &functions[0])] {
+        let url = own.describe()["url"].as_str().unwrap().to_owned();
+        let host = [("Host", url.split('/').nth(2).unwrap())];
+        let call = || send("GET", &format!("{}{}", platform.router, other.route), &host, b"");
+        wait_until("its host", || call().text() == own.tenant.namespace());
+        assert_eq!(call().header("set-cookie"), "a=b; Path=/");
+        let by_path = platform.public("GET", &own.route).is(200);
+        assert_eq!(by_path.header("set-cookie"), format!("a=b; Path={}", own.tenant.prefix()));
+    }
+}
+
+fn makes_no_token_beyond_its_own(platform: &Platform) {
+    let created = platform.tenant().api("POST", "/tokens", json!({ "ttl": "1h" })).is(201).json();
+    let holder = platform.signed_in(created["token"].as_str().unwrap());
+    holder.api("POST", "/tokens", json!({ "ttl": "1d" })).fails(403, "outlast");
+    assert_eq!(holder.api("POST", "/tokens", json!({})).is(201).json()["expires_at"], created["expires_at"]);
 }
 
 fn cannot_point_an_object_elsewhere(platform: &Platform) {

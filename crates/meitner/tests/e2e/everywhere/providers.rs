@@ -3,8 +3,9 @@
 use jsonwebtoken::{Algorithm, EncodingKey};
 use serde_json::{Value, json};
 
+use crate::harness::operator::operator;
 use crate::harness::providers::{Key, shared};
-use crate::harness::{Answer, at_once, platform, send, wait_until};
+use crate::harness::{Answer, HELLO, at_once, platform, send, wait_until};
 
 fn status_with(token: &str) -> Answer {
     platform().signed_in(token).get("/ns/status")
@@ -28,6 +29,30 @@ fn a_jwts_subject_names_its_namespace_which_only_its_realm_opens() {
     assert_eq!(platform().signed_in(&providers.token("dev", &by_subject.token)).names("functions"), [function.name]);
     status_with(&providers.token("test", &by_subject.token)).fails(401, "another identity");
     by_subject.get("/functions").fails(401, "another identity");
+}
+
+#[test]
+fn a_demo_token_that_comes_first_keeps_no_subject_out_and_shares_nothing_with_it() {
+    let demo = platform().tenant();
+    let planted = demo.python(HELLO);
+    let real = platform().signed_in(&shared().token("prod", &demo.token));
+    let namespace = auth(json!({ "token": real.token })).is(200).json()["namespace"].as_str().unwrap().to_owned();
+    assert_ne!(namespace, demo.namespace());
+    assert_eq!(real.names("functions"), [""; 0]);
+    let own = real.python(HELLO);
+    own.get("").is(200);
+    demo.send("GET", &format!("/fn{}", own.route), &[], b"").fails(404, "route");
+    assert_eq!(demo.names("functions"), [planted.name]);
+    status_with(&shared().token("test", &demo.token)).fails(401, "another identity");
+
+    // The subject names its own tenant to the operator, and keeps that tenant and its bar when the other is gone.
+    assert_eq!(operator().json(&format!("quota {}", demo.token))["functions"]["used"], 1);
+    operator().run(&format!("delete {} --yes", demo.namespace()));
+    operator().run(&format!("unbar {}", demo.namespace()));
+    assert_eq!(real.names("functions"), [own.name]);
+    operator().run(&format!("delete {} --yes", demo.token));
+    assert_eq!(operator().about("bars", &namespace).len(), 1);
+    real.get("/functions").fails(403, "barred");
 }
 
 #[test]

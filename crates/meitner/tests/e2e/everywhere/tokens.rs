@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::harness::{HELLO, at_once, platform};
+use crate::harness::{HELLO, Tenant, at_once, platform};
 
 #[test]
 fn an_api_token_is_its_tenants_until_it_is_revoked() {
@@ -24,6 +24,32 @@ fn an_api_token_is_its_tenants_until_it_is_revoked() {
 }
 
 #[test]
+fn a_token_makes_none_that_outlasts_it() {
+    let create = |maker: &Tenant, fields| maker.api("POST", "/tokens", fields);
+    let holder_of = |created: &Value| platform().signed_in(created["token"].as_str().unwrap());
+    let hour = create(&platform().tenant(), json!({ "ttl": "1h" })).is(201).json();
+    create(&holder_of(&hour), json!({ "ttl": "2h" })).fails(403, hour["expires_at"].as_str().unwrap());
+    let child = create(&holder_of(&hour), json!({})).is(201).json();
+    let grandchild = create(&holder_of(&child), json!({ "ttl": null })).is(201).json();
+    assert_eq!([&child["expires_at"], &grandchild["expires_at"]], [&hour["expires_at"]; 2]);
+    let shorter = create(&holder_of(&hour), json!({ "ttl": "5m" })).is(201).json();
+    assert!(shorter["expires_at"].as_str().unwrap() < hour["expires_at"].as_str().unwrap());
+
+    let lasting = create(&platform().tenant(), json!({})).is(201).json();
+    assert!(create(&holder_of(&lasting), json!({})).is(201).json()["expires_at"].is_null());
+}
+
+#[test]
+fn a_restriction_that_is_not_understood_makes_no_token() {
+    let tenant = platform().tenant();
+    tenant.api("POST", "/tokens", json!({ "scopes": ["read"] })).fails(400, "scopes");
+    tenant.api("POST", "/tokens", json!({ "expires_in": "1h" })).fails(400, "expires_in");
+    tenant.api("POST", "/tokens?ttl=1h", json!({})).fails(400, "query");
+    assert_eq!(tenant.get("/tokens").is(200).json(), json!([]));
+    tenant.api("POST", "/auth", json!({ "token": tenant.token, "namespace": "other" })).fails(400, "namespace");
+}
+
+#[test]
 fn each_quota_holds_when_requests_race() {
     let function = platform().tenant().python(HELLO);
     for (path, what, limit) in [
@@ -35,10 +61,12 @@ fn each_quota_holds_when_requests_race() {
         let create = |index: usize| {
             let name = format!("n{index}");
             let spec = json!({ "trigger": "t", "newfunction": "a", "oldfunction": "b" });
-            let body = json!({
-                "name": name, "data": { "a": "b" }, "functionName": function.name, "cron": "0 0 30 2 *",
-                "metadata": { "name": name }, "spec": spec,
-            });
+            let body = match path {
+                "/tokens" => json!({ "name": name }),
+                "/secrets" => json!({ "name": name, "data": { "a": "b" } }),
+                "/timetriggers" => json!({ "name": name, "functionName": function.name, "cron": "0 0 30 2 *" }),
+                _ => json!({ "metadata": { "name": name }, "spec": spec }),
+            };
             function.tenant.api("POST", path, body)
         };
         let created = at_once(limit + 5, |index| create(index).status).into_iter().filter(|&status| status == 201);

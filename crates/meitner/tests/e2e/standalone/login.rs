@@ -1,9 +1,11 @@
+use std::time::{Duration, Instant};
+
 use jsonwebtoken::{EncodingKey, Header};
 use serde_json::json;
 
 use crate::harness::cli::Cli;
 use crate::harness::login::{get_with, log_in, token};
-use crate::harness::{Launch, assert_has, send};
+use crate::harness::{Answer, Launch, assert_has, providers, send};
 
 #[test]
 fn a_token_opens_both_ports_and_only_the_private_one_has_internal_routes() {
@@ -39,4 +41,57 @@ fn a_token_opens_both_ports_and_only_the_private_one_has_internal_routes() {
     assert_eq!(get_with(&token, &format!("{private}{internal}")).json(), json!(["/a/b", null]));
     get_with(&token, &format!("{public}{internal}")).fails(404, "route");
     server.platform.public("GET", "/router-healthz").is(200);
+}
+
+/// Sends wrong credentials until they are limited.
+#[track_caller]
+fn exhaust(wrong: impl Fn(usize) -> Answer) {
+    wrong(0).is(401);
+    let limited = (1..2000).map(wrong).find(|answer| answer.status != 401);
+    limited.expect("no limit").fails(429, "too many wrong credentials");
+}
+
+#[test]
+fn wrong_tokens_are_limited_and_right_ones_from_the_same_address_pass() {
+    let (providers, password) = (providers::shared(), "a password that is beyond guessing");
+    let launch = Launch::with(&["--allow-weak-sandbox", "--login"]).with_only_python();
+    let launch = launch.env("MEITNER_AUTH_PROVIDERS", format!("name=dev,verify={}/verify", providers.issuer("dev")));
+    let server = launch.env("AUTH_PASSWORD", password).env("JWT_SIGNING_KEY", "key").start();
+    let platform = &server.platform;
+    let [used, unused] = ["ada", "bob"].map(|name| server.create_tenant(&[name]).unwrap());
+    used.get("/functions").is(200);
+
+    let guess = |number: usize| platform.signed_in(&format!("mtn_{number:064x}"));
+    exhaust(|number| guess(number).get("/functions"));
+    let sign_in = |token: &str| used.api("POST", "/auth", json!({ "token": token }));
+    let is_limited = |wrong: &dyn Fn() -> Answer| (0..2000).any(|_| wrong().status == 429);
+    assert!(is_limited(&|| guess(0).send("GET", "/fn/a", &[], b"")));
+    assert!(is_limited(&|| sign_in("no token at all")));
+    assert!(is_limited(&|| sign_in("eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0.")));
+    for right in [&used, &unused, &platform.signed_in(&providers.token("dev", "carol"))] {
+        assert!(is_limited(&|| guess(0).get("/ns/status")));
+        right.get("/functions").is(200);
+    }
+
+    exhaust(|number| get_with(&number.to_string(), &format!("{}/operator/tenants", platform.admin)));
+    assert_has(&server.launch.operator().run("list"), "ada");
+
+    exhaust(|number| log_in(&platform.router, &number.to_string()));
+    let (token, version) = (token(&platform.router, password), format!("{}/_version", platform.router));
+    exhaust(|number| get_with(&number.to_string(), &version));
+    get_with(&token, &version).is(200);
+}
+
+#[test]
+fn guesses_at_a_short_password_wait_for_their_turn_and_so_does_the_right_one() {
+    let launch = Launch::with(&["--allow-weak-sandbox", "--login"]).with_only_python();
+    let server = launch.env("AUTH_PASSWORD", "sesame").env("JWT_SIGNING_KEY", "key").start();
+    let (port, started) = (&server.platform.router, Instant::now());
+    let statuses = Vec::from_iter((0..14).map(|number| log_in(port, &number.to_string()).status));
+    assert!(statuses[..10] == [401; 10] && statuses.iter().all(|it| matches!(it, 401 | 429)), "{statuses:?}");
+    token(port, "sesame");
+    // Ten come at once, and then two a second.
+    assert!(started.elapsed() >= Duration::from_millis(2500));
+    let scoped = json!({ "username": "admin", "password": "sesame", "scopes": ["read"] }).to_string();
+    send("POST", &format!("{port}/auth/login"), &[], scoped.as_bytes()).fails(400, "no other field");
 }

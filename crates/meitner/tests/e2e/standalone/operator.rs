@@ -62,11 +62,7 @@ fn an_earlier_consoles_namespace_goes_to_a_jwt_and_to_a_demo_token_only_if_the_o
     let server = launch.env("MEITNER_DEMO_TOKENS_ADOPT", "true").start();
     assert_eq!(server.platform.signed_in(&bob.tenant.token).names("functions"), ["old"]);
     server.platform.signed_in(&ada.tenant.token).get("/functions").fails(401, "another identity");
-    server
-        .platform
-        .signed_in(&providers.token("dev", &bob.tenant.token))
-        .get("/functions")
-        .fails(401, "another identity");
+    assert_eq!(server.platform.signed_in(&providers.token("dev", &bob.tenant.token)).names("functions"), [""; 0]);
 }
 
 #[test]
