@@ -56,8 +56,6 @@ pub struct CreatedFunction {
     package: String,
     httptrigger: String,
     route: String,
-    /// Where it answers on its own host. Null unless it is public, and the platform has a function domain.
-    url: Option<String>,
     expires_at: Option<String>,
     /// This and the next two only for an archive.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,7 +122,6 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     platform.create_function(writes, function.clone(), &trigger).await?;
 
     let created = CreatedFunction {
-        url: platform.router.table.url(namespace, &name),
         name,
         package: package_name,
         httptrigger: trigger.name().into(),

@@ -61,8 +61,6 @@ pub struct Settings {
 #[derive(Serialize, ToSchema)]
 pub struct Patched {
     updated: bool,
-    /// Where it answers on its own host. Null unless it is public, and the platform has a function domain.
-    url: Option<String>,
     #[serde(flatten)]
     settings: CurrentSettings,
 }
@@ -212,6 +210,5 @@ pub async fn patch(
         None => stored,
     };
     let settings = CurrentSettings::of(&function, trigger.as_ref());
-    let url = platform.router.table.url(namespace, &name);
-    Ok((Whole { function, trigger, package }.tag(), Json(Patched { updated: true, url, settings })))
+    Ok((Whole { function, trigger, package }.tag(), Json(Patched { updated: true, settings })))
 }

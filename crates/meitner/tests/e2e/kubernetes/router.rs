@@ -45,12 +45,13 @@ fn no_router_lets_an_old_route_take_a_younger_one_by_its_width_or_by_an_edit() {
     };
     wait_until("the record", || claims(&shop).contains(&route));
 
-    // Only the rival takes PUT. The last path tells that a router has seen the edit.
+    // `Allow` tells whose route it is, and needs no cell, which nobody starts while there is no controller.
     let is_the_shops = |router: &str| {
-        let call = |method, path: &str| send(method, &format!("{router}{path}"), &[], b"");
-        wait_until("the edit", || call("PUT", &format!("/ns/{}{route}/edited", rival.name)).status == 200);
-        call("GET", &route).is(200);
-        call("PUT", &route).fails(405, "GET");
+        let allowed = |path: &str| send("DELETE", &format!("{router}{path}"), &[], b"").headers.remove("allow");
+        for (tenant, methods) in [(&rival.name, "PUT"), (&shop.name, "GET, HEAD")] {
+            wait_until("the edit", || allowed(&format!("/ns/{tenant}{route}")).is_some_and(|it| it == methods));
+        }
+        assert_eq!(allowed(&route).unwrap(), "GET, HEAD");
     };
     let scale = |role, count| cluster.kubectl(&format!("scale -n {HOME} deployment/{role} --replicas {count}"));
     let _restore = Undo(|| {

@@ -32,8 +32,8 @@ fn a_public_function_has_every_path_of_its_host_for_as_long_as_it_is_public() {
     let tenant = platform().tenant();
     let function = tenant.deploy(json!({ "name": "shop", "code": MIRROR, "route": "/custom" }));
     assert_eq!(function.describe().get("url"), Some(&Value::Null));
-    let url = function.api("PATCH", "", json!({ "public": true })).is(200).json()["url"].take();
-    assert_eq!(function.describe()["url"], url);
+    function.api("PATCH", "", json!({ "public": true })).is(200);
+    let url = function.describe()["url"].take();
     let host = answering(&function);
     assert!(host.starts_with("shop-") && url == format!("http://{host}/"), "{url}");
 
@@ -46,11 +46,12 @@ fn a_public_function_has_every_path_of_its_host_for_as_long_as_it_is_public() {
     // Its cookies go to the console's port too.
     send("GET", &format!("{}/fn{}", platform().console, other.route), &[("Host", &host)], b"").fails(404, "host");
 
-    assert!(function.api("PATCH", "", json!({ "public": false })).is(200).json()["url"].is_null());
+    function.api("PATCH", "", json!({ "public": false })).is(200);
+    assert!(function.describe()["url"].is_null());
     wait_until("the host to close", || at(&host, "GET", "/").status == 404);
     at(&host, "GET", &other.route).fails(404, "route");
     function.api("DELETE", "", Value::Null).is(200);
-    assert_eq!(tenant.create(json!({ "name": "shop", "public": true })).is(201).json()["url"], url);
+    assert_eq!(tenant.deploy(json!({ "name": "shop", "public": true })).describe()["url"], url);
 }
 
 #[test]
