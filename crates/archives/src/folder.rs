@@ -1,15 +1,17 @@
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::{StreamExt, stream};
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Uuid, id_in, is_uid};
+use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Streamed, Uuid, id_in, is_uid};
 
 const INCOMING: &str = ".incoming";
+const PIECE_BYTES: u64 = 256 * 1024;
 
 /// Archives as files: `archives/<tenant>/<digest>`, and Fission's as `fission-functions/<id>`.
 pub struct Folder {
@@ -48,6 +50,12 @@ fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 async fn read(path: PathBuf) -> io::Result<Option<Bytes>> {
     Ok(found(tokio::fs::read(path).await)?.map(Bytes::from))
+}
+
+fn read_piece(file: File) -> io::Result<Option<(Bytes, File)>> {
+    let mut piece = Vec::with_capacity(PIECE_BYTES as usize);
+    (&file).take(PIECE_BYTES).read_to_end(&mut piece)?;
+    Ok((!piece.is_empty()).then(|| (piece.into(), file)))
 }
 
 fn write(root: &Path, folder: &str, name: &str, content: &[u8]) -> io::Result<()> {
@@ -111,6 +119,14 @@ impl Storage for Folder {
     async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>> {
         let (root, tenant) = (self.root.clone(), tenant.map(String::from));
         tokio::task::spawn_blocking(move || scan(&root, tenant)).await?
+    }
+
+    async fn stream(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Streamed>> {
+        let path = self.path(tenant, digest);
+        let open = move || File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        let Some((bytes, file)) = found(tokio::task::spawn_blocking(open).await?)? else { return Ok(None) };
+        let pieces = stream::try_unfold(file, |file| async { tokio::task::spawn_blocking(|| read_piece(file)).await? });
+        Ok(Some(Streamed { bytes, pieces: pieces.boxed() }))
     }
 
     async fn delete(&self, entry: &Entry) -> io::Result<()> {

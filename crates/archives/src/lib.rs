@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use folder::Folder;
+use futures::stream::BoxStream;
 use meitner_resources::Link;
 pub use s3::{Bucket, BucketSettings};
 use sha2::{Digest as _, Sha256};
@@ -37,6 +38,9 @@ pub trait Storage: Archives {
     /// One tenant's archives, or all. Only what the platform itself wrote.
     async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>>;
 
+    /// An archive that is read only as fast as it is taken.
+    async fn stream(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Streamed>>;
+
     /// Deletes an archive, unless it has been stored again since it was listed.
     async fn delete(&self, entry: &Entry) -> io::Result<()>;
 
@@ -58,6 +62,11 @@ pub trait Storage: Archives {
 
 fn id_in(content: Bytes) -> Option<String> {
     Some(String::from_utf8_lossy(&content).trim().to_owned()).filter(|id| !id.is_empty())
+}
+
+pub struct Streamed {
+    pub bytes: u64,
+    pub pieces: BoxStream<'static, io::Result<Bytes>>,
 }
 
 /// These two are beside the tenants' folders.

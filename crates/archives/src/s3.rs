@@ -3,13 +3,16 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
-use object_store::{Certificate, ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{
+    Certificate, ClientOptions, GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig,
+};
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Uuid, id_in, is_uid};
+use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Streamed, Uuid, id_in, is_uid};
 
 /// A tenant is waiting, so an outage is reported within seconds.
 const RETRY_FOR: Duration = Duration::from_secs(5);
@@ -48,6 +51,29 @@ fn found<T>(result: object_store::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         other => other.map(Some).map_err(io::Error::other),
+    }
+}
+
+/// An object on its way to a reader, who may be slower than one request can last.
+struct Transfer {
+    bucket: AmazonS3,
+    path: Path,
+    offset: u64,
+    pieces: BoxStream<'static, object_store::Result<Bytes>>,
+}
+
+impl Transfer {
+    async fn next(mut self) -> io::Result<Option<(Bytes, Self)>> {
+        let piece = match self.pieces.try_next().await {
+            Ok(piece) => piece,
+            Err(_) => {
+                let rest = GetOptions { range: Some(GetRange::Offset(self.offset)), ..GetOptions::default() };
+                self.pieces = promptly(self.bucket.get_opts(&self.path, rest)).await??.into_stream();
+                self.pieces.try_next().await?
+            }
+        };
+        self.offset += piece.as_ref().map_or(0, Bytes::len) as u64;
+        Ok(piece.map(|piece| (piece, self)))
     }
 }
 
@@ -115,6 +141,14 @@ impl Storage for Bucket {
             entries.extend(self.entry(&object));
         }
         Ok(entries)
+    }
+
+    async fn stream(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Streamed>> {
+        let path = self.path(tenant, digest);
+        let Some(object) = found(promptly(self.bucket.get(&path)).await?)? else { return Ok(None) };
+        let bytes = object.meta.size;
+        let transfer = Transfer { bucket: self.bucket.clone(), path, offset: 0, pieces: object.into_stream() };
+        Ok(Some(Streamed { bytes, pieces: stream::try_unfold(transfer, Transfer::next).boxed() }))
     }
 
     async fn delete(&self, entry: &Entry) -> io::Result<()> {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{FromRequestParts, Path, Request};
 use axum::middleware;
+use axum::response::Response;
 use axum::routing::{get, post};
-use bytes::Bytes;
+use http::StatusCode;
 use http::request::Parts;
 use meitner_records::Owner;
 use meitner_resources::{
@@ -18,6 +18,7 @@ use meitner_wire::logs::{BatchId, LOGS_PATH};
 use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
 use subtle::ConstantTimeEq;
 
+use crate::answers::{SMALL_BYTES, as_json};
 use crate::api::extract::MAX_JSON_BYTES;
 use crate::identity::{bearer, refused};
 use crate::{Platform, Result, Routes, seats};
@@ -52,6 +53,20 @@ impl FromRequestParts<Arc<Platform>> for Agent {
 }
 
 impl Agent {
+    /// Apart from the tenant's own, so that answers which it leaves unread keep none of its functions from loading.
+    fn holder(&self) -> String {
+        format!("cells of {}", self.namespace.name())
+    }
+
+    async fn send(&self, files: &Files) -> Result<Response> {
+        let text = serde_json::to_vec(files).map_err(HttpError::unavailable)?;
+        if text.len() <= SMALL_BYTES {
+            return Ok(as_json(text.into()));
+        }
+        let share = self.platform.reserve(&self.holder(), text.len() as u64).await.map_err(retried)?;
+        Ok(as_json(share.body(text.into())))
+    }
+
     async fn get<T: Object>(&self, name: &str) -> Result<T> {
         self.platform.catalog.store.get(self.namespace.name(), name).await?.ok_or_else(|| missing::<T>(name))
     }
@@ -67,6 +82,11 @@ impl Agent {
     }
 }
 
+/// An agent takes any 4xx for a fault of the function's.
+fn retried(error: HttpError) -> HttpError {
+    if error.status == StatusCode::TOO_MANY_REQUESTS { HttpError::unavailable(error) } else { error }
+}
+
 fn missing<T: Object>(name: &str) -> HttpError {
     HttpError::not_found(format!("its {} {name:.253?} does not exist", T::KIND))
 }
@@ -75,28 +95,32 @@ fn files(data: Option<BTreeMap<String, ByteString>>) -> Files {
     data.into_iter().flatten().map(|(key, ByteString(bytes))| (key, FileContent(bytes))).collect()
 }
 
-async fn package(agent: Agent, Path(name): Path<String>) -> Result<Bytes> {
+async fn package(agent: Agent, Path(name): Path<String>) -> Result<Response> {
     let package = match name.strip_prefix(OF_A_VERSION) {
         Some(name) => {
             agent.get::<FunctionVersion>(name).await?.to_package(name).ok_or_else(|| missing::<Package>(name))?
         }
         None => agent.get(&name).await?,
     };
-    agent.platform.read(agent.namespace.uid(), &package, package.deployment()).await
+    agent
+        .platform
+        .send_code(&agent.holder(), agent.namespace.uid(), &package, package.deployment())
+        .await
+        .map_err(retried)
 }
 
-async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Json<Files>> {
+async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Response> {
     let secret: Secret = agent.mounted(&name, |spec| spec.secret_names().any(|named| named == name)).await?;
     if !meitner_resources::is_for_tenants(&secret) {
         return Err(HttpError::bad_request(format!("its Secret {name:?} is of a kind that functions may not read")));
     }
-    Ok(Json(files(secret.data)))
+    agent.send(&files(secret.data)).await
 }
 
-async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Json<Files>> {
+async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Response> {
     let map: ConfigMap = agent.mounted(&name, |spec| spec.config_map_names().any(|named| named == name)).await?;
     let texts = map.data.into_iter().flatten().map(|(key, text)| (key, FileContent(text.into())));
-    Ok(Json(texts.chain(files(map.binary_data)).collect()))
+    agent.send(&texts.chain(files(map.binary_data)).collect()).await
 }
 
 async fn logs(Agent { platform, namespace }: Agent, request: Request) -> Result<()> {

@@ -11,7 +11,7 @@ use meitner_tenancy::Tenant;
 
 use crate::{Platform, Result, stock};
 
-const MAX_INLINE_BYTES: usize = 1 << 20;
+pub const MAX_INLINE_BYTES: usize = 1 << 20;
 
 pub struct Code {
     content: Bytes,

@@ -3,6 +3,7 @@
 //! The console alone opens the archives and the ledger, so agents and the controller use its internal APIs.
 
 mod agent_api;
+mod answers;
 mod api;
 mod clock;
 mod code;

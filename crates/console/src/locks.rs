@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
 
 use crate::Result;
+use crate::answers::Budget;
 
 type Lock = tokio::sync::Mutex<()>;
 pub type Guard = OwnedMutexGuard<()>;
@@ -32,6 +33,7 @@ const LONGEST_PAUSE_MS: u64 = 100;
 pub struct Locks {
     held: Mutex<HashMap<(String, Scope), Weak<Lock>>>,
     checks: Semaphore,
+    pub(crate) answers: Budget,
     shared: Option<(Arc<Ledger>, Catalog)>,
 }
 
@@ -51,7 +53,12 @@ enum Scope {
 
 impl Default for Locks {
     fn default() -> Self {
-        Self { held: Mutex::default(), checks: Semaphore::new(CHECKS_AT_ONCE), shared: None }
+        Self {
+            held: Mutex::default(),
+            checks: Semaphore::new(CHECKS_AT_ONCE),
+            answers: Budget::default(),
+            shared: None,
+        }
     }
 }
 

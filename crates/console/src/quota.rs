@@ -46,7 +46,7 @@ impl Platform {
             } else {
                 (kind.plural, quota.other_objects)
             };
-            one_more(what, catalog.store.list_json(kind, namespace).await?.len(), limit)
+            one_more(what, catalog.store.count(kind, namespace).await?, limit)
         }
     }
 

@@ -68,6 +68,6 @@ impl Platform {
     }
 
     async fn count(&self, kind: Kind, namespace: &str) -> Option<usize> {
-        self.catalog.store.list_json(kind, namespace).await.ok().map(|objects| objects.len())
+        self.catalog.store.count(kind, namespace).await.ok()
     }
 }

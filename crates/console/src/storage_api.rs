@@ -16,6 +16,7 @@ use meitner_resources::quantity::Size;
 use meitner_router::{HttpError, read_body_within};
 use serde_json::{Value, json};
 
+use crate::answers::{OPERATOR, as_bytes};
 use crate::stock::{Origin, Upload, refusal};
 use crate::{Platform, Result, Routes};
 
@@ -73,8 +74,10 @@ async fn download(State(platform): Served, uri: Uri) -> Result<Response> {
         ids.extend(held.iter().filter_map(Upload::of).map(|upload| Origin::Upload(upload).to_string()));
         return Ok(Json(ids).into_response());
     };
+    let share = platform.reserve(OPERATOR, platform.settings.max_archive_bytes).await?;
     let found = find(&platform, &id).await.map_err(refusal)?;
-    Ok(([STORAGE_TYPE], found.ok_or_else(|| HttpError::not_found("there is no such archive"))?).into_response())
+    let found = found.ok_or_else(|| HttpError::not_found("there is no such archive"))?;
+    Ok(([STORAGE_TYPE], as_bytes(found.len() as u64, share.body(found))).into_response())
 }
 
 /// The id of what the console or a build stored is its digest.

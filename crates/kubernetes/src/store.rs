@@ -5,11 +5,14 @@ use futures::stream::BoxStream;
 use kube::api::{DeleteParams, ListParams, PostParams};
 use meitner_resources::review::is_optional;
 use meitner_resources::{Kind, dropped_field};
-use meitner_store::{Backend, Event, Id, Json, Notice, Observer, StoreError, Write};
+use meitner_store::{Backend, Event, Id, Json, Notice, Observer, Page, StoreError, Write};
 use serde::Deserialize;
 
 use crate::api::{ApiError, Cluster, ask, ask_patiently, unless_gone};
 use crate::raw::Raw;
+
+/// The API server cuts pages by number, and not by size.
+const PAGE_OBJECTS: u32 = (Page::MAX_BYTES >> 20) as u32;
 
 #[async_trait]
 impl Backend for Cluster {
@@ -24,6 +27,16 @@ impl Backend for Cluster {
             Err(error) if error.is(404) && is_optional(kind) => Ok(Vec::new()),
             list => Ok(list.map_err(unavailable)?.into_iter().map(|object| object.into_json(kind)).collect()),
         }
+    }
+
+    async fn page(&self, kind: Kind, namespace: String, from: Option<String>) -> Result<Page, StoreError> {
+        let params = ListParams { continue_token: from, ..ListParams::default().limit(PAGE_OBJECTS) };
+        let list = match ask(self.objects(kind, &namespace).list(&params)).await {
+            Err(error) if error.is(404) && is_optional(kind) => return Ok(Page::default()),
+            list => list.map_err(unavailable)?,
+        };
+        let next = list.metadata.continue_.filter(|token| !token.is_empty());
+        Ok(Page { objects: list.items.into_iter().map(|object| object.into_json(kind)).collect(), next })
     }
 
     /// There are no transactions, so after a failure what was created is deleted again.

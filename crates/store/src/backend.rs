@@ -15,6 +15,9 @@ pub trait Backend: Send + Sync + 'static {
 
     async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError>;
 
+    /// The next few objects of a namespace, in order of name. `from` is the last page's `next`.
+    async fn page(&self, kind: Kind, namespace: String, from: Option<String>) -> Result<Page, StoreError>;
+
     /// Makes all the writes durable, in order, and gives each object as it is now stored. If one fails, none of the
     /// objects is created.
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError>;
@@ -41,6 +44,18 @@ pub trait Backend: Send + Sync + 'static {
     async fn report(&self, notice: Notice) {
         tracing::info!(tenant = notice.about.namespace, "{}: {}: {:?}", notice.about, notice.reason, notice.message);
     }
+}
+
+/// A part of a listing. Of objects that have up to 1 MiB, it has at most [`Page::MAX_BYTES`].
+#[derive(Default)]
+pub struct Page {
+    pub objects: Vec<Json>,
+    /// `None` after the last.
+    pub next: Option<String>,
+}
+
+impl Page {
+    pub const MAX_BYTES: u64 = 8 << 20;
 }
 
 /// What Kubernetes calls an Event.

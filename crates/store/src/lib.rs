@@ -10,7 +10,7 @@ pub mod sqlite;
 
 use std::sync::Arc;
 
-pub use backend::{Backend, Event, Id, Json, Notice, StoreError, Write};
+pub use backend::{Backend, Event, Id, Json, Notice, Page, StoreError, Write};
 pub use cache::{Cache, Change};
 pub use catalog::{Catalog, Followers, Stamp};
 use futures::stream::{BoxStream, StreamExt};
@@ -46,6 +46,30 @@ impl Store {
 
     pub async fn list_json(&self, kind: Kind, namespace: &str) -> Result<Vec<Json>, StoreError> {
         self.0.list(kind, Some(namespace.into())).await
+    }
+
+    /// See [`Backend::page`].
+    pub async fn page(&self, kind: Kind, namespace: &str, from: Option<String>) -> Result<Page, StoreError> {
+        self.0.page(kind, namespace.into(), from).await
+    }
+
+    /// Visits the objects of one namespace, with only a page of them in memory.
+    pub async fn visit(&self, kind: Kind, namespace: &str, mut visit: impl FnMut(Json)) -> Result<(), StoreError> {
+        let mut from = None;
+        loop {
+            let Page { objects, next } = self.page(kind, namespace, from).await?;
+            objects.into_iter().for_each(&mut visit);
+            if next.is_none() {
+                return Ok(());
+            }
+            from = next;
+        }
+    }
+
+    pub async fn count(&self, kind: Kind, namespace: &str) -> Result<usize, StoreError> {
+        let mut count = 0;
+        self.visit(kind, namespace, |_| count += 1).await?;
+        Ok(count)
     }
 
     /// The objects of one namespace, or of all, in order of name. One that does not parse is left out.

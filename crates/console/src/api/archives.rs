@@ -1,10 +1,12 @@
 //! The tenant's stored archives, for Packages that it writes itself.
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::Request;
-use bytes::Bytes;
+use axum::response::Response;
+use futures::StreamExt;
 use http::StatusCode;
-use meitner_archives::{Archives, Digest, Entry};
+use meitner_archives::{Archives, Entry};
 use meitner_resources::{Archive, Object as _, Package};
 use meitner_router::HttpError;
 use meitner_store::Write;
@@ -14,9 +16,11 @@ use utoipa::ToSchema;
 use super::Deleted;
 use super::extract::{Caller, Name};
 use super::form::read_archive;
-use crate::locks::Guard;
 use crate::stock::{refusal, unavailable};
 use crate::{Result, stamp};
+
+/// Enough for 10,000 archives.
+const LIST_BYTES: u64 = 8 << 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct StoredArchive {
@@ -54,18 +58,6 @@ impl StoredArchive {
     }
 }
 
-/// A download is held in memory like an upload, so it keeps the tenant's turn until it has been sent.
-struct Sending {
-    content: Bytes,
-    _turn: Guard,
-}
-
-impl AsRef<[u8]> for Sending {
-    fn as_ref(&self) -> &[u8] {
-        &self.content
-    }
-}
-
 fn no_archive(id: &str) -> HttpError {
     HttpError::not_found(format!("there is no archive {id:.64?}; one that no Package names is pruned"))
 }
@@ -78,22 +70,36 @@ impl Caller {
     async fn archive(&self, id: &str) -> Result<(Entry, StoredArchive)> {
         let entry =
             self.archives().await?.into_iter().find(|it| it.digest.as_str() == id).ok_or_else(|| no_archive(id))?;
-        let described = StoredArchive::new(&entry, &self.list().await?, self);
+        let described = StoredArchive::new(&entry, &self.packages().await?, self);
         Ok((entry, described))
     }
 
-    pub(super) async fn send(&self, content: impl Future<Output = Result<Bytes>>) -> Result<Bytes> {
+    async fn packages(&self) -> Result<Vec<Package>> {
+        self.gather(|mut package: Package| {
+            package.strip_content();
+            Some(Package::new("", package.name(), package.spec.clone()))
+        })
+        .await
+    }
+
+    /// A download takes a file or a connection to the bucket, so it keeps the tenant's turn until it has been sent.
+    pub(super) async fn send(&self, answer: impl Future<Output = Result<Response>>) -> Result<Response> {
         let turn = self.platform.locks.sending(&self.tenant.name, self.platform.settings.upload_wait).await?;
-        Ok(Bytes::from_owner(Sending { content: content.await?, _turn: turn }))
+        let keep_turn = move |piece| {
+            let _ = &turn;
+            piece
+        };
+        Ok(answer.await?.map(|body| Body::from_stream(body.into_data_stream().map(keep_turn))))
     }
 }
 
 /// List the stored archives
 #[utoipa::path(get, path = "/archives", operation_id = "list_archives", responses((status = 200, description = "Done", body = Vec<StoredArchive>)))]
-pub async fn list(caller: Caller) -> Result<Json<Vec<StoredArchive>>> {
-    let (mut entries, packages) = (caller.archives().await?, caller.list().await?);
+pub async fn list(caller: Caller) -> Result<Response> {
+    let (packages, share) = (caller.packages().await?, caller.reserve(LIST_BYTES).await?);
+    let mut entries = caller.archives().await?;
     entries.sort_by_key(|entry| entry.stored_at);
-    Ok(Json(entries.iter().map(|it| StoredArchive::new(it, &packages, &caller)).collect()))
+    share.json(&Vec::from_iter(entries.iter().map(|it| StoredArchive::new(it, &packages, &caller))))
 }
 
 /// Store the body as an archive. It is pruned unless a Package comes to name it
@@ -109,10 +115,9 @@ pub async fn upload(caller: Caller, request: Request) -> Result<(StatusCode, Jso
 
 /// Download an archive
 #[utoipa::path(get, path = "/archives/{id}", operation_id = "download_archive", params(("id" = String, Path)), responses((status = 200, description = "Done", body = String, content_type = "application/octet-stream")))]
-pub async fn download(caller: Caller, Name(id): Name) -> Result<Bytes> {
-    let digest = Digest::parse(&id).ok_or_else(|| no_archive(&id))?;
-    let stored = caller.platform.archives.get(&caller.tenant.uid, &digest);
-    caller.send(async { stored.await.map_err(refusal)?.ok_or_else(|| no_archive(&id)) }).await
+pub async fn download(caller: Caller, Name(id): Name) -> Result<Response> {
+    let stored = caller.platform.send_archive(&caller.tenant.uid, &id);
+    caller.send(async { stored.await?.ok_or_else(|| no_archive(&id)) }).await
 }
 
 /// Delete an archive that no Package names, and the versions that cannot do without it
@@ -138,7 +143,7 @@ pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
 
 /// Download a Package's `source` or `deployment`, wherever that is kept
 #[utoipa::path(get, path = "/packages/{name}/{part}", operation_id = "download_package", params(("name" = String, Path), ("part" = String, Path)), responses((status = 200, description = "Done", body = String, content_type = "application/octet-stream")))]
-pub async fn of_package(caller: Caller, Name((name, part)): Name<(String, String)>) -> Result<Bytes> {
+pub async fn of_package(caller: Caller, Name((name, part)): Name<(String, String)>) -> Result<Response> {
     let package: Option<Package> =
         if meitner_resources::rules::is_label(&name) { caller.get(&name).await? } else { None };
     let package = package.ok_or_else(|| HttpError::not_found(format!("there is no package {name:.64?}")))?;
@@ -148,5 +153,5 @@ pub async fn of_package(caller: Caller, Name((name, part)): Name<(String, String
         _ => return Err(HttpError::not_found("a package's parts are source and deployment")),
     };
     let content = content.ok_or_else(|| HttpError::not_found(format!("package {name:?} has no {part}")))?;
-    caller.send(caller.platform.read(&caller.tenant.uid, &package, Some(content))).await
+    caller.send(caller.platform.send_code(&caller.tenant.name, &caller.tenant.uid, &package, Some(content))).await
 }

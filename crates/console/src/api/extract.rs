@@ -7,11 +7,12 @@ use http::StatusCode;
 use http::request::Parts;
 use meitner_resources::{Function, Object};
 use meitner_router::{HttpError, read_body};
-use meitner_store::{StoreError, Write};
+use meitner_store::{Json, Page, StoreError, Write};
 use meitner_tenancy::{SUSPENDED, Tenant, is_suspended};
 use serde::de::DeserializeOwned;
 
 use super::passes::Admitted;
+use crate::answers::Share;
 use crate::locks::SharedGuard;
 use crate::{Platform, Result};
 
@@ -60,8 +61,17 @@ impl Caller {
         Ok(self.platform.catalog.store.get(&self.tenant.name, name).await?)
     }
 
-    pub async fn list<T: Object>(&self) -> Result<Vec<T>> {
-        Ok(self.platform.catalog.store.list(Some(&self.tenant.name)).await?)
+    /// What `pick` keeps of each of the tenant's objects of a kind, fresh from the store. That must be small.
+    pub async fn gather<T: Object, U>(&self, pick: impl Fn(T) -> Option<U>) -> Result<Vec<U>> {
+        let (_share, mut kept) = (self.reserve(Page::MAX_BYTES).await?, Vec::new());
+        let keep = |json: Json| kept.extend(json.parse().ok().and_then(&pick));
+        self.platform.catalog.store.visit(T::kind(), &self.tenant.name, keep).await?;
+        Ok(kept)
+    }
+
+    /// Memory for a large answer. To hold one share while waiting for another could be to wait for oneself.
+    pub async fn reserve(&self, bytes: u64) -> Result<Share> {
+        self.platform.reserve(&self.tenant.name, bytes).await
     }
 
     /// Gives the object as it is now stored.

@@ -1,6 +1,7 @@
 //! The tenant's asynchronous calls, and the dead letters among them.
 
 use axum::Json;
+use axum::response::Response;
 use meitner_ledger::invocations::{self, Selection, State};
 use meitner_records::Owner;
 use meitner_resources::Object;
@@ -15,6 +16,8 @@ use crate::{Result, stamp};
 
 const USUAL_PAGE: usize = 100;
 const LONGEST_PAGE: usize = 1000;
+/// Of the longest page, or of one call with its request and its result.
+const ANSWER_BYTES: u64 = 2 << 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct Invocation {
@@ -91,9 +94,10 @@ impl Caller {
         found.ok_or_else(|| HttpError::not_found(format!("there is no invocation {id:.64?}, or no longer")))
     }
 
-    async fn invocations(&self, query: &Query, state: Option<State>) -> Result<Json<Vec<Invocation>>> {
+    async fn invocations(&self, query: &Query, state: Option<State>) -> Result<Response> {
         let rule = format!("from 1 to {LONGEST_PAGE}");
         let limit = query.get("limit", &rule, |text| text.parse().ok().filter(|it| (1..=LONGEST_PAGE).contains(it)))?;
+        let share = self.reserve(ANSWER_BYTES).await?;
         let before = match query.text("before") {
             Some(id) => Some(self.invocation(&id).await?),
             None => None,
@@ -101,7 +105,7 @@ impl Caller {
         let (ledger, which) = (&self.platform.ledger, self.selection(None, query.text("function")));
         let page =
             ledger.invocations(&self.tenant.uid, &which, state, before.as_ref(), limit.unwrap_or(USUAL_PAGE)).await;
-        Ok(Json(page.map_err(HttpError::unavailable)?.into_iter().map(Into::into).collect()))
+        share.json(&Vec::from_iter(page.map_err(HttpError::unavailable)?.into_iter().map(Invocation::from)))
     }
 }
 
@@ -114,7 +118,7 @@ fn counted(Selection { id, .. }: &Selection, count: meitner_ledger::Result<usize
 
 /// List asynchronous calls, the latest first
 #[utoipa::path(get, path = "/invocations", operation_id = "list_invocations", params(("function" = Option<String>, Query), ("state" = Option<String>, Query), ("before" = Option<String>, Query, description = "The id at which an earlier list ended"), ("limit" = Option<usize>, Query, description = "Default 100, at most 1000")), responses((status = 200, description = "Done", body = Vec<Invocation>)))]
-pub async fn list(caller: Caller, query: Query) -> Result<Json<Vec<Invocation>>> {
+pub async fn list(caller: Caller, query: Query) -> Result<Response> {
     query.only(&["function", "state", "before", "limit"])?;
     let rule = "queued, running, succeeded or failed";
     caller.invocations(&query, query.get("state", rule, |text| serde_json::from_value(text.into()).ok())?).await
@@ -122,13 +126,14 @@ pub async fn list(caller: Caller, query: Query) -> Result<Json<Vec<Invocation>>>
 
 /// Describe an asynchronous call, with its result
 #[utoipa::path(get, path = "/invocations/{id}", operation_id = "get_invocation", params(("id" = String, Path)), responses((status = 200, description = "Done", body = Invocation)))]
-pub async fn describe(caller: Caller, Name(id): Name) -> Result<Json<Invocation>> {
-    Ok(Json(caller.invocation(&id).await?.into()))
+pub async fn describe(caller: Caller, Name(id): Name) -> Result<Response> {
+    let share = caller.reserve(ANSWER_BYTES).await?;
+    share.json(&Invocation::from(caller.invocation(&id).await?))
 }
 
 /// List the asynchronous calls that have failed for good, the latest first
 #[utoipa::path(get, path = "/dead-letters", operation_id = "list_dead_letters", params(("function" = Option<String>, Query), ("before" = Option<String>, Query), ("limit" = Option<usize>, Query)), responses((status = 200, description = "Done", body = Vec<Invocation>)))]
-pub async fn dead_letters(caller: Caller, query: Query) -> Result<Json<Vec<Invocation>>> {
+pub async fn dead_letters(caller: Caller, query: Query) -> Result<Response> {
     query.only(&["function", "before", "limit"])?;
     caller.invocations(&query, Some(State::Failed)).await
 }

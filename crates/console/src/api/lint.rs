@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::Request;
+use axum::response::Response;
 use meitner_resources::{Language, rules};
 use meitner_router::{HttpError, Job, Log};
 use meitner_wire::job::{Check, Checked, Order, Task};
@@ -61,7 +61,7 @@ fn language_of(entrypoint: &str, zip: &Zip, present: &[Language]) -> Option<Lang
 
 /// Check the syntax of an archive's files, and run none
 #[utoipa::path(post, path = "/ai/lint-archive", operation_id = "lint_archive", request_body(content = LintForm, content_type = "multipart/form-data"), responses((status = 200, description = "Done", body = Lint)))]
-pub async fn lint(caller: Caller, request: Request) -> Result<Json<Lint>> {
+pub async fn lint(caller: Caller, request: Request) -> Result<Response> {
     let (LintForm { entrypoint, language, .. }, upload) = Submission::read(&caller, request).await?.form()?;
     entrypoint.as_deref().map(rules::entrypoint).transpose()?;
     let wanted = language.as_deref().map(language_named).transpose()?;
@@ -95,7 +95,8 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Json<Lint>> {
     }
     results.sort_by(|left, right| left.file.cmp(&right.file));
     results.extend(entry);
-    Ok(Json(Lint { ok: results.iter().all(|finding| finding.ok), results }))
+    let bytes = results.iter().map(|it| it.file.len() + it.output.as_ref().map_or(0, String::len)).sum::<usize>();
+    caller.reserve(bytes as u64).await?.json(&Lint { ok: results.iter().all(|finding| finding.ok), results })
 }
 
 async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Language, check: Check) -> Result<Checked> {

@@ -8,6 +8,7 @@ mod form;
 mod functions;
 mod invocations;
 mod lint;
+mod listing;
 mod lists;
 mod openapi;
 pub mod passes;

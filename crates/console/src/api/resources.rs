@@ -1,6 +1,7 @@
 //! The tenant's objects as they are stored, under the same rules as the rest of the API.
 
 use axum::Json;
+use axum::response::Response;
 use http::StatusCode;
 use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_resources::admission::Admissible;
@@ -9,13 +10,14 @@ use meitner_resources::{
     KubernetesWatchTrigger, MessageQueueTrigger, Object as _, ObjectMeta, Package, TimeTrigger,
 };
 use meitner_router::HttpError;
-use meitner_store::{Id, StoreError, Write};
+use meitner_store::{Id, Json as Stored, StoreError, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, parse};
-use super::{Deleted, unknown};
+use super::{Deleted, listing, unknown};
+use crate::answers::{Share, as_json};
 use crate::{Platform, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
@@ -77,10 +79,10 @@ impl Served {
         self.kind == ConfigMap::kind() && name == CLUSTERS_OWN
     }
 
-    async fn get(self, caller: &Caller, name: &str) -> Result<Value> {
+    async fn get(self, caller: &Caller, name: &str) -> Result<Stored> {
         let id = self.id(caller, name);
         let found = caller.platform.catalog.store.get_json(id.clone()).await?.filter(|_| !self.is_hidden(name));
-        Ok(found.ok_or(StoreError::NotFound(id))?.parse()?)
+        Ok(found.ok_or(StoreError::NotFound(id))?)
     }
 
     /// Fills in what the path and the token say, and refuses an object that says otherwise.
@@ -132,12 +134,23 @@ impl Served {
     }
 }
 
-fn tag_of(object: &Value) -> Tag {
-    Tag::of_object(&ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default())
+fn metadata_of(object: &Stored) -> ObjectMeta {
+    #[derive(Deserialize)]
+    struct Head {
+        metadata: ObjectMeta,
+    }
+    object.parse::<Head>().map(|head| head.metadata).unwrap_or_default()
 }
 
-fn tagged(object: Value) -> (Tag, Json<Value>) {
-    (tag_of(&object), Json(object))
+fn tagged(share: Share, object: Stored) -> (Tag, Response) {
+    (Tag::of_object(&metadata_of(&object)), as_json(share.body(listing::as_stored(object))))
+}
+
+/// The share is reserved before the tenant's lock is taken, since the operator waits for that too.
+async fn write(caller: &Caller, share: Share, write: Write) -> Result<(Tag, Response)> {
+    let id = write.id().clone();
+    let written = caller.platform.catalog.commit(vec![write]).await?.pop().and_then(|written| written.object);
+    Ok(tagged(share, written.ok_or(StoreError::NotFound(id))?))
 }
 
 fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
@@ -150,32 +163,31 @@ fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
 
 /// List the objects of a `fission.io/v1` kind, or the ConfigMaps
 #[utoipa::path(get, path = "/resources/{plural}", operation_id = "list_resources", params(("plural" = String, Path)), responses((status = 200, description = "Done", body = Vec<Object>)))]
-pub async fn list(Caller { platform, tenant }: Caller, Name(plural): Name) -> Result<Json<Vec<Value>>> {
-    let served = Served::named(&plural)?;
-    let objects = platform.catalog.store.list_json(served.kind, &tenant.name).await?;
-    let mut objects = objects.iter().map(|json| json.parse()).collect::<Result<Vec<Value>, _>>()?;
-    objects.retain(|object| !served.is_hidden(object["metadata"]["name"].as_str().unwrap_or_default()));
-    Ok(Json(objects))
+pub async fn list(caller: Caller, Name(plural): Name) -> Result<Response> {
+    let kind = Served::named(&plural)?.kind;
+    let entry: listing::Entry = match kind == ConfigMap::kind() {
+        true => |map| (metadata_of(&map).name? != CLUSTERS_OWN).then(|| listing::as_stored(map)),
+        false => |object| Some(listing::as_stored(object)),
+    };
+    listing::list(caller, kind, entry).await
 }
 
 /// Create an object
 #[utoipa::path(post, path = "/resources/{plural}", operation_id = "create_resource", params(("plural" = String, Path)), request_body = Object, responses((status = 201, description = "Created", body = Object)))]
-pub async fn create(
-    caller: Caller,
-    Name(plural): Name,
-    Fields(object): Body,
-) -> Result<(StatusCode, (Tag, Json<Value>))> {
+pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) -> Result<(StatusCode, (Tag, Response))> {
+    let share = caller.reserve(MAX_OBJECT_BYTES).await?;
     let _alone = caller.lock().await?;
     let (id, mut object) = Served::named(&plural)?.admit(&caller, None, object)?;
     object["metadata"]["resourceVersion"].take();
     caller.platform.has_room_for(&id.namespace, id.kind).await?;
-    Ok((StatusCode::CREATED, tagged(caller.write(Write::Create(id, object)).await?)))
+    Ok((StatusCode::CREATED, write(&caller, share, Write::Create(id, object)).await?))
 }
 
 /// Read an object
 #[utoipa::path(get, path = "/resources/{plural}/{name}", operation_id = "get_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Object)))]
-pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<(Tag, Json<Value>)> {
-    Served::named(&plural)?.get(&caller, &name).await.map(tagged)
+pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<(Tag, Response)> {
+    let share = caller.reserve(MAX_OBJECT_BYTES).await?;
+    Ok(tagged(share, Served::named(&plural)?.get(&caller, &name).await?))
 }
 
 /// Replace an object. With a `resourceVersion`, only if it still has that one
@@ -185,16 +197,17 @@ pub async fn replace(
     Name((plural, name)): Name<(String, String)>,
     condition: IfMatch,
     Fields(object): Body,
-) -> Result<(Tag, Json<Value>)> {
+) -> Result<(Tag, Response)> {
+    let share = caller.reserve(MAX_OBJECT_BYTES).await?;
     let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
-    let mut stored = served.get(&caller, &name).await?;
-    condition.check(&tag_of(&stored), served.kind.name, &name)?;
+    let stored = metadata_of(&served.get(&caller, &name).await?);
+    condition.check(&Tag::of_object(&stored), served.kind.name, &name)?;
     let (id, mut object) = served.admit(&caller, Some(&name), object)?;
     let version = &mut object["metadata"]["resourceVersion"];
     if version.as_str().is_none_or(str::is_empty) {
-        *version = stored["metadata"]["resourceVersion"].take();
+        *version = stored.resource_version.into();
     }
-    caller.write(Write::Replace(id, object)).await.map(tagged)
+    write(&caller, share, Write::Replace(id, object)).await
 }
 
 /// Delete an object, and nothing with it
@@ -205,7 +218,7 @@ pub async fn delete(
     condition: IfMatch,
 ) -> Result<Json<Deleted>> {
     let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
-    condition.check(&tag_of(&served.get(&caller, &name).await?), served.kind.name, &name)?;
+    condition.check(&Tag::of_object(&metadata_of(&served.get(&caller, &name).await?)), served.kind.name, &name)?;
     if served.kind == FunctionVersion::kind()
         && caller.platform.named_versions(&caller.tenant.name).await?.contains(&name)
     {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
+use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
@@ -14,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::Deleted;
 use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, given, required};
+use super::{Deleted, listing};
 use crate::{Result, quota, stamp};
 
 const OPAQUE: &str = "Opaque";
@@ -119,8 +120,12 @@ impl NewSecret {
 
 /// List the secrets, without their values
 #[utoipa::path(get, path = "/secrets", operation_id = "list_secrets", responses((status = 200, description = "Done", body = Vec<SecretSummary>)))]
-pub async fn list(caller: Caller) -> Result<Json<Vec<SecretSummary>>> {
-    Ok(Json(caller.list().await?.into_iter().filter(is_the_tenants).map(Into::into).collect()))
+pub async fn list(caller: Caller) -> Result<Response> {
+    listing::list(caller, Secret::kind(), |object| {
+        let summary = SecretSummary::from(object.parse().ok().filter(is_the_tenants)?);
+        serde_json::to_vec(&summary).ok().map(Into::into)
+    })
+    .await
 }
 
 /// Create a secret
@@ -139,7 +144,7 @@ pub async fn create(
     let _alone = caller.lock().await?;
     quota::one_more(
         "secrets",
-        caller.list::<Secret>().await?.len(),
+        caller.platform.catalog.store.count(Secret::kind(), &caller.tenant.name).await?,
         caller.platform.quota(&caller.tenant.name).secrets,
     )?;
     Ok((StatusCode::CREATED, tagged(caller.write(Write::create(&secret)?).await?)))

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
+use axum::response::Response;
 use meitner_resources::{Namespace, Object, QuotaName, marks};
 use meitner_router::HttpError;
 use meitner_store::{StoreError, Write};
@@ -13,6 +14,7 @@ use meitner_tenancy::{PartName, PartState, Phase, Source, Tenant, is_barred, rou
 use serde::{Deserialize, Serialize};
 
 use super::Operator;
+use crate::answers::OPERATOR;
 use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::Name;
 use crate::quota_use::QuotaUse;
@@ -20,6 +22,7 @@ use crate::{Platform, Result, stamp};
 
 /// The controller writes to the namespace too.
 const ATTEMPTS: usize = 10;
+const SUMMARY_BYTES: u64 = 1024;
 /// How long an answer waits for this console to act on a change. It is durable either way.
 pub const CATCH_UP: Duration = Duration::from_secs(5);
 
@@ -53,9 +56,11 @@ pub struct QuotaDetails {
 }
 
 /// From memory alone.
-pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Json<Vec<TenantSummary>> {
+pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Response> {
+    let namespaces = platform.catalog.namespaces.all();
+    let share = platform.reserve(OPERATOR, namespaces.len() as u64 * SUMMARY_BYTES).await?;
     let summary = |namespace: &Arc<Namespace>| Some(platform.summary(namespace, &platform.tenant_in(namespace)?));
-    Json(platform.catalog.namespaces.all().iter().filter_map(summary).collect())
+    share.json(&Vec::from_iter(namespaces.iter().filter_map(summary)))
 }
 
 pub async fn describe(

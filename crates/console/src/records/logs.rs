@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use axum::body::Body;
+use axum::Extension;
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Json};
+use bytes::Bytes;
 use futures::stream::{self, StreamExt};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::ago;
+use crate::answers::{self, Portion, Share};
 use crate::api::extract::{Caller, Name};
 use crate::api::passes::{self, Admitted};
 use crate::api::query::Query;
@@ -73,7 +74,9 @@ impl From<Line> for LogLine {
     }
 }
 
-#[derive(Serialize, ToSchema)]
+/// Only describes the answer, which is written line by line.
+#[derive(ToSchema)]
+#[expect(dead_code)]
 pub struct Log {
     /// The oldest first.
     lines: Vec<LogLine>,
@@ -98,6 +101,7 @@ pub async fn read(
     query: Query,
 ) -> Result<Response> {
     let function = caller.function(&name)?;
+    query.only(&["since", "limit", "request_id", "after", "follow"])?;
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let after = resumed.or(query.get("after", "a cursor from an earlier answer", |text| text.parse().ok())?);
     let limit = query.get("limit", &format!("a number up to {MAX_LINES}"), |text| {
@@ -117,8 +121,7 @@ pub async fn read(
     let seat = follows.then(|| reader.caller.platform.followers.seat(&reader.filter.tenant)).transpose()?;
     let lines = reader.next(if after.is_some() { Take::First } else { Take::Last }).await?;
     let Some(seat) = seat else {
-        let lines = lines.into_iter().map(|(_, line)| line.into()).collect();
-        return Ok(Json(Log { lines, cursor: reader.filter.after.to_string() }).into_response());
+        return Ok(answers::as_json(lines.into_log(reader.filter.after).into_body()));
     };
 
     reader.filter.limit = DEFAULT_LINES.max(reader.filter.limit);
@@ -127,9 +130,9 @@ pub async fn read(
         if pass.is_some() { Proof::Pass { until: Timestamp::now() + passes::LIFETIME } } else { Proof::Token(headers) };
     let follower = Follower { reader, proof, checked_at: Instant::now(), is_behind: true, _seat: seat };
     let more = stream::unfold(follower, async |mut follower| Some((follower.next().await?, follower)));
-    let body = stream::iter([events(lines)]).chain(more.take_until(closing.cancelled_owned()));
+    let body = stream::iter([lines.into_events()]).chain(more.take_until(closing.cancelled_owned()));
     let head = [(CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")];
-    Ok((head, Body::from_stream(body.map(Ok::<_, HttpError>))).into_response())
+    Ok((head, answers::send(body.map(Ok))).into_response())
 }
 
 struct Reader {
@@ -142,13 +145,16 @@ struct Reader {
 
 impl Reader {
     /// With a line of the platform's before them, if the tenant's limit has taken lines that might have come first.
-    async fn next(&mut self, take: Take) -> Result<Vec<(u64, Line)>> {
+    async fn next(&mut self, take: Take) -> Result<Lines> {
         let (Caller { platform, tenant }, filter) = (&self.caller, &mut self.filter);
         // Before the lines, so that all up to its end have been looked at.
         let extent = platform.ledger.log_extent(&tenant.uid).await.map_err(HttpError::unavailable)?;
         if extent.end <= filter.after {
-            return Ok(Vec::new());
+            return Ok(Lines::default());
         }
+        let longest = 3 * MAX_LINE_BYTES as u64;
+        let most = (extent.end - filter.after).min(extent.bytes + longest).min(u64::from(filter.limit) * longest);
+        let share = self.caller.reserve(most).await?;
         let mut lines = platform.ledger.lines(filter, take).await.map_err(HttpError::unavailable)?;
         let is_cut = lines.len() >= filter.limit as usize;
         if let Some((cursor, time)) = extent.dropped
@@ -163,7 +169,8 @@ impl Reader {
         }
         let seen = if is_cut && matches!(take, Take::First) { filter.after } else { extent.end };
         filter.after = lines.last().map_or(seen, |&(cursor, _)| cursor.max(seen));
-        Ok(lines)
+        share.resize(lines.iter().map(|(_, line)| line.size()).sum());
+        Ok(Lines { lines, share: Some(share) })
     }
 }
 
@@ -182,15 +189,15 @@ enum Proof {
 
 impl Follower {
     /// `None` once the function is gone, the token no longer holds, or the ledger fails.
-    async fn next(&mut self) -> Option<String> {
+    async fn next(&mut self) -> Option<Portion> {
         while self.checked_at.elapsed() < HEARTBEAT {
             if !self.is_behind {
                 tokio::time::sleep(POLL).await;
             }
-            let lines = self.reader.next(Take::First).await.ok()?;
-            self.is_behind = lines.len() >= self.reader.filter.limit as usize;
-            if !lines.is_empty() {
-                return Some(events(lines));
+            let read = self.reader.next(Take::First).await.ok()?;
+            self.is_behind = read.lines.len() >= self.reader.filter.limit as usize;
+            if !read.lines.is_empty() {
+                return Some(read.into_events());
             }
         }
         let Reader { caller, name, filter, .. } = &self.reader;
@@ -200,14 +207,34 @@ impl Follower {
             Proof::Pass { until } => Timestamp::now() < *until,
         };
         self.checked_at = Instant::now();
-        holds.then(|| events(Vec::new()))
+        holds.then(|| Lines::default().into_events())
     }
 }
 
-/// With no lines, a comment.
-fn events(lines: Vec<(u64, Line)>) -> String {
-    let event = |(cursor, line)| format!("id: {cursor}\ndata: {}\n\n", serde_json::json!(LogLine::from(line)));
-    if lines.is_empty() { ":\n\n".into() } else { lines.into_iter().map(event).collect() }
+/// Each with its cursor. They are encoded as they are sent, since JSON can take six times their size.
+#[derive(Default)]
+struct Lines {
+    lines: Vec<(u64, Line)>,
+    share: Option<Share>,
+}
+
+impl Lines {
+    /// As a [`Log`].
+    fn into_log(self, cursor: u64) -> Portion {
+        let entry = |(index, (_, line))| {
+            format!("{}{}", if index == 0 { "" } else { "," }, serde_json::json!(LogLine::from(line)))
+        };
+        let (start, end) = (r#"{"lines":["#.to_owned(), format!(r#"],"cursor":"{cursor}"}}"#));
+        let entries = self.lines.into_iter().enumerate().map(entry);
+        Portion::new(self.share, [start].into_iter().chain(entries).chain([end]).map(Bytes::from))
+    }
+
+    /// With no lines, a comment.
+    fn into_events(self) -> Portion {
+        let event = |(cursor, line)| format!("id: {cursor}\ndata: {}\n\n", serde_json::json!(LogLine::from(line)));
+        let comment = self.lines.is_empty().then(|| ":\n\n".to_owned());
+        Portion::new(self.share, self.lines.into_iter().map(event).chain(comment).map(Bytes::from))
+    }
 }
 
 /// Those who follow logs.

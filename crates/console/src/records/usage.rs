@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
@@ -19,6 +18,7 @@ use meitner_wire::usage::{Amounts, Record};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::answers::{OPERATOR, Share};
 use crate::api::extract::Caller;
 use crate::api::query::Query;
 use crate::custody::Subject;
@@ -27,6 +27,8 @@ use crate::quota_use::QuotaUse;
 use crate::{Platform, Result, stamp};
 
 const MAX_ROWS: usize = 100_000;
+/// So many rows, as JSON.
+const ANSWER_BYTES: u64 = 32 << 20;
 const MAX_DAYS: i64 = 1100;
 const DAY: i64 = 24 * HOUR;
 
@@ -143,9 +145,11 @@ pub struct Scope {
     ("format" = Option<String>, Query, description = "`json` or `csv`"),
 ), responses((status = 200, description = "Done", body = Usage)))]
 pub async fn of_tenant(Caller { platform, tenant }: Caller, query: Query) -> Result<Response> {
+    query.only(&["from", "to", "period", "function", "format"])?;
+    let share = platform.reserve(&tenant.name, ANSWER_BYTES).await?;
     let (scope, records) = platform.usage(&query, platform.usage_of(&tenant.name, &tenant.uid, &query)).await?;
     if wants_csv(&query)? {
-        return csv(records);
+        return csv(share, records);
     }
     let (mut functions, mut cells, mut totals) = (Vec::new(), Vec::new(), Amounts::default());
     for Record { start, function, amounts, .. } in records {
@@ -157,7 +161,7 @@ pub async fn of_tenant(Caller { platform, tenant }: Caller, query: Query) -> Res
         }
     }
     let quotas = platform.quota_use(&tenant).await;
-    Ok(Json(Usage { scope, functions, cells, totals: totals.into(), quotas }).into_response())
+    share.json(&Usage { scope, functions, cells, totals: totals.into(), quotas })
 }
 
 /// For the operator. It covers tenants that are gone.
@@ -168,6 +172,8 @@ pub async fn of_all(_: Operator, State(platform): State<Arc<Platform>>, query: Q
         scope: Scope,
         rows: Vec<Row>,
     }
+    query.only(&["from", "to", "period", "function", "format", "tenant"])?;
+    let share = platform.reserve(OPERATOR, ANSWER_BYTES).await?;
     let named = query.text("tenant");
     // While a namespace has the name, the name means that one. Its predecessors are known by their UIDs.
     let whose = match named.as_ref().and_then(|name| platform.catalog.namespaces.get("", name)) {
@@ -177,9 +183,9 @@ pub async fn of_all(_: Operator, State(platform): State<Arc<Platform>>, query: Q
     };
     let (scope, records) = platform.usage(&query, whose).await?;
     if wants_csv(&query)? {
-        return csv(records);
+        return csv(share, records);
     }
-    Ok(Json(Export { scope, rows: records.into_iter().map(Row::from).collect() }).into_response())
+    share.json(&Export { scope, rows: records.into_iter().map(Row::from).collect() })
 }
 
 impl Platform {
@@ -227,7 +233,7 @@ fn wants_csv(query: &Query) -> Result<bool> {
 }
 
 /// Its texts are Kubernetes names and UIDs, so none can start a formula.
-fn csv(records: Vec<Record>) -> Result<Response> {
+fn csv(share: Share, records: Vec<Record>) -> Result<Response> {
     const COLUMNS: &str = "start,namespace,tenant,function,calls,errors,cold_starts,run_ms,max_ms,bytes_in,bytes_out,memory_mib_seconds\n";
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
     let failed = |error: &dyn std::error::Error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error);
@@ -236,5 +242,5 @@ fn csv(records: Vec<Record>) -> Result<Response> {
         writer.serialize(row).map_err(|error| failed(&error))?;
     }
     let head = [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=usage.csv")];
-    Ok((head, writer.into_inner().map_err(|error| failed(&error))?).into_response())
+    Ok((head, share.body(writer.into_inner().map_err(|error| failed(&error))?.into())).into_response())
 }

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 pub use downloads::{Downloads, Reach};
 use http::StatusCode;
-use meitner_archives::{Archives, Digest, Entry, Storage};
+use meitner_archives::{Archives, Digest, Entry, Storage, Streamed};
 use meitner_ledger::Ledger;
 use meitner_resources::quantity::Size;
 use meitner_resources::{Object, Quota};
@@ -69,8 +69,32 @@ impl Stock {
     }
 
     pub(crate) async fn has(&self, tenant: &str, digest: &str) -> io::Result<bool> {
-        let stored = self.storage.list(Some(tenant)).await.map_err(unavailable)?;
-        Ok(stored.iter().any(|entry| entry.digest.as_str() == digest))
+        Ok(self.stream(tenant, digest).await?.is_some())
+    }
+
+    pub(crate) async fn stream(&self, tenant: &str, digest: &str) -> io::Result<Option<Streamed>> {
+        let Some(digest) = Digest::parse(digest) else { return Ok(None) };
+        let digest = &digest;
+        self.find(tenant, |uid| async move { self.storage.stream(&uid, digest).await }).await
+    }
+
+    /// Looks under the tenant's UID, and then under those that it had before it was restored.
+    async fn find<T, F>(&self, tenant: &str, look: impl Fn(String) -> F) -> io::Result<Option<T>>
+    where
+        F: Future<Output = io::Result<Option<T>>>,
+    {
+        if let Some(found) = look(tenant.into()).await.map_err(unavailable)? {
+            return Ok(Some(found));
+        }
+        let mut former = self.former_uids(tenant).await?;
+        // Its own folder comes again, because pruning may have moved the archive there meanwhile.
+        former.extend((!former.is_empty()).then(|| tenant.into()));
+        for uid in former {
+            if let Some(found) = look(uid).await.map_err(unavailable)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// Leaves those of a tenant's archives that versions name, and no Package does.
@@ -131,16 +155,6 @@ impl Archives for Stock {
     }
 
     async fn get(&self, tenant: &str, digest: &Digest) -> io::Result<Option<Bytes>> {
-        if let Some(content) = self.storage.get(tenant, digest).await.map_err(unavailable)? {
-            return Ok(Some(content));
-        }
-        let former = self.former_uids(tenant).await?;
-        // Its own folder comes again, because pruning may have moved the archive there meanwhile.
-        for uid in former.iter().map(String::as_str).chain((!former.is_empty()).then_some(tenant)) {
-            if let Some(content) = self.storage.get(uid, digest).await.map_err(unavailable)? {
-                return Ok(Some(content));
-            }
-        }
-        Ok(None)
+        self.find(tenant, |uid| async move { self.storage.get(&uid, digest).await }).await
     }
 }

@@ -6,6 +6,7 @@ mod harness;
 
 /// What holds wherever the platform runs. These tests share one platform, and each has tenants of its own.
 mod everywhere {
+    pub mod answers;
     mod archives;
     mod bodies;
     mod builds;
@@ -49,6 +50,7 @@ mod everywhere {
 
 /// `meitner serve` as a process on a host.
 mod standalone {
+    mod answers;
     mod browser;
     mod clock;
     mod conflicts;

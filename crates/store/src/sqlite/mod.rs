@@ -15,10 +15,12 @@ use rusqlite::{Connection, OptionalExtension, params};
 pub use schema::{OpenError, close, connect, open_checked, open_migrated, snapshot};
 use tokio::sync::mpsc;
 
-use crate::{Backend, Event, Id, Json, StoreError, Write};
+use crate::{Backend, Event, Id, Json, Page, StoreError, Write};
 
 /// How many objects a listing reads at a time.
 const PAGE_ROWS: usize = 32;
+/// A page ends with the object that takes it to this size.
+const PAGE_BYTES: usize = 512 * 1024;
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -118,6 +120,27 @@ impl Backend for Sqlite {
             )?;
             let rows = query.query_map(params![kind.name, first, last], |row| row.get(0).map(Json))?;
             Ok(rows.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
+    async fn page(&self, kind: Kind, namespace: String, from: Option<String>) -> Result<Page, StoreError> {
+        self.with(move |database| {
+            let mut query = database.connection.prepare_cached(
+                "SELECT name, json FROM objects WHERE kind = ?1 AND namespace = ?2 AND name > ?3 ORDER BY name",
+            )?;
+            let mut rows = query.query(params![kind.name, namespace, from.unwrap_or_default()])?;
+            let (mut page, mut bytes) = (Page::default(), 0);
+            while let Some(row) = rows.next()? {
+                let object = Json(row.get(1)?);
+                bytes += object.0.len();
+                page.objects.push(object);
+                if bytes >= PAGE_BYTES {
+                    page.next = Some(row.get(0)?);
+                    break;
+                }
+            }
+            Ok(page)
         })
         .await
     }

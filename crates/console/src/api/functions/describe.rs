@@ -1,6 +1,7 @@
-use axum::Json;
-use http::StatusCode;
-use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, marks};
+use axum::response::Response;
+use futures::TryStreamExt;
+use meitner_archives::Streamed;
+use meitner_resources::{BuildStatus, Content, Function, Next, Object as _, Package, marks};
 use meitner_wire::{Failure, FailureKind};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -9,8 +10,12 @@ use super::settings::CurrentSettings;
 use super::whole::Whole;
 use crate::api::conditions::Tag;
 use crate::api::extract::{Caller, Name};
-use crate::code::build_error;
+use crate::code::{MAX_INLINE_BYTES, build_error};
+use crate::stock::{refusal, unavailable};
 use crate::{Result, stamp};
+
+/// The code, as it is read and as it is written, and the Function.
+const DESCRIPTION_BYTES: u64 = 4 << 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct Description {
@@ -49,7 +54,7 @@ pub enum State {
 
 /// Describe a function
 #[utoipa::path(get, path = "/functions/{name}", operation_id = "get_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Description)))]
-pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Description>)> {
+pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response)> {
     let whole = Whole::read(&caller, &name).await?;
     let (tag, Whole { function, trigger, package }) = (whole.tag(), whole);
     let next = match Next::of(&function) {
@@ -72,6 +77,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Des
         },
     };
 
+    let share = caller.reserve(DESCRIPTION_BYTES).await?;
     let code = match &package {
         Some(package) => code(&caller, package).await?,
         None => None,
@@ -100,21 +106,25 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Des
         raw: function,
         name,
     };
-    Ok((tag, Json(description)))
+    Ok((tag, share.json(&description)?))
 }
 
-/// Empty for an archive, and `None` if it is missing.
+/// Empty for an archive or a file that is longer than `code` may be, and `None` if it is missing.
 async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result<Option<String>> {
-    let is_remote = matches!(package.source().or(package.deployment()), Some(meitner_resources::Content::Remote(_)));
-    if is_remote || package.annotation(marks::ARCHIVE_FILENAME).is_some() {
-        return Ok(Some(String::new()));
-    }
-    match platform.read(&tenant.uid, package, package.source().or(package.deployment())).await {
-        Ok(code) if meitner_bundle::is_zip(&code) => Ok(Some(String::new())),
-        Ok(code) => Ok(Some(String::from_utf8_lossy(&code).into())),
-        Err(error) if error.status == StatusCode::NOT_FOUND => Ok(None),
-        Err(error) => Err(error),
-    }
+    let code = match package.source().or(package.deployment()) {
+        _ if package.annotation(marks::ARCHIVE_FILENAME).is_some() => Vec::new(),
+        None => return Ok(None),
+        Some(Content::Remote(_)) => Vec::new(),
+        Some(Content::Literal(code)) => code.into(),
+        Some(Content::Stored(digest)) => match platform.archives.stream(&tenant.uid, digest).await.map_err(refusal)? {
+            None => return Ok(None),
+            Some(Streamed { bytes, .. }) if bytes > MAX_INLINE_BYTES as u64 => Vec::new(),
+            Some(Streamed { pieces, .. }) => {
+                pieces.map_ok(Vec::from).try_concat().await.map_err(|error| refusal(unavailable(error)))?
+            }
+        },
+    };
+    Ok(Some(if meitner_bundle::is_zip(&code) { String::new() } else { String::from_utf8_lossy(&code).into() }))
 }
 
 async fn loads(Caller { platform, tenant }: &Caller, name: &str) -> Option<Result<(), Failure>> {

@@ -1,51 +1,30 @@
-//! Calls a function, and describes its answer as JSON.
+//! Calls a function through the API.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use axum::Json;
-use axum::body::Body;
 use axum::extract::Request;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use futures::StreamExt;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
-use meitner_resources::quantity::Size;
 use meitner_resources::{FunctionReference, Pin};
-use meitner_router::{Accepted, Answered, Delivery, HttpError, read_body};
+use meitner_router::{Accepted, Delivery, HttpError, read_body};
 use meitner_wire::{Failure, FailureKind};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::invoked::{Invoked, MAX_BODY_BYTES, describe};
 use crate::Result;
 use crate::api::extract::{Caller, MAX_JSON_BYTES, Name, given, parse};
 use crate::functions::no_function;
 
-/// Each way. Both bodies are held in memory here; `/fn` streams larger ones.
-const MAX_BODY_BYTES: u64 = 16 << 20;
 const MAX_HEADERS: usize = 100;
 /// What a person may type into a path, and a browser would encode.
 const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
-
-#[derive(Serialize, ToSchema)]
-pub struct Invoked {
-    /// The function's own, even 500.
-    status: u16,
-    latency_ms: u64,
-    /// The body as text.
-    response_raw: String,
-    /// The body, if it is not UTF-8.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    response_base64: Option<String>,
-    headers: BTreeMap<String, String>,
-    request_id: String,
-    /// The call waited for an instance to load.
-    cold: bool,
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -85,12 +64,12 @@ pub async fn invoke(caller: Caller, Name(name): Name, request: Request) -> Resul
     if response.extensions().get::<Accepted>().is_some() {
         return Ok(response);
     }
-    Ok(describe(response, started).await?.into_response())
+    describe(&caller, response, started).await
 }
 
 /// Call a function with any method, path, headers and body
 #[utoipa::path(post, path = "/functions/{name}/test", operation_id = "test_function", params(("name" = String, Path)), request_body = Trial, responses((status = 200, description = "Done", body = Invoked)))]
-pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<Json<Invoked>> {
+pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<Response> {
     let function = caller.function(&name)?;
     let (mut request, body) = request.into_parts();
     let trial: Trial = parse(&read_body(body, MAX_JSON_BYTES).await?)?;
@@ -117,7 +96,7 @@ pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<
     };
     describe_body(&mut request.headers, &body);
     let (started, request) = (Instant::now(), Request::from_parts(request, body.into()));
-    describe(call(&caller, &name, (uri.path(), reference.pin()), request).await?, started).await
+    describe(&caller, call(&caller, &name, (uri.path(), reference.pin()), request).await?, started).await
 }
 
 fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
@@ -149,21 +128,6 @@ async fn call(
     }
 }
 
-async fn describe(response: Response, started: Instant) -> Result<Json<Invoked>> {
-    let (mut response, body) = response.into_parts();
-    let body = collect(body).await?;
-    let Answered { request_id, cold } = response.extensions.remove().unwrap_or_default();
-    Ok(Json(Invoked {
-        status: response.status.as_u16(),
-        latency_ms: started.elapsed().as_millis() as u64,
-        response_raw: String::from_utf8_lossy(&body).into(),
-        response_base64: str::from_utf8(&body).is_err().then(|| BASE64_STANDARD.encode(&body)),
-        headers: joined(&response.headers),
-        request_id,
-        cold,
-    }))
-}
-
 fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
     headers.insert(CONTENT_LENGTH, body.len().into());
     // The answer is to be read as text.
@@ -180,24 +144,4 @@ fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
 
 fn not_answered(failure: Failure) -> HttpError {
     if failure.kind == FailureKind::Timeout { HttpError::new(StatusCode::BAD_GATEWAY, failure) } else { failure.into() }
-}
-
-async fn collect(body: Body) -> Result<Vec<u8>> {
-    let (mut pieces, mut whole) = (body.into_data_stream(), Vec::new());
-    while let Some(piece) = pieces.next().await {
-        whole.extend_from_slice(&piece.map_err(|error| HttpError::new(StatusCode::BAD_GATEWAY, error))?);
-        if whole.len() as u64 > MAX_BODY_BYTES {
-            let message =
-                format!("the response is over {}, the most for invoke; call the function at /fn", Size(MAX_BODY_BYTES));
-            return Err(HttpError::new(StatusCode::BAD_GATEWAY, message));
-        }
-    }
-    Ok(whole)
-}
-
-/// One text for each name.
-fn joined(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let text =
-        |name| Vec::from_iter(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())));
-    headers.keys().map(|name| (name.to_string(), text(name).join(", "))).collect()
 }

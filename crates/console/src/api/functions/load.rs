@@ -35,8 +35,10 @@ pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
     }
     fresh::<Environment>(&caller, &catalog.environments, &function.spec.environment.name).await?;
     // So that a call by its route can follow at once.
-    for trigger in caller.list::<HTTPTrigger>().await?.iter().filter(|it| it.spec.functionref.name == name) {
-        catch_up(&catalog.http_triggers, trigger).await?;
+    let stamp =
+        |it: HTTPTrigger| (it.spec.functionref.name == name).then(|| (it.name().to_owned(), it.version().to_owned()));
+    for (trigger, version) in caller.gather(stamp).await? {
+        catch_up(&catalog.http_triggers, [&tenant.name, &trigger, &version]).await?;
     }
     if let Err(failure) = platform.router.load(&platform.router.table.draft(tenant, function.clone())).await {
         return Err(platform.explain(&function, failure).await.into());
@@ -48,11 +50,11 @@ pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
 async fn fresh<T: Object>(caller: &Caller, cache: &Cache<T>, name: &str) -> Result<Option<T>> {
     let is_name = meitner_resources::rules::is_label(name);
     let Some(object) = (if is_name { caller.get::<T>(name).await? } else { None }) else { return Ok(None) };
-    catch_up(cache, &object).await.map(|()| Some(object))
+    catch_up(cache, [object.namespace(), object.name(), object.version()]).await.map(|()| Some(object))
 }
 
-async fn catch_up<T: Object>(cache: &Cache<T>, object: &T) -> Result<()> {
-    let reached = cache.reached(object.namespace(), object.name(), Some(object.version()));
+async fn catch_up<T: Object>(cache: &Cache<T>, [namespace, name, version]: [&str; 3]) -> Result<()> {
+    let reached = cache.reached(namespace, name, Some(version));
     tokio::time::timeout(CATCH_UP, reached)
         .await
         .map_err(|_| HttpError::unavailable("the console is behind; try again"))

@@ -4,6 +4,7 @@ pub mod create;
 pub mod delete;
 pub mod describe;
 pub mod invoke;
+mod invoked;
 pub mod load;
 pub mod settings;
 pub mod update;

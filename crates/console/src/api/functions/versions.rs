@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use meitner_resources::{
     ConfigMap, Content, Function, FunctionAlias, FunctionVersion, Language, Object as _, Package, marks,
@@ -24,6 +25,8 @@ use crate::versions::{Difference, Side};
 use crate::{Result, stamp};
 
 const MAX_ROLLBACK_BYTES: u64 = 4096;
+/// Its lines, with every character escaped.
+const DIFFERENCE_BYTES: u64 = 8 << 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct VersionSummary {
@@ -129,18 +132,16 @@ pub async fn list(caller: Caller, Name(name): Name) -> Result<Json<Vec<VersionSu
 
 /// Download a version's code, as it was sent
 #[utoipa::path(get, path = "/functions/{name}/versions/{version}/code", operation_id = "download_version", params(("name" = String, Path), ("version" = String, Path)), responses((status = 200, description = "Done", body = String, content_type = "application/octet-stream")))]
-pub async fn code(caller: Caller, Name((name, version)): Name<(String, String)>) -> Result<Bytes> {
+pub async fn code(caller: Caller, Name((name, version)): Name<(String, String)>) -> Result<Response> {
     let version = caller.platform.version(&*caller.versioned(&name)?, &version).await?;
-    caller.send(caller.code_of(&version)).await
+    let Some(package) = version.to_package(version.name()) else { return Ok(Bytes::new().into_response()) };
+    let (Caller { platform, tenant }, code) = (&caller, package.source().or(package.deployment()));
+    caller.send(platform.send_code(&tenant.name, &tenant.uid, &package, code)).await
 }
 
 /// Show what a version has changed
 #[utoipa::path(get, path = "/functions/{name}/versions/{version}/diff", operation_id = "compare_versions", params(("name" = String, Path), ("version" = String, Path), ("from" = Option<String>, Query, description = "Default: the version before it")), responses((status = 200, description = "Done", body = Difference)))]
-pub async fn diff(
-    caller: Caller,
-    Name((name, version)): Name<(String, String)>,
-    query: Query,
-) -> Result<Json<Difference>> {
+pub async fn diff(caller: Caller, Name((name, version)): Name<(String, String)>, query: Query) -> Result<Response> {
     let (Caller { platform, tenant }, function) = (&caller, caller.versioned(&name)?);
     query.only(&["from"])?;
     let to = platform.version(&function, &version).await?;
@@ -152,15 +153,15 @@ pub async fn diff(
     let lone_name = language.map_or("code".into(), Language::file_name);
 
     // Both archives are held in memory, like one that is being checked.
-    let (platform, wait) = (platform.clone(), platform.settings.upload_wait);
-    let sending = platform.locks.sending(&tenant.name, wait).await?;
-    let from = Side { code: caller.code_of(&from).await?, version: from };
-    let to = Side { code: caller.code_of(&to).await?, version: to };
+    let wait = platform.settings.upload_wait;
+    let (sending, share) = (platform.locks.sending(&tenant.name, wait).await?, caller.reserve(DIFFERENCE_BYTES).await?);
     // A task, so that a client who leaves does not free the turns early.
     let compared = tokio::spawn(async move {
-        let _turns = (sending, platform.locks.check(wait).await?);
+        let _turns = (sending, caller.platform.locks.check(wait).await?);
+        let from = Side { code: caller.code_of(&from).await?, version: from };
+        let to = Side { code: caller.code_of(&to).await?, version: to };
         let difference = tokio::task::spawn_blocking(move || Difference::between(&from, &to, &lone_name)).await;
-        difference.map(Json).map_err(HttpError::unavailable)
+        share.json(&difference.map_err(HttpError::unavailable)?)
     });
     compared.await.map_err(HttpError::unavailable)?
 }

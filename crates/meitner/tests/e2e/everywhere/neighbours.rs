@@ -5,6 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
+use super::answers::leave_unread;
 use crate::harness::archive::zip;
 use crate::harness::{HELLO, Platform, assert_has, at_once, beside_a_neighbour, platform, wait_until};
 
@@ -67,6 +68,11 @@ fn sends_and_asks_for_too_much(platform: &Platform) {
     let function = platform.tenant().python(GREEDY);
     let mut unread = Vec::from_iter((0..4).map(|_| function.begin_at("/gushes", "Content-Length: 0")));
     unread.iter_mut().for_each(|conversation| conversation.hear("200 OK"));
+    for number in 0..10 {
+        let map = json!({ "metadata": { "name": format!("map-{number}") }, "data": { "a": "x".repeat(900_000) } });
+        function.tenant.api("POST", "/resources/configmaps", map).is(201);
+    }
+    let _listings = [0; 4].map(|_| leave_unread(&function.tenant, "GET /resources/configmaps", 200));
     let _slow = Vec::from_iter((0..200).map(|_| function.begin_at("/counts", "Content-Length: 1000")));
     let _heads = Vec::from_iter((0..2000).map(|number| {
         let mut stream = TcpStream::connect([&platform.console, &platform.router][number % 2]).unwrap();

@@ -66,7 +66,10 @@ pub fn output_of(tenant: &Tenant) -> String {
         Some(cluster) => cluster
             .try_kubectl(&format!("logs -n {} -l meitner.io/cell --tail -1", tenant.namespace()), "")
             .unwrap_or_default(),
-        None => shared_server().log(),
+        None => {
+            let (log, namespace) = (shared_server().log(), tenant.namespace());
+            log.split_inclusive('\n').filter(|line| line.contains(&namespace)).collect()
+        }
     }
 }
 

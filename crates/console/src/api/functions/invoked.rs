@@ -1,0 +1,151 @@
+//! A function's response, described as JSON.
+
+use std::collections::BTreeMap;
+use std::iter::{from_fn, once};
+use std::time::Instant;
+
+use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::response::Response;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use futures::StreamExt;
+use http::{HeaderMap, StatusCode};
+use meitner_resources::quantity::Size;
+use meitner_router::{Answered, HttpError};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::Result;
+use crate::answers::{Portion, SMALL_BYTES, Share, as_json};
+use crate::api::extract::Caller;
+
+/// Each way. Both bodies are held in memory here; `/fn` streams larger ones.
+pub const MAX_BODY_BYTES: u64 = 16 << 20;
+/// Of a body that are encoded at a time. Base64 takes them in threes.
+const STEP_BYTES: usize = 3 * 4096;
+
+#[derive(Serialize, ToSchema)]
+pub struct Invoked {
+    /// The function's own, even 500.
+    status: u16,
+    latency_ms: u64,
+    /// The body as text.
+    response_raw: String,
+    /// The body, if it is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response_base64: Option<String>,
+    headers: BTreeMap<String, String>,
+    request_id: String,
+    /// The call waited for an instance to load.
+    cold: bool,
+}
+
+pub async fn describe(caller: &Caller, response: Response, started: Instant) -> Result<Response> {
+    let (mut response, body) = response.into_parts();
+    // The function has run, so no status may promise that it has not.
+    let (share, body) = collect(caller, body).await.map_err(|error| HttpError::new(StatusCode::BAD_GATEWAY, error))?;
+    let Answered { request_id, cold } = response.extensions.remove().unwrap_or_default();
+    let rest = Invoked {
+        status: response.status.as_u16(),
+        latency_ms: started.elapsed().as_millis() as u64,
+        response_raw: String::new(),
+        response_base64: None,
+        headers: joined(&response.headers),
+        request_id,
+        cold,
+    };
+    Ok(as_json(Portion::new(share, encode(&rest, body)).into_body()))
+}
+
+async fn collect(caller: &Caller, body: Body) -> Result<(Option<Share>, Bytes)> {
+    let most = body.size_hint().exact().unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES);
+    let (mut pieces, mut whole) = (body.into_data_stream(), Vec::new());
+    if read_up_to(SMALL_BYTES as u64, &mut pieces, &mut whole).await? {
+        return Ok((None, whole.into()));
+    }
+    let share = caller.reserve(most).await?;
+    if !share.during(read_up_to(MAX_BODY_BYTES, &mut pieces, &mut whole)).await? {
+        let limit = Size(MAX_BODY_BYTES);
+        let message = format!("the response is over {limit}, the most for invoke; call the function at /fn");
+        return Err(HttpError::new(StatusCode::BAD_GATEWAY, message));
+    }
+    share.resize(whole.len());
+    Ok((Some(share), whole.into_boxed_slice().into()))
+}
+
+/// Says whether the body has ended within the limit.
+async fn read_up_to(limit: u64, pieces: &mut BodyDataStream, whole: &mut Vec<u8>) -> Result<bool> {
+    while whole.len() as u64 <= limit {
+        let Some(piece) = pieces.next().await else { return Ok(true) };
+        whole.extend_from_slice(&piece.map_err(|error| HttpError::new(StatusCode::BAD_GATEWAY, error))?);
+    }
+    Ok(false)
+}
+
+/// The body is encoded in steps, because as JSON it can take seven times its size.
+fn encode(rest: &Invoked, body: Bytes) -> impl Iterator<Item = Bytes> + Send + use<> {
+    let mut rest = json!(rest);
+    if let Some(fields) = rest.as_object_mut() {
+        fields.remove("response_raw");
+    }
+    let start = format!("{},\"response_raw\":\"", rest.to_string().strip_suffix('}').unwrap_or_default());
+    let text = steps(body.clone(), whole_characters).map(|step| {
+        let quoted = Bytes::from(json!(String::from_utf8_lossy(&step)).to_string());
+        quoted.slice(1..quoted.len() - 1)
+    });
+    let base64 = str::from_utf8(&body).is_err().then(|| {
+        once(Bytes::from("\",\"response_base64\":\""))
+            .chain(steps(body, |_| STEP_BYTES).map(|step| Bytes::from(BASE64_STANDARD.encode(step))))
+    });
+    once(Bytes::from(start)).chain(text).chain(base64.into_iter().flatten()).chain([Bytes::from("\"}")])
+}
+
+/// `length` gives that of the next step, while more than one is left.
+fn steps(mut body: Bytes, length: fn(&[u8]) -> usize) -> impl Iterator<Item = Bytes> + Send {
+    from_fn(move || {
+        let length = if body.len() > STEP_BYTES { length(&body) } else { body.len() };
+        (length > 0).then(|| body.split_to(length))
+    })
+}
+
+/// A character has at most three bytes after its first.
+fn whole_characters(text: &[u8]) -> usize {
+    (STEP_BYTES - 3..=STEP_BYTES).rfind(|&at| text[at] & 0xC0 != 0x80).unwrap_or(STEP_BYTES)
+}
+
+/// One text for each name.
+fn joined(headers: &HeaderMap) -> BTreeMap<String, String> {
+    let text =
+        |name| Vec::from_iter(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())));
+    headers.keys().map(|name| (name.to_string(), text(name).join(", "))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_give_what_encoding_the_whole_would() {
+        let (headers, request_id) = (BTreeMap::from([("a".into(), "}".into())]), String::new());
+        let mut invoked = Invoked {
+            status: 200,
+            latency_ms: 1,
+            response_raw: String::new(),
+            response_base64: None,
+            headers,
+            request_id,
+            cold: true,
+        };
+        let texts = (0..4).map(|shift| ("\0".repeat(shift) + &"😀".repeat(STEP_BYTES)).into_bytes());
+        for body in texts.chain([Vec::new(), vec![0x80; 2 * STEP_BYTES + 1], (0..=255).cycle().take(50_000).collect()])
+        {
+            invoked.response_base64 = None;
+            let encoded = Vec::from_iter(encode(&invoked, body.clone().into())).concat();
+            invoked.response_raw = String::from_utf8_lossy(&body).into();
+            invoked.response_base64 = str::from_utf8(&body).is_err().then(|| BASE64_STANDARD.encode(&body));
+            assert_eq!(serde_json::from_slice::<serde_json::Value>(&encoded).unwrap(), json!(invoked));
+        }
+    }
+}
