@@ -119,6 +119,10 @@
 - apiGroups: [fission.io]
   resources: [packages]
   verbs: [update]
+# To split an Environment's cells where there is no Landlock.
+- apiGroups: [fission.io]
+  resources: [environments]
+  verbs: [update]
 # For canaries.
 - apiGroups: [fission.io]
   resources: [httptriggers, canaryconfigs]

@@ -1,6 +1,8 @@
-use meitner_resources::{Environment, Executor, Language, Object};
+use meitner_resources::{Environment, Executor, FunctionSpec, Language, Object, marks};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+use crate::secrets_of;
 
 /// Cells that can stand in for each other: those of one environment, of one function, or of one job.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -17,6 +19,9 @@ pub struct Group {
     /// The function that has these cells to itself.
     #[serde(default)]
     pub function: Option<String>,
+    /// The [set](secrets_of) that all of its functions name, where a cell cannot keep them apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<String>,
     /// A Deployment keeps the cells of any but the default.
     #[serde(default)]
     pub executor: Executor,
@@ -45,6 +50,18 @@ impl Group {
         };
         let (namespace, name) = (environment.namespace().into(), environment.name().into());
         Self { namespace, tenant_uid: tenant_uid.into(), environment: name, language, edition, ..Self::default() }
+    }
+
+    /// The cells that this function shares with others of its environment.
+    pub fn shared_by(tenant_uid: &str, environment: &Environment, spec: &FunctionSpec) -> Self {
+        let is_split =
+            environment.language().is_some() && environment.annotation(marks::SPLIT_BY_SECRETS) == Some("true");
+        Self { secrets: is_split.then(|| secrets_of(spec)), ..Self::of_environment(tenant_uid, environment) }
+    }
+
+    /// Whether only the agent keeps its functions from each other's secrets.
+    pub fn needs_landlock(&self) -> bool {
+        self.is_shared() && self.secrets.is_none()
     }
 
     pub fn is_deployed(&self) -> bool {

@@ -6,6 +6,7 @@ mod address;
 mod group;
 mod plan;
 mod roster;
+mod secrets;
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -18,6 +19,7 @@ use ipnet::Ipv4Net;
 use meitner_wire::{CellIdentity, Key};
 pub use plan::{Bounds, Design, NEEDS_A_CLUSTER, Plan};
 pub use roster::Roster;
+pub use secrets::{NO_LANDLOCK, Scope, secrets_of};
 use serde::{Deserialize, Serialize};
 
 /// Where things are in a cell that has a file system of its own.
@@ -105,7 +107,8 @@ impl CellId {
     pub fn identity(&self, platform: &Key) -> CellIdentity {
         let Group { namespace, tenant_uid, is_job, .. } = &self.group;
         // A build runs the scripts of a tenant's dependencies, which have no business with its secrets.
-        let package_token = if *is_job { String::new() } else { platform.package_token(namespace, tenant_uid) };
+        let package_token =
+            if *is_job { String::new() } else { Scope::of(&self.group).token(platform, namespace, tenant_uid) };
         CellIdentity { namespace: namespace.clone(), key: self.key(platform), package_token }
     }
 }

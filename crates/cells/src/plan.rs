@@ -78,7 +78,7 @@ impl Plan {
         let mut group = Group { namespace: namespace.into(), tenant_uid: tenant_uid.into(), ..Group::default() };
         if spec.executor() != Executor::Container {
             let environment = catalog.environment(namespace, &spec.environment.name).map_err(unfit)?;
-            group = Group::of_environment(tenant_uid, &environment);
+            group = Group::shared_by(tenant_uid, &environment, spec);
             design.environment = Some(environment);
         }
         if group.language.is_none() && !is_cluster {
@@ -126,7 +126,7 @@ impl Plan {
             return;
         }
 
-        group.function = Some(function.name().into());
+        (group.function, group.secrets) = (Some(function.name().into()), None);
         let Revision { uid, package_version, entrypoint, secrets, config_maps, slots, once, idle_ms, .. } = &*revision;
         if is_cluster && !is_pooled {
             // The Deployment replaces them.

@@ -9,6 +9,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use http::StatusCode;
 use http::request::Parts;
+use meitner_cells::Scope;
 use meitner_records::Owner;
 use meitner_resources::{
     ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
@@ -35,6 +36,7 @@ pub fn routes() -> Routes {
 struct Agent {
     platform: Arc<Platform>,
     namespace: Arc<Namespace>,
+    scope: Scope,
 }
 
 impl FromRequestParts<Arc<Platform>> for Agent {
@@ -42,13 +44,14 @@ impl FromRequestParts<Arc<Platform>> for Agent {
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let token = bearer(&request.headers).unwrap_or_default();
-        let claimed = token.rsplit_once('.').and_then(|(namespace, _)| platform.catalog.namespaces.get("", namespace));
-        let proven = claimed.filter(|namespace| {
-            platform.key.package_token(namespace.name(), namespace.uid()).as_bytes().ct_eq(token.as_bytes()).into()
+        let claimed = Scope::claimed_by(token)
+            .and_then(|(scope, name)| Some((scope, platform.catalog.namespaces.get("", name)?)));
+        let proven = claimed.filter(|(scope, namespace)| {
+            scope.token(&platform.key, namespace.name(), namespace.uid()).as_bytes().ct_eq(token.as_bytes()).into()
         });
-        let namespace = proven.ok_or_else(|| refused("the cell's token is not that of a tenant"))?;
+        let (scope, namespace) = proven.ok_or_else(|| refused("the cell's token is not that of a tenant"))?;
         platform.limits.agents.wait(namespace.name(), request).await;
-        Ok(Self { platform: platform.clone(), namespace })
+        Ok(Self { platform: platform.clone(), namespace, scope })
     }
 }
 
@@ -74,10 +77,11 @@ impl Agent {
     /// A namespace may hold the secrets of other things than functions.
     async fn mounted<T: Object>(&self, name: &str, names_it: impl Fn(&FunctionSpec) -> bool) -> Result<T> {
         let (catalog, namespace) = (&self.platform.catalog, self.namespace.name());
-        let is_named = catalog.functions.list(namespace).iter().any(|function| names_it(&function.spec))
-            || catalog.versions.list(namespace).iter().any(|version| names_it(&version.spec.snapshot))
+        let has_it = |function: &str, spec: &FunctionSpec| names_it(spec) && self.scope.covers(function, spec);
+        let is_named = catalog.functions.list(namespace).iter().any(|function| has_it(function.name(), &function.spec))
+            || catalog.versions.list(namespace).iter().any(|it| has_it(&it.spec.function_name, &it.spec.snapshot))
             // The router that sent the call may be ahead of this catalog.
-            || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(|function| names_it(&function.spec));
+            || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(|it| has_it(it.name(), &it.spec));
         if is_named { self.get(name).await } else { Err(missing::<T>(name)) }
     }
 }
@@ -123,7 +127,7 @@ async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Response> 
     agent.send(&texts.chain(files(map.binary_data)).collect()).await
 }
 
-async fn logs(Agent { platform, namespace }: Agent, request: Request) -> Result<()> {
+async fn logs(Agent { platform, namespace, .. }: Agent, request: Request) -> Result<()> {
     let batch = request.uri().query().and_then(BatchId::of_query);
     let lines = serde_json::from_slice(&read_body(request.into_body(), MAX_JSON_BYTES).await?);
     platform.take_lines(Owner::new(namespace.name(), namespace.uid()), batch, lines.map_err(HttpError::bad_request)?);

@@ -145,13 +145,15 @@ impl Shared {
         self.fleets_of(namespace).iter().for_each(|fleet| fleet.send_modify(|_| ()));
         let Some(record) = self.registry.record(namespace) else { return };
         for environment in self.catalog.environments.list(namespace) {
-            let group = Group::of_environment(&record.tenant.uid, &environment);
-            match self.need(&group) {
-                Some(_) if group.is_shared() && deployed == Some(environment.name()) => {
-                    self.change(&group, |fleet| fleet.want(Instant::now()));
+            let groups = self.groups_of(&record.tenant.uid, &environment);
+            for group in &groups {
+                match self.need(group) {
+                    Some(_) if group.is_shared() && groups.len() == 1 && deployed == Some(environment.name()) => {
+                        self.change(group, |fleet| fleet.want(Instant::now()));
+                    }
+                    Some(need) if need.bounds.least > 0 => drop(self.change(group, |_| ())),
+                    _ => {}
                 }
-                Some(need) if need.bounds.least > 0 => drop(self.change(&group, |_| ())),
-                _ => {}
             }
         }
         let functions = self.catalog.functions.list(namespace);

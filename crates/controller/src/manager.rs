@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use meitner_cells::{CellId, CellState, Design, Group};
-use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Object};
-use meitner_store::Notice;
+use meitner_cells::{CellId, CellState, Design, Group, NO_LANDLOCK};
+use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Environment, Object, marks};
+use meitner_store::{Notice, StoreError};
 use meitner_telemetry::METRICS;
 use meitner_tenancy::{PartName, PartState, Record};
 use meitner_wire::{Frame, Kind};
@@ -59,6 +59,7 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
         changes.mark_unchanged();
         manager.listen_to_cells();
         manager.follow_functions();
+        manager.split_if_needed().await;
         let need = manager.shared.need(&manager.group);
         manager.hurry_if_suspended().await;
         let circumstances = manager.circumstances(need.as_ref());
@@ -90,6 +91,35 @@ impl Manager {
         for deleted in before.difference(&self.functions) {
             self.listeners.values().for_each(|listener| listener.tell(Frame::json(Kind::Forget, 0, deleted)));
         }
+    }
+
+    /// Marks the Environment, so that routers and the controller all give each set of secrets its own group. The calls that
+    /// are waiting follow their functions there.
+    async fn split_if_needed(&self) {
+        if !self.fleet.borrow().lacks_landlock {
+            return;
+        }
+        let marked = self.mark_environment().await;
+        self.fleet.send_modify(|fleet| {
+            fleet.lacks_landlock = false;
+            match marked {
+                // Routers get time to see the mark.
+                Ok(()) => fleet.wanted = fleet.wanted.map(|_| Instant::now()),
+                // The next cell's failure brings another attempt.
+                Err(StoreError::Conflict(_)) => {}
+                Err(error) => fleet.complain(format!("{NO_LANDLOCK}, and its Environment cannot be marked: {error}")),
+            }
+        });
+    }
+
+    async fn mark_environment(&self) -> Result<(), StoreError> {
+        let (catalog, Group { namespace, environment: name, .. }) = (&self.shared.catalog, &self.group);
+        let Some(mut environment) = catalog.store.get::<Environment>(namespace, name).await? else { return Ok(()) };
+        environment.annotate(marks::SPLIT_BY_SECRETS, "true");
+        let written = catalog.store.replace(&environment).await?;
+        let _ =
+            tokio::time::timeout(RETRY, catalog.environments.reached(namespace, name, Some(written.version()))).await;
+        Ok(())
     }
 
     fn circumstances(&self, need: Option<&Need>) -> Circumstances {

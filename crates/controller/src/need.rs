@@ -1,10 +1,11 @@
 //! What a tenant's objects ask of its groups.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_cells::{Bounds, Design, Group, Plan};
-use meitner_resources::{Environment, Executor, Function, FunctionVersion, Object, marks};
+use meitner_cells::{Bounds, Design, Group, Plan, secrets_of};
+use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object, marks};
 use meitner_tenancy::Phase;
 
 use crate::Shared;
@@ -18,6 +19,11 @@ pub struct Need {
     pub design: Design,
     pub idle_timeout: Duration,
     pub least_life: Duration,
+}
+
+/// Whether it is for just one set of secrets, and that is not the empty one.
+fn has_secrets(group: &Group) -> bool {
+    group.secrets.as_ref().is_some_and(|set| *set != secrets_of(&FunctionSpec::default()))
 }
 
 impl Shared {
@@ -41,10 +47,13 @@ impl Shared {
             let design = Design { environment, function: None };
             Some(Need { bounds: Bounds::ON_DEMAND, design, idle_timeout: JOB_LIFE, least_life: Duration::ZERO })
         } else {
-            let environment = environment.filter(|it| Group::of_environment(&group.tenant_uid, it) == *group)?;
-            let (bounds, idle_timeout) = (self.bounds_of(&environment)?, self.settings.cell_idle_timeout);
-            let design = Design { environment: Some(environment), function: None };
-            Some(Need { bounds, design, idle_timeout, least_life: Duration::ZERO })
+            let bounds = self.bounds_of(group, environment.as_deref()?)?;
+            let (idle_timeout, least_life) = match has_secrets(group) {
+                // There may be more sets of secrets than cells in the tenant's quota.
+                true => (SHORT_IDLE.min(self.settings.cell_idle_timeout), SHORT_IDLE * 2),
+                false => (self.settings.cell_idle_timeout, Duration::ZERO),
+            };
+            Some(Need { bounds, design: Design { environment, function: None }, idle_timeout, least_life })
         }
     }
 
@@ -58,22 +67,31 @@ impl Shared {
             .ok()
     }
 
-    /// Of its shared cells, or its image's pool.
-    fn bounds_of(&self, environment: &Environment) -> Option<Bounds> {
+    /// The groups of an environment's shared cells, or of its image's pool.
+    pub(crate) fn groups_of(&self, tenant_uid: &str, environment: &Environment) -> HashSet<Group> {
+        let functions = self.catalog.functions.list(environment.namespace());
+        let users = functions.iter().map(|it| &it.spec).filter(|spec| spec.environment.name == environment.name());
+        users.map(|spec| Group::shared_by(tenant_uid, environment, spec)).collect()
+    }
+
+    /// For one of those groups.
+    fn bounds_of(&self, group: &Group, environment: &Environment) -> Option<Bounds> {
+        let belongs = |spec: &FunctionSpec| {
+            spec.environment.name == environment.name()
+                && Group::shared_by(&group.tenant_uid, environment, spec) == *group
+        };
         let (is_built_in, size) = (environment.language().is_some(), environment.spec.pool_size());
         let mut users = self.catalog.functions.list(environment.namespace());
         users.retain(|function| {
             let is_apart = is_built_in && function.annotation(marks::OWN_CELL) == Some("true");
-            function.spec.environment.name == environment.name()
-                && function.spec.executor() == Executor::Pool
-                && !is_apart
+            belongs(&function.spec) && function.spec.executor() == Executor::Pool && !is_apart
         });
         if users.is_empty() {
             let mut versions = self.catalog.versions.list(environment.namespace()).into_iter();
-            let may_be_called = versions.any(|version| version.spec.snapshot.environment.name == environment.name());
+            let may_be_called = versions.any(|version| belongs(&version.spec.snapshot));
             (is_built_in && may_be_called).then_some(Bounds::ON_DEMAND)
         } else if is_built_in {
-            let is_kept = size > 0 || users.iter().any(|function| function.spec.keeps_a_cell());
+            let is_kept = size > 0 && !has_secrets(group) || users.iter().any(|function| function.spec.keeps_a_cell());
             Some(Bounds { least: is_kept.into(), ..Bounds::ON_DEMAND })
         } else {
             self.cells.is_cluster().then_some(Bounds { least: size, retained: 0, most: size })

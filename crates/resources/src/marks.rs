@@ -56,6 +56,9 @@ pub const SOURCE_ROOT: &str = "meitner.io/source-root";
 pub const OWN_CELL: &str = "meitner.io/own-cell";
 /// Annotation on an Environment: `true` runs its image, even if a built-in runtime stands for that.
 pub const RUN_IMAGE: &str = "meitner.io/run-image";
+/// Annotation on an Environment: `true` gives functions with different secrets different cells. The controller sets it where
+/// there is no Landlock.
+pub const SPLIT_BY_SECRETS: &str = "meitner.io/split-by-secrets";
 /// Annotation on a TimeTrigger: an IANA time zone.
 pub const TIME_ZONE: &str = "meitner.io/time-zone";
 

@@ -140,6 +140,9 @@ impl Cells for Sandboxes {
         if self.0.is_shut.load(Ordering::SeqCst) {
             return Err(CellError("the server is stopping".into()));
         }
+        if cell.group.needs_landlock() && !meitner_agent::has_landlock() {
+            return Err(CellError(meitner_cells::NO_LANDLOCK.into()));
+        }
         let Settings { size, job_size, .. } = self.0.settings;
         let size = match &design.function {
             _ if cell.group.is_job => job_size,

@@ -57,6 +57,7 @@ pub fn measure(folder: &Path, most_files: u64) -> Usage {
     usage
 }
 
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between architectures")]
 fn add_up(folder: BorrowedFd<'_>, levels: usize, most_files: u64, usage: &mut Usage) {
     for name in names(folder) {
         let Ok(stat) = fs::statat(folder, &*name, AtFlags::SYMLINK_NOFOLLOW) else { continue };

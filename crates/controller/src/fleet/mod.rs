@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use meitner_cells::{Bounds, CellState};
+use meitner_cells::{Bounds, CellState, NO_LANDLOCK};
 use meitner_wire::CellStatus;
 
 const NO_ROOM: &str =
@@ -38,6 +38,8 @@ pub struct Fleet {
     pub trouble: Option<String>,
     /// Why the last attempt to stop a cell failed.
     pub unstoppable: Option<String>,
+    /// A cell has found that it cannot keep functions apart, and the group has yet to be split.
+    pub lacks_landlock: bool,
     /// How many cells have failed in a row, and when the last did.
     failures: Option<(u32, Instant)>,
 }
@@ -113,7 +115,10 @@ impl Fleet {
             let recent = self.failures.filter(|&(_, last)| now - last < FAILURE_MEMORY);
             self.failures = Some((recent.map_or(0, |(count, _)| count).saturating_add(1), now));
             self.owed = 0;
-            if matches!(known, Some(CellState::Starting | CellState::Delayed(_))) && self.running().count() == 1 {
+            if cause.contains(NO_LANDLOCK) {
+                self.lacks_landlock = true;
+            } else if matches!(known, Some(CellState::Starting | CellState::Delayed(_))) && self.running().count() == 1
+            {
                 self.complain(cause.clone());
             }
         }

@@ -35,6 +35,7 @@ impl CellTemplate {
         let moved = if is_job { Vec::new() } else { move_volumes(&mut container) };
         let mut arguments = vec!["agent", language.name()];
         arguments.extend(is_job.then_some("--job").or(order.design.function.as_ref().map(|_| "--alone")));
+        arguments.extend(order.group.needs_landlock().then_some("--needs-landlock"));
         arguments.extend(moved.iter().flat_map(|path| ["--moved-volume", path]));
         lay_over(&mut container, self.agent(&arguments, size));
 

@@ -10,6 +10,7 @@ use super::Placement;
 
 pub const IMAGE: &str = "image";
 const EDITION: &str = "meitner.io/edition";
+const SECRETS: &str = "meitner.io/secrets";
 pub const EXECUTOR: &str = "executorType";
 const ENVIRONMENT: [&str; 3] = ["environmentName", "environmentNamespace", "environmentUid"];
 const FUNCTION: [&str; 3] = ["functionName", "functionNamespace", "functionUid"];
@@ -26,6 +27,7 @@ pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
         language: if kind == IMAGE { None } else { Some(Language::named(kind)?) },
         is_job: pod.label(marks::JOB) == Some("true"),
         function: pod.label(FUNCTION[0]).map(Into::into),
+        secrets: pod.label(SECRETS).map(Into::into),
         executor: pod.label(EXECUTOR).and_then(Executor::named).unwrap_or_default(),
         edition: pod.label(EDITION).unwrap_or_default().into(),
     };
@@ -53,6 +55,7 @@ pub fn of_group(group: &Group, design: &Design) -> Labels {
     if let Some(function) = design.function.as_deref() {
         labels.extend(FUNCTION.into_iter().zip([function.name(), function.namespace(), function.uid()]));
     }
+    labels.extend(group.secrets.as_deref().map(|set| (SECRETS, set)));
     labels.extend((!group.is_job).then_some((EXECUTOR, group.executor.name())));
     if !group.is_job && !group.is_deployed() {
         labels.push(("managed", if group.function.is_some() { "false" } else { "true" }));

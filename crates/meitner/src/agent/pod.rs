@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use futures::stream::{self, StreamExt};
 use meitner_agent::{Connections, Console};
-use meitner_cells::{AGENT_DIR, CODE_DIR, HOMES_DIR, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
+use meitner_cells::{AGENT_DIR, CODE_DIR, HOMES_DIR, NO_LANDLOCK, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
 use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT, MOVED_VOLUMES_DIR};
 use meitner_resources::Language;
 use meitner_runtimes::Layout;
@@ -28,6 +28,9 @@ pub struct Options {
     /// The cell is one function's own
     #[arg(long)]
     alone: bool,
+    /// Its functions may have different secrets
+    #[arg(long)]
+    needs_landlock: bool,
     /// Where a volume belongs that has had to be mounted elsewhere
     #[arg(long)]
     moved_volume: Vec<PathBuf>,
@@ -48,7 +51,9 @@ pub struct Pod {
     job: bool,
 }
 
-pub fn run(Options { language, alone, moved_volume, pod }: Options) -> anyhow::Result<()> {
+pub fn run(Options { language, alone, needs_landlock, moved_volume, pod }: Options) -> anyhow::Result<()> {
+    // The controller reads this, and gives each set of secrets cells of its own.
+    anyhow::ensure!(!needs_landlock || meitner_agent::has_landlock(), NO_LANDLOCK);
     super::hide_from_neighbours()?;
     crate::process::allow_many_files();
     on_one_thread(async {

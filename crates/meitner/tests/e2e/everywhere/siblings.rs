@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Deployed, HELLO, Platform, Tenant, has_language, platform, wait_until};
+use crate::harness::{Deployed, HELLO, Platform, Tenant, at_once, has_language, platform, wait_until};
 
 /// Each writes `/tmp/note`. It answers with the file that the query names, or else with the real path of `/tmp`.
 const READERS: [(&str, &str); 6] = [
@@ -279,4 +279,33 @@ fn files_go_when_the_last_instance_of_their_function_has_idled_out() {
     let query = format!("/exists?pid={}&tmp={}", left["pid"], left["tmp"].as_str().unwrap());
     wait_until("its files to go", || watcher.get(&query).is(200).json()["tmp"] == false);
     assert_eq!(function.get("/litters").is(200).text(), "1");
+}
+
+/// For a platform whose cells may have 1,024 processes and threads.
+pub fn takes_all_processes(platform: &Platform) {
+    // Each stops by itself if the cell does not stop it.
+    let code = "import os, threading, time
+def main(event, context):
+    threading.stack_size(1 << 16)
+    try:
+        for _ in range(2000): threading.Thread(target=time.sleep, args=[100]).start()
+    except RuntimeError: time.sleep(int(event['raw_query']))
+    return {'stopped': threading.active_count() < 1024}";
+    let (greedy, neighbour) = (platform.tenant().python(code), platform.tenant().python(HELLO));
+    let cause = "reached its cell's limit of processes and threads";
+    greedy.get("?50").fails(502, cause);
+    greedy.logged(cause);
+    // Whether or not its call has ended by then, it makes way for a sibling's instances.
+    let sibling = greedy.tenant.python("import time\ndef main(event, context): time.sleep(0.2); return ''");
+    let answer = greedy.get("?0");
+    assert!(answer.text().contains(cause) || answer.json() == json!({ "stopped": true }), "{}", answer.text());
+    greedy.tenant.python(HELLO).get("").is(200);
+    at_once(8, |_| sibling.get("").is(200));
+    neighbour.get("").is(200);
+
+    // The same with programs that have left their session.
+    let script = "for _ in $(seq 2000); do setsid sleep 100 >/dev/null & done; wait";
+    let scripted = platform.tenant().deploy(json!({ "language": "binary", "code": script }));
+    scripted.get("").fails(502, cause);
+    greedy.api("DELETE", "", Value::Null).is(200);
 }

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::harness::cluster::shared;
+use crate::harness::can_run;
+use crate::harness::cluster::{is_own, shared};
 use crate::harness::objects::literal;
 
 #[test]
@@ -19,4 +20,56 @@ fn an_environments_volumes_reach_its_functions_also_within_their_own_folders() {
     let code = "def main(event, context): return [open(f'{it}/key').read() for it in ['/data', '/tmp/given', '/secrets/given']]";
     tenant.function("reader", "python", json!({ "deployment": literal(code) }), json!({}));
     assert_eq!(tenant.ask("reader").is(200).json(), json!(["for all", "for all", "for all"]));
+}
+
+/// Reports the secrets in its cell, and those that the console gives for its pod's token.
+const PRYING: &str = "import glob, json, time, urllib.error, urllib.request
+def ask(path, token):
+    arguments = open('/proc/1/cmdline').read().split('\\0')
+    url = f'http://{arguments[arguments.index(\"--console\") + 1]}/internal/{path}'
+    while True:
+        try: return json.load(urllib.request.urlopen(urllib.request.Request(url, headers={'Authorization': f'Bearer {token}'})))
+        except urllib.error.HTTPError as error:
+            if error.code != 503: return None
+        time.sleep(0.1)
+def main(event, context):
+    token = ask('identity', open('/run/meitner/token').read().strip())['package_token']
+    return {
+        'in the cell': sorted({open(path).read() for path in glob.glob('/userfunc/*/mounts/secrets/*/*/*')}),
+        'by the token': [name for name in 'ab' if ask(f'secrets/{name}', token)],
+    }";
+
+#[test]
+fn on_a_node_without_landlock_a_cell_has_and_can_fetch_only_its_own_functions_secrets() {
+    let Some(cluster) = shared().filter(|_| can_run(is_own(), "the project's own cluster")) else { return };
+    let class = json!({
+        "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": { "name": "no-landlock" }, "handler": "no-landlock",
+    });
+    cluster.feed("apply -f -", &class.to_string());
+    let tenant = cluster.tenant();
+    ["a", "b"].into_iter().for_each(|name| tenant.secret(name, json!({ "key": name })));
+    let podspec = json!({ "containers": [], "runtimeClassName": "no-landlock" });
+    let runtime = json!({ "image": "ghcr.io/fission/python-env", "podspec": podspec });
+    tenant.put("Environment", "python", json!({ "spec": { "version": 3, "runtime": runtime } }));
+    let alone = json!({ "ExecutionStrategy": { "ExecutorType": "newdeploy", "MaxScale": 1 } });
+    for (name, secrets, strategy) in [
+        ("first", vec!["a"], json!({})),
+        ("second", vec!["b"], json!({})),
+        ("plain", vec![], json!({})),
+        ("alone", vec!["b"], alone),
+    ] {
+        let named = Vec::from_iter(secrets.iter().map(|name| json!({ "name": name, "namespace": tenant.name })));
+        let spec = json!({ "secrets": named, "InvokeStrategy": strategy });
+        tenant.function(name, "python", json!({ "deployment": literal(PRYING) }), spec);
+        let (answer, marks) = (tenant.ask(name), tenant.get("environment python")["metadata"]["annotations"].take());
+        assert_eq!(marks["meitner.io/split-by-secrets"], "true");
+        assert_eq!(answer.is(200).json(), json!({ "in the cell": secrets, "by the token": secrets }), "{name}");
+    }
+}
+
+#[test]
+fn a_function_that_reaches_the_kubelets_limit_of_processes_is_told_so_and_makes_way() {
+    if let Some(cluster) = shared().filter(|_| can_run(is_own(), "the project's own cluster")) {
+        crate::everywhere::siblings::takes_all_processes(&cluster.platform());
+    }
 }

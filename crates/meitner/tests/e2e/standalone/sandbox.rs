@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::everywhere::{isolation, neighbours, siblings};
 use crate::harness::archive::zip;
 use crate::harness::{
-    HELLO, Launch, Server, assert_has, at_once, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
+    HELLO, Launch, Server, assert_has, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
 };
 
 const NOBODY: u32 = 65534;
@@ -84,26 +84,7 @@ fn a_function_that_takes_all_processes_is_told_so_and_makes_way() {
     ) {
         return;
     }
-    // Each stops by itself if the cell does not stop it.
-    let code = "import os, threading, time
-def main(event, context):
-    threading.stack_size(1 << 16)
-    try:
-        for _ in range(2000): threading.Thread(target=time.sleep, args=[100]).start()
-    except RuntimeError: time.sleep(int(event['raw_query']))
-    return {'stopped': threading.active_count() < 1024}";
-    let (greedy, neighbour) = (server.platform.tenant().python(code), server.platform.tenant().python(HELLO));
-    let cause = "reached its cell's limit of processes and threads";
-    greedy.get("?50").fails(502, cause);
-    greedy.logged(cause);
-    // Whether or not its call has ended by then, it makes way for a sibling's instances.
-    let sibling = greedy.tenant.python("import time\ndef main(event, context): time.sleep(0.2); return ''");
-    let answer = greedy.get("?0");
-    assert!(answer.text().contains(cause) || answer.json() == json!({ "stopped": true }), "{}", answer.text());
-    greedy.tenant.python(HELLO).get("").is(200);
-    at_once(8, |_| sibling.get("").is(200));
-    neighbour.get("").is(200);
-    greedy.api("DELETE", "", Value::Null).is(200);
+    siblings::takes_all_processes(&server.platform);
 }
 
 /// The server as a user with no rights, who has only the system's Python.
@@ -200,4 +181,42 @@ fn without_user_namespaces_the_server_refuses_or_falls_back_to_landlock() {
         assert_eq!(survey(&server), ["sees another cell", "sees the server"]);
         siblings::starts_programs(&server.platform);
     }
+}
+
+/// Runs a command on a kernel that seems to have no Landlock: a seccomp filter answers system call 444 with ENOSYS.
+const WITHOUT_LANDLOCK: &str = "import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (0x06, 0, 0, 0x50000 | 38), (0x06, 0, 0, 0x7fff0000)]
+program = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *step) for step in steps))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == libc.prctl(22, 2, struct.pack('HP', len(steps), ctypes.addressof(program)), 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])";
+
+#[test]
+fn without_landlock_only_functions_with_the_same_secrets_share_a_cell() {
+    if !can_run(shared_server().banner.contains("PID"), "user namespaces") {
+        return;
+    }
+    let server = Launch::demo().with_only_python();
+    let python = server.path("bin/python3");
+    let server = server.under(&[python.to_str().unwrap(), "-c", WITHOUT_LANDLOCK]).start();
+    let tenant = server.platform.tenant();
+    for name in ["a", "b"] {
+        tenant.api("POST", "/secrets", json!({ "name": name, "data": { "key": name } })).is(201);
+    }
+    let code = "import glob, os
+def main(event, context):
+    found = [sorted({open(path).read() for path in glob.glob(f'{at}/secrets/*/*/*')}) for at in ['', '/userfunc/*/mounts']]
+    return {'own': found[0], 'all': found[1], 'cell': os.readlink('/proc/self/ns/pid')}";
+    let sets = [json!(["a"]), json!(["a", "b"]), json!(["b", "a"]), json!([])];
+    let functions = sets.map(|secrets| tenant.deploy(json!({ "code": code, "secrets": secrets })));
+    let seen = functions.each_ref().map(|function| function.get("").is(200).json());
+    for (seen, secrets) in seen.iter().zip([json!(["a"]), json!(["a", "b"]), json!(["a", "b"]), json!([])]) {
+        assert_eq!([&seen["own"], &seen["all"]], [&secrets; 2]);
+    }
+    assert!(seen[0]["cell"] != seen[1]["cell"] && seen[1]["cell"] == seen[2]["cell"]);
+
+    // A function that gives up a secret leaves the cell that has it.
+    functions[1].edit(|function| function["spec"]["secrets"] = json!([{ "name": "a", "namespace": "" }]));
+    let moved = functions[1].get("").is(200).json();
+    assert_eq!([&moved["all"], &moved["cell"]], [&json!(["a"]), &seen[0]["cell"]]);
 }
