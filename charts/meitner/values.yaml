@@ -80,8 +80,6 @@ authentication:
 
 router:
   replicas: 1
-  # The names by which all tenants' callers reach the router. Any other host is the tenant's that names it first.
-  sharedHosts: []
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 

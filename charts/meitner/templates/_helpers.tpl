@@ -36,7 +36,6 @@ app.kubernetes.io/component: {{ . }}
 MEITNER_IDLE_TIMEOUT: {{ .Values.calls.idleTimeout | toJson }}
 MEITNER_MAX_BODY: {{ .Values.calls.maxBody | toJson }}
 MEITNER_MAX_CALLS: {{ .Values.calls.maxInFlight | toJson }}
-MEITNER_SHARED_HOSTS: {{ append (.Values.router.sharedHosts | default list) (printf "router.%s" .Release.Namespace) | join "," | toJson }}
 {{- with .Values.functionDomain }}
 {{- $hasTls := and (dig "functionIngress" "tlsSecretName" "" $.Values.AsMap) (not (contains "://" .)) }}
 MEITNER_FUNCTION_DOMAIN: {{ print (ternary "https://" "" (not (empty $hasTls))) . | toJson }}

@@ -30,8 +30,10 @@ pub const RESUMED_AT: &str = "meitner.io/resumed-at";
 pub const BARRED_AT: &str = "meitner.io/barred-at";
 /// Annotation on a tenant's Namespace: the limits that the operator has set for it, as a JSON object.
 pub const QUOTAS: &str = "meitner.io/quotas";
-/// Annotation on a labelled or listed Namespace: since when it has asked for each of its paths and hosts, as JSON.
+/// Annotation on a labelled or listed Namespace: since when it has asked for each of its routes, as JSON.
 pub const CLAIMS: &str = "meitner.io/claims";
+/// Annotation on such a Namespace: the hosts that the operator has given it, separated by commas.
+pub const HOSTS: &str = "meitner.io/hosts";
 /// Annotations on such a Namespace: the platform's TLS Secrets, and further annotations, that the operator lets its
 /// Ingresses have. Each is a list of names, separated by commas.
 pub const INGRESS_SECRETS: &str = "meitner.io/ingress-secrets";

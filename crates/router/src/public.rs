@@ -53,6 +53,10 @@ impl Port {
             self.admit(&mut request)?;
             return self.call_at_origin(&matched, request, uri.path()).await;
         }
+        // The whole domain may be published where the router is not.
+        if table.hostnames.is_reserved(&host) {
+            return Err(Miss::NoRoute.into());
+        }
         if let Some(login) = self.login.as_ref().filter(|gate| gate.login.path.as_bytes() == path.bytes) {
             return match *request.method() {
                 Method::POST => Box::pin(login.issue(request)).await,
@@ -90,15 +94,10 @@ impl Port {
         Ok(response)
     }
 
-    async fn call_by_path(&self, matched: &Matched, mut request: Request) -> Result<Response, HttpError> {
-        if matched.is_guest {
-            browser::hide_cookies(request.headers_mut());
-        }
+    async fn call_by_path(&self, matched: &Matched, request: Request) -> Result<Response, HttpError> {
         let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
         let (headers, namespace) = (response.headers_mut(), matched.target.function.namespace());
-        if matched.is_guest {
-            browser::confine_guest(headers);
-        } else if matched.is_of_console {
+        if matched.is_of_console {
             browser::confine(headers, || format!("/{}", route_prefix(namespace).unwrap_or(namespace)));
         } else if let Some(domain) = &self.router.table.hostnames.function_domain {
             browser::keep_off_domain(headers, &domain.name);

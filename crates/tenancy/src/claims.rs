@@ -1,4 +1,4 @@
-//! Since when a tenant has asked for each of its paths and hosts. Between tenants, the earlier claim wins.
+//! Since when a tenant has asked for each of its routes. Between tenants, the earlier claim wins.
 //!
 //! A trigger's creation time is the age of its claims only until it is edited. So the controller keeps what each trigger
 //! asked for on the Namespace, which every router reads and no tenant writes. An edit that asks for more does not match
@@ -11,8 +11,6 @@ use jiff::Timestamp;
 use meitner_resources::pattern::Pattern;
 use meitner_resources::{HTTPTrigger, Namespace, Object, marks};
 use serde::{Deserialize, Serialize};
-
-use crate::hosts_of;
 
 /// Half of what Kubernetes allows all of an object's annotations.
 const MAX_RECORD_BYTES: usize = 128 * 1024;
@@ -30,7 +28,6 @@ pub enum Since {
 pub struct Claims {
     /// By trigger.
     routes: BTreeMap<String, RouteClaim>,
-    hosts: BTreeMap<String, Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,13 +93,8 @@ impl Claims {
         recorded.map_or_else(|| without_record(trigger), |claim| Since::Known(claim.since))
     }
 
-    /// For one of the hosts that the trigger names.
-    pub fn host_since(&self, trigger: &HTTPTrigger, host: &str) -> Since {
-        self.hosts.get(host).map_or_else(|| without_record(trigger), |&since| Since::Known(since))
-    }
-
     pub fn latest(&self) -> Option<Timestamp> {
-        self.routes.values().map(|claim| claim.since).chain(self.hosts.values().copied()).max()
+        self.routes.values().map(|claim| claim.since).max()
     }
 
     /// The record for these triggers. `date` gives the time of an edit from its resource version.
@@ -118,16 +110,11 @@ impl Claims {
         let (mut next, mut size) = (Self::default(), 0);
         for (since, trigger) in triggers {
             let claim = RouteClaim::new(trigger, settle(since));
-            let hosts = Vec::from_iter(hosts_of(trigger).map(|host| (host, settle(self.host_since(trigger, host)))));
-            size += serde_json::to_string(&(trigger.name(), &claim, &hosts)).map_or(0, |json| json.len());
+            size += serde_json::to_string(&(trigger.name(), &claim)).map_or(0, |json| json.len());
             if size > MAX_RECORD_BYTES {
                 break;
             }
             next.routes.insert(trigger.name().into(), claim);
-            for (host, since) in hosts {
-                let earliest = next.hosts.entry(host.into()).or_insert(since);
-                *earliest = since.min(*earliest);
-            }
         }
         next
     }
@@ -181,13 +168,11 @@ mod tests {
     }
 
     #[test]
-    fn a_host_stays_old_when_its_path_moves_and_a_path_that_was_left_is_new_again() {
+    fn a_path_that_was_left_is_new_again() {
         let first = Claims::default().updated(&[trigger("a.example/a", 1)], |_| second(8));
         let moved = first.updated(&[trigger("a.example/b", 2)], |_| second(9));
         assert_eq!(moved.route_since(&trigger("a.example/b", 2)), Since::Known(second(9)));
-        assert_eq!(moved.host_since(&trigger("a.example/b", 2), "a.example"), Since::Known(second(1)));
         assert_eq!(moved.route_since(&trigger("a.example/a", 3)), Since::Edit(70));
-        assert_eq!(moved.host_since(&trigger("b.example/b", 3), "b.example"), Since::Edit(70));
         assert_eq!(moved.updated(&[], |_| second(10)).annotation(), None);
     }
 

@@ -1,9 +1,10 @@
 //! Which host names a tenant can have.
 
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::str::FromStr;
 
-use meitner_resources::{HTTPTrigger, rules};
+use meitner_resources::{HTTPTrigger, Namespace, Object, marks, rules};
 
 /// Of a host's 253 characters, one label and its dot are the function's.
 const MAX_DOMAIN_BYTES: usize = 253 - 64;
@@ -81,39 +82,19 @@ impl FunctionDomain {
 #[derive(Clone, Debug, Default)]
 pub struct Hostnames {
     pub function_domain: Option<FunctionDomain>,
-    /// Those that the operator has opened to all tenants.
-    pub shared: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum HostUse {
-    /// Any tenant may name it, and gains nothing by that.
-    Shared,
-    /// It is the tenant's that named it first.
-    Exclusive,
-    /// The function domain, and all below it.
-    Reserved,
 }
 
 impl Hostnames {
-    /// An empty host stands for any.
-    pub fn use_of(&self, host: &str) -> HostUse {
-        let is_routers_own = || {
-            !host.contains('.')
-                || host.parse::<Ipv4Addr>().is_ok()
-                || host.ends_with(".svc")
-                || host.ends_with(".svc.cluster.local")
-        };
-        if self.shared.iter().any(|shared| shared == host) {
-            HostUse::Shared
-        } else if self.function_domain.as_ref().is_some_and(|it| it.name == host || it.below(host).is_some()) {
-            HostUse::Reserved
-        } else if is_routers_own() {
-            HostUse::Shared
-        } else {
-            HostUse::Exclusive
-        }
+    /// Whether the host is below the function domain, where only functions' own hosts answer.
+    pub fn is_reserved(&self, host: &str) -> bool {
+        self.function_domain.as_ref().is_some_and(|domain| domain.below(host).is_some())
     }
+}
+
+/// Naming a host in a trigger cannot make it a tenant's own, because it may be the name that all tenants are called by.
+pub fn granted_hosts(namespace: &Namespace) -> BTreeSet<String> {
+    let hosts = namespace.annotation(marks::HOSTS).unwrap_or_default().split(',');
+    hosts.map(|host| host.trim().trim_end_matches('.').to_ascii_lowercase()).filter(|host| !host.is_empty()).collect()
 }
 
 /// The host of a trigger's Ingress, if it asks for one that is not for every host.
@@ -121,12 +102,6 @@ pub fn ingress_host(trigger: &HTTPTrigger) -> Option<&str> {
     let spec = &trigger.spec;
     let own = spec.ingressconfig.as_ref().and_then(|config| config.host.as_deref()).filter(|host| !host.is_empty());
     own.or(spec.host()).filter(|&host| host != "*" && spec.createingress == Some(true))
-}
-
-/// The hosts that a trigger asks for, on the router and for its Ingress.
-pub fn hosts_of(trigger: &HTTPTrigger) -> impl Iterator<Item = &str> {
-    let on_router = trigger.spec.host();
-    on_router.into_iter().chain(ingress_host(trigger).filter(|&host| Some(host) != on_router))
 }
 
 #[cfg(test)]
@@ -152,15 +127,9 @@ mod tests {
     }
 
     #[test]
-    fn no_tenant_has_the_function_domain_or_the_routers_own_names() {
-        let names =
-            Hostnames { function_domain: "fn.example.com".parse().ok(), shared: vec!["api.example.com".into()] };
-        for (hosts, expected) in [
-            (["fn.example.com", "a.b.fn.example.com", "*.fn.example.com"].as_slice(), HostUse::Reserved),
-            (&["", "router", "10.0.0.1", "router.meitner.svc", "api.example.com"], HostUse::Shared),
-            (&["afn.example.com", "*.example.com"], HostUse::Exclusive),
-        ] {
-            hosts.iter().for_each(|host| assert_eq!(names.use_of(host), expected, "{host}"));
-        }
+    fn all_below_the_function_domain_is_reserved() {
+        let names = Hostnames { function_domain: "fn.example.com".parse().ok() };
+        assert!(["x.fn.example.com", "a.b.fn.example.com", "*.fn.example.com"].iter().all(|it| names.is_reserved(it)));
+        assert!(!["", "fn.example.com", "afn.example.com", "*.example.com"].iter().any(|it| names.is_reserved(it)));
     }
 }

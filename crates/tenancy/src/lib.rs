@@ -15,7 +15,7 @@ mod standing;
 mod tenant;
 
 pub use claims::{Claims, Since, keeps_its_age};
-pub use hosts::{FunctionDomain, HostUse, Hostnames, hosts_of, ingress_host};
+pub use hosts::{FunctionDomain, Hostnames, granted_hosts, ingress_host};
 pub use part::{NoWork, Part, PartError, PartName, Parts};
 pub use phase::{Lifecycle, PartState, Phase, Step};
 pub use record::{PartRecord, Record, Summary};

@@ -1,13 +1,12 @@
-//! Keeps a tenant's [`Claims`] on its Namespace, and tells from all tenants' whose a host is.
+//! Keeps a tenant's [`Claims`] on its Namespace, and tells whom the operator has given a host.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use meitner_resources::marks::CLAIMS;
-use meitner_resources::{HTTPTrigger, Namespace, Object, marks};
-use meitner_tenancy::{Claims, Source, Tenant, hosts_of, is_barred};
+use meitner_resources::{Namespace, Object, marks};
+use meitner_tenancy::{Claims, Source, Tenant, granted_hosts, ingress_host, is_barred};
 use serde_json::json;
 
 use super::{POLL, Workloads};
@@ -16,42 +15,29 @@ use crate::api::{ApiError, ask, unless_gone};
 const LAST_NANOSECOND: u64 = 999_999_999;
 
 impl Workloads {
-    /// A tenant's Ingress depends on its Namespace, and on all who name the same host.
+    /// A tenant's Ingress depends on its Namespace, and on any that is given its host.
     pub(super) fn review_on_claims(self: &Arc<Self>) {
         let this = self.clone();
-        self.catalog.http_triggers.listen(move |change| {
-            let hosts = change.old.into_iter().chain(change.new).flat_map(hosts_of);
-            this.review_all_who_name(&hosts.collect());
-        });
-        let this = self.clone();
         self.catalog.namespaces.listen(move |change| {
-            let triggers = this.catalog.http_triggers.list(change.name);
             this.review(change.name);
-            this.review_all_who_name(&triggers.iter().flat_map(|trigger| hosts_of(trigger)).collect());
+            let hosts = Vec::from_iter(change.old.into_iter().chain(change.new).flat_map(granted_hosts));
+            if hosts.is_empty() {
+                return;
+            }
+            for trigger in this.catalog.http_triggers.all() {
+                if ingress_host(&trigger).is_some_and(|host| hosts.iter().any(|granted| granted == host)) {
+                    this.review(trigger.namespace());
+                }
+            }
         });
     }
 
-    fn review_all_who_name(self: &Arc<Self>, hosts: &BTreeSet<&str>) {
-        if hosts.is_empty() {
-            return;
-        }
-        for trigger in self.catalog.http_triggers.all() {
-            if hosts_of(&trigger).any(|host| hosts.contains(host)) {
-                self.review(trigger.namespace());
-            }
-        }
-    }
-
-    /// The namespace that has named the host longest. It is read from the objects, so that it does not depend on which
+    /// The namespaces that were given the host. They are read from the objects, so that they do not depend on which
     /// tenants a new leader has come to yet.
-    pub(super) fn holder_of(&self, host: &str) -> Option<String> {
-        let claim = |trigger: &Arc<HTTPTrigger>| {
-            let namespace = self.catalog.namespaces.get("", trigger.namespace()).filter(|it| self.competes(it))?;
-            Some((Claims::on(&namespace).host_since(trigger, host), namespace.name().to_owned()))
-        };
-        let triggers = self.catalog.http_triggers.all();
-        let naming = triggers.iter().filter(|trigger| hosts_of(trigger).any(|named| named == host));
-        naming.filter_map(claim).min().map(|(_, namespace)| namespace)
+    pub(super) fn owners_of(&self, host: &str) -> Vec<String> {
+        let namespaces = self.catalog.namespaces.all();
+        let owners = namespaces.iter().filter(|it| granted_hosts(it).contains(host) && self.competes(it));
+        owners.map(|namespace| namespace.name().to_owned()).collect()
     }
 
     /// Whether it is a tenant whose routes share the router's port.

@@ -5,7 +5,7 @@ use meitner_cells::fingerprint;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{HTTPTrigger, Object};
 use meitner_store::Id;
-use meitner_tenancy::{HostUse, Tenant, ingress_host};
+use meitner_tenancy::{Tenant, ingress_host};
 use serde_json::json;
 
 use super::ingress_rules::{self, Request};
@@ -28,20 +28,19 @@ impl Workloads {
         let (spec, config) = (&trigger.spec, trigger.spec.ingressconfig.clone().unwrap_or_default());
         let [path, secret] = [config.path, config.tls].map(|text| text.filter(|it| !it.is_empty()));
         let (host, path) = (ingress_host(trigger), path.as_deref().unwrap_or(spec.path()));
-        let host_use = self.settings.hostnames.use_of(host.unwrap_or_default());
+        let domain = self.settings.hostnames.function_domain.as_ref();
         let annotations = config.annotations.unwrap_or_default();
         if tenant.is_console() {
             return Err("tenants of the console get no Ingresses".into());
         } else if host.is_some() && host == self.settings.console_host.as_deref() {
             return Err("its host is the console's".into());
-        } else if host_use == HostUse::Reserved {
+        } else if domain.zip(host).is_some_and(|(domain, host)| domain.name == host || domain.below(host).is_some()) {
             return Err("its host is in the function domain".into());
         }
-        let has_own_host = host_use == HostUse::Exclusive;
-        if has_own_host && host.and_then(|host| self.holder_of(host)).is_some_and(|holder| holder != tenant.name) {
-            return Err(
-                "its host is another namespace's; the operator can open it to all with router.sharedHosts".into()
-            );
+        let owners = host.map(|host| self.owners_of(host)).unwrap_or_default();
+        let has_own_host = owners.contains(&tenant.name);
+        if !has_own_host && !owners.is_empty() {
+            return Err("its host is another namespace's".into());
         }
         let request = Request { has_own_host, path, secret: secret.as_deref(), annotations: &annotations };
         ingress_rules::check(&request, &self.catalog.namespaces.get("", &tenant.name).unwrap_or_default())?;

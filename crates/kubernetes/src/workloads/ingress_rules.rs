@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use meitner_resources::marks::{INGRESS_ANNOTATIONS, INGRESS_SECRETS};
+use meitner_resources::marks::{HOSTS, INGRESS_ANNOTATIONS, INGRESS_SECRETS};
 use meitner_resources::{Namespace, Object};
 
 const CLASS: &str = "kubernetes.io/ingress.class";
@@ -46,9 +46,11 @@ pub fn check(request: &Request<'_>, namespace: &Namespace) -> Result<(), String>
         if key.contains("snippet") {
             return Err(format!("the annotation {key} would run as part of the ingress controller's configuration"));
         } else if !is_harmless(key, value, request.has_own_host) && !is_granted(INGRESS_ANNOTATIONS, key) {
-            return Err(format!(
-                "an ingress controller may act on the annotation {key}; the operator can allow it in this Namespace's annotation {INGRESS_ANNOTATIONS}"
-            ));
+            let grant = match is_harmless(key, value, true) {
+                true => format!("give it the host in this Namespace's annotation {HOSTS}"),
+                false => format!("allow it in this Namespace's annotation {INGRESS_ANNOTATIONS}"),
+            };
+            return Err(format!("an ingress controller may act on the annotation {key}; the operator can {grant}"));
         }
     }
     Ok(())

@@ -7,9 +7,6 @@ pub struct HostnameOptions {
     /// Each public function gets a host one label below this domain. With https:// or a port, it says how clients reach a proxy in front. Standalone: localhost
     #[arg(long, env = "MEITNER_FUNCTION_DOMAIN", value_name = "DOMAIN")]
     function_domain: Option<FunctionDomain>,
-    /// Hosts that the triggers and Ingresses of all tenants may name. Any other is the tenant's that names it first
-    #[arg(long, env = "MEITNER_SHARED_HOSTS", value_delimiter = ',', value_name = "HOST")]
-    shared_hosts: Vec<String>,
 }
 
 impl HostnameOptions {
@@ -20,7 +17,6 @@ impl HostnameOptions {
     }
 
     pub fn settings(&self) -> Hostnames {
-        let shared = self.shared_hosts.iter().map(|host| host.trim().to_ascii_lowercase()).collect();
-        Hostnames { function_domain: self.function_domain.clone(), shared }
+        Hostnames { function_domain: self.function_domain.clone() }
     }
 }

@@ -4,7 +4,7 @@ mod cookies;
 mod receipts;
 
 use cookies::{attribute, rewrite, without};
-use http::header::{CONTENT_SECURITY_POLICY, COOKIE, HOST, SET_COOKIE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CONTENT_SECURITY_POLICY, HOST, SET_COOKIE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderMap, HeaderValue};
 pub(crate) use receipts::Receipts;
 
@@ -36,21 +36,6 @@ pub fn confine(headers: &mut HeaderMap, path: impl FnOnce() -> String) {
         let path = format!("; Path={}", path());
         rewrite(headers, |cookie| [without(cookie, &["path", "domain"]).as_slice(), path.as_bytes()].concat());
     }
-    sandbox(headers);
-}
-
-/// For a request to one tenant's function on another tenant's host.
-pub(crate) fn hide_cookies(headers: &mut HeaderMap) {
-    headers.remove(COOKIE);
-}
-
-/// For the response to that.
-pub(crate) fn confine_guest(headers: &mut HeaderMap) {
-    headers.remove(SET_COOKIE);
-    sandbox(headers);
-}
-
-fn sandbox(headers: &mut HeaderMap) {
     for name in ORIGIN_WIDE {
         headers.remove(name);
     }

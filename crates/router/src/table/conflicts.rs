@@ -9,6 +9,7 @@ use meitner_store::Notice;
 use meitner_tenancy::{Since, keeps_its_age};
 
 use super::Table;
+use super::grants::Grants;
 use super::lookup::is_reserved;
 use super::routes::Route;
 
@@ -37,6 +38,8 @@ impl Claim {
 #[derive(Default)]
 pub(super) struct Conflicts {
     compared: HashSet<Compared>,
+    /// Those under which they were compared.
+    grants: Grants,
     told: HashSet<Claim>,
 }
 
@@ -54,10 +57,7 @@ impl Table {
         let Some(new) = Route::new(served.setting(&self.hostnames), new.into()) else { return false };
         let shared = state.tenants.values().filter(|served| !served.is_console);
         shared.flat_map(|served| served.by_trigger.values()).any(|other| {
-            since <= other.claims.path
-                && new.is_catch_all == other.is_catch_all
-                && !state.holders.refuse(other)
-                && are_rivals(&new, other)
+            since <= other.since && new.is_catch_all == other.is_catch_all && are_rivals(&new, other, &state.grants)
         })
     }
 
@@ -84,7 +84,11 @@ impl Conflicts {
         for served in state.tenants.values() {
             let is_shared = !served.is_console;
             let in_question = served.by_trigger.values().filter(|route| is_shared || route.is_over_budget());
-            routes.extend(in_question.map(|route| (route.clone(), is_shared, state.holders.refuse(route))));
+            routes.extend(in_question.map(|route| (route.clone(), is_shared)));
+        }
+        if self.grants != state.grants {
+            self.grants = state.grants.clone();
+            self.compared.clear();
         }
         drop(state);
         routes.sort_by(|(one, ..), (other, ..)| one.seniority().cmp(&other.seniority()));
@@ -92,18 +96,18 @@ impl Conflicts {
         // Two routes that have been compared before need not be again.
         let (mut older, mut older_and_new, mut claims) = (ByStart::default(), ByStart::default(), HashSet::new());
         let mut compared = HashSet::new();
-        for (route, is_shared, lacks_host) in &routes {
+        for (route, is_shared) in &routes {
             let claim = Claim::of(route);
-            let is_new = !self.compared.contains(&(claim.clone(), route.claims.path));
+            let is_new = !self.compared.contains(&(claim.clone(), route.since));
             let rivals = is_shared.then_some(if is_new { &older } else { &older_and_new });
             if !self.told.contains(&claim)
-                && let Some((reason, message)) = trouble(route, *lacks_host, rivals)
+                && let Some((reason, message)) = trouble(route, &self.grants, rivals)
             {
                 notices.push(Notice::warning(route.trigger.as_ref(), reason, message));
                 self.told.insert(claim.clone());
             }
-            if *is_shared && !lacks_host && !route.is_over_budget() {
-                compared.insert((claim.clone(), route.claims.path));
+            if *is_shared && !route.is_over_budget() {
+                compared.insert((claim.clone(), route.since));
                 older.insert(route);
                 if is_new {
                     older_and_new.insert(route);
@@ -126,20 +130,16 @@ impl<'a> ByStart<'a> {
         self.0.entry(route.pattern.start()).or_default().push(route);
     }
 
-    fn has_rival(&self, route: &'a Route) -> bool {
+    fn has_rival(&self, route: &'a Route, grants: &Grants) -> bool {
         let start = route.pattern.start();
         let shorter = start.char_indices().filter_map(|(end, _)| self.0.get(start.get(..end)?));
         let longer = self.0.range(start..).map_while(|(other, routes)| other.starts_with(start).then_some(routes));
-        shorter.chain(longer).flatten().any(|other| are_rivals(route, other))
+        shorter.chain(longer).flatten().any(|other| are_rivals(route, other, grants))
     }
 }
 
 /// No message says whose the other route is. `older` is `None` for a route that does not share the router's port.
-fn trouble<'a>(
-    route: &'a Route,
-    lacks_host: bool,
-    older: Option<&ByStart<'a>>,
-) -> Option<(&'static str, &'static str)> {
+fn trouble<'a>(route: &'a Route, grants: &Grants, older: Option<&ByStart<'a>>) -> Option<(&'static str, &'static str)> {
     if route.is_over_budget() {
         return Some(("RouteTooCostly", "it is not served: too many of this namespace's templates start as it does"));
     }
@@ -148,11 +148,18 @@ fn trouble<'a>(
         return Some(("RouteReserved", "its path is the platform's, so it answers only under /ns/<namespace>"));
     }
     if route.has_reserved_host {
-        return Some(("RouteReserved", "its host is in the function domain, so it answers only under /ns/<namespace>"));
-    } else if lacks_host {
+        return Some((
+            "RouteReserved",
+            "its host is below the function domain, so it answers only under /ns/<namespace>",
+        ));
+    } else if !grants.admit(&route.host, route.trigger.namespace()) {
         return Some(("RouteConflict", "its host is another namespace's, so it answers only under /ns/<namespace>"));
     }
     let message = match route.is_catch_all {
+        true if !route.host.is_empty() => {
+            "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
+            the operator can give it the whole host in this Namespace's annotation meitner.io/hosts"
+        }
         true => {
             "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
             it gets all of its own under /ns/<namespace>"
@@ -162,11 +169,16 @@ fn trouble<'a>(
             this one gets all of its own under /ns/<namespace>"
         }
     };
-    older.has_rival(route).then_some(("RouteConflict", message))
+    older.has_rival(route, grants).then_some(("RouteConflict", message))
 }
 
-fn are_rivals(route: &Route, other: &Route) -> bool {
-    (route.host.is_empty() || other.host.is_empty() || route.host == other.host)
+fn are_rivals(route: &Route, other: &Route, grants: &Grants) -> bool {
+    let host = if route.host.is_empty() { &other.host } else { &route.host };
+    let answers_there = |it: &Route| {
+        (it.host.is_empty() || it.host == *host) && !it.has_reserved_host && grants.admit(host, it.trigger.namespace())
+    };
+    answers_there(route)
+        && answers_there(other)
         && route.trigger.namespace() != other.trigger.namespace()
         && route.pattern.overlaps(&other.pattern)
 }

@@ -32,8 +32,6 @@ pub struct Matched {
     pub(crate) pin: Option<Arc<Pin>>,
     /// Its trigger queues every call.
     pub(crate) is_async: bool,
-    /// It was reached by a host name that is another tenant's.
-    pub(crate) is_guest: bool,
     /// Its tenant is one that the console made.
     pub(crate) is_of_console: bool,
 }
@@ -50,7 +48,7 @@ pub enum Miss {
 
 impl Miss {
     /// For a method that is none of these.
-    pub(super) fn other_than(methods: BTreeSet<&str>, is_public: bool) -> Self {
+    fn other_than(methods: BTreeSet<&str>, is_public: bool) -> Self {
         if methods.is_empty() {
             return Self::NoRoute;
         }
@@ -58,7 +56,7 @@ impl Miss {
     }
 }
 
-type Candidates<'a> = SmallVec<[&'a Route; 8]>;
+pub(super) type Candidates<'a> = SmallVec<[&'a Route; 8]>;
 
 impl Table {
     /// The console tenant that has this prefix.
@@ -74,10 +72,7 @@ impl Table {
 
     /// Matches a request to the router's port.
     pub(crate) fn find_public(&self, method: &Method, host: &str, path: Path<'_>) -> Result<Matched, Miss> {
-        let state = self.state.read();
-        let mut matched = state.find_public(method, host, path)?;
-        matched.is_guest = state.holders.of(host).is_some_and(|holder| holder != matched.target.function.namespace());
-        Ok(matched)
+        self.state.read().find_public(method, host, path)
     }
 
     /// Matches what follows `/fission-function`: `/<namespace>/<name>…`, or `/<name>…` in `default`.
@@ -98,7 +93,6 @@ impl Table {
             params,
             pin: None,
             is_async: false,
-            is_guest: false,
             is_of_console: false,
         })
     }
@@ -106,9 +100,10 @@ impl Table {
 
 impl State {
     fn find_public(&self, method: &Method, host: &str, path: Path<'_>) -> Result<Matched, Miss> {
+        let tenant = |namespace: &str| self.tenants.get(namespace).filter(|_| self.grants.admit(host, namespace));
         match path.split_first() {
             Some((prefix, path)) if is_prefix(prefix) => {
-                let served = self.by_prefix.get(prefix).and_then(|namespace| self.tenants.get(namespace));
+                let served = self.by_prefix.get(prefix).and_then(|namespace| tenant(namespace));
                 match served.ok_or(Miss::NoRoute)?.find_longest(true, method, path) {
                     Ok(Matched { is_public: false, .. }) | Err(Miss::Method { is_public: false, .. }) => {
                         Err(Miss::NoRoute)
@@ -118,7 +113,7 @@ impl State {
             }
             Some((BY_NAMESPACE, rest)) => {
                 let (namespace, path) = rest.split_first().ok_or(Miss::NoRoute)?;
-                let served = self.tenants.get(namespace).filter(|served| !served.tenant.is_console());
+                let served = tenant(namespace).filter(|served| !served.tenant.is_console());
                 let served = served.ok_or(Miss::NoRoute)?;
                 served.choose(served.routes.along(path.bytes).collect(), method, path)
             }
@@ -126,14 +121,11 @@ impl State {
             _ => {
                 // Between tenants only seniority counts, or a more specific route could take over another's URL.
                 let indexes = [host, ""].into_iter().filter_map(|host| self.shared.get(host));
-                let may_answer = |route: &Route| route.host.is_empty() || !self.holders.refuse(route);
+                let may_answer = |route: &Route| self.grants.admit(host, route.trigger.namespace());
                 let senior = indexes.fold(None, |senior, routes| routes.senior(path.bytes, senior, may_answer));
                 let served = senior.and_then(|route| self.tenants.get(route.trigger.namespace()));
                 let served = served.ok_or(Miss::NoRoute)?;
-                let routes = served
-                    .routes
-                    .along(path.bytes)
-                    .filter(|it| it.host.is_empty() || it.host == host && may_answer(it));
+                let routes = served.routes.along(path.bytes).filter(|it| it.host.is_empty() || it.host == host);
                 served.choose(routes.collect(), method, path)
             }
         }
@@ -141,9 +133,13 @@ impl State {
 }
 
 impl Served {
-    /// Every route of a console tenant covers the paths below it, so a wrong method must not fall through to a
-    /// shorter one.
     fn find_longest(&self, had_prefix: bool, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+        self.choose(self.longest(had_prefix, path), method, path)
+    }
+
+    /// The routes that take most of the path. Every route of a console tenant covers the paths below it, so a wrong
+    /// method must not fall through to a shorter one.
+    pub(super) fn longest(&self, had_prefix: bool, path: Path<'_>) -> Candidates<'_> {
         let mut routes: Candidates =
             self.routes.along(path.bytes).filter(|it| had_prefix || !it.needs_prefix).collect();
         if routes.len() > 1 {
@@ -151,11 +147,15 @@ impl Served {
             let longest = routes.iter().map(|route| taken(route)).max();
             routes.retain(|route| Some(taken(route)) == longest);
         }
-        self.choose(routes, method, path)
+        routes
     }
 
-    /// Picks among the tenant's routes that match the path. Methods filter, and do not rank.
-    fn choose(&self, mut routes: Candidates<'_>, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+    fn choose(&self, routes: Candidates<'_>, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
+        self.take(self.pick(routes, method)?, path)
+    }
+
+    /// Picks among the tenant's routes that match a path. Methods filter, and do not rank.
+    pub(super) fn pick<'a>(&self, mut routes: Candidates<'a>, method: &Method) -> Result<&'a Route, Miss> {
         routes.retain(|route| self.has_functions_of(route));
         let allowed = routes.iter().filter(|route| route.methods.contains(method));
         let chosen = if self.is_console {
@@ -163,8 +163,8 @@ impl Served {
         } else {
             allowed.min_by_key(|&route| route.rank())
         };
-        if let Some(route) = chosen {
-            return self.take(route, path);
+        if let Some(&route) = chosen {
+            return Ok(route);
         }
         let methods = routes.iter().flat_map(|route| &route.methods).map(Method::as_str).collect();
         Err(Miss::other_than(methods, routes.iter().all(|route| route.is_public)))
@@ -179,11 +179,7 @@ impl Served {
         let (taken, variables) = route.pattern.capture(path.bytes);
         let params = variables.into_iter().filter_map(|(name, at)| Some((name, path.bytes.get(at)?))).collect();
         let has_slash = path.bytes.get(..taken).is_some_and(|taken| taken.ends_with(b"/"));
-        self.matched(route, if route.keeps_path { path } else { path.after(taken - usize::from(has_slash)) }, params)
-    }
-
-    /// `path` is what the function sees.
-    pub(super) fn matched(&self, route: &Route, path: Path<'_>, params: Params) -> Result<Matched, Miss> {
+        let path = if route.keeps_path { path } else { path.after(taken - usize::from(has_slash)) };
         Ok(Matched {
             target: route.draw().and_then(|name| self.targets.get(name)).ok_or(Miss::NoRoute)?.clone(),
             route: route.written.clone(),
@@ -192,7 +188,6 @@ impl Served {
             params,
             pin: route.pin.clone(),
             is_async: route.trigger.spec.is_async(),
-            is_guest: false,
             is_of_console: self.is_console,
         })
     }

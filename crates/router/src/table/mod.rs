@@ -1,7 +1,7 @@
 //! The functions and routes of the tenants that this router serves. A change touches only what it concerns.
 
 mod conflicts;
-mod holders;
+mod grants;
 mod lookup;
 mod origins;
 mod path;
@@ -11,16 +11,16 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use holders::Holders;
+use grants::Grants;
 pub(crate) use lookup::INTERNAL;
 pub use lookup::{Matched, Miss};
 use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Namespace, Object, marks};
 use meitner_store::Catalog;
-use meitner_tenancy::{Claims, Hostnames, Part, PartError, Tenant, route_prefix};
+use meitner_tenancy::{Claims, Hostnames, Part, PartError, Tenant, granted_hosts, route_prefix};
 use origins::Origin;
 use parking_lot::RwLock;
 pub(crate) use path::Decoded;
@@ -48,7 +48,7 @@ struct State {
     by_prefix: HashMap<String, String>,
     /// The routes of all other tenants, which share the router's port, by host.
     shared: HashMap<String, Routes>,
-    holders: Holders,
+    grants: Grants,
     /// By label.
     origins: HashMap<String, Origin>,
 }
@@ -89,7 +89,7 @@ impl Table {
         let this = table.clone();
         catalog.namespaces.listen(move |change| {
             let differs = |key| change.old.map(|it| it.annotation(key)) != change.new.map(|it| it.annotation(key));
-            if differs(marks::CLAIMS) || differs(marks::OWNER) {
+            if differs(marks::CLAIMS) || differs(marks::OWNER) || differs(marks::HOSTS) {
                 this.update_record(change.name);
             }
         });
@@ -181,25 +181,27 @@ impl Table {
         self.changes.send_replace(());
     }
 
-    /// The owner and the claims on a tenant's Namespace.
-    fn record_of(&self, tenant: &Tenant) -> Option<(String, Claims)> {
+    /// The owner, the claims and the granted hosts on a tenant's Namespace.
+    fn record_of(&self, tenant: &Tenant) -> Option<(String, Claims, BTreeSet<String>)> {
         let namespace: Arc<Namespace> = self.catalog.namespaces.get("", &tenant.name)?;
         let owner = namespace.annotation(marks::OWNER).unwrap_or_default();
-        (namespace.uid() == tenant.uid).then(|| (owner.into(), Claims::on(&namespace)))
+        let hosts = if tenant.is_console() { BTreeSet::new() } else { granted_hosts(&namespace) };
+        (namespace.uid() == tenant.uid).then(|| (owner.into(), Claims::on(&namespace), hosts))
     }
 
     fn update_record(&self, namespace: &str) {
         let mut state = self.state.write();
         let Some(served) = state.tenants.get_mut(namespace) else { return };
-        let Some((owner, claims)) = self.record_of(&served.tenant) else { return };
+        let Some((owner, claims, hosts)) = self.record_of(&served.tenant) else { return };
         let has_new_owner = served.owner != owner;
         served.owner = owner;
         served.claims = claims;
         let setting = served.setting(&self.hostnames);
-        let stale = served.by_trigger.values().filter(|it| has_new_owner || it.claims != setting.claimed(&it.trigger));
+        let stale = served.by_trigger.values().filter(|it| has_new_owner || it.since != setting.since(&it.trigger));
         for trigger in Vec::from_iter(stale.map(|route| route.trigger.clone())) {
             state.set_route(&self.hostnames, namespace, trigger.name(), Some(trigger.clone()));
         }
+        state.grants.set(namespace, hosts);
         self.changes.send_replace(());
     }
 }
@@ -229,10 +231,7 @@ impl State {
             self.withdraw(old);
         }
         match &new {
-            Some(new) if is_shared => {
-                self.shared.entry(new.host.clone()).or_default().insert(new);
-                self.holders.insert(new);
-            }
+            Some(new) if is_shared => self.shared.entry(new.host.clone()).or_default().insert(new),
             Some(new) => self.add_to_origin(new),
             None => {}
         }
@@ -240,7 +239,6 @@ impl State {
 
     /// Takes a route out of all that is not its tenant's own.
     fn withdraw(&mut self, route: &Arc<Route>) {
-        self.holders.remove(route);
         self.remove_from_origin(route);
         if let Some(routes) = self.shared.get_mut(&route.host) {
             routes.remove(route);
@@ -253,6 +251,7 @@ impl State {
     fn remove(&mut self, namespace: &str) -> Option<Served> {
         let served = self.tenants.remove(namespace)?;
         served.by_trigger.values().for_each(|route| self.withdraw(route));
+        self.grants.set(namespace, BTreeSet::new());
         if let Some(prefix) = route_prefix(namespace)
             && self.by_prefix.get(prefix).is_some_and(|holder| holder == namespace)
         {
@@ -273,7 +272,7 @@ impl Part for Table {
         if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.is_console()) {
             state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
         }
-        let (owner, claims) = self.record_of(tenant).unwrap_or_default();
+        let (owner, claims, hosts) = self.record_of(tenant).unwrap_or_default();
         let served = Served {
             tenant: tenant.clone(),
             is_console: tenant.is_console(),
@@ -285,6 +284,7 @@ impl Part for Table {
             room,
         };
         state.tenants.insert(namespace.clone(), served);
+        state.grants.set(namespace, hosts);
         for function in self.catalog.functions.list(namespace) {
             self.update_function(&mut state, namespace, function.name());
         }

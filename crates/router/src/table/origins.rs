@@ -1,6 +1,5 @@
 //! The host that each public function of a console tenant has to itself.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::Method;
@@ -8,7 +7,8 @@ use meitner_resources::starter::trigger_name;
 use meitner_resources::{HTTPTrigger, Object};
 use sha2::{Digest, Sha256};
 
-use super::path::Path;
+use super::lookup::Candidates;
+use super::path::{Decoded, Path};
 use super::routes::Route;
 use super::{Matched, Miss, Served, State, Table, relative_route};
 
@@ -51,6 +51,11 @@ pub(super) fn function_of(trigger: &HTTPTrigger) -> Option<&str> {
 pub(super) struct Origin(Vec<Arc<Route>>);
 
 impl Route {
+    /// Whether it is a public route of that host's function.
+    fn is_at(&self, label: &str) -> bool {
+        self.origin.as_deref() == Some(label)
+    }
+
     /// Whether its function sees nothing of its path. Any other keeps that path at the function's host too.
     fn is_at_root(&self) -> bool {
         !self.keeps_path && !self.pattern.is_template()
@@ -97,29 +102,50 @@ impl Table {
         let state = self.state.read();
         let Origin(routes) = state.origins.get(label).ok_or(Miss::NoRoute)?;
         let served = routes.first().and_then(|route| state.tenants.get(route.trigger.namespace()));
-        served.ok_or(Miss::NoRoute)?.choose_at_origin(routes, method, path)
+        served.ok_or(Miss::NoRoute)?.choose_at_origin(label, routes, method, path)
     }
 }
 
 impl Served {
-    fn choose_at_origin(&self, routes: &[Arc<Route>], method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
-        let mut allowed = BTreeSet::new();
-        for route in routes.iter().filter(|route| self.has_functions_of(route)) {
-            if route.is_at_root() && route.methods.contains(method) {
-                return self.matched(route, path, Default::default());
-            } else if route.is_at_root() || route.matches(path.bytes) {
-                if route.methods.contains(method) {
-                    return self.take(route, path);
-                }
-                allowed.extend(route.methods.iter().map(Method::as_str));
-            }
+    /// A request stands for one under the tenant's prefix, and is matched as that would be, among all of the tenant's
+    /// routes. So a host opens nothing that a longer route closes.
+    fn choose_at_origin(
+        &self,
+        label: &str,
+        own: &[Arc<Route>],
+        method: &Method,
+        path: Path<'_>,
+    ) -> Result<Matched, Miss> {
+        let routes = self.longest(true, path);
+        if routes.iter().any(|route| route.is_at(label) && !route.is_at_root() && self.has_functions_of(route)) {
+            return self.choose_own(label, routes, method, path);
         }
-        Err(Miss::other_than(allowed, true))
+        let root = own.iter().find(|route| route.is_at_root() && self.has_functions_of(route)).ok_or(Miss::NoRoute)?;
+        let whole = path.below(root.pattern.start());
+        let whole = Decoded::new(&whole);
+        self.choose_own(label, self.longest(true, whole.path()), method, whole.path())
+    }
+
+    fn choose_own(
+        &self,
+        label: &str,
+        routes: Candidates<'_>,
+        method: &Method,
+        path: Path<'_>,
+    ) -> Result<Matched, Miss> {
+        let are_all_own = routes.iter().all(|route| route.is_at(label));
+        match self.pick(routes, method) {
+            Ok(route) if route.is_at(label) => self.take(route, path),
+            Err(miss) if are_all_own => Err(miss),
+            _ => Err(Miss::NoRoute),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use meitner_resources::rules;
 
     use super::*;

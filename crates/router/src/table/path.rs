@@ -45,6 +45,12 @@ impl<'a> Path<'a> {
         Some((str::from_utf8(first).ok()?, self.after(1 + first.len())))
     }
 
+    /// This path below a route's, as it would be sent.
+    pub fn below(self, route: &str) -> String {
+        let (route, rest) = if self.bytes == b"/" { (route, "") } else { (route.trim_end_matches('/'), self.sent) };
+        format!("{}{rest}", percent_encode(route.as_bytes(), ESCAPED))
+    }
+
     pub fn for_function(self) -> String {
         // It was split at a slash that was sent as `%2F`.
         let escaped = self.sent.get(3..).filter(|_| self.sent.starts_with('%'));

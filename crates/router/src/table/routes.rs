@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use http::Method;
 use meitner_resources::pattern::{MAX_PATH_BYTES, Pattern};
 use meitner_resources::{HTTPTrigger, Object, Pin};
-use meitner_tenancy::{Claims, HostUse, Hostnames, Since, Tenant, hosts_of, is_prefix, route_prefix};
+use meitner_tenancy::{Claims, Hostnames, Since, Tenant, is_prefix, route_prefix};
 
 use super::origins;
 
@@ -34,8 +34,9 @@ pub struct Route {
     pub methods: Vec<Method>,
     /// The label of the function's own host, for a public route of a console tenant.
     pub origin: Option<String>,
-    pub claims: Claimed,
-    /// It has no first segment and no host of its own, and so gets only what no other tenant asks for.
+    /// Since when it has been asked for.
+    pub since: Since,
+    /// It has no first segment, and so gets only what no other tenant asks for.
     pub is_catch_all: bool,
     pub has_reserved_host: bool,
     is_over_budget: AtomicBool,
@@ -51,23 +52,10 @@ pub struct Setting<'a> {
     pub hostnames: &'a Hostnames,
 }
 
-/// Since when a route has been asked for.
-#[derive(Debug, PartialEq)]
-pub struct Claimed {
-    pub path: Since,
-    /// The exclusive hosts that its trigger names.
-    pub hosts: Vec<(String, Since)>,
-}
-
 impl Setting<'_> {
-    pub fn claimed(self, trigger: &HTTPTrigger) -> Claimed {
+    pub fn since(self, trigger: &HTTPTrigger) -> Since {
         // A console tenant competes with nobody.
-        if self.tenant.is_console() {
-            return Claimed { path: Since::Known(Default::default()), hosts: Vec::new() };
-        }
-        let hosts = hosts_of(trigger).filter(|host| self.hostnames.use_of(host) == HostUse::Exclusive);
-        let hosts = hosts.map(|host| (host.into(), self.claims.host_since(trigger, host))).collect();
-        Claimed { path: self.claims.route_since(trigger), hosts }
+        if self.tenant.is_console() { Since::Known(Default::default()) } else { self.claims.route_since(trigger) }
     }
 }
 
@@ -90,14 +78,12 @@ impl Route {
         let path = if is_console { relative_route(&tenant.name, spec.path()) } else { spec.path() };
         let pattern = Pattern::new(path, is_console || spec.is_prefix()).ok()?;
         let host = spec.host().filter(|_| !is_console).unwrap_or_default();
-        let host_use = setting.hostnames.use_of(host);
-        let takes_any_start = pattern.start() == "/" && (pattern.is_template() || pattern.covers_subpaths());
         let function = origins::function_of(&trigger).filter(|_| is_console && trigger.is_public());
         Some(Self {
             origin: function.map(|function| origins::label(&tenant.name, setting.owner, function)),
-            claims: setting.claimed(&trigger),
-            is_catch_all: takes_any_start && host_use != HostUse::Exclusive,
-            has_reserved_host: host_use == HostUse::Reserved,
+            since: setting.since(&trigger),
+            is_catch_all: pattern.start() == "/" && (pattern.is_template() || pattern.covers_subpaths()),
+            has_reserved_host: setting.hostnames.is_reserved(host),
             functions: spec.functionref.weights().map(|(name, weight)| (name.into(), weight.into())).collect(),
             pin: spec.functionref.pin().map(Arc::new),
             written: spec.path().into(),
@@ -120,7 +106,7 @@ impl Route {
 
     /// Of different tenants' routes that match a request, the least wins.
     pub fn seniority(&self) -> impl Ord {
-        (self.is_catch_all, self.claims.path, self.age())
+        (self.is_catch_all, self.since, self.age())
     }
 
     /// Of a tenant's routes that match a request, the least wins.

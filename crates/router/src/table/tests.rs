@@ -9,7 +9,9 @@ use serde_json::{Value, json};
 use super::conflicts::Conflicts;
 use super::*;
 
-/// Tenants that share the router's port, each with the functions `a`, `b` and `shop`.
+const CONSOLE_TENANT: &str = "fission-0123456789abcdef";
+
+/// Tenants that share the router's port and one of the console, each with the functions `a`, `b` and `shop`.
 struct Fixture {
     table: Arc<Table>,
     routes: i64,
@@ -28,10 +30,13 @@ impl Fixture {
                 meter: Default::default(),
                 max_calls: 1,
             },
-            Hostnames { function_domain: "fn.example".parse().ok(), shared: vec!["all.example".into()] },
+            Hostnames { function_domain: "fn.example".parse().ok() },
         );
-        for name in ["default", "shop", "rival"] {
-            let namespace = Namespace { metadata: named("", name), ..Namespace::default() };
+        for name in ["default", "shop", "rival", CONSOLE_TENANT] {
+            let mut namespace = Namespace { metadata: named("", name), ..Namespace::default() };
+            if name == CONSOLE_TENANT {
+                namespace.metadata.labels = Some([(marks::MANAGED_BY.into(), marks::CONSOLE.into())].into());
+            }
             let namespace = catalog.store.create(&namespace).await.unwrap();
             let functions = ["a", "b", "shop"].map(|it| Write::create(&Function::new(name, it, Default::default())));
             catalog.commit(functions.map(Result::unwrap).into()).await.unwrap();
@@ -53,6 +58,36 @@ impl Fixture {
         trigger.metadata.creation_timestamp = Some(Time(jiff::Timestamp::from_second(self.routes).unwrap()));
         trigger.metadata.uid = Some(name.clone());
         self.table.state.write().set_route(&self.table.hostnames, namespace, &name, Some(Arc::new(trigger)));
+    }
+
+    /// A route of the console's tenant that anyone may call.
+    fn public_route(&mut self, function: &str, spec: Value) {
+        self.route(CONSOLE_TENANT, function, spec);
+        let (mut state, name) = (self.table.state.write(), format!("r{}", self.routes));
+        let mut trigger = HTTPTrigger::clone(&state.tenants[CONSOLE_TENANT].by_trigger[&name].trigger);
+        trigger.annotate(marks::PUBLIC, "true");
+        state.set_route(&self.table.hostnames, CONSOLE_TENANT, &name, Some(Arc::new(trigger)));
+    }
+
+    async fn grant(&self, name: &str, hosts: &str) {
+        let mut namespace: Namespace = self.table.catalog.store.get("", name).await.unwrap().unwrap();
+        namespace.annotate(marks::HOSTS, hosts);
+        self.table.catalog.commit(vec![Write::replace(&namespace).unwrap()]).await.unwrap();
+    }
+
+    /// The route that answers at the host of the console's function `a`, and the path that the function sees.
+    #[track_caller]
+    fn check_origin(&self, cases: &[(&str, &str)]) {
+        let label = origins::label(CONSOLE_TENANT, "", "a");
+        for (request, expected) in cases {
+            let (method, path) = request.split_once(' ').unwrap();
+            let found = match self.table.find_at_origin(&label, &method.parse().unwrap(), Decoded::new(path).path()) {
+                Ok(matched) => format!("{} {}", matched.route, matched.path),
+                Err(Miss::NoRoute) => "404".into(),
+                Err(Miss::Method { allow, .. }) => format!("405 {allow}"),
+            };
+            assert_eq!(found, *expected, "{request}");
+        }
     }
 
     /// Changes a route as the store would, with no webhook.
@@ -92,11 +127,10 @@ impl Fixture {
     }
 }
 
-fn describe(Matched { target, path, params, is_guest, .. }: Matched) -> String {
+fn describe(Matched { target, path, params, .. }: Matched) -> String {
     let params = params.0.iter().map(|(name, value)| format!(" {name}={}", String::from_utf8_lossy(value)));
     let params = String::from_iter(params).replace("x-fission-params-", "");
-    let guest = if is_guest { " as a guest" } else { "" };
-    format!("{}/{} {path}{params}{guest}", target.function.namespace(), target.function.name())
+    format!("{}/{} {path}{params}", target.function.namespace(), target.function.name())
 }
 
 #[tokio::test]
@@ -139,7 +173,7 @@ async fn no_tenant_takes_an_older_or_reserved_url_and_each_loser_is_told_once() 
     fixture.route("rival", "a", json!({ "relativeurl": "/apiary" }));
     fixture.route("rival", "b", json!({ "relativeurl": "/{all:.*}" }));
     fixture.check(&[
-        ("GET example.com/api/x", "shop/a /x as a guest"),
+        ("GET example.com/api/x", "shop/a /x"),
         ("PUT example.com/api/x", "405 GET"),
         ("PUT /ns/rival/api/x", "rival/a /"),
         ("GET /other", "rival/b / all=other"),
@@ -181,28 +215,79 @@ async fn a_route_for_everything_gets_only_what_other_tenants_leave_however_old_i
 }
 
 #[tokio::test]
-async fn a_host_is_its_first_tenants_and_none_has_one_in_the_function_domain() {
+async fn naming_the_host_that_all_are_called_by_takes_nothing_from_them() {
     let mut fixture = Fixture::new().await;
-    let ingress = json!({ "host": "www.shop.example" });
-    fixture.route("shop", "a", json!({ "prefix": "/", "host": "shop.example" }));
-    fixture.route("shop", "a", json!({ "relativeurl": "/a", "createingress": true, "ingressconfig": ingress }));
+    fixture.route("default", "a", json!({ "prefix": "/" }));
+    fixture.route("rival", "a", json!({ "prefix": "/", "host": "router.example", "createingress": true }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/pay" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/named", "host": "router.example" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/named", "host": "fn.example" }));
+    fixture.check(&[
+        ("GET router.example/pay", "shop/a /"),
+        ("GET router.example/named", "shop/b /"),
+        ("GET router.example/other", "default/a /other"),
+        ("GET fn.example/named", "shop/b /"),
+    ]);
+}
+
+#[tokio::test]
+async fn only_its_tenants_answer_at_a_host_that_the_operator_has_given() {
+    let mut fixture = Fixture::new().await;
     fixture.route("rival", "a", json!({ "relativeurl": "/login" }));
     fixture.route("rival", "b", json!({ "relativeurl": "/free", "host": "www.shop.example" }));
     fixture.route("rival", "b", json!({ "prefix": "/other", "host": "x.fn.example" }));
+    fixture.route("shop", "a", json!({ "prefix": "/", "host": "shop.example" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/a" }));
+    fixture.public_route("a", json!({ "relativeurl": "/a" }));
+    fixture.grant("shop", "Shop.example, www.shop.example,").await;
     fixture.check(&[
         ("GET shop.example/login", "shop/a /login"),
+        ("GET www.shop.example/a", "shop/b /"),
+        ("GET www.shop.example/ns/shop/x", "shop/a /x"),
         ("GET www.shop.example/free", "404"),
-        ("GET www.shop.example/a", "shop/a /"),
-        ("GET www.shop.example/login", "rival/a / as a guest"),
-        ("GET shop.example/ns/rival/login", "rival/a / as a guest"),
+        ("GET www.shop.example/login", "404"),
+        ("GET shop.example/ns/rival/login", "404"),
+        ("GET shop.example/0123456789ab/a", "404"),
+        ("GET /0123456789ab/a", "fission-0123456789abcdef/a /"),
         ("GET /login", "rival/a /"),
-        ("GET x.fn.example/other", "404"),
     ]);
-    let told = Conflicts::default().find_new(&fixture.table);
-    let told = Vec::from_iter(told.iter().map(|it| format!("{} {}", it.about.name, it.reason)));
-    assert_eq!(told, ["r3 RouteConflict", "r4 RouteConflict", "r5 RouteReserved"]);
-    fixture.table.state.write().set_route(&fixture.table.hostnames, "shop", "r2", None);
-    fixture.check(&[("GET www.shop.example/free", "rival/b /")]);
+    let mut conflicts = Conflicts::default();
+    let mut told = || {
+        Vec::from_iter(conflicts.find_new(&fixture.table).iter().map(|it| format!("{} {}", it.about.name, it.reason)))
+    };
+    assert_eq!(told(), ["r2 RouteConflict", "r3 RouteReserved"]);
+
+    fixture.grant("rival", "www.shop.example").await;
+    fixture.check(&[("GET www.shop.example/free", "rival/b /"), ("GET www.shop.example/a", "shop/b /")]);
+    fixture.grant("shop", "").await;
+    fixture.check(&[("GET shop.example/login", "rival/a /"), ("GET www.shop.example/a", "404")]);
+    assert_eq!(told(), ["r4 RouteConflict"]);
+}
+
+#[tokio::test]
+async fn at_a_functions_host_the_longest_route_wins_and_answers_only_if_it_is_public_and_its_own() {
+    for (keeps, base) in [(true, "/app"), (false, "")] {
+        let mut fixture = Fixture::new().await;
+        let route = |path: &str, method: &str| json!({ "prefix": path, "keepPrefix": keeps, "methods": [method] });
+        fixture.public_route("a", route("/app", "GET"));
+        fixture.route(CONSOLE_TENANT, "a", route("/app/admin", "GET"));
+        fixture.public_route("a", route("/app/v2", "GET"));
+        fixture.public_route("a", route("/app/upload", "PUT"));
+        fixture.public_route("b", route("/app/sibling", "GET"));
+        for (method, path, expected) in [
+            ("GET", "/a%20b", format!("/app {base}/a%20b").as_str()),
+            ("GET", "/", &format!("/app {base}/")),
+            ("GET", "/v2/x", if keeps { "/app/v2 /app/v2/x" } else { "/app/v2 /x" }),
+            ("GET", "/upload", "405 PUT"),
+            ("GET", "/admin", "404"),
+            ("GET", "/%61dmin/x", "404"),
+            ("PUT", "/admin", "404"),
+            ("GET", "/sibling", "404"),
+            ("PUT", "/sibling", "404"),
+        ] {
+            fixture.check_origin(&[(&format!("{method} {base}{path}"), expected)]);
+        }
+    }
 }
 
 #[tokio::test]

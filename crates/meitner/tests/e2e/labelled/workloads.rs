@@ -180,6 +180,7 @@ fn an_ingress_gets_no_host_of_anothers_and_no_annotation_that_the_operator_has_n
     let grant = "meitner.io/ingress-annotations=nginx.ingress.kubernetes.io/auth-url";
     rival.kubectl(&format!("annotate namespace {} {grant}", rival.name));
     wait_for("an Ingress", || host_of(&rival));
+    shop.kubectl(&format!("annotate namespace {} meitner.io/hosts={host}", shop.name));
     route(&shop, json!({ "host": host }));
     wait_for("an Ingress", || host_of(&shop));
 
@@ -188,14 +189,13 @@ fn an_ingress_gets_no_host_of_anothers_and_no_annotation_that_the_operator_has_n
         [&rule["host"], &rule["http"]["paths"][0]["backend"]["service"]["name"]],
         ["*.fn.example.test", "router"]
     );
-    // Its trigger is the older one.
     for (taken, cause) in [("*.fn.example.test", "function domain"), (&host, "another namespace's")] {
         route(&rival, json!({ "host": taken }));
         rival.is_told("web", cause);
     }
     wait_until("its Ingress to go", || host_of(&rival).is_none());
     assert_eq!(host_of(&shop).unwrap(), host);
-    shop.kubectl("delete httptrigger web");
+    shop.kubectl(&format!("annotate namespace {} meitner.io/hosts-", shop.name));
     assert_eq!(wait_for("the host to be free", || host_of(&rival)), host);
 }
 

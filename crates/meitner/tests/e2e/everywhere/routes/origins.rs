@@ -55,6 +55,19 @@ fn a_public_function_has_every_path_of_its_host_for_as_long_as_it_is_public() {
 }
 
 #[test]
+fn no_other_host_below_the_function_domain_leads_to_the_router() {
+    let function = platform().tenant().deploy(json!({ "public": true }));
+    let host = answering(&function);
+    let (_, domain) = host.split_once('.').unwrap();
+    for path in [function.route.as_str(), "/", "/_version", "/router-healthz"] {
+        at(domain, "GET", path).is(200);
+        for other in [format!("x.{domain}"), format!("X.{}", domain.to_uppercase()), format!("x.{host}")] {
+            at(&other, "GET", path).fails(404, "route");
+        }
+    }
+}
+
+#[test]
 fn no_names_give_two_functions_one_host() {
     let (one, other, long) = (platform().tenant(), platform().tenant(), "a".repeat(56));
     let code = "def main(event, context): return context.namespace + '/' + context.function_name";
