@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::connection::noun;
+use crate::spec::comments;
 use crate::spec::conform::{Misfit, conform};
 use crate::spec::documents::{self, Origin};
 use crate::spec::reader::Reader;
@@ -102,7 +103,7 @@ pub fn find<T: Object + JsonSchema>(name: &str, namespace: &str) -> Result<T> {
     locate_object(name, namespace).map(|(_, object)| object)
 }
 
-/// Writes one document anew, and leaves the rest of its file as it is.
+/// Writes one document anew with its comments, and leaves the rest of its file as it is.
 pub fn change<T: Object + JsonSchema>(
     name: &str,
     namespace: &str,
@@ -113,7 +114,7 @@ pub fn change<T: Object + JsonSchema>(
     let (text, lines) = (text_file::read(&origin.file)?, origin.lines());
     let mut all: Vec<_> = text.split_inclusive('\n').collect();
     let start = if all.get(lines.start).is_some_and(|line| line.starts_with("---")) { "---\n" } else { "" };
-    let new = yaml(&object)?;
+    let new = comments::carry_over(origin.text(), &yaml(&object)?);
     all.splice(lines, [start, &new]);
     fs::write(&origin.file, all.concat()).map_err(Error::file("write", &origin.file))?;
     output::done(format_args!("Saving {} '{name}' to '{}'", T::KIND, origin.file.display()));

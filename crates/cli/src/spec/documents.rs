@@ -45,7 +45,7 @@ impl Origin {
         self.say_at(at, message)
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 

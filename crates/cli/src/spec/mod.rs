@@ -1,6 +1,7 @@
 //! `meitner spec`: a directory of YAML files that declares objects, and the files that make their archives.
 
 mod apply;
+pub(crate) mod comments;
 pub(crate) mod conform;
 mod directory;
 pub(crate) mod documents;

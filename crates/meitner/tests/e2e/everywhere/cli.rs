@@ -283,7 +283,10 @@ pub fn spec_files_are_written_and_applied(cli: &Cli) {
     cli.ok("pkg create --name site --env spec --deploy 'site/*' --spec");
     cli.ok("fn create --name site --pkg site --entry main.main --url /site --spec");
     cli.ok("tt create --name site --function site --cron @yearly --spec");
+    let file = cli.path("specs/function-site.yaml");
+    fs::write(&file, format!("# Ask the shop's team first\n{}", fs::read_to_string(&file).unwrap())).unwrap();
     cli.ok("fn update --name site --fntimeout 7 --spec");
+    assert_has(&fs::read_to_string(&file).unwrap(), "# Ask the shop's team first\n");
     cli.ok("spec apply");
     answers(cli, "site", "from a spec");
     assert_eq!(cli.json("fn get --name site")["spec"]["functionTimeout"], 7);
