@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-pub const DESCRIPTOR: i32 = 200;
+/// Not a round number, which a script might choose for a file of its own, as in `exec 200>lock`.
+pub const DESCRIPTOR: i32 = 237;
 /// Each folder in a cell's root that is a function's own, and where it is in the function's home.
 pub const FOLDERS: [(&str, &str); 3] = [("tmp", "tmp"), ("secrets", "mounts/secrets"), ("configs", "mounts/configs")];
 

@@ -62,7 +62,7 @@ fn ignored() -> Result<Calls, BackendError> {
     Ok(Calls::from([
         (libc::SYS_close, vec![when([is_home()])?]),
         (libc::SYS_close_range, vec![close_from]),
-        (libc::SYS_fcntl, vec![when([is_home(), number(1, Eq, libc::F_SETFD)])?]),
+        (libc::SYS_fcntl, vec![when([is_home(), number(1, Eq, libc::F_SETFD), number(2, Ne, 0)])?]),
         (libc::SYS_ioctl, vec![when([is_home(), number(1, Eq, libc::FIOCLEX as u32)])?]),
         (libc::SYS_setrlimit, vec![when([number(0, Eq, libc::RLIMIT_RSS)])?]),
         (libc::SYS_prlimit64, vec![when([number(1, Eq, libc::RLIMIT_RSS), is_given(2)])?]),

@@ -12,7 +12,7 @@ from . import instance, packages, semaphores
 from .wire import Channel
 
 _CONTROL_FD = 3
-_HOME_FD = 200
+_HOME_FD = 237
 _FIVE_FDS = _socket.CMSG_SPACE(5 * 4)
 # The same number on every architecture.
 _LANDLOCK_RESTRICT_SELF = 446

@@ -8,7 +8,7 @@ module Meitner
   # The warm interpreter, which forks an instance whenever the agent asks.
   module Zygote
     CONTROL_FD = 3
-    HOME_FD = 200
+    HOME_FD = 237
     F_DUPFD = 0
     F_SETFL = 4
     # The same number on every architecture.
@@ -61,6 +61,8 @@ module Meitner
       def enter_home(home, ruleset = nil)
         raise Errno::EBADF, "descriptor #{HOME_FD}" unless home.fcntl(F_DUPFD, HOME_FD) == HOME_FD
 
+        # Ruby would close it in the programs that the function starts.
+        IO.for_fd(HOME_FD, autoclose: false).close_on_exec = false
         Dir.chdir("/proc/self/fd/#{HOME_FD}/tmp")
         syscall(LANDLOCK_RESTRICT_SELF, ruleset.fileno, 0) if ruleset
         [home, ruleset].compact.each(&:close)

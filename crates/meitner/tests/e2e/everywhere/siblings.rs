@@ -207,6 +207,33 @@ fn the_programs_that_a_function_starts_have_its_files_and_can_share_locks() {
     starts_programs(platform());
 }
 
+#[test]
+fn a_program_that_a_function_starts_has_its_scratch_files_in_other_languages_too() {
+    let ruby = "require 'rbconfig'
+def handler(context)
+  File.write('/tmp/note', 'shared')
+  IO.popen([RbConfig.ruby, '--disable-gems', '-e', 'print File.read(\"/tmp/note\")'], &:read)
+end";
+    let nodejs = "module.exports = async () => {
+  require('node:fs').writeFileSync('/tmp/note', 'shared');
+  const script = 'process.stdout.write(fs.readFileSync(\"/tmp/note\"))';
+  return { body: require('node:child_process').execFileSync(process.execPath, ['-e', script]) };
+};";
+    let php = "<?php function handler($context) {
+    file_put_contents('/tmp/note', 'shared');
+    $child = proc_open([PHP_BINARY, '-n', '-r', 'readfile(\"/tmp/note\");'], [1 => ['pipe', 'w']], $pipes);
+    $context['response']->getBody()->write(stream_get_contents($pipes[1]));
+}";
+    let script = "#!/bin/sh\nbash -c 'exec 200>/tmp/lock; printf shared >/tmp/note; cat /tmp/note'\n";
+    for (language, code) in [("ruby", ruby), ("nodejs", nodejs), ("php", php), ("binary", script)] {
+        if has_language(language) {
+            println!("language: {language}");
+            let function = platform().tenant().deploy(json!({ "language": language, "code": code }));
+            assert_eq!(function.get("").is(200).text(), "shared");
+        }
+    }
+}
+
 pub fn starts_programs(platform: &Platform) {
     let code = "import multiprocessing, os, subprocess, sys
 def main(event, context):
