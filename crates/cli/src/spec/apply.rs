@@ -110,6 +110,12 @@ impl Applier<'_> {
             metadata["labels"]["commit"] = json!(commit);
         }
         if let Some(stored) = stored {
+            // The controller puts this there, and would have to replace the Environment's cells to learn it again.
+            if let Some(mark) = stored["metadata"]["annotations"].get(marks::SPLIT_BY_SECRETS)
+                && wanted["metadata"]["annotations"].get(marks::SPLIT_BY_SECRETS).is_none()
+            {
+                wanted["metadata"]["annotations"][marks::SPLIT_BY_SECRETS] = mark.clone();
+            }
             if !is_renewed && essence(*kind, stored) == essence(*kind, &wanted) {
                 return Ok(false);
             }
