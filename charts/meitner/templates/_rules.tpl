@@ -161,7 +161,7 @@
   verbs: [list, delete]
 - apiGroups: [fission.io]
   resources: [functionversions]
-  verbs: [create]
+  verbs: [create, update]
 {{- end }}
 
 {{/* In the platform's own namespace. */}}

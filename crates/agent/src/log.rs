@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_wire::Revision;
-use meitner_wire::logs::{BatchId, LOGS_PATH, Line, Spool, Stream};
+use meitner_wire::logs::{BatchId, LOGS_PATH, Line, RESENT, Spool, Stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -70,7 +70,9 @@ impl Log {
             lines.retain(|line| !line.function_uid.is_empty());
             if !lines.is_empty() {
                 let batch = bytes::Bytes::from(serde_json::to_vec(&lines).unwrap_or_default());
-                while !console.post(&format!("{LOGS_PATH}?{}", id.query()), &token, batch.clone()).await {
+                let mut resent = "";
+                while !console.post(&format!("{LOGS_PATH}?{}{resent}", id.query()), &token, batch.clone()).await {
+                    resent = RESENT;
                     tokio::time::sleep(RETRY).await;
                 }
                 id.number += 1;

@@ -15,7 +15,7 @@ use meitner_resources::{
     ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
 };
 use meitner_router::{HttpError, read_body};
-use meitner_wire::logs::{BatchId, LOGS_PATH};
+use meitner_wire::logs::LOGS_PATH;
 use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
 use subtle::ConstantTimeEq;
 
@@ -128,8 +128,9 @@ async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Response> 
 }
 
 async fn logs(Agent { platform, namespace, .. }: Agent, request: Request) -> Result<()> {
-    let batch = request.uri().query().and_then(BatchId::of_query);
+    let query = request.uri().query().unwrap_or_default().to_owned();
     let lines = serde_json::from_slice(&read_body(request.into_body(), MAX_JSON_BYTES).await?);
-    platform.take_lines(Owner::new(namespace.name(), namespace.uid()), batch, lines.map_err(HttpError::bad_request)?);
-    Ok(())
+    platform
+        .take_lines(Owner::new(namespace.name(), namespace.uid()), &query, lines.map_err(HttpError::bad_request)?)
+        .await
 }

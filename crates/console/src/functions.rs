@@ -70,7 +70,7 @@ impl Platform {
         let schedules: Vec<TimeTrigger> = catalog.store.list(Some(namespace)).await?;
         writes.extend(schedules.iter().filter(|it| it.spec.functionref.name == name).map(Write::delete));
         writes.push(Write::delete(function));
-        let _no_new_version = self.locks.versions(namespace, name).await?;
+        let no_new_version = self.locks.versions(namespace, name).await?;
         writes.extend(catalog.versions_of(function).iter().map(|version| Write::delete(version.as_ref())));
         let aliases = catalog.aliases.list(namespace);
         writes.extend(aliases.iter().filter(|it| it.spec.function_name == name).map(|it| Write::delete(it.as_ref())));
@@ -85,6 +85,8 @@ impl Platform {
             }
         }
         catalog.commit(writes).await?;
+        // Recording the deletion may need this lock.
+        drop(no_new_version);
         self.custody.flush().await;
         Ok(())
     }

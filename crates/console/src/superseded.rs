@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use meitner_ledger::KnownTenant;
 use meitner_resources::{Function, Next, Object, Package, marks};
 use meitner_store::{Catalog, Write};
-use meitner_tenancy::{Source, Tenant, route_prefix};
+use meitner_tenancy::route_prefix;
 use tokio::sync::Notify;
 
 use crate::Platform;
-use crate::sweep::set_aside;
 
 /// How long a superseded package stays, for calls that were already on their way to it.
 const PACKAGE_GRACE: Duration = Duration::from_secs(5);
@@ -35,10 +35,12 @@ impl Platform {
             return false;
         }
         let Ok(Some(namespace)) = self.enter_tenant(package.namespace()).await else { return true };
-        let created_at = namespace.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
-        let is_young = self.clock.earliest().duration_since(created_at) < set_aside::KEPT;
-        is_young && Tenant::of(&namespace, Source::Watcher).is_restored
+        // A namespace that lacks its mark so far may be restored all the same.
+        let is_missed =
+            |known: &KnownTenant| known.uid != namespace.uid() && known.heir.is_none() && known.deleted_at.is_none();
+        self.is_being_restored(namespace.name())
             || !matches!(self.ledger.known_object(namespace.uid(), Function::kind().name, function).await, Ok(None))
+            || !self.ledger.tenants_named(namespace.name()).await.is_ok_and(|known| !known.iter().any(is_missed))
     }
 }
 

@@ -8,6 +8,8 @@ use crate::{Ledger, Result, sql};
 
 /// Of all writes to logs.
 pub(crate) const SUBJECT: &str = "logs";
+/// Of one tenant's cells, which can make up senders.
+const KEPT_RECEIPTS: u32 = 256;
 
 /// Which of a function's lines to read.
 #[derive(Clone, Debug, Default)]
@@ -41,11 +43,13 @@ pub struct Addition<'a> {
     pub tenant: &'a str,
     pub lines: &'a [Line],
     pub kept_bytes: u64,
+    /// The batches in which the tenant's cells sent them.
+    pub receipts: &'a [BatchId],
 }
 
 impl Addition<'_> {
     fn statements(&self, batch: Option<&BatchId>) -> Vec<Statement> {
-        let Self { tenant, lines, kept_bytes } = *self;
+        let Self { tenant, lines, kept_bytes, receipts } = *self;
         let mut to_end: usize = lines.iter().map(Line::size).sum();
         let (sender, number) = batch.map(|batch| (&batch.sender, batch.number)).unzip();
         let extend = "INSERT INTO log_ends SELECT $1, $2, 0, NULL
@@ -76,6 +80,14 @@ impl Addition<'_> {
         let trim = "DELETE FROM logs WHERE tenant = $1
             AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)";
         statements.extend([sql!(note_drop, tenant, kept_bytes.min(i64::MAX as u64)), sql!(trim, tenant)]);
+
+        let receive = "INSERT INTO log_receipts SELECT tenant, $2, $3, cursor FROM log_ends WHERE tenant = $1
+            ON CONFLICT (tenant, sender) DO UPDATE SET batch = excluded.batch, cursor = excluded.cursor
+            WHERE log_receipts.batch < excluded.batch";
+        let keep_latest = "DELETE FROM log_receipts WHERE tenant = $1 AND sender NOT IN
+            (SELECT sender FROM log_receipts WHERE tenant = $1 ORDER BY cursor DESC LIMIT $2)";
+        statements.extend(receipts.iter().map(|it| sql!(receive, tenant, it.sender, it.number)));
+        statements.extend((!receipts.is_empty()).then(|| sql!(keep_latest, tenant, KEPT_RECEIPTS)));
         statements
     }
 }
@@ -88,7 +100,8 @@ pub(crate) fn hand_over(old: &str, new: &str) -> Vec<Statement> {
         WHERE tenant = $1";
     let make_room = "DELETE FROM log_ends WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
     let rename = ["UPDATE logs SET tenant = $2 WHERE tenant = $1", "UPDATE log_ends SET tenant = $2 WHERE tenant = $1"];
-    [append, extend, make_room].into_iter().chain(rename).map(|statement| sql!(statement, old, new)).collect()
+    let moves = [append, extend, make_room].into_iter().chain(rename).map(|statement| sql!(statement, old, new));
+    moves.chain([sql!("DELETE FROM log_receipts WHERE tenant = $1", old)]).collect()
 }
 
 impl Ledger {
@@ -98,6 +111,12 @@ impl Ledger {
         let statements = additions.iter().flat_map(|addition| addition.statements(batch));
         let receipt = batch.map(|batch| crate::usage::note_batch(&batch.sender, batch.number));
         self.0.write(SUBJECT, statements.chain(receipt).collect()).await.map(drop)
+    }
+
+    /// Whether a cell's batch has been stored.
+    pub async fn has_receipt(&self, tenant: &str, BatchId { sender, number }: &BatchId) -> Result<bool> {
+        let find = "SELECT batch FROM log_receipts WHERE tenant = $1 AND sender = $2 AND batch >= $3";
+        Ok(!self.0.read(sql!(find, tenant, sender, number)).await?.is_empty())
     }
 
     /// The oldest first, each with its cursor.

@@ -16,6 +16,8 @@ pub struct KnownObject {
     former_uids: String,
     /// 1 while its tenant has been restored and it has not been seen since.
     is_restored: u8,
+    /// The highest number that a function's versions have had.
+    pub last_version: i64,
 }
 
 impl KnownObject {
@@ -38,11 +40,14 @@ impl KnownObject {
 
 impl Ledger {
     pub async fn known_objects(&self) -> Result<Vec<KnownObject>> {
-        self.0.read(sql!("SELECT tenant, kind, name, uid, former_uids, is_restored FROM objects")).await?.parse()
+        self.0
+            .read(sql!("SELECT tenant, kind, name, uid, former_uids, is_restored, last_version FROM objects"))
+            .await?
+            .parse()
     }
 
     pub async fn known_object(&self, tenant: &str, kind: &str, name: &str) -> Result<Option<KnownObject>> {
-        let one = "SELECT tenant, kind, name, uid, former_uids, is_restored FROM objects
+        let one = "SELECT tenant, kind, name, uid, former_uids, is_restored, last_version FROM objects
             WHERE tenant = $1 AND kind = $2 AND name = $3";
         Ok(self.0.read(sql!(one, tenant, kind, name)).await?.parse()?.pop())
     }
@@ -50,9 +55,14 @@ impl Ledger {
     /// Notes an object that has no past. It takes the place of any namesake, and none of its records.
     pub async fn enter_object(&self, object: &KnownObject) -> Result<()> {
         let KnownObject { tenant, kind, name, uid, .. } = object;
-        let enter = "INSERT INTO objects VALUES ($1, $2, $3, $4, '', 0) ON CONFLICT (tenant, kind, name)
-            DO UPDATE SET uid = $4, former_uids = '', is_restored = 0 WHERE objects.uid <> $4";
+        let enter = "INSERT INTO objects VALUES ($1, $2, $3, $4, '', 0, 0) ON CONFLICT (tenant, kind, name)
+            DO UPDATE SET uid = $4, former_uids = '', is_restored = 0, last_version = 0 WHERE objects.uid <> $4";
         self.0.write(tenant, vec![sql!(enter, tenant, kind, name, uid)]).await.map(drop)
+    }
+
+    pub async fn note_version(&self, tenant: &str, function_uid: &str, number: i64) -> Result<()> {
+        let raise = "UPDATE objects SET last_version = $3 WHERE tenant = $1 AND uid = $2 AND last_version < $3";
+        self.0.write(tenant, vec![sql!(raise, tenant, function_uid, number)]).await.map(drop)
     }
 
     /// Gives a function the calls that were stored under its name alone, but for those from before it was created.

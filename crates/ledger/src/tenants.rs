@@ -31,6 +31,12 @@ impl Ledger {
         self.0.read(sql!(named, namespace)).await?.parse()
     }
 
+    /// Whether any tenant has had this as its UID, or any but `other_than` as its mark.
+    pub async fn knows_mark(&self, mark: &str, other_than: &str) -> Result<bool> {
+        let find = "SELECT uid FROM tenants WHERE uid = $1 OR mark = $1 AND uid <> $2 LIMIT 1";
+        Ok(!self.0.read(sql!(find, mark, other_than)).await?.is_empty())
+    }
+
     /// The UIDs that a tenant had before it was restored.
     pub async fn former_uids(&self, tenant: &str) -> Result<Vec<String>> {
         self.0.read(sql!("SELECT uid FROM tenants WHERE heir = $1", tenant)).await?.column()
@@ -80,6 +86,7 @@ impl Ledger {
             "DELETE FROM invocations WHERE tenant = $1",
             "DELETE FROM log_ends WHERE tenant = $1",
             "DELETE FROM logs WHERE tenant = $1",
+            "DELETE FROM log_receipts WHERE tenant = $1",
             "DELETE FROM released_archives WHERE tenant = $1",
             "DELETE FROM set_aside WHERE tenant = $1",
         ];

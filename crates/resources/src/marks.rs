@@ -50,6 +50,8 @@ pub const EXPIRES_AT: &str = "meitner.io/expires-at";
 pub const UNFINISHED: &str = "meitner.io/unfinished";
 /// Annotation on a Function: the code that takes over once it has been built, as JSON.
 pub const NEXT: &str = "meitner.io/next";
+/// Annotation on a FunctionVersion: the UID under which its function has been restored.
+pub const FUNCTION_UID: &str = "meitner.io/function-uid";
 /// Annotation on a Package that was uploaded as an archive: the file's name.
 pub const ARCHIVE_FILENAME: &str = "meitner.io/archive-filename";
 /// Annotation on a Package: the folder in its source that is built, such as `project/`.

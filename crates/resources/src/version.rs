@@ -68,8 +68,12 @@ impl FunctionVersion {
 
     /// A function that is deleted and made again is another.
     pub fn is_of(&self, function: &Function) -> bool {
-        self.spec.function_name == function.name()
-            && given(&self.spec.function_uid).is_none_or(|uid| uid == function.uid())
+        self.spec.function_name == function.name() && self.function_uid().is_none_or(|uid| uid == function.uid())
+    }
+
+    /// The spec never changes, so a function that has been restored under a new UID is named beside it.
+    pub fn function_uid(&self) -> Option<&str> {
+        self.annotation(marks::FUNCTION_UID).or(given(&self.spec.function_uid))
     }
 
     /// Whether it runs the same code with the same settings as a version that [`Self::of`] has just made.

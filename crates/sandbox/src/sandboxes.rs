@@ -116,13 +116,14 @@ impl Sandboxes {
         &self.0.isolation
     }
 
-    /// Kills every cell, and waits until nothing of them is left.
+    /// Stops every cell, and waits until nothing of them is left.
     pub async fn shut_down(&self) {
         self.0.is_shut.store(true, Ordering::SeqCst);
         let mut cells = self.0.cells.subscribe();
+        // An agent ends by itself as soon as it has handed in its last lines.
+        let end = Some(Instant::now() + Duration::from_secs(1));
         loop {
-            let now = Some(Instant::now());
-            cells.borrow_and_update().values().for_each(|cell| cell.deadline.send_modify(|deadline| *deadline = now));
+            cells.borrow_and_update().values().for_each(|cell| cell.deadline.send_modify(|deadline| *deadline = end));
             if cells.borrow().is_empty() || cells.changed().await.is_err() {
                 return self.0.isolation.release();
             }

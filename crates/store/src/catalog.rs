@@ -113,15 +113,10 @@ impl Catalog {
     /// Commits, then waits until the caches and all that listens to them have seen it, here and in the followers.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
         let written = self.store.commit(writes).await?;
-        self.settle(&written).await;
-        Ok(written)
-    }
-
-    /// The waiting of [`Self::commit`] alone.
-    pub async fn settle(&self, written: &[Written]) {
         let stamps = Vec::from_iter(written.iter().map(Stamp::of));
         let elsewhere = OptionFuture::from(self.followers.as_ref().map(|followers| followers.reach(&stamps)));
         let _ = tokio::time::timeout(CATCH_UP, join(self.reach(&stamps), elsewhere)).await;
+        Ok(written)
     }
 
     /// Waits until the caches and all that listens to them have seen these, for as long as that takes.

@@ -77,7 +77,13 @@ impl<T: Object, F: Future<Output = ()> + Send + 'static> AnyTasks for Tasks<T, F
     }
 
     fn add(&self, tenant: &Arc<Tenant>) {
-        self.tenants.lock().entry(tenant.name.clone()).or_insert_with(|| (tenant.clone(), HashMap::new()));
+        {
+            let mut tenants = self.tenants.lock();
+            // A tenant that turns out to be a restored one starts its triggers again, where they had stopped.
+            if tenants.get(&tenant.name).is_none_or(|(known, _)| known.is_restored != tenant.is_restored) {
+                tenants.insert(tenant.name.clone(), (tenant.clone(), HashMap::new()));
+            }
+        }
         self.cache.list(&tenant.name).iter().for_each(|trigger| self.update(&tenant.name, trigger.name()));
     }
 

@@ -28,7 +28,7 @@ impl Platform {
         }
         self.ledger.forget_object(namespace.uid(), uid).await.map_err(HttpError::unavailable)?;
         let mut versions = self.catalog.versions.list(&id.namespace);
-        versions.retain(|version| id.kind == Function::kind() && version.spec.function_uid.as_ref() == Some(uid));
+        versions.retain(|version| id.kind == Function::kind() && version.function_uid() == Some(uid));
         if !versions.is_empty() {
             let _alone = self.locks.versions(&id.namespace, &id.name).await?;
             // Another console may have deleted them, and a new function have taken their names.

@@ -59,7 +59,9 @@ impl Custody {
     }
 
     fn tell(&self, news: News) {
-        let _ = self.news.get().map(|sender| sender.try_send(news));
+        if let Some(sender) = self.news.get() {
+            let _ = sender.try_send(news);
+        }
     }
 }
 

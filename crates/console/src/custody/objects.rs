@@ -3,9 +3,10 @@
 
 use jiff::Timestamp;
 use meitner_ledger::KnownObject;
-use meitner_resources::{Function, FunctionVersion, Kind, Object, ObjectMeta, named};
+use meitner_resources::{Function, FunctionVersion, Kind, Object, ObjectMeta, marks};
 use meitner_router::HttpError;
 use meitner_store::{Id, Write};
+use meitner_tenancy::Tenant;
 use serde::Deserialize;
 
 use crate::{Platform, Result};
@@ -77,7 +78,7 @@ impl Platform {
         self.ledger.enter_object(&new).await.map(|()| Some(new)).map_err(HttpError::unavailable)
     }
 
-    /// Writes the versions anew that name a UID which this function had. Needs the lock of its versions.
+    /// Gives a function the versions that name a UID which it had.
     pub(crate) async fn claim_versions(&self, function: &Function) -> Result<()> {
         let mut others = self.catalog.versions.list(function.namespace());
         others.retain(|version| version.spec.function_name == function.name() && !version.is_of(function));
@@ -85,20 +86,29 @@ impl Platform {
             return Ok(());
         }
         let Some(known) = self.enter_object(&Subject::of(function)).await? else { return Ok(()) };
-        for other in others {
+        let was_its_own = |version: &FunctionVersion| version.function_uid().is_some_and(|uid| known.once_had(uid));
+        for other in others.iter().filter(|version| was_its_own(version)) {
             // The catalog's copy lacks its code.
             let stored = self.catalog.store.get::<FunctionVersion>(other.namespace(), other.name()).await?;
-            let was_its_own =
-                |it: &FunctionVersion| it.spec.function_uid.as_deref().is_some_and(|uid| known.once_had(uid));
-            let Some(old) = stored.filter(was_its_own) else { continue };
-            let ObjectMeta { labels, annotations, .. } = old.metadata.clone();
-            let metadata = ObjectMeta { labels, annotations, ..named(old.namespace(), old.name()) };
-            let mut new = FunctionVersion { metadata, ..old.clone() };
-            new.spec.function_uid = Some(function.uid().into());
-            // A version never changes, so it has to be replaced whole.
-            let written = self.catalog.store.commit(vec![Write::delete(&old), Write::create(&new)?]).await?;
-            self.catalog.settle(&written[written.len().saturating_sub(1)..]).await;
+            let Some(mut version) = stored.filter(|it| was_its_own(it) && !it.is_of(function)) else { continue };
+            version.annotate(marks::FUNCTION_UID, function.uid());
+            self.catalog.commit(vec![Write::replace(&version)?]).await?;
         }
         Ok(())
+    }
+
+    /// The number of a function's next version. It passes over the numbers of versions that are set aside, and of those
+    /// that a restore has yet to bring.
+    pub(crate) async fn next_sequence(&self, tenant: &Tenant, function: &Function) -> Result<i64> {
+        let known = if tenant.is_restored { self.enter_object(&Subject::of(function)).await? } else { None };
+        let last = self.last_sequence(function.namespace(), function.name());
+        Ok(last.max(known.map_or(0, |known| known.last_version)).saturating_add(1))
+    }
+
+    /// Of all versions under a function's name, or 0.
+    pub(crate) fn last_sequence(&self, namespace: &str, function: &str) -> i64 {
+        let namesakes =
+            self.catalog.versions.list(namespace).into_iter().filter(|it| it.spec.function_name == function);
+        namesakes.map(|version| version.spec.sequence).max().unwrap_or(0)
     }
 }

@@ -4,15 +4,18 @@
 
 use std::sync::Arc;
 
+use meitner_archives::Uuid;
 use meitner_ledger::{KnownTenant, Ledger, LedgerError};
 use meitner_resources::{Namespace, Object, marks};
 use meitner_router::HttpError;
-use meitner_store::StoreError;
-use meitner_tenancy::{Source, is_barred};
+use meitner_store::{Catalog, StoreError};
+use meitner_tenancy::{Source, Tenant, is_barred};
 use tokio::sync::mpsc;
 
 use super::BACKLOG;
 use crate::{Platform, Result, stock};
+
+const RESTORE_TIME: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
 /// Whether it has a claim to data, even if it is no tenant just now.
 pub(crate) fn is_present(namespace: &Namespace) -> bool {
@@ -20,10 +23,22 @@ pub(crate) fn is_present(namespace: &Namespace) -> bool {
 }
 
 /// Gives a restored namespace the records of the tenants that it was. Gives their UIDs.
-pub(crate) async fn claim_predecessors(ledger: &Ledger, namespace: &Namespace) -> Result<Vec<String>, LedgerError> {
+pub(crate) async fn claim_predecessors(
+    ledger: &Ledger,
+    catalog: &Catalog,
+    namespace: &Namespace,
+) -> Result<Vec<String>, LedgerError> {
     let Some(mark) = namespace.annotation(marks::TENANT_ID).filter(|_| is_present(namespace)) else {
         return Ok(Vec::new());
     };
+    // A ledger that was lost has forgotten whose the archives under that UID are. Then the mark has to do.
+    if mark != namespace.uid()
+        && Uuid::parse(mark).is_some()
+        && !ledger.knows_mark(mark, namespace.uid()).await?
+        && !catalog.namespaces.all().iter().any(|other| other.uid() == mark)
+    {
+        ledger.enter_tenant(mark, namespace.name(), mark).await?;
+    }
     let is_predecessor = |known: &KnownTenant| {
         (known.mark == mark || known.uid == mark) && known.uid != namespace.uid() && known.deleted_at.is_none()
     };
@@ -105,13 +120,23 @@ impl Platform {
         if !is_entered {
             self.ledger.enter_tenant(uid, name, &mark).await.map_err(HttpError::unavailable)?;
         }
-        let predecessors = claim_predecessors(&self.ledger, &namespace).await.map_err(HttpError::unavailable)?;
+        let predecessors =
+            claim_predecessors(&self.ledger, &self.catalog, &namespace).await.map_err(HttpError::unavailable)?;
         self.custody.entered.lock().insert(name.into(), (uid.into(), mark));
         // Functions that came before their tenant's data are waiting for it.
         if !predecessors.is_empty() {
             self.subjects(name).into_iter().for_each(|subject| self.custody.tell(super::News::Appeared(subject)));
         }
         Ok(Some(namespace))
+    }
+
+    /// Whether objects may still be on their way to a namespace, so that what they would keep must stay.
+    pub(crate) fn is_being_restored(&self, name: &str) -> bool {
+        self.catalog.namespaces.get("", name).is_some_and(|namespace| {
+            let created_at = namespace.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+            Tenant::of(&namespace, Source::Watcher).is_restored
+                && self.clock.earliest().duration_since(created_at) < RESTORE_TIME
+        })
     }
 
     /// Whether the store itself has this very namespace, and it is not going.

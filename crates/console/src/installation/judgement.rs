@@ -29,20 +29,20 @@ pub struct Findings {
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Misfit {
     #[error(
-        "{part} and {other} belong to different installations, {id} and {other_id}. Nothing has been changed. Give each \
+        "{part} and {other} belong to different installations, {id} and {other_id}. Nothing has been deleted. Give each \
          installation a data folder, a database and a bucket's folder of its own. If these do belong together, start \
          once with --adopt {id} (the chart's console.adopt)"
     )]
     Foreign { part: String, id: String, other: String, other_id: String },
     #[error(
         "the store is missing, empty or another installation's: it has none of the tenants of {part}. Nothing has been \
-         changed. Put store.db back, or on Kubernetes restore the tenants' objects; a second installation needs a database \
+         deleted. Put store.db back, or on Kubernetes restore the tenants' objects; a second installation needs a database \
          and a bucket's folder of its own. To go on without them, start once with --adopt {id} (the chart's \
          console.adopt), which sets their data aside"
     )]
     NoStore { part: String, id: String },
     #[error(
-        "nothing of installation {id} is in {part}. Nothing has been changed. Put it back, or name the right place. To go \
+        "nothing of installation {id} is in {part}. Nothing has been deleted. Put it back, or name the right place. To go \
          on without what it held, start once with --adopt {id} (the chart's console.adopt)"
     )]
     Missing { part: String, id: String },

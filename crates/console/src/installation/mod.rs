@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use judgement::{Findings, Misfit, Part};
@@ -31,6 +30,8 @@ pub enum InstallationError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Ledger(#[from] LedgerError),
+    #[error("the first start needs the archives, to see that they are no other installation's: {0}")]
+    Archives(io::Error),
 }
 
 /// Where the ledger or the archives are.
@@ -101,18 +102,19 @@ pub struct Installation {
     pub archives_place: Place,
     /// The value of `--adopt`.
     pub adopted: Option<String>,
-    /// Starts as `false`.
-    pub has_seen_archives: AtomicBool,
 }
 
 impl Installation {
     /// Checks that the parts belong together, and gives the id to those that lack it. A bucket that is away is left
-    /// for later. The catalog's namespaces must have been listed.
+    /// for later, but for the first start. The catalog's namespaces must have been listed.
     pub async fn open(&self) -> Result<(), InstallationError> {
         self.verify().await?;
+        if let Some(id) = &self.adopted {
+            tracing::warn!("started with --adopt {id}; take that away, because it turns the check of the parts off");
+        }
         // Before the first request, or a restored tenant's tokens would be refused.
         for namespace in self.catalog.namespaces.all() {
-            claim_predecessors(&self.ledger, &namespace).await?;
+            claim_predecessors(&self.ledger, &self.catalog, &namespace).await?;
         }
         Ok(())
     }
@@ -126,15 +128,17 @@ impl Installation {
         }
     }
 
-    /// Whether the archives are known to be this installation's. If they were away so far, it looks again.
-    pub(crate) async fn owns_archives(&self) -> Result<bool, InstallationError> {
-        if !self.has_seen_archives.load(Ordering::Relaxed) {
-            self.verify().await?;
+    /// Says whether the archives answered. It leaves word of a misfit for `doctor`.
+    pub(crate) async fn verify_again(&self) -> Result<bool, InstallationError> {
+        let verified = self.verify().await;
+        if let Err(InstallationError::Misfit(misfit)) = &verified {
+            // Without an id there is no record to leave it in.
+            self.note(|record| record.misfit = record.id.as_ref().map(|_| misfit.to_string())).await?;
         }
-        Ok(self.has_seen_archives.load(Ordering::Relaxed))
+        verified
     }
 
-    async fn verify(&self) -> Result<(), InstallationError> {
+    async fn verify(&self) -> Result<bool, InstallationError> {
         let _alone = loop {
             match self.ledger.try_lock("installation").await? {
                 Some(held) => break held,
@@ -148,33 +152,39 @@ impl Installation {
         };
         let ledger = self.ledger_place.ledger(&record, survey);
         let away = |error: &io::Error| tracing::warn!("cannot tell yet whose the archives are: {error}");
-        let archives = self.archives_place.archives(&record, self.archives.as_ref()).await.inspect_err(away).ok();
+        let archives = match self.archives_place.archives(&record, self.archives.as_ref()).await {
+            Err(error) if record.id.is_none() => return Err(InstallationError::Archives(error)),
+            archives => archives.inspect_err(away).ok(),
+        };
 
         let mut tenants = tenants_among(self.catalog.namespaces.all().iter().map(AsRef::as_ref));
         let known = self.ledger.known_tenants().await?;
         let restored = Vec::from_iter(known.into_iter().filter(|it| tenants.contains(&it.mark)).map(|it| it.uid));
         tenants.extend(restored);
         let parts = [Some(ledger.clone()), archives.clone()].into_iter().flatten().collect();
-        let findings = Findings { id: record.id, tenants, parts };
+        let findings = Findings { id: record.id.clone(), tenants, parts };
         let id =
             findings.judge(self.adopted.as_deref())?.map_or_else(|| uuid::Uuid::new_v4().to_string(), String::from);
-        if self.adopted.is_some() {
-            tracing::warn!("installation {id} has been adopted; take --adopt away, because it turns that check off");
-        }
 
-        self.note(|record| record.id = Some(id.clone())).await?;
+        // The store first, and then what it expects, so that a start which breaks off here can be made again.
+        if record.id.as_ref() != Some(&id) {
+            self.note(|record| record.id = Some(id.clone())).await?;
+        }
         if ledger.id.as_ref() != Some(&id) {
             self.ledger.join_installation(&id).await?;
         }
-        self.note(|record| record.ledger = self.ledger_place.recorded().map(Into::into)).await?;
-        if let Some(archives) = archives
-            && (archives.id.as_ref() == Some(&id)
-                || self.archives.join_installation(&id).await.inspect_err(away).is_ok())
-        {
-            self.note(|record| record.archives = self.archives_place.recorded().map(Into::into)).await?;
-            self.has_seen_archives.store(true, Ordering::Relaxed);
-        }
-        Ok(())
+        let has_archives = match archives {
+            Some(archives) if archives.id.as_ref() == Some(&id) => true,
+            Some(_) => self.archives.join_installation(&id).await.inspect_err(away).is_ok(),
+            None => false,
+        };
+        let expect = |record: &mut Record| {
+            (record.ledger, record.misfit) = (self.ledger_place.recorded().map(Into::into), None);
+            if has_archives {
+                record.archives = self.archives_place.recorded().map(Into::into);
+            }
+        };
+        Ok(self.note(expect).await.map(|()| has_archives)?)
     }
 
     pub(crate) async fn note(&self, change: impl Fn(&mut Record)) -> Result<(), StoreError> {

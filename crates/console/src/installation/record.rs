@@ -19,16 +19,19 @@ pub struct Record {
     pub set_aside: Option<String>,
     /// What the console found wrong with its ledger's file.
     pub ledger_fault: Option<String>,
+    /// Why a running console has stopped pruning.
+    pub misfit: Option<String>,
 }
 
 impl Record {
-    fn fields(&mut self) -> [(&'static str, &mut Option<String>); 5] {
+    fn fields(&mut self) -> [(&'static str, &mut Option<String>); 6] {
         [
             ("id", &mut self.id),
             ("ledger", &mut self.ledger),
             ("archives", &mut self.archives),
             ("set-aside", &mut self.set_aside),
             ("ledger-fault", &mut self.ledger_fault),
+            ("misfit", &mut self.misfit),
         ]
     }
 

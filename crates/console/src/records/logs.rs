@@ -16,7 +16,7 @@ use meitner_records::Owner;
 use meitner_resources::Object;
 use meitner_resources::quantity::Size;
 use meitner_router::HttpError;
-use meitner_wire::logs::{BatchId, Line, MAX_LINE_BYTES, Stream};
+use meitner_wire::logs::{BatchId, Line, MAX_LINE_BYTES, RESENT, Stream};
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -50,11 +50,17 @@ pub(crate) fn sound(lines: Vec<Line>) -> impl Iterator<Item = Line> {
 }
 
 impl Platform {
-    /// Takes an agent's lines, unless it has sent this batch before.
-    pub(crate) fn take_lines(&self, owner: Owner, batch: Option<BatchId>, lines: Vec<Line>) {
-        if batch.is_none_or(|batch| self.receipts.is_new(&owner.uid, batch)) {
-            self.router.records.journal.write(owner, sound(lines));
+    /// Takes an agent's lines, unless it has sent this batch before. `query` is that of its request.
+    pub(crate) async fn take_lines(&self, owner: Owner, query: &str, lines: Vec<Line>) -> Result<()> {
+        let first_query = query.strip_suffix(RESENT);
+        if let Some(batch) = BatchId::of_query(first_query.unwrap_or(query)) {
+            let is_new = self.receipts.is_new(&self.ledger, &owner.uid, batch, first_query.is_some()).await;
+            if !is_new.map_err(|_| HttpError::unavailable("the ledger is unavailable"))? {
+                return Ok(());
+            }
         }
+        self.router.records.journal.write(owner, sound(lines));
+        Ok(())
     }
 }
 

@@ -62,12 +62,15 @@ fn failure(error: LedgerError) -> io::Error {
 
 impl Platform {
     pub(crate) async fn add_lines(&self, pages: &Pages, batch: Option<&BatchId>) -> io::Result<()> {
-        let additions = Vec::from_iter(pages.iter().map(|(owner, lines)| Addition {
+        let receipts = Vec::from_iter(pages.iter().map(|(owner, _)| self.receipts.unstored(&owner.uid)));
+        let additions = Vec::from_iter(pages.iter().zip(&receipts).map(|((owner, lines), receipts)| Addition {
             tenant: &owner.uid,
             lines,
             kept_bytes: self.quota(&owner.namespace).log_bytes,
+            receipts,
         }));
         self.ledger.add_lines(&additions, batch).await.map_err(failure)?;
+        additions.iter().for_each(|added| self.receipts.note_stored(added.tenant, added.receipts));
         METRICS.log_lines.inc_by(pages.iter().map(|(_, lines)| lines.len() as u64).sum());
         Ok(())
     }

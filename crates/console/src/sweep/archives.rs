@@ -124,8 +124,9 @@ impl Platform {
         for entry in doubtful {
             if is_used(&uses, &entry) {
                 kept.push(entry);
-            } else {
-                self.archives.delete(&entry).await?;
+            } else if let Err(error) = self.archives.delete(&entry).await {
+                shelf.keep_all_of(&entry.tenant, &error.into());
+                kept.push(entry);
             }
         }
         Ok(kept)

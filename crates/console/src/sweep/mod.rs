@@ -71,6 +71,8 @@ impl Platform {
         for live in [catalog.live().await, custody.schedules.live().await, custody.queue_triggers.live().await] {
             live.map_err(PruneError::Blind)?;
         }
+        // Each time, because a database can be restored under a running console.
+        let has_archives = self.installation.verify_again().await?;
         let namespaces = catalog.namespaces.all().into_iter().filter(|namespace| is_present(namespace));
         let present = Namespaces::from_iter(namespaces.map(|namespace| (namespace.uid().into(), namespace)));
         for name in present.values().map(|namespace| namespace.name()) {
@@ -80,7 +82,7 @@ impl Platform {
         }
         let mut shelf = Shelf::new(self.ledger.set_aside().await?, clock);
         self.prune_objects(&present, &mut shelf).await?;
-        if !self.installation.owns_archives().await? {
+        if !has_archives {
             return Ok(());
         }
         let stored = self.archives.storage.list(None).await?;

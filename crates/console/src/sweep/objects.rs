@@ -17,8 +17,10 @@ impl Platform {
             by_tenant.entry(known.tenant.clone()).or_default().push(known);
         }
         for (uid, namespace) in present {
-            self.prune_records(namespace, by_tenant.remove(uid).unwrap_or_default(), shelf).await?;
-            self.prune_versions(namespace, shelf).await?;
+            let records = self.prune_records(namespace, by_tenant.remove(uid).unwrap_or_default(), shelf).await;
+            if let Err(error) = records.and(self.prune_versions(namespace, shelf).await) {
+                shelf.keep_all_of(uid, &error);
+            }
         }
         let schedules = self.custody.schedules.all();
         for uid in self.ledger.unknown_schedules().await? {
@@ -36,6 +38,12 @@ impl Platform {
             let known = missing.remove(&(subject.id.kind.name, subject.id.name.clone()));
             if known.is_none_or(|known| known.uid != subject.uid || known.is_restored()) {
                 self.welcome(&subject).await?;
+            }
+            if subject.id.kind == Function::kind() {
+                let last = self.last_sequence(namespace.name(), &subject.id.name);
+                if last > known.map_or(0, |known| known.last_version) {
+                    self.ledger.note_version(namespace.uid(), &subject.uid, last).await?;
+                }
             }
         }
         let kinds = [Function::kind(), TimeTrigger::kind(), MessageQueueTrigger::kind()];

@@ -13,7 +13,7 @@ use super::Result;
 use crate::Platform;
 use crate::clock::Clock;
 
-pub(crate) const KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
+const KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// The kinds that are not those of objects in a namespace.
 pub(super) const TENANT: &str = "Namespace";
 pub(super) const ARCHIVE: &str = "Archive";
@@ -58,6 +58,12 @@ impl Shelf {
             None => self.added.push(SetAside { tenant: key.0, kind: key.1, name: key.2, since: self.latest, bytes }),
         }
         Term::Running
+    }
+
+    /// After a failure to look at all of a tenant's data, so that its terms do not start anew.
+    pub fn keep_all_of(&mut self, tenant: &str, error: &super::PruneError) {
+        tracing::warn!("cannot prune the data of tenant {tenant}: {error}");
+        self.still.extend(self.before.extract_if(.., |(own, ..), _| own == tenant).map(|(_, item)| item));
     }
 }
 

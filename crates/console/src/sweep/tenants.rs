@@ -41,14 +41,16 @@ impl Platform {
         for (uid, own) in absent {
             let kept = match known.get(&uid) {
                 // Its cells may have sent lines since, and archives take too long to move at once.
-                Some(KnownTenant { heir: Some(heir), .. }) => self.move_to_heir(&uid, heir, own, present).await?,
+                Some(KnownTenant { heir: Some(heir), .. }) => self.move_to_heir(&uid, heir, own, present).await,
                 Some(KnownTenant { deleted_at: Some(_), .. }) if !self.is_back(&uid).await? => {
-                    self.erase(&uid).await?;
-                    Vec::new()
+                    self.erase(&uid).await.map(|()| Vec::new()).map_err(Into::into)
                 }
-                _ => self.set_tenant_aside(&uid, own, shelf).await?,
+                _ => self.set_tenant_aside(&uid, own, shelf).await,
             };
-            archives.extend(kept);
+            match kept {
+                Ok(kept) => archives.extend(kept),
+                Err(error) => shelf.keep_all_of(&uid, &error),
+            }
         }
         Ok(archives)
     }

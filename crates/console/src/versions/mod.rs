@@ -99,9 +99,7 @@ impl Platform {
         }
         self.claim_versions(function).await?;
         let latest = catalog.versions_of(function).into_iter().next();
-        // Versions that are set aside keep their numbers, in case they turn out to be this function's.
-        let namesakes = catalog.versions.list(namespace).into_iter().filter(|it| it.spec.function_name == name);
-        let sequence = namesakes.map(|it| it.spec.sequence).max().map_or(1, |last| last.saturating_add(1));
+        let sequence = self.next_sequence(&tenant, function).await?;
         let mut version = FunctionVersion::of(function, package, sequence);
         if let Some(latest) = latest.filter(|latest| latest.is_like(&version)) {
             return Ok(Some(latest.name().into()));
@@ -123,6 +121,8 @@ impl Platform {
             version.spec.package_digest = code.deployment.as_ref().and_then(Archive::digest);
         }
         catalog.commit(vec![Write::create(&version)?]).await?;
+        // Pruning makes up for a failure.
+        let _ = self.ledger.note_version(&tenant.uid, function.uid(), sequence).await;
         self.trim_versions(function).await?;
         Ok(Some(version.name().into()))
     }

@@ -129,12 +129,20 @@ pub const STEPS: [&str; 5] = [
         uid         TEXT NOT NULL,
         former_uids TEXT NOT NULL,
         is_restored INTEGER NOT NULL,
+        last_version INTEGER NOT NULL,
         PRIMARY KEY (tenant, kind, name)
     ) STRICT, WITHOUT ROWID;
     CREATE TABLE released_archives (
         tenant TEXT NOT NULL,
         digest TEXT NOT NULL,
         PRIMARY KEY (tenant, digest)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE log_receipts (
+        tenant TEXT NOT NULL,
+        sender TEXT NOT NULL,
+        batch  INTEGER NOT NULL,
+        cursor INTEGER NOT NULL,
+        PRIMARY KEY (tenant, sender)
     ) STRICT, WITHOUT ROWID;
     CREATE TABLE set_aside (
         tenant TEXT NOT NULL,

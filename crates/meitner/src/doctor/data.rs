@@ -52,7 +52,7 @@ pub async fn check_folder(folder: &Path, report: &mut Report) {
         Ok(None) => {}
         Err(misfit) => report.fault(Failure, "A server would not start on this data folder", misfit),
     }
-    set_aside(&record, report);
+    findings_of_pruning(&record, report);
 }
 
 async fn read_store(file: &Path) -> anyhow::Result<(Record, Vec<Namespace>)> {
@@ -85,7 +85,7 @@ pub async fn check_cluster(site: &Site, report: &mut Report) -> Checked {
     if let Some(fault) = &record.ledger_fault {
         report.fault(Failure, format_args!("The ledger on the console's volume cannot be read: {fault}"), RESTORE);
     }
-    set_aside(&record, report);
+    findings_of_pruning(&record, report);
     Ok(())
 }
 
@@ -106,7 +106,10 @@ fn name_is(item: &Value, name: &str) -> bool {
     item["name"] == name
 }
 
-fn set_aside(record: &Record, report: &mut Report) {
+fn findings_of_pruning(record: &Record, report: &mut Report) {
+    if let Some(misfit) = &record.misfit {
+        report.fault(Failure, "Pruning has stopped, and the next start would be refused", misfit);
+    }
     report.none_of(
         Warning,
         "Data is set aside, because its objects are missing",

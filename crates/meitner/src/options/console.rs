@@ -150,7 +150,6 @@ impl ConsoleOptions {
             archives: self.storage(data_dir, certificates)?,
             archives_place: if self.archives.s3_bucket.is_none() { data_place } else { Place::Elsewhere("S3") },
             adopted: self.adopt.clone(),
-            has_seen_archives: false.into(),
         };
         catalog.namespaces.listed().await;
         if let Err(error) = installation.open().await {

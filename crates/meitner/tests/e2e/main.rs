@@ -14,6 +14,7 @@ mod everywhere {
     pub mod cli;
     mod conflicts;
     pub mod deploying;
+    pub mod estate;
     mod executors;
     mod failures;
     mod functions;

@@ -12,6 +12,8 @@ pub use spool::Spool;
 pub const MAX_LINE_BYTES: usize = 8 * 1024;
 /// Where an agent posts an array of lines.
 pub const LOGS_PATH: &str = "/internal/logs";
+/// What it adds to its [batch's](BatchId) query from the second attempt on.
+pub const RESENT: &str = "&resent";
 
 /// A sender numbers its batches upwards, and repeats each until it is taken. The id travels as the URL's query.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,8 +36,8 @@ impl BatchId {
 
     pub fn of_query(query: &str) -> Option<Self> {
         let (sender, number) = query.strip_prefix("batch=")?.split_once('.')?;
-        let number = number.parse().ok().filter(|_| sender.len() <= Self::MAX_SENDER_BYTES)?;
-        Some(Self { sender: sender.into(), number })
+        let number = number.parse::<u32>().ok().filter(|_| sender.len() <= Self::MAX_SENDER_BYTES)?;
+        Some(Self { sender: sender.into(), number: number.into() })
     }
 }
 

@@ -4,7 +4,6 @@ pub mod cli;
 mod client;
 pub mod cluster;
 pub mod collector;
-pub mod estate;
 pub mod kafka;
 pub mod login;
 pub mod mock;

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::everywhere::estate::Estate;
 use crate::harness::cluster::{Cluster, HOME, Undo, alone};
-use crate::harness::estate::Estate;
 use crate::harness::{assert_has, doctor, wait_for, wait_until};
 
 /// With only what a backup tool keeps of an object's metadata.

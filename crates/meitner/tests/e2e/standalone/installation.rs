@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use std::os::unix::fs::FileExt;
 
 use super::network::on_own_host;
-use crate::harness::estate::Estate;
+use crate::everywhere::estate::Estate;
 use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
 use crate::harness::{Launch, assert_has, can_run, doctor, has_program, postgres, run};
 
@@ -90,6 +90,18 @@ fn the_log_of_a_server_that_was_killed_is_not_emptied_for_want_of_its_database()
     assert_has(&launch.refusal(), "has store.db-wal, but store.db is missing");
     fs::rename(launch.path("away"), launch.path("data/store.db")).unwrap();
     estate.is_whole(&launch.start().platform);
+}
+
+#[test]
+fn a_clean_stop_keeps_the_last_lines() {
+    let launch = launch();
+    let server = launch.start();
+    let function = server.platform.tenant().python("def main(event, context): print('last words'); return ''");
+    function.get("").is(200);
+    drop(server);
+    let server = launch.start();
+    let log = server.platform.signed_in(&function.tenant.token).get(&format!("/functions/{}/logs", function.name));
+    assert_has(&log.text(), "last words");
 }
 
 #[test]

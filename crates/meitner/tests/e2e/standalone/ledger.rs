@@ -131,7 +131,7 @@ fn lines_of(tenant: &str) -> logs::Filter {
 }
 
 async fn add_lines(ledger: &Ledger, tenant: &str, lines: &[Line], kept_bytes: u64) {
-    ledger.add_lines(&[logs::Addition { tenant, lines, kept_bytes }], None).await.unwrap();
+    ledger.add_lines(&[logs::Addition { tenant, lines, kept_bytes, receipts: &[] }], None).await.unwrap();
 }
 
 async fn lines(one: &Ledger, other: &Ledger) {
@@ -328,12 +328,20 @@ async fn repeated_lines(one: &Ledger, other: &Ledger) {
     for number in [1, 2, 1] {
         let (lines, batch) =
             ([Line::now("f", Stream::Stdout, None, number.to_string())], BatchId { sender: "lines".into(), number });
-        let additions = [logs::Addition { tenant: "repeats", lines: &lines, kept_bytes: u64::MAX }];
+        let additions = [logs::Addition {
+            tenant: "repeats",
+            lines: &lines,
+            kept_bytes: u64::MAX,
+            receipts: std::slice::from_ref(&batch),
+        }];
         join_all([one, other, one].map(async |it| it.add_lines(&additions, Some(&batch)).await.unwrap())).await;
     }
     let lines = one.lines(&lines_of("repeats"), Take::Last).await.unwrap();
     assert_eq!(Vec::from_iter(lines.iter().map(|(cursor, line)| (*cursor, &*line.message))), [(129, "1"), (258, "2")]);
     assert_eq!(other.log_extent("repeats").await.unwrap().end, 258);
+    for (tenant, number, has) in [("repeats", 2, true), ("repeats", 3, false), ("another", 1, false)] {
+        assert_eq!(other.has_receipt(tenant, &BatchId { sender: "lines".into(), number }).await.unwrap(), has);
+    }
 }
 
 async fn namesakes(one: &Ledger, other: &Ledger) {

@@ -6,8 +6,8 @@ use rusqlite::Connection;
 use serde_json::json;
 
 use super::installation::doctor_says;
-use crate::harness::estate::{Estate, archive};
-use crate::harness::{Launch, Server, assert_has, run, wait_until};
+use crate::everywhere::estate::{Estate, archive};
+use crate::harness::{Deployed, Launch, Server, assert_has, run, wait_until};
 
 fn launch() -> Launch {
     Launch::demo().with_only_python().env("MEITNER_PRUNE_GRACE", "1s")
@@ -162,4 +162,49 @@ fn a_stranger_gets_nothing_by_the_name_alone_or_by_the_mark_alone() {
         &format!("UPDATE objects SET json = json_set(json, {mark}, '{uid}') WHERE name = '{name}'"),
     );
     estate.is_whole(&launch.start().platform);
+}
+
+#[test]
+fn versions_that_are_restored_last_find_their_numbers_free() {
+    let launch = launch();
+    let estate = Estate::of(&launch.start().platform.tenant());
+    give_new_uids(&launch);
+    let versions = "FROM objects WHERE kind = 'FunctionVersion'";
+    edit(&launch, "store.db", &format!("CREATE TABLE later AS SELECT * {versions}; DELETE {versions}"));
+    let server = launch.start();
+    let tenant = server.platform.signed_in(&estate.token);
+    wait_until("a version", || {
+        tenant.api("POST", "/functions/shop/invoke", json!({})).is(200);
+        !tenant.names("resources/functionversions").is_empty()
+    });
+    assert_eq!(tenant.names("resources/functionversions"), ["shop-v3"]);
+    drop(server);
+    edit(&launch, "store.db", "INSERT INTO objects SELECT * FROM later");
+    estate.is_whole(&launch.start().platform);
+}
+
+#[test]
+fn a_restored_tenant_finds_its_archives_even_if_the_ledger_is_lost() {
+    let launch = launch();
+    let server = launch.start();
+    let function = server.platform.tenant().deploy_archive(&[], &archive("one"));
+    wait_until("its mark", || {
+        let store = Connection::open(launch.path("data/store.db")).unwrap();
+        store.prepare("SELECT 1 FROM objects WHERE json LIKE '%tenant-id%'").unwrap().exists([]).unwrap()
+    });
+    drop(server);
+    give_new_uids(&launch);
+    fs::remove_file(launch.path("data/ledger.db")).unwrap();
+    let id = fs::read_to_string(launch.path("data/archives/installation")).unwrap();
+    let server = launch.env("MEITNER_ADOPT", id.trim()).start();
+    let function = Deployed { tenant: server.platform.signed_in(&function.tenant.token), ..function };
+    assert_eq!(function.get("").is(200).text(), "one");
+}
+
+#[test]
+fn pruning_stops_when_another_installations_ledger_turns_up_under_a_running_server() {
+    let launch = launch();
+    let server = launch.start();
+    edit(&launch, "ledger.db", "UPDATE installation SET id = 'another'");
+    wait_for_report(&server, "Pruning has stopped");
 }

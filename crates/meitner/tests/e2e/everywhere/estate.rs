@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::archive::{noise, zip};
-use super::{Deployed, Platform, Tenant, wait_for, wait_until};
+use super::invocations::ASYNC;
+use crate::harness::archive::{noise, zip};
+use crate::harness::{Deployed, Platform, Tenant, wait_for, wait_until};
 
 pub struct Estate {
     /// An API token, which lives in the ledger.
@@ -32,7 +33,7 @@ impl Estate {
         function.update_archive(&[], &archive("two")).is(200);
         wait_until("another", || function.versions() == [2, 1]);
         let refused = format!("/fn{}/no", function.route);
-        let dead_letter = tenant.send("POST", &refused, &[crate::everywhere::invocations::ASYNC], b"").queued();
+        let dead_letter = tenant.send("POST", &refused, &[ASYNC], b"").queued();
         assert_eq!(tenant.ended(&dead_letter)["state"], "failed");
 
         let schedule = json!({ "name": "often", "functionName": "shop", "cron": "* * * * * *" });
