@@ -21,6 +21,7 @@ pub use plan::{Bounds, Design, NEEDS_A_CLUSTER, Plan};
 pub use roster::Roster;
 pub use secrets::{NO_LANDLOCK, Scope, secrets_of};
 use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedSemaphorePermit;
 
 /// Where things are in a cell that has a file system of its own.
 pub const SCRATCH_DIR: &str = "/tmp";
@@ -64,8 +65,13 @@ pub trait Cells: Send + Sync + 'static {
     /// Whether it can run tenants' images, and Deployments.
     fn is_cluster(&self) -> bool;
 
+    /// Finds room for one more cell. Idle cells give way only to one that a call or a deploy is waiting for.
+    async fn find_place(&self, _is_awaited: bool) -> Result<Place, CellError> {
+        Ok(Place::default())
+    }
+
     /// Asks for a cell. The watch tells when it is up, or that it has gone.
-    async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError>;
+    async fn start(&self, cell: &CellId, design: &Design, place: Place) -> Result<(), CellError>;
 
     /// Moves a warm cell of an image's pool to the group of one function. It keeps its name.
     async fn claim(&self, _cell: &CellId, _design: &Design) -> Result<(), CellError> {
@@ -88,6 +94,27 @@ pub trait Cells: Send + Sync + 'static {
 
     /// Waits for the first listing, unless the watch is broken.
     async fn live(&self) -> Result<(), String>;
+}
+
+/// Room for one cell, until it is dropped. It holds nothing where a scheduler places the cells.
+#[derive(Default)]
+pub struct Place {
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+impl From<OwnedSemaphorePermit> for Place {
+    fn from(permit: OwnedSemaphorePermit) -> Self {
+        Self { _permit: Some(permit) }
+    }
+}
+
+/// Which cells have calls, as the one router of a host knows it. An agent's word for that cannot be trusted.
+pub trait Activity: Send + Sync + 'static {
+    /// The cells that have no call, the longest idle first.
+    fn idle_cells(&self) -> Vec<CellId>;
+
+    /// Sees to it that a cell gets no more calls, unless it has one now. Says whether it did.
+    fn withdraw(&self, cell: &CellId) -> bool;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -165,6 +165,11 @@ impl Manager {
 
     async fn start(&self, design: &Design) {
         let (group, cells) = (&self.group, &self.shared.cells);
+        let is_awaited = self.fleet.borrow().wanted.is_some();
+        let place = match cells.find_place(is_awaited).await {
+            Ok(place) => place,
+            Err(full) => return self.fleet.send_modify(|fleet| fleet.turn_away(full.0, is_awaited, Instant::now())),
+        };
         let warm = design.environment.as_ref().filter(|_| group.is_claimed()).and_then(|environment| {
             let (pool, mut name) = (Group::of_environment(&group.tenant_uid, environment), None);
             self.shared.change(&pool, |fleet| name = fleet.hand_over());
@@ -176,7 +181,7 @@ impl Manager {
         self.fleet.send_modify(|fleet| fleet.begin(&cell.name, Instant::now()));
         let started = async {
             self.provisioned().await?;
-            if warm.is_some() { cells.claim(&cell, design).await } else { cells.start(&cell, design).await }
+            if warm.is_some() { cells.claim(&cell, design).await } else { cells.start(&cell, design, place).await }
                 .map_err(|it| it.0)
         };
         if let Err(cause) = started.await {

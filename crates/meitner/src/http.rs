@@ -1,5 +1,7 @@
 //! Serves HTTP/1.1, and drains.
 
+mod counted;
+
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -11,6 +13,7 @@ use anyhow::Context;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use counted::Counted;
 use futures::FutureExt;
 use hyper::header::HOST;
 use hyper::server::conn::http1;
@@ -21,14 +24,14 @@ use meitner_telemetry::{REQUEST_ID, RequestId};
 use meitner_wire::Stream;
 use parking_lot::Mutex;
 use rustix::net::sockopt::set_tcp_user_timeout;
-use rustix::process::{Resource, getrlimit};
 use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::descriptors::Descriptors;
 use crate::tls::Tls;
 
 /// How long a connection may take to send a request's head, and so how long it may be idle. Longer than the usual
@@ -37,7 +40,6 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 const MAX_HEAD_BYTES: usize = 128 * 1024;
 /// How long a client may leave unread what it is sent.
 const WRITE_WAIT: Duration = Duration::from_secs(120);
-const MAX_CONNECTIONS: u64 = 16_384;
 const BACKLOG: u32 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// How long the rest of a request is read and dropped after an early answer. Closing at once would reset the
@@ -96,16 +98,19 @@ struct Place {
     closing: CancellationToken,
     /// Draining waits until this is dropped.
     busy: TaskTrackerToken,
-    _room: OwnedSemaphorePermit,
 }
 
 impl Servers {
     pub fn with(tls: Option<Tls>) -> Self {
-        // Cells, archives and databases need descriptors too.
-        let most = getrlimit(Resource::Nofile).current.map_or(MAX_CONNECTIONS, |files| MAX_CONNECTIONS.min(files / 2));
-        let (stopping, room) = (CancellationToken::new(), Arc::new(Semaphore::new(most as usize)));
+        let (stopping, room) = (CancellationToken::new(), Semaphore::new(Descriptors::of_process().connections));
         let closing = Arc::new(Mutex::new(stopping.child_token()));
-        Self { stopping, closing, room, connections: TaskTracker::new(), tls }
+        Self { stopping, closing, room: Arc::new(room), connections: TaskTracker::new(), tls }
+    }
+
+    /// Listeners that stop with these, and have room of their own for so many connections.
+    pub fn with_own_room(&self, connections: usize) -> Self {
+        let closing = Arc::new(Mutex::new(self.stopping.child_token()));
+        Self { closing, room: Arc::new(Semaphore::new(connections)), ..self.clone() }
     }
 
     pub fn serve(&self, listener: TcpListener, handler: impl Handler) {
@@ -114,8 +119,8 @@ impl Servers {
             while let Some(accepted) = this.stopping.run_until_cancelled(listener.accept()).await {
                 match accepted {
                     Ok((stream, peer)) => {
-                        let Some(place) = this.find_place().await else { return };
-                        tokio::spawn(greet(stream, peer, this.tls.clone(), handler.clone(), place));
+                        let Some((place, room)) = this.find_place().await else { return };
+                        tokio::spawn(greet(Counted::new(stream, room), peer, this.tls.clone(), handler.clone(), place));
                     }
                     Err(error) => {
                         tracing::warn!("cannot accept a connection: {error}");
@@ -134,12 +139,12 @@ impl Servers {
     }
 
     /// When there is none, idle connections make way. Refusing the new one would let a flood lock everyone out.
-    async fn find_place(&self) -> Option<Place> {
+    async fn find_place(&self) -> Option<(Place, OwnedSemaphorePermit)> {
         if self.room.available_permits() == 0 {
             std::mem::replace(&mut *self.closing.lock(), self.stopping.child_token()).cancel();
         }
         let room = self.room.clone().acquire_owned().await.ok()?;
-        Some(Place { closing: self.closing.lock().child_token(), busy: self.connections.token(), _room: room })
+        Some((Place { closing: self.closing.lock().child_token(), busy: self.connections.token() }, room))
     }
 }
 
@@ -153,10 +158,10 @@ impl Place {
     }
 }
 
-async fn greet(mut stream: TcpStream, address: SocketAddr, tls: Option<Tls>, handler: impl Handler, place: Place) {
-    let _ = stream.set_nodelay(true);
+async fn greet(mut stream: Counted, address: SocketAddr, tls: Option<Tls>, handler: impl Handler, place: Place) {
+    let _ = stream.stream.set_nodelay(true);
     let (plain, mut first) = (Peer { address, has_tls: false }, [0]);
-    if tls.is_some() && place.in_time(stream.peek(&mut first)).await.is_none() {
+    if tls.is_some() && place.in_time(stream.stream.peek(&mut first)).await.is_none() {
         return;
     }
     match tls {

@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod cluster;
+mod descriptors;
 mod dev;
 mod doctor;
 #[cfg(test)]

@@ -29,7 +29,7 @@ use directory::Directory;
 pub use error::{HttpError, Trouble};
 pub use exposition::Metrics;
 pub use login::Login;
-use meitner_cells::{Cells, Demand};
+use meitner_cells::{Activity, Cells, Demand};
 use meitner_records::Records;
 use meitner_store::Catalog;
 use meitner_tenancy::Hostnames;
@@ -46,6 +46,8 @@ pub struct Settings {
     pub max_body_bytes: u64,
     /// In flight, for each tenant.
     pub max_calls: u32,
+    /// Open WebSockets, of all tenants together.
+    pub max_sockets: usize,
     /// The most series of metrics that all functions have together.
     pub max_series: usize,
     pub hostnames: Hostnames,
@@ -82,7 +84,7 @@ impl Router {
             records,
             directory: Directory::follow(cells, demand, key),
             registrar: OnceLock::new(),
-            sockets: call::Sockets::default(),
+            sockets: call::Sockets::new(settings.max_sockets),
             max_body_bytes: settings.max_body_bytes,
             max_series: settings.max_series,
         }
@@ -91,6 +93,10 @@ impl Router {
     /// How many of a tenant's cells are up.
     pub fn cells_up(&self, tenant_uid: &str) -> usize {
         self.directory.count(tenant_uid)
+    }
+
+    pub fn activity(&self) -> Arc<dyn Activity> {
+        self.directory.clone()
     }
 
     pub fn metrics(&self) -> Metrics {

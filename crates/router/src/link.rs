@@ -40,6 +40,8 @@ struct State {
     retired: bool,
     saturated: bool,
     last_call: u32,
+    /// When the last call was opened.
+    called_at: Option<Instant>,
     calls: HashMap<u32, Arc<Slot>>,
 }
 
@@ -81,8 +83,14 @@ struct Inbound {
 
 impl Link {
     pub fn start(inbox: Inbox, outbox: Outbox) -> Arc<Self> {
-        let state =
-            State { outbox: Some(outbox), retired: false, saturated: false, last_call: 0, calls: HashMap::new() };
+        let state = State {
+            outbox: Some(outbox),
+            retired: false,
+            saturated: false,
+            last_call: 0,
+            called_at: None,
+            calls: HashMap::new(),
+        };
         let link = Arc::new(Self { state: Mutex::new(state), drained: Notify::new(), cause: SetOnce::new() });
         tokio::spawn(link.clone().read(inbox));
         link
@@ -98,7 +106,8 @@ impl Link {
 
     /// `None` if the link takes no more calls.
     pub fn open(self: &Arc<Self>, limit: Duration) -> Option<Call> {
-        let (deadline, request_credit) = (Instant::now() + limit, Semaphore::new(REQUEST_WINDOW_BYTES));
+        let now = Instant::now();
+        let (deadline, request_credit) = (now + limit, Semaphore::new(REQUEST_WINDOW_BYTES));
         let slot = Arc::new(Slot {
             deadline,
             is_endless: false.into(),
@@ -113,6 +122,7 @@ impl Link {
             id = id.wrapping_add(1);
         }
         state.last_call = id;
+        state.called_at = Some(now);
         state.calls.insert(id, slot.clone());
         Some(Call { id, outbox, slot, link: self.clone(), begun: false, stopwatch: None })
     }
@@ -124,6 +134,26 @@ impl Link {
         if state.calls.is_empty() {
             self.drained.notify_one();
         }
+    }
+
+    /// Retires it unless it has a call, and says whether it did.
+    pub fn retire_if_idle(&self) -> bool {
+        let mut state = self.state.lock();
+        if !state.calls.is_empty() {
+            return false;
+        }
+        state.retired = true;
+        state.outbox = None;
+        self.drained.notify_one();
+        true
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !self.state.lock().calls.is_empty()
+    }
+
+    pub fn called_at(&self) -> Option<Instant> {
+        self.state.lock().called_at
     }
 
     pub fn explain_end(&self, cause: &str) {

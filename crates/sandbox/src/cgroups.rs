@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use meitner_resources::CellSize;
 
+use crate::budget::Amount;
 use crate::error::{Result, SandboxError, Step};
 use crate::plan::MAX_PROCESSES;
 
 const CPU_PERIOD_MICROS: u64 = 100_000;
-/// Under v2, where the platform moves itself: a cgroup that hands controllers down can hold no processes.
+/// Under v2, where the platform moves itself: a cgroup that hands controllers down can hold no processes. It is beside
+/// the cells' parent, whose limits must not bind the platform.
 const PLATFORM_LEAF: &str = "platform";
 
 /// One cgroup: a folder for each controller, and under v2 the same folder for all.
@@ -43,6 +45,16 @@ fn write(folder: &Path, file: &str, value: impl ToString) -> Result<()> {
     fs::write(&path, value.to_string()).to(format_args!("write {}", path.display()))
 }
 
+/// `None` also for a limit that says `max`.
+pub fn read_number(file: impl AsRef<Path>) -> Option<u64> {
+    fs::read_to_string(file).ok()?.trim().parse().ok()
+}
+
+/// The number after a name in a table such as `memory.stat`.
+pub fn row(table: &str, name: &str) -> Option<u64> {
+    table.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.split_whitespace().next()?.parse().ok())
+}
+
 impl Cgroup {
     fn own(memberships: &str, mounts: &str) -> Option<Self> {
         let find = |controller| locate(memberships, mounts, controller);
@@ -52,7 +64,7 @@ impl Cgroup {
         }
     }
 
-    fn current() -> Result<Self> {
+    pub fn current() -> Result<Self> {
         let memberships = fs::read_to_string("/proc/self/cgroup").to("read /proc/self/cgroup")?;
         let mounts = fs::read_to_string("/proc/self/mountinfo").to("read /proc/self/mountinfo")?;
         Self::own(&memberships, &mounts).ok_or(SandboxError::Reported("no cgroups are mounted".into()))
@@ -84,18 +96,20 @@ impl Cgroup {
         let own = Self::current()?;
         let parent = own.child(name);
         parent.remove();
-        let claimed = parent.create().and_then(|()| if own.unified { parent.take_controllers(&own) } else { Ok(()) });
+        let claimed =
+            parent.create().and_then(|()| if own.unified { parent.take_controllers(&own, name) } else { Ok(()) });
         claimed.inspect_err(|_| parent.remove())?;
         Ok(parent)
     }
 
-    fn take_controllers(&self, own: &Self) -> Result<()> {
-        let leaf = self.child(PLATFORM_LEAF);
+    fn take_controllers(&self, own: &Self, name: &str) -> Result<()> {
+        let leaf = own.child(&format!("{name}-{PLATFORM_LEAF}"));
         leaf.create()?;
         write(&leaf.memory, "cgroup.procs", 0)?;
         for cgroup in [own, self] {
             if let Err(error) = write(&cgroup.memory, "cgroup.subtree_control", "+memory +pids +cpu") {
                 write(&own.memory, "cgroup.procs", 0)?;
+                leaf.remove();
                 return Err(error);
             }
         }
@@ -120,22 +134,62 @@ impl Cgroup {
 
     pub fn create_limited(&self, size: &CellSize) -> Result<()> {
         self.create()?;
-        write(&self.pids, "pids.max", MAX_PROCESSES)?;
+        self.limit(Amount { bytes: size.max_bytes, processes: MAX_PROCESSES })?;
         let cpu_micros = (size.max_millicores * CPU_PERIOD_MICROS / 1000).max(1000);
-        // The files for swap exist only where the kernel accounts for it.
         if self.unified {
-            write(&self.memory, "memory.max", size.max_bytes)?;
-            let _ = write(&self.memory, "memory.swap.max", 0);
             write(&self.cpu, "cpu.max", format_args!("{cpu_micros} {CPU_PERIOD_MICROS}"))
         } else {
-            write(&self.memory, "memory.limit_in_bytes", size.max_bytes)?;
-            let _ = write(&self.memory, "memory.memsw.limit_in_bytes", size.max_bytes);
             match write(&self.cpu, "cpu.cfs_quota_us", cpu_micros) {
                 // A tighter limit above this one already binds.
                 Err(SandboxError::Step { cause, .. }) if cause.kind() == ErrorKind::InvalidInput => Ok(()),
                 written => written,
             }
         }
+    }
+
+    /// Limits it together with all beneath it.
+    pub fn limit(&self, most: Amount) -> Result<()> {
+        write(&self.pids, "pids.max", most.processes)?;
+        // The files for swap exist only where the kernel accounts for it.
+        if self.unified {
+            write(&self.memory, "memory.max", most.bytes)?;
+            let _ = write(&self.memory, "memory.swap.max", 0);
+        } else {
+            write(&self.memory, "memory.limit_in_bytes", most.bytes)?;
+            let _ = write(&self.memory, "memory.memsw.limit_in_bytes", most.bytes);
+        }
+        Ok(())
+    }
+
+    /// Has its limits count its children, which before Linux 5.11 is not so by default under v1.
+    pub fn count_children(&self) {
+        if !self.unified {
+            let _ = write(&self.memory, "memory.use_hierarchy", 1);
+        }
+    }
+
+    /// The tightest limits on it or above it.
+    pub fn ceiling(&self) -> Amount {
+        let least = |folder: &Path, file: &str| folder.ancestors().filter_map(|it| read_number(it.join(file))).min();
+        let bytes = match self.unified {
+            true => least(&self.memory, "memory.max"),
+            false => row(&self.memory_table(), "hierarchical_memory_limit"),
+        };
+        Amount { bytes: bytes.unwrap_or(u64::MAX), processes: least(&self.pids, "pids.max").unwrap_or(u64::MAX) }
+    }
+
+    /// What it holds with all beneath it, but for the page cache, which the kernel can take back.
+    pub fn used(&self) -> Amount {
+        let rows = if self.unified { ["anon", "shmem"] } else { ["total_rss", "total_shmem"] };
+        let table = self.memory_table();
+        Amount {
+            bytes: rows.into_iter().filter_map(|name| row(&table, name)).sum(),
+            processes: read_number(self.pids.join("pids.current")).unwrap_or(0),
+        }
+    }
+
+    fn memory_table(&self) -> String {
+        fs::read_to_string(self.memory.join("memory.stat")).unwrap_or_default()
     }
 
     /// The files to which a single-threaded process writes `0` to join.

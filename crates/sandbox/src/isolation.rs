@@ -52,6 +52,7 @@ pub(crate) async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Ne
 
 fn try_cgroups(name: &str, size: &CellSize) -> Result<Cgroup> {
     let parent = Cgroup::claim(name)?;
+    parent.count_children();
     let trial = parent.child("trial");
     let limited = trial.create_limited(size);
     trial.remove();

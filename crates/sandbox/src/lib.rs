@@ -4,6 +4,7 @@
 //! The keeper forks the process that confines itself and becomes the agent, and ends it when the platform goes.
 //! `docs/isolation.md` lists the layers.
 
+mod budget;
 mod cell;
 mod cgroups;
 mod error;
@@ -13,6 +14,7 @@ mod plan;
 mod sandboxes;
 mod survey;
 
+pub use budget::Budget;
 pub use error::SandboxError;
 pub use isolation::Isolation;
 pub use sandboxes::{Sandboxes, Settings};

@@ -1,11 +1,13 @@
+mod room;
+
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddrV4;
 use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,17 +15,18 @@ use futures::future::join_all;
 use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
-    Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, Design, NEEDS_A_CLUSTER, PACKAGES_DIR,
-    RUNTIME_DIR, Roster, SCRATCH_DIR,
+    Activity, Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, Design, NEEDS_A_CLUSTER, PACKAGES_DIR,
+    Place, RUNTIME_DIR, Roster, SCRATCH_DIR,
 };
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Interpreter, Layout, Runtime};
 use meitner_wire::{AgentConfig, Key, Stream};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
 use crate::Isolation;
+use crate::budget::{self, Budget};
 use crate::cell::Keeper;
 use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
@@ -56,6 +59,9 @@ const USERLAND: [&str; 12] = [
     "/etc/os-release",
 ];
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// A cell takes six of the server's descriptors, and eight more while it starts, which one in four may do at once.
+const DESCRIPTORS_OF_A_CELL: usize = 8;
+const STARTING_SHARE: usize = 4;
 
 pub struct Settings {
     /// Tells this platform's cgroups and sockets from those of others on the host.
@@ -64,6 +70,10 @@ pub struct Settings {
     pub scratch: PathBuf,
     pub size: CellSize,
     pub job_size: CellSize,
+    /// The memory of all cells together, if the operator has said.
+    pub total_bytes: Option<u64>,
+    /// How many of this process's descriptors they may take.
+    pub descriptors: usize,
     /// The hosts and ports of the operator's package indexes and proxies, which jobs may reach wherever they are.
     pub job_services: Vec<(String, u16)>,
     /// This binary.
@@ -87,19 +97,34 @@ struct Shared {
     cells: watch::Sender<HashMap<CellId, Running>>,
     /// Or a cell that must be kept would be replaced as fast as it is killed.
     is_shut: AtomicBool,
+    budget: Budget,
+    /// One for each cell that the budget allows.
+    places: Arc<Semaphore>,
+    starts: Semaphore,
+    /// The cells use most of the budget.
+    is_tight: AtomicBool,
+    activity: OnceLock<Arc<dyn Activity>>,
 }
 
 struct Running {
     /// When to kill it, once it has been asked to stop.
     deadline: watch::Sender<Option<Instant>>,
+    /// Why it is killed with its calls, if it is.
+    ousted: OnceLock<String>,
     memory_bytes: u64,
+    _place: Place,
 }
 
 impl Sandboxes {
     /// Fails if a layer of isolation is missing, unless the settings allow that.
     pub async fn new(settings: Settings) -> Result<Self> {
         let Settings { name, size, allowed_networks, allow_weak, scratch, .. } = &settings;
+        let by_descriptors = settings.descriptors / DESCRIPTORS_OF_A_CELL;
+        let budget = Budget::new(budget::of_host(), settings.total_bytes, size.requested_bytes, by_descriptors);
         let isolation = Isolation::probe(name, size, allowed_networks, *allow_weak).await?;
+        if let Some(parent) = &isolation.cgroup {
+            parent.limit(budget.total).inspect_err(|_| isolation.release())?;
+        }
         let _ = std::fs::remove_dir_all(scratch);
         let roster = Roster::default();
         roster.announce(CellEvent::Listed);
@@ -109,7 +134,24 @@ impl Sandboxes {
             roster,
             cells: watch::Sender::default(),
             is_shut: AtomicBool::new(false),
+            budget,
+            places: Arc::new(Semaphore::new(budget.cells)),
+            starts: Semaphore::new((by_descriptors / STARTING_SHARE).clamp(1, budget.cells)),
+            is_tight: AtomicBool::new(false),
+            activity: OnceLock::new(),
         })))
+    }
+
+    /// From now on cells give way when the host runs short.
+    pub fn keep_to_budget(&self, activity: Arc<dyn Activity>) {
+        let _ = self.0.activity.set(activity);
+        if let Some(parent) = self.0.isolation.cgroup.clone() {
+            tokio::spawn(self.0.clone().watch_use(parent));
+        }
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.0.budget
     }
 
     pub fn isolation(&self) -> &Isolation {
@@ -137,7 +179,11 @@ impl Cells for Sandboxes {
         false
     }
 
-    async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
+    async fn find_place(&self, is_awaited: bool) -> Result<Place, CellError> {
+        self.0.find_place(is_awaited).await
+    }
+
+    async fn start(&self, cell: &CellId, design: &Design, place: Place) -> Result<(), CellError> {
         if self.0.is_shut.load(Ordering::SeqCst) {
             return Err(CellError("the server is stopping".into()));
         }
@@ -151,22 +197,20 @@ impl Cells for Sandboxes {
             Some(_) => size.with(design.sizing()).at_most(size),
             None => size,
         };
+        let size = size.at_most(CellSize { max_bytes: self.0.budget.largest_cell_bytes(), ..size });
         let language = cell.group.language.ok_or_else(|| CellError(format!("its image {NEEDS_A_CLUSTER}")))?;
         let runtime = self.0.settings.runtimes.get(&language).cloned();
         let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
         let (deadline, stop) = watch::channel(None);
-        self.0
-            .cells
-            .send_modify(|cells| drop(cells.insert(cell.clone(), Running { deadline, memory_bytes: size.max_bytes })));
+        let running = Running { deadline, ousted: OnceLock::new(), memory_bytes: size.max_bytes, _place: place };
+        self.0.cells.send_modify(|cells| drop(cells.insert(cell.clone(), running)));
         self.0.announce(cell, CellState::Starting);
         tokio::spawn(self.0.clone().run(cell.clone(), runtime, size, stop));
         Ok(())
     }
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
-        if let Some(Running { deadline, .. }) = self.0.cells.borrow().get(cell) {
-            deadline.send_replace(Some(Instant::now() + grace));
-        }
+        self.0.stop(cell, grace);
         Ok(())
     }
 
@@ -186,6 +230,14 @@ impl Cells for Sandboxes {
 impl Shared {
     fn announce(&self, id: &CellId, state: CellState) {
         self.roster.announce(CellEvent::Changed(id.clone(), state));
+    }
+
+    /// A deadline only comes closer.
+    fn stop(&self, cell: &CellId, grace: Duration) {
+        if let Some(Running { deadline, .. }) = self.cells.borrow().get(cell) {
+            let wanted = Instant::now() + grace;
+            deadline.send_modify(|deadline| *deadline = Some(deadline.map_or(wanted, |set| set.min(wanted))));
+        }
     }
 
     /// A cell's whole life.
@@ -223,6 +275,8 @@ impl Shared {
             // It may wait on the kernel's locks, while calls go on.
             spawn_blocking(move || cgroup.create_limited(&size)).await.to("run a thread")??;
         }
+        let network = self.network_of(id).await;
+        let _starting = self.starts.acquire().await;
         let name = format!("{}/{}", self.settings.name, id.name);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
         let listener = listener.to("listen for routers")?;
@@ -230,7 +284,7 @@ impl Shared {
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
         let _ = self.settings.console.send(Box::new(console.to("make a socket")?));
 
-        let plan = self.plan(id, runtime, &size, cgroup, scratch, self.network_of(id).await)?;
+        let plan = self.plan(id, runtime, &size, cgroup, scratch, network)?;
         let keeper = Keeper::start(&plan, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
         self.announce(id, CellState::Up(Address::Abstract(name)));
         Ok(keeper)
@@ -246,6 +300,11 @@ impl Shared {
         tokio::select! {
             status = keeper.ended() => return Some(format!("its agent ended ({})", status.unwrap_or_default())),
             _ = stop.changed() => {}
+        }
+        let ousted = self.cells.borrow().get(id).and_then(|cell| cell.ousted.get().cloned());
+        if ousted.is_some() {
+            keeper.kill().await;
+            return ousted;
         }
         self.announce(id, CellState::Stopping);
         keeper.ask_to_stop().await;

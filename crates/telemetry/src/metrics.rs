@@ -30,6 +30,7 @@ pub struct Metrics {
     pub leader: Gauge,
     pub cells: Labelled<Gauge>,
     pub cell_failures: Counter,
+    pub cell_evictions: Labelled<Counter>,
     pub cell_start_seconds: Histogram,
     pub builds: Labelled<Counter>,
     pub builds_waiting: Gauge,
@@ -64,6 +65,7 @@ impl Metrics {
             leader: Gauge::default(),
             cells: Labelled::new("state", &["starting", "up", "failed", "stopping"]),
             cell_failures: Counter::default(),
+            cell_evictions: Labelled::new("state", &["idle", "busy"]),
             cell_start_seconds: Histogram::new(REQUEST_SECONDS),
             builds: Labelled::new("outcome", &["succeeded", "failed"]),
             builds_waiting: Gauge::default(),
@@ -96,6 +98,7 @@ impl Metrics {
         to.register("leader", "1 in the process that leads", self.leader.clone());
         self.cells.export(to, "cells", "Cells, as the leader sees them");
         to.register("cell_failures", "Cells that did not start, or died", self.cell_failures.clone());
+        self.cell_evictions.export(to, "cell_evictions", "Cells that were stopped to make room");
         to.register("cell_start_duration_seconds", "The time until a cell is up", self.cell_start_seconds.clone());
         self.builds.export(to, "builds", "Builds that have ended");
         to.register("builds_waiting", "Tenants whose next build waits for its turn", self.builds_waiting.clone());

@@ -10,6 +10,8 @@ const NO_ROOM: &str =
     "the tenant's quota has no room for another; its quotas of pods, CPU and memory each limit its cells";
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// How soon a full host is asked again for a cell that nobody waits for.
+const ROOM_RETRY: Duration = Duration::from_secs(2);
 /// Failures further apart than this are not a series.
 const FAILURE_MEMORY: Duration = Duration::from_secs(30);
 
@@ -40,6 +42,8 @@ pub struct Fleet {
     pub unstoppable: Option<String>,
     /// A cell has found that it cannot keep functions apart, and the group has yet to be split.
     pub lacks_landlock: bool,
+    /// When the host last had no room for another of its cells.
+    turned_away: Option<Instant>,
     /// How many cells have failed in a row, and when the last did.
     failures: Option<(u32, Instant)>,
 }
@@ -163,6 +167,14 @@ impl Fleet {
         self.answer(Some(cause));
     }
 
+    /// The host is full. That is no fault of the group's, and so does not go on the record.
+    pub fn turn_away(&mut self, cause: String, was_awaited: bool, now: Instant) {
+        self.turned_away = Some(now);
+        if was_awaited {
+            self.answer(Some(cause));
+        }
+    }
+
     pub fn want(&mut self, now: Instant) {
         self.wanted.get_or_insert(now);
     }
@@ -279,8 +291,10 @@ impl Fleet {
     }
 
     fn may_start_at(&self) -> Option<Instant> {
-        let (count, last) = self.failures?;
-        Some(last + FIRST_PAUSE.saturating_mul(2u32.saturating_pow(count - 1)).min(LONGEST_PAUSE))
+        let pause = |count: u32| FIRST_PAUSE.saturating_mul(2u32.saturating_pow(count - 1)).min(LONGEST_PAUSE);
+        let after_failures = self.failures.map(|(count, last)| last + pause(count));
+        let after_refusal = self.turned_away.filter(|_| self.wanted.is_none()).map(|last| last + ROOM_RETRY);
+        after_failures.max(after_refusal)
     }
 }
 

@@ -98,3 +98,14 @@ fn a_deployment_is_scaled_from_and_to_none_and_its_cells_are_left_to_it() {
     fleet.observe("b", CellState::Failed("no image".into()), now);
     assert_eq!(fleet.next(&deployed(ON_DEMAND, now)), Action::Complain("no image".into()));
 }
+
+#[test]
+fn a_full_host_is_asked_again_later_for_a_kept_cell_and_at_once_for_a_call() {
+    let (now, mut fleet) = (Instant::now(), Fleet::default());
+    fleet.turn_away("full".into(), false, now);
+    assert_eq!(fleet.next(&given(ALWAYS, now)), Action::Wait(Some(now + ROOM_RETRY)));
+    fleet.want(now);
+    assert_eq!(fleet.next(&given(ALWAYS, now)), Action::Start);
+    fleet.turn_away("full".into(), true, now);
+    assert_eq!((fleet.wanted, fleet.refusal.as_deref(), fleet.trouble), (None, Some("full"), None));
+}

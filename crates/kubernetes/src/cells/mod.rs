@@ -24,7 +24,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
-use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Roster};
+use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Place, Roster};
 use meitner_resources::quantity::Size;
 use meitner_resources::{Function, Object, Sizing, marks};
 use meitner_store::{Cache, Catalog, Change};
@@ -221,7 +221,7 @@ impl Cells for Pods {
         true
     }
 
-    async fn start(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
+    async fn start(&self, cell: &CellId, design: &Design, _: Place) -> Result<(), CellError> {
         let template = self.template.get().ok_or(failed("only the controller starts cells"))?;
         let (namespace, mut pod) =
             (self.placement.home_of(&cell.group), template.pod(&self.order(&cell.group, design)));

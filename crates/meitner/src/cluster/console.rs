@@ -24,6 +24,7 @@ use tokio::sync::oneshot;
 
 use super::consoles::Consoles;
 use super::role::{self, Role};
+use crate::descriptors::Descriptors;
 use crate::http::{Servers, listen, serve_stream};
 use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
 
@@ -102,7 +103,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         tokio::spawn(async move { peers::accept(listener, &key, serve_role).await });
         let doorman = Arc::new(Doorman { pods: pods.clone(), key: role.key.clone(), waiting: Mutex::default() });
         // It is not drained: calls that are finishing may still need their code.
-        Servers::default().serve(role.listen(INTERNAL_PORT)?, |request: Request| async move {
+        let for_cells = Servers::default().with_own_room(Descriptors::of_process().connections_of_cells());
+        for_cells.serve(role.listen(INTERNAL_PORT)?, |request: Request| async move {
             match request.uri().path() {
                 IDENTITY_PATH => doorman.identify(request.into_parts().0).await.into_response(),
                 _ => internal.serve_agent(request).await,

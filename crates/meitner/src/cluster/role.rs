@@ -24,6 +24,7 @@ use meitner_wire::Key;
 use tokio::net::TcpListener;
 
 use crate::admin::{self, Operated, Readiness};
+use crate::descriptors::Descriptors;
 use crate::http::{self as server, Handler, Servers};
 use crate::options::{Calls, duration};
 use crate::process::Signals;
@@ -166,7 +167,8 @@ impl Role {
             self.readiness.clone(),
             self.console.clone(),
         );
-        Servers::default().serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
+        let servers = Servers::default().with_own_room(Descriptors::of_process().admin);
+        servers.serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
             let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
             match request.extensions().get() {
                 _ if is_probe => admin.handle(request).await,

@@ -18,6 +18,8 @@ pub use login::LoginOptions;
 use meitner_resources::quantity::{bytes, millicores};
 use meitner_resources::{CellSize, MIN_CELL_BYTES, Quota};
 
+use crate::descriptors::Descriptors;
+
 /// A time such as `90s`, `5m` or `1h`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let parsed = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok();
@@ -33,7 +35,7 @@ pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T>
     serde_json::from_str(text)
 }
 
-fn cell_memory(text: &str) -> Result<u64, String> {
+pub fn cell_memory(text: &str) -> Result<u64, String> {
     let bytes = bytes(text).map_err(|error| error.to_string())?;
     if bytes >= MIN_CELL_BYTES { Ok(bytes) } else { Err("a cell needs at least 64Mi".into()) }
 }
@@ -153,10 +155,12 @@ pub struct Quotas {
 
 impl Calls {
     pub fn settings(&self) -> meitner_router::Settings {
+        let half = Descriptors::of_process().half_of_connections();
         meitner_router::Settings {
             idle_timeout: self.idle_timeout,
             max_body_bytes: self.max_body,
-            max_calls: self.max_calls,
+            max_calls: self.max_calls.min(half.try_into().unwrap_or(u32::MAX)),
+            max_sockets: half,
             max_series: self.max_function_series,
             hostnames: self.hostnames.settings(),
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
-use meitner_sandbox::Isolation;
+use meitner_sandbox::{Budget, Isolation};
 
 use super::languages::Languages;
 
@@ -16,6 +16,7 @@ pub struct Banner<'a> {
     pub private: Option<SocketAddr>,
     pub data_dir: &'a Path,
     pub isolation: &'a Isolation,
+    pub budget: Budget,
     pub languages: &'a Languages,
     pub demo_tokens: bool,
 }
@@ -33,6 +34,7 @@ impl fmt::Display for Banner<'_> {
         writeln!(out, "  Data             {}", self.data_dir.display())?;
         writeln!(out, "  Isolation        {}", self.isolation.layers())?;
         writeln!(out, "  Network          {}", self.isolation.reach())?;
+        writeln!(out, "  Room for         {}", self.budget)?;
         for (language, runtime) in &self.languages.found {
             writeln!(
                 out,

@@ -32,6 +32,7 @@ pub use options::Options;
 use tokio::sync::mpsc;
 
 use crate::admin::{self, Readiness};
+use crate::descriptors::Descriptors;
 use crate::http::{self, Servers};
 use crate::process::Signals;
 
@@ -100,6 +101,8 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         scratch: data.path.join("cells"),
         size: options.cells.size(),
         job_size: options.builds.size(&options.cells),
+        total_bytes: options.total_cell_memory,
+        descriptors: Descriptors::of_process().cells,
         job_services: host_tools::services(&builds.tools),
         program: std::env::current_exe()?,
         allowed_networks: options.allow_network,
@@ -127,6 +130,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         key.clone(),
         options.calls.settings(),
     ));
+    sandboxes.keep_to_budget(router.activity());
     let queues = queue::Metrics::default();
     let triggers = Triggers::new(Means {
         store: catalog.store.clone(),
@@ -195,12 +199,13 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         private: private_port.as_ref().map(|port| port.local_addr()).transpose()?,
         data_dir: &data.path,
         isolation: sandboxes.isolation(),
+        budget: sandboxes.budget(),
         languages: &languages,
         demo_tokens: options.console.sign_in.demo_tokens,
     };
     let (servers, readiness) = (Servers::with(tls), Readiness::default());
     readiness.set(true);
-    servers.serve(
+    servers.with_own_room(Descriptors::of_process().admin).serve(
         admin_port,
         admin::handler(registry, &router, queues, readiness, Arc::new(OnceLock::from(console.clone()))),
     );

@@ -8,7 +8,7 @@ use ipnet::Ipv4Net;
 use meitner_resources::Language;
 
 use super::data_dir::{self, user_folder};
-use crate::options::{Builds, Calls, Cells, ConsoleOptions, Kafka, LoginOptions, Quotas, Trust, duration};
+use crate::options::{Builds, Calls, Cells, ConsoleOptions, Kafka, LoginOptions, Quotas, Trust, cell_memory, duration};
 
 #[derive(Args)]
 pub struct Options {
@@ -39,6 +39,9 @@ pub struct Options {
     /// Run with the strongest isolation that this host allows, even if a layer is missing
     #[arg(long, env = "MEITNER_ALLOW_WEAK_SANDBOX", value_parser = BoolishValueParser::new())]
     pub allow_weak_sandbox: bool,
+    /// The most memory that all cells together may use [default: seven eighths of the host's]
+    #[arg(long, env = "MEITNER_TOTAL_CELL_MEMORY", value_parser = cell_memory, value_name = "SIZE")]
+    pub total_cell_memory: Option<u64>,
     /// Private networks that functions may reach and packages may come from, such as 10.1.0.0/16
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     pub allow_network: Vec<Ipv4Net>,

@@ -53,6 +53,7 @@ mod everywhere {
 mod standalone {
     mod answers;
     mod browser;
+    mod budget;
     mod clock;
     mod conflicts;
     mod dev;

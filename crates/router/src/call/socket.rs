@@ -19,19 +19,20 @@ use tokio_util::codec::{BytesCodec, FramedRead};
 use super::{body, headers};
 use crate::link::Call;
 
-const MAX_SOCKETS: usize = 8192;
-const MAX_SOCKETS_OF_TENANT: usize = 1024;
+/// One tenant may have this part of all sockets.
+const TENANT_SHARE: usize = 8;
 /// How long a function may go on sending after its client has stopped for good.
 const CLOSE_WAIT: Duration = Duration::from_secs(10);
 /// How long a client may leave unread what it is sent.
 const WRITE_WAIT: Duration = Duration::from_secs(120);
 
 /// How many sockets are open or opening.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Sockets(Arc<Mutex<Open>>);
 
 #[derive(Default)]
 struct Open {
+    most: usize,
     total: usize,
     by_namespace: HashMap<String, usize>,
 }
@@ -44,6 +45,10 @@ pub struct Socket {
 }
 
 impl Sockets {
+    pub fn new(most: usize) -> Self {
+        Self(Arc::new(Mutex::new(Open { most, ..Open::default() })))
+    }
+
     /// `None` if the request asks for none. Any other upgrade is an ordinary request.
     pub fn admit(&self, namespace: &str, request: &mut Parts) -> Result<Option<Socket>, Failure> {
         let asks = request.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
@@ -51,7 +56,7 @@ impl Sockets {
             && headers::is_named_by_connection(&request.headers, "upgrade");
         let Some(connection) = asks.then(|| request.extensions.remove()).flatten() else { return Ok(None) };
         let open = &mut *self.0.lock();
-        if open.total >= MAX_SOCKETS || open.by_namespace.get(namespace) >= Some(&MAX_SOCKETS_OF_TENANT) {
+        if open.total >= open.most || open.by_namespace.get(namespace) >= Some(&(open.most / TENANT_SHARE)) {
             return Err(FailureKind::Overloaded.because("too many WebSockets are open"));
         }
         open.total += 1;
@@ -104,13 +109,13 @@ mod tests {
 
     #[test]
     fn a_tenant_at_its_limit_holds_up_no_other_and_gets_back_what_it_closes() {
-        let sockets = Sockets::default();
+        let sockets = Sockets::new(8192);
         let admit = |namespace| {
             let request = http::Request::get("/").header("upgrade", "WebSocket").header("connection", "Upgrade");
             let request = request.extension(hyper::upgrade::on(http::Request::new(())));
             sockets.admit(namespace, &mut request.body(()).unwrap().into_parts().0).map(Option::unwrap)
         };
-        let mut open = Vec::from_iter((0..MAX_SOCKETS_OF_TENANT).map(|_| admit("a").unwrap()));
+        let mut open = Vec::from_iter((0..1024).map(|_| admit("a").unwrap()));
         assert!(admit("a").is_err() && admit("b").is_ok());
         open.pop();
         assert!(admit("a").is_ok());

@@ -1,5 +1,6 @@
 //! The cells that are up, and this router's link to each.
 
+mod activity;
 #[cfg(test)]
 mod tests;
 
@@ -52,6 +53,7 @@ pub struct Directory {
 struct Cell {
     id: CellId,
     address: Address,
+    up_since: Instant,
     link: Mutex<Option<Arc<Link>>>,
     connecting: tokio::sync::Mutex<()>,
 }
@@ -89,7 +91,13 @@ impl Directory {
             link.retire();
         }
         if let CellState::Up(address) = state {
-            cells.push(Arc::new(Cell { id, address, link: Mutex::default(), connecting: Default::default() }));
+            cells.push(Arc::new(Cell {
+                id,
+                address,
+                up_since: Instant::now(),
+                link: Mutex::default(),
+                connecting: Default::default(),
+            }));
         } else if cells.is_empty() {
             groups.remove(&id.group);
         }

@@ -1,5 +1,5 @@
 use async_trait::async_trait;
-use meitner_cells::CellError;
+use meitner_cells::{Activity, CellError};
 use meitner_wire::handshake::{Side, shake};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
@@ -78,4 +78,19 @@ async fn a_freed_cell_serves_the_line_and_its_request_for_more_stands() {
     let _second = second.await.unwrap().unwrap();
     answer.send(Err(CellError("the quota is used up".into()))).unwrap();
     assert!(third.await.unwrap().is_err_and(|failure| failure.message.ends_with("the quota is used up")));
+}
+
+#[tokio::test]
+async fn only_a_cell_with_no_call_is_withdrawn_and_it_gets_no_more() {
+    let (directory, mut requests) = directory();
+    add_cell(&directory).await;
+    let call = open(&directory, None).await.unwrap().unwrap();
+    let cell = directory.of_tenant("").remove(0);
+    assert!(directory.idle_cells().is_empty() && !directory.withdraw(&cell));
+
+    drop(call);
+    assert_eq!(directory.idle_cells(), std::slice::from_ref(&cell));
+    assert!(directory.withdraw(&cell));
+    let _next = open(&directory, None);
+    assert_eq!(requests.recv().await.unwrap().0, 1);
 }

@@ -1,0 +1,193 @@
+//! What all cells together may have of the host, and which of them gives way when that runs short.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fmt;
+
+use meitner_cells::CellId;
+use meitner_resources::quantity::Size;
+use rustix::process::{Resource, geteuid, getrlimit};
+
+use crate::cgroups::{Cgroup, read_number, row};
+
+/// The least that is left to the server and the system.
+const RESERVED_BYTES: u64 = 256 << 20;
+/// What a cell is counted for when the host's places are worked out. A quiet one has fewer.
+const PROCESSES_OF_A_CELL: u64 = 32;
+/// The kernel's default, and its highest limit.
+const USUAL_PIDS: u64 = 32_768;
+const MOST_PIDS: u64 = 1 << 22;
+
+/// Above this share of the budget, a cell starts only for a call.
+const TIGHT_PERCENT: u64 = 75;
+/// Above this, idle cells give way.
+const HIGH_PERCENT: u64 = 80;
+/// Above this a busy cell is ended, before the kernel picks a process of any tenant's.
+const CRITICAL_PERCENT: u64 = 90;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Amount {
+    pub bytes: u64,
+    /// Threads count too.
+    pub processes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Supply {
+    Memory,
+    Processes,
+}
+
+impl Supply {
+    pub const ALL: [Self; 2] = [Self::Memory, Self::Processes];
+
+    fn of(self, amount: Amount) -> u64 {
+        match self {
+            Self::Memory => amount.bytes,
+            Self::Processes => amount.processes,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Processes => "processes",
+        }
+    }
+}
+
+/// Cells may be promised more than there is, because few use their limit. Each is sure of what it requests.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub(crate) total: Amount,
+    pub(crate) cells: usize,
+    /// What sets the number of cells.
+    pub(crate) bound_by: &'static str,
+}
+
+/// A cell that is not on its way out.
+pub struct Holder {
+    pub cell: CellId,
+    pub used: Amount,
+    pub is_idle: bool,
+}
+
+/// What this process and its cells may have together.
+pub fn of_host() -> Amount {
+    let ceiling = Cgroup::current().map(|own| own.ceiling()).ok();
+    let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let memory = [row(&meminfo, "MemTotal:").map(|kib| kib << 10), ceiling.map(|it| it.bytes)];
+    let processes = [
+        read_number("/proc/sys/kernel/pid_max").or(Some(USUAL_PIDS)),
+        read_number("/proc/sys/kernel/threads-max"),
+        getrlimit(Resource::Nproc).current.filter(|_| !geteuid().is_root()),
+        ceiling.map(|it| it.processes),
+    ];
+    Amount {
+        bytes: memory.into_iter().flatten().fold(i64::MAX.cast_unsigned(), u64::min),
+        processes: processes.into_iter().flatten().fold(MOST_PIDS, u64::min),
+    }
+}
+
+impl Budget {
+    /// `chosen_bytes` is the operator's word on memory, and `by_descriptors` how many cells the server can hold open.
+    pub(crate) fn new(host: Amount, chosen_bytes: Option<u64>, requested_bytes: u64, by_descriptors: usize) -> Self {
+        let reserved = (host.bytes / 8).max(RESERVED_BYTES).min(host.bytes / 2);
+        let bytes = chosen_bytes.map_or(host.bytes - reserved, |chosen| chosen.min(host.bytes));
+        let total = Amount { bytes, processes: host.processes / 4 * 3 };
+        let count = |fits: u64| usize::try_from(fits).unwrap_or(usize::MAX);
+        let (cells, bound_by) = (count(bytes / requested_bytes.max(1)), "memory")
+            .min((count(total.processes / PROCESSES_OF_A_CELL), "limit of processes"))
+            .min((by_descriptors, "limit of open files"));
+        Self { total, cells: cells.max(1), bound_by }
+    }
+
+    fn mark(&self, supply: Supply, percent: u64) -> u64 {
+        supply.of(self.total) / 100 * percent + supply.of(self.total) % 100 * percent / 100
+    }
+
+    /// A cell that is alone on the host then meets its own limit first.
+    pub(crate) fn largest_cell_bytes(&self) -> u64 {
+        self.mark(Supply::Memory, CRITICAL_PERCENT) >> 20 << 20
+    }
+
+    pub(crate) fn is_tight(&self, used: Amount) -> bool {
+        Supply::ALL.into_iter().any(|supply| supply.of(used) > self.mark(supply, TIGHT_PERCENT))
+    }
+
+    /// The cells that must go for lack of one supply: idle ones, the largest first, and if that is far from enough, the
+    /// largest cell of the tenant that holds most.
+    pub(crate) fn victims<'a>(&self, supply: Supply, holders: &'a [Holder]) -> Vec<&'a Holder> {
+        let held = |holder: &Holder| supply.of(holder.used);
+        let (mut idle, busy): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| holder.is_idle);
+        idle.sort_by_key(|holder| Reverse(held(holder)));
+
+        let mut by_tenant = HashMap::<&str, u64>::new();
+        for holder in &busy {
+            *by_tenant.entry(&holder.cell.group.tenant_uid).or_default() += held(holder);
+        }
+        let is_critical = by_tenant.values().sum::<u64>() > self.mark(supply, CRITICAL_PERCENT);
+        let rank = |holder: &&Holder| (by_tenant.get(holder.cell.group.tenant_uid.as_str()).copied(), held(holder));
+        let mut victims = Vec::from_iter(busy.into_iter().max_by_key(rank).filter(|_| is_critical));
+
+        let mut left = holders.iter().map(held).sum::<u64>() - victims.iter().map(|it| held(it)).sum::<u64>();
+        for holder in idle {
+            if left <= self.mark(supply, HIGH_PERCENT) {
+                break;
+            }
+            left -= held(holder);
+            victims.push(holder);
+        }
+        victims
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { total: Amount { bytes, processes }, cells, bound_by } = *self;
+        let memory = Size(bytes >> 20 << 20);
+        write!(out, "{cells} cells (by the {bound_by}), which share {memory} and {processes} processes")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use meitner_cells::Group;
+
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    #[test]
+    fn the_scarcest_supply_sets_the_number_of_cells() {
+        let places = |mib, processes, chosen, descriptors| {
+            let budget = Budget::new(Amount { bytes: mib * MIB, processes }, chosen, 64 * MIB, descriptors);
+            (budget.cells, budget.bound_by, budget.total.bytes / MIB)
+        };
+        assert_eq!(places(8192, 32_768, None, 900), (112, "memory", 7168));
+        assert_eq!(places(1024, 32_768, None, 900), (12, "memory", 768));
+        assert_eq!(places(256, 32_768, None, 900), (2, "memory", 128));
+        assert_eq!(places(8192, 32_768, Some(640 * MIB), 900), (10, "memory", 640));
+        assert_eq!(places(8192, 512, None, 900), (12, "limit of processes", 7168));
+        assert_eq!(places(8192, 32_768, None, 44), (44, "limit of open files", 7168));
+    }
+
+    /// Each cell is named for its tenant by its first letter, and holds so many of 100 processes.
+    fn victims(cells: &[(&str, u64, bool)]) -> Vec<String> {
+        let budget = Budget { total: Amount { bytes: 0, processes: 100 }, cells: 9, bound_by: "" };
+        let holders = Vec::from_iter(cells.iter().map(|&(name, processes, is_idle)| Holder {
+            cell: CellId { group: Group { tenant_uid: name[..1].into(), ..Group::default() }, name: name.into() },
+            used: Amount { bytes: 0, processes },
+            is_idle,
+        }));
+        budget.victims(Supply::Processes, &holders).into_iter().map(|it| it.cell.name.clone()).collect()
+    }
+
+    #[test]
+    fn idle_cells_go_first_and_a_busy_one_only_of_the_tenant_that_holds_most() {
+        assert_eq!(victims(&[("a", 70, false), ("b", 10, true)]), [""; 0]);
+        assert_eq!(victims(&[("a", 70, false), ("b", 5, true), ("c", 22, true)]), ["c"]);
+        assert_eq!(victims(&[("a", 88, false), ("b", 2, true), ("c", 3, true)]), ["c", "b"]);
+        assert_eq!(victims(&[("a1", 30, false), ("a2", 26, false), ("b", 40, false), ("c", 3, true)]), ["a1"]);
+    }
+}
