@@ -218,6 +218,7 @@ cells:
     limits: {cpu: "2", memory: 768Mi}
   # For example gvisor or kata.
   runtimeClassName: ""
+  # Default: one that the chart makes, with the value 0. Every pod of this class counts against its namespace's quota of cells.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -252,6 +253,11 @@ tenants:
   removal: dispatch-remove
   # Give every tenant the quota, Pod Security level and egress policy that the console's tenants get.
   confineAll: false
+  # Close the other tenants' cells to link-local and private addresses, other tenants and the admin ports. Policies only
+  # add to each other, so turn this off if your own are stricter.
+  egressPolicy: true
+  # Addresses of the cluster's DNS, besides those in pods' resolv.conf. This one is NodeLocal DNSCache's.
+  resolvers: [169.254.20.10]
   # Private networks that the egress policy leaves open and packages may come from, such as 10.1.0.0/16.
   allowedNetworks: []
   quota:
@@ -302,6 +308,11 @@ grafanaDashboard:
 metrics:
   # The most series that all functions together have in each pod's /metrics.
   maxFunctionSeries: 50000
+  # The bearer token without which /metrics leaves out the series that name tenants and functions. With a monitor and neither
+  # of these, the chart makes one, and keeps it as it does the key.
+  token: ""
+  # Instead: a Secret with it as `token`.
+  existingSecret: ""
 
 # Of the platform's own pods: text or json.
 logFormat: text

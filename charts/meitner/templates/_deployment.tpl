@@ -20,6 +20,7 @@ controller `kafkaSecret`.
 }}
 {{- range $name, $value := .env }}{{ $_ := set $env $name $value }}{{ end }}
 {{- $annotations := deepCopy ($.Values.podAnnotations | default dict) }}
+{{- with dig "metrics" "token" "" $.Values.AsMap }}{{ $_ := set $annotations "checksum/metrics" (toString . | sha256sum) }}{{ end }}
 {{- $secretEnv := .secretEnv | default dict }}
 {{- $traces := $.Values.openTelemetry | default dict }}
 {{- with $traces.otlpCollectorEndpoint }}
@@ -96,6 +97,9 @@ spec:
             {{- if not (has $value (list nil "")) }}
             - {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}
             {{- end }}
+            {{- end }}
+            {{- with include "meitner.metricsSecret" $ }}
+            - {name: MEITNER_METRICS_TOKEN, valueFrom: {secretKeyRef: {name: {{ . }}, key: token}}}
             {{- end }}
             {{- range $name, $key := .envRefs }}
             - {name: {{ $name }}, valueFrom: {secretKeyRef: {{ toJson $key }}}}

@@ -82,3 +82,11 @@ QUOTA_LIM_MEM: {{ .limits.memory | toJson }}
 - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
 - {name: newNotes, expression: "object.metadata.?annotations.orValue({})"}
 {{- end }}
+
+{{/* The Secret with the token for tenants' metrics, if anything scrapes with one. */}}
+{{- define "meitner.metricsSecret" -}}
+{{- $metrics := .Values.metrics | default dict }}
+{{- if $metrics.existingSecret }}{{ $metrics.existingSecret }}
+{{- else if or $metrics.token .Values.serviceMonitor.enabled .Values.podMonitor.enabled }}meitner-metrics
+{{- end }}
+{{- end }}

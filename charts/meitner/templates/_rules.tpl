@@ -59,9 +59,9 @@
 {{- $accounts := list "fission-fetcher" "fission-builder" }}
 {{- range list
   (list "" "serviceaccounts" $accounts)
-  (list "" "resourcequotas" (list "meitner"))
+  (list "" "resourcequotas" (list "meitner" "meitner-cells"))
   (list "" "limitranges" (list "meitner"))
-  (list "networking.k8s.io" "networkpolicies" (list "meitner-ingress" "meitner-egress"))
+  (list "networking.k8s.io" "networkpolicies" (list "meitner-ingress" "meitner-egress" "meitner-connectors"))
   (list "rbac.authorization.k8s.io" "roles" $accounts)
   (list "rbac.authorization.k8s.io" "rolebindings" (concat $accounts (list "meitner-controller" "meitner-console")))
 }}

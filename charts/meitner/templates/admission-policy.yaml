@@ -32,7 +32,7 @@ spec:
       message: the controller writes only the objects that it provisions
       expression: >-
         request.name in ['fission-fetcher', 'fission-builder', 'meitner', 'meitner-controller', 'meitner-console',
-        'meitner-ingress', 'meitner-egress']
+        'meitner-ingress', 'meitner-egress', 'meitner-connectors', 'meitner-cells']
     - reason: Forbidden
       message: the controller binds a role only to the account that it is meant for
       expression: >-

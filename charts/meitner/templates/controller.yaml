@@ -30,6 +30,8 @@
   "MEITNER_CELL_CPU_REQUEST" .Values.cells.resources.requests.cpu
   "MEITNER_CELL_MEMORY_REQUEST" .Values.cells.resources.requests.memory
   "MEITNER_CONFINE_ALL_TENANTS" .Values.tenants.confineAll
+  "MEITNER_EGRESS_POLICY" (dig "tenants" "egressPolicy" true .Values.AsMap)
+  "MEITNER_RESOLVERS" (join "," (dig "tenants" "resolvers" list .Values.AsMap))
   "MEITNER_ALLOW_NETWORK" (join "," .Values.tenants.allowedNetworks)
 ) }}
 {{- $kafka := include "meitner.kafka" . | fromYaml }}

@@ -22,7 +22,8 @@ metadata:
 spec:
   selector:
     matchLabels: {{- include "meitner.selector" "admin" | nindent 6 }}
-  endpoints: [{port: admin, path: /metrics}]
+  endpoints:
+    - {port: admin, path: /metrics, authorization: {credentials: {name: {{ include "meitner.metricsSecret" . }}, key: token}}}
 {{- end }}
 {{- if .Values.podMonitor.enabled }}
 ---
@@ -36,7 +37,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: meitner
-  podMetricsEndpoints: [{port: admin, path: /metrics}]
+  podMetricsEndpoints:
+    - {port: admin, path: /metrics, authorization: {credentials: {name: {{ include "meitner.metricsSecret" . }}, key: token}}}
 {{- end }}
 {{- with .Values.prometheusRule }}
 {{- if .enabled }}

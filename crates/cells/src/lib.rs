@@ -73,6 +73,11 @@ pub trait Cells: Send + Sync + 'static {
     /// Asks for a cell. The watch tells when it is up, or that it has gone.
     async fn start(&self, cell: &CellId, design: &Design, place: Place) -> Result<(), CellError>;
 
+    /// Whether a cell that was asked for is held up because other cells leave it no room.
+    fn lacks_room(&self, _cell: &CellId) -> bool {
+        false
+    }
+
     /// Moves a warm cell of an image's pool to the group of one function. It keeps its name.
     async fn claim(&self, _cell: &CellId, _design: &Design) -> Result<(), CellError> {
         Err(CellError(NEEDS_A_CLUSTER.into()))

@@ -31,6 +31,9 @@ use parking_lot::Mutex;
 pub use refusals::report_refusals;
 use tokio::sync::watch;
 
+/// A cell that has only just come up is about to get the call that it was started for.
+const LEAST_IDLE: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// How long an instance may be idle, unless its function says otherwise.
@@ -138,6 +141,22 @@ impl Shared {
         let counts = |group: &Group| if self.cells.is_cluster() { group.is_shared() } else { !group.is_job };
         let fleets = self.fleets.lock().get(namespace).cloned().unwrap_or_default();
         fleets.iter().filter(|(group, _)| counts(group)).map(|(_, fleet)| fleet.borrow().cells.len()).collect()
+    }
+
+    /// Has the cell stopped that has been idle for longest, of any tenant's. A Deployment would only replace its own.
+    fn retire_idle_cell(&self) {
+        let all =
+            Vec::from_iter(self.fleets.lock().values().flatten().map(|(group, fleet)| (group.clone(), fleet.clone())));
+        let spares =
+            all.iter().filter(|(group, _)| !group.is_deployed() && !group.is_job).filter_map(|(group, fleet)| {
+                let bounds = self.need(group)?.bounds;
+                let (since, name) = fleet.borrow().spare(bounds).filter(|(since, _)| since.elapsed() >= LEAST_IDLE)?;
+                Some((since, name, fleet))
+            });
+        if let Some((_, name, fleet)) = spares.min_by_key(|&(since, ..)| since) {
+            METRICS.cell_evictions.of("idle").inc();
+            fleet.send_modify(|fleet| fleet.retire(&name));
+        }
     }
 
     /// Has a tenant's groups looked at again. `deployed` is an environment that is about to be called.

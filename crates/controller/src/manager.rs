@@ -71,6 +71,10 @@ pub async fn manage(shared: Arc<Shared>, group: Group, fleet: watch::Sender<Flee
             Action::Answer(refusal) => manager.fleet.send_modify(|fleet| fleet.answer(refusal)),
             Action::Complain(cause) => manager.fleet.send_modify(|fleet| fleet.complain(cause)),
             Action::Start => manager.start(&design).await,
+            Action::MakeRoom => {
+                manager.shared.retire_idle_cell();
+                manager.fleet.send_modify(|fleet| fleet.made_room = Some(Instant::now()));
+            }
             Action::Scale(is_awake) => manager.scale(&design, is_awake).await,
             Action::Stop(name) => drop(manager.stop(name, manager.longest_timeout + GRACE_SLACK).await),
             Action::Wait(None) => drop(changes.changed().await),
@@ -131,7 +135,14 @@ impl Manager {
         let room = most.saturating_sub(counts.iter().sum()).max(is_first.into());
         // On a cluster a build counts against the quota too.
         let for_a_build = usize::from(is_cluster && most > 2);
+        let is_delayed = |cell: &Cell| matches!(cell.state, CellState::Delayed(_));
+        let is_crowded = self
+            .fleet
+            .borrow()
+            .running()
+            .any(|(name, cell)| is_delayed(cell) && cells.lacks_room(&self.cell(name.clone())));
         Circumstances {
+            is_crowded,
             need: need.map(|need| need.bounds),
             is_deployed: group.is_deployed(),
             room: if is_cluster && !group.is_shared() { usize::MAX } else { room },

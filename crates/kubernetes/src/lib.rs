@@ -26,9 +26,9 @@ pub use cells::{
     SIDECAR_LINK_PORT, Unproven, is_ready,
 };
 pub use k8s_openapi::api::core::v1::PodSpec;
-pub use provisioning::{Blueprint, Provisioner};
+pub use provisioning::{Blueprint, Fence, Provisioner};
 pub use publisher::publish_records;
 pub use replicas::{Replica, Replicas};
 pub use routers::{RouterQuestion, Routers};
 pub use tunnel::{ConsolePod, TunnelError};
-pub use workloads::{WorkloadSettings, Workloads};
+pub use workloads::{RELAY_PORT, RELAY_URL, WorkloadSettings, Workloads};

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use axum::Json;
 use axum::extract::{Path, Request};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::{Extension, Json};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use meitner_console::{Console, OPERATOR_PATH, StorageMetrics};
@@ -36,6 +36,10 @@ impl Readiness {
 /// The console of this process, once it has one.
 pub type Operated = Arc<OnceLock<Arc<Console>>>;
 
+/// The extension of a request from someone who may not learn the names of tenants and their functions.
+#[derive(Clone, Copy)]
+pub struct Stranger;
+
 pub fn handler(
     registry: Arc<Registry>,
     router: &Router,
@@ -46,20 +50,28 @@ pub fn handler(
     let mut metrics = prometheus_client::registry::Registry::default();
     metrics.register_collector(Box::new(Footprint));
     METRICS.export(&mut metrics);
-    metrics.register_collector(Box::new(queues));
     registry.export_metrics(&mut metrics);
     metrics.register_collector(Box::new(StorageMetrics(console.clone())));
-    let calls = router.metrics();
+    let (calls, mut of_queues) = (router.metrics(), prometheus_client::registry::Registry::default());
+    of_queues.register_collector(Box::new(queues));
     let ready = async move || {
         readiness.0.load(Ordering::Relaxed).then_some("ok\n").ok_or_else(|| HttpError::unavailable("not ready"))
     };
-    let (metrics, for_summary) = (Arc::new(metrics), registry.clone());
-    let encode = async move || {
-        let mut body = calls.to_string();
-        text::encode(&mut body, &metrics).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    let (metrics, of_queues, for_summary) = (Arc::new(metrics), Arc::new(of_queues), registry.clone());
+    let encode = async move |stranger: Option<Extension<Stranger>>| {
+        let failed = |error: std::fmt::Error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error);
+        let mut body = String::new();
+        if stranger.is_none() {
+            body = calls.to_string();
+            text::encode_registry(&mut body, &of_queues).map_err(failed)?;
+        }
+        text::encode(&mut body, &metrics).map_err(failed)?;
         Ok::<_, HttpError>(([(CONTENT_TYPE, OPENMETRICS)], body))
     };
-    let record = async move |Path(name): Path<String>| {
+    let record = async move |Path(name): Path<String>, stranger: Option<Extension<Stranger>>| {
+        if stranger.is_some() {
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, "this needs the metrics token, or a port-forward"));
+        }
         registry.record(&name).map(Json).ok_or_else(|| HttpError::not_found("there is no such tenant"))
     };
     let mut routes = axum::Router::new()

@@ -74,6 +74,9 @@ enum Command {
     /// Run the agent beside a tenant's own image
     #[command(hide = true)]
     Sidecar(agent::sidecar::Options),
+    /// Pass on the requests of the KEDA connector in this pod
+    #[command(hide = true)]
+    Relay,
     #[command(name = agent::sidecar::PROXY_COMMAND, hide = true)]
     Proxy { port: u16, protocol: Option<u8> },
     #[command(name = JOB_COMMAND, hide = true)]
@@ -111,6 +114,7 @@ fn main() -> ExitCode {
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => agent::pod::run(options),
         Command::Sidecar(options) => agent::sidecar::run(options),
+        Command::Relay => run(cluster::relay::serve()),
         Command::Proxy { port, protocol } => agent::run_proxy(port, protocol),
         Command::Job => agent::run_instance(meitner_native::job::serve),
         Command::Binary => agent::run_instance(meitner_native::binary::serve),

@@ -42,9 +42,9 @@ impl Key {
         hex::encode(self.derive(&[b"operator"]).0)
     }
 
-    /// The token with which one trigger's connector calls one function.
+    /// The token with which one trigger's connector calls one function, through its relay.
     pub fn connector_token(&self, trigger_uid: &str, function: &str) -> String {
-        hex::encode(self.derive(&[b"connector", trigger_uid.as_bytes(), function.as_bytes()]).0)
+        hex::encode(self.derive(&[b"relay", trigger_uid.as_bytes(), function.as_bytes()]).0)
     }
 
     /// The token with which a cell fetches its tenant's packages: `<namespace>.<proof>`.

@@ -49,7 +49,7 @@ impl Connection {
         let Some(cluster) = self.cluster() else { return Ok(Vec::new()) };
         // The chart's `functionNamespace` puts the pods of `default` elsewhere.
         let home = variable("FUNCTION_NAMESPACE").filter(|_| self.namespace == "default");
-        let selector = format!("{},{}!=true", marks::CELL, marks::JOB);
+        let selector = format!("{0},{0}!=connector,{1}!=true", marks::CELL, marks::JOB);
         let mut pods: Vec<Pod> = cluster.list(Some(home.as_ref().unwrap_or(&self.namespace)), &selector).await?;
         pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
         Ok(pods)

@@ -10,7 +10,7 @@ const NO_ROOM: &str =
     "the tenant's quota has no room for another; its quotas of pods, CPU and memory each limit its cells";
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// How soon a full host is asked again for a cell that nobody waits for.
+/// How soon a full host is asked again for a cell that nobody waits for, and a full cluster loses another idle one.
 const ROOM_RETRY: Duration = Duration::from_secs(2);
 /// Failures further apart than this are not a series.
 const FAILURE_MEMORY: Duration = Duration::from_secs(30);
@@ -42,6 +42,8 @@ pub struct Fleet {
     pub unstoppable: Option<String>,
     /// A cell has found that it cannot keep functions apart, and the group has yet to be split.
     pub lacks_landlock: bool,
+    /// When another group's cell last had to give way to it.
+    pub made_room: Option<Instant>,
     /// When the host last had no room for another of its cells.
     turned_away: Option<Instant>,
     /// How many cells have failed in a row, and when the last did.
@@ -66,6 +68,8 @@ pub enum Action {
     Complain(String),
     Start,
     Stop(String),
+    /// Have another group give up an idle cell.
+    MakeRoom,
     /// Have its Deployment run at least one cell, or none.
     Scale(bool),
     /// Until something changes, or this time.
@@ -78,6 +82,8 @@ pub struct Circumstances {
     /// `None` if nothing needs the group.
     pub need: Option<Bounds>,
     pub is_deployed: bool,
+    /// One of its cells cannot start until some other has gone.
+    pub is_crowded: bool,
     /// How many more cells fit the tenant's quota.
     pub room: usize,
     /// How many of those to leave for its other environments.
@@ -196,6 +202,14 @@ impl Fleet {
         is_full && std::mem::take(&mut self.owed) > 0
     }
 
+    /// The cell that has been without instances for longest, and since when, if it need not be kept.
+    pub fn spare(&self, need: Bounds) -> Option<(Instant, String)> {
+        let staying = self.running().filter(|(_, cell)| !cell.retired);
+        let has_spare = staying.clone().count() > need.least.max(need.retained) && self.wanted.is_none();
+        let idle = staying.filter(|(_, cell)| has_spare && cell.is_up() && !cell.status.in_use);
+        idle.map(|(name, cell)| (cell.since, name.clone())).min()
+    }
+
     /// Gives up a warm cell, for another group.
     pub fn hand_over(&mut self) -> Option<String> {
         let (name, cell) = self.cells.iter_mut().find(|(_, cell)| cell.is_up() && !cell.retired)?;
@@ -213,7 +227,7 @@ impl Fleet {
             return Action::Stop(name.clone());
         }
         let has_one_up = self.running().any(|(_, cell)| cell.is_up());
-        let plans = match (given.need, self.wanted) {
+        let mut plans = match (given.need, self.wanted) {
             (None, Some(since)) => {
                 vec![(since + WATCH_LAG, Action::Answer(Some("no function of a tenant uses its environment".into())))]
             }
@@ -225,6 +239,9 @@ impl Fleet {
             }
             (Some(need), _) => self.plan_cells(need, has_one_up, given),
         };
+        if given.is_crowded && given.need.is_some() && self.wanted.is_some() {
+            plans.push((self.made_room.map_or(given.now, |last| last + ROOM_RETRY), Action::MakeRoom));
+        }
         match plans.into_iter().min_by_key(|&(due, _)| due) {
             Some((due, action)) if due <= given.now => action,
             Some((due, _)) => Action::Wait(Some(due)),

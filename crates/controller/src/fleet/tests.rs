@@ -10,6 +10,7 @@ fn given(need: Option<Bounds>, now: Instant) -> Circumstances {
     Circumstances {
         need,
         is_deployed: false,
+        is_crowded: false,
         room: 1,
         reserved: 0,
         idle_timeout: IDLE,
@@ -108,4 +109,22 @@ fn a_full_host_is_asked_again_later_for_a_kept_cell_and_at_once_for_a_call() {
     assert_eq!(fleet.next(&given(ALWAYS, now)), Action::Start);
     fleet.turn_away("full".into(), true, now);
     assert_eq!((fleet.wanted, fleet.refusal.as_deref(), fleet.trouble), (None, Some("full"), None));
+}
+
+#[test]
+fn on_a_full_cluster_a_call_has_idle_cells_give_way_one_by_one() {
+    let (now, mut fleet) = (Instant::now(), Fleet::default());
+    let crowded = Circumstances { is_crowded: true, ..given(ALWAYS, now) };
+    fleet.observe("a", CellState::Delayed("Insufficient cpu".into()), now);
+    assert_eq!(fleet.next(&crowded), Action::Wait(Some(now + SLOW_START)));
+    fleet.want(now);
+    assert_eq!(fleet.next(&crowded), Action::MakeRoom);
+    fleet.made_room = Some(now);
+    assert_eq!(fleet.next(&crowded), Action::Wait(Some(now + ROOM_RETRY)));
+
+    let spare = |in_use, need: Option<_>| with_cell(CellStatus { in_use, saturated: false }, now).spare(need.unwrap());
+    assert_eq!(
+        [spare(false, ON_DEMAND), spare(true, ON_DEMAND), spare(false, ALWAYS)],
+        [Some((now, "a".into())), None, None]
+    );
 }

@@ -9,6 +9,8 @@ use meitner_resources::{Executor, Language, Object, ObjectMeta, marks};
 use super::Placement;
 
 pub const IMAGE: &str = "image";
+/// A KEDA connector is no cell, but is fenced and turned away like one.
+pub const CONNECTOR: &str = "connector";
 const EDITION: &str = "meitner.io/edition";
 const SECRETS: &str = "meitner.io/secrets";
 pub const EXECUTOR: &str = "executorType";

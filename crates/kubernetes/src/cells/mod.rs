@@ -7,6 +7,7 @@ mod merge;
 mod mounts;
 mod output;
 mod pod;
+pub(crate) mod size;
 mod state;
 
 use std::collections::HashMap;
@@ -31,8 +32,8 @@ use meitner_store::{Cache, Catalog, Change};
 pub use merge::lay_over;
 pub use mounts::{Mounts, Refusal};
 use parking_lot::Mutex;
-pub(crate) use pod::harden;
 pub use pod::{ACCOUNT, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, Order};
+pub(crate) use pod::{USER, harden};
 use serde_json::{Value, json};
 pub use state::{address_of, is_ready};
 
@@ -157,6 +158,13 @@ impl Pods {
             .is_some_and(|it| it.label(marks::POD_SECURITY) == Some(marks::RESTRICTED))
     }
 
+    /// Holds a pod that is to run for a tenant to that one's quota.
+    pub(crate) fn bound(&self, tenant: &str, spec: &mut Value) -> Result<(), String> {
+        let template = self.template.get().ok_or("only the controller starts pods")?;
+        let quota = self.catalog.namespaces.get("", tenant).map_or(template.quota, |it| template.quota.for_tenant(&it));
+        size::bound(spec, template.size, &quota).map_err(|error| error.to_string())
+    }
+
     fn order<'a>(&self, group: &'a Group, design: &'a Design) -> Order<'a> {
         Order { group, design, revision: None, is_confined: self.is_confined(self.placement.home_of(group)) }
     }
@@ -225,11 +233,23 @@ impl Cells for Pods {
         let template = self.template.get().ok_or(failed("only the controller starts cells"))?;
         let (namespace, mut pod) =
             (self.placement.home_of(&cell.group), template.pod(&self.order(&cell.group, design)));
-        Mounts::in_pod(&pod["spec"]).vet(&self.catalog.store, namespace).await.map_err(failed)?;
+        self.bound(&cell.group.namespace, &mut pod["spec"]).map_err(failed)?;
+        let mounts = Mounts::in_pod(&pod["spec"]);
+        mounts.vet(&self.catalog.store, namespace).await.map_err(failed)?;
         lay_over(&mut pod, json!({ "metadata": { "name": cell.name, "ownerReferences": [template.owner] } }));
         let pod = serde_json::from_value(pod).map_err(|error| failed(format!("its pod is malformed: {error}")))?;
         let (api, params) = (self.api(namespace), PostParams::default());
-        self.await_sight(&ask_patiently(|| api.create(&params, &pod)).await.map_err(failed)?).await
+        self.await_sight(&ask_patiently(|| api.create(&params, &pod)).await.map_err(failed)?).await?;
+        // The admission policy guards the names of its Secrets only from when the pod exists.
+        if let Err(refusal @ Refusal::Forbidden(_)) = mounts.vet(&self.catalog.store, namespace).await {
+            self.stop(cell, Duration::ZERO).await?;
+            return Err(failed(refusal));
+        }
+        Ok(())
+    }
+
+    fn lacks_room(&self, cell: &CellId) -> bool {
+        self.pods.get(self.placement.home_of(&cell.group), &cell.name).is_some_and(|pod| state::lacks_room(&pod))
     }
 
     async fn claim(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {

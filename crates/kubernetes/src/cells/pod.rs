@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodSpec;
 use meitner_cells::{Design, Group};
-use meitner_resources::{CellSize, Executor, Language, Overrides};
+use meitner_resources::{CellSize, Executor, Language, Overrides, Quota};
 use meitner_wire::Revision;
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ pub const JOB_ACCOUNT: &str = "fission-builder";
 /// Not the API server's audience, so the token in a cell is of no use there.
 pub const AUDIENCE: &str = "meitner-console";
 pub const CONSOLE_TOKEN_FILE: &str = "/run/meitner/token";
-pub(super) const USER: u32 = 10001;
+pub(crate) const USER: u32 = 10001;
 const TOKEN_VOLUME: &str = "meitner-token";
 /// Where a pod runs. A confined tenant has no say in that.
 const SCHEDULING: [&str; 7] = [
@@ -34,6 +34,8 @@ const SCHEDULING: [&str; 7] = [
 pub struct CellTemplate {
     pub images: BTreeMap<Language, String>,
     pub size: CellSize,
+    /// Of a tenant that has none of its own.
+    pub quota: Quota,
     pub job_images: BTreeMap<Language, String>,
     pub job_size: CellSize,
     /// The variables of builder images.

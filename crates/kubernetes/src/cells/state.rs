@@ -12,6 +12,8 @@ use super::labels::{EXECUTOR, IMAGE};
 
 /// A container that waits for any other reason will not start by waiting longer.
 const PASSING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
+/// What a node may have more of once another cell has gone.
+const SHORTAGES: [&str; 3] = ["Insufficient cpu", "Insufficient memory", "Too many pods"];
 
 /// The annotations in which a slimmed pod keeps what is needed of its spec. It is never written to the cluster.
 const MEMORY: &str = "memory";
@@ -55,6 +57,12 @@ fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
 
 fn holds(pod: &Pod, name: &str) -> bool {
     condition(pod, name).is_some_and(|condition| condition.status == "True")
+}
+
+/// The scheduler says why only in words.
+pub fn lacks_room(pod: &Pod) -> bool {
+    let refusal = condition(pod, "PodScheduled").filter(|it| it.status != "True").and_then(|it| it.message.as_deref());
+    refusal.is_some_and(|why| SHORTAGES.iter().any(|shortage| why.contains(shortage)))
 }
 
 pub fn is_ready(pod: &Pod) -> bool {

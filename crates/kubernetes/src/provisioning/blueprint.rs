@@ -1,6 +1,5 @@
 //! What is provisioned in a tenant's namespace. Nothing here does I/O.
 
-use ipnet::IpNet;
 use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
@@ -9,12 +8,13 @@ use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, mar
 use meitner_tenancy::Tenant;
 use serde_json::{Map, Value, json};
 
+use super::fence::{Fence, in_namespace};
+use crate::cells::labels::CONNECTOR;
+use crate::cells::size::{MAX_DISK_BYTES, REQUESTED_DISK_BYTES};
 use crate::cells::{ACCOUNT, JOB_ACCOUNT};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
-/// What a container may write to its node's disk. A builder image's `/packages` is 4 GiB of it.
-const MAX_DISK: &str = "5Gi";
 /// What a ResourceQuota calls the limits that it can hold a tenant to.
 const HARD_LIMITS: [(QuotaName, &str); 14] = [
     (QuotaName::Functions, "count/functions.fission.io"),
@@ -34,8 +34,6 @@ const HARD_LIMITS: [(QuotaName, &str); 14] = [
 ];
 
 pub struct Blueprint {
-    /// The platform's own namespace.
-    pub home: String,
     /// What the names of the platform's ClusterRoles start with.
     pub installation: String,
     /// An owner reference, so that uninstalling takes it all along.
@@ -44,7 +42,11 @@ pub struct Blueprint {
     pub cell: CellSize,
     /// Give every tenant the limits that the console's tenants get.
     pub confine_all: bool,
-    pub allowed_networks: Vec<IpNet>,
+    /// Give the other tenants an egress policy too.
+    pub fences_all: bool,
+    pub fence: Fence,
+    /// Of every pod that runs for a tenant.
+    pub priority_class: String,
 }
 
 /// One provisioned object.
@@ -58,12 +60,15 @@ pub enum Item {
     ConsoleGrant,
     Ingress,
     Egress,
+    ConnectorEgress,
     Quota,
+    /// For the platform's pods alone, in a namespace that it shares.
+    PodQuota,
     Limits,
 }
 
 impl Item {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 14] = [
         Self::Account(ACCOUNT),
         Self::Account(JOB_ACCOUNT),
         Self::Role(ACCOUNT),
@@ -74,7 +79,9 @@ impl Item {
         Self::ConsoleGrant,
         Self::Ingress,
         Self::Egress,
+        Self::ConnectorEgress,
         Self::Quota,
+        Self::PodQuota,
         Self::Limits,
     ];
 
@@ -88,6 +95,8 @@ impl Item {
             Self::Ingress => (NetworkPolicy::kind(), "meitner-ingress"),
             Self::Egress => (NetworkPolicy::kind(), "meitner-egress"),
             Self::Quota => (ResourceQuota::kind(), "meitner"),
+            Self::ConnectorEgress => (NetworkPolicy::kind(), "meitner-connectors"),
+            Self::PodQuota => (ResourceQuota::kind(), "meitner-cells"),
             Self::Limits => (LimitRange::kind(), "meitner"),
         }
     }
@@ -110,6 +119,14 @@ pub enum Repair {
 
 pub fn is_ours(object: &Value) -> bool {
     object["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1
+}
+
+/// Whether an object differs in what the API server lets nobody change.
+fn is_fixed_otherwise(fields: &Map<String, Value>, actual: &Value) -> bool {
+    fields.get("roleRef").is_some_and(|role| *role != actual["roleRef"])
+        || fields
+            .get("spec")
+            .is_some_and(|spec| ["scopes", "scopeSelector"].iter().any(|it| spec[it] != actual["spec"][it]))
 }
 
 /// Equal, however the API server spells a quantity.
@@ -153,9 +170,7 @@ impl Blueprint {
             Some(actual) if is_ours(&actual) && fields.iter().all(|(field, value)| same(value, &actual[field])) => {
                 return None;
             }
-            Some(actual) if fields.get("roleRef").is_some_and(|role| *role != actual["roleRef"]) => {
-                (blank(), Repair::Recreate)
-            }
+            Some(actual) if is_fixed_otherwise(&fields, &actual) => (blank(), Repair::Recreate),
             Some(actual) => (actual, Repair::Replace),
         };
         object["metadata"]["labels"][MANAGED_BY.0] = MANAGED_BY.1.into();
@@ -168,7 +183,9 @@ impl Blueprint {
     /// such object.
     fn fields(&self, item: Item, namespace: &str, tenant: &Tenant) -> Option<Value> {
         let cells = json!({ "matchExpressions": [{ "key": marks::CELL, "operator": "Exists" }] });
-        let platform = json!({ "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": self.home } } });
+        let (platform, is_confined) = (in_namespace(&self.fence.home), self.confines(tenant));
+        let neighbourly = || self.fence.neighbourly(&[namespace, tenant.name.as_str()].into());
+        let disk = Size(MAX_DISK_BYTES).quantity();
         Some(match item {
             Item::Account(_) => json!({ "automountServiceAccountToken": false }),
             Item::Role(_) => {
@@ -183,48 +200,56 @@ impl Blueprint {
             Item::Ingress => {
                 json!({ "spec": { "podSelector": cells, "policyTypes": ["Ingress"], "ingress": [{ "from": [platform] }] } })
             }
-            Item::Quota => json!({ "spec": { "hard": self.hard_limits(tenant)? } }),
-            _ if !self.confines(tenant) => return None,
-            Item::Egress => {
-                // In another's namespace there may be pods that are none of the platform's business.
-                let pods = if tenant.is_console() { json!({}) } else { cells };
-                json!({ "spec": { "podSelector": pods, "policyTypes": ["Egress"], "egress": self.egress(platform) } })
+            Item::Egress if tenant.is_console() => egress(json!({}), self.fence.confined()),
+            // In another's namespace there may be pods that are none of the platform's business.
+            Item::Egress if is_confined => egress(cells, self.fence.confined()),
+            Item::Egress if self.fences_all => egress(cells, neighbourly()),
+            // A connector must reach its broker.
+            Item::ConnectorEgress if is_confined && !tenant.is_console() => {
+                egress(json!({ "matchLabels": { marks::CELL: CONNECTOR } }), neighbourly())
             }
-            Item::Limits => json!({ "spec": { "limits": [{
+            Item::Quota => json!({ "spec": { "hard": self.limits_of_namespace(tenant)? } }),
+            // A quota can tell pods apart by little else than their priority class.
+            Item::PodQuota if !is_confined => {
+                let scope = json!({ "scopeName": "PriorityClass", "operator": "In", "values": [self.priority_class] });
+                json!({ "spec": { "hard": self.limits_of_own_pods(tenant)?, "scopeSelector": { "matchExpressions": [scope] } } })
+            }
+            Item::Limits if is_confined => json!({ "spec": { "limits": [{
                 "type": "Container",
-                "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity(), "ephemeral-storage": MAX_DISK },
-                "max": { "ephemeral-storage": MAX_DISK },
-                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": Size(self.cell.requested_bytes).quantity(), "ephemeral-storage": "1Mi" },
+                "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity(), "ephemeral-storage": disk },
+                "max": { "ephemeral-storage": disk },
+                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": Size(self.cell.requested_bytes).quantity(), "ephemeral-storage": Size(REQUESTED_DISK_BYTES).quantity() },
             }] } }),
+            Item::Egress | Item::ConnectorEgress | Item::PodQuota | Item::Limits => return None,
         })
     }
 
     fn grant_to(&self, role: &str, rights: &str) -> Value {
         json!({
             "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": format!("{}-{role}-{rights}", self.installation) },
-            "subjects": [{ "kind": "ServiceAccount", "name": format!("meitner-{role}"), "namespace": self.home }],
+            "subjects": [{ "kind": "ServiceAccount", "name": format!("meitner-{role}"), "namespace": self.fence.home }],
         })
-    }
-
-    /// The console's internal port, DNS, public addresses, and what the operator allows.
-    fn egress(&self, platform: Value) -> Value {
-        // No IPv6 range is open by default, because a cluster's own addresses may be anywhere in it.
-        let mut blocks = vec![json!({ "ipBlock": { "cidr": "0.0.0.0/0", "except": meitner_cells::NOT_PUBLIC } })];
-        blocks.extend(self.allowed_networks.iter().map(|network| json!({ "ipBlock": { "cidr": network.trunc() } })));
-        json!([
-            { "to": [platform], "ports": [{ "protocol": "TCP", "port": "internal" }] },
-            { "ports": [{ "protocol": "UDP", "port": 53 }, { "protocol": "TCP", "port": 53 }] },
-            { "to": blocks },
-        ])
     }
 
     /// A tenant that is not confined gets only the counts that the operator has set for it. The rest would bind the
     /// other workloads in its namespace too.
-    fn hard_limits(&self, tenant: &Tenant) -> Option<Map<String, Value>> {
+    fn limits_of_namespace(&self, tenant: &Tenant) -> Option<Map<String, Value>> {
+        self.hard_limits(tenant, |name, key| {
+            self.confines(tenant) || key.starts_with("count/") && tenant.quotas.0.contains_key(&name)
+        })
+    }
+
+    /// The limits of a few images' pools soon add up to the usual quota, however little they use. So that binds each pod
+    /// alone, and their sum only where the operator has set one for the tenant.
+    fn limits_of_own_pods(&self, tenant: &Tenant) -> Option<Map<String, Value>> {
+        self.hard_limits(tenant, |name, key| {
+            !key.starts_with("count/") && (!key.starts_with("limits.") || tenant.quotas.0.contains_key(&name))
+        })
+    }
+
+    fn hard_limits(&self, tenant: &Tenant, binds: impl Fn(QuotaName, &str) -> bool) -> Option<Map<String, Value>> {
         let quota = self.quota.with(&tenant.quotas);
-        let binding = HARD_LIMITS.into_iter().filter(|(name, key)| {
-            self.confines(tenant) || key.starts_with("count/") && tenant.quotas.0.contains_key(name)
-        });
+        let binding = HARD_LIMITS.into_iter().filter(|&(name, key)| binds(name, key));
         let text = |name: QuotaName| match (name.unit(), quota.limit(name)) {
             (QuotaUnit::Count, count) => count.to_string(),
             (QuotaUnit::Bytes, bytes) => Size(bytes).quantity(),
@@ -232,6 +257,10 @@ impl Blueprint {
         };
         Some(Map::from_iter(binding.map(|(name, key)| (key.into(), text(name).into())))).filter(|it| !it.is_empty())
     }
+}
+
+fn egress(pods: Value, rules: Vec<Value>) -> Value {
+    json!({ "spec": { "podSelector": pods, "policyTypes": ["Egress"], "egress": rules } })
 }
 
 fn cpu(millicores: u64) -> String {

@@ -4,8 +4,11 @@
 //! that the controller has the right to see.
 
 mod blueprint;
+mod fence;
 mod mirror;
 mod pod_security;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +17,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 pub use blueprint::Blueprint;
 use blueprint::{Item, Repair, is_ours};
+pub use fence::Fence;
 use futures::future::join_all;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;

@@ -1,5 +1,6 @@
 //! Writes one workload, by server-side apply.
 
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::api::{DeleteParams, Patch, PatchParams};
 use meitner_cells::fingerprint;
@@ -35,6 +36,9 @@ impl Workloads {
                 let _ = self.delete(id).await;
             }
             head["spec"]["template"]["metadata"]["annotations"][MOUNTS] = vetted.map_err(|it| it.to_string())?.into();
+        }
+        if id.kind == Deployment::kind() {
+            self.pods.bound(&tenant.name, &mut head["spec"]["template"]["spec"])?;
         }
         let owner = self.pods.template.get().map(|template| &template.owner);
         let marks = json!({ "labels": { TENANT: tenant.name, TENANT_UID: tenant.uid }, "ownerReferences": [owner] });

@@ -1,18 +1,22 @@
 //! A KEDA trigger: a connector that reads the queue and calls the function, and what has KEDA scale that connector.
 
 use k8s_openapi::api::apps::v1::Deployment;
+use meitner_cells::fingerprint;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{ByteString, Kind, MessageQueueTrigger, Object, Secret};
+use meitner_resources::{ByteString, Kind, MessageQueueTrigger, Object, Secret, marks};
 use meitner_store::Id;
 use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
 
 use super::{Content, Workload, Workloads};
-use crate::cells::{Mounts, harden, lay_over};
+use crate::cells::{CellTemplate, Mounts, USER, harden, labels, lay_over};
 
 const SCALED_OBJECT: Kind = Kind { api_version: "keda.sh/v1alpha1", name: "ScaledObject", plural: "scaledobjects" };
 const AUTHENTICATION: Kind = Kind { name: "TriggerAuthentication", plural: "triggerauthentications", ..SCALED_OBJECT };
-const ENDPOINT: &str = "HTTP_ENDPOINT";
+/// On the loopback of a connector's pod.
+pub const RELAY_PORT: u16 = 18000;
+/// The relay's variable for the router's URL.
+pub const RELAY_URL: &str = "MEITNER_RELAY_URL";
 
 impl Workloads {
     pub(super) async fn of_queues(&self, tenant: &Tenant) -> Vec<Workload> {
@@ -48,14 +52,16 @@ impl Workloads {
         let function = spec.functionref.as_ref().map_or("", |function| &function.name);
         let secret = spec.secret.as_deref().filter(|secret| !secret.is_empty());
 
-        // The URL is a credential, so it is kept out of the Deployment.
+        // The URL is a credential, and connectors quote theirs in errors. So only the relay gets it, from a Secret.
         let endpoint_name = format!("{name}-endpoint-{:.8}", trigger.uid());
+        // A new function means a new URL. With a key of its own, no new pod can start with the old one.
+        let endpoint_key = format!("url-{}", fingerprint(&function));
         let token = self.settings.key.connector_token(trigger.uid(), function);
         let url = format!("{}/{}/{name}/{token}", self.settings.connector_url, tenant.name);
         let from = |variable: &str, secret: &str, key: &str| json!({ "name": variable, "valueFrom": { "secretKeyRef": { "name": secret, "key": key } } });
         let mut env = written_variables(trigger);
         env.extend(secret_keys.iter().map(|key| from(&variable_name(key), secret.unwrap_or_default(), key)));
-        env.push(from(ENDPOINT, &endpoint_name, ENDPOINT));
+        env.push(json!({ "name": "HTTP_ENDPOINT", "value": format!("http://127.0.0.1:{RELAY_PORT}/{function}") }));
 
         let (template, is_confined) =
             (self.pods.template.get().ok_or("only the controller starts pods")?, self.pods.is_confined(&tenant.name));
@@ -66,11 +72,14 @@ impl Workloads {
             &mut container,
             json!({ "name": name, "image": image, "imagePullPolicy": template.pull_policy, "env": env }),
         );
-        pod["containers"] = json!([container]);
+        pod["containers"] =
+            json!([relay(template, trigger, from(RELAY_URL, &endpoint_name, &endpoint_key)), container]);
         harden(&mut pod, is_confined);
+        let metadata = json!({
+            "labels": { "app": name, marks::CELL: labels::CONNECTOR },
+            "annotations": { "kubectl.kubernetes.io/default-container": name },
+        });
         let labels = json!({ "app": name });
-        // A new function means a new URL, which only a new pod reads.
-        let metadata = json!({ "labels": labels, "annotations": { "meitner.io/function": function } });
         let head = json!({
             "metadata": { "labels": labels },
             "spec": { "selector": { "matchLabels": labels }, "template": { "metadata": metadata, "spec": pod } },
@@ -80,7 +89,7 @@ impl Workloads {
         let authentication = format!("{name}-auth-trigger");
         let references = secret_keys.iter().map(|key| json!({ "parameter": key, "name": secret, "key": key }));
         let dependents = vec![
-            (id(Secret::kind(), &endpoint_name), Some(json!({ "data": { ENDPOINT: ByteString(url.into()) } }))),
+            (id(Secret::kind(), &endpoint_name), Some(json!({ "data": { endpoint_key: ByteString(url.into()) } }))),
             (
                 id(AUTHENTICATION, &authentication),
                 secret.map(|_| json!({ "spec": { "secretTargetRef": Vec::from_iter(references) } })),
@@ -93,6 +102,21 @@ impl Workloads {
             mounts: Mounts { secrets: secret.map(Into::into).into_iter().collect(), ..Mounts::default() },
         })
     }
+}
+
+/// The first container, so that the kubelet starts the connector only when this one listens.
+fn relay(template: &CellTemplate, trigger: &MessageQueueTrigger, url: Value) -> Value {
+    let wait = format!("until (: </dev/tcp/127.0.0.1/{RELAY_PORT}) 2>/dev/null; do sleep 0.1; done");
+    json!({
+        "name": format!("relay-{:.8}", trigger.uid()),
+        "image": template.sidecar_image,
+        "imagePullPolicy": template.pull_policy,
+        "args": ["relay"],
+        "env": [url],
+        "lifecycle": { "postStart": { "exec": { "command": ["bash", "-c", wait] } } },
+        "resources": { "requests": { "cpu": "5m", "memory": "8Mi" }, "limits": { "cpu": "500m", "memory": "128Mi" } },
+        "securityContext": { "runAsUser": USER, "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] } },
+    })
 }
 
 /// A later one wins.
@@ -117,7 +141,7 @@ fn scaled_object(trigger: &MessageQueueTrigger, kind: &str, authentication: Opti
     let mut scaler = json!({ "type": kind, "metadata": spec.metadata.clone().unwrap_or_default() });
     lay_over(&mut scaler, json!({ "authenticationRef": authentication.map(|name| json!({ "name": name })) }));
     json!({ "spec": {
-        "scaleTargetRef": { "name": trigger.name() },
+        "scaleTargetRef": { "name": trigger.name(), "envSourceContainerName": trigger.name() },
         "pollingInterval": spec.polling_interval,
         "cooldownPeriod": spec.cooldown_period,
         "minReplicaCount": spec.min_replica_count,

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
+pub use keda::{RELAY_PORT, RELAY_URL};
 use kube::runtime::watcher;
 use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, marks};
 use meitner_store::{Cache, Catalog, Id, Notice};
@@ -44,7 +45,7 @@ pub struct WorkloadSettings {
     pub listed: BTreeSet<String>,
     /// By type of queue.
     pub connector_images: BTreeMap<String, String>,
-    /// Where connectors reach a router.
+    /// Where connectors' relays reach a router.
     pub connector_url: String,
     pub key: Key,
 }

@@ -1,4 +1,4 @@
-//! The router's port for KEDA connectors, which can send no credential but their URL: `/<namespace>/<trigger>/<token>`.
+//! The router's port for KEDA connectors, each of whose [relay](super::relay) has a URL of its own: `/<namespace>/<trigger>/<token>`.
 //! It calls that trigger's function and no other, for as long as the trigger names it.
 
 use std::sync::Arc;

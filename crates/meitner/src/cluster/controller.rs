@@ -1,16 +1,17 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use clap::Args;
 use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args};
 use ipnet::IpNet;
 use meitner_builder::Builder;
 use meitner_cells::{Demand, Wish};
 use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{
-    Blueprint, CellTemplate, PodSpec, Pods, Provisioner, Routers, WorkloadSettings, Workloads, publish_records,
+    Blueprint, CellTemplate, Fence, PodSpec, Pods, Provisioner, Routers, WorkloadSettings, Workloads, publish_records,
 };
 use meitner_resources::Language;
 use meitner_router::Table;
@@ -58,6 +59,12 @@ pub struct Options {
     /// Give every tenant the quota, Pod Security level and egress policy that the console's tenants get
     #[arg(long, env = "MEITNER_CONFINE_ALL_TENANTS", value_parser = BoolishValueParser::new())]
     confine_all_tenants: bool,
+    /// Give the other tenants' cells an egress policy too, which leaves their namespace and shared services open
+    #[arg(long, env = "MEITNER_EGRESS_POLICY", default_value_t = true, action = ArgAction::Set, value_name = "BOOL")]
+    egress_policy: bool,
+    /// Addresses of the cluster's DNS, besides those that this pod uses
+    #[arg(long, env = "MEITNER_RESOLVERS", value_delimiter = ',', value_name = "ADDRESS")]
+    resolver: Vec<IpAddr>,
     /// Private networks that the egress policy leaves open
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     allow_network: Vec<IpNet>,
@@ -163,10 +170,16 @@ impl Options {
             sidecar_image: self.image.clone(),
             pull_policy: self.pull_policy.clone(),
             size: self.cells.size(),
+            quota: self.quotas.quota(),
             console: format!("{}:{INTERNAL_PORT}", self.role.console_host()),
-            base: PodSpec::clone(&self.cell_pod_spec),
+            base: PodSpec { priority_class_name: Some(self.priority_class()), ..PodSpec::clone(&self.cell_pod_spec) },
             owner,
         }
+    }
+
+    /// The operator's, or the one that the chart makes.
+    fn priority_class(&self) -> String {
+        self.cell_pod_spec.priority_class_name.clone().unwrap_or_else(|| format!("{}-cells", self.installation))
     }
 
     fn workloads(&self, role: &Role) -> WorkloadSettings {
@@ -183,16 +196,29 @@ impl Options {
     }
 
     fn blueprint(&self, owner: Value) -> Blueprint {
+        // Cells are told the same name servers as this pod, node-local ones too.
+        let own = name_servers(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default());
+        let resolvers = BTreeSet::from_iter(own.into_iter().chain(self.resolver.iter().copied()));
         Blueprint {
-            home: self.role.namespace.clone(),
             installation: self.installation.clone(),
             owner,
             quota: self.quotas.quota(),
             cell: self.cells.size(),
             confine_all: self.confine_all_tenants,
-            allowed_networks: self.allow_network.clone(),
+            fences_all: self.egress_policy,
+            fence: Fence {
+                home: self.role.namespace.clone(),
+                unlabelled: self.role.unlabelled(),
+                resolvers: resolvers.into_iter().map(IpNet::from).collect(),
+                allowed_networks: self.allow_network.clone(),
+            },
+            priority_class: self.priority_class(),
         }
     }
+}
+
+fn name_servers(resolv_conf: &str) -> Vec<IpAddr> {
+    resolv_conf.lines().filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok()).collect()
 }
 
 async fn lead(

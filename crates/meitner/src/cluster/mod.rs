@@ -5,6 +5,7 @@ pub mod console;
 mod consoles;
 pub mod controller;
 mod counters;
+pub mod relay;
 pub mod role;
 pub mod router;
 mod webhook;

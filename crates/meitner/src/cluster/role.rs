@@ -1,5 +1,6 @@
 //! What the roles have in common.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use axum::response::IntoResponse;
 use clap::{Args, ValueEnum};
 use futures::future::{OptionFuture, join};
 use http::StatusCode;
-use meitner_console::Remote;
+use meitner_console::{OPERATOR_PATH, Remote, bearer};
 use meitner_kubernetes::lease::Election;
 use meitner_kubernetes::peers::{self, Leader, PEER_PORT};
 use meitner_kubernetes::{Cluster, Placement, Pods};
@@ -21,9 +22,10 @@ use meitner_store::{Catalog, Store};
 use meitner_tenancy::{PartName, Parts, Registry, Removal};
 use meitner_triggers::queue;
 use meitner_wire::Key;
+use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
-use crate::admin::{self, Operated, Readiness};
+use crate::admin::{self, Operated, Readiness, Stranger};
 use crate::descriptors::Descriptors;
 use crate::http::{self as server, Handler, Servers};
 use crate::options::{Calls, duration};
@@ -46,6 +48,9 @@ pub struct Options {
     /// A file with the secret from which all of the platform's keys are derived
     #[arg(long, env = "MEITNER_KEY_FILE", value_name = "FILE")]
     key_file: PathBuf,
+    /// The bearer token for which the admin port shows the names of tenants and functions
+    #[arg(long, env = "MEITNER_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    metrics_token: Option<String>,
     /// A namespace that is a tenant with no label
     #[arg(long, env = "FISSION_DEFAULT_NAMESPACE", default_value = "")]
     default_namespace: String,
@@ -88,10 +93,15 @@ impl Options {
         format!("meitner-internal.{}.svc", self.namespace)
     }
 
+    /// The namespaces that hold tenants' pods without the label.
+    pub fn unlabelled(&self) -> BTreeSet<String> {
+        let Placement { functions_of_default, builders_of_default } = self.placement();
+        self.tenancy().listed.into_iter().chain(functions_of_default).chain(builders_of_default).collect()
+    }
+
     fn tenancy(&self) -> meitner_tenancy::Settings {
         let names = self.resource_namespaces.split(',').chain([self.default_namespace.as_str()]).map(str::trim);
-        let mut listed: std::collections::BTreeSet<_> =
-            names.filter(|name| !name.is_empty()).map(String::from).collect();
+        let mut listed: BTreeSet<_> = names.filter(|name| !name.is_empty()).map(String::from).collect();
         // As in Fission.
         if listed.is_empty() {
             listed.insert("default".into());
@@ -102,6 +112,11 @@ impl Options {
         };
         meitner_tenancy::Settings { listed, removal }
     }
+}
+
+/// Where a port-forward comes from. A service mesh hands on anyone's connections from other loopback addresses.
+fn is_localhost(address: IpAddr) -> bool {
+    address.to_canonical() == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST
 }
 
 pub fn read_key(file: &Path) -> anyhow::Result<Key> {
@@ -158,7 +173,8 @@ impl Role {
         Election::new(&self.cluster, &self.options.namespace)
     }
 
-    /// For as long as the process lives. Cells are turned away, because many clusters enforce no NetworkPolicy.
+    /// For as long as the process lives. Many clusters enforce no NetworkPolicy, so cells are turned away, and other pods
+    /// are told no names without a token.
     fn serve_admin(&self, pods: Arc<Pods>, router: &Router) -> anyhow::Result<()> {
         let admin = admin::handler(
             self.registry.clone(),
@@ -167,14 +183,26 @@ impl Role {
             self.readiness.clone(),
             self.console.clone(),
         );
+        let for_metrics =
+            self.options.metrics_token.iter().map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
+        let tokens: Arc<[String]> = for_metrics.chain([self.key.operator_token()]).collect();
         let servers = Servers::default().with_own_room(Descriptors::of_process().admin);
-        servers.serve(self.listen(ADMIN_PORT)?, |request: Request| async move {
+        servers.serve(self.listen(ADMIN_PORT)?, |mut request: Request| async move {
             let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
+            let is_forwarded = request.extensions().get().is_some_and(|it: &Peer| is_localhost(it.address.ip()));
+            let has_token = bearer(request.headers())
+                .map(|given| tokens.iter().any(|token| token.as_bytes().ct_eq(given.as_bytes()).into()));
+            if !is_forwarded && has_token != Some(true) {
+                request.extensions_mut().insert(Stranger);
+            }
+            // Or a scraper with an old token would lose series and not know. The operator's API checks for itself.
+            let is_wrong = has_token == Some(false) && !request.uri().path().starts_with(OPERATOR_PATH);
             match request.extensions().get() {
                 _ if is_probe => admin.handle(request).await,
                 Some(Peer { address, .. }) if pods.is_cell(address.ip()) => {
                     HttpError::new(StatusCode::FORBIDDEN, "the admin port is closed to functions").into_response()
                 }
+                _ if is_wrong => HttpError::new(StatusCode::UNAUTHORIZED, "the token is wrong").into_response(),
                 _ if !pods.is_listed() => HttpError::unavailable("the cells are not listed yet").into_response(),
                 _ => admin.handle(request).await,
             }

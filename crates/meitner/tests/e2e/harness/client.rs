@@ -98,7 +98,8 @@ impl Platform {
 
     #[track_caller]
     pub fn admin(&self, path: &str) -> Answer {
-        send("GET", &format!("{}{path}", self.admin), &[], b"")
+        // The token in values.yaml, which only a cluster asks for.
+        send("GET", &format!("{}{path}", self.admin), &[("Authorization", "Bearer metrics-of-the-tests")], b"")
     }
 
     /// Calls the router's port.

@@ -2,7 +2,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::harness::cluster::{Undo, alone};
+use super::chart::restore;
+use crate::harness::cluster::{Undo, alone, is_own};
 use crate::harness::{HELLO, assert_has, at_once, wait_until};
 
 #[test]
@@ -103,4 +104,27 @@ def main(event, context):
         cluster.feed("create -f - -o jsonpath={.status.authenticated}", &review.to_string()) == "true"
     };
     assert!(is_accepted(json!(["meitner-console"])) && !is_accepted(Value::Null));
+}
+
+#[test]
+fn on_a_full_cluster_an_idle_cell_gives_way_to_a_call() {
+    let Some((cluster, _turn)) = alone() else { return };
+    if !is_own() {
+        return;
+    }
+    let _restore = restore(cluster);
+    let memory = cluster.kubectl("get nodes -o jsonpath={.items[0].status.allocatable.memory}");
+    let most = format!("{}", meitner_resources::quantity::bytes(&memory).unwrap() / 5 * 3);
+    cluster.install(json!({
+        "calls": { "idleTimeout": "1s" },
+        "cells": { "idleTimeout": "1h", "resources": { "requests": { "memory": most }, "limits": { "memory": most } } },
+        "tenants": { "quota": { "requests": { "memory": most }, "limits": { "memory": most } } },
+    }));
+    let first = cluster.platform().tenant().python(HELLO);
+    first.get("").is(200);
+    let second = cluster.platform().tenant().python(HELLO);
+    let _delete =
+        Undo(|| drop(cluster.try_kubectl(&format!("delete pods --all -n {}", second.tenant.namespace()), "")));
+    second.get("").is(200);
+    assert!(cluster.list(&format!("pods -n {}", first.tenant.namespace())).is_empty());
 }

@@ -43,7 +43,7 @@ fn a_label_makes_a_tenant_with_no_restart_and_no_harm_to_another() {
         }
     });
     assert_eq!(platform_processes(cluster), processes);
-    assert_eq!(label_first.names(PROVISIONED).len(), 9);
+    assert_eq!(label_first.names(PROVISIONED).len(), 10);
     assert_eq!(cluster.platform().public("GET", &format!("/ns/{0}/{0}", listed.name)).is(200).text(), "hello world");
 
     assert_eq!(ignored.call(), Ok(404));

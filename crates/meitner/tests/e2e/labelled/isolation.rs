@@ -5,9 +5,11 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
+use super::workloads::{executor, python};
 use crate::harness::cluster::{HOME, shared};
 use crate::harness::objects::literal;
-use crate::harness::{HELLO, PATIENCE, assert_has, send, wait_until};
+use crate::harness::operator::operator;
+use crate::harness::{HELLO, PATIENCE, assert_has, can_run, send, wait_for, wait_until};
 
 #[test]
 fn no_agent_or_role_says_a_word_past_its_greeting_without_the_key() {
@@ -123,4 +125,104 @@ fn no_route_takes_a_path_of_the_platforms() {
         wait_until("the route", || platform.public("GET", &format!("/ns/{}{path}", shop.name)).status == 200);
         assert_ne!(platform.public("GET", path).text(), platform.public("GET", &format!("/{}", shop.name)).text());
     }
+}
+
+#[test]
+fn the_platforms_pods_are_bounded_and_fenced_and_the_namespaces_others_are_not() {
+    let Some(cluster) = shared() else { return };
+    let shop = cluster.tenant();
+    operator().run(&format!("quota {} --pods 2", shop.name));
+    wait_until("the quota", || shop.get("resourcequota meitner-cells")["status"]["hard"]["pods"] == "2");
+    python(&shop, json!({ "podspec": { "priorityClassName": "another" } }));
+    shop.image_environment("own", json!({ "poolsize": 0 }));
+    let code = || json!({ "deployment": literal(HELLO) });
+
+    let vast = json!({ "resources": { "limits": { "memory": "64Gi" } } });
+    shop.function("vast", "python", code(), executor("newdeploy", [1, 1], vast));
+    shop.is_told("vast", "64 GiB of memory, and the tenant's quota allows 6 GiB");
+    shop.function("unsized", "own", code(), executor("newdeploy", [1, 1], json!({})));
+    let pod = wait_for("a pod", || cluster.list(&format!("pods -n {} -l functionName=unsized", shop.name)).pop());
+    let limits = json!({ "cpu": "2", "memory": "768Mi", "ephemeral-storage": "5Gi" });
+    assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"], limits);
+    shop.function("many", "python", code(), executor("newdeploy", [5, 5], json!({})));
+    wait_until("a refusal", || {
+        shop.kubectl("get events --field-selector reason=FailedCreate -o jsonpath={..message}")
+            .contains("limited: pods=2")
+    });
+    assert_eq!(shop.names("pods").len(), 2);
+
+    let theirs: Value = shop.kubectl("run theirs --image none --dry-run=server -o json").parse().unwrap();
+    assert_eq!(theirs["spec"]["containers"][0]["resources"], json!({}));
+    let policy = shop.get("networkpolicy meitner-egress");
+    let cells = json!({ "matchExpressions": [{ "key": "meitner.io/cell", "operator": "Exists" }] });
+    assert_eq!(policy["spec"]["podSelector"], cells);
+    // The API server gives both back as they were written, or they would be put back without end.
+    assert_eq!(policy["metadata"]["generation"], 1);
+    assert!(shop.names("events --field-selector reason=Restored").is_empty());
+}
+
+#[test]
+fn an_admin_port_tells_another_pod_no_name_without_the_token() {
+    let Some(cluster) = shared() else { return };
+    let shop = cluster.shop();
+    let router = cluster.kubectl(&format!("get pods -n {HOME} -l svc=router -o jsonpath={{.items[0].status.podIP}}"));
+    let (admin, record) = (format!("{router}:9090"), format!("/debug/tenants/{}", shop.name));
+    let ask = |at: &str, path: &str, headers: &[(&str, &str)]| send("GET", &format!("{at}{path}"), headers, b"");
+
+    let totals = ask(&admin, "/metrics", &[]).is(200).text();
+    assert!(totals.contains("meitner_calls_total") && !totals.contains(&shop.name), "{totals}");
+    ask(&admin, &record, &[]).fails(401, "metrics token");
+    ask(&admin, "/debug/tenants/nobody", &[]).is(401);
+    ask(&admin, "/metrics", &[("Authorization", "Bearer another")]).fails(401, "wrong");
+
+    let (forwarded, _forward) = cluster.forward("router", &json!(9090));
+    for (at, headers) in [(&admin, &[("Authorization", "Bearer metrics-of-the-tests")][..]), (&forwarded, &[][..])] {
+        assert_has(&ask(at, "/metrics", headers).is(200).text(), &shop.name);
+        ask(at, &record, headers).is(200);
+    }
+}
+
+#[test]
+fn no_accounts_token_takes_the_name_of_a_secret_that_a_function_is_given() {
+    let Some(cluster) = shared() else { return };
+    if !can_run(cluster.kubectl("api-resources -o name").contains("validatingadmissionpolicies"), "Kubernetes 1.30") {
+        return;
+    }
+    let shop = cluster.tenant();
+    shop.secret("swapped", json!({ "token": "harmless" }));
+    let volumes = json!([
+        { "name": "a", "secret": { "secretName": "later", "optional": true } },
+        { "name": "b", "projected": { "sources": [{ "secret": { "name": "swapped" } }] } },
+    ]);
+    python(&shop, json!({ "podspec": { "volumes": volumes } }));
+    shop.function("hello", "python", json!({ "deployment": literal(HELLO) }), json!({}));
+    shop.ask("hello").is(200);
+    // A Deployment with no pod, which may get one at any time.
+    shop.image_environment(
+        "own",
+        json!({ "runtime": { "container": { "envFrom": [{ "secretRef": { "name": "asleep", "optional": true } }] } } }),
+    );
+    shop.function(
+        "sleepy",
+        "own",
+        json!({ "deployment": literal("a") }),
+        executor("newdeploy", [0, 1], json!({ "idletimeout": 1 })),
+    );
+    wait_until("no replica", || {
+        shop.kubectl("get deployments -o jsonpath={..spec.replicas}") == "0"
+            && shop.names("pods -l functionName=sleepy").is_empty()
+    });
+
+    shop.kubectl("delete secret swapped");
+    let create = |name: &str| {
+        let metadata = json!({ "name": name, "annotations": { "kubernetes.io/service-account.name": "default" } });
+        let token = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/service-account-token" });
+        shop.ask("hello").is(200);
+        cluster.try_kubectl(&format!("create -n {} -f -", shop.name), &token.to_string())
+    };
+    for name in ["later", "swapped", "asleep"] {
+        assert_has(&create(name).unwrap_err(), "a function is given the Secret of this name");
+    }
+    create("theirs").unwrap();
+    shop.secret("later", json!({ "token": "harmless" }));
 }

@@ -243,7 +243,7 @@ fn a_keda_trigger_gets_its_objects_and_a_url_for_its_one_function() {
         )
     };
     let scaler = json!({ "type": "kafka", "metadata": { "bootstrapServers": "broker:9092", "topic": "other" }, "authenticationRef": { "name": "orders-auth-trigger" } });
-    let expected = json!({ "scaleTargetRef": { "name": "orders" }, "maxReplicaCount": 5, "triggers": [scaler] });
+    let expected = json!({ "scaleTargetRef": { "name": "orders", "envSourceContainerName": "orders" }, "maxReplicaCount": 5, "triggers": [scaler] });
     assert_eq!(wait_for("the ScaledObject", scaled), expected);
     let references = &shop.get("triggerauthentications.keda.sh orders-auth-trigger")["spec"]["secretTargetRef"];
     assert_eq!(references, &json!([{ "parameter": "password", "name": "login", "key": "password" }]));
@@ -256,18 +256,29 @@ fn a_keda_trigger_gets_its_objects_and_a_url_for_its_one_function() {
     });
 
     let deployment = shop.get("deployment orders");
-    let env = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().unwrap();
+    let [relay, connector] = [0, 1].map(|at| &deployment["spec"]["template"]["spec"]["containers"][at]);
+    let env = connector["env"].as_array().unwrap();
     let variable = |name: &str| env.iter().find(|it| it["name"] == name).unwrap();
     assert_eq!([&variable("TOPIC")["value"], &variable("BOOTSTRAP_SERVERS")["value"]], ["other", "broker:9092"]);
     assert_eq!(variable("PASSWORD")["valueFrom"]["secretKeyRef"], json!({ "name": "login", "key": "password" }));
-    let endpoint = shop
-        .get(&format!("secret {}", variable("HTTP_ENDPOINT")["valueFrom"]["secretKeyRef"]["name"].as_str().unwrap()));
-    let url = String::from_utf8(BASE64_STANDARD.decode(endpoint["data"]["HTTP_ENDPOINT"].as_str().unwrap()).unwrap())
-        .unwrap();
+    let [secret, key] = ["name", "key"].map(|it| relay["env"][0]["valueFrom"]["secretKeyRef"][it].as_str().unwrap());
+    let endpoint = shop.get(&format!("secret {secret}"));
+    let url = String::from_utf8(BASE64_STANDARD.decode(endpoint["data"][key].as_str().unwrap()).unwrap()).unwrap();
     let token = url.rsplit('/').next().unwrap();
     assert!(!deployment.to_string().contains(token) && !deployment.to_string().contains("sesame"));
 
-    // As the connector would: from a pod, by the Service's name.
+    // What a connector is given, and so can quote in an error, opens nothing outside its pod.
+    assert_eq!(variable("HTTP_ENDPOINT")["value"], "http://127.0.0.1:18000/echo");
+    assert!(!connector.to_string().contains(secret));
+    let exec = format!("exec -i -n {} deployment/orders -c {} -- bash", shop.name, relay["name"].as_str().unwrap());
+    let post = "exec 3<>/dev/tcp/127.0.0.1/18000
+printf 'POST /echo HTTP/1.1\\r\\nHost: a\\r\\nConnection: close\\r\\nKEDA-Topic: in\\r\\nContent-Length: 8\\r\\n\\r\\nan order' >&3
+cat <&3";
+    let relayed = wait_for("the relay", || cluster.try_kubectl(&exec, post).ok().filter(|it| it.contains("200 OK")));
+    assert!(relayed.contains("an order") && relayed.contains("keda-topic") && !relayed.contains(token), "{relayed}");
+    assert_eq!(shop.pods("meitner.io/cell=connector").len(), 1);
+
+    // As the relay does: from a pod, by the Service's name.
     let code = "import urllib.request as u, urllib.error as e
 def main(event, context):
     try: return u.urlopen(u.Request(event['body'], b'an order', {'KEDA-Topic': 'in'})).read()
