@@ -146,6 +146,7 @@ impl CellId {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "all events but the first are changes, so a box would save nothing")]
 pub enum CellEvent {
     Changed(CellId, CellState),
     Listed,
