@@ -11,9 +11,14 @@ fn two_tenants_cannot_see_call_or_change_each_other() {
 
     // Each answer is the one that a function which does not exist gets.
     let attempts = |name: &str, prefix: &str| {
-        let body = json!({ "code": "x = 1", "timeout": 1 });
-        let by_name = [("GET", ""), ("POST", "/invoke"), ("PUT", "/code"), ("PUT", "/timeout"), ("DELETE", "")]
-            .map(|(method, below)| bob.api(method, &format!("/functions/{name}{below}"), body.clone()));
+        let by_name = [
+            ("GET", "", Value::Null),
+            ("POST", "/invoke", json!({})),
+            ("PUT", "/code", json!({ "code": "x = 1" })),
+            ("PUT", "/timeout", json!({ "timeout": 1 })),
+            ("DELETE", "", Value::Null),
+        ];
+        let by_name = by_name.map(|(method, below, body)| bob.api(method, &format!("/functions/{name}{below}"), body));
         let by_route = ["GET", "DELETE"].map(|method| bob.send(method, &format!("/fn{prefix}/{name}"), &[], b""));
         by_name.into_iter().chain(by_route).map(|answer| answer.is(404).text().replace(name, "")).collect::<Vec<_>>()
     };

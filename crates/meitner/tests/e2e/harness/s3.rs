@@ -1,5 +1,6 @@
 //! SeaweedFS as an S3 server. It takes fixed ports, so it runs only in a network namespace that the tests have made.
 
+use std::fs::File;
 use std::net::IpAddr;
 use std::process::{Child, Command, Stdio};
 
@@ -21,10 +22,14 @@ pub struct S3 {
     weed: Command,
     process: Child,
     _folder: TempDir,
+    _turn: File,
 }
 
 impl S3 {
     pub fn start(address: IpAddr) -> Self {
+        // Its parts find each other by sockets in /tmp that are named after their ports, so two would share their data.
+        let turn = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/s3.lock")).unwrap();
+        turn.lock().unwrap();
         let folder = tempfile::tempdir().unwrap();
         let credentials = json!([{ "accessKey": KEY_ID, "secretKey": SECRET_KEY }]);
         let users = json!({ "identities": [{ "name": KEY_ID, "credentials": credentials, "actions": ["Admin"] }] });
@@ -47,6 +52,7 @@ impl S3 {
             weed,
             process,
             _folder: folder,
+            _turn: turn,
         };
         s3.await_ready();
         s3
