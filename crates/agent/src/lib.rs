@@ -9,6 +9,7 @@ mod code;
 mod console;
 mod event;
 mod fetcher;
+mod headroom;
 mod homes;
 mod launcher;
 mod links;
@@ -23,6 +24,7 @@ use std::time::Duration;
 
 pub use console::{Connections, Console};
 use event::Event;
+pub use headroom::is_at_process_limit;
 pub use homes::has_landlock;
 use meitner_wire::AgentConfig;
 use tokio::signal::unix::{SignalKind, signal};

@@ -89,7 +89,15 @@ impl Program {
                 return Err(io::Error::other(format!("its output is over {} MiB", MAX_OUTPUT_BYTES >> 20)));
             }
             let status = child.wait().await?;
-            if status.success() { Ok(output) } else { Err(io::Error::other(status.to_string())) }
+            if status.success() {
+                Ok(output)
+            } else if meitner_agent::is_at_process_limit() {
+                // A shell that cannot fork gives up, often before the agent has seen why.
+                let cause = "it or another function reached its cell's limit of processes and threads";
+                Err(io::Error::other(format!("{status}, after {cause}")))
+            } else {
+                Err(io::Error::other(status.to_string()))
+            }
         };
         tokio::select! {
             never = feed => never,

@@ -1,7 +1,7 @@
 //! Holds each function to its share of the cell's memory, scratch space and processes, so that none is stopped for another's sake.
 
 use std::collections::HashMap;
-use std::sync::{RwLock, Weak};
+use std::sync::Weak;
 use std::time::{Duration, Instant};
 
 use meitner_wire::{Failure, FailureKind};
@@ -10,6 +10,7 @@ use rustix::process::Pid;
 use super::Cell;
 use super::instances::{Instance, out_of_memory};
 use crate::event::{InstanceId, PoolId};
+use crate::headroom::is_at_process_limit;
 use crate::homes::files::{self, MAX_DEPTH, MAX_FILES, Usage};
 use crate::homes::{Homes, WORK};
 use crate::memory;
@@ -22,8 +23,6 @@ const ALL_FILES_PERCENT: u64 = 44;
 const CENSUS_INTERVAL: Duration = Duration::from_millis(100);
 /// After counting processes or files, the agent does other things for this many times as long.
 const REST: u32 = 20;
-/// A cell that cannot start this many more threads is at its limit. An instance of Node.js needs nearly as many.
-const HEADROOM: usize = 16;
 /// An instance with more processes and threads than this has started some of its own.
 const ORDINARY_TASKS: u64 = 32;
 /// How long an instance may keep the cell at its limit of processes, while no other function is waiting to start.
@@ -258,14 +257,4 @@ pub enum Blame {
 fn too_many_processes(instance: &Instance) -> Failure {
     let tasks = instance.family.tasks;
     FailureKind::Crash.because(format!("the function reached its cell's limit of processes and threads, with {tasks}"))
-}
-
-/// Found by trying, because a pod cannot read the limit that the kubelet has set for it.
-fn is_at_process_limit() -> bool {
-    let gate = RwLock::new(());
-    std::thread::scope(|scope| {
-        let _shut = gate.write();
-        let start = || std::thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, || drop(gate.read()));
-        (0..HEADROOM).any(|_| start().is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock))
-    })
 }

@@ -333,6 +333,8 @@ def main(event, context):
     // The same with programs that have left their session.
     let script = "for _ in $(seq 2000); do setsid sleep 100 >/dev/null & done; wait";
     let scripted = platform.tenant().deploy(json!({ "language": "binary", "code": script }));
-    scripted.get("").fails(502, cause);
+    // Either the agent stops the script, or its shell gives up first.
+    let answer = scripted.get("");
+    assert!(matches!(answer.status, 500 | 502) && answer.text().contains(cause), "{} {}", answer.status, answer.text());
     greedy.api("DELETE", "", Value::Null).is(200);
 }
