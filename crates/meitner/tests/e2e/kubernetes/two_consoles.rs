@@ -99,7 +99,10 @@ impl Consoles<'_> {
         assert_eq!(race(&tenants, 409, |tenant, _| tenant.create(json!({ "route": "/contested" }))), 1);
         assert_eq!(tenants[1].names("functions").len(), 1);
         for path in ["/tokens", "/secrets"] {
-            let body = |index| json!({ "name": format!("n{index}"), "data": { "a": "b" } });
+            let body = |index| match path {
+                "/tokens" => json!({ "name": format!("n{index}") }),
+                _ => json!({ "name": format!("n{index}"), "data": { "a": "b" } }),
+            };
             assert_eq!(race(&tenants, 403, |tenant, index| tenant.api("POST", path, body(index))), 3, "{path}");
         }
         let upload =
