@@ -1,10 +1,10 @@
 use crate::harness::cluster::{Cluster, HOME, Undo, alone};
-use crate::harness::{can_run, run, wait_for, wait_until};
+use crate::harness::{can_run, run, send, wait_for, wait_until};
 
 /// The router's own count for a tenant.
 fn cold_starts(cluster: &Cluster, tenant: &str) -> String {
-    let router = cluster.kubectl(&format!("get pods -n {HOME} -l svc=router -o jsonpath={{.items[0].metadata.name}}"));
-    let metrics = cluster.kubectl(&format!("get --raw /api/v1/namespaces/{HOME}/pods/{router}:9090/proxy/metrics"));
+    let (admin, _forward) = cluster.forward("router", &9090.into());
+    let metrics = send("GET", &format!("{admin}/metrics"), &[], b"").is(200).text();
     metrics
         .lines()
         .find(|line| line.starts_with("fission_function_cold_starts_total") && line.contains(tenant))
