@@ -9,7 +9,6 @@ own is used as it is. None is ever deleted, because that would delete every tena
 {{- $marks := dig "metadata" "annotations" dict $existing }}
 {{- $isOwn := and (eq (get $marks "meta.helm.sh/release-name") $.Release.Name) (eq (get $marks "meta.helm.sh/release-namespace") $.Release.Namespace) }}
 {{- if or $isOwn (not $existing) }}
-{{- $_ := set $crd.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
 ---
 {{ toYaml $crd }}
 {{- end }}

@@ -40,7 +40,11 @@ fn definition<T: Object + JsonSchema>(short_names: &[&str]) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": { "name": format!("{}.{}", kind.plural, T::GROUP) },
+        "metadata": {
+            // Or Helm would delete one that it once installed and that has been applied by hand since, with all its objects.
+            "annotations": { "helm.sh/resource-policy": "keep" },
+            "name": format!("{}.{}", kind.plural, T::GROUP),
+        },
         "spec": {
             "group": T::GROUP,
             "scope": "Namespaced",

@@ -42,4 +42,8 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
     restore();
     wait_until("versions", || function.api("GET", "/versions", Value::Null).status == 200);
     assert_eq!(function.versions(), [1]);
+
+    // They are not the release's own any more, and an upgrade must not take them for leftovers.
+    cluster.install(json!({}));
+    cluster.kubectl(&format!("get functionversion {}-v1 -n {}", function.name, tenant.namespace()));
 }

@@ -100,7 +100,7 @@ fn what_changes_while_the_controller_is_down_is_carried_out_when_it_returns() {
     arriving.label();
     arriving.deploy();
     cluster.kubectl(&format!("rollout restart deployment/router -n {HOME}"));
-    assert_eq!((leaving.names("pods").len(), leaving.names(PROVISIONED).len()), (1, 9));
+    assert_eq!((leaving.names("pods").len(), leaving.names(PROVISIONED).len()), (1, 10));
     drop(down);
 
     arriving.answers(200);
