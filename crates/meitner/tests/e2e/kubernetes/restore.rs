@@ -57,8 +57,11 @@ fn a_tenant_gets_its_data_back_with_its_objects_and_a_stranger_gets_none() {
     // A console whose ledger is not the one that the store knows of says so, and doctor passes that on.
     let record = format!("configmap meitner-installation -n {HOME}");
     let id = cluster.get(&record)["data"]["id"].take();
+    // A console that runs would put the record right again.
+    cluster.kubectl(&format!("scale deployment console -n {HOME} --replicas 0"));
+    wait_until("the console to end", || cluster.list(&format!("pods -n {HOME} -l svc=console")).is_empty());
     cluster.kubectl(&format!(r#"patch {record} -p {{"data":{{"ledger":"PostgreSQL"}}}}"#));
-    cluster.kubectl(&format!("delete pods -n {HOME} -l svc=console"));
+    cluster.kubectl(&format!("scale deployment console -n {HOME} --replicas 1"));
     let said = wait_for("the refusal", || Some(doctor_says()).filter(|it| it.contains("The console does not start")));
     assert_has(&said, &format!("--adopt {}", id.as_str().unwrap()));
     cluster.install(json!({ "console": { "adopt": id } }));
