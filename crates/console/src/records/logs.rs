@@ -163,7 +163,10 @@ impl Reader {
         let share = self.caller.reserve(most).await?;
         let mut lines = platform.ledger.lines(filter, take).await.map_err(HttpError::unavailable)?;
         let is_cut = lines.len() >= filter.limit as usize;
-        if let Some((cursor, time)) = extent.dropped
+        // A batch that came between the two reads may have pushed older lines out.
+        let dropped_since = platform.ledger.log_extent(&tenant.uid).await.map_err(HttpError::unavailable)?.dropped;
+        let precedes = |&(cursor, _): &(u64, Timestamp)| lines.first().is_none_or(|&(first, _)| cursor < first);
+        if let Some((cursor, time)) = dropped_since.filter(precedes).or(extent.dropped)
             && cursor > filter.after
             && time >= filter.since.max(self.created)
             && filter.request_id.is_none()
