@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 pub use folder::Folder;
 use futures::stream::BoxStream;
-use meitner_resources::Link;
+use meitner_resources::ArchiveUrl;
 pub use s3::{Bucket, BucketSettings};
 use sha2::{Digest as _, Sha256};
 
@@ -29,7 +29,7 @@ pub trait Archives: Send + Sync + 'static {
 #[async_trait]
 pub trait Sources: Archives {
     /// `NotFound` means that the tenant cannot have it, and says why. Other errors may pass.
-    async fn fetch(&self, tenant: &str, link: Link<'_>) -> io::Result<Bytes>;
+    async fn fetch(&self, tenant: &str, link: ArchiveUrl<'_>) -> io::Result<Bytes>;
 }
 
 /// The seam: where archives are kept. The console alone opens it.

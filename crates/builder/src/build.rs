@@ -12,13 +12,13 @@ use meitner_archives::Digest;
 use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_records::Owner;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Archive, BuildStatus, Content, Language, Object, Package, marks};
+use meitner_resources::{Archive, BuildStatus, Content, Language, Object, Package, annotations, labels};
 use meitner_router::{Job, Log};
 use meitner_store::{StoreError, Write};
 use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::Tenant;
 use meitner_wire::FailureKind;
-use meitner_wire::job::{Order, Task};
+use meitner_wire::job::{JobRequest, Task};
 use meitner_wire::logs::{Line, Stream};
 
 use crate::{RETRY, Shared};
@@ -48,7 +48,7 @@ impl Shared {
                 == (running.uid(), running.metadata.generation, BuildStatus::Running)
         };
         let (began, _running) = (Instant::now(), Held::new(&METRICS.builds_running));
-        if let Some(function) = running.label(marks::FUNCTION) {
+        if let Some(function) = running.label(labels::FUNCTION) {
             // Until the Function is there, its log cannot take a line.
             let function = self.catalog.functions.wait_for(&tenant.name, function, |found| found.is_some());
             let _ = tokio::time::timeout(COMPANION_WAIT, function).await;
@@ -88,7 +88,7 @@ impl Shared {
     fn reporter(&self, tenant: &Tenant, package: &Package) -> impl Fn(&str) + Clone + Send + Sync + use<> {
         let (functions, records) = (self.catalog.functions.clone(), self.router.records.clone());
         let (owner, name) = (Owner::new(&tenant.name, &tenant.uid), package.name().to_owned());
-        let made_for = package.label(marks::FUNCTION).map(String::from);
+        let made_for = package.label(labels::FUNCTION).map(String::from);
         move |text| {
             let mut users = functions.list(&owner.namespace);
             users.retain(|it| it.spec.package_name() == name || made_for.as_deref() == Some(it.name()));
@@ -127,9 +127,9 @@ impl Shared {
             None if self.router.table.is_cluster() => return Err(format!("Environment {name:?} has no builder image")),
             None => return Err(format!("the image of Environment {name:?} {NEEDS_A_CLUSTER}")),
         };
-        let order = Order {
+        let order = JobRequest {
             task,
-            root: package.annotation(marks::SOURCE_ROOT).unwrap_or_default().into(),
+            root: package.annotation(annotations::SOURCE_ROOT).unwrap_or_default().into(),
             file_name: language.map_or("source-file".into(), Language::file_name),
             max_bytes: self.settings.max_unpacked_bytes,
         };

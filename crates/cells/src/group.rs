@@ -1,4 +1,4 @@
-use meitner_resources::{Environment, Executor, FunctionSpec, Language, Object, marks};
+use meitner_resources::{Environment, Executor, FunctionSpec, Language, Object, annotations};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -55,7 +55,7 @@ impl Group {
     /// The cells that this function shares with others of its environment.
     pub fn shared_by(tenant_uid: &str, environment: &Environment, spec: &FunctionSpec) -> Self {
         let is_split =
-            environment.language().is_some() && environment.annotation(marks::SPLIT_BY_SECRETS) == Some("true");
+            environment.language().is_some() && environment.annotation(annotations::SPLIT_BY_SECRETS) == Some("true");
         Self { secrets: is_split.then(|| secrets_of(spec)), ..Self::of_environment(tenant_uid, environment) }
     }
 

@@ -66,12 +66,12 @@ pub trait Cells: Send + Sync + 'static {
     fn is_cluster(&self) -> bool;
 
     /// Finds room for one more cell. Idle cells give way only to one that a call or a deploy is waiting for.
-    async fn find_place(&self, _is_awaited: bool) -> Result<Place, CellError> {
-        Ok(Place::default())
+    async fn reserve(&self, _is_awaited: bool) -> Result<Reservation, CellError> {
+        Ok(Reservation::default())
     }
 
     /// Asks for a cell. The watch tells when it is up, or that it has gone.
-    async fn start(&self, cell: &CellId, design: &Design, place: Place) -> Result<(), CellError>;
+    async fn start(&self, cell: &CellId, design: &Design, place: Reservation) -> Result<(), CellError>;
 
     /// Whether a cell that was asked for is held up because other cells leave it no room.
     fn lacks_room(&self, _cell: &CellId) -> bool {
@@ -103,11 +103,11 @@ pub trait Cells: Send + Sync + 'static {
 
 /// Room for one cell, until it is dropped. It holds nothing where a scheduler places the cells.
 #[derive(Default)]
-pub struct Place {
+pub struct Reservation {
     _permit: Option<OwnedSemaphorePermit>,
 }
 
-impl From<OwnedSemaphorePermit> for Place {
+impl From<OwnedSemaphorePermit> for Reservation {
     fn from(permit: OwnedSemaphorePermit) -> Self {
         Self { _permit: Some(permit) }
     }
@@ -173,11 +173,11 @@ pub struct CellError(pub String);
 #[async_trait]
 pub trait Demand: Send + Sync + 'static {
     /// Returns once the group has a cell that is up.
-    async fn ask_for(&self, wish: &Wish) -> Result<(), CellError>;
+    async fn ask_for(&self, request: &CellRequest) -> Result<(), CellError>;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Wish {
+pub struct CellRequest {
     #[serde(flatten)]
     pub group: Group,
     /// How many cells the router has calls for, where each takes only so many.

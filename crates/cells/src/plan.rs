@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_resources::admission::Admissible;
-use meitner_resources::{BuildStatus, Environment, Executor, Function, FunctionVersion, Object, Sizing, marks};
+use meitner_resources::{BuildStatus, Environment, Executor, Function, FunctionVersion, Object, Sizing, annotations};
 use meitner_store::Catalog;
 use meitner_wire::{Failure, FailureKind, OF_A_VERSION, Revision, Specialization};
 
@@ -106,7 +106,7 @@ impl Plan {
         let is_pooled = spec.executor() == Executor::Pool;
         let is_alone = match group.language {
             _ if !is_pooled => true,
-            Some(_) => function.annotation(marks::OWN_CELL) == Some("true"),
+            Some(_) => function.annotation(annotations::OWN_CELL) == Some("true"),
             None => design.environment.as_ref().is_some_and(|it| !it.spec.holds_many_functions()),
         };
         (revision.alone, revision.once) = (is_alone, is_pooled && spec.once_only == Some(true));
@@ -180,7 +180,7 @@ fn add_settings(revision: &mut Revision, function @ Function { spec, .. }: &Func
 fn specialization(function: &Function) -> Specialization {
     let mut metadata = function.metadata.clone();
     (metadata.resource_version, metadata.generation) = (None, None);
-    metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| !marks::is_bookkeeping(key)));
+    metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| !annotations::is_bookkeeping(key)));
     let timeout_ms = function.spec.specialization_timeout().as_millis() as u64;
     Specialization { metadata: serde_json::json!(metadata), timeout_ms }
 }

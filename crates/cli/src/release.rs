@@ -6,7 +6,8 @@ use std::time::Duration;
 use http::Method;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    BuildStatus, Environment, Executor, Function, Language, Next, Object, Package, Reference, marks, starter,
+    BuildStatus, Environment, Executor, Function, Language, Next, Object, Package, Reference, annotations, labels,
+    starter,
 };
 use uuid::Uuid;
 
@@ -120,7 +121,7 @@ impl<'a> Release<'a> {
             if let Some(secrets) = &settings.secrets {
                 function.spec.secrets = Some(self.references(secrets)).filter(|all| !all.is_empty());
             }
-            function.annotate(marks::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
+            function.annotate(annotations::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
             Ok(())
         };
         self.connection.update(self.name, switch).await.map(drop)
@@ -200,7 +201,7 @@ impl<'a> Release<'a> {
 pub async fn delete_superseded(connection: &Connection, function: &str) -> Result<()> {
     let functions = connection.list::<Function>().await?;
     for old in connection.list::<Package>().await? {
-        if old.label(marks::FUNCTION) == Some(function)
+        if old.label(labels::FUNCTION) == Some(function)
             && functions.iter().all(|it| it.spec.package_name() != old.name())
         {
             // The console may have collected it meanwhile.

@@ -88,7 +88,7 @@ impl Agent {
 
 /// An agent takes any 4xx for a fault of the function's.
 fn retried(error: HttpError) -> HttpError {
-    if error.status == StatusCode::TOO_MANY_REQUESTS { HttpError::unavailable(error) } else { error }
+    if error.code.status() == StatusCode::TOO_MANY_REQUESTS { HttpError::unavailable(error) } else { error }
 }
 
 fn missing<T: Object>(name: &str) -> HttpError {

@@ -1,11 +1,13 @@
 //! Code as tenants send it, and as Packages hold it: small code in the object, larger code in the tenant's archives.
 
 use bytes::Bytes;
-use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_archives::{Archives, Digest, Sources};
 use meitner_bundle::{Bundle, BundleError, Root};
 use meitner_resources::quantity::Size;
-use meitner_resources::{Archive, Content, Language, MAX_LITERAL_BYTES, Object, Package, Reference, marks, starter};
+use meitner_resources::{
+    Archive, Content, Language, MAX_LITERAL_BYTES, Object, Package, Reference, annotations, starter,
+};
 use meitner_router::HttpError;
 use meitner_tenancy::Tenant;
 
@@ -45,10 +47,7 @@ impl Zip {
         };
         let checked = tokio::task::spawn_blocking(check).await;
         checked.map_err(|_| HttpError::bad_request("the archive is a damaged zip"))?.map_err(|error| {
-            HttpError::new(
-                if error.is_over_a_limit() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST },
-                error,
-            )
+            HttpError::new(if error.is_over_a_limit() { ErrorCode::TooLarge } else { ErrorCode::InvalidRequest }, error)
         })
     }
 
@@ -61,7 +60,7 @@ impl Code {
     pub fn inline(code: String) -> Result<Self> {
         if code.len() > MAX_INLINE_BYTES {
             let message = format!("code is {} bytes, over the limit of {}", code.len(), Size(MAX_INLINE_BYTES as u64));
-            return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+            return Err(HttpError::new(ErrorCode::TooLarge, message));
         }
         Ok(Self { content: code.into(), zip: None, build_command: None })
     }
@@ -99,8 +98,8 @@ impl Platform {
         let mut package = starter::package([name, function], environment, archive, code.needs_build(language));
         package.spec.buildcmd = code.build_command;
         if let Some(Zip { file_name, root, .. }) = code.zip {
-            package.annotate(marks::ARCHIVE_FILENAME, file_name);
-            package.set_annotation(marks::SOURCE_ROOT, Some(root).filter(|root| !root.is_empty()));
+            package.annotate(annotations::ARCHIVE_FILENAME, file_name);
+            package.set_annotation(annotations::SOURCE_ROOT, Some(root).filter(|root| !root.is_empty()));
         }
         Ok(package)
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use meitner_resources::{Function, Object, marks};
+use meitner_resources::{Function, Object, annotations};
 use meitner_tenancy::is_suspended;
 use tokio::sync::Notify;
 
@@ -30,7 +30,11 @@ pub fn start(platform: &Arc<Platform>) {
         loop {
             let mut mortal = platform.catalog.functions.all();
             let is_ours = |function: &Function| {
-                platform.router.table.tenant(function.namespace()).is_some_and(|it| it.is_console() && !it.is_suspended)
+                platform
+                    .router
+                    .table
+                    .tenant(function.namespace())
+                    .is_some_and(|it| it.policy().is_namespace_dedicated && !it.is_suspended)
             };
             mortal.retain(|function| due_at(function).is_some() && is_ours(function));
             let now = platform.clock.earliest();
@@ -46,7 +50,7 @@ pub fn start(platform: &Arc<Platform>) {
 }
 
 fn due_at(function: &Function) -> Option<Timestamp> {
-    function.annotation(marks::UNFINISHED).map(|_| Timestamp::UNIX_EPOCH).or(function.expires_at())
+    function.annotation(annotations::UNFINISHED).map(|_| Timestamp::UNIX_EPOCH).or(function.expires_at())
 }
 
 fn is_due(function: &Function, now: Timestamp) -> bool {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use meitner_resources::{BuildStatus, Function, HTTPTrigger, Language, Object, Package, TimeTrigger, marks};
+use meitner_resources::{
+    BuildStatus, Function, HTTPTrigger, Language, Object, Package, TimeTrigger, annotations, labels,
+};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_wire::{Failure, FailureKind};
@@ -16,7 +18,7 @@ pub fn no_function(name: &str) -> HttpError {
 
 /// The write that stores a changed object, with the time of the change.
 pub fn updated(mut object: impl Object) -> Result<Write> {
-    object.annotate(marks::UPDATED_AT, stamp(jiff::Timestamp::now()));
+    object.annotate(annotations::UPDATED_AT, stamp(jiff::Timestamp::now()));
     Ok(Write::replace(&object)?)
 }
 
@@ -40,13 +42,13 @@ impl Platform {
         trigger: &HTTPTrigger,
     ) -> Result<()> {
         let can_break_off = !self.catalog.store.has_transactions();
-        function.set_annotation(marks::UNFINISHED, can_break_off.then(|| "true".into()));
+        function.set_annotation(annotations::UNFINISHED, can_break_off.then(|| "true".into()));
         writes.extend([Write::create(&function)?, Write::create(trigger)?]);
         let written = self.catalog.commit(writes).await?;
         let stored = written.into_iter().find(|it| it.id.kind == Function::kind()).and_then(|it| it.object);
         if let Some(stored) = stored.filter(|_| can_break_off) {
             let mut function: Function = stored.parse()?;
-            function.set_annotation(marks::UNFINISHED, None);
+            function.set_annotation(annotations::UNFINISHED, None);
             self.catalog.commit(vec![Write::replace(&function)?]).await?;
         }
         Ok(())
@@ -60,7 +62,7 @@ impl Platform {
         let (catalog, namespace, name) = (&self.catalog, function.namespace(), function.name());
         if !catalog.store.has_transactions() {
             let mut marked = function.clone();
-            marked.annotate(marks::UNFINISHED, "true");
+            marked.annotate(annotations::UNFINISHED, "true");
             // A function that can no longer be written can still be deleted.
             let _ = catalog.store.replace(&marked).await;
         }
@@ -77,7 +79,7 @@ impl Platform {
         let functions = catalog.functions.list(namespace);
         for package in catalog.packages.list(namespace) {
             let is_its_own =
-                package.name() == function.spec.package_name() || package.label(marks::FUNCTION) == Some(name);
+                package.name() == function.spec.package_name() || package.label(labels::FUNCTION) == Some(name);
             let is_shared =
                 functions.iter().any(|other| other.name() != name && other.spec.package_name() == package.name());
             if is_its_own && !is_shared {

@@ -50,7 +50,7 @@ use meitner_records::Shipping;
 use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::{HttpError, Router};
 use meitner_store::Catalog;
-use meitner_tenancy::Standing;
+use meitner_tenancy::TenantStatus;
 use meitner_wire::Key;
 use observed::observed;
 pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
@@ -58,7 +58,7 @@ pub use queue::Couriers;
 pub use records::{Billing, Followers, Receipts, RecordSettings};
 pub use remote::{Dial, Remote};
 pub use request_limits::Limits;
-pub use stock::{Downloads, Reach, Stock, StockLimits, StorageMetrics};
+pub use stock::{ArtifactLimits, ArtifactStore, Downloads, Reach, StorageMetrics};
 pub use sweep::set_aside::Unaccounted;
 use tower_service::Service;
 
@@ -86,14 +86,14 @@ pub struct Settings {
 }
 
 /// Tells how far the controller has come with a tenant.
-pub type Standings = Box<dyn Fn(&Namespace) -> Option<Standing> + Send + Sync>;
+pub type StatusSource = Box<dyn Fn(&Namespace) -> Option<TenantStatus> + Send + Sync>;
 
 /// What the console works with.
 pub struct Platform {
     pub catalog: Catalog,
-    pub standing: Standings,
+    pub status: StatusSource,
     pub router: Arc<Router>,
-    pub archives: Arc<Stock>,
+    pub archives: Arc<ArtifactStore>,
     pub ledger: Arc<Ledger>,
     pub installation: Installation,
     pub custody: Custody,

@@ -3,7 +3,7 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_ledger::{Held, Ledger};
 use meitner_router::HttpError;
 use meitner_store::Catalog;
@@ -176,7 +176,7 @@ impl Locks {
 }
 
 async fn within<T>(wait: Duration, cause: &str, turn: impl Future<Output = T>) -> Result<T> {
-    let busy = |_| HttpError::new(StatusCode::TOO_MANY_REQUESTS, format!("{cause}; try again"));
+    let busy = |_| HttpError::new(ErrorCode::TooManyRequests, format!("{cause}; try again"));
     tokio::time::timeout(wait, turn).await.map_err(busy)
 }
 
@@ -189,7 +189,7 @@ mod tests {
         let (locks, wait) = (Locks::default(), Duration::from_millis(1));
         let mut turns =
             futures::future::try_join_all([wait; CHECKS_AT_ONCE].map(|wait| locks.check(wait))).await.unwrap();
-        assert_eq!(locks.check(wait).await.unwrap_err().status, StatusCode::TOO_MANY_REQUESTS);
+        assert_eq!(locks.check(wait).await.unwrap_err().code, ErrorCode::TooManyRequests);
         turns.pop();
         assert!(locks.check(wait).await.is_ok());
     }

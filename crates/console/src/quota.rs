@@ -1,6 +1,6 @@
 //! What a tenant has room for. These hold only under the tenant's lock.
 
-use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, Quota, TimeTrigger, rules};
 use meitner_router::{HttpError, relative_route, split_prefix};
 use meitner_tenancy::route_prefix;
@@ -13,7 +13,7 @@ pub fn one_more(what: &str, used: usize, limit: u64) -> Result<()> {
         return Ok(());
     }
     Err(HttpError::new(
-        StatusCode::FORBIDDEN,
+        ErrorCode::QuotaExceeded,
         format!("the quota of {what} is used up ({used} of {limit}); delete one first"),
     ))
 }

@@ -35,7 +35,7 @@ impl Platform {
             QuotaName::HttpTriggers => catalog.http_triggers.list(namespace).len(),
             QuotaName::TimeTriggers => self.count(TimeTrigger::kind(), namespace).await?,
             // In another's namespace, the console may not list these.
-            QuotaName::Secrets | QuotaName::OtherObjects if !tenant.is_console() => return None,
+            QuotaName::Secrets | QuotaName::OtherObjects if !tenant.policy().is_namespace_dedicated => return None,
             QuotaName::Secrets => self.count(Secret::kind(), namespace).await?,
             QuotaName::OtherObjects => self.most_of_another_kind(namespace).await?,
             QuotaName::Tokens => self.ledger.tokens(tenant.uid.clone()).await.ok()?.len(),

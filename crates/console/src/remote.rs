@@ -12,9 +12,9 @@ use http::{Request, StatusCode};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use meitner_archives::{Archives, Digest, Sources};
-use meitner_ledger::{Claim, LedgerError, QueueTrigger, Run, Runs};
+use meitner_ledger::{LedgerError, QueueTrigger, Run, Runs, TickClaim};
 use meitner_records::{Pages, Sink};
-use meitner_resources::Link;
+use meitner_resources::ArchiveUrl;
 use meitner_router::{Deploy, QueuedCall, Registrar};
 use meitner_store::Stamp;
 use meitner_wire::logs::BatchId;
@@ -86,7 +86,7 @@ impl Archives for Remote {
 
 #[async_trait]
 impl Sources for Remote {
-    async fn fetch(&self, tenant: &str, link: Link<'_>) -> io::Result<Bytes> {
+    async fn fetch(&self, tenant: &str, link: ArchiveUrl<'_>) -> io::Result<Bytes> {
         let link = serde_json::json!((link.url, link.sha256)).to_string();
         self.post(&format!("/links/{tenant}"), link.into(), ARCHIVE_TIMEOUT).await
     }
@@ -94,7 +94,7 @@ impl Sources for Remote {
 
 #[async_trait]
 impl Runs for Remote {
-    async fn claim(&self, claim: Claim) -> meitner_ledger::Result<bool> {
+    async fn claim(&self, claim: TickClaim) -> meitner_ledger::Result<bool> {
         self.ask("/runs/claim", claim).await
     }
 

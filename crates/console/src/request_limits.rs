@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
-use http::StatusCode;
 use http::request::Parts;
+use meitner_api::ErrorCode;
 use meitner_router::HttpError;
 use parking_lot::Mutex;
 
@@ -42,10 +42,7 @@ impl Limits {
     pub(crate) fn admit(&self, namespace: &str, request: &Parts) -> Result<()> {
         self.count(namespace, Instant::now())?;
         let is_full = || {
-            HttpError::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("the tenant has {API_REQUESTS} API requests in flight"),
-            )
+            HttpError::new(ErrorCode::TooManyRequests, format!("the tenant has {API_REQUESTS} API requests in flight"))
         };
         self.api.take(namespace, request).then_some(()).ok_or_else(is_full)
     }
@@ -58,7 +55,7 @@ impl Limits {
         let until = all.entry(namespace.into()).or_insert(now);
         if *until - now >= BURST {
             let limit = format!("the tenant is over its limit of {} API requests a second", self.per_second);
-            return Err(HttpError::new(StatusCode::TOO_MANY_REQUESTS, limit));
+            return Err(HttpError::new(ErrorCode::TooManyRequests, limit));
         }
         *until = now.max(*until) + Duration::from_secs(1) / self.per_second.get();
         Ok(())

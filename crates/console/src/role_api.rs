@@ -7,11 +7,11 @@ use axum::Json;
 use axum::extract::{DefaultBodyLimit, Path, RawQuery, State};
 use axum::routing::post;
 use bytes::Bytes;
-use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_archives::{Archives, Digest, Sources};
 use meitner_ledger::{QueueTrigger, Runs};
 use meitner_records::{Pages, Sink};
-use meitner_resources::{Link, Object, marks};
+use meitner_resources::{ArchiveUrl, Object, labels};
 use meitner_router::{HttpError, Registrar};
 use meitner_store::Stamp;
 use meitner_tenancy::{Tenant, is_barred, is_suspended};
@@ -31,16 +31,17 @@ pub fn routes() -> Routes {
     let get = async |State(platform): Served, Path((tenant, digest)): Path<(String, String)>| {
         let digest = Digest::parse(&digest).ok_or_else(|| HttpError::bad_request("the digest is malformed"))?;
         let found = platform.archives.get(&tenant, &digest).await.map_err(stock::refusal)?;
-        found.ok_or_else(|| HttpError::new(StatusCode::GONE, "there is no such archive"))
+        found.ok_or_else(|| HttpError::new(ErrorCode::Gone, "there is no such archive"))
     };
-    let fetch =
-        async |State(platform): Served, Path(tenant): Path<String>, Json(link): Json<(String, Option<String>)>| {
-            let fetched = platform.archives.fetch(&tenant, Link { url: &link.0, sha256: link.1.as_deref() }).await;
-            fetched.map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => HttpError::new(StatusCode::GONE, error),
-                _ => stock::refusal(error),
-            })
-        };
+    let fetch = async |State(platform): Served,
+                       Path(tenant): Path<String>,
+                       Json(link): Json<(String, Option<String>)>| {
+        let fetched = platform.archives.fetch(&tenant, ArchiveUrl { url: &link.0, sha256: link.1.as_deref() }).await;
+        fetched.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => HttpError::new(ErrorCode::Gone, error),
+            _ => stock::refusal(error),
+        })
+    };
     let claim = async |State(platform): Served, Json(claim)| answer(platform.ledger.claim(claim).await);
     let finish =
         async |State(platform): Served, Json((trigger, run))| answer(platform.ledger.finish(trigger, run).await);
@@ -88,7 +89,7 @@ async fn reach(State(platform): Served, Json(stamps): Json<Vec<Stamp>>) {
     platform.catalog.reach(&stamps).await;
     // The router learns of a tenant, and of its suspension, from the registry, which is a step behind the catalog.
     for namespace in stamps.iter().filter_map(|stamp| platform.catalog.namespaces.get("", stamp.home())) {
-        if namespace.label(marks::MANAGED) == Some("true")
+        if namespace.label(labels::MANAGED) == Some("true")
             && namespace.metadata.deletion_timestamp.is_none()
             && !is_barred(&namespace)
         {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
-use meitner_resources::{BuildStatus, Function, Next, Object, Package, marks};
+use meitner_resources::{BuildStatus, Function, Next, Object, Package, labels};
 use meitner_router::{HttpError, Target};
 use meitner_tenancy::{Tenant, is_suspended};
 use meitner_wire::{Failure, FailureKind};
@@ -27,7 +27,7 @@ pub fn start(platform: &Arc<Platform>) {
     let (on_function, on_package, functions) = (review.clone(), review.clone(), platform.catalog.functions.clone());
     functions.listen(move |change| on_function(change.new));
     platform.catalog.packages.listen(move |change| {
-        let name = change.new.and_then(|package| package.label(marks::FUNCTION));
+        let name = change.new.and_then(|package| package.label(labels::FUNCTION));
         on_package(name.and_then(|name| functions.get(change.namespace, name)).as_deref());
     });
     platform.catalog.functions.all().iter().for_each(|function| review(Some(function)));
@@ -87,7 +87,7 @@ impl Platform {
 
     async fn roll_out(self: Arc<Self>, namespace: String, name: String) {
         while let Err(error) = self.try_next(&namespace, &name).await
-            && error.status != StatusCode::NOT_FOUND
+            && error.code.status() != StatusCode::NOT_FOUND
         {
             tracing::warn!(tenant = namespace, "cannot switch function {name} to its new code: {error}");
             tokio::time::sleep(RETRY).await;
@@ -98,7 +98,7 @@ impl Platform {
     async fn try_next(&self, namespace: &str, name: &str) -> Result<()> {
         let _unchanging = self.locks.function(namespace, name).await?;
         let mut function = Function::clone(&*self.function(namespace, name)?);
-        let tenant = self.router.table.tenant(namespace).filter(|tenant| tenant.is_console());
+        let tenant = self.router.table.tenant(namespace).filter(|tenant| tenant.policy().is_namespace_dedicated);
         let Some((tenant, (mut next, package))) = tenant.zip(self.built_next(&function)) else { return Ok(()) };
         let draft = next.switched(function.clone(), &package);
         match self.load(&tenant, &draft).await? {

@@ -8,8 +8,9 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use bytes::Bytes;
+use http::Uri;
 use http::header::CONTENT_TYPE;
-use http::{StatusCode, Uri};
+use meitner_api::ErrorCode;
 use meitner_archives::{Archives, Digest};
 use meitner_resources::Object;
 use meitner_resources::quantity::Size;
@@ -42,8 +43,7 @@ fn id(uri: &Uri) -> Option<String> {
 
 async fn upload(State(platform): Served, request: Request) -> Result<Json<Value>> {
     let limit = platform.settings.max_archive_bytes;
-    let too_large =
-        || HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)));
+    let too_large = || HttpError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)));
     let (head, body) = request.into_parts();
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let size: u64 = header("x-file-size").parse().map_err(|_| HttpError::bad_request("X-File-Size is required"))?;

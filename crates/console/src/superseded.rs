@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_ledger::KnownTenant;
-use meitner_resources::{Function, Next, Object, Package, marks};
+use meitner_resources::{Function, Next, Object, Package, labels};
 use meitner_store::{Catalog, Write};
 use meitner_tenancy::route_prefix;
 use tokio::sync::Notify;
@@ -25,7 +25,7 @@ pub fn superseded<'a>(catalog: &Catalog, package: &'a Package) -> Option<&'a str
             || Next::of(function).is_some_and(|it| it.package == package.name())
     };
     let is_used = || catalog.functions.list(package.namespace()).iter().any(uses);
-    package.label(marks::FUNCTION).filter(|_| !is_used())
+    package.label(labels::FUNCTION).filter(|_| !is_used())
 }
 
 impl Platform {

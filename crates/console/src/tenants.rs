@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
-use meitner_resources::{Namespace, Object, marks, named};
+use meitner_api::ErrorCode;
+use meitner_resources::{Namespace, Object, annotations, labels, named};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::{PartName, PartState, Source, Tenant, route_prefix};
@@ -46,7 +47,7 @@ impl Platform {
             return identity.namespace.as_str().into();
         }
         let usual = self.catalog.namespaces.get("", &identity.namespace);
-        let holder = usual.as_ref().and_then(|namespace| namespace.annotation(marks::OWNER));
+        let holder = usual.as_ref().and_then(|namespace| namespace.annotation(annotations::OWNER));
         if holder == Some(owner.as_str()) {
             return identity.namespace.as_str().into();
         }
@@ -68,9 +69,9 @@ impl Platform {
         };
         let Some(namespace) = namespace else { return Ok(None) };
         let may_adopt = !owner.starts_with(DEMO_REALM) || self.settings.demo_tokens_adopt;
-        match namespace.annotation(marks::OWNER) {
+        match namespace.annotation(annotations::OWNER) {
             Some(recorded) if recorded.as_bytes().ct_eq(owner.as_bytes()).into() => Ok(Some(namespace)),
-            None if may_adopt && Tenant::of(&namespace, Source::Watcher).is_console() => Ok(None),
+            None if may_adopt && Tenant::of(&namespace, Source::Watcher).policy().is_namespace_dedicated => Ok(None),
             _ => Err(taken()),
         }
     }
@@ -84,13 +85,13 @@ impl Platform {
             let home = self.home_of(identity).into_owned();
             for name in second_of(identity).into_iter().chain([home.clone()]) {
                 if self.ledger.is_barred(&name).await.map_err(HttpError::unavailable)? {
-                    return Err(HttpError::new(StatusCode::FORBIDDEN, BARRED));
+                    return Err(HttpError::new(ErrorCode::TenantBarred, BARRED));
                 }
             }
             // The controller writes to the namespace too.
             for _ in 0..ATTEMPTS {
                 match self.claim(&home, identity, owner).await {
-                    Err(error) if error.status == StatusCode::CONFLICT => {}
+                    Err(error) if error.code.status() == StatusCode::CONFLICT => {}
                     Err(error) => return Err(error),
                     Ok(()) => break,
                 }
@@ -102,8 +103,10 @@ impl Platform {
     /// Makes the namespace, or takes over one that an earlier console made.
     async fn claim(&self, name: &str, identity: &Identity, owner: &str) -> Result<()> {
         let earlier = self.catalog.store.get::<Namespace>("", name).await?;
-        let is_unclaimed =
-            |it: &Namespace| it.annotation(marks::OWNER).is_none() && Tenant::of(it, Source::Watcher).is_console();
+        let is_unclaimed = |it: &Namespace| {
+            it.annotation(annotations::OWNER).is_none()
+                && Tenant::of(it, Source::Watcher).policy().is_namespace_dedicated
+        };
         // Whoever has it, the catalog is about to say so.
         if let Some(earlier) =
             earlier.as_ref().filter(|it| !is_unclaimed(it) || self.catalog.namespaces.get("", name).is_none())
@@ -115,11 +118,12 @@ impl Platform {
         }
         self.admit(name, owner)?;
         let mut namespace = earlier.clone().unwrap_or(Namespace { metadata: named("", name), ..Namespace::default() });
-        namespace.set_label(marks::MANAGED, "true");
-        namespace.set_label(marks::MANAGED_BY, marks::CONSOLE);
-        namespace.set_label(marks::POD_SECURITY, marks::RESTRICTED);
-        namespace.annotate(marks::OWNER, owner);
-        namespace.set_annotation(marks::SUBJECT, identity.subject.clone().filter(|it| it.len() <= MAX_SUBJECT_BYTES));
+        namespace.set_label(labels::MANAGED, "true");
+        namespace.set_label(labels::MANAGED_BY, labels::CONSOLE);
+        namespace.set_label(labels::POD_SECURITY, labels::RESTRICTED);
+        namespace.annotate(annotations::OWNER, owner);
+        namespace
+            .set_annotation(annotations::SUBJECT, identity.subject.clone().filter(|it| it.len() <= MAX_SUBJECT_BYTES));
         let write = if earlier.is_some() { Write::replace(&namespace) } else { Write::create(&namespace) };
         Ok(self.catalog.commit(vec![write?]).await.map(drop)?)
     }
@@ -129,13 +133,13 @@ impl Platform {
         if namespaces.iter().any(|other| other.name() != name && route_prefix(other.name()) == route_prefix(name)) {
             return Err(taken());
         }
-        let owners = namespaces.iter().filter_map(|namespace| namespace.annotation(marks::OWNER));
+        let owners = namespaces.iter().filter_map(|namespace| namespace.annotation(annotations::OWNER));
         let (count, limit) =
             (owners.filter(|it| it.starts_with(DEMO_REALM)).count(), self.settings.demo_tenants.unwrap_or(0));
         if owner.starts_with(DEMO_REALM) && count >= limit {
             let message =
                 format!("the server has {count} of {limit} demo tenants; its operator can raise --max-demo-tenants");
-            return Err(HttpError::new(StatusCode::FORBIDDEN, message));
+            return Err(HttpError::new(ErrorCode::QuotaExceeded, message));
         }
         Ok(())
     }
@@ -144,11 +148,11 @@ impl Platform {
     pub(crate) async fn served(&self, name: &str) -> Result<Arc<Tenant>> {
         let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
         while let Some(namespace) =
-            self.catalog.namespaces.get("", name).filter(|it| it.label(marks::MANAGED) == Some("true"))
+            self.catalog.namespaces.get("", name).filter(|it| it.label(labels::MANAGED) == Some("true"))
             && started.elapsed() < READY_WAIT
         {
             // If provisioning has failed, much may work all the same.
-            if (self.standing)(&namespace).is_some_and(|it| it.state(PartName::Provisioning) != PartState::Registering)
+            if (self.status)(&namespace).is_some_and(|it| it.state(PartName::Provisioning) != PartState::Registering)
                 && let Some(tenant) = self.router.table.tenant(name).filter(|tenant| tenant.uid == namespace.uid())
             {
                 return Ok(tenant);

@@ -20,7 +20,7 @@ use async_trait::async_trait;
 use census::Census;
 use fleet::Fleet;
 use futures::StreamExt;
-use meitner_cells::{CellError, CellEvent, CellState, Cells, Demand, Group, Wish};
+use meitner_cells::{CellError, CellEvent, CellRequest, CellState, Cells, Demand, Group};
 use meitner_resources::{CellSize, Object, Quota};
 use meitner_store::Catalog;
 use meitner_telemetry::{Held, METRICS};
@@ -186,7 +186,7 @@ impl Shared {
 
 #[async_trait]
 impl Demand for Controller {
-    async fn ask_for(&self, Wish { group, count }: &Wish) -> Result<(), CellError> {
+    async fn ask_for(&self, CellRequest { group, count }: &CellRequest) -> Result<(), CellError> {
         let count = if group.is_claimed() { *count } else { 0 };
         let mut fleet = self.0.change(group, |fleet| fleet.want_many(count, Instant::now()));
         let _ = fleet.wait_for(|fleet| fleet.wanted.is_none()).await;
@@ -203,7 +203,7 @@ impl Part for Controller {
         let fleets = self.0.fleets.lock().get(&tenant.name).cloned().unwrap_or_default();
         for (group, fleet) in fleets {
             if group.is_shared() && fleet.borrow().trouble.is_some() {
-                let retried = self.ask_for(&Wish { group: group.clone(), count: 1 }).await;
+                let retried = self.ask_for(&CellRequest { group: group.clone(), count: 1 }).await;
                 retried.map_err(|cause| format!("environment {} cannot get a cell: {cause}", group.environment))?;
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use meitner_cells::{CellId, CellState, Design, Group, NO_LANDLOCK};
-use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Environment, Object, marks};
+use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Environment, Object, annotations};
 use meitner_store::{Notice, StoreError};
 use meitner_telemetry::METRICS;
 use meitner_tenancy::{PartName, PartState, Record};
@@ -119,7 +119,7 @@ impl Manager {
     async fn mark_environment(&self) -> Result<(), StoreError> {
         let (catalog, Group { namespace, environment: name, .. }) = (&self.shared.catalog, &self.group);
         let Some(mut environment) = catalog.store.get::<Environment>(namespace, name).await? else { return Ok(()) };
-        environment.annotate(marks::SPLIT_BY_SECRETS, "true");
+        environment.annotate(annotations::SPLIT_BY_SECRETS, "true");
         let written = catalog.store.replace(&environment).await?;
         let _ =
             tokio::time::timeout(RETRY, catalog.environments.reached(namespace, name, Some(written.version()))).await;
@@ -177,7 +177,7 @@ impl Manager {
     async fn start(&self, design: &Design) {
         let (group, cells) = (&self.group, &self.shared.cells);
         let is_awaited = self.fleet.borrow().wanted.is_some();
-        let place = match cells.find_place(is_awaited).await {
+        let place = match cells.reserve(is_awaited).await {
             Ok(place) => place,
             Err(full) => return self.fleet.send_modify(|fleet| fleet.turn_away(full.0, is_awaited, Instant::now())),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_cells::{Bounds, Design, Group, Plan, secrets_of};
-use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object, marks};
+use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object, annotations};
 use meitner_tenancy::Phase;
 
 use crate::Shared;
@@ -83,7 +83,7 @@ impl Shared {
         let (is_built_in, size) = (environment.language().is_some(), environment.spec.pool_size());
         let mut users = self.catalog.functions.list(environment.namespace());
         users.retain(|function| {
-            let is_apart = is_built_in && function.annotation(marks::OWN_CELL) == Some("true");
+            let is_apart = is_built_in && function.annotation(annotations::OWN_CELL) == Some("true");
             belongs(&function.spec) && function.spec.executor() == Executor::Pool && !is_apart
         });
         if users.is_empty() {

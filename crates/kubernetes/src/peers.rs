@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use futures::StreamExt;
-use meitner_cells::{CellError, Demand, Wish};
+use meitner_cells::{CellError, CellRequest, Demand};
 use meitner_wire::handshake::{self, Side};
 use meitner_wire::{Frame, Key, Kind};
 use serde::Serialize;
@@ -133,11 +133,11 @@ impl Leader {
 #[async_trait]
 impl Demand for Leader {
     /// Waits for as long as there is no leader.
-    async fn ask_for(&self, wish: &Wish) -> Result<(), CellError> {
+    async fn ask_for(&self, request: &CellRequest) -> Result<(), CellError> {
         let mut leader = self.find(None).await;
         loop {
             if let Some(address) = leader
-                && let Ok(answer) = ask(address, &self.key, wish, LEADER_TIMEOUT).await
+                && let Ok(answer) = ask(address, &self.key, request, LEADER_TIMEOUT).await
             {
                 return answer.map_err(CellError);
             }

@@ -1,4 +1,4 @@
-//! Puts each tenant's standing on its Namespace, and files an Event for each change of phase.
+//! Puts each tenant's status on its Namespace, and files an Event for each change of phase.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use kube::api::{Patch, PatchParams};
 use meitner_resources::{Namespace, Object};
 use meitner_store::Cache;
-use meitner_tenancy::{Phase, Record, Registry, Standing};
+use meitner_tenancy::{Phase, Record, Registry, TenantStatus};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::Semaphore;
@@ -36,8 +36,8 @@ pub fn publish_records(cluster: Cluster, namespaces: &Arc<Cache<Namespace>>, reg
     registry.listen(move |record| publisher.push(record.clone()));
     // Someone may replace the Namespace without its annotations.
     namespaces.listen(move |change| {
-        if change.old.and_then(Standing::written_on).is_some()
-            && change.new.is_some_and(|new| Standing::written_on(new).is_none())
+        if change.old.and_then(TenantStatus::written_on).is_some()
+            && change.new.is_some_and(|new| TenantStatus::written_on(new).is_none())
         {
             records.record(change.name).into_iter().for_each(|record| on_change.push(record));
         }
@@ -58,8 +58,8 @@ impl Publisher {
     }
 
     async fn work(self: Arc<Self>, name: String) {
-        let mut written = self.namespaces.get("", &name).and_then(|namespace| Standing::written_on(&namespace));
-        let mut announced = written.as_ref().map(|standing| standing.phase);
+        let mut written = self.namespaces.get("", &name).and_then(|namespace| TenantStatus::written_on(&namespace));
+        let mut announced = written.as_ref().map(|status| status.phase);
         loop {
             let turn = self.turns.acquire().await;
             let Some(records) = self.take(&name) else { return };
@@ -89,7 +89,7 @@ impl Publisher {
         if records.is_empty() { queues.remove(name).and(None) } else { Some(records) }
     }
 
-    fn is_news(&self, record: &Record, written: Option<&Standing>) -> bool {
+    fn is_news(&self, record: &Record, written: Option<&TenantStatus>) -> bool {
         let namespace = self.namespaces.get("", &record.tenant.name);
         let is_there =
             namespace.is_some_and(|it| it.uid() == record.tenant.uid && it.metadata.deletion_timestamp.is_none());
@@ -99,12 +99,12 @@ impl Publisher {
         is_there && !is_repeat
     }
 
-    async fn annotate(&self, record: &Record, written: &mut Option<Standing>) -> Result<(), ApiError> {
-        let standing = Standing::from(record.clone());
+    async fn annotate(&self, record: &Record, written: &mut Option<TenantStatus>) -> Result<(), ApiError> {
+        let status = TenantStatus::from(record.clone());
         let patch =
-            Patch::Merge(json!({ "metadata": { "uid": record.tenant.uid, "annotations": standing.annotations() } }));
+            Patch::Merge(json!({ "metadata": { "uid": record.tenant.uid, "annotations": status.annotations() } }));
         let namespaces = self.cluster.objects(Namespace::kind(), "");
-        if written.as_ref().is_none_or(|old| (old.phase, &old.last_error) != (standing.phase, &standing.last_error)) {
+        if written.as_ref().is_none_or(|old| (old.phase, &old.last_error) != (status.phase, &status.last_error)) {
             let patched = ask(namespaces.patch(&record.tenant.name, &PatchParams::default(), &patch)).await;
             if let Ok(version) = patched.as_ref().map(|namespace| namespace.metadata.resource_version.as_deref()) {
                 // The tenant's next task starts from what the cache says.
@@ -112,7 +112,7 @@ impl Publisher {
             }
             unless_gone(patched)?;
         }
-        *written = Some(standing);
+        *written = Some(status);
         Ok(())
     }
 

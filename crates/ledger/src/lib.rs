@@ -24,7 +24,7 @@ use jiff::Timestamp;
 pub use objects::KnownObject;
 pub use operator::{Action, Bar};
 pub use pruning::SetAside;
-pub use runs::{Claim, KEPT_RUNS, QueueTrigger, Run, Runs};
+pub use runs::{KEPT_RUNS, QueueTrigger, Run, Runs, TickClaim};
 pub use tenants::KnownTenant;
 pub use tokens::Token;
 

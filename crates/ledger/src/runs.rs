@@ -15,7 +15,7 @@ const INTERRUPTED: &str = "the platform stopped before the result was known";
 #[async_trait]
 pub trait Runs: Send + Sync + 'static {
     /// Says whether the tick is the claimant's to fire: no other has claimed it, or a later one. Safe to repeat.
-    async fn claim(&self, claim: Claim) -> Result<bool>;
+    async fn claim(&self, claim: TickClaim) -> Result<bool>;
 
     /// Says how a claimed tick went. An interruption gives way to a result, whichever is told first.
     async fn finish(&self, trigger: String, run: Run) -> Result<()>;
@@ -39,7 +39,7 @@ pub struct QueueTrigger {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
+pub struct TickClaim {
     pub trigger: String,
     pub tick: Timestamp,
     /// Random, for each attempt to own a tick.
@@ -65,7 +65,7 @@ impl Run {
 
 #[async_trait]
 impl Runs for Ledger {
-    async fn claim(&self, Claim { trigger, tick, claimant }: Claim) -> Result<bool> {
+    async fn claim(&self, TickClaim { trigger, tick, claimant }: TickClaim) -> Result<bool> {
         let tick = tick.as_second();
         let statements = vec![
             sql!(

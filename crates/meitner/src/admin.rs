@@ -7,8 +7,8 @@ use axum::extract::{Path, Request};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Extension, Json};
-use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use meitner_api::ErrorCode;
 use meitner_console::{Console, OPERATOR_PATH, StorageMetrics};
 use meitner_pages::Site;
 use meitner_router::{HttpError, Router};
@@ -59,7 +59,7 @@ pub fn handler(
     };
     let (metrics, of_queues, for_summary) = (Arc::new(metrics), Arc::new(of_queues), registry.clone());
     let encode = async move |stranger: Option<Extension<Stranger>>| {
-        let failed = |error: std::fmt::Error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error);
+        let failed = |error: std::fmt::Error| HttpError::new(ErrorCode::Internal, error);
         let mut body = String::new();
         if stranger.is_none() {
             body = calls.to_string();
@@ -70,7 +70,7 @@ pub fn handler(
     };
     let record = async move |Path(name): Path<String>, stranger: Option<Extension<Stranger>>| {
         if stranger.is_some() {
-            return Err(HttpError::new(StatusCode::UNAUTHORIZED, "this needs the metrics token, or a port-forward"));
+            return Err(HttpError::new(ErrorCode::Unauthenticated, "this needs the metrics token, or a port-forward"));
         }
         registry.record(&name).map(Json).ok_or_else(|| HttpError::not_found("there is no such tenant"))
     };
@@ -80,9 +80,7 @@ pub fn handler(
         .route("/metrics", get(encode))
         .route("/debug/tenants", get(async move || Json(for_summary.summary())))
         .route("/debug/tenants/{name}", get(record))
-        .method_not_allowed_fallback(async || {
-            HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes only GET")
-        })
+        .method_not_allowed_fallback(async || HttpError::new(ErrorCode::MethodNotAllowed, "this path takes only GET"))
         .fallback(async || HttpError::not_found("no such path; try /healthz, /readyz, /metrics or /debug/tenants"));
     move |request: Request| async move {
         if let Some(page) = console.get().and_then(|_| Site::Operator.serve(&request)) {

@@ -11,8 +11,8 @@ use anyhow::Context;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use clap::{Arg, Args, FromArgMatches};
-use http::StatusCode;
 use ipnet::Ipv4Net;
+use meitner_api::ErrorCode;
 use meitner_cli::connection::Connection;
 use meitner_cli::connection::credentials::Credentials;
 use meitner_cli::dev::{Session, State};
@@ -122,7 +122,7 @@ impl Front {
     async fn call(mut self, request: Request) -> Result<Response, HttpError> {
         let state = self.state.wait_for(|state| *state != State::Loading).await.map(|state| state.clone());
         if let Ok(State::Broken(why)) = state {
-            return Err(HttpError::new(StatusCode::BAD_GATEWAY, why));
+            return Err(HttpError::new(ErrorCode::BadGateway, why));
         }
         let target = self.router.table.target(&self.namespace, &self.name);
         let (target, path) =

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use meitner_bundle::{Bundle, BundleError, Root, is_zip, pack, tidy};
-use meitner_wire::job::{Check, DONE, END_OF_LOG, FAILED, Order, Task, Tools};
+use meitner_wire::job::{Check, DONE, END_OF_LOG, FAILED, JobRequest, Task, Tools};
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -45,7 +45,7 @@ enum JobError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("the order is malformed: {0}")]
-    Order(#[from] serde_json::Error),
+    JobRequest(#[from] serde_json::Error),
 }
 
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
@@ -91,13 +91,13 @@ async fn work(request: Request, log: &Response) -> Result<Vec<u8>, JobError> {
 }
 
 /// Also says whether the code was a zip.
-async fn receive(mut request: Request, source: &Path) -> Result<(Order, bool), JobError> {
+async fn receive(mut request: Request, source: &Path) -> Result<(JobRequest, bool), JobError> {
     let mut body = Vec::new();
     while let Some(piece) = request.piece().await {
         body.extend_from_slice(&piece);
     }
     let mut parts = body.splitn(2, |&byte| byte == b'\n');
-    let order: Order = serde_json::from_slice(parts.next().unwrap_or_default())?;
+    let order: JobRequest = serde_json::from_slice(parts.next().unwrap_or_default())?;
     let code = parts.next().unwrap_or_default();
     fs::create_dir(source)?;
     if is_zip(code) {

@@ -4,7 +4,7 @@ use crate::rules::{self, Invalid, require};
 use crate::{
     Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionReference,
     FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger,
-    Object, Package, TimeTrigger, given, marks, version_name,
+    Object, Package, TimeTrigger, annotations, given, version_name,
 };
 
 const MAX_SCALE: i64 = 10_000;
@@ -120,8 +120,8 @@ impl Admissible for Function {
             }
         }
         spec.invocation.iter().try_for_each(|config| config.persistence().map(drop))?;
-        let is_dated = self.annotation(marks::EXPIRES_AT).is_none() || self.expires_at().is_some();
-        require(is_dated, marks::EXPIRES_AT, "must be a time in RFC 3339")?;
+        let is_dated = self.annotation(annotations::EXPIRES_AT).is_none() || self.expires_at().is_some();
+        require(is_dated, annotations::EXPIRES_AT, "must be a time in RFC 3339")?;
         rules::entrypoint(spec.entrypoint().unwrap_or_default())?;
         rules::env(&self.env().map_err(|error| Invalid::new("env", format!("must be an object of text: {error}")))?)
     }

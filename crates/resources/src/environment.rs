@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{Language, Object, given, marks};
+use crate::{Language, Object, annotations, given};
 
 resource! {
     /// A language runtime, and optionally its builder.
@@ -60,7 +60,7 @@ pub struct Builder {
 impl Environment {
     /// The built-in runtime that its image stands for. Without one, the image itself is run.
     pub fn language(&self) -> Option<Language> {
-        Language::of_image(&self.spec.runtime.image).filter(|_| self.annotation(marks::RUN_IMAGE) != Some("true"))
+        Language::of_image(&self.spec.runtime.image).filter(|_| self.annotation(annotations::RUN_IMAGE) != Some("true"))
     }
 
     /// The image that builds its packages, unless a built-in builder does.

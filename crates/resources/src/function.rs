@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{InvocationConfig, Object, Overrides, Reference, given, marks};
+use crate::{InvocationConfig, Object, Overrides, Reference, annotations, given};
 
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 /// Longer timeouts are cut to this.
@@ -212,14 +212,14 @@ impl Function {
 
     /// The function's environment variables.
     pub fn env(&self) -> Result<BTreeMap<String, String>, serde_json::Error> {
-        self.annotation(marks::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)
+        self.annotation(annotations::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)
     }
 
     pub fn set_env(&mut self, env: &BTreeMap<String, String>) {
-        self.set_annotation(marks::ENV, (!env.is_empty()).then(|| serde_json::json!(env).to_string()));
+        self.set_annotation(annotations::ENV, (!env.is_empty()).then(|| serde_json::json!(env).to_string()));
     }
 
     pub fn expires_at(&self) -> Option<jiff::Timestamp> {
-        self.annotation(marks::EXPIRES_AT)?.parse().ok()
+        self.annotation(annotations::EXPIRES_AT)?.parse().ok()
     }
 }

@@ -4,11 +4,12 @@
 //! back as it was stored; their accessors apply the defaults.
 
 pub mod admission;
+pub mod annotations;
 mod environment;
 mod function;
 mod invocation;
+pub mod labels;
 mod language;
-pub mod marks;
 mod next;
 mod object;
 mod overrides;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Function, Object, Package, PackageReference, marks};
+use crate::{Function, Object, Package, PackageReference, annotations};
 
 /// The code that takes over a function once it has been built, and has loaded.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -18,18 +18,18 @@ pub struct Next {
 
 impl Next {
     pub fn of(function: &Function) -> Option<Self> {
-        serde_json::from_str(function.annotation(marks::NEXT)?).ok()
+        serde_json::from_str(function.annotation(annotations::NEXT)?).ok()
     }
 
     pub fn mark(&self, function: &mut Function) {
-        function.annotate(marks::NEXT, serde_json::json!(self).to_string());
+        function.annotate(annotations::NEXT, serde_json::json!(self).to_string());
     }
 
     /// The function as it is with this code.
     pub fn switched(&self, mut function: Function, package: &Package) -> Function {
         function.spec.package.packageref = Some(PackageReference::to(package));
         function.spec.package.function_name = self.entrypoint.clone();
-        function.set_annotation(marks::NEXT, None);
+        function.set_annotation(annotations::NEXT, None);
         if !self.variables.is_empty() {
             let mut env = function.env().unwrap_or_default();
             for (name, value) in &self.variables {

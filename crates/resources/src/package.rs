@@ -65,12 +65,12 @@ pub enum Content<'a> {
     Literal(&'a [u8]),
     /// In the tenant's own archives, under this SHA-256.
     Stored(&'a str),
-    Remote(Link<'a>),
+    Remote(ArchiveUrl<'a>),
 }
 
 /// An archive at a URL.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Link<'a> {
+pub struct ArchiveUrl<'a> {
     pub url: &'a str,
     pub sha256: Option<&'a str>,
 }
@@ -99,7 +99,7 @@ impl Archive {
             Some(ByteString(bytes)) if !bytes.is_empty() => Some(Content::Literal(bytes)),
             _ => given(&self.url).map(|url| match url.strip_prefix(STORED_SCHEME) {
                 Some(rest) => Content::Stored(rest.strip_prefix(STORED_PATH).unwrap_or(rest)),
-                None => Content::Remote(Link { url, sha256: self.sha256() }),
+                None => Content::Remote(ArchiveUrl { url, sha256: self.sha256() }),
             }),
         }
     }

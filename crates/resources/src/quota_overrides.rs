@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::rules::Invalid;
-use crate::{Namespace, Object, Quota, marks, quantity};
+use crate::{Namespace, Object, Quota, annotations, quantity};
 
 /// Exact as a JSON number in any language, and as a Kubernetes quantity.
 const MAX_LIMIT: u64 = 1 << 50;
@@ -109,14 +109,15 @@ pub struct QuotaOverrides(pub BTreeMap<QuotaName, u64>);
 impl QuotaOverrides {
     /// An entry that is wrong, as one written with `kubectl` may be, leaves its default.
     pub fn of(namespace: &Namespace) -> Self {
-        let written = namespace.annotation(marks::QUOTAS).and_then(|json| serde_json::from_str(json).ok());
+        let written = namespace.annotation(annotations::QUOTAS).and_then(|json| serde_json::from_str(json).ok());
         let written: serde_json::Value = written.unwrap_or_default();
         let limit = |name: QuotaName| Some((name, name.read_limit(written.get(name.as_str())?).ok()?));
         Self(QuotaName::ALL.into_iter().filter_map(limit).collect())
     }
 
     pub fn mark(&self, namespace: &mut Namespace) {
-        namespace.set_annotation(marks::QUOTAS, (!self.0.is_empty()).then(|| serde_json::json!(self).to_string()));
+        namespace
+            .set_annotation(annotations::QUOTAS, (!self.0.is_empty()).then(|| serde_json::json!(self).to_string()));
     }
 }
 
@@ -171,7 +172,8 @@ mod tests {
     #[test]
     fn a_wrong_entry_harms_only_itself() {
         let mut namespace = Namespace::default();
-        namespace.annotate(marks::QUOTAS, r#"{"pods": -1, "cells": 2, "log_bytes": "1Ki", "storage_bytes": "5m"}"#);
+        namespace
+            .annotate(annotations::QUOTAS, r#"{"pods": -1, "cells": 2, "log_bytes": "1Ki", "storage_bytes": "5m"}"#);
         assert_eq!(QuotaOverrides::of(&namespace).0, [(QuotaName::LogBytes, 1024)].into());
     }
 }

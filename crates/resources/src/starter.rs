@@ -3,7 +3,7 @@
 use crate::{
     Archive, BuildStatus, Environment, EnvironmentSpec, ExecutionStrategy, Function, FunctionPackage,
     FunctionReference, FunctionSpec, HTTPTrigger, HTTPTriggerSpec, InvokeStrategy, Language, Object, Package,
-    PackageReference, PackageSpec, Reference, Runtime, marks, rules,
+    PackageReference, PackageSpec, Reference, Runtime, labels, rules,
 };
 
 pub fn environment_name(language: Language) -> String {
@@ -30,7 +30,7 @@ pub fn package([name, function]: [&str; 2], environment: Reference, archive: Arc
         (PackageSpec { deployment: Some(archive), ..spec }, BuildStatus::Succeeded)
     };
     let mut package = Package::new(&namespace, name, spec);
-    package.set_label(marks::FUNCTION, function);
+    package.set_label(labels::FUNCTION, function);
     package.set_status(status, None, jiff::Timestamp::now());
     package
 }

@@ -9,7 +9,7 @@ use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
 use crate::schedule::{Schedule, ScheduleError};
-use crate::{ASYNC, Kind, Object, Pin, given, marks, rules, version_name};
+use crate::{ASYNC, Kind, Object, Pin, annotations, given, rules, version_name};
 
 /// The function that a trigger calls, always in the trigger's own namespace.
 #[skip_serializing_none]
@@ -119,7 +119,7 @@ impl HTTPTriggerSpec {
 
 impl HTTPTrigger {
     pub fn is_public(&self) -> bool {
-        self.annotation(marks::PUBLIC) == Some("true")
+        self.annotation(annotations::PUBLIC) == Some("true")
     }
 }
 
@@ -154,12 +154,12 @@ impl TimeTriggerSpec {
 impl TimeTrigger {
     /// When its present schedule began. It is stored, so that every scheduler finds the same ticks.
     pub fn since(&self) -> jiff::Timestamp {
-        let updated = self.annotation(marks::UPDATED_AT).and_then(|time| time.parse().ok());
+        let updated = self.annotation(annotations::UPDATED_AT).and_then(|time| time.parse().ok());
         updated.max(self.metadata.creation_timestamp.as_ref().map(|time| time.0)).unwrap_or_default()
     }
 
     pub fn schedule(&self) -> Result<Schedule, ScheduleError> {
-        Schedule::parse(&self.spec.cron, self.annotation(marks::TIME_ZONE), self.since())
+        Schedule::parse(&self.spec.cron, self.annotation(annotations::TIME_ZONE), self.since())
     }
 }
 

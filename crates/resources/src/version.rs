@@ -8,15 +8,15 @@ use serde_with::skip_serializing_none;
 
 use crate::object::resource;
 use crate::{
-    BuildStatus, Executor, Function, FunctionSpec, Object, Package, PackageReference, PackageSpec, Time, given, marks,
-    starter,
+    BuildStatus, Executor, Function, FunctionSpec, Object, Package, PackageReference, PackageSpec, Time, annotations,
+    given, labels, starter,
 };
 
 /// How many of a function's latest versions are kept though nothing names them.
 pub const KEPT_VERSIONS: usize = 10;
 /// The annotations that belong to a deploy.
-const OF_THE_FUNCTION: [&str; 2] = [marks::ENV, marks::OWN_CELL];
-const OF_THE_PACKAGE: [&str; 2] = [marks::ARCHIVE_FILENAME, marks::SOURCE_ROOT];
+const OF_THE_FUNCTION: [&str; 2] = [annotations::ENV, annotations::OWN_CELL];
+const OF_THE_PACKAGE: [&str; 2] = [annotations::ARCHIVE_FILENAME, annotations::SOURCE_ROOT];
 
 resource! {
     /// A function's code and settings as they were deployed. It never changes.
@@ -73,7 +73,7 @@ impl FunctionVersion {
 
     /// The spec never changes, so a function that has been restored under a new UID is named beside it.
     pub fn function_uid(&self) -> Option<&str> {
-        self.annotation(marks::FUNCTION_UID).or(given(&self.spec.function_uid))
+        self.annotation(annotations::FUNCTION_UID).or(given(&self.spec.function_uid))
     }
 
     /// Whether it runs the same code with the same settings as a version that [`Self::of`] has just made.
@@ -110,7 +110,7 @@ impl FunctionVersion {
     /// Its code as a Package of that name, which needs no build.
     pub fn to_package(&self, name: &str) -> Option<Package> {
         let mut package = Package::new(self.namespace(), name, self.spec.package.clone()?);
-        package.set_label(marks::FUNCTION, &self.spec.function_name);
+        package.set_label(labels::FUNCTION, &self.spec.function_name);
         package.set_status(BuildStatus::Succeeded, None, jiff::Timestamp::now());
         OF_THE_PACKAGE.into_iter().for_each(|key| package.set_annotation(key, self.setting(key).map(Into::into)));
         Some(package)
@@ -125,7 +125,7 @@ impl FunctionVersion {
     pub fn restore(&self, function: &mut Function, package: Option<&Package>) {
         function.spec = self.spec.snapshot.clone();
         function.spec.package.packageref = package.map(PackageReference::to);
-        function.set_annotation(marks::NEXT, None);
+        function.set_annotation(annotations::NEXT, None);
         OF_THE_FUNCTION.into_iter().for_each(|key| function.set_annotation(key, self.setting(key).map(Into::into)));
     }
 
@@ -136,7 +136,7 @@ impl FunctionVersion {
         self.restore(&mut pinned, self.to_package(function.name()).as_ref());
         pinned.spec.retain_pods = None;
         if pinned.spec.executor() == Executor::NewDeploy {
-            pinned.annotate(marks::OWN_CELL, "true");
+            pinned.annotate(annotations::OWN_CELL, "true");
         }
         if pinned.spec.executor() != Executor::Container {
             pinned.spec.invoke_strategy.execution_strategy.iter_mut().for_each(|strategy| {

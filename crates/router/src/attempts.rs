@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
+use meitner_api::ErrorCode;
 use parking_lot::Mutex;
 
 use crate::{HttpError, Peer};
@@ -47,7 +48,8 @@ impl Attempts {
 
     /// Counts a refusal of a credential. Past the limit, the answer is 429 instead. Other errors pass unchanged.
     pub fn count(&self, peer: Option<Peer>, error: HttpError) -> HttpError {
-        if error.status != StatusCode::UNAUTHORIZED || self.book(peer, Instant::now(), Duration::ZERO).is_some() {
+        if error.code.status() != StatusCode::UNAUTHORIZED || self.book(peer, Instant::now(), Duration::ZERO).is_some()
+        {
             return error;
         }
         Self::too_many(error)
@@ -55,7 +57,7 @@ impl Attempts {
 
     pub fn too_many(detail: impl std::fmt::Display) -> HttpError {
         HttpError::new(
-            StatusCode::TOO_MANY_REQUESTS,
+            ErrorCode::TooManyRequests,
             format_args!("too many wrong credentials come from this address: {detail}"),
         )
     }

@@ -9,6 +9,7 @@ use http::StatusCode;
 use http::header::{AUTHORIZATION, CACHE_CONTROL};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, get_current_timestamp};
+use meitner_api::ErrorCode;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -51,7 +52,7 @@ struct Credentials {
 }
 
 fn unauthorized(why: &str) -> HttpError {
-    HttpError::new(StatusCode::UNAUTHORIZED, format_args!("unauthorized: {why}"))
+    HttpError::new(ErrorCode::Unauthenticated, format_args!("unauthorized: {why}"))
 }
 
 impl Gate {
@@ -105,7 +106,7 @@ impl Login {
         let (claims, key) = (json!({ "iss": self.issuer, "nbf": from, "exp": until }), self.signing_key.as_bytes());
         let token = EncodingKey::from_secret(key)
             .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key))
-            .map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+            .map_err(|error| HttpError::new(ErrorCode::Internal, error))?;
         let answer = Json(json!({ "accesstoken": token, "tokentype": "Bearer" }));
         Ok((StatusCode::CREATED, [(CACHE_CONTROL, "no-store")], answer).into_response())
     }

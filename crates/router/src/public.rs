@@ -97,7 +97,7 @@ impl Port {
     async fn call_by_path(&self, matched: &Matched, request: Request) -> Result<Response, HttpError> {
         let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
         let (headers, namespace) = (response.headers_mut(), matched.target.function.namespace());
-        if matched.is_of_console {
+        if matched.has_own_prefix {
             browser::confine(headers, || format!("/{}", route_prefix(namespace).unwrap_or(namespace)));
         } else if let Some(domain) = &self.router.table.hostnames.function_domain {
             browser::keep_off_domain(headers, &domain.name);

@@ -16,7 +16,7 @@ use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
     Activity, Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, Design, NEEDS_A_CLUSTER, PACKAGES_DIR,
-    Place, RUNTIME_DIR, Roster, SCRATCH_DIR,
+    RUNTIME_DIR, Reservation, Roster, SCRATCH_DIR,
 };
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Interpreter, Layout, Runtime};
@@ -112,7 +112,7 @@ struct Running {
     /// Why it is killed with its calls, if it is.
     ousted: OnceLock<String>,
     memory_bytes: u64,
-    _place: Place,
+    _place: Reservation,
 }
 
 impl Sandboxes {
@@ -179,11 +179,11 @@ impl Cells for Sandboxes {
         false
     }
 
-    async fn find_place(&self, is_awaited: bool) -> Result<Place, CellError> {
-        self.0.find_place(is_awaited).await
+    async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
+        self.0.reserve(is_awaited).await
     }
 
-    async fn start(&self, cell: &CellId, design: &Design, place: Place) -> Result<(), CellError> {
+    async fn start(&self, cell: &CellId, design: &Design, place: Reservation) -> Result<(), CellError> {
         if self.0.is_shut.load(Ordering::SeqCst) {
             return Err(CellError("the server is stopping".into()));
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use meitner_resources::pattern::Pattern;
-use meitner_resources::{HTTPTrigger, Namespace, Object, marks};
+use meitner_resources::{HTTPTrigger, Namespace, Object, annotations};
 use serde::{Deserialize, Serialize};
 
 /// Half of what Kubernetes allows all of an object's annotations.
@@ -80,7 +80,7 @@ fn without_record(trigger: &HTTPTrigger) -> Since {
 
 impl Claims {
     pub fn on(namespace: &Namespace) -> Self {
-        namespace.annotation(marks::CLAIMS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        namespace.annotation(annotations::CLAIMS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
 
     /// `None` if there is nothing to record.

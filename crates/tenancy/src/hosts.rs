@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::str::FromStr;
 
-use meitner_resources::{HTTPTrigger, Namespace, Object, marks, rules};
+use meitner_resources::{HTTPTrigger, Namespace, Object, annotations, rules};
 
 /// Of a host's 253 characters, one label and its dot are the function's.
 const MAX_DOMAIN_BYTES: usize = 253 - 64;
@@ -93,7 +93,7 @@ impl Hostnames {
 
 /// Naming a host in a trigger cannot make it a tenant's own, because it may be the name that all tenants are called by.
 pub fn granted_hosts(namespace: &Namespace) -> BTreeSet<String> {
-    let hosts = namespace.annotation(marks::HOSTS).unwrap_or_default().split(',');
+    let hosts = namespace.annotation(annotations::HOSTS).unwrap_or_default().split(',');
     hosts.map(|host| host.trim().trim_end_matches('.').to_ascii_lowercase()).filter(|host| !host.is_empty()).collect()
 }
 

@@ -2,14 +2,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use meitner_resources::{Namespace, Object, marks};
+use meitner_resources::{Namespace, Object, labels};
 use meitner_store::Cache;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use crate::driver::{Driver, Wish};
 use crate::metrics::Metrics;
-use crate::{PartName, Parts, Phase, Record, Source, Standing, Summary, Tenant, is_barred};
+use crate::{PartName, Parts, Phase, Record, Source, Summary, Tenant, TenantStatus, is_barred};
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -74,12 +74,12 @@ impl Registry {
         namespaces.listen(move |change| registry.observe(&cache, change.name, Source::Watcher, false));
         for namespace in namespaces.all() {
             let is_unfinished =
-                |old: Standing| old.phase != Phase::Removed || self.settings.removal == Removal::TrackOnly;
+                |old: TenantStatus| old.phase != Phase::Removed || self.settings.removal == Removal::TrackOnly;
             self.observe(
                 namespaces,
                 namespace.name(),
                 Source::Backfill,
-                Standing::written_on(&namespace).is_some_and(is_unfinished),
+                TenantStatus::written_on(&namespace).is_some_and(is_unfinished),
             );
         }
     }
@@ -119,7 +119,7 @@ impl Registry {
             return Wish::Remove;
         };
         let listed = self.settings.listed.contains(namespace.name());
-        if listed || namespace.label(marks::MANAGED) == Some("true") {
+        if listed || namespace.label(labels::MANAGED) == Some("true") {
             Wish::Serve(Arc::new(Tenant::of(namespace, if listed { Source::Env } else { source })))
         } else if self.settings.removal == Removal::TrackOnly {
             Wish::Leave { uid: namespace.uid().into() }

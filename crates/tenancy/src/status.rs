@@ -1,31 +1,32 @@
 use std::collections::BTreeMap;
 
-use meitner_resources::{Namespace, Object, marks};
+use meitner_resources::{Namespace, Object, annotations};
 use serde_json::json;
 
 use crate::{PartName, PartRecord, PartState, Phase, Record};
 
 /// How far a tenant is served. On a cluster it is written on the Namespace, for people and for other roles.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct TenantStatus {
     pub phase: Phase,
     pub last_error: Option<String>,
     pub parts: BTreeMap<PartName, PartRecord>,
 }
 
-impl From<Record> for Standing {
+impl From<Record> for TenantStatus {
     fn from(Record { phase, last_error, parts, .. }: Record) -> Self {
         Self { phase, last_error, parts }
     }
 }
 
-impl Standing {
+impl TenantStatus {
     pub fn written_on(namespace: &Namespace) -> Option<Self> {
-        let phase = Phase::ALL.into_iter().find(|phase| namespace.annotation(marks::PHASE) == Some(phase.as_str()))?;
-        let parts = namespace.annotation(marks::PARTS).and_then(|parts| serde_json::from_str(parts).ok());
+        let phase =
+            Phase::ALL.into_iter().find(|phase| namespace.annotation(annotations::PHASE) == Some(phase.as_str()))?;
+        let parts = namespace.annotation(annotations::PARTS).and_then(|parts| serde_json::from_str(parts).ok());
         Some(Self {
             phase,
-            last_error: namespace.annotation(marks::LAST_ERROR).map(Into::into),
+            last_error: namespace.annotation(annotations::LAST_ERROR).map(Into::into),
             parts: parts.unwrap_or_default(),
         })
     }
@@ -33,9 +34,9 @@ impl Standing {
     /// `None` removes the annotation.
     pub fn annotations(&self) -> BTreeMap<&'static str, Option<String>> {
         BTreeMap::from([
-            (marks::PHASE, Some(self.phase.as_str().into())),
-            (marks::LAST_ERROR, self.last_error.clone()),
-            (marks::PARTS, self.phase.is_live().then(|| json!(self.parts).to_string())),
+            (annotations::PHASE, Some(self.phase.as_str().into())),
+            (annotations::LAST_ERROR, self.last_error.clone()),
+            (annotations::PARTS, self.phase.is_live().then(|| json!(self.parts).to_string())),
         ])
     }
 

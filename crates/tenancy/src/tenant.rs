@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use meitner_resources::{Namespace, Object, QuotaOverrides, marks};
+use meitner_resources::{Namespace, Object, QuotaOverrides, annotations};
 use serde::{Deserialize, Serialize};
+
+use crate::Policy;
 
 /// What a suspended tenant's calls and changes are told.
 pub const SUSPENDED: &str = "the tenant is suspended; only the platform's operator can resume it";
@@ -49,24 +51,23 @@ impl Tenant {
             labels,
             quotas: QuotaOverrides::of(namespace),
             is_suspended: is_suspended(namespace),
-            resumed_at: namespace.annotation(marks::RESUMED_AT).and_then(|time| time.parse().ok()),
-            is_restored: namespace.annotation(marks::TENANT_ID).is_some_and(|first| first != namespace.uid()),
+            resumed_at: namespace.annotation(annotations::RESUMED_AT).and_then(|time| time.parse().ok()),
+            is_restored: namespace.annotation(annotations::TENANT_ID).is_some_and(|first| first != namespace.uid()),
         }
     }
 
-    /// Whether the console made it, for someone whom the operator need not know.
-    pub fn is_console(&self) -> bool {
-        self.labels.get(marks::MANAGED_BY).is_some_and(|manager| manager == marks::CONSOLE)
+    pub fn policy(&self) -> Policy {
+        Policy::of_labels(&self.labels)
     }
 }
 
 pub fn is_suspended(namespace: &Namespace) -> bool {
-    namespace.annotation(marks::SUSPENDED_AT).is_some()
+    namespace.annotation(annotations::SUSPENDED_AT).is_some()
 }
 
 /// Whether the operator has deleted the tenant that this namespace was, and left the namespace.
 pub fn is_barred(namespace: &Namespace) -> bool {
-    namespace.annotation(marks::BARRED_AT).is_some()
+    namespace.annotation(annotations::BARRED_AT).is_some()
 }
 
 fn is_hex(text: &str, digits: usize) -> bool {

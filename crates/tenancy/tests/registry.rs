@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use meitner_resources::{Namespace, Object, marks, named};
+use meitner_resources::{Namespace, Object, labels, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Catalog, Store, Write};
 use meitner_tenancy::{Part, PartError, PartName, Parts, Phase, Record, Registry, Removal, Settings, Source, Tenant};
@@ -56,7 +56,7 @@ impl World {
         let stored = self.catalog.namespaces.get("", name);
         let mut namespace =
             stored.as_deref().cloned().unwrap_or(Namespace { metadata: named("", name), ..Namespace::default() });
-        namespace.set_label(marks::MANAGED, value);
+        namespace.set_label(labels::MANAGED, value);
         let write = if stored.is_some() { Write::replace(&namespace) } else { Write::create(&namespace) };
         self.catalog.commit(vec![write.unwrap()]).await.unwrap();
         self.catalog.namespaces.get("", name).unwrap().uid().into()

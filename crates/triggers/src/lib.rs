@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 /// What triggers work with.
-pub struct Means {
+pub struct Dependencies {
     pub store: Store,
     pub router: Arc<Router>,
     pub runs: Arc<dyn Runs>,
@@ -40,13 +40,13 @@ pub struct Triggers {
 }
 
 struct Shared {
-    means: Means,
+    means: Dependencies,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Triggers {
-    pub fn new(means: Means) -> Self {
+    pub fn new(means: Dependencies) -> Self {
         let shared = Arc::new(Shared { means, stopping: CancellationToken::new(), tasks: TaskTracker::new() });
         let kinds = [
             Tasks::follow(&shared, |_| true, timer::run),

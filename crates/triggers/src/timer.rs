@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use http::Request;
 use jiff::{SignedDuration, Timestamp};
-use meitner_ledger::{Claim, Run};
+use meitner_ledger::{Run, TickClaim};
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Object, TimeTrigger, marks};
+use meitner_resources::{Object, TimeTrigger, annotations};
 use meitner_router::FromTrigger;
 use meitner_telemetry::METRICS;
 use meitner_tenancy::Tenant;
@@ -72,8 +72,8 @@ impl Timer {
             self.sleep_until(tick, last).await?;
             let (trigger, horizon) = (&self.trigger, Timestamp::now() - GRACE);
             match tick {
-                _ if (&trigger.spec.cron, trigger.annotation(marks::TIME_ZONE))
-                    != (&before.spec.cron, before.annotation(marks::TIME_ZONE)) =>
+                _ if (&trigger.spec.cron, trigger.annotation(annotations::TIME_ZONE))
+                    != (&before.spec.cron, before.annotation(annotations::TIME_ZONE)) =>
                 {
                     last = Timestamp::now();
                 }
@@ -113,7 +113,7 @@ impl Timer {
 
     /// Does the work, if the tick is this scheduler's, and records how it went.
     async fn record(&self, tick: Timestamp, work: impl Future<Output = Result<u16, String>>) -> Option<()> {
-        let claim = Claim { trigger: self.trigger.uid().into(), tick, claimant: fastrand::u32(..) };
+        let claim = TickClaim { trigger: self.trigger.uid().into(), tick, claimant: fastrand::u32(..) };
         if self.insist(|| self.shared.means.runs.claim(claim.clone())).await? {
             let started = Instant::now();
             let outcome = work.await;

@@ -1,6 +1,6 @@
 //! A job is one call to a cell of its own.
 //!
-//! The request is an [`Order`] as a line of JSON, and then the code. The response is the log as it is written, which has
+//! The request is a [`JobRequest`] as a line of JSON, and then the code. The response is the log as it is written, which has
 //! no NUL; a NUL; and then [`DONE`] and the result, or another byte and the cause of failure.
 
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ pub const DONE: u8 = b'+';
 pub const FAILED: u8 = b'-';
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct JobRequest {
     pub task: Task,
     /// The folder of the zip that is the package.
     pub root: String,

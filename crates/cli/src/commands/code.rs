@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use meitner_resources::{Archive, BuildStatus, Checksum, Language, Object, Package, marks};
+use meitner_resources::{Archive, BuildStatus, Checksum, Language, Object, Package, annotations};
 use sha2::{Digest, Sha256};
 
 use super::target::Target;
@@ -199,10 +199,10 @@ impl Stored {
                 != (&before.source, &before.buildcmd, &before.environment);
         if self.source.is_some() || self.deployment.is_some() {
             // They describe the archive that the console was sent.
-            package.set_annotation(marks::ARCHIVE_FILENAME, None);
+            package.set_annotation(annotations::ARCHIVE_FILENAME, None);
         }
         if self.source.is_some() {
-            package.set_annotation(marks::SOURCE_ROOT, None);
+            package.set_annotation(annotations::SOURCE_ROOT, None);
         }
         if self.deployment.is_some() {
             package.set_status(BuildStatus::Succeeded, None, jiff::Timestamp::now());

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use indicatif::HumanBytes;
-use meitner_resources::{HTTPTrigger, Object, Secret, marks, rules, starter};
+use meitner_resources::{HTTPTrigger, Object, Secret, annotations, rules, starter};
 use meitner_tenancy::route_prefix;
 use serde::Deserialize;
 use url::Url;
@@ -184,7 +184,7 @@ impl Route {
             (Some(false), None) => {
                 fail!("every route of namespace {namespace} is public; only a console's tenants have private ones")
             }
-            (Some(is_public), Some(_)) => trigger.set_annotation(marks::PUBLIC, is_public.then(|| "true".into())),
+            (Some(is_public), Some(_)) => trigger.set_annotation(annotations::PUBLIC, is_public.then(|| "true".into())),
             _ => {}
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use meitner_resources::{FunctionReference, ObjectMeta, ResourceRequirements, marks, quantity, rules};
+use meitner_resources::{FunctionReference, ObjectMeta, ResourceRequirements, annotations, quantity, rules};
 
 use crate::{Result, fail};
 
@@ -136,6 +136,6 @@ impl Metadata {
 fn replace(marks: &mut Option<BTreeMap<String, String>>, pairs: &[Pair]) {
     let marks = marks.get_or_insert_default();
     // `spec apply` knows its own objects by the last two.
-    marks.retain(|name, _| marks::is_bookkeeping(name) || name == "fission-name" || name == "fission-uid");
+    marks.retain(|name, _| annotations::is_bookkeeping(name) || name == "fission-name" || name == "fission-uid");
     marks.extend(pairs.iter().cloned());
 }

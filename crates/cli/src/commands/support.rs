@@ -9,7 +9,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node, Pod, Service};
 use meitner_resources::{
     CanaryConfig, Environment, Function, FunctionAlias, HTTPTrigger, KubernetesWatchTrigger, MessageQueueTrigger,
-    Object, Package, TimeTrigger, marks,
+    Object, Package, TimeTrigger, annotations,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -170,7 +170,7 @@ fn redact(field: &str, value: &mut Value) {
             for (name, inner) in fields {
                 match (field, name.as_str()) {
                     ("env", "value")
-                    | (_, "literal" | marks::ENV | "kubectl.kubernetes.io/last-applied-configuration") => {
+                    | (_, "literal" | annotations::ENV | "kubectl.kubernetes.io/last-applied-configuration") => {
                         *inner = LEFT_OUT.into();
                     }
                     // A signed URL is a credential.

@@ -1,7 +1,7 @@
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use meitner_resources::schedule::Schedule;
-use meitner_resources::{Function, Object, TimeTrigger, TimeTriggerSpec, marks};
+use meitner_resources::{Function, Object, TimeTrigger, TimeTriggerSpec, annotations};
 use serde_json::json;
 
 use super::common::{Delete, List, Tabular, called, cells, change, or_random, set};
@@ -94,7 +94,7 @@ impl Command {
                 let trigger = change(&connection, &name, |trigger: &mut TimeTrigger| {
                     // `@every` counts from there.
                     if settings.cron.as_ref().is_some_and(|cron| *cron != trigger.spec.cron) {
-                        trigger.annotate(marks::UPDATED_AT, format!("{:.0}", Timestamp::now()));
+                        trigger.annotate(annotations::UPDATED_AT, format!("{:.0}", Timestamp::now()));
                     }
                     settings.apply(&mut trigger.spec);
                     Ok(())

@@ -1,7 +1,7 @@
 //! The cells that run a namespace's functions: pods, or a standalone server's sandboxes.
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
-use meitner_resources::{Object, marks};
+use meitner_resources::{Object, labels};
 use serde::{Deserialize, Serialize};
 
 use super::{Connection, Request};
@@ -49,7 +49,7 @@ impl Connection {
         let Some(cluster) = self.cluster() else { return Ok(Vec::new()) };
         // The chart's `functionNamespace` puts the pods of `default` elsewhere.
         let home = variable("FUNCTION_NAMESPACE").filter(|_| self.namespace == "default");
-        let selector = format!("{0},{0}!=connector,{1}!=true", marks::CELL, marks::JOB);
+        let selector = format!("{0},{0}!=connector,{1}!=true", labels::CELL, labels::JOB);
         let mut pods: Vec<Pod> = cluster.list(Some(home.as_ref().unwrap_or(&self.namespace)), &selector).await?;
         pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
         Ok(pods)
@@ -72,7 +72,7 @@ impl Cell {
             executor: pod.label("executorType").unwrap_or_default().into(),
             environment: pod.label("environmentName").unwrap_or_default().into(),
             function: pod.label("functionName").map(Into::into),
-            language: pod.label(marks::CELL).filter(|kind| *kind != "image").map(Into::into),
+            language: pod.label(labels::CELL).filter(|kind| *kind != "image").map(Into::into),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::StatusCode;
-use meitner_resources::{Archive, BuildStatus, Content, Link, Object, Package, marks};
+use meitner_resources::{Archive, ArchiveUrl, BuildStatus, Content, Object, Package, annotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +15,8 @@ use crate::spec::upload::ArchiveUploadSpec;
 use crate::{Error, Result, fail, output, pack};
 
 /// Others write these, and they are no difference.
-const NOT_COMPARED: [&str; 3] = [marks::UPDATED_AT, marks::NEXT, "kubectl.kubernetes.io/last-applied-configuration"];
+const NOT_COMPARED: [&str; 3] =
+    [annotations::UPDATED_AT, annotations::NEXT, "kubectl.kubernetes.io/last-applied-configuration"];
 /// Of one write, while a build changes the same Package.
 const ATTEMPTS: usize = 5;
 
@@ -111,10 +112,10 @@ impl Applier<'_> {
         }
         if let Some(stored) = stored {
             // The controller puts this there, and would have to replace the Environment's cells to learn it again.
-            if let Some(mark) = stored["metadata"]["annotations"].get(marks::SPLIT_BY_SECRETS)
-                && wanted["metadata"]["annotations"].get(marks::SPLIT_BY_SECRETS).is_none()
+            if let Some(mark) = stored["metadata"]["annotations"].get(annotations::SPLIT_BY_SECRETS)
+                && wanted["metadata"]["annotations"].get(annotations::SPLIT_BY_SECRETS).is_none()
             {
-                wanted["metadata"]["annotations"][marks::SPLIT_BY_SECRETS] = mark.clone();
+                wanted["metadata"]["annotations"][annotations::SPLIT_BY_SECRETS] = mark.clone();
             }
             if !is_renewed && essence(*kind, stored) == essence(*kind, &wanted) {
                 return Ok(false);
@@ -182,7 +183,7 @@ impl Applier<'_> {
 
 /// A Package that names its code by URL and checksum also finds it among the tenant's archives, should the URL fail.
 async fn back_up(here: &Connection, archive: &Archive, content: Vec<u8>) {
-    if let Some(Content::Remote(Link { sha256: Some(sum), .. })) = archive.content()
+    if let Some(Content::Remote(ArchiveUrl { sha256: Some(sum), .. })) = archive.content()
         && here.lost([&Archive::stored(sum)]).await.is_ok_and(|lost| !lost.is_empty())
         && let Err(error) = here.upload(content).await
     {

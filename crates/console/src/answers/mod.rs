@@ -14,8 +14,8 @@ use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 pub use code::as_bytes;
-use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
 use meitner_router::HttpError;
 use parking_lot::Mutex;
@@ -53,7 +53,7 @@ impl Platform {
             let limit = Size(TENANT_BYTES);
             let why =
                 format!("too many large answers are unread, of which a tenant may have {limit}; read or close them");
-            return Err(HttpError::new(StatusCode::TOO_MANY_REQUESTS, why));
+            return Err(HttpError::new(ErrorCode::TooManyRequests, why));
         }
         Ok(share)
     }
@@ -79,8 +79,7 @@ impl Share {
     }
 
     pub fn json(self, answer: &impl Serialize) -> Result<Response> {
-        let text =
-            serde_json::to_vec(answer).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        let text = serde_json::to_vec(answer).map_err(|error| HttpError::new(ErrorCode::Internal, error))?;
         Ok(as_json(self.body(text.into_boxed_slice().into())))
     }
 }

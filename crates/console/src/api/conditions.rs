@@ -5,9 +5,10 @@ use std::convert::Infallible;
 
 use axum::extract::FromRequestParts;
 use axum::response::{IntoResponseParts, ResponseParts};
+use http::HeaderValue;
 use http::header::{ETAG, IF_MATCH};
 use http::request::Parts;
-use http::{HeaderValue, StatusCode};
+use meitner_api::ErrorCode;
 use meitner_resources::ObjectMeta;
 use meitner_router::HttpError;
 use serde_json::{Value, json};
@@ -66,6 +67,6 @@ impl IfMatch {
         }
         let message =
             format!("nothing was changed, because {kind} {name:?} has changed since it was read; read it again");
-        Err(HttpError::new(StatusCode::PRECONDITION_FAILED, message))
+        Err(HttpError::new(ErrorCode::PreconditionFailed, message))
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
-use http::StatusCode;
 use http::request::Parts;
+use meitner_api::ErrorCode;
 use meitner_resources::{Function, Object};
 use meitner_router::{HttpError, read_body};
 use meitner_store::{Json, Page, StoreError, Write};
@@ -41,7 +41,7 @@ impl FromRequestParts<Arc<Platform>> for Caller {
         };
         platform.limits.admit(namespace.name(), request)?;
         if !request.method.is_safe() && is_suspended(&namespace) {
-            return Err(HttpError::new(StatusCode::FORBIDDEN, SUSPENDED));
+            return Err(HttpError::new(ErrorCode::TenantSuspended, SUSPENDED));
         }
         let tenant = match admitted {
             Some(tenant) => tenant,

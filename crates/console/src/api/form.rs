@@ -7,8 +7,8 @@ use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use bytes::Bytes;
 use futures::StreamExt;
-use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
 use meitner_router::{HttpError, read_body, read_body_within};
 use meitner_wire::FailureKind;
@@ -80,7 +80,7 @@ impl<T: DeserializeOwned> Submission<T> {
 }
 
 fn too_large(limit: u64) -> HttpError {
-    HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the archive is over the limit of {}", Size(limit)))
+    HttpError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)))
 }
 
 async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {

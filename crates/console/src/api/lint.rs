@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::Response;
+use meitner_api::ErrorCode;
 use meitner_resources::{Language, rules};
 use meitner_router::{HttpError, Job, Log};
-use meitner_wire::job::{Check, Checked, Order, Task};
+use meitner_wire::job::{Check, Checked, JobRequest, Task};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -102,11 +103,11 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Response> {
 async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Language, check: Check) -> Result<Checked> {
     platform.can_run(language)?;
     let max_bytes = platform.settings.max_unpacked_bytes;
-    let order = Order { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
+    let order = JobRequest { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
     let job =
         Job { tenant, environment: "", language: Some(language), order, code: zip.content.clone(), timeout: TIMEOUT };
     let failed =
-        |cause: String| HttpError::new(http::StatusCode::BAD_GATEWAY, format!("the {language} parser failed: {cause}"));
+        |cause: String| HttpError::new(ErrorCode::BadGateway, format!("the {language} parser failed: {cause}"));
     let answer = platform.router.run_job(job, &mut Log::default()).await.map_err(|failure| match failure.kind {
         meitner_wire::FailureKind::Unavailable => failure.into(),
         _ => failed(failure.message),

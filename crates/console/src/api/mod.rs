@@ -24,7 +24,8 @@ use axum::extract::Request;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, Method, StatusCode};
+use http::{HeaderValue, Method};
+use meitner_api::ErrorCode;
 use meitner_router::HttpError;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -88,7 +89,12 @@ pub fn routes() -> Routes {
     let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(wrong_method);
     Routes::new()
         .nest(BASE, api)
-        .fallback(async || HttpError::not_found("no such path; the API is under /console/api, and functions under /fn"))
+        .fallback(async || {
+            HttpError::new(
+                ErrorCode::UnknownPath,
+                "no such path; the API is under /console/api, and functions under /fn",
+            )
+        })
         .layer(middleware::from_fn(seats::keep))
         .layer(middleware::map_response(keep_private))
 }
@@ -106,7 +112,7 @@ impl Deleted {
 }
 
 pub async fn wrong_method(method: Method) -> HttpError {
-    HttpError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path does not take {method}; see the Allow header"))
+    HttpError::new(ErrorCode::MethodNotAllowed, format!("this path does not take {method}; see the Allow header"))
 }
 
 /// A change runs to its end even if its client leaves.
@@ -116,7 +122,7 @@ pub async fn finish_changes(request: Request, next: Next) -> Response {
     }
     let seat = request.extensions().get::<Seat>().cloned();
     let finished = tokio::spawn(meitner_telemetry::in_this_request(async { (next.run(request).await, seat).0 })).await;
-    finished.map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error)).into_response()
+    finished.map_err(|error| HttpError::new(ErrorCode::Internal, error)).into_response()
 }
 
 pub async fn keep_private(mut response: Response) -> Response {

@@ -14,7 +14,8 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post};
 use jiff::{SignedDuration, Timestamp};
-use meitner_resources::{Object, marks, pass};
+use meitner_api::ErrorCode;
+use meitner_resources::{Object, labels, pass};
 use meitner_router::HttpError;
 use meitner_tenancy::Tenant;
 use serde::Deserialize;
@@ -87,15 +88,15 @@ async fn issue(
         return Err(refused("that namespace has no new Package that is named after this secret"));
     }
     let is_labelled =
-        || catalog.namespaces.get("", &namespace).is_some_and(|it| it.label(marks::MANAGED) == Some("true"));
+        || catalog.namespaces.get("", &namespace).is_some_and(|it| it.label(labels::MANAGED) == Some("true"));
     match platform.router.table.tenant(&namespace) {
         Some(tenant) => {
             Ok(Json(json!({ "pass": pass_for(&platform, &tenant, (Timestamp::now() + LIFETIME).as_second()) })))
         }
         None if is_labelled() => Err(HttpError::unavailable("the tenant is not ready; try again")),
         None => Err(HttpError::new(
-            http::StatusCode::FORBIDDEN,
-            format!("namespace {namespace} is not a tenant; have it labelled {}=true", marks::MANAGED),
+            ErrorCode::Forbidden,
+            format!("namespace {namespace} is not a tenant; have it labelled {}=true", labels::MANAGED),
         )),
     }
 }

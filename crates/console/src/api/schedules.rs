@@ -5,7 +5,7 @@ use http::StatusCode;
 use jiff::Timestamp;
 use meitner_ledger::{KEPT_RUNS, Runs};
 use meitner_resources::admission::Admissible;
-use meitner_resources::{FunctionReference, Object as _, TimeTrigger, TimeTriggerSpec, marks, rules};
+use meitner_resources::{FunctionReference, Object as _, TimeTrigger, TimeTriggerSpec, annotations, rules};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
@@ -121,7 +121,7 @@ impl ScheduleFields {
         spec.method = given(self.method).map(|method| method.to_ascii_uppercase()).or(spec.method.take());
         spec.subpath = self.subpath.or(spec.subpath.take());
         if let Some(zone) = self.timezone {
-            trigger.set_annotation(marks::TIME_ZONE, given(Some(zone.trim().into())));
+            trigger.set_annotation(annotations::TIME_ZONE, given(Some(zone.trim().into())));
         }
         trigger.check()?;
         if let Some(function) = given(self.function_name) {

@@ -7,6 +7,7 @@ use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
 use meitner_resources::{ByteString, Object as _, Secret, named, rules};
 use meitner_router::HttpError;
@@ -106,10 +107,7 @@ impl NewSecret {
         if !(1..=MAX_KEYS).contains(&values.len()) {
             Err(HttpError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")))
         } else if values.values().map(|value| value.0.len()).sum::<usize>() > MAX_BYTES {
-            Err(HttpError::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("data is over the limit of {}", Size(MAX_BYTES as u64)),
-            ))
+            Err(HttpError::new(ErrorCode::TooLarge, format!("data is over the limit of {}", Size(MAX_BYTES as u64))))
         } else if kind == REGISTRY && !values.get(REGISTRY_KEY).is_some_and(is_login) {
             Err(HttpError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")))
         } else {

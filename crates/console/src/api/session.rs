@@ -85,11 +85,11 @@ pub async fn status(
     let identity = platform.identify_from(&mut headers, extensions.get().copied()).await?;
     let namespace = platform.ensure_namespace(&identity).await?;
     platform.limits.count(namespace.name(), Instant::now())?;
-    let standing = (platform.standing)(&namespace);
-    let phase = standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase);
+    let status = (platform.status)(&namespace);
+    let phase = status.as_ref().map_or(Phase::Discovered, |status| status.phase);
     let stages = [
         ("created", true),
-        ("rbac", standing.as_ref().is_some_and(|standing| standing.state(PartName::Provisioning) == PartState::Active)),
+        ("rbac", status.as_ref().is_some_and(|status| status.state(PartName::Provisioning) == PartState::Active)),
         ("control-plane", phase == Phase::Active),
     ];
     Ok(Json(Status {
@@ -98,6 +98,6 @@ pub async fn status(
         suspended: is_suspended(&namespace),
         phase: phase.as_str(),
         stages: stages.map(|(name, done)| Stage { name, done }).into(),
-        parts: standing.map(|standing| standing.parts).unwrap_or_default(),
+        parts: status.map(|status| status.parts).unwrap_or_default(),
     }))
 }

@@ -3,6 +3,7 @@
 use axum::{Extension, Json};
 use http::{StatusCode, Uri};
 use jiff::Timestamp;
+use meitner_api::ErrorCode;
 use meitner_ledger::Token;
 use meitner_resources::rules;
 use meitner_router::HttpError;
@@ -80,7 +81,7 @@ pub async fn create(
 fn expiry(asked_for: Option<Timestamp>, Deadline(deadline): Deadline) -> Result<Option<Timestamp>> {
     match (asked_for, deadline) {
         (Some(asked_for), Some(deadline)) if asked_for > deadline => Err(HttpError::new(
-            StatusCode::FORBIDDEN,
+            ErrorCode::Forbidden,
             format!(
                 "ttl would outlast the token that asks, which expires at {}; give a shorter one, or none to expire with it",
                 stamp(deadline)

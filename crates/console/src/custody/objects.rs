@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use meitner_ledger::KnownObject;
-use meitner_resources::{Function, FunctionVersion, Kind, Object, ObjectMeta, marks};
+use meitner_resources::{Function, FunctionVersion, Kind, Object, ObjectMeta, annotations};
 use meitner_router::HttpError;
 use meitner_store::{Id, Write};
 use meitner_tenancy::Tenant;
@@ -91,7 +91,7 @@ impl Platform {
             // The catalog's copy lacks its code.
             let stored = self.catalog.store.get::<FunctionVersion>(other.namespace(), other.name()).await?;
             let Some(mut version) = stored.filter(|it| was_its_own(it) && !it.is_of(function)) else { continue };
-            version.annotate(marks::FUNCTION_UID, function.uid());
+            version.annotate(annotations::FUNCTION_UID, function.uid());
             self.catalog.commit(vec![Write::replace(&version)?]).await?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use meitner_archives::Uuid;
 use meitner_ledger::{KnownTenant, Ledger, LedgerError};
-use meitner_resources::{Namespace, Object, marks};
+use meitner_resources::{Namespace, Object, annotations, labels};
 use meitner_router::HttpError;
 use meitner_store::{Catalog, StoreError};
 use meitner_tenancy::{Source, Tenant, is_barred};
@@ -28,7 +28,7 @@ pub(crate) async fn claim_predecessors(
     catalog: &Catalog,
     namespace: &Namespace,
 ) -> Result<Vec<String>, LedgerError> {
-    let Some(mark) = namespace.annotation(marks::TENANT_ID).filter(|_| is_present(namespace)) else {
+    let Some(mark) = namespace.annotation(annotations::TENANT_ID).filter(|_| is_present(namespace)) else {
         return Ok(Vec::new());
     };
     // A ledger that was lost has forgotten whose the archives under that UID are. Then the mark has to do.
@@ -76,13 +76,14 @@ impl Platform {
         // Only these may the console annotate.
         let is_listed = self.router.table.tenant(name).is_some_and(|tenant| tenant.source == Source::Env);
         if let Some((_, mark)) = entered.filter(|(uid, _)| uid == namespace.uid())
-            && namespace.annotation(marks::TENANT_ID).is_none()
-            && (is_listed || namespace.label(marks::MANAGED) == Some("true"))
+            && namespace.annotation(annotations::TENANT_ID).is_none()
+            && (is_listed || namespace.label(labels::MANAGED) == Some("true"))
         {
             let stored = self.catalog.store.get::<Namespace>("", name).await?;
-            let lacks_it = |it: &Namespace| it.uid() == namespace.uid() && it.annotation(marks::TENANT_ID).is_none();
+            let lacks_it =
+                |it: &Namespace| it.uid() == namespace.uid() && it.annotation(annotations::TENANT_ID).is_none();
             let Some(mut stored) = stored.filter(lacks_it) else { return Ok(()) };
-            stored.annotate(marks::TENANT_ID, mark);
+            stored.annotate(annotations::TENANT_ID, mark);
             match self.catalog.store.replace(&stored).await {
                 // That other change brings the tenant here again.
                 Ok(_) | Err(StoreError::Conflict(_)) => {}
@@ -95,13 +96,13 @@ impl Platform {
     /// Makes sure that the ledger knows a tenant, and that it has its predecessors' data. `None` if it is no tenant.
     pub(crate) async fn enter_tenant(&self, name: &str) -> Result<Option<Arc<Namespace>>> {
         let is_tenant = |it: &Arc<Namespace>| {
-            is_present(it) && (it.label(marks::MANAGED) == Some("true") || self.router.table.tenant(name).is_some())
+            is_present(it) && (it.label(labels::MANAGED) == Some("true") || self.router.table.tenant(name).is_some())
         };
         let Some(namespace) = self.catalog.namespaces.get("", name).filter(is_tenant) else {
             self.custody.entered.lock().remove(name);
             return Ok(None);
         };
-        let (uid, annotated) = (namespace.uid(), namespace.annotation(marks::TENANT_ID));
+        let (uid, annotated) = (namespace.uid(), namespace.annotation(annotations::TENANT_ID));
         let is_this = |entered: &(String, String)| entered.0 == uid && annotated.is_none_or(|mark| mark == entered.1);
         if self.custody.entered.lock().get(name).is_some_and(is_this) {
             return Ok(Some(namespace));

@@ -8,10 +8,11 @@ mod settings;
 mod tokens;
 mod wrong;
 
+use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use jwt::Jwt;
+use meitner_api::ErrorCode;
 use meitner_resources::rules;
 use meitner_router::{HttpError, Peer};
 pub use providers::{Choice, Providers};
@@ -53,7 +54,7 @@ pub enum Proof {
 }
 
 pub fn refused(why: impl ToString) -> HttpError {
-    HttpError::new(StatusCode::UNAUTHORIZED, why)
+    HttpError::new(ErrorCode::Unauthenticated, why)
 }
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {

@@ -90,7 +90,7 @@ impl Providers {
         usual.identify(jwt).await.map_err(|error| {
             let name = &chosen.settings.name;
             HttpError::new(
-                error.status,
+                error.code,
                 format!("provider {name} accepts the JWT, but its iss sends other requests elsewhere: {error}"),
             )
         })

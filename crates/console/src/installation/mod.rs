@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use judgement::{Findings, Misfit, Part};
 use meitner_archives::Storage;
 use meitner_ledger::{Ledger, LedgerError, Survey};
-use meitner_resources::{Namespace, Object, marks};
+use meitner_resources::{Namespace, Object, annotations};
 use meitner_store::{Catalog, StoreError};
 pub use record::{NAME, Record};
 
@@ -86,7 +86,7 @@ impl Place {
 
 /// The UIDs that these namespaces have, or say that they had.
 pub fn tenants_among<'a>(namespaces: impl IntoIterator<Item = &'a Namespace>) -> BTreeSet<String> {
-    let uids = namespaces.into_iter().flat_map(|it| [Some(it.uid()), it.annotation(marks::TENANT_ID)]);
+    let uids = namespaces.into_iter().flat_map(|it| [Some(it.uid()), it.annotation(annotations::TENANT_ID)]);
     uids.flatten().map(String::from).collect()
 }
 

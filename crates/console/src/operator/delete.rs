@@ -11,7 +11,7 @@ use axum::extract::State;
 use jiff::Timestamp;
 use meitner_ledger::Bar;
 use meitner_resources::review::Rules;
-use meitner_resources::{Namespace, Object, ObjectMeta, marks};
+use meitner_resources::{Namespace, Object, ObjectMeta, annotations};
 use meitner_router::HttpError;
 use meitner_store::{Id, Write};
 use meitner_tenancy::{Source, is_barred, route_prefix};
@@ -40,11 +40,12 @@ pub async fn delete(
     let (namespace, tenant) = platform.matching_tenant(&name, &condition).await?;
     // So that nothing is added meanwhile, and its cells get no time to linger.
     platform.set_suspended(&namespace, true).await?;
-    let is_ours = tenant.is_console() && route_prefix(&name).is_some() && tenant.source != Source::Env;
+    let is_ours =
+        tenant.policy().is_namespace_dedicated && route_prefix(&name).is_some() && tenant.source != Source::Env;
     let removal = if is_ours { platform.delete_namespace(&namespace).await } else { platform.vacate(&namespace).await };
     if let Err(error) = removal {
         platform.record_action("suspend", &name, format!("by a delete that failed: {error}")).await;
-        return Err(HttpError::new(error.status, format!("the tenant is suspended, but not yet deleted: {error}")));
+        return Err(HttpError::new(error.code, format!("the tenant is suspended, but not yet deleted: {error}")));
     }
     let detail = if is_ours { "with its namespace" } else { "leaving its namespace" };
     platform.record_action("delete", &name, detail.into()).await;
@@ -60,7 +61,7 @@ pub async fn delete(
 pub async fn bars(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Bar>>> {
     let mut bars = platform.ledger.bars().await.map_err(HttpError::unavailable)?;
     bars.extend(platform.catalog.namespaces.all().iter().filter_map(|namespace| {
-        let barred_at = namespace.annotation(marks::BARRED_AT)?.parse().unwrap_or_default();
+        let barred_at = namespace.annotation(annotations::BARRED_AT)?.parse().unwrap_or_default();
         Some(Bar { namespace: namespace.name().into(), barred_at })
     }));
     bars.sort_by_key(|bar| Reverse(bar.barred_at));
@@ -69,7 +70,7 @@ pub async fn bars(_: Operator, State(platform): State<Arc<Platform>>) -> Result<
 
 pub async fn unbar(_: Operator, State(platform): State<Arc<Platform>>, Name(name): Name) -> Result<Json<Deleted>> {
     let was_barred = match platform.catalog.namespaces.get("", &name).filter(|namespace| is_barred(namespace)) {
-        Some(namespace) => platform.mark(&namespace, |it| it.set_annotation(marks::BARRED_AT, None)).await?,
+        Some(namespace) => platform.mark(&namespace, |it| it.set_annotation(annotations::BARRED_AT, None)).await?,
         None if route_prefix(&name).is_none() => false,
         None => platform.ledger.lift_bar(&name).await.map_err(HttpError::unavailable)?,
     };
@@ -109,9 +110,9 @@ impl Platform {
         }
         self.catalog.commit(writes).await?;
         let bar = |namespace: &mut Namespace| {
-            namespace.annotate(marks::BARRED_AT, stamp(Timestamp::now()));
-            namespace.set_annotation(marks::SUSPENDED_AT, None);
-            namespace.set_annotation(marks::QUOTAS, None);
+            namespace.annotate(annotations::BARRED_AT, stamp(Timestamp::now()));
+            namespace.set_annotation(annotations::SUSPENDED_AT, None);
+            namespace.set_annotation(annotations::QUOTAS, None);
         };
         self.mark(namespace, bar).await.map(drop)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use jiff::{SignedDuration, Timestamp};
-use meitner_resources::{Function, Namespace, Object, marks};
+use meitner_resources::{Function, Namespace, Object, annotations};
 use meitner_store::Write;
 use meitner_tenancy::is_suspended;
 
@@ -37,9 +37,9 @@ pub async fn resume(
 ) -> Result<(Tag, Json<TenantDetails>)> {
     let _alone = platform.locks.tenant(&name).await?;
     let (namespace, tenant) = platform.matching_tenant(&name, &condition).await?;
-    let since = namespace.annotation(marks::SUSPENDED_AT).and_then(|time| time.parse().ok());
+    let since = namespace.annotation(annotations::SUSPENDED_AT).and_then(|time| time.parse().ok());
     // First, so that a failure leaves the tenant suspended and costs it no function.
-    if let Some(since) = since.filter(|_| tenant.is_console()) {
+    if let Some(since) = since.filter(|_| tenant.policy().is_namespace_dedicated) {
         platform.prolong_functions(&name, Timestamp::now().duration_since(since)).await?;
     }
     if platform.set_suspended(&namespace, false).await? {
@@ -54,8 +54,8 @@ impl Platform {
         let change = |namespace: &mut Namespace| {
             if is_suspended(namespace) != wanted {
                 let now = Timestamp::now();
-                namespace.set_annotation(marks::SUSPENDED_AT, wanted.then(|| stamp(now)));
-                namespace.set_annotation(marks::RESUMED_AT, (!wanted).then(|| now.to_string()));
+                namespace.set_annotation(annotations::SUSPENDED_AT, wanted.then(|| stamp(now)));
+                namespace.set_annotation(annotations::RESUMED_AT, (!wanted).then(|| now.to_string()));
             }
         };
         let is_news = self.mark(namespace, change).await?;
@@ -69,7 +69,7 @@ impl Platform {
         let mut writes = Vec::new();
         for mut function in self.catalog.store.list::<Function>(Some(namespace)).await? {
             if let Some(later) = function.expires_at().and_then(|time| time.checked_add(by.abs()).ok()) {
-                function.annotate(marks::EXPIRES_AT, stamp(later));
+                function.annotate(annotations::EXPIRES_AT, stamp(later));
                 writes.push(Write::replace(&function)?);
             }
         }

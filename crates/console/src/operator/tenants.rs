@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use meitner_resources::{Namespace, Object, QuotaName, marks};
+use meitner_resources::{Namespace, Object, QuotaName, annotations, labels};
 use meitner_router::HttpError;
 use meitner_store::{StoreError, Write};
 use meitner_tenancy::{PartName, PartState, Phase, Source, Tenant, is_barred, route_prefix};
@@ -73,7 +73,7 @@ pub async fn describe(
 
 /// Of what the operator has decided, since the controller writes to the Namespace too.
 fn tag_of(namespace: &Namespace) -> Tag {
-    let decided = [marks::QUOTAS, marks::SUSPENDED_AT].map(|mark| namespace.annotation(mark));
+    let decided = [annotations::QUOTAS, annotations::SUSPENDED_AT].map(|mark| namespace.annotation(mark));
     Tag::of(&serde_json::json!([namespace.uid(), decided]))
 }
 
@@ -86,7 +86,7 @@ impl Platform {
     fn tenant_in(&self, namespace: &Namespace) -> Option<Tenant> {
         let served = self.router.table.tenant(namespace.name()).filter(|served| served.uid == namespace.uid());
         let source = served.map_or(Source::Watcher, |served| served.source);
-        let is_asked_for = source == Source::Env || namespace.label(marks::MANAGED) == Some("true");
+        let is_asked_for = source == Source::Env || namespace.label(labels::MANAGED) == Some("true");
         let is_gone = namespace.metadata.deletion_timestamp.is_some() || is_barred(namespace);
         (is_asked_for && !is_gone).then(|| Tenant::of(namespace, source))
     }
@@ -108,18 +108,20 @@ impl Platform {
     }
 
     fn summary(&self, namespace: &Namespace, tenant: &Tenant) -> TenantSummary {
-        let standing = (self.standing)(namespace);
-        let parts = standing.iter().flat_map(|standing| &standing.parts);
-        let owner = namespace.annotation(marks::OWNER).and_then(|owner| owner.split_once(':'));
+        let status = (self.status)(namespace);
+        let parts = status.iter().flat_map(|status| &status.parts);
+        let owner = namespace.annotation(annotations::OWNER).and_then(|owner| owner.split_once(':'));
         TenantSummary {
             namespace: tenant.name.clone(),
-            subject: namespace.annotation(marks::SUBJECT).map(Into::into),
+            subject: namespace.annotation(annotations::SUBJECT).map(Into::into),
             realm: owner.map(|(realm, _)| realm.into()),
-            prefix: route_prefix(&tenant.name).filter(|_| tenant.is_console()).map(|prefix| format!("/{prefix}")),
+            prefix: route_prefix(&tenant.name)
+                .filter(|_| tenant.policy().has_own_prefix())
+                .map(|prefix| format!("/{prefix}")),
             source: tenant.source,
-            phase: standing.as_ref().map_or(Phase::Discovered, |standing| standing.phase),
+            phase: status.as_ref().map_or(Phase::Discovered, |status| status.phase),
             parts: parts.map(|(&name, part)| (name, part.state)).collect(),
-            error: standing.and_then(|standing| standing.last_error),
+            error: status.and_then(|status| status.last_error),
             suspended: tenant.is_suspended,
             created_at: namespace.metadata.creation_timestamp.as_ref().map(|time| stamp(time.0)),
             functions: self.catalog.functions.list(&tenant.name).len(),

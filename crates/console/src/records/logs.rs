@@ -8,9 +8,10 @@ use axum::Extension;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::stream::{self, StreamExt};
+use http::HeaderMap;
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
+use meitner_api::ErrorCode;
 use meitner_ledger::logs::{Filter, Take};
 use meitner_records::Owner;
 use meitner_resources::Object;
@@ -262,7 +263,7 @@ impl Followers {
         let taken = seats.entry(tenant.into()).or_default();
         if taken.strong_count() >= FOLLOWERS_OF_TENANT {
             let message = format!("this tenant already follows {FOLLOWERS_OF_TENANT} logs; close one");
-            return Err(HttpError::new(StatusCode::TOO_MANY_REQUESTS, message));
+            return Err(HttpError::new(ErrorCode::TooManyRequests, message));
         }
         let seat = taken.upgrade().unwrap_or_default();
         *taken = Arc::downgrade(&seat);

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use http::StatusCode;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
+use meitner_api::ErrorCode;
 use meitner_archives::Uuid;
 use meitner_ledger::usage::{Filter, HOUR, MINUTE};
 use meitner_resources::{Object, QuotaName};
@@ -236,7 +236,7 @@ fn wants_csv(query: &Query) -> Result<bool> {
 fn csv(share: Share, records: Vec<Record>) -> Result<Response> {
     const COLUMNS: &str = "start,namespace,tenant,function,calls,errors,cold_starts,run_ms,max_ms,bytes_in,bytes_out,memory_mib_seconds\n";
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
-    let failed = |error: &dyn std::error::Error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error);
+    let failed = |error: &dyn std::error::Error| HttpError::new(ErrorCode::Internal, error);
     for Row { start, namespace, tenant, function, sums } in records.into_iter().map(Row::from) {
         let row = (start, namespace, tenant, function, sums.calls, sums.memory_mib_seconds);
         writer.serialize(row).map_err(|error| failed(&error))?;

@@ -11,13 +11,13 @@ use meitner_resources::quantity::Size;
 use meitner_resources::{Object, Package};
 use tokio::sync::mpsc;
 
-use super::{Origin, Stock, Upload, unavailable};
+use super::{ArtifactStore, Origin, Upload, unavailable};
 
 fn origins(package: &Package) -> impl Iterator<Item = Origin> {
     package.archives().filter_map(|archive| Origin::of_url(&archive.url.as_ref()?.parse().ok()?))
 }
 
-impl Stock {
+impl ArtifactStore {
     /// Settles each claim as soon as it is made. One that fails is tried again when the archive is needed.
     pub(crate) fn follow_packages(&self) {
         let (claims, mut made) = mpsc::unbounded_channel();

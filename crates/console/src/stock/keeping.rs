@@ -6,7 +6,7 @@ use std::io;
 use meitner_archives::Entry;
 use meitner_resources::Object;
 
-use super::Stock;
+use super::ArtifactStore;
 
 /// Archives are a tenant's UID and a digest.
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Notes {
     pub(super) set_aside: HashSet<(String, String)>,
 }
 
-impl Stock {
+impl ArtifactStore {
     pub(crate) fn note_use(&self, namespace: &str, digests: &[String]) {
         let Some(namespace) = self.catalog.namespaces.get("", namespace) else { return };
         let mut notes = self.notes.lock();

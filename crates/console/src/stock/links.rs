@@ -5,10 +5,10 @@ use std::io;
 use async_trait::async_trait;
 use bytes::Bytes;
 use meitner_archives::{Archives, Digest, Sources};
-use meitner_resources::Link;
+use meitner_resources::ArchiveUrl;
 use url::Url;
 
-use super::{Origin, Stock};
+use super::{ArtifactStore, Origin};
 
 const NOT_THE_TENANTS: &str = "the storage service has no such archive for this namespace; \
     an upload belongs to the first namespace that refers to it";
@@ -18,8 +18,8 @@ fn refused(why: impl std::fmt::Display) -> io::Error {
 }
 
 #[async_trait]
-impl Sources for Stock {
-    async fn fetch(&self, tenant: &str, link: Link<'_>) -> io::Result<Bytes> {
+impl Sources for ArtifactStore {
+    async fn fetch(&self, tenant: &str, link: ArchiveUrl<'_>) -> io::Result<Bytes> {
         let url = Url::parse(link.url).map_err(refused)?;
         let parse =
             |sum: &str| Digest::parse(&sum.to_ascii_lowercase()).ok_or_else(|| refused("its checksum is no SHA-256"));
@@ -45,7 +45,7 @@ impl Sources for Stock {
     }
 }
 
-impl Stock {
+impl ArtifactStore {
     async fn kept(&self, tenant: &str, sum: Option<&Digest>) -> io::Result<Option<Bytes>> {
         let Some(sum) = sum else { return Ok(None) };
         self.get(tenant, sum).await

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use downloads::{Downloads, Reach};
-use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_archives::{Archives, Digest, Entry, Storage, Streamed};
 use meitner_ledger::Ledger;
 use meitner_resources::quantity::Size;
@@ -29,30 +29,30 @@ use crate::Locks;
 use crate::installation::Installation;
 
 #[derive(Clone)]
-pub struct Stock {
+pub struct ArtifactStore {
     pub(crate) storage: Arc<dyn Storage>,
     pub(crate) totals: Arc<metrics::Totals>,
     catalog: Catalog,
     ledger: Arc<Ledger>,
     notes: Arc<Mutex<keeping::Notes>>,
     downloads: Arc<Downloads>,
-    limits: StockLimits,
+    limits: ArtifactLimits,
     locks: Arc<Locks>,
 }
 
 #[derive(Clone, Copy)]
-pub struct StockLimits {
+pub struct ArtifactLimits {
     /// The default. Its stored bytes also bound all uploads together that belong to no tenant yet.
     pub quota: Quota,
     /// Of one archive that Fission left.
     pub max_inherited_bytes: u64,
 }
 
-impl Stock {
+impl ArtifactStore {
     pub fn new(
         Installation { archives, catalog, ledger, .. }: &Installation,
         downloads: Downloads,
-        limits: StockLimits,
+        limits: ArtifactLimits,
         locks: Arc<Locks>,
     ) -> Self {
         let (storage, catalog, ledger) = (archives.clone(), catalog.clone(), ledger.clone());
@@ -125,14 +125,14 @@ pub fn unavailable(error: io::Error) -> io::Error {
 
 pub fn refusal(error: io::Error) -> HttpError {
     match error.kind() {
-        io::ErrorKind::QuotaExceeded => HttpError::new(StatusCode::FORBIDDEN, error),
+        io::ErrorKind::QuotaExceeded => HttpError::new(ErrorCode::QuotaExceeded, error),
         io::ErrorKind::NotFound => HttpError::not_found(error),
         _ => HttpError::unavailable(error),
     }
 }
 
 #[async_trait]
-impl Archives for Stock {
+impl Archives for ArtifactStore {
     async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
         let _alone = self.locks.archives(tenant).await?;
         let (stored, size) = (self.storage.list(Some(tenant)).await.map_err(unavailable)?, content.len() as u64);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use meitner_bundle::{Bundle, Root};
-use meitner_resources::{Function, FunctionVersion, Object, marks};
+use meitner_resources::{Function, FunctionVersion, Object, annotations};
 use serde::Serialize;
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -87,7 +87,7 @@ impl Files<'_> {
 impl Side {
     fn files<'a>(&'a self, lone_name: &'a str) -> Files<'a> {
         let entrypoint = self.version.spec.snapshot.entrypoint().unwrap_or_default();
-        let root = self.version.setting(marks::SOURCE_ROOT).map_or(Root::For(entrypoint), Root::At);
+        let root = self.version.setting(annotations::SOURCE_ROOT).map_or(Root::For(entrypoint), Root::At);
         Bundle::open(&self.code, root, u64::MAX).map_or(Files::One(lone_name, &self.code), Files::Zip)
     }
 
@@ -95,8 +95,12 @@ impl Side {
         let mut function = Function::default();
         self.version.restore(&mut function, None);
         let mut settings = BTreeMap::new();
-        let own_cell = function.annotation(marks::OWN_CELL);
-        flatten("", json!({ "env": function.env().unwrap_or_default(), marks::OWN_CELL: own_cell }), &mut settings);
+        let own_cell = function.annotation(annotations::OWN_CELL);
+        flatten(
+            "",
+            json!({ "env": function.env().unwrap_or_default(), annotations::OWN_CELL: own_cell }),
+            &mut settings,
+        );
         flatten("", json!(function.spec), &mut settings);
         settings
     }

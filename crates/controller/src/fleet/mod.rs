@@ -15,7 +15,7 @@ const ROOM_RETRY: Duration = Duration::from_secs(2);
 /// Failures further apart than this are not a series.
 const FAILURE_MEMORY: Duration = Duration::from_secs(30);
 
-/// How long a wish for a cell waits for the function that it is for: a router's watch may be ahead of the controller's.
+/// How long a request for a cell waits for the function that it is for: a router's watch may be ahead of the controller's.
 const WATCH_LAG: Duration = Duration::from_secs(3);
 
 /// A cell that takes longer than this to start is reported. It is left to go on: a node may be on its way.
@@ -34,7 +34,7 @@ pub struct Fleet {
     owed: usize,
     /// When its Deployment was last scaled, and whether up.
     pub scaled: Option<(Instant, bool)>,
-    /// Why the last wish for a cell was not met.
+    /// Why the last request for a cell was not met.
     pub refusal: Option<String>,
     /// Why the group cannot get a cell, until it has one or needs none.
     pub trouble: Option<String>,

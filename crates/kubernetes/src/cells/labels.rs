@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
 use meitner_cells::{CellId, Design, Group};
-use meitner_resources::{Executor, Language, Object, ObjectMeta, marks};
+use meitner_resources::{Executor, Language, Object, ObjectMeta, annotations, labels};
 
 use super::Placement;
 
@@ -21,13 +21,13 @@ pub type Labels = BTreeMap<String, String>;
 
 /// Labels are believed only of the namespace that the pod is in, where a tenant can pose as nobody but itself.
 pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
-    let kind = pod.label(marks::CELL)?;
+    let kind = pod.label(labels::CELL)?;
     let group = Group {
         namespace: pod.label(ENVIRONMENT[1]).or(pod.label(FUNCTION[1]))?.into(),
-        tenant_uid: pod.label(marks::TENANT_UID)?.into(),
+        tenant_uid: pod.label(labels::TENANT_UID)?.into(),
         environment: pod.label(ENVIRONMENT[0]).unwrap_or_default().into(),
         language: if kind == IMAGE { None } else { Some(Language::named(kind)?) },
-        is_job: pod.label(marks::JOB) == Some("true"),
+        is_job: pod.label(labels::JOB) == Some("true"),
         function: pod.label(FUNCTION[0]).map(Into::into),
         secrets: pod.label(SECRETS).map(Into::into),
         executor: pod.label(EXECUTOR).and_then(Executor::named).unwrap_or_default(),
@@ -45,9 +45,9 @@ pub fn selector(group: &Group, function_uid: &str) -> Labels {
 
 pub fn of_group(group: &Group, design: &Design) -> Labels {
     let mut labels = vec![
-        (marks::CELL, group.language.map_or(IMAGE, Language::name)),
-        (marks::JOB, if group.is_job { "true" } else { "false" }),
-        (marks::TENANT_UID, &group.tenant_uid),
+        (labels::CELL, group.language.map_or(IMAGE, Language::name)),
+        (labels::JOB, if group.is_job { "true" } else { "false" }),
+        (labels::TENANT_UID, &group.tenant_uid),
         (EDITION, &group.edition),
     ];
     if group.executor != Executor::Container {
@@ -69,12 +69,12 @@ pub fn of_group(group: &Group, design: &Design) -> Labels {
 pub fn inherited(metadata: &ObjectMeta) -> impl Iterator<Item = (String, String)> {
     metadata.labels.clone().into_iter().flatten().filter(|(key, value)| {
         let is_ours = ENVIRONMENT.iter().chain(&FUNCTION).chain(&[EXECUTOR, "managed"]).any(|ours| ours == key);
-        !(is_ours || marks::is_bookkeeping(key) || key == "application" && value.starts_with("fission-"))
+        !(is_ours || annotations::is_bookkeeping(key) || key == "application" && value.starts_with("fission-"))
     })
 }
 
 pub fn annotations(metadata: &ObjectMeta) -> Labels {
     // An AppArmor profile is chosen by annotation, and so must be kept out like a field.
-    let is_kept = |key: &str| !marks::is_bookkeeping(key) && !key.contains("security.beta.kubernetes.io");
+    let is_kept = |key: &str| !annotations::is_bookkeeping(key) && !key.contains("security.beta.kubernetes.io");
     metadata.annotations.clone().into_iter().flatten().filter(|(key, _)| is_kept(key)).collect()
 }

@@ -25,9 +25,10 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
-use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Place, Roster};
+use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Reservation, Roster};
+use meitner_resources::labels::{CELL, POD_SECURITY, RESTRICTED};
 use meitner_resources::quantity::Size;
-use meitner_resources::{Function, Object, Sizing, marks};
+use meitner_resources::{Function, Object, Sizing};
 use meitner_store::{Cache, Catalog, Change};
 pub use merge::lay_over;
 pub use mounts::{Mounts, Refusal};
@@ -85,7 +86,7 @@ pub struct Pods {
 impl Pods {
     pub fn follow(cluster: &Cluster, catalog: &Catalog, placement: Placement) -> Self {
         let (roster, addresses) = (Arc::<Roster>::default(), Arc::<Mutex<HashMap<_, _>>>::default());
-        let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(marks::CELL));
+        let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(CELL));
         let (known, counts, homes) = (roster.clone(), addresses.clone(), placement.clone());
         let pods = Cache::follow_with(events, state::slim, move |change| {
             count_addresses(&mut counts.lock(), change);
@@ -152,10 +153,7 @@ impl Pods {
     }
 
     pub(crate) fn is_confined(&self, namespace: &str) -> bool {
-        self.catalog
-            .namespaces
-            .get("", namespace)
-            .is_some_and(|it| it.label(marks::POD_SECURITY) == Some(marks::RESTRICTED))
+        self.catalog.namespaces.get("", namespace).is_some_and(|it| it.label(POD_SECURITY) == Some(RESTRICTED))
     }
 
     /// Holds a pod that is to run for a tenant to that one's quota.
@@ -229,7 +227,7 @@ impl Cells for Pods {
         true
     }
 
-    async fn start(&self, cell: &CellId, design: &Design, _: Place) -> Result<(), CellError> {
+    async fn start(&self, cell: &CellId, design: &Design, _: Reservation) -> Result<(), CellError> {
         let template = self.template.get().ok_or(failed("only the controller starts cells"))?;
         let (namespace, mut pod) =
             (self.placement.home_of(&cell.group), template.pod(&self.order(&cell.group, design)));

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use meitner_cells::{Address, CellState};
-use meitner_resources::{Executor, Object, marks, quantity};
+use meitner_resources::{Executor, Object, labels, quantity};
 
 use super::built_in::{CONTAINER, LINK_PORT};
 use super::image::{SIDECAR, SIDECAR_LINK_PORT};
@@ -73,7 +73,7 @@ pub fn is_ready(pod: &Pod) -> bool {
 pub fn of(pod: &Pod) -> CellState {
     let containers = || pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
     let has_own_code = pod.label(EXECUTOR) == Some(Executor::Container.name());
-    let port = if pod.label(marks::CELL) == Some(IMAGE) { SIDECAR_LINK_PORT } else { LINK_PORT };
+    let port = if pod.label(labels::CELL) == Some(IMAGE) { SIDECAR_LINK_PORT } else { LINK_PORT };
     let status = pod.status.as_ref().filter(|status| status.phase.as_deref() == Some("Failed"));
     let of_pod = || status.map(|status| status.message.clone().unwrap_or("its pod failed".into()));
     if pod.metadata.deletion_timestamp.is_some() {

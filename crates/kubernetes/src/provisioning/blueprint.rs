@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use meitner_resources::quantity::Size;
-use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, marks, quantity};
+use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, labels, quantity};
 use meitner_tenancy::Tenant;
 use serde_json::{Map, Value, json};
 
@@ -148,7 +148,7 @@ fn same(left: &Value, right: &Value) -> bool {
 
 impl Blueprint {
     pub fn confines(&self, tenant: &Tenant) -> bool {
-        self.confine_all || tenant.is_console()
+        self.confine_all || tenant.policy().is_untrusted
     }
 
     /// `tenant` is whose pods the namespace holds, if anyone's.
@@ -182,7 +182,7 @@ impl Blueprint {
     /// The top-level fields that the platform sets, as the API server gives them back. `None` if the tenant gets no
     /// such object.
     fn fields(&self, item: Item, namespace: &str, tenant: &Tenant) -> Option<Value> {
-        let cells = json!({ "matchExpressions": [{ "key": marks::CELL, "operator": "Exists" }] });
+        let cells = json!({ "matchExpressions": [{ "key": labels::CELL, "operator": "Exists" }] });
         let (platform, is_confined) = (in_namespace(&self.fence.home), self.confines(tenant));
         let neighbourly = || self.fence.neighbourly(&[namespace, tenant.name.as_str()].into());
         let disk = Size(MAX_DISK_BYTES).quantity();
@@ -196,17 +196,19 @@ impl Blueprint {
                 "subjects": [{ "kind": "ServiceAccount", "name": name, "namespace": namespace }],
             }),
             Item::ControllerGrant => self.grant_to("controller", "in-tenant"),
-            Item::ConsoleGrant => self.grant_to("console", if tenant.is_console() { "in-tenant" } else { "mounts" }),
+            Item::ConsoleGrant => {
+                self.grant_to("console", if tenant.policy().is_namespace_dedicated { "in-tenant" } else { "mounts" })
+            }
             Item::Ingress => {
                 json!({ "spec": { "podSelector": cells, "policyTypes": ["Ingress"], "ingress": [{ "from": [platform] }] } })
             }
-            Item::Egress if tenant.is_console() => egress(json!({}), self.fence.confined()),
+            Item::Egress if tenant.policy().is_namespace_dedicated => egress(json!({}), self.fence.confined()),
             // In another's namespace there may be pods that are none of the platform's business.
             Item::Egress if is_confined => egress(cells, self.fence.confined()),
             Item::Egress if self.fences_all => egress(cells, neighbourly()),
             // A connector must reach its broker.
-            Item::ConnectorEgress if is_confined && !tenant.is_console() => {
-                egress(json!({ "matchLabels": { marks::CELL: CONNECTOR } }), neighbourly())
+            Item::ConnectorEgress if is_confined && !tenant.policy().is_namespace_dedicated => {
+                egress(json!({ "matchLabels": { labels::CELL: CONNECTOR } }), neighbourly())
             }
             Item::Quota => json!({ "spec": { "hard": self.limits_of_namespace(tenant)? } }),
             // A quota can tell pods apart by little else than their priority class.

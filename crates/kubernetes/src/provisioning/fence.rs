@@ -7,7 +7,7 @@ use std::net::Ipv4Addr;
 
 use ipnet::{IpNet, Ipv4Net};
 use meitner_cells::NOT_PUBLIC;
-use meitner_resources::marks;
+use meitner_resources::labels;
 use serde_json::{Value, json};
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
@@ -83,12 +83,12 @@ impl Fence {
         let own = json!({ "matchExpressions": [{ "key": NAMESPACE_NAME, "operator": "In", "values": own }] });
         let closed = BTreeSet::from_iter(self.unlabelled.iter().chain([&self.home]));
         let shared = json!({ "matchExpressions": [
-            not_in(marks::MANAGED, json!(["true"])),
-            not_in(marks::MANAGED_BY, json!([marks::CONSOLE])),
+            not_in(labels::MANAGED, json!(["true"])),
+            not_in(labels::MANAGED_BY, json!([labels::CONSOLE])),
             not_in(NAMESPACE_NAME, json!(closed)),
         ] });
         // A namespace that has lost its label may still have cells.
-        let no_cells = json!({ "matchExpressions": [{ "key": marks::CELL, "operator": "DoesNotExist" }] });
+        let no_cells = json!({ "matchExpressions": [{ "key": labels::CELL, "operator": "DoesNotExist" }] });
 
         let mut rules = self.confined();
         rules.push(self.to_platform("http"));

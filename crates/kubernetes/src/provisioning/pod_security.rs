@@ -1,7 +1,7 @@
 //! The label that holds a namespace's pods to the `restricted` level.
 
 use kube::api::{Patch, PatchParams};
-use meitner_resources::marks::{POD_SECURITY, RESTRICTED};
+use meitner_resources::labels::{POD_SECURITY, RESTRICTED};
 use meitner_resources::{Namespace, Object};
 use meitner_store::Catalog;
 use serde_json::json;

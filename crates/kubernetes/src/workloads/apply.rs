@@ -4,7 +4,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::api::{DeleteParams, Patch, PatchParams};
 use meitner_cells::fingerprint;
-use meitner_resources::marks::TENANT_UID;
+use meitner_resources::labels::TENANT_UID;
 use meitner_resources::{Object, ObjectMeta};
 use meitner_store::Id;
 use meitner_tenancy::Tenant;

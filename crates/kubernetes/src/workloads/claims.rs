@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
-use meitner_resources::marks::CLAIMS;
-use meitner_resources::{Namespace, Object, marks};
+use meitner_resources::annotations::CLAIMS;
+use meitner_resources::{Namespace, Object, labels};
 use meitner_tenancy::{Claims, Source, Tenant, granted_hosts, ingress_host, is_barred};
 use serde_json::json;
 
@@ -43,13 +43,13 @@ impl Workloads {
     /// Whether it is a tenant whose routes share the router's port.
     fn competes(&self, namespace: &Namespace) -> bool {
         let is_asked_for =
-            self.settings.listed.contains(namespace.name()) || namespace.label(marks::MANAGED) == Some("true");
+            self.settings.listed.contains(namespace.name()) || namespace.label(labels::MANAGED) == Some("true");
         let is_gone = namespace.metadata.deletion_timestamp.is_some() || is_barred(namespace);
-        is_asked_for && !is_gone && !Tenant::of(namespace, Source::Watcher).is_console()
+        is_asked_for && !is_gone && !Tenant::of(namespace, Source::Watcher).policy().has_own_prefix()
     }
 
     pub(super) async fn record_claims(&self, tenant: &Tenant) -> Result<(), ApiError> {
-        if tenant.is_console() {
+        if tenant.policy().has_own_prefix() {
             return Ok(());
         }
         // Or the record of a trigger that is not listed yet would go.

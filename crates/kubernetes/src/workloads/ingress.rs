@@ -30,7 +30,7 @@ impl Workloads {
         let (host, path) = (ingress_host(trigger), path.as_deref().unwrap_or(spec.path()));
         let domain = self.settings.hostnames.function_domain.as_ref();
         let annotations = config.annotations.unwrap_or_default();
-        if tenant.is_console() {
+        if tenant.policy().has_own_prefix() {
             return Err("tenants of the console get no Ingresses".into());
         } else if host.is_some() && host == self.settings.console_host.as_deref() {
             return Err("its host is the console's".into());

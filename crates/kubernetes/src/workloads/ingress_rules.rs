@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use meitner_resources::marks::{HOSTS, INGRESS_ANNOTATIONS, INGRESS_SECRETS};
+use meitner_resources::annotations::{HOSTS, INGRESS_ANNOTATIONS, INGRESS_SECRETS};
 use meitner_resources::{Namespace, Object};
 
 const CLASS: &str = "kubernetes.io/ingress.class";

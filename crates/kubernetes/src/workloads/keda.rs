@@ -3,7 +3,8 @@
 use k8s_openapi::api::apps::v1::Deployment;
 use meitner_cells::fingerprint;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{ByteString, Kind, MessageQueueTrigger, Object, Secret, marks};
+use meitner_resources::labels::CELL;
+use meitner_resources::{ByteString, Kind, MessageQueueTrigger, Object, Secret};
 use meitner_store::Id;
 use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
@@ -42,7 +43,7 @@ impl Workloads {
     ) -> Result<Content, String> {
         let (spec, name) = (&trigger.spec, trigger.name());
         let kind = spec.message_queue_type.as_deref().filter(|kind| !kind.is_empty()).unwrap_or("kafka");
-        if tenant.is_console() {
+        if tenant.policy().is_untrusted {
             return Err(
                 "tenants of the console get no KEDA triggers, because KEDA connects to any address it is given".into(),
             );
@@ -76,7 +77,7 @@ impl Workloads {
             json!([relay(template, trigger, from(RELAY_URL, &endpoint_name, &endpoint_key)), container]);
         harden(&mut pod, is_confined);
         let metadata = json!({
-            "labels": { "app": name, marks::CELL: labels::CONNECTOR },
+            "labels": { "app": name, CELL: labels::CONNECTOR },
             "annotations": { "kubectl.kubernetes.io/default-container": name },
         });
         let labels = json!({ "app": name });

@@ -18,7 +18,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
 pub use keda::{RELAY_PORT, RELAY_URL};
 use kube::runtime::watcher;
-use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, marks};
+use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, labels};
 use meitner_store::{Cache, Catalog, Id, Notice};
 use meitner_tenancy::{Hostnames, Tenant};
 use meitner_wire::Key;
@@ -133,7 +133,7 @@ impl Workloads {
         tokio::join!(self.ingresses.listed(), self.catalog.namespaces.listed());
         for ingress in self.ingresses.all() {
             let namespace = self.catalog.namespaces.get("", ingress.label(TENANT).unwrap_or_default());
-            if namespace.is_none_or(|namespace| Some(namespace.uid()) != ingress.label(marks::TENANT_UID))
+            if namespace.is_none_or(|namespace| Some(namespace.uid()) != ingress.label(labels::TENANT_UID))
                 && let Err(error) = self.delete(&Id::of(ingress.as_ref())).await
             {
                 tracing::warn!("cannot delete the Ingress {}: {error}", ingress.name());

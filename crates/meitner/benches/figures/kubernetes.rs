@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
-use meitner_resources::{Environment, Function, HTTPTrigger, Namespace, Object, Package, marks, named};
+use meitner_resources::{Environment, Function, HTTPTrigger, Namespace, Object, Package, annotations, labels, named};
 use meitner_store::{Cache, Store, Write};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -79,7 +79,7 @@ impl Bench {
 
     fn label(&self, namespaces: &[Namespace]) {
         self.for_each(namespaces, async |mut namespace| {
-            namespace.set_label(marks::MANAGED, "true");
+            namespace.set_label(labels::MANAGED, "true");
             self.store.replace(&namespace).await.unwrap()
         });
     }
@@ -88,7 +88,7 @@ impl Bench {
     fn await_active(&self, namespaces: &[Namespace]) {
         for name in namespaces.iter().map(Object::name) {
             poll(name, POLL, || {
-                self.namespaces.get("", name).is_some_and(|it| it.annotation(marks::PHASE) == Some("active"))
+                self.namespaces.get("", name).is_some_and(|it| it.annotation(annotations::PHASE) == Some("active"))
             });
         }
     }

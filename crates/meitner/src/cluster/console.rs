@@ -9,15 +9,15 @@ use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use http::StatusCode;
 use http::request::Parts;
 use ipnet::IpNet;
+use meitner_api::ErrorCode;
 use meitner_console::installation::Place;
 use meitner_console::{Console, Custody, Locks, Platform, Reach};
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Pods, Unproven};
 use meitner_router::{HttpError, Peer};
-use meitner_tenancy::Standing;
+use meitner_tenancy::TenantStatus;
 use meitner_wire::{CellIdentity, IDENTITY_PATH, Key};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
@@ -75,7 +75,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         } else {
             role.catalog.clone()
         },
-        standing: Box::new(Standing::written_on),
+        status: Box::new(TenantStatus::written_on),
         router: router.clone(),
         archives: options.console.archives(&installation, &quota, certificates, reach, locks.clone())?,
         installation,
@@ -157,7 +157,7 @@ impl Doorman {
             self.waiting.lock().remove(&address);
         });
         answered.await.map_err(HttpError::unavailable)?.map(Json).map_err(|error| match error {
-            Unproven::Refused => HttpError::new(StatusCode::UNAUTHORIZED, error),
+            Unproven::Refused => HttpError::new(ErrorCode::Unauthenticated, error),
             Unproven::Unchecked(_) => HttpError::unavailable(error),
         })
     }

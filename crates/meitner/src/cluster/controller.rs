@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 use ipnet::IpNet;
 use meitner_builder::Builder;
-use meitner_cells::{Demand, Wish};
+use meitner_cells::{CellRequest, Demand};
 use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{
@@ -16,7 +16,7 @@ use meitner_kubernetes::{
 use meitner_resources::Language;
 use meitner_router::Table;
 use meitner_tenancy::{Part, PartError, PartName, Parts, Tenant};
-use meitner_triggers::{Means, Triggers};
+use meitner_triggers::{Dependencies, Triggers};
 use serde_json::Value;
 
 use super::connectors;
@@ -94,7 +94,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     router.register_with(console.clone());
     let shipping = router.records.ship_to(console.clone());
     let routers = Arc::new(Routers::follow(&role.cluster, &role.options.namespace, role.key.clone()));
-    let triggers = Triggers::new(Means {
+    let triggers = Triggers::new(Dependencies {
         store: role.catalog.store.clone(),
         router: router.clone(),
         runs: console.clone(),
@@ -247,9 +247,9 @@ async fn lead(
     tokio::spawn(provisioner.run());
     tokio::spawn(controller.clone().run());
 
-    let ensure_cell = move |wish: Wish| {
+    let ensure_cell = move |request: CellRequest| {
         let controller = controller.clone();
-        async move { controller.ask_for(&wish).await.map_err(|error| error.0) }
+        async move { controller.ask_for(&request).await.map_err(|error| error.0) }
     };
     tokio::join!(
         peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),

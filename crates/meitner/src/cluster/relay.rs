@@ -9,12 +9,13 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use http::Request;
 use http::header::HOST;
-use http::{Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use meitner_api::ErrorCode;
 use meitner_kubernetes::{RELAY_PORT, RELAY_URL};
 use meitner_router::HttpError;
 use reqwest::redirect::Policy;
@@ -69,7 +70,7 @@ async fn pass_on(client: Client, url: Url, request: Request<Incoming>) -> Result
         Ok(response) => http::Response::<reqwest::Body>::from(response).map(Body::new),
         Err(error) => {
             let cause = anyhow::Error::from(error.without_url());
-            HttpError::new(StatusCode::BAD_GATEWAY, format!("cannot reach a router: {cause:#}")).into_response()
+            HttpError::new(ErrorCode::BadGateway, format!("cannot reach a router: {cause:#}")).into_response()
         }
     })
 }

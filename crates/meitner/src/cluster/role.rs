@@ -11,7 +11,7 @@ use axum::extract::Request;
 use axum::response::IntoResponse;
 use clap::{Args, ValueEnum};
 use futures::future::{OptionFuture, join};
-use http::StatusCode;
+use meitner_api::ErrorCode;
 use meitner_console::{OPERATOR_PATH, Remote, bearer};
 use meitner_kubernetes::lease::Election;
 use meitner_kubernetes::peers::{self, Leader, PEER_PORT};
@@ -200,9 +200,9 @@ impl Role {
             match request.extensions().get() {
                 _ if is_probe => admin.handle(request).await,
                 Some(Peer { address, .. }) if pods.is_cell(address.ip()) => {
-                    HttpError::new(StatusCode::FORBIDDEN, "the admin port is closed to functions").into_response()
+                    HttpError::new(ErrorCode::Forbidden, "the admin port is closed to functions").into_response()
                 }
-                _ if is_wrong => HttpError::new(StatusCode::UNAUTHORIZED, "the token is wrong").into_response(),
+                _ if is_wrong => HttpError::new(ErrorCode::Unauthenticated, "the token is wrong").into_response(),
                 _ if !pods.is_listed() => HttpError::unavailable("the cells are not listed yet").into_response(),
                 _ => admin.handle(request).await,
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 use meitner_kubernetes::{ApiError, Cluster};
-use meitner_resources::{OLDEST_MINOR, marks};
+use meitner_resources::{OLDEST_MINOR, annotations, labels};
 use serde_json::Value;
 
 use super::report::Level::{Failure, Warning};
@@ -81,9 +81,9 @@ impl Site {
         let mut tenants = api.read_all("/api/v1/namespaces", "").await?;
         tenants.retain(|it| {
             let is_named = listed.contains(name(it)) || listed.is_empty() && name(it) == "default";
-            (is_named || it["metadata"]["labels"][marks::MANAGED] == "true")
+            (is_named || it["metadata"]["labels"][labels::MANAGED] == "true")
                 && it["metadata"]["deletionTimestamp"].is_null()
-                && it["metadata"]["annotations"][marks::BARRED_AT].is_null()
+                && it["metadata"]["annotations"][annotations::BARRED_AT].is_null()
         });
         let tenant_names = tenants.iter().map(|tenant| name(tenant).into()).collect();
         Ok(Self { api, minor, ours, fissions, tenants, tenant_names })

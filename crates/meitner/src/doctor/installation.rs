@@ -1,6 +1,6 @@
 //! The health of an installation.
 
-use meitner_resources::marks;
+use meitner_resources::{annotations, labels};
 use serde_json::Value;
 
 use super::cluster::{ADMISSION, Checked, OURS, Site, full_name, name, namespace, text};
@@ -64,15 +64,15 @@ fn tenants(site: &Site, report: &mut Report) {
     let (mut failed, mut waiting) = (Vec::new(), Vec::new());
     for tenant in &site.tenants {
         let notes = &tenant["metadata"]["annotations"];
-        match text(&notes[marks::PHASE]) {
+        match text(&notes[annotations::PHASE]) {
             "active" => {}
-            "failed" => failed.push(format!("{}: {}", name(tenant), text(&notes[marks::LAST_ERROR]))),
+            "failed" => failed.push(format!("{}: {}", name(tenant), text(&notes[annotations::LAST_ERROR]))),
             _ => waiting.push(name(tenant).into()),
         }
     }
     let are_well =
         report.none_of(Failure, "Tenants have failed", failed, "Remove the cause; each is retried by itself");
-    let advice = format_args!("Give each the label {}=true; if it has that, see the controller's log", marks::MANAGED);
+    let advice = format_args!("Give each the label {}=true; if it has that, see the controller's log", labels::MANAGED);
     if report.none_of(Warning, "Namespaces are not served yet", waiting, advice) && are_well {
         report.ok(format_args!("All {} tenants are active", site.tenants.len()));
     }

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use meitner_kubernetes::ApiError;
-use meitner_resources::marks;
+use meitner_resources::labels;
 use serde_json::Value;
 
 use super::cluster::{ADMISSION, Checked, OURS, Site, full_name, items, name, namespace, text};
@@ -91,11 +91,11 @@ pub async fn processes(site: &Site, report: &mut Report) -> Checked {
 
 pub fn pod_security(site: &Site, report: &mut Report) {
     let is_open = |tenant: &&Value| {
-        !matches!(text(&tenant["metadata"]["labels"][marks::POD_SECURITY]), "baseline" | marks::RESTRICTED)
+        !matches!(text(&tenant["metadata"]["labels"][labels::POD_SECURITY]), "baseline" | labels::RESTRICTED)
     };
     let open = site.tenants.iter().filter(is_open).map(|tenant| name(tenant).into()).collect();
     let advice =
-        format_args!("Label each with {}={}, or set tenants.confineAll=true", marks::POD_SECURITY, marks::RESTRICTED);
+        format_args!("Label each with {}={}, or set tenants.confineAll=true", labels::POD_SECURITY, labels::RESTRICTED);
     if report.none_of(Warning, "Tenants have no Pod Security level", open, advice) {
         report.ok("Every tenant has a Pod Security level");
     }

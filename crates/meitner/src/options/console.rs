@@ -10,7 +10,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
 use meitner_console::installation::{Installation, Place};
-use meitner_console::{Downloads, Limits, Locks, ProviderSettings, Providers, Reach, Stock, StockLimits};
+use meitner_console::{ArtifactLimits, ArtifactStore, Downloads, Limits, Locks, ProviderSettings, Providers, Reach};
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
 use meitner_store::Catalog;
@@ -184,10 +184,10 @@ impl ConsoleOptions {
         certificates: &str,
         reach: Reach,
         locks: Arc<Locks>,
-    ) -> anyhow::Result<Arc<Stock>> {
+    ) -> anyhow::Result<Arc<ArtifactStore>> {
         let downloads =
             Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
-        let limits = StockLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
-        Ok(Arc::new(Stock::new(installation, downloads, limits, locks)))
+        let limits = ArtifactLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
+        Ok(Arc::new(ArtifactStore::new(installation, downloads, limits, locks)))
     }
 }

@@ -18,7 +18,7 @@ use futures::future::join3;
 use languages::Languages;
 use meitner_builder::Builder;
 use meitner_console::installation::Place;
-use meitner_console::{Console, Custody, Locks, Platform, Reach, Standings};
+use meitner_console::{Console, Custody, Locks, Platform, Reach, StatusSource};
 use meitner_controller::Controller;
 use meitner_records::Shipping;
 use meitner_resources::Object;
@@ -26,7 +26,7 @@ use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
 use meitner_tenancy::{NoWork, Part, PartName, Parts, Registry};
-use meitner_triggers::{Means, Triggers, queue};
+use meitner_triggers::{Dependencies, Triggers, queue};
 use meitner_wire::Key;
 pub use options::Options;
 use tokio::sync::mpsc;
@@ -132,7 +132,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     ));
     sandboxes.keep_to_budget(router.activity());
     let queues = queue::Metrics::default();
-    let triggers = Triggers::new(Means {
+    let triggers = Triggers::new(Dependencies {
         store: catalog.store.clone(),
         router: router.clone(),
         runs: ledger.clone(),
@@ -160,7 +160,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         options.console.settings(quota, data.open_to_operator(admin_port.local_addr()?)?, certificates)?;
     settings.missing_languages = languages.missing.clone();
     let records = registry.clone();
-    let standing: Standings = Box::new(move |namespace| {
+    let status: StatusSource = Box::new(move |namespace| {
         records.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
     });
     let platform = Platform {
@@ -169,7 +169,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         clock: Default::default(),
         receipts: Default::default(),
         catalog,
-        standing,
+        status,
         router: router.clone(),
         archives,
         ledger,

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use meitner_cells::Group;
 use meitner_resources::Language;
 use meitner_tenancy::Tenant;
-use meitner_wire::job::{DONE, END_OF_LOG, Order};
+use meitner_wire::job::{DONE, END_OF_LOG, JobRequest};
 use meitner_wire::logs::Splitter;
 use meitner_wire::{Failure, FailureKind, Frame, Kind, Revision};
 
@@ -34,7 +34,7 @@ pub struct Job<'a> {
     pub environment: &'a str,
     /// `None` for that environment's own builder image.
     pub language: Option<Language>,
-    pub order: Order,
+    pub order: JobRequest,
     pub code: Bytes,
     pub timeout: Duration,
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use meitner_cells::{Address, CellEvent, CellId, CellState, Cells, ConnectError, Demand, Group, Wish};
+use meitner_cells::{Address, CellEvent, CellId, CellRequest, CellState, Cells, ConnectError, Demand, Group};
 use meitner_wire::{Failure, FailureKind, Key};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
@@ -206,8 +206,8 @@ impl Directory {
     }
 
     fn ask_for(&self, placement: &Placement, count: usize) -> impl Future<Output = Result<(), String>> + use<> {
-        let (demand, wish) = (self.demand.clone(), Wish { group: placement.group.clone(), count });
-        async move { demand.ask_for(&wish).await.map_err(|error| error.0) }
+        let (demand, request) = (self.demand.clone(), CellRequest { group: placement.group.clone(), count });
+        async move { demand.ask_for(&request).await.map_err(|error| error.0) }
     }
 
     async fn try_each(&self, placement: &Placement, cause: &mut String) -> Option<Call> {

@@ -13,9 +13,9 @@ struct Controller(mpsc::UnboundedSender<Request>);
 
 #[async_trait]
 impl Demand for Controller {
-    async fn ask_for(&self, wish: &Wish) -> Result<(), CellError> {
+    async fn ask_for(&self, request: &CellRequest) -> Result<(), CellError> {
         let (answer, answered) = oneshot::channel();
-        self.0.send((wish.count, answer)).unwrap();
+        self.0.send((request.count, answer)).unwrap();
         answered.await.unwrap()
     }
 }

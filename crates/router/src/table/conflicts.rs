@@ -49,13 +49,15 @@ impl Table {
     /// It would not get them, and would lose its age. Refusing the edit tells its author so.
     pub fn would_take_over(&self, old: HTTPTrigger, new: HTTPTrigger) -> bool {
         let state = self.state.read();
-        let Some(served) = state.tenants.get(new.namespace()).filter(|served| !served.is_console) else { return false };
+        let Some(served) = state.tenants.get(new.namespace()).filter(|served| !served.has_own_prefix) else {
+            return false;
+        };
         if keeps_its_age(&old, &new) {
             return false;
         }
         let since = served.claims.route_since(&old);
         let Some(new) = Route::new(served.setting(&self.hostnames), new.into()) else { return false };
-        let shared = state.tenants.values().filter(|served| !served.is_console);
+        let shared = state.tenants.values().filter(|served| !served.has_own_prefix);
         shared.flat_map(|served| served.by_trigger.values()).any(|other| {
             since <= other.since && new.is_catch_all == other.is_catch_all && are_rivals(&new, other, &state.grants)
         })
@@ -82,7 +84,7 @@ impl Conflicts {
         let (mut routes, mut notices) = (Vec::new(), Vec::new());
         let state = table.state.read();
         for served in state.tenants.values() {
-            let is_shared = !served.is_console;
+            let is_shared = !served.has_own_prefix;
             let in_question = served.by_trigger.values().filter(|route| is_shared || route.is_over_budget());
             routes.extend(in_question.map(|route| (route.clone(), is_shared)));
         }

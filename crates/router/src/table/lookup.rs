@@ -33,7 +33,7 @@ pub struct Matched {
     /// Its trigger queues every call.
     pub(crate) is_async: bool,
     /// Its tenant is one that the console made.
-    pub(crate) is_of_console: bool,
+    pub(crate) has_own_prefix: bool,
 }
 
 #[derive(Debug)]
@@ -93,7 +93,7 @@ impl Table {
             params,
             pin: None,
             is_async: false,
-            is_of_console: false,
+            has_own_prefix: false,
         })
     }
 }
@@ -113,7 +113,7 @@ impl State {
             }
             Some((BY_NAMESPACE, rest)) => {
                 let (namespace, path) = rest.split_first().ok_or(Miss::NoRoute)?;
-                let served = tenant(namespace).filter(|served| !served.tenant.is_console());
+                let served = tenant(namespace).filter(|served| !served.tenant.policy().has_own_prefix());
                 let served = served.ok_or(Miss::NoRoute)?;
                 served.choose(served.routes.along(path.bytes).collect(), method, path)
             }
@@ -158,7 +158,7 @@ impl Served {
     pub(super) fn pick<'a>(&self, mut routes: Candidates<'a>, method: &Method) -> Result<&'a Route, Miss> {
         routes.retain(|route| self.has_functions_of(route));
         let allowed = routes.iter().filter(|route| route.methods.contains(method));
-        let chosen = if self.is_console {
+        let chosen = if self.has_own_prefix {
             allowed.min_by_key(|&route| route.age())
         } else {
             allowed.min_by_key(|&route| route.rank())
@@ -188,7 +188,7 @@ impl Served {
             params,
             pin: route.pin.clone(),
             is_async: route.trigger.spec.is_async(),
-            is_of_console: self.is_console,
+            has_own_prefix: self.has_own_prefix,
         })
     }
 }

@@ -18,7 +18,7 @@ use async_trait::async_trait;
 use grants::Grants;
 pub(crate) use lookup::INTERNAL;
 pub use lookup::{Matched, Miss};
-use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Namespace, Object, marks};
+use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Namespace, Object, annotations};
 use meitner_store::Catalog;
 use meitner_tenancy::{Claims, Hostnames, Part, PartError, Tenant, granted_hosts, route_prefix};
 use origins::Origin;
@@ -55,7 +55,7 @@ struct State {
 
 struct Served {
     tenant: Arc<Tenant>,
-    is_console: bool,
+    has_own_prefix: bool,
     /// These two are as its Namespace records them.
     owner: String,
     claims: Claims,
@@ -89,7 +89,7 @@ impl Table {
         let this = table.clone();
         catalog.namespaces.listen(move |change| {
             let differs = |key| change.old.map(|it| it.annotation(key)) != change.new.map(|it| it.annotation(key));
-            if differs(marks::CLAIMS) || differs(marks::OWNER) || differs(marks::HOSTS) {
+            if differs(annotations::CLAIMS) || differs(annotations::OWNER) || differs(annotations::HOSTS) {
                 this.update_record(change.name);
             }
         });
@@ -184,8 +184,8 @@ impl Table {
     /// The owner, the claims and the granted hosts on a tenant's Namespace.
     fn record_of(&self, tenant: &Tenant) -> Option<(String, Claims, BTreeSet<String>)> {
         let namespace: Arc<Namespace> = self.catalog.namespaces.get("", &tenant.name)?;
-        let owner = namespace.annotation(marks::OWNER).unwrap_or_default();
-        let hosts = if tenant.is_console() { BTreeSet::new() } else { granted_hosts(&namespace) };
+        let owner = namespace.annotation(annotations::OWNER).unwrap_or_default();
+        let hosts = if tenant.policy().has_own_prefix() { BTreeSet::new() } else { granted_hosts(&namespace) };
         (namespace.uid() == tenant.uid).then(|| (owner.into(), Claims::on(&namespace), hosts))
     }
 
@@ -215,7 +215,7 @@ impl Served {
 impl State {
     fn set_route(&mut self, hostnames: &Hostnames, namespace: &str, trigger: &str, object: Option<Arc<HTTPTrigger>>) {
         let Some(served) = self.tenants.get_mut(namespace) else { return };
-        let is_shared = !served.is_console;
+        let is_shared = !served.has_own_prefix;
         let old = served.by_trigger.remove(trigger);
         let new = object.and_then(|object| Route::new(served.setting(hostnames), object)).map(Arc::new);
         if let Some(old) = &old {
@@ -269,13 +269,13 @@ impl Part for Table {
         // The counts of a tenant that is served already go on.
         let (targets, room) = state.remove(namespace).map(|served| (served.targets, served.room)).unzip();
         let (targets, room) = (targets.unwrap_or_default(), room.unwrap_or_else(|| self.terms.room()));
-        if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.is_console()) {
+        if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.policy().has_own_prefix()) {
             state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
         }
         let (owner, claims, hosts) = self.record_of(tenant).unwrap_or_default();
         let served = Served {
             tenant: tenant.clone(),
-            is_console: tenant.is_console(),
+            has_own_prefix: tenant.policy().has_own_prefix(),
             owner,
             claims,
             targets,

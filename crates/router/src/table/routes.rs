@@ -55,7 +55,11 @@ pub struct Setting<'a> {
 impl Setting<'_> {
     pub fn since(self, trigger: &HTTPTrigger) -> Since {
         // A console tenant competes with nobody.
-        if self.tenant.is_console() { Since::Known(Default::default()) } else { self.claims.route_since(trigger) }
+        if self.tenant.policy().has_own_prefix() {
+            Since::Known(Default::default())
+        } else {
+            self.claims.route_since(trigger)
+        }
     }
 }
 
@@ -74,11 +78,11 @@ impl Route {
     /// `None` if its path is no valid pattern.
     pub fn new(setting: Setting<'_>, trigger: Arc<HTTPTrigger>) -> Option<Self> {
         let tenant = setting.tenant;
-        let (spec, is_console) = (&trigger.spec, tenant.is_console());
-        let path = if is_console { relative_route(&tenant.name, spec.path()) } else { spec.path() };
-        let pattern = Pattern::new(path, is_console || spec.is_prefix()).ok()?;
-        let host = spec.host().filter(|_| !is_console).unwrap_or_default();
-        let function = origins::function_of(&trigger).filter(|_| is_console && trigger.is_public());
+        let (spec, has_own_prefix) = (&trigger.spec, tenant.policy().has_own_prefix());
+        let path = if has_own_prefix { relative_route(&tenant.name, spec.path()) } else { spec.path() };
+        let pattern = Pattern::new(path, has_own_prefix || spec.is_prefix()).ok()?;
+        let host = spec.host().filter(|_| !has_own_prefix).unwrap_or_default();
+        let function = origins::function_of(&trigger).filter(|_| has_own_prefix && trigger.is_public());
         Some(Self {
             origin: function.map(|function| origins::label(&tenant.name, setting.owner, function)),
             since: setting.since(&trigger),
@@ -90,7 +94,7 @@ impl Route {
             needs_prefix: path != spec.path(),
             // Fission strips a prefix by its text, and so never one with variables.
             keeps_path: spec.is_prefix() && (spec.keep_prefix == Some(true) || pattern.is_template()),
-            is_public: !is_console || trigger.is_public(),
+            is_public: !has_own_prefix || trigger.is_public(),
             host: host.into(),
             methods: spec.all_methods().filter_map(|method| method.parse().ok()).collect(),
             is_over_budget: AtomicBool::new(false),

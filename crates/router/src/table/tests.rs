@@ -35,7 +35,7 @@ impl Fixture {
         for name in ["default", "shop", "rival", CONSOLE_TENANT] {
             let mut namespace = Namespace { metadata: named("", name), ..Namespace::default() };
             if name == CONSOLE_TENANT {
-                namespace.metadata.labels = Some([(marks::MANAGED_BY.into(), marks::CONSOLE.into())].into());
+                namespace.metadata.labels = Some([(labels::MANAGED_BY.into(), labels::CONSOLE.into())].into());
             }
             let namespace = catalog.store.create(&namespace).await.unwrap();
             let functions = ["a", "b", "shop"].map(|it| Write::create(&Function::new(name, it, Default::default())));
@@ -65,13 +65,13 @@ impl Fixture {
         self.route(CONSOLE_TENANT, function, spec);
         let (mut state, name) = (self.table.state.write(), format!("r{}", self.routes));
         let mut trigger = HTTPTrigger::clone(&state.tenants[CONSOLE_TENANT].by_trigger[&name].trigger);
-        trigger.annotate(marks::PUBLIC, "true");
+        trigger.annotate(annotations::PUBLIC, "true");
         state.set_route(&self.table.hostnames, CONSOLE_TENANT, &name, Some(Arc::new(trigger)));
     }
 
     async fn grant(&self, name: &str, hosts: &str) {
         let mut namespace: Namespace = self.table.catalog.store.get("", name).await.unwrap().unwrap();
-        namespace.annotate(marks::HOSTS, hosts);
+        namespace.annotate(annotations::HOSTS, hosts);
         self.table.catalog.commit(vec![Write::replace(&namespace).unwrap()]).await.unwrap();
     }
 
@@ -106,7 +106,7 @@ impl Fixture {
             Vec::from_iter(self.table.state.read().tenants[name].by_trigger.values().map(|it| it.trigger.clone()));
         let mut namespace: Namespace = self.table.catalog.store.get("", name).await.unwrap().unwrap();
         let claims = Claims::on(&namespace).updated(&triggers, |_| jiff::Timestamp::from_second(self.routes).unwrap());
-        namespace.set_annotation(marks::CLAIMS, claims.annotation());
+        namespace.set_annotation(annotations::CLAIMS, claims.annotation());
         self.table.catalog.commit(vec![Write::replace(&namespace).unwrap()]).await.unwrap();
     }
 

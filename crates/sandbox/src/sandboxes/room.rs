@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use meitner_cells::{CellError, CellId, Place};
+use meitner_cells::{CellError, CellId, Reservation};
 use meitner_telemetry::METRICS;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
@@ -23,14 +23,14 @@ const USE_POLL: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(2);
 
 impl Shared {
-    pub(super) async fn find_place(&self, is_awaited: bool) -> Result<Place, CellError> {
+    pub(super) async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
         let full = || {
             let (cells, bound_by) = (self.budget.cells, self.budget.bound_by);
             CellError(format!("the server is full: its {bound_by} allows {cells} cells, and all of them are busy"))
         };
         if !is_awaited {
             let place = self.places.clone().try_acquire_owned().ok();
-            return place.filter(|_| !self.is_tight.load(Ordering::Relaxed)).map(Place::from).ok_or_else(full);
+            return place.filter(|_| !self.is_tight.load(Ordering::Relaxed)).map(Reservation::from).ok_or_else(full);
         }
         if let Ok(place) = self.places.clone().try_acquire_owned() {
             return Ok(place.into());
@@ -38,7 +38,7 @@ impl Shared {
         tokio::select! {
             biased;
             place = timeout(PLACE_WAIT, self.places.clone().acquire_owned()) => {
-                place.ok().and_then(Result::ok).map(Place::from).ok_or_else(full)
+                place.ok().and_then(Result::ok).map(Reservation::from).ok_or_else(full)
             }
             never = self.clear_places() => match never {},
         }

@@ -1,6 +1,6 @@
 use clap::Args;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Environment, Executor, Function, Object, Package, PackageReference, marks};
+use meitner_resources::{Environment, Executor, Function, Object, Package, PackageReference, annotations};
 
 use super::settings::{Running, Tuning};
 use crate::commands::code::Code;
@@ -83,7 +83,7 @@ impl Update {
             function.spec.package.packageref = Some(PackageReference::to(package));
             function.spec.environment = package.spec.environment.clone();
             // Code that was deployed before, and is still being built, must not take over from this.
-            function.set_annotation(marks::NEXT, None);
+            function.set_annotation(annotations::NEXT, None);
         }
         self.running.apply(&mut function.spec);
         self.tuning.apply(function)

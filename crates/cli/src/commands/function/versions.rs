@@ -2,7 +2,7 @@
 
 use clap::Args;
 use meitner_resources::{
-    Environment, Function, FunctionAlias, FunctionVersion, Object, Package, Secret, marks, version_name,
+    Environment, Function, FunctionAlias, FunctionVersion, Object, Package, Secret, annotations, version_name,
 };
 use serde_json::Value;
 use uuid::Uuid;
@@ -166,7 +166,7 @@ async fn restore(connection: &Connection, version: &FunctionVersion) -> Result<(
     }
     change(connection, name, |function: &mut Function| {
         version.restore(function, package.as_ref());
-        function.annotate(marks::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
+        function.annotate(annotations::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
         Ok(())
     })
     .await?;

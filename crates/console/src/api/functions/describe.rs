@@ -1,7 +1,7 @@
 use axum::response::Response;
 use futures::TryStreamExt;
 use meitner_archives::Streamed;
-use meitner_resources::{BuildStatus, Content, Function, Next, Object as _, Package, marks};
+use meitner_resources::{BuildStatus, Content, Function, Next, Object as _, Package, annotations};
 use meitner_wire::{Failure, FailureKind};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -89,13 +89,13 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
         package: function.spec.package_name().into(),
         entrypoint: function.spec.entrypoint().unwrap_or_default().into(),
         timeout: function.spec.timeout().as_secs(),
-        updated_at: function.annotation(marks::UPDATED_AT).map(Into::into).or(created_at.clone()),
+        updated_at: function.annotation(annotations::UPDATED_AT).map(Into::into).or(created_at.clone()),
         created_at,
         source_type: if code.as_deref() == Some("") { "archive" } else { "code" },
         code,
         archive_filename: package
             .as_ref()
-            .and_then(|it| it.annotation(marks::ARCHIVE_FILENAME))
+            .and_then(|it| it.annotation(annotations::ARCHIVE_FILENAME))
             .unwrap_or_default()
             .into(),
         url: caller.platform.router.table.url(&caller.tenant.name, &name),
@@ -112,7 +112,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
 /// Empty for an archive or a file that is longer than `code` may be, and `None` if it is missing.
 async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result<Option<String>> {
     let code = match package.source().or(package.deployment()) {
-        _ if package.annotation(marks::ARCHIVE_FILENAME).is_some() => Vec::new(),
+        _ if package.annotation(annotations::ARCHIVE_FILENAME).is_some() => Vec::new(),
         None => return Ok(None),
         Some(Content::Remote(_)) => Vec::new(),
         Some(Content::Literal(code)) => code.into(),

@@ -8,7 +8,8 @@ use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use meitner_api::ErrorCode;
 use meitner_resources::{FunctionReference, Pin};
 use meitner_router::{Accepted, Delivery, HttpError, read_body};
 use meitner_wire::{Failure, FailureKind};
@@ -143,5 +144,9 @@ fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
 }
 
 fn not_answered(failure: Failure) -> HttpError {
-    if failure.kind == FailureKind::Timeout { HttpError::new(StatusCode::BAD_GATEWAY, failure) } else { failure.into() }
+    if failure.kind == FailureKind::Timeout {
+        HttpError::new(ErrorCode::FunctionFailed, failure)
+    } else {
+        failure.into()
+    }
 }

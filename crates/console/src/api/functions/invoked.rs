@@ -10,7 +10,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use futures::StreamExt;
-use http::{HeaderMap, StatusCode};
+use http::HeaderMap;
+use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
 use meitner_router::{Answered, HttpError};
 use serde::Serialize;
@@ -45,7 +46,8 @@ pub struct Invoked {
 pub async fn describe(caller: &Caller, response: Response, started: Instant) -> Result<Response> {
     let (mut response, body) = response.into_parts();
     // The function has run, so no status may promise that it has not.
-    let (share, body) = collect(caller, body).await.map_err(|error| HttpError::new(StatusCode::BAD_GATEWAY, error))?;
+    let (share, body) =
+        collect(caller, body).await.map_err(|error| HttpError::new(ErrorCode::FunctionFailed, error))?;
     let Answered { request_id, cold } = response.extensions.remove().unwrap_or_default();
     let rest = Invoked {
         status: response.status.as_u16(),
@@ -69,7 +71,7 @@ async fn collect(caller: &Caller, body: Body) -> Result<(Option<Share>, Bytes)> 
     if !share.during(read_up_to(MAX_BODY_BYTES, &mut pieces, &mut whole)).await? {
         let limit = Size(MAX_BODY_BYTES);
         let message = format!("the response is over {limit}, the most for invoke; call the function at /fn");
-        return Err(HttpError::new(StatusCode::BAD_GATEWAY, message));
+        return Err(HttpError::new(ErrorCode::FunctionFailed, message));
     }
     share.resize(whole.len());
     Ok((Some(share), whole.into_boxed_slice().into()))
@@ -79,7 +81,7 @@ async fn collect(caller: &Caller, body: Body) -> Result<(Option<Share>, Bytes)> 
 async fn read_up_to(limit: u64, pieces: &mut BodyDataStream, whole: &mut Vec<u8>) -> Result<bool> {
     while whole.len() as u64 <= limit {
         let Some(piece) = pieces.next().await else { return Ok(true) };
-        whole.extend_from_slice(&piece.map_err(|error| HttpError::new(StatusCode::BAD_GATEWAY, error))?);
+        whole.extend_from_slice(&piece.map_err(|error| HttpError::new(ErrorCode::FunctionFailed, error))?);
     }
     Ok(false)
 }

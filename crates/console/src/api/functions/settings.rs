@@ -6,7 +6,7 @@ use axum::Json;
 use jiff::Timestamp;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, marks, rules, starter,
+    ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, annotations, rules, starter,
 };
 use meitner_router::HttpError;
 use meitner_store::Write;
@@ -135,7 +135,7 @@ impl Settings {
             (trigger.spec.methods, trigger.spec.method) = (Some(methods), None);
         }
         if let Some(public) = self.public {
-            trigger.set_annotation(marks::PUBLIC, public.then(|| "true".into()));
+            trigger.set_annotation(annotations::PUBLIC, public.then(|| "true".into()));
         }
         if self.alias.is_some() || self.version.is_some() {
             trigger.spec.functionref.repin(&self.alias, &self.version);
@@ -154,7 +154,8 @@ impl Settings {
         }
         if let Some(ttl) = self.ttl {
             let lifetime = given(Some(ttl)).map(|ttl| rules::ttl(&ttl)).transpose()?;
-            function.set_annotation(marks::EXPIRES_AT, lifetime.map(|lifetime| stamp(Timestamp::now() + lifetime)));
+            function
+                .set_annotation(annotations::EXPIRES_AT, lifetime.map(|lifetime| stamp(Timestamp::now() + lifetime)));
         }
         if let Some(names) = &self.secrets {
             let references = names.iter().map(|name| Reference { name: name.clone(), namespace: namespace.clone() });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::Request;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, marks, rules, starter};
+use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, labels, rules, starter};
 use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
@@ -172,7 +172,7 @@ pub(super) fn unused_packages(Caller { platform, tenant }: &Caller, function: &s
     let (mut packages, functions) =
         (platform.catalog.packages.list(&tenant.name), platform.catalog.functions.list(&tenant.name));
     packages.retain(|package| {
-        package.label(marks::FUNCTION) == Some(function)
+        package.label(labels::FUNCTION) == Some(function)
             && functions.iter().all(|it| it.spec.package_name() != package.name())
     });
     packages
@@ -198,7 +198,7 @@ async fn switch(
     match &saved {
         Ok(()) => discard(caller, &name, overtaken).await,
         // The write may have been made all the same. If it was not, the package is collected later.
-        Err(error) if error.status == http::StatusCode::SERVICE_UNAVAILABLE => {}
+        Err(error) if error.code.status() == http::StatusCode::SERVICE_UNAVAILABLE => {}
         Err(_) => discard(caller, &name, Some(package.name().into())).await,
     }
     let answer = UpdatedCode { updated: true, package: package.name().into() };

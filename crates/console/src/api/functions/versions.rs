@@ -7,7 +7,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use meitner_resources::{
-    ConfigMap, Content, Function, FunctionAlias, FunctionVersion, Language, Object as _, Package, marks,
+    ConfigMap, Content, Function, FunctionAlias, FunctionVersion, Language, Object as _, Package, annotations,
 };
 use meitner_router::{HttpError, read_body};
 use meitner_store::Write;
@@ -124,7 +124,7 @@ pub async fn list(caller: Caller, Name(name): Name) -> Result<Json<Vec<VersionSu
             current: current.as_ref().is_some_and(|current| current.name() == version.name()),
             aliases: aliases.iter().filter(|alias| names_it(alias)).map(|alias| alias.name().into()).collect(),
             entrypoint: version.spec.snapshot.entrypoint().unwrap_or_default().into(),
-            archive_filename: version.setting(marks::ARCHIVE_FILENAME).map(Into::into),
+            archive_filename: version.setting(annotations::ARCHIVE_FILENAME).map(Into::into),
         }
     };
     Ok(Json(platform.catalog.versions_of(&function).iter().map(|version| summary(version)).collect()))

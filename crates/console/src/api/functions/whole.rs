@@ -1,6 +1,6 @@
 //! The objects that make up a function, and the `ETag` that stands for them together.
 
-use meitner_resources::{Function, HTTPTrigger, Object, Package, marks};
+use meitner_resources::{Function, HTTPTrigger, Object, Package, annotations};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -8,7 +8,7 @@ use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::Caller;
 
 /// The platform writes these by itself.
-const NOT_TAGGED: [&str; 2] = [marks::UPDATED_AT, marks::UNFINISHED];
+const NOT_TAGGED: [&str; 2] = [annotations::UPDATED_AT, annotations::UNFINISHED];
 
 pub struct Whole {
     pub function: Function,

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use meitner_ledger::invocations::{NewCall, Next, Outcome, Room, Selection, State};
 use meitner_ledger::logs::{self, Take};
 use meitner_ledger::usage::{self, DELIVERY_RECORDS, HOUR, MINUTE};
-use meitner_ledger::{Action, Claim, KEPT_RUNS, KnownObject, Ledger, QueueTrigger, Run, Runs, SetAside, Token};
+use meitner_ledger::{Action, KEPT_RUNS, KnownObject, Ledger, QueueTrigger, Run, Runs, SetAside, TickClaim, Token};
 use meitner_wire::logs::{BatchId, Line, Stream};
 use meitner_wire::usage::{Amounts, Batch, Record};
 
@@ -99,7 +99,7 @@ async fn tokens(one: &Ledger, other: &Ledger) {
 
 async fn runs(one: &Ledger, other: &Ledger) {
     let claim = async |second, claimant: u32| {
-        let claim = Claim { trigger: "schedule".into(), tick: time(second), claimant };
+        let claim = TickClaim { trigger: "schedule".into(), tick: time(second), claimant };
         [one, other][claimant as usize % 2].claim(claim).await.unwrap()
     };
     assert_eq!(
@@ -379,7 +379,7 @@ async fn restores(one: &Ledger, other: &Ledger) {
         }
         add_lines(one, tenant, &[Line::now(uid, Stream::Stdout, None, tenant)], u64::MAX).await;
         one.enqueue(NewCall { dedup_key: Some("key"), ..call(tenant, tenant, uid) }, ROOM).await.unwrap();
-        one.claim(Claim { trigger: uid.into(), tick: time(tenant.len() as i64), claimant: 1 }).await.unwrap();
+        one.claim(TickClaim { trigger: uid.into(), tick: time(tenant.len() as i64), claimant: 1 }).await.unwrap();
         count_call(one, tenant, Some(uid)).await;
     }
     let first_uid = async |uid: &str| {

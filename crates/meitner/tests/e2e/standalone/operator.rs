@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use jiff::{SignedDuration, Timestamp};
-use meitner_resources::{Function, Namespace, Object, marks, named};
+use meitner_resources::{Function, Namespace, Object, annotations, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Store, Write};
 use serde_json::{Value, json};
@@ -99,8 +99,8 @@ fn quotas_suspensions_and_bars_outlive_a_restart_and_a_suspension_costs_no_lifet
         let ago = |hours| (Timestamp::now() - SignedDuration::from_hours(hours)).to_string();
         let mut namespace = store.list::<Namespace>(None).await.unwrap().remove(0);
         let mut function = store.list::<Function>(None).await.unwrap().remove(0);
-        namespace.annotate(marks::SUSPENDED_AT, ago(2));
-        function.annotate(marks::EXPIRES_AT, ago(1));
+        namespace.annotate(annotations::SUSPENDED_AT, ago(2));
+        function.annotate(annotations::EXPIRES_AT, ago(1));
         store.commit(vec![Write::replace(&namespace).unwrap(), Write::replace(&function).unwrap()]).await.unwrap();
     });
 

@@ -1,0 +1,5 @@
+//! What the HTTP APIs take and give. The server and the command line both use these types, so they cannot disagree.
+
+mod error;
+
+pub use error::{ErrorBody, ErrorCode};

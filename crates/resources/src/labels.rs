@@ -1,0 +1,17 @@
+//! Labels, and the values that some of them take.
+
+/// `true` makes a namespace a tenant.
+pub const MANAGED: &str = "fission.io/managed";
+/// [`CONSOLE`] on the namespaces that the console made.
+pub const MANAGED_BY: &str = "managed-by";
+pub const CONSOLE: &str = "fission-console";
+/// [`RESTRICTED`] on the namespaces of tenants whom the operator need not trust.
+pub const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
+pub const RESTRICTED: &str = "restricted";
+/// On a Package that the console made: the function that it was made for.
+pub const FUNCTION: &str = "meitner.io/function";
+/// On what the platform runs for a tenant: the UID of its namespace.
+pub const TENANT_UID: &str = "meitner.io/tenant-uid";
+/// On a pod: it is a cell, and `true` if that is for a job.
+pub const CELL: &str = "meitner.io/cell";
+pub const JOB: &str = "meitner.io/job";
