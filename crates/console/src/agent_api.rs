@@ -14,7 +14,7 @@ use meitner_records::Owner;
 use meitner_resources::{
     ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
 };
-use meitner_router::{HttpError, read_body};
+use meitner_router::read_body;
 use meitner_wire::logs::LOGS_PATH;
 use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
 use subtle::ConstantTimeEq;
@@ -22,7 +22,7 @@ use subtle::ConstantTimeEq;
 use crate::answers::{SMALL_BYTES, as_json};
 use crate::api::extract::MAX_JSON_BYTES;
 use crate::identity::{bearer, refused};
-use crate::{Platform, Result, Routes, seats};
+use crate::{ApiError, Platform, Result, Routes, seats};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -40,7 +40,7 @@ struct Agent {
 }
 
 impl FromRequestParts<Arc<Platform>> for Agent {
-    type Rejection = HttpError;
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let token = bearer(&request.headers).unwrap_or_default();
@@ -62,7 +62,7 @@ impl Agent {
     }
 
     async fn send(&self, files: &Files) -> Result<Response> {
-        let text = serde_json::to_vec(files).map_err(HttpError::unavailable)?;
+        let text = serde_json::to_vec(files).map_err(ApiError::unavailable)?;
         if text.len() <= SMALL_BYTES {
             return Ok(as_json(text.into()));
         }
@@ -87,12 +87,12 @@ impl Agent {
 }
 
 /// An agent takes any 4xx for a fault of the function's.
-fn retried(error: HttpError) -> HttpError {
-    if error.code.status() == StatusCode::TOO_MANY_REQUESTS { HttpError::unavailable(error) } else { error }
+fn retried(error: ApiError) -> ApiError {
+    if error.code().status() == StatusCode::TOO_MANY_REQUESTS { ApiError::unavailable(error) } else { error }
 }
 
-fn missing<T: Object>(name: &str) -> HttpError {
-    HttpError::not_found(format!("its {} {name:.253?} does not exist", T::KIND))
+fn missing<T: Object>(name: &str) -> ApiError {
+    ApiError::not_found(format!("its {} {name:.253?} does not exist", T::KIND))
 }
 
 fn files(data: Option<BTreeMap<String, ByteString>>) -> Files {
@@ -116,7 +116,7 @@ async fn package(agent: Agent, Path(name): Path<String>) -> Result<Response> {
 async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Response> {
     let secret: Secret = agent.mounted(&name, |spec| spec.secret_names().any(|named| named == name)).await?;
     if !meitner_resources::is_for_tenants(&secret) {
-        return Err(HttpError::bad_request(format!("its Secret {name:?} is of a kind that functions may not read")));
+        return Err(ApiError::bad_request(format!("its Secret {name:?} is of a kind that functions may not read")));
     }
     agent.send(&files(secret.data)).await
 }
@@ -131,6 +131,6 @@ async fn logs(Agent { platform, namespace, .. }: Agent, request: Request) -> Res
     let query = request.uri().query().unwrap_or_default().to_owned();
     let lines = serde_json::from_slice(&read_body(request.into_body(), MAX_JSON_BYTES).await?);
     platform
-        .take_lines(Owner::new(namespace.name(), namespace.uid()), &query, lines.map_err(HttpError::bad_request)?)
+        .take_lines(Owner::new(namespace.name(), namespace.uid()), &query, lines.map_err(ApiError::bad_request)?)
         .await
 }

@@ -8,10 +8,9 @@ use meitner_resources::quantity::Size;
 use meitner_resources::{
     Archive, Content, Language, MAX_LITERAL_BYTES, Object, Package, Reference, annotations, starter,
 };
-use meitner_router::HttpError;
 use meitner_tenancy::Tenant;
 
-use crate::{Platform, Result, stock};
+use crate::{ApiError, Platform, Result, stock};
 
 pub const MAX_INLINE_BYTES: usize = 1 << 20;
 
@@ -46,8 +45,8 @@ impl Zip {
             })
         };
         let checked = tokio::task::spawn_blocking(check).await;
-        checked.map_err(|_| HttpError::bad_request("the archive is a damaged zip"))?.map_err(|error| {
-            HttpError::new(if error.is_over_a_limit() { ErrorCode::TooLarge } else { ErrorCode::InvalidRequest }, error)
+        checked.map_err(|_| ApiError::bad_request("the archive is a damaged zip"))?.map_err(|error| {
+            ApiError::new(if error.is_over_a_limit() { ErrorCode::TooLarge } else { ErrorCode::InvalidRequest }, error)
         })
     }
 
@@ -60,7 +59,7 @@ impl Code {
     pub fn inline(code: String) -> Result<Self> {
         if code.len() > MAX_INLINE_BYTES {
             let message = format!("code is {} bytes, over the limit of {}", code.len(), Size(MAX_INLINE_BYTES as u64));
-            return Err(HttpError::new(ErrorCode::TooLarge, message));
+            return Err(ApiError::new(ErrorCode::TooLarge, message));
         }
         Ok(Self { content: code.into(), zip: None, build_command: None })
     }
@@ -111,7 +110,7 @@ impl Platform {
         package: &Package,
         content: Option<Content<'_>>,
     ) -> Result<Bytes> {
-        let missing = |why: &str| HttpError::not_found(format!("its Package {:?} {why}", package.name()));
+        let missing = |why: &str| ApiError::not_found(format!("its Package {:?} {why}", package.name()));
         match content.ok_or_else(|| missing("has no deployment archive"))? {
             Content::Literal(code) => Ok(Bytes::copy_from_slice(code)),
             Content::Stored(digest) => {

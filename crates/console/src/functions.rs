@@ -5,15 +5,14 @@ use std::sync::Arc;
 use meitner_resources::{
     BuildStatus, Function, HTTPTrigger, Language, Object, Package, TimeTrigger, annotations, labels,
 };
-use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_wire::{Failure, FailureKind};
 
 use crate::code::build_error;
-use crate::{Platform, Result, stamp};
+use crate::{ApiError, Platform, Result, stamp};
 
-pub fn no_function(name: &str) -> HttpError {
-    HttpError::not_found(format!("there is no function {name:.64?}"))
+pub fn no_function(name: &str) -> ApiError {
+    ApiError::not_found(format!("there is no function {name:.64?}"))
 }
 
 /// The write that stores a changed object, with the time of the change.
@@ -25,7 +24,7 @@ pub fn updated(mut object: impl Object) -> Result<Write> {
 impl Platform {
     pub(crate) fn can_run(&self, language: Language) -> Result<()> {
         match self.settings.missing_languages.get(&language) {
-            Some(why) => Err(HttpError::bad_request(format!("language {language} cannot run here: {why}"))),
+            Some(why) => Err(ApiError::bad_request(format!("language {language} cannot run here: {why}"))),
             None => Ok(()),
         }
     }

@@ -3,10 +3,10 @@
 use axum::extract::Request;
 use axum::response::Response;
 use meitner_resources::Object;
-use meitner_router::{HttpError, Matched, Miss, confine, host_of, split_prefix};
+use meitner_router::{Matched, Miss, confine, host_of, split_prefix};
 use meitner_tenancy::route_prefix;
 
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const BASE: &str = "/fn";
 
@@ -21,7 +21,7 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
     let (table, method) = (&platform.router.table, request.method().clone());
     // A browser sends a host's cookies to each of its ports.
     if table.origin_label(&host_of(request.headers())).is_some() {
-        return Err(HttpError::not_found("this host is a function's; /fn answers at the console's own"));
+        return Err(ApiError::not_found("this host is a function's; /fn answers at the console's own"));
     }
 
     let by_prefix = || {
@@ -64,7 +64,7 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
         Err(failure) if is_owner => {
             return Err(Box::pin(platform.explain(&matched.target.function, failure)).await.into());
         }
-        Err(failure) => return Err(HttpError::for_anyone(failure)),
+        Err(failure) => return Err(meitner_router::HttpError::for_anyone(failure).into()),
     };
     // It must not act on the console, or on other tenants' functions, in a browser.
     let namespace = matched.target.function.namespace();

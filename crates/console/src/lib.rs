@@ -8,6 +8,7 @@ mod api;
 mod clock;
 mod code;
 mod custody;
+mod error;
 mod expiry;
 mod functions;
 mod gateway;
@@ -41,6 +42,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 pub use clock::Clock;
 pub use custody::Custody;
+use error::{ApiError, Result};
 pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_of_subject};
 use installation::Installation;
 pub use locks::Locks;
@@ -48,7 +50,7 @@ use meitner_ledger::Ledger;
 use meitner_pages::Site;
 use meitner_records::Shipping;
 use meitner_resources::{Language, Namespace, Quota};
-use meitner_router::{HttpError, Router};
+use meitner_router::Router;
 use meitner_store::Catalog;
 use meitner_tenancy::TenantStatus;
 use meitner_wire::Key;
@@ -61,8 +63,6 @@ pub use request_limits::Limits;
 pub use stock::{ArtifactLimits, ArtifactStore, Downloads, Reach, StorageMetrics};
 pub use sweep::set_aside::Unaccounted;
 use tower_service::Service;
-
-type Result<T, E = HttpError> = std::result::Result<T, E>;
 
 pub struct Settings {
     /// How many tenants demo tokens may make. `None` refuses demo tokens.

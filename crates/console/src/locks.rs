@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use meitner_api::ErrorCode;
 use meitner_ledger::{Held, Ledger};
-use meitner_router::HttpError;
 use meitner_store::Catalog;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, Semaphore, SemaphorePermit};
 
-use crate::Result;
 use crate::answers::Budget;
+use crate::{ApiError, Result};
 
 type Lock = tokio::sync::Mutex<()>;
 pub type Guard = OwnedMutexGuard<()>;
@@ -99,9 +98,7 @@ impl Locks {
 
     /// For checking an upload. So a tenant has only one of these turns.
     pub(crate) async fn check(&self, wait: Duration) -> Result<SemaphorePermit<'_>> {
-        within(wait, "too many archives are being checked", self.checks.acquire())
-            .await?
-            .map_err(HttpError::unavailable)
+        within(wait, "too many archives are being checked", self.checks.acquire()).await?.map_err(ApiError::unavailable)
     }
 
     pub(crate) async fn function(&self, namespace: &str, name: &str) -> Result<SharedGuard> {
@@ -152,7 +149,7 @@ impl Locks {
         let Some((ledger, catalog)) = &self.shared else { return Ok(SharedGuard { _others: None, _own: own }) };
         let (name, mut pause_ms) = (scope.name(owner), 2);
         let held = loop {
-            if let Some(held) = ledger.try_lock(&name).await.map_err(HttpError::unavailable)? {
+            if let Some(held) = ledger.try_lock(&name).await.map_err(ApiError::unavailable)? {
                 break held;
             }
             tokio::time::sleep(Duration::from_millis(fastrand::u64(pause_ms / 2..=pause_ms))).await;
@@ -176,7 +173,7 @@ impl Locks {
 }
 
 async fn within<T>(wait: Duration, cause: &str, turn: impl Future<Output = T>) -> Result<T> {
-    let busy = |_| HttpError::new(ErrorCode::TooManyRequests, format!("{cause}; try again"));
+    let busy = |_| ApiError::new(ErrorCode::TooManyRequests, format!("{cause}; try again"));
     tokio::time::timeout(wait, turn).await.map_err(busy)
 }
 
@@ -189,7 +186,7 @@ mod tests {
         let (locks, wait) = (Locks::default(), Duration::from_millis(1));
         let mut turns =
             futures::future::try_join_all([wait; CHECKS_AT_ONCE].map(|wait| locks.check(wait))).await.unwrap();
-        assert_eq!(locks.check(wait).await.unwrap_err().code, ErrorCode::TooManyRequests);
+        assert_eq!(locks.check(wait).await.unwrap_err().code(), ErrorCode::TooManyRequests);
         turns.pop();
         assert!(locks.check(wait).await.is_ok());
     }

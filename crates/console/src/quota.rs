@@ -2,17 +2,17 @@
 
 use meitner_api::ErrorCode;
 use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, Quota, TimeTrigger, rules};
-use meitner_router::{HttpError, relative_route, split_prefix};
+use meitner_router::{relative_route, split_prefix};
 use meitner_tenancy::route_prefix;
 
 use crate::superseded::superseded;
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 pub fn one_more(what: &str, used: usize, limit: u64) -> Result<()> {
     if (used as u64) < limit {
         return Ok(());
     }
-    Err(HttpError::new(
+    Err(ApiError::new(
         ErrorCode::QuotaExceeded,
         format!("the quota of {what} is used up ({used} of {limit}); delete one first"),
     ))
@@ -58,7 +58,7 @@ impl Platform {
             rules::route(path)?;
         }
         if split_prefix(path).is_some_and(|(prefix, _)| Some(prefix) != route_prefix(namespace)) {
-            return Err(HttpError::bad_request(
+            return Err(ApiError::bad_request(
                 "route must not start with 12 hex digits other than the tenant's own prefix",
             ));
         }
@@ -67,10 +67,9 @@ impl Platform {
                 && relative_route(namespace, other.spec.path()) == relative_route(namespace, path)
         };
         match self.catalog.http_triggers.list(namespace).iter().find(is_rival) {
-            Some(holder) => Err(HttpError::conflict(format!(
-                "route {path} is taken by function {:?}",
-                holder.spec.functionref.name
-            ))),
+            Some(holder) => {
+                Err(ApiError::conflict(format!("route {path} is taken by function {:?}", holder.spec.functionref.name)))
+            }
             None => Ok(()),
         }
     }

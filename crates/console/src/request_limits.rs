@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use http::request::Parts;
 use meitner_api::ErrorCode;
-use meitner_router::HttpError;
 use parking_lot::Mutex;
 
-use crate::Result;
 use crate::identity::WrongTokens;
 use crate::seats::Seats;
+use crate::{ApiError, Result};
 
 /// So many seconds' worth may come at once.
 const BURST: Duration = Duration::from_secs(5);
@@ -42,7 +41,7 @@ impl Limits {
     pub(crate) fn admit(&self, namespace: &str, request: &Parts) -> Result<()> {
         self.count(namespace, Instant::now())?;
         let is_full = || {
-            HttpError::new(ErrorCode::TooManyRequests, format!("the tenant has {API_REQUESTS} API requests in flight"))
+            ApiError::new(ErrorCode::TooManyRequests, format!("the tenant has {API_REQUESTS} API requests in flight"))
         };
         self.api.take(namespace, request).then_some(()).ok_or_else(is_full)
     }
@@ -55,7 +54,7 @@ impl Limits {
         let until = all.entry(namespace.into()).or_insert(now);
         if *until - now >= BURST {
             let limit = format!("the tenant is over its limit of {} API requests a second", self.per_second);
-            return Err(HttpError::new(ErrorCode::TooManyRequests, limit));
+            return Err(ApiError::new(ErrorCode::TooManyRequests, limit));
         }
         *until = now.max(*until) + Duration::from_secs(1) / self.per_second.get();
         Ok(())

@@ -12,7 +12,7 @@ use meitner_archives::{Archives, Digest, Sources};
 use meitner_ledger::{QueueTrigger, Runs};
 use meitner_records::{Pages, Sink};
 use meitner_resources::{ArchiveUrl, Object, labels};
-use meitner_router::{HttpError, Registrar};
+use meitner_router::Registrar;
 use meitner_store::Stamp;
 use meitner_tenancy::{Tenant, is_barred, is_suspended};
 use meitner_wire::logs::BatchId;
@@ -20,7 +20,7 @@ use meitner_wire::traffic::Traffic;
 
 use crate::records::logs::sound;
 use crate::registrar::Desk;
-use crate::{Platform, Result, Routes, stock};
+use crate::{ApiError, Platform, Result, Routes, stock};
 
 type Served = State<Arc<Platform>>;
 
@@ -29,16 +29,16 @@ pub fn routes() -> Routes {
         platform.archives.put(&tenant, content).await.map(|digest| digest.to_string()).map_err(stock::refusal)
     };
     let get = async |State(platform): Served, Path((tenant, digest)): Path<(String, String)>| {
-        let digest = Digest::parse(&digest).ok_or_else(|| HttpError::bad_request("the digest is malformed"))?;
+        let digest = Digest::parse(&digest).ok_or_else(|| ApiError::bad_request("the digest is malformed"))?;
         let found = platform.archives.get(&tenant, &digest).await.map_err(stock::refusal)?;
-        found.ok_or_else(|| HttpError::new(ErrorCode::Gone, "there is no such archive"))
+        found.ok_or_else(|| ApiError::new(ErrorCode::Gone, "there is no such archive"))
     };
     let fetch = async |State(platform): Served,
                        Path(tenant): Path<String>,
                        Json(link): Json<(String, Option<String>)>| {
         let fetched = platform.archives.fetch(&tenant, ArchiveUrl { url: &link.0, sha256: link.1.as_deref() }).await;
         fetched.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => HttpError::new(ErrorCode::Gone, error),
+            io::ErrorKind::NotFound => ApiError::new(ErrorCode::Gone, error),
             _ => stock::refusal(error),
         })
     };
@@ -52,12 +52,12 @@ pub fn routes() -> Routes {
     let lines = async |State(platform): Served, RawQuery(query): RawQuery, Json(pages): Json<Pages>| {
         let pages: Pages = pages.into_iter().map(|(owner, lines)| (owner, sound(lines).collect())).collect();
         let batch = query.as_deref().and_then(BatchId::of_query);
-        platform.add_lines(&pages, batch.as_ref()).await.map_err(HttpError::unavailable)
+        platform.add_lines(&pages, batch.as_ref()).await.map_err(ApiError::unavailable)
     };
     let rewind =
         async |State(platform): Served, Json((trigger, now))| answer(platform.ledger.rewind(trigger, now).await);
     let usage =
-        async |State(platform): Served, Json(batch)| platform.store_usage(&batch).await.map_err(HttpError::unavailable);
+        async |State(platform): Served, Json(batch)| platform.store_usage(&batch).await.map_err(ApiError::unavailable);
     let enqueue = async |State(platform): Served, Json(call)| Json(Desk(platform).enqueue(call).await);
     let register = async |State(platform): Served, Json(deploy)| Json(Desk(platform).register(deploy).await);
     Routes::new()
@@ -80,7 +80,7 @@ pub fn routes() -> Routes {
 
 async fn first_uid(State(platform): Served, Json(trigger): Json<QueueTrigger>) -> Result<Json<String>> {
     let entered = platform.enter_tenant(&trigger.namespace).await?.filter(|it| it.uid() == trigger.tenant);
-    entered.ok_or_else(|| HttpError::unavailable("the console has not seen the tenant yet"))?;
+    entered.ok_or_else(|| ApiError::unavailable("the console has not seen the tenant yet"))?;
     answer(platform.ledger.first_uid(trigger).await)
 }
 
@@ -100,5 +100,5 @@ async fn reach(State(platform): Served, Json(stamps): Json<Vec<Stamp>>) {
 }
 
 fn answer<T>(outcome: meitner_ledger::Result<T>) -> Result<Json<T>> {
-    outcome.map(Json).map_err(HttpError::unavailable)
+    outcome.map(Json).map_err(ApiError::unavailable)
 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use http::StatusCode;
 use meitner_resources::{BuildStatus, Function, Next, Object, Package, labels};
-use meitner_router::{HttpError, Target};
+use meitner_router::Target;
 use meitner_tenancy::{Tenant, is_suspended};
 use meitner_wire::{Failure, FailureKind};
 
 use crate::functions::{no_function, updated};
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const RETRY: Duration = Duration::from_secs(2);
 const LOAD_WAIT: Duration = Duration::from_secs(3);
@@ -73,7 +73,7 @@ impl Platform {
             Ok(()) => self.save(function).await,
             Err(failure) if failure.kind == FailureKind::Load => {
                 let failure = self.explain(&function, failure).await;
-                Err(HttpError::bad_request(format!("nothing was changed, because the code does not load: {failure}")))
+                Err(ApiError::bad_request(format!("nothing was changed, because the code does not load: {failure}")))
             }
             Err(failure) => Err(failure.into()),
         }
@@ -87,7 +87,7 @@ impl Platform {
 
     async fn roll_out(self: Arc<Self>, namespace: String, name: String) {
         while let Err(error) = self.try_next(&namespace, &name).await
-            && error.code.status() != StatusCode::NOT_FOUND
+            && error.code().status() != StatusCode::NOT_FOUND
         {
             tracing::warn!(tenant = namespace, "cannot switch function {name} to its new code: {error}");
             tokio::time::sleep(RETRY).await;

@@ -14,12 +14,12 @@ use meitner_api::ErrorCode;
 use meitner_archives::{Archives, Digest};
 use meitner_resources::Object;
 use meitner_resources::quantity::Size;
-use meitner_router::{HttpError, read_body_within};
+use meitner_router::read_body_within;
 use serde_json::{Value, json};
 
 use crate::answers::{OPERATOR, as_bytes};
 use crate::stock::{Origin, Upload, refusal};
-use crate::{Platform, Result, Routes};
+use crate::{ApiError, Platform, Result, Routes};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 /// What a form may have besides its file.
@@ -33,7 +33,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .route("/v1/archive", get(download).post(upload).delete(delete))
         .route("/healthz", get(async || "ok\n"))
-        .fallback(async || HttpError::not_found("no such path; try /v1/archive"))
+        .fallback(async || ApiError::not_found("no such path; try /v1/archive"))
 }
 
 fn id(uri: &Uri) -> Option<String> {
@@ -43,28 +43,28 @@ fn id(uri: &Uri) -> Option<String> {
 
 async fn upload(State(platform): Served, request: Request) -> Result<Json<Value>> {
     let limit = platform.settings.max_archive_bytes;
-    let too_large = || HttpError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)));
+    let too_large = || ApiError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)));
     let (head, body) = request.into_parts();
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let size: u64 = header("x-file-size").parse().map_err(|_| HttpError::bad_request("X-File-Size is required"))?;
-    let boundary = multer::parse_boundary(header(CONTENT_TYPE.as_str())).map_err(HttpError::bad_request)?;
+    let size: u64 = header("x-file-size").parse().map_err(|_| ApiError::bad_request("X-File-Size is required"))?;
+    let boundary = multer::parse_boundary(header(CONTENT_TYPE.as_str())).map_err(ApiError::bad_request)?;
     if size > limit {
         return Err(too_large());
     }
     let _turn = platform.locks.upload("", UPLOAD_TIMEOUT).await?;
     let body = read_body_within(body, size + FORM_BYTES, UPLOAD_TIMEOUT).await?;
-    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, HttpError>(body)]), boundary);
-    while let Some(part) = parts.next_field().await.map_err(HttpError::bad_request)? {
+    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, ApiError>(body)]), boundary);
+    while let Some(part) = parts.next_field().await.map_err(ApiError::bad_request)? {
         if part.name() == Some("uploadfile") {
-            let content = part.bytes().await.map_err(HttpError::bad_request)?;
+            let content = part.bytes().await.map_err(ApiError::bad_request)?;
             if content.len() as u64 != size {
-                return Err(HttpError::bad_request("X-File-Size is not the size of uploadfile"));
+                return Err(ApiError::bad_request("X-File-Size is not the size of uploadfile"));
             }
             let upload = platform.archives.hold(content).await.map_err(refusal)?;
             return Ok(Json(json!({ "id": Origin::Upload(upload).to_string() })));
         }
     }
-    Err(HttpError::bad_request("the multipart field uploadfile is required"))
+    Err(ApiError::bad_request("the multipart field uploadfile is required"))
 }
 
 /// With no id, the list of all.
@@ -76,7 +76,7 @@ async fn download(State(platform): Served, uri: Uri) -> Result<Response> {
     };
     let share = platform.reserve(OPERATOR, platform.settings.max_archive_bytes).await?;
     let found = find(&platform, &id).await.map_err(refusal)?;
-    let found = found.ok_or_else(|| HttpError::not_found("there is no such archive"))?;
+    let found = found.ok_or_else(|| ApiError::not_found("there is no such archive"))?;
     Ok(([STORAGE_TYPE], as_bytes(found.len() as u64, share.body(found))).into_response())
 }
 
@@ -103,6 +103,6 @@ async fn find(Platform { archives, catalog, .. }: &Platform, id: &str) -> std::i
 async fn delete(State(platform): Served, uri: Uri) -> Result<()> {
     match id(&uri).as_deref().and_then(Origin::of_id) {
         Some(Origin::Upload(upload)) if platform.archives.release(&upload).await.map_err(refusal)? => Ok(()),
-        _ => Err(HttpError::bad_request("id must be that of an upload that no Package has referred to")),
+        _ => Err(ApiError::bad_request("id must be that of an upload that no Package has referred to")),
     }
 }

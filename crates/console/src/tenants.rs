@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use meitner_api::ErrorCode;
 use meitner_resources::{Namespace, Object, annotations, labels, named};
-use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::{PartName, PartState, Source, Tenant, route_prefix};
 use subtle::ConstantTimeEq;
 
 use crate::identity::{DEMO_REALM, Identity, Proof, refused, second_namespace};
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 /// How long a request waits for its new tenant to be served.
 const READY_WAIT: Duration = Duration::from_secs(20);
@@ -24,7 +23,7 @@ const MAX_SUBJECT_BYTES: usize = 512;
 const BARRED: &str =
     "this identity's tenant was deleted, and it is barred until the operator runs `meitner tenant unbar`";
 
-fn taken() -> HttpError {
+fn taken() -> ApiError {
     refused("this token's namespace belongs to another identity; use another token")
 }
 
@@ -84,20 +83,20 @@ impl Platform {
         if let (None, Proof::Owner(owner)) = (self.own_namespace(identity)?, &identity.proof) {
             let home = self.home_of(identity).into_owned();
             for name in second_of(identity).into_iter().chain([home.clone()]) {
-                if self.ledger.is_barred(&name).await.map_err(HttpError::unavailable)? {
-                    return Err(HttpError::new(ErrorCode::TenantBarred, BARRED));
+                if self.ledger.is_barred(&name).await.map_err(ApiError::unavailable)? {
+                    return Err(ApiError::new(ErrorCode::TenantBarred, BARRED));
                 }
             }
             // The controller writes to the namespace too.
             for _ in 0..ATTEMPTS {
                 match self.claim(&home, identity, owner).await {
-                    Err(error) if error.code.status() == StatusCode::CONFLICT => {}
+                    Err(error) if error.code().status() == StatusCode::CONFLICT => {}
                     Err(error) => return Err(error),
                     Ok(()) => break,
                 }
             }
         }
-        self.own_namespace(identity)?.ok_or_else(|| HttpError::unavailable("the tenant is being made; try again"))
+        self.own_namespace(identity)?.ok_or_else(|| ApiError::unavailable("the tenant is being made; try again"))
     }
 
     /// Makes the namespace, or takes over one that an earlier console made.
@@ -139,7 +138,7 @@ impl Platform {
         if owner.starts_with(DEMO_REALM) && count >= limit {
             let message =
                 format!("the server has {count} of {limit} demo tenants; its operator can raise --max-demo-tenants");
-            return Err(HttpError::new(ErrorCode::QuotaExceeded, message));
+            return Err(ApiError::new(ErrorCode::QuotaExceeded, message));
         }
         Ok(())
     }
@@ -160,6 +159,6 @@ impl Platform {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
-        Err(HttpError::unavailable("the tenant is not ready; GET /console/api/ns/status says why"))
+        Err(ApiError::unavailable("the tenant is not ready; GET /console/api/ns/status says why"))
     }
 }

@@ -17,12 +17,11 @@ pub use code::as_bytes;
 use http::header::CONTENT_TYPE;
 use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
-use meitner_router::HttpError;
 use parking_lot::Mutex;
 pub use sending::{Portion, SMALL_BYTES, send};
 use serde::Serialize;
 
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 /// The holder of the operator's answers. No namespace has this name.
 pub const OPERATOR: &str = "";
@@ -53,7 +52,7 @@ impl Platform {
             let limit = Size(TENANT_BYTES);
             let why =
                 format!("too many large answers are unread, of which a tenant may have {limit}; read or close them");
-            return Err(HttpError::new(ErrorCode::TooManyRequests, why));
+            return Err(ApiError::new(ErrorCode::TooManyRequests, why));
         }
         Ok(share)
     }
@@ -66,7 +65,7 @@ impl Share {
 
     /// For work that holds the memory for as long as a tenant likes. It is dropped if the share has to give way.
     pub async fn during<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let gave_way = || HttpError::unavailable("the console needed this answer's memory for other tenants");
+        let gave_way = || ApiError::unavailable("the console needed this answer's memory for other tenants");
         self.ticket.revoked.run_until_cancelled(work).await.ok_or_else(gave_way)?
     }
 
@@ -79,7 +78,7 @@ impl Share {
     }
 
     pub fn json(self, answer: &impl Serialize) -> Result<Response> {
-        let text = serde_json::to_vec(answer).map_err(|error| HttpError::new(ErrorCode::Internal, error))?;
+        let text = serde_json::to_vec(answer).map_err(|error| ApiError::new(ErrorCode::Internal, error))?;
         Ok(as_json(self.body(text.into_boxed_slice().into())))
     }
 }

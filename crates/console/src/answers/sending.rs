@@ -7,12 +7,11 @@ use std::pin::pin;
 use axum::body::Body;
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
-use meitner_router::HttpError;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Share;
-use crate::Result;
+use crate::{ApiError, Result};
 
 /// A connection's own buffers hold this much, so an answer that is no larger needs no share.
 pub const SMALL_BYTES: usize = 64 * 1024;
@@ -44,7 +43,7 @@ impl Portion {
 
     async fn pass_to(self, connection: &mpsc::Sender<Result<Bytes>>) -> Result<()> {
         let Self { pieces, share } = self;
-        let pass = async |buffer: Vec<u8>| connection.send(Ok(buffer.into())).await.map_err(HttpError::unavailable);
+        let pass = async |buffer: Vec<u8>| connection.send(Ok(buffer.into())).await.map_err(ApiError::unavailable);
         let pass_all = async {
             let mut buffer = Vec::new();
             for piece in pieces {
@@ -74,7 +73,7 @@ pub fn send(portions: impl Stream<Item = Result<Portion>> + Send + 'static) -> B
             while let Some(portion) = portions.next().await {
                 portion?.pass_to(&connection).await?;
             }
-            Ok::<_, HttpError>(())
+            Ok::<_, ApiError>(())
         };
         if let Err(error) = pass_all.await {
             let _ = connection.send(Err(error)).await;

@@ -8,7 +8,6 @@ use futures::StreamExt;
 use http::StatusCode;
 use meitner_archives::{Archives, Entry};
 use meitner_resources::{Archive, Object as _, Package};
-use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -17,7 +16,7 @@ use super::Deleted;
 use super::extract::{Caller, Name};
 use super::form::read_archive;
 use crate::stock::{refusal, unavailable};
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 /// Enough for 10,000 archives.
 const LIST_BYTES: u64 = 8 << 20;
@@ -58,8 +57,8 @@ impl StoredArchive {
     }
 }
 
-fn no_archive(id: &str) -> HttpError {
-    HttpError::not_found(format!("there is no archive {id:.64?}; one that no Package names is pruned"))
+fn no_archive(id: &str) -> ApiError {
+    ApiError::not_found(format!("there is no archive {id:.64?}; one that no Package names is pruned"))
 }
 
 impl Caller {
@@ -107,7 +106,7 @@ pub async fn list(caller: Caller) -> Result<Response> {
 pub async fn upload(caller: Caller, request: Request) -> Result<(StatusCode, Json<StoredArchive>)> {
     let (_turn, content) = read_archive(&caller, request.into_body(), 0).await?;
     if content.is_empty() {
-        return Err(HttpError::bad_request("the archive is empty; send its bytes as the body"));
+        return Err(ApiError::bad_request("the archive is empty; send its bytes as the body"));
     }
     let digest = caller.platform.archives.put(&caller.tenant.uid, content).await.map_err(refusal)?;
     Ok((StatusCode::CREATED, Json(caller.archive(digest.as_str()).await?.1)))
@@ -125,13 +124,11 @@ pub async fn download(caller: Caller, Name(id): Name) -> Result<Response> {
 pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
     let (entry, StoredArchive { packages, versions, .. }) = caller.archive(&id).await?;
     if let Some(package) = packages.first() {
-        return Err(HttpError::conflict(format!(
-            "package {package:?} names this archive; change or delete that first"
-        )));
+        return Err(ApiError::conflict(format!("package {package:?} names this archive; change or delete that first")));
     }
     let named = caller.platform.named_versions(&caller.tenant.name).await?;
     if let Some(version) = versions.iter().find(|version| named.contains(*version)) {
-        return Err(HttpError::conflict(format!(
+        return Err(ApiError::conflict(format!(
             "version {version:?} needs this archive, and an alias or a trigger names that"
         )));
     }
@@ -146,12 +143,12 @@ pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
 pub async fn of_package(caller: Caller, Name((name, part)): Name<(String, String)>) -> Result<Response> {
     let package: Option<Package> =
         if meitner_resources::rules::is_label(&name) { caller.get(&name).await? } else { None };
-    let package = package.ok_or_else(|| HttpError::not_found(format!("there is no package {name:.64?}")))?;
+    let package = package.ok_or_else(|| ApiError::not_found(format!("there is no package {name:.64?}")))?;
     let content = match part.as_str() {
         "source" => package.source(),
         "deployment" => package.deployment(),
-        _ => return Err(HttpError::not_found("a package's parts are source and deployment")),
+        _ => return Err(ApiError::not_found("a package's parts are source and deployment")),
     };
-    let content = content.ok_or_else(|| HttpError::not_found(format!("package {name:?} has no {part}")))?;
+    let content = content.ok_or_else(|| ApiError::not_found(format!("package {name:?} has no {part}")))?;
     caller.send(caller.platform.send_code(&caller.tenant.name, &caller.tenant.uid, &package, Some(content))).await
 }

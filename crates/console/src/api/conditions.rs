@@ -10,11 +10,10 @@ use http::header::{ETAG, IF_MATCH};
 use http::request::Parts;
 use meitner_api::ErrorCode;
 use meitner_resources::ObjectMeta;
-use meitner_router::HttpError;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::Result;
+use crate::{ApiError, Result};
 
 /// An entity tag, without its quotes.
 pub struct Tag(String);
@@ -67,6 +66,6 @@ impl IfMatch {
         }
         let message =
             format!("nothing was changed, because {kind} {name:?} has changed since it was read; read it again");
-        Err(HttpError::new(ErrorCode::PreconditionFailed, message))
+        Err(ApiError::new(ErrorCode::PreconditionFailed, message))
     }
 }

@@ -6,7 +6,7 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use http::request::Parts;
 use meitner_api::ErrorCode;
 use meitner_resources::{Function, Object};
-use meitner_router::{HttpError, read_body};
+use meitner_router::read_body;
 use meitner_store::{Json, Page, StoreError, Write};
 use meitner_tenancy::{SUSPENDED, Tenant, is_suspended};
 use serde::de::DeserializeOwned;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::passes::Admitted;
 use crate::answers::Share;
 use crate::locks::SharedGuard;
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 /// Room for the largest inline code with every character escaped.
 pub const MAX_JSON_BYTES: u64 = 8 << 20;
@@ -27,7 +27,7 @@ pub struct Caller {
 }
 
 impl FromRequestParts<Arc<Platform>> for Caller {
-    type Rejection = HttpError;
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let admitted = request.extensions.remove().map(|Admitted(tenant)| tenant);
@@ -41,7 +41,7 @@ impl FromRequestParts<Arc<Platform>> for Caller {
         };
         platform.limits.admit(namespace.name(), request)?;
         if !request.method.is_safe() && is_suspended(&namespace) {
-            return Err(HttpError::new(ErrorCode::TenantSuspended, SUSPENDED));
+            return Err(ApiError::new(ErrorCode::TenantSuspended, SUSPENDED));
         }
         let tenant = match admitted {
             Some(tenant) => tenant,
@@ -90,10 +90,10 @@ impl Caller {
 pub struct Name<T = String>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Name<T> {
-    type Rejection = HttpError;
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self> {
-        let Path(name) = Path::from_request_parts(request, state).await.map_err(HttpError::bad_request)?;
+        let Path(name) = Path::from_request_parts(request, state).await.map_err(ApiError::bad_request)?;
         Ok(Self(name))
     }
 }
@@ -102,7 +102,7 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Name<T>
 pub struct Fields<T, const LIMIT: u64 = MAX_JSON_BYTES>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync, const LIMIT: u64> FromRequest<S> for Fields<T, LIMIT> {
-    type Rejection = HttpError;
+    type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         parse(&read_body(request.into_body(), LIMIT).await?).map(Self)
@@ -113,21 +113,21 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let decoded = meitner_bundle::from_utf16(body);
     let body = decoded.as_ref().map_or(body, String::as_bytes);
     if body.starts_with(b"--") {
-        return Err(HttpError::bad_request("this route takes a JSON body, not multipart"));
+        return Err(ApiError::bad_request("this route takes a JSON body, not multipart"));
     } else if body.iter().take(2).any(|&byte| byte == 0) {
-        return Err(HttpError::bad_request("the body is UTF-16 or binary; send JSON as UTF-8"));
+        return Err(ApiError::bad_request("the body is UTF-16 or binary; send JSON as UTF-8"));
     }
     let body = str::from_utf8(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body));
-    let body = body.map_err(|error| HttpError::bad_request(format!("the body is not UTF-8: {error}")))?;
+    let body = body.map_err(|error| ApiError::bad_request(format!("the body is not UTF-8: {error}")))?;
     if !body.trim_start().starts_with('{') {
-        return Err(HttpError::bad_request("the body must be a JSON object"));
+        return Err(ApiError::bad_request("the body must be a JSON object"));
     }
-    let not_json = |error: &serde_json::Error| HttpError::bad_request(format!("the body is not valid JSON: {error}"));
+    let not_json = |error: &serde_json::Error| ApiError::bad_request(format!("the body is not valid JSON: {error}"));
     let mut json = serde_json::Deserializer::from_str(body);
     let fields = serde_path_to_error::deserialize(&mut json).map_err(|error| {
         // The message quotes the offending value, which may be long.
         if error.inner().is_data() {
-            HttpError::bad_request(format!("{:.500}", error.to_string()))
+            ApiError::bad_request(format!("{:.500}", error.to_string()))
         } else {
             not_json(error.inner())
         }
@@ -140,7 +140,7 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 pub fn required(field: &str, value: Option<String>) -> Result<String> {
     value
         .filter(|text| !text.trim().is_empty())
-        .ok_or_else(|| HttpError::bad_request(format!("{field} is required, and must not be blank")))
+        .ok_or_else(|| ApiError::bad_request(format!("{field} is required, and must not be blank")))
 }
 
 /// Forms send an empty text for a field that was left alone.

@@ -10,15 +10,15 @@ use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
-use meitner_router::{HttpError, read_body, read_body_within};
+use meitner_router::{read_body, read_body_within};
 use meitner_wire::FailureKind;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::extract::{Caller, MAX_JSON_BYTES, parse};
-use crate::Result;
 use crate::code::Zip;
 use crate::locks::Guard;
+use crate::{ApiError, Result};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_FIELDS: usize = 32;
@@ -79,8 +79,8 @@ impl<T: DeserializeOwned> Submission<T> {
     }
 }
 
-fn too_large(limit: u64) -> HttpError {
-    HttpError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)))
+fn too_large(limit: u64) -> ApiError {
+    ApiError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)))
 }
 
 async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {
@@ -108,8 +108,8 @@ fn without_pauses(body: Body, longest: Duration) -> Body {
     }))
 }
 
-fn not_a_form() -> HttpError {
-    HttpError::bad_request(
+fn not_a_form() -> ApiError {
+    ApiError::bad_request(
         "archive is required: send a zip as the multipart field of that name (curl -F archive=@code.zip)",
     )
 }
@@ -120,8 +120,8 @@ fn boundary(body: &[u8]) -> Option<String> {
 }
 
 async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Option<(Bytes, String)>)> {
-    let malformed = |error| HttpError::bad_request(format!("the multipart body is malformed: {error}"));
-    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, HttpError>(body)]), boundary);
+    let malformed = |error| ApiError::bad_request(format!("the multipart body is malformed: {error}"));
+    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, ApiError>(body)]), boundary);
     let (mut fields, mut archive) = (Map::new(), None);
     while let Some(part) = parts.next_field().await.map_err(malformed)? {
         let (name, index) = (part.name().unwrap_or_default().to_owned(), part.index());
@@ -132,12 +132,10 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
             archive = Some((content, file_name));
         } else if index >= MAX_FIELDS || content.len() > MAX_FIELD_BYTES {
             let limits = format!("at most {MAX_FIELDS} fields of {} each", Size(MAX_FIELD_BYTES as u64));
-            return Err(HttpError::bad_request(format!(
-                "field {name:.64?}: besides archive, a form may have {limits}"
-            )));
+            return Err(ApiError::bad_request(format!("field {name:.64?}: besides archive, a form may have {limits}")));
         } else {
             let text = str::from_utf8(&content).map_err(|_| {
-                HttpError::bad_request(format!("field {name:.64?} is not UTF-8, and only archive may be a file"))
+                ApiError::bad_request(format!("field {name:.64?} is not UTF-8, and only archive may be a file"))
             })?;
             add_field(&mut fields, name, text.trim_start_matches('\u{feff}').trim());
         }

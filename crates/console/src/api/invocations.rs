@@ -5,14 +5,14 @@ use axum::response::Response;
 use meitner_ledger::invocations::{self, Selection, State};
 use meitner_records::Owner;
 use meitner_resources::Object;
-use meitner_router::{HttpError, KeptRequest};
+use meitner_router::KeptRequest;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::extract::{Caller, Fields, Name};
 use super::query::Query;
 use crate::queue::{Reply, text_or_base64};
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 const USUAL_PAGE: usize = 100;
 const LONGEST_PAGE: usize = 1000;
@@ -90,8 +90,8 @@ impl Caller {
     }
 
     async fn invocation(&self, id: &str) -> Result<invocations::Invocation> {
-        let found = self.platform.ledger.invocation(&self.tenant.uid, id).await.map_err(HttpError::unavailable)?;
-        found.ok_or_else(|| HttpError::not_found(format!("there is no invocation {id:.64?}, or no longer")))
+        let found = self.platform.ledger.invocation(&self.tenant.uid, id).await.map_err(ApiError::unavailable)?;
+        found.ok_or_else(|| ApiError::not_found(format!("there is no invocation {id:.64?}, or no longer")))
     }
 
     async fn invocations(&self, query: &Query, state: Option<State>) -> Result<Response> {
@@ -105,13 +105,13 @@ impl Caller {
         let (ledger, which) = (&self.platform.ledger, self.selection(None, query.text("function")));
         let page =
             ledger.invocations(&self.tenant.uid, &which, state, before.as_ref(), limit.unwrap_or(USUAL_PAGE)).await;
-        share.json(&Vec::from_iter(page.map_err(HttpError::unavailable)?.into_iter().map(Invocation::from)))
+        share.json(&Vec::from_iter(page.map_err(ApiError::unavailable)?.into_iter().map(Invocation::from)))
     }
 }
 
 fn counted(Selection { id, .. }: &Selection, count: meitner_ledger::Result<usize>) -> Result<Json<Count>> {
-    match (id, count.map_err(HttpError::unavailable)?) {
-        (Some(id), 0) => Err(HttpError::not_found(format!("there is no dead letter {id:.64?}"))),
+    match (id, count.map_err(ApiError::unavailable)?) {
+        (Some(id), 0) => Err(ApiError::not_found(format!("there is no dead letter {id:.64?}"))),
         (_, count) => Ok(Json(Count { count })),
     }
 }

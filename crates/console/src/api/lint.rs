@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use meitner_api::ErrorCode;
 use meitner_resources::{Language, rules};
-use meitner_router::{HttpError, Job, Log};
+use meitner_router::{Job, Log};
 use meitner_wire::job::{Check, Checked, JobRequest, Task};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -14,8 +14,8 @@ use utoipa::ToSchema;
 use super::extract::Caller;
 use super::form::Submission;
 use super::functions::language_named;
-use crate::Result;
 use crate::code::Zip;
+use crate::{ApiError, Result};
 
 const PARSED: [Language; 4] = [Language::Python, Language::Nodejs, Language::Php, Language::Ruby];
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -69,12 +69,12 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Response> {
     let zip = upload.check(&caller, entrypoint.as_deref().unwrap_or_default()).await?;
     let present = Vec::from_iter(PARSED.into_iter().filter(|&language| !files_of(&zip, language).is_empty()));
     if let Some(language) = wanted.filter(|&language| files_of(&zip, language).is_empty()) {
-        return Err(HttpError::bad_request(format!(
+        return Err(ApiError::bad_request(format!(
             "the archive has no .{} files, for language {language}",
             language.extensions()[0]
         )));
     } else if present.is_empty() {
-        return Err(HttpError::bad_request("the archive has no .py, .js, .rb or .php files to check"));
+        return Err(ApiError::bad_request("the archive has no .py, .js, .rb or .php files to check"));
     }
 
     let entry_language = wanted.or_else(|| language_of(entrypoint.as_deref()?, &zip, &present));
@@ -106,8 +106,7 @@ async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Langua
     let order = JobRequest { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
     let job =
         Job { tenant, environment: "", language: Some(language), order, code: zip.content.clone(), timeout: TIMEOUT };
-    let failed =
-        |cause: String| HttpError::new(ErrorCode::BadGateway, format!("the {language} parser failed: {cause}"));
+    let failed = |cause: String| ApiError::new(ErrorCode::BadGateway, format!("the {language} parser failed: {cause}"));
     let answer = platform.router.run_job(job, &mut Log::default()).await.map_err(|failure| match failure.kind {
         meitner_wire::FailureKind::Unavailable => failure.into(),
         _ => failed(failure.message),

@@ -26,7 +26,6 @@ use axum::response::{IntoResponse, Response};
 use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method};
 use meitner_api::ErrorCode;
-use meitner_router::HttpError;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -34,7 +33,7 @@ use utoipa_axum::routes;
 
 use crate::records::{logs, usage};
 use crate::seats::Seat;
-use crate::{Routes, seats};
+use crate::{ApiError, Routes, seats};
 
 const BASE: &str = "/console/api";
 
@@ -90,7 +89,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .nest(BASE, api)
         .fallback(async || {
-            HttpError::new(
+            ApiError::new(
                 ErrorCode::UnknownPath,
                 "no such path; the API is under /console/api, and functions under /fn",
             )
@@ -111,8 +110,8 @@ impl Deleted {
     }
 }
 
-pub async fn wrong_method(method: Method) -> HttpError {
-    HttpError::new(ErrorCode::MethodNotAllowed, format!("this path does not take {method}; see the Allow header"))
+pub async fn wrong_method(method: Method) -> ApiError {
+    ApiError::new(ErrorCode::MethodNotAllowed, format!("this path does not take {method}; see the Allow header"))
 }
 
 /// A change runs to its end even if its client leaves.
@@ -122,7 +121,7 @@ pub async fn finish_changes(request: Request, next: Next) -> Response {
     }
     let seat = request.extensions().get::<Seat>().cloned();
     let finished = tokio::spawn(meitner_telemetry::in_this_request(async { (next.run(request).await, seat).0 })).await;
-    finished.map_err(|error| HttpError::new(ErrorCode::Internal, error)).into_response()
+    finished.map_err(|error| ApiError::new(ErrorCode::Internal, error)).into_response()
 }
 
 pub async fn keep_private(mut response: Response) -> Response {

@@ -16,7 +16,6 @@ use axum::routing::{get, post};
 use jiff::{SignedDuration, Timestamp};
 use meitner_api::ErrorCode;
 use meitner_resources::{Object, labels, pass};
-use meitner_router::HttpError;
 use meitner_tenancy::Tenant;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,7 +27,7 @@ use super::functions::{invoke, load, versions};
 use super::{BASE, archives, invocations, keep_private};
 use crate::identity::refused;
 use crate::records::logs;
-use crate::{Platform, Result, Routes};
+use crate::{ApiError, Platform, Result, Routes};
 
 pub const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 /// For the watch to bring the Package.
@@ -65,7 +64,7 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route_layer(middleware::from_fn_with_state(platform.clone(), admit))
         .route("/passes", post(issue))
         .route("/version", get(Version::now));
-    let elsewhere = async || HttpError::not_found("a pass opens only archives, calls and logs; the rest needs a token");
+    let elsewhere = async || ApiError::not_found("a pass opens only archives, calls and logs; the rest needs a token");
     Routes::new()
         .nest(BASE, api)
         .fallback(elsewhere)
@@ -93,8 +92,8 @@ async fn issue(
         Some(tenant) => {
             Ok(Json(json!({ "pass": pass_for(&platform, &tenant, (Timestamp::now() + LIFETIME).as_second()) })))
         }
-        None if is_labelled() => Err(HttpError::unavailable("the tenant is not ready; try again")),
-        None => Err(HttpError::new(
+        None if is_labelled() => Err(ApiError::unavailable("the tenant is not ready; try again")),
+        None => Err(ApiError::new(
             ErrorCode::Forbidden,
             format!("namespace {namespace} is not a tenant; have it labelled {}=true", labels::MANAGED),
         )),

@@ -8,9 +8,8 @@ use http::request::Parts;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp};
-use meitner_router::HttpError;
 
-use crate::Result;
+use crate::{ApiError, Result};
 
 /// An empty one counts as not given.
 pub struct Query(HashMap<String, String>);
@@ -28,7 +27,7 @@ impl Query {
     /// Without a filter that is misspelt, the answer would hold more than was asked for.
     pub fn only(&self, known: &[&str]) -> Result<()> {
         match self.0.keys().find(|name| !known.contains(&name.as_str())) {
-            Some(name) => Err(HttpError::bad_request(format!(
+            Some(name) => Err(ApiError::bad_request(format!(
                 "unknown parameter `{name:.64}`, expected one of {}",
                 known.join(", ")
             ))),
@@ -42,7 +41,7 @@ impl Query {
 
     /// `rule` says what `parse` takes.
     pub fn get<T>(&self, name: &str, rule: &str, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>> {
-        let invalid = || HttpError::bad_request(format!("{name} must be {rule}"));
+        let invalid = || ApiError::bad_request(format!("{name} must be {rule}"));
         self.0.get(name).map(|text| parse(text).ok_or_else(invalid)).transpose()
     }
 

@@ -9,7 +9,6 @@ use meitner_resources::{
     CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind,
     KubernetesWatchTrigger, MessageQueueTrigger, Object as _, ObjectMeta, Package, TimeTrigger,
 };
-use meitner_router::HttpError;
 use meitner_store::{Id, Json as Stored, StoreError, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,7 +17,7 @@ use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, parse};
 use super::{Deleted, listing, unknown};
 use crate::answers::{Share, as_json};
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
 /// Kubernetes puts it in every namespace.
@@ -67,7 +66,7 @@ impl Served {
             served::<FunctionAlias>(),
             served::<ConfigMap>(),
         ];
-        let unknown = || HttpError::not_found(format!("the kinds are {}", all.map(|it| it.kind.plural).join(", ")));
+        let unknown = || ApiError::not_found(format!("the kinds are {}", all.map(|it| it.kind.plural).join(", ")));
         all.into_iter().find(|served| served.kind.plural == plural).ok_or_else(unknown)
     }
 
@@ -88,11 +87,11 @@ impl Served {
     /// Fills in what the path and the token say, and refuses an object that says otherwise.
     fn admit(self, caller: &Caller, name: Option<&str>, mut object: Value) -> Result<(Id, Value)> {
         if self.kind == FunctionVersion::kind() {
-            return Err(HttpError::bad_request(
+            return Err(ApiError::bad_request(
                 "a FunctionVersion is made by a deploy, and can only be read or deleted",
             ));
         } else if !object["metadata"].is_object() {
-            return Err(HttpError::bad_request("metadata is required, and must be an object"));
+            return Err(ApiError::bad_request("metadata is required, and must be an object"));
         }
         settle(&mut object["apiVersion"], "apiVersion", self.kind.api_version)?;
         settle(&mut object["kind"], "kind", self.kind.name)?;
@@ -102,7 +101,7 @@ impl Served {
         self.check_in_place(&caller.platform, object.to_string().as_bytes())?;
         let id = self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default());
         if self.is_hidden(&id.name) {
-            return Err(HttpError::bad_request(format!("metadata.name {CLUSTERS_OWN:?} is reserved; choose another")));
+            return Err(ApiError::bad_request(format!("metadata.name {CLUSTERS_OWN:?} is reserved; choose another")));
         }
         Ok((id, object))
     }
@@ -115,7 +114,7 @@ impl Served {
                 return Ok(platform.catalog.store.observer().map(drop)?);
             }
             kind if kind == MessageQueueTrigger::kind() && !parse::<MessageQueueTrigger>(object)?.spec.is_native() => {
-                return Err(HttpError::bad_request(
+                return Err(ApiError::bad_request(
                     "mqtkind keda needs Kubernetes, and a tenant that the operator has labelled",
                 ));
             }
@@ -128,7 +127,7 @@ impl Served {
             _ => None,
         };
         match needs_a_cluster.filter(|_| !platform.router.table.is_cluster()) {
-            Some(what) => Err(HttpError::bad_request(format!("{what} {NEEDS_A_CLUSTER}"))),
+            Some(what) => Err(ApiError::bad_request(format!("{what} {NEEDS_A_CLUSTER}"))),
             None => Ok(()),
         }
     }
@@ -155,7 +154,7 @@ async fn write(caller: &Caller, share: Share, write: Write) -> Result<(Tag, Resp
 
 fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
     if !value.is_null() && value != "" && value != expected {
-        return Err(HttpError::bad_request(format!("{field} must be {expected:?}, or left out")));
+        return Err(ApiError::bad_request(format!("{field} must be {expected:?}, or left out")));
     }
     *value = expected.into();
     Ok(())
@@ -222,7 +221,7 @@ pub async fn delete(
     if served.kind == FunctionVersion::kind()
         && caller.platform.named_versions(&caller.tenant.name).await?.contains(&name)
     {
-        return Err(HttpError::conflict(format!("an alias or a trigger names version {name:?}; change that first")));
+        return Err(ApiError::conflict(format!("an alias or a trigger names version {name:?}; change that first")));
     }
     caller.platform.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
     Ok(Deleted::named(name))

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use meitner_ledger::{KEPT_RUNS, Runs};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{FunctionReference, Object as _, TimeTrigger, TimeTriggerSpec, annotations, rules};
-use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -16,7 +15,7 @@ use super::Deleted;
 use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, given, parse, required};
 use crate::functions::updated;
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 /// What a description has besides the fields that can be set. One may be edited and sent back whole.
 const READ_ONLY: [&str; 4] = ["namespace", "next_run", "last_run", "raw"];
@@ -81,11 +80,11 @@ pub struct UpdatedSchedule {
 
 impl Caller {
     async fn time_trigger(&self, name: &str) -> Result<TimeTrigger> {
-        self.get(name).await?.ok_or_else(|| HttpError::not_found(format!("there is no time trigger {name:.64?}")))
+        self.get(name).await?.ok_or_else(|| ApiError::not_found(format!("there is no time trigger {name:.64?}")))
     }
 
     async fn runs(&self, trigger: &TimeTrigger, limit: usize) -> Result<Vec<Run>> {
-        let runs = self.platform.ledger.runs(trigger.uid().into(), limit).await.map_err(HttpError::unavailable)?;
+        let runs = self.platform.ledger.runs(trigger.uid().into(), limit).await.map_err(ApiError::unavailable)?;
         let shown = |meitner_ledger::Run { tick, status, error, duration_ms }| Run {
             time: stamp(tick),
             status,
@@ -157,7 +156,7 @@ pub async fn create(
     let _alone = caller.lock().await?;
     fields.apply(&caller, &mut trigger)?;
     if caller.get::<TimeTrigger>(&name).await?.is_some() {
-        return Err(HttpError::conflict(format!("time trigger {name:?} already exists")));
+        return Err(ApiError::conflict(format!("time trigger {name:?} already exists")));
     }
     caller.platform.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
     let trigger: TimeTrigger = caller.write(Write::create(&trigger)?).await?;
@@ -192,7 +191,7 @@ pub async fn update(
     fields.retain(|field, value| !READ_ONLY.contains(&field.as_str()) && (field != "function" || *value != function));
     let fields: ScheduleFields = parse(Value::Object(fields).to_string().as_bytes())?;
     if given(fields.name.clone()).is_some_and(|new| new != name) {
-        return Err(HttpError::bad_request("name cannot be changed"));
+        return Err(ApiError::bad_request("name cannot be changed"));
     }
     fields.apply(&caller, &mut trigger)?;
     let trigger: TimeTrigger = caller.write(updated(trigger)?).await?;

@@ -10,7 +10,6 @@ use http::StatusCode;
 use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
 use meitner_resources::{ByteString, Object as _, Secret, named, rules};
-use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,7 +18,7 @@ use utoipa::ToSchema;
 use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, given, required};
 use super::{Deleted, listing};
-use crate::{Result, quota, stamp};
+use crate::{ApiError, Result, quota, stamp};
 
 const OPAQUE: &str = "Opaque";
 const REGISTRY: &str = "kubernetes.io/dockerconfigjson";
@@ -77,7 +76,7 @@ impl Caller {
     }
 
     async fn existing_secret(&self, name: &str) -> Result<Secret> {
-        self.secret(name).await?.ok_or_else(|| HttpError::not_found(format!("there is no secret {name:.64?}")))
+        self.secret(name).await?.ok_or_else(|| ApiError::not_found(format!("there is no secret {name:.64?}")))
     }
 }
 
@@ -87,7 +86,7 @@ impl NewSecret {
         for (field, object, is_encoded) in [("data", &self.data, false), ("data_base64", &self.data_base64, true)] {
             let Some(object) = object else { continue };
             let wrong = || {
-                HttpError::bad_request(format!(
+                ApiError::bad_request(format!(
                     "{field} must be an object of {}",
                     if is_encoded { "base64" } else { "text" }
                 ))
@@ -105,11 +104,11 @@ impl NewSecret {
         }
         let is_login = |value: &ByteString| serde_json::from_slice::<serde_json::Map<_, _>>(&value.0).is_ok();
         if !(1..=MAX_KEYS).contains(&values.len()) {
-            Err(HttpError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")))
+            Err(ApiError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")))
         } else if values.values().map(|value| value.0.len()).sum::<usize>() > MAX_BYTES {
-            Err(HttpError::new(ErrorCode::TooLarge, format!("data is over the limit of {}", Size(MAX_BYTES as u64))))
+            Err(ApiError::new(ErrorCode::TooLarge, format!("data is over the limit of {}", Size(MAX_BYTES as u64))))
         } else if kind == REGISTRY && !values.get(REGISTRY_KEY).is_some_and(is_login) {
-            Err(HttpError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")))
+            Err(ApiError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")))
         } else {
             Ok(values)
         }
@@ -137,7 +136,7 @@ pub async fn create(
     let metadata = named(&caller.tenant.name, &name);
     let secret = Secret { metadata, data: Some(fields.values(&kind)?), type_: Some(kind), ..Secret::default() };
     if !is_the_tenants(&secret) {
-        return Err(HttpError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
+        return Err(ApiError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
     }
     let _alone = caller.lock().await?;
     quota::one_more(
@@ -168,7 +167,7 @@ pub async fn replace(
     let kind = secret.type_.as_deref().unwrap_or(OPAQUE);
     for (field, sent, own) in [("name", &fields.name, name.as_str()), ("type", &fields.kind, kind)] {
         if given(sent.clone()).is_some_and(|sent| sent != own) {
-            return Err(HttpError::bad_request(format!("{field} cannot be changed")));
+            return Err(ApiError::bad_request(format!("{field} cannot be changed")));
         }
     }
     secret.data = Some(fields.values(kind)?);
@@ -183,7 +182,7 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
     condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
     let functions = catalog.functions.list(&caller.tenant.name);
     if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
-        return Err(HttpError::conflict(format!(
+        return Err(ApiError::conflict(format!(
             "function {:?} uses this secret; take it out of its secrets first",
             user.name()
         )));
@@ -192,7 +191,7 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
         (caller.platform.named_versions(&caller.tenant.name).await?, catalog.versions.list(&caller.tenant.name));
     versions.retain(|version| version.spec.snapshot.secret_names().any(|used| used == name));
     if let Some(user) = versions.iter().find(|version| named.contains(version.name())) {
-        return Err(HttpError::conflict(format!(
+        return Err(ApiError::conflict(format!(
             "version {:?} uses this secret, and an alias or a trigger names that",
             user.name()
         )));

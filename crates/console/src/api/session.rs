@@ -8,14 +8,13 @@ use axum::Json;
 use axum::extract::State;
 use http::{Extensions, HeaderMap};
 use meitner_resources::Object as _;
-use meitner_router::HttpError;
 use meitner_tenancy::{PartName, PartRecord, PartState, Phase, is_suspended};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::extract::{Fields, given, required};
 use crate::identity::Choice;
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 /// Small, because nobody has signed in yet.
 const MAX_SIGN_IN_BYTES: u64 = 32 * 1024;
@@ -66,7 +65,7 @@ pub async fn auth(
     let chosen = given(fields.env);
     let env = chosen.clone().unwrap_or("test".into());
     if !matches!(env.as_str(), "prod" | "dev" | "test") {
-        return Err(HttpError::bad_request("env must be prod, dev or test"));
+        return Err(ApiError::bad_request("env must be prod, dev or test"));
     }
     let provider = Choice { named: chosen.as_deref(), default: Some(&env) };
     let identity = platform.identify_token(&token, provider, extensions.get().copied()).await?;

@@ -6,13 +6,12 @@ use jiff::Timestamp;
 use meitner_api::ErrorCode;
 use meitner_ledger::Token;
 use meitner_resources::rules;
-use meitner_router::HttpError;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::extract::{Caller, Fields, Name, given};
 use crate::identity::Deadline;
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 const MAX_NAME_CHARACTERS: usize = 100;
 
@@ -51,7 +50,7 @@ impl From<Token> for ApiToken {
 /// List the API tokens
 #[utoipa::path(get, path = "/tokens", operation_id = "list_tokens", responses((status = 200, description = "Done", body = Vec<ApiToken>)))]
 pub async fn list(Caller { platform, tenant }: Caller) -> Result<Json<Vec<ApiToken>>> {
-    let tokens = platform.ledger.tokens(tenant.uid.clone()).await.map_err(HttpError::unavailable)?;
+    let tokens = platform.ledger.tokens(tenant.uid.clone()).await.map_err(ApiError::unavailable)?;
     Ok(Json(tokens.into_iter().map(Into::into).collect()))
 }
 
@@ -64,11 +63,11 @@ pub async fn create(
     Fields(fields): Fields<NewToken>,
 ) -> Result<(StatusCode, Json<ApiToken>)> {
     if uri.query().is_some_and(|query| !query.is_empty()) {
-        return Err(HttpError::bad_request("this route takes no query; send name and ttl in the body"));
+        return Err(ApiError::bad_request("this route takes no query; send name and ttl in the body"));
     }
     let name = fields.name.unwrap_or_default();
     if name.chars().count() > MAX_NAME_CHARACTERS || name.contains(char::is_control) {
-        return Err(HttpError::bad_request(format!(
+        return Err(ApiError::bad_request(format!(
             "name must be one line of at most {MAX_NAME_CHARACTERS} characters"
         )));
     }
@@ -80,7 +79,7 @@ pub async fn create(
 
 fn expiry(asked_for: Option<Timestamp>, Deadline(deadline): Deadline) -> Result<Option<Timestamp>> {
     match (asked_for, deadline) {
-        (Some(asked_for), Some(deadline)) if asked_for > deadline => Err(HttpError::new(
+        (Some(asked_for), Some(deadline)) if asked_for > deadline => Err(ApiError::new(
             ErrorCode::Forbidden,
             format!(
                 "ttl would outlast the token that asks, which expires at {}; give a shorter one, or none to expire with it",
@@ -98,6 +97,6 @@ pub async fn revoke(Caller { platform, tenant }: Caller, Name(id): Name) -> Resu
     if deleted {
         Ok(Json(Revoked { deleted, id }))
     } else {
-        Err(HttpError::not_found(format!("there is no token {id:.64?}")))
+        Err(ApiError::not_found(format!("there is no token {id:.64?}")))
     }
 }

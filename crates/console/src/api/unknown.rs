@@ -3,11 +3,10 @@
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
-use meitner_router::HttpError;
 use serde_json::Value;
 use utoipa::openapi::{RefOr, Schema};
 
-use crate::Result;
+use crate::{ApiError, Result};
 
 /// For a body that is read as several types, none of which can tell alone.
 pub fn refuse_fields(body: &Value, types: &[RefOr<Schema>]) -> Result<()> {
@@ -16,7 +15,7 @@ pub fn refuse_fields(body: &Value, types: &[RefOr<Schema>]) -> Result<()> {
     let known = Vec::from_iter(objects.flat_map(|object| object.properties.keys()).map(String::as_str));
     match body.as_object().and_then(|fields| fields.keys().find(|name| !known.contains(&name.as_str()))) {
         Some(name) => {
-            Err(HttpError::bad_request(format!("unknown field `{name:.64}`, expected one of {}", known.join(", "))))
+            Err(ApiError::bad_request(format!("unknown field `{name:.64}`, expected one of {}", known.join(", "))))
         }
         None => Ok(()),
     }
@@ -26,7 +25,7 @@ pub fn refuse_fields(body: &Value, types: &[RefOr<Schema>]) -> Result<()> {
 pub fn refuse_dropped(sent: &Value, kept: &Value, path: &str) -> Result<()> {
     match sent {
         _ if kept.is_null() && !is_empty(sent) => {
-            Err(HttpError::bad_request(format!("unknown field `{:.300}`", path.trim_start_matches('.'))))
+            Err(ApiError::bad_request(format!("unknown field `{:.300}`", path.trim_start_matches('.'))))
         }
         Value::Object(fields) => fields
             .iter()
@@ -57,7 +56,7 @@ pub async fn refuse_query(request: Request, next: Next) -> Result<Response> {
             "unknown parameter `{name:.64}`; a {} takes no query, and has its fields in the body",
             request.method()
         );
-        return Err(HttpError::bad_request(why));
+        return Err(ApiError::bad_request(why));
     }
     Ok(next.run(request).await)
 }

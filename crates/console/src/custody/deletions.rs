@@ -5,11 +5,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use meitner_resources::{Function, Namespace, Object};
-use meitner_router::HttpError;
 use meitner_store::Write;
 
 use super::{Subject, is_present};
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 impl Platform {
     async fn if_staying(&self, namespace: &str) -> Result<Option<Arc<Namespace>>> {
@@ -26,7 +25,7 @@ impl Platform {
         if namespace.metadata.creation_timestamp.as_ref().is_some_and(|time| time.0 > *created_at) {
             return Ok(());
         }
-        self.ledger.forget_object(namespace.uid(), uid).await.map_err(HttpError::unavailable)?;
+        self.ledger.forget_object(namespace.uid(), uid).await.map_err(ApiError::unavailable)?;
         let mut versions = self.catalog.versions.list(&id.namespace);
         versions.retain(|version| id.kind == Function::kind() && version.function_uid() == Some(uid));
         if !versions.is_empty() {
@@ -49,7 +48,7 @@ impl Platform {
         if !digests.is_empty()
             && let Some(namespace) = self.if_staying(namespace).await?
         {
-            self.ledger.release_archives(namespace.uid(), &digests).await.map_err(HttpError::unavailable)?;
+            self.ledger.release_archives(namespace.uid(), &digests).await.map_err(ApiError::unavailable)?;
         }
         Ok(())
     }
@@ -57,6 +56,6 @@ impl Platform {
     pub(super) async fn withdraw_releases(&self, namespace: &str, digests: Vec<String>) -> Result<()> {
         let Some(namespace) = self.catalog.namespaces.get("", namespace) else { return Ok(()) };
         let archives = Vec::from_iter(digests.into_iter().map(|digest| (namespace.uid().to_owned(), digest)));
-        self.ledger.withdraw_releases(&archives).await.map_err(HttpError::unavailable)
+        self.ledger.withdraw_releases(&archives).await.map_err(ApiError::unavailable)
     }
 }

@@ -4,12 +4,11 @@
 use jiff::Timestamp;
 use meitner_ledger::KnownObject;
 use meitner_resources::{Function, FunctionVersion, Kind, Object, ObjectMeta, annotations};
-use meitner_router::HttpError;
 use meitner_store::{Id, Write};
 use meitner_tenancy::Tenant;
 use serde::Deserialize;
 
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 /// An object that has records.
 pub(crate) struct Subject {
@@ -61,21 +60,21 @@ impl Platform {
     async fn enter_object(&self, Subject { id, uid, created_at }: &Subject) -> Result<Option<KnownObject>> {
         let Some(namespace) = self.enter_tenant(&id.namespace).await? else { return Ok(None) };
         let known = self.ledger.known_object(namespace.uid(), id.kind.name, &id.name).await;
-        let known = known.map_err(HttpError::unavailable)?;
+        let known = known.map_err(ApiError::unavailable)?;
         if let Some(known) = &known {
             if known.uid == *uid && !known.is_restored() {
                 return Ok(Some(known.clone()));
             } else if self.stored_uid(id.kind, &id.namespace, &id.name).await?.as_ref() != Some(uid) {
                 return Ok(None);
             } else if known.is_restored() {
-                return self.ledger.restore_object(known, uid).await.map(Some).map_err(HttpError::unavailable);
+                return self.ledger.restore_object(known, uid).await.map(Some).map_err(ApiError::unavailable);
             }
         }
         let new = KnownObject::new(namespace.uid(), id.kind.name, &id.name, uid);
         if id.kind == Function::kind() {
-            self.ledger.assign_calls(&new, *created_at).await.map_err(HttpError::unavailable)?;
+            self.ledger.assign_calls(&new, *created_at).await.map_err(ApiError::unavailable)?;
         }
-        self.ledger.enter_object(&new).await.map(|()| Some(new)).map_err(HttpError::unavailable)
+        self.ledger.enter_object(&new).await.map(|()| Some(new)).map_err(ApiError::unavailable)
     }
 
     /// Gives a function the versions that name a UID which it had.

@@ -7,13 +7,12 @@ use std::sync::Arc;
 use meitner_archives::Uuid;
 use meitner_ledger::{KnownTenant, Ledger, LedgerError};
 use meitner_resources::{Namespace, Object, annotations, labels};
-use meitner_router::HttpError;
 use meitner_store::{Catalog, StoreError};
 use meitner_tenancy::{Source, Tenant, is_barred};
 use tokio::sync::mpsc;
 
 use super::BACKLOG;
-use crate::{Platform, Result, stock};
+use crate::{ApiError, Platform, Result, stock};
 
 const RESTORE_TIME: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
@@ -108,7 +107,7 @@ impl Platform {
             return Ok(Some(namespace));
         }
 
-        let known = self.ledger.tenants_named(name).await.map_err(HttpError::unavailable)?;
+        let known = self.ledger.tenants_named(name).await.map_err(ApiError::unavailable)?;
         let own = known.iter().find(|known| known.uid == uid);
         let mark = annotated.or(own.map(|own| own.mark.as_str())).unwrap_or(uid).to_owned();
         let is_entered = own.is_some_and(|own| own.mark == mark && own.heir.is_none() && own.deleted_at.is_none());
@@ -119,10 +118,10 @@ impl Platform {
             return Ok(None);
         }
         if !is_entered {
-            self.ledger.enter_tenant(uid, name, &mark).await.map_err(HttpError::unavailable)?;
+            self.ledger.enter_tenant(uid, name, &mark).await.map_err(ApiError::unavailable)?;
         }
         let predecessors =
-            claim_predecessors(&self.ledger, &self.catalog, &namespace).await.map_err(HttpError::unavailable)?;
+            claim_predecessors(&self.ledger, &self.catalog, &namespace).await.map_err(ApiError::unavailable)?;
         self.custody.entered.lock().insert(name.into(), (uid.into(), mark));
         // Functions that came before their tenant's data are waiting for it.
         if !predecessors.is_empty() {
@@ -148,7 +147,7 @@ impl Platform {
 
     /// Deletes a tenant's tokens, queued calls, logs and archives. Its usage stays.
     pub(crate) async fn erase(&self, tenant_uid: &str) -> Result<()> {
-        self.ledger.forget(tenant_uid).await.map_err(HttpError::unavailable)?;
+        self.ledger.forget(tenant_uid).await.map_err(ApiError::unavailable)?;
         let (storage, refusal) = (&self.archives.storage, |error| stock::refusal(stock::unavailable(error)));
         for archive in storage.list(Some(tenant_uid)).await.map_err(refusal)? {
             storage.delete(&archive).await.map_err(refusal)?;

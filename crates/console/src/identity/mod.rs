@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use jwt::Jwt;
 use meitner_api::ErrorCode;
 use meitner_resources::rules;
-use meitner_router::{HttpError, Peer};
+use meitner_router::Peer;
 pub use providers::{Choice, Providers};
 pub use recent::RecentTokens;
 pub use settings::ProviderSettings;
@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 use wrong::Checker;
 pub use wrong::WrongTokens;
 
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const TOKEN_HEADER: &str = "x-auth-token";
 pub const DEMO_REALM: &str = "demo:";
@@ -53,8 +53,8 @@ pub enum Proof {
     Tenant(String),
 }
 
-pub fn refused(why: impl ToString) -> HttpError {
-    HttpError::new(ErrorCode::Unauthenticated, why)
+pub fn refused(why: impl ToString) -> ApiError {
+    ApiError::new(ErrorCode::Unauthenticated, why)
 }
 
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -126,7 +126,7 @@ impl Platform {
         peer: Option<Peer>,
     ) -> Result<Identity> {
         let identity = self.check_token(token.trim(), provider, peer).await;
-        identity.map_err(|error| self.limits.wrong_tokens.of_tenants.count(peer, error))
+        identity.map_err(|error| self.limits.wrong_tokens.of_tenants.count(peer, error.into()).into())
     }
 
     async fn identify_jwt(&self, jwt: &Jwt<'_>, provider: Choice<'_>, peer: Option<Peer>) -> Result<Identity> {

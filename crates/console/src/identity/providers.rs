@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
-use meitner_router::HttpError;
 use parking_lot::Mutex;
 use reqwest::{Certificate, Client, Url, redirect};
 use tokio::sync::Semaphore;
@@ -13,7 +12,7 @@ use super::jwt::Jwt;
 use super::oidc::Keys;
 use super::settings::{Method, ProviderSettings};
 use super::{Identity, refused, sha256};
-use crate::Result;
+use crate::{ApiError, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a token that was good stays good while its provider is away, unless it expires first.
@@ -89,8 +88,8 @@ impl Providers {
         // No other route can choose, so a sign-in is worth nothing without the word of the provider that they ask.
         usual.identify(jwt).await.map_err(|error| {
             let name = &chosen.settings.name;
-            HttpError::new(
-                error.code,
+            ApiError::new(
+                error.code(),
                 format!("provider {name} accepts the JWT, but its iss sends other requests elsewhere: {error}"),
             )
         })
@@ -107,7 +106,7 @@ impl Provider {
         self.accept(jwt).await.map_err(|denial| match denial {
             Denial::Refused(why) => refused(format!("provider {name} does not accept the JWT: {why}")),
             Denial::Away(_) => {
-                HttpError::unavailable(format!("provider {name} cannot be asked about the JWT; try again"))
+                ApiError::unavailable(format!("provider {name} cannot be asked about the JWT; try again"))
             }
         })?;
         Ok(Identity { email: jwt.claim("email").unwrap_or_default().into(), ..Identity::of_subject(realm, &subject) })

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use meitner_ledger::Token;
-use meitner_router::{HttpError, Peer};
+use meitner_router::Peer;
 
 use super::{Checker, Deadline, Identity, Proof, recent, refused, sha256};
-use crate::{Platform, Result, quota};
+use crate::{ApiError, Platform, Result, quota};
 
 const PREFIX: &str = "mtn_";
 const SECRET_BYTES: usize = 32;
@@ -45,7 +45,7 @@ impl Platform {
             true => None,
             false => Box::pin(self.limits.wrong_tokens.turn(peer, Checker::Ledger)).await?,
         };
-        let found = self.ledger.token(hash.clone()).await.map_err(HttpError::unavailable)?;
+        let found = self.ledger.token(hash.clone()).await.map_err(ApiError::unavailable)?;
         match &found {
             Some(token) => self.recent_tokens.keep(token.clone(), now),
             None => self.recent_tokens.forget(&hash),
@@ -55,7 +55,7 @@ impl Platform {
 
     /// Says whether the tenant had it. When this returns, no console accepts it.
     pub(crate) async fn revoke_token(&self, tenant_uid: &str, id: &str) -> Result<bool> {
-        let had_it = self.ledger.revoke_token(tenant_uid.into(), id.into()).await.map_err(HttpError::unavailable)?;
+        let had_it = self.ledger.revoke_token(tenant_uid.into(), id.into()).await.map_err(ApiError::unavailable)?;
         tokio::time::sleep(recent::LIFETIME).await;
         Ok(had_it)
     }
@@ -69,15 +69,15 @@ impl Platform {
         expires_at: Option<Timestamp>,
     ) -> Result<(Token, String)> {
         let _alone = self.locks.tenant(namespace).await?;
-        let tokens = self.ledger.tokens(tenant_uid.into()).await.map_err(HttpError::unavailable)?;
+        let tokens = self.ledger.tokens(tenant_uid.into()).await.map_err(ApiError::unavailable)?;
         let (expired, live): (Vec<_>, Vec<_>) = tokens.into_iter().partition(has_expired);
         for Token { tenant, id, .. } in expired {
-            self.ledger.revoke_token(tenant, id).await.map_err(HttpError::unavailable)?;
+            self.ledger.revoke_token(tenant, id).await.map_err(ApiError::unavailable)?;
         }
         quota::one_more("tokens", live.len(), self.quota(namespace).tokens)?;
 
         let mut secret = [0; SECRET_BYTES];
-        getrandom::fill(&mut secret).map_err(HttpError::unavailable)?;
+        getrandom::fill(&mut secret).map_err(ApiError::unavailable)?;
         let (token, created_at) = (format!("{PREFIX}{}", hex::encode(secret)), Timestamp::now());
         let record = Token {
             id: format!("{:012x}", fastrand::u64(..1 << 48)),
@@ -88,7 +88,7 @@ impl Platform {
             created_at,
             expires_at,
         };
-        self.ledger.add_token(record.clone()).await.map_err(HttpError::unavailable)?;
+        self.ledger.add_token(record.clone()).await.map_err(ApiError::unavailable)?;
         Ok((record, token))
     }
 }

@@ -51,7 +51,7 @@ impl WrongTokens {
         };
         match tokio::time::timeout(LONGEST_WAIT, line.acquire()).await {
             Ok(turn) => Ok(turn.ok()),
-            Err(_) => Err(Attempts::too_many("this token was not checked; try again")),
+            Err(_) => Err(Attempts::too_many("this token was not checked; try again").into()),
         }
     }
 }

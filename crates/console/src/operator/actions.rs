@@ -6,16 +6,15 @@ use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
 use meitner_ledger::Action;
-use meitner_router::HttpError;
 
 use super::Operator;
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const LISTED_ACTIONS: u32 = 1000;
 
 /// The latest first.
 pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Action>>> {
-    platform.ledger.actions(LISTED_ACTIONS).await.map(Json).map_err(HttpError::unavailable)
+    platform.ledger.actions(LISTED_ACTIONS).await.map(Json).map_err(ApiError::unavailable)
 }
 
 impl Platform {

@@ -6,14 +6,13 @@ use axum::Json;
 use axum::extract::State;
 use http::StatusCode;
 use meitner_resources::Object;
-use meitner_router::HttpError;
 use meitner_tenancy::route_prefix;
 use serde::{Deserialize, Serialize};
 
 use super::Operator;
 use crate::api::extract::{Fields, required};
 use crate::identity::{Identity, check_realm};
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const REALM: &str = "operator";
 
@@ -39,9 +38,9 @@ pub async fn create(
     Fields(fields): Fields<NewTenant>,
 ) -> Result<(StatusCode, Json<CreatedTenant>)> {
     let realm = fields.realm.as_deref().unwrap_or(REALM);
-    check_realm(realm).map_err(HttpError::bad_request)?;
+    check_realm(realm).map_err(ApiError::bad_request)?;
     let identity = Identity::of_subject(realm, required("subject", fields.subject)?.trim());
-    let taken = |_| HttpError::conflict("this subject's namespace belongs to another realm; name that realm");
+    let taken = |_| ApiError::conflict("this subject's namespace belongs to another realm; name that realm");
     let created = platform.own_namespace(&identity).map_err(taken)?.is_none();
     let namespace = platform.ensure_namespace(&identity).await?;
     let (_, token) = platform.issue_token(namespace.name(), namespace.uid(), "operator".into(), None).await?;

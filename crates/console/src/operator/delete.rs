@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use meitner_ledger::Bar;
 use meitner_resources::review::Rules;
 use meitner_resources::{Namespace, Object, ObjectMeta, annotations};
-use meitner_router::HttpError;
 use meitner_store::{Id, Write};
 use meitner_tenancy::{Source, is_barred, route_prefix};
 use serde::{Deserialize, Serialize};
@@ -21,7 +20,7 @@ use super::Operator;
 use super::tenants::CATCH_UP;
 use crate::api::conditions::IfMatch;
 use crate::api::extract::Name;
-use crate::{Platform, Result, stamp};
+use crate::{ApiError, Platform, Result, stamp};
 
 #[derive(Serialize)]
 pub struct Deleted {
@@ -45,7 +44,7 @@ pub async fn delete(
     let removal = if is_ours { platform.delete_namespace(&namespace).await } else { platform.vacate(&namespace).await };
     if let Err(error) = removal {
         platform.record_action("suspend", &name, format!("by a delete that failed: {error}")).await;
-        return Err(HttpError::new(error.code, format!("the tenant is suspended, but not yet deleted: {error}")));
+        return Err(ApiError::new(error.code(), format!("the tenant is suspended, but not yet deleted: {error}")));
     }
     let detail = if is_ours { "with its namespace" } else { "leaving its namespace" };
     platform.record_action("delete", &name, detail.into()).await;
@@ -59,7 +58,7 @@ pub async fn delete(
 
 /// The latest first.
 pub async fn bars(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Bar>>> {
-    let mut bars = platform.ledger.bars().await.map_err(HttpError::unavailable)?;
+    let mut bars = platform.ledger.bars().await.map_err(ApiError::unavailable)?;
     bars.extend(platform.catalog.namespaces.all().iter().filter_map(|namespace| {
         let barred_at = namespace.annotation(annotations::BARRED_AT)?.parse().unwrap_or_default();
         Some(Bar { namespace: namespace.name().into(), barred_at })
@@ -72,10 +71,10 @@ pub async fn unbar(_: Operator, State(platform): State<Arc<Platform>>, Name(name
     let was_barred = match platform.catalog.namespaces.get("", &name).filter(|namespace| is_barred(namespace)) {
         Some(namespace) => platform.mark(&namespace, |it| it.set_annotation(annotations::BARRED_AT, None)).await?,
         None if route_prefix(&name).is_none() => false,
-        None => platform.ledger.lift_bar(&name).await.map_err(HttpError::unavailable)?,
+        None => platform.ledger.lift_bar(&name).await.map_err(ApiError::unavailable)?,
     };
     if !was_barred {
-        return Err(HttpError::not_found(format!(
+        return Err(ApiError::not_found(format!(
             "{name:.64?} is not barred; `meitner tenant bars` names those that are"
         )));
     }
@@ -86,7 +85,7 @@ pub async fn unbar(_: Operator, State(platform): State<Arc<Platform>>, Name(name
 impl Platform {
     async fn delete_namespace(&self, namespace: &Namespace) -> Result<()> {
         let name = namespace.name();
-        self.ledger.bar(name).await.map_err(HttpError::unavailable)?;
+        self.ledger.bar(name).await.map_err(ApiError::unavailable)?;
         self.catalog.store.commit(vec![Write::delete(namespace)]).await?;
         // Kubernetes takes its time to empty it.
         let is_going = |it: Option<&Namespace>| it.is_none_or(|it| it.metadata.deletion_timestamp.is_some());

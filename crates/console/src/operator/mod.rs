@@ -17,13 +17,12 @@ use axum::middleware;
 use axum::routing::{delete, get, patch, post};
 pub use create::CreatedTenant;
 use http::request::Parts;
-use meitner_router::HttpError;
 use subtle::ConstantTimeEq;
 pub use tenants::{TenantDetails, TenantSummary};
 
 use crate::api::{finish_changes, keep_private, unknown, wrong_method};
 use crate::identity::{bearer, refused};
-use crate::{Platform, Result, Routes};
+use crate::{ApiError, Platform, Result, Routes};
 
 pub const OPERATOR_PATH: &str = "/operator/";
 
@@ -43,7 +42,7 @@ pub fn routes() -> Routes {
         .route_layer(middleware::from_fn(finish_changes))
         .route_layer(middleware::from_fn(unknown::refuse_query))
         .method_not_allowed_fallback(wrong_method)
-        .fallback(async || HttpError::not_found("no such path"))
+        .fallback(async || ApiError::not_found("no such path"))
         .layer(middleware::map_response(keep_private))
 }
 
@@ -51,7 +50,7 @@ pub fn routes() -> Routes {
 pub struct Operator;
 
 impl FromRequestParts<Arc<Platform>> for Operator {
-    type Rejection = HttpError;
+    type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
         let token = bearer(&request.headers).unwrap_or_default().trim();
@@ -60,6 +59,6 @@ impl FromRequestParts<Arc<Platform>> for Operator {
             return Ok(Self);
         }
         let refusal = refused("send the operator's token in Authorization: Bearer");
-        Err(platform.limits.wrong_tokens.of_operator.count(request.extensions.get().copied(), refusal))
+        Err(platform.limits.wrong_tokens.of_operator.count(request.extensions.get().copied(), refusal.into()).into())
     }
 }

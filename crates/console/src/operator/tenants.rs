@@ -8,7 +8,6 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
 use meitner_resources::{Namespace, Object, QuotaName, annotations, labels};
-use meitner_router::HttpError;
 use meitner_store::{StoreError, Write};
 use meitner_tenancy::{PartName, PartState, Phase, Source, Tenant, is_barred, route_prefix};
 use serde::{Deserialize, Serialize};
@@ -18,7 +17,7 @@ use crate::answers::OPERATOR;
 use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::Name;
 use crate::quota_use::QuotaUse;
-use crate::{Platform, Result, stamp};
+use crate::{ApiError, Platform, Result, stamp};
 
 /// The controller writes to the namespace too.
 const ATTEMPTS: usize = 10;
@@ -77,8 +76,8 @@ fn tag_of(namespace: &Namespace) -> Tag {
     Tag::of(&serde_json::json!([namespace.uid(), decided]))
 }
 
-fn no_tenant(name: &str) -> HttpError {
-    HttpError::not_found(format!("there is no tenant {name:.64?}; `meitner tenant list` names them"))
+fn no_tenant(name: &str) -> ApiError {
+    ApiError::not_found(format!("there is no tenant {name:.64?}; `meitner tenant list` names them"))
 }
 
 impl Platform {

@@ -16,7 +16,6 @@ use meitner_ledger::logs::{Filter, Take};
 use meitner_records::Owner;
 use meitner_resources::Object;
 use meitner_resources::quantity::Size;
-use meitner_router::HttpError;
 use meitner_wire::logs::{BatchId, Line, MAX_LINE_BYTES, RESENT, Stream};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -28,7 +27,7 @@ use crate::answers::{self, Portion, Share};
 use crate::api::extract::{Caller, Name};
 use crate::api::passes::{self, Admitted};
 use crate::api::query::Query;
-use crate::{Platform, Result};
+use crate::{ApiError, Platform, Result};
 
 const DEFAULT_LINES: u32 = 200;
 const MAX_LINES: u32 = 5000;
@@ -56,7 +55,7 @@ impl Platform {
         let first_query = query.strip_suffix(RESENT);
         if let Some(batch) = BatchId::of_query(first_query.unwrap_or(query)) {
             let is_new = self.receipts.is_new(&self.ledger, &owner.uid, batch, first_query.is_some()).await;
-            if !is_new.map_err(|_| HttpError::unavailable("the ledger is unavailable"))? {
+            if !is_new.map_err(|_| ApiError::unavailable("the ledger is unavailable"))? {
                 return Ok(());
             }
         }
@@ -155,17 +154,17 @@ impl Reader {
     async fn next(&mut self, take: Take) -> Result<Lines> {
         let (Caller { platform, tenant }, filter) = (&self.caller, &mut self.filter);
         // Before the lines, so that all up to its end have been looked at.
-        let extent = platform.ledger.log_extent(&tenant.uid).await.map_err(HttpError::unavailable)?;
+        let extent = platform.ledger.log_extent(&tenant.uid).await.map_err(ApiError::unavailable)?;
         if extent.end <= filter.after {
             return Ok(Lines::default());
         }
         let longest = 3 * MAX_LINE_BYTES as u64;
         let most = (extent.end - filter.after).min(extent.bytes + longest).min(u64::from(filter.limit) * longest);
         let share = self.caller.reserve(most).await?;
-        let mut lines = platform.ledger.lines(filter, take).await.map_err(HttpError::unavailable)?;
+        let mut lines = platform.ledger.lines(filter, take).await.map_err(ApiError::unavailable)?;
         let is_cut = lines.len() >= filter.limit as usize;
         // A batch that came between the two reads may have pushed older lines out.
-        let dropped_since = platform.ledger.log_extent(&tenant.uid).await.map_err(HttpError::unavailable)?.dropped;
+        let dropped_since = platform.ledger.log_extent(&tenant.uid).await.map_err(ApiError::unavailable)?.dropped;
         let precedes = |&(cursor, _): &(u64, Timestamp)| lines.first().is_none_or(|&(first, _)| cursor < first);
         if let Some((cursor, time)) = dropped_since.filter(precedes).or(extent.dropped)
             && cursor > filter.after
@@ -263,7 +262,7 @@ impl Followers {
         let taken = seats.entry(tenant.into()).or_default();
         if taken.strong_count() >= FOLLOWERS_OF_TENANT {
             let message = format!("this tenant already follows {FOLLOWERS_OF_TENANT} logs; close one");
-            return Err(HttpError::new(ErrorCode::TooManyRequests, message));
+            return Err(ApiError::new(ErrorCode::TooManyRequests, message));
         }
         let seat = taken.upgrade().unwrap_or_default();
         *taken = Arc::downgrade(&seat);

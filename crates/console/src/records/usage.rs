@@ -13,7 +13,6 @@ use meitner_api::ErrorCode;
 use meitner_archives::Uuid;
 use meitner_ledger::usage::{Filter, HOUR, MINUTE};
 use meitner_resources::{Object, QuotaName};
-use meitner_router::HttpError;
 use meitner_wire::usage::{Amounts, Record};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -24,7 +23,7 @@ use crate::api::query::Query;
 use crate::custody::Subject;
 use crate::operator::Operator;
 use crate::quota_use::QuotaUse;
-use crate::{Platform, Result, stamp};
+use crate::{ApiError, Platform, Result, stamp};
 
 const MAX_ROWS: usize = 100_000;
 /// So many rows, as JSON.
@@ -206,7 +205,7 @@ impl Platform {
         let from = from.filter(|&from| from < to && to.as_second() - from.as_second() <= MAX_DAYS * DAY);
         let last = to.checked_sub(SignedDuration::from_nanos(1)).ok().and_then(|time| period.around(time));
         let Some((mut part, Range { end, .. })) = from.and_then(|from| period.around(from)).zip(last) else {
-            return Err(HttpError::bad_request(format!("from must be before to, by at most {MAX_DAYS} days")));
+            return Err(ApiError::bad_request(format!("from must be before to, by at most {MAX_DAYS} days")));
         };
         let scope = Scope { from: stamp(part.start), to: stamp(end), period };
 
@@ -216,10 +215,10 @@ impl Platform {
             let span = part.start..if matches!(period, Period::Month) { part.end } else { end };
             let (step, next) = (part.end.as_second() - part.start.as_second(), span.end);
             let filter = Filter { span, step, limit: MAX_ROWS + 1 - records.len(), ..whose.clone() };
-            records.extend(self.ledger.usage(&filter).await.map_err(HttpError::unavailable)?);
+            records.extend(self.ledger.usage(&filter).await.map_err(ApiError::unavailable)?);
             if records.len() > MAX_ROWS {
                 let message = format!("that is over {MAX_ROWS} rows; ask for less time, or a longer period");
-                return Err(HttpError::bad_request(message));
+                return Err(ApiError::bad_request(message));
             }
             part = period.around(next).unwrap_or(end..end);
         }
@@ -236,7 +235,7 @@ fn wants_csv(query: &Query) -> Result<bool> {
 fn csv(share: Share, records: Vec<Record>) -> Result<Response> {
     const COLUMNS: &str = "start,namespace,tenant,function,calls,errors,cold_starts,run_ms,max_ms,bytes_in,bytes_out,memory_mib_seconds\n";
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
-    let failed = |error: &dyn std::error::Error| HttpError::new(ErrorCode::Internal, error);
+    let failed = |error: &dyn std::error::Error| ApiError::new(ErrorCode::Internal, error);
     for Row { start, namespace, tenant, function, sums } in records.into_iter().map(Row::from) {
         let row = (start, namespace, tenant, function, sums.calls, sums.memory_mib_seconds);
         writer.serialize(row).map_err(|error| failed(&error))?;

@@ -19,12 +19,12 @@ use meitner_archives::{Archives, Digest, Entry, Storage, Streamed};
 use meitner_ledger::Ledger;
 use meitner_resources::quantity::Size;
 use meitner_resources::{Object, Quota};
-use meitner_router::HttpError;
 use meitner_store::Catalog;
 pub use metrics::StorageMetrics;
 pub(crate) use origin::{Origin, Upload};
 use parking_lot::Mutex;
 
+use crate::ApiError;
 use crate::Locks;
 use crate::installation::Installation;
 
@@ -123,11 +123,11 @@ pub fn unavailable(error: io::Error) -> io::Error {
     io::Error::other("the archives are unavailable; the operator's log has the cause")
 }
 
-pub fn refusal(error: io::Error) -> HttpError {
+pub fn refusal(error: io::Error) -> ApiError {
     match error.kind() {
-        io::ErrorKind::QuotaExceeded => HttpError::new(ErrorCode::QuotaExceeded, error),
-        io::ErrorKind::NotFound => HttpError::not_found(error),
-        _ => HttpError::unavailable(error),
+        io::ErrorKind::QuotaExceeded => ApiError::new(ErrorCode::QuotaExceeded, error),
+        io::ErrorKind::NotFound => ApiError::not_found(error),
+        _ => ApiError::unavailable(error),
     }
 }
 

@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 
 use meitner_ledger::LedgerError;
 use meitner_resources::{Namespace, Object};
-use meitner_router::HttpError;
 use meitner_store::StoreError;
 use set_aside::Shelf;
 
+use crate::ApiError;
 use crate::Platform;
 use crate::clock::Clock;
 use crate::custody::is_present;
@@ -34,7 +34,7 @@ enum PruneError {
     #[error(transparent)]
     Installation(#[from] InstallationError),
     #[error(transparent)]
-    Other(#[from] HttpError),
+    Other(#[from] ApiError),
     #[error("{0}")]
     Blind(String),
 }

@@ -9,10 +9,10 @@ use std::time::Duration;
 pub use diff::{Difference, Side};
 use meitner_archives::{Archives, Digest};
 use meitner_resources::{Archive, Content, Executor, Function, FunctionVersion, Object, Package, version_name};
-use meitner_router::{Deploy, HttpError};
+use meitner_router::Deploy;
 use meitner_store::Write;
 
-use crate::{Platform, Result, stock};
+use crate::{ApiError, Platform, Result, stock};
 
 /// Longer code goes to the archives, because the store holds ten versions of it.
 const MAX_INLINE_BYTES: usize = 16 * 1024;
@@ -133,6 +133,6 @@ impl Platform {
         let found = self.catalog.store.get::<FunctionVersion>(function.namespace(), &name).await?;
         found
             .filter(|found| found.is_of(function))
-            .ok_or_else(|| HttpError::not_found(format!("function {:?} has no version {name:.100?}", function.name())))
+            .ok_or_else(|| ApiError::not_found(format!("function {:?} has no version {name:.100?}", function.name())))
     }
 }

@@ -1,5 +1,5 @@
 use http::Method;
-use meitner_resources::{HTTPTrigger, HTTPTriggerSpec, Namespace, Time, named};
+use meitner_resources::{HTTPTrigger, HTTPTriggerSpec, Namespace, Time, labels, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Store, Write};
 use meitner_tenancy::Source;

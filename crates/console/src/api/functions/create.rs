@@ -5,7 +5,6 @@ use meitner_resources::admission::Admissible;
 use meitner_resources::{
     DEFAULT_TIMEOUT_SECONDS, Function, HTTPTrigger, Language, Object as _, Package, Reference, rules, starter,
 };
-use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +16,7 @@ use crate::api::extract::{Caller, given, parse, required};
 use crate::api::form::Submission;
 use crate::api::unknown;
 use crate::code::{Code, Zip};
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 #[derive(Deserialize, ToSchema)]
 pub struct Basics {
@@ -77,8 +76,8 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     unknown::refuse_fields(&fields, &[Basics::schema(), Settings::schema()])?;
     let (basics, settings) = (parse::<Basics>(fields.to_string().as_bytes())?, Settings::read(&fields)?);
     match (&upload, given(basics.buildcmd.clone())) {
-        (Some(_), _) if basics.code.is_some() => return Err(HttpError::bad_request("give code or archive, not both")),
-        (None, Some(_)) => return Err(HttpError::bad_request("buildcmd needs an archive")),
+        (Some(_), _) if basics.code.is_some() => return Err(ApiError::bad_request("give code or archive, not both")),
+        (None, Some(_)) => return Err(ApiError::bad_request("buildcmd needs an archive")),
         _ => {}
     }
 
@@ -103,7 +102,7 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
     settings.apply(&caller, &mut function, &mut trigger).await?;
     if caller.function(&name).is_ok() {
-        return Err(HttpError::conflict(format!(
+        return Err(ApiError::conflict(format!(
             "function {name:?} already exists; update its code, or choose another name"
         )));
     }
@@ -145,7 +144,7 @@ fn environment(caller: &Caller, named: Option<String>, language: Option<String>)
     let name = named.unwrap_or(starter::environment_name(language));
     let exists = caller.platform.catalog.environments.get(&namespace, &name).is_some();
     if (must_exist || exists) && caller.language_of(&name)? != language {
-        return Err(HttpError::bad_request(format!("environment {name:?} is not for the language {language}")));
+        return Err(ApiError::bad_request(format!("environment {name:?} is not for the language {language}")));
     }
     Ok((Reference { name, namespace }, language))
 }

@@ -11,7 +11,7 @@ use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use meitner_api::ErrorCode;
 use meitner_resources::{FunctionReference, Pin};
-use meitner_router::{Accepted, Delivery, HttpError, read_body};
+use meitner_router::{Accepted, Delivery, read_body};
 use meitner_wire::{Failure, FailureKind};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
@@ -19,9 +19,9 @@ use serde::de::IgnoredAny;
 use utoipa::ToSchema;
 
 use super::invoked::{Invoked, MAX_BODY_BYTES, describe};
-use crate::Result;
 use crate::api::extract::{Caller, MAX_JSON_BYTES, Name, given, parse};
 use crate::functions::no_function;
+use crate::{ApiError, Result};
 
 const MAX_HEADERS: usize = 100;
 /// What a person may type into a path, and a browser would encode.
@@ -78,10 +78,10 @@ pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<
     reference.repin(&trial.alias, &trial.version);
     caller.check_pin(&function, &reference)?;
     let method = given(trial.method).unwrap_or_else(|| "GET".into()).to_ascii_uppercase();
-    request.method = method.parse().map_err(|_| HttpError::bad_request("method is not an HTTP method"))?;
+    request.method = method.parse().map_err(|_| ApiError::bad_request("method is not an HTTP method"))?;
     let path = trial.path.unwrap_or_default();
     let path = format!("/{}", utf8_percent_encode(path.strip_prefix('/').unwrap_or(&path), NOT_IN_URLS));
-    let uri: Uri = path.parse().map_err(|error| HttpError::bad_request(format!("path is not valid: {error}")))?;
+    let uri: Uri = path.parse().map_err(|error| ApiError::bad_request(format!("path is not valid: {error}")))?;
     request.uri = uri.clone();
 
     let host = std::mem::replace(&mut request.headers, headers_of(trial.headers)?).remove(HOST);
@@ -89,9 +89,9 @@ pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<
         request.headers.extend(host.map(|host| (HOST, host)));
     }
     let body = match (trial.body, trial.body_base64) {
-        (Some(_), Some(_)) => return Err(HttpError::bad_request("give body or body_base64, not both")),
+        (Some(_), Some(_)) => return Err(ApiError::bad_request("give body or body_base64, not both")),
         (_, Some(text)) => {
-            BASE64_STANDARD.decode(text).map_err(|_| HttpError::bad_request("body_base64 is not base64"))?
+            BASE64_STANDARD.decode(text).map_err(|_| ApiError::bad_request("body_base64 is not base64"))?
         }
         (text, _) => text.unwrap_or_default().into(),
     };
@@ -107,11 +107,11 @@ fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
         None => Vec::new(),
     };
     if pairs.len() > MAX_HEADERS {
-        return Err(HttpError::bad_request(format!("headers has more than {MAX_HEADERS} entries")));
+        return Err(ApiError::bad_request(format!("headers has more than {MAX_HEADERS} entries")));
     }
     let header = |(name, value): (String, String)| {
         let header = HeaderName::try_from(name.trim()).ok().zip(HeaderValue::from_bytes(value.trim().as_bytes()).ok());
-        header.ok_or_else(|| HttpError::bad_request(format!("headers has an invalid name or value at {name:.100?}")))
+        header.ok_or_else(|| ApiError::bad_request(format!("headers has an invalid name or value at {name:.100?}")))
     };
     pairs.into_iter().map(header).collect()
 }
@@ -143,9 +143,9 @@ fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
     }
 }
 
-fn not_answered(failure: Failure) -> HttpError {
+fn not_answered(failure: Failure) -> ApiError {
     if failure.kind == FailureKind::Timeout {
-        HttpError::new(ErrorCode::FunctionFailed, failure)
+        ApiError::new(ErrorCode::FunctionFailed, failure)
     } else {
         failure.into()
     }

@@ -13,14 +13,14 @@ use futures::StreamExt;
 use http::HeaderMap;
 use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
-use meitner_router::{Answered, HttpError};
+use meitner_router::Answered;
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use crate::Result;
 use crate::answers::{Portion, SMALL_BYTES, Share, as_json};
 use crate::api::extract::Caller;
+use crate::{ApiError, Result};
 
 /// Each way. Both bodies are held in memory here; `/fn` streams larger ones.
 pub const MAX_BODY_BYTES: u64 = 16 << 20;
@@ -46,8 +46,7 @@ pub struct Invoked {
 pub async fn describe(caller: &Caller, response: Response, started: Instant) -> Result<Response> {
     let (mut response, body) = response.into_parts();
     // The function has run, so no status may promise that it has not.
-    let (share, body) =
-        collect(caller, body).await.map_err(|error| HttpError::new(ErrorCode::FunctionFailed, error))?;
+    let (share, body) = collect(caller, body).await.map_err(|error| ApiError::new(ErrorCode::FunctionFailed, error))?;
     let Answered { request_id, cold } = response.extensions.remove().unwrap_or_default();
     let rest = Invoked {
         status: response.status.as_u16(),
@@ -71,7 +70,7 @@ async fn collect(caller: &Caller, body: Body) -> Result<(Option<Share>, Bytes)> 
     if !share.during(read_up_to(MAX_BODY_BYTES, &mut pieces, &mut whole)).await? {
         let limit = Size(MAX_BODY_BYTES);
         let message = format!("the response is over {limit}, the most for invoke; call the function at /fn");
-        return Err(HttpError::new(ErrorCode::FunctionFailed, message));
+        return Err(ApiError::new(ErrorCode::FunctionFailed, message));
     }
     share.resize(whole.len());
     Ok((Some(share), whole.into_boxed_slice().into()))
@@ -81,7 +80,7 @@ async fn collect(caller: &Caller, body: Body) -> Result<(Option<Share>, Bytes)> 
 async fn read_up_to(limit: u64, pieces: &mut BodyDataStream, whole: &mut Vec<u8>) -> Result<bool> {
     while whole.len() as u64 <= limit {
         let Some(piece) = pieces.next().await else { return Ok(true) };
-        whole.extend_from_slice(&piece.map_err(|error| HttpError::new(ErrorCode::FunctionFailed, error))?);
+        whole.extend_from_slice(&piece.map_err(|error| ApiError::new(ErrorCode::FunctionFailed, error))?);
     }
     Ok(false)
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use axum::Json;
 use meitner_resources::{Environment, Function, HTTPTrigger, Next, Object, Package};
-use meitner_router::HttpError;
 use meitner_store::Cache;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::Result;
 use crate::api::extract::{Caller, Name};
 use crate::functions::no_function;
+use crate::{ApiError, Result};
 
 /// For the catalog to learn of what was written straight to the store.
 const CATCH_UP: Duration = Duration::from_secs(10);
@@ -55,7 +54,5 @@ async fn fresh<T: Object>(caller: &Caller, cache: &Cache<T>, name: &str) -> Resu
 
 async fn catch_up<T: Object>(cache: &Cache<T>, [namespace, name, version]: [&str; 3]) -> Result<()> {
     let reached = cache.reached(namespace, name, Some(version));
-    tokio::time::timeout(CATCH_UP, reached)
-        .await
-        .map_err(|_| HttpError::unavailable("the console is behind; try again"))
+    tokio::time::timeout(CATCH_UP, reached).await.map_err(|_| ApiError::unavailable("the console is behind; try again"))
 }

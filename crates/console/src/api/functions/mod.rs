@@ -15,14 +15,13 @@ use std::sync::Arc;
 
 use meitner_resources::starter::trigger_name;
 use meitner_resources::{Function, FunctionReference, HTTPTrigger, Language, Object};
-use meitner_router::HttpError;
 
 use super::extract::Caller;
-use crate::Result;
+use crate::{ApiError, Result};
 
 pub fn language_named(name: &str) -> Result<Language> {
     Language::named(name).ok_or_else(|| {
-        HttpError::bad_request(format!("language must be one of {}", Language::ALL.map(Language::name).join(", ")))
+        ApiError::bad_request(format!("language must be one of {}", Language::ALL.map(Language::name).join(", ")))
     })
 }
 
@@ -36,14 +35,14 @@ impl Caller {
     /// The alias or version that a reference names is one of the function's.
     pub(super) fn check_pin(&self, function: &Function, reference: &FunctionReference) -> Result<()> {
         if reference.alias.is_some() && reference.version.is_some() {
-            return Err(HttpError::bad_request("give alias or version, not both"));
+            return Err(ApiError::bad_request("give alias or version, not both"));
         }
         let pinned = reference.pin().map(|pin| self.platform.catalog.pinned(function, &pin, 0));
-        pinned.transpose().map(drop).map_err(HttpError::bad_request)
+        pinned.transpose().map(drop).map_err(ApiError::bad_request)
     }
 
     fn language_of(&self, environment: &str) -> Result<Language> {
         let language = self.platform.catalog.language(&self.tenant.name, environment);
-        language.map_err(|why| HttpError::bad_request(format!("environment cannot be used: {why}")))
+        language.map_err(|why| ApiError::bad_request(format!("environment cannot be used: {why}")))
     }
 }

@@ -8,7 +8,6 @@ use meitner_resources::admission::Admissible;
 use meitner_resources::{
     ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, annotations, rules, starter,
 };
-use meitner_router::HttpError;
 use meitner_store::Write;
 use meitner_tenancy::route_prefix;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -20,7 +19,7 @@ use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Fields, Name, given, parse};
 use crate::api::unknown;
 use crate::functions::updated;
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 /// Fields that are no settings, each with the route that changes it.
 const ELSEWHERE: [(&str, &str); 5] = [
@@ -144,7 +143,7 @@ impl Settings {
         match self.invocation_mode.as_deref() {
             None => {}
             Some("" | ASYNC) => trigger.spec.invocation_mode = given(self.invocation_mode),
-            Some(_) => return Err(HttpError::bad_request("invocation_mode must be async, or empty")),
+            Some(_) => return Err(ApiError::bad_request("invocation_mode must be async, or empty")),
         }
         if let Some(invocation) = self.invocation {
             function.spec.invocation = Some(invocation).filter(|it| **it != InvocationConfig::default());
@@ -164,7 +163,7 @@ impl Settings {
         function.check()?;
         for name in self.secrets.iter().flatten() {
             let missing =
-                || HttpError::bad_request(format!("secrets names {name:?}, which does not exist; create it first"));
+                || ApiError::bad_request(format!("secrets names {name:?}, which does not exist; create it first"));
             caller.secret(name).await?.ok_or_else(missing)?;
         }
         Ok(())
@@ -180,7 +179,7 @@ pub async fn patch(
     Fields(fields): Fields<Value>,
 ) -> Result<(Tag, Json<Patched>)> {
     if let Some((field, route)) = ELSEWHERE.iter().find(|(field, _)| !fields[field].is_null()) {
-        return Err(HttpError::bad_request(format!(
+        return Err(ApiError::bad_request(format!(
             "{field} is not changed by PATCH; use PUT /functions/{name:.64}/{route}"
         )));
     }

@@ -6,18 +6,17 @@ use axum::Json;
 use axum::extract::Request;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{BuildStatus, Function, Next, Object as _, Package, labels, rules, starter};
-use meitner_router::HttpError;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::whole::Whole;
-use crate::Result;
 use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Fields, Name, given, required};
 use crate::api::form::Submission;
 use crate::code::Code;
 use crate::functions::updated;
+use crate::{ApiError, Result};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -118,7 +117,7 @@ pub async fn timeout(
     condition: IfMatch,
     Fields(fields): Fields<NewTimeout>,
 ) -> Result<(Tag, Json<UpdatedTimeout>)> {
-    let timeout = fields.timeout.ok_or_else(|| HttpError::bad_request("timeout is required"))?;
+    let timeout = fields.timeout.ok_or_else(|| ApiError::bad_request("timeout is required"))?;
     let _unchanging = caller.platform.locks.function(&caller.tenant.name, &name).await?;
     let mut whole = with_timeout(&caller, &name, &condition, Some(timeout)).await?;
     let function = &mut whole.function;
@@ -198,7 +197,7 @@ async fn switch(
     match &saved {
         Ok(()) => discard(caller, &name, overtaken).await,
         // The write may have been made all the same. If it was not, the package is collected later.
-        Err(error) if error.code.status() == http::StatusCode::SERVICE_UNAVAILABLE => {}
+        Err(error) if error.code().status() == http::StatusCode::SERVICE_UNAVAILABLE => {}
         Err(_) => discard(caller, &name, Some(package.name().into())).await,
     }
     let answer = UpdatedCode { updated: true, package: package.name().into() };

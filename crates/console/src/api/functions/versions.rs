@@ -9,7 +9,7 @@ use bytes::Bytes;
 use meitner_resources::{
     ConfigMap, Content, Function, FunctionAlias, FunctionVersion, Language, Object as _, Package, annotations,
 };
-use meitner_router::{HttpError, read_body};
+use meitner_router::read_body;
 use meitner_store::Write;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,7 +22,7 @@ use crate::api::query::Query;
 use crate::functions::updated;
 use crate::stock::refusal;
 use crate::versions::{Difference, Side};
-use crate::{Result, stamp};
+use crate::{ApiError, Result, stamp};
 
 const MAX_ROLLBACK_BYTES: u64 = 4096;
 /// Its lines, with every character escaped.
@@ -71,7 +71,7 @@ impl Caller {
     fn versioned(&self, name: &str) -> Result<Arc<Function>> {
         let function = self.function(name)?;
         if !self.platform.catalog.versions.is_listed() {
-            return Err(HttpError::conflict("this cluster keeps no versions; its operator can apply `meitner crds`"));
+            return Err(ApiError::conflict("this cluster keeps no versions; its operator can apply `meitner crds`"));
         }
         Ok(function)
     }
@@ -86,7 +86,7 @@ impl Caller {
     async fn can_restore(&self, version: &FunctionVersion) -> Result<()> {
         let (spec, name) = (&version.spec.snapshot, version.name());
         let lacks =
-            |what: String| HttpError::conflict(format!("nothing was changed, because {name} cannot run: {what}"));
+            |what: String| ApiError::conflict(format!("nothing was changed, because {name} cannot run: {what}"));
         version.check_whole().map_err(lacks)?;
         if version.spec.package.is_some() {
             self.platform.catalog.environment(&self.tenant.name, &spec.environment.name).map_err(lacks)?;
@@ -147,7 +147,7 @@ pub async fn diff(caller: Caller, Name((name, version)): Name<(String, String)>,
     let to = platform.version(&function, &version).await?;
     let before = platform.catalog.versions_of(&function).into_iter().find(|it| it.spec.sequence < to.spec.sequence);
     let from = query.text("from").or(before.map(|before| before.name().into()));
-    let from = from.ok_or_else(|| HttpError::bad_request("from is required, because no earlier version is kept"))?;
+    let from = from.ok_or_else(|| ApiError::bad_request("from is required, because no earlier version is kept"))?;
     let from = platform.version(&function, &from).await?;
     let language = platform.catalog.language(&tenant.name, &to.spec.snapshot.environment.name);
     let lone_name = language.map_or("code".into(), Language::file_name);
@@ -161,9 +161,9 @@ pub async fn diff(caller: Caller, Name((name, version)): Name<(String, String)>,
         let from = Side { code: caller.code_of(&from).await?, version: from };
         let to = Side { code: caller.code_of(&to).await?, version: to };
         let difference = tokio::task::spawn_blocking(move || Difference::between(&from, &to, &lone_name)).await;
-        share.json(&difference.map_err(HttpError::unavailable)?)
+        share.json(&difference.map_err(ApiError::unavailable)?)
     });
-    compared.await.map_err(HttpError::unavailable)?
+    compared.await.map_err(ApiError::unavailable)?
 }
 
 /// Give a function the code and settings of one of its versions again, at once and with no build
@@ -186,7 +186,7 @@ pub async fn roll_back(
         None => {
             let (versions, present) = (catalog.versions_of(&function), platform.present(&function).await?);
             let last = FunctionVersion::last_unlike(versions.iter().map(AsRef::as_ref), &present);
-            last.ok_or_else(|| HttpError::conflict(format!("function {name:?} has no other version to go back to")))?
+            last.ok_or_else(|| ApiError::conflict(format!("function {name:?} has no other version to go back to")))?
                 .name()
                 .into()
         }

@@ -1,0 +1,84 @@
+//! The one place where the errors of the platform's jobs become answers.
+
+use axum::response::{IntoResponse, Response};
+use meitner_api::ErrorCode;
+use meitner_ledger::LedgerError;
+use meitner_resources::rules::Invalid;
+use meitner_router::{HttpError, Miss};
+use meitner_store::StoreError;
+use meitner_wire::Failure;
+
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
+
+/// An [`HttpError`] that the console can convert other crates' errors into.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct ApiError(#[from] HttpError);
+
+impl ApiError {
+    pub fn new(code: ErrorCode, message: impl ToString) -> Self {
+        Self(HttpError::new(code, message))
+    }
+
+    pub fn bad_request(message: impl ToString) -> Self {
+        Self::new(ErrorCode::InvalidRequest, message)
+    }
+
+    pub fn not_found(message: impl ToString) -> Self {
+        Self::new(ErrorCode::NotFound, message)
+    }
+
+    pub fn conflict(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Conflict, message)
+    }
+
+    pub fn unavailable(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Unavailable, message)
+    }
+
+    pub fn code(&self) -> ErrorCode {
+        self.0.code
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        self.0.into_response()
+    }
+}
+
+impl From<Failure> for ApiError {
+    fn from(failure: Failure) -> Self {
+        Self(failure.into())
+    }
+}
+
+impl From<Miss> for ApiError {
+    fn from(miss: Miss) -> Self {
+        Self(miss.into())
+    }
+}
+
+impl From<Invalid> for ApiError {
+    fn from(invalid: Invalid) -> Self {
+        Self(invalid.into())
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        Self(error.into())
+    }
+}
+
+impl From<LedgerError> for ApiError {
+    fn from(error: LedgerError) -> Self {
+        Self::unavailable(error)
+    }
+}
+
+impl From<ApiError> for HttpError {
+    fn from(error: ApiError) -> Self {
+        error.0
+    }
+}
