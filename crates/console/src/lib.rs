@@ -27,6 +27,7 @@ mod request_limits;
 mod role_api;
 mod rollout;
 mod seats;
+mod start;
 mod stock;
 mod storage_api;
 mod superseded;
@@ -60,6 +61,7 @@ pub use queue::Couriers;
 pub use records::{Billing, Followers, Receipts, RecordSettings};
 pub use remote::{Dial, Remote};
 pub use request_limits::Limits;
+pub use start::{Config, Host, LEDGER_FILE, OpenConsole, OpenError, UsageWebhook, Wiring};
 pub use stock::{ArtifactLimits, ArtifactStore, Downloads, Reach, StorageMetrics};
 pub use sweep::set_aside::Unaccounted;
 use tower_service::Service;
@@ -121,31 +123,6 @@ pub struct Console {
 }
 
 impl Console {
-    /// The catalog must have been listed. Also starts what goes on by itself: rollouts, queued calls, expiry, sweeping
-    /// and billing.
-    pub fn start(platform: Platform) -> Self {
-        let platform = Arc::new(platform);
-        custody::start(&platform);
-        rollout::start(&platform);
-        queue::start(&platform);
-        platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
-        expiry::start(&platform);
-        superseded::start(&platform);
-        sweep::start(&platform);
-        records::start(&platform);
-        platform.archives.follow_packages();
-        let [api, agents, roles, operator, storage] = [
-            observed(api::routes()),
-            agent_api::routes(),
-            role_api::routes(),
-            observed(operator::routes()),
-            storage_api::routes(),
-        ]
-        .map(|routes| routes.with_state(platform.clone()));
-        let passes = api::passes::routes(&platform).with_state(platform.clone());
-        Self { platform, passes, api, agents, roles, operator, storage }
-    }
-
     /// Starts storing the logs and usage that its router holds.
     pub fn store_records(&self) -> Shipping {
         self.platform.router.records.ship_to(self.platform.clone())

@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod cluster;
+mod control;
 mod descriptors;
 mod dev;
 mod doctor;

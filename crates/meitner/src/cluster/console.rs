@@ -12,8 +12,7 @@ use clap::builder::BoolishValueParser;
 use http::request::Parts;
 use ipnet::IpNet;
 use meitner_api::ErrorCode;
-use meitner_console::installation::Place;
-use meitner_console::{Console, Custody, Locks, Platform, Reach};
+use meitner_console::{Console, Host, Wiring};
 use meitner_kubernetes::peers::{self, PEER_PORT};
 use meitner_kubernetes::{Pods, Unproven};
 use meitner_router::{HttpError, Peer};
@@ -63,37 +62,29 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     let (quota, certificates) = (options.quotas.quota(), options.trust.certificates());
     let role = Role::connect(options.role).await?;
     let (router, pods) = role.router(&options.calls)?;
-    let reach = Reach { allowed: options.allow_network, closed: cluster_networks(role.options.pod_ip) };
-    let data = (options.data_dir.as_path(), if options.temporary_data { Place::Temporary } else { Place::DataFolder });
-    let installation =
-        options.console.installation(data, (&role.catalog, &role.options.namespace), certificates).await?;
-    let ledger = installation.ledger.clone();
-    let locks = Locks::new(&ledger, &role.catalog);
-    let platform = Platform {
-        catalog: if ledger.is_shared() {
+    let host = Host {
+        catalog: role.catalog.clone(),
+        namespace: role.options.namespace.clone(),
+        data_dir: options.data_dir,
+        is_data_temporary: options.temporary_data,
+        allowed_networks: options.allow_network,
+        closed_networks: cluster_networks(role.options.pod_ip),
+    };
+    let console = Console::open(host, options.console.config(quota, certificates)).await?;
+    let wiring = Wiring {
+        catalog: if console.has_shared_ledger() {
             role.catalog.followed_by(Consoles::follow(&role))
         } else {
             role.catalog.clone()
         },
-        status: Box::new(TenantStatus::written_on),
         router: router.clone(),
-        archives: options.console.archives(&installation, &quota, certificates, reach, locks.clone())?,
-        installation,
-        custody: Custody::new(&role.catalog.store),
-        clock: Default::default(),
-        receipts: Default::default(),
-        ledger,
-        providers: options.console.providers(certificates)?,
+        status: Box::new(TenantStatus::written_on),
         key: role.key.clone(),
-        settings: options.console.settings(quota, role.key.operator_token(), certificates)?,
-        locks,
-        limits: options.console.limits(),
-        followers: Default::default(),
-        couriers: Default::default(),
-        recent_tokens: Default::default(),
+        operator_token: role.key.operator_token(),
+        missing_languages: Default::default(),
     };
     role.serve_calls(&router, &pods, |servers| {
-        let console = Arc::new(Console::start(platform));
+        let console = Arc::new(console.start(wiring));
         let (internal, for_roles) = (role.console.get_or_init(|| console.clone()).clone(), console.clone());
         let serve_role = move |stream| {
             let console = for_roles.clone();

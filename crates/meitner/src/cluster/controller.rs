@@ -6,7 +6,6 @@ use async_trait::async_trait;
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 use ipnet::IpNet;
-use meitner_builder::Builder;
 use meitner_cells::{CellRequest, Demand};
 use meitner_controller::Controller;
 use meitner_kubernetes::peers::{self, PEER_PORT};
@@ -15,8 +14,7 @@ use meitner_kubernetes::{
 };
 use meitner_resources::Language;
 use meitner_router::Table;
-use meitner_tenancy::{Part, PartError, PartName, Parts, Tenant};
-use meitner_triggers::{Dependencies, Triggers};
+use meitner_tenancy::{Part, PartError, PartName, Tenant};
 use serde_json::Value;
 
 use super::connectors;
@@ -24,6 +22,7 @@ use super::console::INTERNAL_PORT;
 use super::consoles::Consoles;
 use super::counters::AllCounters;
 use super::role::{self, Role};
+use crate::control::{self, Control, Leadership};
 use crate::options::{Builds, Calls, Cells, Kafka, Quotas, Sizes, Trust, json};
 use crate::process::Signals;
 
@@ -94,18 +93,20 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     router.register_with(console.clone());
     let shipping = router.records.ship_to(console.clone());
     let routers = Arc::new(Routers::follow(&role.cluster, &role.options.namespace, role.key.clone()));
-    let triggers = Triggers::new(Dependencies {
-        store: role.catalog.store.clone(),
-        router: router.clone(),
-        runs: console.clone(),
-        counters: Arc::new(AllCounters { routers: routers.clone(), consoles: Consoles::follow(&role) }),
-        kafka: options.kafka.settings(),
-        metrics: role.queues.clone(),
-    });
-    let routers = AllRouters { replicas: routers, own: router.table.clone() };
     let builds = options.builds.settings(&options.sizes, Default::default(), options.trust.certificates());
     let job_env = builds.tools.env.clone();
-    let builder = Builder::new(role.catalog.clone(), router.clone(), console, builds);
+    let control = Control::new(control::Wiring {
+        catalog: role.catalog.clone(),
+        registry: role.registry.clone(),
+        router: router.clone(),
+        archives: console.clone(),
+        runs: console,
+        counters: Arc::new(AllCounters { routers: routers.clone(), consoles: Consoles::follow(&role) }),
+        builds,
+        kafka: options.kafka.settings(),
+        queue_metrics: role.queues.clone(),
+    });
+    let routers = AllRouters { replicas: routers, own: router.table.clone() };
     let settings = options.cells.settings(&options.quotas.quota(), &options.calls)?;
 
     let authority = super::webhook::authority(&role)?;
@@ -118,20 +119,19 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         let term = candidate.win().await;
         tracing::info!("leading");
         tokio::spawn(pods.clone().collect_output(router.records.clone()));
-        tokio::spawn(meitner_controller::meter_cells(pods.clone(), router.records.meter.clone()));
         let workloads = Workloads::follow(&role.cluster, &role.catalog, &pods, options.workloads(&role));
         let provisioner =
             Provisioner::new(&role.cluster, options.blueprint(owner), &role.catalog, &role.registry, &pods, workloads);
         meitner_kubernetes::webhook::keep_trusted(&role.cluster, &options.installation, &authority);
         tokio::select! {
-            outcome = lead(&role, pods, provisioner.into(), settings, routers, builder, &triggers) => outcome,
+            outcome = lead(&role, pods, provisioner.into(), settings, routers, &control) => outcome,
             () = candidate.lead(term) => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
     // It leads on meanwhile, because a running tick may need a cell. The next leader makes up the ticks of that time.
     let stop = async {
         signals.next().await;
-        signals.drain(triggers.drain(), options.role.drain_timeout).await;
+        signals.drain(control.triggers.drain(), options.role.drain_timeout).await;
     };
     tokio::select! {
         outcome = stand => outcome,
@@ -227,25 +227,19 @@ async fn lead(
     provisioner: Arc<Provisioner>,
     settings: meitner_controller::Settings,
     all_routers: AllRouters,
-    builder: Builder,
-    triggers: &Triggers,
+    control: &Control,
 ) -> anyhow::Result<()> {
     let Role { cluster, catalog, registry, key, .. } = role;
-    let controller = Controller::new(catalog.clone(), registry.clone(), pods, key.clone(), settings);
-    let (routers, table) = (all_routers.replicas.clone(), all_routers.own.clone());
-    let parts: [(_, Arc<dyn Part>); _] = [
-        (PartName::Provisioning, provisioner.clone()),
-        (PartName::Executor, Arc::new(controller.clone())),
-        (PartName::Builder, Arc::new(builder)),
-        (PartName::Router, Arc::new(all_routers)),
-        (PartName::Triggers, Arc::new(triggers.clone())),
-    ];
+    let controller = Controller::new(catalog.clone(), registry.clone(), pods.clone(), key.clone(), settings);
+    let routers = all_routers.replicas.clone();
     publish_records(cluster.clone(), &catalog.namespaces, registry);
-    registry.start(&catalog.namespaces, Parts::from(parts));
-    tokio::spawn(table.report_conflicts());
-    meitner_controller::report_refusals(&catalog.store, registry);
+    control.lead(Leadership {
+        controller: controller.clone(),
+        cells: pods,
+        provisioning: provisioner.clone(),
+        routers: Arc::new(all_routers),
+    });
     tokio::spawn(provisioner.run());
-    tokio::spawn(controller.clone().run());
 
     let ensure_cell = move |request: CellRequest| {
         let controller = controller.clone();
@@ -254,7 +248,7 @@ async fn lead(
     tokio::join!(
         peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),
         registry.nudge_on_change(PartName::Router, || routers.health()),
-        triggers.report_to(registry),
+        control.triggers.report_to(registry),
     );
     Ok(())
 }

@@ -1,19 +1,14 @@
-//! The console's options, and what is opened from them.
+//! The console's options.
 
 use std::num::NonZeroU32;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use meitner_archives::{Bucket, BucketSettings, Folder, Storage};
-use meitner_console::installation::{Installation, Place};
-use meitner_console::{ArtifactLimits, ArtifactStore, Downloads, Limits, Locks, ProviderSettings, Providers, Reach};
+use meitner_archives::BucketSettings;
+use meitner_console::{Config, ProviderSettings};
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
-use meitner_store::Catalog;
 
 use super::duration;
 use super::records::Records;
@@ -103,91 +98,38 @@ struct Archives {
 }
 
 impl ConsoleOptions {
-    pub fn settings(
-        &self,
-        quota: Quota,
-        operator_token: String,
-        certificates: &str,
-    ) -> anyhow::Result<meitner_console::Settings> {
-        Ok(meitner_console::Settings {
+    pub fn config(&self, quota: Quota, certificates: &str) -> Config {
+        Config {
+            adopt: self.adopt.clone(),
+            ledger_url: self.records.ledger_url(),
+            bucket: self.archives.bucket(certificates),
+            certificates: certificates.into(),
+            auth_providers: self.sign_in.auth_provider.clone(),
             demo_tenants: self.sign_in.demo_tokens.then_some(self.sign_in.max_demo_tenants),
             demo_tokens_adopt: self.sign_in.demo_tokens_adopt,
-            operator_token,
             quota,
+            max_api_rate: self.max_api_rate,
+            max_queued_calls: self.max_queued_calls.into(),
             max_archive_bytes: self.sizes.max_archive,
             max_unpacked_bytes: self.sizes.max_unpacked,
             upload_wait: self.archives.upload_wait.max(Duration::from_secs(1)),
             prune_grace: self.archives.prune_grace.max(Duration::from_secs(1)),
-            max_queued_calls: self.max_queued_calls.into(),
-            missing_languages: Default::default(),
-            records: self.records.settings(certificates)?,
-        })
-    }
-
-    pub fn limits(&self) -> Limits {
-        Limits::new(self.max_api_rate)
-    }
-
-    pub fn providers(&self, certificates: &str) -> anyhow::Result<Providers> {
-        Providers::new(self.sign_in.auth_provider.clone(), certificates).context("cannot set up the providers of JWTs")
-    }
-
-    /// Opens the ledger and the archives, and refuses if they and the store do not belong together. `home` is the
-    /// platform's namespace.
-    pub async fn installation(
-        &self,
-        (data_dir, data_place): (&Path, Place),
-        (catalog, home): (&Catalog, &str),
-        certificates: &str,
-    ) -> anyhow::Result<Installation> {
-        let (ledger, ledger_file) = self.records.ledger(data_dir, certificates).await?;
-        let installation = Installation {
-            catalog: catalog.clone(),
-            home: home.into(),
-            ledger: Arc::new(ledger),
-            ledger_place: if ledger_file.is_some() { data_place } else { Place::Elsewhere("PostgreSQL") },
-            ledger_file,
-            archives: self.storage(data_dir, certificates)?,
-            archives_place: if self.archives.s3_bucket.is_none() { data_place } else { Place::Elsewhere("S3") },
-            adopted: self.adopt.clone(),
-        };
-        catalog.namespaces.listed().await;
-        if let Err(error) = installation.open().await {
-            installation.close().await;
-            anyhow::bail!("{error}");
+            log_retention: self.records.log_retention,
+            usage_retention: self.records.usage_retention,
+            usage_webhook: self.records.usage_webhook(),
         }
-        Ok(installation)
     }
+}
 
-    fn storage(&self, data_dir: &Path, certificates: &str) -> anyhow::Result<Arc<dyn Storage>> {
-        let options = &self.archives;
-        Ok(match options.s3_bucket.clone() {
-            None => Arc::new(Folder::open(data_dir).context("cannot open the folder of archives")?),
-            Some(name) => {
-                let settings = BucketSettings {
-                    name,
-                    folder: options.s3_sub_dir.clone(),
-                    endpoint: options.s3_endpoint.clone(),
-                    region: options.s3_region.clone(),
-                    credentials: options.s3_access_key_id.clone().zip(options.s3_secret_access_key.clone()),
-                    certificates: certificates.into(),
-                };
-                Arc::new(Bucket::open(settings).context("cannot use the bucket of archives")?)
-            }
+impl Archives {
+    fn bucket(&self, certificates: &str) -> Option<BucketSettings> {
+        Some(BucketSettings {
+            name: self.s3_bucket.clone()?,
+            folder: self.s3_sub_dir.clone(),
+            endpoint: self.s3_endpoint.clone(),
+            region: self.s3_region.clone(),
+            credentials: self.s3_access_key_id.clone().zip(self.s3_secret_access_key.clone()),
+            certificates: certificates.into(),
         })
-    }
-
-    pub fn archives(
-        &self,
-        installation: &Installation,
-        quota: &Quota,
-        certificates: &str,
-        reach: Reach,
-        locks: Arc<Locks>,
-    ) -> anyhow::Result<Arc<ArtifactStore>> {
-        let downloads =
-            Downloads::new(reach, self.sizes.max_archive, certificates).context("cannot set up downloads")?;
-        let limits = ArtifactLimits { quota: *quota, max_inherited_bytes: self.sizes.max_unpacked };
-        Ok(Arc::new(ArtifactStore::new(installation, downloads, limits, locks)))
     }
 }

@@ -1,16 +1,12 @@
 //! Where the ledger is, how long it keeps things, and who is told of usage.
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use clap::Args;
-use meitner_console::{Billing, RecordSettings};
-use meitner_ledger::Ledger;
+use meitner_console::UsageWebhook;
 use url::Url;
 
 use super::duration;
-use crate::standalone::data_dir::LEDGER;
 
 #[derive(Args)]
 #[command(next_help_heading = "Logs and usage")]
@@ -20,10 +16,10 @@ pub struct Records {
     ledger_url: Option<String>,
     /// How long log lines are kept
     #[arg(long, env = "MEITNER_LOG_RETENTION", default_value = "7d", value_parser = duration, value_name = "TIME")]
-    log_retention: Duration,
+    pub(super) log_retention: Duration,
     /// How long usage is kept
     #[arg(long, env = "MEITNER_USAGE_RETENTION", default_value = "400d", value_parser = duration, value_name = "TIME")]
-    usage_retention: Duration,
+    pub(super) usage_retention: Duration,
     /// Post usage to this URL
     #[arg(
         long,
@@ -42,28 +38,15 @@ pub struct Records {
 }
 
 impl Records {
-    pub(super) fn settings(&self, certificates: &str) -> anyhow::Result<RecordSettings> {
-        let interval = self.usage_webhook_interval.max(Duration::from_secs(1));
-        let billing = self.usage_webhook.clone().zip(self.usage_webhook_secret.as_ref());
-        let billing = billing.map(|(url, secret)| Billing::new(url, secret, interval, certificates));
-        let billing = billing.transpose().context("cannot use --usage-webhook")?;
-        Ok(RecordSettings { log_retention: self.log_retention, usage_retention: self.usage_retention, billing })
+    pub(super) fn ledger_url(&self) -> Option<String> {
+        self.ledger_url.clone().filter(|url| !url.is_empty())
     }
 
-    /// Also gives its file, if it has one.
-    pub(super) async fn ledger(
-        &self,
-        data_dir: &Path,
-        certificates: &str,
-    ) -> anyhow::Result<(Ledger, Option<PathBuf>)> {
-        if let Some(url) = self.ledger_url.as_deref().filter(|url| !url.is_empty()) {
-            return Ok((Ledger::postgres(url, certificates).await.context("cannot use --ledger-url")?, None));
-        }
-        let path = data_dir.join(LEDGER);
-        let open = || {
-            crate::process::private_file(&path)?;
-            anyhow::Ok(Ledger::sqlite(&path)?)
-        };
-        Ok((open().with_context(|| format!("cannot open {}", path.display()))?, Some(path)))
+    pub(super) fn usage_webhook(&self) -> Option<UsageWebhook> {
+        Some(UsageWebhook {
+            url: self.usage_webhook.clone()?,
+            secret: self.usage_webhook_secret.clone()?,
+            interval: self.usage_webhook_interval.max(Duration::from_secs(1)),
+        })
     }
 }

@@ -11,7 +11,7 @@ use meitner_wire::Key;
 use crate::process::private_file;
 
 pub const STORE: &str = "store.db";
-pub const LEDGER: &str = "ledger.db";
+pub const LEDGER: &str = meitner_console::LEDGER_FILE;
 pub const OPERATOR_TOKEN: &str = "operator-token";
 pub const ADMIN_ADDRESS: &str = "admin-address";
 

@@ -16,22 +16,21 @@ use banner::Banner;
 use data_dir::DataDir;
 use futures::future::join3;
 use languages::Languages;
-use meitner_builder::Builder;
-use meitner_console::installation::Place;
-use meitner_console::{Console, Custody, Locks, Platform, Reach, StatusSource};
+use meitner_console::{Console, Host, StatusSource};
 use meitner_controller::Controller;
 use meitner_records::Shipping;
 use meitner_resources::Object;
 use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
-use meitner_tenancy::{NoWork, Part, PartName, Parts, Registry};
-use meitner_triggers::{Dependencies, Triggers, queue};
+use meitner_tenancy::{NoWork, Registry};
+use meitner_triggers::{Triggers, queue};
 use meitner_wire::Key;
 pub use options::Options;
 use tokio::sync::mpsc;
 
 use crate::admin::{self, Readiness};
+use crate::control::{self, Control, Leadership};
 use crate::descriptors::Descriptors;
 use crate::http::{self, Servers};
 use crate::process::Signals;
@@ -80,15 +79,18 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     options.calls.hostnames.serve_at(tls.is_some(), router_port.local_addr()?.port());
     let private_port = options.private_listen.map(|address| listen(address, "--private-listen")).transpose()?;
     let admin_port = listen(options.admin_listen, "--admin-listen")?;
-    let (catalog, certificates) = (Catalog::follow(data.store()?), options.trust.certificates());
-    let reach = Reach { allowed: options.allow_network.iter().map(|&it| it.into()).collect(), closed: Vec::new() };
-    let installation =
-        options.console.installation((&data.path, Place::DataFolder), (&catalog, ""), certificates).await;
-    let installation = installation.inspect_err(|_| data.remove_new_databases())?;
-    let ledger = installation.ledger.clone();
-    let locks = Locks::new(&ledger, &catalog);
-    let archives = options.console.archives(&installation, &quota, certificates, reach, locks.clone())?;
-    let providers = options.console.providers(certificates)?;
+    let catalog = Catalog::follow(data.store()?);
+    let certificates = options.trust.certificates();
+    let host = Host {
+        catalog: catalog.clone(),
+        namespace: String::new(),
+        data_dir: data.path.clone(),
+        is_data_temporary: false,
+        allowed_networks: options.allow_network.iter().map(|&network| network.into()).collect(),
+        closed_networks: Vec::new(),
+    };
+    let console = Console::open(host, options.console.config(quota, certificates)).await;
+    let console = console.inspect_err(|_| data.remove_new_databases())?;
     let host_tools = if options.no_host_build_settings { Default::default() } else { host_tools::find() };
     let builds = options.builds.settings(&options.console.sizes, host_tools, certificates);
     let languages = Languages::find_among(&options.languages(), &options.cache_dir()?).await;
@@ -132,57 +134,40 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
     ));
     sandboxes.keep_to_budget(router.activity());
     let queues = queue::Metrics::default();
-    let triggers = Triggers::new(Dependencies {
-        store: catalog.store.clone(),
+    let control = Control::new(control::Wiring {
+        catalog: catalog.clone(),
+        registry: registry.clone(),
         router: router.clone(),
-        runs: ledger.clone(),
+        archives: console.sources(),
+        runs: console.runs(),
         counters: router.clone(),
+        builds,
         kafka: options.kafka.settings(),
-        metrics: queues.clone(),
+        queue_metrics: queues.clone(),
     });
-    let parts: [(_, Arc<dyn Part>); _] = [
+    control.lead(Leadership {
+        controller,
+        cells: Arc::new(sandboxes.clone()),
         // A tenant's keys are derived, and its folders and limits are made with its cells.
-        (PartName::Provisioning, Arc::new(NoWork)),
-        (PartName::Executor, Arc::new(controller.clone())),
-        (PartName::Builder, Arc::new(Builder::new(catalog.clone(), router.clone(), archives.clone(), builds))),
-        (PartName::Router, router.table.clone()),
-        (PartName::Triggers, Arc::new(triggers.clone())),
-    ];
-    registry.start(&catalog.namespaces, Parts::from(parts));
-    meitner_controller::report_refusals(&catalog.store, &registry);
-    tokio::spawn(controller.run());
-    tokio::spawn(meitner_controller::meter_cells(Arc::new(sandboxes.clone()), router.records.meter.clone()));
-    tokio::spawn(router.table.clone().report_conflicts());
+        provisioning: Arc::new(NoWork),
+        routers: router.table.clone(),
+    });
+    let triggers = control.triggers;
     // Or a stored function's first call could find no route.
     registry.settled().await;
 
-    let mut settings =
-        options.console.settings(quota, data.open_to_operator(admin_port.local_addr()?)?, certificates)?;
-    settings.missing_languages = languages.missing.clone();
     let records = registry.clone();
     let status: StatusSource = Box::new(move |namespace| {
         records.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
     });
-    let platform = Platform {
-        custody: Custody::new(&catalog.store),
-        installation,
-        clock: Default::default(),
-        receipts: Default::default(),
+    let console = Arc::new(console.start(meitner_console::Wiring {
         catalog,
-        status,
         router: router.clone(),
-        archives,
-        ledger,
-        providers,
+        status,
         key,
-        settings,
-        locks,
-        limits: options.console.limits(),
-        followers: Default::default(),
-        couriers: Default::default(),
-        recent_tokens: Default::default(),
-    };
-    let console = Arc::new(Console::start(platform));
+        operator_token: data.open_to_operator(admin_port.local_addr()?)?,
+        missing_languages: languages.missing.clone(),
+    }));
     let (internal, closing, shipping) = (console.clone(), console.clone(), console.store_records());
     tokio::spawn(async move {
         while let Some(stream) = from_agents.recv().await {

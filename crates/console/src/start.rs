@@ -1,0 +1,270 @@
+//! Puts a console together. Both modes come through here, in two steps:
+//!
+//! 1. [`Console::open`] opens the ledger and the archives, and refuses if they do not belong with the store. A server
+//!    does this before it starts anything that could write.
+//! 2. [`OpenConsole::start`] takes the router, and starts the background work.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::num::NonZeroU32;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ipnet::IpNet;
+use meitner_archives::{Bucket, BucketSettings, Folder, Sources, Storage};
+use meitner_ledger::{Ledger, Runs};
+use meitner_resources::{Language, Quota};
+use meitner_router::Router;
+use meitner_store::Catalog;
+use meitner_wire::Key;
+use url::Url;
+
+use crate::installation::{Installation, InstallationError, Place};
+use crate::{
+    ArtifactLimits, ArtifactStore, Billing, Console, Custody, Downloads, Limits, Locks, Platform, ProviderSettings,
+    Providers, Reach, RecordSettings, Settings, StatusSource, agent_api, api, custody, expiry, observed, operator,
+    queue, records, registrar, role_api, rollout, storage_api, superseded, sweep,
+};
+
+/// The ledger's file in the data folder.
+pub const LEDGER_FILE: &str = "ledger.db";
+
+/// What the operator has chosen. It means the same in both modes.
+pub struct Config {
+    /// The id of an installation to start as, although not every part carries it.
+    pub adopt: Option<String>,
+    /// PostgreSQL. Without it the ledger is a file in the data folder.
+    pub ledger_url: Option<String>,
+    /// Without one the archives are in the data folder.
+    pub bucket: Option<BucketSettings>,
+    /// As PEM. They are trusted besides the system's.
+    pub certificates: String,
+    pub auth_providers: Vec<ProviderSettings>,
+    /// How many tenants demo tokens may make. `None` refuses demo tokens.
+    pub demo_tenants: Option<usize>,
+    pub demo_tokens_adopt: bool,
+    /// The default, for what the operator has not set for a tenant.
+    pub quota: Quota,
+    pub max_api_rate: NonZeroU32,
+    pub max_queued_calls: u64,
+    pub max_archive_bytes: u64,
+    pub max_unpacked_bytes: u64,
+    pub upload_wait: Duration,
+    pub prune_grace: Duration,
+    pub log_retention: Duration,
+    pub usage_retention: Duration,
+    pub usage_webhook: Option<UsageWebhook>,
+}
+
+pub struct UsageWebhook {
+    pub url: Url,
+    pub secret: String,
+    pub interval: Duration,
+}
+
+/// Where a console keeps its data, and what it may download from.
+pub struct Host {
+    pub catalog: Catalog,
+    /// The platform's own namespace. A standalone server has none, and gives the empty name.
+    pub namespace: String,
+    pub data_dir: PathBuf,
+    /// The folder goes with its pod, so finding it empty is no reason to refuse to start.
+    pub is_data_temporary: bool,
+    /// Private networks that packages may be downloaded from.
+    pub allowed_networks: Vec<IpNet>,
+    /// Networks that look public and are not.
+    pub closed_networks: Vec<IpNet>,
+}
+
+/// What a console gets from the rest of its process.
+pub struct Wiring {
+    /// The [`Host`]'s catalog, or one whose changes also wait for the other consoles. It must have been listed.
+    pub catalog: Catalog,
+    pub router: Arc<Router>,
+    pub status: StatusSource,
+    pub key: Key,
+    pub operator_token: String,
+    /// Languages that this platform cannot run, each with what to do about it.
+    pub missing_languages: BTreeMap<Language, String>,
+}
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot set up the providers of JWTs")]
+    Providers(#[source] Cause),
+    #[error("cannot set up downloads")]
+    Downloads(#[source] Cause),
+    #[error("cannot use --usage-webhook")]
+    UsageWebhook(#[source] Cause),
+    #[error("cannot use --ledger-url")]
+    Postgres(#[source] Cause),
+    #[error("cannot open {}", .0.display())]
+    LedgerFile(PathBuf, #[source] Cause),
+    #[error("cannot open the folder of archives")]
+    Folder(#[source] Cause),
+    #[error("cannot use the bucket of archives")]
+    Bucket(#[source] Cause),
+    #[error("{0}")]
+    Installation(InstallationError),
+}
+
+/// A console whose data is open, and which serves nothing yet.
+pub struct OpenConsole {
+    config: Config,
+    installation: Installation,
+    locks: Arc<Locks>,
+    archives: Arc<ArtifactStore>,
+    providers: Providers,
+    billing: Option<Billing>,
+}
+
+impl Console {
+    pub async fn open(host: Host, config: Config) -> Result<OpenConsole, OpenError> {
+        // These come first, so that a wrong option is refused before anything is written.
+        let certificates = &config.certificates;
+        let providers = Providers::new(config.auth_providers.clone(), certificates)
+            .map_err(|error| OpenError::Providers(error.into()))?;
+        let reach = Reach { allowed: host.allowed_networks.clone(), closed: host.closed_networks.clone() };
+        let downloads = Downloads::new(reach, config.max_archive_bytes, certificates)
+            .map_err(|error| OpenError::Downloads(error.into()))?;
+        let billing = (config.usage_webhook.as_ref())
+            .map(|webhook| Billing::new(webhook.url.clone(), &webhook.secret, webhook.interval, certificates))
+            .transpose()
+            .map_err(|error| OpenError::UsageWebhook(error.into()))?;
+
+        let installation = open_installation(&host, &config).await?;
+        let locks = Locks::new(&installation.ledger, &host.catalog);
+        let limits = ArtifactLimits { quota: config.quota, max_inherited_bytes: config.max_unpacked_bytes };
+        let archives = Arc::new(ArtifactStore::new(&installation, downloads, limits, locks.clone()));
+        Ok(OpenConsole { config, installation, locks, archives, providers, billing })
+    }
+}
+
+impl OpenConsole {
+    /// The archives, for a builder in this process.
+    pub fn sources(&self) -> Arc<dyn Sources> {
+        self.archives.clone()
+    }
+
+    /// The ledger, for triggers in this process.
+    pub fn runs(&self) -> Arc<dyn Runs> {
+        self.installation.ledger.clone()
+    }
+
+    /// Whether other consoles may be using the same ledger.
+    pub fn has_shared_ledger(&self) -> bool {
+        self.installation.ledger.is_shared()
+    }
+
+    /// Also starts what goes on by itself: rollouts, queued calls, expiry, pruning and billing.
+    pub fn start(self, wiring: Wiring) -> Console {
+        let Self { config, installation, locks, archives, providers, billing } = self;
+        let settings = Settings {
+            demo_tenants: config.demo_tenants,
+            demo_tokens_adopt: config.demo_tokens_adopt,
+            operator_token: wiring.operator_token,
+            quota: config.quota,
+            max_archive_bytes: config.max_archive_bytes,
+            max_unpacked_bytes: config.max_unpacked_bytes,
+            upload_wait: config.upload_wait,
+            prune_grace: config.prune_grace,
+            max_queued_calls: config.max_queued_calls,
+            missing_languages: wiring.missing_languages,
+            records: RecordSettings {
+                log_retention: config.log_retention,
+                usage_retention: config.usage_retention,
+                billing,
+            },
+        };
+        let platform = Arc::new(Platform {
+            catalog: wiring.catalog,
+            status: wiring.status,
+            router: wiring.router,
+            key: wiring.key,
+            custody: Custody::new(&installation.catalog.store),
+            ledger: installation.ledger.clone(),
+            installation,
+            archives,
+            locks,
+            providers,
+            settings,
+            limits: Limits::new(config.max_api_rate),
+            clock: Default::default(),
+            receipts: Default::default(),
+            followers: Default::default(),
+            couriers: Default::default(),
+            recent_tokens: Default::default(),
+        });
+
+        custody::start(&platform);
+        rollout::start(&platform);
+        queue::start(&platform);
+        platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
+        expiry::start(&platform);
+        superseded::start(&platform);
+        sweep::start(&platform);
+        records::start(&platform);
+        platform.archives.follow_packages();
+
+        Console {
+            api: observed(api::routes()).with_state(platform.clone()),
+            agents: agent_api::routes().with_state(platform.clone()),
+            roles: role_api::routes().with_state(platform.clone()),
+            operator: observed(operator::routes()).with_state(platform.clone()),
+            storage: storage_api::routes().with_state(platform.clone()),
+            passes: api::passes::routes(&platform).with_state(platform.clone()),
+            platform,
+        }
+    }
+}
+
+async fn open_installation(host: &Host, config: &Config) -> Result<Installation, OpenError> {
+    let data_folder = if host.is_data_temporary { Place::Temporary } else { Place::DataFolder };
+    let (ledger, ledger_file) = match &config.ledger_url {
+        Some(url) => {
+            let ledger = Ledger::postgres(url, &config.certificates).await;
+            (ledger.map_err(|error| OpenError::Postgres(error.into()))?, None)
+        }
+        None => {
+            let file = host.data_dir.join(LEDGER_FILE);
+            let ledger = open_ledger_file(&file).map_err(|cause| OpenError::LedgerFile(file.clone(), cause))?;
+            (ledger, Some(file))
+        }
+    };
+    let archives: Arc<dyn Storage> = match config.bucket.clone() {
+        Some(bucket) => Arc::new(Bucket::open(bucket).map_err(|error| OpenError::Bucket(error.into()))?),
+        None => Arc::new(Folder::open(&host.data_dir).map_err(|error| OpenError::Folder(error.into()))?),
+    };
+    let installation = Installation {
+        catalog: host.catalog.clone(),
+        home: host.namespace.clone(),
+        ledger: Arc::new(ledger),
+        ledger_place: if ledger_file.is_some() { data_folder } else { Place::Elsewhere("PostgreSQL") },
+        ledger_file,
+        archives,
+        archives_place: if config.bucket.is_none() { data_folder } else { Place::Elsewhere("S3") },
+        adopted: config.adopt.clone(),
+    };
+
+    host.catalog.namespaces.listed().await;
+    if let Err(error) = installation.open().await {
+        installation.close().await;
+        return Err(OpenError::Installation(error));
+    }
+    Ok(installation)
+}
+
+fn open_ledger_file(file: &Path) -> Result<Ledger, Cause> {
+    create_private(file)?;
+    Ok(Ledger::sqlite(file)?)
+}
+
+/// Only its owner can read it, whatever the folder and the umask allow.
+fn create_private(file: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(false).mode(0o600).open(file)
+}

@@ -1,0 +1,80 @@
+//! The controller's side of the platform, wired once for both modes: the builder, the triggers, a tenant's parts, and
+//! the loops that only the leader runs.
+
+use std::sync::Arc;
+
+use meitner_archives::Sources;
+use meitner_builder::Builder;
+use meitner_cells::Cells;
+use meitner_controller::Controller;
+use meitner_ledger::Runs;
+use meitner_router::Router;
+use meitner_store::Catalog;
+use meitner_tasks::spawn_essential;
+use meitner_tenancy::{Part, PartName, Parts, Registry};
+use meitner_triggers::{Counters, Dependencies, Triggers, queue};
+
+/// What the builder and the triggers work with.
+pub struct Wiring {
+    pub catalog: Catalog,
+    pub registry: Arc<Registry>,
+    /// Jobs and ticks are sent through it.
+    pub router: Arc<Router>,
+    pub archives: Arc<dyn Sources>,
+    pub runs: Arc<dyn Runs>,
+    pub counters: Arc<dyn Counters>,
+    pub builds: meitner_builder::Settings,
+    pub kafka: Option<queue::Settings>,
+    pub queue_metrics: queue::Metrics,
+}
+
+/// What the leader works with besides.
+pub struct Leadership {
+    pub controller: Controller,
+    pub cells: Arc<dyn Cells>,
+    pub provisioning: Arc<dyn Part>,
+    /// Every router that must serve a tenant before it is active.
+    pub routers: Arc<dyn Part>,
+}
+
+pub struct Control {
+    pub triggers: Triggers,
+    builder: Arc<Builder>,
+    catalog: Catalog,
+    registry: Arc<Registry>,
+    router: Arc<Router>,
+}
+
+impl Control {
+    /// Nothing is built or fired before [`Self::lead`].
+    pub fn new(wiring: Wiring) -> Self {
+        let Wiring { catalog, registry, router, .. } = wiring;
+        let triggers = Triggers::new(Dependencies {
+            store: catalog.store.clone(),
+            router: router.clone(),
+            runs: wiring.runs,
+            counters: wiring.counters,
+            kafka: wiring.kafka,
+            metrics: wiring.queue_metrics,
+        });
+        let builder = Arc::new(Builder::new(catalog.clone(), router.clone(), wiring.archives, wiring.builds));
+        Self { triggers, builder, catalog, registry, router }
+    }
+
+    /// Activates tenants and runs their cells, for as long as the process lives.
+    pub fn lead(&self, leadership: Leadership) {
+        let Leadership { controller, cells, provisioning, routers } = leadership;
+        let parts: [(PartName, Arc<dyn Part>); _] = [
+            (PartName::Provisioning, provisioning),
+            (PartName::Executor, Arc::new(controller.clone())),
+            (PartName::Builder, self.builder.clone()),
+            (PartName::Router, routers),
+            (PartName::Triggers, Arc::new(self.triggers.clone())),
+        ];
+        self.registry.start(&self.catalog.namespaces, Parts::from(parts));
+        meitner_controller::report_refusals(&self.catalog.store, &self.registry);
+        spawn_essential("controller", controller.run());
+        spawn_essential("cell metering", meitner_controller::meter_cells(cells, self.router.records.meter.clone()));
+        spawn_essential("route conflicts", self.router.table.clone().report_conflicts());
+    }
+}
