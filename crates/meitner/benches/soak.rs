@@ -1,15 +1,11 @@
 //! Has tenants and functions come and go on a standalone server, and fails if it grows. `scripts/soak` runs it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a soak that cannot go on stops")]
 
-#[path = "../tests/e2e/harness/mod.rs"]
-#[allow(dead_code, unused_imports, reason = "the tests use more of it")]
-mod harness;
-
 use std::fs;
 use std::time::{Duration, Instant};
 
-use harness::archive::{noise, zip};
-use harness::{HELLO, Launch, Server, at_once, run, under_load, wait_until};
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::{HELLO, Launch, Server, at_once, run, under_load, wait_until};
 use serde_json::{Value, json};
 
 const ROUNDS: u32 = 10;

@@ -3,10 +3,9 @@
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
+use meitner_harness::{send, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-
-use crate::harness::{send, wait_until};
 
 const FLASK: &str = "import sys, bjoern, flask
 app = flask.Flask('hello')

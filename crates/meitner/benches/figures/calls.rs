@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use meitner_harness::{HELLO, Platform, send};
 use serde_json::json;
 
 use crate::baseline::Baseline;
-use crate::harness::{HELLO, Platform, send};
 use crate::load::{Load, ROUNDS};
 use crate::measure::{Samples, Target, absolute, compared, in_turns, row};
 

@@ -2,9 +2,9 @@
 
 use std::thread::sleep;
 
+use meitner_harness::{Platform, under_load};
 use serde_json::json;
 
-use crate::harness::{Platform, under_load};
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, poll};
 
 /// From sending the request until the router's port gives the old code's answer.

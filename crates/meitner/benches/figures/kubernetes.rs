@@ -3,13 +3,13 @@ use std::time::Duration;
 
 use futures::stream::{self, StreamExt};
 use k8s_openapi::api::core::v1::Pod;
+use meitner_harness::cluster::{Cluster, EXAMPLE, HOME, is_disposable};
+use meitner_harness::{HELLO, Platform, at_once};
 use meitner_resources::{Environment, Function, HTTPTrigger, Namespace, Object, Package, annotations, labels, named};
 use meitner_store::{Cache, Store, Write};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::harness::cluster::{Cluster, EXAMPLE, HOME, is_disposable};
-use crate::harness::{HELLO, Platform, at_once};
 use crate::load::{Load, ROUNDS};
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, row};
 use crate::{calls, deploys, memory, queue, scale, starts};

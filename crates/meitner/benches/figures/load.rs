@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::harness::{Deployed, Tenant, run};
+use meitner_harness::{Deployed, run};
 
 const SECONDS: u32 = 4;
 pub const ROUNDS: usize = 5;
@@ -22,14 +22,6 @@ pub struct Load {
     pub connections: usize,
     /// Above 0, it posts this many.
     pub body_bytes: usize,
-}
-
-impl Tenant {
-    /// The same tenant, signed in as in production and not by its demo token.
-    pub fn with_api_token(&self) -> Self {
-        let token = self.api("POST", "/tokens", serde_json::json!({})).is(201).json()["token"].take();
-        self.platform.signed_in(token.as_str().unwrap())
-    }
 }
 
 impl Load {

@@ -4,9 +4,6 @@
 mod baseline;
 mod calls;
 mod deploys;
-#[path = "../../tests/e2e/harness/mod.rs"]
-#[allow(dead_code, unused_imports, reason = "the tests use more of it")]
-mod harness;
 mod kubernetes;
 mod load;
 mod measure;

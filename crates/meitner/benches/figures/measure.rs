@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::harness::{PATIENCE, run};
+use meitner_harness::{PATIENCE, run};
 
 /// Between samples, so that one does not pay for the clean-up of the last.
 pub const PAUSE: Duration = Duration::from_millis(100);

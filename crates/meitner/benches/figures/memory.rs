@@ -3,7 +3,8 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::harness::{HELLO, Platform};
+use meitner_harness::{HELLO, Platform};
+
 use crate::measure::{Target, absolute};
 use crate::starts::warm_tenants;
 

@@ -4,11 +4,11 @@ use std::mem::ManuallyDrop;
 use std::thread::sleep;
 use std::time::Duration;
 
+use meitner_harness::cluster::{Cluster, Namespace};
+use meitner_harness::objects::literal;
+use meitner_harness::{at_once, send, wait_until};
 use serde_json::json;
 
-use crate::harness::cluster::{Cluster, Namespace};
-use crate::harness::objects::literal;
-use crate::harness::{at_once, send, wait_until};
 use crate::load::Load;
 use crate::measure::{Samples, Target, compared, in_turns, timed};
 use crate::starts::FLASK;

@@ -2,7 +2,8 @@
 
 use std::thread::sleep;
 
-use crate::harness::{Deployed, HELLO, Platform, at_once};
+use meitner_harness::{Deployed, HELLO, Platform, at_once};
+
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, poll, row, timed};
 
 const BACKLOG: usize = 10_000;

@@ -3,9 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use meitner_harness::{Deployed, HELLO, Launch, Server, at_once};
 use serde_json::{Value, json};
 
-use crate::harness::{Deployed, HELLO, Launch, Server, at_once};
 use crate::load::{Load, ROUNDS};
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, timed};
 use crate::standalone::{await_no_cells, launch, megabytes};

@@ -1,8 +1,8 @@
 use std::net::{Ipv4Addr, TcpListener};
 
+use meitner_harness::{HELLO, Launch, Server, run, wait_until};
 use serde_json::json;
 
-use crate::harness::{HELLO, Launch, Server, run, wait_until};
 use crate::measure::{Target, absolute, against_p};
 use crate::{calls, deploys, memory, queue, scale, starts};
 

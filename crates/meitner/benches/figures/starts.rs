@@ -3,9 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use meitner_harness::{Deployed, HELLO, Platform, Tenant, at_once, wait_until};
 use serde_json::{Value, json};
 
-use crate::harness::{Deployed, HELLO, Platform, Tenant, at_once, wait_until};
 use crate::measure::{Samples, Target, absolute, against_p, timed};
 
 /// Until a cell has its spare instance again.

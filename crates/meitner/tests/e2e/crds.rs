@@ -1,5 +1,5 @@
-use crate::harness::cluster::CHART;
-use crate::harness::run;
+use meitner_harness::cluster::CHART;
+use meitner_harness::run;
 
 #[test]
 fn the_charts_crds_are_those_of_the_rust_types() {

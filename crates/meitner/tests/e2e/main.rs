@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod crds;
-mod harness;
 
 /// What holds wherever the platform runs. These tests share one platform, and each has tenants of its own.
 mod everywhere {
@@ -62,7 +61,6 @@ mod standalone {
     mod installation;
     mod invocations;
     mod kafka;
-    mod ledger;
     mod limits;
     mod links;
     mod login;

@@ -3,10 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use meitner_harness::cluster::Cluster;
+use meitner_harness::{PATIENCE, Tenant, platform};
 use serde_json::json;
-
-use crate::harness::cluster::Cluster;
-use crate::harness::{PATIENCE, Tenant, platform};
 
 /// Gives the connection once the answer has begun, with this status.
 pub fn leave_unread(tenant: &Tenant, request: &str, status: u16) -> TcpStream {

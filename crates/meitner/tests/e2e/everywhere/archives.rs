@@ -1,10 +1,9 @@
 use std::fs;
 use std::process::Command;
 
+use meitner_harness::archive::{FORM, form, noise, zip};
+use meitner_harness::{HELLO, can_run, has_program, platform, under_load};
 use serde_json::json;
-
-use crate::harness::archive::{FORM, form, noise, zip};
-use crate::harness::{HELLO, can_run, has_program, platform, under_load};
 
 const MAIN: &str = "from lib import wörter\ndef main(event, context): return wörter.GREETING\n";
 const WORDS: &str = "GREETING = 'grüß'\n";
@@ -179,9 +178,9 @@ fn the_call_after_a_new_archive_runs_it_and_a_bad_one_changes_nothing() {
 #[test]
 fn a_tenant_keeps_archives_for_its_own_packages() {
     let (tenant, other) = (platform().tenant(), platform().tenant());
-    let ask = |who: &crate::harness::Tenant, method, path: &str, body: &[u8]| {
+    let ask = |who: &meitner_harness::Tenant, method, path: &str, body: &[u8]| {
         let url = format!("{}/console/api{path}", who.platform.console);
-        crate::harness::send(method, &url, &[("X-Auth-Token", &who.token)], body)
+        meitner_harness::send(method, &url, &[("X-Auth-Token", &who.token)], body)
     };
     ask(&tenant, "POST", "/archives", b"").fails(400, "empty");
     let stored = ask(&tenant, "POST", "/archives", b"some\0code").is(201).json();

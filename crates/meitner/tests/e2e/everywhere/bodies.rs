@@ -1,6 +1,5 @@
+use meitner_harness::{Deployed, HELLO, platform, wait_until};
 use serde_json::json;
-
-use crate::harness::{Deployed, HELLO, platform, wait_until};
 
 const BINARY: &str = "application/octet-stream";
 const CHUNKED: &str = "Transfer-Encoding: chunked\r\nContent-Type: application/x-pieces";

@@ -1,9 +1,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use meitner_harness::archive::zip;
+use meitner_harness::{HELLO, assert_has, has_language, platform, under_load, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::zip;
-use crate::harness::{HELLO, assert_has, has_language, platform, under_load, wait_for, wait_until};
 
 const BUILD: [(&str, &str); 1] = [("buildcmd", "./build.sh")];
 

@@ -1,8 +1,7 @@
+use meitner_harness::canary::Canary;
+use meitner_harness::operator::operator;
+use meitner_harness::{HELLO, at_once, platform, under_load, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::canary::Canary;
-use crate::harness::operator::operator;
-use crate::harness::{HELLO, at_once, platform, under_load, wait_until};
 
 #[test]
 fn a_canary_is_promoted_or_rolled_back_by_its_calls_on_either_port() {

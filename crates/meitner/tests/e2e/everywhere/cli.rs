@@ -5,12 +5,11 @@ use std::net::Ipv4Addr;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
+use meitner_harness::archive::noise;
+use meitner_harness::cli::Cli;
+use meitner_harness::{assert_has, mock, platform, wait_until};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-
-use crate::harness::archive::noise;
-use crate::harness::cli::Cli;
-use crate::harness::{assert_has, mock, platform, wait_until};
 
 const ECHO: &str = r#"
 def main(event, context):
@@ -145,7 +144,7 @@ pub fn packages_are_stored_built_and_read(cli: &Cli) {
     assert_eq!(cli.ok(&format!("archive delete --id {id}")), format!("Deleted archive with id: {id}\n"));
     cli.fails(&format!("archive download --id {id}"), "no archive");
 
-    let site = mock::serve(crate::harness::allowed_address(), |_| (200, "text/plain", b"remote".into()));
+    let site = mock::serve(meitner_harness::allowed_address(), |_| (200, "text/plain", b"remote".into()));
     cli.ok(&format!("pkg create --name link --env python --code http://{site}/main.py"));
     assert_eq!(
         cli.json("pkg info --name link")["spec"]["deployment"]["checksum"]["sum"],

@@ -1,10 +1,9 @@
 //! A write does what it says, or nothing: it overwrites no change that its sender has not seen, and no part of it is ignored.
 
+use meitner_harness::archive::{FORM, form, zip};
+use meitner_harness::cli::Cli;
+use meitner_harness::{Answer, HELLO, Tenant, at_once, platform, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::{FORM, form, zip};
-use crate::harness::cli::Cli;
-use crate::harness::{Answer, HELLO, Tenant, at_once, platform, wait_until};
 
 fn tag(tenant: &Tenant, path: &str) -> String {
     tenant.get(path).is(200).header("etag").into()

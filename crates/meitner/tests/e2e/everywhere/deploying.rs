@@ -2,9 +2,9 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::harness::archive::noise;
-use crate::harness::cli::Cli;
-use crate::harness::{assert_has, platform, send};
+use meitner_harness::archive::noise;
+use meitner_harness::cli::Cli;
+use meitner_harness::{assert_has, platform, send};
 
 const SHOP: &str = r#"
 import os
@@ -71,7 +71,7 @@ fn a_folder_is_deployed_through_the_console() {
     let url = cli.ok("deploy hello.py --public --route hi --secret db");
     assert_eq!(url.trim(), tenant.get("/functions/hello").json()["url"]);
     let at_its_host = || send("GET", &platform().router, &[("Host", address(&url).trim_end_matches('/'))], b"");
-    crate::harness::wait_until("its host", || at_its_host().text() == "open");
+    meitner_harness::wait_until("its host", || at_its_host().text() == "open");
     assert_eq!(platform().public("GET", &format!("{}/hi", tenant.prefix())).is(200).text(), "open");
     cli.fails("deploy other.js --route /hi", "has this route");
     send("GET", address(&cli.ok("deploy hello.py --public=false")), &[], b"").is(401);

@@ -1,10 +1,9 @@
 //! A tenant with data of every kind, and the check that none of it is lost.
 
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::invocations::ASYNC;
+use meitner_harness::{Deployed, Platform, Tenant, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use super::invocations::ASYNC;
-use crate::harness::archive::{noise, zip};
-use crate::harness::{Deployed, Platform, Tenant, wait_for, wait_until};
 
 pub struct Estate {
     /// An API token, which lives in the ledger.

@@ -1,7 +1,6 @@
+use meitner_harness::objects::with;
+use meitner_harness::{HELLO, platform, under_load, wait_until};
 use serde_json::json;
-
-use crate::harness::objects::with;
-use crate::harness::{HELLO, platform, under_load, wait_until};
 
 /// Says what marks its cell and its instance have, and whether Fission's path leads to its code.
 const MARKS: &str = "import os, uuid

@@ -1,8 +1,7 @@
 //! Each way in which a call can fail is named, and the next call works.
 
+use meitner_harness::{Deployed, at_once, platform, wait_until};
 use serde_json::json;
-
-use crate::harness::{Deployed, at_once, platform, wait_until};
 
 /// Functions that misbehave as `?do=` says. Their memory hogs stop by themselves at 2 GiB.
 fn misbehaving(timeout: u32) -> [Deployed; 2] {

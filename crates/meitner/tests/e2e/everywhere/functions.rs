@@ -1,7 +1,6 @@
 use jiff::Timestamp;
+use meitner_harness::{HELLO, assert_has, at_once, platform, under_load, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{HELLO, assert_has, at_once, platform, under_load, wait_for, wait_until};
 
 fn returning(text: &str) -> String {
     format!("def main(event, context): return {text:?}")

@@ -1,8 +1,7 @@
+use meitner_harness::{at_once, platform, send, wait_for};
 use serde_json::json;
 
-use crate::harness::{at_once, platform, send, wait_for};
-
-fn auth(body: &str) -> crate::harness::Answer {
+fn auth(body: &str) -> meitner_harness::Answer {
     send("POST", &format!("{}/console/api/auth", platform().console), &[], body.as_bytes())
 }
 

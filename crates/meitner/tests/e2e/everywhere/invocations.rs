@@ -1,9 +1,8 @@
+use meitner_harness::cli::Cli;
+use meitner_harness::invocations::ASYNC;
+use meitner_harness::{Deployed, Tenant, assert_has, at_once, platform, send, wait_for, wait_until};
 use serde_json::{Value, json};
 
-use crate::harness::cli::Cli;
-use crate::harness::{Answer, Deployed, Tenant, assert_has, at_once, platform, send, wait_for, wait_until};
-
-pub const ASYNC: (&str, &str) = ("X-Fission-Invoke-Mode", "async");
 /// Its body lists the status of each attempt.
 const SCRIPTED: &str = "import os
 def main(event, context):
@@ -12,29 +11,6 @@ def main(event, context):
     if step == 'crash':
         os._exit(1)
     return ' '.join([headers['x-fission-invocation-id'], event['method'], event['path'], headers.get('x-colour', '')]), int(step)";
-
-impl Answer {
-    #[track_caller]
-    pub fn queued(self) -> String {
-        self.is(202).json()["invocationId"].as_str().unwrap().into()
-    }
-}
-
-impl Deployed {
-    pub fn queue(&self, headers: &[(&str, &str)], body: &str) -> Answer {
-        let headers = [&[ASYNC, ("Content-Type", "text/plain")], headers].concat();
-        self.tenant.send("POST", &format!("/fn{}", self.route), &headers, body.as_bytes())
-    }
-}
-
-impl Tenant {
-    /// Waits until a call has succeeded or is a dead letter.
-    #[track_caller]
-    pub fn ended(&self, id: &str) -> Value {
-        let described = || self.get(&format!("/invocations/{id}")).is(200).json();
-        wait_for("the call to end", || Some(described()).filter(|call| !call["ended_at"].is_null()))
-    }
-}
 
 fn scripted(tenant: &Tenant) -> Deployed {
     tenant.deploy(json!({ "code": SCRIPTED, "public": true, "invocation": { "retry": { "backoffBase": "10ms" } } }))

@@ -3,10 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use meitner_harness::archive::zip;
+use meitner_harness::{HELLO, PATIENCE, Platform, assert_has, beside_a_neighbour, platform, send, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::zip;
-use crate::harness::{HELLO, PATIENCE, Platform, assert_has, beside_a_neighbour, platform, send, wait_until};
 
 pub const ALL: [fn(&Platform); 9] = [
     finds_nothing_of_anothers,

@@ -1,8 +1,7 @@
 //! Each calling style, on the real interpreter.
 
+use meitner_harness::{at_once, platform};
 use serde_json::json;
-
-use crate::harness::{at_once, platform};
 
 /// Each function answers 201 with `X-Style: yes`, and with the `name` of its JSON body and its query's `q`.
 fn check_styles(language: &str, styles: &[(&str, &str)]) {

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
+use meitner_harness::archive::zip;
+use meitner_harness::{Deployed, HELLO, Tenant, allowed_address, assert_has, mock, platform, wait_for};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-
-use crate::harness::archive::zip;
-use crate::harness::{Deployed, HELLO, Tenant, allowed_address, assert_has, mock, platform, wait_for};
 
 /// With the checksum of `content`, if that is given.
 pub fn link(url: &str, content: Option<&[u8]>) -> Value {

@@ -1,7 +1,6 @@
+use meitner_harness::archive::{FORM, form, zip};
+use meitner_harness::{HELLO, assert_has, has_language, platform};
 use serde_json::json;
-
-use crate::harness::archive::{FORM, form, zip};
-use crate::harness::{HELLO, assert_has, has_language, platform};
 
 const PATH: &str = "/ai/lint-archive";
 

@@ -1,7 +1,6 @@
+use meitner_harness::archive::zip;
+use meitner_harness::{Deployed, HELLO, assert_has, at_once, has_language, platform, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::zip;
-use crate::harness::{Deployed, HELLO, assert_has, at_once, has_language, platform, wait_until};
 
 const CLOSE: &str = "Connection: close";
 

@@ -1,8 +1,7 @@
 //! A new function has nothing of a deleted one that had its name.
 
+use meitner_harness::{Tenant, platform, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{Tenant, platform, wait_until};
 
 fn calls(tenant: &Tenant, query: &str) -> Value {
     tenant.get(&format!("/usage{query}")).is(200).json()["totals"]["calls"].take()

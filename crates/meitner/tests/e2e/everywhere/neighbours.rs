@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::net::TcpStream;
 
+use meitner_harness::archive::zip;
+use meitner_harness::{HELLO, Platform, assert_has, at_once, beside_a_neighbour, platform, wait_until};
 use serde_json::{Value, json};
 
 use super::answers::leave_unread;
-use crate::harness::archive::zip;
-use crate::harness::{HELLO, Platform, assert_has, at_once, beside_a_neighbour, platform, wait_until};
 
 const GREEDY: &str = "import os, time
 def forks():

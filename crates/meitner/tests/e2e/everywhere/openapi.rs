@@ -1,4 +1,4 @@
-use crate::harness::{platform, send};
+use meitner_harness::{platform, send};
 
 #[test]
 fn the_description_is_whole_and_each_of_its_routes_needs_a_token() {

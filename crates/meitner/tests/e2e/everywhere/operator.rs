@@ -1,11 +1,11 @@
 use jiff::{SignedDuration, Timestamp};
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::cluster::Cluster;
+use meitner_harness::operator::operator;
+use meitner_harness::{HELLO, assert_has, platform, providers, ticks, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use super::websockets::{PYTHON, ask, at_console};
-use crate::harness::archive::{noise, zip};
-use crate::harness::cluster::Cluster;
-use crate::harness::operator::operator;
-use crate::harness::{HELLO, assert_has, platform, providers, ticks, wait_for, wait_until};
 
 fn stored_archive() -> Vec<u8> {
     zip(&[("main.py", HELLO.into()), ("data", noise(400_000))])

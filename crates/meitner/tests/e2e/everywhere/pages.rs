@@ -1,5 +1,5 @@
-use crate::harness::cluster::Cluster;
-use crate::harness::{assert_has, platform, send};
+use meitner_harness::cluster::Cluster;
+use meitner_harness::{assert_has, platform, send};
 
 #[test]
 fn the_pages_come_compressed_cached_and_under_a_strict_policy() {

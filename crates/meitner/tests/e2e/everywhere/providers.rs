@@ -1,11 +1,10 @@
 //! JWTs, from an OpenID Connect issuer or with a verification URL.
 
 use jsonwebtoken::{Algorithm, EncodingKey};
+use meitner_harness::operator::operator;
+use meitner_harness::providers::{Key, shared};
+use meitner_harness::{Answer, HELLO, at_once, platform, send, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::operator::operator;
-use crate::harness::providers::{Key, shared};
-use crate::harness::{Answer, HELLO, at_once, platform, send, wait_until};
 
 fn status_with(token: &str) -> Answer {
     platform().signed_in(token).get("/ns/status")

@@ -1,8 +1,7 @@
 use std::collections::HashSet;
 
+use meitner_harness::{platform, send, wait_for};
 use serde_json::{Value, json};
-
-use crate::harness::{platform, send, wait_for};
 
 const ECHO: &str = r#"
 def main(event, context):

@@ -1,9 +1,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use meitner_harness::cluster::Cluster;
+use meitner_harness::{HELLO, platform};
 use serde_json::{Value, json};
-
-use crate::harness::cluster::Cluster;
-use crate::harness::{HELLO, platform};
 
 /// One of each kind, which together make a function.
 fn objects() -> [(&'static str, Value); 9] {

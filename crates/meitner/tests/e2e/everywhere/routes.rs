@@ -1,8 +1,7 @@
 mod origins;
 
+use meitner_harness::{assert_has, platform, send, wait_until};
 use serde_json::json;
-
-use crate::harness::{assert_has, platform, send, wait_until};
 
 const MIRROR: &str = "def main(event, context): return {k: event[k] for k in ('method', 'path', 'query', 'headers')}";
 

@@ -1,8 +1,7 @@
 use std::collections::BTreeSet;
 
+use meitner_harness::{Answer, Tenant, platform, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{Answer, Tenant, platform, wait_until};
 
 const MIRROR: &str = "def main(event, context): return {'path': event['path'], **event['headers']}";
 

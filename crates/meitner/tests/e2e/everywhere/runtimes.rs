@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::{Deployed, Tenant, assert_has, has_language, output_of, platform, wait_until};
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::harness::archive::{noise, zip};
-use crate::harness::{Deployed, Tenant, assert_has, has_language, output_of, platform, wait_until};
 
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/cases");
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");

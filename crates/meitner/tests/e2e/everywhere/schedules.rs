@@ -1,7 +1,6 @@
 use jiff::Timestamp;
+use meitner_harness::{HELLO, assert_has, output_of, platform, ticks, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{HELLO, assert_has, output_of, platform, ticks, wait_for, wait_until};
 
 #[test]
 fn a_time_trigger_is_created_read_changed_and_deleted() {

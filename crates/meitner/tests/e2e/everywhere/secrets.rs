@@ -1,6 +1,5 @@
+use meitner_harness::{platform, under_load, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{platform, under_load, wait_until};
 
 #[test]
 fn secrets_are_kept_and_their_values_never_read_back() {

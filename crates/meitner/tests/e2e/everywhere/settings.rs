@@ -1,7 +1,6 @@
 use jiff::{SignedDuration, Timestamp};
+use meitner_harness::{HELLO, platform, send, under_load, wait_until};
 use serde_json::json;
-
-use crate::harness::{HELLO, platform, send, under_load, wait_until};
 
 #[test]
 fn patch_changes_what_it_names_and_nothing_else() {

@@ -1,8 +1,7 @@
 //! What a function must not be able to do to another of its own tenant, with which it shares a cell.
 
+use meitner_harness::{Deployed, HELLO, Platform, Tenant, at_once, has_language, platform, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{Deployed, HELLO, Platform, Tenant, at_once, has_language, platform, wait_until};
 
 /// Each writes `/tmp/note`. It answers with the file that the query names, or else with the real path of `/tmp`.
 const READERS: [(&str, &str); 6] = [

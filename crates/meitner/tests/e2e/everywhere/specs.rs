@@ -2,11 +2,10 @@
 
 use std::fs;
 
+use meitner_harness::archive::noise;
+use meitner_harness::cli::Cli;
+use meitner_harness::{assert_has, platform};
 use serde_json::Value;
-
-use crate::harness::archive::noise;
-use crate::harness::cli::Cli;
-use crate::harness::{assert_has, platform};
 
 /// With the empty fields that Fission's CLI writes.
 const STOCK: &str = r#"include:
@@ -112,7 +111,7 @@ pub fn a_directory_is_applied_once_and_destroyed(cli: &Cli, namespace: &str) {
     watching.prints("Watching");
     cli.write("src/new.txt", "");
     watching.prints("1 function updated: files");
-    crate::harness::wait_until("the new code", || cli.ok("invoke files").ends_with("new.txt"));
+    meitner_harness::wait_until("the new code", || cli.ok("invoke files").ends_with("new.txt"));
     drop(watching);
     assert_eq!(cli.ok("invoke one"), "two");
 
@@ -153,7 +152,7 @@ fn stock_specs_for_the_default_namespace_run_in_a_console_tenant() {
     cli.fails("spec apply", "stock.yaml:13: the token");
     cli.fails("spec apply --force --commitlabel", "--commitlabel needs a commit");
     let git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a && git rev-parse --short HEAD";
-    let commit = crate::harness::run("sh", &["-c", &format!("cd \"$0\" && {git}"), cli.path("").to_str().unwrap()]);
+    let commit = meitner_harness::run("sh", &["-c", &format!("cd \"$0\" && {git}"), cli.path("").to_str().unwrap()]);
     cli.ok("spec apply --force --commitlabel");
     assert_eq!(cli.json("spec list")[0]["metadata"]["labels"]["commit"], commit.trim());
 }

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
+use meitner_harness::PATIENCE;
+use meitner_harness::cluster::Cluster;
 use meitner_resources::{Namespace, Object, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Cache, Store, StoreError, Write};
-
-use crate::harness::PATIENCE;
-use crate::harness::cluster::Cluster;
 
 /// Runs a test with a store and a new namespace in it.
 async fn with_store(test: impl AsyncFnOnce(&Store, &str)) {

@@ -1,6 +1,5 @@
+use meitner_harness::platform;
 use serde_json::{Value, json};
-
-use crate::harness::platform;
 
 #[test]
 fn two_tenants_cannot_see_call_or_change_each_other() {

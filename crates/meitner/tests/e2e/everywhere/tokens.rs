@@ -1,6 +1,5 @@
+use meitner_harness::{HELLO, Tenant, at_once, platform};
 use serde_json::{Value, json};
-
-use crate::harness::{HELLO, Tenant, at_once, platform};
 
 #[test]
 fn an_api_token_is_its_tenants_until_it_is_revoked() {

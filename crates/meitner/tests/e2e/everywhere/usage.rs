@@ -1,6 +1,5 @@
+use meitner_harness::{assert_has, platform, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{assert_has, platform, wait_for, wait_until};
 
 #[test]
 fn every_call_is_counted_once_by_whichever_way_it_comes() {

@@ -1,27 +1,12 @@
 use std::collections::BTreeSet;
 
+use meitner_harness::archive::zip;
+use meitner_harness::cli::Cli;
+use meitner_harness::{Tenant, assert_has, platform, under_load, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::zip;
-use crate::harness::cli::Cli;
-use crate::harness::{Deployed, Tenant, assert_has, platform, under_load, wait_for, wait_until};
 
 pub fn answering(text: impl std::fmt::Display) -> String {
     format!("def main(event, context):\n    return '{text}'\n")
-}
-
-impl Deployed {
-    #[track_caller]
-    pub fn update(&self, code: &str) {
-        self.api("PUT", "/code", json!({ "code": code })).is(200);
-    }
-
-    /// Their numbers, the latest first.
-    #[track_caller]
-    pub fn versions(&self) -> Vec<u64> {
-        let versions = self.api("GET", "/versions", Value::Null).is(200).json();
-        versions.as_array().unwrap().iter().map(|version| version["sequence"].as_u64().unwrap()).collect()
-    }
 }
 
 #[track_caller]

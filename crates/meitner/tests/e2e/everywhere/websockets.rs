@@ -1,12 +1,11 @@
 use std::net::TcpStream;
 
+use meitner_harness::{Deployed, HELLO, PATIENCE, at_once, has_language, platform, wait_until};
 use serde_json::json;
 use tungstenite::client::IntoClientRequest;
 use tungstenite::protocol::CloseFrame;
 use tungstenite::protocol::frame::coding::CloseCode;
 use tungstenite::{Error, HandshakeError, Message, WebSocket};
-
-use crate::harness::{Deployed, HELLO, PATIENCE, at_once, has_language, platform, wait_until};
 
 /// Both say how many sockets there are when asked, and send anything else to all of them.
 pub const PYTHON: &str = "

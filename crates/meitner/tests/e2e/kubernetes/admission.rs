@@ -1,7 +1,6 @@
+use meitner_harness::cluster::{HOME, alone};
+use meitner_harness::{assert_has, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::cluster::{HOME, alone};
-use crate::harness::{assert_has, wait_for, wait_until};
 
 pub fn object(kind: &str, name: &str, spec: Value) -> Value {
     json!({ "apiVersion": "fission.io/v1", "kind": kind, "metadata": { "name": name }, "spec": spec })

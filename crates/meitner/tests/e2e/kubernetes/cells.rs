@@ -1,10 +1,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use meitner_harness::cluster::{Undo, alone, is_own};
+use meitner_harness::{HELLO, assert_has, at_once, wait_until};
 use serde_json::{Value, json};
 
 use super::chart::restore;
-use crate::harness::cluster::{Undo, alone, is_own};
-use crate::harness::{HELLO, assert_has, at_once, wait_until};
 
 #[test]
 fn a_first_request_makes_a_confined_namespace_whose_quota_binds_kubectl_too() {

@@ -1,8 +1,7 @@
+use meitner_harness::cluster::{CHART, Cluster, HOME, Undo, alone, own_address};
+use meitner_harness::collector::Collector;
+use meitner_harness::{HELLO, PATIENCE, assert_has, mock, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::cluster::{CHART, Cluster, HOME, Undo, alone, own_address};
-use crate::harness::collector::Collector;
-use crate::harness::{HELLO, PATIENCE, assert_has, mock, wait_until};
 
 /// Every field of each kind, as Fission's CLI and its users write them.
 const EVERY_FIELD: &str = include_str!("../../../../resources/tests/every_field.json");

@@ -2,16 +2,16 @@
 
 use std::{env, fs};
 
+use meitner_harness::archive::zip;
+use meitner_harness::cluster::{Cluster, EXAMPLE, HOME, alone, is_disposable, own_address};
+use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use meitner_harness::steady::Steady;
+use meitner_harness::{
+    HELLO, assert_has, can_run, has_program, mock, output_of, postgres, providers, send, ticks, wait_until,
+};
 use serde_json::json;
 
 use super::chart::restore;
-use crate::harness::archive::zip;
-use crate::harness::cluster::{Cluster, EXAMPLE, HOME, alone, is_disposable, own_address};
-use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
-use crate::harness::steady::Steady;
-use crate::harness::{
-    HELLO, assert_has, can_run, has_program, mock, output_of, postgres, providers, send, ticks, wait_until,
-};
 
 fn replace_the_leader(cluster: &Cluster) {
     cluster.kubectl(&format!("delete pod -n {HOME} -l svc=controller"));

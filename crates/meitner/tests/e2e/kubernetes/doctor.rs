@@ -1,8 +1,8 @@
+use meitner_harness::cluster::{HOME, alone};
+use meitner_harness::{assert_has, doctor, wait_for};
 use serde_json::json;
 
 use super::admission::object;
-use crate::harness::cluster::{HOME, alone};
-use crate::harness::{assert_has, doctor, wait_for};
 
 #[test]
 fn doctor_passes_a_healthy_cluster_and_names_what_would_spoil_a_move() {

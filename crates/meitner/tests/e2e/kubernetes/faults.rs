@@ -1,11 +1,10 @@
 //! Faults under steady calls and deploys.
 
+use meitner_harness::cluster::{HOME, Undo, alone, is_own, own_address};
+use meitner_harness::steady::Steady;
+use meitner_harness::{HELLO, is_running, run, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::harness::cluster::{HOME, Undo, alone, is_own, own_address};
-use crate::harness::steady::Steady;
-use crate::harness::{HELLO, is_running, run, wait_until};
 
 #[test]
 fn a_cell_and_each_role_are_killed() {
@@ -65,7 +64,7 @@ fn the_api_server_restarts_and_a_router_that_slept_through_it_catches_up() {
     steady.during(&platform, || {
         steady.await_more(&steady.acknowledged);
         let router = cluster.signal(&format!("-n {HOME} -l svc=router"), Signal::STOP);
-        let _wake = Undo(|| router.iter().for_each(|&pid| crate::harness::signal(pid, Signal::CONT)));
+        let _wake = Undo(|| router.iter().for_each(|&pid| meitner_harness::signal(pid, Signal::CONT)));
         going.kubectl("delete httptriggers --all");
         kept.kubectl(&format!(
             r#"patch httptrigger hello --type merge -p {{"spec":{{"relativeurl":"/{}/new"}}}}"#,

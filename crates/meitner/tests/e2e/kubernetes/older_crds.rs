@@ -1,11 +1,11 @@
 //! A cluster that has only the eight CRDs of Fission v1.22.
 
+use meitner_harness::cli::Cli;
+use meitner_harness::cluster::{self, CHART, HOME, Undo};
+use meitner_harness::{assert_has, doctor, wait_until};
 use serde_json::{Value, json};
 
 use crate::everywhere::versions::answering;
-use crate::harness::cli::Cli;
-use crate::harness::cluster::{self, CHART, HOME, Undo};
-use crate::harness::{assert_has, doctor, wait_until};
 
 #[test]
 fn all_but_versions_works_and_they_come_with_their_crds() {

@@ -1,7 +1,6 @@
+use meitner_harness::cluster::{Cluster, HOME, Undo, alone};
+use meitner_harness::wait_until;
 use serde_json::{Value, json};
-
-use crate::harness::cluster::{Cluster, HOME, Undo, alone};
-use crate::harness::wait_until;
 
 /// Takes a ClusterRole's rules for a resource away, until the result is dropped.
 fn revoke<'a>(cluster: &'a Cluster, role: &'a str, resource: &str, verb: &str) -> Undo<impl FnMut() + use<'a>> {

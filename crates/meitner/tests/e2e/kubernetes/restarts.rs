@@ -1,5 +1,5 @@
-use crate::harness::cluster::{Cluster, HOME, Undo, alone};
-use crate::harness::{can_run, run, send, wait_for, wait_until};
+use meitner_harness::cluster::{Cluster, HOME, Undo, alone};
+use meitner_harness::{can_run, run, send, wait_for, wait_until};
 
 /// The router's own count for a tenant.
 fn cold_starts(cluster: &Cluster, tenant: &str) -> String {

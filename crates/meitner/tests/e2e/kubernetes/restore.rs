@@ -1,10 +1,10 @@
 //! A cluster's objects are lost, and created anew from a backup.
 
+use meitner_harness::cluster::{Cluster, HOME, Undo, alone};
+use meitner_harness::{assert_has, doctor, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use crate::everywhere::estate::Estate;
-use crate::harness::cluster::{Cluster, HOME, Undo, alone};
-use crate::harness::{assert_has, doctor, wait_for, wait_until};
 
 /// With only what a backup tool keeps of an object's metadata.
 fn backed_up(mut object: Value) -> Value {

@@ -1,9 +1,8 @@
 //! What someone who took over a role's service account could not do.
 
+use meitner_harness::cluster::{HOME, alone};
+use meitner_harness::{assert_has, can_run};
 use serde_json::json;
-
-use crate::harness::cluster::{HOME, alone};
-use crate::harness::{assert_has, can_run};
 
 fn as_role(role: &str, command: &str) -> String {
     format!("--as system:serviceaccount:{HOME}:meitner-{role} {command}")

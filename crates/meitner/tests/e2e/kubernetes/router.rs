@@ -3,11 +3,10 @@ use std::process::Stdio;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use meitner_harness::cluster::{self, Cluster, HOME, Undo};
+use meitner_harness::login::{get_with, token};
+use meitner_harness::{send, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::cluster::{self, Cluster, HOME, Undo};
-use crate::harness::login::{get_with, token};
-use crate::harness::{send, wait_until};
 
 /// Forwards to the port that Fission's CLI would find, for as long as `work` takes.
 fn forwarded(cluster: &Cluster, work: impl FnOnce(&str)) {
@@ -105,7 +104,7 @@ fn an_older_route_wins_and_a_port_forward_reaches_any_function_with_the_login() 
     // An old route cannot be widened over a younger one.
     let widened =
         shop.objects().replace(&format!("relativeurl: /{}", shop.name), &format!("relativeurl: /{}", rival.name));
-    crate::harness::assert_has(
+    meitner_harness::assert_has(
         &cluster.try_kubectl(&format!("apply -n {} -f -", shop.name), &widened).unwrap_err(),
         "younger route",
     );

@@ -1,11 +1,11 @@
 //! Fission's storage API, used as its CLI does.
 
+use meitner_harness::archive::{FORM, form, noise, zip};
+use meitner_harness::cluster::{HOME, alone};
+use meitner_harness::{HELLO, assert_has, send};
 use serde_json::json;
 
 use crate::everywhere::links::{link, linked};
-use crate::harness::archive::{FORM, form, noise, zip};
-use crate::harness::cluster::{HOME, alone};
-use crate::harness::{HELLO, assert_has, send};
 
 #[test]
 fn an_upload_belongs_to_the_first_namespace_that_refers_to_it() {

@@ -1,7 +1,6 @@
+use meitner_harness::cluster::{Cluster, HOME, LISTED, Namespace, Undo, alone};
+use meitner_harness::wait_until;
 use serde_json::{Value, json};
-
-use crate::harness::cluster::{Cluster, HOME, LISTED, Namespace, Undo, alone};
-use crate::harness::wait_until;
 
 const PROVISIONED: &str = "serviceaccounts,roles,rolebindings,networkpolicies -l app.kubernetes.io/managed-by=meitner";
 

@@ -1,12 +1,11 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use meitner_harness::canary::Canary;
+use meitner_harness::cluster::{HOME, Undo, alone};
+use meitner_harness::kafka::{PASSWORD, USER, broker, create_trigger};
+use meitner_harness::operator::operator;
+use meitner_harness::{HELLO, send, under_load, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::canary::Canary;
-use crate::harness::cluster::{HOME, Undo, alone};
-use crate::harness::kafka::{PASSWORD, USER, broker, create_trigger};
-use crate::harness::operator::operator;
-use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
 
 /// It keeps what it is posted, and tells that to a GET.
 const RECORDER: &str = "import json

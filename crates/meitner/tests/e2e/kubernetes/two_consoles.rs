@@ -2,13 +2,13 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::canary::Canary;
+use meitner_harness::cluster::{Cluster, HOME};
+use meitner_harness::{Answer, Deployed, HELLO, Platform, Tenant, at_once, run, under_load, wait_until};
 use serde_json::{Value, json};
 
 use crate::everywhere::versions::answering;
-use crate::harness::archive::{noise, zip};
-use crate::harness::canary::Canary;
-use crate::harness::cluster::{Cluster, HOME};
-use crate::harness::{Answer, Deployed, HELLO, Platform, Tenant, at_once, run, under_load, wait_until};
 
 struct Consoles<'a> {
     cluster: &'a Cluster,

@@ -1,11 +1,11 @@
 //! The command line, through the kubeconfig of a user who has rights in one namespace.
 
+use meitner_harness::cli::Cli;
+use meitner_harness::cluster::{HOME, shared};
+use meitner_harness::{assert_has, send, wait_until};
 use serde_json::{Value, json};
 
 use crate::everywhere::cli as scripts;
-use crate::harness::cli::Cli;
-use crate::harness::cluster::{HOME, shared};
-use crate::harness::{assert_has, send, wait_until};
 
 #[test]
 fn a_confined_user_makes_calls_and_reads_functions() {
@@ -73,7 +73,7 @@ fn a_confined_user_and_their_pass_open_nothing_else() {
     let trade =
         |namespace: &str, secret: &str| ask("POST", "/passes", "", json!({ "namespace": namespace, "secret": secret }));
     let refused = [(&other.name, "sesame"), (&shop.name, &name)];
-    crate::harness::at_once(2, |at| trade(refused[at].0, refused[at].1).fails(401, "no new Package"));
+    meitner_harness::at_once(2, |at| trade(refused[at].0, refused[at].1).fails(401, "no new Package"));
     let pass = trade(&shop.name, "sesame").is(200).json()["pass"].as_str().unwrap().to_owned();
 
     ask("GET", "/archives", &pass, Value::Null).is(200);

@@ -1,8 +1,9 @@
 //! `meitner deploy` and `spec`, through the kubeconfig of a user who has one namespace.
 
+use meitner_harness::cli::Cli;
+use meitner_harness::{assert_has, cluster, send, wait_until};
+
 use crate::everywhere::{deploying, specs};
-use crate::harness::cli::Cli;
-use crate::harness::{assert_has, cluster, send, wait_until};
 
 #[test]
 fn a_folder_is_deployed_through_a_kubeconfig() {

@@ -4,12 +4,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::sync::Barrier;
 
+use meitner_harness::archive::zip;
+use meitner_harness::cluster::{Namespace, own_address, shared};
+use meitner_harness::objects::literal;
+use meitner_harness::{assert_has, at_once, mock, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::zip;
-use crate::harness::cluster::{Namespace, own_address, shared};
-use crate::harness::objects::literal;
-use crate::harness::{assert_has, at_once, mock, wait_for, wait_until};
 
 fn code(text: &str) -> Value {
     json!({ "deployment": literal(text) })

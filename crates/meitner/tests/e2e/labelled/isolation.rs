@@ -3,13 +3,13 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use meitner_harness::cluster::{HOME, shared};
+use meitner_harness::objects::literal;
+use meitner_harness::operator::operator;
+use meitner_harness::{HELLO, PATIENCE, assert_has, can_run, send, wait_for, wait_until};
 use serde_json::{Value, json};
 
 use super::workloads::{executor, python};
-use crate::harness::cluster::{HOME, shared};
-use crate::harness::objects::literal;
-use crate::harness::operator::operator;
-use crate::harness::{HELLO, PATIENCE, assert_has, can_run, send, wait_for, wait_until};
 
 #[test]
 fn no_agent_or_role_says_a_word_past_its_greeting_without_the_key() {
@@ -41,7 +41,7 @@ fn what_would_leave_a_cell_is_refused_in_every_kind_and_gets_no_pod_if_it_slips_
     let shop = cluster.tenant();
     let container = shop.server(8888);
     let with = |field: &str, value: Value| {
-        crate::harness::objects::with(json!({ "containers": [container] }), json!({ field: value }))
+        meitner_harness::objects::with(json!({ "containers": [container] }), json!({ field: value }))
     };
     let token = json!([{ "name": "a", "projected": { "sources": [{ "serviceAccountToken": { "path": "token" } }] } }]);
     let mut privileged = container.clone();

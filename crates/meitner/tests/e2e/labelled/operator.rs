@@ -3,13 +3,13 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use meitner_harness::cluster::{HOME, shared};
+use meitner_harness::objects::literal;
+use meitner_harness::operator::operator;
+use meitner_harness::{assert_has, send, wait_until};
 use serde_json::json;
 
 use super::workloads::{executor, python};
-use crate::harness::cluster::{HOME, shared};
-use crate::harness::objects::literal;
-use crate::harness::operator::operator;
-use crate::harness::{assert_has, send, wait_until};
 
 #[test]
 fn a_labelled_tenant_is_limited_suspended_and_deleted_and_keeps_what_is_not_fissions() {

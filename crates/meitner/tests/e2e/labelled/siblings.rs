@@ -1,10 +1,9 @@
 //! What keeping functions apart has to allow for in a pod.
 
+use meitner_harness::can_run;
+use meitner_harness::cluster::{is_own, shared};
+use meitner_harness::objects::literal;
 use serde_json::json;
-
-use crate::harness::can_run;
-use crate::harness::cluster::{is_own, shared};
-use crate::harness::objects::literal;
 
 #[test]
 fn an_environments_volumes_reach_its_functions_also_within_their_own_folders() {

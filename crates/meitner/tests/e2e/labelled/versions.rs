@@ -1,12 +1,12 @@
 //! Versions and queued calls for those who write the objects themselves.
 
+use meitner_harness::cli::Cli;
+use meitner_harness::objects::literal;
+use meitner_harness::{assert_has, cluster, wait_for, wait_until};
 use serde_json::json;
 
 use crate::everywhere::invocations::commands_queue_and_redrive;
 use crate::everywhere::versions::{answering, commands_go_back_and_name_versions};
-use crate::harness::cli::Cli;
-use crate::harness::objects::literal;
-use crate::harness::{assert_has, cluster, wait_for, wait_until};
 
 #[test]
 fn commands_through_a_kubeconfig() {

@@ -2,12 +2,11 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use meitner_harness::cluster::{HOME, Namespace, Undo, shared};
+use meitner_harness::objects::{literal, with};
+use meitner_harness::operator::operator;
+use meitner_harness::{HELLO, send, under_load, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::cluster::{HOME, Namespace, Undo, shared};
-use crate::harness::objects::{literal, with};
-use crate::harness::operator::operator;
-use crate::harness::{HELLO, send, under_load, wait_for, wait_until};
 
 pub fn executor(name: &str, scale: [u32; 2], more: Value) -> Value {
     let strategy = json!({ "ExecutorType": name, "MinScale": scale[0], "MaxScale": scale[1], "TargetCPUPercent": 60 });

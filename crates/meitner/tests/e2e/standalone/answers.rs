@@ -1,8 +1,9 @@
 //! The memory that unread answers take, on servers that have nothing else to do.
 
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::{Deployed, HELLO, Launch, wait_until};
+
 use crate::everywhere::answers::{leave_unread, rest_of};
-use crate::harness::archive::{noise, zip};
-use crate::harness::{Deployed, HELLO, Launch, wait_until};
 
 /// More than a connection's buffers take.
 const LARGE: &str = "def main(): return 'x' * (15 << 20)";

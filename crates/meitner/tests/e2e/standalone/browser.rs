@@ -3,7 +3,7 @@ mod origins;
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::{can_run, has_language, shared_server};
+use meitner_harness::{can_run, has_language, shared_server};
 
 /// The command for a file in `web/test`. `None` means that the test is skipped.
 fn steps(file: &str) -> Option<Command> {

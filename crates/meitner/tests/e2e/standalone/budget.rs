@@ -3,9 +3,8 @@
 use std::io::Write;
 use std::net::TcpStream;
 
+use meitner_harness::{Deployed, HELLO, Launch, Server, assert_has, at_once, can_run, wait_for, wait_until};
 use serde_json::json;
-
-use crate::harness::{Deployed, HELLO, Launch, Server, assert_has, at_once, can_run, wait_for, wait_until};
 
 /// It keeps as many MiB as it is asked to, and with `/stay` goes on answering.
 const HOLDER: &str = "import os, time

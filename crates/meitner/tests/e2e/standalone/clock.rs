@@ -4,9 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
+use meitner_harness::{Launch, Tenant, can_run, wait_for, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::{Launch, Tenant, can_run, wait_for, wait_until};
 
 fn launch() -> Option<Launch> {
     let folders = fs::read_dir("/usr/lib").unwrap().map(|entry| entry.unwrap().path());

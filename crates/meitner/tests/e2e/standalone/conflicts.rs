@@ -1,8 +1,7 @@
 //! The operator's writes, held to the same rules as a tenant's.
 
+use meitner_harness::{send, shared_server};
 use serde_json::{Value, json};
-
-use crate::harness::{send, shared_server};
 
 #[test]
 fn a_write_about_a_tenant_holds_only_while_it_is_as_it_was_read() {

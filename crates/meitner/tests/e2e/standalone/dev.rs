@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::cli::{Cli, Running};
-use crate::harness::{HELLO, assert_has, can_run, has_language, is_root, run, send, wait_until};
+use meitner_harness::cli::{Cli, Running};
+use meitner_harness::{HELLO, assert_has, can_run, has_language, is_root, run, send, wait_until};
 
 fn url_of(dev: &mut Running) -> String {
     dev.prints("Ctrl-C stops");

@@ -1,4 +1,4 @@
-use crate::harness::{assert_has, can_run, doctor, shared_server};
+use meitner_harness::{assert_has, can_run, doctor, shared_server};
 
 #[test]
 fn doctor_says_what_a_host_lacks_and_leaves_nothing() {

@@ -5,16 +5,16 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use meitner_harness::kafka::{self, Broker};
+use meitner_harness::postgres::{self, Postgres};
+use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use meitner_harness::steady::Steady;
+use meitner_harness::{
+    Launch, Server, beside_a_neighbour, can_run, has_program, is_root, is_running, signal, wait_for, wait_until,
+};
 use rustix::process::Signal;
 
 use super::network::on_own_host;
-use crate::harness::kafka::{self, Broker};
-use crate::harness::postgres::{self, Postgres};
-use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
-use crate::harness::steady::Steady;
-use crate::harness::{
-    Launch, Server, beside_a_neighbour, can_run, has_program, is_root, is_running, signal, wait_for, wait_until,
-};
 
 const NONE: [&str; 0] = [];
 /// More than a Package holds itself.
@@ -130,7 +130,7 @@ fn the_disk_fills() {
     }
     let launch = launch();
     let mount = r#"export PATH=$PATH:$1; mkdir -p data; mount -t tmpfs -o size=96m disk data; PATH=${PATH%%:*}; shift; exec "$@""#;
-    let (unshare, path) = (crate::harness::run("which", &["unshare"]), std::env::var("PATH").unwrap());
+    let (unshare, path) = (meitner_harness::run("which", &["unshare"]), std::env::var("PATH").unwrap());
     let server = launch.under(&[unshare.trim(), "--mount", "/bin/sh", "-ec", mount, "-", &path]).start();
     let filler = format!("/proc/{}/root{}", server.pid(), server.launch.path("data/filler").display());
     let mut steady = steady_on(&server);

@@ -4,10 +4,11 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::FileExt;
 
+use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use meitner_harness::{Launch, assert_has, can_run, doctor, has_program, postgres, run};
+
 use super::network::on_own_host;
 use crate::everywhere::estate::Estate;
-use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
-use crate::harness::{Launch, assert_has, can_run, doctor, has_program, postgres, run};
 
 fn launch() -> Launch {
     Launch::demo().with_only_python().env("MEITNER_PRUNE_GRACE", "1s")

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
+use meitner_harness::invocations::ASYNC;
+use meitner_harness::{HELLO, Launch, Tenant, at_once, mock, try_send, wait_for, wait_until};
 use parking_lot::{Mutex, RwLock};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::everywhere::invocations::ASYNC;
-use crate::harness::{HELLO, Launch, Tenant, at_once, mock, try_send, wait_for, wait_until};
 
 /// With no `pasta`, so that functions reach the test on the loopback.
 fn launch() -> Launch {

@@ -1,11 +1,10 @@
 use std::fs;
 
 use krafka::{ConsumerRecord, Record};
+use meitner_harness::kafka::{Broker, PASSWORD, USER, broker, create_trigger, has_metric, subscribed};
+use meitner_harness::{Launch, assert_has, at_once, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::harness::kafka::{Broker, PASSWORD, USER, broker, create_trigger, has_metric, subscribed};
-use crate::harness::{Launch, assert_has, at_once, wait_until};
 
 /// It answers with what it was sent, unless that tells it otherwise.
 const ECHO: &str = "import time

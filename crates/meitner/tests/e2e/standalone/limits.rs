@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use serde_json::{Value, json};
-
-use crate::harness::archive::{FORM, form, zip};
-use crate::harness::{
+use meitner_harness::archive::{FORM, form, zip};
+use meitner_harness::{
     HELLO, Launch, PATIENCE, assert_has, at_once, beside_a_neighbour, shared_server, wait_for, wait_until,
 };
+use serde_json::{Value, json};
 
 #[test]
 fn the_quotas_are_those_of_the_variables_and_a_failed_update_makes_room_for_the_next() {

@@ -4,9 +4,10 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use meitner_harness::{Deployed, HELLO, Launch, mock, wait_until};
+
 use super::network::{ALLOWED, HOST, LINK_LOCAL, PRIVATE, PUBLIC, with_world};
 use crate::everywhere::links::{link, linked, repackage};
-use crate::harness::{Deployed, HELLO, Launch, mock, wait_until};
 
 const ID: &str = "5b1f0c3e-7a52-4d0b-9c1e-2f6d8a4b7e90";
 

@@ -1,11 +1,10 @@
 use std::time::{Duration, Instant};
 
 use jsonwebtoken::{EncodingKey, Header};
+use meitner_harness::cli::Cli;
+use meitner_harness::login::{get_with, log_in, token};
+use meitner_harness::{Answer, Launch, assert_has, providers, send};
 use serde_json::json;
-
-use crate::harness::cli::Cli;
-use crate::harness::login::{get_with, log_in, token};
-use crate::harness::{Answer, Launch, assert_has, providers, send};
 
 #[test]
 fn a_token_opens_both_ports_and_only_the_private_one_has_internal_routes() {

@@ -2,11 +2,10 @@
 
 use std::fs;
 
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::cli::Cli;
+use meitner_harness::{Deployed, HELLO, Launch, Server};
 use serde_json::json;
-
-use crate::harness::archive::{noise, zip};
-use crate::harness::cli::Cli;
-use crate::harness::{Deployed, HELLO, Launch, Server};
 
 const SPECS: &str = r#"
 kind: ArchiveUploadSpec

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use meitner_harness::archive::zip;
+use meitner_harness::cluster::CHART;
+use meitner_harness::prometheus::Prometheus;
+use meitner_harness::{Launch, assert_has, can_run, has_program, run, wait_until};
 use serde_json::{Value, json};
-
-use crate::harness::archive::zip;
-use crate::harness::cluster::CHART;
-use crate::harness::prometheus::Prometheus;
-use crate::harness::{Launch, assert_has, can_run, has_program, run, wait_until};
 
 const ALERT_CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/cases/alerts.yaml");
 const STATUS: &str = "def main(event, context): return '', int(event['query'].get('status', 200))";

@@ -5,13 +5,12 @@ use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::AsFd;
 
-use rustix::process::Signal;
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
-
-use crate::harness::archive::zip;
-use crate::harness::{
+use meitner_harness::archive::zip;
+use meitner_harness::{
     HELLO, Launch, Server, assert_has, can_run, has_program, is_root, is_running, mock, run, shared_server, wait_until,
 };
+use rustix::process::Signal;
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 pub const HOST: &str = "203.0.113.1";
 pub const PUBLIC: &str = "203.0.113.2";

@@ -2,13 +2,12 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use jiff::{SignedDuration, Timestamp};
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::{Deployed, HELLO, Launch, assert_has, providers, send, shared_server, wait_until};
 use meitner_resources::{Function, Namespace, Object, annotations, named};
 use meitner_store::sqlite::Sqlite;
 use meitner_store::{Store, Write};
 use serde_json::{Value, json};
-
-use crate::harness::archive::{noise, zip};
-use crate::harness::{Deployed, HELLO, Launch, assert_has, providers, send, shared_server, wait_until};
 
 #[test]
 fn a_team_with_no_provider_gets_its_tokens_from_the_operator() {

@@ -5,11 +5,10 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use meitner_harness::{Deployed, Launch, Server, assert_has, mock, postgres, run, send, wait_for, wait_until};
 use parking_lot::Mutex;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::harness::{Deployed, Launch, Server, assert_has, mock, postgres, run, send, wait_for, wait_until};
 
 const SECRET: &str = "whsec_bm90IGEgcmVhbCBzZWNyZXQsIGp1c3QgYSB0ZXN0";
 const PRINTER: &str = "def main(event, context): print(event['path'], 'x' * 1000); return ''";

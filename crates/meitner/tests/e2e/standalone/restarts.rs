@@ -1,10 +1,9 @@
 //! What was under way when the server stopped goes on when it starts again.
 
+use meitner_harness::archive::zip;
+use meitner_harness::{Deployed, HELLO, Launch, Server, assert_has, ticks, wait_for, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::harness::archive::zip;
-use crate::harness::{Deployed, HELLO, Launch, Server, assert_has, ticks, wait_for, wait_until};
 
 fn kill(mut server: Server) {
     server.signal(Signal::KILL);

@@ -4,13 +4,13 @@ use std::fs;
 use std::os::unix::fs::chown;
 use std::path::{Path, PathBuf};
 
+use meitner_harness::archive::zip;
+use meitner_harness::{
+    HELLO, Launch, Server, assert_has, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
+};
 use serde_json::{Value, json};
 
 use crate::everywhere::{isolation, neighbours, siblings};
-use crate::harness::archive::zip;
-use crate::harness::{
-    HELLO, Launch, Server, assert_has, beside_a_neighbour, can_run, is_root, shared_server, wait_until,
-};
 
 const NOBODY: u32 = 65534;
 const SYSTEM_PYTHON: &str = "/usr/bin/python3";
@@ -99,7 +99,7 @@ pub fn as_nobody(arguments: &[&str]) -> Option<Launch> {
     let home = launch.path("");
     chown(&home, Some(NOBODY), Some(NOBODY)).unwrap();
     // By another process: a descriptor that is open for writing here could be inherited, and make the copy "busy".
-    crate::harness::run("cp", &[launch.program[0].to_str().unwrap(), home.to_str().unwrap()]);
+    meitner_harness::run("cp", &[launch.program[0].to_str().unwrap(), home.to_str().unwrap()]);
     launch.program = vec![home.join("meitner").into()];
     let launch = launch.env("MEITNER_CACHE_DIR", home.join("cache")).env("HOME", home).env("PATH", "/usr/bin:/bin");
     Some(launch.env("SERVER_SECRET", "hunter2").under(&["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]))

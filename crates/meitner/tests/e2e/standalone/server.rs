@@ -3,10 +3,9 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
+use meitner_harness::{HELLO, Launch, assert_has, at_once, is_running, run, shared_server, wait_for, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-
-use crate::harness::{HELLO, Launch, assert_has, at_once, is_running, run, shared_server, wait_for, wait_until};
 
 /// Reads the request's body to its end between two pieces of the response.
 const HELD: &str = "from flask import request, stream_with_context

@@ -2,12 +2,12 @@
 
 use std::fs;
 
+use meitner_harness::{Deployed, Launch, Server, assert_has, run, wait_until};
 use rusqlite::Connection;
 use serde_json::json;
 
 use super::installation::doctor_says;
 use crate::everywhere::estate::{Estate, archive};
-use crate::harness::{Deployed, Launch, Server, assert_has, run, wait_until};
 
 fn launch() -> Launch {
     Launch::demo().with_only_python().env("MEITNER_PRUNE_GRACE", "1s")

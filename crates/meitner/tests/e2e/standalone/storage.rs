@@ -3,14 +3,14 @@
 use std::fs;
 use std::net::Ipv4Addr;
 
+use meitner_harness::archive::{noise, zip};
+use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use meitner_harness::{Deployed, HELLO, Launch, can_run, has_program, wait_until};
 use serde_json::{Value, json};
 
 use super::links::check_inheritance;
 use super::network::on_own_host;
 use crate::everywhere::versions::answering;
-use crate::harness::archive::{noise, zip};
-use crate::harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
-use crate::harness::{Deployed, HELLO, Launch, can_run, has_program, wait_until};
 
 const STRANGERS: [&str; 2] = ["notes.txt", "backups/0000000000000000000000000000000000000000000000000000000000000000"];
 

@@ -3,11 +3,10 @@
 use std::net::Ipv4Addr;
 use std::path::Path;
 
+use meitner_harness::cli::Cli;
+use meitner_harness::steady::Steady;
+use meitner_harness::{Launch, Server, assert_has, postgres, run};
 use serde_json::json;
-
-use crate::harness::cli::Cli;
-use crate::harness::steady::Steady;
-use crate::harness::{Launch, Server, assert_has, postgres, run};
 
 /// Each folder is as `cases/stored/make` left it with one release. None is ever changed or removed.
 const RELEASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/cases/stored");

@@ -1,10 +1,10 @@
 use std::fs;
 use std::process::Command;
 
+use meitner_harness::{Launch, assert_has, run, send, wait_until};
 use serde_json::json;
 
 use super::network::{HOST, on_own_host};
-use crate::harness::{Launch, assert_has, run, send, wait_until};
 
 /// Makes `NAME.crt` and `NAME.key` in the launch's folder.
 fn certify(launch: &Launch, name: &str) {

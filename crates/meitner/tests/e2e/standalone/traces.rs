@@ -2,11 +2,10 @@
 
 use std::net::Ipv4Addr;
 
+use meitner_harness::collector::Collector;
+use meitner_harness::{Launch, Server, assert_has, mock, wait_for, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::harness::collector::Collector;
-use crate::harness::{Launch, Server, assert_has, mock, wait_for, wait_until};
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 const CALLER: &str = "b7ad6b7169203331";

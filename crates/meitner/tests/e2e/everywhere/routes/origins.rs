@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use meitner_harness::{Answer, Deployed, platform, send, wait_until};
 use serde_json::{Value, json};
 
 use super::MIRROR;
-use crate::harness::{Answer, Deployed, platform, send, wait_until};
 
 const COOKIE: &str = "def main(event, context):
     return 'set', 200, {'Set-Cookie': 'session=1; Path=/; Domain=localhost', 'Clear-Site-Data': '\"cookies\"'}";
@@ -71,7 +71,7 @@ fn no_other_host_below_the_function_domain_leads_to_the_router() {
 fn no_names_give_two_functions_one_host() {
     let (one, other, long) = (platform().tenant(), platform().tenant(), "a".repeat(56));
     let code = "def main(event, context): return context.namespace + '/' + context.function_name";
-    let deploy = |tenant: &crate::harness::Tenant, name: &str| {
+    let deploy = |tenant: &meitner_harness::Tenant, name: &str| {
         tenant.deploy(json!({ "name": name, "code": code, "public": true }))
     };
     let first = deploy(&one, "shop");

@@ -1,9 +1,9 @@
 //! Cookies and storage on functions' own hosts. The steps are in `web/test/origins.js`.
 
+use meitner_harness::Launch;
 use serde_json::json;
 
 use super::{run, steps};
-use crate::harness::Launch;
 
 /// It takes an event or a WebSocket.
 const PAGE: &str = r#"
@@ -41,6 +41,6 @@ fn under_a_domain_with_tls() {
     let launch = Launch::demo().env("MEITNER_FUNCTION_DOMAIN", "fn.example.test");
     let certify = r#"cd "$0" && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
         -keyout own.key -out own.crt -addext 'subjectAltName=DNS:*.fn.example.test'"#;
-    crate::harness::run("sh", &["-ec", certify, launch.path("").to_str().unwrap()]);
+    meitner_harness::run("sh", &["-ec", certify, launch.path("").to_str().unwrap()]);
     neither_page_gets_the_others(launch.env("MEITNER_TLS_CERT", "own.crt").env("MEITNER_TLS_KEY", "own.key"), "https");
 }

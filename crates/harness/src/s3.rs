@@ -8,7 +8,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::client::try_send;
-use super::wait_until;
+use super::{paths, wait_until};
 
 pub const BUCKET: &str = "shared";
 pub const KEY_ID: &str = "tester";
@@ -28,7 +28,7 @@ pub struct S3 {
 impl S3 {
     pub fn start(address: IpAddr) -> Self {
         // Its parts find each other by sockets in /tmp that are named after their ports, so two would share their data.
-        let turn = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/s3.lock")).unwrap();
+        let turn = File::create(paths::scratch("s3.lock")).unwrap();
         turn.lock().unwrap();
         let folder = tempfile::tempdir().unwrap();
         let credentials = json!([{ "accessKey": KEY_ID, "secretKey": SECRET_KEY }]);

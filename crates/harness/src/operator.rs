@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 
 use super::cluster::Cluster;
-use super::{Launch, assert_has, shared_server};
+use super::{Launch, assert_has, paths, shared_server};
 
 /// The flags that find a platform.
 pub struct Operator(Vec<String>);
@@ -27,7 +27,7 @@ impl Launch {
 impl Operator {
     /// `arguments` are split at spaces.
     fn try_run(&self, arguments: &str) -> Result<String, String> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_meitner"));
+        let mut command = Command::new(paths::binary());
         command.arg("tenant").args(arguments.split(' ')).args(&self.0).stdin(Stdio::null());
         let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

@@ -135,6 +135,12 @@ impl Tenant {
         self.api("GET", path, Value::Null)
     }
 
+    /// The same tenant, signed in as in production and not by its demo token.
+    pub fn with_api_token(&self) -> Self {
+        let token = self.api("POST", "/tokens", json!({})).is(201).json()["token"].take();
+        self.platform.signed_in(token.as_str().unwrap())
+    }
+
     /// The names in a list of objects.
     #[track_caller]
     pub fn names(&self, plural: &str) -> Vec<String> {
@@ -213,6 +219,18 @@ impl Deployed {
     #[track_caller]
     pub fn describe(&self) -> Value {
         self.api("GET", "", Value::Null).is(200).json()
+    }
+
+    #[track_caller]
+    pub fn update(&self, code: &str) {
+        self.api("PUT", "/code", json!({ "code": code })).is(200);
+    }
+
+    /// Their numbers, the latest first.
+    #[track_caller]
+    pub fn versions(&self) -> Vec<u64> {
+        let versions = self.api("GET", "/versions", Value::Null).is(200).json();
+        versions.as_array().unwrap().iter().map(|version| version["sequence"].as_u64().unwrap()).collect()
     }
 
     /// Waits until a line of its log has `text`, and gives all the lines.

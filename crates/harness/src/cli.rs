@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::cluster::Namespace;
-use super::{Tenant, assert_has, wait_until};
+use super::{Tenant, assert_has, paths, wait_until};
 
 pub struct Cli {
     folder: TempDir,
@@ -33,6 +33,12 @@ pub struct Running {
 /// As a shell splits them.
 pub fn words(line: &str) -> Vec<String> {
     shlex::split(line).unwrap()
+}
+
+impl Default for Cli {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Cli {
@@ -92,7 +98,7 @@ impl Cli {
 
     /// `line` is split by [`words`].
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_meitner"));
+        let mut command = Command::new(paths::binary());
         command.args(words(line)).env_clear().envs(&self.env).current_dir(self.path("")).stdin(Stdio::null());
         command
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::cluster::{HOME, Namespace};
 use super::{Answer, send, wait_for};
 
-const SERVER: &str = include_str!("../cases/image/server.py");
+const SERVER: &str = include_str!("../files/server.py");
 
 /// Puts the fields of `top` into `base`, at any depth.
 pub fn with(mut base: Value, top: Value) -> Value {

@@ -15,7 +15,7 @@ pub const HOME: &str = "meitner-test";
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/meitner");
 /// A tenant with no label.
 pub const LISTED: &str = "meitner-test-listed";
-pub const EXAMPLE: &str = include_str!("../../../../../examples/kubernetes/hello.yaml");
+pub const EXAMPLE: &str = include_str!("../../../examples/kubernetes/hello.yaml");
 
 pub struct Cluster {
     pub kubeconfig: String,
@@ -144,7 +144,7 @@ impl Cluster {
         // These paths may hold spaces.
         let arguments = arguments.split_whitespace().map(|argument| match argument {
             "CHART" => CHART,
-            "VALUES" => concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/harness/values.yaml"),
+            "VALUES" => concat!(env!("CARGO_MANIFEST_DIR"), "/files/values.yaml"),
             other => other,
         });
         output(helm.args(arguments), input).unwrap_or_else(|error| panic!("helm: {error}"))

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Write;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use super::cluster::own_address;
-use super::{Platform, Tenant, can_run, has_program, wait_for, wait_until};
+use super::{Platform, Tenant, can_run, has_program, paths, wait_for, wait_until};
 
 pub const USER: &str = "meitner";
 pub const PASSWORD: &str = "not-a-real-password";
@@ -31,7 +31,7 @@ pub struct Broker {
 }
 
 fn jars() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("../tools/kafka")
+    paths::tool("kafka")
 }
 
 /// `None` means that the test is skipped.

@@ -1,15 +1,15 @@
 //! The ledger's contract, on SQLite and on PostgreSQL.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 use futures::future::join_all;
 use jiff::Timestamp;
+use meitner_harness::{assert_has, postgres};
 use meitner_ledger::invocations::{NewCall, Next, Outcome, Room, Selection, State};
 use meitner_ledger::logs::{self, Take};
 use meitner_ledger::usage::{self, DELIVERY_RECORDS, HOUR, MINUTE};
 use meitner_ledger::{Action, KEPT_RUNS, KnownObject, Ledger, QueueTrigger, Run, Runs, SetAside, TickClaim, Token};
 use meitner_wire::logs::{BatchId, Line, Stream};
 use meitner_wire::usage::{Amounts, Batch, Record};
-
-use crate::harness::{assert_has, postgres};
 
 const AWKWARD: &str = "'); DROP TABLE logs; -- $1 ?1 \u{1F600}";
 

@@ -1,14 +1,21 @@
+//! What tests and benchmarks drive the platform with: a server or a cluster, clients of it, and the services around it.
+//!
+//! It knows the platform only as a user does, and so depends on none of its crates.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
 pub mod archive;
 pub mod canary;
 pub mod cli;
 mod client;
 pub mod cluster;
 pub mod collector;
+pub mod invocations;
 pub mod kafka;
 pub mod login;
 pub mod mock;
 pub mod objects;
 pub mod operator;
+pub mod paths;
 pub mod postgres;
 pub mod prometheus;
 pub mod providers;
@@ -24,7 +31,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Deployed, Platform, Tenant, send, try_send};
+pub use client::{Answer, Conversation, Deployed, Platform, Tenant, send, try_send};
 pub use server::{Launch, Server};
 
 pub const HELLO: &str = r#"def main(event, context): return "hello world""#;
@@ -174,7 +181,7 @@ pub fn assert_has(text: &str, part: &str) {
 
 /// Runs `meitner doctor`, and gives whether it succeeded and what it printed.
 pub fn doctor(arguments: &[&str], env: &[(&str, &str)]) -> (bool, String) {
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_meitner"));
+    let mut command = std::process::Command::new(paths::binary());
     let output = command.arg("doctor").args(arguments).envs(env.iter().copied()).output().unwrap();
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use super::cluster::own_address;
-use super::{can_run, is_root, run, wait_until};
+use super::{can_run, is_root, paths, run, wait_until};
 
 pub const PASSWORD: &str = "not-a-real-password";
 
@@ -18,7 +18,7 @@ pub struct Postgres {
 }
 
 fn programs() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("../tools/postgresql/bin")
+    paths::tool("postgresql").join("bin")
 }
 
 /// `None` means that the test is skipped.

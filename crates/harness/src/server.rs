@@ -2,14 +2,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{Platform, Tenant, wait_for};
+use super::{Platform, Tenant, paths, wait_for};
 
 /// How to start `meitner serve`. Every start of one launch has the same data folder.
 #[derive(Clone)]
@@ -32,14 +32,13 @@ impl Launch {
     pub fn with(arguments: &[&str]) -> Self {
         let folder =
             tempfile::Builder::new().prefix("meitner-test-").permissions(PermissionsExt::from_mode(0o755)).tempdir();
-        let (program, arguments) =
-            (env!("CARGO_BIN_EXE_meitner").into(), arguments.iter().map(|&it| it.into()).collect());
+        let (program, arguments) = (paths::binary().into(), arguments.iter().map(|&it| it.into()).collect());
         let launch =
             Self { folder: Arc::new(folder.unwrap()), program: vec![program], arguments, env: BTreeMap::new() };
         let data_dir = launch.path("data");
         launch
             .env("MEITNER_DATA_DIR", data_dir)
-            .env("MEITNER_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"))
+            .env("MEITNER_CACHE_DIR", paths::scratch("runtimes"))
             .env("MEITNER_LISTEN", "127.0.0.1:0")
             .env("MEITNER_ROUTER_LISTEN", "127.0.0.1:0")
             .env("MEITNER_ADMIN_LISTEN", "127.0.0.1:0")
@@ -113,7 +112,7 @@ impl Server {
 
     /// Runs `meitner tenant create`, and gives the token or the error.
     pub fn create_tenant(&self, arguments: &[&str]) -> Result<Tenant, String> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_meitner"));
+        let mut command = Command::new(paths::binary());
         let output = command.args(["tenant", "create"]).args(arguments).envs(&self.launch.env).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         if output.status.success() {
