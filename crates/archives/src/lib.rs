@@ -1,6 +1,7 @@
 //! Code that is too large for a Package, kept by its SHA-256. Each tenant has archives of its own, so a digest says
 //! nothing about what other tenants have.
 
+mod error;
 mod folder;
 mod s3;
 
@@ -10,6 +11,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+pub use error::ArchiveError;
 pub use folder::Folder;
 use futures::stream::BoxStream;
 use meitner_resources::ArchiveUrl;

@@ -102,7 +102,7 @@ impl Shared {
         let name = &package.spec.environment.name;
         let environment = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
         let _ = tokio::time::timeout(COMPANION_WAIT, environment).await;
-        let environment = self.catalog.environment(&tenant.name, name)?;
+        let environment = self.catalog.environment(&tenant.name, name).map_err(|error| error.to_string())?;
         let commands =
             [package.spec.buildcmd.clone(), environment.spec.builder.as_ref().and_then(|it| it.command.clone())];
         let command = commands.into_iter().flatten().find(|it| !it.trim().is_empty());

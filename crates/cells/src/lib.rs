@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 pub use group::{Group, fingerprint};
 use ipnet::Ipv4Net;
+pub use meitner_store::WatchError;
 use meitner_wire::{CellIdentity, Key};
 pub use plan::{Bounds, Design, NEEDS_A_CLUSTER, Plan};
 pub use roster::Roster;
@@ -98,7 +99,7 @@ pub trait Cells: Send + Sync + 'static {
     fn memory_limit(&self, cell: &CellId) -> Option<u64>;
 
     /// Waits for the first listing, unless the watch is broken.
-    async fn live(&self) -> Result<(), String>;
+    async fn live(&self) -> Result<(), WatchError>;
 }
 
 /// Room for one cell, until it is dropped. It holds nothing where a scheduler places the cells.

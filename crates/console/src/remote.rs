@@ -65,7 +65,7 @@ impl Remote {
 
     async fn ask<T: DeserializeOwned>(&self, path: &str, question: impl Serialize) -> meitner_ledger::Result<T> {
         let answer = self.post(path, serde_json::json!(question).to_string().into(), LEDGER_TIMEOUT).await;
-        answer.and_then(|answer| Ok(serde_json::from_slice(&answer)?)).map_err(|error| LedgerError(error.into()))
+        answer.and_then(|answer| Ok(serde_json::from_slice(&answer)?)).map_err(LedgerError::unavailable)
     }
 }
 

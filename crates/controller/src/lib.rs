@@ -22,7 +22,7 @@ use fleet::Fleet;
 use futures::StreamExt;
 use meitner_cells::{CellError, CellEvent, CellRequest, CellState, Cells, Demand, Group};
 use meitner_resources::{CellSize, Object, Quota};
-use meitner_store::Catalog;
+use meitner_store::{Catalog, WatchError};
 use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use meitner_wire::Key;
@@ -108,7 +108,7 @@ impl Controller {
 }
 
 impl Shared {
-    async fn live(&self) -> Result<(), String> {
+    async fn live(&self) -> Result<(), WatchError> {
         self.catalog.live().await?;
         self.cells.live().await
     }

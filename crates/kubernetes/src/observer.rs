@@ -1,12 +1,13 @@
 //! The watch of one watch trigger.
 
 use std::collections::{HashMap, HashSet};
+use std::error::Error;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use kube::ResourceExt;
 use kube::runtime::watcher::{self, Event};
 use meitner_resources::{Kind, ObjectMeta};
-use meitner_store::{Observation, Observer, Selection};
+use meitner_store::{Observation, Observer, Selection, Verb};
 
 use crate::Cluster;
 use crate::raw::Raw;
@@ -15,14 +16,14 @@ const WATCH_SECONDS: u32 = 120;
 const PAGE_OBJECTS: u32 = 32;
 
 impl Observer for Cluster {
-    fn observe(&self, selection: Selection) -> BoxStream<'static, Result<Observation, String>> {
+    fn observe(&self, selection: Selection) -> BoxStream<'static, Result<Observation, Box<dyn Error + Send + Sync>>> {
         let Selection { kind, namespace, labels } = selection;
         let labels = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
         let config = watcher::Config::default().labels(&labels).timeout(WATCH_SECONDS).page_size(PAGE_OBJECTS);
         let mut known = Known::new(kind);
         let changes = watcher::watcher(self.objects(kind, &namespace), config).map(move |event| match event {
             Ok(event) => known.changes(event).into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error.to_string())],
+            Err(error) => vec![Err(error.into())],
         });
         changes.flat_map(stream::iter).boxed()
     }
@@ -57,18 +58,18 @@ impl Known {
                 self.unlisted.remove(&key);
                 let outline = ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() };
                 match self.objects.insert(key, outline) {
-                    None => vec![observed("ADDED", object)],
+                    None => vec![observed(Verb::Added, object)],
                     Some(old) if old.resource_version == object.metadata.resource_version => Vec::new(),
-                    Some(_) => vec![observed("MODIFIED", object)],
+                    Some(_) => vec![observed(Verb::Modified, object)],
                 }
             }
             Event::Delete(object) => {
                 self.objects.remove(&object.uid().unwrap_or_default());
-                vec![observed("DELETED", object)]
+                vec![observed(Verb::Deleted, object)]
             }
             Event::InitDone => {
                 let gone = self.unlisted.drain().filter_map(|uid| self.objects.remove(&uid));
-                gone.map(|metadata| observed("DELETED", Raw::bare(metadata))).collect()
+                gone.map(|metadata| observed(Verb::Deleted, Raw::bare(metadata))).collect()
             }
         }
     }

@@ -31,7 +31,7 @@ impl Replicas {
 
     /// Waits for the first listing, unless the watch is broken.
     pub async fn live(&self) -> Answer {
-        self.0.live().await
+        self.0.live().await.map_err(|error| error.to_string())
     }
 
     /// Those that have an address.

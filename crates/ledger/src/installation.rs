@@ -31,8 +31,8 @@ pub struct Survey {
 impl Survey {
     /// Checks the file for damage. It changes nothing, so a server of any release may be using it.
     pub fn of(path: &Path) -> Result<Self> {
-        let connection = open_checked(path).map_err(LedgerError::new)?;
-        let read = |table, query| texts_if_there(&connection, table, query).map_err(LedgerError::new);
+        let connection = open_checked(path).map_err(LedgerError::unavailable)?;
+        let read = |table, query| texts_if_there(&connection, table, query).map_err(LedgerError::unavailable);
         Ok(Self { installation: read("installation", ID)?.pop(), tenants: read("invocations", WITH_RECORDS)? })
     }
 }

@@ -4,6 +4,7 @@
 //! Each kind of record is written once, in SQL that both SQLite and PostgreSQL take.
 
 mod database;
+mod error;
 mod installation;
 pub mod invocations;
 pub mod logs;
@@ -19,6 +20,7 @@ use std::path::Path;
 
 pub use database::Held;
 use database::{Database, Postgres, Sqlite, sql};
+pub use error::{LedgerError, Result};
 pub use installation::Survey;
 use jiff::Timestamp;
 pub use objects::KnownObject;
@@ -27,18 +29,6 @@ pub use pruning::SetAside;
 pub use runs::{KEPT_RUNS, QueueTrigger, Run, Runs, TickClaim};
 pub use tenants::KnownTenant;
 pub use tokens::Token;
-
-pub type Result<T> = std::result::Result<T, LedgerError>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("the ledger is unavailable: {0}")]
-pub struct LedgerError(pub Box<dyn std::error::Error + Send + Sync>);
-
-impl LedgerError {
-    fn new(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
-        Self(cause.into())
-    }
-}
 
 pub struct Ledger(Box<dyn Database>);
 

@@ -46,6 +46,11 @@ pub trait Object: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clo
         self.meta().resource_version.as_deref().unwrap_or_default()
     }
 
+    /// `None` until a store has taken it.
+    fn created_at(&self) -> Option<jiff::Timestamp> {
+        self.meta().creation_timestamp.as_ref().map(|time| time.0)
+    }
+
     fn label(&self, key: &str) -> Option<&str> {
         self.meta().labels.as_ref()?.get(key).map(String::as_str)
     }
@@ -64,9 +69,10 @@ pub trait Object: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clo
 
     /// `None` removes it.
     fn set_annotation(&mut self, key: &str, value: Option<String>) {
-        match value {
-            Some(value) => self.annotate(key, value),
-            None => drop(self.meta_mut().annotations.as_mut().map(|annotations| annotations.remove(key))),
+        if let Some(value) = value {
+            self.annotate(key, value);
+        } else if let Some(annotations) = &mut self.meta_mut().annotations {
+            annotations.remove(key);
         }
     }
 }

@@ -43,6 +43,11 @@ pub struct FunctionVersionSpec {
     pub annotations: Option<BTreeMap<String, String>>,
 }
 
+/// Why a version cannot be run.
+#[derive(Debug, thiserror::Error)]
+#[error("it holds no code")]
+pub struct HoldsNoCode;
+
 impl FunctionVersion {
     /// The function as it is now. Its archives are still the package's own, and a container has none.
     pub fn of(function: &Function, package: Option<&Package>, sequence: i64) -> Self {
@@ -102,9 +107,9 @@ impl FunctionVersion {
     }
 
     /// One that Fission made names a Package, which may have changed since, and holds no code.
-    pub fn check_whole(&self) -> Result<(), String> {
+    pub fn check_whole(&self) -> Result<(), HoldsNoCode> {
         let is_whole = self.spec.package.is_some() || self.spec.snapshot.executor() == Executor::Container;
-        is_whole.then_some(()).ok_or_else(|| "it holds no code".into())
+        if is_whole { Ok(()) } else { Err(HoldsNoCode) }
     }
 
     /// Its code as a Package of that name, which needs no build.
@@ -187,9 +192,12 @@ impl FunctionAliasSpec {
         [Some(self.version.as_str()), given(&self.secondary_version)].into_iter().flatten()
     }
 
-    /// The version for a lot from 0 to 99.
-    pub fn draw(&self, lot: u8) -> &str {
-        given(&self.secondary_version).filter(|_| i64::from(lot) >= self.weight.unwrap_or(100)).unwrap_or(&self.version)
+    /// The version that gets a call, for a random number from 0 to 99.
+    pub fn version_for(&self, roll: u8) -> &str {
+        match given(&self.secondary_version) {
+            Some(secondary) if i64::from(roll) >= self.weight.unwrap_or(100) => secondary,
+            _ => &self.version,
+        }
     }
 }
 
@@ -232,7 +240,7 @@ mod tests {
         for (weight, share) in [(None, 100), (Some(0), 0), (Some(90), 90), (Some(100), 100)] {
             let (version, secondary_version) = ("a".into(), Some("b".into()));
             let alias = FunctionAliasSpec { version, secondary_version, weight, ..FunctionAliasSpec::default() };
-            assert_eq!((0..100).filter(|&lot| alias.draw(lot) == "a").count(), share);
+            assert_eq!((0..100).filter(|&roll| alias.version_for(roll) == "a").count(), share);
         }
     }
 }

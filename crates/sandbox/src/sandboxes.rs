@@ -16,7 +16,7 @@ use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
     Activity, Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, Design, NEEDS_A_CLUSTER, PACKAGES_DIR,
-    RUNTIME_DIR, Reservation, Roster, SCRATCH_DIR,
+    RUNTIME_DIR, Reservation, Roster, SCRATCH_DIR, WatchError,
 };
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Interpreter, Layout, Runtime};
@@ -222,7 +222,7 @@ impl Cells for Sandboxes {
         self.0.cells.borrow().get(cell).map(|cell| cell.memory_bytes)
     }
 
-    async fn live(&self) -> Result<(), String> {
+    async fn live(&self) -> Result<(), WatchError> {
         Ok(())
     }
 }

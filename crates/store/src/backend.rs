@@ -1,12 +1,15 @@
+//! The seam: somewhere to keep objects as JSON.
+
 use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use meitner_resources::{Kind, Object};
+use meitner_resources::{Kind, Object, ObjectMeta};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::Observer;
+use crate::{Observer, StoreError};
 
 /// Keeps objects as JSON, and gives each a UID, a creation time and a version that grows with every write.
 #[async_trait]
@@ -40,13 +43,13 @@ pub trait Backend: Send + Sync + 'static {
         None
     }
 
-    /// Tells the object's owner, as well as can be done: a notice may be lost.
+    /// Tells the object's owner. A notice may be lost.
     async fn report(&self, notice: Notice) {
         tracing::info!(tenant = notice.about.namespace, "{}: {}: {:?}", notice.about, notice.reason, notice.message);
     }
 }
 
-/// A part of a listing. Of objects that have up to 1 MiB, it has at most [`Page::MAX_BYTES`].
+/// A part of a listing. It has at most [`Page::MAX_BYTES`], provided that no object has more than 1 MiB.
 #[derive(Default)]
 pub struct Page {
     pub objects: Vec<Json>,
@@ -71,8 +74,13 @@ pub struct Notice {
 
 impl Notice {
     pub fn normal(object: &impl Object, reason: &str, message: impl ToString) -> Self {
-        let (about, uid) = (Id::of(object), object.uid().into());
-        Self { about, uid, is_warning: false, reason: reason.into(), message: message.to_string() }
+        Self {
+            about: Id::of(object),
+            uid: object.uid().into(),
+            is_warning: false,
+            reason: reason.into(),
+            message: message.to_string(),
+        }
     }
 
     pub fn warning(object: &impl Object, reason: &str, message: impl ToString) -> Self {
@@ -106,6 +114,16 @@ pub struct Json(pub Arc<str>);
 impl Json {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
         Ok(serde_json::from_str(&self.0)?)
+    }
+
+    /// Its metadata, even if the rest of it cannot be read as its kind.
+    pub fn metadata(&self) -> Result<ObjectMeta, StoreError> {
+        #[derive(Deserialize)]
+        struct MetadataOnly {
+            metadata: ObjectMeta,
+        }
+
+        Ok(self.parse::<MetadataOnly>()?.metadata)
     }
 }
 
@@ -148,22 +166,4 @@ pub enum Event {
     Deleted(Id),
     /// The watch is broken for this reason, and is being retried.
     Broken(String),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("{0} already exists")]
-    Exists(Id),
-    #[error("{0} does not exist")]
-    NotFound(Id),
-    #[error("{0} was changed by someone else meanwhile; try again")]
-    Conflict(Id),
-    #[error("{0}")]
-    OverQuota(String),
-    #[error("{0}")]
-    Invalid(String),
-    #[error("a stored object is malformed: {0}")]
-    Malformed(#[from] serde_json::Error),
-    #[error("the store is unavailable: {0}")]
-    Unavailable(#[source] Box<dyn std::error::Error + Send + Sync>),
 }

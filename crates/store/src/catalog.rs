@@ -1,3 +1,5 @@
+//! The caches that every role reads, and writes that wait to be seen in them.
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,12 +9,12 @@ use async_trait::async_trait;
 use futures::future::{OptionFuture, join, try_join};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Language, Namespace, Object, ObjectMeta,
-    Package, Pin,
+    Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Language, Namespace, Object, Package, Pin,
 };
+use meitner_tasks::Backoff;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cache, Store, StoreError, Write, Written};
+use crate::{Cache, EnvironmentError, PinError, Store, StoreError, WatchError, Write, Written};
 
 /// How long a writer waits to see its own write. It is durable either way.
 const CATCH_UP: Duration = Duration::from_secs(5);
@@ -55,11 +57,12 @@ impl Catalog {
         self.packages.listed().await;
         self.functions.listed().await;
         self.http_triggers.listed().await;
+        // A cluster may lack these two kinds, and then their watches stay broken.
         let _ = join(self.versions.live(), self.aliases.live()).await;
     }
 
     /// Waits for the first full listing of every kind, unless a watch is broken.
-    pub async fn live(&self) -> Result<(), String> {
+    pub async fn live(&self) -> Result<(), WatchError> {
         self.namespaces.live().await?;
         self.environments.live().await?;
         self.packages.live().await?;
@@ -67,17 +70,19 @@ impl Catalog {
         self.http_triggers.live().await
     }
 
-    /// An Environment that may be used, or why there is none.
-    pub fn environment(&self, namespace: &str, name: &str) -> Result<Arc<Environment>, String> {
-        let found = self.environments.get(namespace, name);
-        let found = found.ok_or_else(|| format!("Environment {name:.64?} does not exist"))?;
-        found.check().map_err(|invalid| format!("Environment {name:?} is invalid: {invalid}")).map(|()| found)
+    /// An Environment that exists and keeps the rules.
+    pub fn environment(&self, namespace: &str, name: &str) -> Result<Arc<Environment>, EnvironmentError> {
+        let Some(environment) = self.environments.get(namespace, name) else {
+            return Err(EnvironmentError::Missing { name: name.into() });
+        };
+        environment.check().map_err(|cause| EnvironmentError::Invalid { name: name.into(), cause })?;
+        Ok(environment)
     }
 
-    /// The built-in runtime of an Environment, or why there is none.
-    pub fn language(&self, namespace: &str, environment: &str) -> Result<Language, String> {
+    /// The built-in runtime of an Environment.
+    pub fn language(&self, namespace: &str, environment: &str) -> Result<Language, EnvironmentError> {
         let found = self.environment(namespace, environment)?;
-        found.language().ok_or_else(|| format!("image {:.256?} is not a built-in runtime", found.spec.runtime.image))
+        found.language().ok_or_else(|| EnvironmentError::NotBuiltIn { image: found.spec.runtime.image.clone() })
     }
 
     /// The latest first.
@@ -88,20 +93,28 @@ impl Catalog {
         versions
     }
 
-    /// The version that a pin stands for, or why there is none. `lot` is from 0 to 99, for an alias of two.
-    pub fn pinned(&self, function: &Function, pin: &Pin, lot: u8) -> Result<Arc<FunctionVersion>, String> {
-        let missing = |what, name: &str| format!("function {:?} has no {what} {name:.100?}", function.name());
-        let named = |name: &str| {
-            let version = self.versions.get(function.namespace(), name);
-            version.filter(|version| version.is_of(function)).ok_or_else(|| missing("version", name))
-        };
+    /// The version that a pin stands for. `roll`, from 0 to 99, chooses between the two versions of a weighted alias.
+    pub fn pinned(&self, function: &Function, pin: &Pin, roll: u8) -> Result<Arc<FunctionVersion>, PinError> {
         match pin {
-            Pin::Version(name) => named(name),
+            Pin::Version(name) => self.version(function, name),
             Pin::Alias(name) => {
-                let alias = self.aliases.get(function.namespace(), name);
-                let alias = alias.filter(|alias| alias.spec.function_name == function.name());
-                named(alias.ok_or_else(|| missing("alias", name))?.spec.draw(lot))
+                let alias = self.alias(function, name)?;
+                self.version(function, alias.spec.version_for(roll))
             }
+        }
+    }
+
+    fn version(&self, function: &Function, name: &str) -> Result<Arc<FunctionVersion>, PinError> {
+        match self.versions.get(function.namespace(), name) {
+            Some(version) if version.is_of(function) => Ok(version),
+            _ => Err(PinError::NoVersion { function: function.name().into(), name: name.into() }),
+        }
+    }
+
+    fn alias(&self, function: &Function, name: &str) -> Result<Arc<FunctionAlias>, PinError> {
+        match self.aliases.get(function.namespace(), name) {
+            Some(alias) if alias.spec.function_name == function.name() => Ok(alias),
+            _ => Err(PinError::NoAlias { function: function.name().into(), name: name.into() }),
         }
     }
 
@@ -113,7 +126,7 @@ impl Catalog {
     /// Commits, then waits until the caches and all that listens to them have seen it, here and in the followers.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
         let written = self.store.commit(writes).await?;
-        let stamps = Vec::from_iter(written.iter().map(Stamp::of));
+        let stamps = written.iter().map(Stamp::of).collect::<Vec<_>>();
         let elsewhere = OptionFuture::from(self.followers.as_ref().map(|followers| followers.reach(&stamps)));
         let _ = tokio::time::timeout(CATCH_UP, join(self.reach(&stamps), elsewhere)).await;
         Ok(written)
@@ -134,24 +147,31 @@ impl Catalog {
 
     /// Waits until a namespace's Functions and HTTPTriggers are here as they are in the store, whoever wrote them.
     pub async fn catch_up(&self, namespace: &str) -> Result<(), StoreError> {
-        let both =
-            try_join(self.match_store(&self.functions, namespace), self.match_store(&self.http_triggers, namespace));
-        let behind = |_| StoreError::Unavailable("this console has not seen the latest changes; try again".into());
-        tokio::time::timeout(CATCH_UP, both).await.map_err(behind)?.map(drop)
+        let functions = self.match_store(&self.functions, namespace);
+        let triggers = self.match_store(&self.http_triggers, namespace);
+        let Ok(outcome) = tokio::time::timeout(CATCH_UP, try_join(functions, triggers)).await else {
+            return Err(StoreError::Unavailable("this console has not seen the latest changes; try again".into()));
+        };
+        outcome?;
+        Ok(())
     }
 
+    /// Either side may be ahead of the other, so a change of the cache is not all that there is to wait for.
     async fn match_store<T: Object>(&self, cache: &Cache<T>, namespace: &str) -> Result<(), StoreError> {
-        let mut pause = Duration::from_millis(5);
+        let mut backoff = Backoff::between(Duration::from_millis(5), CATCH_UP);
         loop {
-            let (stored, cached) = (self.store.list::<T>(Some(namespace)).await?, cache.list(namespace));
-            let stamp = |object: &T| (object.name().to_owned(), object.version().to_owned());
-            if BTreeSet::from_iter(stored.iter().map(stamp)) == cached.iter().map(|it| stamp(it)).collect() {
+            let stored = self.store.list::<T>(Some(namespace)).await?;
+            let cached = cache.list(namespace);
+            if names_and_versions(stored.iter()) == names_and_versions(cached.iter().map(Arc::as_ref)) {
                 return Ok(());
             }
-            tokio::time::sleep(pause).await;
-            pause *= 2;
+            backoff.wait().await;
         }
     }
+}
+
+fn names_and_versions<'a, T: Object>(objects: impl Iterator<Item = &'a T>) -> BTreeSet<(&'a str, &'a str)> {
+    objects.map(|object| (object.name(), object.version())).collect()
 }
 
 /// The catalogs of other processes, in which a client must find what it has just written through this one.
@@ -161,7 +181,7 @@ pub trait Followers: Send + Sync + 'static {
     async fn reach(&self, stamps: &[Stamp]);
 }
 
-/// What a write has made of an object.
+/// Names an object and the version that a write gave it.
 #[derive(Serialize, Deserialize)]
 pub struct Stamp {
     kind: String,
@@ -173,13 +193,9 @@ pub struct Stamp {
 
 impl Stamp {
     fn of(Written { id, object }: &Written) -> Self {
-        #[derive(Deserialize)]
-        struct Stamped {
-            metadata: ObjectMeta,
-        }
-
-        let version = |json: &crate::Json| json.parse::<Stamped>().ok()?.metadata.resource_version;
-        let version = object.as_ref().map(|json| version(json).unwrap_or_default());
+        // If the version cannot be read, a waiter settles for any version of the object.
+        let version =
+            object.as_ref().map(|json| json.metadata().unwrap_or_default().resource_version.unwrap_or_default());
         Self { kind: id.kind.name.into(), namespace: id.namespace.clone(), name: id.name.clone(), version }
     }
 

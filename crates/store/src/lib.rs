@@ -1,21 +1,24 @@
 //! Typed objects with versions and watches.
 //!
 //! [`Backend`] is the seam: it keeps JSON. [`Store`] adds the types, and [`Catalog`] keeps a live copy in memory.
+//! This crate must not know about tenants, cells or HTTP, nor which backend is running.
 
 mod backend;
 mod cache;
 mod catalog;
+mod error;
 mod observer;
 pub mod sqlite;
 
 use std::sync::Arc;
 
-pub use backend::{Backend, Event, Id, Json, Notice, Page, StoreError, Write};
+pub use backend::{Backend, Event, Id, Json, Notice, Page, Write};
 pub use cache::{Cache, Change};
 pub use catalog::{Catalog, Followers, Stamp};
+pub use error::{EnvironmentError, PinError, StoreError, WatchError};
 use futures::stream::{BoxStream, StreamExt};
 use meitner_resources::{Kind, Object, rules};
-pub use observer::{Observation, Observer, Selection};
+pub use observer::{Observation, Observer, Selection, Verb};
 
 #[derive(Clone)]
 pub struct Store(Arc<dyn Backend>);
@@ -41,7 +44,10 @@ impl Store {
 
     pub async fn get_json(&self, id: Id) -> Result<Option<Json>, StoreError> {
         // The name may come from a request, and goes into a URL.
-        if rules::subdomain("name", &id.name).is_err() { Ok(None) } else { self.0.get(id).await }
+        if rules::subdomain("name", &id.name).is_err() {
+            return Ok(None);
+        }
+        self.0.get(id).await
     }
 
     pub async fn list_json(&self, kind: Kind, namespace: &str) -> Result<Vec<Json>, StoreError> {
@@ -58,7 +64,9 @@ impl Store {
         let mut from = None;
         loop {
             let Page { objects, next } = self.page(kind, namespace, from).await?;
-            objects.into_iter().for_each(&mut visit);
+            for object in objects {
+                visit(object);
+            }
             if next.is_none() {
                 return Ok(());
             }
@@ -72,9 +80,11 @@ impl Store {
         Ok(count)
     }
 
-    /// The objects of one namespace, or of all, in order of name. One that does not parse is left out.
+    /// The objects of one namespace, or of all, in order of name. One that does not parse is left out, as it is
+    /// from a [`Cache`], which logs it.
     pub async fn list<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>, StoreError> {
-        Ok(self.0.list(T::kind(), namespace.map(Into::into)).await?.iter().flat_map(Json::parse).collect())
+        let objects = self.0.list(T::kind(), namespace.map(Into::into)).await?;
+        Ok(objects.iter().filter_map(|json| json.parse().ok()).collect())
     }
 
     /// See [`Backend::watch`].
@@ -138,7 +148,8 @@ impl Store {
 
     async fn write<T: Object>(&self, write: Write) -> Result<T, StoreError> {
         let id = write.id().clone();
-        self.0.commit(vec![write]).await?.pop().flatten().ok_or(StoreError::NotFound(id))?.parse()
+        let stored = self.0.commit(vec![write]).await?.pop().flatten();
+        stored.ok_or(StoreError::NotFound(id))?.parse()
     }
 }
 

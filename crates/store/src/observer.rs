@@ -1,6 +1,8 @@
 //! Changes to a cluster's own objects, such as pods. Only a store that is a cluster has them.
 
 use std::collections::BTreeMap;
+use std::error::Error;
+use std::fmt;
 
 use futures::stream::BoxStream;
 use meitner_resources::Kind;
@@ -8,9 +10,9 @@ use meitner_resources::Kind;
 use crate::Json;
 
 pub trait Observer: Send + Sync {
-    /// Each object that there is as `ADDED`, then every change. It is read only as fast as it is polled, and never
+    /// Each existing object as added, then every change. It is read only as fast as it is polled, and never
     /// ends: after an error, the next poll opens it again, and what was missed comes as one change for each object.
-    fn observe(&self, selection: Selection) -> BoxStream<'static, Result<Observation, String>>;
+    fn observe(&self, selection: Selection) -> BoxStream<'static, Result<Observation, Box<dyn Error + Send + Sync>>>;
 }
 
 pub struct Selection {
@@ -21,8 +23,32 @@ pub struct Selection {
 }
 
 pub struct Observation {
-    /// `ADDED`, `MODIFIED` or `DELETED`.
-    pub verb: &'static str,
+    pub verb: Verb,
     pub name: String,
     pub object: Json,
+}
+
+/// What has happened to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Added,
+    Modified,
+    Deleted,
+}
+
+impl Verb {
+    /// As Kubernetes spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Added => "ADDED",
+            Self::Modified => "MODIFIED",
+            Self::Deleted => "DELETED",
+        }
+    }
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
 }

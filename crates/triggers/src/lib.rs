@@ -17,7 +17,7 @@ use async_trait::async_trait;
 pub use canary::Counters;
 use meitner_ledger::Runs;
 use meitner_router::Router;
-use meitner_store::Store;
+use meitner_store::{Store, WatchError};
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use tasks::{AnyTasks, Tasks};
 use tokio_util::sync::CancellationToken;
@@ -69,7 +69,7 @@ impl Triggers {
         self.shared.tasks.wait().await;
     }
 
-    async fn live(&self) -> Result<(), String> {
+    async fn live(&self) -> Result<(), WatchError> {
         for kind in &self.kinds {
             kind.live().await?;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use meitner_resources::Object;
-use meitner_store::Cache;
+use meitner_store::{Cache, WatchError};
 use meitner_tenancy::Tenant;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -35,7 +35,7 @@ pub struct Tasks<T, F> {
 
 #[async_trait]
 pub trait AnyTasks: Send + Sync {
-    async fn live(&self) -> Result<(), String>;
+    async fn live(&self) -> Result<(), WatchError>;
 
     fn add(&self, tenant: &Arc<Tenant>);
 
@@ -72,7 +72,7 @@ impl<T: Object, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
 
 #[async_trait]
 impl<T: Object, F: Future<Output = ()> + Send + 'static> AnyTasks for Tasks<T, F> {
-    async fn live(&self) -> Result<(), String> {
+    async fn live(&self) -> Result<(), WatchError> {
         self.cache.live().await
     }
 

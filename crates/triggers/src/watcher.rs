@@ -83,7 +83,8 @@ fn request(kind: Kind, change: &Observation) -> serde_json::Result<Request<Bytes
     let mut request = Request::new(body.into());
     *request.method_mut() = Method::POST;
     request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    let types = vec![("x-kubernetes-event-type", change.verb.into()), ("x-kubernetes-object-type", kind.name.into())];
+    let types =
+        vec![("x-kubernetes-event-type", change.verb.as_str().into()), ("x-kubernetes-object-type", kind.name.into())];
     request.extensions_mut().insert(FromTrigger(types));
     Ok(request)
 }

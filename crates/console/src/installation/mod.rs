@@ -195,7 +195,7 @@ impl Installation {
     pub(crate) async fn check_ledger(&self) -> Result<(), StoreError> {
         let file = self.ledger_file.clone();
         let checked = tokio::task::spawn_blocking(move || Survey::of(&file?).err()).await;
-        let fault = checked.ok().flatten().map(|error| error.0.to_string());
+        let fault = checked.ok().flatten().map(|error| error.cause().to_string());
         if let Some(fault) = &fault {
             tracing::error!("the ledger's file is not sound: {fault}");
         }

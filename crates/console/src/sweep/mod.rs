@@ -36,7 +36,7 @@ enum PruneError {
     #[error(transparent)]
     Other(#[from] ApiError),
     #[error("{0}")]
-    Blind(String),
+    Blind(meitner_store::WatchError),
 }
 
 type Result<T> = std::result::Result<T, PruneError>;

@@ -29,7 +29,7 @@ use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Grou
 use meitner_resources::labels::{CELL, POD_SECURITY, RESTRICTED};
 use meitner_resources::quantity::Size;
 use meitner_resources::{Function, Object, Sizing};
-use meitner_store::{Cache, Catalog, Change};
+use meitner_store::{Cache, Catalog, Change, WatchError};
 pub use merge::lay_over;
 pub use mounts::{Mounts, Refusal};
 use parking_lot::Mutex;
@@ -287,7 +287,7 @@ impl Cells for Pods {
         state::memory_limit(self.pods.get(self.placement.home_of(&cell.group), &cell.name)?.as_ref())
     }
 
-    async fn live(&self) -> Result<(), String> {
+    async fn live(&self) -> Result<(), WatchError> {
         self.pods.live().await
     }
 }

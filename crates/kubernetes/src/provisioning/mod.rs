@@ -21,7 +21,7 @@ pub use fence::Fence;
 use futures::future::join_all;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
-use meitner_store::Catalog;
+use meitner_store::{Catalog, WatchError};
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use mirror::Mirror;
 use serde_json::{Map, Value, json};
@@ -105,12 +105,9 @@ impl Provisioner {
         self.placement.annexes("default").any(|annex| annex == namespace)
     }
 
-    async fn live(&self) -> Result<(), String> {
+    async fn live(&self) -> Result<(), WatchError> {
         for item in Item::ALL {
-            self.mirrors[&item]
-                .live()
-                .await
-                .map_err(|reason| format!("cannot watch {}: {reason}", item.id().0.plural))?;
+            self.mirrors[&item].live().await.map_err(|reason| WatchError::new(item.id().0, reason))?;
         }
         self.workloads.live().await
     }

@@ -19,7 +19,7 @@ use k8s_openapi::api::networking::v1::Ingress;
 pub use keda::{RELAY_PORT, RELAY_URL};
 use kube::runtime::watcher;
 use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, labels};
-use meitner_store::{Cache, Catalog, Id, Notice};
+use meitner_store::{Cache, Catalog, Id, Notice, WatchError};
 use meitner_tenancy::{Hostnames, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
@@ -141,7 +141,7 @@ impl Workloads {
         }
     }
 
-    pub(crate) async fn live(&self) -> Result<(), String> {
+    pub(crate) async fn live(&self) -> Result<(), WatchError> {
         self.catalog.live().await?;
         self.queues.live().await?;
         self.deployments.live().await?;
@@ -162,7 +162,7 @@ impl Workloads {
     pub(crate) async fn remove(&self, tenant: &Tenant) -> Result<(), String> {
         let turn = self.tenants.lock().remove(&tenant.name).map(|served| served.turn).unwrap_or_default();
         let _after_its_round = turn.lock().await;
-        self.live().await?;
+        self.live().await.map_err(|error| error.to_string())?;
         let is_ending = |name: &str| {
             self.catalog.namespaces.get("", name).is_none_or(|it| it.metadata.deletion_timestamp.is_some())
         };

@@ -63,7 +63,7 @@ pub struct Rows(Vec<Vec<Value>>);
 impl Rows {
     /// `T` is a tuple, or a struct with its fields in the order of the columns.
     pub fn parse<T: DeserializeOwned>(self) -> Result<Vec<T>> {
-        self.0.into_iter().map(|row| serde_json::from_value(row.into()).map_err(LedgerError::new)).collect()
+        self.0.into_iter().map(|row| serde_json::from_value(row.into()).map_err(LedgerError::unavailable)).collect()
     }
 
     /// The values of rows that have one column.

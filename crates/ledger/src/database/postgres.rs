@@ -42,11 +42,14 @@ impl Postgres {
             Box::pin(async { client.batch_execute(LIMITS).await.map_err(HookError::Backend) })
         });
         let pool = Pool::builder(Manager::new(config, tls(certificates)?)).max_size(CONNECTIONS).post_create(limit);
-        let database = Self { pool: pool.build().map_err(LedgerError::new)?, locker: Default::default() };
+        let database = Self { pool: pool.build().map_err(LedgerError::unavailable)?, locker: Default::default() };
         let found = migrate(&mut in_time(database.connection()).await?).await.map_err(explained)?;
         let known = schema::STEPS.len();
         if found > known {
-            return Err(LedgerError::new(meitner_store::sqlite::OpenError::TooNew { found: found as u32, known }));
+            return Err(LedgerError::unavailable(meitner_store::sqlite::OpenError::TooNew {
+                found: found as u32,
+                known,
+            }));
         }
         Ok(database)
     }
@@ -54,7 +57,7 @@ impl Postgres {
     async fn connection(&self) -> Result<Object> {
         self.pool.get().await.map_err(|error| match error {
             deadpool_postgres::PoolError::Backend(error) => explained(error),
-            error => LedgerError::new(error),
+            error => LedgerError::unavailable(error),
         })
     }
 }
@@ -100,7 +103,7 @@ impl Database for Postgres {
                 connection.query_one("SELECT pg_try_advisory_lock(hashtextextended($1, 0))", &[&name]).await?;
             Ok(granted.try_get::<_, bool>(0)?.then(|| Box::new(Lock { connection, name }) as Held))
         });
-        in_time(async { attempt.await.map_err(LedgerError::new)?.map_err(explained) }).await
+        in_time(async { attempt.await.map_err(LedgerError::unavailable)?.map_err(explained) }).await
     }
 }
 
@@ -125,7 +128,7 @@ fn tls(certificates: &str) -> Result<MakeRustlsConnect> {
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(certificates.as_bytes()).flatten());
     #[expect(deprecated, reason = "the rest of the platform uses it, and one TLS stack is enough")]
     let config = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = config.with_safe_default_protocol_versions().map_err(LedgerError::new)?;
+    let config = config.with_safe_default_protocol_versions().map_err(LedgerError::unavailable)?;
     Ok(MakeRustlsConnect::new(config.with_root_certificates(roots).with_no_client_auth()))
 }
 
@@ -165,11 +168,11 @@ fn row(row: &Row) -> Outcome<Vec<Value>> {
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = |_| LedgerError::new(format!("PostgreSQL did not answer within {TIMEOUT:?}"));
+    let late = |_| LedgerError::unavailable(format!("PostgreSQL did not answer within {TIMEOUT:?}"));
     tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
 }
 
 /// The client's own message leaves out the cause.
 fn explained(error: tokio_postgres::Error) -> LedgerError {
-    LedgerError::new(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")))
+    LedgerError::unavailable(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")))
 }

@@ -24,7 +24,7 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
-        let writer = open_migrated(path, &schema::STEPS).map_err(LedgerError::new)?;
+        let writer = open_migrated(path, &schema::STEPS).map_err(LedgerError::unavailable)?;
         Ok(Self {
             path: path.into(),
             writer: Arc::new(writer.into()),
@@ -37,7 +37,7 @@ impl Sqlite {
 #[async_trait]
 impl Database for Sqlite {
     async fn read(&self, statement: Statement) -> Result<Rows> {
-        let turn = self.reads.clone().acquire_owned().await.map_err(LedgerError::new)?;
+        let turn = self.reads.clone().acquire_owned().await.map_err(LedgerError::unavailable)?;
         let (idle, path) = (self.idle_readers.clone(), self.path.clone());
         blocking(move || {
             let found = idle.lock().pop();
@@ -70,7 +70,7 @@ impl Database for Sqlite {
 
     async fn close(&self) -> Result<()> {
         // SQLite removes its log only when no other connection is open.
-        let _no_reads = self.reads.acquire_many(READERS as u32).await.map_err(LedgerError::new)?;
+        let _no_reads = self.reads.acquire_many(READERS as u32).await.map_err(LedgerError::unavailable)?;
         self.idle_readers.lock().clear();
         let writer = self.writer.clone().lock_owned().await;
         blocking(move || close(&writer).map(|()| Rows::default())).await.map(drop)
@@ -78,7 +78,7 @@ impl Database for Sqlite {
 }
 
 async fn blocking(work: impl FnOnce() -> rusqlite::Result<Rows> + Send + 'static) -> Result<Rows> {
-    tokio::task::spawn_blocking(work).await.map_err(LedgerError::new)?.map_err(LedgerError::new)
+    tokio::task::spawn_blocking(work).await.map_err(LedgerError::unavailable)?.map_err(LedgerError::unavailable)
 }
 
 fn run(connection: &Connection, Statement { sql, values }: &Statement) -> rusqlite::Result<Rows> {

@@ -66,8 +66,8 @@ impl Witness {
             return Ok(self.router.table.count(traffic));
         }
         let answer = async {
-            self.catalog.live().await?;
-            self.pods.live().await?;
+            self.catalog.live().await.map_err(|error| error.to_string())?;
+            self.pods.live().await.map_err(|error| error.to_string())?;
             if let RouterQuestion::Serves { namespace, uid } = &question {
                 self.router.table.serves(namespace, uid).await;
             }

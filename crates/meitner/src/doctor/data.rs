@@ -26,7 +26,7 @@ pub async fn check_folder(folder: &Path, report: &mut Report) {
         false => Ok(Default::default()),
     };
     let ledger = match has_content(&ledger_file) {
-        true => Survey::of(&ledger_file).map_err(|error| anyhow::anyhow!(error.0)),
+        true => Survey::of(&ledger_file).map_err(|error| anyhow::anyhow!("{}", error.cause())),
         false => Ok(Survey::default()),
     };
     for (file, error) in [(&store_file, store.as_ref().err()), (&ledger_file, ledger.as_ref().err())] {

@@ -87,9 +87,12 @@ impl Caller {
         let (spec, name) = (&version.spec.snapshot, version.name());
         let lacks =
             |what: String| ApiError::conflict(format!("nothing was changed, because {name} cannot run: {what}"));
-        version.check_whole().map_err(lacks)?;
+        version.check_whole().map_err(|error| lacks(error.to_string()))?;
         if version.spec.package.is_some() {
-            self.platform.catalog.environment(&self.tenant.name, &spec.environment.name).map_err(lacks)?;
+            self.platform
+                .catalog
+                .environment(&self.tenant.name, &spec.environment.name)
+                .map_err(|error| lacks(error.to_string()))?;
         }
         if let Some(Content::Stored(digest)) =
             version.spec.package.as_ref().and_then(|it| it.deployment.as_ref()?.content())
