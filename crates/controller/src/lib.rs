@@ -85,7 +85,7 @@ impl Controller {
             .environments
             .listen(move |change| this.review(change.namespace, change.old.is_none().then_some(change.name)));
 
-        tokio::join!(self.follow_cells(), self.0.registry.nudge_on_change(PartName::Executor, || self.0.live()));
+        tokio::join!(self.follow_cells(), self.0.registry.requeue_on_change(PartName::Executor, || self.0.live()));
     }
 
     async fn follow_cells(&self) {

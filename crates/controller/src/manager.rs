@@ -162,7 +162,7 @@ impl Manager {
         if std::mem::replace(&mut self.trouble, trouble).is_some() == self.trouble.is_some() {
             return;
         } else if self.group.is_shared() {
-            return self.shared.registry.nudge(&self.group.namespace, PartName::Executor);
+            return self.shared.registry.requeue(&self.group.namespace, PartName::Executor);
         }
         let Some((cause, Need { design, .. })) = self.trouble.as_ref().zip(need) else { return };
         let about_function = design.function.as_deref().map(|it| Notice::warning(it, "NoCell", cause));

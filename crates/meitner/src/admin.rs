@@ -14,7 +14,7 @@ use meitner_pages::Site;
 use meitner_router::{HttpError, Router};
 use meitner_telemetry::METRICS;
 use meitner_tenancy::Registry;
-use meitner_triggers::queue;
+use meitner_triggers::kafka;
 use prometheus_client::encoding::text;
 use tower_service::Service;
 
@@ -43,7 +43,7 @@ pub struct Stranger;
 pub fn handler(
     registry: Arc<Registry>,
     router: &Router,
-    queues: queue::Metrics,
+    queues: kafka::Metrics,
     readiness: Readiness,
     console: Operated,
 ) -> impl Handler + use<> {

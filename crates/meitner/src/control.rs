@@ -12,7 +12,7 @@ use meitner_router::Router;
 use meitner_store::Catalog;
 use meitner_tasks::spawn_essential;
 use meitner_tenancy::{Part, PartName, Parts, Registry};
-use meitner_triggers::{Counters, Dependencies, Triggers, queue};
+use meitner_triggers::{Counters, Dependencies, Triggers, kafka};
 
 /// What the builder and the triggers work with.
 pub struct Wiring {
@@ -24,8 +24,8 @@ pub struct Wiring {
     pub runs: Arc<dyn Runs>,
     pub counters: Arc<dyn Counters>,
     pub builds: meitner_builder::Settings,
-    pub kafka: Option<queue::Settings>,
-    pub queue_metrics: queue::Metrics,
+    pub kafka: Option<kafka::Settings>,
+    pub queue_metrics: kafka::Metrics,
 }
 
 /// What the leader works with besides.

@@ -17,7 +17,7 @@ impl Default for Backoff {
     /// From 50 ms to 1 s. Each pause is lengthened at random, to at most twice that, so that the tasks which one outage
     /// has stopped do not all come back at once.
     fn default() -> Self {
-        Self::of(doubling(FIRST_PAUSE, LONGEST_PAUSE).with_jitter())
+        Self::between(FIRST_PAUSE, LONGEST_PAUSE).with_jitter()
     }
 }
 
@@ -25,6 +25,11 @@ impl Backoff {
     /// For work that needs a pace of its own. No pause is longer than `longest`.
     pub fn between(first: Duration, longest: Duration) -> Self {
         Self::of(doubling(first, longest))
+    }
+
+    /// Lengthens each pause at random, to at most twice what it would be.
+    pub fn with_jitter(self) -> Self {
+        Self::of(self.policy.with_jitter())
     }
 
     fn of(policy: ExponentialBuilder) -> Self {

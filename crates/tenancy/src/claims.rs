@@ -12,10 +12,12 @@ use meitner_resources::pattern::Pattern;
 use meitner_resources::{HTTPTrigger, Namespace, Object, annotations};
 use serde::{Deserialize, Serialize};
 
+use crate::tenant::parse_annotation;
+
 /// Half of what Kubernetes allows all of an object's annotations.
 const MAX_RECORD_BYTES: usize = 128 * 1024;
 
-/// The earliest is the least.
+/// When a route was claimed. An earlier claim sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Since {
     Known(Timestamp),
@@ -25,7 +27,7 @@ pub enum Since {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Claims {
+pub struct RouteClaims {
     /// By trigger.
     routes: BTreeMap<String, RouteClaim>,
 }
@@ -47,19 +49,31 @@ impl RouteClaim {
     }
 
     /// Whether the trigger asks for nothing that this claim did not hold.
-    fn covers(&self, HTTPTrigger { spec, .. }: &HTTPTrigger) -> bool {
-        let is_same = self.path == spec.path() && (self.prefix || !spec.is_prefix());
+    fn covers(&self, trigger: &HTTPTrigger) -> bool {
+        let spec = &trigger.spec;
+        self.host == spec.host().unwrap_or_default()
+            && (self.holds_same_path(spec.path(), spec.is_prefix()) || self.holds_all_below(spec.path()))
+    }
+
+    fn holds_same_path(&self, path: &str, is_prefix: bool) -> bool {
+        if self.path != path {
+            return false;
+        }
+        // `/` alone is held as one path, and not as a prefix.
+        if path == "/" { self.prefix == is_prefix } else { self.prefix || !is_prefix }
+    }
+
+    /// Whether this is a prefix below which all requests for `path` are.
+    fn holds_all_below(&self, path: &str) -> bool {
         // The prefix `/` holds no path against another tenant, and so has none to hand on.
         let is_plain_prefix = self.prefix && self.path != "/" && !self.path.contains('{');
-        let start = spec.path().split('{').next().unwrap_or_default();
-        let is_below = || {
-            // A variable may continue the prefix's last segment.
-            (start == spec.path() || start.len() > self.path.len() || self.path.ends_with('/'))
-                && Pattern::new(&self.path, true).is_ok_and(|own| own.matches(start.as_bytes()))
-        };
-        // `/` alone is held as one path, and not as a prefix.
-        let changes_root = self.path == "/" && self.prefix != spec.is_prefix();
-        self.host == spec.host().unwrap_or_default() && (is_same && !changes_root || is_plain_prefix && is_below())
+        let literal_start = path.split('{').next().unwrap_or_default();
+        // In `/a{b}`, the variable continues the last segment of the prefix `/a`.
+        let may_continue_segment =
+            literal_start != path && literal_start.len() <= self.path.len() && !self.path.ends_with('/');
+        is_plain_prefix
+            && !may_continue_segment
+            && Pattern::new(&self.path, true).is_ok_and(|own| own.matches(literal_start.as_bytes()))
     }
 }
 
@@ -68,19 +82,19 @@ pub fn keeps_its_age(old: &HTTPTrigger, new: &HTTPTrigger) -> bool {
     RouteClaim::new(old, Timestamp::UNIX_EPOCH).covers(new)
 }
 
-/// Only the store sets these fields.
+/// Goes by the generation and the creation time, which only the store sets, so that a tenant cannot forge them.
 fn without_record(trigger: &HTTPTrigger) -> Since {
     match trigger.metadata.generation {
         None | Some(..=1) => {
-            Since::Known(trigger.metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |it| it.0))
+            Since::Known(trigger.metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0))
         }
         Some(_) => Since::Edit(trigger.version().parse().unwrap_or(u64::MAX)),
     }
 }
 
-impl Claims {
+impl RouteClaims {
     pub fn on(namespace: &Namespace) -> Self {
-        namespace.annotation(annotations::CLAIMS).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        parse_annotation(namespace, annotations::CLAIMS, serde_json::from_str).unwrap_or_default()
     }
 
     /// `None` if there is nothing to record.
@@ -105,9 +119,10 @@ impl Claims {
             Since::Known(time) => time,
             Since::Edit(version) => date(version),
         };
-        let mut triggers = Vec::from_iter(triggers.iter().map(|trigger| (self.route_since(trigger), trigger)));
+        let mut triggers: Vec<_> = triggers.iter().map(|trigger| (self.route_since(trigger), trigger)).collect();
         triggers.sort_by_key(|&(since, _)| since);
-        let (mut next, mut size) = (Self::default(), 0);
+        let mut next = Self::default();
+        let mut size = 0;
         for (since, trigger) in triggers {
             let claim = RouteClaim::new(trigger, settle(since));
             size += serde_json::to_string(&(trigger.name(), &claim)).map_or(0, |json| json.len());
@@ -161,7 +176,7 @@ mod tests {
             ("/*", "a.example/*", false),
             ("a.example/a", "/a", false),
         ] {
-            let record = Claims::default().updated(&[trigger(old, 1)], |_| second(9));
+            let record = RouteClaims::default().updated(&[trigger(old, 1)], |_| second(9));
             let expected = if keeps { Since::Known(second(1)) } else { Since::Edit(70) };
             assert_eq!(record.route_since(&trigger(new, 2)), expected, "{old} to {new}");
         }
@@ -169,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_path_that_was_left_is_new_again() {
-        let first = Claims::default().updated(&[trigger("a.example/a", 1)], |_| second(8));
+        let first = RouteClaims::default().updated(&[trigger("a.example/a", 1)], |_| second(8));
         let moved = first.updated(&[trigger("a.example/b", 2)], |_| second(9));
         assert_eq!(moved.route_since(&trigger("a.example/b", 2)), Since::Known(second(9)));
         assert_eq!(moved.route_since(&trigger("a.example/a", 3)), Since::Edit(70));
@@ -178,12 +193,14 @@ mod tests {
 
     #[test]
     fn a_record_fits_its_annotation_however_many_triggers_there_are() {
-        let triggers = Vec::from_iter((0..1000).map(|number| {
-            let mut trigger = HTTPTrigger::clone(&trigger(&format!("h{number}.example/{number:0>900}"), 1));
-            trigger.metadata.name = Some(format!("t{number}"));
-            Arc::new(trigger)
-        }));
-        let size = Claims::default().updated(&triggers, |_| second(9)).annotation().unwrap().len();
+        let triggers: Vec<_> = (0..1000)
+            .map(|number| {
+                let mut trigger = HTTPTrigger::clone(&trigger(&format!("h{number}.example/{number:0>900}"), 1));
+                trigger.metadata.name = Some(format!("t{number}"));
+                Arc::new(trigger)
+            })
+            .collect();
+        let size = RouteClaims::default().updated(&triggers, |_| second(9)).annotation().unwrap().len();
         assert!((MAX_RECORD_BYTES / 2..=MAX_RECORD_BYTES).contains(&size), "{size}");
     }
 }

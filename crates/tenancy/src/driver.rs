@@ -1,103 +1,147 @@
-//! One task for each tenant, so that a slow one delays no other.
+//! Brings one tenant to its desired state. Each tenant has a task of its own, so that a slow one delays no other.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use meitner_tasks::Backoff;
+use tokio::sync::{Mutex, watch};
 
 use crate::registry::Entry;
 use crate::{Part, PartError, PartName, Phase, Record, Registry, Step, Tenant};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
-
 /// What a namespace asks for.
 #[derive(Clone, PartialEq)]
-pub(crate) enum Wish {
-    Serve(Arc<Tenant>),
-    /// No longer a tenant, but what runs for the namespace with this UID is left running.
-    Leave {
+pub(crate) enum Desired {
+    Served(Arc<Tenant>),
+    /// It has stopped being a tenant, but what runs for the namespace with this UID is left running.
+    LeftRunning {
         uid: String,
     },
-    Remove,
+    Removed,
 }
 
-impl Wish {
+impl Desired {
     /// Says whether anything changed. A tenant keeps the source that it was first seen by.
     pub fn update(&mut self, mut new: Self) -> bool {
-        if let (Self::Serve(old), Self::Serve(new)) = (&*self, &mut new)
+        if let (Self::Served(old), Self::Served(new)) = (&*self, &mut new)
             && old.uid == new.uid
         {
             Arc::make_mut(new).source = old.source;
         }
-        *self != new && {
-            *self = new;
-            true
-        }
+        let is_changed = *self != new;
+        *self = new;
+        is_changed
     }
 
     fn uid(&self) -> Option<&str> {
         match self {
-            Self::Serve(tenant) => Some(&tenant.uid),
-            Self::Leave { uid } => Some(uid),
-            Self::Remove => None,
+            Self::Served(tenant) => Some(&tenant.uid),
+            Self::LeftRunning { uid } => Some(uid),
+            Self::Removed => None,
         }
+    }
+
+    fn is_left_running(&self) -> bool {
+        matches!(self, Self::LeftRunning { .. })
     }
 }
 
+/// The pauses between attempts at a part, which reach 30 s at most. The jitter keeps tenants that failed together from
+/// retrying together.
+fn part_backoff() -> Backoff {
+    Backoff::between(Duration::from_millis(50), Duration::from_secs(15)).with_jitter()
+}
+
+#[derive(Clone)]
 pub(crate) struct Driver {
     pub registry: Arc<Registry>,
     pub entry: Arc<Entry>,
 }
 
 impl Driver {
-    /// `served` is a former tenant that an earlier process left behind.
-    pub async fn run(self, mut served: Option<Arc<Tenant>>) {
-        let mut wishes = self.entry.wish.subscribe();
-        if let Some(tenant) = served.as_ref().filter(|_| matches!(*wishes.borrow(), Wish::Leave { .. })) {
-            let mut record = self.entry.record.subscribe();
-            tokio::select! {
-                () = self.serve(tenant) => {}
-                _ = record.wait_for(|record| record.phase == Phase::Active) => {}
-                _ = wishes.wait_for(|wish| !matches!(wish, Wish::Leave { .. })) => {}
-            }
+    /// `former` is a tenant that an earlier process served, and that is none any more.
+    pub fn spawn(self, former: Option<Arc<Tenant>>) {
+        // Kept outside the task, so that what was set up is still removed after a part has panicked.
+        let served = Arc::new(Mutex::new(former));
+        meitner_tasks::spawn_restarting("a tenant's driver", move || {
+            let driver = self.clone();
+            let served = served.clone();
+            async move { driver.run(&mut *served.lock().await).await }
+        });
+    }
+
+    /// `served` is the tenant that the parts may have set something up for. Returns when the tenant is forgotten.
+    async fn run(&self, served: &mut Option<Arc<Tenant>>) {
+        let mut changes = self.entry.desired.subscribe();
+        if let Some(tenant) = served {
+            self.resume_if_left_running(tenant, &mut changes).await;
         }
         loop {
-            let wish = wishes.borrow_and_update().clone();
-            if let Some(tenant) = served.take_if(|tenant| wish.uid() != Some(&tenant.uid)) {
-                self.step(Step::Deregister, None);
-                tokio::select! {
-                    () = self.remove(&tenant) => {}
-                    // Labelled again. The removal may be waiting for a long call, and there is no need to see it through.
-                    _ = wishes.wait_for(|wish| matches!(wish, Wish::Serve(again) if again.uid == tenant.uid)) => {}
-                }
-                self.step(Step::Finish, None);
-                self.registry.metrics.count_event("remove");
+            let desired = changes.borrow_and_update().clone();
+            if let Some(tenant) = served
+                && desired.uid() != Some(&tenant.uid)
+            {
+                self.deregister(tenant, &mut changes).await;
+                *served = None;
                 continue;
             }
-            match wish {
-                Wish::Serve(tenant) => {
+            match desired {
+                Desired::Served(tenant) => {
                     tokio::select! {
                         biased;
                         () = self.serve(served.insert(tenant)) => {}
-                        _ = wishes.changed() => continue,
+                        _ = changes.changed() => continue,
                     }
                 }
-                Wish::Leave { .. } if served.is_some() => {
+                Desired::LeftRunning { .. } if served.is_some() => {
                     self.step(Step::Deregister, None);
                     self.step(Step::Finish, None);
                 }
-                _ => {
-                    // The registry wishes under this lock, so no wish is lost between the look and the removal.
-                    let mut entries = self.registry.entries.lock();
-                    if wishes.has_changed().is_ok_and(|changed| !changed) {
-                        entries.remove(&self.entry.record.borrow().tenant.name);
+                Desired::LeftRunning { .. } | Desired::Removed => {
+                    if self.forget_unless_changed(&changes) {
                         return;
                     }
                 }
             }
-            let _ = wishes.changed().await;
+            let _ = changes.changed().await;
         }
+    }
+
+    /// What an earlier process left running needs its parts in this process too, so they are activated once.
+    async fn resume_if_left_running(&self, tenant: &Arc<Tenant>, changes: &mut watch::Receiver<Desired>) {
+        if !changes.borrow().is_left_running() {
+            return;
+        }
+        let mut record = self.entry.record.subscribe();
+        tokio::select! {
+            () = self.serve(tenant) => {}
+            _ = record.wait_for(|record| record.phase == Phase::Active) => {}
+            _ = changes.wait_for(|desired| !desired.is_left_running()) => {}
+        }
+    }
+
+    async fn deregister(&self, tenant: &Arc<Tenant>, changes: &mut watch::Receiver<Desired>) {
+        self.step(Step::Deregister, None);
+        let removals = join_all(self.parts().map(|(name, part)| self.deactivate(tenant, name, part)));
+        tokio::select! {
+            _ = removals => {}
+            // Labelled again. The removal may be waiting for a long call, and there is no need to see it through.
+            _ = changes.wait_for(|desired| matches!(desired, Desired::Served(again) if again.uid == tenant.uid)) => {}
+        }
+        self.step(Step::Finish, None);
+        self.registry.metrics.count_event("remove");
+    }
+
+    /// Takes the tenant out of the registry, and says whether it did.
+    fn forget_unless_changed(&self, changes: &watch::Receiver<Desired>) -> bool {
+        // The registry sets the desired state under this lock, so no change is lost between the check and the removal.
+        let mut entries = self.registry.entries.lock();
+        let is_unchanged = matches!(changes.has_changed(), Ok(false));
+        if is_unchanged {
+            entries.remove(&self.entry.record.borrow().tenant.name);
+        }
+        is_unchanged
     }
 
     fn parts(&self) -> impl Iterator<Item = (PartName, &dyn Part)> {
@@ -122,34 +166,32 @@ impl Driver {
                 self.registry.metrics.time_to_active.observe(started.elapsed().as_secs_f64());
             }
         };
-        tokio::join!(join_all(self.parts().map(|(name, part)| self.keep_active(tenant, name, part))), time_to_active);
+        let parts = join_all(self.parts().map(|(name, part)| self.keep_active(tenant, name, part)));
+        tokio::join!(parts, time_to_active);
     }
 
     async fn keep_active(&self, tenant: &Arc<Tenant>, name: PartName, part: &dyn Part) {
-        let nudge = &self.entry.nudges[name as usize];
-        let mut failures = 0;
+        let requeued = self.entry.requeued(name);
+        let mut backoff = part_backoff();
         loop {
-            if self.note(name, part.activate(tenant).await) {
-                failures = 0;
-                nudge.notified().await;
+            if self.record_attempt(name, part.activate(tenant).await) {
+                backoff.reset();
+                requeued.notified().await;
             } else {
-                let _ = tokio::time::timeout(back_off(&mut failures), nudge.notified()).await;
+                let _ = tokio::time::timeout(backoff.next_pause(), requeued.notified()).await;
             }
         }
     }
 
-    async fn remove(&self, tenant: &Arc<Tenant>) {
-        join_all(self.parts().map(|(name, part)| async move {
-            let mut failures = 0;
-            while !self.note(name, part.deactivate(tenant).await) {
-                tokio::time::sleep(back_off(&mut failures)).await;
-            }
-        }))
-        .await;
+    async fn deactivate(&self, tenant: &Arc<Tenant>, name: PartName, part: &dyn Part) {
+        let mut backoff = part_backoff();
+        while !self.record_attempt(name, part.deactivate(tenant).await) {
+            backoff.wait().await;
+        }
     }
 
     /// Puts the outcome of an attempt on the record, and says whether it succeeded.
-    fn note(&self, part: PartName, outcome: Result<(), PartError>) -> bool {
+    fn record_attempt(&self, part: PartName, outcome: Result<(), PartError>) -> bool {
         self.registry.metrics.count_attempt(part, outcome.is_ok());
         match &outcome {
             Ok(()) => self.step(Step::Succeeded(part), None),
@@ -160,24 +202,21 @@ impl Driver {
 
     /// Gives the new phase, if the step led to one.
     fn step(&self, step: Step, error: Option<String>) -> Option<Phase> {
-        let outline = |record: &Record| (record.phase, record.last_error.clone());
-        let (from, last_error) = outline(&self.entry.record.borrow());
-        self.entry.record.send_if_modified(|record| record.take(step, error));
-        let record = self.entry.record.borrow();
-        if outline(&record) != (from, last_error) {
-            self.registry.listener.get().into_iter().for_each(|listener| listener(&record));
-        }
-        (record.phase != from).then(|| {
-            let (tenant, error) = (record.tenant.name.as_str(), record.last_error.as_deref());
-            tracing::info!(tenant, error, "tenant is {}", record.phase.as_str());
-            record.phase
-        })
-    }
-}
+        let old_phase = self.entry.record.borrow().phase;
+        let old_error = self.entry.record.borrow().last_error.clone();
+        self.entry.record.send_if_modified(|record| record.apply(step, error));
 
-/// Doubles with each failure. The jitter keeps tenants that failed together from retrying together.
-fn back_off(failures: &mut u32) -> Duration {
-    let longest = FIRST_RETRY.saturating_mul(2u32.saturating_pow(*failures)).min(LONGEST_RETRY);
-    *failures = failures.saturating_add(1);
-    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
+        let record = self.entry.record.borrow();
+        if (record.phase != old_phase || record.last_error != old_error)
+            && let Some(listener) = self.registry.listener.get()
+        {
+            listener(&record);
+        }
+        if record.phase == old_phase {
+            return None;
+        }
+        let error = record.last_error.as_deref();
+        tracing::info!(tenant = record.tenant.name.as_str(), error, "tenant is {}", record.phase.as_str());
+        Some(record.phase)
+    }
 }

@@ -17,25 +17,27 @@ pub struct FunctionDomain {
     port: Option<u16>,
 }
 
-impl FromStr for FunctionDomain {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("give a domain such as fn.example.com, with or without http:// or https:// and a port")]
+pub struct InvalidDomain;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let wrong =
-            || "give a domain such as fn.example.com, with or without http:// or https:// and a port".to_owned();
+impl FromStr for FunctionDomain {
+    type Err = InvalidDomain;
+
+    fn from_str(text: &str) -> Result<Self, InvalidDomain> {
         let text = text.trim_end_matches('/').to_ascii_lowercase();
         let (has_tls, rest) = match text.split_once("://") {
             None => (None, text.as_str()),
             Some(("http", rest)) => (Some(false), rest),
             Some(("https", rest)) => (Some(true), rest),
-            Some(_) => return Err(wrong()),
+            Some(_) => return Err(InvalidDomain),
         };
         let (name, port) = match rest.split_once(':') {
             None => (rest, None),
-            Some((name, port)) => (name, Some(port.parse().map_err(|_| wrong())?)),
+            Some((name, port)) => (name, Some(port.parse().map_err(|_| InvalidDomain)?)),
         };
         if name.len() > MAX_DOMAIN_BYTES || !name.split('.').all(rules::is_label) || name.parse::<Ipv4Addr>().is_ok() {
-            return Err(wrong());
+            return Err(InvalidDomain);
         }
         Ok(Self { name: name.into(), has_tls, port })
     }
@@ -91,6 +93,8 @@ impl Hostnames {
     }
 }
 
+/// The hosts that the operator has given a tenant.
+///
 /// Naming a host in a trigger cannot make it a tenant's own, because it may be the name that all tenants are called by.
 pub fn granted_hosts(namespace: &Namespace) -> BTreeSet<String> {
     let hosts = namespace.annotation(annotations::HOSTS).unwrap_or_default().split(',');

@@ -2,6 +2,8 @@
 //!
 //! The [`Registry`] follows Namespaces and keeps a [`Record`] for each tenant. What serving a tenant means is up to
 //! its [`Part`]s, which the registry runs side by side and retries.
+//!
+//! It must not know what any part does, which mode is running, or who is calling.
 
 mod claims;
 mod driver;
@@ -15,8 +17,8 @@ mod registry;
 mod status;
 mod tenant;
 
-pub use claims::{Claims, Since, keeps_its_age};
-pub use hosts::{FunctionDomain, Hostnames, granted_hosts, ingress_host};
+pub use claims::{RouteClaims, Since, keeps_its_age};
+pub use hosts::{FunctionDomain, Hostnames, InvalidDomain, granted_hosts, ingress_host};
 pub use part::{NoWork, Part, PartError, PartName, Parts};
 pub use phase::{Lifecycle, PartState, Phase, Step};
 pub use policy::{Policy, Routing};

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Tenant;
 
+/// Each part has an error type of its own. The registry never tells them apart: it puts the message on the tenant's
+/// record, and tries again.
 pub type PartError = Box<dyn std::error::Error + Send + Sync>;
 pub type Parts = BTreeMap<PartName, Arc<dyn Part>>;
 

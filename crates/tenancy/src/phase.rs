@@ -87,12 +87,15 @@ impl Lifecycle {
         self.settled()
     }
 
+    /// Derives the phase from the parts.
     fn settled(self) -> Self {
         let any = |wanted| self.parts.values().any(|&state| state == wanted);
-        let phase = match (any(PartState::Failed), any(PartState::Registering)) {
-            (true, _) => Phase::Failed,
-            (false, true) => Phase::Registering,
-            (false, false) => Phase::Active,
+        let phase = if any(PartState::Failed) {
+            Phase::Failed
+        } else if any(PartState::Registering) {
+            Phase::Registering
+        } else {
+            Phase::Active
         };
         Self { phase, ..self }
     }

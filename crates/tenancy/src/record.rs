@@ -33,24 +33,24 @@ impl Record {
         Self { tenant, phase: Phase::Discovered, generation: 0, last_error: None, changed_at, parts }
     }
 
-    /// It stays so for a tenant that was only marked as removed.
+    /// The parts of a tenant that is only marked as removed, by [`Removal::TrackOnly`](crate::Removal), stay active.
     pub fn is_active(&self, part: PartName) -> bool {
         self.phase != Phase::Deregistering && self.parts.get(&part).is_some_and(|part| part.state == PartState::Active)
     }
 
     /// Takes a step, and says whether anything changed. `error` goes with [`Step::Failed`].
-    pub(crate) fn take(&mut self, step: Step, error: Option<String>) -> bool {
+    pub(crate) fn apply(&mut self, step: Step, error: Option<String>) -> bool {
         let parts = self.parts.iter().map(|(&name, part)| (name, part.state)).collect();
-        let life = Lifecycle { phase: self.phase, parts }.after(step);
+        let lifecycle = Lifecycle { phase: self.phase, parts }.after(step);
         let now = Timestamp::now();
-        let mut changed = self.phase != life.phase;
-        for ((&name, part), state) in self.parts.iter_mut().zip(life.parts.into_values()) {
+        let mut changed = self.phase != lifecycle.phase;
+        for ((&name, part), state) in self.parts.iter_mut().zip(lifecycle.parts.into_values()) {
             let last_error = match step {
                 Step::Failed(concerned) | Step::Succeeded(concerned) if concerned == name => error.clone(),
                 Step::Register => None,
                 _ => continue,
             };
-            if (part.state, &part.last_error) != (state, &last_error) {
+            if part.state != state || part.last_error != last_error {
                 *part = PartRecord { state, last_error, changed_at: now };
                 changed = true;
             }
@@ -58,7 +58,8 @@ impl Record {
         if changed {
             let mut errors = self.parts.iter().filter_map(|(name, part)| Some((name, part.last_error.as_ref()?)));
             self.last_error = errors.next().map(|(name, error)| format!("{}: {error}", name.as_str()));
-            (self.phase, self.changed_at) = (life.phase, now);
+            self.phase = lifecycle.phase;
+            self.changed_at = now;
             self.generation += 1;
         }
         changed

@@ -7,7 +7,7 @@ use meitner_store::Cache;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use crate::driver::{Driver, Wish};
+use crate::driver::{Desired, Driver};
 use crate::metrics::Metrics;
 use crate::{PartName, Parts, Phase, Record, Source, Summary, Tenant, TenantStatus, is_barred};
 
@@ -42,16 +42,27 @@ pub struct Registry {
 
 /// What the registry shares with one tenant's driver.
 pub(crate) struct Entry {
-    pub wish: watch::Sender<Wish>,
+    pub desired: watch::Sender<Desired>,
     pub record: watch::Sender<Record>,
-    /// By part.
-    pub nudges: [Notify; PartName::ALL.len()],
+    requeues: [Notify; PartName::ALL.len()],
+}
+
+impl Entry {
+    /// Notified when the part is to run again.
+    pub fn requeued(&self, part: PartName) -> &Notify {
+        &self.requeues[part as usize]
+    }
 }
 
 impl Registry {
     pub fn new(settings: Settings) -> Arc<Self> {
-        let (parts, entries, metrics, listener) = Default::default();
-        Arc::new(Self { settings, parts, entries, metrics, listener })
+        Arc::new(Self {
+            settings,
+            parts: OnceLock::new(),
+            entries: Mutex::default(),
+            metrics: Metrics::default(),
+            listener: OnceLock::new(),
+        })
     }
 
     /// The namespaces that are tenants with no label.
@@ -64,67 +75,67 @@ impl Registry {
         let _ = self.listener.set(Box::new(listener));
     }
 
-    /// Takes on the tenants among `namespaces`, which must have been listed, and follows them from then on. Apart
-    /// from [`new`](Self::new), because parts read the registry themselves.
+    /// Takes on the tenants among `namespaces`, which must have been listed, and follows them from then on. It is
+    /// separate from [`new`](Self::new) because parts read the registry themselves.
     pub fn start(self: &Arc<Self>, namespaces: &Arc<Cache<Namespace>>, parts: Parts) {
         if self.parts.set(parts).is_err() {
             return;
         }
-        let (registry, cache) = (self.clone(), namespaces.clone());
+        let registry = self.clone();
+        let cache = namespaces.clone();
         namespaces.listen(move |change| registry.observe(&cache, change.name, Source::Watcher, false));
         for namespace in namespaces.all() {
-            let is_unfinished =
-                |old: TenantStatus| old.phase != Phase::Removed || self.settings.removal == Removal::TrackOnly;
-            self.observe(
-                namespaces,
-                namespace.name(),
-                Source::Backfill,
-                TenantStatus::written_on(&namespace).is_some_and(is_unfinished),
-            );
+            let was_served = TenantStatus::written_on(&namespace)
+                .is_some_and(|status| status.phase != Phase::Removed || self.settings.removal == Removal::TrackOnly);
+            self.observe(namespaces, namespace.name(), Source::Backfill, was_served);
         }
     }
 
-    /// Says that an earlier process served this namespace. If it is no tenant now, its removal is carried out.
-    pub fn recall(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str) {
-        // What tells the caller so may be forged from within the namespace, so it must never lead to serving it.
+    /// Says that an earlier process served this namespace. If it is no tenant, its removal is carried out.
+    pub fn finish_removal(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str) {
+        // The caller's evidence may be forged from within the namespace, so it must never lead to serving it.
         if self.settings.removal == Removal::DispatchRemove {
             self.observe(namespaces, name, Source::Backfill, true);
         }
     }
 
+    /// Tells the namespace's driver what is desired of it, and starts one if there is work for it.
     fn observe(self: &Arc<Self>, namespaces: &Cache<Namespace>, name: &str, source: Source, was_served: bool) {
         // Read under the lock, so that the backfill cannot overwrite a newer change.
         let mut entries = self.entries.lock();
-        let namespace = namespaces.get("", name);
-        let wish = self.wish(namespace.as_deref(), source);
+        let namespace = namespaces.get("", name).filter(|namespace| namespace.metadata.deletion_timestamp.is_none());
+        let desired = namespace.as_deref().map_or(Desired::Removed, |namespace| self.desired(namespace, source));
         if let Some(entry) = entries.get(name) {
-            entry.wish.send_if_modified(|current| current.update(wish));
+            entry.desired.send_if_modified(|current| current.update(desired));
             return;
         }
-        let (tenant, former) = match (&wish, namespace) {
-            (Wish::Serve(tenant), _) => (Tenant::clone(tenant), None),
-            (_, Some(namespace)) if was_served && namespace.metadata.deletion_timestamp.is_none() => {
-                (Tenant::of(&namespace, source), Some(Arc::new(Tenant::of(&namespace, source))))
-            }
+
+        let tenant = match (&desired, namespace) {
+            (Desired::Served(tenant), _) => tenant.clone(),
+            (_, Some(namespace)) if was_served => Arc::new(Tenant::of(&namespace, source)),
             _ => return,
         };
-        let record = watch::Sender::new(Record::discovered(tenant, self.part_names()));
-        let entry = Arc::new(Entry { wish: watch::Sender::new(wish), record, nudges: Default::default() });
+        let is_former = !matches!(desired, Desired::Served(_));
+        let entry = Arc::new(Entry {
+            desired: watch::Sender::new(desired),
+            record: watch::Sender::new(Record::discovered(Tenant::clone(&tenant), self.part_names())),
+            requeues: Default::default(),
+        });
         entries.insert(name.into(), entry.clone());
-        tokio::spawn(Driver { registry: self.clone(), entry }.run(former));
+        Driver { registry: self.clone(), entry }.spawn(is_former.then_some(tenant));
     }
 
-    fn wish(&self, namespace: Option<&Namespace>, source: Source) -> Wish {
-        let Some(namespace) = namespace.filter(|it| it.metadata.deletion_timestamp.is_none() && !is_barred(it)) else {
-            return Wish::Remove;
-        };
-        let listed = self.settings.listed.contains(namespace.name());
-        if listed || namespace.label(labels::MANAGED) == Some("true") {
-            Wish::Serve(Arc::new(Tenant::of(namespace, if listed { Source::Env } else { source })))
+    fn desired(&self, namespace: &Namespace, source: Source) -> Desired {
+        if is_barred(namespace) {
+            Desired::Removed
+        } else if self.settings.listed.contains(namespace.name()) {
+            Desired::Served(Arc::new(Tenant::of(namespace, Source::Env)))
+        } else if namespace.label(labels::MANAGED) == Some("true") {
+            Desired::Served(Arc::new(Tenant::of(namespace, source)))
         } else if self.settings.removal == Removal::TrackOnly {
-            Wish::Leave { uid: namespace.uid().into() }
+            Desired::LeftRunning { uid: namespace.uid().into() }
         } else {
-            Wish::Remove
+            Desired::Removed
         }
     }
 
@@ -136,27 +147,29 @@ impl Registry {
         self.entries.lock().get(name).map(|entry| entry.record.borrow().clone())
     }
 
-    /// Waits until the tenant's record passes the test, and gives it. `None` if there is no such tenant, or no longer.
+    /// Waits until the tenant's record passes the test, and gives it. `None` if there is no such tenant, or it goes.
     pub async fn wait_for(&self, name: &str, test: impl FnMut(&Record) -> bool) -> Option<Record> {
         let mut record = self.entries.lock().get(name)?.record.subscribe();
         record.wait_for(test).await.ok().map(|record| record.clone())
     }
 
     /// Runs a part again for a tenant now, because something that it looks after has changed.
-    pub fn nudge(&self, name: &str, part: PartName) {
+    pub fn requeue(&self, name: &str, part: PartName) {
         if let Some(entry) = self.entries.lock().get(name) {
-            entry.nudges[part as usize].notify_one();
+            entry.requeued(part).notify_one();
         }
     }
 
     /// Runs a part again for every tenant whenever `probe` gives something new. It never returns.
-    pub async fn nudge_on_change<P: Future<Output: PartialEq>>(&self, part: PartName, probe: impl Fn() -> P) {
+    pub async fn requeue_on_change<P: Future<Output: PartialEq>>(&self, part: PartName, probe: impl Fn() -> P) {
         let mut last = probe().await;
         loop {
             tokio::time::sleep(PROBE_INTERVAL).await;
             let new = probe().await;
             if new != last {
-                self.entries.lock().values().for_each(|entry| entry.nudges[part as usize].notify_one());
+                for entry in self.entries.lock().values() {
+                    entry.requeued(part).notify_one();
+                }
                 last = new;
             }
         }

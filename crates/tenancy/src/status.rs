@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use meitner_resources::{Namespace, Object, annotations};
 use serde_json::json;
 
+use crate::tenant::parse_annotation;
 use crate::{PartName, PartRecord, PartState, Phase, Record};
 
 /// How far a tenant is served. On a cluster it is written on the Namespace, for people and for other roles.
@@ -21,13 +22,12 @@ impl From<Record> for TenantStatus {
 
 impl TenantStatus {
     pub fn written_on(namespace: &Namespace) -> Option<Self> {
-        let phase =
-            Phase::ALL.into_iter().find(|phase| namespace.annotation(annotations::PHASE) == Some(phase.as_str()))?;
-        let parts = namespace.annotation(annotations::PARTS).and_then(|parts| serde_json::from_str(parts).ok());
+        let written_phase = namespace.annotation(annotations::PHASE)?;
+        let phase = Phase::ALL.into_iter().find(|phase| phase.as_str() == written_phase)?;
         Some(Self {
             phase,
             last_error: namespace.annotation(annotations::LAST_ERROR).map(Into::into),
-            parts: parts.unwrap_or_default(),
+            parts: parse_annotation(namespace, annotations::PARTS, serde_json::from_str).unwrap_or_default(),
         })
     }
 

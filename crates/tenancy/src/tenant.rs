@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use jiff::Timestamp;
 use meitner_resources::{Namespace, Object, QuotaOverrides, annotations};
@@ -51,7 +52,7 @@ impl Tenant {
             labels,
             quotas: QuotaOverrides::of(namespace),
             is_suspended: is_suspended(namespace),
-            resumed_at: namespace.annotation(annotations::RESUMED_AT).and_then(|time| time.parse().ok()),
+            resumed_at: parse_annotation(namespace, annotations::RESUMED_AT, str::parse),
             is_restored: namespace.annotation(annotations::TENANT_ID).is_some_and(|first| first != namespace.uid()),
         }
     }
@@ -59,6 +60,18 @@ impl Tenant {
     pub fn policy(&self) -> Policy {
         Policy::of_labels(&self.labels)
     }
+}
+
+/// Reads an annotation that the platform wrote. One that is malformed is logged and left out, because the tenant must
+/// still be served.
+pub(crate) fn parse_annotation<'a, T, E: Display>(
+    namespace: &'a Namespace,
+    key: &str,
+    parse: impl FnOnce(&'a str) -> Result<T, E>,
+) -> Option<T> {
+    parse(namespace.annotation(key)?)
+        .inspect_err(|error| tracing::warn!(tenant = namespace.name(), "the annotation {key} is malformed: {error}"))
+        .ok()
 }
 
 pub fn is_suspended(namespace: &Namespace) -> bool {

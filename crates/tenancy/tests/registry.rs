@@ -11,7 +11,7 @@ use meitner_store::{Catalog, Store, Write};
 use meitner_tenancy::{Part, PartError, PartName, Parts, Phase, Record, Registry, Removal, Settings, Source, Tenant};
 use tokio::sync::watch;
 
-/// Hangs for the tenant `slow`, and fails for `broken` on its first two attempts.
+/// Hangs for the tenant `slow`, fails for `broken` on its first two attempts, and always panics for `buggy`.
 #[derive(Default)]
 struct Scripted(watch::Sender<Vec<String>>);
 
@@ -21,6 +21,7 @@ impl Part for Scripted {
         self.0.send_modify(|calls| calls.push(format!("+{}", tenant.uid)));
         match tenant.name.as_str() {
             "slow" => std::future::pending().await,
+            "buggy" => panic!("a bug in a part"),
             "broken" if self.0.borrow().len() <= 2 => Err("no right".into()),
             _ => Ok(()),
         }
@@ -98,6 +99,17 @@ async fn a_failed_part_is_on_the_record_until_a_retry_succeeds() {
     world.start();
     assert_eq!(world.reaches("broken", Phase::Failed).await.last_error.as_deref(), Some("router: no right"));
     assert_eq!(world.reaches("broken", Phase::Active).await.last_error, None);
+}
+
+#[tokio::test]
+async fn a_tenant_whose_part_panics_is_tried_again_and_can_still_be_removed() {
+    let world = World::new(Settings::default()).await;
+    world.start();
+    let uid = world.label("buggy", "true").await;
+    world.scripted.0.subscribe().wait_for(|calls| calls.len() >= 2).await.unwrap();
+    world.label("buggy", "false").await;
+    world.is_forgotten("buggy").await;
+    assert_eq!(world.scripted.0.borrow().last(), Some(&format!("-{uid}")));
 }
 
 #[tokio::test]

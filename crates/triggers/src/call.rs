@@ -12,7 +12,7 @@ use meitner_telemetry::RequestId;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
 
-use crate::shift::Shift;
+use crate::worker::{Failures, Interrupted, Worker};
 
 /// How long the router may be behind in seeing a tenant.
 const TENANT_WAIT: Duration = Duration::from_millis(500);
@@ -30,62 +30,72 @@ pub async fn call(
 ) -> Result<Reply, Failure> {
     let served = tokio::time::timeout(TENANT_WAIT, router.table.serves(&tenant.name, &tenant.uid)).await;
     served.map_err(|_| FailureKind::Unavailable.because("the tenant is not being served"))?;
-    let (pin, function) = (function.pin(), &function.name);
-    let target = router.table.target(&tenant.name, function);
-    let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {function:?}")))?;
+    let name = &function.name;
+    let target = router.table.target(&tenant.name, name);
+    let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {name:?}")))?;
 
+    let pin = function.pin();
     let url = request.uri().clone();
     let delivery = Delivery { target: &target, route: "".into(), path: url.path(), pin: pin.as_ref() };
-    let (head, body) = RequestId::random().scope(router.call(delivery, request.map(Body::from))).await?.into_parts();
-    let (mut pieces, mut kept) = (body.into_data_stream(), Some(BytesMut::new()));
-    while let Some(piece) = pieces.next().await {
-        let piece = piece.map_err(|error| FailureKind::Crash.because(error))?;
-        kept = kept.filter(|kept| kept.len() + piece.len() <= keep_bytes);
-        kept.iter_mut().for_each(|kept| kept.extend_from_slice(&piece));
-    }
-    Ok(Response::from_parts(head, kept.map(BytesMut::freeze)))
+    let response = RequestId::random().scope(router.call(delivery, request.map(Body::from))).await?;
+    let (head, body) = response.into_parts();
+    Ok(Response::from_parts(head, read_to_end(body, keep_bytes).await?))
 }
 
-impl<T: Object> Shift<T> {
+/// Gives the body, unless it has more than `keep_bytes`.
+async fn read_to_end(body: Body, keep_bytes: usize) -> Result<Option<Bytes>, Failure> {
+    let mut chunks = body.into_data_stream();
+    let mut kept = Some(BytesMut::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| FailureKind::Crash.because(error))?;
+        match &mut kept {
+            Some(bytes) if bytes.len() + chunk.len() <= keep_bytes => bytes.extend_from_slice(&chunk),
+            _ => kept = None,
+        }
+    }
+    Ok(kept.map(BytesMut::freeze))
+}
+
+fn is_before_the_code(kind: FailureKind) -> bool {
+    matches!(kind, FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Load | FailureKind::Suspended)
+}
+
+impl<T: Object> Worker<T> {
     /// Calls until the request has reached the function's code.
     pub async fn deliver(
         &self,
         function: &FunctionReference,
         request: &Request<Bytes>,
         keep_bytes: usize,
-    ) -> Option<Result<Reply, Failure>> {
-        let mut failures = 0;
+    ) -> Result<Result<Reply, Failure>, Interrupted> {
+        let mut failures = Failures::default();
         loop {
-            let attempt = call(&self.shared.means.router, &self.tenant, function, request.clone(), keep_bytes);
-            match self.outdated.run_until_cancelled(attempt).await? {
-                Err(Failure {
-                    kind:
-                        FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Load | FailureKind::Suspended,
-                    message,
-                }) => {
-                    // A first miss is usual: a function that is written along with its trigger, say.
-                    if failures >= 3 {
-                        self.warn("Waiting", format_args!("function {} cannot be called: {message}", function.name));
-                    }
-                }
-                outcome => return Some(outcome),
+            let attempt = call(&self.dependencies().router, &self.tenant, function, request.clone(), keep_bytes);
+            let message = match self.unless_outdated(attempt).await? {
+                Err(failure) if is_before_the_code(failure.kind) => failure.message,
+                outcome => return Ok(outcome),
+            };
+            // A first miss is usual: a function that is written along with its trigger, say.
+            if failures.count() >= 3 {
+                self.warn("Waiting", format_args!("function {} cannot be called: {message}", function.name));
             }
             self.back_off(&mut failures).await?;
         }
     }
 
-    /// Puts a call among the tenant's dead letters. It waits for as long as they are away, or have no room.
+    /// Puts a call among the tenant's dead letters. It waits for as long as they are unreachable, or have no room.
     pub async fn keep_dead_letter(
         &self,
         function: &FunctionReference,
         request: &Request<Bytes>,
         key: Option<String>,
         failure: GivenUp,
-    ) -> Option<()> {
-        let (router, mut failures) = (&self.shared.means.router, 0);
+    ) -> Result<(), Interrupted> {
+        let router = &self.dependencies().router;
+        let mut failures = Failures::default();
         loop {
             let attempt = router.keep_dead_letter((&self.tenant.name, function), request, key.clone(), failure.clone());
-            let Err(refusal) = self.outdated.run_until_cancelled(attempt).await? else { return Some(()) };
+            let Err(refusal) = self.unless_outdated(attempt).await? else { return Ok(()) };
             self.warn("Waiting", format_args!("a failed call cannot be kept as a dead letter: {}", refusal.message));
             self.back_off(&mut failures).await?;
         }

@@ -12,34 +12,37 @@ use meitner_router::Router;
 use meitner_store::{Notice, StoreError, Write};
 use meitner_wire::traffic::{Count, Traffic};
 
-use crate::shift::Shift;
-use crate::tasks::Duty;
+use crate::tasks::TriggerTask;
+use crate::worker::{Failures, Interrupted, Worker};
+
+/// Why a router did not answer. It is only ever shown to the canary's owner.
+pub type CountError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Every router that can get a trigger's requests.
 #[async_trait]
 pub trait Counters: Send + Sync {
     /// Fails if one that is serving does not answer.
-    async fn count(&self, traffic: &Traffic) -> Result<Vec<Count>, String>;
+    async fn count(&self, traffic: &Traffic) -> Result<Vec<Count>, CountError>;
 }
 
 #[async_trait]
 impl Counters for Router {
-    async fn count(&self, traffic: &Traffic) -> Result<Vec<Count>, String> {
-        Ok(Vec::from_iter(self.table.count(traffic)))
+    async fn count(&self, traffic: &Traffic) -> Result<Vec<Count>, CountError> {
+        Ok(self.table.count(traffic).into_iter().collect())
     }
 }
 
-pub fn is_due(config: &CanaryConfig) -> bool {
+pub fn needs_task(config: &CanaryConfig) -> bool {
     config.is_pending() && config.check().is_ok()
 }
 
-pub async fn run(duty: Duty<CanaryConfig>) {
-    duty.in_shifts(|config| &config.spec, roll_out).await;
+pub async fn run(task: TriggerTask<CanaryConfig>) {
+    task.for_each_spec(|config| &config.spec, roll_out).await;
 }
 
 /// Why a round changes nothing.
 #[derive(Debug, thiserror::Error)]
-enum Obstacle {
+enum RoundError {
     #[error("there is no HTTPTrigger {0:?}")]
     NoTrigger(String),
     #[error("HTTPTrigger {0:?} must be of type function-weights, and have a weight for the old function")]
@@ -47,7 +50,7 @@ enum Obstacle {
     #[error("there is no function {0:?}")]
     NoFunction(String),
     #[error("cannot count the calls: {0}")]
-    Uncounted(String),
+    Uncounted(#[source] CountError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -77,7 +80,8 @@ impl Meter {
         }
         // The first reading only says where the counts stand.
         if self.traffic.as_ref() != Some(&traffic) {
-            (self.traffic, self.seen) = (Some(traffic), Seen::default());
+            self.traffic = Some(traffic);
+            self.seen = Seen::default();
         }
     }
 }
@@ -90,6 +94,7 @@ enum Verdict {
     Failed,
 }
 
+/// `new` and `old` are the weights that the two functions have.
 fn judge(spec: &CanaryConfigSpec, new: i64, old: i64, seen: Seen) -> Verdict {
     let increment = spec.increment();
     match (seen.errors * 100).checked_div(seen.calls) {
@@ -101,84 +106,108 @@ fn judge(spec: &CanaryConfigSpec, new: i64, old: i64, seen: Seen) -> Verdict {
     }
 }
 
-async fn roll_out(shift: Arc<Shift<CanaryConfig>>) -> Option<()> {
-    let (interval, mut meter) = (shift.trigger.spec.interval()?, Meter::default());
-    // Whatever is in the way now is reported if it still is after the interval.
-    let _ = measure(&shift, &mut meter).await;
-    let (status, notice) = loop {
-        shift.sleep(interval).await?;
-        match round(&shift, &mut meter).await {
-            Ok(Some(end)) => break end,
-            Ok(None) | Err(Obstacle::Store(StoreError::Conflict(_))) => {}
-            Err(obstacle) => shift.warn("Waiting", obstacle),
-        }
-    };
-    shift.tell(notice);
-    let mut failures = 0;
-    while let Err(error) = conclude(&shift, status).await {
-        shift.warn("Unrecorded", format_args!("cannot set the status to {status}: {error}"));
-        shift.back_off(&mut failures).await?;
-    }
-    Some(())
+/// How a canary ended.
+struct Conclusion {
+    /// For the CanaryConfig.
+    status: &'static str,
+    notice: Notice,
 }
 
-async fn measure(shift: &Shift<CanaryConfig>, meter: &mut Meter) -> Result<HTTPTrigger, Obstacle> {
-    let (means, spec, namespace) = (&shift.shared.means, &shift.trigger.spec, &shift.tenant.name);
-    let trigger = means.store.get::<HTTPTrigger>(namespace, &spec.trigger).await?;
-    let trigger = trigger.ok_or_else(|| Obstacle::NoTrigger(spec.trigger.clone()))?;
+async fn roll_out(worker: Arc<Worker<CanaryConfig>>) -> Result<(), Interrupted> {
+    // A config with no valid interval gets no task.
+    let Some(interval) = worker.trigger.spec.interval() else { return Ok(()) };
+    let mut meter = Meter::default();
+    // An error of the first reading is reported if it is still there after the interval.
+    let _ = measure(&worker, &mut meter).await;
+    let Conclusion { status, notice } = loop {
+        worker.sleep(interval).await?;
+        match round(&worker, &mut meter).await {
+            Ok(Some(conclusion)) => break conclusion,
+            Ok(None) | Err(RoundError::Store(StoreError::Conflict(_))) => {}
+            Err(error) => worker.warn("Waiting", error),
+        }
+    };
+    worker.report(notice);
+    let mut failures = Failures::default();
+    while let Err(error) = set_status(&worker, status).await {
+        worker.warn("Unrecorded", format_args!("cannot set the status to {status}: {error}"));
+        worker.back_off(&mut failures).await?;
+    }
+    Ok(())
+}
+
+/// Reads the routers' counts into the meter, and gives the trigger that they are of.
+async fn measure(worker: &Worker<CanaryConfig>, meter: &mut Meter) -> Result<HTTPTrigger, RoundError> {
+    let spec = &worker.trigger.spec;
+    let namespace = &worker.tenant.name;
+    let trigger = worker.dependencies().store.get::<HTTPTrigger>(namespace, &spec.trigger).await?;
+    let trigger = trigger.ok_or_else(|| RoundError::NoTrigger(spec.trigger.clone()))?;
     let traffic = Traffic {
         namespace: namespace.clone(),
         function: spec.newfunction.clone(),
         route: trigger.spec.path().into(),
         methods: trigger.spec.all_methods().map(Into::into).collect(),
     };
-    let counts = means.counters.count(&traffic).await.map_err(Obstacle::Uncounted)?;
+    let counts = worker.dependencies().counters.count(&traffic).await.map_err(RoundError::Uncounted)?;
     meter.read(traffic, counts);
     Ok(trigger)
 }
 
-/// Gives the status and what to say, if this was the last round.
-async fn round(shift: &Shift<CanaryConfig>, meter: &mut Meter) -> Result<Option<(&'static str, Notice)>, Obstacle> {
-    let (means, config, mut trigger) = (&shift.shared.means, &*shift.trigger, measure(shift, meter).await?);
+/// Gives a conclusion if this was the last round.
+async fn round(worker: &Worker<CanaryConfig>, meter: &mut Meter) -> Result<Option<Conclusion>, RoundError> {
+    let config = &*worker.trigger;
     let CanaryConfigSpec { newfunction, oldfunction, .. } = &config.spec;
+    let mut trigger = measure(worker, meter).await?;
     let reference = &mut trigger.spec.functionref;
-    let weights = reference.functionweights.as_mut().filter(|_| reference.kind == "function-weights");
-    let weights = weights.filter(|weights| weights.contains_key(oldfunction));
-    let weights = weights.ok_or_else(|| Obstacle::NoWeights(config.spec.trigger.clone()))?;
-    let [new, old] = [newfunction, oldfunction].map(|name| weights.get(name).copied().unwrap_or(0));
+    let weights = match &mut reference.functionweights {
+        Some(weights) if reference.kind == "function-weights" && weights.contains_key(oldfunction) => weights,
+        _ => return Err(RoundError::NoWeights(config.spec.trigger.clone())),
+    };
+    let weight_of = |function: &String| weights.get(function).copied().unwrap_or(0);
 
-    let verdict = judge(&config.spec, new, old, meter.seen);
-    let failed = format!("{} of {} calls to {newfunction} failed", meter.seen.errors, meter.seen.calls);
-    let (new, old, gaining) = match verdict {
+    let seen = meter.seen;
+    let verdict = judge(&config.spec, weight_of(newfunction), weight_of(oldfunction), seen);
+    let (new, old) = match verdict {
         Verdict::Wait => {
-            shift.warn("NoCalls", format_args!("{newfunction} has had no call to be judged by"));
+            worker.warn("NoCalls", format_args!("{newfunction} has had no call to be judged by"));
             return Ok(None);
         }
-        Verdict::Step { new, old } => (new, old, newfunction),
-        Verdict::Succeeded => (100, 0, newfunction),
-        Verdict::Failed => (0, 100, oldfunction),
+        Verdict::Step { new, old } => (new, old),
+        Verdict::Succeeded => (100, 0),
+        Verdict::Failed => (0, 100),
     };
-    means.router.table.target(config.namespace(), gaining).ok_or_else(|| Obstacle::NoFunction(gaining.clone()))?;
-    if shift.outdated.is_cancelled() {
+    let gaining = if verdict == Verdict::Failed { oldfunction } else { newfunction };
+    if worker.dependencies().router.table.target(config.namespace(), gaining).is_none() {
+        return Err(RoundError::NoFunction(gaining.clone()));
+    }
+    if worker.outdated.is_cancelled() {
         return Ok(None);
     }
-    weights.extend([(newfunction.clone(), new), (oldfunction.clone(), old)]);
-    means.store.replace(&trigger).await?;
+    weights.insert(newfunction.clone(), new);
+    weights.insert(oldfunction.clone(), old);
+    worker.dependencies().store.replace(&trigger).await?;
     meter.seen = Seen::default();
 
+    let failed = format!("{} of {} calls to {newfunction} failed", seen.errors, seen.calls);
     let message = format!("{failed}; its weight is now {new}, and that of {oldfunction} {old}");
     Ok(match verdict {
-        Verdict::Succeeded => Some(("succeeded", Notice::normal(config, "Promoted", message))),
-        Verdict::Failed => Some(("failed", Notice::warning(config, "RolledBack", message))),
-        _ => {
-            shift.tell(Notice::normal(config, "Stepped", message));
+        Verdict::Succeeded => {
+            Some(Conclusion { status: "succeeded", notice: Notice::normal(config, "Promoted", message) })
+        }
+        Verdict::Failed => {
+            Some(Conclusion { status: "failed", notice: Notice::warning(config, "RolledBack", message) })
+        }
+        Verdict::Step { .. } | Verdict::Wait => {
+            worker.report(Notice::normal(config, "Stepped", message));
             None
         }
     })
 }
 
-async fn conclude(shift: &Shift<CanaryConfig>, status: &str) -> Result<(), StoreError> {
-    let (store, judged) = (&shift.shared.means.store, &shift.trigger);
+/// Leaves a config alone that has been changed since it was judged.
+async fn set_status(worker: &Worker<CanaryConfig>, status: &str) -> Result<(), StoreError> {
+    let store = &worker.dependencies().store;
+    let judged = &worker.trigger;
     let stored = store.get::<CanaryConfig>(judged.namespace(), judged.name()).await?;
     if let Some(mut config) = stored.filter(|config| config.uid() == judged.uid() && config.spec == judged.spec) {
         config.status = Some(CanaryConfigStatus { status: status.into() });

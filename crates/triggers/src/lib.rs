@@ -2,19 +2,21 @@
 //! part of tenancy.
 //!
 //! Each trigger has a task of its own, so a slow function delays no other.
+//!
+//! It must not know which mode is running, or how a call finds its cell: every call goes through a router.
 
 mod call;
 mod canary;
-pub mod queue;
-mod shift;
+pub mod kafka;
 mod tasks;
 mod timer;
 mod watcher;
+mod worker;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use canary::Counters;
+pub use canary::{CountError, Counters};
 use meitner_ledger::Runs;
 use meitner_router::Router;
 use meitner_store::{Store, WatchError};
@@ -29,8 +31,8 @@ pub struct Dependencies {
     pub router: Arc<Router>,
     pub runs: Arc<dyn Runs>,
     pub counters: Arc<dyn Counters>,
-    pub kafka: Option<queue::Settings>,
-    pub metrics: queue::Metrics,
+    pub kafka: Option<kafka::Settings>,
+    pub metrics: kafka::Metrics,
 }
 
 #[derive(Clone)]
@@ -40,26 +42,26 @@ pub struct Triggers {
 }
 
 struct Shared {
-    means: Dependencies,
+    dependencies: Dependencies,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Triggers {
-    pub fn new(means: Dependencies) -> Self {
-        let shared = Arc::new(Shared { means, stopping: CancellationToken::new(), tasks: TaskTracker::new() });
+    pub fn new(dependencies: Dependencies) -> Self {
+        let shared = Arc::new(Shared { dependencies, stopping: CancellationToken::new(), tasks: TaskTracker::new() });
         let kinds = [
             Tasks::follow(&shared, |_| true, timer::run),
-            Tasks::follow(&shared, watcher::is_due, watcher::run),
-            Tasks::follow(&shared, queue::is_due, queue::run),
-            Tasks::follow(&shared, canary::is_due, canary::run),
+            Tasks::follow(&shared, watcher::needs_task, watcher::run),
+            Tasks::follow(&shared, kafka::needs_task, kafka::run),
+            Tasks::follow(&shared, canary::needs_task, canary::run),
         ];
         Self { shared, kinds }
     }
 
     /// Keeps tenants' records true while a watch breaks and mends. It never returns.
     pub async fn report_to(&self, registry: &Registry) {
-        registry.nudge_on_change(PartName::Triggers, || self.live()).await;
+        registry.requeue_on_change(PartName::Triggers, || self.live()).await;
     }
 
     /// Makes no more calls, and waits until the running ones are on record.
@@ -84,12 +86,16 @@ impl Part for Triggers {
             return self.deactivate(tenant).await;
         }
         // A kind that cannot be watched does not hold up the others.
-        self.kinds.iter().for_each(|kind| kind.add(tenant));
+        for kind in &self.kinds {
+            kind.add(tenant);
+        }
         Ok(self.live().await?)
     }
 
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        self.kinds.iter().for_each(|kind| kind.remove(tenant));
+        for kind in &self.kinds {
+            kind.remove(tenant);
+        }
         Ok(())
     }
 }

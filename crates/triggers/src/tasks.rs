@@ -13,28 +13,33 @@ use tokio::sync::watch;
 use crate::Shared;
 
 /// What a trigger's task is given.
-pub struct Duty<T> {
+pub struct TriggerTask<T> {
     pub shared: Arc<Shared>,
     pub tenant: Arc<Tenant>,
     /// It closes when the trigger or its tenant is gone, and then the task must end.
     pub changes: watch::Receiver<Arc<T>>,
 }
 
-/// A tenant, and its triggers that have a task, by name.
-type Active<T> = (Arc<Tenant>, HashMap<String, watch::Sender<Arc<T>>>);
+struct ActiveTenant<T> {
+    tenant: Arc<Tenant>,
+    /// The triggers that have a task, by name. Dropping a sender ends its task.
+    triggers: HashMap<String, watch::Sender<Arc<T>>>,
+}
 
-/// The tasks of one kind.
+/// The tasks of one kind of trigger.
 pub struct Tasks<T, F> {
     shared: Arc<Shared>,
     cache: Arc<Cache<T>>,
-    is_due: fn(&T) -> bool,
-    run: fn(Duty<T>) -> F,
+    needs_task: fn(&T) -> bool,
+    run: fn(TriggerTask<T>) -> F,
     /// By namespace.
-    tenants: Mutex<HashMap<String, Active<T>>>,
+    tenants: Mutex<HashMap<String, ActiveTenant<T>>>,
 }
 
+/// [`Tasks`] of whichever kind.
 #[async_trait]
 pub trait AnyTasks: Send + Sync {
+    /// Waits for the kind's first listing. Fails while its watch is broken.
     async fn live(&self) -> Result<(), WatchError>;
 
     fn add(&self, tenant: &Arc<Tenant>);
@@ -43,10 +48,9 @@ pub trait AnyTasks: Send + Sync {
 }
 
 impl<T: Object, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
-    /// A trigger has a task for as long as it `is_due`.
-    pub fn follow(shared: &Arc<Shared>, is_due: fn(&T) -> bool, run: fn(Duty<T>) -> F) -> Arc<dyn AnyTasks> {
-        let cache = shared.means.store.cache(|_| ());
-        let tasks = Arc::new(Self { shared: shared.clone(), cache, is_due, run, tenants: Mutex::default() });
+    pub fn follow(shared: &Arc<Shared>, needs_task: fn(&T) -> bool, run: fn(TriggerTask<T>) -> F) -> Arc<dyn AnyTasks> {
+        let cache = shared.dependencies.store.cache(|_| ());
+        let tasks = Arc::new(Self { shared: shared.clone(), cache, needs_task, run, tenants: Mutex::default() });
         let this = tasks.clone();
         tasks.cache.listen(move |change| this.update(change.namespace, change.name));
         tasks
@@ -54,19 +58,34 @@ impl<T: Object, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
 
     fn update(&self, namespace: &str, name: &str) {
         let mut tenants = self.tenants.lock();
-        let Some((tenant, handles)) = tenants.get_mut(namespace) else { return };
-        let trigger = self.cache.get(namespace, name).filter(|trigger| (self.is_due)(trigger));
-        let Some(trigger) = trigger else { return drop(handles.remove(name)) };
-        match handles.get(name).filter(|handle| handle.borrow().uid() == trigger.uid()) {
-            Some(handle) if handle.borrow().version() == trigger.version() => {}
-            Some(handle) => drop(handle.send_replace(trigger)),
+        let Some(ActiveTenant { tenant, triggers }) = tenants.get_mut(namespace) else { return };
+        let Some(trigger) = self.cache.get(namespace, name).filter(|trigger| (self.needs_task)(trigger)) else {
+            triggers.remove(name);
+            return;
+        };
+        match triggers.get(name).filter(|sender| sender.borrow().uid() == trigger.uid()) {
+            Some(sender) if sender.borrow().version() == trigger.version() => {}
+            Some(sender) => {
+                sender.send_replace(trigger);
+            }
             None => {
-                let (handle, changes) = watch::channel(trigger);
-                let duty = Duty { shared: self.shared.clone(), tenant: tenant.clone(), changes };
-                self.shared.tasks.spawn((self.run)(duty));
-                handles.insert(name.into(), handle);
+                let (sender, changes) = watch::channel(trigger);
+                self.spawn(tenant.clone(), changes);
+                triggers.insert(name.into(), sender);
             }
         }
+    }
+
+    /// A task that panics is started again, and finds its state as it would after a change of leader.
+    fn spawn(&self, tenant: Arc<Tenant>, changes: watch::Receiver<Arc<T>>) {
+        let shared = self.shared.clone();
+        let run = self.run;
+        let tracked = shared.tasks.token();
+        meitner_tasks::spawn_restarting("a trigger's task", move || {
+            // The closure lives as long as the task, and a drain waits for as long as the token lives.
+            let _tracked = &tracked;
+            run(TriggerTask { shared: shared.clone(), tenant: tenant.clone(), changes: changes.clone() })
+        });
     }
 }
 
@@ -80,11 +99,13 @@ impl<T: Object, F: Future<Output = ()> + Send + 'static> AnyTasks for Tasks<T, F
         {
             let mut tenants = self.tenants.lock();
             // A tenant that turns out to be a restored one starts its triggers again, where they had stopped.
-            if tenants.get(&tenant.name).is_none_or(|(known, _)| known.is_restored != tenant.is_restored) {
-                tenants.insert(tenant.name.clone(), (tenant.clone(), HashMap::new()));
+            if tenants.get(&tenant.name).is_none_or(|known| known.tenant.is_restored != tenant.is_restored) {
+                tenants.insert(tenant.name.clone(), ActiveTenant { tenant: tenant.clone(), triggers: HashMap::new() });
             }
         }
-        self.cache.list(&tenant.name).iter().for_each(|trigger| self.update(&tenant.name, trigger.name()));
+        for trigger in self.cache.list(&tenant.name) {
+            self.update(&tenant.name, trigger.name());
+        }
     }
 
     fn remove(&self, tenant: &Tenant) {

@@ -1,6 +1,7 @@
 //! One trigger's ticks. Each is claimed in the ledger before it fires, so no two schedulers fire the same one, and the
 //! next scheduler knows where the last one stopped.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,8 +9,10 @@ use http::Request;
 use jiff::{SignedDuration, Timestamp};
 use meitner_ledger::{Run, TickClaim};
 use meitner_resources::admission::Admissible;
+use meitner_resources::rules::Invalid;
 use meitner_resources::{Object, TimeTrigger, annotations};
 use meitner_router::FromTrigger;
+use meitner_tasks::Backoff;
 use meitner_telemetry::METRICS;
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
@@ -17,14 +20,27 @@ use tokio::sync::watch;
 
 use crate::Shared;
 use crate::call::call;
-use crate::tasks::Duty;
+use crate::tasks::TriggerTask;
+use crate::worker::Interrupted;
 
 /// How late a tick may still fire: after a restart, a change of leader, or a call that ran long. Also how far the clock
 /// may go back before ticks are counted from its new time.
 const GRACE: SignedDuration = SignedDuration::from_secs(120);
-const RETRY: Duration = Duration::from_millis(500);
 /// Sleep does not follow the wall clock, which may be set or the machine suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+
+/// Why a tick has no status. The message is kept with its run.
+#[derive(Debug, thiserror::Error)]
+enum TickError {
+    #[error(transparent)]
+    Invalid(Invalid),
+    #[error(
+        "missed, with any later ticks up to {horizon:.0}: the platform was away, or an earlier call was still running"
+    )]
+    Missed { horizon: Timestamp },
+    #[error("{}", .0.message)]
+    Call(Failure),
+}
 
 struct Timer {
     shared: Arc<Shared>,
@@ -33,130 +49,183 @@ struct Timer {
     trigger: Arc<TimeTrigger>,
 }
 
-pub async fn run(Duty { shared, tenant, changes }: Duty<TimeTrigger>) {
+pub async fn run(TriggerTask { shared, tenant, changes }: TriggerTask<TimeTrigger>) {
     let trigger = changes.borrow().clone();
-    Timer { shared, tenant, changes, trigger }.run().await;
+    let Err(Interrupted) = Timer { shared, tenant, changes, trigger }.run().await;
 }
 
 fn is_far_ahead(time: Timestamp) -> bool {
     time.duration_since(Timestamp::now()) > GRACE
 }
 
+fn has_same_schedule(one: &TimeTrigger, other: &TimeTrigger) -> bool {
+    one.spec.cron == other.spec.cron
+        && one.annotation(annotations::TIME_ZONE) == other.annotation(annotations::TIME_ZONE)
+}
+
+/// The pauses are short, because a schedule may tick every second.
+fn tick_backoff() -> Backoff {
+    Backoff::between(Duration::from_millis(100), Duration::from_millis(500))
+}
+
 impl Timer {
-    /// `None`, here and below, means that the trigger is gone or the platform is stopping.
-    async fn run(&mut self) -> Option<()> {
-        let uid = self.trigger.uid().to_owned();
-        let runs = self.insist(|| self.shared.means.runs.runs(uid.clone(), 1)).await?;
-        if let Some(run) = runs.first().and_then(Run::interrupted) {
-            self.insist(|| self.shared.means.runs.finish(uid.clone(), run.clone())).await?;
-        }
-        // The ticks of a suspension are not made up.
-        let last = runs.first().map(|run| run.tick).max(self.tenant.resumed_at);
-        let mut last = last.unwrap_or_default().max(self.trigger.since());
-        // Where it was when the clock went back, in case that was the mistake and is put right.
+    /// Runs until the trigger is gone or the platform is stopping.
+    async fn run(&mut self) -> Result<Infallible, Interrupted> {
+        let mut last = self.recover().await?;
+        // Where `last` was when the clock went back, in case that was the mistake and is put right.
         let mut before_rewind = None;
         loop {
             if is_far_ahead(last) {
-                let (tenant, name, now) = (&self.tenant.name, self.trigger.name(), Timestamp::now());
-                tracing::warn!(tenant, "the clock has gone back from {last:.0}; schedule {name} goes on from now");
-                self.insist(|| self.shared.means.runs.rewind(uid.clone(), now)).await?;
-                (before_rewind, last) = (Some(last), now);
+                before_rewind = Some(last);
+                last = self.rewind(last).await?;
             }
-            if let Err(invalid) = self.trigger.check() {
-                last = Timestamp::now();
-                self.record(last, async { Err(invalid.to_string()) }).await?;
-            }
-            let schedule = self.trigger.check().ok().and(self.trigger.schedule().ok());
-            let tick = schedule.and_then(|schedule| schedule.next_after(last));
-            let before = self.trigger.clone();
-            self.sleep_until(tick, last).await?;
-            let (trigger, horizon) = (&self.trigger, Timestamp::now() - GRACE);
-            match tick {
-                _ if (&trigger.spec.cron, trigger.annotation(annotations::TIME_ZONE))
-                    != (&before.spec.cron, before.annotation(annotations::TIME_ZONE)) =>
-                {
+            let tick = match self.trigger.check() {
+                Ok(()) => self.trigger.schedule().ok().and_then(|schedule| schedule.next_after(last)),
+                Err(invalid) => {
                     last = Timestamp::now();
+                    self.record(last, async { Err(TickError::Invalid(invalid)) }).await?;
+                    None
                 }
-                _ if !Arc::ptr_eq(trigger, &before) || is_far_ahead(last) => {}
-                Some(tick) if tick < horizon => {
-                    let cause = "the platform was away, or an earlier call was still running";
-                    let missed = format!("missed, with any later ticks up to {horizon:.0}: {cause}");
-                    METRICS.ticks.of("missed").inc();
-                    self.record(tick, async { Err(missed) }).await?;
-                    last = before_rewind.take().filter(|&it| !is_far_ahead(it)).map_or(horizon, |it| horizon.max(it));
-                }
-                Some(tick) => {
-                    self.record(tick, self.fire(tick)).await?;
-                    last = tick;
-                }
-                None => {}
+            };
+            let before_sleep = self.trigger.clone();
+            self.sleep_until(tick, last).await?;
+
+            if !has_same_schedule(&self.trigger, &before_sleep) {
+                last = Timestamp::now();
+                continue;
+            }
+            let woke_early = !Arc::ptr_eq(&self.trigger, &before_sleep) || is_far_ahead(last);
+            let Some(tick) = tick.filter(|_| !woke_early) else { continue };
+            let horizon = Timestamp::now() - GRACE;
+            if tick < horizon {
+                METRICS.ticks.of("missed").inc();
+                self.record(tick, async { Err(TickError::Missed { horizon }) }).await?;
+                last = match before_rewind.take() {
+                    Some(reached) if !is_far_ahead(reached) => horizon.max(reached),
+                    _ => horizon,
+                };
+            } else {
+                self.record(tick, self.fire(tick)).await?;
+                last = tick;
             }
         }
     }
 
+    /// Closes a run that the last scheduler left open, and gives the time after which ticks are due.
+    async fn recover(&self) -> Result<Timestamp, Interrupted> {
+        let ledger = &self.shared.dependencies.runs;
+        let uid = self.trigger.uid();
+        let runs = self.retry(|| ledger.runs(uid.into(), 1)).await?;
+        if let Some(run) = runs.first().and_then(Run::interrupted) {
+            self.retry(|| ledger.finish(uid.into(), run.clone())).await?;
+        }
+        // The ticks of a suspension are not made up.
+        let last = runs.first().map(|run| run.tick).max(self.tenant.resumed_at);
+        Ok(last.unwrap_or_default().max(self.trigger.since()))
+    }
+
+    /// Lets ticks before `last` be claimed again, and gives the time from which they are counted.
+    async fn rewind(&self, last: Timestamp) -> Result<Timestamp, Interrupted> {
+        let name = self.trigger.name();
+        tracing::warn!(
+            tenant = self.tenant.name,
+            "the clock has gone back from {last:.0}; schedule {name} goes on from now"
+        );
+        let now = Timestamp::now();
+        self.retry(|| self.shared.dependencies.runs.rewind(self.trigger.uid().into(), now)).await?;
+        Ok(now)
+    }
+
     /// Returns early if the trigger changes, or the clock goes back far before the `last` tick.
-    async fn sleep_until(&mut self, time: Option<Timestamp>, last: Timestamp) -> Option<()> {
+    async fn sleep_until(&mut self, time: Option<Timestamp>, last: Timestamp) -> Result<(), Interrupted> {
+        let time_left = || match time {
+            Some(time) => Duration::try_from(time.duration_since(Timestamp::now())).ok(),
+            None => Some(LONGEST_SLEEP),
+        };
         let sleep = async {
-            let left = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).ok();
-            while let Some(left) = time.map_or(Some(LONGEST_SLEEP), left).filter(|_| !is_far_ahead(last)) {
+            while let Some(left) = time_left()
+                && !is_far_ahead(last)
+            {
                 tokio::time::sleep(left.min(LONGEST_SLEEP)).await;
             }
         };
         tokio::select! {
             biased;
-            () = self.shared.stopping.cancelled() => return None,
-            changed = self.changes.changed() => self.trigger = changed.map(|()| self.changes.borrow().clone()).ok()?,
+            () = self.shared.stopping.cancelled() => return Err(Interrupted),
+            changed = self.changes.changed() => {
+                changed.map_err(|_| Interrupted)?;
+                self.trigger = self.changes.borrow().clone();
+            }
             () = sleep => {}
         }
-        Some(())
+        Ok(())
     }
 
     /// Does the work, if the tick is this scheduler's, and records how it went.
-    async fn record(&self, tick: Timestamp, work: impl Future<Output = Result<u16, String>>) -> Option<()> {
+    async fn record(
+        &self,
+        tick: Timestamp,
+        work: impl Future<Output = Result<u16, TickError>>,
+    ) -> Result<(), Interrupted> {
+        let ledger = &self.shared.dependencies.runs;
         let claim = TickClaim { trigger: self.trigger.uid().into(), tick, claimant: fastrand::u32(..) };
-        if self.insist(|| self.shared.means.runs.claim(claim.clone())).await? {
-            let started = Instant::now();
-            let outcome = work.await;
-            let duration_ms = started.elapsed().as_millis().try_into().ok();
-            let (status, error) = (outcome.clone().ok(), outcome.err().map(|cause| format!("{cause:.1000}")));
-            let run = Run { tick, status, error, duration_ms };
-            self.insist(|| self.shared.means.runs.finish(claim.trigger.clone(), run.clone())).await?;
+        if !self.retry(|| ledger.claim(claim.clone())).await? {
+            return Ok(());
         }
-        Some(())
+        let started = Instant::now();
+        let outcome = work.await;
+        let run = Run {
+            tick,
+            duration_ms: started.elapsed().as_millis().try_into().ok(),
+            status: outcome.as_ref().ok().copied(),
+            error: outcome.err().map(|error| format!("{:.1000}", error.to_string())),
+        };
+        self.retry(|| ledger.finish(claim.trigger.clone(), run.clone())).await?;
+        Ok(())
     }
 
-    /// Waits for a ledger that is away.
-    async fn insist<T, A: Future<Output = meitner_ledger::Result<T>>>(&self, attempt: impl Fn() -> A) -> Option<T> {
-        let mut has_said = false;
+    fn is_trigger_gone(&self) -> bool {
+        self.changes.has_changed().is_err()
+    }
+
+    /// Waits for a ledger that cannot be reached.
+    async fn retry<T, A>(&self, attempt: impl Fn() -> A) -> Result<T, Interrupted>
+    where
+        A: Future<Output = meitner_ledger::Result<T>>,
+    {
+        let mut backoff = tick_backoff();
+        let mut is_logged = false;
         loop {
             match attempt().await {
-                Ok(answer) => return Some(answer),
-                Err(_) if self.shared.stopping.is_cancelled() || self.changes.has_changed().is_err() => return None,
-                Err(error) if !std::mem::replace(&mut has_said, true) => {
+                Ok(answer) => return Ok(answer),
+                Err(_) if self.shared.stopping.is_cancelled() || self.is_trigger_gone() => return Err(Interrupted),
+                Err(_) if is_logged => {}
+                Err(error) => {
                     tracing::warn!(tenant = self.tenant.name, "schedule {} waits: {error}", self.trigger.name());
+                    is_logged = true;
                 }
-                Err(_) => {}
             }
-            tokio::time::sleep(RETRY).await;
+            backoff.wait().await;
         }
     }
 
     /// Tries again only while the call has not reached the function.
-    async fn fire(&self, tick: Timestamp) -> Result<u16, String> {
+    async fn fire(&self, tick: Timestamp) -> Result<u16, TickError> {
         METRICS.tick_delay_seconds.observe(Timestamp::now().duration_since(tick).as_secs_f64().max(0.0));
+        let mut backoff = tick_backoff();
         loop {
-            match self.call(tick).await {
-                Err(Failure {
-                    kind: FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Suspended,
-                    ..
-                }) if Timestamp::now() < tick + GRACE && self.changes.has_changed().is_ok() => {
-                    tokio::time::sleep(RETRY).await;
-                }
-                outcome => {
-                    METRICS.ticks.of(if matches!(outcome, Ok(..400)) { "succeeded" } else { "failed" }).inc();
-                    return outcome.map_err(|failure| failure.message);
-                }
+            let outcome = self.call(tick).await;
+            let is_unsent = matches!(
+                outcome,
+                Err(Failure { kind: FailureKind::Unavailable | FailureKind::Overloaded | FailureKind::Suspended, .. })
+            );
+            if is_unsent && Timestamp::now() < tick + GRACE && !self.is_trigger_gone() {
+                backoff.wait().await;
+                continue;
             }
+            let label = if matches!(outcome, Ok(..400)) { "succeeded" } else { "failed" };
+            METRICS.ticks.of(label).inc();
+            return outcome.map_err(TickError::Call);
         }
     }
 
@@ -166,7 +235,7 @@ impl Timer {
             vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
         let request = Request::builder().method(spec.method()).uri(spec.path()).extension(FromTrigger(headers));
         let request = request.body(Default::default()).map_err(|error| FailureKind::BadRequest.because(error))?;
-        let reply = call(&self.shared.means.router, &self.tenant, &spec.functionref, request, 0).await?;
+        let reply = call(&self.shared.dependencies.router, &self.tenant, &spec.functionref, request, 0).await?;
         Ok(reply.status().as_u16())
     }
 }

@@ -1,75 +1,99 @@
 //! Watch triggers: one call for each change to the objects of a kind, in order.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Method, Request};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Kind, KubernetesWatchTrigger};
-use meitner_router::FromTrigger;
-use meitner_router::GivenUp;
+use meitner_router::{FromTrigger, GivenUp};
 use meitner_store::{Observation, Selection};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 use tokio::sync::mpsc;
 
-use crate::shift::Shift;
-use crate::tasks::Duty;
+use crate::tasks::TriggerTask;
+use crate::worker::{Failures, Interrupted, Worker};
 
 /// While this many wait, the watch is not read on.
 const QUEUED_EVENTS: usize = 32;
 
-pub fn is_due(trigger: &KubernetesWatchTrigger) -> bool {
+pub fn needs_task(trigger: &KubernetesWatchTrigger) -> bool {
     trigger.check().is_ok()
 }
 
-pub async fn run(duty: Duty<KubernetesWatchTrigger>) {
-    duty.in_shifts(|trigger| &trigger.spec, watch).await;
+pub async fn run(task: TriggerTask<KubernetesWatchTrigger>) {
+    task.for_each_spec(|trigger| &trigger.spec, watch).await;
 }
 
-async fn watch(shift: Arc<Shift<KubernetesWatchTrigger>>) -> Option<()> {
-    let spec = &shift.trigger.spec;
-    let (kind, labels) = (spec.watched()?, spec.labelselector.clone().unwrap_or_default());
-    let observer = shift.shared.means.store.observer().inspect_err(|error| shift.warn("Unsupported", error)).ok()?;
-    let mut changes = observer.observe(Selection { kind, namespace: shift.tenant.name.clone(), labels });
+async fn watch(worker: Arc<Worker<KubernetesWatchTrigger>>) {
+    let spec = &worker.trigger.spec;
+    // A trigger with a kind that cannot be watched gets no task.
+    let Some(kind) = spec.watched() else { return };
+    let observer = match worker.dependencies().store.observer() {
+        Ok(observer) => observer,
+        Err(error) => return worker.warn("Unsupported", error),
+    };
+    let labels = spec.labelselector.clone().unwrap_or_default();
+    let changes = observer.observe(Selection { kind, namespace: worker.tenant.name.clone(), labels });
 
-    let (queue, mut queued) = mpsc::channel(QUEUED_EVENTS);
-    let read = shift.ending.run_until_cancelled(async {
-        let mut failures = 0;
-        while let Some(change) = changes.next().await {
-            match change {
-                Ok(change) => {
-                    failures = 0;
-                    queue.send(change).await.ok()?;
+    let (queue, queued) = mpsc::channel(QUEUED_EVENTS);
+    let reading = worker.unless_ending(read(&worker, changes, &queue));
+    let _ = tokio::join!(reading, deliver_all(&worker, kind, queued));
+}
+
+async fn read(
+    worker: &Worker<KubernetesWatchTrigger>,
+    mut changes: impl Stream<Item = Result<Observation, impl Display>> + Unpin,
+    queue: &mpsc::Sender<Observation>,
+) -> Result<(), Interrupted> {
+    let mut failures = Failures::default();
+    while let Some(change) = changes.next().await {
+        match change {
+            Ok(change) => {
+                failures.reset();
+                queue.send(change).await.map_err(|_| Interrupted)?;
+            }
+            Err(error) => {
+                // Watches break now and then, and a new tenant's rights lag.
+                if failures.count() >= 6 {
+                    worker.warn("WatchBroken", error);
                 }
-                Err(reason) => {
-                    // Watches break now and then, and a new tenant's rights lag.
-                    if failures >= 6 {
-                        shift.warn("WatchBroken", reason);
-                    }
-                    shift.back_off(&mut failures).await?;
-                }
+                worker.back_off(&mut failures).await?;
             }
         }
-        Some(())
-    });
-    let send = async {
-        while let Some(change) = shift.ending.run_until_cancelled(queued.recv()).await? {
-            let Ok(request) = request(kind, &change) else { continue };
-            let (status, problem) = match shift.deliver(&spec.functionref, &request, 0).await? {
-                Ok(reply) if reply.status().as_u16() < 400 => continue,
-                Ok(reply) => (Some(reply.status().as_u16()), format!("the function answered {}", reply.status())),
-                Err(failure) => (None, failure.message),
-            };
-            let reason = format!("{} {} {}: {problem}", change.verb, kind.name, change.name);
-            shift.warn("CallFailed", &reason);
-            shift.keep_dead_letter(&spec.functionref, &request, None, GivenUp { attempts: 1, status, reason }).await?;
-        }
-        Some(())
-    };
-    tokio::join!(read, send).1
+    }
+    Ok(())
+}
+
+async fn deliver_all(
+    worker: &Worker<KubernetesWatchTrigger>,
+    kind: Kind,
+    mut queued: mpsc::Receiver<Observation>,
+) -> Result<(), Interrupted> {
+    let function = &worker.trigger.spec.functionref;
+    while let Some(change) = worker.unless_ending(queued.recv()).await? {
+        let subject = format!("{} {} {}", change.verb, kind.name, change.name);
+        let request = match request(kind, &change) {
+            Ok(request) => request,
+            Err(error) => {
+                worker.warn("CallFailed", format_args!("{subject}: the object cannot be read: {error}"));
+                continue;
+            }
+        };
+        let (status, problem) = match worker.deliver(function, &request, 0).await? {
+            Ok(reply) if reply.status().as_u16() < 400 => continue,
+            Ok(reply) => (Some(reply.status().as_u16()), format!("the function answered {}", reply.status())),
+            Err(failure) => (None, failure.message),
+        };
+        let reason = format!("{subject}: {problem}");
+        worker.warn("CallFailed", &reason);
+        worker.keep_dead_letter(function, &request, None, GivenUp { attempts: 1, status, reason }).await?;
+    }
+    Ok(())
 }
 
 fn request(kind: Kind, change: &Observation) -> serde_json::Result<Request<Bytes>> {

@@ -81,7 +81,7 @@ impl Provisioner {
                 self.cluster.watch(kind, "", watcher::Config::default().fields(&format!("metadata.name={name}")));
             mirror.follow(events, move |namespace| this.inspect(item, namespace))
         });
-        tokio::join!(join_all(mirrors), self.registry.nudge_on_change(PartName::Provisioning, || self.live()));
+        tokio::join!(join_all(mirrors), self.registry.requeue_on_change(PartName::Provisioning, || self.live()));
     }
 
     /// Has an object mended, if it needs that.
@@ -91,13 +91,13 @@ impl Provisioner {
         let Some(record) = self.registry.record(owner) else {
             // Left by a removal that no controller saw.
             if actual.is_some_and(|object| is_ours(&object)) {
-                self.registry.recall(&self.catalog.namespaces, namespace);
+                self.registry.finish_removal(&self.catalog.namespaces, namespace);
             }
             return;
         };
         let is_uncounted = item == Item::Quota && !self.missing_counts(namespace).is_empty();
         if is_uncounted || self.blueprint.repair(item, namespace, Some(&record.tenant), actual).is_some() {
-            self.registry.nudge(owner, PartName::Provisioning);
+            self.registry.requeue(owner, PartName::Provisioning);
         }
     }
 

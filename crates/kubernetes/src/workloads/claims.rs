@@ -1,4 +1,4 @@
-//! Keeps a tenant's [`Claims`] on its Namespace, and tells whom the operator has given a host.
+//! Keeps a tenant's [`RouteClaims`] on its Namespace, and tells whom the operator has given a host.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use meitner_resources::annotations::CLAIMS;
 use meitner_resources::{Namespace, Object, labels};
-use meitner_tenancy::{Claims, Source, Tenant, granted_hosts, ingress_host, is_barred};
+use meitner_tenancy::{RouteClaims, Source, Tenant, granted_hosts, ingress_host, is_barred};
 use serde_json::json;
 
 use super::{POLL, Workloads};
@@ -56,7 +56,7 @@ impl Workloads {
         self.catalog.http_triggers.listed().await;
         let namespace = self.catalog.namespaces.get("", &tenant.name);
         let Some(namespace) = namespace.filter(|it| it.uid() == tenant.uid) else { return Ok(()) };
-        let (recorded, mut second) = (Claims::on(&namespace), None);
+        let (recorded, mut second) = (RouteClaims::on(&namespace), None);
         let claims = recorded.updated(&self.catalog.http_triggers.list(&tenant.name), |version| {
             // Within that second, edits are in the order in which they were stored.
             let nanosecond = 1 + version % LAST_NANOSECOND;
@@ -82,7 +82,7 @@ impl Workloads {
     fn second_of_latest_claim(&self) -> i64 {
         let (triggers, namespaces) = (self.catalog.http_triggers.all(), self.catalog.namespaces.all());
         let created = triggers.iter().filter_map(|it| Some(it.metadata.creation_timestamp.as_ref()?.0));
-        let recorded = namespaces.iter().filter(|it| self.competes(it)).filter_map(|it| Claims::on(it).latest());
+        let recorded = namespaces.iter().filter(|it| self.competes(it)).filter_map(|it| RouteClaims::on(it).latest());
         created.chain(recorded).max().unwrap_or_default().as_second()
     }
 }

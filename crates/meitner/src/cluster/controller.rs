@@ -247,7 +247,7 @@ async fn lead(
     };
     tokio::join!(
         peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),
-        registry.nudge_on_change(PartName::Router, || routers.health()),
+        registry.requeue_on_change(PartName::Router, || routers.health()),
         control.triggers.report_to(registry),
     );
     Ok(())

@@ -20,7 +20,7 @@ use meitner_records::Shipping;
 use meitner_router::{HttpError, Peer, Router};
 use meitner_store::{Catalog, Store};
 use meitner_tenancy::{PartName, Parts, Registry, Removal};
-use meitner_triggers::queue;
+use meitner_triggers::kafka;
 use meitner_wire::Key;
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
@@ -134,7 +134,7 @@ pub struct Role {
     pub registry: Arc<Registry>,
     pub readiness: Readiness,
     pub console: Operated,
-    pub queues: queue::Metrics,
+    pub queues: kafka::Metrics,
 }
 
 impl Role {
@@ -144,7 +144,7 @@ impl Role {
         Ok(Self {
             key,
             console: Operated::default(),
-            queues: queue::Metrics::default(),
+            queues: kafka::Metrics::default(),
             catalog: Catalog::follow(Store::new(cluster.clone())),
             registry: Registry::new(options.tenancy()),
             readiness: Readiness::default(),

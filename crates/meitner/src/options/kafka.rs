@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use meitner_triggers::queue::{Grant, Mechanism, Settings};
+use meitner_triggers::kafka::{Grant, Mechanism, Settings};
 
 #[derive(Args)]
 #[command(next_help_heading = "Kafka triggers")]

@@ -24,7 +24,7 @@ use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
 use meitner_store::Catalog;
 use meitner_tenancy::{NoWork, Registry};
-use meitner_triggers::{Triggers, queue};
+use meitner_triggers::{Triggers, kafka};
 use meitner_wire::Key;
 pub use options::Options;
 use tokio::sync::mpsc;
@@ -133,7 +133,7 @@ pub async fn start(mut options: Options) -> anyhow::Result<Running> {
         options.calls.settings(),
     ));
     sandboxes.keep_to_budget(router.activity());
-    let queues = queue::Metrics::default();
+    let queues = kafka::Metrics::default();
     let control = Control::new(control::Wiring {
         catalog: catalog.clone(),
         registry: registry.clone(),

@@ -20,7 +20,7 @@ pub(crate) use lookup::INTERNAL;
 pub use lookup::{Matched, Miss};
 use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Namespace, Object, annotations};
 use meitner_store::Catalog;
-use meitner_tenancy::{Claims, Hostnames, Part, PartError, Tenant, granted_hosts, route_prefix};
+use meitner_tenancy::{Hostnames, Part, PartError, RouteClaims, Tenant, granted_hosts, route_prefix};
 use origins::Origin;
 use parking_lot::RwLock;
 pub(crate) use path::Decoded;
@@ -58,7 +58,7 @@ struct Served {
     has_own_prefix: bool,
     /// These two are as its Namespace records them.
     owner: String,
-    claims: Claims,
+    claims: RouteClaims,
     targets: HashMap<String, Arc<Target>>,
     by_trigger: HashMap<String, Arc<Route>>,
     routes: Routes,
@@ -182,11 +182,11 @@ impl Table {
     }
 
     /// The owner, the claims and the granted hosts on a tenant's Namespace.
-    fn record_of(&self, tenant: &Tenant) -> Option<(String, Claims, BTreeSet<String>)> {
+    fn record_of(&self, tenant: &Tenant) -> Option<(String, RouteClaims, BTreeSet<String>)> {
         let namespace: Arc<Namespace> = self.catalog.namespaces.get("", &tenant.name)?;
         let owner = namespace.annotation(annotations::OWNER).unwrap_or_default();
         let hosts = if tenant.policy().has_own_prefix() { BTreeSet::new() } else { granted_hosts(&namespace) };
-        (namespace.uid() == tenant.uid).then(|| (owner.into(), Claims::on(&namespace), hosts))
+        (namespace.uid() == tenant.uid).then(|| (owner.into(), RouteClaims::on(&namespace), hosts))
     }
 
     fn update_record(&self, namespace: &str) {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use http::Method;
 use meitner_resources::pattern::{MAX_PATH_BYTES, Pattern};
 use meitner_resources::{HTTPTrigger, Object, Pin};
-use meitner_tenancy::{Claims, Hostnames, Since, Tenant, is_prefix, route_prefix};
+use meitner_tenancy::{Hostnames, RouteClaims, Since, Tenant, is_prefix, route_prefix};
 
 use super::origins;
 
@@ -48,7 +48,7 @@ pub struct Setting<'a> {
     pub tenant: &'a Tenant,
     /// As its Namespace records it.
     pub owner: &'a str,
-    pub claims: &'a Claims,
+    pub claims: &'a RouteClaims,
     pub hostnames: &'a Hostnames,
 }
 

@@ -105,7 +105,8 @@ impl Fixture {
         let triggers =
             Vec::from_iter(self.table.state.read().tenants[name].by_trigger.values().map(|it| it.trigger.clone()));
         let mut namespace: Namespace = self.table.catalog.store.get("", name).await.unwrap().unwrap();
-        let claims = Claims::on(&namespace).updated(&triggers, |_| jiff::Timestamp::from_second(self.routes).unwrap());
+        let claims =
+            RouteClaims::on(&namespace).updated(&triggers, |_| jiff::Timestamp::from_second(self.routes).unwrap());
         namespace.set_annotation(annotations::CLAIMS, claims.annotation());
         self.table.catalog.commit(vec![Write::replace(&namespace).unwrap()]).await.unwrap();
     }

@@ -11,21 +11,25 @@ pub struct Grant {
     topic: String,
 }
 
-impl FromStr for Grant {
-    type Err = &'static str;
+#[derive(Debug, thiserror::Error)]
+#[error("give NAMESPACE=TOPIC; the namespace may be *, and the topic may end in *")]
+pub struct InvalidGrant;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.trim().split_once('=').filter(|&(namespace, topic)| {
-            (namespace == "*" || rules::is_label(namespace)) && rules::topic("topic", &completed(topic)).is_ok()
-        });
-        let (namespace, topic) =
-            parts.ok_or("give NAMESPACE=TOPIC; the namespace may be *, and the topic may end in *")?;
+impl FromStr for Grant {
+    type Err = InvalidGrant;
+
+    fn from_str(text: &str) -> Result<Self, InvalidGrant> {
+        let (namespace, topic) = text.trim().split_once('=').ok_or(InvalidGrant)?;
+        let is_valid_namespace = namespace == "*" || rules::is_label(namespace);
+        if !is_valid_namespace || rules::topic("topic", &example_of(topic)).is_err() {
+            return Err(InvalidGrant);
+        }
         Ok(Self { namespace: namespace.into(), topic: topic.into() })
     }
 }
 
 /// A topic that the pattern matches.
-fn completed(pattern: &str) -> String {
+fn example_of(pattern: &str) -> String {
     pattern.strip_suffix('*').map_or(pattern.into(), |start| format!("{start}any"))
 }
 

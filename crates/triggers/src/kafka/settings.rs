@@ -7,7 +7,7 @@ use std::time::Duration;
 use krafka::Kafka;
 use krafka::auth::{AuthConfig, TlsConfig};
 
-use super::{Grant, QueueError};
+use super::{Grant, KafkaError};
 
 const TLS_RELOAD: Duration = Duration::from_secs(300);
 const MAX_RESPONSE_BYTES: usize = 32 << 20;
@@ -30,22 +30,26 @@ pub enum Mechanism {
     ScramSha512,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("give PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")]
+pub struct UnknownMechanism;
+
 impl FromStr for Mechanism {
-    type Err = &'static str;
+    type Err = UnknownMechanism;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.to_ascii_uppercase().as_str() {
             "PLAIN" => Ok(Self::Plain),
             "SCRAM-SHA-256" => Ok(Self::ScramSha256),
             "SCRAM-SHA-512" => Ok(Self::ScramSha512),
-            _ => Err("give PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"),
+            _ => Err(UnknownMechanism),
         }
     }
 }
 
 impl Settings {
     /// The secrets are read anew each time.
-    pub(super) async fn connect(&self) -> Result<Kafka, QueueError> {
+    pub(super) async fn connect(&self) -> Result<Kafka, KafkaError> {
         let kafka = Kafka::builder(&self.brokers)
             .client_id("meitner")
             .security(self.security()?)
@@ -56,15 +60,15 @@ impl Settings {
         Ok(kafka.connect().await?)
     }
 
-    fn security(&self) -> Result<AuthConfig, QueueError> {
+    fn security(&self) -> Result<AuthConfig, KafkaError> {
         let login = match self.sasl {
             None => return Ok(if self.tls { AuthConfig::ssl(self.tls_config()) } else { AuthConfig::plaintext() }),
-            Some(Mechanism::Plain) => AuthConfig::sasl_plain(self.text("username")?, self.text("password")?),
+            Some(Mechanism::Plain) => AuthConfig::sasl_plain(self.secret("username")?, self.secret("password")?),
             Some(Mechanism::ScramSha256) => {
-                AuthConfig::sasl_scram_sha256(self.text("username")?, self.text("password")?)
+                AuthConfig::sasl_scram_sha256(self.secret("username")?, self.secret("password")?)
             }
             Some(Mechanism::ScramSha512) => {
-                AuthConfig::sasl_scram_sha512(self.text("username")?, self.text("password")?)
+                AuthConfig::sasl_scram_sha512(self.secret("username")?, self.secret("password")?)
             }
         };
         Ok(if self.tls { login.with_tls(self.tls_config()) } else { login })
@@ -87,8 +91,8 @@ impl Settings {
         Some(self.secrets.as_ref()?.join(name)).filter(|path| path.exists())
     }
 
-    fn text(&self, name: &'static str) -> Result<String, QueueError> {
+    fn secret(&self, name: &'static str) -> Result<String, KafkaError> {
         let text = self.file(name).ok_or(std::io::ErrorKind::NotFound.into()).and_then(std::fs::read_to_string);
-        Ok(text.map_err(|error| QueueError::Secret(name, error))?.trim_end_matches(['\r', '\n']).into())
+        Ok(text.map_err(|error| KafkaError::Secret(name, error))?.trim_end_matches(['\r', '\n']).into())
     }
 }

@@ -10,22 +10,31 @@ use http::{HeaderName, HeaderValue, Method, Request, StatusCode};
 use krafka::error::ErrorCode;
 use krafka::producer::Producer;
 use krafka::{CloseOptions, ConsumerRecord, KrafkaError, ProtocolErrorKind, Record};
-use meitner_resources::{MessageQueueTrigger, MessageQueueTriggerSpec, Object};
+use meitner_resources::{FunctionReference, MessageQueueTrigger, MessageQueueTriggerSpec, Object};
 use meitner_router::{FromTrigger, GivenUp};
 
 use super::metrics::Gauges;
-use super::{QueueError, Settings};
+use super::{KafkaError, Settings};
 use crate::call::Reply;
-use crate::shift::Shift;
+use crate::worker::{Failures, Interrupted, Worker};
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 /// Of a record's headers, those that would describe the request instead. The router keeps out `X-Fission-*`.
 const FRAMING: [&str; 4] = ["connection", "content-length", "host", "upgrade"];
-const PATIENT_ATTEMPTS: u32 = 10;
+/// After this many, an error that the client calls fatal ends the subscription.
+const MAX_FATAL_FAILURES: u32 = 10;
 const RECYCLE_COUNTER: &str = "RecycleCounter";
 
+#[derive(Debug, thiserror::Error)]
+enum ResponseError {
+    #[error("the response is over the limit of {MAX_RESPONSE_BYTES} bytes")]
+    TooLarge,
+    #[error("the response cannot be published: {0}")]
+    Rejected(#[source] KrafkaError),
+}
+
 pub struct Handler {
-    pub shift: Arc<Shift<MessageQueueTrigger>>,
+    pub worker: Arc<Worker<MessageQueueTrigger>>,
     pub gauges: Arc<Gauges>,
     /// If the trigger has a topic to publish to.
     producer: Option<Producer>,
@@ -33,34 +42,35 @@ pub struct Handler {
 
 impl Handler {
     pub async fn new(
-        shift: Arc<Shift<MessageQueueTrigger>>,
+        worker: Arc<Worker<MessageQueueTrigger>>,
         settings: &Settings,
         gauges: Arc<Gauges>,
-    ) -> Result<Self, QueueError> {
+    ) -> Result<Self, KafkaError> {
         let mut producer = None;
-        if shift.trigger.spec.topics().count() > 1 {
+        if worker.trigger.spec.topics().count() > 1 {
             // It waits for all replicas. Idempotence would need a further right on older brokers.
             let builder = settings.connect().await?.producer().idempotent(false).acks(krafka::producer::Acks::All);
             producer = Some(builder.linger(Duration::ZERO).metrics_push(false).build().await?);
         }
-        Ok(Self { shift, gauges, producer })
+        Ok(Self { worker, gauges, producer })
     }
 
-    /// `Some` means that the record's offset may be committed.
-    pub async fn handle(&self, record: &ConsumerRecord) -> Option<()> {
-        let (spec, _running) = (&self.shift.trigger.spec, self.gauges.run());
-        let outcome = match (self.call(record).await?, spec.response_topic()) {
-            (Ok(reply), Some(topic)) => {
+    /// Unless it is interrupted, the record's offset may be committed.
+    pub async fn handle(&self, record: &ConsumerRecord) -> Result<(), Interrupted> {
+        let _running = self.gauges.run();
+        match self.call(record).await? {
+            Ok(reply) => {
                 let status = Some(reply.status().as_u16());
-                self.respond(topic, reply).await?.map_err(|reason| GivenUp { attempts: 1, status, reason })
+                if let Some(topic) = self.worker.trigger.spec.response_topic()
+                    && let Err(error) = self.respond(topic, reply).await?
+                {
+                    self.give_up(record, GivenUp { attempts: 1, status, reason: error.to_string() }).await?;
+                }
             }
-            (outcome, _) => outcome.map(drop),
-        };
-        if let Err(failure) = outcome {
-            self.give_up(record, failure).await?;
+            Err(failure) => self.give_up(record, failure).await?,
         }
         self.gauges.count_processed();
-        Some(())
+        Ok(())
     }
 
     pub async fn close(&self, limit: Duration) {
@@ -69,55 +79,63 @@ impl Handler {
         }
     }
 
-    async fn call(&self, record: &ConsumerRecord) -> Option<Result<Reply, GivenUp>> {
-        let spec = &self.shift.trigger.spec;
-        let (function, request, mut retries) = (spec.functionref.as_ref()?, request(spec, record), 0);
-        let keep_bytes = spec.response_topic().map_or(0, |_| MAX_RESPONSE_BYTES);
+    /// Every trigger that gets a task has one.
+    fn function(&self) -> Result<&FunctionReference, Interrupted> {
+        self.worker.trigger.spec.functionref.as_ref().ok_or(Interrupted)
+    }
+
+    /// Calls until the function answers 200, or the trigger's retries are used up.
+    async fn call(&self, record: &ConsumerRecord) -> Result<Result<Reply, GivenUp>, Interrupted> {
+        let spec = &self.worker.trigger.spec;
+        let request = request(spec, record);
+        let keep_bytes = if spec.response_topic().is_some() { MAX_RESPONSE_BYTES } else { 0 };
+        let mut failures = Failures::default();
         loop {
-            let (status, reason) = match self.shift.deliver(function, &request, keep_bytes).await? {
-                Ok(reply) if reply.status() == StatusCode::OK => return Some(Ok(reply)),
+            let (status, reason) = match self.worker.deliver(self.function()?, &request, keep_bytes).await? {
+                Ok(reply) if reply.status() == StatusCode::OK => return Ok(Ok(reply)),
                 Ok(reply) => {
                     let status = reply.status().as_u16();
                     (Some(status), format!("request returned failure: {status}"))
                 }
                 Err(failure) => (None, format!("request failed: {:.1000}", failure.message)),
             };
-            if i64::from(retries) >= spec.max_retries.unwrap_or(0) {
-                return Some(Err(GivenUp { attempts: retries + 1, status, reason }));
+            if i64::from(failures.count()) >= spec.max_retries.unwrap_or(0) {
+                return Ok(Err(GivenUp { attempts: failures.count() + 1, status, reason }));
             }
-            self.shift.back_off(&mut retries).await?;
+            self.worker.back_off(&mut failures).await?;
         }
     }
 
-    async fn respond(&self, topic: &str, reply: Reply) -> Option<Result<(), String>> {
-        let (head, Some(body)) = reply.into_parts() else {
-            return Some(Err(format!("the response is over the limit of {MAX_RESPONSE_BYTES} bytes")));
-        };
-        let response = head.headers.iter().fold(Record::new(topic, body), |response, (name, value)| {
-            response.header(capitalised(name), Bytes::copy_from_slice(value.as_bytes()))
-        });
-        Some(self.publish(response).await?.map_err(|error| format!("the response cannot be published: {error}")))
+    async fn respond(&self, topic: &str, reply: Reply) -> Result<Result<(), ResponseError>, Interrupted> {
+        let (head, Some(body)) = reply.into_parts() else { return Ok(Err(ResponseError::TooLarge)) };
+        let mut response = Record::new(topic, body);
+        for (name, value) in &head.headers {
+            response = response.header(capitalised(name), Bytes::copy_from_slice(value.as_bytes()));
+        }
+        Ok(self.publish(response).await?.map_err(ResponseError::Rejected))
     }
 
-    async fn give_up(&self, record: &ConsumerRecord, failure: GivenUp) -> Option<()> {
-        let (trigger, ConsumerRecord { topic, partition, offset, timestamp, .. }) = (&self.shift.trigger, record);
-        let (place, reason) = (format!("offset {offset} of partition {partition}"), &failure.reason);
+    async fn give_up(&self, record: &ConsumerRecord, failure: GivenUp) -> Result<(), Interrupted> {
+        let trigger = &self.worker.trigger;
+        let ConsumerRecord { topic, partition, offset, timestamp, .. } = record;
+        let position = format!("offset {offset} of partition {partition}");
+        let reason = &failure.reason;
         if let Some(error_topic) = trigger.spec.error_topic() {
-            self.shift.warn("RecordFailed", format_args!("{place} goes to {error_topic}: {reason}"));
+            self.worker.warn("RecordFailed", format_args!("{position} goes to {error_topic}: {reason}"));
             if self.publish_failure(error_topic, record, reason).await? {
-                return Some(());
+                return Ok(());
             }
         }
-        self.shift.warn("RecordFailed", format_args!("{place} goes to the dead letters: {reason}"));
-        // A record may come again, and a topic that is made anew has the same offsets.
+        self.worker.warn("RecordFailed", format_args!("{position} goes to the dead letters: {reason}"));
+        // The key keeps a record that comes again from being kept twice. It has the timestamp, because a topic that is
+        // made anew has the same offsets.
         let key = format!("{} {topic} {partition} {offset} {timestamp}", trigger.uid());
-        let failure = GivenUp { reason: format!("{place} of {topic}: {reason}"), ..failure };
-        let (function, request) = (trigger.spec.functionref.as_ref()?, request(&trigger.spec, record));
-        self.shift.keep_dead_letter(function, &request, Some(key), failure).await
+        let failure = GivenUp { reason: format!("{position} of {topic}: {reason}"), ..failure };
+        self.worker.keep_dead_letter(self.function()?, &request(&trigger.spec, record), Some(key), failure).await
     }
 
     /// Puts the record on the error topic, with the reason. Says whether the topic took all of it.
-    async fn publish_failure(&self, topic: &str, record: &ConsumerRecord, reason: &str) -> Option<bool> {
+    async fn publish_failure(&self, topic: &str, record: &ConsumerRecord, reason: &str) -> Result<bool, Interrupted> {
         let rounds = record.header_str(RECYCLE_COUNTER).and_then(|count| count.parse::<u32>().ok()).unwrap_or(0);
         let note = Record::new(topic, Bytes::new())
             .header("ErrorReason", reason.to_owned())
@@ -126,7 +144,8 @@ impl Handler {
             .header("MessageOffset", record.offset.to_string())
             .header(RECYCLE_COUNTER, rounds.saturating_add(1).to_string());
         let mut whole = note.clone();
-        (whole.key, whole.value) = (record.key.clone(), record.value.clone());
+        whole.key = record.key.clone();
+        whole.value = record.value.clone();
         let own = record.headers.iter().filter(|(name, _)| note.headers.iter().all(|(taken, _)| taken != name));
         whole.headers.extend(own.cloned());
         let is_whole = self.publish(whole).await?.is_ok();
@@ -134,28 +153,28 @@ impl Handler {
             // The note alone still says where the record is.
             let _ = self.publish(note.header("MessageOmitted", "true")).await?;
         }
-        Some(is_whole)
+        Ok(is_whole)
     }
 
     /// Tries until the broker has the record, unless it is one that the topic will never take.
-    async fn publish(&self, record: Record) -> Option<Result<(), KrafkaError>> {
-        let (producer, mut failures) = (self.producer.as_ref()?, 0);
+    async fn publish(&self, record: Record) -> Result<Result<(), KrafkaError>, Interrupted> {
+        let producer = self.producer.as_ref().ok_or(Interrupted)?;
+        let mut failures = Failures::default();
         loop {
-            match self.shift.outdated.run_until_cancelled(producer.send(record.clone())).await? {
+            match self.worker.unless_outdated(producer.send(record.clone())).await? {
+                Ok(_) => return Ok(Ok(())),
                 // Only a new subscription reads the secrets again.
-                Err(error) if error.is_fatal() && failures >= PATIENT_ATTEMPTS => return None,
-                Err(error) if !is_unfit(&error) => {
-                    self.shift.warn("CannotPublish", format_args!("topic {}: {error}", record.topic));
-                }
-                outcome => return Some(outcome.map(drop)),
+                Err(error) if error.is_fatal() && failures.count() >= MAX_FATAL_FAILURES => return Err(Interrupted),
+                Err(error) if is_rejection(&error) => return Ok(Err(error)),
+                Err(error) => self.worker.warn("CannotPublish", format_args!("topic {}: {error}", record.topic)),
             }
-            self.shift.back_off(&mut failures).await?;
+            self.worker.back_off(&mut failures).await?;
         }
     }
 }
 
 /// Whether the fault is the record's own, such as its size.
-fn is_unfit(error: &KrafkaError) -> bool {
+fn is_rejection(error: &KrafkaError) -> bool {
     use {ErrorCode as Code, ProtocolErrorKind as Kind};
     matches!(
         error,
@@ -189,10 +208,10 @@ fn request(spec: &MessageQueueTriggerSpec, record: &ConsumerRecord) -> Request<B
 
 /// Kafka's header names have a case, and Fission's are written like `Content-Type`.
 fn capitalised(name: &HeaderName) -> String {
-    let before = std::iter::once('-').chain(name.as_str().chars());
-    name.as_str()
-        .chars()
-        .zip(before)
-        .map(|(it, before)| if before == '-' { it.to_ascii_uppercase() } else { it })
-        .collect()
+    let mut text = String::new();
+    for letter in name.as_str().chars() {
+        let starts_word = text.is_empty() || text.ends_with('-');
+        text.push(if starts_word { letter.to_ascii_uppercase() } else { letter });
+    }
+    text
 }
