@@ -10,7 +10,7 @@ mod write;
 
 pub use error::BundleError;
 pub use read::{Bundle, Root, stamp};
-pub use text::{from_utf16, tidy};
+pub use text::tidy;
 pub use write::{overlay, pack, pack_paths};
 
 /// The most files, folders and links in one archive.

@@ -96,13 +96,3 @@ fn modes_and_links_outlive_packing_and_unpacking() {
     assert_eq!(fs::read_link(to.path().join("bin/link")).unwrap().to_str(), Some("../data"));
     assert_eq!(fs::read_to_string(to.path().join("bin/link")).unwrap(), "data");
 }
-
-#[test]
-fn only_what_would_not_run_is_mended() {
-    let utf16 = b"\xFF\xFEa\0=\0\xFC\0";
-    assert_eq!(*tidy("main.py", utf16), *"a=ü".as_bytes());
-    assert_eq!(*tidy("data.txt", utf16), *utf16);
-    assert_eq!(*tidy("run", b"\xEF\xBB\xBF#!/bin/sh\r\necho\r\n"), *b"#!/bin/sh\necho\n");
-    assert_eq!(*tidy("run.sh", b"echo '\n\r\n'"), *b"echo '\n\r\n'");
-    assert_eq!(*tidy("data.csv", b"a\r\nb\r\n"), *b"a\r\nb\r\n");
-}

@@ -12,7 +12,7 @@ const MAX_BYTES: u64 = 16 << 20;
 
 /// The text, with `\n` between lines and no byte-order mark.
 pub fn decode(content: &[u8]) -> String {
-    let text = meitner_bundle::from_utf16(content).unwrap_or_else(|| String::from_utf8_lossy(content).into());
+    let (text, ..) = encoding_rs::UTF_8.decode(content);
     // Files that were joined have a mark each.
     text.replace('\u{feff}', "").replace("\r\n", "\n").replace('\r', "\n")
 }

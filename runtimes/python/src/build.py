@@ -1,6 +1,5 @@
 """The default build: the source, its requirements beside it, and bytecode for both."""
 
-import codecs
 import compileall
 import os
 import re
@@ -19,9 +18,7 @@ EDITABLE = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(\S+)", re.MULTILINE)
 
 def pin_down_editables(requirements: Path) -> None:
     """Has `-e` lines installed as copies: a link to the source would not outlast the build."""
-    raw = requirements.read_bytes()
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = raw.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    text = requirements.read_text(encoding="utf-8", errors="replace")
     # A bare folder name would be looked up in the index.
     text, count = EDITABLE.subn(lambda e: e[1] if ":" in e[1] else os.path.join(".", e[1]), text)
     if count:

@@ -6,7 +6,7 @@ require "json"
 require_relative "meitner/package"
 
 def complaint(file, root)
-  RubyVM::InstructionSequence.compile(File.read(file, mode: "rb:BOM|UTF-8"), File.expand_path(file, root))
+  RubyVM::InstructionSequence.compile(File.read(file, mode: "rb:UTF-8"), File.expand_path(file, root))
   nil
 rescue SyntaxError, EncodingError, ArgumentError => e
   text = Meitner::Errors.locate(e, root)

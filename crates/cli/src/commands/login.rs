@@ -47,10 +47,11 @@ pub fn read_secret(what: &str) -> Result<String> {
         }
         let mut content = Vec::new();
         io::stdin().take(MAX_SECRET_BYTES).read_to_end(&mut content)?;
-        Ok(meitner_bundle::from_utf16(&content).unwrap_or_else(|| String::from_utf8_lossy(&content).into()))
+        let (text, ..) = encoding_rs::UTF_8.decode(&content);
+        Ok(text.into_owned())
     };
     let secret = read().map_err(Error::file("read", "standard input"))?;
-    match secret.trim_start_matches('\u{feff}').trim() {
+    match secret.trim() {
         "" => fail!("no {} was given; type it when asked, or pass it on standard input", what.to_lowercase()),
         secret => Ok(secret.into()),
     }

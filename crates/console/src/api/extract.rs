@@ -18,7 +18,6 @@ use crate::{ApiError, Platform, Result};
 
 /// Room for the largest inline code with every character escaped.
 pub const MAX_JSON_BYTES: u64 = 8 << 20;
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A signed-in tenant that the platform serves. A suspended one may only read.
 pub struct Caller {
@@ -110,20 +109,21 @@ impl<T: DeserializeOwned, S: Send + Sync, const LIMIT: u64> FromRequest<S> for F
 }
 
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let decoded = meitner_bundle::from_utf16(body);
-    let body = decoded.as_ref().map_or(body, String::as_bytes);
-    if body.starts_with(b"--") {
+    let (body, _, is_malformed) = encoding_rs::UTF_8.decode(body);
+    if body.starts_with("--") {
         return Err(ApiError::bad_request("this route takes a JSON body, not multipart"));
-    } else if body.iter().take(2).any(|&byte| byte == 0) {
+    }
+    if body.chars().take(2).any(|character| character == '\0') {
         return Err(ApiError::bad_request("the body is UTF-16 or binary; send JSON as UTF-8"));
     }
-    let body = str::from_utf8(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body));
-    let body = body.map_err(|error| ApiError::bad_request(format!("the body is not UTF-8: {error}")))?;
+    if is_malformed {
+        return Err(ApiError::bad_request("the body is not UTF-8"));
+    }
     if !body.trim_start().starts_with('{') {
         return Err(ApiError::bad_request("the body must be a JSON object"));
     }
     let not_json = |error: &serde_json::Error| ApiError::bad_request(format!("the body is not valid JSON: {error}"));
-    let mut json = serde_json::Deserializer::from_str(body);
+    let mut json = serde_json::Deserializer::from_str(&body);
     let fields = serde_path_to_error::deserialize(&mut json).map_err(|error| {
         // The message quotes the offending value, which may be long.
         if error.inner().is_data() {

@@ -134,10 +134,12 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
             let limits = format!("at most {MAX_FIELDS} fields of {} each", Size(MAX_FIELD_BYTES as u64));
             return Err(ApiError::bad_request(format!("field {name:.64?}: besides archive, a form may have {limits}")));
         } else {
-            let text = str::from_utf8(&content).map_err(|_| {
-                ApiError::bad_request(format!("field {name:.64?} is not UTF-8, and only archive may be a file"))
-            })?;
-            add_field(&mut fields, name, text.trim_start_matches('\u{feff}').trim());
+            let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&content);
+            if is_malformed {
+                let message = format!("field {name:.64?} is not UTF-8, and only archive may be a file");
+                return Err(ApiError::bad_request(message));
+            }
+            add_field(&mut fields, name, text.trim());
         }
     }
     Ok((fields, archive))

@@ -9,6 +9,8 @@ import (
 	"slices"
 )
 
+var manifests = []string{"go.mod", "go.sum", "go.work", "go.work.sum"}
+
 // copyAssets copies what the function may read at run time into target: all that is not there only for the compiler.
 func copyAssets(target string) error {
 	return filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 )
 
 const (
@@ -17,18 +13,13 @@ const (
 )
 
 var (
-	byteOrderMark = []byte("\ufeff")
-	manifests     = []string{"go.mod", "go.sum", "go.work", "go.work.sum"}
-	release       = regexp.MustCompile(`1\.\d+(\.\d+)?`)
+	release = regexp.MustCompile(`1\.\d+(\.\d+)?`)
 	// A module in vendorList that go.mod has to name.
 	vendoredModule = regexp.MustCompile(`(?m)^# (\S+ v\S+)\n## explicit`)
 )
 
 // prepareModule makes the working directory a module that Go accepts, and returns the -mod option to build it with.
 func prepareModule() (string, error) {
-	if err := filepath.WalkDir(".", cleanManifest); err != nil {
-		return "", err
-	}
 	if !exists("go.mod") {
 		if err := createModule(); err != nil {
 			return "", err
@@ -43,22 +34,6 @@ func prepareModule() (string, error) {
 		// Fetches what is imported, and adds what go.mod and go.sum lack.
 		return "-mod=mod", nil
 	}
-}
-
-// cleanManifest removes a byte-order mark and carriage returns, which Go forgives only in source files.
-func cleanManifest(path string, entry fs.DirEntry, err error) error {
-	if err != nil || !entry.Type().IsRegular() || !(slices.Contains(manifests, entry.Name()) || path == vendorList) {
-		return err
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	clean := bytes.ReplaceAll(bytes.TrimPrefix(text, byteOrderMark), []byte("\r\n"), []byte("\n"))
-	if len(clean) == len(text) {
-		return nil
-	}
-	return os.WriteFile(path, clean, 0o644)
 }
 
 // createModule writes the go.mod that the source lacks, in agreement with its vendor folder.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -77,7 +76,6 @@ func (s *source) readFile(name string) error {
 	if err != nil {
 		return err
 	}
-	text = bytes.TrimPrefix(text, byteOrderMark)
 	positions := token.NewFileSet()
 	// Syntax errors are left to the compiler, which words them better.
 	file, _ := parser.ParseFile(positions, name, text, parser.SkipObjectResolution)

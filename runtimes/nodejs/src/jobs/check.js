@@ -6,7 +6,7 @@ const path = require("node:path");
 const vm = require("node:vm");
 const { LoadError, describe } = require("../load/describe.js");
 const { findFile } = require("../load/entrypoint.js");
-const { COMMONJS_SCOPE, EXTENSIONS, isModule, stripBom } = require("../load/format.js");
+const { COMMONJS_SCOPE, EXTENSIONS, isModule } = require("../load/format.js");
 const { commonjsMayExport, moduleMayExport } = require("./exports.js");
 const { declaredType } = require("./manifest.js");
 
@@ -28,7 +28,7 @@ function parse(file, source) {
 /** @param {string} file */
 function read(file) {
   if (!fs.existsSync(file)) throw new LoadError("no such file");
-  return stripBom(fs.readFileSync(file, "utf8"));
+  return fs.readFileSync(file, "utf8");
 }
 
 /** @param {string} name */

@@ -3,7 +3,6 @@
 
 const fs = require("node:fs");
 const path = require("node:path");
-const { stripBom } = require("../load/format.js");
 
 /**
  * Empty if it cannot be read: npm, or the check of that file, says why.
@@ -12,7 +11,7 @@ const { stripBom } = require("../load/format.js");
  */
 function readManifest(folder) {
   try {
-    return JSON.parse(stripBom(fs.readFileSync(path.join(folder, "package.json"), "utf8"))) ?? {};
+    return JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")) ?? {};
   } catch {
     return {};
   }

@@ -14,7 +14,7 @@ function isModule(file, source) {
   if (file.endsWith(".mjs")) return true;
   if (file.endsWith(".cjs") || !/\b(import|export)\b/.test(source)) return false;
   try {
-    vm.compileFunction(stripBom(source), COMMONJS_SCOPE);
+    vm.compileFunction(source, COMMONJS_SCOPE);
     return false;
   } catch {
     return true;
@@ -24,16 +24,10 @@ function isModule(file, source) {
 /**
  * Whether Node.js can be trusted to see for itself that this is an ES module.
  * @param {string} file
- * @param {string} source
  */
-function isDetected(file, source) {
+function isDetected(file) {
   // Detection by syntax came together with `require` of ES modules.
-  return file.endsWith(".mjs") || (process.features.require_module && !source.startsWith("\ufeff#!"));
+  return file.endsWith(".mjs") || process.features.require_module;
 }
 
-/** @param {string} source */
-function stripBom(source) {
-  return source.startsWith("\ufeff") ? source.slice(1) : source;
-}
-
-module.exports = { COMMONJS_SCOPE, EXTENSIONS, isDetected, isModule, stripBom };
+module.exports = { COMMONJS_SCOPE, EXTENSIONS, isDetected, isModule };

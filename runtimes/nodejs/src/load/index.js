@@ -25,7 +25,7 @@ async function load(location, entrypoint) {
   try {
     const source = fs.readFileSync(file, "utf8");
     const esm = isModule(file, source);
-    prepareImports(real, esm && !isDetected(file, source));
+    prepareImports(real, esm && !isDetected(file));
     const exports = esm ? await import(pathToFileURL(file).href) : { default: require(file) };
     return findExport(exports, exportName);
   } catch (error) {

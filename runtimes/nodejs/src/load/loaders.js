@@ -6,7 +6,7 @@ const Module = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { NAMES, fallsBack, waitForBase } = require("../packages/index.js");
-const { EXTENSIONS, stripBom } = require("./format.js");
+const { EXTENSIONS } = require("./format.js");
 const { load, resolveSync } = require("./hooks.js");
 
 /** An import of a base package, or of a name that is computed. */
@@ -27,12 +27,6 @@ commonjs._resolveFilename = function (
     if (!fallsBack(specifier, error)) throw error;
     return resolveFilename.call(this, specifier, parent, false, { paths: [path.dirname(waitForBase())] });
   }
-};
-
-// After a byte order mark, a `#!` line would be a syntax error.
-const compile = commonjs.prototype._compile;
-commonjs.prototype._compile = function (/** @type {string} */ source, /** @type {unknown[]} */ ...rest) {
-  return compile.call(this, stripBom(source), ...rest);
 };
 
 Module.registerHooks?.({ resolve: resolveSync });

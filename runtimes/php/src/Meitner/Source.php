@@ -7,8 +7,6 @@ namespace Meitner;
 /** What can be told of a PHP file without running it. */
 final class Source
 {
-    public const BYTE_ORDER_MARK = "\u{FEFF}";
-
     /** @var list<string> full names, in lower case */
     public array $functions = [];
     /** @var list<string> the variables that `global` statements name */
@@ -28,11 +26,10 @@ final class Source
         $this->scan(array_values(array_filter($tokens, static fn (\PhpToken $token) => !$token->isIgnorable())));
     }
 
-    /** A file's text without its byte-order mark. */
+    /** Empty if the file cannot be read. */
     public static function read(string $path): string
     {
-        $text = (string) file_get_contents($path);
-        return str_starts_with($text, self::BYTE_ORDER_MARK) ? substr($text, 3) : $text;
+        return (string) file_get_contents($path);
     }
 
     public function declares(string $function): bool

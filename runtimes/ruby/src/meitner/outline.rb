@@ -12,7 +12,7 @@ module Meitner
     TEST_REQUIRE = %r{^\s*require(?:_relative)?[ (]+["'](?:minitest|rspec|test/unit|[./\w]*(?:test|spec)_helper)\b}
 
     def initialize(path)
-      @text = File.read(path, mode: "rb:BOM|UTF-8")
+      @text = File.read(path, mode: "rb:UTF-8")
     end
 
     def test? = TEST_REQUIRE.match?(@text.b)
