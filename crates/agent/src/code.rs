@@ -13,23 +13,23 @@ use crate::homes::{CODE, CODE_LINK, WORK};
 
 /// What the build of a compiled language leaves.
 pub const WORKER: &str = "meitner-worker";
-const FISSION_NAME: &str = "deployarchive";
+const FISSION_CODE_NAME: &str = "deployarchive";
 
 /// A pool's code.
 #[derive(Clone)]
 pub struct Code {
-    /// The pool's own.
+    /// The pool's own folder, which holds the code and the mounts.
     pub folder: PathBuf,
     /// What to load: a folder, or one file.
     pub path: PathBuf,
-    /// What it took before it ran.
+    /// The space that it took before it ran.
     pub usage: Usage,
 }
 
 pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revision) -> Result<Code, Failure> {
     let written = match &config.sidecar {
-        Some(sidecar) => hand_over(config, sidecar, code, revision),
-        None => write(config, &folder.join(CODE), code, &revision.entrypoint),
+        Some(sidecar) => write_for_image(config, sidecar, code, revision),
+        None => write_for_runtime(config, &folder.join(CODE), code, &revision.entrypoint),
     };
     let path = written.map_err(|error| match error {
         BundleError::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
@@ -49,7 +49,7 @@ pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revisio
 }
 
 /// As Fission does: the whole zip as a folder, or anything else as one file, at the path that the image expects.
-fn hand_over(
+fn write_for_image(
     config: &AgentConfig,
     sidecar: &Sidecar,
     code: &[u8],
@@ -58,19 +58,24 @@ fn hand_over(
     let path = config.code_dir.join(match sidecar.version {
         Some(1) => "user",
         _ if sidecar.is_shared => &revision.uid,
-        _ => FISSION_NAME,
+        _ => FISSION_CODE_NAME,
     });
     let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
     if is_zip(code) && !sidecar.keeps_archive {
         fs::create_dir(&path)?;
         Bundle::open(code, Root::At(""), config.memory_bytes)?.unpack(&path)?;
     } else {
-        fs::File::options().write(true).create_new(true).mode(0o755).open(&path)?.write_all(code)?;
+        write_executable(&path, code)?;
     }
     Ok(path)
 }
 
-fn write(config: &AgentConfig, folder: &Path, code: &[u8], entrypoint: &str) -> Result<PathBuf, BundleError> {
+fn write_for_runtime(
+    config: &AgentConfig,
+    folder: &Path,
+    code: &[u8],
+    entrypoint: &str,
+) -> Result<PathBuf, BundleError> {
     fs::create_dir_all(folder)?;
     if is_zip(code) {
         Bundle::open(code, Root::For(entrypoint), config.memory_bytes)?.unpack(folder)?;
@@ -78,6 +83,10 @@ fn write(config: &AgentConfig, folder: &Path, code: &[u8], entrypoint: &str) -> 
     }
     let name = &config.launch.file_name;
     let file = folder.join(name);
-    fs::File::options().write(true).create_new(true).mode(0o755).open(&file)?.write_all(&tidy(name, code))?;
+    write_executable(&file, &tidy(name, code))?;
     Ok(file)
+}
+
+fn write_executable(path: &Path, content: &[u8]) -> io::Result<()> {
+    fs::File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(content)
 }

@@ -12,33 +12,50 @@ use http::{Method, Request, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
+use meitner_tasks::Backoff;
 use meitner_wire::{Failure, FailureKind, Stream};
+use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-const PATIENCE: Duration = Duration::from_secs(45);
-const ATTEMPT: Duration = Duration::from_secs(20);
-const RETRY: Duration = Duration::from_millis(200);
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(45);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+/// Calls are waiting, so a console that has come back must be noticed soon.
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Connections, each made or accepted when it is asked for.
 pub type Connections = BoxStream<'static, io::Result<Box<dyn Stream>>>;
 
-/// Its copies take turns on one connection.
+/// Its clones take turns on one connection.
 #[derive(Clone)]
-pub struct Console {
-    line: Arc<Mutex<Line>>,
+pub struct ConsoleClient {
+    transport: Arc<Mutex<Transport>>,
     is_lost: Arc<AtomicBool>,
 }
 
-struct Line {
+#[derive(PartialEq)]
+pub enum Delivery {
+    /// The console has taken or refused it, or will never be reached.
+    Settled,
+    TryAgain,
+}
+
+/// As much as the agent reads of the console's errors.
+#[derive(Deserialize)]
+struct ErrorMessage {
+    error: String,
+}
+
+struct Transport {
     connections: Fuse<Connections>,
     open: Option<SendRequest<Full<Bytes>>>,
 }
 
-impl Console {
+impl ConsoleClient {
     pub fn new(connections: Connections) -> Self {
         Self {
-            line: Arc::new(Mutex::new(Line { connections: connections.fuse(), open: None })),
+            transport: Arc::new(Mutex::new(Transport { connections: connections.fuse(), open: None })),
             is_lost: Arc::default(),
         }
     }
@@ -48,47 +65,55 @@ impl Console {
         self.is_lost.load(Ordering::Relaxed)
     }
 
-    /// Says whether there is no point in trying again.
-    pub(crate) async fn post(&self, path: &str, token: &str, body: Bytes) -> bool {
-        let answer = self.ask(Method::POST, path, token, body).await;
-        answer.is_ok_and(|(status, _)| !status.is_server_error()) || self.is_lost()
+    pub(crate) async fn post(&self, path: &str, token: &str, body: Bytes) -> Delivery {
+        match self.request(Method::POST, path, token, body).await {
+            Ok((status, _)) if !status.is_server_error() => Delivery::Settled,
+            _ if self.is_lost() => Delivery::Settled,
+            _ => Delivery::TryAgain,
+        }
     }
 
     /// Waits for a console that is restarting. A refusal is a failure of the kind `Load`, and all else `Unavailable`.
     pub async fn get(&self, path: &str, token: &str) -> Result<Bytes, Failure> {
-        let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::ZERO);
+        let deadline = Instant::now() + TOTAL_TIMEOUT;
+        let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
+        // The first retry is at once, because a kept connection may only have been closed meanwhile.
+        let mut pause = Duration::ZERO;
         loop {
-            let cause = match self.ask(Method::GET, path, token, Bytes::new()).await {
+            let cause = match self.request(Method::GET, path, token, Bytes::new()).await {
                 Ok((StatusCode::OK, body)) => return Ok(body),
-                Ok((status, body)) => {
-                    let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-                    let cause = answer["error"].as_str().unwrap_or(status.as_str());
-                    if status.is_client_error() {
-                        return Err(FailureKind::Load.because(cause));
-                    }
-                    cause.to_owned()
+                Ok((status, body)) if status.is_client_error() => {
+                    return Err(FailureKind::Load.because(error_message(status, &body)));
                 }
+                Ok((status, body)) => error_message(status, &body),
                 Err(error) => error.to_string(),
             };
             if self.is_lost() || Instant::now() >= deadline {
                 return Err(FailureKind::Unavailable.because(format!("the cell cannot reach the console: {cause}")));
             }
-            // The first retry is at once, because a kept connection may only have been closed meanwhile.
-            tokio::time::sleep(std::mem::replace(&mut pause, RETRY)).await;
+            tokio::time::sleep(pause).await;
+            pause = backoff.next_pause();
         }
     }
 
-    async fn ask(&self, method: Method, path: &str, token: &str, body: Bytes) -> io::Result<(StatusCode, Bytes)> {
+    async fn request(&self, method: Method, path: &str, token: &str, body: Bytes) -> io::Result<(StatusCode, Bytes)> {
         let request = Request::builder().method(method).uri(path).header(HOST, "console");
         let request = request.header(AUTHORIZATION, format!("Bearer {token}")).body(Full::new(body));
-        let mut line = self.line.lock().await;
-        let answer = timeout(ATTEMPT, line.exchange(request.map_err(io::Error::other)?)).await;
-        self.is_lost.store(line.connections.is_done(), Ordering::Relaxed);
+        let mut transport = self.transport.lock().await;
+        let answer = timeout(ATTEMPT_TIMEOUT, transport.exchange(request.map_err(io::Error::other)?)).await;
+        self.is_lost.store(transport.connections.is_done(), Ordering::Relaxed);
         answer?
     }
 }
 
-impl Line {
+fn error_message(status: StatusCode, body: &[u8]) -> String {
+    match serde_json::from_slice(body) {
+        Ok(ErrorMessage { error }) => error,
+        Err(_) => status.as_str().to_owned(),
+    }
+}
+
+impl Transport {
     async fn exchange(&mut self, request: Request<Full<Bytes>>) -> io::Result<(StatusCode, Bytes)> {
         let mut sender = match self.open.take() {
             Some(sender) => sender,

@@ -1,5 +1,7 @@
+//! All that can happen to a cell.
+
 use meitner_wire::{Failure, Frame, Outbox};
-use rustix::process::{Pid, WaitStatus};
+use rustix::process::Pid;
 use tokio::sync::mpsc;
 
 use crate::code::Code;
@@ -15,6 +17,13 @@ pub struct InstanceId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PoolId(pub u64);
 
+/// How a process ended.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Status(i32),
+    Signal(i32),
+}
+
 pub enum Event {
     LinkOpened(LinkId, Outbox),
     FromLink(LinkId, Frame),
@@ -23,9 +32,9 @@ pub enum Event {
     SocketClosed(InstanceId),
     /// With the end of what it printed there.
     StderrClosed(InstanceId, String),
-    Exited(Pid, WaitStatus),
+    Exited(Pid, Exit),
     Fetched(PoolId, Result<Code, Failure>),
-    /// A Secret or ConfigMap of its has changed.
+    /// One of its Secrets or ConfigMaps has changed.
     Outdated(PoolId),
     Retire,
 }

@@ -13,62 +13,65 @@ use crate::code::Code;
 use crate::event::{Event, Events, PoolId};
 use crate::homes::{self, MOUNTS, files};
 use crate::mounts::Mounts;
-use crate::{Console, code};
+use crate::{ConsoleClient, code};
 
 /// Changes to secrets must reach calls within 10 s.
-const REFRESH: Duration = Duration::from_secs(4);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(4);
 
-enum Order {
+enum FetchCommand {
     Fetch(PoolId, Box<Revision>),
     Discard(PoolId),
 }
 
-pub struct Fetcher(mpsc::UnboundedSender<Order>);
+pub struct Fetcher(mpsc::UnboundedSender<FetchCommand>);
 
-struct Worker {
+struct FetchWorker {
     config: Arc<AgentConfig>,
-    console: Console,
+    console: ConsoleClient,
     mounts: Mounts,
     folders: HashMap<PoolId, PathBuf>,
 }
 
 impl Fetcher {
-    pub fn start(config: &AgentConfig, console: Console, events: Events) -> Self {
-        let (orders, received) = mpsc::unbounded_channel();
+    pub fn start(config: &AgentConfig, console: ConsoleClient, events: Events) -> Self {
+        let (commands, received) = mpsc::unbounded_channel();
         let worker =
-            Worker { config: config.clone().into(), console, mounts: Mounts::default(), folders: HashMap::new() };
-        tokio::spawn(worker.run(received, events));
-        Self(orders)
+            FetchWorker { config: config.clone().into(), console, mounts: Mounts::default(), folders: HashMap::new() };
+        meitner_tasks::spawn_essential("fetcher", worker.run(received, events));
+        Self(commands)
     }
 
     /// The answer is an [`Event::Fetched`].
     pub fn fetch(&self, pool: PoolId, revision: &Revision) {
-        let _ = self.0.send(Order::Fetch(pool, revision.clone().into()));
+        let _ = self.0.send(FetchCommand::Fetch(pool, revision.clone().into()));
     }
 
     pub fn discard(&self, pool: PoolId) {
-        let _ = self.0.send(Order::Discard(pool));
+        let _ = self.0.send(FetchCommand::Discard(pool));
     }
 }
 
-impl Worker {
-    async fn run(mut self, mut orders: mpsc::UnboundedReceiver<Order>, events: Events) {
+impl FetchWorker {
+    async fn run(mut self, mut commands: mpsc::UnboundedReceiver<FetchCommand>, events: Events) {
         let mut refresh_due = Instant::now();
         loop {
             tokio::select! {
-                order = orders.recv() => match order {
-                    Some(Order::Fetch(pool, revision)) => {
-                        drop(events.send(Event::Fetched(pool, self.fetch(pool, *revision).await)));
+                command = commands.recv() => match command {
+                    Some(FetchCommand::Fetch(pool, revision)) => {
+                        let code = self.fetch(pool, *revision).await;
+                        let _ = events.send(Event::Fetched(pool, code));
                     }
-                    Some(Order::Discard(pool)) => self.discard(pool),
+                    Some(FetchCommand::Discard(pool)) => self.discard(pool),
                     None => return,
                 },
                 () = sleep_until(refresh_due), if !self.mounts.is_empty() => {
                     self.mounts.refresh(&self.console, &self.config).await;
-                    refresh_due = Instant::now() + REFRESH;
+                    refresh_due = Instant::now() + REFRESH_INTERVAL;
                 }
             }
-            self.mounts.outdated.drain(..).for_each(|pool| drop(events.send(Event::Outdated(pool))));
+            for pool in self.mounts.outdated.drain(..) {
+                let _ = events.send(Event::Outdated(pool));
+            }
             if self.console.is_lost() {
                 // A cell that cannot get code makes way for one that can.
                 let _ = events.send(Event::Retire);
@@ -78,7 +81,8 @@ impl Worker {
 
     async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<Code, Failure> {
         let name = homes::random_name().map_err(|error| FailureKind::Unavailable.because(error))?;
-        let (config, folder) = (self.config.clone(), self.config.code_dir.join(name));
+        let config = self.config.clone();
+        let folder = config.code_dir.join(name);
         if revision.package.is_empty() {
             return Ok(Code { path: folder.clone(), folder, usage: Default::default() });
         }
@@ -99,6 +103,8 @@ impl Worker {
 
     fn discard(&mut self, pool: PoolId) {
         self.mounts.remove(pool);
-        self.folders.remove(&pool).into_iter().for_each(files::remove);
+        if let Some(folder) = self.folders.remove(&pool) {
+            files::remove(folder);
+        }
     }
 }

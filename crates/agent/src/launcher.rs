@@ -1,6 +1,6 @@
 //! Makes the processes of instances: by asking a zygote to fork, or by starting the runtime afresh.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -9,104 +9,127 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use command_fds::{CommandFdExt, FdMapping};
 use futures::StreamExt;
-use meitner_wire::{AgentConfig, Launch, Outbox, Start, home, send_descriptors};
+use meitner_wire::{AgentConfig, Frame, Inbox, Launch, Outbox, Start, home, send_descriptors};
 use rustix::process::{Pid, Resource, Rlimit};
 use tokio::task::AbortHandle;
 
-use crate::census::Census;
 use crate::code::WORKER;
 use crate::event::{Event, Events, InstanceId};
 use crate::homes::{self, Home, Homes};
-use crate::log::Log;
+use crate::host::{Process, ProcessSpec, Variant};
+use crate::log::{Author, Log};
 use crate::output::Output;
 use crate::process;
 
-/// A flavour of a runtime, such as Python with Flask loaded. `None` is the default one.
-pub type Variant = Option<String>;
-
-/// A function's folder and its variables.
-type Code<'a> = (&'a Path, &'a BTreeMap<String, String>);
-
 pub struct Launcher {
     launch: Launch,
-    /// `None` where there are no functions to keep apart.
-    pub homes: Option<Homes>,
-    pub census: Census,
+    homes: Option<Homes>,
     zygotes: HashMap<Variant, UnixStream>,
     events: Events,
     log: Arc<Log>,
 }
 
-/// An instance's process. Dropping it kills it.
-pub struct Process {
-    pub outbox: Outbox,
-    pub output: Output,
-    /// A forked process is unknown until its `HELLO`. Until then it exits when its socket closes.
-    pub pid: Option<Pid>,
+pub struct ChildProcess {
+    outbox: Outbox,
+    output: Output,
+    pid: Option<Pid>,
     reader: AbortHandle,
 }
 
-impl Drop for Process {
+/// The ends of its socket and pipes that a new process gets.
+struct ChildEnds {
+    socket: OwnedFd,
+    stdout: OwnedFd,
+    stderr: OwnedFd,
+}
+
+impl ChildProcess {
+    pub fn set_pid(&mut self, pid: Pid) {
+        self.pid = Some(pid);
+    }
+}
+
+impl Process for ChildProcess {
+    fn pid(&self) -> Option<Pid> {
+        self.pid
+    }
+
+    fn send(&self, frame: Frame) {
+        self.outbox.send(frame);
+    }
+
+    fn set_author(&self, author: Author) {
+        self.output.set_author(author);
+    }
+
+    fn set_call(&self, head: Option<Bytes>) {
+        self.output.set_call(head);
+    }
+
+    fn flush_output(&self, ends_line: bool) {
+        self.output.flush(ends_line);
+    }
+}
+
+impl Drop for ChildProcess {
     fn drop(&mut self) {
         self.reader.abort();
-        self.pid.into_iter().for_each(process::kill);
+        if let Some(pid) = self.pid {
+            process::kill_group(pid);
+        }
     }
 }
 
 impl Launcher {
     pub fn new(config: &AgentConfig, events: Events, log: Arc<Log>) -> io::Result<Self> {
         let homes = config.separation.clone().map(|separation| Homes::new(config, separation)).transpose()?;
-        let census = Census::new(config.separation.as_ref().map_or("/proc".into(), |it| it.proc_dir.clone()))?;
-        Ok(Self { launch: config.launch.clone(), homes, census, zygotes: HashMap::new(), events, log })
+        Ok(Self { launch: config.launch.clone(), homes, zygotes: HashMap::new(), events, log })
     }
 
     pub fn method(&self) -> Start {
         self.launch.start
     }
 
-    pub fn start(
-        &mut self,
-        id: InstanceId,
-        variant: &Variant,
-        code: Option<Code<'_>>,
-        home: Option<&Home>,
-    ) -> io::Result<Process> {
-        let (socket, their_socket) = UnixStream::pair()?;
-        let (output, [stdout, stderr]) = self.output()?;
-        let theirs = [their_socket.into(), stdout, stderr];
-        let tag = Some(self.census.tag_of(id));
-        let pid = match (self.launch.start, code) {
-            (Start::Forked, _) => self.fork(variant, &theirs, home).map(|()| None),
-            (Start::Compiled, Some((folder, env))) => {
-                // In a pod, any function can read a command line.
-                self.spawn(self.command(&folder.join(WORKER)).arg0(WORKER).envs(env), theirs, home, tag)
-            }
-            _ => self.spawn(&mut self.runtime(variant), theirs, home, tag),
-        }?;
-
-        let (stderr, events) = (output.clone().follow(), self.events.clone());
-        tokio::spawn(async move {
-            let _ = events.send(Event::StderrClosed(id, stderr.await));
-        });
-
-        socket.set_nonblocking(true)?;
-        let (mut inbox, outbox) = meitner_wire::framed(Box::new(tokio::net::UnixStream::from_std(socket)?));
-        let events = self.events.clone();
-        let reader = tokio::spawn(async move {
-            while let Some(Ok(frame)) = inbox.next().await {
-                let _ = events.send(Event::FromInstance(id, frame));
-            }
-            let _ = events.send(Event::SocketClosed(id));
-        });
-        Ok(Process { outbox, output, pid, reader: reader.abort_handle() })
+    pub fn homes(&self) -> Option<&Homes> {
+        self.homes.as_ref()
     }
 
-    /// With the ends that a process writes its stdout and stderr to.
-    fn output(&self) -> io::Result<(Output, [OwnedFd; 2])> {
-        let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
-        Ok((Output::new(self.log.clone(), stdout, stderr)?, [their_stdout.into(), their_stderr.into()]))
+    /// A forked process gets its [tag](crate::process_table) only when it has said `HELLO`.
+    pub fn start(&mut self, spec: ProcessSpec<'_>, tag: Rlimit) -> io::Result<ChildProcess> {
+        let ProcessSpec { id, variant, function, home } = spec;
+        let (socket, output, child_ends) = self.make_channels()?;
+        let pid = match (self.launch.start, function) {
+            (Start::Forked, _) => {
+                self.fork(variant, &child_ends, home)?;
+                None
+            }
+            (Start::Compiled, Some(function)) => {
+                let mut command = self.command(&function.path.join(WORKER));
+                // Its path is a secret, and in a pod any function can read a command line.
+                command.arg0(WORKER).envs(function.env);
+                Some(self.spawn(command, child_ends, home, Some(tag))?)
+            }
+            _ => Some(self.spawn(self.runtime_command(variant), child_ends, home, Some(tag))?),
+        };
+        tokio::spawn(follow_output(id, output.clone(), self.events.clone()));
+
+        socket.set_nonblocking(true)?;
+        let (inbox, outbox) = meitner_wire::framed(Box::new(tokio::net::UnixStream::from_std(socket)?));
+        let reader = tokio::spawn(read_frames(id, inbox, self.events.clone()));
+        Ok(ChildProcess { outbox, output, pid, reader: reader.abort_handle() })
+    }
+
+    /// A socket and two pipes: the agent's ends of them, and the new process's.
+    fn make_channels(&self) -> io::Result<(UnixStream, Output, ChildEnds)> {
+        let (socket, child_socket) = UnixStream::pair()?;
+        let (stdout, child_stdout) = io::pipe()?;
+        let (stderr, child_stderr) = io::pipe()?;
+        let output = Output::new(self.log.clone(), stdout, stderr)?;
+        let ends = ChildEnds { socket: child_socket.into(), stdout: child_stdout.into(), stderr: child_stderr.into() };
+        Ok((socket, output, ends))
     }
 
     fn command(&self, program: &Path) -> Command {
@@ -115,23 +138,27 @@ impl Launcher {
         command
     }
 
-    fn runtime(&self, variant: &Variant) -> Command {
+    fn runtime_command(&self, variant: &Variant) -> Command {
         let mut command = self.command(&self.launch.program);
         command.args(&self.launch.args).args(variant);
         command
     }
 
-    fn fork(&mut self, variant: &Variant, theirs: &[OwnedFd; 3], home: Option<&Home>) -> io::Result<()> {
-        let of_home = home.into_iter().flat_map(|home| [Some(home.descriptor()), home.ruleset()]).flatten();
-        let descriptors = Vec::from_iter(theirs.iter().map(AsFd::as_fd).chain(of_home));
-        match self.zygotes.get(variant).map(|zygote| send_descriptors(zygote, &descriptors)) {
-            Some(Err(error)) if matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) => {}
-            Some(sent) => return sent,
-            None => {}
+    fn fork(&mut self, variant: &Variant, ends: &ChildEnds, home: Option<&Home>) -> io::Result<()> {
+        let mut descriptors = vec![ends.socket.as_fd(), ends.stdout.as_fd(), ends.stderr.as_fd()];
+        if let Some(home) = home {
+            descriptors.push(home.descriptor());
+            descriptors.extend(home.ruleset());
         }
-        let (zygote, their_socket) = UnixStream::pair()?;
-        let (output, [stdout, stderr]) = self.output()?;
-        self.spawn(&mut self.runtime(variant), [their_socket.into(), stdout, stderr], None, None)?;
+        if let Some(zygote) = self.zygotes.get(variant) {
+            match send_descriptors(zygote, &descriptors) {
+                // The zygote has died, so a new one is started.
+                Err(error) if matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) => {}
+                sent => return sent,
+            }
+        }
+        let (zygote, output, zygote_ends) = self.make_channels()?;
+        self.spawn(self.runtime_command(variant), zygote_ends, None, None)?;
         tokio::spawn(output.follow());
         let sent = send_descriptors(&zygote, &descriptors);
         self.zygotes.insert(variant.clone(), zygote);
@@ -142,12 +169,12 @@ impl Launcher {
     #[expect(unsafe_code)]
     fn spawn(
         &self,
-        command: &mut Command,
-        [socket, stdout, stderr]: [OwnedFd; 3],
+        mut command: Command,
+        ends: ChildEnds,
         home: Option<&Home>,
         tag: Option<Rlimit>,
-    ) -> io::Result<Option<Pid>> {
-        command.process_group(0).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+    ) -> io::Result<Pid> {
+        command.process_group(0).stdin(Stdio::null()).stdout(ends.stdout).stderr(ends.stderr);
         command.current_dir(match (home, &self.homes) {
             (Some(home), _) => home.scratch().join("tmp"),
             (None, Some(_)) => "/".into(),
@@ -155,24 +182,41 @@ impl Launcher {
         });
         let ruleset = home.and_then(Home::ruleset).map(|ruleset| ruleset.as_raw_fd());
         let restrict = move || {
-            tag.into_iter().try_for_each(|tag| rustix::process::setrlimit(Resource::Rss, tag))?;
+            if let Some(tag) = tag {
+                rustix::process::setrlimit(Resource::Rss, tag)?;
+            }
             rustix::thread::set_no_new_privs(true)?;
-            ruleset.into_iter().try_for_each(homes::restrict_self)
+            if let Some(ruleset) = ruleset {
+                homes::restrict_self(ruleset)?;
+            }
+            Ok(())
         };
         // SAFETY: it only makes system calls. The ruleset stays open, because `home` is borrowed until the child has started.
         unsafe { command.pre_exec(restrict) };
 
-        // After that, because it may overwrite the ruleset's descriptor.
-        let mut descriptors = vec![FdMapping { parent_fd: socket, child_fd: self.launch.socket_fd }];
+        // The mappings come after the restriction, because they may overwrite the ruleset's descriptor.
+        let mut mappings = vec![FdMapping { parent_fd: ends.socket, child_fd: self.launch.socket_fd }];
         if let Some(home) = home {
-            descriptors
-                .push(FdMapping { parent_fd: home.descriptor().try_clone_to_owned()?, child_fd: home::DESCRIPTOR });
+            mappings.push(FdMapping { parent_fd: home.descriptor().try_clone_to_owned()?, child_fd: home::DESCRIPTOR });
         }
-        command.fd_mappings(descriptors).map_err(io::Error::other)?;
-        if let Some(filters) = self.homes.as_ref().map(|homes| homes.filters.clone()) {
+        command.fd_mappings(mappings).map_err(io::Error::other)?;
+        if let Some(homes) = &self.homes {
+            let filters = homes.filters.clone();
             // SAFETY: it only makes system calls.
             unsafe { command.pre_exec(move || filters.install()) };
         }
-        Ok(Some(Pid::from_child(&command.spawn()?)))
+        Ok(Pid::from_child(&command.spawn()?))
     }
+}
+
+async fn follow_output(id: InstanceId, output: Output, events: Events) {
+    let stderr_tail = output.follow().await;
+    let _ = events.send(Event::StderrClosed(id, stderr_tail));
+}
+
+async fn read_frames(id: InstanceId, mut inbox: Inbox, events: Events) {
+    while let Some(Ok(frame)) = inbox.next().await {
+        let _ = events.send(Event::FromInstance(id, frame));
+    }
+    let _ = events.send(Event::SocketClosed(id));
 }

@@ -1,56 +1,80 @@
 //! The agent runs the instances of one cell: admission, queueing, scaling, deadlines, reaping and output.
 //!
-//! All state is in one [`cell::Cell`], which handles one [`Event`] at a time. Small tasks around it turn sockets,
-//! pipes and signals into events. It is meant for a single-threaded runtime, in a process of its own.
+//! It must not know which functions exist, because each call carries its function's revision; nor of other cells; nor
+//! whether its own cell is a sandbox or a pod.
+//!
+//! All state is in one [`cell::Cell`], which handles one [`Event`] at a time and reaches the outside only through a
+//! [`host::Host`]. Small tasks around it turn sockets, pipes and signals into events. It is meant for a single-threaded
+//! runtime, in a process of its own.
 
 mod cell;
-mod census;
 mod code;
 mod console;
 mod event;
 mod fetcher;
-mod headroom;
 mod homes;
+mod host;
 mod launcher;
 mod links;
+mod linux;
 mod log;
 mod memory;
 mod mounts;
 mod output;
 mod process;
+mod process_limit;
+mod process_table;
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use console::{Connections, Console};
-use event::Event;
-pub use headroom::is_at_process_limit;
+use cell::{Cell, CellSettings};
+pub use console::{Connections, ConsoleClient};
+use event::{Event, Events};
 pub use homes::has_landlock;
+use linux::Linux;
+use log::Log;
 use meitner_wire::AgentConfig;
+pub use process_limit::is_at_process_limit;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
 
 /// How long a cell that is ending waits to hand in its last lines.
 const LAST_LINES_WAIT: Duration = Duration::from_secs(2);
 
 /// Serves the links that come from `incoming`, and fetches code from `console`. After SIGTERM it returns as soon as
-/// its calls have ended.
-pub async fn serve(config: AgentConfig, incoming: Connections, console: Console) -> io::Result<()> {
+/// its calls have ended. It fails if one of its tasks panics, so that a new cell takes this one's place.
+pub async fn serve(config: AgentConfig, incoming: Connections, console: ConsoleClient) -> io::Result<()> {
     let (events, received) = mpsc::unbounded_channel();
     process::reap_children(events.clone())?;
-    let (mut terminate, on_terminate) = (signal(SignalKind::terminate())?, events.clone());
-    tokio::spawn(async move {
-        terminate.recv().await;
-        let _ = on_terminate.send(Event::Retire);
-    });
-    tokio::spawn(links::accept(incoming, config.identity.key.clone(), events.clone()));
-    let log = log::Log::new();
-    let shipping = tokio::spawn(log.clone().ship(console.clone(), config.identity.package_token.clone()));
-    let launcher = launcher::Launcher::new(&config, events.clone(), log.clone())?;
-    let fetcher = fetcher::Fetcher::start(&config, console, events);
-    // A task, so that it takes its turn after those that feed it.
-    tokio::spawn(cell::Cell::new(config, launcher, fetcher, log.clone()).run(received)).await?;
+    retire_on_sigterm(events.clone())?;
+    meitner_tasks::spawn_essential("links", links::accept(incoming, config.identity.key.clone(), events.clone()));
+    let log = Log::new();
+    let shipping = ship_logs(log.clone(), console.clone(), config.identity.package_token.clone());
+    let host = Linux::new(&config, console, events, log.clone())?;
+
+    // The loop is a task, so that it takes its turn after those that feed it.
+    let event_loop = tokio::spawn(Cell::new(CellSettings::from(config), host).run(received));
+    tokio::select! {
+        ended = event_loop => ended?,
+        failure = meitner_tasks::failure() => return Err(io::Error::other(failure)),
+    }
     log.close();
     let _ = tokio::time::timeout(LAST_LINES_WAIT, shipping).await;
     Ok(())
+}
+
+fn retire_on_sigterm(events: Events) -> io::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    meitner_tasks::spawn_essential("SIGTERM", async move {
+        terminate.recv().await;
+        let _ = events.send(Event::Retire);
+    });
+    Ok(())
+}
+
+fn ship_logs(log: Arc<Log>, console: ConsoleClient, token: String) -> JoinHandle<()> {
+    meitner_tasks::spawn_restarting("log shipping", move || log.clone().ship(console.clone(), token.clone()))
 }

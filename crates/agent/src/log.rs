@@ -5,16 +5,18 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
+use meitner_tasks::Backoff;
 use meitner_wire::Revision;
 use meitner_wire::logs::{BatchId, LOGS_PATH, Line, RESENT, Spool, Stream};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::Console;
+use crate::ConsoleClient;
+use crate::console::Delivery;
 
 /// Lets a call's lines travel together, and after its answer.
-const GATHER: Duration = Duration::from_millis(50);
-const RETRY: Duration = Duration::from_secs(1);
+const BATCH_DELAY: Duration = Duration::from_millis(50);
 
 /// Whose lines they are.
 #[derive(Clone)]
@@ -45,9 +47,10 @@ impl Log {
         Arc::new(Self { spool: Mutex::new(Spool::for_cells(1)), written: Notify::new(), closed: Notify::new() })
     }
 
-    pub fn say(&self, author: &Author, stream: Stream, request_id: Option<&str>, message: &str) {
+    pub fn write(&self, author: &Author, stream: Stream, request_id: Option<&str>, message: &str) {
         if self.spool.lock().push(Line::now(&author.uid, stream, request_id, message)) {
-            let (request_id, gap) = request_id.map_or(("", ""), |id| (id, " "));
+            let gap = if request_id.is_some() { " " } else { "" };
+            let request_id = request_id.unwrap_or_default();
             let _ = writeln!(std::io::stdout(), "{request_id}{gap}[{}] {message}", author.name);
         }
         self.written.notify_one();
@@ -58,28 +61,38 @@ impl Log {
         self.closed.notify_one();
     }
 
-    pub async fn ship(self: Arc<Self>, console: Console, token: String) {
+    pub async fn ship(self: Arc<Self>, console: ConsoleClient, token: String) {
         let mut id = BatchId::first(format!("{:016x}", RandomState::new().hash_one(())));
         loop {
             tokio::select! {
                 biased;
-                () = self.written.notified() => tokio::time::sleep(GATHER).await,
+                () = self.written.notified() => tokio::time::sleep(BATCH_DELAY).await,
                 () = self.closed.notified() => return,
             }
             let mut lines = self.spool.lock().take();
             lines.retain(|line| !line.function_uid.is_empty());
             if !lines.is_empty() {
-                let batch = bytes::Bytes::from(serde_json::to_vec(&lines).unwrap_or_default());
-                let mut resent = "";
-                while !console.post(&format!("{LOGS_PATH}?{}{resent}", id.query()), &token, batch.clone()).await {
-                    resent = RESENT;
-                    tokio::time::sleep(RETRY).await;
-                }
+                send_batch(&console, &token, &id, &lines).await;
                 id.number += 1;
             }
             if !self.spool.lock().is_empty() {
                 self.written.notify_one();
             }
         }
+    }
+}
+
+/// Repeats it until the console has it. The batch's id makes a repeat count once.
+async fn send_batch(console: &ConsoleClient, token: &str, id: &BatchId, lines: &[Line]) {
+    let body = Bytes::from(serde_json::to_vec(lines).unwrap_or_default());
+    let mut backoff = Backoff::default();
+    let mut resent = "";
+    loop {
+        let path = format!("{LOGS_PATH}?{}{resent}", id.query());
+        if console.post(&path, token, body.clone()).await == Delivery::Settled {
+            return;
+        }
+        resent = RESENT;
+        backoff.wait().await;
     }
 }

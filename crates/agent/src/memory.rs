@@ -7,11 +7,26 @@ use std::path::PathBuf;
 
 use rustix::process::Pid;
 
-use crate::census::Census;
 use crate::process;
+use crate::process_table::ProcessTable;
 
-pub struct Memory {
-    pub limit: u64,
+const BLOCK_BYTES: u64 = 512;
+
+/// A way to count one process's memory.
+#[derive(Clone, Copy)]
+pub enum Measure {
+    /// Counts in full what the process still shares with its zygote.
+    Resident,
+    /// The same, with the shared memory that it has mapped.
+    WithShared,
+    /// Counts a share of each page that other processes have too. It is much slower to read.
+    Proportional,
+    /// The most that it has ever had resident, libraries and what it shares with its zygote included.
+    Peak,
+}
+
+pub struct CellMemory {
+    limit: u64,
     cgroup: Option<PathBuf>,
 }
 
@@ -19,44 +34,61 @@ pub struct Memory {
 fn sum(table: &str, rows: &[&str]) -> u64 {
     let value = |line: &str| {
         let mut words = line.split_whitespace();
-        rows.contains(&words.next()?).then(|| words.next()?.parse::<u64>().ok())?
+        if !rows.contains(&words.next()?) {
+            return None;
+        }
+        words.next()?.parse::<u64>().ok()
     };
     table.lines().filter_map(value).sum()
 }
 
-/// Counts in full what the process still shares with its zygote.
-pub fn resident(census: &Census, pid: Pid) -> u64 {
-    let statm = census.read(pid, "statm").unwrap_or_default();
+/// The same in bytes, for a table in KiB that may have been unreadable.
+fn sum_kib(table: Option<String>, rows: &[&str]) -> u64 {
+    sum(&table.unwrap_or_default(), rows) << 10
+}
+
+pub fn of_process(processes: &ProcessTable, pid: Pid, measure: Measure) -> u64 {
+    match measure {
+        Measure::Resident => resident(processes, pid),
+        Measure::WithShared => resident(processes, pid) + sum_kib(processes.read(pid, "status"), &["RssShmem:"]),
+        Measure::Proportional => proportional(processes, pid),
+        Measure::Peak => sum_kib(process::read(pid, "status"), &["VmHWM:"]),
+    }
+}
+
+fn resident(processes: &ProcessTable, pid: Pid) -> u64 {
+    let statm = processes.read(pid, "statm").unwrap_or_default();
     let pages = |column| statm.split(' ').nth(column).and_then(|pages| pages.parse::<u64>().ok()).unwrap_or(0);
+    // All that are resident, less those of files and of shared memory.
     pages(1).saturating_sub(pages(2)) * rustix::param::page_size() as u64
 }
 
-/// With the shared memory that it has mapped.
-pub fn held(census: &Census, pid: Pid) -> u64 {
-    resident(census, pid) + (sum(&census.read(pid, "status").unwrap_or_default(), &["RssShmem:"]) << 10)
-}
-
-/// Counts a share of each page that other processes have too. It is much slower to read.
-pub fn proportional(census: &Census, pid: Pid) -> u64 {
-    let exact = census.read(pid, "smaps_rollup").map(|table| sum(&table, &["Pss_Anon:", "Pss_Shmem:"]) << 10);
-    exact.filter(|&bytes| bytes > 0).unwrap_or_else(|| resident(census, pid))
+fn proportional(processes: &ProcessTable, pid: Pid) -> u64 {
+    match sum_kib(processes.read(pid, "smaps_rollup"), &["Pss_Anon:", "Pss_Shmem:"]) {
+        0 => resident(processes, pid),
+        bytes => bytes,
+    }
 }
 
 /// What is in the files that these processes hold open, and that are in no folder.
-pub fn in_unnamed_files(census: &Census, pids: impl Iterator<Item = Pid>) -> u64 {
-    let open =
-        pids.flat_map(|pid| fs::read_dir(census.proc_dir.join(format!("{pid}/fd"))).into_iter().flatten().flatten());
-    let unnamed = open.filter_map(|entry| fs::metadata(entry.path()).ok()).filter(|it| it.is_file() && it.nlink() == 0);
-    let sizes: HashMap<_, _> = unnamed.map(|file| ((file.dev(), file.ino()), file.blocks() * 512)).collect();
+pub fn in_unnamed_files(processes: &ProcessTable, pids: impl Iterator<Item = Pid>) -> u64 {
+    // By device and inode, because a file may be open many times.
+    let mut sizes = HashMap::new();
+    for pid in pids {
+        let Ok(descriptors) = fs::read_dir(processes.proc_dir.join(format!("{pid}/fd"))) else { continue };
+        for descriptor in descriptors.flatten() {
+            if let Ok(file) = fs::metadata(descriptor.path())
+                && file.is_file()
+                && file.nlink() == 0
+            {
+                sizes.insert((file.dev(), file.ino()), file.blocks() * BLOCK_BYTES);
+            }
+        }
+    }
     sizes.values().sum()
 }
 
-/// The most that the process has ever had resident, libraries and what it shares with its zygote included.
-pub fn peak(pid: Pid) -> u64 {
-    sum(&process::read(pid, "status").unwrap_or_default(), &["VmHWM:"]) << 10
-}
-
-impl Memory {
+impl CellMemory {
     pub fn new(limit: u64, cgroup: Option<PathBuf>) -> Self {
         Self { limit, cgroup }
     }
@@ -66,15 +98,16 @@ impl Memory {
     }
 
     /// `pids` is used only where there is no cgroup to ask.
-    pub fn used(&self, census: &Census, pids: impl Iterator<Item = Pid> + Clone) -> u64 {
+    pub fn used(&self, processes: &ProcessTable, pids: impl Iterator<Item = Pid> + Clone) -> u64 {
         if let Some(stat) = self.cgroup_file("memory.stat") {
             // Cgroup v2 calls it `anon` and v1 `rss`.
             return sum(&stat, &["anon", "rss", "shmem"]);
         }
-        match pids.clone().map(|pid| resident(census, pid)).sum() {
-            at_most if at_most < self.limit / 2 => at_most,
-            _ => pids.map(|pid| proportional(census, pid)).sum(),
+        let upper_bound = pids.clone().map(|pid| resident(processes, pid)).sum();
+        if upper_bound < self.limit / 2 {
+            return upper_bound;
         }
+        pids.map(|pid| proportional(processes, pid)).sum()
     }
 
     /// How many processes the kernel has killed for lack of memory.

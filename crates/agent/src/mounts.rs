@@ -1,4 +1,5 @@
-//! Secrets and ConfigMaps as files, at Fission's paths, for as long as a pool names them. Each pool has its own copies, but in a sidecar.
+//! Secrets and ConfigMaps as files, at Fission's paths, for as long as a pool names them. Each pool has its own
+//! copies, except in a sidecar.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -7,12 +8,12 @@ use std::{fs, io};
 
 use meitner_wire::{AgentConfig, CONFIG_MAPS_PATH, Failure, FailureKind, Files, Revision, SECRETS_PATH};
 
-use crate::Console;
+use crate::ConsoleClient;
 use crate::event::PoolId;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Source {
-    /// On the console.
+    /// Where the console serves it.
     url: String,
     folder: PathBuf,
 }
@@ -37,17 +38,17 @@ impl Mounts {
 
     pub async fn add(
         &mut self,
-        console: &Console,
+        console: &ConsoleClient,
         config: &AgentConfig,
         mounts_dir: &Path,
         pool: PoolId,
         revision: &Revision,
     ) -> Result<(), Failure> {
-        for (url, kind, names) in
-            [(SECRETS_PATH, "secrets", &revision.secrets), (CONFIG_MAPS_PATH, "configs", &revision.config_maps)]
-        {
+        let kinds =
+            [(SECRETS_PATH, "secrets", &revision.secrets), (CONFIG_MAPS_PATH, "configs", &revision.config_maps)];
+        for (url, kind, names) in kinds {
             let all = mounts_dir.join(kind);
-            fs::create_dir_all(&all).map_err(|error| unwritten(&all, &error))?;
+            fs::create_dir_all(&all).map_err(|error| write_failure(&all, &error))?;
             for name in names {
                 let folder = all.join(&config.identity.namespace).join(name);
                 let source = Source { url: format!("{url}{name}"), folder };
@@ -65,9 +66,10 @@ impl Mounts {
     }
 
     /// While the console is away, the files stay as they are.
-    pub async fn refresh(&mut self, console: &Console, config: &AgentConfig) {
+    pub async fn refresh(&mut self, console: &ConsoleClient, config: &AgentConfig) {
         let mut answers = HashMap::new();
-        for source in Vec::from_iter(self.mounts.keys().cloned()) {
+        let sources: Vec<_> = self.mounts.keys().cloned().collect();
+        for source in sources {
             // Each is asked for once, however many pools name it.
             let answer = match answers.remove(&source.url) {
                 Some(answer) => answer,
@@ -76,8 +78,11 @@ impl Mounts {
             answers.insert(source.url.clone(), answer.clone());
             match answer.and_then(|files| self.update(&source, files)) {
                 Ok(()) => {}
+                // The console has refused it, or it cannot be written.
                 Err(failure) if failure.kind == FailureKind::Load => {
-                    self.outdated.extend(self.mounts.remove(&source).into_iter().flat_map(|mount| mount.pools));
+                    if let Some(mount) = self.mounts.remove(&source) {
+                        self.outdated.extend(mount.pools);
+                    }
                     let _ = fs::remove_dir_all(source.folder);
                 }
                 Err(_) => return,
@@ -87,7 +92,7 @@ impl Mounts {
 
     fn update(&mut self, source: &Source, files: Arc<Files>) -> Result<(), Failure> {
         if self.mounts.get(source).is_none_or(|mount| mount.files != files) {
-            write(&source.folder, &files).map_err(|error| unwritten(&source.folder, &error))?;
+            write(&source.folder, &files).map_err(|error| write_failure(&source.folder, &error))?;
             let mount = self.mounts.entry(source.clone()).or_default();
             mount.files = files;
             self.outdated.extend(&mount.pools);
@@ -96,12 +101,12 @@ impl Mounts {
     }
 }
 
-async fn fetch(console: &Console, config: &AgentConfig, url: &str) -> Result<Arc<Files>, Failure> {
+async fn fetch(console: &ConsoleClient, config: &AgentConfig, url: &str) -> Result<Arc<Files>, Failure> {
     let files = serde_json::from_slice(&console.get(url, &config.identity.package_token).await?);
     files.map(Arc::new).map_err(|_| FailureKind::Unavailable.because("the console's answer is malformed"))
 }
 
-fn unwritten(folder: &Path, error: &io::Error) -> Failure {
+fn write_failure(folder: &Path, error: &io::Error) -> Failure {
     FailureKind::Load
         .because(format!("cannot write the files of {:?}: {error}", folder.file_name().unwrap_or_default()))
 }

@@ -5,24 +5,27 @@ use std::{fs, io};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::event::{Event, Events};
+use crate::event::{Event, Events, Exit};
 
 /// Adopts orphans, which is how forked instances become the agent's children, and reports every exit.
 pub fn reap_children(events: Events) -> io::Result<()> {
     process::set_child_subreaper(Some(process::getpid()))?;
     let mut exits = signal(SignalKind::child())?;
-    tokio::spawn(async move {
+    meitner_tasks::spawn_essential("child reaper", async move {
         while exits.recv().await.is_some() {
             while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-                let _ = events.send(Event::Exited(pid, status));
+                let signal = status.terminating_signal().map(Exit::Signal);
+                if let Some(exit) = signal.or(status.exit_status().map(Exit::Status)) {
+                    let _ = events.send(Event::Exited(pid, exit));
+                }
             }
         }
     });
     Ok(())
 }
 
-/// Kills an instance and its process group. The [census](crate::census) finds those that have left the group.
-pub fn kill(pid: Pid) {
+/// Kills an instance and its process group. A [scan](crate::process_table) finds those that have left the group.
+pub fn kill_group(pid: Pid) {
     let _ = process::kill_process_group(pid, Signal::KILL);
 }
 
@@ -37,7 +40,9 @@ pub fn read(pid: Pid, file: &str) -> Option<String> {
 
 /// Whether the process is waiting for something other than a CPU.
 pub fn is_asleep(pid: Pid) -> bool {
-    read(pid, "stat").is_some_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S')))
+    let Some(stat) = read(pid, "stat") else { return false };
+    // The state is the first field after the name.
+    stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S'))
 }
 
 /// A batch process that wakes waits for a free CPU, and does not interrupt what runs. It gets no less time for that.

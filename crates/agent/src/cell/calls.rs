@@ -1,13 +1,16 @@
 //! A call's way through the cell: from a link, through its pool's queue, to an instance and back.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use meitner_wire::{CallHead, Failure, FailureKind, Frame, Kind, Start};
+use tokio::time::Instant;
 
 use super::Cell;
-use super::sockets::Socket;
+use super::instances::InstanceStage;
+use super::sockets::SocketState;
 use crate::event::{InstanceId, LinkId, PoolId};
+use crate::host::{Host, Process};
 
 /// Beyond this many waiting calls, a new one is refused at once.
 const MAX_QUEUED: usize = 1024;
@@ -16,51 +19,78 @@ const MAX_QUEUED: usize = 1024;
 pub type CallId = u32;
 
 pub struct Call {
-    /// The link and its number for the call. `None` once the caller has left.
-    caller: Option<(LinkId, u32)>,
+    /// `None` once the caller has left.
+    reply_to: Option<ReplyTo>,
     pub pool: PoolId,
     /// As its instance gets it.
     pub head: Bytes,
     pub timeout: Duration,
     /// When it entered its present stage.
     pub since: Instant,
-    pub stage: Stage,
-    pub socket: Option<Socket>,
-    cold: bool,
+    pub stage: CallStage,
+    /// `None` unless it is a WebSocket.
+    pub socket: Option<SocketState>,
+    is_cold: bool,
 }
 
-impl Call {
-    pub fn has_deadline(&self) -> bool {
-        self.socket != Some(Socket::Open) || self.caller.is_none()
-    }
+#[derive(Clone, Copy)]
+struct ReplyTo {
+    link: LinkId,
+    /// What the link knows the call by.
+    number: u32,
 }
 
-pub enum Stage {
+pub enum CallStage {
     /// With the frames that have come so far, which the request window bounds.
     Queued(Vec<Frame>),
-    /// Only wants to know whether the code loads.
+    /// It waits in the queue too, but only to learn whether the code loads.
     Trial,
     Running(InstanceId),
 }
 
-impl Cell {
+/// Whether the calls that are dispatched have waited for their instance to load.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Warmth {
+    Cold,
+    Warm,
+}
+
+impl Call {
+    pub fn has_deadline(&self) -> bool {
+        self.socket != Some(SocketState::Open) || self.reply_to.is_none()
+    }
+}
+
+impl<H: Host> Cell<H> {
     pub(super) fn on_link_frame(&mut self, link: LinkId, frame: Frame) {
-        if frame.kind == Kind::Forget {
-            return frame.message::<String>().iter().for_each(|uid| self.forget(uid));
-        }
-        if matches!(frame.kind, Kind::Call | Kind::Load) {
-            let number = frame.call;
-            if let Err(failure) = self.admit(link, frame) {
-                self.send_to(link, Frame::json(Kind::Fail, number, &failure));
-            }
-            return;
-        }
-        let Some(&id) = self.links.get(&link).and_then(|link| link.calls.get(&frame.call)) else { return };
+        let number = frame.call;
         match frame.kind {
-            Kind::Data | Kind::Credit => self.pass_to_instance(id, frame),
-            Kind::Cancel => self.cancel(id),
+            Kind::Call | Kind::Load => {
+                if let Err(failure) = self.admit(link, frame) {
+                    self.send_to(link, Frame::json(Kind::Fail, number, &failure));
+                }
+            }
+            Kind::Data | Kind::Credit => {
+                if let Some(id) = self.call_of(link, number) {
+                    self.pass_to_instance(id, frame);
+                }
+            }
+            Kind::Cancel => {
+                if let Some(id) = self.call_of(link, number) {
+                    self.cancel(id);
+                }
+            }
+            Kind::Forget => {
+                if let Ok(uid) = frame.message::<String>() {
+                    self.forget_function(&uid);
+                }
+            }
             _ => {}
         }
+    }
+
+    fn call_of(&self, link: LinkId, number: u32) -> Option<CallId> {
+        self.links.get(&link)?.calls.get(&number).copied()
     }
 
     fn admit(&mut self, link: LinkId, frame: Frame) -> Result<(), Failure> {
@@ -70,26 +100,27 @@ impl Cell {
         }
         let socket = self.admit_socket(&frame, &head)?;
         let pool = self.pool_for(&head.revision)?;
-        let (number, is_trial) = (frame.call, frame.kind == Kind::Load);
+        let number = frame.call;
+        let is_trial = frame.kind == Kind::Load;
         if is_trial && self.has_loaded_instance(pool) {
             self.send_to(link, Frame::new(Kind::Loaded, number));
             return Ok(());
         }
         if !is_trial {
-            self.spend(pool)?;
+            self.admit_to_single_use_cell(pool)?;
         }
+
         let id = self.next_call_id();
         let first = Frame { call: id, head: head.for_instance.clone(), ..frame };
-        let stage = if is_trial { Stage::Trial } else { Stage::Queued(vec![first]) };
         let call = Call {
-            caller: Some((link, number)),
+            reply_to: Some(ReplyTo { link, number }),
             pool,
             head: head.for_instance,
             timeout: head.timeout,
             since: self.now,
-            stage,
+            stage: if is_trial { CallStage::Trial } else { CallStage::Queued(vec![first]) },
             socket,
-            cold: false,
+            is_cold: false,
         };
         self.calls.insert(id, call);
         if let Some(link) = self.links.get_mut(&link) {
@@ -98,10 +129,12 @@ impl Cell {
         if let Some(pool) = self.pools.get_mut(&pool) {
             pool.queue.push_back(id);
             pool.used_at = self.now;
-            pool.called_at = if is_trial { pool.called_at } else { Some(self.now) };
+            if !is_trial {
+                pool.called_at = Some(self.now);
+            }
             self.queued += 1;
         }
-        self.dispatch(pool, false);
+        self.dispatch(pool, Warmth::Warm);
         Ok(())
     }
 
@@ -114,126 +147,144 @@ impl Cell {
         }
     }
 
-    /// Hands a pool's waiting calls to its free instances. `cold` says that one has just loaded.
-    pub(super) fn dispatch(&mut self, pool_id: PoolId, cold: bool) {
+    /// Hands a pool's waiting calls to its free instances.
+    pub(super) fn dispatch(&mut self, pool_id: PoolId, warmth: Warmth) {
         while let Some(pool) = self.pools.get(&pool_id)
             && let Some(&id) = pool.queue.front()
         {
-            let host = self.calls.get(&id).and_then(|call| call.socket).and_then(|_| self.socket_host(pool));
-            // Always the first free one, so that those that a burst left behind go idle and are reaped.
-            let is_free = |id: &&InstanceId| self.instances.get(id).is_some_and(|instance| instance.is_free());
-            let free = host.or_else(|| pool.instances.iter().find(is_free).copied());
-            let Some(free) = free else { return self.ensure_an_instance(pool_id) };
+            let is_socket = self.calls.get(&id).is_some_and(|call| call.socket.is_some());
+            let socket_instance = if is_socket { self.instance_for_sockets(pool) } else { None };
+            let Some(instance_id) = socket_instance.or_else(|| self.first_free_instance(pool)) else {
+                return self.ensure_an_instance(pool_id);
+            };
             let Some(pool) = self.pools.get_mut(&pool_id) else { return };
-            let (Some(call), Some(instance)) = (self.calls.get_mut(&id), self.instances.get_mut(&free)) else { return };
-            let Stage::Queued(frames) = &mut call.stage else {
+            let Some(call) = self.calls.get_mut(&id) else { return };
+            let Some(instance) = self.instances.get_mut(&instance_id) else { return };
+            let CallStage::Queued(frames) = &mut call.stage else {
+                // It is a trial, and an instance has loaded.
                 self.finish(id, Frame::new(Kind::Loaded, 0));
                 continue;
             };
-            if host.is_none() && call.socket.take().is_some() {
-                // Or the instance would wait for a body.
-                frames.iter_mut().for_each(|frame| frame.last = true);
+
+            // An instance that takes no WebSockets gets a plain call, and must not wait for its body.
+            let is_downgraded = is_socket && socket_instance.is_none();
+            if is_downgraded {
+                call.socket = None;
             }
-            frames.drain(..).for_each(|frame| instance.process.outbox.send(frame));
-            (call.stage, call.since, call.cold) = (Stage::Running(free), self.now, cold);
-            if instance.calls.is_empty() {
-                instance.heard_at = self.now;
+            for mut frame in frames.drain(..) {
+                frame.last |= is_downgraded;
+                instance.process.send(frame);
             }
-            instance.calls.push(id);
+            call.stage = CallStage::Running(instance_id);
+            call.since = self.now;
+            call.is_cold = warmth == Warmth::Cold;
+
+            instance.begin_call(id, self.now);
             if pool.revision.once {
-                instance.stage = super::instances::Stage::Draining;
+                instance.stage = InstanceStage::Draining;
             }
-            instance.since = self.now;
             pool.queue.pop_front();
             pool.served_at = self.now;
-            pool.lately_served += 1;
+            pool.recently_served += 1;
             self.queued -= 1;
-            self.attribute_output(free);
+            self.attribute_output(instance_id);
         }
     }
 
     fn pass_to_instance(&mut self, id: CallId, frame: Frame) {
+        let Some(call) = self.calls.get_mut(&id) else { return };
         let frame = Frame { call: id, ..frame };
-        match self.calls.get_mut(&id).map(|call| &mut call.stage) {
-            Some(Stage::Queued(frames)) => frames.push(frame),
-            Some(Stage::Running(instance)) => {
+        match &mut call.stage {
+            CallStage::Queued(frames) => frames.push(frame),
+            CallStage::Running(instance) => {
                 if let Some(instance) = self.instances.get(instance) {
-                    instance.process.outbox.send(frame);
+                    instance.process.send(frame);
                 }
             }
-            _ => {}
+            CallStage::Trial => {}
         }
     }
 
     /// A frame of a running call, from its instance.
     pub(super) fn pass_to_caller(&mut self, from: InstanceId, frame: Frame) {
         let Some(call) = self.calls.get(&frame.call) else { return };
-        if !matches!(call.stage, Stage::Running(instance) if instance == from) {
+        if !matches!(call.stage, CallStage::Running(instance) if instance == from) {
             return;
         }
-        let is_opening = call.socket == Some(Socket::Opening);
-        let (pool, frame) = (call.pool, Frame { cold: call.cold, ..frame });
+        let frame = Frame { cold: call.is_cold, ..frame };
         if frame.ends_call() {
-            if frame.kind == Kind::Fail {
-                frame.message().iter().for_each(|it: &Failure| self.report(pool, Some(frame.call), &it.message));
-            }
-            self.finish(frame.call, frame);
-            self.pools.entry(pool).and_modify(|pool| pool.has_ended_a_call = true);
-            self.dispatch(pool, false);
-        } else if let Some((link, number)) = call.caller {
-            if is_opening {
-                self.note_opening(from, &frame);
+            self.on_last_frame(call.pool, frame);
+        } else if let Some(ReplyTo { link, number }) = call.reply_to {
+            if call.socket == Some(SocketState::Opening) {
+                self.on_handshake_frame(from, &frame);
             }
             self.send_to(link, Frame { call: number, ..frame });
         }
     }
 
+    fn on_last_frame(&mut self, pool_id: PoolId, frame: Frame) {
+        if frame.kind == Kind::Fail
+            && let Ok(failure) = frame.message::<Failure>()
+        {
+            self.log(pool_id, Some(frame.call), &failure.message);
+        }
+        self.finish(frame.call, frame);
+        if let Some(pool) = self.pools.get_mut(&pool_id) {
+            pool.has_ended_a_call = true;
+        }
+        self.dispatch(pool_id, Warmth::Warm);
+    }
+
     /// A running call keeps its slot and its deadline until the instance ends it.
     pub(super) fn cancel(&mut self, id: CallId) {
         let Some(call) = self.calls.get_mut(&id) else { return };
-        if let Some((link, number)) = call.caller.take() {
-            self.links.get_mut(&link).map(|link| link.calls.remove(&number));
+        if let Some(ReplyTo { link, number }) = call.reply_to.take()
+            && let Some(link) = self.links.get_mut(&link)
+        {
+            link.calls.remove(&number);
         }
-        if call.socket == Some(Socket::Open) {
+        if call.socket == Some(SocketState::Open) {
+            // It had no deadline while it was open, so its timeout starts here.
             call.since = self.now;
         }
         let cancel = Frame::new(Kind::Cancel, id);
-        if matches!(call.stage, Stage::Running(_)) {
-            self.pass_to_instance(id, cancel)
-        } else {
-            self.finish(id, cancel)
+        match call.stage {
+            CallStage::Running(_) => self.pass_to_instance(id, cancel),
+            CallStage::Queued(_) | CallStage::Trial => self.finish(id, cancel),
         }
     }
 
     pub(super) fn fail(&mut self, id: CallId, failure: &Failure) {
-        self.calls.get(&id).inspect(|call| self.report(call.pool, Some(id), &failure.message));
+        if let Some(call) = self.calls.get(&id) {
+            self.log(call.pool, Some(id), &failure.message);
+        }
         self.finish(id, Frame::json(Kind::Fail, 0, failure));
     }
 
     /// Forgets a call, and sends its caller the final frame.
     fn finish(&mut self, id: CallId, last: Frame) {
         let Some(call) = self.calls.remove(&id) else { return };
-        if let Stage::Running(host) = call.stage {
-            self.catch_up_with(host);
-            if let Some(instance) = self.instances.get_mut(&host) {
+        if let CallStage::Running(instance_id) = call.stage {
+            self.flush_output(instance_id);
+            if let Some(instance) = self.instances.get_mut(&instance_id) {
                 instance.calls.retain(|&running| running != id);
                 if call.socket.is_some() {
                     instance.sockets.retain(|&open| open != id);
                 }
                 instance.since = self.now;
             }
-            self.attribute_output(host);
+            self.attribute_output(instance_id);
         } else if let Some(pool) = self.pools.get_mut(&call.pool) {
             pool.queue.retain(|&waiting| waiting != id);
             self.queued -= 1;
         }
-        if let Some((link, number)) = call.caller
+        if let Some(ReplyTo { link, number }) = call.reply_to
             && let Some(link) = self.links.get_mut(&link)
         {
             link.calls.remove(&number);
             link.outbox.send(Frame { call: number, ..last });
         }
-        if self.launcher.method() == Start::Job {
+        if self.host.start_method() == Start::Job {
             self.broadcast(&Frame::new(Kind::Retire, 0));
         }
     }

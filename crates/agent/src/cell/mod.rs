@@ -1,81 +1,92 @@
 //! The state of a cell, and the loop that changes it.
 
 mod calls;
+mod deaths;
 mod instances;
 mod limits;
+mod logging;
+mod policy;
 mod pools;
-mod reports;
 mod scaling;
 mod sidecar;
 mod sockets;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::Instant;
 
 use bytes::Bytes;
 use calls::{Call, CallId};
 use instances::Instance;
-use limits::Limits;
+use limits::LimitState;
 use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox, Sidecar};
 use pools::Pool;
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use crate::event::{Event, InstanceId, LinkId, PoolId};
-use crate::fetcher::Fetcher;
-use crate::launcher::{Launcher, Variant};
-use crate::log::Log;
-use crate::memory::Memory;
+use crate::host::{Host, Variant};
 
 const EVENTS_PER_TURN: usize = 256;
 
-pub struct Cell {
+/// What the loop needs of the agent's configuration.
+pub struct CellSettings {
     namespace: String,
     cpus: usize,
+    memory_bytes: u64,
     sidecar: Option<Sidecar>,
-    launcher: Launcher,
-    fetcher: Fetcher,
-    memory: Memory,
-    limits: Limits,
-    log: Arc<Log>,
+}
 
-    links: HashMap<LinkId, Link>,
+impl From<AgentConfig> for CellSettings {
+    fn from(config: AgentConfig) -> Self {
+        Self {
+            namespace: config.identity.namespace,
+            cpus: config.cpus.max(1) as usize,
+            memory_bytes: config.memory_bytes,
+            sidecar: config.sidecar,
+        }
+    }
+}
+
+pub struct Cell<H: Host> {
+    settings: CellSettings,
+    host: H,
+    limits: LimitState,
+
+    links: HashMap<LinkId, InboundLink>,
     calls: HashMap<CallId, Call>,
     pools: HashMap<PoolId, Pool>,
     pools_by_revision: HashMap<Bytes, PoolId>,
-    instances: HashMap<InstanceId, Instance>,
+    instances: HashMap<InstanceId, Instance<H::Process>>,
     /// The variants whose spare was taken, and when to start the next.
     spares_due: HashMap<Variant, Instant>,
 
     /// Read once for each batch of events.
     now: Instant,
     last_id: u64,
+    /// How many calls wait, in all pools together.
     queued: usize,
     saturated_at: Option<Instant>,
     status: CellStatus,
-    retiring: bool,
+    is_retiring: bool,
 }
 
-struct Link {
+/// A connection from a router or the controller.
+struct InboundLink {
     outbox: Outbox,
     /// By the router's own number for each.
     calls: HashMap<u32, CallId>,
 }
 
-impl Cell {
-    pub fn new(config: AgentConfig, launcher: Launcher, fetcher: Fetcher, log: Arc<Log>) -> Self {
+impl<H: Host> Cell<H> {
+    pub fn new(settings: CellSettings, host: H) -> Self {
         let now = Instant::now();
         Self {
-            namespace: config.identity.namespace,
-            cpus: config.cpus.max(1) as usize,
-            sidecar: config.sidecar,
-            launcher,
-            fetcher,
-            memory: Memory::new(config.memory_bytes, config.memory_cgroup),
-            limits: Limits::new(now),
-            log,
+            settings,
+            host,
+            limits: LimitState::new(now),
             links: HashMap::new(),
             calls: HashMap::new(),
             pools: HashMap::new(),
@@ -87,23 +98,25 @@ impl Cell {
             queued: 0,
             saturated_at: None,
             status: CellStatus::default(),
-            retiring: false,
+            is_retiring: false,
         }
     }
 
+    /// Returns when the cell has retired and its last link has closed.
     pub async fn run(mut self, mut events: mpsc::UnboundedReceiver<Event>) {
-        let (mut batch, mut upkeep_due) = (Vec::new(), self.now);
-        let mut timer = pin!(tokio::time::sleep_until(upkeep_due.into()));
-        while !(self.retiring && self.links.is_empty()) {
+        let mut batch = Vec::new();
+        let mut upkeep_due = self.now;
+        let mut timer = pin!(tokio::time::sleep_until(upkeep_due));
+        while !(self.is_retiring && self.links.is_empty()) {
             if self.now >= upkeep_due {
                 self.upkeep();
                 upkeep_due = self.now + upkeep::AT_REST;
-                timer.as_mut().reset(upkeep_due.into());
+                timer.as_mut().reset(upkeep_due);
             }
             let wanted = self.now + self.upkeep_interval();
             if wanted < upkeep_due {
                 upkeep_due = wanted;
-                timer.as_mut().reset(upkeep_due.into());
+                timer.as_mut().reset(upkeep_due);
             }
             tokio::select! {
                 biased;
@@ -111,48 +124,53 @@ impl Cell {
                 () = &mut timer => {}
             }
             self.now = Instant::now();
-            batch.drain(..).for_each(|event| self.handle(event));
+            for event in batch.drain(..) {
+                self.handle(event);
+            }
         }
     }
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::LinkOpened(id, outbox) => {
-                outbox.send(Frame::json(Kind::Status, 0, &self.status));
-                if self.retiring {
-                    outbox.send(Frame::new(Kind::Retire, 0));
-                }
-                self.links.insert(id, Link { outbox, calls: HashMap::new() });
-            }
+            Event::LinkOpened(id, outbox) => self.on_link_opened(id, outbox),
             Event::FromLink(id, frame) => self.on_link_frame(id, frame),
-            Event::LinkClosed(id) => {
-                let calls = self.links.remove(&id).map(|link| link.calls).unwrap_or_default();
-                calls.into_values().for_each(|call| self.cancel(call));
-            }
+            Event::LinkClosed(id) => self.on_link_closed(id),
             Event::FromInstance(id, frame) => self.on_instance_frame(id, frame),
-            Event::SocketClosed(id) => self.note_death(id, |death| death.socket_closed = true),
+            Event::SocketClosed(id) => self.on_socket_closed(id),
             Event::StderrClosed(id, tail) => self.on_stderr_closed(id, tail),
-            Event::Exited(pid, status) => {
-                let found = self.instances.iter().find(|(_, instance)| instance.process.pid == Some(pid));
-                if let Some((&id, _)) = found {
-                    crate::process::kill(pid);
-                    self.note_death(id, |death| death.status = Some(status));
-                }
-            }
+            Event::Exited(pid, exit) => self.on_exit(pid, exit),
             Event::Fetched(pool, code) => self.on_code(pool, code),
             Event::Outdated(pool) => self.on_outdated(pool),
             Event::Retire => self.retire(),
         }
     }
 
+    fn on_link_opened(&mut self, id: LinkId, outbox: Outbox) {
+        outbox.send(Frame::json(Kind::Status, 0, &self.status));
+        if self.is_retiring {
+            outbox.send(Frame::new(Kind::Retire, 0));
+        }
+        self.links.insert(id, InboundLink { outbox, calls: HashMap::new() });
+    }
+
+    fn on_link_closed(&mut self, id: LinkId) {
+        let Some(link) = self.links.remove(&id) else { return };
+        for call in link.calls.into_values() {
+            self.cancel(call);
+        }
+    }
+
     fn retire(&mut self) {
-        if !std::mem::replace(&mut self.retiring, true) {
+        if !self.is_retiring {
+            self.is_retiring = true;
             self.broadcast(&Frame::new(Kind::Retire, 0));
         }
     }
 
     fn broadcast(&self, frame: &Frame) {
-        self.links.values().for_each(|link| link.outbox.send(frame.clone()));
+        for link in self.links.values() {
+            link.outbox.send(frame.clone());
+        }
     }
 
     fn next_id(&mut self) -> u64 {

@@ -2,26 +2,26 @@
 
 use std::collections::VecDeque;
 use std::sync::Weak;
-use std::time::Instant;
 
 use bytes::Bytes;
 use meitner_wire::{Failure, FailureKind, Revision};
+use tokio::time::Instant;
 
 use super::Cell;
-use super::calls::CallId;
-use super::instances::Stage;
+use super::calls::{CallId, Warmth};
+use super::instances::{Instance, InstanceStage};
 use crate::code::Code;
 use crate::event::{InstanceId, PoolId};
 use crate::homes::Home;
-use crate::launcher::Variant;
+use crate::host::{Host, Variant};
 
 pub struct Pool {
-    /// `None` once it gets no new calls.
+    /// The revision as calls carry it. `None` once the pool gets no new calls.
     pub key: Option<Bytes>,
     pub revision: Revision,
     /// `None` while it is being fetched.
     pub code: Option<Code>,
-    /// Its instances hold it.
+    /// Only its instances keep it alive.
     pub home: Weak<Home>,
     pub variant: Variant,
     pub queue: VecDeque<CallId>,
@@ -32,26 +32,48 @@ pub struct Pool {
     pub called_at: Option<Instant>,
     /// When a call last left the queue for an instance.
     pub served_at: Instant,
-    /// How many have, with less weight for each upkeep since.
-    pub lately_served: usize,
+    /// How many calls have left the queue, with less weight for each upkeep since.
+    pub recently_served: usize,
     pub has_ended_a_call: bool,
-    /// It gets no new instance before, because the last found no room.
-    pub starts_at: Instant,
+    /// It gets no new instance before this, because the last one found no room.
+    pub next_start_at: Instant,
 }
 
-impl Cell {
+impl Pool {
+    pub fn has_home(&self) -> bool {
+        self.home.strong_count() > 0
+    }
+
+    pub fn can_start(&self, now: Instant) -> bool {
+        self.code.is_some() && now >= self.next_start_at
+    }
+
+    pub fn is_dormant(&self) -> bool {
+        self.instances.is_empty() && self.queue.is_empty()
+    }
+}
+
+impl<H: Host> Cell<H> {
+    /// `None` for a spare.
+    pub(super) fn pool_of(&self, instance: &Instance<H::Process>) -> Option<&Pool> {
+        self.pools.get(&instance.pool?)
+    }
+
+    /// Finds or makes the pool of the revision that a call carries.
     pub(super) fn pool_for(&mut self, key: &[u8]) -> Result<PoolId, Failure> {
         if let Some(&id) = self.pools_by_revision.get(key) {
             return Ok(id);
-        } else if self.is_dedicated()
+        }
+        if self.is_dedicated()
             && let Some(&only) = self.pools.keys().next()
         {
             return Ok(only);
         }
         let revision: Revision =
             serde_json::from_slice(key).map_err(|error| FailureKind::Unavailable.because(error))?;
-        let (id, key) = (PoolId(self.next_id()), Bytes::copy_from_slice(key));
-        self.fetcher.fetch(id, &revision);
+        let id = PoolId(self.next_id());
+        let key = Bytes::copy_from_slice(key);
+        self.host.fetch_code(id, &revision);
         self.pools_by_revision.insert(key.clone(), id);
         let pool = Pool {
             key: Some(key),
@@ -64,9 +86,9 @@ impl Cell {
             used_at: self.now,
             called_at: None,
             served_at: self.now,
-            lately_served: 0,
+            recently_served: 0,
             has_ended_a_call: false,
-            starts_at: self.now,
+            next_start_at: self.now,
         };
         self.pools.insert(id, pool);
         Ok(id)
@@ -76,16 +98,15 @@ impl Cell {
         match (self.pools.get_mut(&id), code) {
             (Some(pool), Ok(code)) => {
                 pool.code = Some(code);
-                self.dispatch(id, false);
+                self.dispatch(id, Warmth::Warm);
             }
             (Some(_), Err(failure)) => self.on_load_failure(id, &failure),
-            (None, _) => self.fetcher.discard(id),
+            (None, _) => self.host.discard_code(id),
         }
     }
 
     pub(super) fn has_loaded_instance(&self, pool: PoolId) -> bool {
-        let instances = self.pools.get(&pool).map(|pool| pool.instances.as_slice()).unwrap_or_default();
-        instances.iter().filter_map(|id| self.instances.get(id)).any(|instance| instance.is_serving())
+        self.pools.get(&pool).is_some_and(|pool| self.instances_of(pool).any(Instance::is_serving))
     }
 
     /// The waiting calls fail with it, unless other instances can serve them.
@@ -111,21 +132,25 @@ impl Cell {
     }
 
     /// A function has been deleted. Calls that are running may finish; the rest of it goes now.
-    pub(super) fn forget(&mut self, uid: &str) {
-        let (mut pools, mut waiting, mut instances) = (Vec::new(), Vec::new(), Vec::new());
+    pub(super) fn forget_function(&mut self, uid: &str) {
+        let mut pools = Vec::new();
+        let mut waiting = Vec::new();
+        let mut instances = Vec::new();
         for (&id, pool) in self.pools.iter().filter(|(_, pool)| pool.revision.uid == uid) {
             pools.push(id);
             waiting.extend(pool.queue.iter().copied());
             instances.extend(pool.instances.iter().copied());
         }
-        pools.into_iter().for_each(|id| self.outdate(id));
-        waiting
-            .into_iter()
-            .for_each(|call| self.fail(call, &FailureKind::Unavailable.because("the function was deleted")));
+        for id in pools {
+            self.outdate(id);
+        }
+        for call in waiting {
+            self.fail(call, &FailureKind::Unavailable.because("the function was deleted"));
+        }
         for id in instances {
             match self.instances.get_mut(&id) {
                 Some(instance) if instance.calls.is_empty() => self.remove_instance(id, None),
-                Some(instance) if instance.is_serving() => instance.stage = Stage::Draining,
+                Some(instance) if instance.is_serving() => instance.stage = InstanceStage::Draining,
                 _ => {}
             }
         }
@@ -135,6 +160,6 @@ impl Cell {
     pub(super) fn drop_pool(&mut self, id: PoolId) {
         self.outdate(id);
         self.pools.remove(&id);
-        self.fetcher.discard(id);
+        self.host.discard_code(id);
     }
 }

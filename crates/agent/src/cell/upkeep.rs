@@ -3,14 +3,17 @@
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use meitner_wire::logs::Stream;
 use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start};
+use tokio::time::Instant;
 
-use super::instances::{Instance, Stage};
+use super::Cell;
+use super::calls::{Call, CallId, CallStage};
+use super::instances::{Instance, InstanceStage};
 use super::pools::Pool;
-use super::{Cell, calls};
+use crate::event::{InstanceId, PoolId};
+use crate::host::{Host, Variant};
 use crate::log::Author;
 
 pub const WHILE_QUEUED: Duration = Duration::from_millis(4);
@@ -22,136 +25,183 @@ const DEATH_GRACE: Duration = Duration::from_millis(500);
 /// How long the instances of an old revision outlive their last call, in case a router is behind.
 const SUPERSEDED_IDLE: Duration = Duration::from_secs(1);
 /// How many pools keep their code with no instance, which saves a cold start the fetch.
-const DORMANT_POOLS: usize = 64;
+const MAX_DORMANT_POOLS: usize = 64;
+/// How long a cell goes on reporting that it is saturated.
 const SATURATION_HOLD: Duration = Duration::from_secs(5);
 
+/// A call that is past its limit.
+struct Overdue {
+    call: CallId,
+    pool: PoolId,
+    limit_seconds: u64,
+    /// `None` while it waits.
+    instance: Option<InstanceId>,
+}
+
 /// When each function, by UID and version, was last called in any revision.
-type LastCalls<'a> = HashMap<[&'a str; 2], Option<Instant>>;
+struct LastCalls<'a>(HashMap<(&'a str, &'a str), Instant>);
 
-fn lineage(Pool { revision, .. }: &Pool) -> [&str; 2] {
-    [&revision.uid, &revision.version]
-}
-
-fn is_superseded(pool: &Pool, last_calls: &LastCalls<'_>) -> bool {
-    pool.key.is_none() || last_calls.get(&lineage(pool)) > Some(&Some(pool.used_at))
-}
-
-impl Cell {
-    pub(super) fn upkeep_interval(&self) -> Duration {
-        match (self.queued, self.calls.len() + self.spares_due.len()) {
-            (1.., _) => WHILE_QUEUED,
-            (_, 1..) => WHILE_BUSY,
-            _ if self.limits.has_strays || self.limits.has_helpers => WHILE_BUSY,
-            _ => AT_REST,
+impl<'a> LastCalls<'a> {
+    fn of(pools: impl Iterator<Item = &'a Pool>) -> Self {
+        let mut last_calls = HashMap::new();
+        for pool in pools {
+            let Some(called_at) = pool.called_at else { continue };
+            let last = last_calls.entry(Self::key(pool)).or_insert(called_at);
+            *last = called_at.max(*last);
         }
+        Self(last_calls)
+    }
+
+    fn key(pool: &Pool) -> (&str, &str) {
+        (&pool.revision.uid, &pool.revision.version)
+    }
+
+    /// Whether the pool is outdated, or its function has since been called in another revision.
+    fn is_superseded(&self, pool: &Pool) -> bool {
+        pool.key.is_none() || self.0.get(&Self::key(pool)).is_some_and(|&last| last > pool.used_at)
+    }
+}
+
+impl<H: Host> Cell<H> {
+    pub(super) fn upkeep_interval(&self) -> Duration {
+        if self.queued > 0 {
+            return WHILE_QUEUED;
+        }
+        let is_busy = !self.calls.is_empty()
+            || !self.spares_due.is_empty()
+            || self.limits.has_orphans
+            || self.limits.has_subprocesses;
+        if is_busy { WHILE_BUSY } else { AT_REST }
     }
 
     pub(super) fn upkeep(&mut self) {
         self.enforce_deadlines();
         self.reap_instances();
         self.enforce_limits();
-        self.note_hogs();
+        self.mark_unresponsive_instances();
         self.batch_busy_instances();
-        let waiting: Vec<_> = self.pools.iter().filter(|(_, pool)| !pool.queue.is_empty()).map(|(&id, _)| id).collect();
-        waiting.into_iter().for_each(|pool| self.scale(pool));
-        self.age_call_counts();
+        self.scale_pools();
         self.drop_dormant_pools();
         self.start_due_spares();
         self.report_status();
     }
 
     fn enforce_deadlines(&mut self) {
-        let late = self.calls.iter().filter(|(_, call)| call.has_deadline()).filter_map(|(&id, call)| {
-            let (limit, instance) = match call.stage {
-                calls::Stage::Running(instance) => (call.timeout, Some(instance)),
-                _ => (self.pools.get(&call.pool)?.revision.longest_wait(call.timeout), None),
-            };
-            (self.now - call.since >= limit).then_some((id, call.pool, limit.as_secs(), instance))
-        });
-        for (id, pool_id, seconds, instance) in late.collect::<Vec<_>>() {
-            let Some(pool) = self.pools.get(&pool_id) else { continue };
-            let loading = pool.instances.iter().find(|id| self.instances.get(id).is_some_and(Instance::is_coming));
-            match (instance, loading) {
-                (Some(instance), _) => {
-                    let failure = FailureKind::Timeout.because(format!("the function timed out after {seconds} s"));
-                    self.fail(id, &failure);
-                    self.stop_work(instance, id);
-                }
-                (None, Some(&loading)) if !self.has_loaded_instance(pool_id) => {
-                    let failure = FailureKind::Load.because(format!("loading timed out after {seconds} s"));
-                    self.remove_instance(loading, Some(failure));
-                }
-                _ => self.fail(id, &FailureKind::Overloaded.because(format!("no instance was free for {seconds} s"))),
-            }
+        let overdue: Vec<_> = self.calls.iter().filter_map(|(&id, call)| self.overdue(id, call)).collect();
+        for call in overdue {
+            self.time_out(call);
         }
     }
 
-    fn last_calls(&self) -> LastCalls<'_> {
-        let mut last = LastCalls::new();
-        for pool in self.pools.values() {
-            let time = last.entry(lineage(pool)).or_default();
-            *time = pool.called_at.max(*time);
+    fn overdue(&self, id: CallId, call: &Call) -> Option<Overdue> {
+        if !call.has_deadline() {
+            return None;
         }
-        last
+        let instance = match call.stage {
+            CallStage::Running(instance) => Some(instance),
+            CallStage::Queued(_) | CallStage::Trial => None,
+        };
+        let limit = match instance {
+            Some(_) => call.timeout,
+            None => self.pools.get(&call.pool)?.revision.longest_wait(call.timeout),
+        };
+        let is_overdue = self.now - call.since >= limit;
+        is_overdue.then_some(Overdue { call: id, pool: call.pool, limit_seconds: limit.as_secs(), instance })
+    }
+
+    fn time_out(&mut self, Overdue { call, pool: pool_id, limit_seconds, instance }: Overdue) {
+        let Some(pool) = self.pools.get(&pool_id) else { return };
+        let loading = pool.instances.iter().find(|id| self.instances.get(id).is_some_and(Instance::is_starting));
+        if let Some(instance) = instance {
+            let failure = FailureKind::Timeout.because(format!("the function timed out after {limit_seconds} s"));
+            self.fail(call, &failure);
+            self.stop_work(instance, call);
+        } else if let Some(&loading) = loading
+            && !self.has_loaded_instance(pool_id)
+        {
+            let failure = FailureKind::Load.because(format!("loading timed out after {limit_seconds} s"));
+            self.remove_instance(loading, Some(failure));
+        } else {
+            let failure = FailureKind::Overloaded.because(format!("no instance was free for {limit_seconds} s"));
+            self.fail(call, &failure);
+        }
     }
 
     /// Whether it has had no call for its function's idle time.
-    fn is_stale(&self, instance: &Instance) -> bool {
-        let pool = instance.pool.and_then(|id| self.pools.get(&id));
+    fn is_stale(&self, instance: &Instance<H::Process>) -> bool {
+        let pool = self.pool_of(instance);
         pool.is_none_or(|pool| self.now - instance.since >= Duration::from_millis(pool.revision.idle_ms))
     }
 
     fn reap_instances(&mut self) {
-        let last_calls = self.last_calls();
-        let is_over = |instance: &Instance| {
-            let (unused_for, pool) = (self.now - instance.since, instance.pool.and_then(|id| self.pools.get(&id)));
-            match (&instance.stage, pool) {
-                (Stage::Dying(death), _) => self.now - death.noticed_at >= DEATH_GRACE,
-                (_, None) => false,
-                _ if !instance.calls.is_empty() => false,
-                (Stage::Draining, _) => true,
-                _ if !instance.sockets.is_empty() => false,
-                // Those who waited for it have left.
-                (Stage::Starting | Stage::Loading, Some(pool)) => {
-                    pool.queue.is_empty() && unused_for >= pool.revision.longest_wait(Duration::ZERO)
-                }
-                (Stage::Serving { .. }, Some(pool)) => {
-                    self.sidecar.is_none() && self.is_stale(instance)
-                        || is_superseded(pool, &last_calls) && unused_for >= SUPERSEDED_IDLE
-                }
-            }
-        };
-        let over: Vec<_> = self.instances.iter().filter(|(_, instance)| is_over(instance)).map(|(&id, _)| id).collect();
-        for id in over {
-            self.bury(id);
+        let last_calls = LastCalls::of(self.pools.values());
+        let due = self.instances.iter().filter(|(_, instance)| self.should_reap(instance, &last_calls));
+        let ids: Vec<_> = due.map(|(&id, _)| id).collect();
+        for id in ids {
+            self.remove_if_dying(id);
             self.remove_instance(id, None);
         }
     }
 
+    fn should_reap(&self, instance: &Instance<H::Process>, last_calls: &LastCalls<'_>) -> bool {
+        if let InstanceStage::Dying(death) = instance.stage {
+            return self.now - death.noticed_at >= DEATH_GRACE;
+        }
+        // A spare stays.
+        let Some(pool) = self.pool_of(instance) else { return false };
+        if !instance.calls.is_empty() {
+            return false;
+        }
+        if matches!(instance.stage, InstanceStage::Draining) {
+            return true;
+        }
+        if !instance.sockets.is_empty() {
+            return false;
+        }
+        let unused_for = self.now - instance.since;
+        if instance.is_starting() {
+            // Those who waited for it have left.
+            return pool.queue.is_empty() && unused_for >= pool.revision.longest_wait(Duration::ZERO);
+        }
+        let has_idled_out = self.settings.sidecar.is_none() && self.is_stale(instance);
+        has_idled_out || last_calls.is_superseded(pool) && unused_for >= SUPERSEDED_IDLE
+    }
+
     fn drop_dormant_pools(&mut self) {
+        let last_calls = LastCalls::of(self.pools.values());
         // Code is kept in the cell's memory.
-        let (last_calls, is_tight) = (self.last_calls(), LazyCell::new(|| self.memory_used() > self.memory.limit / 2));
-        let dormant = self.pools.iter().filter(|(_, pool)| pool.instances.is_empty() && pool.queue.is_empty());
-        let mut dormant: Vec<_> = dormant.collect();
+        let is_memory_tight = LazyCell::new(|| self.memory_used() > self.settings.memory_bytes / 2);
+        let mut dormant: Vec<_> = self.pools.iter().filter(|(_, pool)| pool.is_dormant()).collect();
         dormant.sort_by_key(|(_, pool)| Reverse(pool.used_at));
-        let is_needless = |rank, pool| rank >= DORMANT_POOLS || is_superseded(pool, &last_calls) || *is_tight;
-        let needless = dormant.into_iter().enumerate().filter(|&(rank, (_, pool))| is_needless(rank, pool));
-        Vec::from_iter(needless.map(|(_, (&id, _))| id)).into_iter().for_each(|id| self.drop_pool(id));
+
+        let mut needless = Vec::new();
+        for (rank, (&id, pool)) in dormant.into_iter().enumerate() {
+            if rank >= MAX_DORMANT_POOLS || last_calls.is_superseded(pool) || *is_memory_tight {
+                needless.push(id);
+            }
+        }
+        for id in needless {
+            self.drop_pool(id);
+        }
     }
 
     fn start_due_spares(&mut self) {
         let now = self.now;
-        for (variant, _) in self.spares_due.extract_if(|_, due| *due <= now).collect::<Vec<_>>() {
-            if self.launcher.method() != Start::Compiled
-                && (self.sidecar.is_none() || self.pools.is_empty())
-                && self.spare(&variant).is_none()
-                && self.memory_used() < self.memory.limit / 2
+        let due: Vec<_> = self.spares_due.extract_if(|_, due| *due <= now).collect();
+        for (variant, _) in due {
+            if self.wants_spare(&variant)
                 && let Err(error) = self.start_instance(variant, None)
             {
-                let message = format!("cannot start a spare instance: {error}");
-                self.log.say(&Author::runtime(), Stream::Platform, None, &message);
+                self.host.log(&Author::runtime(), None, &format!("cannot start a spare instance: {error}"));
             }
         }
+    }
+
+    fn wants_spare(&self, variant: &Variant) -> bool {
+        self.host.start_method() != Start::Compiled
+            && (self.settings.sidecar.is_none() || self.pools.is_empty())
+            && self.spare(variant).is_none()
+            && self.memory_used() < self.settings.memory_bytes / 2
     }
 
     fn report_status(&mut self) {

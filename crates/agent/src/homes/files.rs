@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use meitner_tasks::Backoff;
 use rustix::fs::{self, AtFlags, CWD, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::path::Arg;
@@ -15,9 +16,10 @@ pub const MAX_FILES: u64 = 65_536;
 /// A walk holds two descriptors for each level.
 pub const MAX_DEPTH: usize = 128;
 const BLOCK_BYTES: u64 = 512;
-/// A process that is being killed may still add a file.
+/// A removal is repeated, because a process that is being killed may still add a file.
 const ATTEMPTS: usize = 20;
-const RETRY: Duration = Duration::from_millis(50);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(60);
 
 static REMOVALS: AtomicUsize = AtomicUsize::new(0);
 
@@ -38,17 +40,15 @@ impl Usage {
 
     /// Of the whole file system that the path is on.
     pub fn of_volume(path: &Path) -> Self {
-        fs::statvfs(path).map_or_else(
-            |_| Self::default(),
-            |it| Self {
-                bytes: it.f_blocks.saturating_sub(it.f_bfree).saturating_mul(it.f_frsize),
-                files: it.f_files.saturating_sub(it.f_ffree),
-            },
-        )
+        let Ok(volume) = fs::statvfs(path) else { return Self::default() };
+        Self {
+            bytes: volume.f_blocks.saturating_sub(volume.f_bfree).saturating_mul(volume.f_frsize),
+            files: volume.f_files.saturating_sub(volume.f_ffree),
+        }
     }
 }
 
-/// What is in a folder. It gives up when it has counted more than `most_files`, and takes too deep a nest for that many.
+/// What is in a folder. It stops at more than `most_files`. Folders that are nested too deep count as more than that.
 pub fn measure(folder: &Path, most_files: u64) -> Usage {
     let mut usage = Usage::default();
     if let Ok(folder) = open(CWD, folder) {
@@ -77,14 +77,15 @@ fn add_up(folder: BorrowedFd<'_>, levels: usize, most_files: u64, usage: &mut Us
 
 /// On a thread, because freeing much takes long.
 pub fn remove(path: PathBuf) {
-    let same = path.clone();
+    let folder = path.clone();
     let removal = move || {
+        let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
         for _ in 0..ATTEMPTS {
-            remove_now(&same);
-            if same.symlink_metadata().is_err() {
+            remove_now(&folder);
+            if folder.symlink_metadata().is_err() {
                 break;
             }
-            std::thread::sleep(RETRY);
+            std::thread::sleep(backoff.next_pause());
         }
         REMOVALS.fetch_sub(1, Ordering::Relaxed);
     };
@@ -103,22 +104,29 @@ pub fn is_removing() -> bool {
 
 /// However deep it is: the folders within each folder are moved up to the top, and wait their turn there.
 pub fn remove_now(path: &Path) {
-    let Ok(top) = open(CWD, path) else { return drop(std::fs::remove_file(path)) };
+    let Ok(top) = open(CWD, path) else {
+        let _ = std::fs::remove_file(path);
+        return;
+    };
     let _ = fs::fchmod(&top, Mode::RWXU);
-    let (mut waiting, mut moved) = (Vec::from_iter(names(top.as_fd())), 0_u64);
+    let mut waiting: Vec<_> = names(top.as_fd()).collect();
+    let mut moved = 0_u64;
     while let Some(name) = waiting.pop() {
         if fs::unlinkat(&top, &*name, AtFlags::empty()) != Err(Errno::ISDIR) {
             continue;
         }
         let Ok(folder) = open(top.as_fd(), &*name) else { continue };
         let _ = fs::fchmod(&folder, Mode::RWXU);
-        for inner in Vec::from_iter(names(folder.as_fd())) {
+        let inner_names: Vec<_> = names(folder.as_fd()).collect();
+        for inner in inner_names {
             if fs::unlinkat(&folder, &*inner, AtFlags::empty()) == Err(Errno::ISDIR) {
                 moved += 1;
                 let Ok(new_name) = CString::new(format!(".moved-{moved}")) else { continue };
                 // A folder that moves must be writable itself.
                 let _ = open(folder.as_fd(), &*inner).and_then(|inner| fs::fchmod(inner, Mode::RWXU));
-                waiting.extend(fs::renameat(&folder, &*inner, &top, &*new_name).map(|()| new_name));
+                if fs::renameat(&folder, &*inner, &top, &*new_name).is_ok() {
+                    waiting.push(new_name);
+                }
             }
         }
         let _ = fs::unlinkat(&top, &*name, AtFlags::REMOVEDIR);
@@ -151,9 +159,10 @@ mod tests {
 
     #[test]
     fn a_file_counts_once_and_no_link_is_followed() {
-        let (folder, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        for place in [&folder, &other] {
-            std::fs::write(place.path().join("file"), vec![1; 1 << 20]).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let other = tempfile::tempdir().unwrap();
+        for parent in [&folder, &other] {
+            std::fs::write(parent.path().join("file"), vec![1; 1 << 20]).unwrap();
         }
         std::fs::hard_link(folder.path().join("file"), folder.path().join("again")).unwrap();
         symlink(other.path(), folder.path().join("link")).unwrap();

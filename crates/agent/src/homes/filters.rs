@@ -1,7 +1,7 @@
 //! The seccomp filters of functions' processes, on top of the cell's own.
 //!
 //! Programs close all their descriptors before they start another, which would cut that one off from `/tmp` and `/secrets`. So
-//! the home's descriptor cannot be closed. Nor can a process shed its [tag](crate::census), or set another's limits.
+//! the home's descriptor cannot be closed. Nor can a process shed its [tag](crate::process_table), or set another's limits.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -16,10 +16,10 @@ use seccompiler::{
 
 /// Up to here, closing a range of descriptors one by one is quick.
 const LONG_RANGE: u32 = 1 << 20;
-/// Where the range of Python's `subprocess` ends, which when refused closes just those that are open.
+/// Where the range that Python's `subprocess` closes ends. If that is refused, it closes just the open descriptors.
 const PYTHONS_END: i32 = i32::MAX;
 
-type Calls = BTreeMap<i64, Vec<SeccompRule>>;
+type Syscalls = BTreeMap<i64, Vec<SeccompRule>>;
 
 #[derive(Clone)]
 pub struct Filters(Arc<[BpfProgram; 2]>);
@@ -32,11 +32,14 @@ impl Filters {
 
     /// Also forbids new privileges. It allocates nothing, and so may run between `fork` and `exec`.
     pub fn install(&self) -> io::Result<()> {
-        self.0.iter().try_for_each(|program| seccompiler::apply_filter(program).map_err(|_| io::Error::last_os_error()))
+        for program in self.0.iter() {
+            seccompiler::apply_filter(program).map_err(|_| io::Error::last_os_error())?;
+        }
+        Ok(())
     }
 }
 
-fn answering(errno: i32, calls: Calls) -> Result<BpfProgram, BackendError> {
+fn answering(errno: i32, calls: Syscalls) -> Result<BpfProgram, BackendError> {
     let answer = SeccompAction::Errno(errno.unsigned_abs());
     SeccompFilter::new(calls, SeccompAction::Allow, answer, std::env::consts::ARCH.try_into()?)?.try_into()
 }
@@ -54,12 +57,12 @@ fn when<const N: usize>(all: [Result<SeccompCondition, BackendError>; N]) -> Res
 }
 
 /// These do nothing, and report success.
-fn ignored() -> Result<Calls, BackendError> {
+fn ignored() -> Result<Syscalls, BackendError> {
     let is_home = || number(0, Eq, DESCRIPTOR);
     // Refused, glibc's `closefrom` would try to close the descriptor for ever, and a plain loop would take minutes.
     let close_from =
         when([number(0, Le, DESCRIPTOR), number(1, Gt, LONG_RANGE), number(1, Ne, PYTHONS_END), number(2, Eq, 0)])?;
-    Ok(Calls::from([
+    Ok(Syscalls::from([
         (libc::SYS_close, vec![when([is_home()])?]),
         (libc::SYS_close_range, vec![close_from]),
         (libc::SYS_fcntl, vec![when([is_home(), number(1, Eq, libc::F_SETFD), number(2, Ne, 0)])?]),
@@ -70,10 +73,10 @@ fn ignored() -> Result<Calls, BackendError> {
 }
 
 /// These look unimplemented.
-fn refused() -> Result<Calls, BackendError> {
+fn refused() -> Result<Syscalls, BackendError> {
     // The caller then goes through its descriptors one by one.
     let covers_home = |other| when([number(0, Le, DESCRIPTOR), number(1, Ge, DESCRIPTOR), other]);
-    let mut calls = Calls::from([
+    let mut calls = Syscalls::from([
         (
             libc::SYS_close_range,
             vec![

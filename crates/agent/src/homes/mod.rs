@@ -10,7 +10,7 @@
 //! ```
 //!
 //! A process is confined before it starts, because Landlock binds only the thread that asks for it. A spare has no function
-//! yet, so it gets an empty home, and a pool's files are [moved in](Home::receive) later. The pool's further instances join that
+//! yet, so it gets an empty home, and a pool's files are [moved in](Home::move_in) later. The pool's further instances join that
 //! home, and it goes with the last of them.
 //!
 //! A pod may not mount anything, so `/tmp` and its like are [links](meitner_wire::home) through a descriptor of the second folder.
@@ -39,6 +39,7 @@ pub const CODE: &str = "work/code";
 pub const CODE_LINK: &str = "mounts/code";
 const FISSION_NAMES: [&str; 2] = ["deployarchive", "user"];
 
+/// Makes the homes of one cell.
 pub struct Homes {
     code_dir: PathBuf,
     separation: Separation,
@@ -50,8 +51,8 @@ pub struct Homes {
 /// Dropping it removes what was written to its scratch folders.
 pub struct Home {
     scratch: PathBuf,
-    /// Until it has become a pool's folder.
-    vacant: parking_lot::Mutex<Option<PathBuf>>,
+    /// The empty folder for code, until a pool has moved in.
+    placeholder: parking_lot::Mutex<Option<PathBuf>>,
     descriptor: File,
     ruleset: Option<OwnedFd>,
 }
@@ -74,15 +75,17 @@ impl Homes {
             fs::create_dir_all(folder)?;
         }
         for (link, target) in home::links(&config.mounts_dir) {
-            // A read-only root comes with them.
+            // A read-only root must have the link already.
             if symlink(&target, &link).is_err() && fs::read_link(&link).ok().as_ref() != Some(&target) {
                 return Err(io::Error::other(format!("{} must be a link to {}", link.display(), target.display())));
             }
         }
         // A container that has been restarted finds what its last run left.
         for folder in [&config.code_dir, &separation.scratch_dir] {
-            let left = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).filter(|path| has_random_name(path));
-            left.for_each(|path| files::remove_now(&path));
+            let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+            for leftover in paths.filter(|path| has_random_name(path)) {
+                files::remove_now(&leftover);
+            }
         }
         for name in FISSION_NAMES {
             let _ = symlink(home::path(CODE_LINK), config.code_dir.join(name));
@@ -97,14 +100,18 @@ impl Homes {
         [&self.separation.scratch_dir, &self.code_dir]
     }
 
-    pub fn make(&self) -> io::Result<Home> {
+    pub fn create(&self) -> io::Result<Home> {
         let name = random_name()?;
-        let (folder, scratch) = (self.code_dir.join(&name), self.separation.scratch_dir.join(name));
+        let folder = self.code_dir.join(&name);
+        let scratch = self.separation.scratch_dir.join(name);
         fs::create_dir(&scratch)?;
         let descriptor = File::open(&scratch).inspect_err(|_| files::remove_now(&scratch))?;
-        let mut home = Home { scratch, vacant: Some(folder.clone()).into(), descriptor, ruleset: None };
+        let mut home = Home { scratch, placeholder: Some(folder.clone()).into(), descriptor, ruleset: None };
         let writable = [folder.join(WORK), home.scratch.join("tmp"), home.scratch.join("shm")];
-        [&folder].into_iter().chain(&writable).try_for_each(fs::create_dir)?;
+        fs::create_dir(&folder)?;
+        for path in &writable {
+            fs::create_dir(path)?;
+        }
         home.ruleset = self.rules.as_ref().map(|rules| rules.ruleset(&folder, &writable)).transpose()?;
         Ok(home)
     }
@@ -113,7 +120,9 @@ impl Homes {
     pub fn link_volumes(&self, home: &Home) {
         for (path, volume) in &self.separation.volumes {
             let link = home.scratch.join(path);
-            let _ = link.parent().map(fs::create_dir_all);
+            if let Some(parent) = link.parent() {
+                let _ = fs::create_dir_all(parent);
+            }
             let _ = symlink(volume, link);
         }
     }
@@ -121,20 +130,20 @@ impl Homes {
 
 impl Home {
     /// Moves a pool's files in, and takes the place of its folder, so that their paths stay the same.
-    pub fn receive(&self, pool_folder: &Path) -> io::Result<()> {
-        let mut vacant = self.vacant.lock();
-        let Some(folder) = vacant.as_ref() else { return Ok(()) };
+    pub fn move_in(&self, pool_folder: &Path) -> io::Result<()> {
+        let mut placeholder = self.placeholder.lock();
+        let Some(folder) = placeholder.as_ref() else { return Ok(()) };
         for part in [CODE, MOUNTS] {
             fs::rename(pool_folder.join(part), folder.join(part))?;
         }
-        // With whatever its last instances left beside their code.
-        let left = self.scratch.file_name().map(|name| pool_folder.with_extension(name)).unwrap_or_default();
-        fs::rename(pool_folder, &left)?;
-        if fs::remove_dir(left.join(WORK)).and_then(|()| fs::remove_dir(&left)).is_err() {
-            files::remove(left);
+        // The old folder goes, with whatever the pool's last instances left beside their code.
+        let old = self.scratch.file_name().map(|name| pool_folder.with_extension(name)).unwrap_or_default();
+        fs::rename(pool_folder, &old)?;
+        if fs::remove_dir(old.join(WORK)).and_then(|()| fs::remove_dir(&old)).is_err() {
+            files::remove(old);
         }
         fs::rename(folder, pool_folder)?;
-        *vacant = None;
+        *placeholder = None;
         symlink(pool_folder.join(MOUNTS), self.scratch.join(MOUNTS))
     }
 
@@ -155,7 +164,9 @@ impl Home {
 
 impl Drop for Home {
     fn drop(&mut self) {
-        self.vacant.get_mut().take().iter().for_each(|folder| files::remove_now(folder));
+        if let Some(folder) = self.placeholder.get_mut().take() {
+            files::remove_now(&folder);
+        }
         let is_unused = ["tmp", "shm"].iter().all(|part| fs::remove_dir(self.scratch.join(part)).is_ok());
         if is_unused { files::remove_now(&self.scratch) } else { files::remove(self.scratch.clone()) }
     }

@@ -31,7 +31,8 @@ pub fn has_landlock() -> bool {
 impl Rules {
     /// A rule covers all that is beneath it, so a folder with something hidden in it is opened entry by entry.
     pub fn around(visible: &[PathBuf], hidden: &[PathBuf]) -> Self {
-        let (mut shared, mut waiting) = (Vec::new(), visible.to_vec());
+        let mut shared = Vec::new();
+        let mut waiting = visible.to_vec();
         while let Some(path) = waiting.pop() {
             if hidden.contains(&path) || path == Path::new(PROCESSES) {
                 continue;
@@ -80,11 +81,9 @@ mod tests {
     fn all_is_shared_but_what_is_hidden_and_the_folders_above_that() {
         let root = tempfile::tempdir().unwrap();
         let at = |path: &str| root.path().join(path);
-        ["usr/lib", "run/meitner/token", "run/volume", "homes/a"]
-            .map(at)
-            .iter()
-            .try_for_each(fs::create_dir_all)
-            .unwrap();
+        for folder in ["usr/lib", "run/meitner/token", "run/volume", "homes/a"] {
+            fs::create_dir_all(at(folder)).unwrap();
+        }
         std::os::unix::fs::symlink(at("homes"), at("link")).unwrap();
         let mut shared = Rules::around(&[root.path().into()], &[at("run/meitner"), at("homes")]).shared;
         shared.sort();

@@ -6,7 +6,7 @@ pub mod sidecar;
 use std::os::fd::AsFd;
 
 use futures::stream::{self, StreamExt};
-use meitner_agent::Console;
+use meitner_agent::ConsoleClient;
 use meitner_sandbox::keeper::Confined;
 use meitner_wire::Stream;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
@@ -49,7 +49,7 @@ pub fn run_confined(Confined { config, listener, console }: Confined) -> anyhow:
         let listener = UnixListener::from_std(listener)?;
         let incoming =
             stream::poll_fn(move |context| listener.poll_accept(context).map_ok(|(link, _)| boxed(link)).map(Some));
-        let console = Console::new(stream::iter([UnixStream::from_std(console).map(boxed)]).boxed());
+        let console = ConsoleClient::new(stream::iter([UnixStream::from_std(console).map(boxed)]).boxed());
         Ok(meitner_agent::serve(config, incoming.boxed(), console).await?)
     })
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use futures::stream::{self, StreamExt};
-use meitner_agent::{Connections, Console};
+use meitner_agent::{Connections, ConsoleClient};
 use meitner_cells::{AGENT_DIR, CODE_DIR, HOMES_DIR, NO_LANDLOCK, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
 use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT, MOVED_VOLUMES_DIR};
 use meitner_resources::Language;
@@ -103,8 +103,8 @@ fn separation(is_alone: bool, moved_volumes: &[PathBuf]) -> Separation {
 
 impl Pod {
     /// Trades the pod's token for the cell's identity.
-    pub async fn join(self, launch: Launch) -> anyhow::Result<(AgentConfig, Console)> {
-        let console = Console::new(stream::repeat(self.console).then(connect).boxed());
+    pub async fn join(self, launch: Launch) -> anyhow::Result<(AgentConfig, ConsoleClient)> {
+        let console = ConsoleClient::new(stream::repeat(self.console).then(connect).boxed());
         let token = std::fs::read_to_string(CONSOLE_TOKEN_FILE)?;
         let config = AgentConfig {
             identity: serde_json::from_slice(&console.get(IDENTITY_PATH, token.trim()).await?)?,

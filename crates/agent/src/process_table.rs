@@ -14,7 +14,7 @@ use crate::event::InstanceId;
 /// Far above any real memory, for the programs that read the limit.
 const HIGHEST_TAG: u64 = 1 << 62;
 
-pub struct Census {
+pub struct ProcessTable {
     /// Shows every process of the cell.
     pub proc_dir: PathBuf,
     /// Tags count down from here. It is random, because cells without namespaces see each other's processes.
@@ -23,13 +23,20 @@ pub struct Census {
 
 /// An instance's process, and those that it has started.
 #[derive(Default)]
-pub struct Family {
+pub struct ProcessTree {
     pub pids: Vec<Pid>,
     /// Processes and threads.
     pub tasks: u64,
 }
 
-impl Census {
+#[derive(Default)]
+pub struct Scan {
+    pub trees: HashMap<InstanceId, ProcessTree>,
+    /// It found processes of instances that are gone.
+    pub has_orphans: bool,
+}
+
+impl ProcessTable {
     pub fn new(proc_dir: PathBuf) -> io::Result<Self> {
         let highest = process::getrlimit(Resource::Rss).maximum.map_or(HIGHEST_TAG, |most| most.min(HIGHEST_TAG));
         let random = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
@@ -46,22 +53,26 @@ impl Census {
         let _ = process::prlimit(Some(pid), Resource::Rss, self.tag_of(id));
     }
 
-    /// Kills the processes of the instances up to `last_id` that are gone, and says whether there were any.
-    pub fn take(&self, last_id: u64, is_alive: impl Fn(InstanceId) -> bool) -> (HashMap<InstanceId, Family>, bool) {
-        let (mut families, mut has_strays) = (HashMap::<_, Family>::new(), false);
+    /// Also kills the processes of the instances up to `last_id` that are gone.
+    pub fn scan(&self, last_id: u64, is_alive: impl Fn(InstanceId) -> bool) -> Scan {
+        let mut scan = Scan::default();
         let entries = fs::read_dir(&self.proc_dir).into_iter().flatten().flatten();
         for pid in entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)) {
-            let number = tag(pid).and_then(|tag| self.first_tag.checked_sub(tag));
-            let Some(id) = number.filter(|number| (1..=last_id).contains(number)).map(InstanceId) else { continue };
+            let Some(id) = self.instance_of(pid, last_id) else { continue };
             if is_alive(id) {
-                let family = families.entry(id).or_default();
-                family.pids.push(pid);
-                family.tasks += self.threads(pid).unwrap_or(1);
+                let tree = scan.trees.entry(id).or_default();
+                tree.pids.push(pid);
+                tree.tasks += self.threads(pid).unwrap_or(1);
             } else {
-                has_strays |= process::kill_process(pid, Signal::KILL).is_ok();
+                scan.has_orphans |= process::kill_process(pid, Signal::KILL).is_ok();
             }
         }
-        (families, has_strays)
+        scan
+    }
+
+    fn instance_of(&self, pid: Pid, last_id: u64) -> Option<InstanceId> {
+        let number = self.first_tag.checked_sub(read_tag(pid)?)?;
+        (1..=last_id).contains(&number).then_some(InstanceId(number))
     }
 
     pub fn read(&self, pid: Pid, file: &str) -> Option<String> {
@@ -69,14 +80,16 @@ impl Census {
     }
 
     fn threads(&self, pid: Pid) -> Option<u64> {
+        let stat = self.read(pid, "stat")?;
+        let (_, after_name) = stat.rsplit_once(") ")?;
         // The fields after the name start with the third, and this is the twentieth.
-        self.read(pid, "stat")?.rsplit_once(") ")?.1.split(' ').nth(17)?.parse().ok()
+        after_name.split(' ').nth(17)?.parse().ok()
     }
 }
 
 /// The library can read only the caller's own limits.
 #[expect(unsafe_code)]
-fn tag(pid: Pid) -> Option<u64> {
+fn read_tag(pid: Pid) -> Option<u64> {
     let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: no new limit is given, and the old one is written to a value of the right type.
     let result = unsafe { libc::prlimit64(pid.as_raw_pid(), libc::RLIMIT_RSS, std::ptr::null(), &raw mut limit) };

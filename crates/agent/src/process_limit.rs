@@ -9,8 +9,12 @@ const HEADROOM: usize = 16;
 pub fn is_at_process_limit() -> bool {
     let gate = RwLock::new(());
     std::thread::scope(|scope| {
-        let _shut = gate.write();
-        let start = || std::thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, || drop(gate.read()));
+        // Each thread waits for this to be released, so that all exist at once.
+        let _closed = gate.write();
+        let wait = || {
+            let _opened = gate.read();
+        };
+        let start = || std::thread::Builder::new().stack_size(64 << 10).spawn_scoped(scope, wait);
         (0..HEADROOM).any(|_| start().is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock))
     })
 }

@@ -1,0 +1,64 @@
+//! Holds each function to its share of the cell's memory, scratch space and processes, so that none is stopped for
+//! another's sake.
+
+mod memory;
+mod processes;
+mod scratch;
+
+use processes::LimitReached;
+pub use processes::ProcessLimitCause;
+use tokio::time::Instant;
+
+use super::Cell;
+use crate::homes::files::Usage;
+use crate::host::Host;
+
+/// After counting processes or files, the agent does other things for this many times as long.
+const REST_FACTOR: u32 = 20;
+
+/// What the checks remember from one upkeep to the next.
+pub struct LimitState {
+    scan_due: Instant,
+    /// Processes of instances that are gone were still there at the last scan, or have not been looked for.
+    pub has_orphans: bool,
+    /// Some instance has processes besides its own, which may grow while no call runs.
+    pub has_subprocesses: bool,
+    files_due: Instant,
+    /// What the volumes held when files were last counted.
+    volumes: [Usage; 2],
+    /// When memory was last freed; the kernel's figures lag behind.
+    freed_at: Option<Instant>,
+    /// The most processes and threads with which the cell has been seen to have room for more.
+    proven_tasks: u64,
+    /// When one instance last took the cell to its limit of processes.
+    process_limit_reached: Option<LimitReached>,
+}
+
+impl LimitState {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            scan_due: now,
+            has_orphans: false,
+            has_subprocesses: false,
+            files_due: now,
+            volumes: Default::default(),
+            freed_at: None,
+            proven_tasks: 0,
+            process_limit_reached: None,
+        }
+    }
+}
+
+impl<H: Host> Cell<H> {
+    pub(super) fn enforce_limits(&mut self) {
+        if self.now >= self.limits.scan_due {
+            self.scan_processes();
+            self.enforce_process_limit();
+        }
+        self.enforce_scratch_limits();
+        self.enforce_memory_limits();
+        if self.limits.has_orphans {
+            self.scan_processes();
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The real [`Host`]: processes of this kernel, and code from the console.
+
+use std::io;
+use std::sync::Arc;
+
+use meitner_wire::logs::Stream;
+use meitner_wire::{AgentConfig, Revision, Start};
+use rustix::process::Pid;
+
+use crate::event::{Events, InstanceId, PoolId};
+use crate::fetcher::Fetcher;
+use crate::homes::Homes;
+use crate::host::{Host, ProcessSpec};
+use crate::launcher::{ChildProcess, Launcher};
+use crate::log::{Author, Log};
+use crate::memory::{self, CellMemory, Measure};
+use crate::process_table::{ProcessTable, Scan};
+use crate::{ConsoleClient, process, process_limit};
+
+pub struct Linux {
+    launcher: Launcher,
+    processes: ProcessTable,
+    memory: CellMemory,
+    fetcher: Fetcher,
+    log: Arc<Log>,
+}
+
+impl Linux {
+    pub fn new(config: &AgentConfig, console: ConsoleClient, events: Events, log: Arc<Log>) -> io::Result<Self> {
+        let proc_dir = config.separation.as_ref().map_or("/proc".into(), |separation| separation.proc_dir.clone());
+        Ok(Self {
+            launcher: Launcher::new(config, events.clone(), log.clone())?,
+            processes: ProcessTable::new(proc_dir)?,
+            memory: CellMemory::new(config.memory_bytes, config.memory_cgroup.clone()),
+            fetcher: Fetcher::start(config, console, events),
+            log,
+        })
+    }
+}
+
+impl Host for Linux {
+    type Process = ChildProcess;
+
+    fn fetch_code(&self, pool: PoolId, revision: &Revision) {
+        self.fetcher.fetch(pool, revision);
+    }
+
+    fn discard_code(&self, pool: PoolId) {
+        self.fetcher.discard(pool);
+    }
+
+    fn start_method(&self) -> Start {
+        self.launcher.method()
+    }
+
+    fn homes(&self) -> Option<&Homes> {
+        self.launcher.homes()
+    }
+
+    fn start_process(&mut self, spec: ProcessSpec<'_>) -> io::Result<ChildProcess> {
+        let tag = self.processes.tag_of(spec.id);
+        self.launcher.start(spec, tag)
+    }
+
+    fn adopt(&self, process: &mut ChildProcess, id: InstanceId, pid: Pid) {
+        process.set_pid(pid);
+        self.processes.tag(pid, id);
+    }
+
+    fn prefer_as_oom_victim(&self, pid: Pid) {
+        process::prefer_as_oom_victim(pid);
+    }
+
+    fn schedule_as_batch(&self, pid: Pid, is_batch: bool) {
+        process::schedule_as_batch(pid, is_batch);
+    }
+
+    fn kill_group(&self, pid: Pid) {
+        process::kill_group(pid);
+    }
+
+    fn is_asleep(&self, pid: Pid) -> bool {
+        process::is_asleep(pid)
+    }
+
+    fn scan_processes(&self, last_id: u64, is_alive: impl Fn(InstanceId) -> bool) -> Scan {
+        self.processes.scan(last_id, is_alive)
+    }
+
+    fn is_at_process_limit(&self) -> bool {
+        process_limit::is_at_process_limit()
+    }
+
+    fn memory_used(&self, pids: impl Iterator<Item = Pid> + Clone) -> u64 {
+        self.memory.used(&self.processes, pids)
+    }
+
+    fn memory_of(&self, pid: Pid, measure: Measure) -> u64 {
+        memory::of_process(&self.processes, pid, measure)
+    }
+
+    fn unnamed_file_bytes(&self, pids: impl Iterator<Item = Pid>) -> u64 {
+        memory::in_unnamed_files(&self.processes, pids)
+    }
+
+    fn oom_kills(&self) -> u64 {
+        self.memory.oom_kills()
+    }
+
+    fn log(&self, author: &Author, request_id: Option<&str>, message: &str) {
+        self.log.write(author, Stream::Platform, request_id, message);
+    }
+}
