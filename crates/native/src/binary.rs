@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,13 +15,30 @@ use meitner_wire::{Load, RequestHead};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use crate::child::Family;
 use crate::instance::{self, Request, Response};
+use crate::process_group::ProcessGroup;
 use crate::sniff;
 
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
-/// The agent kills the instance at a call's deadline, which would leave the call's processes running.
+/// A call's processes are killed this long before its deadline. The agent then kills the instance, which would leave
+/// them running.
 const HEAD_START: Duration = Duration::from_millis(50);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the entrypoint must be the path of a file in the archive, and {0:?} is not")]
+struct BadEntrypoint(String);
+
+#[derive(Debug, thiserror::Error)]
+enum RunError {
+    #[error("its output is over {} MiB", MAX_OUTPUT_BYTES >> 20)]
+    TooMuchOutput,
+    #[error("{0}")]
+    Exit(ExitStatus),
+    #[error("{0}, after it or another function reached its cell's limit of processes and threads")]
+    ExitAtProcessLimit(ExitStatus),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 struct Program {
     /// Its file, and before it any shell that runs it, with the shell's options.
@@ -32,17 +49,17 @@ struct Program {
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
     instance::serve(socket, false, async |load| {
         let program = Arc::new(Program::load(load)?);
-        Ok(move |request, response| program.clone().answer(request, response))
+        Ok::<_, BadEntrypoint>(move |request, response| program.clone().answer(request, response))
     })
     .await
 }
 
 impl Program {
-    fn load(Load { path, entrypoint, mut env, .. }: Load) -> Result<Self, String> {
+    fn load(Load { path, entrypoint, mut env, .. }: Load) -> Result<Self, BadEntrypoint> {
         let file = if path.is_dir() { path.join(entrypoint.trim_start_matches('/')) } else { path.clone() };
         let mut start = Vec::new();
         if File::open(&file).and_then(|file| file.take(256).read_to_end(&mut start)).is_err() {
-            return Err(format!("the entrypoint must be the path of a file in the archive, and {entrypoint:?} is not"));
+            return Err(BadEntrypoint(entrypoint));
         }
         let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let system = std::env::var("PATH").unwrap_or_default();
@@ -60,43 +77,43 @@ impl Program {
             // The agent reports the timeout.
             Err(_) => std::future::pending().await,
         };
-        response.begin(format!(
-            "{status}\ncontent-type\n{}\ncontent-length\n{}",
-            sniff::content_type(&body),
-            body.len()
-        ));
+        let content_type = sniff::content_type(&body);
+        response.begin(format!("{status}\ncontent-type\n{content_type}\ncontent-length\n{}", body.len()));
         response.send(body.into()).await;
         response.end();
     }
 
-    async fn run(&self, head: &RequestHead<'_>, mut request: Request) -> io::Result<Vec<u8>> {
+    async fn run(&self, head: &RequestHead<'_>, mut request: Request) -> Result<Vec<u8>, RunError> {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).envs(variables(head)).envs(&self.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (mut child, _family) = Family::spawn(&mut command)?;
-        let (mut stdin, stdout) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (mut child, _group) = ProcessGroup::spawn(&mut command)?;
+        let mut stdin = child.stdin.take().ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
+        let stdout = child.stdout.take().ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
 
         let feed = async move {
-            while let Some(piece) = request.piece().await
-                && stdin.write_all(&piece).await.is_ok()
-            {}
+            while let Some(piece) = request.piece().await {
+                if stdin.write_all(&piece).await.is_err() {
+                    break;
+                }
+            }
+            // This tells the program that its input has ended.
             drop(stdin);
             std::future::pending().await
         };
         let collect = async {
             let mut output = Vec::new();
             if stdout.take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut output).await? as u64 > MAX_OUTPUT_BYTES {
-                return Err(io::Error::other(format!("its output is over {} MiB", MAX_OUTPUT_BYTES >> 20)));
+                return Err(RunError::TooMuchOutput);
             }
             let status = child.wait().await?;
             if status.success() {
                 Ok(output)
             } else if meitner_agent::is_at_process_limit() {
                 // A shell that cannot fork gives up, often before the agent has seen why.
-                let cause = "it or another function reached its cell's limit of processes and threads";
-                Err(io::Error::other(format!("{status}, after {cause}")))
+                Err(RunError::ExitAtProcessLimit(status))
             } else {
-                Err(io::Error::other(status.to_string()))
+                Err(RunError::Exit(status))
             }
         };
         tokio::select! {
@@ -135,9 +152,9 @@ fn variables(head: &RequestHead<'_>) -> Vec<(OsString, OsString)> {
     for (name, value) in head.headers.iter().rev().filter(|(name, _)| !matches!(*name, b"host" | b"proxy")) {
         let as_in_fission = [b"HTTP_", &*name.to_ascii_uppercase()].concat();
         let for_shells = as_in_fission.iter().map(|&byte| if byte == b'-' { b'_' } else { byte }).collect();
-        variables.extend(
-            [as_in_fission, for_shells].map(|name| (OsString::from_vec(name), OsStr::from_bytes(value).into())),
-        );
+        for name in [as_in_fission, for_shells] {
+            variables.push((OsString::from_vec(name), OsStr::from_bytes(value).into()));
+        }
     }
     variables
 }

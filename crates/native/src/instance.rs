@@ -1,6 +1,7 @@
 //! The instance's side of the runtime protocol.
 
 use std::collections::HashMap;
+use std::error::Error;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -32,11 +33,36 @@ pub struct Response {
     has_ended: bool,
 }
 
-struct Running {
+struct RunningCall {
     /// `None` once the whole request has come.
     pieces: Option<mpsc::UnboundedSender<Bytes>>,
     credit: Arc<Semaphore>,
     task: AbortHandle,
+}
+
+impl RunningCall {
+    fn start<A>(first: &Frame, outbox: &Outbox, handler: impl Fn(Request, Response) -> A) -> Self
+    where
+        A: Future<Output = ()> + Send + 'static,
+    {
+        let (sender, pieces) = mpsc::unbounded_channel();
+        let credit = Arc::new(Semaphore::new(RESPONSE_WINDOW_BYTES));
+        let call = first.call;
+        let request = Request { head: first.head.clone(), is_whole: first.last, call, pieces, outbox: outbox.clone() };
+        let response = Response { call, credit: credit.clone(), outbox: outbox.clone(), has_ended: false };
+        let task = tokio::spawn(handler(request, response)).abort_handle();
+        Self { pieces: Some(sender), credit, task }
+    }
+
+    fn receive_piece(&mut self, frame: Frame) {
+        if let Some(pieces) = &self.pieces {
+            // The handler may have no use for the rest of its request.
+            let _ = pieces.send(frame.body);
+        }
+        if frame.last {
+            self.pieces = None;
+        }
+    }
 }
 
 impl Request {
@@ -55,7 +81,9 @@ impl Response {
     pub async fn send(&self, mut body: Bytes) {
         while !body.is_empty() {
             let piece = body.split_to(body.len().min(PIECE_BYTES));
-            self.credit.acquire_many(piece.len() as u32).await.into_iter().for_each(|spent| spent.forget());
+            if let Ok(spent) = self.credit.acquire_many(piece.len() as u32).await {
+                spent.forget();
+            }
             self.outbox.send(Frame::data(self.call, piece, false));
         }
     }
@@ -80,50 +108,41 @@ impl Drop for Response {
 }
 
 /// Loads, and then runs each call as a task, which is dropped if its caller leaves. Returns when the agent has gone.
-/// `sockets` says whether the handler takes WebSockets.
-pub async fn serve<H, A>(
+pub async fn serve<H, A, E>(
     socket: UnixStream,
-    sockets: bool,
-    load: impl AsyncFnOnce(Load) -> Result<H, String>,
+    takes_websockets: bool,
+    load: impl AsyncFnOnce(Load) -> Result<H, E>,
 ) -> io::Result<()>
 where
     H: Fn(Request, Response) -> A,
     A: Future<Output = ()> + Send + 'static,
+    E: Error,
 {
     socket.set_nonblocking(true)?;
     let (mut inbox, outbox) = meitner_wire::framed(Box::new(tokio::net::UnixStream::from_std(socket)?));
     outbox.send(Frame::json(Kind::Hello, 0, &Hello { pid: std::process::id() as i32 }));
-    let Some(Ok(order)) = inbox.next().await else { return Ok(()) };
-    let handler = load(order.message()?).await;
-    outbox.send(match &handler {
-        Ok(_) => Frame::json(Kind::Loaded, 0, &Loaded { slots: SLOTS, sockets }),
-        Err(cause) => Frame::json(Kind::Fail, 0, &FailureKind::Load.because(cause)),
-    });
+    let Some(Ok(load_frame)) = inbox.next().await else { return Ok(()) };
+    let handler = match load(load_frame.message()?).await {
+        Ok(handler) => handler,
+        Err(cause) => {
+            outbox.send(Frame::json(Kind::Fail, 0, &FailureKind::Load.because(cause)));
+            // The agent ends this process. Returning first could lose the frame.
+            inbox.next().await;
+            return Ok(());
+        }
+    };
+    outbox.send(Frame::json(Kind::Loaded, 0, &Loaded { slots: SLOTS, sockets: takes_websockets }));
 
-    let mut calls = HashMap::new();
-    while let (Some(Ok(frame)), Ok(handler)) = (inbox.next().await, &handler) {
+    let mut calls: HashMap<u32, RunningCall> = HashMap::new();
+    while let Some(Ok(frame)) = inbox.next().await {
         if frame.kind == Kind::Call {
-            let ((sender, pieces), credit) =
-                (mpsc::unbounded_channel(), Arc::new(Semaphore::new(RESPONSE_WINDOW_BYTES)));
-            let request = Request {
-                head: frame.head.clone(),
-                is_whole: frame.last,
-                call: frame.call,
-                pieces,
-                outbox: outbox.clone(),
-            };
-            let response =
-                Response { call: frame.call, credit: credit.clone(), outbox: outbox.clone(), has_ended: false };
-            let task = tokio::spawn(handler(request, response)).abort_handle();
-            calls.retain(|_, call: &mut Running| !call.task.is_finished());
-            calls.insert(frame.call, Running { pieces: Some(sender), credit, task });
+            let call = RunningCall::start(&frame, &outbox, &handler);
+            calls.retain(|_, call| !call.task.is_finished());
+            calls.insert(frame.call, call);
         }
         let Some(call) = calls.get_mut(&frame.call) else { continue };
         match frame.kind {
-            Kind::Call | Kind::Data => {
-                call.pieces.iter().for_each(|pieces| drop(pieces.send(frame.body.clone())));
-                call.pieces.take_if(|_| frame.last);
-            }
+            Kind::Call | Kind::Data => call.receive_piece(frame),
             Kind::Credit => call.credit.add_permits(frame.message::<u32>()? as usize),
             Kind::Cancel => call.task.abort(),
             _ => {}

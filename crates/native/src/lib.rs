@@ -1,9 +1,11 @@
 //! The instances that are written in Rust. Each is the `meitner` binary, started in a cell by its agent.
+//!
+//! They must not know of routers, the console or other instances: all that one learns comes over its socket from the agent.
 
 pub mod binary;
-mod child;
+mod container;
 mod instance;
 pub mod job;
-mod neighbour;
+mod process_group;
 pub mod proxy;
 mod sniff;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,16 +14,36 @@ use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper_util::rt::TokioIo;
 use meitner_wire::{FailureKind, Load, RequestHead};
-use serde_json::json;
+use serde::Serialize;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
+use crate::container::{self, Body, Connection};
 use crate::instance::{self, Request, Response};
-use crate::neighbour::{self, Body, Connection};
 
 /// Less than any server keeps an idle connection, so that none is closed under a request.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 const MAX_LOAD_ANSWER_BYTES: usize = 1 << 20;
 const LOAD_PATHS: [&[&str]; 2] = [&["specialize"], &["v2", "specialize"]];
+
+#[derive(Debug, thiserror::Error)]
+enum SpecializeError {
+    #[error("its image answered {path} with {status}: {answer:.2000}")]
+    Refused { path: &'static str, status: StatusCode, answer: String },
+    #[error("its image broke off {path}: {cause}")]
+    BrokeOff { path: &'static str, cause: io::Error },
+}
+
+/// What version 2 of Fission's protocol posts to an image.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SpecializeRequest {
+    filepath: PathBuf,
+    function_name: String,
+    url: &'static str,
+    env_version: u8,
+    #[serde(rename = "FunctionMetadata")]
+    metadata: Option<serde_json::Value>,
+}
 
 struct Proxy {
     port: u16,
@@ -37,37 +58,46 @@ pub async fn serve(socket: UnixStream, port: u16, version: Option<u8>) -> io::Re
     instance::serve(socket, true, async |load| {
         match version {
             Some(version) => specialize(port, version, load).await?,
-            None => drop(neighbour::await_start(port).await),
+            None => {
+                container::await_start(port).await;
+            }
         }
         let proxy = Arc::new(Proxy { port, is_runtime: version.is_some(), idle: Mutex::default() });
-        Ok(move |request, response| proxy.clone().answer(request, response))
+        Ok::<_, SpecializeError>(move |request, response| proxy.clone().answer(request, response))
     })
     .await
 }
 
-async fn specialize(port: u16, version: u8, load: Load) -> Result<(), String> {
-    let order = json!({
-        "filepath": load.path, "functionName": load.entrypoint, "url": "", "envVersion": version,
-        "FunctionMetadata": load.specialization.map(|it| it.metadata),
+async fn specialize(port: u16, version: u8, load: Load) -> Result<(), SpecializeError> {
+    let path = if version == 1 { "/specialize" } else { "/v2/specialize" };
+    // Version 1 takes no body: the code is at a fixed path.
+    let request = (version != 1).then(|| SpecializeRequest {
+        filepath: load.path,
+        function_name: load.entrypoint,
+        url: "",
+        env_version: version,
+        metadata: load.specialization.map(|specialization| specialization.metadata),
     });
-    let (path, order) = if version == 1 { ("/specialize", None) } else { ("/v2/specialize", Some(order)) };
-    match neighbour::post(port, path, order, MAX_LOAD_ANSWER_BYTES).await {
+    match container::post(port, path, request, MAX_LOAD_ANSWER_BYTES).await {
         Ok((status, _)) if status.as_u16() < 300 => Ok(()),
-        Ok((status, said)) => {
-            Err(format!("its image answered {path} with {status}: {:.2000}", String::from_utf8_lossy(&said)))
+        Ok((status, body)) => {
+            Err(SpecializeError::Refused { path, status, answer: String::from_utf8_lossy(&body).into() })
         }
-        Err(error) => Err(format!("its image broke off {path}: {error}")),
+        Err(cause) => Err(SpecializeError::BrokeOff { path, cause }),
     }
 }
 
-/// However a server may read the path.
+/// Whether the path leads to a route that loads code, however a server may read it.
 fn is_for_loading(url: &[u8]) -> bool {
-    let path = percent_encoding::percent_decode(url.split(|byte| b"?#".contains(byte)).next().unwrap_or_default());
-    let (path, mut segments) = (path.decode_utf8_lossy().to_lowercase(), Vec::new());
+    let raw_path = url.split(|byte| b"?#".contains(byte)).next().unwrap_or_default();
+    let path = percent_encoding::percent_decode(raw_path).decode_utf8_lossy().to_lowercase();
+    let mut segments = Vec::new();
     for segment in path.split(['/', '\\']).filter_map(|segment| segment.split(';').next()) {
         match segment {
             "" | "." => {}
-            ".." => drop(segments.pop()),
+            ".." => {
+                segments.pop();
+            }
             name => segments.push(name),
         }
     }
@@ -97,14 +127,7 @@ impl Proxy {
         let is_chunked =
             !is_upgrade && !request.is_whole && head.headers.iter().all(|(name, _)| *name != b"content-length");
         let (body, socket) = if is_upgrade { (Body::default(), Some(request)) } else { (body_of(request).await, None) };
-        let outgoing = http::Request::builder().method(head.method).uri(head.url);
-        let outgoing = head.headers.iter().fold(outgoing, |outgoing, &(name, value)| outgoing.header(name, value));
-        let mut outgoing = outgoing.body(body).map_err(io::Error::other)?;
-        outgoing.headers_mut().entry(HOST).or_insert(HeaderValue::from_static("localhost"));
-        // Or the body of a GET would be left out.
-        if is_chunked {
-            outgoing.headers_mut().insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
-        }
+        let outgoing = http_request(&head, body, is_chunked)?;
 
         let mut connection = self.connection().await?;
         let mut answer = connection.send_request(outgoing).await.map_err(io::Error::other)?;
@@ -115,7 +138,9 @@ impl Proxy {
         while let Some(frame) = answer.frame().await {
             response.send(frame.map_err(io::Error::other)?.into_data().unwrap_or_default()).await;
         }
-        self.idle.lock().into_iter().zip([connection]).for_each(|(mut idle, it)| idle.push((it, Instant::now())));
+        if let Ok(mut idle) = self.idle.lock() {
+            idle.push((connection, Instant::now()));
+        }
         Ok(())
     }
 
@@ -127,9 +152,23 @@ impl Proxy {
         });
         match kept {
             Some(connection) => Ok(connection),
-            None => neighbour::connect(self.port).await,
+            None => container::connect(self.port).await,
         }
     }
+}
+
+fn http_request(head: &RequestHead<'_>, body: Body, is_chunked: bool) -> io::Result<http::Request<Body>> {
+    let mut builder = http::Request::builder().method(head.method).uri(head.url);
+    for &(name, value) in &head.headers {
+        builder = builder.header(name, value);
+    }
+    let mut request = builder.body(body).map_err(io::Error::other)?;
+    request.headers_mut().entry(HOST).or_insert(HeaderValue::from_static("localhost"));
+    // Without this header, the body of a GET would be left out.
+    if is_chunked {
+        request.headers_mut().insert(http::header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+    }
+    Ok(request)
 }
 
 async fn body_of(mut request: Request) -> Body {
@@ -143,7 +182,8 @@ async fn body_of(mut request: Request) -> Body {
 fn reply_head(answer: &http::Response<Incoming>) -> Vec<u8> {
     let status = answer.status();
     let headers = answer.headers().iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
-    Vec::from_iter([status.as_str().as_bytes()].into_iter().chain(headers)).join(&b'\n')
+    let lines: Vec<_> = [status.as_str().as_bytes()].into_iter().chain(headers).collect();
+    lines.join(&b'\n')
 }
 
 /// Carries a WebSocket's bytes both ways, until the container closes it.

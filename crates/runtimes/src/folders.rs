@@ -27,7 +27,9 @@ pub fn unpack(embedded: &Dir<'_>, cache: &Path, name: &str) -> io::Result<PathBu
         let staging = tempfile::tempdir_in(cache)?;
         for file in files {
             let path = staging.path().join(file.path());
-            path.parent().map(fs::create_dir_all).transpose()?;
+            if let Some(parent) = path.parent() {
+                fs::create_dir_all(parent)?;
+            }
             fs::write(&path, file.contents())?;
             if file.path().starts_with("bin") {
                 fs::set_permissions(path, Permissions::from_mode(0o755))?;
@@ -41,12 +43,16 @@ pub fn unpack(embedded: &Dir<'_>, cache: &Path, name: &str) -> io::Result<PathBu
 /// Moves a finished folder into place, unless another server was quicker.
 pub fn publish(staging: &Path, folder: &Path) -> io::Result<()> {
     make_readable(staging)?;
-    fs::rename(staging, folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
+    match fs::rename(staging, folder) {
+        Err(_) if folder.exists() => Ok(()),
+        renamed => renamed,
+    }
 }
 
 pub fn create_readable(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let_all_read(folder).map(drop)
+    let_all_read(folder)?;
+    Ok(())
 }
 
 /// Cells run as other users, whatever the server's umask.
@@ -54,7 +60,7 @@ pub fn make_readable(path: &Path) -> io::Result<()> {
     if let_all_read(path)? {
         for entry in fs::read_dir(path)? {
             match make_readable(&entry?.path()) {
-                // Another server's temporary file.
+                // It was another server's temporary file.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 done => done?,
             }
@@ -66,7 +72,8 @@ pub fn make_readable(path: &Path) -> io::Result<()> {
 /// Says whether the path is a folder.
 fn let_all_read(path: &Path) -> io::Result<bool> {
     let metadata = fs::symlink_metadata(path)?;
-    let (mode, needed) = (metadata.permissions().mode(), if metadata.is_dir() { 0o555 } else { 0o444 });
+    let mode = metadata.permissions().mode();
+    let needed = if metadata.is_dir() { 0o555 } else { 0o444 };
     if mode & needed != needed {
         fs::set_permissions(path, Permissions::from_mode(mode | needed))?;
     }

@@ -1,13 +1,14 @@
 //! The built-in runtimes: the files under `runtimes/`, embedded, and how to run them on an interpreter.
+//!
+//! It must not know of tenants or their code, nor how a cell is made: the caller says where a cell sees each folder.
 
 mod folders;
 mod packages;
 mod recipe;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use meitner_resources::Language;
@@ -52,8 +53,13 @@ pub struct Interpreter {
 pub enum RuntimeError {
     #[error("there is no {program} on the server's PATH; install {advice}, then restart the server")]
     NoInterpreter { program: &'static str, advice: &'static str },
+    /// One of the runtime's programs has failed, and its stderr says why.
+    #[error("{stderr}")]
+    Refused { stderr: String },
     #[error("{0}")]
-    Refused(String),
+    Exited(ExitStatus),
+    #[error("no result after {PROGRAM_TIMEOUT:?}")]
+    TimedOut,
     #[error("the probe's answer is malformed: {0}")]
     Probe(#[from] serde_json::Error),
     #[error("cannot prepare the runtime in the cache folder: {0}")]
@@ -65,7 +71,7 @@ impl Runtime {
     pub async fn prepare(language: Language, cache: &Path) -> Result<Self, RuntimeError> {
         let recipe = Recipe::of(language);
         let folder = folders::unpack(&recipe.files, cache, language.name())?;
-        let found = run(recipe.script(recipe.program.as_ref(), &folder, "probe")).await;
+        let found = run(&mut recipe.script(recipe.program.as_ref(), &folder, "probe")).await;
         let interpreter: Interpreter = match found {
             Err(RuntimeError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
                 return Err(RuntimeError::NoInterpreter { program: recipe.program, advice: recipe.advice });
@@ -111,29 +117,31 @@ pub fn launch(language: Language, is_job: bool, layout: &Layout<'_>, memory_byte
         ("PATH", SYSTEM_PATH.into()),
         ("LANG", "C.UTF-8".into()),
     ];
-    let (program, args, start) = if is_job {
+    let program = if is_job || language == Language::Binary { layout.program } else { layout.executable };
+    let args = if is_job {
         env.extend([
             ("PATH", format!("{}/bin:{}/.local/bin:{SYSTEM_PATH}", text(layout.runtime), text(layout.scratch))),
             ("MEITNER_RUNTIME", text(layout.runtime)),
             ("MEITNER_INTERPRETER", text(layout.executable)),
         ]);
-        (layout.program, vec![JOB_COMMAND.into()], Start::Job)
+        vec![JOB_COMMAND.into()]
     } else if language == Language::Binary {
-        (layout.program, vec![BINARY_COMMAND.into()], recipe.start)
+        vec![BINARY_COMMAND.into()]
     } else if recipe.start == Start::Compiled {
         // Told the limit, Go collects garbage before the cell runs out.
         env.push(("GOMEMLIMIT", (memory_bytes / 3 * 2).to_string()));
-        (layout.executable, Vec::new(), recipe.start)
+        Vec::new()
     } else {
         let main = text(&recipe.script_path(layout.runtime, "main"));
-        (layout.executable, [layout.options, &(recipe.main_options)(memory_bytes), &[main]].concat(), recipe.start)
+        [layout.options, &(recipe.main_options)(memory_bytes), &[main]].concat()
     };
     Launch {
         program: program.into(),
         args,
-        env: BTreeMap::from_iter(env.into_iter().map(|(name, value)| (name.into(), value))),
+        env: env.into_iter().map(|(name, value)| (name.into(), value)).collect(),
         folder: layout.scratch.into(),
-        start,
+        start: if is_job { Start::Job } else { recipe.start },
+        // The `meitner` binary takes its socket as its stdin.
         socket_fd: if program == layout.program { 0 } else { 3 },
         file_name: language.file_name(),
         has_fission_paths: language == Language::Binary,
@@ -141,13 +149,14 @@ pub fn launch(language: Language, is_job: bool, layout: &Layout<'_>, memory_byte
 }
 
 /// Runs one of a runtime's programs, and gives what it printed.
-async fn run(mut command: impl std::borrow::BorrowMut<Command>) -> Result<Vec<u8>, RuntimeError> {
-    let output = command.borrow_mut().stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(PROGRAM_TIMEOUT, output).await;
-    let output = output.map_err(|_| RuntimeError::Refused(format!("no result after {PROGRAM_TIMEOUT:?}")))??;
+async fn run(command: &mut Command) -> Result<Vec<u8>, RuntimeError> {
+    let running = command.stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(PROGRAM_TIMEOUT, running).await.map_err(|_| RuntimeError::TimedOut)??;
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let said = String::from_utf8_lossy(&output.stderr);
-    Err(RuntimeError::Refused(if said.trim().is_empty() { output.status.to_string() } else { said.trim().into() }))
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => Err(RuntimeError::Exited(output.status)),
+        stderr => Err(RuntimeError::Refused { stderr: stderr.into() }),
+    }
 }

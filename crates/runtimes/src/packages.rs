@@ -5,12 +5,14 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
+use meitner_tasks::Backoff;
 use tokio::process::{Child, Command};
 
 use crate::recipe::Recipe;
 use crate::{Runtime, RuntimeError, folders, run};
 
-const RETRY: Duration = Duration::from_secs(60);
+/// The notice promises this pace.
+const FETCH_INTERVAL: Duration = Duration::from_secs(60);
 /// Tenants read this. The installer's own words may name the operator's registry and its credentials.
 const FAILURE_NOTICE: &str = "the server could not fetch them; its log has the cause, and it tries again each minute";
 
@@ -22,7 +24,7 @@ impl Runtime {
         while let Err(error) = self.fetch_packages().await {
             tracing::warn!("cannot fetch the base packages of {}: {error}", self.language);
             let _ = fs::write(&notice, FAILURE_NOTICE).and_then(|()| folders::make_readable(&notice));
-            tokio::time::sleep(RETRY).await;
+            tokio::time::sleep(FETCH_INTERVAL).await;
         }
         let _ = fs::remove_file(notice);
     }
@@ -32,10 +34,12 @@ impl Runtime {
         if lib.exists() {
             return Ok(());
         }
-        // Outside the folder that cells see, or a tenant could hold the lock.
+        // The lock is outside the folder that cells see, or a tenant could hold the lock.
         let lock = File::create(self.packages.with_added_extension("lock"))?;
+        // Another server may be fetching them. A blocking wait could not be given up when this one stops.
+        let mut backoff = Backoff::between(Duration::from_millis(10), Duration::from_millis(100));
         while matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            backoff.wait().await;
         }
         if lib.exists() {
             return Ok(());
@@ -45,16 +49,17 @@ impl Runtime {
         let staging = self.packages.with_added_extension("part");
         let _ = fs::remove_dir_all(&staging);
         fs::create_dir(&staging)?;
-        let (group, _warden) = mortal_group()?;
+        let (group, _leader) = start_process_group()?;
         let mut fetch = Recipe::of(self.language).script(&self.interpreter.executable, &self.folder, "fetch");
         run(fetch.arg(&staging).process_group(group)).await?;
         Ok(folders::publish(&staging, &lib)?)
     }
 }
 
-/// A process group that ends when its warden is dropped or this process dies, whatever its members have started.
-fn mortal_group() -> io::Result<(i32, Child)> {
-    let warden =
+/// A process group that ends when its leader is dropped or this process dies, whatever its members have started. The
+/// leader kills the group as soon as its stdin closes.
+fn start_process_group() -> io::Result<(i32, Child)> {
+    let leader =
         Command::new("/bin/sh").args(["-c", "read _; kill 0"]).stdin(Stdio::piped()).process_group(0).spawn()?;
-    Ok((warden.id().ok_or(io::ErrorKind::NotFound)? as i32, warden))
+    Ok((leader.id().ok_or(io::ErrorKind::NotFound)? as i32, leader))
 }

@@ -32,7 +32,7 @@ pub struct Separation {
     pub scratch_dir: PathBuf,
     /// The files and folders that all functions may use.
     pub visible: Vec<PathBuf>,
-    /// What none may, beneath those. Functions' code and scratch files need not be named.
+    /// What no function may use, beneath those. Functions' code and scratch files need not be named.
     pub hidden: Vec<PathBuf>,
     /// A `/proc` that hides none of the cell's processes.
     pub proc_dir: PathBuf,
@@ -49,7 +49,7 @@ pub struct Sidecar {
     pub version: Option<u8>,
     /// A zip is handed over as it is.
     pub keeps_archive: bool,
-    /// It loads many functions. Any other is spent with its first.
+    /// It loads many functions. Otherwise it can load only one, ever.
     pub is_shared: bool,
     /// In a Deployment: what is loaded at the start, and answers every call.
     pub pinned: Option<Revision>,

@@ -99,9 +99,11 @@ impl Frame {
     }
 
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        let last = if self.last { LAST } else { 0 };
+        let cold = if self.cold { COLD } else { 0 };
         out.reserve(self.size());
         out.put_u8(self.kind as u8);
-        out.put_u8(if self.last { LAST } else { 0 } | if self.cold { COLD } else { 0 });
+        out.put_u8(last | cold);
         out.put_u32_le(self.call);
         out.put_u32_le(self.head.len() as u32);
         out.put_u32_le(self.body.len() as u32);
@@ -119,18 +121,22 @@ impl Decoder for FrameDecoder {
 
     fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>, FrameError> {
         let Some(mut header) = input.get(..HEADER_BYTES) else { return Ok(None) };
-        let (kind, flags, call) = (header.get_u8().into(), header.get_u8(), header.get_u32_le());
-        let (head, body) = (header.get_u32_le() as usize, header.get_u32_le() as usize);
-        if head > Frame::MAX_HEAD_BYTES || body > Frame::MAX_BODY_BYTES {
-            return Err(FrameError::TooLarge { head, body });
+        let kind = Kind::from(header.get_u8());
+        let flags = header.get_u8();
+        let call = header.get_u32_le();
+        let head_bytes = header.get_u32_le() as usize;
+        let body_bytes = header.get_u32_le() as usize;
+        if head_bytes > Frame::MAX_HEAD_BYTES || body_bytes > Frame::MAX_BODY_BYTES {
+            return Err(FrameError::TooLarge { head: head_bytes, body: body_bytes });
         }
-        let size = HEADER_BYTES + head + body;
+        let size = HEADER_BYTES + head_bytes + body_bytes;
         if input.len() < size {
             input.reserve(size - input.len());
             return Ok(None);
         }
         input.advance(HEADER_BYTES);
-        let (head, body) = (input.split_to(head).freeze(), input.split_to(body).freeze());
+        let head = input.split_to(head_bytes).freeze();
+        let body = input.split_to(body_bytes).freeze();
         Ok(Some(Frame { kind, last: flags & LAST != 0, cold: flags & COLD != 0, call, head, body }))
     }
 }
@@ -144,9 +150,12 @@ mod tests {
         let reply = Frame { cold: true, head: "200".into(), body: vec![0, 255].into(), ..Frame::new(Kind::Reply, 7) };
         let sent = [reply, Frame::credit(7, 4096), Frame::data(7, Bytes::new(), true)];
         let mut bytes = Vec::new();
-        sent.iter().for_each(|frame| frame.encode(&mut bytes));
+        for frame in &sent {
+            frame.encode(&mut bytes);
+        }
         for step in 1..=bytes.len() {
-            let (mut input, mut received) = (BytesMut::new(), Vec::new());
+            let mut input = BytesMut::new();
+            let mut received = Vec::new();
             for piece in bytes.chunks(step) {
                 input.extend_from_slice(piece);
                 received.extend(std::iter::from_fn(|| FrameDecoder.decode(&mut input).unwrap()));

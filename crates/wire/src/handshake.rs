@@ -22,20 +22,36 @@ pub enum Side {
     Agent,
 }
 
+impl Side {
+    fn role(self) -> &'static [u8] {
+        match self {
+            Self::Platform => b"platform",
+            Self::Agent => b"agent",
+        }
+    }
+
+    fn opposite(self) -> Self {
+        match self {
+            Self::Platform => Self::Agent,
+            Self::Agent => Self::Platform,
+        }
+    }
+}
+
 pub async fn shake(stream: &mut impl Stream, key: &Key, side: Side) -> Result<(), HandshakeError> {
-    let (own_role, peer_role): (&[u8], &[u8]) = match side {
-        Side::Platform => (b"platform", b"agent"),
-        Side::Agent => (b"agent", b"platform"),
-    };
     let own_nonce = [&GREETING[..], &Key::random()?.0].concat();
     let mut peer_nonce = vec![0; own_nonce.len()];
     stream.write_all(&own_nonce).await?;
     stream.read_exact(&mut peer_nonce).await?;
 
     let mut proof = Key([0; 32]);
-    stream.write_all(&key.derive(&[own_role, &own_nonce, &peer_nonce]).0).await?;
+    stream.write_all(&key.derive(&[side.role(), &own_nonce, &peer_nonce]).0).await?;
     stream.read_exact(&mut proof.0).await?;
-    if proof == key.derive(&[peer_role, &peer_nonce, &own_nonce]) { Ok(()) } else { Err(HandshakeError::WrongKey) }
+    if proof == key.derive(&[side.opposite().role(), &peer_nonce, &own_nonce]) {
+        Ok(())
+    } else {
+        Err(HandshakeError::WrongKey)
+    }
 }
 
 #[cfg(test)]
@@ -51,7 +67,8 @@ mod tests {
     #[tokio::test]
     async fn only_holders_of_one_key_on_opposite_sides_agree() {
         let platform = Key::random().unwrap();
-        let (own, other) = (platform.derive(&[b"a", b"bc"]), platform.derive(&[b"ab", b"c"]));
+        let own = platform.derive(&[b"a", b"bc"]);
+        let other = platform.derive(&[b"ab", b"c"]);
         assert_eq!(meet((&own, Side::Platform), (&own, Side::Agent)).await, (true, true));
         assert_eq!(meet((&own, Side::Platform), (&other, Side::Agent)).await, (false, false));
         assert_eq!(meet((&own, Side::Agent), (&own, Side::Agent)).await, (false, false));

@@ -61,14 +61,19 @@ fn number<T: std::str::FromStr>(line: Option<&[u8]>) -> Result<T, MalformedHead>
 impl CallHead {
     pub fn parse(head: &Bytes) -> Result<Self, MalformedHead> {
         let mut lines = lines(head);
-        let revision = lines.next().ok_or(MalformedHead)?.len();
+        let revision_bytes = lines.next().ok_or(MalformedHead)?.len();
         let timeout = Duration::from_millis(number::<u32>(lines.next())?.into());
-        Ok(Self { revision: head.slice(..revision), timeout, for_instance: head.slice(revision + 1..) })
+        Ok(Self { revision: head.slice(..revision_bytes), timeout, for_instance: head.slice(revision_bytes + 1..) })
     }
 }
 
 /// A name and a value.
 type Header<'a> = (&'a [u8], &'a [u8]);
+
+/// Each header takes two lines.
+fn headers<'a>(mut lines: impl Iterator<Item = &'a [u8]>) -> impl Iterator<Item = Header<'a>> {
+    std::iter::from_fn(move || lines.next().zip(lines.next()))
+}
 
 /// The head of a `CALL`, as an instance reads it.
 pub struct RequestHead<'a> {
@@ -83,8 +88,10 @@ impl<'a> RequestHead<'a> {
     pub fn parse(head: &'a [u8]) -> Result<Self, MalformedHead> {
         let mut lines = lines(head);
         let timeout = Duration::from_millis(number::<u32>(lines.next())?.into());
-        let (method, url) = lines.nth(1).zip(lines.next()).ok_or(MalformedHead)?;
-        Ok(Self { timeout, method, url, headers: std::iter::from_fn(|| lines.next().zip(lines.next())).collect() })
+        let _request_id = lines.next();
+        let method = lines.next().ok_or(MalformedHead)?;
+        let url = lines.next().ok_or(MalformedHead)?;
+        Ok(Self { timeout, method, url, headers: headers(lines).collect() })
     }
 }
 
@@ -92,7 +99,7 @@ impl<'a> RequestHead<'a> {
 pub fn parse_reply(head: &[u8]) -> Result<(u16, impl Iterator<Item = Header<'_>>), MalformedHead> {
     let mut lines = lines(head);
     let status = number(lines.next())?;
-    Ok((status, std::iter::from_fn(move || lines.next().zip(lines.next()))))
+    Ok((status, headers(lines)))
 }
 
 /// From the head of a `CALL`, as an instance gets it.

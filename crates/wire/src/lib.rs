@@ -1,4 +1,7 @@
 //! What routers, agents and instances say to each other. `docs/runtime-protocol.md` describes the frames.
+//!
+//! It must not know what either side does with a message, nor any object of the store. Routers and agents are upgraded
+//! at different times, so what is sent here may gain fields, and never lose or change one.
 
 mod config;
 mod descriptors;

@@ -44,7 +44,7 @@ pub struct Revision {
 /// What an image that speaks Fission's protocol needs to load a function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Specialization {
-    /// The Function's.
+    /// The Function's metadata, which is passed on to the image unread.
     pub metadata: serde_json::Value,
     pub timeout_ms: u64,
 }
@@ -52,8 +52,8 @@ pub struct Specialization {
 impl Revision {
     /// How long a call with this timeout may wait for an instance to load or be free.
     pub fn longest_wait(&self, timeout: Duration) -> Duration {
-        crate::longest_wait(timeout)
-            .max(Duration::from_millis(self.specialization.as_ref().map_or(0, |it| it.timeout_ms)))
+        let specialization_ms = self.specialization.as_ref().map_or(0, |specialization| specialization.timeout_ms);
+        crate::longest_wait(timeout).max(Duration::from_millis(specialization_ms))
     }
 }
 

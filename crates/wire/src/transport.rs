@@ -21,6 +21,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
 /// The frames that arrive.
 pub type Inbox = FramedRead<tokio::io::ReadHalf<Box<dyn Stream>>, FrameDecoder>;
 
+/// A paced frame holds its share of the backlog until it is written.
 type Queued = (Frame, Option<OwnedSemaphorePermit>);
 
 /// Sends frames in order, many to a write. A failed write shows as the end of the [`Inbox`]. When the last clone is
@@ -52,7 +53,9 @@ impl Outbox {
 }
 
 async fn write_batches(mut writer: impl AsyncWrite + Unpin, mut queued: mpsc::UnboundedReceiver<Queued>) {
-    let (mut batch, mut bytes, mut is_busy) = (Vec::new(), Vec::new(), false);
+    let mut batch = Vec::new();
+    let mut bytes = Vec::new();
+    let mut is_busy = false;
     while queued.recv_many(&mut batch, BATCH_FRAMES).await > 0 {
         // A write costs more than the wait for other calls' frames, but a lone call has none to wait for.
         if is_busy {
@@ -61,7 +64,9 @@ async fn write_batches(mut writer: impl AsyncWrite + Unpin, mut queued: mpsc::Un
             batch.extend(std::iter::from_fn(|| queued.try_recv().ok()).take(room));
         }
         is_busy = batch.len() > 1;
-        batch.iter().for_each(|(frame, _)| frame.encode(&mut bytes));
+        for (frame, _) in &batch {
+            frame.encode(&mut bytes);
+        }
         if writer.write_all(&bytes).await.is_err() {
             break;
         }

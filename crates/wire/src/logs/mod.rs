@@ -12,7 +12,7 @@ pub use spool::Spool;
 pub const MAX_LINE_BYTES: usize = 8 * 1024;
 /// Where an agent posts an array of lines.
 pub const LOGS_PATH: &str = "/internal/logs";
-/// What it adds to its [batch's](BatchId) query from the second attempt on.
+/// What an agent adds to its [batch's](BatchId) query from the second attempt on.
 pub const RESENT: &str = "&resent";
 
 /// A sender numbers its batches upwards, and repeats each until it is taken. The id travels as the URL's query.
@@ -62,8 +62,13 @@ pub enum Stream {
 
 impl Line {
     pub fn now(function_uid: &str, stream: Stream, request_id: Option<&str>, message: impl Into<String>) -> Self {
-        let (function_uid, request_id) = (function_uid.into(), request_id.map(Into::into));
-        Self { function_uid, time: Timestamp::now(), stream, request_id, message: message.into() }
+        Self {
+            function_uid: function_uid.into(),
+            time: Timestamp::now(),
+            stream,
+            request_id: request_id.map(Into::into),
+            message: message.into(),
+        }
     }
 
     /// What it counts for against limits: its message, and a fixed amount for the rest.

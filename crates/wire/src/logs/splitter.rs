@@ -10,9 +10,10 @@ impl Splitter {
             let text = part.strip_suffix(b"\n");
             self.0.extend_from_slice(text.unwrap_or(part));
             while self.0.len() > MAX_LINE_BYTES {
-                // Not in the middle of a character.
+                // The cut must not fall in the middle of a character.
                 let cut = (MAX_LINE_BYTES - 3..=MAX_LINE_BYTES).rfind(|&at| self.0[at] & 0xC0 != 0x80);
-                emit(&String::from_utf8_lossy(self.0.drain(..cut.unwrap_or(MAX_LINE_BYTES)).as_slice()));
+                let line = self.0.drain(..cut.unwrap_or(MAX_LINE_BYTES));
+                emit(&String::from_utf8_lossy(line.as_slice()));
             }
             if text.is_some() {
                 self.end_line(&mut emit);
@@ -42,8 +43,11 @@ mod tests {
         let long = "€".repeat(4000);
         let text = format!("one\r\n\n{long}\n  last");
         for step in [1, 7, 5000, usize::MAX] {
-            let (mut splitter, mut lines) = (Splitter::default(), Vec::new());
-            text.as_bytes().chunks(step).for_each(|piece| splitter.feed(piece, |line| lines.push(line.to_owned())));
+            let mut splitter = Splitter::default();
+            let mut lines = Vec::new();
+            for piece in text.as_bytes().chunks(step) {
+                splitter.feed(piece, |line| lines.push(line.to_owned()));
+            }
             splitter.finish(|line| lines.push(line.to_owned()));
             assert_eq!(lines, ["one", "", &long[..8190], &long[8190..], "  last"]);
         }

@@ -18,8 +18,8 @@ pub struct Spool {
     lines: Vec<Line>,
     bytes: usize,
     /// When the allowance will be whole again.
-    rested_at: Instant,
-    /// By function.
+    refilled_at: Instant,
+    /// How many lines were dropped, by the function's UID.
     dropped: BTreeMap<String, u64>,
     next_notice: Instant,
 }
@@ -28,20 +28,22 @@ impl Spool {
     /// With the allowance of so many cells.
     pub fn for_cells(cells: usize) -> Self {
         let now = Instant::now();
-        Self { cells, lines: Vec::new(), bytes: 0, rested_at: now, dropped: BTreeMap::new(), next_notice: now }
+        Self { cells, lines: Vec::new(), bytes: 0, refilled_at: now, dropped: BTreeMap::new(), next_notice: now }
     }
 
     /// Says whether the line is kept.
     pub fn push(&mut self, line: Line) -> bool {
-        let limit = self.cells * BURST_BYTES + if line.stream == Stream::Platform { RESERVE_BYTES } else { 0 };
+        let reserve = if line.stream == Stream::Platform { RESERVE_BYTES } else { 0 };
+        let limit = self.cells * BURST_BYTES + reserve;
         let time_for = |bytes: usize| Duration::from_secs_f64(bytes as f64 / (self.cells * BYTES_PER_SECOND) as f64);
         let now = Instant::now();
-        let rested_at = self.rested_at.max(now) + time_for(line.size());
-        if rested_at - now > time_for(limit) || self.bytes + line.size() > limit {
+        let refilled_at = self.refilled_at.max(now) + time_for(line.size());
+        if refilled_at - now > time_for(limit) || self.bytes + line.size() > limit {
             self.drop_line(line);
             return false;
         }
-        (self.rested_at, self.bytes) = (rested_at, self.bytes + line.size());
+        self.refilled_at = refilled_at;
+        self.bytes += line.size();
         self.lines.push(line);
         true
     }
@@ -55,10 +57,10 @@ impl Spool {
     pub fn take(&mut self) -> Vec<Line> {
         if !self.dropped.is_empty() && Instant::now() >= self.next_notice {
             self.next_notice = Instant::now() + NOTICE_PAUSE;
-            self.lines.extend(std::mem::take(&mut self.dropped).into_iter().map(|(function, count)| {
+            for (function, count) in std::mem::take(&mut self.dropped) {
                 let notice = format!("lines dropped: {count}, because they came faster than the log takes them");
-                Line::now(&function, Stream::Platform, None, notice)
-            }));
+                self.lines.push(Line::now(&function, Stream::Platform, None, notice));
+            }
         }
         self.bytes = 0;
         std::mem::take(&mut self.lines)
@@ -74,7 +76,8 @@ impl Spool {
         self.lines.is_empty() && self.dropped.is_empty()
     }
 
+    /// It is empty and has its whole allowance, so a new one would do the same.
     pub fn is_as_new(&self) -> bool {
-        self.is_empty() && self.rested_at <= Instant::now()
+        self.is_empty() && self.refilled_at <= Instant::now()
     }
 }

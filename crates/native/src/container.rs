@@ -12,9 +12,13 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
+use meitner_tasks::Backoff;
+use serde::Serialize;
 use tokio::net::TcpStream;
 
-const POLL: Duration = Duration::from_millis(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+/// Nothing tells when the container begins to listen, and a cold start waits for that.
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
 pub type Body = UnsyncBoxBody<Bytes, Infallible>;
 pub type Connection = SendRequest<Body>;
@@ -32,10 +36,11 @@ pub async fn connect(port: u16) -> io::Result<Connection> {
 
 /// Waits for a container that is still starting. The agent sets the time limit.
 pub async fn await_start(port: u16) -> Connection {
+    let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
     loop {
         match connect(port).await {
             Ok(connection) => return connection,
-            Err(_) => tokio::time::sleep(POLL).await,
+            Err(_) => backoff.wait().await,
         }
     }
 }
@@ -44,13 +49,18 @@ pub async fn await_start(port: u16) -> Connection {
 pub async fn post(
     port: u16,
     path: &str,
-    json: Option<serde_json::Value>,
+    json: Option<impl Serialize>,
     limit: usize,
 ) -> io::Result<(StatusCode, Bytes)> {
     let kind = if json.is_some() { "application/json" } else { "text/plain" };
-    let body = Full::from(json.map(|json| json.to_string()).unwrap_or_default()).boxed_unsync();
+    let content = match json {
+        Some(json) => serde_json::to_vec(&json)?,
+        None => Vec::new(),
+    };
+    let body = Full::from(content).boxed_unsync();
     let request = Request::post(path).header(HOST, format!("127.0.0.1:{port}")).header(CONTENT_TYPE, kind).body(body);
     let answer = await_start(port).await.send_request(request.map_err(io::Error::other)?).await;
     let (head, body) = answer.map_err(io::Error::other)?.into_parts();
-    Ok((head.status, Limited::new(body, limit).collect().await.map_err(io::Error::other)?.to_bytes()))
+    let body = Limited::new(body, limit).collect().await.map_err(io::Error::other)?;
+    Ok((head.status, body.to_bytes()))
 }
