@@ -5,18 +5,18 @@ use std::path::Path;
 use meitner_store::sqlite::open_checked;
 use rusqlite::Connection;
 
-use crate::tenants::WITH_RECORDS;
-use crate::{Ledger, LedgerError, Result, sql};
+use crate::tenants::TENANTS_WITH_RECORDS;
+use crate::{Ledger, Result, sql};
 
-const ID: &str = "SELECT id FROM installation WHERE id IS NOT NULL";
+const SELECT_ID: &str = "SELECT id FROM installation WHERE id IS NOT NULL";
 
 impl Ledger {
     pub async fn installation(&self) -> Result<Option<String>> {
-        Ok(self.0.read(sql!(ID)).await?.column()?.pop())
+        self.database.read(sql!(SELECT_ID)).await?.optional(|row| row.take("id"))
     }
 
     pub async fn join_installation(&self, id: &str) -> Result<()> {
-        self.0.write("installation", vec![sql!("UPDATE installation SET id = $1", id)]).await.map(drop)
+        self.execute("installation", vec![sql!("UPDATE installation SET id = $1", id)]).await
     }
 }
 
@@ -31,13 +31,16 @@ pub struct Survey {
 impl Survey {
     /// Checks the file for damage. It changes nothing, so a server of any release may be using it.
     pub fn of(path: &Path) -> Result<Self> {
-        let connection = open_checked(path).map_err(LedgerError::unavailable)?;
-        let read = |table, query| texts_if_there(&connection, table, query).map_err(LedgerError::unavailable);
-        Ok(Self { installation: read("installation", ID)?.pop(), tenants: read("invocations", WITH_RECORDS)? })
+        let connection = open_checked(path)?;
+        Ok(Self {
+            installation: texts_if_table_exists(&connection, "installation", SELECT_ID)?.pop(),
+            tenants: texts_if_table_exists(&connection, "invocations", TENANTS_WITH_RECORDS)?,
+        })
     }
 }
 
-fn texts_if_there(connection: &Connection, table: &str, query: &str) -> rusqlite::Result<Vec<String>> {
+/// The file has not been migrated, so it may lack the tables of later steps.
+fn texts_if_table_exists(connection: &Connection, table: &str, query: &str) -> rusqlite::Result<Vec<String>> {
     if !connection.table_exists(None, table)? {
         return Ok(Vec::new());
     }

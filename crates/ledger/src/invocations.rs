@@ -6,6 +6,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::database::{Dialect, FromValue, Param, Row, Statement, ToParam, Value};
 use crate::{Ledger, Result, sql};
 
 /// What a result counts for at the least, so that a limit on bytes also bounds their number.
@@ -33,25 +34,23 @@ pub struct NewCall<'a> {
     pub failure: Option<(u32, &'a str)>,
 }
 
-/// For a tenant's calls that have not succeeded.
+/// The most that a tenant's calls may come to, not counting those that have succeeded.
 #[derive(Clone, Copy)]
 pub struct Room {
     pub calls: u64,
     pub bytes: u64,
 }
 
-/// A call whose turn has come.
-#[derive(Deserialize)]
+/// A call that was due, and that the ledger has marked as running.
 pub struct Claimed {
     pub id: String,
     pub function: String,
     pub function_uid: String,
-    /// With this one.
+    /// Including the one that it was claimed for.
     pub attempts: u32,
-    /// The attempts that are known to have failed. One that the platform broke off is not.
+    /// The attempts that are known to have failed. One that the platform broke off does not count.
     pub failures: u32,
     /// When it was accepted or redriven.
-    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
     pub queued_at: Timestamp,
     pub request: String,
 }
@@ -67,21 +66,17 @@ pub struct Outcome {
 pub enum Next {
     Succeeded,
     Retry(Timestamp),
-    /// With the reason.
+    /// It becomes a dead letter, for this reason.
     Failed(&'static str),
 }
 
-#[derive(Deserialize)]
 pub struct Invocation {
     pub id: String,
     pub function: String,
     pub state: State,
     pub attempts: u32,
-    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::required")]
     pub accepted_at: Timestamp,
-    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::optional")]
     pub due_at: Option<Timestamp>,
-    #[serde(with = "jiff::fmt::serde::timestamp::microsecond::optional")]
     pub ended_at: Option<Timestamp>,
     pub reason: Option<String>,
     /// These two are left out of lists.
@@ -98,7 +93,97 @@ pub struct Selection {
     pub function_uid: Option<String>,
 }
 
-pub(crate) fn subject(tenant: &str) -> String {
+impl ToParam for State {
+    const NULL: Param = Param::Text(None);
+
+    fn to_param(&self) -> Param {
+        let name = match self {
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+        };
+        name.to_param()
+    }
+}
+
+impl FromValue for State {
+    fn from_value(value: Value) -> Option<Self> {
+        match String::from_value(value)?.as_str() {
+            "queued" => Some(Self::Queued),
+            "running" => Some(Self::Running),
+            "succeeded" => Some(Self::Succeeded),
+            "failed" => Some(Self::Failed),
+            _ => None,
+        }
+    }
+}
+
+impl Claimed {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            id: row.take("id")?,
+            function: row.take("function")?,
+            function_uid: row.take("function_uid")?,
+            attempts: row.take("attempts")?,
+            failures: row.take("failures")?,
+            queued_at: row.micros("queued_us")?,
+            request: row.take("request")?,
+        })
+    }
+}
+
+impl Invocation {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            id: row.take("id")?,
+            function: row.take("function")?,
+            state: row.take("state")?,
+            attempts: row.take("attempts")?,
+            accepted_at: row.micros("accepted_us")?,
+            due_at: row.optional_micros("due_us")?,
+            ended_at: row.optional_micros("ended_us")?,
+            reason: row.take("reason")?,
+            result: row.take("result")?,
+            request: row.take("request")?,
+        })
+    }
+}
+
+impl Outcome {
+    /// It changes only a call that is running, so an outcome that is recorded twice counts once.
+    fn statement(&self) -> Statement {
+        let Self { id, next, result } = self;
+        // Claiming counted an attempt, which is taken back if the function was not reached.
+        let attempts_made = u32::from(result.is_some());
+        match next {
+            Next::Succeeded => {
+                let succeed = "UPDATE invocations SET state = 'succeeded', due_us = NULL, ended_us = $2, result = $3,
+                        bytes = $4, request = NULL
+                    WHERE id = $1 AND state = 'running'";
+                let bytes = LEAST_RESULT_BYTES.max(result.as_ref().map_or(0, String::len) as u64);
+                sql!(succeed, id, now_us(), result, bytes)
+            }
+            Next::Retry(due) => {
+                let retry = "UPDATE invocations SET state = 'queued', due_us = $2, tried_us = $3,
+                        ended_us = NULL, reason = NULL,
+                        result = COALESCE($4, result), failures = failures + $5, attempts = attempts - 1 + $5
+                    WHERE id = $1 AND state = 'running'";
+                sql!(retry, id, due.as_microsecond(), now_us(), result, attempts_made)
+            }
+            Next::Failed(reason) => {
+                let fail = "UPDATE invocations SET state = 'failed', due_us = NULL, tried_us = NULL,
+                        ended_us = $2, reason = $3,
+                        result = COALESCE($4, result), failures = failures + $5, attempts = attempts - 1 + $5
+                    WHERE id = $1 AND state = 'running'";
+                sql!(fail, id, now_us(), reason, result, attempts_made)
+            }
+        }
+    }
+}
+
+/// Writes to one tenant's calls share it. Those to every tenant's have that of the empty name.
+pub(crate) fn lock_key(tenant: &str) -> String {
     format!("invocations {tenant}")
 }
 
@@ -108,49 +193,74 @@ fn now_us() -> i64 {
 
 impl Ledger {
     /// Gives the call's id, or that of an earlier one with its key. `None` if there is no room.
-    pub async fn enqueue(&self, call: NewCall<'_>, room: Room) -> Result<Option<String>> {
+    pub async fn enqueue(&self, call: NewCall<'_>, limits: Room) -> Result<Option<String>> {
         let NewCall { id, tenant, namespace, function, function_uid, dedup_key, request, failure } = call;
-        let free_key = "UPDATE invocations SET dedup_key = NULL
-            WHERE tenant = $1 AND function = $2 AND dedup_key = $3 AND function_uid NOT IN ('', $4)";
+        let mut statements = Vec::new();
+        if let Some(key) = dedup_key {
+            // A call to an earlier function of this name must not stand for this one.
+            let free_key = "UPDATE invocations SET dedup_key = NULL
+                WHERE tenant = $1 AND function = $2 AND dedup_key = $3 AND function_uid NOT IN ('', $4)";
+            statements.push(sql!(free_key, tenant, function, key, function_uid));
+        }
+
         let insert = "INSERT INTO invocations (id, tenant, namespace, function, dedup_key, state, attempts, failures,
                 accepted_us, queued_us, due_us, bytes, request, function_uid)
             SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $6, $7, $8, $11
             WHERE (SELECT COUNT(*) < $9 AND CAST(COALESCE(SUM(bytes), 0) AS BIGINT) + $7 <= $10
                 FROM invocations WHERE tenant = $2 AND state IN ('queued', 'running', 'failed'))
             ON CONFLICT DO NOTHING";
-        let fail = "UPDATE invocations SET state = 'failed', reason = 'exhausted', attempts = $3, failures = $3,
-            result = $4, due_us = NULL, ended_us = accepted_us WHERE id = $1 AND tenant = $2";
+        statements.push(sql!(
+            insert,
+            id,
+            tenant,
+            namespace,
+            function,
+            dedup_key,
+            now_us(),
+            request.len(),
+            request,
+            limits.calls,
+            limits.bytes,
+            function_uid,
+        ));
+
+        if let Some((attempts, result)) = failure {
+            let fail = "UPDATE invocations SET state = 'failed', reason = 'exhausted', attempts = $3, failures = $3,
+                result = $4, due_us = NULL, ended_us = accepted_us WHERE id = $1 AND tenant = $2";
+            statements.push(sql!(fail, id, tenant, attempts, result));
+        }
+
         let find = "SELECT id FROM invocations WHERE id = $1 AND tenant = $2
             UNION SELECT id FROM invocations WHERE tenant = $2 AND function = $3 AND dedup_key = $4";
-        let mut statements = Vec::from_iter(dedup_key.map(|key| sql!(free_key, tenant, function, key, function_uid)));
-        #[rustfmt::skip]
-        statements.push(sql!(
-            insert, id, tenant, namespace, function, dedup_key, now_us(), request.len(), request, room.calls, room.bytes,
-            function_uid
-        ));
-        statements.extend(failure.map(|(attempts, result)| sql!(fail, id, tenant, attempts, result)));
         statements.push(sql!(find, id, tenant, function, dedup_key));
-        Ok(self.0.write(&subject(tenant), statements).await?.parse()?.pop().map(|(id,)| id))
+        self.database.write(&lock_key(tenant), statements).await?.optional(|row| row.take("id"))
     }
 
     /// The UIDs and namespaces of the tenants that have a call that is running, or due by then.
     pub async fn tenants_with_calls(&self, due_by: Timestamp) -> Result<Vec<(String, String)>> {
         let due = "SELECT DISTINCT tenant, namespace FROM invocations WHERE due_us <= $1";
-        self.0.read(sql!(due, due_by.as_microsecond())).await?.parse()
+        let rows = self.database.read(sql!(due, due_by.as_microsecond())).await?;
+        rows.all(|row| Ok((row.take("tenant")?, row.take("namespace")?)))
     }
 
     /// When a tenant's next queued call is due.
     pub async fn next_call(&self, tenant: &str) -> Result<Option<Timestamp>> {
         let first = "SELECT due_us FROM invocations WHERE tenant = $1 AND state = 'queued' ORDER BY due_us LIMIT 1";
-        let due = self.0.read(sql!(first, tenant)).await?.parse()?.pop();
-        Ok(due.map(|(due,)| Timestamp::from_microsecond(due).unwrap_or_default()))
+        self.database.read(sql!(first, tenant)).await?.optional(|row| row.micros("due_us"))
     }
 
-    /// Queues again what the ledger has as running, but for those that really are.
+    /// Queues again what the ledger has as running, but for the calls with these ids, which really are.
     pub async fn recover_calls(&self, tenant: &str, running: &[&str]) -> Result<()> {
-        let update = "UPDATE invocations SET state = 'queued'
-            WHERE tenant = $1 AND state = 'running' AND $2 NOT LIKE '%' || id || '%'";
-        self.0.write(&subject(tenant), vec![sql!(update, tenant, running.join(" "))]).await.map(drop)
+        let update = match self.database.dialect() {
+            Dialect::Sqlite => {
+                "UPDATE invocations SET state = 'queued'
+                WHERE tenant = $1 AND state = 'running' AND id NOT IN (SELECT value FROM json_each($2))"
+            }
+            Dialect::Postgres => {
+                "UPDATE invocations SET state = 'queued' WHERE tenant = $1 AND state = 'running' AND id <> ALL($2)"
+            }
+        };
+        self.execute(&lock_key(tenant), vec![sql!(update, tenant).with_set(running)]).await
     }
 
     /// Makes the calls due now that were queued or last tried after a time which is still to come. The clock was ahead
@@ -161,44 +271,29 @@ impl Ledger {
         let update = "UPDATE invocations SET due_us = $2, tried_us = NULL,
                 queued_us = CASE WHEN queued_us > $2 THEN $2 ELSE queued_us END
             WHERE due_us > $1 AND state = 'queued' AND (queued_us > $1 OR tried_us > $1)";
-        if !self.0.read(sql!(any, future.as_microsecond())).await?.is_empty() {
-            self.0.write(&subject(""), vec![sql!(update, future.as_microsecond(), now_us())]).await?;
+        // There hardly ever is one, and a read waits for no other write.
+        if self.exists(sql!(any, future.as_microsecond())).await? {
+            self.execute(&lock_key(""), vec![sql!(update, future.as_microsecond(), now_us())]).await?;
         }
         Ok(())
     }
 
     /// Records these outcomes, and claims up to `most` of the calls that are due, in one write.
     pub async fn turn_calls(&self, tenant: &str, outcomes: &[Outcome], most: usize) -> Result<Vec<Claimed>> {
-        let succeeded =
-            "UPDATE invocations SET state = 'succeeded', due_us = NULL, ended_us = $2, result = $3, bytes = $4,
-            request = NULL WHERE id = $1 AND state = 'running'";
-        let other = "UPDATE invocations SET state = $2, due_us = $3, ended_us = $4, reason = $5, tried_us = $8,
-            result = COALESCE($6, result), failures = failures + $7, attempts = attempts - 1 + $7
-            WHERE id = $1 AND state = 'running'";
-        let record = |Outcome { id, next, result }: &Outcome| {
-            let (reached, none) = (u8::from(result.is_some()), ());
-            match next {
-                Next::Succeeded => {
-                    let bytes = LEAST_RESULT_BYTES.max(result.as_ref().map_or(0, String::len) as u64);
-                    sql!(succeeded, id, now_us(), result, bytes)
-                }
-                Next::Retry(due) => {
-                    sql!(other, id, State::Queued, due.as_microsecond(), none, none, result, reached, now_us())
-                }
-                Next::Failed(reason) => sql!(other, id, State::Failed, none, now_us(), reason, result, reached, none),
-            }
-        };
-        let claim = "UPDATE invocations SET state = 'running', attempts = attempts + 1 WHERE id IN
-                (SELECT id FROM invocations WHERE tenant = $1 AND state = 'queued' AND due_us <= $2 ORDER BY due_us LIMIT $3)
+        let claim = "UPDATE invocations SET state = 'running', attempts = attempts + 1
+            WHERE id IN (SELECT id FROM invocations WHERE tenant = $1 AND state = 'queued' AND due_us <= $2
+                ORDER BY due_us LIMIT $3)
             RETURNING id, function, function_uid, attempts, failures, queued_us, request";
-        let statements = outcomes.iter().map(record).chain([sql!(claim, tenant, now_us(), most)]);
-        self.0.write(&subject(tenant), statements.collect()).await?.parse()
+        let claim = sql!(claim, tenant, now_us(), most);
+        let mut statements: Vec<_> = outcomes.iter().map(Outcome::statement).collect();
+        statements.push(claim);
+        self.database.write(&lock_key(tenant), statements).await?.all(Claimed::read)
     }
 
     pub async fn invocation(&self, tenant: &str, id: &str) -> Result<Option<Invocation>> {
         let one = "SELECT id, function, state, attempts, accepted_us, due_us, ended_us, reason, result, request
             FROM invocations WHERE id = $1 AND tenant = $2";
-        Ok(self.0.read(sql!(one, id, tenant)).await?.parse()?.pop())
+        self.database.read(sql!(one, id, tenant)).await?.optional(Invocation::read)
     }
 
     /// The latest first. `before` is where an earlier list ended.
@@ -210,12 +305,15 @@ impl Ledger {
         before: Option<&Invocation>,
         limit: usize,
     ) -> Result<Vec<Invocation>> {
-        let page = "SELECT id, function, state, attempts, accepted_us, due_us, ended_us, reason, NULL, NULL
+        let page = "SELECT id, function, state, attempts, accepted_us, due_us, ended_us, reason,
+                NULL AS result, NULL AS request
             FROM invocations WHERE tenant = $1 AND function = COALESCE($2, function) AND state = COALESCE($3, state)
                 AND function_uid IN ('', COALESCE($7, function_uid)) AND (accepted_us, id) < ($4, $5)
             ORDER BY accepted_us DESC, id DESC LIMIT $6";
-        let (time, id) = before.map_or((i64::MAX, ""), |last| (last.accepted_at.as_microsecond(), &last.id));
-        self.0.read(sql!(page, tenant, function, state, time, id, limit, function_uid)).await?.parse()
+        let before_us = before.map_or(i64::MAX, |last| last.accepted_at.as_microsecond());
+        let before_id = before.map_or("", |last| &last.id);
+        let page = sql!(page, tenant, function, state, before_us, before_id, limit, function_uid);
+        self.database.read(page).await?.all(Invocation::read)
     }
 
     /// Queues dead letters as if they were new, and says how many.
@@ -225,9 +323,8 @@ impl Ledger {
             WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
                 AND function_uid IN ('', COALESCE($5, function_uid))
             RETURNING id";
-        let rows =
-            self.0.write(&subject(tenant), vec![sql!(update, tenant, id, function, now_us(), function_uid)]).await?;
-        Ok(rows.parse::<(String,)>()?.len())
+        let update = sql!(update, tenant, id, function, now_us(), function_uid);
+        Ok(self.database.write(&lock_key(tenant), vec![update]).await?.len())
     }
 
     /// Drops dead letters, and says how many.
@@ -235,7 +332,8 @@ impl Ledger {
         let delete = "DELETE FROM invocations
             WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
             RETURNING id";
-        Ok(self.0.write(&subject(tenant), vec![sql!(delete, tenant, id, function)]).await?.parse::<(String,)>()?.len())
+        let delete = sql!(delete, tenant, id, function);
+        Ok(self.database.write(&lock_key(tenant), vec![delete]).await?.len())
     }
 
     /// Drops a tenant's oldest results beyond so many bytes.
@@ -243,12 +341,12 @@ impl Ledger {
         let delete = "DELETE FROM invocations WHERE id IN (SELECT id FROM
             (SELECT id, CAST(SUM(bytes) OVER (ORDER BY ended_us DESC, id) AS BIGINT) AS total
                 FROM invocations WHERE tenant = $1 AND state = 'succeeded') AS results WHERE total > $2)";
-        self.0.write(&subject(tenant), vec![sql!(delete, tenant, kept_bytes)]).await.map(drop)
+        self.execute(&lock_key(tenant), vec![sql!(delete, tenant, kept_bytes)]).await
     }
 
     /// Drops the calls in a final state that ended before this time.
     pub async fn expire_calls(&self, state: State, before: Timestamp) -> Result<()> {
         let delete = "DELETE FROM invocations WHERE state = $1 AND ended_us < $2";
-        self.0.write(&subject(""), vec![sql!(delete, state, before.as_microsecond())]).await.map(drop)
+        self.execute(&lock_key(""), vec![sql!(delete, state, before.as_microsecond())]).await
     }
 }

@@ -1,7 +1,8 @@
 //! Records that are not objects: API tokens, the runs of schedules, queued calls, logs, usage, and what the
 //! operator has done. The console alone opens the ledger. Tenants are known by the UID of their namespace.
 //!
-//! Each kind of record is written once, in SQL that both SQLite and PostgreSQL take.
+//! This crate must not know about HTTP or the store's objects, nor decide when a record is written or dropped. Only
+//! `database` knows how each engine is spoken to.
 
 mod database;
 mod error;
@@ -19,10 +20,9 @@ pub mod usage;
 use std::path::Path;
 
 pub use database::Held;
-use database::{Database, Postgres, Sqlite, sql};
+use database::{Database, Postgres, Sqlite, Statement, sql};
 pub use error::{LedgerError, Result};
 pub use installation::Survey;
-use jiff::Timestamp;
 pub use objects::KnownObject;
 pub use operator::{Action, Bar};
 pub use pruning::SetAside;
@@ -30,35 +30,44 @@ pub use runs::{KEPT_RUNS, QueueTrigger, Run, Runs, TickClaim};
 pub use tenants::KnownTenant;
 pub use tokens::Token;
 
-pub struct Ledger(Box<dyn Database>);
+pub struct Ledger {
+    database: Box<dyn Database>,
+}
 
 impl Ledger {
     pub fn sqlite(path: &Path) -> Result<Self> {
-        Ok(Self(Box::new(Sqlite::open(path)?)))
+        Ok(Self { database: Box::new(Sqlite::open(path)?) })
     }
 
     /// `certificates`, in PEM, are trusted besides the system's.
     pub async fn postgres(url: &str, certificates: &str) -> Result<Self> {
-        Ok(Self(Box::new(Postgres::open(url, certificates).await?)))
+        Ok(Self { database: Box::new(Postgres::open(url, certificates).await?) })
     }
 
     /// Whether other consoles can have it open too.
     pub fn is_shared(&self) -> bool {
-        self.0.is_shared()
+        self.database.is_shared()
     }
 
     /// Takes a lock unless another process has it. It does not exclude this process's own tasks, and it is lost with
     /// the connection to the database.
     pub async fn try_lock(&self, name: &str) -> Result<Option<Held>> {
-        self.0.try_lock(name).await
+        self.database.try_lock(name).await
     }
 
     /// For a clean stop: afterwards a ledger in a file is whole in that one file.
     pub async fn close(&self) -> Result<()> {
-        self.0.close().await
+        self.database.close().await
     }
-}
 
-fn time(second: i64) -> Timestamp {
-    Timestamp::from_second(second).unwrap_or_default()
+    /// A [`Database::write`] whose rows are of no interest.
+    async fn execute(&self, lock_key: &str, statements: Vec<Statement>) -> Result<()> {
+        self.database.write(lock_key, statements).await?;
+        Ok(())
+    }
+
+    /// Whether a query finds any row.
+    async fn exists(&self, query: Statement) -> Result<bool> {
+        Ok(!self.database.read(query).await?.is_empty())
+    }
 }

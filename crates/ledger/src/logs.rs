@@ -1,14 +1,14 @@
 //! Each tenant's log. A line's cursor is how many bytes the tenant had logged at its end, so it also says what to drop.
 
 use jiff::Timestamp;
-use meitner_wire::logs::{BatchId, Line};
+use meitner_wire::logs::{BatchId, Line, Stream};
 
-use crate::database::Statement;
-use crate::{Ledger, Result, sql};
+use crate::database::{FromValue, Param, Statement, ToParam, Value};
+use crate::{Ledger, Result, sql, usage};
 
-/// Of all writes to logs.
-pub(crate) const SUBJECT: &str = "logs";
-/// Of one tenant's cells, which can make up senders.
+/// All writes to logs share it.
+pub(crate) const LOCK_KEY: &str = "logs";
+/// For each tenant. Its cells can make up senders, so their number needs a limit.
 const KEPT_RECEIPTS: u32 = 256;
 
 /// Which of a function's lines to read.
@@ -39,6 +39,7 @@ pub struct Extent {
     pub dropped: Option<(u64, Timestamp)>,
 }
 
+/// New lines of one tenant.
 pub struct Addition<'a> {
     pub tenant: &'a str,
     pub lines: &'a [Line],
@@ -47,25 +48,57 @@ pub struct Addition<'a> {
     pub receipts: &'a [BatchId],
 }
 
+impl ToParam for Stream {
+    const NULL: Param = Param::Text(None);
+
+    fn to_param(&self) -> Param {
+        let name = match self {
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+            Self::Build => "build",
+            Self::Platform => "platform",
+        };
+        name.to_param()
+    }
+}
+
+impl FromValue for Stream {
+    fn from_value(value: Value) -> Option<Self> {
+        match String::from_value(value)?.as_str() {
+            "stdout" => Some(Self::Stdout),
+            "stderr" => Some(Self::Stderr),
+            "build" => Some(Self::Build),
+            "platform" => Some(Self::Platform),
+            _ => None,
+        }
+    }
+}
+
 impl Addition<'_> {
-    fn statements(&self, batch: Option<&BatchId>) -> Vec<Statement> {
-        let Self { tenant, lines, kept_bytes, receipts } = *self;
-        let mut to_end: usize = lines.iter().map(Line::size).sum();
-        let (sender, number) = batch.map(|batch| (&batch.sender, batch.number)).unzip();
+    /// Moves the end of the log, and then puts each line at its distance from that end. Neither happens for a batch
+    /// that has been stored before.
+    fn append(&self, batch: Option<&BatchId>, statements: &mut Vec<Statement>) {
         let extend = "INSERT INTO log_ends SELECT $1, $2, 0, NULL
             WHERE NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $3 AND batch >= $4)
             ON CONFLICT (tenant) DO UPDATE SET cursor = log_ends.cursor + excluded.cursor";
-        let mut statements = vec![sql!(extend, tenant, to_end, sender, number)];
         let insert = "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1
             AND NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $8 AND batch >= $9)";
-        for line @ Line { function_uid, time, stream, request_id, message } in lines {
+        let tenant = self.tenant;
+        let sender = batch.map(|batch| &batch.sender);
+        let number = batch.map(|batch| batch.number);
+
+        let mut to_end: usize = self.lines.iter().map(Line::size).sum();
+        statements.push(sql!(extend, tenant, to_end, sender, number));
+        for line in self.lines {
             to_end -= line.size();
+            let Line { function_uid, time, stream, request_id, message } = line;
+            let time = time.as_microsecond();
             statements.push(sql!(
                 insert,
                 tenant,
                 to_end,
                 function_uid,
-                time.as_microsecond(),
+                time,
                 stream,
                 request_id,
                 message,
@@ -73,106 +106,143 @@ impl Addition<'_> {
                 number
             ));
         }
-        let note_drop = "UPDATE log_ends SET dropped_cursor = last.cursor, dropped_us = last.time_us
+    }
+
+    /// Drops the lines beyond the bytes that the tenant may keep, and notes the last of them.
+    fn trim(&self, statements: &mut Vec<Statement>) {
+        let note_last_dropped = "UPDATE log_ends SET dropped_cursor = last.cursor, dropped_us = last.time_us
             FROM (SELECT cursor, time_us FROM logs WHERE tenant = $1
                 AND cursor <= (SELECT cursor - $2 FROM log_ends WHERE tenant = $1) ORDER BY cursor DESC LIMIT 1) AS last
             WHERE tenant = $1";
-        let trim = "DELETE FROM logs WHERE tenant = $1
+        let delete = "DELETE FROM logs WHERE tenant = $1
             AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)";
-        statements.extend([sql!(note_drop, tenant, kept_bytes.min(i64::MAX as u64)), sql!(trim, tenant)]);
+        statements.push(sql!(note_last_dropped, self.tenant, self.kept_bytes));
+        statements.push(sql!(delete, self.tenant));
+    }
 
-        let receive = "INSERT INTO log_receipts SELECT tenant, $2, $3, cursor FROM log_ends WHERE tenant = $1
+    fn store_receipts(&self, statements: &mut Vec<Statement>) {
+        if self.receipts.is_empty() {
+            return;
+        }
+        let upsert = "INSERT INTO log_receipts SELECT tenant, $2, $3, cursor FROM log_ends WHERE tenant = $1
             ON CONFLICT (tenant, sender) DO UPDATE SET batch = excluded.batch, cursor = excluded.cursor
             WHERE log_receipts.batch < excluded.batch";
         let keep_latest = "DELETE FROM log_receipts WHERE tenant = $1 AND sender NOT IN
             (SELECT sender FROM log_receipts WHERE tenant = $1 ORDER BY cursor DESC LIMIT $2)";
-        statements.extend(receipts.iter().map(|it| sql!(receive, tenant, it.sender, it.number)));
-        statements.extend((!receipts.is_empty()).then(|| sql!(keep_latest, tenant, KEPT_RECEIPTS)));
-        statements
+        for BatchId { sender, number } in self.receipts {
+            statements.push(sql!(upsert, self.tenant, sender, number));
+        }
+        statements.push(sql!(keep_latest, self.tenant, KEPT_RECEIPTS));
     }
 }
 
-/// Puts a tenant's log in front of what it has logged under its new UID.
-pub(crate) fn hand_over(old: &str, new: &str) -> Vec<Statement> {
-    let append = "UPDATE logs SET tenant = $1, cursor = cursor + (SELECT cursor FROM log_ends WHERE tenant = $1)
+/// Files a tenant's log under its new UID, in front of what it has logged there.
+pub(crate) fn move_tenant(old: &str, new: &str) -> [Statement; 6] {
+    let append_new_to_old =
+        "UPDATE logs SET tenant = $1, cursor = cursor + (SELECT cursor FROM log_ends WHERE tenant = $1)
         WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
-    let extend = "UPDATE log_ends SET cursor = cursor + COALESCE((SELECT cursor FROM log_ends WHERE tenant = $2), 0)
+    let extend_old =
+        "UPDATE log_ends SET cursor = cursor + COALESCE((SELECT cursor FROM log_ends WHERE tenant = $2), 0)
         WHERE tenant = $1";
-    let make_room = "DELETE FROM log_ends WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
-    let rename = ["UPDATE logs SET tenant = $2 WHERE tenant = $1", "UPDATE log_ends SET tenant = $2 WHERE tenant = $1"];
-    let moves = [append, extend, make_room].into_iter().chain(rename).map(|statement| sql!(statement, old, new));
-    moves.chain([sql!("DELETE FROM log_receipts WHERE tenant = $1", old)]).collect()
+    let drop_new_end = "DELETE FROM log_ends WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
+    [
+        sql!(append_new_to_old, old, new),
+        sql!(extend_old, old, new),
+        sql!(drop_new_end, old, new),
+        sql!("UPDATE logs SET tenant = $2 WHERE tenant = $1", old, new),
+        sql!("UPDATE log_ends SET tenant = $2 WHERE tenant = $1", old, new),
+        sql!("DELETE FROM log_receipts WHERE tenant = $1", old),
+    ]
+}
+
+/// The query for some of a function's lines, with a condition on the request and an order.
+macro_rules! select_lines {
+    ($request:literal, $order:literal) => {
+        concat!(
+            "SELECT cursor, time_us, stream, request_id, message FROM logs
+            WHERE tenant = $1 AND function_uid = $2 AND cursor > $3 AND time_us >= $4 AND ",
+            $request,
+            " ORDER BY cursor ",
+            $order,
+            " LIMIT $6"
+        )
+    };
 }
 
 impl Ledger {
     /// Adds each tenant's lines, and drops its oldest beyond the bytes that it may keep. A batch with an id is added
     /// once, however often it comes.
     pub async fn add_lines(&self, additions: &[Addition<'_>], batch: Option<&BatchId>) -> Result<()> {
-        let statements = additions.iter().flat_map(|addition| addition.statements(batch));
-        let receipt = batch.map(|batch| crate::usage::note_batch(&batch.sender, batch.number));
-        self.0.write(SUBJECT, statements.chain(receipt).collect()).await.map(drop)
+        let mut statements = Vec::new();
+        for addition in additions {
+            addition.append(batch, &mut statements);
+            addition.trim(&mut statements);
+            addition.store_receipts(&mut statements);
+        }
+        if let Some(batch) = batch {
+            statements.push(usage::note_batch(&batch.sender, batch.number));
+        }
+        self.execute(LOCK_KEY, statements).await
     }
 
     /// Whether a cell's batch has been stored.
     pub async fn has_receipt(&self, tenant: &str, BatchId { sender, number }: &BatchId) -> Result<bool> {
         let find = "SELECT batch FROM log_receipts WHERE tenant = $1 AND sender = $2 AND batch >= $3";
-        Ok(!self.0.read(sql!(find, tenant, sender, number)).await?.is_empty())
+        self.exists(sql!(find, tenant, sender, number)).await
     }
 
     /// The oldest first, each with its cursor.
     pub async fn lines(&self, filter: &Filter, take: Take) -> Result<Vec<(u64, Line)>> {
-        macro_rules! select {
-            ($request:literal, $order:literal) => {
-                concat!(
-                    "SELECT cursor, time_us, stream, request_id, message FROM logs
-                    WHERE tenant = $1 AND function_uid = $2 AND cursor > $3 AND time_us >= $4 AND ",
-                    $request,
-                    " ORDER BY cursor ",
-                    $order,
-                    " LIMIT $6"
-                )
-            };
-        }
         let Filter { tenant, function_uid, after, since, request_id, limit } = filter;
         // Each has its own index, which one query for both would not use.
         let select = match (request_id, take) {
-            (Some(_), Take::First) => select!("request_id = $5", "ASC"),
-            (Some(_), Take::Last) => select!("request_id = $5", "DESC"),
-            (None, Take::First) => select!("CAST($5 AS TEXT) IS NULL", "ASC"),
-            (None, Take::Last) => select!("CAST($5 AS TEXT) IS NULL", "DESC"),
+            (Some(_), Take::First) => select_lines!("request_id = $5", "ASC"),
+            (Some(_), Take::Last) => select_lines!("request_id = $5", "DESC"),
+            (None, Take::First) => select_lines!("CAST($5 AS TEXT) IS NULL", "ASC"),
+            (None, Take::Last) => select_lines!("CAST($5 AS TEXT) IS NULL", "DESC"),
         };
-        let after = i64::try_from(*after).unwrap_or(i64::MAX);
-        let rows = self.0.read(sql!(select, tenant, function_uid, after, since.as_microsecond(), request_id, limit));
-        let line = |(cursor, time, stream, request_id, message)| {
-            (cursor, Line { function_uid: function_uid.clone(), time: time_of(time), stream, request_id, message })
-        };
-        let mut lines = Vec::from_iter(rows.await?.parse()?.into_iter().map(line));
-        lines.sort_unstable_by_key(|&(cursor, _): &(u64, _)| cursor);
+        let select = sql!(select, tenant, function_uid, after, since.as_microsecond(), request_id, limit);
+        let mut lines: Vec<(u64, Line)> = self.database.read(select).await?.all(|row| {
+            let line = Line {
+                function_uid: function_uid.clone(),
+                time: row.micros("time_us")?,
+                stream: row.take("stream")?,
+                request_id: row.take("request_id")?,
+                message: row.take("message")?,
+            };
+            Ok((row.take("cursor")?, line))
+        })?;
+        lines.sort_unstable_by_key(|(cursor, _)| *cursor);
         Ok(lines)
     }
 
     pub async fn log_extent(&self, tenant: &str) -> Result<Extent> {
         let select = "SELECT cursor, dropped_cursor, dropped_us,
-            (SELECT min(cursor) FROM logs WHERE tenant = $1) FROM log_ends WHERE tenant = $1";
-        let extent = |(end, dropped, time, first): (u64, u64, Option<i64>, Option<u64>)| Extent {
-            end,
-            // Where the first line begins is not kept, so it does not count.
-            bytes: end - first.unwrap_or(end),
-            dropped: time.map(|time| (dropped, time_of(time))),
-        };
-        Ok(self.0.read(sql!(select, tenant)).await?.parse()?.pop().map(extent).unwrap_or_default())
+            (SELECT min(cursor) FROM logs WHERE tenant = $1) AS first_cursor FROM log_ends WHERE tenant = $1";
+        let extent = self.database.read(sql!(select, tenant)).await?.optional(|row| {
+            let end: u64 = row.take("cursor")?;
+            let first: Option<u64> = row.take("first_cursor")?;
+            let dropped_cursor: u64 = row.take("dropped_cursor")?;
+            Ok(Extent {
+                end,
+                // Where the first line begins is not kept, so it does not count.
+                bytes: end - first.unwrap_or(end),
+                dropped: row.optional_micros("dropped_us")?.map(|time| (dropped_cursor, time)),
+            })
+        })?;
+        Ok(extent.unwrap_or_default())
     }
 
     /// Drops every tenant's lines from before a time.
     pub async fn expire_lines(&self, before: Timestamp) -> Result<()> {
-        // In steps, so that other writes get their turn.
+        // In steps, so that other writes can run in between.
         let delete = "DELETE FROM logs WHERE (tenant, cursor) IN
             (SELECT tenant, cursor FROM logs WHERE time_us < $1 LIMIT 10000) RETURNING cursor";
-        while !self.0.write(SUBJECT, vec![sql!(delete, before.as_microsecond())]).await?.is_empty() {}
-        Ok(())
+        loop {
+            let deleted = self.database.write(LOCK_KEY, vec![sql!(delete, before.as_microsecond())]).await?;
+            if deleted.is_empty() {
+                return Ok(());
+            }
+        }
     }
-}
-
-fn time_of(microsecond: i64) -> Timestamp {
-    Timestamp::from_microsecond(microsecond).unwrap_or_default()
 }

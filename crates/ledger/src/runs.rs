@@ -4,7 +4,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ledger, Result, sql, time};
+use crate::database::Row;
+use crate::{Ledger, Result, sql};
 
 /// How many runs of each schedule are kept.
 pub const KEPT_RUNS: usize = 100;
@@ -58,63 +59,67 @@ pub struct Run {
 impl Run {
     /// What a scheduler that takes over makes of it, if the last one left it running.
     pub fn interrupted(&self) -> Option<Self> {
-        (self.status.is_none() && self.error.is_none())
-            .then(|| Self { error: Some(INTERRUPTED.into()), ..self.clone() })
+        let is_running = self.status.is_none() && self.error.is_none();
+        is_running.then(|| Self { error: Some(INTERRUPTED.into()), ..self.clone() })
+    }
+
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            tick: row.seconds("tick")?,
+            status: row.take("status")?,
+            error: row.take("error")?,
+            duration_ms: row.take("duration_ms")?,
+        })
     }
 }
 
 #[async_trait]
 impl Runs for Ledger {
     async fn claim(&self, TickClaim { trigger, tick, claimant }: TickClaim) -> Result<bool> {
+        let interrupt_earlier =
+            "UPDATE runs SET error = $3 WHERE schedule = $1 AND tick < $2 AND status IS NULL AND error IS NULL";
+        let insert = "INSERT INTO runs (schedule, tick, claimant) SELECT $1, $2, $3
+            WHERE NOT EXISTS (SELECT 1 FROM runs WHERE schedule = $1 AND tick >= $2)";
+        let drop_oldest = "DELETE FROM runs WHERE schedule = $1 AND tick <=
+            (SELECT tick FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT 1 OFFSET $2)";
+        let select_latest = "SELECT tick, claimant FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT 1";
         let tick = tick.as_second();
         let statements = vec![
-            sql!(
-                "UPDATE runs SET error = $3 WHERE schedule = $1 AND tick < $2 AND status IS NULL AND error IS NULL",
-                trigger,
-                tick,
-                INTERRUPTED
-            ),
-            sql!(
-                "INSERT INTO runs (schedule, tick, claimant) SELECT $1, $2, $3
-                    WHERE NOT EXISTS (SELECT 1 FROM runs WHERE schedule = $1 AND tick >= $2)",
-                trigger,
-                tick,
-                claimant
-            ),
-            sql!(
-                "DELETE FROM runs WHERE schedule = $1 AND tick <=
-                    (SELECT tick FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT 1 OFFSET $2)",
-                trigger,
-                KEPT_RUNS
-            ),
-            sql!("SELECT tick, claimant FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT 1", trigger),
+            sql!(interrupt_earlier, trigger, tick, INTERRUPTED),
+            sql!(insert, trigger, tick, claimant),
+            sql!(drop_oldest, trigger, KEPT_RUNS),
+            sql!(select_latest, trigger),
         ];
-        Ok(self.0.write(&trigger, statements).await?.parse::<(i64, u32)>()? == [(tick, claimant)])
+        let latest = self.database.write(&trigger, statements).await?;
+        let is_this_claim =
+            latest.optional(|row| Ok(row.take::<i64>("tick")? == tick && row.take::<u32>("claimant")? == claimant))?;
+        Ok(is_this_claim.unwrap_or(false))
     }
 
     async fn finish(&self, trigger: String, Run { tick, status, error, duration_ms }: Run) -> Result<()> {
+        // An interruption has no duration, which is how a result can replace it.
         let update = "UPDATE runs SET status = $3, error = $4, duration_ms = $5
             WHERE schedule = $1 AND tick = $2 AND duration_ms IS NULL";
         let update = sql!(update, trigger, tick.as_second(), status, error, duration_ms);
-        self.0.write(&trigger, vec![update]).await.map(drop)
-    }
-
-    async fn first_uid(&self, QueueTrigger { tenant, name, uid, .. }: QueueTrigger) -> Result<String> {
-        let known = self.known_object(&tenant, "MessageQueueTrigger", &name).await?;
-        Ok(known.filter(|known| known.uid == uid || known.is_restored()).map_or(uid, |known| known.first_uid().into()))
-    }
-
-    async fn rewind(&self, trigger: String, now: Timestamp) -> Result<()> {
-        let delete = sql!("DELETE FROM runs WHERE schedule = $1 AND tick > $2", trigger, now.as_second());
-        self.0.write(&trigger, vec![delete]).await.map(drop)
+        self.execute(&trigger, vec![update]).await
     }
 
     async fn runs(&self, trigger: String, limit: usize) -> Result<Vec<Run>> {
         let latest =
             "SELECT tick, status, error, duration_ms FROM runs WHERE schedule = $1 ORDER BY tick DESC LIMIT $2";
-        let rows = self.0.read(sql!(latest, trigger, limit.min(KEPT_RUNS))).await?.parse()?.into_iter();
-        Ok(rows
-            .map(|(tick, status, error, duration_ms)| Run { tick: time(tick), status, error, duration_ms })
-            .collect())
+        self.database.read(sql!(latest, trigger, limit.min(KEPT_RUNS))).await?.all(Run::read)
+    }
+
+    async fn rewind(&self, trigger: String, now: Timestamp) -> Result<()> {
+        let delete = sql!("DELETE FROM runs WHERE schedule = $1 AND tick > $2", trigger, now.as_second());
+        self.execute(&trigger, vec![delete]).await
+    }
+
+    async fn first_uid(&self, QueueTrigger { tenant, name, uid, .. }: QueueTrigger) -> Result<String> {
+        match self.known_object(&tenant, "MessageQueueTrigger", &name).await? {
+            Some(known) if known.uid == uid || known.is_restored() => Ok(known.first_uid().into()),
+            // It is new, or only has the name of one that was deleted.
+            _ => Ok(uid),
+        }
     }
 }

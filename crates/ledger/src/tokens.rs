@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 
-use crate::database::Statement;
-use crate::{Ledger, Result, sql, time};
+use crate::database::Row;
+use crate::{Ledger, Result, sql};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Token {
@@ -17,38 +17,47 @@ pub struct Token {
     pub expires_at: Option<Timestamp>,
 }
 
+impl Token {
+    fn read(row: &mut Row<'_>) -> Result<Self> {
+        Ok(Self {
+            id: row.take("id")?,
+            hash: row.take("hash")?,
+            tenant: row.take("tenant")?,
+            namespace: row.take("namespace")?,
+            name: row.take("name")?,
+            created_at: row.seconds("created_at")?,
+            expires_at: row.optional_seconds("expires_at")?,
+        })
+    }
+}
+
 impl Ledger {
     pub async fn add_token(&self, token: Token) -> Result<()> {
         let Token { id, hash, tenant, namespace, name, created_at, expires_at } = token;
+        // The ordinal orders tokens that were created within one second.
         let insert = "INSERT INTO tokens VALUES ($1, $2, $3, $4, $5, $6, $7,
             (SELECT coalesce(max(ordinal), 0) + 1 FROM tokens WHERE tenant = $3))";
-        let (created_at, expires_at) = (created_at.as_second(), expires_at.map(Timestamp::as_second));
-        let insert = sql!(insert, id, hash, tenant, namespace, name, created_at, expires_at);
-        self.0.write(&tenant, vec![insert]).await.map(drop)
+        let expires_at = expires_at.map(Timestamp::as_second);
+        let insert = sql!(insert, id, hash, tenant, namespace, name, created_at.as_second(), expires_at);
+        self.execute(&tenant, vec![insert]).await
     }
 
     pub async fn token(&self, hash: String) -> Result<Option<Token>> {
         let find = "SELECT id, hash, tenant, namespace, name, created_at, expires_at FROM tokens WHERE hash = $1";
-        Ok(self.read_tokens(sql!(find, hash)).await?.pop())
+        self.database.read(sql!(find, hash)).await?.optional(Token::read)
     }
 
     /// The oldest first.
     pub async fn tokens(&self, tenant: String) -> Result<Vec<Token>> {
         let list = "SELECT id, hash, tenant, namespace, name, created_at, expires_at FROM tokens
             WHERE tenant = $1 ORDER BY ordinal, created_at";
-        self.read_tokens(sql!(list, tenant)).await
+        self.database.read(sql!(list, tenant)).await?.all(Token::read)
     }
 
     /// Says whether the tenant had it.
     pub async fn revoke_token(&self, tenant: String, id: String) -> Result<bool> {
         let delete = sql!("DELETE FROM tokens WHERE tenant = $1 AND id = $2 RETURNING id", tenant, id);
-        Ok(!self.0.write(&tenant, vec![delete]).await?.is_empty())
-    }
-
-    async fn read_tokens(&self, statement: Statement) -> Result<Vec<Token>> {
-        let token = |(id, hash, tenant, namespace, name, created_at, expires_at): (_, _, _, _, _, _, Option<_>)| {
-            Token { id, hash, tenant, namespace, name, created_at: time(created_at), expires_at: expires_at.map(time) }
-        };
-        Ok(self.0.read(statement).await?.parse()?.into_iter().map(token).collect())
+        let deleted = self.database.write(&tenant, vec![delete]).await?;
+        Ok(!deleted.is_empty())
     }
 }

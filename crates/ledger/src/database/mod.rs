@@ -1,26 +1,43 @@
 //! The seam: somewhere to run SQL.
+//!
+//! Nearly every statement is written once, in SQL that both engines take as it is. Where they differ, the code asks
+//! for the [`Dialect`] and spells out both.
 
 mod postgres;
+mod rows;
 mod schema;
 mod sqlite;
+mod statement;
 
 use async_trait::async_trait;
 pub use postgres::Postgres;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+pub use rows::{FromValue, Row, Rows, Value};
 pub use sqlite::Sqlite;
+pub(crate) use statement::sql;
+pub use statement::{Param, Statement, ToParam};
 
-use crate::{LedgerError, Result};
+use crate::Result;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
 
 #[async_trait]
 pub trait Database: Send + Sync + 'static {
+    fn dialect(&self) -> Dialect;
+
     async fn read(&self, statement: Statement) -> Result<Rows>;
 
-    /// Runs all of the statements or none, and gives the rows of the last. Writes of the same `subject` take turns.
-    async fn write(&self, subject: &str, statements: Vec<Statement>) -> Result<Rows>;
+    /// Runs all of the statements or none, and gives the rows of the last. Writes with the same `lock_key` run one
+    /// after another, whichever process makes them.
+    async fn write(&self, lock_key: &str, statements: Vec<Statement>) -> Result<Rows>;
 
+    /// Whether other processes can have it open too.
     fn is_shared(&self) -> bool;
 
+    /// `None` if another process has the lock.
     async fn try_lock(&self, name: &str) -> Result<Option<Held>>;
 
     /// Leaves all that was written in the database's main file, and takes no more writes.
@@ -31,47 +48,3 @@ pub trait Database: Send + Sync + 'static {
 
 /// A lock, until it is dropped.
 pub type Held = Box<dyn Send + Sync>;
-
-/// Values are whole numbers, texts or null, and stand in `sql` as `$1`, `$2` and so on.
-pub struct Statement {
-    sql: &'static str,
-    values: Vec<Value>,
-}
-
-impl Statement {
-    pub fn new(sql: &'static str, mut values: Vec<Value>) -> Self {
-        for value in &mut values {
-            // PostgreSQL's texts cannot hold it.
-            if let Some(text) = value.as_str().filter(|text| text.contains('\0')) {
-                *value = text.replace('\0', "\u{FFFD}").into();
-            }
-        }
-        Self { sql, values }
-    }
-}
-
-macro_rules! sql {
-    ($sql:expr $(, $value:expr)* $(,)?) => {
-        $crate::database::Statement::new($sql, vec![$(serde_json::json!($value)),*])
-    };
-}
-pub(crate) use sql;
-
-#[derive(Default)]
-pub struct Rows(Vec<Vec<Value>>);
-
-impl Rows {
-    /// `T` is a tuple, or a struct with its fields in the order of the columns.
-    pub fn parse<T: DeserializeOwned>(self) -> Result<Vec<T>> {
-        self.0.into_iter().map(|row| serde_json::from_value(row.into()).map_err(LedgerError::unavailable)).collect()
-    }
-
-    /// The values of rows that have one column.
-    pub fn column<T: DeserializeOwned>(self) -> Result<Vec<T>> {
-        Ok(self.parse()?.into_iter().map(|(value,)| value).collect())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}

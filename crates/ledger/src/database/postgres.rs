@@ -1,87 +1,106 @@
+//! The ledger in PostgreSQL, which several consoles can share.
+
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object, Pool};
+use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object as Connection, Pool, PoolError};
 use futures::future::try_join_all;
+use meitner_store::sqlite::OpenError;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use serde_json::Value;
+use tokio_postgres::Config;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Database, Held, Rows, Statement, schema};
+use super::{Database, Dialect, Held, Param, Rows, Statement, Value, schema};
 use crate::{LedgerError, Result};
 
 const CONNECTIONS: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(30);
-const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
+/// Waits for other transactions with the same key, and keeps later ones waiting until this one ends.
+const LOCK_FOR_TRANSACTION: &str = "SELECT pg_advisory_xact_lock(1, hashtext($1))";
+const TRY_LOCK: &str = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))";
+const UNLOCK: &str = "SELECT pg_advisory_unlock(hashtextextended($1, 0))";
 /// By default the server would keep the locks of a console whose machine has vanished for two hours, and a statement
 /// that was given up on would hold its connection for as long as it waits.
-const LIMITS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4; \
-    SET tcp_user_timeout = 30000; SET idle_in_transaction_session_timeout = 30000; SET statement_timeout = 25000";
-
-type Outcome<T> = std::result::Result<T, tokio_postgres::Error>;
+const SET_TIMEOUTS: &str = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; \
+    SET tcp_keepalives_count = 4; SET tcp_user_timeout = 30000; SET idle_in_transaction_session_timeout = 30000; \
+    SET statement_timeout = 25000";
 
 pub struct Postgres {
     pool: Pool,
     /// Locks belong to a connection. One holds them all, so that holding many cannot use up the pool.
-    locker: tokio::sync::Mutex<Option<Arc<Object>>>,
+    lock_connection: tokio::sync::Mutex<Option<Arc<Connection>>>,
 }
 
 impl Postgres {
     pub async fn open(url: &str, certificates: &str) -> Result<Self> {
-        // Every connection with TLS is verified in full, and the client knows that only as `require`.
-        let url = url.trim().replace("sslmode=verify-full", "sslmode=require");
-        let mut config: Config = url.parse().map_err(explained)?;
-        config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(TIMEOUT).keepalives_idle(TIMEOUT);
-        let limit = Hook::async_fn(|client, _| {
-            Box::pin(async { client.batch_execute(LIMITS).await.map_err(HookError::Backend) })
+        let set_timeouts = Hook::async_fn(|client, _| {
+            Box::pin(async { client.batch_execute(SET_TIMEOUTS).await.map_err(HookError::Backend) })
         });
-        let pool = Pool::builder(Manager::new(config, tls(certificates)?)).max_size(CONNECTIONS).post_create(limit);
-        let database = Self { pool: pool.build().map_err(LedgerError::unavailable)?, locker: Default::default() };
-        let found = migrate(&mut in_time(database.connection()).await?).await.map_err(explained)?;
-        let known = schema::STEPS.len();
-        if found > known {
-            return Err(LedgerError::unavailable(meitner_store::sqlite::OpenError::TooNew {
-                found: found as u32,
-                known,
-            }));
-        }
+        let manager = Manager::new(config(url)?, tls(certificates)?);
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).post_create(set_timeouts).build();
+        let pool = pool.map_err(|error| LedgerError::Unusable(error.into()))?;
+        let database = Self { pool, lock_connection: Default::default() };
+
+        let mut connection = with_timeout(database.connection()).await?;
+        migrate(&mut connection).await?;
         Ok(database)
     }
 
-    async fn connection(&self) -> Result<Object> {
+    async fn connection(&self) -> Result<Connection> {
         self.pool.get().await.map_err(|error| match error {
-            deadpool_postgres::PoolError::Backend(error) => explained(error),
+            PoolError::Backend(error) => error.into(),
             error => LedgerError::unavailable(error),
         })
+    }
+
+    async fn lock_connection(&self) -> Result<Arc<Connection>> {
+        let mut kept = self.lock_connection.lock().await;
+        let connection = match kept.take().filter(|connection| !connection.is_closed()) {
+            Some(connection) => connection,
+            None => Arc::new(with_timeout(self.connection()).await?),
+        };
+        *kept = Some(connection.clone());
+        Ok(connection)
+    }
+
+    async fn transact(&self, lock_key: &str, statements: &[Statement]) -> Result<Rows> {
+        let mut connection = self.connection().await?;
+        let transaction = connection.transaction().await?;
+        transaction.execute(LOCK_FOR_TRANSACTION, &[&lock_key]).await?;
+        let mut queries = Vec::with_capacity(statements.len());
+        for statement in statements {
+            let prepared = transaction.prepare_cached(statement.sql).await?;
+            queries.push(query(&transaction, prepared, &statement.params));
+        }
+        // Each is sent when it is first polled, so they go in order without waiting for each other.
+        let last_rows = try_join_all(queries).await?.pop();
+        transaction.commit().await?;
+        Ok(last_rows.unwrap_or_default())
     }
 }
 
 #[async_trait]
 impl Database for Postgres {
-    async fn read(&self, statement: Statement) -> Result<Rows> {
-        in_time(async { run(&self.connection().await?, &statement).await.map_err(explained) }).await
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
     }
 
-    async fn write(&self, subject: &str, statements: Vec<Statement>) -> Result<Rows> {
-        let transact = async |mut connection: Object| {
-            let transaction = connection.transaction().await?;
-            transaction.execute(TAKE_TURN, &[&subject]).await?;
-            let mut prepared = Vec::with_capacity(statements.len());
-            for statement in &statements {
-                prepared.push(transaction.prepare_cached(statement.sql).await?);
-            }
-            // Each is sent when it is first polled, so they go in order without waiting for each other.
-            let queries = prepared.iter().zip(&statements).map(|(it, all)| query(&transaction, it, &all.values));
-            let rows = try_join_all(Vec::from_iter(queries)).await?.pop();
-            transaction.commit().await.map(|()| rows.unwrap_or_default())
-        };
-        in_time(async { transact(self.connection().await?).await.map_err(explained) }).await
+    async fn read(&self, statement: Statement) -> Result<Rows> {
+        with_timeout(async {
+            let connection = self.connection().await?;
+            let prepared = connection.prepare_cached(statement.sql).await?;
+            query(&connection, prepared, &statement.params).await
+        })
+        .await
+    }
+
+    async fn write(&self, lock_key: &str, statements: Vec<Statement>) -> Result<Rows> {
+        with_timeout(self.transact(lock_key, &statements)).await
     }
 
     fn is_shared(&self) -> bool {
@@ -89,37 +108,42 @@ impl Database for Postgres {
     }
 
     async fn try_lock(&self, name: &str) -> Result<Option<Held>> {
-        let connection = {
-            let mut locker = self.locker.lock().await;
-            match locker.take().filter(|connection| !connection.is_closed()) {
-                Some(connection) => locker.insert(connection).clone(),
-                None => locker.insert(Arc::new(in_time(self.connection()).await?)).clone(),
-            }
-        };
-        let name = name.to_owned();
-        // A task, so that a lock that is granted after its caller has left is still let go.
-        let attempt = tokio::spawn(async move {
-            let granted =
-                connection.query_one("SELECT pg_try_advisory_lock(hashtextextended($1, 0))", &[&name]).await?;
-            Ok(granted.try_get::<_, bool>(0)?.then(|| Box::new(Lock { connection, name }) as Held))
-        });
-        in_time(async { attempt.await.map_err(LedgerError::unavailable)?.map_err(explained) }).await
+        let connection = self.lock_connection().await?;
+        // A task, so that a lock that is granted after its caller has left is still released.
+        let attempt = tokio::spawn(AdvisoryLock::try_take(connection, name.to_owned()));
+        let lock = with_timeout(async { attempt.await.map_err(LedgerError::unavailable)? }).await?;
+        Ok(lock.map(|lock| Box::new(lock) as Held))
     }
 }
 
-struct Lock {
-    connection: Arc<Object>,
+struct AdvisoryLock {
+    connection: Arc<Connection>,
     name: String,
 }
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let (connection, name) = (self.connection.clone(), std::mem::take(&mut self.name));
-        // If this fails, the connection is gone, and the lock with it.
-        tokio::spawn(async move {
-            connection.execute("SELECT pg_advisory_unlock(hashtextextended($1, 0))", &[&name]).await
-        });
+impl AdvisoryLock {
+    async fn try_take(connection: Arc<Connection>, name: String) -> Result<Option<Self>> {
+        let is_granted: bool = connection.query_one(TRY_LOCK, &[&name]).await?.try_get(0)?;
+        // It must not be made unless granted, because dropping it unlocks.
+        Ok(if is_granted { Some(Self { connection, name }) } else { None })
     }
+}
+
+impl Drop for AdvisoryLock {
+    fn drop(&mut self) {
+        let connection = self.connection.clone();
+        let name = std::mem::take(&mut self.name);
+        // If this fails, the connection is gone, and the lock with it.
+        tokio::spawn(async move { connection.execute(UNLOCK, &[&name]).await });
+    }
+}
+
+fn config(url: &str) -> Result<Config> {
+    // Every connection with TLS is verified in full, and the client knows that only as `require`.
+    let url = url.trim().replace("sslmode=verify-full", "sslmode=require");
+    let mut config: Config = url.parse().map_err(|error| LedgerError::Unusable(with_cause(&error).into()))?;
+    config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(TIMEOUT).keepalives_idle(TIMEOUT);
+    Ok(config)
 }
 
 fn tls(certificates: &str) -> Result<MakeRustlsConnect> {
@@ -128,51 +152,74 @@ fn tls(certificates: &str) -> Result<MakeRustlsConnect> {
     roots.add_parsable_certificates(CertificateDer::pem_slice_iter(certificates.as_bytes()).flatten());
     #[expect(deprecated, reason = "the rest of the platform uses it, and one TLS stack is enough")]
     let config = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
-    let config = config.with_safe_default_protocol_versions().map_err(LedgerError::unavailable)?;
+    let config = config.with_safe_default_protocol_versions().map_err(|error| LedgerError::Unusable(error.into()))?;
     Ok(MakeRustlsConnect::new(config.with_root_certificates(roots).with_no_client_auth()))
 }
 
-/// Gives the version that it found.
-async fn migrate(connection: &mut Object) -> Outcome<usize> {
+/// Takes the steps that the database has not had. Its version is the number of rows in `schema_steps`.
+async fn migrate(connection: &mut Connection) -> Result<()> {
+    let steps = schema::steps(Dialect::Postgres);
     let transaction = connection.transaction().await?;
     transaction.batch_execute("SET LOCAL statement_timeout = 0").await?;
-    transaction.execute(TAKE_TURN, &[&"schema"]).await?;
+    transaction.execute(LOCK_FOR_TRANSACTION, &[&"schema"]).await?;
     transaction.batch_execute("CREATE TABLE IF NOT EXISTS schema_steps (taken_at TIMESTAMPTZ DEFAULT now())").await?;
-    let found = transaction.query_one("SELECT count(*) FROM schema_steps", &[]).await?.try_get::<_, i64>(0)? as usize;
-    for step in schema::STEPS.iter().skip(found) {
-        transaction.batch_execute(&schema::for_postgres(step)).await?;
+    let version: i64 = transaction.query_one("SELECT count(*) FROM schema_steps", &[]).await?.try_get(0)?;
+    let Some(pending) = steps.get(version as usize..) else {
+        return Err(OpenError::TooNew { found: version as u32, known: steps.len() }.into());
+    };
+    for step in pending {
+        transaction.batch_execute(step).await?;
         transaction.batch_execute("INSERT INTO schema_steps DEFAULT VALUES").await?;
     }
-    transaction.commit().await.map(|()| found)
+    Ok(transaction.commit().await?)
 }
 
-async fn run(connection: &Object, statement: &Statement) -> Outcome<Rows> {
-    query(connection, &connection.prepare_cached(statement.sql).await?, &statement.values).await
+async fn query(client: &impl GenericClient, prepared: tokio_postgres::Statement, params: &[Param]) -> Result<Rows> {
+    let params: Vec<_> = params.iter().map(as_sql).collect();
+    let found = client.query(&prepared, &params).await?;
+    Ok(Rows {
+        columns: prepared.columns().iter().map(|column| column.name().into()).collect(),
+        rows: found.iter().map(values).collect::<Result<_>>()?,
+    })
 }
 
-async fn query(client: &impl GenericClient, statement: &tokio_postgres::Statement, values: &[Value]) -> Outcome<Rows> {
-    let typed = values.iter().zip(statement.params()).map(|(value, kind)| -> Box<dyn ToSql + Send + Sync> {
-        if *kind == Type::TEXT { Box::new(value.as_str()) } else { Box::new(value.as_i64()) }
-    });
-    let typed = Vec::from_iter(typed);
-    let typed = Vec::from_iter(typed.iter().map(|value| value.as_ref() as &(dyn ToSql + Sync)));
-    client.query(statement, &typed).await?.iter().map(row).collect::<Outcome<_>>().map(Rows)
+fn as_sql(param: &Param) -> &(dyn ToSql + Sync) {
+    match param {
+        Param::Integer(integer) => integer,
+        Param::Text(text) => text,
+        Param::TextSet(members) => members,
+    }
 }
 
-fn row(row: &Row) -> Outcome<Vec<Value>> {
-    let value = |(index, column): (usize, &tokio_postgres::Column)| match *column.type_() {
-        Type::TEXT => row.try_get::<_, Option<String>>(index).map(Value::from),
-        _ => row.try_get::<_, Option<i64>>(index).map(Value::from),
-    };
-    row.columns().iter().enumerate().map(value).collect()
+fn values(row: &tokio_postgres::Row) -> Result<Vec<Value>> {
+    let mut values = Vec::with_capacity(row.len());
+    for (index, column) in row.columns().iter().enumerate() {
+        let value = match *column.type_() {
+            Type::TEXT => row.try_get::<_, Option<String>>(index)?.map(Value::Text),
+            _ => row.try_get::<_, Option<i64>>(index)?.map(Value::Integer),
+        };
+        values.push(value.unwrap_or(Value::Null));
+    }
+    Ok(values)
 }
 
-async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = |_| LedgerError::unavailable(format!("PostgreSQL did not answer within {TIMEOUT:?}"));
-    tokio::time::timeout(TIMEOUT, work).await.map_err(late)?
+async fn with_timeout<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    match tokio::time::timeout(TIMEOUT, work).await {
+        Ok(outcome) => outcome,
+        Err(_) => Err(LedgerError::unavailable(format!("PostgreSQL did not answer within {TIMEOUT:?}"))),
+    }
+}
+
+impl From<tokio_postgres::Error> for LedgerError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self::unavailable(with_cause(&error))
+    }
 }
 
 /// The client's own message leaves out the cause.
-fn explained(error: tokio_postgres::Error) -> LedgerError {
-    LedgerError::unavailable(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")))
+fn with_cause(error: &tokio_postgres::Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
+    }
 }

@@ -1,83 +1,123 @@
-/// Step N takes the schema from version N to N + 1, in SQLite's words. A released step never changes.
-///
-/// Times are Unix seconds, unless their name says otherwise.
-pub const STEPS: [&str; 5] = [
-    "
+//! The ledger's tables. Times are Unix seconds, unless their name ends in `_us`.
+//!
+//! A released step never changes. To change the schema, add a step.
+
+use super::Dialect;
+
+/// Step N takes the schema from version N to N + 1.
+pub fn steps(dialect: Dialect) -> [String; 5] {
+    let words = Words::of(dialect);
+    [tokens_and_runs(words), logs_usage_and_bars(words), invocations(words), logs_by_request(), ownership(words)]
+}
+
+/// What the engines spell differently.
+#[derive(Clone, Copy)]
+struct Words {
+    /// The type of a number of 64 bits.
+    integer: &'static str,
+    /// After a table's columns: it refuses values of the wrong type, as PostgreSQL's tables always do.
+    strict: &'static str,
+    /// The same, and its rows are stored in the order of its primary key, where the engine can do that.
+    clustered: &'static str,
+}
+
+impl Words {
+    fn of(dialect: Dialect) -> Self {
+        match dialect {
+            Dialect::Sqlite => Self { integer: "INTEGER", strict: " STRICT", clustered: " STRICT, WITHOUT ROWID" },
+            Dialect::Postgres => Self { integer: "BIGINT", strict: "", clustered: "" },
+        }
+    }
+}
+
+fn tokens_and_runs(Words { integer, strict, clustered }: Words) -> String {
+    format!(
+        "
     CREATE TABLE tokens (
         id         TEXT NOT NULL,
         hash       TEXT NOT NULL UNIQUE,
         tenant     TEXT NOT NULL,
         namespace  TEXT NOT NULL,
         name       TEXT NOT NULL,
-        created_at INTEGER NOT NULL,
-        expires_at INTEGER,
+        created_at {integer} NOT NULL,
+        expires_at {integer},
         UNIQUE (tenant, id)
-    ) STRICT;
+    ){strict};
     CREATE TABLE runs (
         schedule    TEXT NOT NULL,
-        tick        INTEGER NOT NULL,
-        claimant    INTEGER NOT NULL,
-        status      INTEGER,
+        tick        {integer} NOT NULL,
+        claimant    {integer} NOT NULL,
+        status      {integer},
         error       TEXT,
-        duration_ms INTEGER,
+        duration_ms {integer},
         PRIMARY KEY (schedule, tick)
-    ) STRICT, WITHOUT ROWID;
-    ",
+    ){clustered};
     "
-    ALTER TABLE tokens ADD COLUMN ordinal INTEGER NOT NULL DEFAULT 0;
+    )
+}
+
+fn logs_usage_and_bars(Words { integer, strict, clustered }: Words) -> String {
+    format!(
+        "
+    ALTER TABLE tokens ADD COLUMN ordinal {integer} NOT NULL DEFAULT 0;
 
     CREATE TABLE logs (
         tenant       TEXT NOT NULL,
-        cursor       INTEGER NOT NULL,
+        cursor       {integer} NOT NULL,
         function_uid TEXT NOT NULL,
-        time_us      INTEGER NOT NULL,
+        time_us      {integer} NOT NULL,
         stream       TEXT NOT NULL,
         request_id   TEXT,
         message      TEXT NOT NULL,
         PRIMARY KEY (tenant, cursor)
-    ) STRICT;
+    ){strict};
     CREATE INDEX logs_of_function ON logs (tenant, function_uid, cursor);
     CREATE INDEX logs_by_age ON logs (time_us);
     CREATE TABLE log_ends (
         tenant         TEXT NOT NULL PRIMARY KEY,
-        cursor         INTEGER NOT NULL,
-        dropped_cursor INTEGER NOT NULL,
-        dropped_us     INTEGER
-    ) STRICT;
+        cursor         {integer} NOT NULL,
+        dropped_cursor {integer} NOT NULL,
+        dropped_us     {integer}
+    ){strict};
 
     CREATE TABLE usage (
         book          TEXT NOT NULL,
         tenant        TEXT NOT NULL,
-        start         INTEGER NOT NULL,
+        start         {integer} NOT NULL,
         function      TEXT NOT NULL,
         namespace     TEXT NOT NULL,
-        calls         INTEGER NOT NULL,
-        errors        INTEGER NOT NULL,
-        cold_starts   INTEGER NOT NULL,
-        run_us        INTEGER NOT NULL,
-        max_us        INTEGER NOT NULL,
-        bytes_in      INTEGER NOT NULL,
-        bytes_out     INTEGER NOT NULL,
-        memory_mib_ms INTEGER NOT NULL,
+        calls         {integer} NOT NULL,
+        errors        {integer} NOT NULL,
+        cold_starts   {integer} NOT NULL,
+        run_us        {integer} NOT NULL,
+        max_us        {integer} NOT NULL,
+        bytes_in      {integer} NOT NULL,
+        bytes_out     {integer} NOT NULL,
+        memory_mib_ms {integer} NOT NULL,
         PRIMARY KEY (book, tenant, start, function)
-    ) STRICT, WITHOUT ROWID;
+    ){clustered};
     CREATE INDEX usage_by_age ON usage (book, start);
     CREATE TABLE usage_senders (
         sender   TEXT NOT NULL PRIMARY KEY,
-        batch    INTEGER NOT NULL,
-        heard_at INTEGER NOT NULL
-    ) STRICT;
+        batch    {integer} NOT NULL,
+        heard_at {integer} NOT NULL
+    ){strict};
 
-    CREATE TABLE bars (namespace TEXT NOT NULL PRIMARY KEY, barred_at INTEGER NOT NULL) STRICT;
+    CREATE TABLE bars (namespace TEXT NOT NULL PRIMARY KEY, barred_at {integer} NOT NULL){strict};
     CREATE TABLE actions (
-        ordinal   INTEGER NOT NULL PRIMARY KEY,
-        taken_at  INTEGER NOT NULL,
+        ordinal   {integer} NOT NULL PRIMARY KEY,
+        taken_at  {integer} NOT NULL,
         action    TEXT NOT NULL,
         namespace TEXT NOT NULL,
         detail    TEXT NOT NULL
-    ) STRICT;
-    ",
+    ){strict};
     "
+    )
+}
+
+fn invocations(Words { integer, strict, .. }: Words) -> String {
+    format!(
+        "
     CREATE TABLE invocations (
         id          TEXT NOT NULL PRIMARY KEY,
         tenant      TEXT NOT NULL,
@@ -85,26 +125,36 @@ pub const STEPS: [&str; 5] = [
         function    TEXT NOT NULL,
         dedup_key   TEXT,
         state       TEXT NOT NULL,
-        attempts    INTEGER NOT NULL,
-        failures    INTEGER NOT NULL,
-        accepted_us INTEGER NOT NULL,
-        queued_us   INTEGER NOT NULL,
-        due_us      INTEGER,
-        ended_us    INTEGER,
-        bytes       INTEGER NOT NULL,
+        attempts    {integer} NOT NULL,
+        failures    {integer} NOT NULL,
+        accepted_us {integer} NOT NULL,
+        queued_us   {integer} NOT NULL,
+        due_us      {integer},
+        ended_us    {integer},
+        bytes       {integer} NOT NULL,
         reason      TEXT,
         result      TEXT,
         request     TEXT
-    ) STRICT;
+    ){strict};
     CREATE UNIQUE INDEX invocations_by_key ON invocations (tenant, function, dedup_key) WHERE dedup_key IS NOT NULL;
     CREATE INDEX invocations_by_state ON invocations (tenant, state, due_us, bytes);
     CREATE INDEX invocations_in_order ON invocations (tenant, accepted_us, id);
     CREATE INDEX invocations_due ON invocations (due_us, tenant, namespace) WHERE due_us IS NOT NULL;
     CREATE INDEX invocations_by_age ON invocations (state, ended_us) WHERE ended_us IS NOT NULL;
-    ",
-    "CREATE INDEX logs_of_request ON logs (tenant, function_uid, request_id, cursor) WHERE request_id IS NOT NULL;",
     "
-    CREATE TABLE installation (id TEXT, pruned_at INTEGER) STRICT;
+    )
+}
+
+fn logs_by_request() -> String {
+    "CREATE INDEX logs_of_request ON logs (tenant, function_uid, request_id, cursor) WHERE request_id IS NOT NULL;"
+        .into()
+}
+
+/// In `tenants`, `mark` is the id that survives a restore, and `heir` is the UID that a restore gave the tenant.
+fn ownership(Words { integer, strict, clustered }: Words) -> String {
+    format!(
+        "
+    CREATE TABLE installation (id TEXT, pruned_at {integer}){strict};
     INSERT INTO installation VALUES (NULL, NULL);
 
     CREATE TABLE tenants (
@@ -112,8 +162,8 @@ pub const STEPS: [&str; 5] = [
         namespace  TEXT NOT NULL,
         mark       TEXT NOT NULL,
         heir       TEXT,
-        deleted_at INTEGER
-    ) STRICT;
+        deleted_at {integer}
+    ){strict};
     CREATE INDEX tenants_by_name ON tenants (namespace);
     CREATE INDEX tenants_by_heir ON tenants (heir) WHERE heir IS NOT NULL;
     INSERT INTO tenants (uid, namespace, mark) SELECT tenant, min(namespace), tenant FROM (
@@ -128,38 +178,47 @@ pub const STEPS: [&str; 5] = [
         name        TEXT NOT NULL,
         uid         TEXT NOT NULL,
         former_uids TEXT NOT NULL,
-        is_restored INTEGER NOT NULL,
-        last_version INTEGER NOT NULL,
+        is_restored {integer} NOT NULL,
+        last_version {integer} NOT NULL,
         PRIMARY KEY (tenant, kind, name)
-    ) STRICT, WITHOUT ROWID;
+    ){clustered};
     CREATE TABLE released_archives (
         tenant TEXT NOT NULL,
         digest TEXT NOT NULL,
         PRIMARY KEY (tenant, digest)
-    ) STRICT, WITHOUT ROWID;
+    ){clustered};
     CREATE TABLE log_receipts (
         tenant TEXT NOT NULL,
         sender TEXT NOT NULL,
-        batch  INTEGER NOT NULL,
-        cursor INTEGER NOT NULL,
+        batch  {integer} NOT NULL,
+        cursor {integer} NOT NULL,
         PRIMARY KEY (tenant, sender)
-    ) STRICT, WITHOUT ROWID;
+    ){clustered};
     CREATE TABLE set_aside (
         tenant TEXT NOT NULL,
         kind   TEXT NOT NULL,
         name   TEXT NOT NULL,
-        since  INTEGER NOT NULL,
-        bytes  INTEGER NOT NULL,
+        since  {integer} NOT NULL,
+        bytes  {integer} NOT NULL,
         PRIMARY KEY (tenant, kind, name)
-    ) STRICT, WITHOUT ROWID;
+    ){clustered};
 
     ALTER TABLE invocations ADD COLUMN function_uid TEXT NOT NULL DEFAULT '';
-    ALTER TABLE invocations ADD COLUMN tried_us INTEGER;
+    ALTER TABLE invocations ADD COLUMN tried_us {integer};
     -- Where a row has a name, its column `function` holds the function's UID.
     ALTER TABLE usage ADD COLUMN name TEXT;
-    ",
-];
+    "
+    )
+}
 
-pub fn for_postgres(step: &str) -> String {
-    step.replace(", WITHOUT ROWID", "").replace(" STRICT", "").replace("INTEGER", "BIGINT")
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn released_steps_are_as_they_were_released() {
+        let checksums = |dialect| steps(dialect).map(|step| crc32fast::hash(step.as_bytes()));
+        assert_eq!(checksums(Dialect::Sqlite)[..5], [0x42941022, 0xe719522b, 0xfbf3ed7a, 0x6c9eafab, 0x9d97d87b]);
+        assert_eq!(checksums(Dialect::Postgres)[..5], [0x1e2baa63, 0x1498f916, 0x736897c4, 0x6c9eafab, 0x2f9a0382]);
+    }
 }

@@ -1,61 +1,76 @@
+//! The ledger in one file, which one process has open.
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use meitner_store::sqlite::{close, connect, open_migrated};
+use meitner_store::sqlite::{OpenError, close, connect, open_migrated};
 use parking_lot::Mutex;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, params_from_iter};
-use serde_json::Value;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tokio::sync::Semaphore;
 
-use super::{Database, Held, Rows, Statement, schema};
+use super::{Database, Dialect, Held, Param, Rows, Statement, Value, schema};
 use crate::{LedgerError, Result};
 
 /// Reads have connections of their own, so that checking a token does not wait for logs to reach the disk.
-const READERS: usize = 4;
+const READERS: u32 = 4;
 
 pub struct Sqlite {
     path: PathBuf,
     writer: Arc<tokio::sync::Mutex<Connection>>,
     idle_readers: Arc<Mutex<Vec<Connection>>>,
-    reads: Arc<Semaphore>,
+    read_permits: Arc<Semaphore>,
 }
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
-        let writer = open_migrated(path, &schema::STEPS).map_err(LedgerError::unavailable)?;
+        let writer = open_migrated(path, &schema::steps(Dialect::Sqlite))?;
         Ok(Self {
             path: path.into(),
             writer: Arc::new(writer.into()),
             idle_readers: Arc::default(),
-            reads: Arc::new(Semaphore::new(READERS)),
+            read_permits: Arc::new(Semaphore::new(READERS as usize)),
         })
     }
 }
 
 #[async_trait]
 impl Database for Sqlite {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
     async fn read(&self, statement: Statement) -> Result<Rows> {
-        let turn = self.reads.clone().acquire_owned().await.map_err(LedgerError::unavailable)?;
-        let (idle, path) = (self.idle_readers.clone(), self.path.clone());
+        let permit = self.read_permits.clone().acquire_owned().await.map_err(LedgerError::unavailable)?;
+        let idle_readers = self.idle_readers.clone();
+        let path = self.path.clone();
         blocking(move || {
-            let found = idle.lock().pop();
-            let reader = found.map_or_else(|| connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY), Ok)?;
+            // The thread holds it, because the read goes on if its caller leaves.
+            let _permit = permit;
+            let idle = idle_readers.lock().pop();
+            let reader = match idle {
+                Some(reader) => reader,
+                None => connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
+            };
             let rows = run(&reader, &statement);
-            idle.lock().push(reader);
-            drop(turn);
+            idle_readers.lock().push(reader);
             rows
         })
         .await
     }
 
-    async fn write(&self, _: &str, statements: Vec<Statement>) -> Result<Rows> {
+    /// There is one writer, so all writes run one after another whatever their key.
+    async fn write(&self, _lock_key: &str, statements: Vec<Statement>) -> Result<Rows> {
         let mut writer = self.writer.clone().lock_owned().await;
         blocking(move || {
             let transaction = writer.transaction()?;
-            let rows = statements.iter().try_fold(Rows::default(), |_, statement| run(&transaction, statement))?;
-            transaction.commit().map(|()| rows)
+            let mut rows = Rows::default();
+            for statement in &statements {
+                rows = run(&transaction, statement)?;
+            }
+            transaction.commit()?;
+            Ok(rows)
         })
         .await
     }
@@ -64,42 +79,78 @@ impl Database for Sqlite {
         false
     }
 
-    async fn try_lock(&self, _: &str) -> Result<Option<Held>> {
+    async fn try_lock(&self, _name: &str) -> Result<Option<Held>> {
         Ok(Some(Box::new(())))
     }
 
     async fn close(&self) -> Result<()> {
         // SQLite removes its log only when no other connection is open.
-        let _no_reads = self.reads.acquire_many(READERS as u32).await.map_err(LedgerError::unavailable)?;
+        let _all_permits = self.read_permits.acquire_many(READERS).await.map_err(LedgerError::unavailable)?;
         self.idle_readers.lock().clear();
         let writer = self.writer.clone().lock_owned().await;
-        blocking(move || close(&writer).map(|()| Rows::default())).await.map(drop)
+        blocking(move || close(&writer)).await
     }
 }
 
-async fn blocking(work: impl FnOnce() -> rusqlite::Result<Rows> + Send + 'static) -> Result<Rows> {
-    tokio::task::spawn_blocking(work).await.map_err(LedgerError::unavailable)?.map_err(LedgerError::unavailable)
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await.map_err(LedgerError::unavailable)?;
+    Ok(outcome?)
 }
 
-fn run(connection: &Connection, Statement { sql, values }: &Statement) -> rusqlite::Result<Rows> {
-    // SQLite would number `$2` by where it first stands.
-    let mut statement = connection.prepare_cached(&sql.replace('$', "?"))?;
-    let columns = statement.column_count();
-    let values = values.iter().map(|value| match (value.as_str(), value.as_i64()) {
-        (Some(text), _) => ValueRef::Text(text.as_bytes()),
-        (_, Some(number)) => ValueRef::Integer(number),
-        _ => ValueRef::Null,
-    });
-    let rows = statement.query_map(params_from_iter(values), |row| {
-        (0..columns).map(|column| row.get_ref(column).map(value)).collect()
-    })?;
-    rows.collect::<rusqlite::Result<_>>().map(Rows)
+fn run(connection: &Connection, statement: &Statement) -> rusqlite::Result<Rows> {
+    let mut prepared = connection.prepare_cached(statement.sql)?;
+    bind(&mut prepared, &statement.params)?;
+    let columns: Vec<String> = prepared.column_names().map(String::from).collect();
+    let mut rows = Vec::new();
+    let mut found = prepared.raw_query();
+    while let Some(row) = found.next()? {
+        let values = (0..columns.len()).map(|index| row.get_ref(index).map(value));
+        rows.push(values.collect::<rusqlite::Result<_>>()?);
+    }
+    Ok(Rows { columns, rows })
+}
+
+/// To SQLite, `$2` is a name and not a position: it numbers parameters in the order in which they first appear.
+fn bind(prepared: &mut rusqlite::Statement<'_>, params: &[Param]) -> rusqlite::Result<()> {
+    if params.len() != prepared.parameter_count() {
+        return Err(rusqlite::Error::InvalidParameterCount(params.len(), prepared.parameter_count()));
+    }
+    for (number, param) in (1..).zip(params) {
+        let name = format!("${number}");
+        match param {
+            Param::Integer(integer) => prepared.raw_bind_parameter(name.as_str(), integer)?,
+            Param::Text(text) => prepared.raw_bind_parameter(name.as_str(), text)?,
+            Param::TextSet(members) => {
+                prepared.raw_bind_parameter(name.as_str(), serde_json::json!(members).to_string())?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn value(found: ValueRef<'_>) -> Value {
     match found {
-        ValueRef::Integer(number) => number.into(),
-        ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
-        _ => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
+        // The tables are strict, and have no columns of the last two types.
+        ValueRef::Null | ValueRef::Real(_) | ValueRef::Blob(_) => Value::Null,
+    }
+}
+
+impl From<rusqlite::Error> for LedgerError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Unusable(error.into()),
+            _ => Self::Unavailable(error.into()),
+        }
+    }
+}
+
+impl From<OpenError> for LedgerError {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::Sqlite(error) => error.into(),
+            OpenError::TooNew { .. } | OpenError::Damaged(_) => Self::Unusable(error.into()),
+        }
     }
 }

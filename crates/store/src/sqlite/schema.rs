@@ -1,3 +1,5 @@
+//! Opening, migrating, checking and closing a SQLite file. The ledger does those in the same way.
+
 use std::path::Path;
 
 use rusqlite::types::ValueRef;
@@ -30,14 +32,15 @@ pub fn open(path: &Path) -> Result<Connection, OpenError> {
     open_migrated(path, &MIGRATIONS)
 }
 
-/// A pod has no folder for temporary files, which a large statement would otherwise need.
+/// The connection keeps temporary data in memory, because a pod has no folder for it.
 pub fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(path, flags)?;
-    connection.pragma_update(None, "temp_store", "MEMORY").map(|()| connection)
+    connection.pragma_update(None, "temp_store", "MEMORY")?;
+    Ok(connection)
 }
 
 /// Opens a durable database, and takes it through the steps that it has not had.
-pub fn open_migrated(path: &Path, steps: &[&str]) -> Result<Connection, OpenError> {
+pub fn open_migrated(path: &Path, steps: &[impl AsRef<str>]) -> Result<Connection, OpenError> {
     let mut connection = connect(path, OpenFlags::default())?;
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     let pending = steps.get(version as usize..).ok_or(OpenError::TooNew { found: version, known: steps.len() })?;
@@ -48,7 +51,7 @@ pub fn open_migrated(path: &Path, steps: &[&str]) -> Result<Connection, OpenErro
 
     let transaction = connection.transaction()?;
     for (step, reached) in pending.iter().zip(version + 1..) {
-        transaction.execute_batch(step)?;
+        transaction.execute_batch(step.as_ref())?;
         transaction.pragma_update(None, "user_version", reached)?;
     }
     transaction.commit()?;
