@@ -10,12 +10,13 @@ use tokio::sync::Notify;
 
 /// A tenant may log as much as this many cells do at most.
 const CELLS_OF_TENANT: usize = 2;
-/// While all tenants together have more than this waiting, each may have only a little.
-const CROWDED_BYTES: usize = 32 << 20;
-const BYTES_IN_A_CROWD: usize = 32 << 10;
+/// While all tenants together have more than this waiting, each may have only [`TENANT_BYTES_WHEN_FULL`].
+const FULL_BYTES: usize = 32 << 20;
+const TENANT_BYTES_WHEN_FULL: usize = 32 << 10;
 /// About how much is stored at once.
 const BATCH_BYTES: usize = 1 << 20;
 
+/// The tenant that records belong to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Owner {
     pub namespace: String,
@@ -51,7 +52,7 @@ impl Journal {
         let spool = spools.entry(owner).or_insert_with(|| Spool::for_cells(CELLS_OF_TENANT));
         for line in lines {
             let size = line.size();
-            if *bytes > CROWDED_BYTES && spool.bytes() > BYTES_IN_A_CROWD {
+            if *bytes > FULL_BYTES && spool.bytes() > TENANT_BYTES_WHEN_FULL {
                 spool.drop_line(line);
                 METRICS.log_lines_dropped.inc();
             } else if spool.push(line) {
@@ -67,27 +68,34 @@ impl Journal {
         self.written.notified().await;
     }
 
+    /// Whether the last batch had to leave some tenants out.
     pub(crate) fn is_behind(&self) -> bool {
         self.state.lock().resume_at.is_some()
     }
 
+    /// The next batch.
     pub(crate) fn take(&self) -> Pages {
         let State { spools, bytes, resume_at, .. } = &mut *self.state.lock();
-        let (mut pages, mut taken, first) = (Pages::new(), 0, resume_at.take());
+        let first = resume_at.take();
+        let mut batch = Pages::new();
+        let mut taken = 0;
         for (owner, spool) in spools.iter_mut().filter(|(owner, _)| Some(*owner) >= first.as_ref()) {
             if taken >= BATCH_BYTES {
                 *resume_at = Some(owner.clone());
                 break;
             }
             taken += spool.bytes();
-            pages.extend(Some(spool.take()).filter(|lines| !lines.is_empty()).map(|lines| (owner.clone(), lines)));
+            let lines = spool.take();
+            if !lines.is_empty() {
+                batch.push((owner.clone(), lines));
+            }
         }
         *bytes -= taken;
         spools.retain(|_, spool| !spool.is_as_new());
         if spools.values().any(|spool| !spool.is_empty()) {
             self.written.notify_one();
         }
-        pages
+        batch
     }
 }
 
@@ -106,12 +114,16 @@ mod tests {
             journal.write(owner(flooder.to_string()), vec![line.clone(); 400]);
         }
         journal.write(owner("quiet".into()), [line.clone()]);
-        assert!(journal.state.lock().bytes < CROWDED_BYTES + (1 << 20));
+        assert!(journal.state.lock().bytes < FULL_BYTES + (1 << 20));
 
-        let pages = Vec::from_iter(std::iter::from_fn(|| Some(journal.take()).filter(|it| !it.is_empty())).flatten());
-        assert_eq!((pages.len(), pages.last()), (31, Some(&(owner("quiet".into()), vec![line]))));
-        assert!(pages[..30].iter().all(|(_, lines)| lines.last().is_some_and(|it| it.message.contains("dropped"))));
-        let kept: usize = pages[..30].iter().map(|(_, lines)| lines.len() - 1).sum();
-        assert_eq!((kept as u64 + METRICS.log_lines_dropped.get(), journal.state.lock().bytes), (30 * 400, 0));
+        let batches = std::iter::repeat_with(|| journal.take()).take_while(|batch| !batch.is_empty());
+        let taken: Vec<_> = batches.flatten().collect();
+        assert_eq!(taken.len(), 31);
+        assert_eq!(taken.last(), Some(&(owner("quiet".into()), vec![line])));
+        let floods = &taken[..30];
+        assert!(floods.iter().all(|(_, lines)| lines.last().is_some_and(|last| last.message.contains("dropped"))));
+        let kept: usize = floods.iter().map(|(_, lines)| lines.len() - 1).sum();
+        assert_eq!(kept as u64 + METRICS.log_lines_dropped.get(), 30 * 400);
+        assert_eq!(journal.state.lock().bytes, 0);
     }
 }

@@ -12,41 +12,59 @@ use crate::Owner;
 #[derive(Default)]
 pub struct Meter(Mutex<Vec<Arc<Account>>>);
 
+/// What one function uses, or what one tenant's cells do.
 pub struct Account {
     pub owner: Owner,
-    /// Its name and UID.
-    function: Option<(String, String)>,
-    /// With the time of the first of them.
-    amounts: Mutex<Option<(Timestamp, Amounts)>>,
+    function: Option<FunctionId>,
+    unreported: Mutex<Option<Unreported>>,
     meter: Arc<Meter>,
+}
+
+struct FunctionId {
+    name: String,
+    uid: String,
+}
+
+struct Unreported {
+    /// When the first of it was counted.
+    since: Timestamp,
+    amounts: Amounts,
 }
 
 impl Meter {
     /// For a function with this name and UID, or with none for a tenant's cells.
     pub fn account(self: &Arc<Self>, owner: Owner, function: Option<(&str, &str)>) -> Arc<Account> {
-        let function = function.map(|(name, uid)| (name.into(), uid.into()));
-        Arc::new(Account { owner, function, amounts: Mutex::default(), meter: self.clone() })
+        let function = function.map(|(name, uid)| FunctionId { name: name.into(), uid: uid.into() });
+        Arc::new(Account { owner, function, unreported: Mutex::default(), meter: self.clone() })
     }
 
     pub(crate) fn take(&self) -> Vec<Record> {
-        let record = |account: Arc<Account>| {
-            let ((start, amounts), Owner { namespace, uid }) = (account.amounts.lock().take()?, account.owner.clone());
-            let (function, function_uid) = account.function.clone().unzip();
-            Some(Record { start, namespace, tenant: uid, function, function_uid, amounts })
-        };
         let accounts = std::mem::take(&mut *self.0.lock());
-        accounts.into_iter().filter_map(record).collect()
+        accounts.iter().filter_map(|account| account.take()).collect()
     }
 }
 
 impl Account {
-    pub fn add(self: &Arc<Self>, more: Amounts) {
-        match &mut *self.amounts.lock() {
-            Some((_, amounts)) => *amounts += more,
-            none => {
-                *none = Some((Timestamp::now(), more));
+    pub fn add(self: &Arc<Self>, amounts: Amounts) {
+        let mut unreported = self.unreported.lock();
+        match &mut *unreported {
+            Some(unreported) => unreported.amounts += amounts,
+            None => {
+                *unreported = Some(Unreported { since: Timestamp::now(), amounts });
                 self.meter.0.lock().push(self.clone());
             }
         }
+    }
+
+    fn take(&self) -> Option<Record> {
+        let Unreported { since, amounts } = self.unreported.lock().take()?;
+        Some(Record {
+            start: since,
+            namespace: self.owner.namespace.clone(),
+            tenant: self.owner.uid.clone(),
+            function: self.function.as_ref().map(|function| function.name.clone()),
+            function_uid: self.function.as_ref().map(|function| function.uid.clone()),
+            amounts,
+        })
     }
 }

@@ -8,7 +8,8 @@ use meitner_store::{Catalog, Store};
 async fn a_listing_longer_than_a_page_is_whole_after_reopening() {
     let folder = tempfile::tempdir().unwrap();
     let open = || Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap());
-    let (store, mut written) = (open(), Vec::new());
+    let store = open();
+    let mut written = Vec::new();
     store.create(&Namespace { metadata: named("", "shop"), ..Namespace::default() }).await.unwrap();
     for number in 100..200 {
         written.push(

@@ -5,11 +5,11 @@ mod writes;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
 use meitner_resources::Kind;
+use meitner_tasks::Backoff;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, params};
 pub use schema::{OpenError, close, connect, open_checked, open_migrated, snapshot};
@@ -17,19 +17,38 @@ use tokio::sync::mpsc;
 
 use crate::{Backend, Event, Id, Json, Page, StoreError, Write};
 
-/// How many objects a listing reads at a time.
+/// How many objects the listing of a watch reads at a time.
 const PAGE_ROWS: usize = 32;
-/// A page ends with the object that takes it to this size.
+/// A [`Page`] ends with the object that takes it to this size.
 const PAGE_BYTES: usize = 512 * 1024;
-const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Sqlite(Arc<Mutex<Database>>);
 
 struct Database {
     connection: Connection,
+    watchers: Vec<Watcher>,
+}
+
+#[derive(Clone)]
+struct Watcher {
+    kind: Kind,
     /// Unbounded, because watchers are in this process and do no I/O.
-    watchers: Vec<(Kind, mpsc::UnboundedSender<Event>)>,
+    events: mpsc::UnboundedSender<Event>,
+}
+
+impl Watcher {
+    fn send(&self, event: Event) {
+        // One that has left is forgotten at the next commit.
+        let _ = self.events.send(event);
+    }
+}
+
+/// Where a listing has got to. The default is before all objects.
+#[derive(Clone, Default)]
+struct Position {
+    namespace: String,
+    name: String,
 }
 
 impl From<rusqlite::Error> for StoreError {
@@ -40,12 +59,16 @@ impl From<rusqlite::Error> for StoreError {
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        Ok(Self(Arc::new(Mutex::new(Database { connection: schema::open(path)?, watchers: Vec::new() }))))
+        schema::open(path).map(Self::new)
     }
 
     /// Checks the file for damage, and changes nothing. A server may be using it.
     pub fn inspect(path: &Path) -> Result<Self, OpenError> {
-        Ok(Self(Arc::new(Mutex::new(Database { connection: open_checked(path)?, watchers: Vec::new() }))))
+        open_checked(path).map(Self::new)
+    }
+
+    fn new(connection: Connection) -> Self {
+        Self(Arc::new(Mutex::new(Database { connection, watchers: Vec::new() })))
     }
 
     async fn with<T: Send + 'static>(
@@ -59,43 +82,66 @@ impl Sqlite {
 
     /// Lists a kind page by page. Each page is sent under the lock that writers hold, so a watcher gets pages and
     /// changes in their true order.
-    async fn send_listing(self, kind: Kind, watcher: mpsc::UnboundedSender<Event>) {
-        let mut after = (String::new(), String::new());
-        loop {
-            let (from, events) = (after.clone(), watcher.clone());
-            match self.with(move |database| database.send_page(kind, from, &events)).await {
-                Ok(Some(last)) => after = last,
+    async fn send_listing(self, watcher: Watcher) {
+        let mut position = Position::default();
+        let mut backoff = Backoff::default();
+        while !watcher.events.is_closed() {
+            let after = position.clone();
+            let receiver = watcher.clone();
+            match self.with(move |database| database.send_page(&receiver, &after)).await {
+                Ok(Some(last)) => position = last,
                 Ok(None) => break,
                 Err(error) => {
-                    let _ = watcher.send(Event::Broken(error.to_string()));
-                    tokio::time::sleep(RETRY).await;
+                    watcher.send(Event::Broken(error.to_string()));
+                    backoff.wait().await;
                 }
             }
         }
-        let _ = watcher.send(Event::Listed);
+        watcher.send(Event::Listed);
     }
 }
 
 impl Database {
-    /// Gives the last key of the page, or `None` past the end.
-    fn send_page(
-        &self,
-        kind: Kind,
-        after: (String, String),
-        watcher: &mpsc::UnboundedSender<Event>,
-    ) -> Result<Option<(String, String)>, StoreError> {
+    /// Gives the position of the page's last object, or `None` past the end.
+    fn send_page(&self, watcher: &Watcher, after: &Position) -> Result<Option<Position>, StoreError> {
         let mut query = self.connection.prepare_cached(
             "SELECT namespace, name, json FROM objects WHERE kind = ?1 AND (namespace, name) > (?2, ?3)
              ORDER BY namespace, name LIMIT ?4",
         )?;
-        let mut rows = query.query(params![kind.name, after.0, after.1, PAGE_ROWS as i64])?;
+        let mut rows = query.query(params![watcher.kind.name, after.namespace, after.name, PAGE_ROWS as i64])?;
         let mut last = None;
         while let Some(row) = rows.next()? {
-            let id = Id { kind, namespace: row.get(0)?, name: row.get(1)? };
-            last = Some((id.namespace.clone(), id.name.clone()));
-            let _ = watcher.send(Event::Applied(id, Json(row.get(2)?)));
+            let id = Id { kind: watcher.kind, namespace: row.get(0)?, name: row.get(1)? };
+            last = Some(Position { namespace: id.namespace.clone(), name: id.name.clone() });
+            watcher.send(Event::Applied(id, Json(row.get(2)?)));
         }
         Ok(last)
+    }
+
+    fn commit(&mut self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError> {
+        let transaction = self.connection.transaction()?;
+        let mut changes = Vec::new();
+        let mut results = Vec::new();
+        for write in writes {
+            results.push(writes::apply(&transaction, write, &mut changes)?);
+        }
+        transaction.commit()?;
+
+        self.watchers.retain(|watcher| !watcher.events.is_closed());
+        for change in &changes {
+            self.announce(change);
+        }
+        Ok(results)
+    }
+
+    fn announce(&self, change: &writes::Change) {
+        for watcher in self.watchers.iter().filter(|watcher| watcher.kind.name == change.kind) {
+            let id = Id { kind: watcher.kind, namespace: change.namespace.clone(), name: change.name.clone() };
+            watcher.send(match &change.object {
+                Some(json) => Event::Applied(id, json.clone()),
+                None => Event::Deleted(id),
+            });
+        }
     }
 }
 
@@ -130,7 +176,8 @@ impl Backend for Sqlite {
                 "SELECT name, json FROM objects WHERE kind = ?1 AND namespace = ?2 AND name > ?3 ORDER BY name",
             )?;
             let mut rows = query.query(params![kind.name, namespace, from.unwrap_or_default()])?;
-            let (mut page, mut bytes) = (Page::default(), 0);
+            let mut page = Page::default();
+            let mut bytes = 0;
             while let Some(row) = rows.next()? {
                 let object = Json(row.get(1)?);
                 bytes += object.0.len();
@@ -146,26 +193,7 @@ impl Backend for Sqlite {
     }
 
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError> {
-        self.with(move |Database { connection, watchers }| {
-            let transaction = connection.transaction()?;
-            let mut changes = Vec::new();
-            let results = writes.into_iter().map(|write| writes::apply(&transaction, write, &mut changes));
-            let results = results.collect::<Result<_, _>>()?;
-            transaction.commit()?;
-
-            watchers.retain(|(_, events)| !events.is_closed());
-            for change in changes {
-                for (kind, events) in watchers.iter().filter(|(kind, _)| kind.name == change.kind) {
-                    let id = Id { kind: *kind, namespace: change.namespace.clone(), name: change.name.clone() };
-                    let _ = events.send(match &change.object {
-                        Some(json) => Event::Applied(id, json.clone()),
-                        None => Event::Deleted(id),
-                    });
-                }
-            }
-            Ok(results)
-        })
-        .await
+        self.with(move |database| database.commit(writes)).await
     }
 
     async fn close(&self) -> Result<(), StoreError> {
@@ -177,10 +205,12 @@ impl Backend for Sqlite {
     }
 
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {
-        let (watcher, mut events) = mpsc::unbounded_channel();
-        let _ = watcher.send(Event::Listing);
-        self.0.lock().watchers.push((kind, watcher.clone()));
-        tokio::spawn(self.clone().send_listing(kind, watcher));
-        stream::poll_fn(move |context| events.poll_recv(context)).boxed()
+        let (events, mut received) = mpsc::unbounded_channel();
+        let watcher = Watcher { kind, events };
+        watcher.send(Event::Listing);
+        self.0.lock().watchers.push(watcher.clone());
+        let store = self.clone();
+        meitner_tasks::spawn_restarting("listing the store", move || store.clone().send_listing(watcher.clone()));
+        stream::poll_fn(move |context| received.poll_recv(context)).boxed()
     }
 }

@@ -20,7 +20,10 @@ pub fn apply(connection: &Connection, write: Write, changes: &mut Vec<Change>) -
     let (id, object) = match write {
         Write::Create(id, object) => (id.clone(), create(connection, id, object)?),
         Write::Replace(id, object) => (id.clone(), replace(connection, id, object)?),
-        Write::Delete(id) => return delete(connection, &id, changes).map(|()| None),
+        Write::Delete(id) => {
+            delete(connection, &id, changes)?;
+            return Ok(None);
+        }
     };
     changes.push(Change {
         kind: id.kind.name.into(),
@@ -55,18 +58,21 @@ fn create(connection: &Connection, id: Id, object: Value) -> Result<Json, StoreE
 fn replace(connection: &Connection, id: Id, object: Value) -> Result<Json, StoreError> {
     let Some(stored) = read(connection, &id)? else { return Err(StoreError::NotFound(id)) };
     let stored: Value = stored.parse()?;
-    let (old, new) = (metadata(&stored)?, metadata(&object)?);
+    let old = metadata(&stored)?;
+    let new = metadata(&object)?;
     if old.resource_version != new.resource_version {
         return Err(StoreError::Conflict(id));
     }
-    let generation = old.generation.map(|generation| generation + i64::from(stored["spec"] != object["spec"]));
+    let has_new_spec = stored["spec"] != object["spec"];
+    let generation = old.generation.map(|generation| generation + i64::from(has_new_spec));
     let metadata = ObjectMeta { uid: old.uid, creation_timestamp: old.creation_timestamp, generation, ..new };
     put(connection, &id, object, metadata)
 }
 
 fn put(connection: &Connection, id: &Id, mut object: Value, mut metadata: ObjectMeta) -> Result<Json, StoreError> {
-    let mut tick = connection.prepare_cached("UPDATE clock SET version = version + 1 RETURNING version")?;
-    metadata.resource_version = Some(tick.query_row([], |row| row.get::<_, i64>(0))?.to_string());
+    let mut next_version = connection.prepare_cached("UPDATE clock SET version = version + 1 RETURNING version")?;
+    let version: i64 = next_version.query_row([], |row| row.get(0))?;
+    metadata.resource_version = Some(version.to_string());
     object["metadata"] = serde_json::to_value(metadata)?;
     let json = object.to_string();
     let mut insert = connection.prepare_cached("INSERT OR REPLACE INTO objects VALUES (?1, ?2, ?3, ?4)")?;
