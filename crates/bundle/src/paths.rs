@@ -6,23 +6,24 @@ const MAX_PATH_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_LINKS_FOLLOWED: usize = 16;
 
-/// The path with single forward slashes between its parts. `None` for the root, and for what file managers leave.
+/// The path with single forward slashes between its parts. `None` for the root, and for the files that file managers add.
 pub fn clean(name: &str) -> Result<Option<String>, BundleError> {
     // Windows PowerShell writes backslashes.
     let parts: Vec<_> = name.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
     let has_drive = parts.first().is_some_and(|first| matches!(first.as_bytes(), [_, b':']));
-    let is_litter =
+    let is_system_file =
         |part: &&str| matches!(*part, "__MACOSX" | ".DS_Store" | "Thumbs.db" | "desktop.ini") || part.starts_with("._");
     if parts.is_empty() {
-        Ok(None)
-    } else if name.starts_with(['/', '\\']) || has_drive || parts.contains(&"..") {
-        Err(BundleError::Outside(name.into()))
-    } else if name.len() > MAX_PATH_BYTES || name.contains('\0') || parts.iter().any(|part| part.len() > MAX_NAME_BYTES)
-    {
-        Err(BundleError::Name(name.into()))
-    } else {
-        Ok((!parts.iter().any(is_litter)).then(|| parts.join("/")))
+        return Ok(None);
     }
+    if name.starts_with(['/', '\\']) || has_drive || parts.contains(&"..") {
+        return Err(BundleError::Outside(name.into()));
+    }
+    let is_too_long = name.len() > MAX_PATH_BYTES || parts.iter().any(|part| part.len() > MAX_NAME_BYTES);
+    if is_too_long || name.contains('\0') {
+        return Err(BundleError::Name(name.into()));
+    }
+    Ok((!parts.iter().any(is_system_file)).then(|| parts.join("/")))
 }
 
 /// The folders that hold a path, outermost first.
@@ -32,7 +33,9 @@ pub fn parents(path: &str) -> impl Iterator<Item = &str> {
 
 /// Follows a path as the kernel would, through the links that `target_of` knows.
 pub fn stays_inside<'a>(path: &'a str, target_of: impl Fn(&str) -> Option<&'a str>) -> bool {
-    let (mut reached, mut followed) = (String::new(), 0);
+    let mut reached = String::new();
+    let mut followed = 0;
+    // The parts that are left, the next one last.
     let mut ahead: Vec<_> = path.rsplit('/').collect();
     while let Some(part) = ahead.pop() {
         let before = reached.len();
@@ -41,7 +44,10 @@ pub fn stays_inside<'a>(path: &'a str, target_of: impl Fn(&str) -> Option<&'a st
             ".." if reached.is_empty() => return false,
             ".." => reached.truncate(reached.rfind('/').unwrap_or(0)),
             name => {
-                reached.extend([if before > 0 { "/" } else { "" }, name]);
+                if !reached.is_empty() {
+                    reached.push('/');
+                }
+                reached.push_str(name);
                 if let Some(target) = target_of(&reached) {
                     followed += 1;
                     if target.starts_with('/') || followed > MAX_LINKS_FOLLOWED {

@@ -1,3 +1,5 @@
+//! Checking a zip, and reading or unpacking its files.
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Cursor, Read, Write};
@@ -12,6 +14,8 @@ use crate::{BundleError, MAX_ENTRIES, MAX_LINKS, is_zip, paths, tidy};
 /// A larger file is no source file. It is copied as it is, and may be a program.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 const MAX_LINK_BYTES: u64 = 512;
+/// More wrapping folders than people make. Each costs a pass over all names.
+const MAX_WRAPPERS: usize = 8;
 
 /// Which folder of an archive is the package.
 #[derive(Clone, Copy)]
@@ -53,8 +57,7 @@ impl<'a> Bundle<'a> {
             Root::At("") => {}
             Root::At(folder) => bundle.enter(folder),
             Root::For(entrypoint) => {
-                // More than people make, and each costs a pass over all names.
-                for _ in 0..8 {
+                for _ in 0..MAX_WRAPPERS {
                     let Some(wrapper) = bundle.wrapper(entrypoint) else { break };
                     bundle.enter(&wrapper);
                 }
@@ -107,27 +110,15 @@ impl<'a> Bundle<'a> {
     /// `folder` must be new.
     pub fn unpack(&mut self, folder: &Path) -> Result<(), BundleError> {
         for (path, entry) in &self.entries {
-            let place = folder.join(path);
-            place.parent().map(fs::create_dir_all).transpose()?;
+            let destination = folder.join(path);
+            if let Some(parent) = destination.parent() {
+                fs::create_dir_all(parent)?;
+            }
             match *entry {
-                Entry::Folder => fs::create_dir_all(place)?,
-                Entry::Link(ref target) => symlink(target, place)?,
+                Entry::Folder => fs::create_dir_all(destination)?,
+                Entry::Link(ref target) => symlink(target, destination)?,
                 Entry::File { index, is_executable } => {
-                    let create = |is_executable| {
-                        let mode = if is_executable { 0o755 } else { 0o644 };
-                        fs::File::options().write(true).create_new(true).mode(mode).open(&place)
-                    };
-                    if self.zip.by_index_raw(index).map_err(BundleError::damaged)?.size() > MAX_TEXT_BYTES {
-                        copy(&mut self.zip, index, path, &mut create(true)?)?;
-                        continue;
-                    }
-                    let mut content = Vec::new();
-                    copy(&mut self.zip, index, path, &mut content)?;
-                    let content = tidy(path, &content);
-                    // A zip made on Windows has no modes.
-                    let is_program =
-                        content.starts_with(b"#!") || content.starts_with(b"\x7fELF") || path.ends_with(".sh");
-                    create(is_executable || is_program)?.write_all(&content)?;
+                    unpack_file(&mut self.zip, index, path, is_executable, &destination)?;
                 }
             }
         }
@@ -148,41 +139,53 @@ impl<'a> Bundle<'a> {
                 Err(_) => file.name().map_err(BundleError::damaged)?.into(),
             };
             let Some(path) = paths::clean(&name)? else { continue };
-            let (is_link, size, mode, method) = (file.is_symlink(), file.size(), file.unix_mode(), file.compression());
-            total = total.saturating_add(size);
             if file.encrypted() {
                 return Err(BundleError::Encrypted(path));
-            } else if !matches!(
-                method,
-                CompressionMethod::Stored | CompressionMethod::Deflated | CompressionMethod::Deflate64
-            ) {
+            }
+            let method = file.compression();
+            if !matches!(method, CompressionMethod::Stored | CompressionMethod::Deflated | CompressionMethod::Deflate64)
+            {
                 return Err(BundleError::Compression(path, method.to_string()));
-            } else if total > max_bytes {
+            }
+            let size = file.size();
+            total = total.saturating_add(size);
+            if total > max_bytes {
                 return Err(BundleError::TooLarge(max_bytes));
             }
+            let is_link = file.is_symlink();
+            let is_executable = file.unix_mode().is_some_and(|mode| mode & 0o111 != 0);
+            // It borrows the zip, which reading a link needs.
             drop(file);
             let entry = if name.ends_with(['/', '\\']) {
                 Entry::Folder
             } else if is_link {
-                let mut target = Vec::new();
-                if size <= MAX_LINK_BYTES {
-                    copy(&mut self.zip, index, &path, &mut target)?;
-                }
-                let target = String::from_utf8(target).ok().filter(|it| !it.is_empty() && !it.contains('\0'));
-                Entry::Link(target.ok_or_else(|| BundleError::Link(path.clone()))?)
+                Entry::Link(self.link_target(index, &path, size)?)
             } else {
-                Entry::File { index, is_executable: mode.is_some_and(|mode| mode & 0o111 != 0) }
+                Entry::File { index, is_executable }
             };
             self.entries.insert(path, entry);
         }
         Ok(())
     }
 
+    fn link_target(&mut self, index: usize, path: &str, size: u64) -> Result<String, BundleError> {
+        if size > MAX_LINK_BYTES {
+            return Err(BundleError::Link(path.into()));
+        }
+        let mut target = Vec::new();
+        copy(&mut self.zip, index, path, &mut target)?;
+        match String::from_utf8(target) {
+            Ok(target) if !target.is_empty() && !target.contains('\0') => Ok(target),
+            _ => Err(BundleError::Link(path.into())),
+        }
+    }
+
+    /// The folder that holds all the files, unless the entrypoint finds its file through it.
     fn wrapper(&self, entrypoint: &str) -> Option<String> {
         let (folder, _) = self.files().next()?.split_once('/')?;
         let wrapper = format!("{folder}/");
         let is_named = paths::is_named_by(entrypoint, folder, self.has(&format!("{wrapper}__init__.py")));
-        // A project's folder is often called as the package in it is.
+        // A project's folder often has the name of the package in it, and then the entrypoint means the inner one.
         let has_file = |root| {
             self.files().filter_map(|path| path.strip_prefix(root)).any(|path| paths::is_file_of(entrypoint, path))
         };
@@ -190,6 +193,7 @@ impl<'a> Bundle<'a> {
         (!is_named && self.files().all(|path| path.starts_with(&wrapper))).then_some(wrapper)
     }
 
+    /// Makes a folder the root.
     fn enter(&mut self, folder: &str) {
         let entries = std::mem::take(&mut self.entries).into_iter();
         self.entries =
@@ -209,14 +213,41 @@ impl<'a> Bundle<'a> {
         for (path, entry) in &self.entries {
             if let Some(parent) = paths::parents(path).find(|parent| self.has(parent)) {
                 return Err(BundleError::Clash(parent.into()));
-            } else if matches!(entry, Entry::Link(_)) && !paths::stays_inside(path, target_of) {
+            }
+            if matches!(entry, Entry::Link(_)) && !paths::stays_inside(path, target_of) {
                 return Err(BundleError::Link(path.clone()));
             }
         }
-        self.files().next().map(drop).ok_or(BundleError::Empty)
+        if self.files().next().is_none() {
+            return Err(BundleError::Empty);
+        }
+        Ok(())
     }
 }
 
+fn unpack_file(
+    zip: &mut ZipArchive<Cursor<&[u8]>>,
+    index: usize,
+    path: &str,
+    is_executable: bool,
+    destination: &Path,
+) -> Result<(), BundleError> {
+    let create = |is_executable| {
+        let mode = if is_executable { 0o755 } else { 0o644 };
+        fs::File::options().write(true).create_new(true).mode(mode).open(destination)
+    };
+    if zip.by_index_raw(index).map_err(BundleError::damaged)?.size() > MAX_TEXT_BYTES {
+        return copy(zip, index, path, &mut create(true)?);
+    }
+    let mut content = Vec::new();
+    copy(zip, index, path, &mut content)?;
+    let content = tidy(path, &content);
+    // A zip made on Windows has no modes.
+    let is_program = content.starts_with(b"#!") || content.starts_with(b"\x7fELF") || path.ends_with(".sh");
+    Ok(create(is_executable || is_program)?.write_all(&content)?)
+}
+
+/// Decompresses one file, and no more of it than the zip claims that it has.
 fn copy(zip: &mut ZipArchive<Cursor<&[u8]>>, index: usize, path: &str, to: &mut impl Write) -> Result<(), BundleError> {
     let damaged = |cause: &dyn std::fmt::Display| BundleError::damaged(format_args!("{path:?}: {cause}"));
     let file = zip.by_index(index).map_err(|error: ZipError| damaged(&error))?;

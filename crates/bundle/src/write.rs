@@ -1,3 +1,5 @@
+//! Making zips.
+
 use std::fs::{self, File};
 use std::io::{self, Cursor};
 use std::os::unix::fs::PermissionsExt;
@@ -13,14 +15,15 @@ const LEVEL: i64 = 3;
 
 /// Zips what is in a folder, with its modes and links. The result passes [`Bundle::open`] under the same limit.
 pub fn pack(folder: &Path, max_bytes: u64) -> Result<Vec<u8>, BundleError> {
-    let (mut found, mut ahead) = (Vec::new(), vec![String::new()]);
-    while let Some(parent) = ahead.pop() {
+    let mut found = Vec::new();
+    let mut unvisited = vec![String::new()];
+    while let Some(parent) = unvisited.pop() {
         let mut entries = fs::read_dir(folder.join(&parent))?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
         for entry in entries {
             let name = format!("{parent}{}", entry.file_name().display());
             if entry.file_type()?.is_dir() {
-                ahead.push(format!("{name}/"));
+                unvisited.push(format!("{name}/"));
             }
             found.push((name, entry.path()));
         }
@@ -31,7 +34,8 @@ pub fn pack(folder: &Path, max_bytes: u64) -> Result<Vec<u8>, BundleError> {
 /// Zips files, links and folders (without what is in them), each under the name that it is given. The same files
 /// give the same bytes, whenever they were written.
 pub fn pack_paths(paths: impl IntoIterator<Item = (String, PathBuf)>, max_bytes: u64) -> Result<Vec<u8>, BundleError> {
-    let (mut zip, mut total) = (ZipWriter::new(Cursor::new(Vec::new())), 0);
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let mut total = 0;
     for (name, path) in paths {
         let unreadable = |error: io::Error| io::Error::new(error.kind(), format!("cannot read {name:?}: {error}"));
         let metadata = fs::symlink_metadata(&path).map_err(unreadable)?;

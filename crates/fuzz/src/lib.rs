@@ -1,4 +1,6 @@
 //! What must hold of any input to the project's own parsers. Each target starts from the files in `seeds/<name>`.
+//!
+//! This crate must not know more of a parser than its public interface, and nothing may depend on it.
 #![allow(clippy::unwrap_used, reason = "a panic is how a target reports")]
 
 use std::io::{Cursor, Write};
@@ -24,7 +26,8 @@ pub const TARGETS: [Target; 4] =
 /// A stream of frames gives the same ones however it is cut, and no head or line trips its reader.
 fn frames(input: &[u8]) {
     let decode = |step: usize| {
-        let (mut buffer, mut frames) = (BytesMut::new(), Vec::new());
+        let mut buffer = BytesMut::new();
+        let mut frames = Vec::new();
         for piece in input.chunks(step) {
             buffer.extend_from_slice(piece);
             frames.extend(std::iter::from_fn(|| FrameDecoder.decode(&mut buffer).ok()?));
@@ -47,11 +50,13 @@ fn routes(input: &[u8]) {
         let text = str::from_utf8(lines.next()?).ok()?;
         Pattern::new(text.trim_end_matches('*'), text.ends_with('*')).ok()
     };
-    let (Some(one), Some(other), Some(path)) = (pattern(), pattern(), lines.next()) else { return };
+    let Some(one) = pattern() else { return };
+    let Some(other) = pattern() else { return };
+    let Some(path) = lines.next() else { return };
     let overlap = one.overlaps(&other);
     if one.matches(path) {
         let (taken, variables) = one.capture(path);
-        assert!(taken <= path.len() && variables.iter().all(|(_, place)| place.end <= taken));
+        assert!(taken <= path.len() && variables.iter().all(|(_, range)| range.end <= taken));
         assert!(path.starts_with(one.start().as_bytes()));
         assert!(overlap || one.is_template() && other.is_template() || !other.matches(path));
     }
@@ -60,7 +65,8 @@ fn routes(input: &[u8]) {
 /// A schedule's ticks move forward, and a lifetime is positive.
 fn durations(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
-    let _ = (quantity::bytes(text), quantity::millicores(text));
+    let _ = quantity::bytes(text);
+    let _ = quantity::millicores(text);
     assert!(rules::ttl(text).ok().is_none_or(|ttl| ttl.is_positive()));
     let mut time = Timestamp::from_second(1_774_745_000).unwrap();
     let Ok(schedule) = Schedule::parse(text, None, time) else { return };
@@ -73,8 +79,8 @@ fn durations(input: &[u8]) {
 
 /// A line is a file's name, or `name>target` for a link. Nothing that is unpacked lies or leads outside its folder.
 fn archives(input: &[u8]) {
-    let (mut zip, options) = (ZipWriter::new(Cursor::new(Vec::new())), SimpleFileOptions::default());
-    let options = options.compression_method(zip::CompressionMethod::Stored);
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
     for line in String::from_utf8_lossy(input).lines().take(16) {
         let _ = match line.split_once('>') {
             Some((name, target)) => zip.add_symlink(name, target, options),
@@ -94,7 +100,9 @@ fn archives(input: &[u8]) {
 fn stays_in(folder: &Path, path: &Path) {
     assert!(path.canonicalize().ok().is_none_or(|real| real.starts_with(folder)), "{path:?} leads outside");
     if !path.is_symlink() {
-        path.read_dir().into_iter().flatten().for_each(|entry| stays_in(folder, &entry.unwrap().path()));
+        for entry in path.read_dir().into_iter().flatten() {
+            stays_in(folder, &entry.unwrap().path());
+        }
     }
 }
 
@@ -102,6 +110,10 @@ fn stays_in(folder: &Path, path: &Path) {
 fn the_seeds_pass() {
     for (name, check) in TARGETS {
         let seeds = Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds").join(name).read_dir().unwrap();
-        assert!(seeds.map(|seed| check(&std::fs::read(seed.unwrap().path()).unwrap())).count() > 0);
+        let seeds: Vec<_> = seeds.map(|seed| std::fs::read(seed.unwrap().path()).unwrap()).collect();
+        assert!(!seeds.is_empty());
+        for seed in seeds {
+            check(&seed);
+        }
     }
 }

@@ -10,4 +10,7 @@ static TARGET: LazyLock<Option<&Target>> = LazyLock::new(|| {
     TARGETS.iter().find(|(known, _)| *known == name)
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET.map_or_else(|| std::process::exit(2), |(_, check)| check(input)));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| match *TARGET {
+    Some((_, check)) => check(input),
+    None => std::process::exit(2),
+});

@@ -20,7 +20,7 @@ pub struct File {
 }
 
 impl File {
-    /// Weak, because it stands for both encodings.
+    /// Its ETag, which is weak because it stands for both encodings.
     pub fn tag(&self) -> &str {
         self.tag.get_or_init(|| format!("W/\"{}\"", hex::encode(&Sha256::digest(self.content)[..12])))
     }
@@ -48,12 +48,15 @@ pub fn find(path: &str) -> Option<&'static File> {
 }
 
 fn add(files: &mut HashMap<String, File>, root: &str, folder: &'static Dir) {
-    folder.dirs().for_each(|inner| add(files, root, inner));
-    files.extend(folder.files().filter_map(|file| {
-        let media_type = media_type(file.path().extension()?.to_str()?)?;
+    for inner in folder.dirs() {
+        add(files, root, inner);
+    }
+    for file in folder.files() {
+        let extension = file.path().extension().and_then(|extension| extension.to_str());
+        let Some(media_type) = extension.and_then(media_type) else { continue };
         let served = File { content: file.contents(), media_type, tag: OnceLock::new(), gzipped: OnceLock::new() };
-        Some((format!("{root}/{}", file.path().display()), served))
-    }));
+        files.insert(format!("{root}/{}", file.path().display()), served);
+    }
 }
 
 /// Files of any other kind are not served.

@@ -1,4 +1,6 @@
 //! Serves the files of `web/` under `/console`. They hold no data: the pages get that from the API, with the user's token.
+//!
+//! This crate must not know about tenants, tokens or the API.
 
 mod files;
 
@@ -37,7 +39,8 @@ impl Site {
     pub fn serve<B>(self, request: &Request<B>) -> Option<Response> {
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return None;
-        } else if request.uri().path() == "/" {
+        }
+        if request.uri().path() == "/" {
             return Some(Redirect::temporary(BASE).into_response());
         }
         let path = request.uri().path().strip_prefix(BASE)?;
@@ -59,12 +62,13 @@ impl Site {
     }
 }
 
-fn respond(file: &'static File, asked: &HeaderMap) -> Response {
+fn respond(file: &'static File, request_headers: &HeaderMap) -> Response {
     let tag = [(header::ETAG, file.tag())];
-    if items(asked, header::IF_NONE_MATCH).any(|tag| tag == file.tag()) {
+    if items(request_headers, header::IF_NONE_MATCH).any(|tag| tag == file.tag()) {
         return (StatusCode::NOT_MODIFIED, HEADERS, tag).into_response();
     }
-    let gzipped = items(asked, header::ACCEPT_ENCODING).any(is_gzip).then(|| file.gzipped()).flatten();
+    let accepts_gzip = items(request_headers, header::ACCEPT_ENCODING).any(is_gzip);
+    let gzipped = if accepts_gzip { file.gzipped() } else { None };
     let body = Body::from(gzipped.unwrap_or(file.content));
     let mut response = (HEADERS, tag, [(header::CONTENT_TYPE, file.media_type)], body).into_response();
     if gzipped.is_some() {
@@ -73,16 +77,13 @@ fn respond(file: &'static File, asked: &HeaderMap) -> Response {
     response
 }
 
-/// Of a header that is a list.
+/// The items of a header that is a list.
 fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    headers
-        .get_all(name)
-        .into_iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|it| it.split(','))
-        .map(str::trim)
+    let lists = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+    lists.flat_map(|list| list.split(',')).map(str::trim)
 }
 
+/// A weight of 0 refuses the coding.
 fn is_gzip(coding: &str) -> bool {
     let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
     name.trim() == "gzip" && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)

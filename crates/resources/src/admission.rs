@@ -4,7 +4,7 @@ use crate::rules::{self, Invalid, require};
 use crate::{
     Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionReference,
     FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger,
-    Object, Package, TimeTrigger, annotations, given, version_name,
+    MessageQueueTriggerSpec, Object, Package, TimeTrigger, annotations, given, version_name,
 };
 
 const MAX_SCALE: i64 = 10_000;
@@ -26,7 +26,7 @@ pub trait Admissible: Object {
 }
 
 /// No reference leaves its namespace.
-fn own(object: &impl Object, field: &'static str, namespace: &str) -> Result<(), Invalid> {
+fn same_namespace(object: &impl Object, field: &'static str, namespace: &str) -> Result<(), Invalid> {
     require(namespace.is_empty() || namespace == object.namespace(), field, "must be in the object's own namespace")
 }
 
@@ -34,8 +34,12 @@ fn archive(field: &'static str, archive: &Archive) -> Result<(), Invalid> {
     require(matches!(given(&archive.kind), None | Some("literal" | "url")), field, "type must be literal or url")?;
     let size = archive.literal.as_ref().map_or(0, |literal| literal.0.len());
     require(size <= MAX_LITERAL_BYTES, field, format!("literal must be at most {MAX_LITERAL_BYTES} bytes"))?;
-    let checksum = archive.checksum.as_ref().map_or((None, None), |it| (given(&it.kind), given(&it.sum)));
-    require(matches!(checksum, (None, None) | (Some("sha256"), _)), field, "checksum type must be sha256")
+    let Some(checksum) = &archive.checksum else { return Ok(()) };
+    let is_sha256_or_unset = match given(&checksum.kind) {
+        Some(kind) => kind == "sha256",
+        None => given(&checksum.sum).is_none(),
+    };
+    require(is_sha256_or_unset, field, "checksum type must be sha256")
 }
 
 fn strategy(Function { spec, .. }: &Function) -> Result<(), Invalid> {
@@ -47,8 +51,9 @@ fn strategy(Function { spec, .. }: &Function) -> Result<(), Invalid> {
     if spec.executor() == Executor::Pool {
         return Ok(());
     }
-    let [min, max, cpu] =
-        [strategy.min_scale, strategy.max_scale, strategy.target_cpu_percent].map(|it| it.unwrap_or(0));
+    let min = strategy.min_scale.unwrap_or(0);
+    let max = strategy.max_scale.unwrap_or(0);
+    let cpu = strategy.target_cpu_percent.unwrap_or(0);
     require((0..=MAX_SCALE).contains(&min), "MinScale", format!("must be from 0 to {MAX_SCALE}"))?;
     let is_within = max == 0 || (min..=MAX_SCALE).contains(&max);
     require(is_within, "MaxScale", format!("must be from MinScale to {MAX_SCALE}"))?;
@@ -83,19 +88,20 @@ impl Admissible for Environment {
 impl Admissible for Package {
     fn check(&self) -> Result<(), Invalid> {
         let spec = &self.spec;
-        own(self, "environment", &spec.environment.namespace)?;
+        same_namespace(self, "environment", &spec.environment.namespace)?;
         rules::label("environment.name", &spec.environment.name)?;
-        spec.source.iter().try_for_each(|source| archive("source", source))?;
-        spec.deployment.iter().try_for_each(|deployment| archive("deployment", deployment))?;
+        if let Some(source) = &spec.source {
+            archive("source", source)?;
+        }
+        if let Some(deployment) = &spec.deployment {
+            archive("deployment", deployment)?;
+        }
         let is_short = given(&spec.buildcmd).is_none_or(|command| command.len() <= MAX_BUILD_COMMAND);
         require(is_short, "buildcmd", format!("must be at most {MAX_BUILD_COMMAND} characters"))?;
-        let (status, known) =
-            (self.status.as_ref().and_then(|it| given(&it.buildstatus)), BuildStatus::ALL.map(BuildStatus::as_str));
-        require(
-            status.is_none_or(|it| known.contains(&it)),
-            "buildstatus",
-            format!("must be one of {}", known.join(", ")),
-        )
+        let written = self.status.as_ref().and_then(|status| given(&status.buildstatus));
+        let known = BuildStatus::ALL.map(BuildStatus::as_str);
+        let is_known = written.is_none_or(|status| known.contains(&status));
+        require(is_known, "buildstatus", format!("must be one of {}", known.join(", ")))
     }
 }
 
@@ -103,8 +109,8 @@ impl Admissible for Function {
     fn check(&self) -> Result<(), Invalid> {
         let spec = &self.spec;
         let package = spec.package.packageref.as_ref().and_then(|reference| reference.namespace.as_deref());
-        own(self, "environment", &spec.environment.namespace)?;
-        own(self, "package", package.unwrap_or_default())?;
+        same_namespace(self, "environment", &spec.environment.namespace)?;
+        same_namespace(self, "package", package.unwrap_or_default())?;
         strategy(self)?;
         if spec.executor() == Executor::Container {
             container(self)?;
@@ -115,15 +121,18 @@ impl Admissible for Function {
             let references = references.as_deref().unwrap_or_default();
             require(references.len() <= MAX_MOUNTS, field, format!("must name at most {MAX_MOUNTS}"))?;
             for reference in references {
-                own(self, field, &reference.namespace)?;
+                same_namespace(self, field, &reference.namespace)?;
                 rules::subdomain(field, &reference.name)?;
             }
         }
-        spec.invocation.iter().try_for_each(|config| config.persistence().map(drop))?;
+        if let Some(invocation) = &spec.invocation {
+            invocation.persistence()?;
+        }
         let is_dated = self.annotation(annotations::EXPIRES_AT).is_none() || self.expires_at().is_some();
         require(is_dated, annotations::EXPIRES_AT, "must be a time in RFC 3339")?;
         rules::entrypoint(spec.entrypoint().unwrap_or_default())?;
-        rules::env(&self.env().map_err(|error| Invalid::new("env", format!("must be an object of text: {error}")))?)
+        let env = self.env().map_err(|error| Invalid::new("env", format!("must be an object of text: {error}")))?;
+        rules::env(&env)
     }
 }
 
@@ -166,10 +175,12 @@ impl Admissible for FunctionVersion {
         rules::label("functionName", function_name)?;
         let is_numbered = *sequence > 0 && self.name() == version_name(function_name, &sequence.to_string());
         require(is_numbered, "metadata.name", "must be the functionName, -v and the sequence")?;
-        let (mut function, package) =
-            (Function::new(self.namespace(), function_name, Default::default()), self.to_package(function_name));
+        // It is valid if what it would restore is.
+        let mut function = Function::new(self.namespace(), function_name, Default::default());
+        let package = self.to_package(function_name);
         self.restore(&mut function, package.as_ref());
-        function.check().and_then(|()| package.iter().try_for_each(Package::check))
+        function.check()?;
+        package.as_ref().map_or(Ok(()), Package::check)
     }
 
     fn check_name(&self) -> Result<(), Invalid> {
@@ -192,12 +203,14 @@ impl Admissible for FunctionAlias {
 
 impl Admissible for KubernetesWatchTrigger {
     fn check(&self) -> Result<(), Invalid> {
-        own(self, "namespace", &self.spec.namespace)?;
+        same_namespace(self, "namespace", &self.spec.namespace)?;
         require(self.spec.watched().is_some(), "type", "must be pod, service, replicationcontroller or job")?;
-        let mut labels = self.spec.labelselector.iter().flatten();
+        let labels = self.spec.labelselector.iter().flatten();
         let rule = format!("must have at most {MAX_SELECTED_LABELS} entries");
         require(labels.clone().count() <= MAX_SELECTED_LABELS, "labelselector", rule)?;
-        labels.try_for_each(|(key, value)| rules::label_pair("labelselector", key, value))?;
+        for (key, value) in labels {
+            rules::label_pair("labelselector", key, value)?;
+        }
         one_function(&self.spec.functionref)
     }
 }
@@ -212,28 +225,41 @@ impl Admissible for MessageQueueTrigger {
         require((0..=MAX_RETRIES).contains(&spec.max_retries.unwrap_or(0)), "maxRetries", rule)?;
         let is_header = |text: &str| text.len() <= 256 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
         require(spec.content_type().is_none_or(is_header), "contentType", "must be up to 256 printable characters")?;
-
-        let types = if spec.is_native() { &QUEUE_TYPES[..1] } else { &QUEUE_TYPES[..] };
-        let is_known = given(&spec.message_queue_type).is_none_or(|it| types.contains(&it));
-        require(is_known, "messageQueueType", format!("must be {}", types.join(" or ")))?;
-        if spec.is_native() {
-            rules::topic("topic", &spec.topic)?;
-            spec.response_topic().map(|topic| rules::topic("respTopic", topic)).transpose()?;
-            spec.error_topic().map(|topic| rules::topic("errorTopic", topic)).transpose()?;
-        }
-        for (field, value) in [
-            ("pollingInterval", spec.polling_interval),
-            ("cooldownPeriod", spec.cooldown_period),
-            ("minReplicaCount", spec.min_replica_count),
-            ("maxReplicaCount", spec.max_replica_count),
-        ] {
-            require(value.unwrap_or(0) >= 0, field, "must not be negative")?;
-        }
-        let most = spec.max_replica_count.filter(|&most| most > 0).unwrap_or(i32::MAX);
-        require(spec.min_replica_count.unwrap_or(0) <= most, "minReplicaCount", "must not be above maxReplicaCount")?;
+        queue(spec)?;
+        queue_scaling(spec)?;
         crate::overrides::check_connector(&spec.podspec)?;
         given(&spec.secret).map_or(Ok(()), |secret| rules::subdomain("secret", secret))
     }
+}
+
+fn queue(spec: &MessageQueueTriggerSpec) -> Result<(), Invalid> {
+    let types = if spec.is_native() { &QUEUE_TYPES[..1] } else { &QUEUE_TYPES[..] };
+    let is_known = given(&spec.message_queue_type).is_none_or(|name| types.contains(&name));
+    require(is_known, "messageQueueType", format!("must be {}", types.join(" or ")))?;
+    if !spec.is_native() {
+        return Ok(());
+    }
+    rules::topic("topic", &spec.topic)?;
+    if let Some(topic) = spec.response_topic() {
+        rules::topic("respTopic", topic)?;
+    }
+    if let Some(topic) = spec.error_topic() {
+        rules::topic("errorTopic", topic)?;
+    }
+    Ok(())
+}
+
+fn queue_scaling(spec: &MessageQueueTriggerSpec) -> Result<(), Invalid> {
+    for (field, value) in [
+        ("pollingInterval", spec.polling_interval),
+        ("cooldownPeriod", spec.cooldown_period),
+        ("minReplicaCount", spec.min_replica_count),
+        ("maxReplicaCount", spec.max_replica_count),
+    ] {
+        require(value.unwrap_or(0) >= 0, field, "must not be negative")?;
+    }
+    let most = spec.max_replica_count.filter(|&most| most > 0).unwrap_or(i32::MAX);
+    require(spec.min_replica_count.unwrap_or(0) <= most, "minReplicaCount", "must not be above maxReplicaCount")
 }
 
 impl Admissible for CanaryConfig {
@@ -245,9 +271,10 @@ impl Admissible for CanaryConfig {
         require(spec.newfunction != spec.oldfunction, "newfunction", "must not be the same as oldfunction")?;
         require((1..=100).contains(&spec.increment()), "weightincrement", "must be from 1 to 100")?;
         require((0..=100).contains(&spec.threshold()), "failurethreshold", "must be from 0 to 100")?;
-        let is_interval = spec.interval().is_some_and(|it| (1..=MAX_CANARY_HOURS * 3600).contains(&it.as_secs()));
+        let is_interval =
+            spec.interval().is_some_and(|interval| (1..=MAX_CANARY_HOURS * 3600).contains(&interval.as_secs()));
         require(is_interval, "duration", format!("must be from 1s to {MAX_CANARY_HOURS}h, such as 2m"))?;
-        let status = self.status.as_ref().map_or("", |it| it.status.as_str());
+        let status = self.status.as_ref().map_or("", |status| status.status.as_str());
         let is_known = self.is_pending() || matches!(status, "succeeded" | "failed" | "aborted");
         require(is_known, "status.status", "must be pending, succeeded, failed or aborted")
     }
@@ -259,8 +286,12 @@ impl Admissible for CanaryConfig {
 
 impl Admissible for ConfigMap {
     fn check(&self) -> Result<(), Invalid> {
-        let texts = self.data.iter().flatten().map(|(key, _)| key);
-        texts.chain(self.binary_data.iter().flatten().map(|(key, _)| key)).try_for_each(|key| rules::data_key(key))
+        let text_keys = self.data.iter().flatten().map(|(key, _)| key);
+        let binary_keys = self.binary_data.iter().flatten().map(|(key, _)| key);
+        for key in text_keys.chain(binary_keys) {
+            rules::data_key(key)?;
+        }
+        Ok(())
     }
 
     fn check_name(&self) -> Result<(), Invalid> {

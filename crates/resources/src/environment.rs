@@ -66,19 +66,21 @@ impl Environment {
     /// The image that builds its packages, unless a built-in builder does.
     pub fn builder_image(&self) -> Option<&str> {
         let image = given(&self.spec.builder.as_ref()?.image).filter(|_| self.spec.version > 1)?;
-        (self.language().is_none() || Language::of_builder_image(image) != self.language()).then_some(image)
+        let is_built_in = self.language().is_some_and(|language| Language::of_builder_image(image) == Some(language));
+        (!is_built_in).then_some(image)
     }
 
-    /// What it lays over the pod of a cell, or of a build.
+    /// What it changes in the pod of a cell, or of a build.
     pub fn overrides(&self, for_builds: bool) -> Overrides<'_> {
-        let (spec, builder) = (&self.spec, self.spec.builder.as_ref());
-        let (usual_name, container, podspec) = if for_builds {
-            ("builder", builder.and_then(|it| it.container.as_deref()), builder.and_then(|it| it.podspec.as_deref()))
+        if for_builds {
+            let builder = self.spec.builder.as_ref();
+            let container = builder.and_then(|builder| builder.container.as_deref());
+            let podspec = builder.and_then(|builder| builder.podspec.as_deref());
+            Overrides::new("builder", container, podspec)
         } else {
-            (self.name(), spec.runtime.container.as_deref(), spec.runtime.podspec.as_deref())
-        };
-        let name = container.map(|container| container.name.as_str()).filter(|name| !name.is_empty());
-        Overrides { name: name.unwrap_or(usual_name), container, podspec }
+            let runtime = &self.spec.runtime;
+            Overrides::new(self.name(), runtime.container.as_deref(), runtime.podspec.as_deref())
+        }
     }
 }
 
@@ -97,17 +99,22 @@ impl EnvironmentSpec {
     }
 }
 
-/// What a tenant lays over a pod.
+/// What a tenant changes in a pod.
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Overrides<'a> {
-    /// Of the container that runs the code.
+    /// The name of the container that runs the code.
     pub name: &'a str,
     pub container: Option<&'a Container>,
     pub podspec: Option<&'a PodSpec>,
 }
 
 impl<'a> Overrides<'a> {
-    /// Those for the container that runs the code, the weakest first.
+    fn new(default_name: &'a str, container: Option<&'a Container>, podspec: Option<&'a PodSpec>) -> Self {
+        let name = container.map(|container| container.name.as_str()).filter(|name| !name.is_empty());
+        Self { name: name.unwrap_or(default_name), container, podspec }
+    }
+
+    /// The overrides of the container that runs the code. A later one wins over an earlier one.
     pub fn layers(self) -> impl Iterator<Item = &'a Container> {
         let listed = self.podspec.into_iter().flat_map(|podspec| &podspec.containers);
         self.container.into_iter().chain(listed.filter(move |container| container.name == self.name))

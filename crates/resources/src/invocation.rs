@@ -46,8 +46,12 @@ pub struct Persistence {
 
 impl Default for Persistence {
     fn default() -> Self {
-        let [base, cap, max_age] = [1, 5 * 60, 6 * 3600].map(Duration::from_secs);
-        Self { max_attempts: 3, base, cap, max_age }
+        Self {
+            max_attempts: 3,
+            base: Duration::from_secs(1),
+            cap: Duration::from_secs(5 * 60),
+            max_age: Duration::from_secs(6 * 3600),
+        }
     }
 }
 
@@ -60,22 +64,26 @@ impl Persistence {
 
 impl InvocationConfig {
     pub fn persistence(&self) -> Result<Persistence, Invalid> {
-        let (retry, usual) = (self.retry.clone().unwrap_or_default(), Persistence::default());
-        let time = |field, text: &Option<String>, usual| {
-            let is_within = |time: &Duration| (1..=u128::from(MAX_HOURS) * 3_600_000).contains(&time.as_millis());
-            let time = given(text).map_or(Some(usual), |text| rules::duration(text).filter(is_within));
-            time.ok_or_else(|| Invalid::new(field, format!("must be from 1ms to {MAX_HOURS}h, such as 30s")))
-        };
-        let attempts = retry.max_attempts.filter(|&attempts| attempts != 0).unwrap_or(usual.max_attempts.into());
+        let retry = self.retry.clone().unwrap_or_default();
+        let default = Persistence::default();
+        let attempts = retry.max_attempts.filter(|&attempts| attempts != 0).unwrap_or(default.max_attempts.into());
         let rule = format!("must be from 1 to {MAX_ATTEMPTS}");
         require((1..=MAX_ATTEMPTS).contains(&attempts), "invocation.retry.maxAttempts", rule)?;
-        let base = time("invocation.retry.backoffBase", &retry.backoff_base, usual.base)?;
+        let base = duration("invocation.retry.backoffBase", &retry.backoff_base, default.base)?;
         Ok(Persistence {
             max_attempts: attempts as u32,
-            cap: time("invocation.retry.backoffCap", &retry.backoff_cap, usual.cap.max(base))?,
-            max_age: time("invocation.maxAge", &self.max_age, usual.max_age)?,
+            cap: duration("invocation.retry.backoffCap", &retry.backoff_cap, default.cap.max(base))?,
+            max_age: duration("invocation.maxAge", &self.max_age, default.max_age)?,
             base,
         })
+    }
+}
+
+fn duration(field: &'static str, text: &Option<String>, default: Duration) -> Result<Duration, Invalid> {
+    let Some(text) = given(text) else { return Ok(default) };
+    match rules::duration(text) {
+        Some(duration) if (1..=u128::from(MAX_HOURS) * 3_600_000).contains(&duration.as_millis()) => Ok(duration),
+        _ => Err(Invalid::new(field, format!("must be from 1ms to {MAX_HOURS}h, such as 30s"))),
     }
 }
 

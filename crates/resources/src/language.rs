@@ -51,9 +51,11 @@ impl Language {
 
     fn of_any_image(image: &str, own_ending: &str, stock_ending: &str) -> Option<Self> {
         let mut segments = image.split('@').next()?.rsplit('/');
-        match (segments.next()?.split(':').next()?, segments.next()?) {
-            (name, "meitner") => Self::named(name.strip_suffix(own_ending)?),
-            (name, "fission") => match name.split_once(stock_ending)? {
+        let name = segments.next()?.split(':').next()?;
+        let owner = segments.next()?;
+        match owner {
+            "meitner" => Self::named(name.strip_suffix(own_ending)?),
+            "fission" => match name.split_once(stock_ending)? {
                 ("node", _) => Some(Self::Nodejs),
                 (name, _) => Self::named(name),
             },
@@ -71,7 +73,7 @@ impl Language {
         }
     }
 
-    /// Of its source files, the usual one first.
+    /// The extensions of its source files, the usual one first.
     pub fn extensions(self) -> &'static [&'static str] {
         match self {
             Self::Python => &["py"],
@@ -104,11 +106,17 @@ impl Language {
         }
     }
 
-    /// Whether a manifest with this content does. A `package.json` may only say how to load the files.
+    /// Whether a manifest with this content asks for a build. A `package.json` may only say how to load the files.
     pub fn asks_for_build(self, manifest: &[u8]) -> bool {
-        let work = ["dependencies", "optionalDependencies", "scripts", "workspaces"];
-        let fields = serde_json::from_slice::<serde_json::Map<String, serde_json::Value>>(manifest);
-        self != Self::Nodejs || fields.map_or(true, |fields| work.iter().any(|&field| fields.contains_key(field)))
+        if self != Self::Nodejs {
+            return true;
+        }
+        let needs_a_build = ["dependencies", "optionalDependencies", "scripts", "workspaces"];
+        match serde_json::from_slice::<serde_json::Map<String, serde_json::Value>>(manifest) {
+            Ok(fields) => needs_a_build.iter().any(|&field| fields.contains_key(field)),
+            // The build will say what is wrong with it.
+            Err(_) => true,
+        }
     }
 
     /// Whether all its code needs a build.

@@ -1,4 +1,4 @@
-//! The `fission.io/v1` types and their rules. Nothing here does I/O.
+//! The `fission.io/v1` types and their rules. This crate must do no I/O, and must not know how objects are stored or run.
 //!
 //! Fission's CLI writes `""`, `0` or `null` for what is unset. Fields keep what was written, so that an object reads
 //! back as it was stored; their accessors apply the defaults.
@@ -46,7 +46,7 @@ pub use version::*;
 
 /// The release whose resources, images and commands these are.
 pub const FISSION_VERSION: &str = "v1.22.0";
-/// The oldest Kubernetes 1 that the platform runs on.
+/// The oldest minor version of Kubernetes 1 that the platform runs on.
 pub const OLDEST_MINOR: u32 = 28;
 
 /// The text of a field, unless it is absent or empty.

@@ -114,18 +114,22 @@ impl Archive {
         Some(format!("sha256:{sum}"))
     }
 
+    /// The platform's own URLs end with a digest, and what was downloaded is kept under its checksum.
+    fn possible_digests(&self) -> Vec<String> {
+        let Some(url) = given(&self.url) else { return Vec::new() };
+        let end_of_url = url.rsplit(['/', '=', '.']).next();
+        end_of_url.into_iter().chain(self.sha256()).map(str::to_ascii_lowercase).collect()
+    }
+
     fn sha256(&self) -> Option<&str> {
         given(&self.checksum.as_ref()?.sum)
     }
 }
 
 impl PackageSpec {
-    /// The digests of the stored archives that it may refer to. The platform's own URLs end with one, and what was
-    /// downloaded is kept under its checksum.
+    /// The digests of the stored archives that it may refer to.
     pub fn stored_archives(&self) -> impl Iterator<Item = String> {
-        let archives = self.source.iter().chain(&self.deployment);
-        let named = archives.filter_map(|it| Some([given(&it.url)?.rsplit(['/', '=', '.']).next(), it.sha256()]));
-        named.flatten().flatten().map(str::to_ascii_lowercase)
+        self.source.iter().chain(&self.deployment).flat_map(Archive::possible_digests)
     }
 
     pub fn archives_mut(&mut self) -> impl Iterator<Item = &mut Archive> {
@@ -135,7 +139,10 @@ impl PackageSpec {
     /// A literal keeps a byte, to show that it is there.
     pub(crate) fn strip_content(&mut self) {
         for archive in self.archives_mut() {
-            archive.literal = archive.literal.take().map(|bytes| ByteString(bytes.0.iter().take(1).copied().collect()));
+            if let Some(ByteString(bytes)) = &mut archive.literal {
+                // A new vector, because a truncated one would keep its memory.
+                *bytes = bytes.iter().take(1).copied().collect();
+            }
         }
     }
 }
@@ -175,23 +182,29 @@ impl Package {
 
     /// With no source there is nothing to build, whatever the status says: the CRD's default is `pending`.
     pub fn build_status(&self) -> BuildStatus {
+        if self.source().is_none() {
+            return BuildStatus::None;
+        }
         let written = self.status.as_ref().and_then(|status| given(&status.buildstatus));
         match BuildStatus::ALL.into_iter().find(|status| written == Some(status.as_str())) {
-            _ if self.source().is_none() => BuildStatus::None,
             Some(status) => status,
             None if self.deployment().is_some() => BuildStatus::None,
             None => BuildStatus::Pending,
         }
     }
 
-    /// It changes when the code that runs may have, and for a checksum not when a build only reports.
+    /// Changes whenever the code that runs may have changed. It is the archive's checksum if there is one, so that a
+    /// write which leaves the code alone does not change it.
     pub fn code_version(&self) -> String {
         let by_url = self.spec.deployment.as_ref().filter(|_| !matches!(self.deployment(), Some(Content::Literal(_))));
-        let sum = by_url.and_then(|archive| given(&archive.checksum.as_ref()?.sum));
-        sum.map_or_else(|| self.metadata.generation.unwrap_or(0).to_string(), |sum| format!("{sum:.64}"))
+        let sum = by_url.and_then(Archive::sha256);
+        match sum {
+            Some(sum) => format!("{sum:.64}"),
+            None => self.metadata.generation.unwrap_or(0).to_string(),
+        }
     }
 
-    /// The same, and for a Package that takes this one's name.
+    /// Like [`Self::code_version`], and also differs for a later Package of the same name.
     pub fn code_identity(&self) -> String {
         format!("{}/{}", self.uid(), self.code_version())
     }

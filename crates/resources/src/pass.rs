@@ -23,8 +23,8 @@ pub fn is_only_a_proof(package: &Package) -> bool {
 
 /// One that is older was left behind, and proves nothing: its writer may have lost the right since.
 pub fn is_fresh_proof(object: &impl Object, now: Timestamp) -> bool {
-    let created = object.meta().creation_timestamp.as_ref();
-    object.name().starts_with(PREFIX) && created.is_some_and(|created| now.duration_since(created.0) < PROOF_LIFETIME)
+    let is_fresh = object.created_at().is_some_and(|created_at| now.duration_since(created_at) < PROOF_LIFETIME);
+    object.name().starts_with(PREFIX) && is_fresh
 }
 
 #[cfg(test)]
@@ -34,7 +34,8 @@ mod tests {
 
     #[test]
     fn a_proof_counts_for_two_minutes() {
-        let (mut proof, now) = (Package::new("shop", &proof_name("secret"), Default::default()), Timestamp::now());
+        let mut proof = Package::new("shop", &proof_name("secret"), Default::default());
+        let now = Timestamp::now();
         proof.metadata.creation_timestamp = Some(Time(now));
         assert!(rules::is_label(proof.name()) && is_fresh_proof(&proof, now + SignedDuration::from_secs(119)));
         assert!(!is_fresh_proof(&proof, now + SignedDuration::from_secs(120)));

@@ -77,17 +77,19 @@ impl Pattern {
 
     /// The most steps that matching takes for each byte of a path.
     pub fn cost(&self) -> usize {
-        self.template.as_ref().map_or(0, |it| it.matcher.get_nfa().states().len().saturating_sub(self.start().len()))
+        let Some(template) = &self.template else { return 0 };
+        template.matcher.get_nfa().states().len().saturating_sub(self.start().len())
     }
 
     pub fn matches(&self, path: &[u8]) -> bool {
-        match (&self.template, path.strip_prefix(self.text.as_bytes())) {
-            (Some(template), _) => template.search(path, |matcher, cache| matcher.try_is_match(cache, path).ok()),
-            (None, Some([])) => Some(true),
-            (None, Some([next, ..])) => Some(self.covers_subpaths && (*next == b'/' || self.text.ends_with('/'))),
-            (None, None) => None,
+        if let Some(template) = &self.template {
+            return template.search(path, |matcher, cache| matcher.try_is_match(cache, path).ok()).unwrap_or(false);
         }
-        .unwrap_or(false)
+        match path.strip_prefix(self.text.as_bytes()) {
+            Some([]) => true,
+            Some([next, ..]) => self.covers_subpaths && (*next == b'/' || self.text.ends_with('/')),
+            None => false,
+        }
     }
 
     /// For a path that it matches: how many bytes it takes, and where each variable's value is.
@@ -121,17 +123,22 @@ impl Pattern {
 
 impl Template {
     fn new(text: &str, covers_subpaths: bool) -> Result<Self, PatternError> {
-        let (mut regex, mut variables, mut group, mut rest) = (String::new(), Vec::new(), 2, text);
+        let mut regex = String::new();
+        let mut variables = Vec::new();
+        let mut group = 2;
+        let mut rest = text;
         while let Some((literal, opened)) = rest.split_once('{') {
             let (variable, after) = close_brace(opened)?;
-            let (name, own) = variable.split_once(':').unwrap_or((variable, "(?-u:[^/])+"));
+            let (name, expression) = variable.split_once(':').unwrap_or((variable, "(?-u:[^/])+"));
             if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
                 return Err(PatternError::Name);
             }
-            let groups = groups_in(own).filter(|_| !own.is_empty()).ok_or_else(|| PatternError::Regex(name.into()))?;
-            regex += &format!("{}({})", escape(literal)?, as_in_go(own));
+            let groups = groups_in(expression).filter(|_| !expression.is_empty());
+            let groups = groups.ok_or_else(|| PatternError::Regex(name.into()))?;
+            regex += &format!("{}({})", escape(literal)?, as_in_go(expression));
             variables.push((name.to_ascii_lowercase(), group));
-            (group, rest) = (group + 1 + groups, after);
+            group += 1 + groups;
+            rest = after;
         }
         if variables.len() > MAX_VARIABLES {
             return Err(PatternError::Variables);
@@ -192,16 +199,21 @@ fn escape(literal: &str) -> Result<String, PatternError> {
 
 /// In Go, `\d`, `\s` and `\w` are ASCII only.
 fn as_in_go(regex: &str) -> String {
-    let (mut translated, mut characters) = (String::new(), regex.chars());
+    let mut translated = String::new();
+    let mut characters = regex.chars();
     while let Some(character) = characters.next() {
-        match (character == '\\').then(|| characters.next()).flatten() {
+        let escaped = if character == '\\' { characters.next() } else { None };
+        match escaped {
             Some('d') => translated += "[0-9]",
             Some('D') => translated += "[^0-9]",
             Some('s') => translated += "[[:space:]]",
             Some('S') => translated += "[[:^space:]]",
             Some('w') => translated += "[[:word:]]",
             Some('W') => translated += "[[:^word:]]",
-            escaped => translated.extend([character].into_iter().chain(escaped)),
+            _ => {
+                translated.push(character);
+                translated.extend(escaped);
+            }
         }
     }
     translated
@@ -209,7 +221,8 @@ fn as_in_go(regex: &str) -> String {
 
 /// Walks both automata in step. Assertions such as `\b` are taken to hold.
 fn intersect(one: &NFA, other: &NFA) -> bool {
-    let (mut seen, mut pending) = (HashSet::new(), vec![(one.start_anchored(), other.start_anchored())]);
+    let mut seen = HashSet::new();
+    let mut pending = vec![(one.start_anchored(), other.start_anchored())];
     for _ in 0..MAX_OVERLAP_STEPS {
         let Some((here, there)) = pending.pop() else { return false };
         if !seen.insert((here, there)) {
@@ -284,7 +297,7 @@ mod tests {
             let pattern = pattern(text);
             let found = pattern.matches(path.as_bytes()).then(|| {
                 let values = pattern.capture(path.as_bytes()).1.into_iter();
-                Vec::from_iter(values.map(|(name, at)| format!("{name}={}", &path[at]))).join(" ")
+                values.map(|(name, at)| format!("{name}={}", &path[at])).collect::<Vec<_>>().join(" ")
             });
             assert_eq!(found.as_deref(), expected, "{text} and {path}");
         }

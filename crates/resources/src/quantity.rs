@@ -19,8 +19,8 @@ const SUFFIXES: [(&str, f64); 11] = [
 ];
 
 fn parse(text: &str) -> Result<f64, NotAQuantity> {
-    let (number, scale) =
-        SUFFIXES.iter().find_map(|&(suffix, scale)| Some((text.strip_suffix(suffix)?, scale))).unwrap_or((text, 1.0));
+    let suffixed = SUFFIXES.iter().find_map(|&(suffix, scale)| Some((text.strip_suffix(suffix)?, scale)));
+    let (number, scale) = suffixed.unwrap_or((text, 1.0));
     match number.parse::<f64>() {
         Ok(number) if number.is_finite() && number >= 0.0 => Ok(number * scale),
         _ => Err(NotAQuantity(text.into())),

@@ -49,17 +49,24 @@ pub struct Sizing {
 impl Sizing {
     /// Each value from the first that has it.
     pub fn of(layers: [Option<&ResourceRequirements>; 2]) -> Self {
-        let find = |side: fn(&ResourceRequirements) -> Option<&BTreeMap<String, Quantity>>, name: &str| {
-            let parse = if name == "cpu" { quantity::millicores } else { quantity::bytes };
-            layers.iter().flatten().find_map(|layer| parse(&side(layer)?.get(name)?.0).ok().filter(|&it| it > 0))
-        };
+        let requests = layers.map(|layer| layer?.requests.as_ref());
+        let limits = layers.map(|layer| layer?.limits.as_ref());
         Self {
-            requested_millicores: find(|it| it.requests.as_ref(), "cpu"),
-            max_millicores: find(|it| it.limits.as_ref(), "cpu"),
-            requested_bytes: find(|it| it.requests.as_ref(), "memory"),
-            max_bytes: find(|it| it.limits.as_ref(), "memory"),
+            requested_millicores: first_positive(requests, "cpu", quantity::millicores),
+            max_millicores: first_positive(limits, "cpu", quantity::millicores),
+            requested_bytes: first_positive(requests, "memory", quantity::bytes),
+            max_bytes: first_positive(limits, "memory", quantity::bytes),
         }
     }
+}
+
+fn first_positive(
+    layers: [Option<&BTreeMap<String, Quantity>>; 2],
+    resource: &str,
+    parse: fn(&str) -> Result<u64, quantity::NotAQuantity>,
+) -> Option<u64> {
+    let written = layers.into_iter().filter_map(|layer| layer?.get(resource));
+    written.filter_map(|Quantity(text)| parse(text).ok()).find(|&amount| amount > 0)
 }
 
 impl From<CellSize> for Sizing {
@@ -74,9 +81,11 @@ impl From<CellSize> for Sizing {
 }
 
 impl CellSize {
+    /// This size, with what is asked for. A limit is raised to a request above it.
     pub fn with(self, sizing: Sizing) -> Self {
-        let limit =
-            |asked: Option<u64>, usual: u64, requested: Option<u64>| asked.unwrap_or(usual).max(requested.unwrap_or(0));
+        let limit = |asked: Option<u64>, default: u64, requested: Option<u64>| {
+            asked.unwrap_or(default).max(requested.unwrap_or(0))
+        };
         let max_millicores = limit(sizing.max_millicores, self.max_millicores, sizing.requested_millicores);
         let max_bytes = limit(sizing.max_bytes, self.max_bytes, sizing.requested_bytes).max(MIN_CELL_BYTES);
         Self {

@@ -116,8 +116,8 @@ impl QuotaOverrides {
     }
 
     pub fn mark(&self, namespace: &mut Namespace) {
-        namespace
-            .set_annotation(annotations::QUOTAS, (!self.0.is_empty()).then(|| serde_json::json!(self).to_string()));
+        let json = (!self.0.is_empty()).then(|| serde_json::json!(self).to_string());
+        namespace.set_annotation(annotations::QUOTAS, json);
     }
 }
 
@@ -128,7 +128,9 @@ impl Quota {
     }
 
     pub fn with(mut self, overrides: &QuotaOverrides) -> Self {
-        overrides.0.iter().for_each(|(&name, &limit)| *self.field(name) = limit);
+        for (&name, &limit) in &overrides.0 {
+            *self.field(name) = limit;
+        }
         self
     }
 
@@ -161,9 +163,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_limit_reads_back_as_it_was_marked() {
-        let (overrides, mut namespace) =
-            (QuotaOverrides(QuotaName::ALL.into_iter().zip(1..).collect()), Namespace::default());
+    fn every_limit_reads_back_as_it_was_written() {
+        let overrides = QuotaOverrides(QuotaName::ALL.into_iter().zip(1..).collect());
+        let mut namespace = Namespace::default();
         overrides.mark(&mut namespace);
         let quota = Quota::default().for_tenant(&namespace);
         assert!(QuotaName::ALL.into_iter().map(|name| quota.limit(name)).eq(1..=14));

@@ -18,9 +18,15 @@ pub enum Refusal {
 impl Refusal {
     /// Short, and with no position in the JSON, which its author never saw and which moves with every edit.
     pub fn reason(&self) -> String {
-        let reason = self.to_string();
-        let position = matches!(self, Self::Malformed(_)).then(|| reason.rsplit_once(" at line ")).flatten();
-        format!("{:.900}", position.map_or(reason.as_str(), |(reason, _)| reason))
+        let message = self.to_string();
+        let reason = match self {
+            Self::Malformed(error) => {
+                let position = format!(" at line {} column {}", error.inner().line(), error.inner().column());
+                message.strip_suffix(&position).unwrap_or(&message)
+            }
+            Self::Invalid(_) => &message,
+        };
+        format!("{reason:.900}")
     }
 }
 
@@ -54,7 +60,8 @@ impl Rules {
     fn of<T: Admissible>() -> Self {
         let check = |json: &str| {
             let object: T = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))?;
-            Ok(object.check_name().and_then(|()| object.check())?)
+            object.check_name()?;
+            Ok(object.check()?)
         };
         Self { kind: T::kind(), check }
     }

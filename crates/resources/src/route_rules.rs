@@ -14,14 +14,18 @@ impl HTTPTriggerSpec {
         let field = if self.is_prefix() { "prefix" } else { "relativeurl" };
         // As a prefix it is largest, and in a console tenant every route is one.
         Pattern::new(self.path(), true).map_err(|error| Invalid::new(field, error))?;
-        self.host().map(|host| rules::subdomain("host", host)).transpose()?;
-        self.all_methods().try_for_each(rules::method)?;
+        if let Some(host) = self.host() {
+            rules::subdomain("host", host)?;
+        }
+        for method in self.all_methods() {
+            rules::method(method)?;
+        }
         require(
             self.is_async() || given(&self.invocation_mode).is_none(),
             "invocationMode",
             "must be async, or empty",
         )?;
-        self.ingressconfig.iter().try_for_each(ingress)
+        self.ingressconfig.as_ref().map_or(Ok(()), ingress)
     }
 }
 
@@ -31,7 +35,8 @@ fn functions(reference: &FunctionReference) -> Result<(), Invalid> {
     }
     require(reference.pin().is_none(), "functionref", "takes an alias or a version only with the type name")?;
     require(reference.kind == "function-weights", "functionref.type", "must be name or function-weights")?;
-    let (field, weights) = ("functionref.functionweights", reference.functionweights.iter().flatten());
+    let field = "functionref.functionweights";
+    let weights = reference.functionweights.iter().flatten();
     require(weights.clone().count() <= MAX_WEIGHTS, field, format!("must name at most {MAX_WEIGHTS} functions"))?;
     for (name, &weight) in weights {
         rules::label(field, name)?;
@@ -51,8 +56,11 @@ fn ingress(config: &IngressConfig) -> Result<(), Invalid> {
         let rule = format!("must be a regular expression that starts with '/', of at most {MAX_PATH_BYTES} bytes");
         require(is_regex, "ingressconfig.path", rule)?;
     }
-    given(&config.tls).map(|secret| rules::subdomain("ingressconfig.tls", secret)).transpose()?;
-    let (field, annotations) = ("ingressconfig.annotations", config.annotations.iter().flatten());
+    if let Some(secret) = given(&config.tls) {
+        rules::subdomain("ingressconfig.tls", secret)?;
+    }
+    let field = "ingressconfig.annotations";
+    let annotations = config.annotations.iter().flatten();
     for (key, _) in annotations.clone() {
         require(is_qualified_name(key), field, format!("key {key:.64?} must be a name such as example.com/name"))?;
     }
@@ -62,6 +70,6 @@ fn ingress(config: &IngressConfig) -> Result<(), Invalid> {
 
 fn is_qualified_name(key: &str) -> bool {
     let key = key.to_ascii_lowercase();
-    let (domain, name) = key.split_once('/').map_or((None, key.as_str()), |(domain, name)| (Some(domain), name));
+    let (domain, name) = rules::split_key(&key);
     domain.is_none_or(|domain| rules::subdomain("", domain).is_ok()) && rules::is_label(&name.replace(['_', '.'], "-"))
 }

@@ -68,7 +68,8 @@ pub fn data_key(key: &str) -> Result<(), Invalid> {
 /// Whether the text has only letters, digits and `-_.`, with a letter or digit at either end.
 fn is_token(text: &str) -> bool {
     let is_end = |character: char| character.is_ascii_alphanumeric();
-    text.starts_with(is_end) && text.ends_with(is_end) && text.chars().all(|it| is_end(it) || "-_.".contains(it))
+    let is_inner = |character: char| is_end(character) || "-_.".contains(character);
+    text.starts_with(is_end) && text.ends_with(is_end) && text.chars().all(is_inner)
 }
 
 /// The name of a Kafka topic.
@@ -77,9 +78,17 @@ pub fn topic(field: &'static str, text: &str) -> Result<(), Invalid> {
     require((2..=249).contains(&text.len()) && is_token(text), field, rule)
 }
 
+/// The domain, if any, and the name in the key of a label or an annotation.
+pub(crate) fn split_key(key: &str) -> (Option<&str>, &str) {
+    match key.split_once('/') {
+        Some((domain, name)) => (Some(domain), name),
+        None => (None, key),
+    }
+}
+
 /// A Kubernetes label.
 pub fn label_pair(field: &'static str, key: &str, value: &str) -> Result<(), Invalid> {
-    let (domain, name) = key.split_once('/').map_or((None, key), |(domain, name)| (Some(domain), name));
+    let (domain, name) = split_key(key);
     let is_part = |text: &str| text.len() <= MAX_LABEL && is_token(text);
     let is_key = is_part(name) && domain.is_none_or(|domain| subdomain(field, domain).is_ok());
     require(is_key && (value.is_empty() || is_part(value)), field, format!("entry {key:.64?} is not a valid label"))

@@ -31,14 +31,14 @@ impl FunctionReference {
         Self { kind: "name".into(), name: name.into(), ..Self::default() }
     }
 
-    /// Another function's aliases and versions are not this one's, so they go.
+    /// Points it at one function. An alias or version is kept only if the function stays the same.
     pub fn aim_at(&mut self, function: &str) {
         if self.kind != "name" || self.name != function {
             *self = Self::by_name(function);
         }
     }
 
-    /// Either takes the place of both, and an empty one stands for the latest code. With neither, nothing changes.
+    /// Replaces both the alias and the version if either is given. An empty one stands for the latest code.
     pub fn repin(&mut self, alias: &Option<String>, version: &Option<String>) {
         if alias.is_some() || version.is_some() {
             self.alias = given(alias).map(Into::into);
@@ -155,7 +155,7 @@ impl TimeTrigger {
     /// When its present schedule began. It is stored, so that every scheduler finds the same ticks.
     pub fn since(&self) -> jiff::Timestamp {
         let updated = self.annotation(annotations::UPDATED_AT).and_then(|time| time.parse().ok());
-        updated.max(self.metadata.creation_timestamp.as_ref().map(|time| time.0)).unwrap_or_default()
+        updated.max(self.created_at()).unwrap_or_default()
     }
 
     pub fn schedule(&self) -> Result<Schedule, ScheduleError> {
@@ -274,7 +274,7 @@ impl CanaryConfigSpec {
 
 impl CanaryConfig {
     pub fn is_pending(&self) -> bool {
-        self.status.as_ref().is_none_or(|it| matches!(it.status.as_str(), "" | "pending"))
+        self.status.as_ref().is_none_or(|status| matches!(status.status.as_str(), "" | "pending"))
     }
 }
 

@@ -71,7 +71,7 @@ impl FunctionVersion {
         Self::new(function.namespace(), &version_name(function.name(), &sequence.to_string()), spec)
     }
 
-    /// A function that is deleted and made again is another.
+    /// Whether it is a version of this function, and not of an earlier one with the same name.
     pub fn is_of(&self, function: &Function) -> bool {
         self.spec.function_name == function.name() && self.function_uid().is_none_or(|uid| uid == function.uid())
     }
@@ -83,18 +83,16 @@ impl FunctionVersion {
 
     /// Whether it runs the same code with the same settings as a version that [`Self::of`] has just made.
     pub fn is_like(&self, present: &Self) -> bool {
-        let settings = |version: &Self| {
-            let mut snapshot = version.spec.snapshot.clone();
-            let source = snapshot.package.packageref.take();
-            // A download with no checksum has no digest until it is fetched.
-            let code = if present.spec.package_digest.is_some() {
-                Ok(version.spec.package_digest.clone())
-            } else {
-                Err(source)
-            };
-            (snapshot, code, OF_THE_FUNCTION.map(|key| version.setting(key).map(String::from)))
+        let mut own = self.spec.snapshot.clone();
+        let mut other = present.spec.snapshot.clone();
+        let own_package = own.package.packageref.take();
+        let other_package = other.package.packageref.take();
+        let has_same_code = match present.spec.package_digest {
+            Some(_) => self.spec.package_digest == present.spec.package_digest,
+            // A download with no checksum has no digest until it is fetched, so the Package's version has to do.
+            None => own_package == other_package,
         };
-        settings(self) == settings(present)
+        has_same_code && own == other && OF_THE_FUNCTION.iter().all(|key| self.setting(key) == present.setting(key))
     }
 
     /// Where a rollback goes by default: to the latest version that differs from what the function is now.
@@ -117,7 +115,9 @@ impl FunctionVersion {
         let mut package = Package::new(self.namespace(), name, self.spec.package.clone()?);
         package.set_label(labels::FUNCTION, &self.spec.function_name);
         package.set_status(BuildStatus::Succeeded, None, jiff::Timestamp::now());
-        OF_THE_PACKAGE.into_iter().for_each(|key| package.set_annotation(key, self.setting(key).map(Into::into)));
+        for key in OF_THE_PACKAGE {
+            package.set_annotation(key, self.setting(key).map(Into::into));
+        }
         Some(package)
     }
 
@@ -131,7 +131,9 @@ impl FunctionVersion {
         function.spec = self.spec.snapshot.clone();
         function.spec.package.packageref = package.map(PackageReference::to);
         function.set_annotation(annotations::NEXT, None);
-        OF_THE_FUNCTION.into_iter().for_each(|key| function.set_annotation(key, self.setting(key).map(Into::into)));
+        for key in OF_THE_FUNCTION {
+            function.set_annotation(key, self.setting(key).map(Into::into));
+        }
     }
 
     /// The function as it runs for a call that names this version: on demand, because its Deployment and its kept
@@ -143,10 +145,11 @@ impl FunctionVersion {
         if pinned.spec.executor() == Executor::NewDeploy {
             pinned.annotate(annotations::OWN_CELL, "true");
         }
-        if pinned.spec.executor() != Executor::Container {
-            pinned.spec.invoke_strategy.execution_strategy.iter_mut().for_each(|strategy| {
-                (strategy.executor_type, strategy.min_scale) = (None, None);
-            });
+        if pinned.spec.executor() != Executor::Container
+            && let Some(strategy) = &mut pinned.spec.invoke_strategy.execution_strategy
+        {
+            strategy.executor_type = None;
+            strategy.min_scale = None;
         }
         pinned
     }
@@ -157,11 +160,13 @@ impl FunctionVersion {
 
     /// For copies that are kept in memory.
     pub fn strip_content(&mut self) {
-        self.spec.package.iter_mut().for_each(PackageSpec::strip_content);
+        if let Some(package) = &mut self.spec.package {
+            package.strip_content();
+        }
     }
 }
 
-/// A version's whole name, from that, from `v3` or from `3`.
+/// A version's whole name, given as that name, as `v3` or as `3`.
 pub fn version_name(function: &str, version: &str) -> String {
     match version.strip_prefix('v').unwrap_or(version).parse::<u64>() {
         Ok(sequence) => format!("{function}-v{sequence}"),
@@ -238,8 +243,12 @@ mod tests {
     #[test]
     fn an_alias_gives_its_version_exactly_its_weight() {
         for (weight, share) in [(None, 100), (Some(0), 0), (Some(90), 90), (Some(100), 100)] {
-            let (version, secondary_version) = ("a".into(), Some("b".into()));
-            let alias = FunctionAliasSpec { version, secondary_version, weight, ..FunctionAliasSpec::default() };
+            let alias = FunctionAliasSpec {
+                version: "a".into(),
+                secondary_version: Some("b".into()),
+                weight,
+                ..FunctionAliasSpec::default()
+            };
             assert_eq!((0..100).filter(|&roll| alias.version_for(roll) == "a").count(), share);
         }
     }

@@ -1,6 +1,7 @@
 //! Request ids, and the metrics and spans of a process. `docs/monitoring.md` describes them.
 //!
 //! Like the log, the metrics and the tracer belong to the process, so any crate records without being handed them.
+//! This crate must not know the platform's other crates, nor where metrics and spans are sent.
 
 mod metrics;
 mod request_id;
@@ -22,7 +23,7 @@ pub fn in_this_request<F: Future>(work: F) -> impl Future<Output = F::Output> {
     RequestId::current_or_new().scope(work.with_current_context())
 }
 
-/// Clients can make methods up.
+/// A method as a label. Clients can make methods up, so unknown ones share a value.
 pub fn method_name(method: &http::Method) -> &'static str {
     let known = ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "CONNECT", "TRACE"];
     known.into_iter().find(|&known| known == method).unwrap_or("OTHER")

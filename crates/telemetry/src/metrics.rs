@@ -154,7 +154,9 @@ pub struct Labelled<M> {
 impl<M: Clone + Default + EncodeMetric + TypedMetric + std::fmt::Debug + Send + Sync + 'static> Labelled<M> {
     fn new(label: &'static str, values: &[&'static str]) -> Self {
         let labelled = Self { label, family: Family::default() };
-        values.iter().for_each(|value| drop(labelled.of(value)));
+        for value in values {
+            labelled.of(value);
+        }
         labelled
     }
 

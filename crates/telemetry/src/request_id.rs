@@ -1,3 +1,5 @@
+//! The id by which a request is found in logs and traces.
+
 use std::fmt;
 
 use http::{HeaderName, HeaderValue};
@@ -49,6 +51,7 @@ impl fmt::Display for RequestId {
 
 impl From<RequestId> for HeaderValue {
     fn from(RequestId(id): RequestId) -> Self {
+        // By hand, because every call makes one and `format!` would allocate a second time.
         let digits: [u8; 32] = std::array::from_fn(|at| b"0123456789abcdef"[(id >> (124 - 4 * at)) as usize & 15]);
         Self::from_bytes(&digits).unwrap_or(Self::from_static(""))
     }

@@ -1,3 +1,5 @@
+//! Dividing a limited number of series among tenants.
+
 use std::collections::BTreeMap;
 
 /// Chooses which of tenants' objects are reported, so that they have at most `limit` series together, and says how many
@@ -9,10 +11,13 @@ pub fn share_series<T>(limit: usize, objects: impl IntoIterator<Item = (String, 
     for (tenant, series, object) in objects {
         by_tenant.entry(tenant).or_default().push((series, object));
     }
-    let mut tenants = Vec::from_iter(by_tenant.into_values());
+    let mut tenants = by_tenant.into_values().collect::<Vec<_>>();
+    // The most modest first, so that what they leave of their shares goes to the rest.
     tenants.sort_by_cached_key(|objects| objects.iter().map(|(series, _)| series).sum::<usize>());
 
-    let (mut chosen, mut free, mut left_out) = (Vec::new(), limit, 0);
+    let mut chosen = Vec::new();
+    let mut free = limit;
+    let mut left_out = 0;
     for (unserved, objects) in (1..=tenants.len()).rev().zip(tenants) {
         let for_the_others = free - free / unserved;
         for (series, object) in objects {
@@ -33,7 +38,8 @@ mod tests {
 
     fn share(limit: usize) -> (String, usize) {
         let objects = [("greedy", 40, 'a'), ("greedy", 40, 'b'), ("greedy", 5, 'c'), ("modest", 10, 'm')];
-        let (chosen, left_out) = share_series(limit, objects.map(|(tenant, series, it)| (tenant.into(), series, it)));
+        let (chosen, left_out) =
+            share_series(limit, objects.map(|(tenant, series, name)| (tenant.into(), series, name)));
         (chosen.into_iter().collect(), left_out)
     }
 

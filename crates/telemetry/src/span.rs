@@ -13,7 +13,7 @@ use opentelemetry_sdk::trace::SdkTracer;
 
 use crate::RequestId;
 
-/// Of `traceparent` and `tracestate`, each. It is what the standard asks to be carried.
+/// For each of `traceparent` and `tracestate`. The standard asks that this much be passed on.
 const MAX_HEADER_BYTES: usize = 512;
 
 static TRACER: OnceLock<SdkTracer> = OnceLock::new();
@@ -28,7 +28,8 @@ pub struct Span(Context);
 impl Span {
     /// A child of the span that this task is in, or else of the one that the headers name. `None` if tracing is off.
     pub fn begin(headers: &HeaderMap, is_event: bool, name: impl FnOnce() -> String) -> Option<Self> {
-        let (tracer, mut parent) = (TRACER.get()?, Context::current());
+        let tracer = TRACER.get()?;
+        let mut parent = Context::current();
         if !parent.has_active_span() {
             parent = TraceContextPropagator::new().extract_with_context(&parent, &Incoming(headers));
         }
@@ -85,7 +86,11 @@ struct Outgoing<'a>(&'a mut HeaderMap);
 impl Injector for Outgoing<'_> {
     fn set(&mut self, name: &str, value: String) {
         self.0.remove(name);
-        if let (false, Ok(name), Ok(value)) = (value.is_empty(), http::HeaderName::try_from(name), value.try_into()) {
+        if !value.is_empty()
+            && let Ok(name) = http::HeaderName::try_from(name)
+            && let Ok(value) = value.try_into()
+        {
+            // A map that is full goes without the header.
             let _ = self.0.try_insert(name, value);
         }
     }

@@ -67,12 +67,16 @@ impl Range {
     }
 
     fn field(&self, text: &str) -> Result<Field, ScheduleError> {
-        text.split(',').try_fold(Field::default(), |field, term| {
-            let Self { name, first, last, .. } = *self;
-            let more =
-                self.term(term).ok_or_else(|| ScheduleError::Term { term: term.into(), field: name, first, last })?;
-            Ok(Field { values: field.values | more.values, is_open: field.is_open || more.is_open })
-        })
+        let Self { name, first, last, .. } = *self;
+        let mut field = Field::default();
+        for term in text.split(',') {
+            let Some(more) = self.term(term) else {
+                return Err(ScheduleError::Term { term: term.into(), field: name, first, last });
+            };
+            field.values |= more.values;
+            field.is_open |= more.is_open;
+        }
+        Ok(field)
     }
 }
 
@@ -81,7 +85,7 @@ impl Field {
         self.values >> value & 1 == 1
     }
 
-    fn from(self, first: i8) -> impl Iterator<Item = i8> {
+    fn values_from(self, first: i8) -> impl Iterator<Item = i8> {
         (first..60).filter(move |&value| self.has(value))
     }
 }
@@ -131,25 +135,33 @@ impl Cron {
         let dates = std::iter::successors(Some(from.date()), |date| date.tomorrow().ok());
         let mut dates = dates.take_while(|&date| date <= end.date()).filter(|&date| self.has_date(date));
         let found = dates.find_map(|date| {
-            self.first_time(if date == from.date() { from.time() } else { Time::MIN })
-                .map(|time| date.to_datetime(time))
+            let earliest = if date == from.date() { from.time() } else { Time::MIN };
+            self.first_time(earliest).map(|time| date.to_datetime(time))
         });
         found.filter(|&found| found < end)
     }
 
     fn has_date(&self, date: Date) -> bool {
-        let (day, weekday) = (self.day.has(date.day()), self.weekday.has(date.weekday().to_sunday_zero_offset()));
-        self.month.has(date.month())
-            && if self.day.is_open || self.weekday.is_open { day && weekday } else { day || weekday }
+        let has_day = self.day.has(date.day());
+        let has_weekday = self.weekday.has(date.weekday().to_sunday_zero_offset());
+        // If both day fields are restricted, they are alternatives.
+        let is_either_open = self.day.is_open || self.weekday.is_open;
+        let is_its_day = if is_either_open { has_day && has_weekday } else { has_day || has_weekday };
+        self.month.has(date.month()) && is_its_day
     }
 
+    /// The first time of day that matches, from this one on.
     fn first_time(&self, from: Time) -> Option<Time> {
-        self.hour.from(from.hour()).find_map(|hour| {
-            let from = if hour == from.hour() { from } else { Time::new(hour, 0, 0, 0).ok()? };
-            self.minute.from(from.minute()).find_map(|minute| {
-                let second = self.second.from(if minute == from.minute() { from.second() } else { 0 }).next()?;
-                Time::new(hour, minute, second, 0).ok()
-            })
-        })
+        for hour in self.hour.values_from(from.hour()) {
+            let is_same_hour = hour == from.hour();
+            let first_minute = if is_same_hour { from.minute() } else { 0 };
+            for minute in self.minute.values_from(first_minute) {
+                let first_second = if is_same_hour && minute == from.minute() { from.second() } else { 0 };
+                if let Some(second) = self.second.values_from(first_second).next() {
+                    return Time::new(hour, minute, second, 0).ok();
+                }
+            }
+        }
+        None
     }
 }

@@ -6,14 +6,16 @@ const UNITS: [(&str, f64); 8] =
 /// Cut down to whole seconds, and at least 1.
 pub fn seconds(text: &str) -> Option<i64> {
     let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
-    let (mut rest, mut nanoseconds) = (text.strip_prefix(['-', '+']).unwrap_or(text), 0.0);
+    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let mut nanoseconds = 0.0;
     if rest == "0" {
         return Some(1);
     }
     loop {
         let (number, after) = rest.split_at(rest.find(|character| !is_numeric(character))?);
         let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
-        nanoseconds += number.parse::<f64>().ok()? * UNITS.iter().find(|(name, _)| *name == unit)?.1;
+        let (_, unit_nanoseconds) = UNITS.iter().find(|(name, _)| *name == unit)?;
+        nanoseconds += number.parse::<f64>().ok()? * unit_nanoseconds;
         rest = after;
         if rest.is_empty() {
             let seconds = if text.starts_with('-') { 0 } else { (nanoseconds.round() / 1e9) as i64 };

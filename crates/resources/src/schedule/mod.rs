@@ -76,7 +76,10 @@ impl Schedule {
                 Rule::Every { interval, since: since.as_second() }
             }
             ["@every", ..] => return Err(ScheduleError::Interval(words[1..].join(" "))),
-            [word] if word.starts_with('@') => Rule::Cron(Cron::parse(&Vec::from_iter(descriptor(word)?.split(' ')))?),
+            [word] if word.starts_with('@') => {
+                let fields: Vec<_> = descriptor(word)?.split(' ').collect();
+                Rule::Cron(Cron::parse(&fields)?)
+            }
             _ => Rule::Cron(Cron::parse(&words)?),
         };
         Ok(Self { rule, zone })

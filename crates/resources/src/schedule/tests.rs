@@ -42,7 +42,8 @@ fn each_form_of_the_grammar_fires_when_it_says() {
 
 #[test]
 fn clock_changes_neither_double_a_set_time_nor_pause_an_hourly_one() {
-    let (spring, autumn) = ("2026-03-28T00:00:00Z", "2026-10-24T23:45:00Z");
+    let spring = "2026-03-28T00:00:00Z";
+    let autumn = "2026-10-24T23:45:00Z";
     assert_eq!(ticks("TZ=Europe/Vienna 0 9 * * *", spring, 2), ["26-03-28 08:00:00", "26-03-29 07:00:00"]);
     assert_eq!(ticks("TZ=Europe/Vienna 30 2 * * *", spring, 2), ["26-03-28 01:30:00", "26-03-30 00:30:00"]);
     assert_eq!(ticks("TZ=Europe/Vienna 30 2 * * *", autumn, 2), ["26-10-25 00:30:00", "26-10-26 01:30:00"]);
