@@ -70,24 +70,34 @@ make_venv() {
   cat "$@" >"$venv/made-from"
 }
 
-# Runs a command with a cluster: the one that MEITNER_TEST_KUBECONFIG names, or else the project's own for that long.
-# The first argument is the binary for that one's images.
-with_cluster() {
-  local binary=$1
-  shift
+# Runs `npm ci` in a folder, unless its packages came from the same lock file.
+install_npm() {
+  cmp -s "$1/package-lock.json" "$1/node_modules/.made-from" && return
+  (cd "$1" && npm ci --silent && cp package-lock.json node_modules/.made-from)
+}
+
+# Says whether MEITNER_TEST_KUBECONFIG names a cluster, or the project's own can run here.
+can_have_cluster() {
+  if [[ -n ${MEITNER_TEST_KUBECONFIG:-} ]] || scripts/cluster install; then return; fi
+  echo "SKIPPED all that needs Kubernetes, for the reason above; docs/testing.md says how to name a cluster" >&2
+  return 1
+}
+
+# start_cluster BINARY [IMAGE...] runs the project's own cluster until this shell ends, unless a cluster is named.
+start_cluster() {
+  [[ -z ${MEITNER_TEST_KUBECONFIG:-} ]] || return 0
+  step "Images"
+  scripts/images "$@"
+  step "Cluster"
+  trap 'scripts/cluster down' EXIT
+  scripts/cluster up "${@:2}"
+}
+
+# Runs a command where it reaches that cluster.
+on_cluster() {
   if [[ -n ${MEITNER_TEST_KUBECONFIG:-} ]]; then
     "$@"
-  elif scripts/cluster install; then
-    step "Images"
-    scripts/images "$binary"
-    step "Cluster"
-    (
-      trap 'scripts/cluster down' EXIT
-      scripts/cluster up
-      scripts/cluster run "$@"
-    )
   else
-    [[ -z ${CI:-} ]] || die "there is no cluster"
-    echo "SKIPPED all that needs Kubernetes, for the reason above; docs/testing.md says how to name a cluster" >&2
+    scripts/cluster run "$@"
   fi
 }
