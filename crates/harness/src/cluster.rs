@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
 use rustix::net::{self, AddressFamily, SocketType};
@@ -28,14 +29,26 @@ static NAMED: LazyLock<Option<Cluster>> = LazyLock::new(|| {
     Some(Cluster { kubeconfig, context })
 });
 
+/// An upgrade restarts the roles, so a test leaves its values in place, and the next undoes them only if it must.
+static HAS_OTHER_VALUES: AtomicBool = AtomicBool::new(false);
+
 /// `None` means that the test is skipped.
 pub fn shared() -> Option<&'static Cluster> {
     can_run(NAMED.is_some(), "a cluster; see docs/testing.md");
     Cluster::installed()
 }
 
-/// The same, for a test that may disturb the cluster.
+/// The same, for a test that may disturb the cluster. The chart has the tests' default values.
 pub fn alone() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
+    let (cluster, turn) = alone_with_any_values()?;
+    if HAS_OTHER_VALUES.load(Ordering::Relaxed) {
+        cluster.install(json!({}));
+    }
+    Some((cluster, turn))
+}
+
+/// The same, for a test that begins by installing values of its own, and so need not wait for the default ones.
+pub fn alone_with_any_values() -> Option<(&'static Cluster, MutexGuard<'static, ()>)> {
     static TURN: Mutex<()> = Mutex::new(());
     let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     Some((shared()?, turn))
@@ -153,6 +166,9 @@ impl Cluster {
     /// Installs or upgrades to the tests' own values with these on top, and waits until only the new pods answer.
     #[track_caller]
     pub fn install(&self, mut values: Value) {
+        let are_default = values == json!({});
+        // Until this has succeeded, nobody knows what is installed.
+        HAS_OTHER_VALUES.store(true, Ordering::Relaxed);
         if values["tenants"]["allowedNetworks"].is_null() {
             values["tenants"]["allowedNetworks"] = json!([format!("{}/32", own_address())]);
         }
@@ -176,6 +192,7 @@ impl Cluster {
         });
         self.feed(&format!("apply -n {HOME} -f -"), &admin.to_string());
         self.settle();
+        HAS_OTHER_VALUES.store(!are_default, Ordering::Relaxed);
     }
 
     /// Waits until every role has rolled out and answers.

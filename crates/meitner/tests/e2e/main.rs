@@ -1,4 +1,6 @@
 //! Drives the built binary as its users do, with real interpreters and sandboxes.
+//!
+//! A test with `#[ignore = "long"]` runs in `scripts/test full`, and every other one in CI too. See `docs/testing.md`.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod crds;
@@ -91,7 +93,7 @@ mod labelled {
     mod workloads;
 }
 
-/// The chart on a real cluster. These tests take turns, because they disturb the installation.
+/// The chart on a real cluster, with the default values. These tests take turns, because they disturb the installation.
 mod kubernetes {
     mod admission;
     mod cells;
@@ -102,11 +104,18 @@ mod kubernetes {
     mod older_crds;
     mod repair;
     mod restarts;
-    mod restore;
     mod rights;
-    mod router;
+    pub mod router;
     mod storage;
     mod tenancy;
     mod triggers;
+}
+
+/// The chart with other values. These tests take turns too, and are together so that none waits for the default values in vain.
+mod reconfigured {
+    mod authentication;
+    mod chart;
+    mod kafka;
+    mod restore;
     mod two_consoles;
 }

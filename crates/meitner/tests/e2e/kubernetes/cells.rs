@@ -1,10 +1,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use meitner_harness::cluster::{Undo, alone, is_own};
+use meitner_harness::cluster::{Undo, alone};
 use meitner_harness::{HELLO, assert_has, at_once, wait_until};
 use serde_json::{Value, json};
-
-use super::chart::restore;
 
 #[test]
 fn a_first_request_makes_a_confined_namespace_whose_quota_binds_kubectl_too() {
@@ -43,6 +41,7 @@ fn a_first_request_makes_a_confined_namespace_whose_quota_binds_kubectl_too() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_saturated_tenant_gets_more_cells_and_an_idle_one_none() {
     let Some((cluster, _turn)) = alone() else { return };
     let tenant = cluster.platform().tenant();
@@ -104,27 +103,4 @@ def main(event, context):
         cluster.feed("create -f - -o jsonpath={.status.authenticated}", &review.to_string()) == "true"
     };
     assert!(is_accepted(json!(["meitner-console"])) && !is_accepted(Value::Null));
-}
-
-#[test]
-fn on_a_full_cluster_an_idle_cell_gives_way_to_a_call() {
-    let Some((cluster, _turn)) = alone() else { return };
-    if !is_own() {
-        return;
-    }
-    let _restore = restore(cluster);
-    let memory = cluster.kubectl("get nodes -o jsonpath={.items[0].status.allocatable.memory}");
-    let most = format!("{}", meitner_resources::quantity::bytes(&memory).unwrap() / 5 * 3);
-    cluster.install(json!({
-        "calls": { "idleTimeout": "1s" },
-        "cells": { "idleTimeout": "1h", "resources": { "requests": { "memory": most }, "limits": { "memory": most } } },
-        "tenants": { "quota": { "requests": { "memory": most }, "limits": { "memory": most } } },
-    }));
-    let first = cluster.platform().tenant().python(HELLO);
-    first.get("").is(200);
-    let second = cluster.platform().tenant().python(HELLO);
-    let _delete =
-        Undo(|| drop(cluster.try_kubectl(&format!("delete pods --all -n {}", second.tenant.namespace()), "")));
-    second.get("").is(200);
-    assert!(cluster.list(&format!("pods -n {}", first.tenant.namespace())).is_empty());
 }

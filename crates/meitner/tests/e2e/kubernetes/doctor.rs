@@ -5,6 +5,7 @@ use serde_json::json;
 use super::admission::object;
 
 #[test]
+#[ignore = "long"]
 fn doctor_passes_a_healthy_cluster_and_names_what_would_spoil_a_move() {
     let Some((cluster, _turn)) = alone() else { return };
     let check = |more: &[&str]| {

@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 #[test]
+#[ignore = "long"]
 fn a_cell_and_each_role_are_killed() {
     let Some((cluster, _turn)) = alone().filter(|_| is_own()) else { return };
     let (platform, neighbour) = (cluster.platform(), cluster.shop());
@@ -43,6 +44,7 @@ fn a_cell_and_each_role_are_killed() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_function_that_a_console_left_unfinished_is_removed_whole() {
     let Some((cluster, _turn)) = alone() else { return };
     let tenant = cluster.platform().tenant();
@@ -54,6 +56,7 @@ fn a_function_that_a_console_left_unfinished_is_removed_whole() {
 
 /// A new API server remembers no changes, so a watch from before them cannot resume.
 #[test]
+#[ignore = "long"]
 fn the_api_server_restarts_and_a_router_that_slept_through_it_catches_up() {
     let Some((cluster, _turn)) = alone().filter(|_| is_own()) else { return };
     let (platform, kept, going) = (cluster.platform(), cluster.shop(), cluster.shop());

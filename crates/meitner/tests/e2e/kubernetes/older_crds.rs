@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::everywhere::versions::answering;
 
 #[test]
+#[ignore = "long"]
 fn all_but_versions_works_and_they_come_with_their_crds() {
     let Some((cluster, _alone)) = cluster::alone() else { return };
     let restore = || drop(cluster.kubectl(&format!("apply --server-side --force-conflicts -f {CHART}/crds.yaml")));

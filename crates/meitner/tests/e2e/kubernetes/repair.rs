@@ -42,6 +42,7 @@ fn what_is_deleted_or_altered_is_put_back_and_anothers_account_is_left_alone() {
 }
 
 #[test]
+#[ignore = "long"]
 fn without_the_right_to_provision_a_tenant_fails_with_the_reason_and_recovers() {
     let Some((cluster, _turn)) = alone() else { return };
     let (old, new) = (cluster.shop(), cluster.namespace());
@@ -62,6 +63,7 @@ fn without_the_right_to_provision_a_tenant_fails_with_the_reason_and_recovers() 
 }
 
 #[test]
+#[ignore = "long"]
 fn without_the_right_to_make_pods_a_tenant_fails_with_the_reason_and_recovers() {
     let Some((cluster, _turn)) = alone() else { return };
     let (shop, revoked) = (cluster.namespace(), revoke(cluster, "meitner-controller-in-tenant", "pods", "create"));
@@ -75,6 +77,7 @@ fn without_the_right_to_make_pods_a_tenant_fails_with_the_reason_and_recovers() 
 }
 
 #[test]
+#[ignore = "long"]
 fn a_router_that_cannot_see_namespaces_fails_the_tenant_until_it_can() {
     let Some((cluster, _turn)) = alone() else { return };
     let (shop, revoked) = (cluster.shop(), revoke(cluster, "meitner-router", "namespaces", "list"));

@@ -48,6 +48,7 @@ fn the_controller_restarts_with_no_failed_call_the_same_cells_and_no_cold_start(
 }
 
 #[test]
+#[ignore = "long"]
 fn one_of_two_controllers_leads_and_the_other_takes_over() {
     let Some((cluster, _turn)) = alone() else { return };
     let scale = |replicas: u32| {
@@ -64,6 +65,7 @@ fn one_of_two_controllers_leads_and_the_other_takes_over() {
 }
 
 #[test]
+#[ignore = "long"]
 fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
     let Some((cluster, _turn)) = alone() else { return };
     let restart = std::env::var("MEITNER_TEST_RESTART_API");
@@ -86,6 +88,7 @@ fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
 }
 
 #[test]
+#[ignore = "long"]
 fn an_object_that_cannot_be_parsed_harms_only_itself() {
     let Some((cluster, _turn)) = alone() else { return };
     let (shop, other) = (cluster.shop(), cluster.namespace());

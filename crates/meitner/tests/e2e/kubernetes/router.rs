@@ -1,22 +1,11 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use meitner_harness::cluster::{self, Cluster, HOME, Undo};
-use meitner_harness::login::{get_with, token};
 use meitner_harness::{send, wait_until};
 use serde_json::{Value, json};
 
-/// Forwards to the port that Fission's CLI would find, for as long as `work` takes.
-fn forwarded(cluster: &Cluster, work: impl FnOnce(&str)) {
-    let labelled = |kind| cluster.list(&format!("{kind} -n {HOME} -l application=fission-router")).remove(0);
-    let (pod, service) = (labelled("pods"), labelled("services"));
-    let port = &service["spec"]["ports"].as_array().unwrap().last().unwrap()["targetPort"];
-    forwarded_to(cluster, &pod, port, work);
-}
-
-fn forwarded_to(cluster: &Cluster, pod: &Value, port: &Value, work: impl FnOnce(&str)) {
+pub fn forwarded_to(cluster: &Cluster, pod: &Value, port: &Value, work: impl FnOnce(&str)) {
     let command = format!("port-forward -n {HOME} {} :{port}", pod["metadata"]["name"].as_str().unwrap());
     let mut kubectl = cluster.kubectl_command(&command).stdout(Stdio::piped()).spawn().unwrap();
     let mut said = BufReader::new(kubectl.stdout.take().unwrap()).lines();
@@ -25,6 +14,7 @@ fn forwarded_to(cluster: &Cluster, pod: &Value, port: &Value, work: impl FnOnce(
 }
 
 #[test]
+#[ignore = "long"]
 fn no_router_lets_an_old_route_take_a_younger_one_by_its_width_or_by_an_edit() {
     let Some((cluster, _turn)) = cluster::alone() else { return };
     let (rival, platform) = (cluster.shop(), cluster.platform());
@@ -77,57 +67,4 @@ fn no_router_lets_an_old_route_take_a_younger_one_by_its_width_or_by_an_edit() {
     for pod in routers {
         forwarded_to(cluster, &pod, &json!(8888), is_the_shops);
     }
-}
-
-#[test]
-fn an_older_route_wins_and_a_port_forward_reaches_any_function_with_the_login() {
-    let Some((cluster, _turn)) = cluster::alone() else { return };
-    let (shop, rival) = (cluster.shop(), cluster.namespace());
-    rival.label();
-    // Ages are in whole seconds.
-    let born = shop.get("httptrigger hello")["metadata"]["creationTimestamp"]
-        .as_str()
-        .unwrap()
-        .parse::<jiff::Timestamp>()
-        .unwrap();
-    wait_until("the next second", || jiff::Timestamp::now().as_second() > born.as_second());
-    cluster.feed(&format!("apply -n {} -f -", rival.name), &rival.objects());
-    rival.answers(200);
-    let spec = json!({ "relativeurl": "/{all:meitner-test-.*}", "methods": ["PUT"], "functionref": { "type": "name", "name": "hello" } });
-    let trigger =
-        json!({ "apiVersion": "fission.io/v1", "kind": "HTTPTrigger", "metadata": { "name": "greedy" }, "spec": spec });
-    cluster.feed(&format!("apply -n {} -f -", rival.name), &trigger.to_string());
-    rival.has_event("RouteConflict");
-    let platform = cluster.platform();
-    wait_until("the template", || platform.public("PUT", "/meitner-test-free").status == 200);
-    platform.public("PUT", &format!("/{}", shop.name)).fails(405, "GET");
-    // An old route cannot be widened over a younger one.
-    let widened =
-        shop.objects().replace(&format!("relativeurl: /{}", shop.name), &format!("relativeurl: /{}", rival.name));
-    meitner_harness::assert_has(
-        &cluster.try_kubectl(&format!("apply -n {} -f -", shop.name), &widened).unwrap_err(),
-        "younger route",
-    );
-    drop(rival);
-
-    let values = json!({ "authentication": { "enabled": true } });
-    let _restore = Undo(|| cluster.install(json!({})));
-    cluster.install(values.clone());
-    let secret = || cluster.get(&format!("secret router -n {HOME}"))["data"].take();
-    let data = secret();
-    let password = String::from_utf8(BASE64_STANDARD.decode(data["password"].as_str().unwrap()).unwrap()).unwrap();
-    let (route, internal) = (format!("/{}", shop.name), format!("/fission-function/{}/hello", shop.name));
-    forwarded(cluster, |private| {
-        let token = token(private, &password);
-        for path in [&route, &internal, "/_version"] {
-            send("GET", &format!("{private}{path}"), &[], b"").fails(401, "token");
-            get_with(&token, &format!("{private}{path}")).is(200);
-        }
-        wait_until("the public port", || shop.call() == Ok(401));
-        get_with(&token, &format!("{}{route}", platform.router)).is(200);
-        get_with(&token, &format!("{}{internal}", platform.router)).fails(404, "route");
-    });
-    cluster.install(values);
-    assert_eq!(secret(), data);
-    assert_ne!(data["jwtSigningKey"], Value::Null);
 }

@@ -68,6 +68,7 @@ fn removing_the_label_ends_the_tenant_and_keeps_its_objects() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_new_namespace_with_an_old_name_has_nothing_of_the_old_one() {
     let Some((cluster, _turn)) = alone() else { return };
     let old = cluster.shop();
@@ -89,6 +90,7 @@ fn a_new_namespace_with_an_old_name_has_nothing_of_the_old_one() {
 }
 
 #[test]
+#[ignore = "long"]
 fn what_changes_while_the_controller_is_down_is_carried_out_when_it_returns() {
     let Some((cluster, _turn)) = alone() else { return };
     let (leaving, arriving) = (cluster.shop(), cluster.namespace());

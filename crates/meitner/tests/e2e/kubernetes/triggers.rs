@@ -1,10 +1,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use meitner_harness::canary::Canary;
-use meitner_harness::cluster::{HOME, Undo, alone};
-use meitner_harness::kafka::{PASSWORD, USER, broker, create_trigger};
+use meitner_harness::cluster::alone;
 use meitner_harness::operator::operator;
-use meitner_harness::{HELLO, send, under_load, wait_for, wait_until};
+use meitner_harness::{send, wait_for, wait_until};
 use serde_json::{Value, json};
 
 /// It keeps what it is posted, and tells that to a GET.
@@ -102,35 +100,4 @@ fn a_watch_trigger_gets_the_changes_that_it_selects_in_its_own_namespace() {
         until(&format!("ADDED {kind} "));
     }
     assert!(shop.names("events --field-selector reason=Waiting").len() <= 2, "one for each trigger that waited");
-}
-
-#[test]
-fn kafka_and_canaries_go_on_through_restarts() {
-    let (Some((cluster, _turn)), Some(broker)) = (alone(), broker()) else { return };
-    let _undo = Undo(|| cluster.install(json!({})));
-    let authentication = json!({
-        "tls": { "enabled": true, "caCert": broker.file("caCert") },
-        "sasl": { "mechanism": "SCRAM-SHA-512", "username": USER, "password": PASSWORD },
-    });
-    let kafka = json!({ "enabled": true, "brokers": broker.sasl_tls, "authentication": authentication, "grants": { "shop": ["a*"] } });
-    cluster.install(json!({ "kafka": kafka, "router": { "replicas": 2 } }));
-    let (platform, tenant) = (cluster.platform(), cluster.platform().tenant());
-
-    // With no calls it stays at its first step, and the next leader carries on from there.
-    let canary = Canary::start(&tenant, HELLO, 50);
-    wait_until("the first step", || canary.weights()["new"] == 50);
-    broker.loses_nothing(&tenant, |meanwhile| {
-        cluster.kubectl(&format!("delete pods -n {HOME} -l svc=controller --wait=false"));
-        meanwhile();
-        cluster.settle();
-        platform.clone()
-    });
-    assert_eq!(canary.weights()["new"], 50);
-    under_load(|| drop(platform.public("GET", &format!("{}/shop", tenant.prefix()))), || canary.ends("succeeded", 100));
-
-    create_trigger(&tenant, "thief", "old", json!({ "topic": "abc" }));
-    for reason in ["Subscribed", "Stepped", "Promoted", "TopicRefused"] {
-        let events = format!("events -n {} --field-selector reason={reason}", tenant.namespace());
-        wait_until(reason, || !cluster.list(&events).is_empty());
-    }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::everywhere::cli as scripts;
 
 #[test]
+#[ignore = "long"]
 fn a_confined_user_makes_calls_and_reads_functions() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
@@ -36,6 +37,7 @@ fn a_confined_user_makes_calls_and_reads_functions() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_confined_user_stores_large_code() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();

@@ -89,6 +89,7 @@ fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes()
 }
 
 #[test]
+#[ignore = "long"]
 fn pods_follow_concurrency_requests_per_pod_once_only_and_retain_pods() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
@@ -116,6 +117,7 @@ fn pods_follow_concurrency_requests_per_pod_once_only_and_retain_pods() {
 }
 
 #[test]
+#[ignore = "long"]
 fn version_one_one_pod_for_many_functions_and_a_builder_image_work_under_restricted() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.namespace();

@@ -128,6 +128,7 @@ fn no_route_takes_a_path_of_the_platforms() {
 }
 
 #[test]
+#[ignore = "long"]
 fn the_platforms_pods_are_bounded_and_fenced_and_the_namespaces_others_are_not() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
@@ -183,6 +184,7 @@ fn an_admin_port_tells_another_pod_no_name_without_the_token() {
 }
 
 #[test]
+#[ignore = "long"]
 fn no_accounts_token_takes_the_name_of_a_secret_that_a_function_is_given() {
     let Some(cluster) = shared() else { return };
     if !can_run(cluster.kubectl("api-resources -o name").contains("validatingadmissionpolicies"), "Kubernetes 1.30") {

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::workloads::{executor, python};
 
 #[test]
+#[ignore = "long"]
 fn a_labelled_tenant_is_limited_suspended_and_deleted_and_keeps_what_is_not_fissions() {
     let Some(cluster) = shared() else { return };
     let (shop, operator) = (cluster.shop(), operator());

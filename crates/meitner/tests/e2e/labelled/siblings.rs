@@ -39,6 +39,7 @@ def main(event, context):
     }";
 
 #[test]
+#[ignore = "long"]
 fn on_a_node_without_landlock_a_cell_has_and_can_fetch_only_its_own_functions_secrets() {
     let Some(cluster) = shared().filter(|_| can_run(is_own(), "the project's own cluster")) else { return };
     let class = json!({
@@ -67,6 +68,7 @@ fn on_a_node_without_landlock_a_cell_has_and_can_fetch_only_its_own_functions_se
 }
 
 #[test]
+#[ignore = "long"]
 fn a_function_that_reaches_the_kubelets_limit_of_processes_is_told_so_and_makes_way() {
     if let Some(cluster) = shared().filter(|_| can_run(is_own(), "the project's own cluster")) {
         crate::everywhere::siblings::takes_all_processes(&cluster.platform());

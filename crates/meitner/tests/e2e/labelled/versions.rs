@@ -9,6 +9,7 @@ use crate::everywhere::invocations::commands_queue_and_redrive;
 use crate::everywhere::versions::{answering, commands_go_back_and_name_versions};
 
 #[test]
+#[ignore = "long"]
 fn commands_through_a_kubeconfig() {
     let Some(cluster) = cluster::shared() else { return };
     let tenant = cluster.tenant();

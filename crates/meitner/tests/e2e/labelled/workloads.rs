@@ -24,6 +24,7 @@ fn object_of(shop: &Namespace<'_>, kind: &str, function: &str) -> Value {
 }
 
 #[test]
+#[ignore = "long"]
 fn newdeploy_scales_from_and_to_zero_and_rolls_with_no_failed_call() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
@@ -159,6 +160,7 @@ fn triggers_of_one_name_get_an_ingress_each_which_follows_them() {
 }
 
 #[test]
+#[ignore = "long"]
 fn an_ingress_gets_no_host_of_anothers_and_no_annotation_that_the_operator_has_not_allowed() {
     let Some(cluster) = shared() else { return };
     let [rival, shop] = [0; 2].map(|_| cluster.tenant());
@@ -199,6 +201,7 @@ fn an_ingress_gets_no_host_of_anothers_and_no_annotation_that_the_operator_has_n
 }
 
 #[test]
+#[ignore = "long"]
 fn a_keda_trigger_gets_its_objects_and_a_url_for_its_one_function() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();

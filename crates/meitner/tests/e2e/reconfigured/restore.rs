@@ -1,6 +1,6 @@
 //! A cluster's objects are lost, and created anew from a backup.
 
-use meitner_harness::cluster::{Cluster, HOME, Undo, alone};
+use meitner_harness::cluster::{Cluster, HOME, alone_with_any_values};
 use meitner_harness::{assert_has, doctor, wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -18,9 +18,9 @@ fn create(cluster: &Cluster, objects: &[Value]) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_tenant_gets_its_data_back_with_its_objects_and_a_stranger_gets_none() {
-    let Some((cluster, _turn)) = alone() else { return };
-    let _reset = Undo(|| cluster.install(json!({})));
+    let Some((cluster, _turn)) = alone_with_any_values() else { return };
     cluster.install(json!({ "archives": { "pruneGrace": "1s" } }));
     let doctor_says = || doctor(&["--kubeconfig", &cluster.kubeconfig, "--context", &cluster.context], &[]).1;
     let losses = "all code that was built or is large";

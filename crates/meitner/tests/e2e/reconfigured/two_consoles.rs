@@ -1,11 +1,18 @@
-//! What holds with two consoles, each addressed as a pod. The test that installs PostgreSQL and S3 runs it.
+//! What holds with two consoles, each addressed as a pod.
+
+use std::{env, fs};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use meitner_harness::archive::{noise, zip};
 use meitner_harness::canary::Canary;
-use meitner_harness::cluster::{Cluster, HOME};
-use meitner_harness::{Answer, Deployed, HELLO, Platform, Tenant, at_once, run, under_load, wait_until};
+use meitner_harness::cluster::{Cluster, HOME, alone, is_disposable, own_address};
+use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
+use meitner_harness::steady::Steady;
+use meitner_harness::{
+    Answer, Deployed, HELLO, Platform, Tenant, at_once, can_run, has_program, mock, postgres, run, under_load,
+    wait_until,
+};
 use serde_json::{Value, json};
 
 use crate::everywhere::versions::answering;
@@ -16,7 +23,59 @@ struct Consoles<'a> {
     platforms: [Platform; 2],
 }
 
-pub fn check(cluster: &Cluster) {
+#[test]
+#[ignore = "long"]
+fn two_consoles_share_postgresql_and_s3_where_a_build_of_numpy_outlives_them() {
+    let Some((cluster, _turn)) = alone() else { return };
+    let wheel = env::var("MEITNER_TEST_WHEELS").ok().and_then(|folder| fs::read_dir(folder).ok()?.next()?.ok());
+    if !can_run(
+        wheel.is_some() && has_program("weed") && is_disposable(),
+        "SeaweedFS, a wheel of numpy and the project's own cluster",
+    ) {
+        return;
+    }
+    let Some(postgres) = postgres::server() else { return };
+    let (name, wheel) =
+        wheel.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).unwrap();
+    let index = mock::serve(own_address(), move |asked| mock::python_index(&asked.path, &name, &wheel));
+    let s3 = S3::start(own_address());
+    let bucket =
+        json!({ "bucketName": BUCKET, "endPoint": s3.endpoint, "accessKeyId": KEY_ID, "secretAccessKey": SECRET_KEY });
+    let secret = json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "database" }, "stringData": { "uri": postgres.database() },
+    });
+    cluster.feed(&format!("apply -n {HOME} -f -"), &secret.to_string());
+    let mut values = json!({
+        "console": { "replicas": 2 },
+        "ledger": { "existingSecret": "database", "existingSecretKey": "uri" },
+        "persistence": { "enabled": true, "storageType": "s3", "s3": bucket },
+        "builds": { "env": { "PIP_INDEX_URL": format!("http://{index}/simple"), "PIP_TRUSTED_HOST": index.ip() } },
+    });
+    cluster.install(values.clone());
+    assert!(!cluster.get(&format!("deployments -n {HOME}")).to_string().contains(SECRET_KEY));
+    assert_eq!(cluster.get(&format!("deployment console -n {HOME}"))["spec"]["strategy"]["type"], "RollingUpdate");
+    assert!(cluster.get(&format!("pvc meitner-console -n {HOME}")).is_null());
+
+    let code = "import numpy\ndef main(event, context): return str(numpy.linalg.inv(numpy.eye(2) * 4).sum())";
+    let function =
+        cluster.platform().tenant().deploy_archive(&[], &zip(&[("main.py", code), ("requirements.txt", "numpy")]));
+    check(cluster);
+    function.becomes("ready");
+
+    // Each role is replaced.
+    values["logFormat"] = "json".into();
+    let (platform, old) = (cluster.platform(), cluster.kubectl(&format!("get pods -n {HOME} -o name")));
+    let mut steady = Steady::new(&platform.tenant(), own_address());
+    steady.padding = 300_000;
+    steady.check(&platform);
+    assert_eq!(steady.during(&platform, || cluster.install(values)), [""; 0]);
+    steady.check(&platform);
+    assert!(cluster.kubectl(&format!("get pods -n {HOME} -o name")).lines().all(|pod| !old.contains(pod)));
+    cluster.kubectl(&format!("delete pods -n {} --all", function.tenant.namespace()));
+    assert_eq!(function.get("").is(200).text(), "0.5");
+}
+
+fn check(cluster: &Cluster) {
     let pods: [Value; 2] = cluster.list(&format!("pods -n {HOME} -l svc=console")).try_into().unwrap();
     let platform = cluster.platform();
     let platforms =

@@ -11,7 +11,7 @@ fn steps(file: &str) -> Option<Command> {
     let path = std::env::var_os("PATH").unwrap();
     let chromium = std::env::split_paths(&path).map(|folder| folder.join("chromium")).find(|it| it.exists());
     let has_driver = web.join("node_modules/playwright-core").exists();
-    if !can_run(chromium.is_some() && has_driver, "chromium, and the packages that web/lint installs") {
+    if !can_run(chromium.is_some() && has_driver, "chromium, and the packages in web; scripts/test installs them") {
         return None;
     }
     let mut command = Command::new("node");

@@ -30,11 +30,24 @@ fn steady_on(server: &Server) -> Steady {
 }
 
 #[test]
+fn the_server_is_killed_a_few_times_at_random_moments() {
+    kill_and_restart(4);
+}
+
+#[test]
+#[ignore = "long"]
 fn the_server_is_killed_100_times_at_random_moments() {
-    let (launch, mut random) = (launch(), fastrand::Rng::with_seed(1));
+    let steady = kill_and_restart(100);
+    assert!(steady.refused.load(Ordering::Relaxed) > 0);
+}
+
+/// Checks after each restart that nothing acknowledged is lost, and that no call has run twice.
+fn kill_and_restart(rounds: usize) -> Steady {
+    let launch = launch();
+    let mut random = fastrand::Rng::with_seed(1);
     let mut server = launch.start();
     let mut steady = steady_on(&server);
-    for round in 0..100 {
+    for round in 0..rounds {
         steady.padding = round % 2 * ARCHIVED;
         steady.during(&server.platform.clone(), || {
             steady.await_more(&steady.acknowledged);
@@ -49,7 +62,7 @@ fn the_server_is_killed_100_times_at_random_moments() {
         server = launch.start();
         steady.check(&server.platform);
     }
-    assert!(steady.refused.load(Ordering::Relaxed) > 0);
+    steady
 }
 
 #[test]
@@ -167,6 +180,7 @@ fn s3_stops() {
 }
 
 #[test]
+#[ignore = "long"]
 fn the_broker_is_killed() {
     if !kafka::is_installed() {
         return;

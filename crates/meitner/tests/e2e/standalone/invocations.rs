@@ -36,6 +36,7 @@ fn count(tenant: &Tenant, state: &str) -> usize {
 }
 
 #[test]
+#[ignore = "long"]
 fn every_one_of_5000_calls_is_delivered_though_the_server_is_killed_again_and_again() {
     const CALLS: usize = 5000;
     let (launch, delivered) = (launch(), Arc::new(Mutex::new(BTreeSet::new())));

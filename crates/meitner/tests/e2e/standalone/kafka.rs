@@ -27,6 +27,7 @@ fn echoed(record: &ConsumerRecord) -> Value {
 }
 
 #[test]
+#[ignore = "long"]
 fn records_are_answered_retried_and_given_up_on_within_a_tenants_own_topics() {
     let Some(broker) = broker() else { return };
     let server = launch(broker).env("MEITNER_KAFKA_GRANTS", "*=open-*").start();
@@ -90,6 +91,7 @@ fn records_are_answered_retried_and_given_up_on_within_a_tenants_own_topics() {
 }
 
 #[test]
+#[ignore = "long"]
 fn without_an_error_topic_a_failed_record_is_a_dead_letter_and_an_aborted_one_never_comes() {
     let Some(broker) = broker() else { return };
     let server = launch(broker).env("MEITNER_MAX_QUEUED_CALLS", "2").start();
@@ -141,6 +143,7 @@ def main(event, context):
 }
 
 #[test]
+#[ignore = "long"]
 fn no_record_is_lost_when_a_tenant_is_restored_under_new_uids() {
     let Some(broker) = broker() else { return };
     let mut server = launch(broker).start();
@@ -155,6 +158,7 @@ fn no_record_is_lost_when_a_tenant_is_restored_under_new_uids() {
 }
 
 #[test]
+#[ignore = "long"]
 fn no_record_is_lost_when_the_server_is_killed() {
     let Some(broker) = broker() else { return };
     let mut server = launch(broker).start();
@@ -168,6 +172,7 @@ fn no_record_is_lost_when_the_server_is_killed() {
 }
 
 #[test]
+#[ignore = "long"]
 fn no_record_is_lost_to_a_suspension() {
     let Some(broker) = broker() else { return };
     let server = launch(broker).start();
@@ -182,6 +187,7 @@ fn no_record_is_lost_to_a_suspension() {
 }
 
 #[test]
+#[ignore = "long"]
 fn brokers_are_reached_by_mutual_tls_and_by_sasl() {
     let Some(broker) = broker() else { return };
     let cases = [
