@@ -12,7 +12,8 @@ pub const FORM: (&str, &str) = ("Content-Type", "multipart/form-data; boundary=b
 
 /// A name that ends in `*` is an executable file, and one that ends in `@` a link.
 pub fn zip(files: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
-    let (mut zip, options) = (ZipWriter::new(Cursor::new(Vec::new())), SimpleFileOptions::default());
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default();
     for (name, content) in files {
         if let Some(link) = name.strip_suffix('@') {
             zip.add_symlink(link, str::from_utf8(content.as_ref()).unwrap(), options).unwrap();
@@ -77,7 +78,8 @@ impl Deployed {
     /// Its description, once that says `ready` or `failed`, which must be `state`.
     #[track_caller]
     pub fn becomes(&self, state: &str) -> Value {
-        let described = wait_for("the build", || Some(self.describe()).filter(|it| it["state"] != "building"));
+        let described =
+            wait_for("the build", || Some(self.describe()).filter(|function| function["state"] != "building"));
         assert_eq!(described["state"], state, "{}\n{}", described["error"], described["build_log"].as_str().unwrap());
         described
     }
@@ -91,7 +93,7 @@ impl Deployed {
         self.tenant.api("PUT", &path, function).is(200);
     }
 
-    /// Sooner than a `ttl` can.
+    /// Has it expire sooner than the shortest `ttl` would.
     pub fn expire_in(&self, seconds: i64) {
         let time = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds);
         self.edit(|function| function["metadata"]["annotations"]["meitner.io/expires-at"] = time.to_string().into());

@@ -46,7 +46,8 @@ impl Cli {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("work")).unwrap();
-        let (home, path) = (folder.path().join("home"), std::env::var_os("PATH").unwrap());
+        let home = folder.path().join("home");
+        let path = std::env::var_os("PATH").unwrap();
         Self { folder, env: BTreeMap::new() }.env("HOME", home).env("PATH", path)
     }
 

@@ -1,3 +1,5 @@
+//! A client of the console and the router, as a tenant or as anyone.
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 

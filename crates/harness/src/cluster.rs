@@ -10,7 +10,7 @@ use rustix::net::{self, AddressFamily, SocketType};
 use serde_json::{Value, json};
 
 use super::client::try_send;
-use super::{Platform, can_run, wait_for, wait_until};
+use super::{Platform, can_run, wait_until};
 
 pub const HOME: &str = "meitner-test";
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../charts/meitner");
@@ -93,11 +93,11 @@ fn accepts(address: &str) -> bool {
     net::bind(&socket, &own).and_then(|()| net::connect(&socket, &theirs)).is_ok()
 }
 
-/// Calls during an outage leave hundreds of such ports, which a later test would come round to.
+/// Clears the node's memory of refused connections. Calls during an outage leave hundreds, and a later test would reuse their ports.
 fn forget_refusals() {
     if is_disposable() {
         // It also fails when there was nothing to delete.
-        drop(output(Command::new("conntrack").args(["--delete", "--proto", "tcp", "--state", "SYN_SENT"]), ""));
+        let _ = output(Command::new("conntrack").args(["--delete", "--proto", "tcp", "--state", "SYN_SENT"]), "");
     }
 }
 
@@ -177,7 +177,7 @@ impl Cluster {
         if record["ledger"].is_string() && values["ledger"].is_null() {
             values["console"]["adopt"] = record["id"].clone();
         }
-        let repository = std::env::var("MEITNER_TEST_REPOSITORY").map(|it| format!("--set repository={it}"));
+        let repository = std::env::var("MEITNER_TEST_REPOSITORY").map(|name| format!("--set repository={name}"));
         let repository = repository.unwrap_or_default();
         let providers = format!("--set-json console.providers={}", json!(super::providers::shared().settings()));
         // Conflicts are forced, because tests edit what the chart has made.
@@ -214,7 +214,12 @@ impl Cluster {
         let mut command = self.kubectl_command(&format!("port-forward -n {HOME} deployment/{role} :{port}"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        (line.split(' ').nth(2).unwrap().into(), Undo(move || drop(child.kill().and_then(|()| child.wait()))))
+        (
+            line.split(' ').nth(2).unwrap().into(),
+            Undo(move || {
+                let _ = child.kill().and_then(|()| child.wait());
+            }),
+        )
     }
 
     pub fn platform_pods(&self) -> Vec<Value> {
@@ -225,13 +230,15 @@ impl Cluster {
     #[track_caller]
     pub fn signal(&self, pods: &str, signal: rustix::process::Signal) -> Vec<u32> {
         let containers = self.kubectl(&format!("get pods {pods} -o jsonpath={{..containerStatuses[*].containerID}}"));
-        let containers = Vec::from_iter(containers.split(' ').filter_map(|id| Some(id.split_once("://")?.1)));
+        let containers: Vec<_> = containers.split(' ').filter_map(|id| Some(id.split_once("://")?.1)).collect();
         let pids =
             std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let cgroups = |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cgroup")).unwrap_or_default();
-        let inside = Vec::from_iter(pids.filter(|pid| containers.iter().any(|id| cgroups(pid).contains(id))));
+        let inside: Vec<_> = pids.filter(|pid| containers.iter().any(|id| cgroups(pid).contains(id))).collect();
         assert!(!inside.is_empty(), "nothing runs in {pods}");
-        inside.iter().for_each(|&pid| super::signal(pid, signal));
+        for &pid in inside.iter() {
+            super::signal(pid, signal);
+        }
         inside
     }
 
@@ -242,13 +249,12 @@ impl Cluster {
         })
     }
 
-    /// By node ports.
+    /// The platform as it is reached through node ports.
     pub fn platform(&self) -> Platform {
         let node = self.node();
         let services = self.list(&format!("services console router test-admin -n {HOME}"));
-        let [console, router, admin] =
-            [0, 1, 2].map(|at| format!("{node}:{}", services[at]["spec"]["ports"][0]["nodePort"]));
-        Platform { console, router, admin }
+        let address = |service: &Value| format!("{node}:{}", service["spec"]["ports"][0]["nodePort"]);
+        Platform { console: address(&services[0]), router: address(&services[1]), admin: address(&services[2]) }
     }
 
     /// A new namespace with no label.
@@ -341,12 +347,14 @@ impl Namespace<'_> {
     /// Waits for the phase on the Namespace, and for `cause` in its last error.
     #[track_caller]
     pub fn reaches(&self, phase: &str, cause: &str) {
-        wait_for(&format!("{} to be {phase} ({cause})", self.name), || {
-            let marks = self.get(&format!("namespace {}", self.name))["metadata"]["annotations"].take();
-            let error = marks["meitner.io/last-error"].as_str();
-            (marks["meitner.io/phase"] == phase
-                && error.map_or(cause.is_empty(), |error| !cause.is_empty() && error.contains(cause)))
-            .then_some(())
+        wait_until(&format!("{} to be {phase} ({cause})", self.name), || {
+            let annotations = self.get(&format!("namespace {}", self.name))["metadata"]["annotations"].take();
+            let error = annotations["meitner.io/last-error"].as_str();
+            let has_cause = match error {
+                Some(error) => !cause.is_empty() && error.contains(cause),
+                None => cause.is_empty(),
+            };
+            annotations["meitner.io/phase"] == phase && has_cause
         });
     }
 

@@ -56,7 +56,9 @@ fn decode(asked: &mock::Asked) -> Vec<Value> {
                     other => panic!("{other:?}"),
                 };
             }
-            asked.headers.iter().for_each(|(name, value)| fields[format!("header.{name}")] = json!(value));
+            for (name, value) in asked.headers.iter() {
+                fields[format!("header.{name}")] = json!(value);
+            }
             flat.push(fields);
         }
     }

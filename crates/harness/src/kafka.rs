@@ -1,5 +1,6 @@
 //! Apache Kafka as one broker that the tests share, and a client of it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -41,7 +42,7 @@ pub fn broker() -> Option<&'static Broker> {
 }
 
 pub fn is_installed() -> bool {
-    can_run(has_program("java") && jars().exists(), "Java, and Kafka's jars; scripts/test installs them")
+    can_run(has_program("java") && jars().exists(), "Java, and Kafka's jars; `scripts/test full` installs them")
 }
 
 /// It runs in the broker's folder. The broker is stopped, and that removed, when its input ends. A line kills it or starts it again.
@@ -52,7 +53,7 @@ certificate() {
     -keyout "${name}Key" -out "${name}Cert" "$@"
 }
 certificate ca
-certificate stranger
+certificate untrusted
 for name in broker user; do
   certificate $name -CA caCert -CAkey caKey -addext basicConstraints=CA:FALSE -addext "subjectAltName=IP:$ADDRESS"
 done
@@ -71,13 +72,18 @@ rm -r "$PWD"
 impl Broker {
     /// After a kill, it comes back only when its `session` is over.
     pub fn start(session: Duration) -> Self {
-        let (folder, address) =
-            (tempfile::Builder::new().prefix("meitner-kafka-").tempdir().unwrap().keep(), own_address());
+        let folder = tempfile::Builder::new().prefix("meitner-kafka-").tempdir().unwrap().keep();
+        let address = own_address();
         // Below the ports that the kernel hands out, so that they stay free while Java starts.
         let mut free = (fastrand::u16(10_000..29_000)..).filter_map(|port| TcpListener::bind((address, port)).ok());
-        let [plain, mutual_tls, sasl_tls, quorum] = [0; 4].map(|_| free.next().unwrap().local_addr().unwrap());
+        let mut next_free = || free.next().unwrap().local_addr().unwrap();
+        let plain = next_free();
+        let mutual_tls = next_free();
+        let sasl_tls = next_free();
+        let quorum = next_free();
         let listeners = format!("PLAINTEXT://{plain},SSL://{mutual_tls},SASL_SSL://{sasl_tls}");
-        let (sasl, modules) = ("listener.name.sasl_ssl", "org.apache.kafka.common.security");
+        let sasl = "listener.name.sasl_ssl";
+        let modules = "org.apache.kafka.common.security";
         let settings = format!(
             "process.roles=broker,controller
             node.id=1
@@ -107,7 +113,8 @@ impl Broker {
             session.as_millis()
         );
         fs::write(folder.join("settings"), settings).unwrap();
-        let (mut shell, log) = (Command::new("sh"), fs::File::create(folder.join("log")).unwrap());
+        let mut shell = Command::new("sh");
+        let log = fs::File::create(folder.join("log")).unwrap();
         shell.args(["-ec", SCRIPT]).current_dir(&folder).env("CLASSPATH", jars().join("*"));
         shell.env("ADDRESS", address.to_string()).env("LOGIN", format!("[name={USER},password={PASSWORD}]"));
         let shell = shell.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
@@ -128,10 +135,12 @@ impl Broker {
     pub fn grow(&self, topic: &str, partitions: i32) {
         let grown = self
             .try_with(async |kafka| kafka.admin().create_partitions([(topic, partitions)], Default::default()).await);
-        grown.unwrap().into_iter().for_each(|(_, outcome)| outcome.unwrap());
+        for (_, outcome) in grown.unwrap() {
+            outcome.unwrap();
+        }
     }
 
-    /// One of `caCert`, `userCert`, `userKey` and `strangerCert`.
+    /// One of `caCert`, `userCert`, `userKey` and `untrustedCert`.
     pub fn file(&self, name: &str) -> String {
         fs::read_to_string(self.folder.join(name)).unwrap()
     }
@@ -144,12 +153,15 @@ impl Broker {
     pub fn create(&self, topic: &str, partitions: i32, codec: &str) {
         let new = NewTopic::new(topic, partitions, 1).unwrap().with_config("compression.type", codec);
         let created = self.try_with(async |kafka| kafka.admin().create_topics([new], Default::default()).await);
-        created.unwrap().into_iter().for_each(|(_, outcome)| outcome.unwrap());
+        for (_, outcome) in created.unwrap() {
+            outcome.unwrap();
+        }
     }
 
     pub fn send(&self, records: impl IntoIterator<Item = Record>) {
         let send = async |kafka: Kafka| {
-            let (producer, mut receipts) = (kafka.producer().idempotent(false).build().await?, Vec::new());
+            let producer = kafka.producer().idempotent(false).build().await?;
+            let mut receipts = Vec::new();
             for record in records {
                 receipts.push(producer.enqueue(record).await?);
             }
@@ -175,7 +187,7 @@ impl Broker {
             let consumer = kafka.consumer(group).enable_auto_commit(false).build().await?;
             consumer.subscribe([topic]).await?;
             while consumer.assignment().await.is_empty() {
-                drop(consumer.poll(Duration::from_millis(100)).await?);
+                let _ = consumer.poll(Duration::from_millis(100)).await?;
             }
             consumer.commit_offsets([(TopicPartition::new(topic, 0), OffsetAndMetadata::new(offset))]).await?;
             consumer.close().await
@@ -190,7 +202,8 @@ impl Broker {
             let consumer = kafka.consumer_without_group().auto_offset_reset(AutoOffsetReset::Earliest).build().await?;
             consumer.assign(topic, vec![0]).await.map(|()| consumer)
         };
-        let (consumer, mut records) = (wait_for(topic, || self.try_with(open).ok()), Vec::new());
+        let consumer = wait_for(topic, || self.try_with(open).ok());
+        let mut records = Vec::new();
         wait_until(&format!("records on {topic}"), || {
             records.extend(self.runtime.block_on(consumer.poll(Duration::from_millis(200))).unwrap_or_default());
             enough(&records)
@@ -202,7 +215,8 @@ impl Broker {
     pub fn loses_nothing(&self, tenant: &Tenant, restart: impl FnOnce(&dyn Fn()) -> Platform) {
         const RECORDS: i32 = 300;
         let code = "import time\ndef main(event, context): time.sleep(0.02); return event['raw_body']";
-        let [topic, answers] = ["stream", "answers"].map(|name| format!("{}.{name}", tenant.namespace()));
+        let topic = format!("{}.stream", tenant.namespace());
+        let answers = format!("{}.answers", tenant.namespace());
         self.create(&topic, 4, "lz4");
         self.create(&answers, 1, "producer");
         create_trigger(tenant, "stream", &tenant.python(code).name, json!({ "topic": topic, "respTopic": answers }));
@@ -218,7 +232,7 @@ impl Broker {
         });
         self.read(&answers, |records| {
             let numbers = records.iter().map(|record| record.value_str().unwrap().parse::<i32>().unwrap());
-            std::collections::BTreeSet::from_iter(numbers).into_iter().eq(0..RECORDS + 2)
+            numbers.collect::<BTreeSet<_>>().into_iter().eq(0..RECORDS + 2)
         });
         subscribed(&platform.signed_in(&tenant.token), "stream");
     }

@@ -47,21 +47,21 @@ pub fn allowed_address() -> IpAddr {
 
 /// The platform that tests share: the cluster's if one is named, or else a standalone one.
 pub fn platform() -> &'static Platform {
-    static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
-        cluster::Cluster::installed().map_or_else(|| shared_server().platform.clone(), |it| it.platform())
+    static PLATFORM: LazyLock<Platform> = LazyLock::new(|| match cluster::Cluster::installed() {
+        Some(cluster) => cluster.platform(),
+        None => shared_server().platform.clone(),
     });
     &PLATFORM
 }
 
 pub fn shared_server() -> &'static Server {
     static SERVER: LazyLock<Server> = LazyLock::new(|| {
-        let providers = providers::shared()
-            .settings()
-            .into_iter()
-            .map(|settings| Vec::from_iter(settings.iter().map(|(key, value)| format!("{key}={value}"))).join(","));
-        let launch = Launch::demo().env("MEITNER_AUTH_PROVIDERS", Vec::from_iter(providers).join(";"));
-        let launch = launch.env("MEITNER_ALLOW_NETWORK", format!("{ALLOWED_LOOPBACK}/32"));
-        launch.env("SERVER_SECRET", "hunter2").start().for_good()
+        Launch::demo()
+            .env("MEITNER_AUTH_PROVIDERS", providers::shared().as_variable())
+            .env("MEITNER_ALLOW_NETWORK", format!("{ALLOWED_LOOPBACK}/32"))
+            .env("SERVER_SECRET", "hunter2")
+            .start()
+            .keep_until_exit()
     });
     &SERVER
 }
@@ -73,7 +73,8 @@ pub fn output_of(tenant: &Tenant) -> String {
             .try_kubectl(&format!("logs -n {} -l meitner.io/cell --tail -1", tenant.namespace()), "")
             .unwrap_or_default(),
         None => {
-            let (log, namespace) = (shared_server().log(), tenant.namespace());
+            let log = shared_server().log();
+            let namespace = tenant.namespace();
             log.split_inclusive('\n').filter(|line| line.contains(&namespace)).collect()
         }
     }
@@ -112,7 +113,12 @@ pub fn under_load(call: impl Fn() + Sync, work: impl FnOnce()) {
 pub fn beside_a_neighbour(platform: &Platform, work: impl FnOnce()) {
     let function = platform.tenant().python(HELLO);
     function.get("").is(200);
-    under_load(|| drop(function.get("").is(200)), work);
+    under_load(
+        || {
+            function.get("").is(200);
+        },
+        work,
+    );
 }
 
 pub fn is_running(pid: &u32) -> bool {

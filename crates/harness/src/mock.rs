@@ -17,7 +17,8 @@ pub fn serve(
     address: IpAddr,
     answer: impl Fn(Asked) -> (u16, &'static str, Vec<u8>) + Send + Sync + 'static,
 ) -> SocketAddr {
-    let (listener, answer) = (TcpListener::bind((address, 0)).unwrap(), Arc::new(answer));
+    let listener = TcpListener::bind((address, 0)).unwrap();
+    let answer = Arc::new(answer);
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -51,8 +52,9 @@ fn read(stream: &TcpStream) -> Option<Asked> {
 
 /// How a Python package index with this one wheel answers.
 pub fn python_index(path: &str, file_name: &str, wheel: &[u8]) -> (u16, &'static str, Vec<u8>) {
-    match path.ends_with(file_name) {
-        true => (200, "application/octet-stream", wheel.into()),
-        false => (200, "text/html", format!(r#"<a href="/{file_name}">{file_name}</a>"#).into()),
+    if path.ends_with(file_name) {
+        (200, "application/octet-stream", wheel.into())
+    } else {
+        (200, "text/html", format!(r#"<a href="/{file_name}">{file_name}</a>"#).into())
     }
 }

@@ -11,8 +11,11 @@ const SERVER: &str = include_str!("../files/server.py");
 
 /// Puts the fields of `top` into `base`, at any depth.
 pub fn with(mut base: Value, top: Value) -> Value {
-    let (Value::Object(fields), true) = (&top, base.is_object()) else { return top };
-    for (field, value) in fields.clone() {
+    if !base.is_object() {
+        return top;
+    }
+    let Value::Object(fields) = top else { return top };
+    for (field, value) in fields {
         base[&field] = with(base[&field].take(), value);
     }
     base

@@ -10,10 +10,12 @@ use super::{Launch, assert_has, paths, shared_server};
 /// The flags that find a platform.
 pub struct Operator(Vec<String>);
 
-/// Of the platform that tests share.
+/// The operator of the platform that tests share.
 pub fn operator() -> Operator {
     match Cluster::installed() {
-        Some(it) => Operator(["--kubeconfig", &it.kubeconfig, "--context", &it.context].map(String::from).into()),
+        Some(Cluster { kubeconfig, context }) => {
+            Operator(["--kubeconfig", kubeconfig, "--context", context].map(String::from).into())
+        }
         None => shared_server().launch.operator(),
     }
 }
@@ -29,7 +31,8 @@ impl Operator {
     fn try_run(&self, arguments: &str) -> Result<String, String> {
         let mut command = Command::new(paths::binary());
         command.arg("tenant").args(arguments.split(' ')).args(&self.0).stdin(Stdio::null());
-        let (output, text) = (command.output().unwrap(), |bytes| String::from_utf8(bytes).unwrap());
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
     }
 
@@ -51,7 +54,8 @@ impl Operator {
     /// The entries for one namespace in what `list`, `bars` or `actions` gives.
     #[track_caller]
     pub fn about(&self, command: &str, namespace: &str) -> Vec<Value> {
-        self.json(command).as_array().unwrap().iter().filter(|it| it["namespace"] == namespace).cloned().collect()
+        let entries = self.json(command);
+        entries.as_array().unwrap().iter().filter(|entry| entry["namespace"] == namespace).cloned().collect()
     }
 
     #[track_caller]

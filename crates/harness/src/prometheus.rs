@@ -49,7 +49,7 @@ impl Prometheus {
     pub fn query(&self, query: &str) -> Vec<f64> {
         let query: String = url::form_urlencoded::byte_serialize(query.as_bytes()).collect();
         let series = self.api(&format!("query?query={query}"))["result"].take();
-        series.as_array().unwrap().iter().map(|it| it["value"][1].as_str().unwrap().parse().unwrap()).collect()
+        series.as_array().unwrap().iter().map(|sample| sample["value"][1].as_str().unwrap().parse().unwrap()).collect()
     }
 }
 

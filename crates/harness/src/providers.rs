@@ -11,14 +11,26 @@ use serde_json::{Value, json};
 
 use super::mock::{self, Asked};
 
-/// Each with whether it speaks OpenID Connect, its realm and its cache. A test that changes one has it to itself.
-const ALL: [(&str, bool, &str, &str); 5] = [
-    ("dev", false, "staff", "1h"),
-    ("prod", true, "staff", "1h"),
-    ("test", false, "guests", "1h"),
-    ("rotating", true, "rotating", "100ms"),
-    ("fickle", false, "fickle", "100ms"),
+/// A test that changes one has it to itself.
+const ALL: [Provider; 5] = [
+    Provider { name: "dev", protocol: Protocol::VerificationUrl, realm: "staff", cache: "1h" },
+    Provider { name: "prod", protocol: Protocol::OpenIdConnect, realm: "staff", cache: "1h" },
+    Provider { name: "test", protocol: Protocol::VerificationUrl, realm: "guests", cache: "1h" },
+    Provider { name: "rotating", protocol: Protocol::OpenIdConnect, realm: "rotating", cache: "100ms" },
+    Provider { name: "fickle", protocol: Protocol::VerificationUrl, realm: "fickle", cache: "100ms" },
 ];
+
+struct Provider {
+    name: &'static str,
+    protocol: Protocol,
+    realm: &'static str,
+    cache: &'static str,
+}
+
+enum Protocol {
+    OpenIdConnect,
+    VerificationUrl,
+}
 
 pub struct Providers {
     address: SocketAddr,
@@ -70,16 +82,18 @@ pub fn shared() -> &'static Providers {
             let (status, body) = shared().answer(asked);
             (status, "application/json", body.to_string().into())
         }),
-        states: ALL.map(|(name, ..)| (name, Mutex::default())).into(),
+        states: ALL.map(|provider| (provider.name, Mutex::default())).into(),
     });
     &SHARED
 }
 
 impl Providers {
     pub fn settings(&self) -> Vec<BTreeMap<&'static str, String>> {
-        let settings = ALL.map(|(name, is_oidc, realm, cache)| {
-            let method =
-                if is_oidc { ("audience", "meitner".into()) } else { ("verify", self.issuer(name) + "/verify") };
+        let settings = ALL.map(|Provider { name, protocol, realm, cache }| {
+            let method = match protocol {
+                Protocol::OpenIdConnect => ("audience", "meitner".into()),
+                Protocol::VerificationUrl => ("verify", self.issuer(name) + "/verify"),
+            };
             [
                 ("name", name.into()),
                 ("issuer", self.issuer(name)),
@@ -92,6 +106,16 @@ impl Providers {
         settings.into()
     }
 
+    /// The same settings, as `MEITNER_AUTH_PROVIDERS` takes them.
+    pub fn as_variable(&self) -> String {
+        let mut providers = Vec::new();
+        for settings in self.settings() {
+            let pairs: Vec<_> = settings.iter().map(|(key, value)| format!("{key}={value}")).collect();
+            providers.push(pairs.join(","));
+        }
+        providers.join(";")
+    }
+
     pub fn state(&self, name: &str) -> MutexGuard<'_, State> {
         self.states[name].lock().unwrap()
     }
@@ -100,9 +124,10 @@ impl Providers {
         format!("http://{}/{name}", self.address)
     }
 
-    /// Those of a token that is good for an hour.
+    /// The claims of a token that is good for an hour.
     pub fn claims(&self, name: &str, subject: &str) -> Value {
-        let (expiry, id) = (jiff::Timestamp::now().as_second() + 3600, fastrand::u32(..));
+        let expiry = jiff::Timestamp::now().as_second() + 3600;
+        let id = fastrand::u32(..);
         json!({ "iss": self.issuer(name), "aud": "meitner", "sub": subject, "email": "ada@example.com", "exp": expiry, "jti": id })
     }
 
@@ -123,7 +148,8 @@ impl Providers {
 
     fn answer(&self, Asked { path, headers, .. }: Asked) -> (u16, Value) {
         let (name, path) = path[1..].split_once('/').unwrap();
-        let (mut state, token) = (self.state(name), headers.get("authorization").map(|it| it.replace("Bearer ", "")));
+        let mut state = self.state(name);
+        let token = headers.get("authorization").map(|header| header.replace("Bearer ", ""));
         state.asked.push(token.clone().unwrap_or(path.into()));
         match path {
             _ if state.is_down => (503, Value::Null),
@@ -132,7 +158,7 @@ impl Providers {
             }
             "keys" => {
                 let unknown = json!({ "kty": "FUTURE", "kid": "future" });
-                (200, json!({ "keys": Vec::from_iter(state.keys.iter().map(Key::public).chain([unknown])) }))
+                (200, json!({ "keys": state.keys.iter().map(Key::public).chain([unknown]).collect::<Vec<_>>() }))
             }
             _ => (if token.is_some_and(|token| state.tokens.contains(&token)) { 200 } else { 401 }, Value::Null),
         }

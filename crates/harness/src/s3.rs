@@ -72,14 +72,14 @@ impl S3 {
         self.await_ready();
     }
 
-    /// Stores a stranger's file.
+    /// Stores a file that is not the platform's.
     pub fn put(&self, key: &str) -> bool {
         self.write(key, "mine")
     }
 
     pub fn write(&self, key: &str, content: &str) -> bool {
         try_send("PUT", &format!("{}/buckets/{BUCKET}/{key}", self.filer), &[], content.as_bytes())
-            .is_ok_and(|it| it.status == 201)
+            .is_ok_and(|answer| answer.status == 201)
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -1,3 +1,5 @@
+//! `meitner serve` as a child process.
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -32,7 +34,8 @@ impl Launch {
     pub fn with(arguments: &[&str]) -> Self {
         let folder =
             tempfile::Builder::new().prefix("meitner-test-").permissions(PermissionsExt::from_mode(0o755)).tempdir();
-        let (program, arguments) = (paths::binary().into(), arguments.iter().map(|&it| it.into()).collect());
+        let program = paths::binary().into();
+        let arguments = arguments.iter().map(|&argument| argument.into()).collect();
         let launch =
             Self { folder: Arc::new(folder.unwrap()), program: vec![program], arguments, env: BTreeMap::new() };
         let data_dir = launch.path("data");
@@ -61,7 +64,8 @@ impl Launch {
 
     /// Leaves nothing but `python3` on the server's `PATH`.
     pub fn with_only_python(self) -> Self {
-        let (python, folder) = (super::run("python3", &["-c", "import sys; print(sys.executable)"]), self.path("bin"));
+        let python = super::run("python3", &["-c", "import sys; print(sys.executable)"]);
+        let folder = self.path("bin");
         fs::create_dir(&folder).unwrap();
         std::os::unix::fs::symlink(python.trim(), folder.join("python3")).unwrap();
         self.env("PATH", folder)
@@ -74,7 +78,7 @@ impl Launch {
 
     #[track_caller]
     pub fn start(&self) -> Server {
-        self.try_start().unwrap_or_else(|said| panic!("the server did not start: {said}"))
+        self.try_start().unwrap_or_else(|output| panic!("the server did not start: {output}"))
     }
 
     /// What a server that must refuse to start says.
@@ -84,7 +88,8 @@ impl Launch {
     }
 
     fn try_start(&self) -> Result<Server, String> {
-        let (banner, log) = (self.path("banner"), self.path("log"));
+        let banner = self.path("banner");
+        let log = self.path("log");
         let mut command = Command::new(&self.program[0]);
         command.args(&self.program[1..]).arg("serve").args(&self.arguments).envs(&self.env).current_dir(self.path(""));
         command.stdin(Stdio::null()).stdout(File::create(&banner).unwrap());
@@ -102,11 +107,12 @@ impl Launch {
 
 impl Server {
     /// For a server that is never dropped: it is stopped and its folder removed when the tests' process ends.
-    pub fn for_good(self) -> Self {
+    pub fn keep_until_exit(self) -> Self {
         let script = r#"read -r _; kill "$1"; while [ -e "/proc/$1/exe" ]; do sleep 0.1; done; rm -rf "$2""#;
-        let mut janitor = Command::new("sh");
-        janitor.args(["-c", script, "-", &self.pid().to_string()]).arg(self.launch.path(""));
-        std::mem::forget(janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let mut cleanup = Command::new("sh");
+        cleanup.args(["-c", script, "-", &self.pid().to_string()]).arg(self.launch.path(""));
+        // Its input closes only when this process ends.
+        std::mem::forget(cleanup.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         self
     }
 
@@ -138,23 +144,26 @@ impl Server {
         wait_for("the server to end", || self.process.try_wait().unwrap())
     }
 
-    /// Every process of every cell, each cell's keeper before the rest.
+    /// Every process of every cell, with each cell's supervisor before the rest.
     pub fn cell_processes(&self) -> Vec<u32> {
-        let is_keeper =
-            |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("cell-keeper"));
-        with_descendants(children(self.pid()).into_iter().filter(is_keeper).collect())
+        let mut supervisors = children(self.pid());
+        supervisors.retain(|&pid| command_line(pid).contains("cell-keeper"));
+        with_descendants(supervisors)
     }
 
     pub fn pastas(&self) -> Vec<u32> {
-        let is_pasta =
-            |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains("--config-net"));
-        self.cell_processes().into_iter().filter(is_pasta).collect()
+        self.cell_processes().into_iter().filter(|&pid| command_line(pid).contains("--config-net")).collect()
     }
 
     /// The server and all that it has started.
     pub fn processes(&self) -> Vec<u32> {
         with_descendants(vec![self.pid()])
     }
+}
+
+/// Empty if the process has ended.
+fn command_line(pid: u32) -> String {
+    fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default()
 }
 
 fn with_descendants(mut found: Vec<u32>) -> Vec<u32> {

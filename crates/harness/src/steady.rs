@@ -23,7 +23,8 @@ pub struct Steady {
     pub token: String,
     /// The route of a function that tells the test of each call, so that not even its cell's end hides one.
     route: String,
-    witnessed: Arc<Mutex<Vec<String>>>,
+    /// The id of each call that has run, once for each run.
+    executed: Arc<Mutex<Vec<String>>>,
     /// By id: each call's status, if it got one.
     calls: Mutex<BTreeMap<String, Option<u16>>>,
     /// What each function may be. After a change with no answer, that is two things.
@@ -37,37 +38,51 @@ pub struct Steady {
 impl Steady {
     /// Functions must be able to reach this process at `address`.
     pub fn new(tenant: &Tenant, address: IpAddr) -> Self {
-        let witnessed = Arc::<Mutex<Vec<String>>>::default();
-        let heard = witnessed.clone();
-        let witness = mock::serve(address, move |asked| {
-            heard.lock().push(asked.path);
+        let executed = Arc::<Mutex<Vec<String>>>::default();
+        let recorded = executed.clone();
+        let recorder = mock::serve(address, move |asked| {
+            recorded.lock().push(asked.path);
             (200, "text/plain", Vec::new())
         });
         let code = format!(
             "import socket
 def main(event, context):
-    with socket.socket() as witness:
-        witness.connect(('{address}', {}))
-        witness.sendall(b'GET %s HTTP/1.0\\r\\n\\r\\n' % event['path'].encode())
-        return witness.recv(100)",
-            witness.port()
+    with socket.socket() as recorder:
+        recorder.connect(('{address}', {}))
+        recorder.sendall(b'GET %s HTTP/1.0\\r\\n\\r\\n' % event['path'].encode())
+        return recorder.recv(100)",
+            recorder.port()
         );
-        let (token, route) = (tenant.token.clone(), tenant.deploy(json!({ "code": code, "public": true })).route);
+        let token = tenant.token.clone();
+        let route = tenant.deploy(json!({ "code": code, "public": true })).route;
         let possible = Mutex::new((0..NAMES).map(|number| (format!("steady-{number}"), vec![None])).collect());
-        let (calls, acknowledged, refused) = Default::default();
-        Self { token, route, witnessed, calls, possible, padding: 0, acknowledged, refused }
+        Self {
+            token,
+            route,
+            executed,
+            calls: Mutex::default(),
+            possible,
+            padding: 0,
+            acknowledged: AtomicUsize::new(0),
+            refused: AtomicUsize::new(0),
+        }
     }
 
     /// Calls on both ports and deploys while `fault` runs. Gives the errors of the calls that failed.
     pub fn during(&self, platform: &Platform, fault: impl FnOnce()) -> Vec<String> {
-        let (is_done, failures) = (AtomicBool::new(false), Mutex::new(Vec::new()));
+        let is_done = AtomicBool::new(false);
+        let failures = Mutex::new(Vec::new());
         let repeat = |step: &dyn Fn()| {
             while !is_done.load(Ordering::Relaxed) {
                 step();
                 std::thread::sleep(PAUSE);
             }
         };
-        let call = |base: &str| self.call(base).err().into_iter().for_each(|error| failures.lock().push(error));
+        let call = |base: &str| {
+            if let Err(error) = self.call(base) {
+                failures.lock().push(error);
+            }
+        };
         std::thread::scope(|scope| {
             scope.spawn(|| repeat(&|| call(&platform.router)));
             scope.spawn(|| repeat(&|| call(&format!("{}/fn", platform.console))));
@@ -100,7 +115,8 @@ def main(event, context):
         let id = format!("/{:016x}", fastrand::u64(..));
         let answer = try_send("GET", &format!("{base}{}{id}", self.route), &[], b"");
         self.calls.lock().insert(id, answer.as_ref().ok().map(|answer| answer.status));
-        answer.and_then(|it| if it.status == 200 { Ok(()) } else { Err(format!("{} {}", it.status, it.text())) })
+        let answer = answer?;
+        if answer.status == 200 { Ok(()) } else { Err(format!("{} {}", answer.status, answer.text())) }
     }
 
     fn code(&self, version: u32) -> String {
@@ -125,10 +141,16 @@ def main(event, context):
         let mut all = self.possible.lock();
         let possible = all.get_mut(&name).unwrap();
         match answer.map(|answer| answer.status) {
-            Ok(200 | 201) => (*possible, _) = (vec![next], self.acknowledged.fetch_add(1, Ordering::Relaxed)),
+            Ok(200 | 201) => {
+                *possible = vec![next];
+                self.acknowledged.fetch_add(1, Ordering::Relaxed);
+            }
             // The last guess was wrong, if there is another.
             Ok(400..500) => possible.rotate_right(1),
-            _ => _ = (possible.push(next), self.refused.fetch_add(1, Ordering::Relaxed)),
+            _ => {
+                possible.push(next);
+                self.refused.fetch_add(1, Ordering::Relaxed);
+            }
         }
     }
 
@@ -136,6 +158,14 @@ def main(event, context):
     /// run twice, or has run although it was refused.
     #[track_caller]
     pub fn check(&self, platform: &Platform) {
+        self.await_whole_functions(platform);
+        self.check_versions(platform);
+        wait_until("the router to serve", || self.call(&platform.router).is_ok());
+        self.check_calls();
+    }
+
+    #[track_caller]
+    fn await_whole_functions(&self, platform: &Platform) {
         let list = |plural| {
             let url = format!("{}/console/api/{plural}", platform.console);
             try_send("GET", &url, &[("X-Auth-Token", &self.token)], b"").ok().filter(|answer| answer.status == 200)
@@ -143,18 +173,25 @@ def main(event, context):
         wait_until("each function to have its route, and each route its function", || {
             let Some((functions, routes)) = list("functions").zip(list("httptriggers")) else { return false };
             let names = |list: &Answer, field| {
-                BTreeSet::from_iter(
-                    list.json().as_array().unwrap().iter().map(|it| it.pointer(field).unwrap().to_string()),
-                )
+                list.json()
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|object| object.pointer(field).unwrap().to_string())
+                    .collect::<BTreeSet<_>>()
             };
             !functions.text().contains("unfinished")
                 && names(&functions, "/metadata/name") == names(&routes, "/spec/functionref/name")
         });
+    }
+
+    #[track_caller]
+    fn check_versions(&self, platform: &Platform) {
         let tenant = platform.signed_in(&self.token);
         for (name, possible) in self.possible.lock().iter_mut() {
             let described = tenant.get(&format!("/functions/{name}"));
             let described = (described.status != 404).then(|| described.is(200).json());
-            let code = described.as_ref().map(|it| it["code"].as_str().unwrap());
+            let code = described.as_ref().map(|function| function["code"].as_str().unwrap());
             let found: Version = code.map(|code| code.split('\'').nth(1).unwrap().parse().unwrap());
             assert!(possible.contains(&found), "{name} is {found:?}, and none of {possible:?}");
             *possible = vec![found];
@@ -167,10 +204,14 @@ def main(event, context):
                 wait_until(&format!("{name} to answer"), || function.get("").text() == version.to_string());
             }
         }
-        wait_until("the router to serve", || self.call(&platform.router).is_ok());
+    }
 
+    #[track_caller]
+    fn check_calls(&self) {
         let mut runs = BTreeMap::<String, usize>::new();
-        self.witnessed.lock().iter().for_each(|id| *runs.entry(id.clone()).or_default() += 1);
+        for id in self.executed.lock().iter() {
+            *runs.entry(id.clone()).or_default() += 1;
+        }
         for (id, status) in self.calls.lock().iter() {
             let allowed = match status {
                 Some(200) => 1..=1,

@@ -23,7 +23,8 @@ pub fn check(tenant: &Tenant, output: impl Fn() -> String) {
     });
     assert!(runs.windows(2).all(|pair| second(&pair[1]) == second(&pair[0]) + 1), "{runs:?}");
     let line = |run: &Value| format!("fired {}", run["time"].as_str().unwrap());
-    let output = wait_for("the output", || Some(output()).filter(|it| it.contains(&line(runs.last().unwrap()))));
+    let output =
+        wait_for("the output", || Some(output()).filter(|printed| printed.contains(&line(runs.last().unwrap()))));
     for run in &runs {
         assert_eq!((&run["status"], output.matches(&line(run)).count()), (&json!(200), 1), "{run}");
     }

@@ -23,12 +23,18 @@ fn main() {
     let brief = ["--demo-tokens", "--idle-timeout", "2s", "--cell-idle-timeout", "1s", "--prune-grace", "2s"];
     let server = Launch::with(&brief).start();
     let neighbour = server.platform.tenant().python(HELLO);
-    let (mut tenants, mut readings) = (0, Vec::new());
+    let mut tenants = 0;
+    let mut readings = Vec::new();
     println!("| Tenants so far | {} |\n|---|{}", GAUGES.join(" | "), "---|".repeat(GAUGES.len()));
     for _ in 0..ROUNDS {
         let until = Instant::now() + Duration::from_secs(60) * minutes / ROUNDS;
         let lives = |_| (0..).take_while(|_| Instant::now() < until).map(|_| a_tenants_life(&server)).count();
-        under_load(|| drop(neighbour.get("").is(200)), || tenants += at_once(2, lives).iter().sum::<usize>());
+        under_load(
+            || {
+                neighbour.get("").is(200);
+            },
+            || tenants += at_once(2, lives).iter().sum::<usize>(),
+        );
         let reading = at_rest(&server, tenants);
         println!("| {tenants} | {} |", reading.map(|value| format!("{value:.1}")).join(" | "));
         readings.push(reading);
@@ -51,7 +57,9 @@ fn a_tenants_life(server: &Server) {
     ];
     let schedule = json!({ "name": "each", "functionName": functions[0].name, "cron": "* * * * * *" });
     tenant.api("POST", "/timetriggers", schedule).is(201);
-    (0..60).for_each(|call| drop(functions[call % 3].get("").is(200)));
+    for call in 0..60 {
+        functions[call % 3].get("").is(200);
+    }
     functions[0].get("?crash").is(502);
     functions[0].follow("", "Connection: close").hear("called");
     functions[0].api("PUT", "/code", json!({ "code": HELLO })).is(200);

@@ -43,7 +43,9 @@ impl Baseline {
 
     /// The server takes its port as a last argument.
     fn start(server: &mut Command) -> Self {
-        let (folder, back, front) = (tempfile::tempdir().unwrap(), free_address(), free_address());
+        let folder = tempfile::tempdir().unwrap();
+        let back = free_address();
+        let front = free_address();
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path {kind};"))
             .concat();

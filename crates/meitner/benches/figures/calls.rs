@@ -20,10 +20,13 @@ pub fn measure(platform: &Platform) {
         assert_eq!(function.get("").is(200).text(), "hello world");
         Load::on(&function)
     };
-    let (flask, express) = (Baseline::flask(), Baseline::express());
-    let [behind_flask, behind_express] = [&flask, &express].map(|it| Load::at(&format!("{}/", it.address)));
+    let flask = Baseline::flask();
+    let express = Baseline::express();
+    let behind_flask = Load::at(&format!("{}/", flask.address));
+    let behind_express = Load::at(&format!("{}/", express.address));
 
-    let (plain, with_flask) = (hello("python", HELLO), hello("python", FLASK_HELLO));
+    let plain = hello("python", HELLO);
+    let with_flask = hello("python", FLASK_HELLO);
     let [ours, with_flask, theirs] =
         in_turns(ROUNDS, [&|| plain.rate(), &|| with_flask.rate(), &|| behind_flask.rate()]);
     compared("Python `(event, context)`, calls/s", [ours, theirs], "", BEHIND_FLASK, Target::AtLeast(2.0));
@@ -32,11 +35,11 @@ pub fn measure(platform: &Platform) {
     let rates = in_turns(ROUNDS, [&|| nodejs.rate(), &|| behind_express.rate()]);
     compared("Node.js, calls/s", rates, "", "nginx, Express", Target::AtLeast(2.0));
 
-    crowd(&plain);
+    many_connections(&plain);
     echo(platform, &flask);
 }
 
-fn crowd(load: &Load) {
+fn many_connections(load: &Load) {
     let with = |connections| Load { connections, ..load.clone() }.rate();
     let [most, few, some] = in_turns(3, [&|| with(500), &|| with(20), &|| with(100)]);
     let best = most.max(few).max(some);
@@ -45,18 +48,21 @@ fn crowd(load: &Load) {
 
 fn echo(platform: &Platform, flask: &Baseline) {
     let function = platform.tenant().python("def main(event, context): return event['raw_body']");
-    let (url, body) = (format!("{}/echo", flask.address), vec![b'x'; ECHO_BYTES]);
+    let url = format!("{}/echo", flask.address);
+    let body = vec![b'x'; ECHO_BYTES];
     assert!(
         function.post("application/octet-stream", &body).body == body && send("POST", &url, &[], &body).body == body
     );
-    let [ours, theirs] = [Load::on(&function), Load::at(&url)].map(|it| Load { body_bytes: ECHO_BYTES, ..it });
+    let ours = Load { body_bytes: ECHO_BYTES, ..Load::on(&function) };
+    let theirs = Load { body_bytes: ECHO_BYTES, ..Load::at(&url) };
     let rates = in_turns(3, [&|| ours.rate(), &|| theirs.rate()]);
     compared("1 MiB echo, each way", rates, "MiB/s", BEHIND_FLASK, Target::AtLeast(0.5));
 }
 
 /// A tenant that makes 200 calls a second, beside one that makes all that it can.
 pub fn neighbours(platform: &Platform) {
-    let [quiet, busy] = [(); 2].map(|()| Load::on(&platform.tenant().python(HELLO)));
+    let quiet = Load::on(&platform.tenant().python(HELLO));
+    let busy = Load { connections: 100, ..Load::on(&platform.tenant().python(HELLO)) };
     let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
     let call = || {
         let request = client.get(format!("http://{}", quiet.url)).header("X-Auth-Token", &quiet.token);
@@ -66,10 +72,14 @@ pub fn neighbours(platform: &Platform) {
         samples.time(call);
         std::thread::sleep(Duration::from_millis(5));
     };
-    let (mut alone, mut beside, busy) = (Samples::default(), Samples::default(), Load { connections: 100, ..busy });
+    let mut alone = Samples::default();
+    let mut beside = Samples::default();
+
     for _ in 0..3 {
         call();
-        (0..500).for_each(|_| sample(&mut alone));
+        for _ in 0..500 {
+            sample(&mut alone);
+        }
         std::thread::scope(|scope| {
             let load = scope.spawn(|| busy.rate());
             while !load.is_finished() {
@@ -77,7 +87,8 @@ pub fn neighbours(platform: &Platform) {
             }
         });
     }
-    let (alone, beside) = (alone.percentile(99), beside.percentile(99));
+    let alone = alone.percentile(99);
+    let beside = beside.percentile(99);
     row(
         "A quiet tenant's p99 beside one at full load",
         &format!("{beside:.1} ms"),
@@ -91,7 +102,8 @@ pub fn neighbours(platform: &Platform) {
 /// From a call's answer until its line can be read.
 pub fn log_delay(platform: &Platform) {
     let function = platform.tenant().python("def main(event, context): print(event['path']); return ''");
-    let (mut follower, mut samples) = (function.follow("", "Connection: close"), Samples::default());
+    let mut follower = function.follow("", "Connection: close");
+    let mut samples = Samples::default();
     for number in 0..40 {
         function.get(&format!("/line-{number}.")).is(200);
         samples.time(|| follower.hear(&format!("/line-{number}.")));

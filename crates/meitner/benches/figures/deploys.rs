@@ -12,10 +12,13 @@ pub fn rollback(platform: &Platform) {
     let answering = |text| format!("def main(event, context): return '{text}'");
     let function = platform.tenant().deploy(json!({ "code": answering("old"), "public": true }));
     function.api("PUT", "/code", json!({ "code": answering("new") })).is(200);
-    let (call, mut samples) = (|| platform.public("GET", &function.route), Samples::default());
+    let call = || platform.public("GET", &function.route);
+    let mut samples = Samples::default();
     poll("the route", POLL, || call().status == 200);
     under_load(
-        || drop(call().is(200)),
+        || {
+            call().is(200);
+        },
         || {
             for expected in ["old", "new"].repeat(10) {
                 samples.time(|| {

@@ -1,3 +1,5 @@
+//! The figures of the chart on a cluster.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,11 +50,13 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("churn", Bench::churn),
         ("routes", Bench::thousand_tenants),
     ];
-    groups.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, group)| group(&bench));
+    for (_, group) in groups.into_iter().filter(|(name, _)| is_wanted(name)) {
+        group(&bench);
+    }
 }
 
 impl Bench {
-    fn for_each<F: Future>(&self, namespaces: &[Namespace], work: impl Fn(Namespace) -> F) -> Vec<F::Output> {
+    fn in_parallel<F: Future>(&self, namespaces: &[Namespace], work: impl Fn(Namespace) -> F) -> Vec<F::Output> {
         self.runtime.block_on(stream::iter(namespaces.to_vec()).map(work).buffered(WRITES_AT_ONCE).collect())
     }
 
@@ -62,8 +66,9 @@ impl Bench {
             metadata: named("", &format!("meitner-test-{:012x}", fastrand::u64(..1 << 48))),
             ..Namespace::default()
         };
-        let namespaces =
-            self.for_each(&Vec::from_iter((0..count).map(new)), async |it| self.store.create(&it).await.unwrap());
+        let namespaces = self.in_parallel(&(0..count).map(new).collect::<Vec<_>>(), async |namespace| {
+            self.store.create(&namespace).await.unwrap()
+        });
         // Kubernetes' own work on a new namespace is not part of any figure.
         let accounts = || {
             self.cluster
@@ -72,13 +77,19 @@ impl Bench {
                 .count()
         };
         poll("the namespaces' accounts", PAUSE, || {
-            accounts() >= self.namespaces.all().iter().filter(|it| it.metadata.deletion_timestamp.is_none()).count()
+            accounts()
+                >= self
+                    .namespaces
+                    .all()
+                    .iter()
+                    .filter(|namespace| namespace.metadata.deletion_timestamp.is_none())
+                    .count()
         });
         namespaces
     }
 
     fn label(&self, namespaces: &[Namespace]) {
-        self.for_each(namespaces, async |mut namespace| {
+        self.in_parallel(namespaces, async |mut namespace| {
             namespace.set_label(labels::MANAGED, "true");
             self.store.replace(&namespace).await.unwrap()
         });
@@ -88,18 +99,25 @@ impl Bench {
     fn await_active(&self, namespaces: &[Namespace]) {
         for name in namespaces.iter().map(Object::name) {
             poll(name, POLL, || {
-                self.namespaces.get("", name).is_some_and(|it| it.annotation(annotations::PHASE) == Some("active"))
+                self.namespaces
+                    .get("", name)
+                    .is_some_and(|namespace| namespace.annotation(annotations::PHASE) == Some("active"))
             });
         }
     }
 
     fn delete(&self, namespaces: &[Namespace]) {
-        self.for_each(namespaces, async |it| self.store.commit(vec![Write::delete(&it)]).await.unwrap());
-        poll("namespaces to go", PAUSE, || namespaces.iter().all(|it| self.namespaces.get("", it.name()).is_none()));
+        self.in_parallel(namespaces, async |namespace| {
+            self.store.commit(vec![Write::delete(&namespace)]).await.unwrap()
+        });
+        poll("namespaces to go", PAUSE, || {
+            namespaces.iter().all(|namespace| self.namespaces.get("", namespace.name()).is_none())
+        });
     }
 
     fn label_to_active(&self) {
-        let (namespaces, mut samples) = (self.create(100), Samples::default());
+        let namespaces = self.create(100);
+        let mut samples = Samples::default();
         for namespace in namespaces.chunks(1) {
             samples.time(|| {
                 self.label(namespace);
@@ -147,8 +165,10 @@ impl Bench {
     }
 
     fn wake(&self) {
-        let (sleepers, namespaces) = (starts::warm_tenants(&self.platform, 15), self.create(15));
-        let (mut ours, mut bare) = (Samples::default(), Samples::default());
+        let sleepers = starts::warm_tenants(&self.platform, 15);
+        let namespaces = self.create(15);
+        let mut ours = Samples::default();
+        let mut bare = Samples::default();
         self.await_no_cells();
         for (function, namespace) in sleepers.iter().zip(&namespaces) {
             self.start_bare_pod(namespace.name(), &mut bare);
@@ -160,7 +180,9 @@ impl Bench {
     }
 
     fn label_to_answer(&self) {
-        let (namespaces, mut ours, mut bare) = (self.create(15), Samples::default(), Samples::default());
+        let namespaces = self.create(15);
+        let mut ours = Samples::default();
+        let mut bare = Samples::default();
         for namespace in namespaces.chunks(1) {
             let name = namespace[0].name();
             self.start_bare_pod(name, &mut bare);
@@ -188,7 +210,8 @@ impl Bench {
             std::thread::sleep(Duration::from_secs(100));
             gauges.map(|(_, metric, unit)| self.gauge(metric) / unit)
         };
-        let (before, namespaces) = (at_rest(), self.create(500));
+        let before = at_rest();
+        let namespaces = self.create(500);
         self.label(&namespaces);
         self.await_active(&namespaces);
         self.delete(&namespaces);
@@ -203,16 +226,21 @@ impl Bench {
         let load = Load::on(&function);
         let [rate_with_few] = in_turns(ROUNDS, [&|| load.rate()]);
         self.await_no_cells();
-        let (memory_with_few, few) = (self.megabytes(), self.create(10));
+        let memory_with_few = self.megabytes();
+        let few = self.create(10);
         self.label(&few);
         self.await_active(&few);
-        let (watches_with_few, many, mut time) = (self.open_watches(), self.create(1000), Samples::default());
+        let watches_with_few = self.open_watches();
+        let many = self.create(1000);
+        let mut time = Samples::default();
         time.time(|| {
             self.label(&many);
             self.await_active(&many);
         });
-        let (seconds, megabytes) = (time.median() / 1000.0, self.gauge("process_resident_memory_bytes") / 1e6);
-        let (watches, pods) = (self.open_watches(), self.cells().len());
+        let seconds = time.median() / 1000.0;
+        let megabytes = self.gauge("process_resident_memory_bytes") / 1e6;
+        let watches = self.open_watches();
+        let pods = self.cells().len();
         row("1,000 tenants labelled at once: all active", &format!("{seconds:.1} s"), "", "", "60 s", seconds <= 60.0);
         row(
             "… open watches in the cluster",
@@ -227,7 +255,7 @@ impl Bench {
         let asleep = (self.megabytes() - memory_with_few) * 1000.0 / (few.len() + many.len()) as f64;
         absolute("… memory of each sleeping tenant", asleep, "KB", Target::AtMost(50.0));
 
-        self.for_each(&many, async |namespace| {
+        self.in_parallel(&many, async |namespace| {
             for number in 0..10 {
                 let functionref = json!({ "type": "name", "name": "absent" });
                 let spec = json!({ "relativeurl": format!("/{}/{number}", namespace.name()), "methods": ["GET"], "functionref": functionref });
@@ -237,7 +265,8 @@ impl Bench {
         });
         // For Kubernetes' own work on them to end.
         std::thread::sleep(Duration::from_secs(30));
-        let (route, [rate]) = (scale::new_route(&function), in_turns(ROUNDS, [&|| load.rate()]));
+        let route = scale::new_route(&function);
+        let [rate] = in_turns(ROUNDS, [&|| load.rate()]);
         compared("10,000 routes in them, calls/s", [rate, rate_with_few], "", "before", Target::AtLeast(0.9));
         absolute("… a new route answers, median", route, "ms", Target::AtMost(50.0));
         // The project's own cluster is thrown away whole.

@@ -43,7 +43,8 @@ impl Load {
             writeln!(script, r#"wrk.headers["Content-Type"] = "application/octet-stream""#).unwrap();
         }
         writeln!(script, r#"wrk.headers["X-Auth-Token"] = "{token}"{SUMMARY}"#).unwrap();
-        let (script, url) = (script.path().to_str().unwrap(), format!("http://{url}"));
+        let script = script.path().to_str().unwrap();
+        let url = format!("http://{url}");
         let report = run("wrk", &["-t1", &format!("-c{connections}"), &format!("-d{SECONDS}s"), "-s", script, &url]);
         let mut numbers = report.lines().last().unwrap().split(' ').map(|number| number.parse::<f64>().unwrap());
         let [calls, failed, microseconds] = std::array::from_fn(|_| numbers.next().unwrap());

@@ -16,8 +16,8 @@ mod starts;
 
 fn main() {
     // Cargo adds `--bench`.
-    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|argument| !argument.starts_with("--")));
-    let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     println!("| Figure | Meitner | Baseline | Ratio | Target |\n|---|---|---|---|---|");
     match arguments[..] {
         ["standalone", ref groups @ ..] => standalone::measure(among(groups)),

@@ -39,7 +39,7 @@ impl Samples {
 
 /// The medians of sides that are measured in turns, so that all meet the same noise.
 pub fn in_turns<const N: usize>(rounds: usize, sides: [&dyn Fn() -> f64; N]) -> [f64; N] {
-    let rounds = Vec::from_iter((0..rounds).map(|_| sides.map(|side| side())));
+    let rounds: Vec<_> = (0..rounds).map(|_| sides.map(|side| side())).collect();
     std::array::from_fn(|side| Samples(rounds.iter().map(|round| round[side]).collect()).median())
 }
 
@@ -81,7 +81,12 @@ impl Target {
 }
 
 fn amount(value: f64, unit: &str) -> String {
-    format!("{value:.*} {unit}", usize::from(value < 100.0) + usize::from(value < 1.0)).trim().into()
+    let decimals = match value {
+        ..1.0 => 2,
+        ..100.0 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {unit}").trim().into()
 }
 
 /// A figure that has no baseline.
@@ -91,7 +96,8 @@ pub fn absolute(figure: &str, ours: f64, unit: &str, target: Target) {
 
 /// The target is for the ratio.
 pub fn compared(figure: &str, [ours, theirs]: [f64; 2], unit: &str, baseline: impl Display, target: Target) {
-    let (baseline, ratio) = (format!("{} ({baseline})", amount(theirs, unit)), ours / theirs);
+    let baseline = format!("{} ({baseline})", amount(theirs, unit));
+    let ratio = ours / theirs;
     row(figure, &amount(ours, unit), &baseline, &format!("{ratio:.2}"), &target.text(""), target.is_met(ratio));
 }
 
@@ -100,19 +106,26 @@ pub fn against_p(figure: &str, percent: usize, target: Target, rounds: usize, mu
     // The real interpreter: a version manager's shim would flatter every ratio.
     static PYTHON: LazyLock<String> =
         LazyLock::new(|| run("python3", &["-c", "import sys; print(sys.executable, end='')"]));
-    let ([mut ours, mut p, mut p_before], python) = (<[Samples; 3]>::default(), &*PYTHON);
+    let mut ours = Samples::default();
+    let mut p = Samples::default();
+    let mut p_before = Samples::default();
+    let python = &*PYTHON;
     // Cargo's library path would slow it.
     let start_python = || Command::new(python).args(["-I", "-S", "-c", "pass"]).env_remove("LD_LIBRARY_PATH").status();
     // Twice, so that it is timed with warm caches.
     let time_p = |p: &mut Samples| assert!(start_python().and_then(|_| p.time(start_python)).unwrap().success());
-    (0..15).for_each(|_| time_p(&mut p_before));
+    for _ in 0..15 {
+        time_p(&mut p_before);
+    }
     for _ in 0..rounds {
         time_p(&mut p);
         sample(&mut ours);
         std::thread::sleep(PAUSE);
     }
     // What a sample leaves running slows the next P, which would flatter the ratio.
-    let (ours, p) = (ours.percentile(percent), p.median().min(p_before.median()));
-    let (baseline, ratio) = (format!("P = {p:.1} ms"), format!("{:.2} P", ours / p));
+    let ours = ours.percentile(percent);
+    let p = p.median().min(p_before.median());
+    let baseline = format!("P = {p:.1} ms");
+    let ratio = format!("{:.2} P", ours / p);
     row(figure, &amount(ours, "ms"), &baseline, &ratio, &target.text("P"), target.is_met(ours / p));
 }

@@ -19,17 +19,26 @@ pub fn megabytes_in(rollups: &str) -> f64 {
 /// `megabytes` gives those of the platform and all its cells, of which it must have none yet.
 pub fn measure(platform: &Platform, megabytes: impl Fn() -> f64) {
     // Spare instances are started after a call, and count too.
-    let settled = || (sleep(Duration::from_secs(1)), megabytes()).1;
+    let settled = || {
+        sleep(Duration::from_secs(1));
+        megabytes()
+    };
     let idle = settled();
     absolute("Memory of the idle platform", idle, "MB", Target::AtMost(40.0));
 
     let functions = warm_tenants(platform, COUNT);
-    let call_all = || functions.iter().for_each(|function| drop(function.get("").is(200)));
+    let call_all = || {
+        for function in &functions {
+            function.get("").is(200);
+        }
+    };
     call_all();
     let warm = settled();
     absolute("… of each warm Python tenant", (warm - idle) / COUNT as f64, "MB", Target::AtMost(15.0));
 
     call_all();
-    functions.iter().for_each(|first| drop(first.tenant.python(HELLO).get("").is(200)));
+    for first in functions.iter() {
+        first.tenant.python(HELLO).get("").is(200);
+    }
     absolute("… of each further function", (settled() - warm) / COUNT as f64, "MB", Target::AtMost(3.0));
 }

@@ -22,8 +22,8 @@ struct Side<'a>(&'a Namespace<'a>);
 
 pub fn measure(router: &str, namespace: &str, image: &str, is_wanted: impl Fn(&str) -> bool) {
     let cluster = Cluster::installed().expect("name the cluster as docs/testing.md says");
-    let (ours, theirs) =
-        (cluster.tenant(), ManuallyDrop::new(Namespace { cluster, name: namespace.into(), router: router.into() }));
+    let ours = cluster.tenant();
+    let theirs = ManuallyDrop::new(Namespace { cluster, name: namespace.into(), router: router.into() });
     let sides = [Side::new(&ours, "meitner/python"), Side::new(&theirs, image)];
     let compare = |figure: &str, unit, rounds, sample: &dyn Fn(&Side) -> f64| {
         let medians = in_turns(rounds, [&|| sample(&sides[0]), &|| sample(&sides[1])]);
@@ -52,7 +52,9 @@ impl<'a> Side<'a> {
         let spec = json!({ "version": 3, "poolsize": 3, "terminationGracePeriod": 1, "runtime": { "image": image } });
         namespace.put("Environment", "python", json!({ "spec": spec }));
         let side = Self(namespace);
-        EXECUTORS.iter().for_each(|executor| side.deploy(executor, executor));
+        for executor in EXECUTORS.iter() {
+            side.deploy(executor, executor);
+        }
         side
     }
 
@@ -88,8 +90,10 @@ impl<'a> Side<'a> {
 
     /// The first calls to so many new functions, at once.
     fn cold_calls(&self, count: usize) -> Samples {
-        let names = Vec::from_iter((0..count).map(|_| format!("f{:08x}", fastrand::u32(..))));
-        names.iter().for_each(|name| self.deploy(name, "poolmgr"));
+        let names: Vec<_> = (0..count).map(|_| format!("f{:08x}", fastrand::u32(..))).collect();
+        for name in names.iter() {
+            self.deploy(name, "poolmgr");
+        }
         self.warm_up("poolmgr");
         sleep(SETTLE);
         let samples = at_once(count, |at| {

@@ -16,6 +16,15 @@ fn queue(function: &Deployed) -> String {
     answer.is(202).header("x-fission-invocation-id").into()
 }
 
+fn queue_many(function: &Deployed, count: usize) {
+    const SENDERS: usize = 8;
+    at_once(SENDERS, |_| {
+        for _ in 0..count / SENDERS {
+            queue(function);
+        }
+    });
+}
+
 fn state(function: &Deployed, id: &str) -> serde_json::Value {
     function.tenant.get(&format!("/invocations/{id}")).is(200).json()["state"].take()
 }
@@ -38,9 +47,12 @@ pub fn backlog(platform: &Platform) {
     let busy = platform.tenant().python("import time\ndef main(event, context): time.sleep(0.25); return ''");
     quiet.get("").is(200);
     let alone = slowest(&quiet);
-    let send = |count: usize| at_once(8, |_| (0..count / 8).for_each(|_| drop(queue(&busy))));
-    let ((), before) = timed(|| drop(send(EXTRA)));
-    let ((first, _), after) = timed(|| (queue(&busy), send(BACKLOG)));
+    let ((), before) = timed(|| queue_many(&busy, EXTRA));
+    let (first, after) = timed(|| {
+        let first = queue(&busy);
+        queue_many(&busy, BACKLOG);
+        first
+    });
     let beside = slowest(&quiet);
     assert_eq!(state(&busy, &first), "queued", "the backlog fell below {BACKLOG}");
     absolute(

@@ -19,8 +19,8 @@ const IN_STEP: Target = Target::AtMost(10.0);
 const LEVEL: Target = Target::AtMost(1.5);
 
 fn add_route(function: &Deployed) -> String {
-    let (name, functionref) =
-        (format!("r{:012x}", fastrand::u64(..1 << 48)), json!({ "type": "name", "name": function.name }));
+    let name = format!("r{:012x}", fastrand::u64(..1 << 48));
+    let functionref = json!({ "type": "name", "name": function.name });
     let spec = json!({ "relativeurl": format!("/{name}"), "methods": ["GET"], "functionref": functionref });
     function
         .tenant
@@ -59,25 +59,29 @@ struct Costs {
 }
 
 pub fn routes() {
-    let roomy =
-        ["QUOTA_HTTPTRIGGERS", "MEITNER_MAX_DEMO_TENANTS"].into_iter().fold(launch(), |it, name| it.env(name, "2000"));
+    let roomy = launch().env("QUOTA_HTTPTRIGGERS", "2000").env("MEITNER_MAX_DEMO_TENANTS", "2000");
     // Each deploy starts a cell, and a thousand must not be up at once.
     let roomy = roomy.env("MEITNER_CELL_IDLE_TIMEOUT", "1s");
-    let (server, lone) = (roomy.start(), launch().start());
-    let (idle, lone_load) = (megabytes(&server), Load::on(&lone.platform.tenant().python(HELLO)));
-    let firsts =
-        at_once(WRITERS, |_| Vec::from_iter((0..TENANTS / WRITERS).map(|_| server.platform.tenant().python(HELLO))));
+    let server = roomy.start();
+    let lone = launch().start();
+    let idle = megabytes(&server);
+    let lone_load = Load::on(&lone.platform.tenant().python(HELLO));
+    let firsts = at_once(WRITERS, |_| {
+        (0..TENANTS / WRITERS).map(|_| server.platform.tenant().python(HELLO)).collect::<Vec<_>>()
+    });
     let mut crowd = Crowd { firsts: firsts.into_iter().flatten().collect(), server };
     let asleep = (crowd.at_rest() - idle) * 1000.0 / TENANTS as f64;
     absolute("Memory of each sleeping tenant", asleep, "KB", Target::AtMost(50.0));
 
     crowd.grow(0, 9);
-    let (before, start_before) = (crowd.costs(&lone_load), crowd.restart(&roomy));
+    let before = crowd.costs(&lone_load);
+    let start_before = crowd.restart(&roomy);
     compared("10,000 routes in 1,000 tenants, calls/s", before.rates, "", "one route", Target::AtLeast(0.9));
     absolute("… a new route answers, median", before.route, "ms", Target::AtMost(50.0));
 
     crowd.grow(9, 81);
-    let (after, start_after) = (crowd.costs(&lone_load), crowd.restart(&roomy));
+    let after = crowd.costs(&lone_load);
+    let start_after = crowd.restart(&roomy);
     compared("100,000 routes and 10,000 functions, calls/s", after.rates, "", "one route", Target::AtLeast(0.9));
     compared("… a new route answers", [after.route, before.route], "ms", AT_A_TENTH, LEVEL);
     compared("… creating a function", [after.function, before.function], "ms", AT_A_TENTH, LEVEL);
@@ -86,12 +90,16 @@ pub fn routes() {
 }
 
 impl Crowd {
-    /// By so many in each tenant. A function comes with a route.
+    /// Adds so many to each tenant. A function comes with a route.
     fn grow(&self, functions: usize, routes: usize) {
         at_once(WRITERS, |writer| {
             for first in self.firsts.iter().skip(writer).step_by(WRITERS) {
-                (0..functions).for_each(|_| drop(first.tenant.python(HELLO)));
-                (0..routes).for_each(|_| drop(add_route(first)));
+                for _ in 0..functions {
+                    first.tenant.python(HELLO);
+                }
+                for _ in 0..routes {
+                    add_route(first);
+                }
             }
         });
     }
@@ -103,8 +111,11 @@ impl Crowd {
     }
 
     fn costs(&self, lone: &Load) -> Costs {
-        let (megabytes, first, mut creating) = (self.at_rest(), &self.firsts[0], Samples::default());
-        let (load, route) = (Load::on(first), new_route(first));
+        let megabytes = self.at_rest();
+        let first = &self.firsts[0];
+        let mut creating = Samples::default();
+        let load = Load::on(first);
+        let route = new_route(first);
         for _ in 0..15 {
             creating.time(|| first.tenant.python(HELLO)).api("DELETE", "", Value::Null).is(200);
             sleep(PAUSE);
@@ -121,9 +132,11 @@ impl Crowd {
     fn restart(&mut self, launch: &Launch) -> f64 {
         self.server.signal(rustix::process::Signal::TERM);
         self.server.ended();
-        let milliseconds;
-        (self.server, milliseconds) = timed(|| launch.start());
-        self.firsts.iter_mut().for_each(|first| first.tenant.platform = self.server.platform.clone());
+        let (server, milliseconds) = timed(|| launch.start());
+        self.server = server;
+        for first in self.firsts.iter_mut() {
+            first.tenant.platform = self.server.platform.clone();
+        }
         milliseconds
     }
 }
@@ -149,7 +162,8 @@ pub fn log_lines() {
             in_turns(21, [&|| read("", 200), &|| read(&format!("?request_id={first_call}"), A_CALL)]);
         [storing, last, one_call, megabytes(&server)]
     };
-    let (before, after) = (costs_after(10_000), costs_after(90_000));
+    let before = costs_after(10_000);
+    let after = costs_after(90_000);
     let rows = [
         ("100,000 log lines: the server's processor time for each", "µs"),
         ("… reading the last 200", "ms"),

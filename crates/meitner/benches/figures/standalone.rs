@@ -1,3 +1,5 @@
+//! The figures of a standalone server.
+
 use std::net::{Ipv4Addr, TcpListener};
 
 use meitner_harness::{HELLO, Launch, Server, run, wait_until};
@@ -22,9 +24,11 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("memory", |server| memory::measure(&server.platform, || megabytes(server))),
         ("logs", |server| calls::log_delay(&server.platform)),
     ];
-    groups.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, group)| group(&launch().start()));
+    for (_, group) in groups.into_iter().filter(|(name, _)| is_wanted(name)) {
+        group(&launch().start());
+    }
     if is_wanted("memory") {
-        way_out();
+        outbound_calls();
     }
     if is_wanted("routes") {
         scale::routes();
@@ -44,9 +48,9 @@ fn fetch_base_packages() {
 }
 
 /// A cell starts its `pasta` when it first calls out, here to a port of the benchmark's.
-fn way_out() {
+fn outbound_calls() {
     let addresses = run("hostname", &["-I"]);
-    let host = addresses.split_whitespace().find_map(|it| it.parse::<Ipv4Addr>().ok()).expect("an IPv4 address");
+    let host = addresses.split_whitespace().find_map(|text| text.parse::<Ipv4Addr>().ok()).expect("an IPv4 address");
     let listener = TcpListener::bind((host, 0)).unwrap();
     let port = listener.local_addr().unwrap().port();
     let code = format!(
@@ -56,15 +60,18 @@ fn way_out() {
     );
     let server = launch().env("MEITNER_ALLOW_NETWORK", format!("{host}/32")).start();
     let idle = megabytes(&server);
-    let mut functions = Vec::from_iter((0..10).map(|_| server.platform.tenant().python(&code)));
+    let mut functions: Vec<_> = (0..10).map(|_| server.platform.tenant().python(&code)).collect();
     let count = functions.len();
-    functions.iter().for_each(|function| drop(function.get("").is(200)));
+    for function in functions.iter() {
+        function.get("").is(200);
+    }
     against_p("A cell's first call that connects out, median", 50, Target::None, count, |samples| {
         let function = functions.pop().unwrap();
         samples.time(|| function.get("?out=1").is(200));
     });
     assert_eq!(server.pastas().len(), count);
-    let [whole, pasta] = [megabytes(&server) - idle, megabytes_of(&server.pastas())].map(|all| all / count as f64);
+    let whole = (megabytes(&server) - idle) / count as f64;
+    let pasta = megabytes_of(&server.pastas()) / count as f64;
     absolute("Memory of each warm Python tenant that has called out", whole, "MB", Target::AtMost(15.0));
     absolute("… of its `pasta` alone", pasta, "MB", Target::None);
 }

@@ -81,7 +81,7 @@ fn await_cell(tenant: &Tenant) {
 fn burst(platform: &Platform) {
     against_p("20 cold Python functions at once, p95", 95, Target::AtMost(15.0), 5, |samples| {
         let tenant = platform.tenant();
-        let functions = Vec::from_iter((0..20).map(|_| tenant.python(PYTHON)));
+        let functions: Vec<_> = (0..20).map(|_| tenant.python(PYTHON)).collect();
         await_cell(&tenant);
         samples.0.extend(at_once(functions.len(), |at| cold_call(&functions[at])));
     });
@@ -100,7 +100,9 @@ fn waiting(platform: &Platform, name: &str, fields: &Value) {
 
 /// Functions that have run, each in a tenant of its own.
 pub fn warm_tenants(platform: &Platform, count: usize) -> Vec<Deployed> {
-    let functions = Vec::from_iter((0..count).map(|_| platform.tenant().python(HELLO)));
-    functions.iter().for_each(|function| drop(function.get("").is(200)));
+    let functions: Vec<_> = (0..count).map(|_| platform.tenant().python(HELLO)).collect();
+    for function in functions.iter() {
+        function.get("").is(200);
+    }
     functions
 }

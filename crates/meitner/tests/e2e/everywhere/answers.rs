@@ -30,13 +30,16 @@ pub fn rest_of(mut stream: TcpStream) -> Vec<u8> {
 #[test]
 fn a_listing_is_read_only_as_fast_as_it_is_taken_and_arrives_whole() {
     let tenant = platform().tenant();
-    let (text, names) = ("x".repeat(900_000), Vec::from_iter((10..50).map(|number| format!("map-{number}"))));
+    let text = "x".repeat(900_000);
+    let names: Vec<_> = (10..50).map(|number| format!("map-{number}")).collect();
     let put = |name: &str, text: &str| {
         tenant
             .api("POST", "/resources/configmaps", json!({ "metadata": { "name": name }, "data": { "a": text } }))
             .is(201)
     };
-    names.iter().for_each(|name| drop(put(name, &text)));
+    for name in names.iter() {
+        put(name, &text);
+    }
     assert_eq!(tenant.names("resources/configmaps"), names);
     assert_eq!(
         tenant.get("/usage").json()["quotas"]["other_objects"]["used"].as_u64().map(|used| used >= 40),

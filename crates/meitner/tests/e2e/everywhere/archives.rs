@@ -45,7 +45,9 @@ fn a_function_is_created_from_an_archive_and_described() {
         "source_type": "archive", "archive_filename": "code.zip", "code": "", "entrypoint": "app.run", "timeout": 7,
         "methods": ["PUT", "GET"], "public": true, "env": { "A": "b" }, "secrets": ["db", "mail"], "build_log": "",
     });
-    expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&described[field], value, "{field}"));
+    for (field, value) in expected.as_object().unwrap().iter() {
+        assert_eq!(&described[field], value, "{field}");
+    }
 
     let in_environment = |name| tenant.create_from(&[("language", ""), ("environment", name)], &returning("found"));
     assert_eq!(tenant.deployed(in_environment("python-env")).get("").is(200).text(), "found");
@@ -55,7 +57,8 @@ fn a_function_is_created_from_an_archive_and_described() {
 
 #[test]
 fn a_bad_form_names_its_field_and_creates_nothing() {
-    let (tenant, archive) = (platform().tenant(), returning(""));
+    let tenant = platform().tenant();
+    let archive = returning("");
     for field in
         [("name", "A"), ("language", ""), ("timeout", "soon"), ("public", "maybe"), ("env", "A=b"), ("ttl", "0d")]
     {
@@ -88,7 +91,7 @@ fn a_bad_form_names_its_field_and_creates_nothing() {
 #[test]
 fn zips_from_windows_and_macos_work_like_a_clean_one() {
     let tenant = platform().tenant();
-    let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let notepad = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     for archive in [
         zip(&[("main.py", MAIN), ("lib/wörter.py", WORDS)]),
@@ -118,7 +121,8 @@ fn what_real_tools_make_works_or_is_refused_with_the_cause() {
     if !can_run(has_program("zip"), "zip") {
         return;
     }
-    let (tenant, folder) = (platform().tenant(), tempfile::tempdir().unwrap());
+    let tenant = platform().tenant();
+    let folder = tempfile::tempdir().unwrap();
     fs::create_dir_all(folder.path().join("app/lib")).unwrap();
     fs::write(folder.path().join("app/main.py"), format!("{MAIN}{}", "#".repeat(1000))).unwrap();
     fs::write(folder.path().join("app/lib/wörter.py"), WORDS).unwrap();
@@ -158,7 +162,9 @@ def main(event, context):
 fn the_call_after_a_new_archive_runs_it_and_a_bad_one_changes_nothing() {
     let function = platform().tenant().python(HELLO);
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             for version in ["1", "2", "3"] {
                 let updated = function.update_archive(&[("timeout", "9")], &returning(version)).is(200).json();
@@ -177,7 +183,8 @@ fn the_call_after_a_new_archive_runs_it_and_a_bad_one_changes_nothing() {
 
 #[test]
 fn a_tenant_keeps_archives_for_its_own_packages() {
-    let (tenant, other) = (platform().tenant(), platform().tenant());
+    let tenant = platform().tenant();
+    let other = platform().tenant();
     let ask = |who: &meitner_harness::Tenant, method, path: &str, body: &[u8]| {
         let url = format!("{}/console/api{path}", who.platform.console);
         meitner_harness::send(method, &url, &[("X-Auth-Token", &who.token)], body)

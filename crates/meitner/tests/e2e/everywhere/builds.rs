@@ -47,7 +47,9 @@ fn old_code_answers_every_call_until_new_code_is_built_and_loads() {
     let function = platform().tenant().python(HELLO);
     let answers = |text: &str| assert_eq!(function.get("").is(200).text(), text);
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             function.update_archive(&BUILD, &built_by("sleep 1000", "'never'")).is(200);
             assert_eq!(function.describe()["state"], "building");
@@ -108,7 +110,9 @@ fn the_call_after_an_update_of_go_code_runs_it() {
     };
     let function = platform().tenant().deploy(json!({ "language": "go", "code": code("old") }));
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             function.api("PUT", "/code", json!({ "code": code("new") })).is(200);
             assert_eq!(function.get("").is(200).text(), "new");
@@ -131,7 +135,8 @@ fn a_go_build_cannot_change_the_cache_that_all_tenants_share() {
 #[test]
 fn a_package_is_built_when_its_status_says_pending_and_keeps_its_last_good_result() {
     let function = platform().tenant().python(HELLO);
-    let (tenant, path) = (&function.tenant, "/resources/packages/direct");
+    let tenant = &function.tenant;
+    let path = "/resources/packages/direct";
     let source = |archive: Vec<u8>| json!({ "type": "literal", "literal": BASE64_STANDARD.encode(archive) });
     let reaches = |status: &str| {
         wait_for(status, || {

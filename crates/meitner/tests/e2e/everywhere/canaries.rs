@@ -10,7 +10,8 @@ fn a_canary_is_promoted_or_rolled_back_by_its_calls_on_either_port() {
     let cases =
         [(HELLO, 50, false, "succeeded", 100), (failing, 50, false, "failed", 0), (failing, 100, true, "failed", 0)];
     at_once(cases.len(), |case| {
-        let ((code, increment, by_console, status, weight), tenant) = (cases[case], platform().tenant());
+        let (code, increment, by_console, status, weight) = cases[case];
+        let tenant = platform().tenant();
         let canary = Canary::start(&tenant, code, increment);
         // It goes on from its weights after a suspension.
         if case == 0 {
@@ -18,9 +19,12 @@ fn a_canary_is_promoted_or_rolled_back_by_its_calls_on_either_port() {
             operator().run(&format!("suspend {}", tenant.token));
             operator().run(&format!("resume {}", tenant.token));
         }
-        let call = || match by_console {
-            true => drop(tenant.send("GET", "/fn/shop", &[], b"")),
-            false => drop(platform().public("GET", &format!("{}/shop", tenant.prefix()))),
+        let call = || {
+            if by_console {
+                drop(tenant.send("GET", "/fn/shop", &[], b""))
+            } else {
+                drop(platform().public("GET", &format!("{}/shop", tenant.prefix())))
+            }
         };
         under_load(call, || canary.ends(status, weight));
         tenant.api("DELETE", "/resources/canaryconfigs/next", Value::Null).is(200);

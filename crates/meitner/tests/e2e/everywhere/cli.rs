@@ -22,7 +22,7 @@ def main(event, context):
 
 /// A table with one space between its cells.
 fn rows(table: &str) -> Vec<String> {
-    table.lines().map(|row| Vec::from_iter(row.split_whitespace()).join(" ")).collect()
+    table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
 }
 
 /// A change takes a moment to reach the routers of a cluster.
@@ -134,7 +134,8 @@ pub fn packages_are_stored_built_and_read(cli: &Cli) {
     assert_eq!(*version, cli.json("pkg info --name app")["metadata"]["resourceVersion"]);
 
     let stored = cli.json("archive upload --name app/data.bin");
-    let (id, url) = (stored["id"].as_str().unwrap(), stored["url"].as_str().unwrap());
+    let id = stored["id"].as_str().unwrap();
+    let url = stored["url"].as_str().unwrap();
     assert_eq!(cli.ok(&format!("archive get-url --id {id}")), format!("URL: {url}\n"));
     cli.ok(&format!("pkg create --name data --env python --deploy {url}"));
     cli.ok(&format!("archive download --id {id}"));
@@ -217,7 +218,8 @@ fn triggers() {
 
 #[test]
 fn a_login_is_checked_kept_for_its_owner_alone_and_used() {
-    let (tenant, cli) = (platform().tenant(), Cli::new());
+    let tenant = platform().tenant();
+    let cli = Cli::new();
     cli.fails("fn list", "meitner login URL");
     let login = format!("login http://{}/console/", tenant.platform.console);
     cli.fails(&login, "no token was given");

@@ -16,7 +16,8 @@ fn write_if(tenant: &Tenant, tag: &str, method: &str, path: &str, body: &Value) 
 #[test]
 fn each_write_to_a_function_holds_only_while_it_is_as_it_was_read() {
     let function = platform().tenant().deploy(json!({ "public": true }));
-    let (tenant, path) = (&function.tenant, format!("/functions/{}", function.name));
+    let tenant = &function.tenant;
+    let path = format!("/functions/{}", function.name);
     function.becomes("ready");
     let stale = tag(tenant, &path);
     function.api("PATCH", "", json!({ "public": false })).is(200);
@@ -32,7 +33,8 @@ fn each_write_to_a_function_holds_only_while_it_is_as_it_was_read() {
     ] {
         let send =
             |tag: &str| tenant.send(method, &format!("/console/api{path}{below}"), &[FORM, ("If-Match", tag)], &body);
-        let (before, current) = (function.describe(), tag(tenant, &path));
+        let before = function.describe();
+        let current = tag(tenant, &path);
         send(&stale).fails(412, "has changed since it was read");
         assert_eq!(function.describe(), before);
         let done = send(&current).is(200);
@@ -41,7 +43,8 @@ fn each_write_to_a_function_holds_only_while_it_is_as_it_was_read() {
     }
 
     // Its code is a part of it, also when only the Package is written.
-    let (before, package) = (tag(tenant, &path), function.describe()["package"].take());
+    let before = tag(tenant, &path);
+    let package = function.describe()["package"].take();
     let package = format!("/resources/packages/{}", package.as_str().unwrap());
     let mut changed = tenant.get(&package).json();
     changed["spec"]["deployment"]["literal"] = "cGFzcw==".into();
@@ -74,7 +77,8 @@ fn so_does_each_to_a_schedule_a_secret_or_an_object() {
         ("/secrets", json!({ "name": "one", "data": { "a": "1" } }), json!({ "data": { "a": "2" } })),
         ("/resources/configmaps", map("1"), map("2")),
     ] {
-        let (one, created) = (format!("{all}/one"), tenant.api("POST", all, first.clone()).is(201));
+        let one = format!("{all}/one");
+        let created = tenant.api("POST", all, first.clone()).is(201);
         let stale = created.header("etag");
         let changed = write_if(tenant, stale, "PUT", &one, &second).is(200);
         write_if(tenant, stale, "PUT", &one, &first).fails(412, "one");

@@ -143,7 +143,9 @@ fn name_language_and_entrypoint_come_from_the_files() {
     ];
     for (arguments, files, expected) in cases {
         let cli = Cli::new();
-        files.iter().for_each(|(name, content)| cli.write(name, content));
+        for (name, content) in files.iter() {
+            cli.write(name, content);
+        }
         assert_has(&cli.run(&format!("deploy --dry-run {arguments}")).stderr, expected);
     }
 }

@@ -15,7 +15,9 @@ fn a_function_shares_a_cell_unless_it_is_newdeploy_or_asks_for_its_own() {
     let [shared, once, deployed, own] = [0; 4].map(|_| tenant.python(MARKS));
     let strategy = json!({ "ExecutorType": "newdeploy", "MinScale": 1, "MaxScale": 2 });
     under_load(
-        || drop(deployed.get("").is(200)),
+        || {
+            deployed.get("").is(200);
+        },
         || {
             deployed.edit(|function| function["spec"]["InvokeStrategy"]["ExecutionStrategy"] = strategy);
             wait_until("its own cell", || deployed.get("").json()["has_path"] == true);
@@ -42,7 +44,9 @@ fn an_environments_variables_apply_and_what_would_leave_the_cell_is_refused() {
         function.tenant.api("PUT", "/resources/environments/python-env", json!({ "metadata": {}, "spec": spec }))
     };
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             change(json!({ "container": { "name": "", "env": [{ "name": "COLOUR", "value": "teal" }] } })).is(200);
             assert_eq!(function.get("").is(200).json()["colour"], "teal");

@@ -31,7 +31,9 @@ fn a_function_is_created_called_read_and_deleted() {
         "entrypoint": "main.main", "timeout": 60, "code": HELLO, "source_type": "code", "route": route,
         "methods": ["GET"], "public": false, "env": {}, "state": "ready", "error": null,
     });
-    expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&described[field], value, "{field}"));
+    for (field, value) in expected.as_object().unwrap().iter() {
+        assert_eq!(&described[field], value, "{field}");
+    }
     assert_eq!(tenant.get("/functions").json(), json!([described["raw"]]));
     assert_eq!([&described["raw"]["apiVersion"], &described["raw"]["kind"]], ["fission.io/v1", "Function"]);
     assert_eq!(
@@ -114,7 +116,9 @@ fn racing_creates_keep_names_unique_and_the_quota_whole() {
 fn the_call_after_an_update_runs_the_new_code_and_none_fails_meanwhile() {
     let function = platform().tenant().deploy(json!({ "name": "a".repeat(57), "code": returning("0") }));
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             // More often than the quota has packages.
             for version in 1..=45 {

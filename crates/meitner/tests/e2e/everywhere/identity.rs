@@ -25,7 +25,8 @@ fn signing_in_refuses_with_the_cause() {
 
 #[test]
 fn the_token_comes_in_either_header() {
-    let (tenant, url) = (platform().tenant(), format!("{}/console/api/ns/status", platform().console));
+    let tenant = platform().tenant();
+    let url = format!("{}/console/api/ns/status", platform().console);
     send("GET", &url, &[], b"").fails(401, "X-Auth-Token");
     let bearer = format!("Bearer {}", tenant.token);
     assert_eq!(send("GET", &url, &[("Authorization", &bearer)], b"").is(200).json()["namespace"], tenant.namespace());

@@ -20,7 +20,8 @@ fn scripted(tenant: &Tenant) -> Deployed {
 fn a_call_is_accepted_on_each_port_and_only_its_owner_sees_the_result() {
     let tenant = platform().tenant();
     let function = scripted(&tenant);
-    let (url, headers) = (format!("{}{}/a?b", platform().router, function.route), [ASYNC, ("X-Colour", "blue")]);
+    let url = format!("{}{}/a?b", platform().router, function.route);
+    let headers = [ASYNC, ("X-Colour", "blue")];
     let id =
         wait_for("the route", || Some(send("POST", &url, &headers, b"201")).filter(|it| it.status != 404)).queued();
     let call = tenant.ended(&id);
@@ -91,7 +92,8 @@ fn failures_are_retried_and_what_fails_for_good_is_a_dead_letter() {
 #[test]
 fn a_key_folds_repeats_of_one_function() {
     let tenant = platform().tenant();
-    let (function, key) = (scripted(&tenant), [("X-Fission-Dedup-Key", "order 7")]);
+    let function = scripted(&tenant);
+    let key = [("X-Fission-Dedup-Key", "order 7")];
     let mut ids = at_once(8, |_| function.queue(&key, "200").queued());
     tenant.ended(&ids[0]);
     ids.push(function.queue(&key, "200").queued());

@@ -21,11 +21,16 @@ pub const ALL: [fn(&Platform); 9] = [
 
 #[test]
 fn a_tenant_stays_within_its_own() {
-    beside_a_neighbour(platform(), || ALL.iter().for_each(|check| check(platform())));
+    beside_a_neighbour(platform(), || {
+        for check in ALL {
+            check(platform());
+        }
+    });
 }
 
 fn finds_nothing_of_anothers(platform: &Platform) {
-    let (owner, stranger) = (platform.tenant().deploy(json!({ "name": "secret" })), platform.tenant());
+    let owner = platform.tenant().deploy(json!({ "name": "secret" }));
+    let stranger = platform.tenant();
     owner.get("").is(200);
     owner
         .tenant
@@ -45,7 +50,7 @@ fn finds_nothing_of_anothers(platform: &Platform) {
         ];
         let answers = requests.map(|(method, path)| stranger.api(method, &path.replace("NAME", name), json!({})));
         let upload = stranger.upload("PUT", &format!("/functions/{name}/archive"), &[], &zip(&[("main.py", HELLO)]));
-        Vec::from_iter(answers.into_iter().chain([upload]).map(|answer| answer.is(404).text().replace(name, "")))
+        answers.into_iter().chain([upload]).map(|answer| answer.is(404).text().replace(name, "")).collect::<Vec<_>>()
     };
     assert_eq!(attempts("secret"), attempts("absent"));
     assert_eq!(stranger.get("/usage?function=secret").is(200).json()["totals"]["calls"], 0);
@@ -75,9 +80,11 @@ fn makes_no_token_beyond_its_own(platform: &Platform) {
 }
 
 fn cannot_point_an_object_elsewhere(platform: &Platform) {
-    let (function, other) = (platform.tenant().python(HELLO), platform.tenant().python(HELLO));
+    let function = platform.tenant().python(HELLO);
+    let other = platform.tenant().python(HELLO);
     let theirs = |name: &str| json!({ "name": name, "namespace": other.tenant.namespace() });
-    let (own, package) = (format!("functions/{}", function.name), format!("packages/{}-pkg", function.name));
+    let own = format!("functions/{}", function.name);
+    let package = format!("packages/{}-pkg", function.name);
     for (object, field, value) in [
         (&own, "environment", theirs("python-env")),
         (&own, "package", json!({ "packageref": theirs(&format!("{}-pkg", other.name)) })),
@@ -107,7 +114,8 @@ fn unpacks_nothing_outside_its_folder(platform: &Platform) {
 
 /// The start of the answer to a request as it is written.
 fn answer_to(address: &str, head: &str) -> String {
-    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut answer = String::new();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
     write!(stream, "{head}\r\nConnection: close\r\n\r\n").unwrap();
     stream.read_to_string(&mut answer).unwrap();
@@ -154,7 +162,8 @@ fn forges_no_log_line(platform: &Platform) {
 }
 
 fn has_no_name_taken_for_a_command(platform: &Platform) {
-    let (tenant, name) = (platform.tenant(), "a;exit 3;$(exit 4)`exit 5`'\".py");
+    let tenant = platform.tenant();
+    let name = "a;exit 3;$(exit 4)`exit 5`'\".py";
     let archive = zip(&[("main.py", HELLO), (name, "x = 1")]);
     let results = tenant.upload("POST", "/ai/lint-archive", &[], &archive).is(200).json();
     assert!(

@@ -31,8 +31,10 @@ pub fn linked(tenant: &Tenant, archive: Value) -> Deployed {
 
 #[test]
 fn code_at_a_url_is_verified_kept_and_built() {
-    let (asked, source) = (Arc::new(Mutex::new(Vec::new())), zip(&[("main.py", HELLO), ("requirements.txt", "")]));
-    let (log, served) = (asked.clone(), source.clone());
+    let asked = Arc::new(Mutex::new(Vec::new()));
+    let source = zip(&[("main.py", HELLO), ("requirements.txt", "")]);
+    let log = asked.clone();
+    let served = source.clone();
     let web = mock::serve(allowed_address(), move |request| {
         log.lock().push(request.path.clone());
         match request.path.as_str() {
@@ -43,7 +45,8 @@ fn code_at_a_url_is_verified_kept_and_built() {
             _ => (404, "text/plain", Vec::new()),
         }
     });
-    let (tenant, at) = (platform().tenant(), |path: &str| format!("http://{web}{path}"));
+    let tenant = platform().tenant();
+    let at = |path: &str| format!("http://{web}{path}");
     let downloads = || asked.lock().iter().filter(|path| *path == "/hello.py").count();
 
     let [function, _] = [0; 2].map(|_| {

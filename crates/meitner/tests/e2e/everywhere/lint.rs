@@ -31,7 +31,8 @@ fn each_file_is_parsed_by_its_own_language_and_none_is_run() {
 
 #[test]
 fn the_entrypoints_module_and_function_must_both_exist() {
-    let (tenant, archive) = (platform().tenant(), zip(&[("main.py", HELLO)]));
+    let tenant = platform().tenant();
+    let archive = zip(&[("main.py", HELLO)]);
     for (entrypoint, is_ok) in [("", true), ("main.absent", false), ("absent.main", false)] {
         assert_eq!(tenant.upload("POST", PATH, &[("entrypoint", entrypoint)], &archive).is(200).json()["ok"], is_ok);
     }

@@ -21,7 +21,7 @@ fn lines_are_filed_under_their_function_and_request_and_can_be_followed() {
         "import sys\nprint('loading')\ndef main(event, context):\n  print('out', event['path'], end='')\n  \
          sys.stderr.write('err \\0\\x1b é\\r\\n')\n  return ''",
     );
-    let ids = Vec::from_iter((0..20).map(|number| request_id(&function, &number.to_string())));
+    let ids: Vec<_> = (0..20).map(|number| request_id(&function, &number.to_string())).collect();
     let lines = function.logged("out /19");
     assert_eq!((&lines[0]["message"], &lines[0]["request_id"]), (&json!("loading"), &Value::Null));
     assert_has(&texts(&lines)[1], "platform: cold start");
@@ -48,8 +48,10 @@ fn lines_are_filed_under_their_function_and_request_and_can_be_followed() {
     follower.hear("out /later");
     let mut resumed = function.follow("", &format!("Last-Event-ID: {cursor}\r\n{CLOSE}"));
     resumed.hear("out /later");
-    let mut others = Vec::from_iter((2..32).map(|_| function.follow("&limit=0", CLOSE)));
-    others.iter_mut().for_each(|other| other.hear("200 OK"));
+    let mut others: Vec<_> = (2..32).map(|_| function.follow("&limit=0", CLOSE)).collect();
+    for other in others.iter_mut() {
+        other.hear("200 OK");
+    }
     function.api("GET", "/logs?follow=true", Value::Null).fails(429, "already follows");
 
     function.api("DELETE", "", Value::Null).is(200);

@@ -66,21 +66,28 @@ fn takes_processors_memory_processes_and_disk(platform: &Platform) {
 
 fn sends_and_asks_for_too_much(platform: &Platform) {
     let function = platform.tenant().python(GREEDY);
-    let mut unread = Vec::from_iter((0..4).map(|_| function.begin_at("/gushes", "Content-Length: 0")));
-    unread.iter_mut().for_each(|conversation| conversation.hear("200 OK"));
+    let mut unread: Vec<_> = (0..4).map(|_| function.begin_at("/gushes", "Content-Length: 0")).collect();
+    for conversation in unread.iter_mut() {
+        conversation.hear("200 OK");
+    }
     for number in 0..10 {
         let map = json!({ "metadata": { "name": format!("map-{number}") }, "data": { "a": "x".repeat(900_000) } });
         function.tenant.api("POST", "/resources/configmaps", map).is(201);
     }
     let _listings = [0; 4].map(|_| leave_unread(&function.tenant, "GET /resources/configmaps", 200));
-    let _slow = Vec::from_iter((0..200).map(|_| function.begin_at("/counts", "Content-Length: 1000")));
-    let _heads = Vec::from_iter((0..2000).map(|number| {
-        let mut stream = TcpStream::connect([&platform.console, &platform.router][number % 2]).unwrap();
-        stream.write_all(b"GET / HTTP/1.1\r\nHost: ").map(|()| stream).unwrap()
-    }));
+    let _slow: Vec<_> = (0..200).map(|_| function.begin_at("/counts", "Content-Length: 1000")).collect();
+    let _heads: Vec<_> = (0..2000)
+        .map(|number| {
+            let mut stream = TcpStream::connect([&platform.console, &platform.router][number % 2]).unwrap();
+            stream.write_all(b"GET / HTTP/1.1\r\nHost: ").map(|()| stream).unwrap()
+        })
+        .collect();
 
-    let (mut endless, piece) = (function.begin_at("/counts", "Transfer-Encoding: chunked"), "x".repeat(1 << 20));
-    (0..129).for_each(|_| endless.say(&piece));
+    let mut endless = function.begin_at("/counts", "Transfer-Encoding: chunked");
+    let piece = "x".repeat(1 << 20);
+    for _ in 0..129 {
+        endless.say(&piece);
+    }
     endless.hear("over the limit of 128 MiB");
     function.begin(&format!("X-Large: {}", "x".repeat(200_000))).hear(" 431 ");
 
@@ -92,7 +99,8 @@ fn sends_and_asks_for_too_much(platform: &Platform) {
 
 fn keeps_the_platform_busy(platform: &Platform) {
     let function = platform.tenant().python(HELLO);
-    let (tenant, names) = (&function.tenant, Vec::from_iter((0..20).map(|number| format!("each-{number}"))));
+    let tenant = &function.tenant;
+    let names: Vec<_> = (0..20).map(|number| format!("each-{number}")).collect();
     for name in &names {
         tenant
             .api("POST", "/timetriggers", json!({ "name": name, "functionName": function.name, "cron": "* * * * * *" }))

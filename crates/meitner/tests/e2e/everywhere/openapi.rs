@@ -4,7 +4,8 @@ use meitner_harness::{platform, send};
 fn the_description_is_whole_and_each_of_its_routes_needs_a_token() {
     let base = format!("{}/console/api", platform().console);
     let answer = send("GET", &format!("{base}/openapi.json"), &[], b"").is(200);
-    let (text, document) = (answer.text(), answer.json());
+    let text = answer.text();
+    let document = answer.json();
     for reference in text.split(r##""$ref":"#"##).skip(1).map(|rest| rest.split('"').next().unwrap()) {
         assert!(document.pointer(reference).is_some(), "{reference}");
     }

@@ -13,7 +13,9 @@ fn stored_archive() -> Vec<u8> {
 
 #[test]
 fn one_tenants_quotas_bind_it_alone_until_they_are_taken_back() {
-    let (operator, tenant, other) = (operator(), platform().tenant(), platform().tenant());
+    let operator = operator();
+    let tenant = platform().tenant();
+    let other = platform().tenant();
     let namespace = tenant.namespace();
     tenant.get("/functions").is(200);
     let set = |limits: &str| operator.json(&format!("quota {} {limits}", tenant.token));
@@ -54,7 +56,9 @@ fn one_tenants_quotas_bind_it_alone_until_they_are_taken_back() {
 
 #[test]
 fn a_suspended_tenant_only_reads_and_comes_back_whole_with_no_ticks_made_up() {
-    let (operator, tenant, other) = (operator(), platform().tenant(), platform().tenant().python(HELLO));
+    let operator = operator();
+    let tenant = platform().tenant();
+    let other = platform().tenant().python(HELLO);
     let namespace = tenant.namespace();
     let public = tenant.deploy(json!({ "public": true }));
     // A cell that is stopped in the usual way would keep its socket for longer than a test waits.
@@ -96,14 +100,16 @@ fn a_suspended_tenant_only_reads_and_comes_back_whole_with_no_ticks_made_up() {
     let usage = wait_for("its usage", || Some(usage()).filter(|usage| usage.contains(&public.name)));
     assert!(!usage.contains(&building.name), "a call that was refused is counted: {usage}");
     let actions = operator.about("actions", &namespace);
-    assert_eq!(Vec::from_iter(actions.iter().map(|it| &it["action"])), ["resume", "suspend"]);
+    assert_eq!(actions.iter().map(|it| &it["action"]).collect::<Vec<_>>(), ["resume", "suspend"]);
     operator.run(&format!("delete {namespace} --yes"));
 }
 
 #[test]
 fn a_deleted_tenant_is_gone_and_barred_until_the_operator_lifts_that() {
-    let (operator, demo) = (operator(), platform().tenant());
-    let (subject, namespace) = (&demo.token, demo.namespace());
+    let operator = operator();
+    let demo = platform().tenant();
+    let subject = &demo.token;
+    let namespace = demo.namespace();
     let by_token = platform().signed_in(operator.run(&format!("create {subject} --realm staff")).trim());
     let by_jwt = platform().signed_in(&providers::shared().token("prod", subject));
     let function = by_jwt.deploy_archive(&[("public", "true")], &stored_archive());
@@ -133,5 +139,5 @@ fn a_deleted_tenant_is_gone_and_barred_until_the_operator_lifts_that() {
     assert_eq!(["functions", "secrets", "tokens", "storage_bytes"].map(|name| &quotas[name]["used"]), [0; 4]);
     by_token.get("/functions").fails(401, "token");
     let actions = operator.about("actions", &namespace);
-    assert_eq!(Vec::from_iter(actions.iter().map(|it| &it["action"])), ["unbar", "delete", "create"]);
+    assert_eq!(actions.iter().map(|it| &it["action"]).collect::<Vec<_>>(), ["unbar", "delete", "create"]);
 }

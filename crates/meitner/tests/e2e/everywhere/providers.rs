@@ -16,7 +16,8 @@ fn auth(body: Value) -> Answer {
 
 #[test]
 fn a_jwts_subject_names_its_namespace_which_only_its_realm_opens() {
-    let (providers, by_subject) = (shared(), platform().tenant());
+    let providers = shared();
+    let by_subject = platform().tenant();
     let token = providers.token("prod", &by_subject.token);
     let expected =
         json!({ "ok": true, "env": "test", "namespace": by_subject.namespace(), "email": "ada@example.com" });
@@ -56,7 +57,8 @@ fn a_demo_token_that_comes_first_keeps_no_subject_out_and_shares_nothing_with_it
 
 #[test]
 fn a_jwt_that_fails_a_check_is_refused_with_the_cause_and_is_no_demo_token() {
-    let (providers, subject) = (shared(), platform().tenant().token);
+    let providers = shared();
+    let subject = platform().tenant().token;
     let now = jiff::Timestamp::now().as_second();
     for (claim, value, cause) in [
         ("exp", json!(now - 1), "expired"),
@@ -72,7 +74,8 @@ fn a_jwt_that_fails_a_check_is_refused_with_the_cause_and_is_no_demo_token() {
         status_with(&providers.vouch("prod", &claims)).fails(401, cause);
     }
 
-    let (claims, real) = (providers.claims("prod", &subject), providers.state("prod").keys[0].clone());
+    let claims = providers.claims("prod", &subject);
+    let real = providers.state("prod").keys[0].clone();
     let stranger = Key::new(Algorithm::RS256);
     status_with(&stranger.sign(&claims)).fails(401, "no such key");
     status_with(&Key { header: real.header.clone(), ..stranger }.sign(&claims)).fails(401, "signature");
@@ -103,14 +106,18 @@ fn a_jwt_of_no_known_issuer_needs_the_provider_that_env_names_and_the_default() 
     status_with(&vouched_by("test")).fails(401, "provider dev");
 
     let token = vouched_by("dev");
-    (0..5).for_each(|_| drop(status_with(&token).is(200)));
+    for _ in 0..5 {
+        status_with(&token).is(200);
+    }
     assert_eq!(providers.state("dev").asked.iter().filter(|asked| **asked == token).count(), 1);
 }
 
 #[test]
 fn an_issuers_keys_rotate_and_outlast_its_outage() {
-    let (providers, subject) = (shared(), platform().tenant().token);
-    let (issuer, new_token) = (|| providers.state("rotating"), || providers.token("rotating", &subject));
+    let providers = shared();
+    let subject = platform().tenant().token;
+    let issuer = || providers.state("rotating");
+    let new_token = || providers.token("rotating", &subject);
     let old = new_token();
     status_with(&old).is(200);
     issuer().keys.push(Key::new(Algorithm::ES256));
@@ -135,8 +142,10 @@ fn an_issuers_keys_rotate_and_outlast_its_outage() {
 
 #[test]
 fn a_verification_urls_outage_spares_those_who_were_signed_in_and_its_refusal_does_not() {
-    let (providers, subject) = (shared(), platform().tenant().token);
-    let (verifier, token) = (|| providers.state("fickle"), providers.token("fickle", &subject));
+    let providers = shared();
+    let subject = platform().tenant().token;
+    let verifier = || providers.state("fickle");
+    let token = providers.token("fickle", &subject);
     status_with(&token).is(200);
     verifier().is_down = true;
     wait_until("a question to fail", || status_with(&token).is(200).status == 200 && verifier().asked.len() > 1);

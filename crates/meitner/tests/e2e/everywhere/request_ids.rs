@@ -12,7 +12,8 @@ const PARENT: &str = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
 
 #[test]
 fn a_function_sees_the_id_of_its_response_which_neither_it_nor_the_client_can_choose() {
-    let (platform, tenant) = (platform(), platform().tenant());
+    let platform = platform();
+    let tenant = platform.tenant();
     let function = tenant.deploy(json!({ "code": ECHO, "public": true }));
     let theirs = [("X-Request-Id", "chosen"), ("X_Request_Id", "chosen"), ("traceparent", PARENT)];
     let on_router = || send("GET", &format!("{}{}", platform.router, function.route), &theirs, b"");
@@ -28,7 +29,8 @@ fn a_function_sees_the_id_of_its_response_which_neither_it_nor_the_client_can_ch
     }
 
     let invoked = function.invoke().is(200);
-    let (id, report) = (invoked.header("x-request-id"), invoked.json());
+    let id = invoked.header("x-request-id");
+    let report = invoked.json();
     let seen: Value = report["response_raw"].as_str().unwrap().parse().unwrap();
     assert_eq!([&report["request_id"], &seen["id"]], [id; 2]);
     assert!(report["headers"]["x-request-id"].is_null() && seen["traceparent"].is_null(), "{report}");
@@ -43,7 +45,7 @@ fn a_function_sees_the_id_of_its_response_which_neither_it_nor_the_client_can_ch
         platform.admin("/healthz").is(200),
         platform.admin("/absent").is(404),
     ]);
-    let ids = Vec::from_iter(answers.iter().flat_map(|answer| answer.headers.get_all("x-request-id")));
+    let ids: Vec<_> = answers.iter().flat_map(|answer| answer.headers.get_all("x-request-id")).collect();
     assert!(ids.iter().all(|id| hex::decode(id).is_ok_and(|bytes| bytes.len() == 16)), "{ids:?}");
     assert_eq!([ids.len(), HashSet::<_>::from_iter(ids).len()], [answers.len(); 2]);
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 /// One of each kind, which together make a function.
 fn objects() -> [(&'static str, Value); 9] {
-    let (environment, function) = (json!({ "name": "one", "namespace": "" }), json!({ "type": "name", "name": "one" }));
+    let environment = json!({ "name": "one", "namespace": "" });
+    let function = json!({ "type": "name", "name": "one" });
     let specs = [
         ("environments", json!({ "version": 3, "runtime": { "image": "ghcr.io/fission/python-env" } })),
         ("packages", json!({ "environment": environment, "deployment": { "literal": BASE64_STANDARD.encode(HELLO) } })),
@@ -26,7 +27,8 @@ fn objects() -> [(&'static str, Value); 9] {
 
 #[test]
 fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
-    let (tenant, other) = (platform().tenant(), platform().tenant());
+    let tenant = platform().tenant();
+    let other = platform().tenant();
     let (served, refused): (Vec<_>, Vec<_>) = objects()
         .into_iter()
         .partition(|(plural, _)| *plural != "kuberneteswatchtriggers" || Cluster::installed().is_some());
@@ -34,7 +36,8 @@ fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
         tenant.api("POST", &format!("/resources/{plural}"), object).fails(400, "need a cluster");
     }
     for (plural, object) in served.clone() {
-        let (all, one) = (format!("/resources/{plural}"), format!("/resources/{plural}/one"));
+        let all = format!("/resources/{plural}");
+        let one = format!("/resources/{plural}/one");
         let mut created = tenant.api("POST", &all, object.clone()).is(201).json();
         assert_eq!(created["metadata"]["namespace"], tenant.namespace());
         assert_eq!((tenant.get(&one).json(), tenant.get(&all).json()), (created.clone(), json!([created])));
@@ -46,9 +49,9 @@ fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
         tenant.api("PUT", &one, object.clone()).is(200);
 
         assert_eq!(other.get(&all).is(200).json(), json!([]));
-        ["GET", "PUT", "DELETE"]
-            .iter()
-            .for_each(|method| drop(other.api(method, &one, object.clone()).fails(404, "one")));
+        for method in ["GET", "PUT", "DELETE"].iter() {
+            other.api(method, &one, object.clone()).fails(404, "one");
+        }
         other.api("POST", &all, created).fails(400, "metadata.namespace");
     }
     assert_eq!(tenant.send("GET", "/fn/one", &[], b"").is(200).text(), "hello world");
@@ -61,7 +64,8 @@ fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
 
 #[test]
 fn objects_are_held_to_the_rules_of_the_rest_of_the_api() {
-    let (tenant, elsewhere) = (platform().tenant(), json!({ "name": "one", "namespace": "elsewhere" }));
+    let tenant = platform().tenant();
+    let elsewhere = json!({ "name": "one", "namespace": "elsewhere" });
     let taken = tenant.python(HELLO).route;
     for (plural, field, value, status, cause) in [
         ("environments", "version", json!(4), 400, "version"),
@@ -102,8 +106,8 @@ fn objects_are_held_to_the_rules_of_the_rest_of_the_api() {
 #[test]
 fn another_tenants_archive_cannot_be_used_by_its_checksum() {
     let owner = platform().tenant().python(&format!("{HELLO}\n#{}", "x".repeat(300_000)));
-    let (thief, archive) =
-        (platform().tenant().python(HELLO), owner.tenant.get("/packages").json()[0]["spec"]["deployment"].take());
+    let thief = platform().tenant().python(HELLO);
+    let archive = owner.tenant.get("/packages").json()[0]["spec"]["deployment"].take();
     let path = format!("/resources/packages/{}-pkg", thief.name);
     let mut package = thief.tenant.get(&path).json();
     package["spec"]["deployment"] = archive;

@@ -40,9 +40,10 @@ fn a_custom_route_answers_with_and_without_the_prefix_and_the_longest_wins() {
 #[test]
 fn only_a_public_route_answers_without_a_token_and_it_keeps_its_authorization() {
     let tenant = platform().tenant();
-    let (private, public) =
-        (tenant.python(MIRROR), tenant.deploy(json!({ "code": MIRROR, "public": true, "route": "/open" })));
-    let (console, path) = (&platform().console, format!("{}{}", tenant.prefix(), public.route));
+    let private = tenant.python(MIRROR);
+    let public = tenant.deploy(json!({ "code": MIRROR, "public": true, "route": "/open" }));
+    let console = &platform().console;
+    let path = format!("{}{}", tenant.prefix(), public.route);
     wait_until("the route", || platform().public("GET", &path).status == 200);
     for url in [format!("{console}/fn{path}"), format!("{}{path}", platform().router)] {
         let seen =

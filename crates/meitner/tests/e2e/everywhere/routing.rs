@@ -21,7 +21,8 @@ fn a_template_gives_its_variables_to_one_of_the_functions_that_have_weight() {
     for name in ["a", "b", "c"] {
         tenant.deploy(json!({ "name": name, "code": MIRROR }));
     }
-    let (route, functions) = ("/users/{userId}/{year:[0-9]{4}}", weighted(json!({ "a": 1, "b": 1, "c": 0 })));
+    let route = "/users/{userId}/{year:[0-9]{4}}";
+    let functions = weighted(json!({ "a": 1, "b": 1, "c": 0 }));
     create(&tenant, "users", json!({ "relativeurl": route, "methods": ["GET"], "functionref": functions })).is(201);
     let path = format!("{}/users/ann%20b/2026", tenant.prefix());
     wait_until("the route", || platform().public("GET", &path).status == 200);

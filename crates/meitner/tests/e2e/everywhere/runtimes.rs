@@ -47,7 +47,8 @@ fn common(language: &str, handler: &str) {
     if !has_language(language) {
         return;
     }
-    let (tenant, code) = (platform().tenant(), fs::read_to_string(format!("{CASES}/common/{handler}")).unwrap());
+    let tenant = platform().tenant();
+    let code = fs::read_to_string(format!("{CASES}/common/{handler}")).unwrap();
     tenant.api("POST", "/secrets", json!({ "name": "db", "data": { "password": "sesame" } })).is(201);
     let function = tenant.deploy(json!({
         "language": language, "code": code, "methods": METHODS, "env": { "COLOUR": "grün teal" }, "secrets": ["db"],
@@ -60,7 +61,8 @@ fn common(language: &str, handler: &str) {
         assert_eq!(answer.is(200).text(), expected);
     }
     for size in [0, 1, 65_537, 262_145, 20 << 20] {
-        let (path, body) = (format!("/fn{}/echo", function.route), noise(size));
+        let path = format!("/fn{}/echo", function.route);
+        let body = noise(size);
         let answer = tenant.send("POST", &path, &[("Content-Type", "application/octet-stream")], &body);
         assert!(answer.is(200).body == body, "{size} bytes");
     }
@@ -93,7 +95,7 @@ fn lasting_process(function: &Deployed) {
 
     let answer = function.get("/status").is(418);
     let cookies = answer.headers.get_all("set-cookie").iter().map(|cookie| &cookie.as_bytes()[..3]);
-    assert_eq!(Vec::from_iter(cookies), [b"a=1", b"b=2"]);
+    assert_eq!(cookies.collect::<Vec<_>>(), [b"a=1", b"b=2"]);
     assert_eq!((answer.header("x-answer"), answer.text().as_str()), ("42", "teapot"));
 
     let mut conversation = function.begin_at("/stream?go-on", "Content-Length: 0");
@@ -148,15 +150,16 @@ fn own_cases(language: &str) {
         println!("case: {}", case.name);
         std::panic::catch_unwind(|| case.check(&tenant, language)).is_err()
     });
-    assert_eq!(Vec::from_iter(failed.map(|case| case.name.as_str())), [""; 0]);
+    assert_eq!(failed.map(|case| case.name.as_str()).collect::<Vec<_>>(), [""; 0]);
 }
 
 impl Case {
     fn check(&self, tenant: &Tenant, language: &str) {
         let name = |path: &String| if self.executable.contains(path) { format!("{path}*") } else { path.clone() };
-        let names = Vec::from_iter(self.files.keys().map(name));
-        let archive = zip(&Vec::from_iter(names.iter().map(String::as_str).zip(self.files.values())));
-        let (entrypoint, command) = (self.entrypoint.as_deref().unwrap_or_default(), self.buildcmd.as_deref());
+        let names: Vec<_> = self.files.keys().map(name).collect();
+        let archive = zip(&names.iter().map(String::as_str).zip(self.files.values()).collect::<Vec<_>>());
+        let entrypoint = self.entrypoint.as_deref().unwrap_or_default();
+        let command = self.buildcmd.as_deref();
         let fields = |entrypoint| [("language", language), ("entrypoint", entrypoint)];
         if let Some(expected) = &self.lint {
             let entrypoint = expected.keys().find(|key| !self.files.contains_key(*key)).unwrap();
@@ -168,7 +171,8 @@ impl Case {
                 json!({ "language": language, "code": code, "entrypoint": entrypoint, "env": self.env, "methods": METHODS }),
             ),
             None => {
-                let (env, methods) = (json!(self.env).to_string(), METHODS.join(","));
+                let env = json!(self.env).to_string();
+let methods = METHODS.join(",");
                 let more = [("env", env.as_str()), ("methods", &methods), ("buildcmd", command.unwrap_or_default())];
                 tenant.deploy_archive(&[&fields(entrypoint)[..], &more].concat(), &archive)
             }
@@ -178,8 +182,12 @@ impl Case {
         }
         let described = function.becomes(if self.fails.is_some() { "failed" } else { "ready" });
         let said = ["error", "build_log"].map(|field| described[field].as_str().unwrap_or_default()).concat();
-        self.fails.iter().flatten().for_each(|part| assert_has(&said, part));
-        self.calls.iter().for_each(|call| call.check(&function));
+        for part in self.fails.iter().flatten() {
+            assert_has(&said, part);
+        }
+        for call in self.calls.iter() {
+            call.check(&function);
+        }
     }
 }
 
@@ -189,20 +197,31 @@ fn check_lint(tenant: &Tenant, fields: &[(&str, &str)], archive: &[u8], expected
         let row = answer["results"].as_array().unwrap().iter().rfind(|row| row["file"] == **file);
         let row = row.unwrap_or_else(|| panic!("no {file} in {answer}"));
         assert_eq!(row["ok"], complaint.is_none(), "{row}");
-        complaint.iter().for_each(|part| assert_has(row["output"].as_str().unwrap(), part));
+        if let Some(part) = complaint {
+            assert_has(row["output"].as_str().unwrap(), part);
+        }
     }
 }
 
 impl Call {
     fn check(&self, function: &Deployed) {
-        let headers = Vec::from_iter(self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        let (method, path) = (self.method.as_deref().unwrap_or("GET"), format!("/fn{}{}", function.route, self.path));
+        let headers: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let method = self.method.as_deref().unwrap_or("GET");
+        let path = format!("/fn{}{}", function.route, self.path);
         let answer = function.tenant.send(method, &path, &headers, self.body.as_bytes()).is(self.status.unwrap_or(200));
         let text = answer.text();
-        self.is.iter().for_each(|whole| assert_eq!(text, *whole));
-        self.has.iter().for_each(|part| assert_has(&text, part));
-        self.lacks.iter().for_each(|part| assert!(!text.contains(part), "{part:?} is in {text:?}"));
-        self.reply_headers.iter().for_each(|(name, value)| assert_eq!(answer.header(name), value));
+        if let Some(whole) = &self.is {
+            assert_eq!(text, *whole);
+        }
+        if let Some(part) = &self.has {
+            assert_has(&text, part);
+        }
+        if let Some(part) = &self.lacks {
+            assert!(!text.contains(part), "{part:?} is in {text:?}");
+        }
+        for (name, value) in self.reply_headers.iter() {
+            assert_eq!(answer.header(name), value);
+        }
     }
 }
 
@@ -211,7 +230,8 @@ fn example(language: &str) {
     if !has_language(language) {
         return;
     }
-    let (mut files, mut ahead) = (Vec::new(), vec![language.to_owned()]);
+    let mut files = Vec::new();
+    let mut ahead = vec![language.to_owned()];
     while let Some(path) = ahead.pop() {
         match fs::read_dir(Path::new(EXAMPLES).join(&path)) {
             Ok(entries) => {
@@ -220,7 +240,7 @@ fn example(language: &str) {
             Err(_) => files.push((fs::read(Path::new(EXAMPLES).join(&path)).unwrap(), path)),
         }
     }
-    let archive = zip(&Vec::from_iter(files.iter().map(|(content, path)| (path.as_str(), content))));
+    let archive = zip(&files.iter().map(|(content, path)| (path.as_str(), content)).collect::<Vec<_>>());
     let entrypoint = if language == "binary" { "hello.sh" } else { "" };
     let function = platform().tenant().deploy_archive(&[("language", language), ("entrypoint", entrypoint)], &archive);
     assert_has(&function.get("/?name=Ada").is(200).text(), "Hello, Ada");

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 #[test]
 fn a_time_trigger_is_created_read_changed_and_deleted() {
-    let (tenant, other) = (platform().tenant(), platform().tenant());
+    let tenant = platform().tenant();
+    let other = platform().tenant();
     let [first, second] = [0; 2].map(|_| tenant.python(HELLO).name);
     let body = json!({ "name": "yearly", "functionName": first, "cron": "@yearly" });
     let created = tenant.api("POST", "/timetriggers", body.clone()).is(201).json();
@@ -78,7 +79,8 @@ def main(event, context):
     seen = (event['method'], event['path'], event['query'], event['headers']['x-fission-timer-name'], event['raw_body'])
     return '', 202 if seen == ('PUT', '/below', {'a': 'b'}, 'timer', b'') else 400";
     let function = platform().tenant().python(code);
-    let (tenant, path) = (&function.tenant, "/timetriggers/timer");
+    let tenant = &function.tenant;
+    let path = "/timetriggers/timer";
     let body = json!({ "name": "timer", "functionName": function.name, "cron": "@every 1s", "method": "PUT", "subpath": "below?a=b" });
     tenant.api("POST", "/timetriggers", body).is(201);
     let run = wait_for("a run", || {

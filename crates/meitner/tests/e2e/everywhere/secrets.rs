@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 #[test]
 fn secrets_are_kept_and_their_values_never_read_back() {
-    let (tenant, other) = (platform().tenant(), platform().tenant());
+    let tenant = platform().tenant();
+    let other = platform().tenant();
     let create = |body| tenant.api("POST", "/secrets", body);
     let created =
         create(json!({ "name": "db", "data": { "user": "sesame" }, "data_base64": { "key": "/wA=" } })).is(201).json();
@@ -62,7 +63,9 @@ def main(event, context): return files";
     assert_eq!(function.get("").is(200).json(), json!({ "db/old": "1", "db/password": "first", "look/colour": "red" }));
 
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             tenant.api("PUT", "/secrets/db", json!({ "data": { "password": "second" } })).is(200);
             tenant.api("PUT", "/resources/configmaps/look", colours("teal")).is(200);

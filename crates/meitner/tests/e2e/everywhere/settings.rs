@@ -8,7 +8,9 @@ fn patch_changes_what_it_names_and_nothing_else() {
     let tenant = platform().tenant();
     let function = tenant.deploy(json!({ "code": code, "env": { "COLOUR": "red" } }));
     under_load(
-        || drop(function.get("").is(200)),
+        || {
+            function.get("").is(200);
+        },
         || {
             for (env, expected) in [(json!({ "COLOUR": "teal" }), "teal"), (json!({}), "none")] {
                 assert_eq!(
@@ -33,7 +35,8 @@ fn patch_changes_what_it_names_and_nothing_else() {
     function.api("PATCH", "", json!({ "public": false })).is(200);
     anonymously("OPTIONS").fails(401, "token");
 
-    let (other, before) = (tenant.python(HELLO), function.describe());
+    let other = tenant.python(HELLO);
+    let before = function.describe();
     function.api("PATCH", "", json!({ "route": other.route, "env": { "A": "b" } })).fails(409, &other.name);
     for (field, value) in [
         ("route", json!("x")),
@@ -57,7 +60,8 @@ fn a_ttl_sets_the_time_of_expiry() {
         tenant.create(json!({ "ttl": ttl })).fails(400, "ttl");
     }
     for (ttl, minutes) in [("30m", 30), ("2h", 120), ("1d", 1440)] {
-        let (before, created) = (Timestamp::now(), tenant.create(json!({ "ttl": ttl })));
+        let before = Timestamp::now();
+        let created = tenant.create(json!({ "ttl": ttl }));
         let expires_at = created.json()["expires_at"].take();
         let began = expires_at.as_str().unwrap().parse::<Timestamp>().unwrap() - SignedDuration::from_mins(minutes);
         assert!((before.as_second()..=Timestamp::now().as_second()).contains(&began.as_second()), "{expires_at}");

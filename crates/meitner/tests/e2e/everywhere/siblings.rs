@@ -175,7 +175,8 @@ fn in_every_language_a_function_has_its_own_secrets_and_scratch_files_and_no_oth
             function.becomes("ready");
             function
         });
-        let (password, scratch) = (format!("secrets/{}/db/password", tenant.namespace()), owner.get("").is(200).text());
+        let password = format!("secrets/{}/db/password", tenant.namespace());
+        let scratch = owner.get("").is(200).text();
         assert_eq!(sibling.get("?/tmp/note").is(200).text(), "sibling");
         for (path, text) in [
             (format!("/{password}"), "sesame"),
@@ -254,8 +255,12 @@ fn what_a_function_started_and_wrote_goes_with_it() {
 fn leaves_nothing_behind(platform: &Platform) {
     let watcher = platform.tenant().python(TAKER);
     let ends: [fn(&Deployed); 2] = [
-        |function| drop(function.api("DELETE", "", Value::Null).is(200)),
-        |function| drop(function.api("PUT", "/code", json!({ "code": HELLO })).is(200)),
+        |function| {
+            function.api("DELETE", "", Value::Null).is(200);
+        },
+        |function| {
+            function.api("PUT", "/code", json!({ "code": HELLO })).is(200);
+        },
     ];
     for end in ends {
         let function = watcher.tenant.python(TAKER);
@@ -288,7 +293,8 @@ fn a_functions_own_limit_of_memory_counts_the_processes_that_it_starts() {
 #[test]
 fn a_function_that_writes_too_much_is_stopped_and_its_sibling_can_still_write() {
     let sibling = platform().tenant().python(TAKER);
-    let (instance, function) = (sibling.get("/writes").is(200).text(), sibling.tenant.python(TAKER));
+    let instance = sibling.get("/writes").is(200).text();
+    let function = sibling.tenant.python(TAKER);
     for way in ["/named", "/unnamed", "/beside_code"] {
         function.get(way).fails(502, "ran out of scratch space");
         assert_eq!(sibling.get("/writes").is(200).text(), instance);
@@ -317,7 +323,8 @@ def main(event, context):
         for _ in range(2000): threading.Thread(target=time.sleep, args=[100]).start()
     except RuntimeError: time.sleep(int(event['raw_query']))
     return {'stopped': threading.active_count() < 1024}";
-    let (greedy, neighbour) = (platform.tenant().python(code), platform.tenant().python(HELLO));
+    let greedy = platform.tenant().python(code);
+    let neighbour = platform.tenant().python(HELLO);
     let cause = "reached its cell's limit of processes and threads";
     greedy.get("?50").fails(502, cause);
     greedy.logged(cause);

@@ -248,7 +248,8 @@ fn aliases_work_within_limits_for_a_document_and_for_the_directory() {
     assert_eq!(cli.json("spec validate --offline")[0]["metadata"]["annotations"]["team"], "a");
 
     let repeated = |value: &str, times: usize| format!("a: &a {value}, b: [{}]", vec!["*a"; times].join(","));
-    let (text, list) = (|bytes| "x".repeat(bytes), |items| format!("[{}]", vec!["1"; items].join(",")));
+    let text = |bytes| "x".repeat(bytes);
+    let list = |items| format!("[{}]", vec!["1"; items].join(","));
     for (documents, rest, error) in [
         (
             1,
@@ -259,7 +260,7 @@ fn aliases_work_within_limits_for_a_document_and_for_the_directory() {
         (150, repeated(&text(10_000), 90), "over the limit of 64 MiB, with aliases expanded"),
         (150, repeated(&list(100), 90), "over the limit of 1000000 values"),
     ] {
-        cli.write("specs/a.yaml", String::from_iter((0..documents).map(|name| environment(name, &rest))));
+        cli.write("specs/a.yaml", (0..documents).map(|name| environment(name, &rest)).collect::<String>());
         cli.fails("spec validate --offline", error);
         cli.fails("env create --spec --name new --image a", error);
     }

@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 #[test]
 fn two_tenants_cannot_see_call_or_change_each_other() {
-    let (ada, bob) = (platform().tenant(), platform().tenant());
+    let ada = platform().tenant();
+    let bob = platform().tenant();
     let secret = ada.deploy(json!({ "name": "secret" }));
     secret.get("").is(200);
     assert!(["functions", "packages", "httptriggers", "environments"].iter().all(|kind| bob.names(kind).is_empty()));

@@ -3,12 +3,13 @@ use serde_json::{Value, json};
 
 #[test]
 fn an_api_token_is_its_tenants_until_it_is_revoked() {
-    let (tenant, other) = (platform().tenant(), platform().tenant());
+    let tenant = platform().tenant();
+    let other = platform().tenant();
     let function = tenant.python(HELLO);
     let mut created = tenant.api("POST", "/tokens", json!({ "name": "deploys", "ttl": "30d" })).is(201).json();
     let token = created.as_object_mut().unwrap().remove("token").unwrap();
-    let (holder, path) =
-        (platform().signed_in(token.as_str().unwrap()), format!("/tokens/{}", created["id"].as_str().unwrap()));
+    let holder = platform().signed_in(token.as_str().unwrap());
+    let path = format!("/tokens/{}", created["id"].as_str().unwrap());
     assert!(created["expires_at"].as_str() > created["created_at"].as_str());
     assert_eq!(holder.get("/tokens").is(200).json(), json!([created]));
     holder.send("GET", &format!("/fn{}", function.route), &[], b"").is(200);

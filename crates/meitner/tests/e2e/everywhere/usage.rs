@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 #[test]
 fn every_call_is_counted_once_by_whichever_way_it_comes() {
-    let (tenant, stranger) = (platform().tenant(), platform().tenant());
+    let tenant = platform().tenant();
+    let stranger = platform().tenant();
     let code = "import time\ndef main(event, context):\n  if event['path'] == '/raise': return '', 500\n  \
         if event['path'] == '/stream': return (b'x' * 100000 for _ in range(5))\n  time.sleep(0.05)\n  return 'hello', 404";
     let function = tenant.deploy(json!({ "code": code, "public": true }));
@@ -41,7 +42,7 @@ fn every_call_is_counted_once_by_whichever_way_it_comes() {
     let csv = tenant.get("/usage?format=csv").is(200);
     assert_has(csv.header("content-type"), "text/csv");
     let text = csv.text();
-    let rows = Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.split(','))));
+    let rows: Vec<_> = text.lines().map(|line| line.split(',').collect::<Vec<_>>()).collect();
     assert!(rows.iter().all(|row| row.len() == rows[0].len()) && rows[0][4] == "calls", "{text}");
     assert_eq!(rows[1..].iter().map(|row| row[4].parse::<u64>().unwrap()).sum::<u64>(), 5);
     for query in ["period=week", "format=xml", "from=soon", "from=2020-01-01", "from=1h&to=2h"] {

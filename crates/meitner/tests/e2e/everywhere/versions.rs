@@ -69,7 +69,10 @@ fn a_rollback_under_load_fails_no_call() {
     let on_the_router = || platform().public("GET", &function.route);
     wait_until("the router to serve", || on_the_router().status == 200);
     under_load(
-        || drop((function.get("").is(200), on_the_router().is(200))),
+        || {
+            function.get("").is(200);
+            on_the_router().is(200);
+        },
         || {
             for expected in ["1", "2"].repeat(8) {
                 function.api("POST", "/rollback", json!({})).is(200);
@@ -134,7 +137,9 @@ fn routes_and_schedules_keep_to_an_alias_or_a_version_which_is_then_kept() {
 
     let schedule = json!({ "name": "tick", "functionName": "cart", "cron": "@every 1s", "version": "3" });
     tenant.api("POST", "/timetriggers", schedule).is(201);
-    (4..=15).for_each(|number| function.update(&answering(number)));
+    for number in 4..=15 {
+        function.update(&answering(number));
+    }
     assert_eq!(function.versions(), [15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 3, 2, 1]);
     let before = tenant.runs("tick").len();
     assert_eq!(wait_for("a run", || tenant.runs("tick").into_iter().nth(before + 1))["status"], 203);

@@ -73,10 +73,12 @@ fn chat(language: &str, code: &str) -> Deployed {
 
     wait_until("the first to be gone", || ask(&mut sockets[0], "count") == "4".into());
     // Larger than either window.
-    let large = Message::binary(Vec::from_iter((0..600_000).map(|at| at as u8)));
+    let large = Message::binary((0..600_000).map(|at| at as u8).collect::<Vec<_>>());
     for message in [large, "héllo".into()] {
         sockets[1].send(message.clone()).unwrap();
-        sockets.iter_mut().for_each(|socket| assert!(socket.read().unwrap() == message));
+        for socket in sockets.iter_mut() {
+            assert!(socket.read().unwrap() == message);
+        }
     }
 
     let close_code = |message| if let Message::Close(Some(frame)) = message { frame.code } else { panic!("{message}") };

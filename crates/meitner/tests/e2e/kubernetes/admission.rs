@@ -8,8 +8,8 @@ pub fn object(kind: &str, name: &str, spec: Value) -> Value {
 
 /// One of each kind, with what is said about it.
 fn wrong_objects() -> [(Value, &'static str); 9] {
-    let (function, elsewhere) =
-        (json!({ "type": "name", "name": "hello" }), json!({ "name": "a", "namespace": "elsewhere" }));
+    let function = json!({ "type": "name", "name": "hello" });
+    let elsewhere = json!({ "name": "a", "namespace": "elsewhere" });
     let unparsable = json!({ "image": "meitner/python", "podspec": { "containers": 7 } });
     let foreign =
         json!({ "environment": elsewhere, "package": { "packageref": { "name": "a" } }, "InvokeStrategy": {} });
@@ -88,7 +88,9 @@ fn wrong_objects_are_refused_and_those_that_slip_in_get_one_event_and_harm_only_
     }
 
     shop.unguard();
-    wrong_objects().iter().for_each(|(object, _)| drop(write("create", object).unwrap()));
+    for (object, _) in wrong_objects().iter() {
+        write("create", object).unwrap();
+    }
     shop.label();
     shop.answers(200);
     let events = |count| {
@@ -97,7 +99,7 @@ fn wrong_objects_are_refused_and_those_that_slip_in_get_one_event_and_harm_only_
     };
     events(wrong_objects().len());
 
-    // What is wrong already can be labelled, which is no news, and corrected.
+    // What is wrong already can be labelled, which raises no new Event, and corrected.
     shop.kubectl(&format!("label namespace {} unguarded-", shop.name));
     wait_until("the webhook", || {
         write("create --dry-run=server", &object("TimeTrigger", "new", wrong_objects()[5].0["spec"].take())).is_err()
@@ -114,7 +116,7 @@ fn wrong_objects_are_refused_and_those_that_slip_in_get_one_event_and_harm_only_
             let about = &event["involvedObject"];
             (&about["kind"], &about["name"]) == (&object["kind"], &object["metadata"]["name"])
         };
-        let [event] = Vec::from_iter(events.iter().filter(is_about))[..] else { panic!("{object}: {events:?}") };
+        let [event] = events.iter().filter(is_about).collect::<Vec<_>>()[..] else { panic!("{object}: {events:?}") };
         assert_has(event["message"].as_str().unwrap(), cause);
     }
 

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 fn a_first_request_makes_a_confined_namespace_whose_quota_binds_kubectl_too() {
     let Some((cluster, _turn)) = alone() else { return };
     let tenant = cluster.platform().tenant();
-    let (function, namespace) = (tenant.python(HELLO), tenant.namespace());
+    let function = tenant.python(HELLO);
+    let namespace = tenant.namespace();
     function.get("").is(200);
     let labels = cluster.get(&format!("namespace {namespace}"))["metadata"]["labels"].take();
     let marks =
@@ -50,7 +51,8 @@ def main(event, context):
     end = time.process_time() + 0.05
     while time.process_time() < end: pass
     return socket.gethostname()";
-    let (function, is_done) = (tenant.python(busy), AtomicBool::new(false));
+    let function = tenant.python(busy);
+    let is_done = AtomicBool::new(false);
     let first = function.get("").is(200).text();
     at_once(60, |_| {
         let _stop = Undo(|| is_done.store(true, Ordering::Relaxed));

@@ -78,9 +78,11 @@ fn ticks_fire_once_and_a_build_resumes_across_a_change_of_leader() {
         tenant.deploy_archive(&[("buildcmd", "./build.sh")], &zip(&[("build.sh", script), ("main.py", HELLO)]));
     let jobs = || {
         let running = "-l meitner.io/job=true --field-selector status.phase=Running -o name";
-        Vec::from_iter(
-            cluster.kubectl(&format!("get pods -n {} {running}", tenant.namespace())).lines().map(String::from),
-        )
+        cluster
+            .kubectl(&format!("get pods -n {} {running}", tenant.namespace()))
+            .lines()
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
     wait_until("the build", || jobs().len() == 1);
     let first = jobs();

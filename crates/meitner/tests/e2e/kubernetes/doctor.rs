@@ -20,7 +20,8 @@ fn doctor_passes_a_healthy_cluster_and_names_what_would_spoil_a_move() {
     }
     assert!(!said.contains("Cannot check") && !said.contains("perhaps"), "{said}");
 
-    let (shop, old) = (cluster.namespace(), cluster.namespace());
+    let shop = cluster.namespace();
+    let old = cluster.namespace();
     shop.unguard();
     let wrong = object("Environment", "wrong", json!({ "version": 4, "runtime": { "image": "a" } }));
     cluster.feed(&format!("create -n {} -f -", shop.name), &wrong.to_string());

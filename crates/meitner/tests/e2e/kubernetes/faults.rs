@@ -10,7 +10,8 @@ use serde_json::json;
 #[ignore = "long"]
 fn a_cell_and_each_role_are_killed() {
     let Some((cluster, _turn)) = alone().filter(|_| is_own()) else { return };
-    let (platform, neighbour) = (cluster.platform(), cluster.shop());
+    let platform = cluster.platform();
+    let neighbour = cluster.shop();
     let tenant = platform.tenant();
     let steady = Steady::new(&tenant, own_address());
     steady.check(&platform);
@@ -30,9 +31,11 @@ fn a_cell_and_each_role_are_killed() {
     neighbour.under_load(|| {
         kill(&format!("-n {}", tenant.namespace()));
         let slow = platform.tenant().python("import time\ndef main(event, context): time.sleep(5); return ''");
-        let queued = Vec::from_iter((0..40).map(|_| slow.queue(&[], "").queued()));
+        let queued: Vec<_> = (0..40).map(|_| slow.queue(&[], "").queued()).collect();
         kill(&role("console"));
-        queued.iter().for_each(|id| assert_eq!(slow.tenant.ended(id)["state"], "succeeded"));
+        for id in queued.iter() {
+            assert_eq!(slow.tenant.ended(id)["state"], "succeeded");
+        }
         assert_eq!(kill(&role("controller")), [""; 0]);
     });
     kill(&role("router"));
@@ -59,15 +62,22 @@ fn a_function_that_a_console_left_unfinished_is_removed_whole() {
 #[ignore = "long"]
 fn the_api_server_restarts_and_a_router_that_slept_through_it_catches_up() {
     let Some((cluster, _turn)) = alone().filter(|_| is_own()) else { return };
-    let (platform, kept, going) = (cluster.platform(), cluster.shop(), cluster.shop());
+    let platform = cluster.platform();
+    let kept = cluster.shop();
+    let going = cluster.shop();
     let steady = Steady::new(&platform.tenant(), own_address());
     steady.check(&platform);
     let restarts = || cluster.kubectl(&format!("get pods -n {HOME} -o jsonpath={{..restartCount}}"));
-    let (before, is_up) = (restarts(), || cluster.try_kubectl("get --raw /readyz", "").is_ok());
+    let before = restarts();
+    let is_up = || cluster.try_kubectl("get --raw /readyz", "").is_ok();
     steady.during(&platform, || {
         steady.await_more(&steady.acknowledged);
         let router = cluster.signal(&format!("-n {HOME} -l svc=router"), Signal::STOP);
-        let _wake = Undo(|| router.iter().for_each(|&pid| meitner_harness::signal(pid, Signal::CONT)));
+        let _wake = Undo(|| {
+            for &pid in &router {
+                meitner_harness::signal(pid, Signal::CONT);
+            }
+        });
         going.kubectl("delete httptriggers --all");
         kept.kubectl(&format!(
             r#"patch httptrigger hello --type merge -p {{"spec":{{"relativeurl":"/{}/new"}}}}"#,

@@ -11,7 +11,9 @@ use crate::everywhere::versions::answering;
 #[ignore = "long"]
 fn all_but_versions_works_and_they_come_with_their_crds() {
     let Some((cluster, _alone)) = cluster::alone() else { return };
-    let restore = || drop(cluster.kubectl(&format!("apply --server-side --force-conflicts -f {CHART}/crds.yaml")));
+    let restore = || {
+        cluster.kubectl(&format!("apply --server-side --force-conflicts -f {CHART}/crds.yaml"));
+    };
     let _restore = Undo(restore);
     cluster.kubectl("delete crd functionversions.fission.io functionaliases.fission.io");
     let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/invocationMode";

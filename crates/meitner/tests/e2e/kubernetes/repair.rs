@@ -45,7 +45,8 @@ fn what_is_deleted_or_altered_is_put_back_and_anothers_account_is_left_alone() {
 #[ignore = "long"]
 fn without_the_right_to_provision_a_tenant_fails_with_the_reason_and_recovers() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (old, new) = (cluster.shop(), cluster.namespace());
+    let old = cluster.shop();
+    let new = cluster.namespace();
     let revoked = revoke(cluster, "meitner-controller", "serviceaccounts", "create");
     let may_create = format!("auth can-i create serviceaccounts --as system:serviceaccount:{HOME}:meitner-controller");
     wait_until("the right to go", || cluster.try_kubectl(&may_create, "").is_err());
@@ -58,7 +59,9 @@ fn without_the_right_to_provision_a_tenant_fails_with_the_reason_and_recovers() 
     }
     assert_eq!((old.call(), new.call(), new.names("pods")), (Ok(200), Ok(503), vec![]));
     drop(revoked);
-    [&old, &new].iter().for_each(|tenant| tenant.reaches("active", ""));
+    for tenant in [&old, &new].iter() {
+        tenant.reaches("active", "");
+    }
     new.answers(200);
 }
 
@@ -66,7 +69,8 @@ fn without_the_right_to_provision_a_tenant_fails_with_the_reason_and_recovers() 
 #[ignore = "long"]
 fn without_the_right_to_make_pods_a_tenant_fails_with_the_reason_and_recovers() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (shop, revoked) = (cluster.namespace(), revoke(cluster, "meitner-controller-in-tenant", "pods", "create"));
+    let shop = cluster.namespace();
+    let revoked = revoke(cluster, "meitner-controller-in-tenant", "pods", "create");
     shop.label();
     shop.reaches("active", "");
     shop.deploy();
@@ -80,7 +84,8 @@ fn without_the_right_to_make_pods_a_tenant_fails_with_the_reason_and_recovers() 
 #[ignore = "long"]
 fn a_router_that_cannot_see_namespaces_fails_the_tenant_until_it_can() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (shop, revoked) = (cluster.shop(), revoke(cluster, "meitner-router", "namespaces", "list"));
+    let shop = cluster.shop();
+    let revoked = revoke(cluster, "meitner-router", "namespaces", "list");
     let reason = r#"cannot list resource "namespaces""#;
     shop.under_load(|| shop.reaches("failed", reason));
     // A new one does not become ready, and still tells why.

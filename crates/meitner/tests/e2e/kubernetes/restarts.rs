@@ -55,7 +55,8 @@ fn one_of_two_controllers_leads_and_the_other_takes_over() {
         cluster.kubectl(&format!("scale deployment/controller -n {HOME} --replicas {replicas}"));
         cluster.settle();
     };
-    let (first, _undo) = (wait_for("a leader", || leader(cluster)), Undo(|| scale(1)));
+    let first = wait_for("a leader", || leader(cluster));
+    let _undo = Undo(|| scale(1));
     scale(2);
     let logs = || cluster.kubectl(&format!("logs -n {HOME} -l svc=controller --tail -1 --prefix"));
     assert_eq!((leader(cluster), logs().matches("leading").count()), (Some(first.clone()), 1));
@@ -91,7 +92,8 @@ fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
 #[ignore = "long"]
 fn an_object_that_cannot_be_parsed_harms_only_itself() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (shop, other) = (cluster.shop(), cluster.namespace());
+    let shop = cluster.shop();
+    let other = cluster.namespace();
     let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
     let spec = format!(r#"{{"version": 3, "runtime": {{"image": "i", "podspec": {deep}}}}}"#);
     let object = format!(

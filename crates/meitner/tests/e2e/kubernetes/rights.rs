@@ -11,7 +11,8 @@ fn as_role(role: &str, command: &str) -> String {
 #[test]
 fn no_role_reads_or_writes_where_it_has_no_business() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (shop, other) = (cluster.shop(), cluster.namespace());
+    let shop = cluster.shop();
+    let other = cluster.namespace();
     let can = |role, right: &str, namespace: &str| {
         cluster.try_kubectl(&as_role(role, &format!("auth can-i {right} -n {namespace}")), "").is_ok()
     };
@@ -40,8 +41,10 @@ fn the_admission_policies_confine_grants_and_labels() {
     if !can_run(cluster.kubectl("api-resources -o name").contains("validatingadmissionpolicies"), "Kubernetes 1.30") {
         return;
     }
-    let (shop, other) = (cluster.shop(), cluster.namespace());
-    let (shop, other) = (&shop.name, &other.name);
+    let shop = cluster.shop();
+    let other = cluster.namespace();
+    let shop = &shop.name;
+    let other = &other.name;
     let refusal = |role, command: &str, input: &str| cluster.try_kubectl(&as_role(role, command), input).unwrap_err();
     let grant = "create rolebinding meitner-controller --clusterrole meitner-controller-in-tenant";
     for (command, expected) in [

@@ -9,7 +9,9 @@ pub fn forwarded_to(cluster: &Cluster, pod: &Value, port: &Value, work: impl FnO
     let command = format!("port-forward -n {HOME} {} :{port}", pod["metadata"]["name"].as_str().unwrap());
     let mut kubectl = cluster.kubectl_command(&command).stdout(Stdio::piped()).spawn().unwrap();
     let mut said = BufReader::new(kubectl.stdout.take().unwrap()).lines();
-    let _stop = Undo(|| drop(kubectl.kill().and_then(|()| kubectl.wait())));
+    let _stop = Undo(|| {
+        let _ = kubectl.kill().and_then(|()| kubectl.wait());
+    });
     work(said.next().unwrap().unwrap().split(' ').nth(2).unwrap());
 }
 
@@ -17,7 +19,8 @@ pub fn forwarded_to(cluster: &Cluster, pod: &Value, port: &Value, work: impl FnO
 #[ignore = "long"]
 fn no_router_lets_an_old_route_take_a_younger_one_by_its_width_or_by_an_edit() {
     let Some((cluster, _turn)) = cluster::alone() else { return };
-    let (rival, platform) = (cluster.shop(), cluster.platform());
+    let rival = cluster.shop();
+    let platform = cluster.platform();
     let put = |name: &str, mut spec: Value| {
         spec["methods"] = json!(["PUT"]);
         spec["functionref"] = json!({ "type": "name", "name": "hello" });

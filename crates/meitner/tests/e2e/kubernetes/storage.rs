@@ -25,7 +25,8 @@ fn an_upload_belongs_to_the_first_namespace_that_refers_to_it() {
     let upload = |content: &[u8]| post(content.len(), content).is(200).json()["id"].as_str().unwrap().to_owned();
 
     let archive = zip(&[("main.py", HELLO.into()), ("data", noise(300_000))]);
-    let (id, spare) = (upload(&archive), upload(b"spare"));
+    let id = upload(&archive);
+    let spare = upload(b"spare");
     assert_eq!(ask("HEAD", &id).is(200).header("X-Fission-StorageType"), "local");
     let url = format!("http://{}.{HOME}/v1/archive?id={id}", service["metadata"]["name"].as_str().unwrap());
     let [first, second] = [0; 2].map(|_| linked(&cluster.platform().tenant(), link(&url, Some(&archive))));

@@ -26,13 +26,18 @@ fn stop_controller(cluster: &Cluster) -> Undo<impl FnMut()> {
 #[test]
 fn a_label_makes_a_tenant_with_no_restart_and_no_harm_to_another() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (busy, processes) = (cluster.shop(), platform_processes(cluster));
-    let (ignored, label_first, objects_first) = (cluster.namespace(), cluster.namespace(), cluster.namespace());
+    let busy = cluster.shop();
+    let processes = platform_processes(cluster);
+    let ignored = cluster.namespace();
+    let label_first = cluster.namespace();
+    let objects_first = cluster.namespace();
     let listed = cluster.namespace_named(LISTED);
     busy.under_load(|| {
         ignored.kubectl(&format!("label namespace {} fission.io/managed=yes", ignored.name));
         label_first.label();
-        [&ignored, &label_first, &objects_first, &listed].iter().for_each(|namespace| namespace.deploy());
+        for namespace in [&ignored, &label_first, &objects_first, &listed].iter() {
+            namespace.deploy();
+        }
         objects_first.label();
         for (tenant, expected) in [(&label_first, "watcher"), (&objects_first, "watcher"), (&listed, "env")] {
             tenant.answers(200);
@@ -72,7 +77,8 @@ fn removing_the_label_ends_the_tenant_and_keeps_its_objects() {
 fn a_new_namespace_with_an_old_name_has_nothing_of_the_old_one() {
     let Some((cluster, _turn)) = alone() else { return };
     let old = cluster.shop();
-    let (name, cells) = (old.name.clone(), old.names("pods"));
+    let name = old.name.clone();
+    let cells = old.names("pods");
     drop(old);
     let new = cluster.namespace_named(&name);
     new.label();
@@ -93,7 +99,8 @@ fn a_new_namespace_with_an_old_name_has_nothing_of_the_old_one() {
 #[ignore = "long"]
 fn what_changes_while_the_controller_is_down_is_carried_out_when_it_returns() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (leaving, arriving) = (cluster.shop(), cluster.namespace());
+    let leaving = cluster.shop();
+    let arriving = cluster.namespace();
     let down = stop_controller(cluster);
     assert_eq!(leaving.call(), Ok(200));
     leaving.unlabel();
@@ -113,7 +120,8 @@ fn what_changes_while_the_controller_is_down_is_carried_out_when_it_returns() {
 #[test]
 fn between_tenants_the_older_route_wins_and_no_reference_crosses() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (older, newer) = (cluster.shop(), cluster.namespace());
+    let older = cluster.shop();
+    let newer = cluster.namespace();
     newer.label();
     newer.unguard();
     let thief = newer

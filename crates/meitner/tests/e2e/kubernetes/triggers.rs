@@ -16,7 +16,8 @@ def main(event, context):
 #[test]
 fn a_watch_trigger_gets_the_changes_that_it_selects_in_its_own_namespace() {
     let Some((cluster, _turn)) = alone() else { return };
-    let (shop, other) = (cluster.namespace(), cluster.namespace());
+    let shop = cluster.namespace();
+    let other = cluster.namespace();
     let apply =
         |namespace: &str, object: Value| cluster.feed(&format!("apply -n {namespace} -f -"), &object.to_string());
     let service = |namespace: &str, name: &str, team: &str| {
@@ -48,18 +49,24 @@ fn a_watch_trigger_gets_the_changes_that_it_selects_in_its_own_namespace() {
         Some((indent, _)) => format!("{indent}literal: {}", BASE64_STANDARD.encode(RECORDER)),
         None => line.into(),
     };
-    cluster.feed(&format!("apply -n {} -f -", shop.name), &Vec::from_iter(shop.objects().lines().map(code)).join("\n"));
+    cluster.feed(
+        &format!("apply -n {} -f -", shop.name),
+        &shop.objects().lines().map(code).collect::<Vec<_>>().join("\n"),
+    );
     shop.answers(200);
 
     let url = format!("{}/{}", cluster.platform().router, shop.name);
     let requests =
         || serde_json::from_slice::<Vec<(Value, String)>>(&send("GET", &url, &[], b"").body).unwrap_or_default();
     let events = || {
-        Vec::from_iter(requests().iter().map(|(headers, body)| {
-            let name = serde_json::from_str::<Value>(body).unwrap()["metadata"]["name"].take();
-            let words = [&headers["x-kubernetes-event-type"], &headers["x-kubernetes-object-type"], &name];
-            words.map(|word| word.as_str().unwrap().to_owned()).join(" ")
-        }))
+        requests()
+            .iter()
+            .map(|(headers, body)| {
+                let name = serde_json::from_str::<Value>(body).unwrap()["metadata"]["name"].take();
+                let words = [&headers["x-kubernetes-event-type"], &headers["x-kubernetes-object-type"], &name];
+                words.map(|word| word.as_str().unwrap().to_owned()).join(" ")
+            })
+            .collect::<Vec<_>>()
     };
     let until = |last: &str| wait_for(last, || Some(events()).filter(|all| all.iter().any(|it| it.starts_with(last))));
     until("ADDED Service early");

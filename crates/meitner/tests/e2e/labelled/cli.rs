@@ -49,7 +49,8 @@ fn a_confined_user_stores_large_code() {
 #[test]
 fn a_confined_user_and_their_pass_open_nothing_else() {
     let Some(cluster) = shared() else { return };
-    let (shop, other) = (cluster.tenant(), cluster.shop());
+    let shop = cluster.tenant();
+    let other = cluster.shop();
     let cli = Cli::confined_to(&shop);
     for command in ["fn list", "fn test --name hello", "fn log --name hello", "archive list"] {
         cli.fails(&format!("{command} -n {}", other.name), "forbidden");

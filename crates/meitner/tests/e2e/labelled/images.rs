@@ -46,7 +46,8 @@ fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes()
     cluster.shop();
 
     let seen = shop.request("hello/a/b?c", &[], &vec![0; 3 << 20]).is(200).json();
-    let (order, password) = (&seen["loaded"], format!("/secrets/{}/db/password", shop.name));
+    let order = &seen["loaded"];
+    let password = format!("/secrets/{}/db/password", shop.name);
     assert_eq!(
         [&order["filepath"], &order["functionName"], &order["code"]],
         ["/userfunc/deployarchive", "main.main", "one"]
@@ -65,7 +66,7 @@ fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes()
     let upgrade = "Host: test\r\nConnection: Upgrade\r\nUpgrade: websocket";
     write!(socket.get_mut(), "GET /{}/hello HTTP/1.1\r\n{upgrade}\r\n\r\n", shop.name).unwrap();
     assert_has(
-        &String::from_iter((&mut socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty())),
+        &(&mut socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect::<String>(),
         " 101 ",
     );
     writeln!(socket.get_mut(), "ping").unwrap();

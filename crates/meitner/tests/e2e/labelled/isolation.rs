@@ -21,7 +21,8 @@ fn no_agent_or_role_says_a_word_past_its_greeting_without_the_key() {
         };
         let roles = ["router", "controller", "console"].map(|role| address(&format!("-n {HOME} -l svc={role}"), 8082));
         for address in roles.into_iter().chain([address(&format!("-n {}", shop.name), 8000)]) {
-            let (mut stream, mut said) = (TcpStream::connect(&address).unwrap(), Vec::new());
+            let mut stream = TcpStream::connect(&address).unwrap();
+            let mut said = Vec::new();
             stream.set_read_timeout(Some(PATIENCE)).unwrap();
             // A greeting, and a proof under another key.
             stream.write_all(&[&b"meitner1"[..], &[7; 64]].concat()).unwrap();
@@ -53,7 +54,8 @@ fn what_would_leave_a_cell_is_refused_in_every_kind_and_gets_no_pod_if_it_slips_
         with("serviceAccountName", "another".into()),
         with("containers", json!([privileged])),
     ];
-    let (image, nothing) = (&container["image"], json!({ "name": "", "namespace": "" }));
+    let image = &container["image"];
+    let nothing = json!({ "name": "", "namespace": "" });
     let objects = |podspec: &Value| {
         let strategy = json!({ "ExecutionStrategy": { "ExecutorType": "container", "MinScale": 1, "MaxScale": 1 } });
         let mut ported = podspec.clone();
@@ -77,9 +79,9 @@ fn what_would_leave_a_cell_is_refused_in_every_kind_and_gets_no_pod_if_it_slips_
             ),
         ]
     };
-    let all = Vec::from_iter(podspecs.iter().flat_map(objects).enumerate().map(|(number, (kind, spec))| {
+    let all: Vec<_> = podspecs.iter().flat_map(objects).enumerate().map(|(number, (kind, spec))| {
         json!({ "apiVersion": "fission.io/v1", "kind": kind, "metadata": { "name": format!("o{number}") }, "spec": spec })
-    }));
+    }).collect();
     let list = json!({ "apiVersion": "v1", "kind": "List", "items": all }).to_string();
     let create = || cluster.try_kubectl(&format!("create -n {} -f -", shop.name), &list);
     let refusals = create().unwrap_err();
@@ -92,7 +94,9 @@ fn what_would_leave_a_cell_is_refused_in_every_kind_and_gets_no_pod_if_it_slips_
         shop.function(&name, &format!("o{number}"), json!({ "deployment": literal(HELLO) }), json!({}));
         shop.ask(&name).is(502);
     }
-    (0..all.len()).for_each(|number| shop.is_told(&format!("o{number}"), "may not set"));
+    for number in 0..all.len() {
+        shop.is_told(&format!("o{number}"), "may not set");
+    }
     assert_eq!(shop.names("pods,deployments"), [""; 0]);
 }
 
@@ -116,7 +120,8 @@ fn a_package_comes_from_no_address_in_the_cluster() {
 #[test]
 fn no_route_takes_a_path_of_the_platforms() {
     let Some(cluster) = shared() else { return };
-    let (shop, platform) = (cluster.shop(), cluster.platform());
+    let shop = cluster.shop();
+    let platform = cluster.platform();
     let prefixed = format!("{}/a", platform.tenant().prefix());
     for (number, path) in ["/router-healthz", "/_version", "/fission-function/a/b", &prefixed].into_iter().enumerate() {
         let spec =
@@ -167,7 +172,8 @@ fn an_admin_port_tells_another_pod_no_name_without_the_token() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.shop();
     let router = cluster.kubectl(&format!("get pods -n {HOME} -l svc=router -o jsonpath={{.items[0].status.podIP}}"));
-    let (admin, record) = (format!("{router}:9090"), format!("/debug/tenants/{}", shop.name));
+    let admin = format!("{router}:9090");
+    let record = format!("/debug/tenants/{}", shop.name);
     let ask = |at: &str, path: &str, headers: &[(&str, &str)]| send("GET", &format!("{at}{path}"), headers, b"");
 
     let totals = ask(&admin, "/metrics", &[]).is(200).text();

@@ -15,7 +15,8 @@ use super::workloads::{executor, python};
 #[ignore = "long"]
 fn a_labelled_tenant_is_limited_suspended_and_deleted_and_keeps_what_is_not_fissions() {
     let Some(cluster) = shared() else { return };
-    let (shop, operator) = (cluster.shop(), operator());
+    let shop = cluster.shop();
+    let operator = operator();
     let name = &shop.name;
     // It asks for far longer to stop than a suspension gives.
     python(&shop, json!({ "podspec": { "terminationGracePeriodSeconds": 3000 } }));

@@ -47,7 +47,9 @@ fn on_a_node_without_landlock_a_cell_has_and_can_fetch_only_its_own_functions_se
     });
     cluster.feed("apply -f -", &class.to_string());
     let tenant = cluster.tenant();
-    ["a", "b"].into_iter().for_each(|name| tenant.secret(name, json!({ "key": name })));
+    for name in ["a", "b"] {
+        tenant.secret(name, json!({ "key": name }));
+    }
     let podspec = json!({ "containers": [], "runtimeClassName": "no-landlock" });
     let runtime = json!({ "image": "ghcr.io/fission/python-env", "podspec": podspec });
     tenant.put("Environment", "python", json!({ "spec": { "version": 3, "runtime": runtime } }));
@@ -58,10 +60,11 @@ fn on_a_node_without_landlock_a_cell_has_and_can_fetch_only_its_own_functions_se
         ("plain", vec![], json!({})),
         ("alone", vec!["b"], alone),
     ] {
-        let named = Vec::from_iter(secrets.iter().map(|name| json!({ "name": name, "namespace": tenant.name })));
+        let named: Vec<_> = secrets.iter().map(|name| json!({ "name": name, "namespace": tenant.name })).collect();
         let spec = json!({ "secrets": named, "InvokeStrategy": strategy });
         tenant.function(name, "python", json!({ "deployment": literal(PRYING) }), spec);
-        let (answer, marks) = (tenant.ask(name), tenant.get("environment python")["metadata"]["annotations"].take());
+        let answer = tenant.ask(name);
+        let marks = tenant.get("environment python")["metadata"]["annotations"].take();
         assert_eq!(marks["meitner.io/split-by-secrets"], "true");
         assert_eq!(answer.is(200).json(), json!({ "in the cell": secrets, "by the token": secrets }), "{name}");
     }

@@ -46,7 +46,8 @@ fn objects_that_are_applied_get_versions_which_routes_can_keep_to() {
     assert_has(&cluster.try_kubectl(&edit, "").unwrap_err(), "never changes");
 
     route("later", json!({ "type": "name", "name": "cart", "version": "cart-v1" }), "async");
-    let (id, cli) = (tenant.ask("later").queued(), Cli::confined_to(&tenant));
+    let id = tenant.ask("later").queued();
+    let cli = Cli::confined_to(&tenant);
     wait_until("its result", || cli.json(&format!("invocation get --id {id}"))["result"]["body"] == "one");
 
     deploy("image", "own", "first", 1);

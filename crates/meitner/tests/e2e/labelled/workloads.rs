@@ -61,7 +61,9 @@ fn newdeploy_scales_from_and_to_zero_and_rolls_with_no_failed_call() {
     wait_until("both pods to answer", || loaded()["pod"] != first);
     let old = shop.pods("functionName=rolling,executorType=newdeploy");
     under_load(
-        || drop(loaded()),
+        || {
+            loaded();
+        },
         || {
             deploy("two");
             wait_until("the old pods to end", || {
@@ -165,7 +167,8 @@ fn an_ingress_gets_no_host_of_anothers_and_no_annotation_that_the_operator_has_n
     let Some(cluster) = shared() else { return };
     let [rival, shop] = [0; 2].map(|_| cluster.tenant());
     let route = |tenant: &Namespace<'_>, config: Value| {
-        let (path, function) = (format!("/{}", tenant.name), json!({ "type": "name", "name": "f" }));
+        let path = format!("/{}", tenant.name);
+        let function = json!({ "type": "name", "name": "f" });
         let spec = json!({ "relativeurl": path, "methods": ["GET"], "functionref": function, "createingress": true });
         tenant.put("HTTPTrigger", "web", json!({ "spec": with(spec, json!({ "ingressconfig": config })) }));
     };
@@ -233,7 +236,9 @@ fn a_keda_trigger_gets_its_objects_and_a_url_for_its_one_function() {
     let _uninstall = cluster.get("crd scaledobjects.keda.sh").is_null().then(|| {
         shop.is_told("orders", "is keda.sh/v1alpha1 installed");
         cluster.feed("create -f -", &definitions);
-        Undo(|| drop(cluster.try_kubectl("delete -f -", &definitions)))
+        Undo(|| {
+            let _ = cluster.try_kubectl("delete -f -", &definitions);
+        })
     });
     let scaled = || {
         Some(

@@ -12,7 +12,8 @@ use crate::kubernetes::router::forwarded_to;
 /// Forwards to the port that Fission's CLI would find, for as long as `work` takes.
 fn forwarded(cluster: &Cluster, work: impl FnOnce(&str)) {
     let labelled = |kind| cluster.list(&format!("{kind} -n {HOME} -l application=fission-router")).remove(0);
-    let (pod, service) = (labelled("pods"), labelled("services"));
+    let pod = labelled("pods");
+    let service = labelled("services");
     let port = &service["spec"]["ports"].as_array().unwrap().last().unwrap()["targetPort"];
     forwarded_to(cluster, &pod, port, work);
 }
@@ -21,7 +22,8 @@ fn forwarded(cluster: &Cluster, work: impl FnOnce(&str)) {
 #[ignore = "long"]
 fn an_older_route_wins_and_a_port_forward_reaches_any_function_with_the_login() {
     let Some((cluster, _turn)) = cluster::alone() else { return };
-    let (shop, rival) = (cluster.shop(), cluster.namespace());
+    let shop = cluster.shop();
+    let rival = cluster.namespace();
     rival.label();
     // Ages are in whole seconds.
     let born = shop.get("httptrigger hello")["metadata"]["creationTimestamp"]
@@ -54,7 +56,8 @@ fn an_older_route_wins_and_a_port_forward_reaches_any_function_with_the_login() 
     let secret = || cluster.get(&format!("secret router -n {HOME}"))["data"].take();
     let data = secret();
     let password = String::from_utf8(BASE64_STANDARD.decode(data["password"].as_str().unwrap()).unwrap()).unwrap();
-    let (route, internal) = (format!("/{}", shop.name), format!("/fission-function/{}/hello", shop.name));
+    let route = format!("/{}", shop.name);
+    let internal = format!("/fission-function/{}/hello", shop.name);
     forwarded(cluster, |private| {
         let token = token(private, &password);
         for path in [&route, &internal, "/_version"] {

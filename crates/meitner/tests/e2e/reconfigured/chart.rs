@@ -11,7 +11,8 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
     let Some((cluster, _turn)) = alone() else { return };
     let shop = cluster.shop();
     let state = || (cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"].take(), shop.names("pods"));
-    let (before, collector) = (state(), Collector::start(own_address()));
+    let before = state();
+    let collector = Collector::start(own_address());
     let (report, bills) = std::sync::mpsc::channel();
     let billing = mock::serve(own_address(), move |asked| {
         let _ = report.send(asked);
@@ -150,8 +151,9 @@ fn on_a_full_cluster_an_idle_cell_gives_way_to_a_call() {
     let first = cluster.platform().tenant().python(HELLO);
     first.get("").is(200);
     let second = cluster.platform().tenant().python(HELLO);
-    let _delete =
-        Undo(|| drop(cluster.try_kubectl(&format!("delete pods --all -n {}", second.tenant.namespace()), "")));
+    let _delete = Undo(|| {
+        let _ = cluster.try_kubectl(&format!("delete pods --all -n {}", second.tenant.namespace()), "");
+    });
     second.get("").is(200);
     assert!(cluster.list(&format!("pods -n {}", first.tenant.namespace())).is_empty());
 }

@@ -16,7 +16,8 @@ fn kafka_and_canaries_go_on_through_restarts() {
     });
     let kafka = json!({ "enabled": true, "brokers": broker.sasl_tls, "authentication": authentication, "grants": { "shop": ["a*"] } });
     cluster.install(json!({ "kafka": kafka, "router": { "replicas": 2 } }));
-    let (platform, tenant) = (cluster.platform(), cluster.platform().tenant());
+    let platform = cluster.platform();
+    let tenant = cluster.platform().tenant();
 
     // With no calls it stays at its first step, and the next leader carries on from there.
     let canary = Canary::start(&tenant, HELLO, 50);
@@ -28,7 +29,12 @@ fn kafka_and_canaries_go_on_through_restarts() {
         platform.clone()
     });
     assert_eq!(canary.weights()["new"], 50);
-    under_load(|| drop(platform.public("GET", &format!("{}/shop", tenant.prefix()))), || canary.ends("succeeded", 100));
+    under_load(
+        || {
+            platform.public("GET", &format!("{}/shop", tenant.prefix()));
+        },
+        || canary.ends("succeeded", 100),
+    );
 
     create_trigger(&tenant, "thief", "old", json!({ "topic": "abc" }));
     for reason in ["Subscribed", "Stepped", "Promoted", "TopicRefused"] {

@@ -27,12 +27,13 @@ fn a_tenant_gets_its_data_back_with_its_objects_and_a_stranger_gets_none() {
     assert_has(&doctor_says(), &format!("Whenever its pod is replaced, it loses {losses}, and all API tokens"));
     assert_has(&cluster.helm("get notes meitner", ""), losses);
 
-    let (platform, owner) = (cluster.platform(), cluster.platform().tenant());
+    let platform = cluster.platform();
+    let owner = cluster.platform().tenant();
     let estate = Estate::of(&owner);
     let name = &estate.namespace;
     let namespace = backed_up(cluster.get(&format!("namespace {name}")));
     let [first, last] = ["environments,packages,functionversions", "functions,httptriggers,timetriggers"]
-        .map(|kinds| Vec::from_iter(cluster.list(&format!("{kinds} -n {name}")).into_iter().map(backed_up)));
+        .map(|kinds| cluster.list(&format!("{kinds} -n {name}")).into_iter().map(backed_up).collect::<Vec<_>>());
     let is_reported = || doctor_says().lines().any(|line| line.contains(name) && line.contains("all data"));
     cluster.kubectl(&format!("delete namespace {name}"));
     wait_until("its data to be set aside", is_reported);

@@ -64,7 +64,8 @@ fn two_consoles_share_postgresql_and_s3_where_a_build_of_numpy_outlives_them() {
 
     // Each role is replaced.
     values["logFormat"] = "json".into();
-    let (platform, old) = (cluster.platform(), cluster.kubectl(&format!("get pods -n {HOME} -o name")));
+    let platform = cluster.platform();
+    let old = cluster.kubectl(&format!("get pods -n {HOME} -o name"));
     let mut steady = Steady::new(&platform.tenant(), own_address());
     steady.padding = 300_000;
     steady.check(&platform);
@@ -106,7 +107,9 @@ fn on_both(function: Deployed, tenants: &[Tenant; 2]) -> [Deployed; 2] {
 #[track_caller]
 fn race(tenants: &[Tenant; 2], refusal: u16, request: impl Fn(&Tenant, usize) -> Answer + Sync) -> usize {
     let mut answers = at_once(8, |index| request(&tenants[index % 2], index));
-    answers.extract_if(.., |answer| answer.status != 201).for_each(|answer| drop(answer.is(refusal)));
+    for answer in answers.extract_if(.., |answer| answer.status != 201) {
+        answer.is(refusal);
+    }
     answers.len()
 }
 
@@ -198,7 +201,12 @@ impl Consoles<'_> {
         at_once(2, |on| {
             let tenant = &self.tenant()[on];
             let canary = Canary::start(tenant, "def main(event, context): return '', 500", 100);
-            under_load(|| drop(tenant.send("GET", "/fn/shop", &[], b"")), || canary.ends("failed", 0));
+            under_load(
+                || {
+                    tenant.send("GET", "/fn/shop", &[], b"");
+                },
+                || canary.ends("failed", 0),
+            );
         });
     }
 
@@ -208,7 +216,8 @@ impl Consoles<'_> {
         let pem = BASE64_STANDARD.decode(webhook["clientConfig"]["caBundle"].as_str().unwrap()).unwrap();
         std::fs::write(&authority, pem).unwrap();
         for pod in &self.pods {
-            let (address, host) = (format!("{}:9443", address(pod)), format!("webhook-service.{HOME}.svc"));
+            let address = format!("{}:9443", address(pod));
+            let host = format!("webhook-service.{HOME}.svc");
             let trust = ["-CAfile", authority.path().to_str().unwrap(), "-verify_hostname", &host];
             run("openssl", &[&["s_client", "-verify_return_error", "-connect", &address], &trust[..]].concat());
         }
@@ -223,7 +232,9 @@ impl Consoles<'_> {
         let by_service = Deployed { tenant: self.cluster.platform().signed_in(&tenant.token), ..going.python(HELLO) };
         let changing = tenant.python(HELLO);
         under_load(
-            || drop(by_service.get("").is(200)),
+            || {
+                by_service.get("").is(200);
+            },
             || {
                 let pod = self.pods[0]["metadata"]["name"].as_str().unwrap();
                 self.cluster.kubectl(&format!("delete pod -n {HOME} {pod} --wait=false"));

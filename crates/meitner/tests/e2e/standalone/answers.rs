@@ -14,7 +14,8 @@ fn a_stored_archive_is_read_only_as_fast_as_it_is_taken() {
     let tenant = server.platform.tenant();
     let archive = zip(&[("main.py", HELLO.into()), ("data", noise(30 << 20))]);
     let id = tenant.send("POST", "/console/api/archives", &[], &archive).is(201).json()["id"].take();
-    let (id, descriptors) = (id.as_str().unwrap(), format!("/proc/{}/fd", server.pid()));
+    let id = id.as_str().unwrap();
+    let descriptors = format!("/proc/{}/fd", server.pid());
     let unread = leave_unread(&tenant, &format!("GET /archives/{id}"), 200);
     let mut open = std::fs::read_dir(descriptors).unwrap().flat_map(|it| std::fs::read_link(it.unwrap().path()));
     assert!(open.any(|file| file.ends_with(id)));
@@ -28,7 +29,8 @@ fn unread_answers_are_bounded_for_a_tenant_and_give_way_to_other_tenants() {
         [0; 4].map(|_| leave_unread(&function.tenant, &format!("POST /functions/{}/invoke", function.name), 200))
     };
     let functions = [0; 5].map(|_| server.platform.tenant().python(LARGE));
-    let (first, modest) = (&functions[0], &functions[4]);
+    let first = &functions[0];
+    let modest = &functions[4];
     let mut unread = Vec::from(hog(first));
     first.invoke().fails(502, "unread");
     for path in ["/packages", "/resources/configmaps", "/secrets", "/archives", "/usage"] {

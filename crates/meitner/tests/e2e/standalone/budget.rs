@@ -41,12 +41,18 @@ fn evictions(server: &Server, state: &str) -> u64 {
 #[test]
 fn more_tenants_than_descriptors_allow_cells_are_all_served_by_turns() {
     let server = Launch::demo().under(&["prlimit", "--nofile=256"]).start();
-    let functions = Vec::from_iter((0..45).map(|_| {
-        let function = server.platform.tenant().python(HELLO);
-        function.get("").is(200);
-        function
-    }));
-    at_once(15, |first| functions.iter().skip(first).step_by(15).for_each(|function| drop(function.get("").is(200))));
+    let functions: Vec<_> = (0..45)
+        .map(|_| {
+            let function = server.platform.tenant().python(HELLO);
+            function.get("").is(200);
+            function
+        })
+        .collect();
+    at_once(15, |first| {
+        for function in functions.iter().skip(first).step_by(15) {
+            function.get("").is(200);
+        }
+    });
     server.platform.admin("/readyz").is(200);
     assert_has(&server.banner, "7 cells (by the limit of open files)");
     assert!(!server.log().contains("Too many open files"), "{}", server.log());
@@ -57,16 +63,20 @@ fn the_admin_port_answers_while_every_other_connection_is_taken() {
     let server = Launch::demo().under(&["prlimit", "--nofile=256"]).start();
     let functions = [(); 3].map(|()| server.platform.tenant().python(HELLO));
     // Each waits for its body, and so cannot be closed as idle.
-    let stalled = Vec::from_iter((0..180).map(|number| {
-        let tenant = &functions[number % functions.len()].tenant;
-        let mut stream = TcpStream::connect(&server.platform.console).unwrap();
-        let head = format!("Host: test\r\nX-Auth-Token: {}\r\nContent-Length: 100", tenant.token);
-        write!(stream, "POST /console/api/secrets HTTP/1.1\r\n{head}\r\n\r\n").map(|()| stream).unwrap()
-    }));
+    let stalled: Vec<_> = (0..180)
+        .map(|number| {
+            let tenant = &functions[number % functions.len()].tenant;
+            let mut stream = TcpStream::connect(&server.platform.console).unwrap();
+            let head = format!("Host: test\r\nX-Auth-Token: {}\r\nContent-Length: 100", tenant.token);
+            write!(stream, "POST /console/api/secrets HTTP/1.1\r\n{head}\r\n\r\n").map(|()| stream).unwrap()
+        })
+        .collect();
     wait_until("the connections to be taken", || {
         std::fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() > 128
     });
-    (0..20).for_each(|_| drop(server.platform.admin("/readyz").is(200)));
+    for _ in 0..20 {
+        server.platform.admin("/readyz").is(200);
+    }
     for stream in &stalled {
         stream.set_nonblocking(true).unwrap();
         assert!(stream.peek(&mut [0]).is_err(), "a stalled request had to end first");
@@ -80,12 +90,16 @@ fn the_longest_idle_cell_gives_way_and_a_host_of_busy_ones_says_that_it_is_full(
     let server = small_host("128Mi").start();
     let [first, second, third] = [(); 3].map(|()| holder(&server));
     let calls_so_far = |function: &Deployed| function.get("").is(200).text();
-    [&first, &second, &third].into_iter().for_each(|function| drop(calls_so_far(function)));
+    for function in [&first, &second, &third] {
+        calls_so_far(function);
+    }
     // Each newcomer takes the place of the cell that was called longest ago, so only the first keeps its count.
     assert_eq!([&first, &second, &first, &third, &first, &second].map(calls_so_far).concat(), "112131");
 
     let mut running = [&first, &second].map(|function| function.begin_at("/stay", "Content-Length: 0"));
-    running.iter_mut().for_each(|call| call.hear("holding"));
+    for call in running.iter_mut() {
+        call.hear("holding");
+    }
     third.get("").fails(503, "the server is full: its memory allows 2 cells");
     let record = server.platform.admin(&format!("/debug/tenants/{}", third.tenant.namespace())).json();
     assert_eq!(record["phase"], "active");

@@ -52,7 +52,9 @@ fn schedules_and_queued_calls_go_on_after_the_clock_was_ahead() {
     for (name, restarts) in [("during", false), ("again", true)] {
         set_clock(&launch, "+1d");
         schedule(&tenant, name, "@every 1s");
-        [name, "before"].into_iter().for_each(|name| fires(&tenant, name, 24));
+        for name in [name, "before"] {
+            fires(&tenant, name, 24);
+        }
         let code = "def main(event, context): return '', 500 if event['headers']['x-fission-invocation-attempt'] == '1' else 200";
         let flaky = tenant.deploy(json!({ "code": code, "invocation": { "retry": { "backoffBase": "1h" } } }));
         let id = flaky.queue(&[], "").queued();
@@ -65,7 +67,9 @@ fn schedules_and_queued_calls_go_on_after_the_clock_was_ahead() {
         } else {
             set_clock(&launch, "+0");
         }
-        [name, "before"].into_iter().for_each(|name| fires(&tenant, name, 0));
+        for name in [name, "before"] {
+            fires(&tenant, name, 0);
+        }
         assert_eq!(tenant.ended(&id)["state"], "succeeded");
     }
 }
@@ -77,7 +81,8 @@ fn nothing_expires_because_the_clock_jumps() {
     let tenant = server.platform.tenant();
     let code = "def main(event, context): print('remembered'); return '', 400";
     let function = tenant.deploy(json!({ "code": code }));
-    let (mortal, dead_letter) = (tenant.deploy(json!({ "ttl": "1h" })), function.queue(&[], "").queued());
+    let mortal = tenant.deploy(json!({ "ttl": "1h" }));
+    let dead_letter = function.queue(&[], "").queued();
     assert_eq!(tenant.ended(&dead_letter)["state"], "failed");
     function.logged("remembered");
 

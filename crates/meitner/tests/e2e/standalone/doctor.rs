@@ -6,7 +6,8 @@ fn doctor_says_what_a_host_lacks_and_leaves_nothing() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
-    let (home, data) = (folder.path().to_str().unwrap(), folder.path().join("data"));
+    let home = folder.path().to_str().unwrap();
+    let data = folder.path().join("data");
     let (passes, said) = doctor(&["--data-dir", data.to_str().unwrap()], &[("PATH", home), ("TMPDIR", home)]);
     for finding in ["ok    A sandbox starts", "warn  python functions cannot run", "package passt", "The data folder"] {
         assert_has(&said, finding);

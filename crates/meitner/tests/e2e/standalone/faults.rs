@@ -66,28 +66,31 @@ fn kill_and_restart(rounds: usize) -> Steady {
 }
 
 #[test]
-fn an_instance_a_zygote_an_agent_and_a_keeper_are_killed() {
+fn an_instance_a_zygote_an_agent_and_a_supervisor_are_killed() {
     let server = launch().start();
     let steady = steady_on(&server);
     steady.check(&server.platform);
     let namespace_of = |pid: u32| fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
-    let mut keeper = server.cell_processes()[0];
+    let mut supervisor = server.cell_processes()[0];
     beside_a_neighbour(&server.platform, || {
-        let neighbours = Vec::from_iter(server.cell_processes().into_iter().filter(|&pid| !descends(pid, keeper)));
-        // A keeper's child is the agent, whose children are the zygote and then the instances.
+        let neighbours: Vec<_> =
+            server.cell_processes().into_iter().filter(|&pid| !descends(pid, supervisor)).collect();
+        // A supervisor's child is the agent, whose children are the zygote and then the instances.
         for victims in [3.., 2.., 1.., 0..] {
-            let cell = Vec::from_iter(server.cell_processes().into_iter().filter(|&pid| descends(pid, keeper)));
+            let cell: Vec<_> = server.cell_processes().into_iter().filter(|&pid| descends(pid, supervisor)).collect();
             assert_ne!(namespace_of(cell[1]), namespace_of(server.pid()));
             let killed = &cell[victims.clone()][..if victims.start == 3 { cell.len() - 3 } else { 1 }];
             steady.during(&server.platform, || {
                 steady.await_calls();
-                killed.iter().for_each(|&pid| signal(pid, Signal::KILL));
+                for &pid in killed.iter() {
+                    signal(pid, Signal::KILL);
+                }
                 let doomed = if victims.start < 2 { &cell } else { killed };
                 wait_until("nothing of it to be left", || !doomed.iter().any(is_running));
                 steady.await_calls();
             });
             steady.check(&server.platform);
-            keeper = wait_for("its cell", || {
+            supervisor = wait_for("its cell", || {
                 server
                     .cell_processes()
                     .into_iter()
@@ -130,7 +133,8 @@ fn rides_out(server: &Server, steady: &Steady, mut take_away_or_bring_back: impl
     assert_eq!(failures, NONE);
     steady.during(&server.platform, || steady.await_more(&steady.acknowledged));
     steady.check(&server.platform);
-    let (tenant, calls) = (server.platform.signed_in(&steady.token), steady.answered());
+    let tenant = server.platform.signed_in(&steady.token);
+    let calls = steady.answered();
     wait_until("all usage to be stored", || {
         tenant.get("/usage").json()["totals"]["calls"].as_u64() >= Some(calls as u64)
     });
@@ -143,14 +147,14 @@ fn the_disk_fills() {
     }
     let launch = launch();
     let mount = r#"export PATH=$PATH:$1; mkdir -p data; mount -t tmpfs -o size=96m disk data; PATH=${PATH%%:*}; shift; exec "$@""#;
-    let (unshare, path) = (meitner_harness::run("which", &["unshare"]), std::env::var("PATH").unwrap());
+    let unshare = meitner_harness::run("which", &["unshare"]);
+    let path = std::env::var("PATH").unwrap();
     let server = launch.under(&[unshare.trim(), "--mount", "/bin/sh", "-ec", mount, "-", &path]).start();
     let filler = format!("/proc/{}/root{}", server.pid(), server.launch.path("data/filler").display());
     let mut steady = steady_on(&server);
     steady.padding = ARCHIVED;
-    rides_out(&server, &steady, |fill| match fill {
-        true => assert!(fs::write(&filler, vec![1; 96 << 20]).is_err()),
-        false => fs::remove_file(&filler).unwrap(),
+    rides_out(&server, &steady, |fill| {
+        if fill { assert!(fs::write(&filler, vec![1; 96 << 20]).is_err()) } else { fs::remove_file(&filler).unwrap() }
     });
 }
 
@@ -187,7 +191,8 @@ fn the_broker_is_killed() {
     }
     let broker = Broker::start(Duration::from_secs(15));
     let server = launch().env("MESSAGE_QUEUE_URL", broker.plain.to_string()).start();
-    let (steady, tenant) = (steady_on(&server), server.platform.tenant());
+    let steady = steady_on(&server);
+    let tenant = server.platform.tenant();
     broker.loses_nothing(&tenant, |meanwhile| {
         meanwhile();
         let failures = steady.during(&server.platform, || {

@@ -29,7 +29,8 @@ fn offered(refusal: &str) -> &str {
 
 #[test]
 fn a_server_does_not_start_without_one_of_its_parts_and_loses_nothing() {
-    let (launch, other) = (launch(), launch());
+    let other = launch();
+    let launch = launch();
     let estate = Estate::of(&launch.start().platform.tenant());
     drop(other.start());
     // A clean stop leaves each database whole in its one file.
@@ -41,7 +42,8 @@ fn a_server_does_not_start_without_one_of_its_parts_and_loses_nothing() {
         ("ledger.db", "is in the ledger in the data folder"),
         ("archives", "is in the archives in the data folder"),
     ] {
-        let (place, away) = (launch.path("data").join(part), launch.path("away"));
+        let place = launch.path("data").join(part);
+        let away = launch.path("away");
         let refuses = |cause: &str| {
             assert_has(launch.refusal().lines().last().unwrap(), cause);
             assert_has(&doctor_says(&launch), cause);
@@ -67,7 +69,8 @@ fn a_server_does_not_start_without_one_of_its_parts_and_loses_nothing() {
 fn the_operator_can_go_on_without_the_store_and_still_put_it_back() {
     let launch = launch();
     let estate = Estate::of(&launch.start().platform.tenant());
-    let (store, away) = (launch.path("data/store.db"), launch.path("away"));
+    let store = launch.path("data/store.db");
+    let away = launch.path("away");
     fs::rename(&store, &away).unwrap();
     let refusal = launch.refusal();
     launch.clone().env("MEITNER_ADOPT", "something else").refusal();

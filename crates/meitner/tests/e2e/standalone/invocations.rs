@@ -17,17 +17,17 @@ fn launch() -> Launch {
 
 /// Code that tells a server of the test's of each call, and waits for its answer.
 fn reporting(heard: impl Fn(String) + Send + Sync + 'static) -> String {
-    let witness = mock::serve(Ipv4Addr::LOCALHOST.into(), move |asked| {
+    let recorder = mock::serve(Ipv4Addr::LOCALHOST.into(), move |asked| {
         heard(asked.path[1..].into());
         (200, "text/plain", Vec::new())
     });
     format!(
         "import socket
 def main(event, context):
-    with socket.create_connection(('127.0.0.1', {})) as witness:
-        witness.sendall(b'GET /%s HTTP/1.0\\r\\n\\r\\n' % event['headers']['x-fission-invocation-id'].encode())
-        return witness.recv(100)",
-        witness.port()
+    with socket.create_connection(('127.0.0.1', {})) as recorder:
+        recorder.sendall(b'GET /%s HTTP/1.0\\r\\n\\r\\n' % event['headers']['x-fission-invocation-id'].encode())
+        return recorder.recv(100)",
+        recorder.port()
     )
 }
 
@@ -39,13 +39,18 @@ fn count(tenant: &Tenant, state: &str) -> usize {
 #[ignore = "long"]
 fn every_one_of_5000_calls_is_delivered_though_the_server_is_killed_again_and_again() {
     const CALLS: usize = 5000;
-    let (launch, delivered) = (launch(), Arc::new(Mutex::new(BTreeSet::new())));
-    let (mut server, heard) = (launch.start(), delivered.clone());
-    let code = reporting(move |id| _ = heard.lock().insert(id));
+    let launch = launch();
+    let delivered = Arc::new(Mutex::new(BTreeSet::new()));
+    let mut server = launch.start();
+    let heard = delivered.clone();
+    let code = reporting(move |id| {
+        heard.lock().insert(id);
+    });
     // With one attempt, a crash that counted as a failure would leave a dead letter.
     let fields = json!({ "code": code, "public": true, "invocation": { "retry": { "maxAttempts": 1 } } });
     let function = server.platform.tenant().deploy(fields);
-    let (router, accepted) = (RwLock::new(server.platform.router.clone()), Mutex::new(BTreeSet::new()));
+    let router = RwLock::new(server.platform.router.clone());
+    let accepted = Mutex::new(BTreeSet::new());
     let send = |key: usize| {
         let id = wait_for("the call to be accepted", || {
             let url = format!("{}{}", router.read(), function.route);
@@ -73,13 +78,21 @@ fn every_one_of_5000_calls_is_delivered_though_the_server_is_killed_again_and_ag
 
 #[test]
 fn a_full_queue_refuses_its_own_tenant_holds_up_no_other_and_outlives_a_stop() {
-    let (launch, gate) = (launch().env("MEITNER_MAX_QUEUED_CALLS", "100"), Arc::new(RwLock::new(())));
-    let (mut server, closed, passage) = (launch.start(), gate.write(), gate.clone());
+    let launch = launch().env("MEITNER_MAX_QUEUED_CALLS", "100");
+    let gate = Arc::new(RwLock::new(()));
+    let mut server = launch.start();
+    let closed = gate.write();
+    let passage = gate.clone();
     let tenant = server.platform.tenant();
-    let function = tenant.deploy(json!({ "code": reporting(move |_| drop(passage.read())), "timeout": 600 }));
+    let code = reporting(move |_| {
+        let _open = passage.read();
+    });
+    let function = tenant.deploy(json!({ "code": code, "timeout": 600 }));
     let key = [("X-Fission-Dedup-Key", "first")];
     let first = function.queue(&key, "").queued();
-    (1..100).for_each(|_| drop(function.queue(&[], "").queued()));
+    for _ in 1..100 {
+        function.queue(&[], "").queued();
+    }
     function.queue(&[], "").fails(429, "100 calls");
     assert_eq!(function.queue(&key, "").queued(), first);
 

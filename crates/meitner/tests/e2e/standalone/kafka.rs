@@ -31,7 +31,8 @@ fn echoed(record: &ConsumerRecord) -> Value {
 fn records_are_answered_retried_and_given_up_on_within_a_tenants_own_topics() {
     let Some(broker) = broker() else { return };
     let server = launch(broker).env("MEITNER_KAFKA_GRANTS", "*=open-*").start();
-    let (tenant, other) = (server.platform.tenant(), server.platform.tenant());
+    let tenant = server.platform.tenant();
+    let other = server.platform.tenant();
     let function = tenant.python(ECHO).name;
     // The broker creates the last two on demand.
     let [orders, answers, errors] =
@@ -58,8 +59,9 @@ fn records_are_answered_retried_and_given_up_on_within_a_tenants_own_topics() {
     has_metric(&tenant, "orders", "message_lag", &format!(r#",topic="{orders}",partition="1""#), 1000);
     broker.send([order(0, "last")]);
     let answered = broker.read(&answers, |records| records.len() == 3);
-    assert_eq!(Vec::from_iter(answered.iter().map(|it| echoed(it)["body"].take())), ["first", "flaky", "last"]);
-    let (request, made_by) = (echoed(&answered[0]), answered[0].header_str("X-Made-By"));
+    assert_eq!(answered.iter().map(|it| echoed(it)["body"].take()).collect::<Vec<_>>(), ["first", "flaky", "last"]);
+    let request = echoed(&answered[0]);
+    let made_by = answered[0].header_str("X-Made-By");
     let names = ["trace", "content-type", "x-fission-mqtrigger-topic", "x-fission-mqtrigger-errortopic"];
     assert_eq!(names.map(|name| &request["headers"][name]), ["abc", "text/plain", &orders, &errors]);
     assert!(
@@ -69,7 +71,8 @@ fn records_are_answered_retried_and_given_up_on_within_a_tenants_own_topics() {
     has_metric(&tenant, "orders", "messages_processed_total", "", 5);
 
     // An edit does not wait for the stuck call, and the group's offsets count, whoever committed them.
-    let (granted, path) = (format!("open-{}", tenant.namespace()), "/resources/messagequeuetriggers/orders");
+    let granted = format!("open-{}", tenant.namespace());
+    let path = "/resources/messagequeuetriggers/orders";
     broker.create(&granted, 1, "snappy");
     broker.send(["handled by Fission", "left over"].map(|body| Record::new(&granted, body)));
     for (field, topic) in
@@ -112,7 +115,7 @@ def main(event, context):
     subscribed(&tenant, "orders");
     let answered = |count| {
         let records = broker.read(&answers, |records| records.len() >= count);
-        Vec::from_iter(records.iter().map(|record| record.value_str().unwrap().to_owned()))
+        records.iter().map(|record| record.value_str().unwrap().to_owned()).collect::<Vec<_>>()
     };
 
     broker.transact(Record::new(&orders, "aborted"), false);
@@ -176,7 +179,8 @@ fn no_record_is_lost_when_the_server_is_killed() {
 fn no_record_is_lost_to_a_suspension() {
     let Some(broker) = broker() else { return };
     let server = launch(broker).start();
-    let (tenant, operator) = (server.platform.tenant(), server.launch.operator());
+    let tenant = server.platform.tenant();
+    let operator = server.launch.operator();
     broker.loses_nothing(&tenant, |meanwhile| {
         operator.run(&format!("suspend {}", tenant.token));
         wait_until("its consumer to stop", || !server.platform.admin("/metrics").text().contains("trigger_name"));
@@ -195,7 +199,7 @@ fn brokers_are_reached_by_mutual_tls_and_by_sasl() {
         (Some("PLAIN"), "caCert", PASSWORD, None),
         (Some("SCRAM-SHA-256"), "caCert", PASSWORD, None),
         (Some("SCRAM-SHA-256"), "caCert", "wrong", Some("uthentication")),
-        (None, "strangerCert", PASSWORD, Some("certificate")),
+        (None, "untrustedCert", PASSWORD, Some("certificate")),
     ];
     at_once(cases.len(), |case| {
         let (mechanism, authority, password, refusal) = cases[case];
@@ -208,7 +212,9 @@ fn brokers_are_reached_by_mutual_tls_and_by_sasl() {
             }
             None => (broker.mutual_tls, ["userCert", "userKey"].map(|name| (name, broker.file(name)))),
         };
-        files.iter().for_each(|(name, text)| fs::write(launch.path(name), text).unwrap());
+        for (name, text) in files.iter() {
+            fs::write(launch.path(name), text).unwrap();
+        }
         let server = launch.env("MESSAGE_QUEUE_URL", address.to_string()).start();
 
         let tenant = server.platform.tenant();

@@ -28,8 +28,11 @@ fn the_quotas_are_those_of_the_variables_and_a_failed_update_makes_room_for_the_
 #[test]
 fn a_tenants_forms_take_turns_however_labelled_and_none_waits_or_stalls_for_long() {
     let server = Launch::with(&["--demo", "--upload-wait", "4s"]).start();
-    let (tenant, other, archive) = (server.platform.tenant(), server.platform.tenant(), zip(&[("main.py", HELLO)]));
-    let (path, body) = ("/console/api/ai/lint-archive", form(&[], Some(&archive)));
+    let tenant = server.platform.tenant();
+    let other = server.platform.tenant();
+    let archive = zip(&[("main.py", HELLO)]);
+    let path = "/console/api/ai/lint-archive";
+    let body = form(&[], Some(&archive));
     let mut stalled = TcpStream::connect(&server.platform.console).unwrap();
     let head = format!("Host: test\r\nX-Auth-Token: {}\r\n{}: {}\r\nContent-Length: 100", other.token, FORM.0, FORM.1);
     write!(stalled, "POST {path} HTTP/1.1\r\nConnection: close\r\n{head}\r\n\r\n--").unwrap();
@@ -39,19 +42,24 @@ fn a_tenants_forms_take_turns_however_labelled_and_none_waits_or_stalls_for_long
         let hanging =
             scope.spawn(|| function.update_archive(&[], &zip(&[("main.py", "import time\ntime.sleep(600)")])));
         wait_until("the trial", || tenant.names("packages").len() == 2);
-        let (tenant, body) = (&tenant, &body);
+        let tenant = &tenant;
+        let body = &body;
         let waiting = [FORM, ("Content-Type", "text/plain")]
             .map(|kind| scope.spawn(move || tenant.send("POST", path, &[kind], body)));
 
         let mut answer = String::new();
         stalled.set_read_timeout(Some(PATIENCE)).unwrap();
         stalled.read_to_string(&mut answer).unwrap();
-        ["400 Bad Request", "nothing came for 2s"].iter().for_each(|part| assert_has(&answer, part));
+        for part in ["400 Bad Request", "nothing came for 2s"].iter() {
+            assert_has(&answer, part);
+        }
         other.send("POST", path, &[FORM], body).is(200);
 
         let answers = waiting.map(|request| request.join().unwrap());
         function.api("DELETE", "", Value::Null).is(200);
-        answers.into_iter().for_each(|answer| drop(answer.fails(429, "another upload")));
+        for answer in answers {
+            answer.fails(429, "another upload");
+        }
         hanging.join().unwrap().is(404);
     });
     tenant.create_from(&[], &archive).is(201);
@@ -65,7 +73,9 @@ fn past_its_calls_in_flight_a_tenant_gets_429_and_another_does_not() {
     let other = function.tenant.python(HELLO);
     beside_a_neighbour(&server.platform, || {
         let mut running = [(); 3].map(|()| function.begin("Content-Length: 0"));
-        running.iter_mut().for_each(|call| call.hear("begun"));
+        for call in running.iter_mut() {
+            call.hear("begun");
+        }
         other.get("").fails(429, "3 calls in flight");
     });
     wait_until("room", || other.get("").status == 200);
@@ -87,7 +97,7 @@ fn past_its_rate_or_its_requests_in_flight_a_tenant_gets_429_from_the_api_and_it
         let head = format!("Host: test\r\nX-Auth-Token: {}\r\nContent-Length: 100", tenant.token);
         write!(stream, "POST /console/api/secrets HTTP/1.1\r\n{head}\r\n\r\n").map(|()| stream).unwrap()
     };
-    let mut stalled = Vec::from_iter((0..120).map(|_| stall()));
+    let mut stalled: Vec<_> = (0..120).map(|_| stall()).collect();
     let refusal = wait_for("a refusal", || {
         stalled.push(stall());
         Some(tenant.get("/version")).filter(|it| it.status != 200)
@@ -102,7 +112,7 @@ fn past_its_rate_or_its_requests_in_flight_a_tenant_gets_429_from_the_api_and_it
 fn more_connections_than_the_server_has_descriptors_lock_nobody_out() {
     let server = Launch::demo().under(&["prlimit", "--nofile=512"]).start();
     beside_a_neighbour(&server.platform, || {
-        let _idle = Vec::from_iter((0..900).map(|_| TcpStream::connect(&server.platform.console).unwrap()));
+        let _idle: Vec<_> = (0..900).map(|_| TcpStream::connect(&server.platform.console).unwrap()).collect();
         server.platform.tenant().python(HELLO).get("").is(200);
     });
 }
@@ -111,11 +121,15 @@ fn more_connections_than_the_server_has_descriptors_lock_nobody_out() {
 fn whatever_is_created_and_deleted_at_once_the_quota_counts_what_there_is() {
     const QUOTA: usize = 4;
     let server = Launch::demo().with_only_python().env("QUOTA_FUNCTIONS", QUOTA.to_string()).start();
-    let (tenant, mut random, mut known) = (server.platform.tenant(), fastrand::Rng::with_seed(1), BTreeSet::new());
+    let tenant = server.platform.tenant();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut known = BTreeSet::new();
     for round in 0..40 {
-        let (doomed, creations) = (Vec::from_iter(known.extract_if(.., |_| random.bool())), random.usize(1..7));
+        let doomed: Vec<_> = known.extract_if(.., |_| random.bool()).collect();
+        let creations = random.usize(1..7);
         at_once(doomed.len(), |at| tenant.api("DELETE", &format!("/functions/{}", doomed[at]), Value::Null).is(200));
-        let (room, name) = (QUOTA - known.len(), |at| format!("f{round}-{at}"));
+        let room = QUOTA - known.len();
+        let name = |at| format!("f{round}-{at}");
         let answers = at_once(creations, |at| tenant.create(json!({ "name": name(at) })));
         for (at, answer) in answers.into_iter().enumerate() {
             if answer.status == 201 { _ = known.insert(name(at)) } else { _ = answer.fails(403, "quota of functions") }

@@ -64,8 +64,8 @@ pub fn check_inheritance(
     has_heirs: impl Fn(&str) -> bool,
     urls: [&str; 2],
 ) {
-    let (launch, archives) =
-        (launch.clone().env("MEITNER_PRUNE_GRACE", "1s"), urls.map(|url| link(&format!("{url}{ID}"), None)));
+    let launch = launch.clone().env("MEITNER_PRUNE_GRACE", "1s");
+    let archives = urls.map(|url| link(&format!("{url}{ID}"), None));
     let server = launch.start();
     let functions = archives.clone().map(|archive| linked(&server.platform.tenant(), archive));
     drop(server);
@@ -84,10 +84,8 @@ pub fn check_inheritance(
 #[test]
 fn an_archive_on_fissions_volume_stays_with_those_that_referred_to_it() {
     let launch = Launch::demo();
-    let (folder, url) = (
-        launch.path("data/fission-functions"),
-        "http://storagesvc.fission/v1/archive?id=%2Ffission%2Ffission-functions%2F",
-    );
+    let folder = launch.path("data/fission-functions");
+    let url = "http://storagesvc.fission/v1/archive?id=%2Ffission%2Ffission-functions%2F";
     let leave = |name: &str, content: &str| {
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(folder.join(name), content).unwrap();

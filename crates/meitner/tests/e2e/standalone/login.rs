@@ -16,7 +16,8 @@ fn a_token_opens_both_ports_and_only_the_private_one_has_internal_routes() {
     let private = server.banner.lines().find_map(|line| line.strip_prefix("  Internal routes  http://")).unwrap();
     let code = "def main(event, context): return [event['path'], event['headers'].get('authorization')]";
     let function = server.platform.tenant().deploy(json!({ "code": code, "public": true }));
-    let (public, route) = (server.platform.router.as_str(), function.route.as_str());
+    let public = server.platform.router.as_str();
+    let route = function.route.as_str();
     function.get("").is(200);
 
     log_in(public, "wrong").fails(401, "invalid username or password");
@@ -34,7 +35,8 @@ fn a_token_opens_both_ports_and_only_the_private_one_has_internal_routes() {
         get_with(&sign(b"other", 1 << 40), &url).fails(401, "signature");
         get_with(&token(port, "sesame"), &url).is(200);
     }
-    let (cli, create) = (Cli::new(), format!("token create --username admin --router-url http://{public}"));
+    let cli = Cli::new();
+    let create = format!("token create --username admin --router-url http://{public}");
     cli.fails(&format!("{create} --password wrong"), "invalid username or password");
     let token = String::from_utf8(cli.feed(&create, "sesame\n").stdout).unwrap().trim_end().to_owned();
     assert_eq!(get_with(&token, &format!("{private}{internal}")).json(), json!(["/a/b", null]));
@@ -52,7 +54,8 @@ fn exhaust(wrong: impl Fn(usize) -> Answer) {
 
 #[test]
 fn wrong_tokens_are_limited_and_right_ones_from_the_same_address_pass() {
-    let (providers, password) = (providers::shared(), "a password that is beyond guessing");
+    let providers = providers::shared();
+    let password = "a password that is beyond guessing";
     let launch = Launch::with(&["--allow-weak-sandbox", "--login"]).with_only_python();
     let launch = launch.env("MEITNER_AUTH_PROVIDERS", format!("name=dev,verify={}/verify", providers.issuer("dev")));
     let server = launch.env("AUTH_PASSWORD", password).env("JWT_SIGNING_KEY", "key").start();
@@ -76,7 +79,8 @@ fn wrong_tokens_are_limited_and_right_ones_from_the_same_address_pass() {
     assert_has(&server.launch.operator().run("list"), "ada");
 
     exhaust(|number| log_in(&platform.router, &number.to_string()));
-    let (token, version) = (token(&platform.router, password), format!("{}/_version", platform.router));
+    let token = token(&platform.router, password);
+    let version = format!("{}/_version", platform.router);
     exhaust(|number| get_with(&number.to_string(), &version));
     get_with(&token, &version).is(200);
 }
@@ -85,8 +89,9 @@ fn wrong_tokens_are_limited_and_right_ones_from_the_same_address_pass() {
 fn guesses_at_a_short_password_wait_for_their_turn_and_so_does_the_right_one() {
     let launch = Launch::with(&["--allow-weak-sandbox", "--login"]).with_only_python();
     let server = launch.env("AUTH_PASSWORD", "sesame").env("JWT_SIGNING_KEY", "key").start();
-    let (port, started) = (&server.platform.router, Instant::now());
-    let statuses = Vec::from_iter((0..14).map(|number| log_in(port, &number.to_string()).status));
+    let port = &server.platform.router;
+    let started = Instant::now();
+    let statuses: Vec<_> = (0..14).map(|number| log_in(port, &number.to_string()).status).collect();
     assert!(statuses[..10] == [401; 10] && statuses.iter().all(|it| matches!(it, 401 | 429)), "{statuses:?}");
     token(port, "sesame");
     // Ten come at once, and then two a second.

@@ -38,9 +38,11 @@ fn without_archives(server: Server) -> Server {
     let launch = server.launch.clone();
     drop(server);
     let folders = fs::read_dir(launch.path("data/archives")).unwrap().flat_map(|it| fs::read_dir(it.unwrap().path()));
-    let archives = Vec::from_iter(folders.flatten().map(Result::unwrap).filter(|it| it.file_name().len() == 64));
+    let archives: Vec<_> = folders.flatten().map(Result::unwrap).filter(|it| it.file_name().len() == 64).collect();
     assert!(!archives.is_empty());
-    archives.iter().for_each(|archive| fs::remove_file(archive.path()).unwrap());
+    for archive in archives.iter() {
+        fs::remove_file(archive.path()).unwrap();
+    }
     launch.start()
 }
 
@@ -60,18 +62,25 @@ fn deploy_and_spec_apply_upload_and_build_again() {
         ("deploy built --buildcmd 'sh build.sh'", &["built"]),
         ("spec apply --wait", &["large-spec", "built-spec"]),
     ];
-    commands.iter().for_each(|(command, _)| drop(cli.ok(command)));
+    for (command, _) in commands.iter() {
+        cli.ok(command);
+    }
 
-    let (mut server, mut cli) = (server, cli);
+    let mut server = server;
+    let mut cli = cli;
     for (command, functions) in commands.into_iter().chain([("pkg rebuild --name built-spec", &["built-spec"][..])]) {
         server = without_archives(server);
         cli = cli.env("MEITNER_URL", format!("http://{}", server.platform.console));
-        functions.iter().for_each(|name| drop(cli.fails(&format!("invoke {name}"), "deploy its code again")));
+        for name in functions.iter() {
+            cli.fails(&format!("invoke {name}"), "deploy its code again");
+        }
         cli.ok(command);
         if command.starts_with("spec") {
             assert_eq!(cli.ok(command), "Everything up to date.\n");
         }
-        functions.iter().for_each(|name| assert_eq!(cli.ok(&format!("invoke {name}")), "hello world"));
+        for name in functions.iter() {
+            assert_eq!(cli.ok(&format!("invoke {name}")), "hello world");
+        }
     }
 }
 
@@ -79,10 +88,12 @@ fn deploy_and_spec_apply_upload_and_build_again() {
 fn so_does_the_api_and_no_rollback_goes_to_lost_code() {
     let server = Launch::demo().start();
     let tenant = server.platform.tenant();
-    let (archive, long) =
-        (zip(&[("main.py", HELLO.into()), ("data", noise(300_000))]), format!("{HELLO} #{}", "x".repeat(20_000)));
+    let archive = zip(&[("main.py", HELLO.into()), ("data", noise(300_000))]);
+    let long = format!("{HELLO} #{}", "x".repeat(20_000));
     let functions = [tenant.deploy_archive(&[], &archive), tenant.python(&long)];
-    functions.iter().for_each(|function| assert_eq!(function.versions(), [1]));
+    for function in functions.iter() {
+        assert_eq!(function.versions(), [1]);
+    }
 
     let server = without_archives(server);
     let [zipped, inline] = functions.map(|it| Deployed { tenant: server.platform.signed_in(&tenant.token), ..it });

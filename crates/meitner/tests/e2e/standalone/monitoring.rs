@@ -26,7 +26,8 @@ fn prometheus_reads_the_metrics_and_has_data_for_the_dashboard_and_the_alerts() 
         return;
     }
     let server = Launch::demo().start();
-    let (prometheus, tenant) = (Prometheus::scraping(&server.platform.admin), server.platform.tenant());
+    let prometheus = Prometheus::scraping(&server.platform.admin);
+    let tenant = server.platform.tenant();
     let function = tenant.python(STATUS);
     function.get("").is(200);
     function.get("?status=418").is(418);
@@ -69,7 +70,8 @@ fn prometheus_reads_the_metrics_and_has_data_for_the_dashboard_and_the_alerts() 
     let own = prometheus.query(r#"count({__name__=~"(meitner|process)_.*", __name__!~"meitner_api_.*"})"#);
     assert!(own[0] <= 200.0, "docs/monitoring.md promises fewer series than {own:?}");
 
-    let (dashboard, alerts) = (chart_file("dashboard.json"), chart_file("alerts.yaml"));
+    let dashboard = chart_file("dashboard.json");
+    let alerts = chart_file("alerts.yaml");
     for query in each(&dashboard["panels"], "targets", "expr") {
         assert!(!prometheus.query(&query.replace("$__rate_interval", "1m")).is_empty(), "no data for {query}");
     }
@@ -108,8 +110,8 @@ fn a_tenant_with_many_series_loses_them_and_a_modest_one_keeps_its_own() {
     }
     modest.get("").is(200);
     let metrics = server.platform.admin("/metrics").is(200).text();
-    let series =
-        BTreeSet::from_iter(metrics.lines().filter(|it| it.starts_with("fission_f") || it.starts_with("http_")));
+    let series: BTreeSet<_> =
+        metrics.lines().filter(|it| it.starts_with("fission_f") || it.starts_with("http_")).collect();
     assert!(series.len() <= 100 && metrics.contains(&modest.name) && !metrics.contains(&greedy.name), "{metrics}");
     assert_has(&metrics, "meitner_calls_total{code=\"4xx\"} 20\n");
     assert_has(&metrics, "meitner_series_left_out{of=\"functions\"} 263\n");

@@ -37,7 +37,7 @@ impl Namespace {
     }
 
     fn ip(&self, command: &str) {
-        run("ip", &[&["-n", &self.0], &*Vec::from_iter(command.split(' '))].concat());
+        run("ip", &[&["-n", &self.0], &*command.split(' ').collect::<Vec<_>>()].concat());
     }
 
     /// Moves this thread, and so what it starts, and has a mock answer at all the namespace's addresses.
@@ -45,7 +45,11 @@ impl Namespace {
         let namespace = File::open(format!("/run/netns/{}", self.0)).unwrap();
         move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
         let listener = TcpListener::bind(("0.0.0.0", PORT)).unwrap();
-        std::thread::spawn(move || listener.incoming().for_each(|stream| drop(stream.unwrap().write_all(b"reached"))));
+        std::thread::spawn(move || {
+            for stream in listener.incoming() {
+                let _ = stream.unwrap().write_all(b"reached");
+            }
+        });
     }
 }
 
@@ -68,7 +72,8 @@ pub fn with_world<T>(set_up: impl FnOnce() -> T + Send, test: impl FnOnce(T) + S
     // It fetches the base packages, which a server in here could not.
     let empty = zip(&[("main.py", HELLO), ("requirements.txt", "")]);
     shared_server().platform.tenant().deploy_archive(&[], &empty).becomes("ready");
-    let (host, world) = (Namespace::new(), Namespace::new());
+    let host = Namespace::new();
+    let world = Namespace::new();
     host.ip(&format!("link add out type veth peer name in netns {}", world.0));
     host.ip(&format!("address add {HOST}/24 dev out"));
     host.ip("link set out up");
@@ -146,8 +151,10 @@ fn pasta_starts_at_a_cells_first_packet_and_that_packet_arrives() {
 fn a_pasta_that_fails_is_tried_again_and_one_that_hangs_does_not_keep_its_cell_alive() {
     on_own_host(|| {
         let launch = Launch::with(&["--demo-tokens"]);
-        let (folder, real) = (launch.path("bin"), run("sh", &["-c", "command -v pasta"]));
-        let (program, mood) = (folder.join("pasta"), folder.join("mood"));
+        let folder = launch.path("bin");
+        let real = run("sh", &["-c", "command -v pasta"]);
+        let program = folder.join("pasta");
+        let mood = folder.join("mood");
         std::fs::create_dir(&folder).unwrap();
         let script = format!("#!/bin/sh\n. '{}'\nexec '{}' \"$@\"", mood.display(), real.trim());
         // By another process: a file that this one's threads hold open for writing cannot be run.
@@ -211,7 +218,8 @@ fn a_build_gets_the_hosts_index_and_certificates_but_not_its_credentials_nor_oth
             Some(_) => (403, "text/plain", Vec::new()),
         });
         let launch = Launch::with(&["--demo-tokens"]);
-        let (key, certificate) = (launch.path("key.pem"), launch.path("ca.pem"));
+        let key = launch.path("key.pem");
+        let certificate = launch.path("ca.pem");
         let make = r#"openssl req -x509 -newkey ed25519 -nodes -subj /CN=own -keyout "$0" -out "$1"; cat "$0" >>"$1""#;
         run("sh", &["-ec", make, key.to_str().unwrap(), certificate.to_str().unwrap()]);
         let own = std::fs::read_to_string(&certificate).unwrap().lines().nth(1).unwrap().to_owned();

@@ -76,7 +76,8 @@ fn a_provider_that_is_set_up_wrongly_is_refused_at_start() {
 #[test]
 fn quotas_suspensions_and_bars_outlive_a_restart_and_a_suspension_costs_no_lifetime() {
     let launch = Launch::demo().with_only_python();
-    let (server, operator) = (launch.start(), launch.operator());
+    let server = launch.start();
+    let operator = launch.operator();
     let [paused, deleted] = [0; 2].map(|_| server.platform.tenant());
     let function = paused.deploy(json!({ "ttl": "1h" }));
     deleted.deploy_archive(&[], &zip(&[("main.py", HELLO.into()), ("data", noise(400_000))])).get("").is(200);
@@ -115,14 +116,18 @@ fn quotas_suspensions_and_bars_outlive_a_restart_and_a_suspension_costs_no_lifet
 
 #[test]
 fn the_operators_api_takes_only_its_own_token_and_says_what_is_wrong() {
-    let (server, operator) = (shared_server(), shared_server().launch.operator());
+    let server = shared_server();
+    let operator = shared_server().launch.operator();
     let ask = |token: &str, method, path: &str, body: Value| {
-        let (url, bearer) = (format!("{}/operator/{path}", server.platform.admin), format!("Bearer {}", token.trim()));
+        let url = format!("{}/operator/{path}", server.platform.admin);
+        let bearer = format!("Bearer {}", token.trim());
         send(method, &url, &[("Authorization", &bearer)], body.to_string().as_bytes())
     };
-    let (own, subject) = (operator.run("operator-token"), format!("\x1b[2J\n{}", fastrand::u64(..)));
+    let own = operator.run("operator-token");
+    let subject = format!("\x1b[2J\n{}", fastrand::u64(..));
     let created = ask(&own, "POST", "tenants", json!({ "subject": subject })).is(201).json();
-    let (namespace, token) = (created["namespace"].as_str().unwrap(), created["token"].as_str().unwrap());
+    let namespace = created["namespace"].as_str().unwrap();
+    let token = created["token"].as_str().unwrap();
     for route in [
         "GET tenants",
         "GET tenants/NAME",

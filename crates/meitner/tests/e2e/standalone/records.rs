@@ -36,8 +36,10 @@ fn the_same_holds_with_postgresql() {
 }
 
 fn outlive_the_server(launch: Launch) {
-    let (heard, accepts) = (Arc::new(Mutex::new(Vec::new())), Arc::new(AtomicBool::new(false)));
-    let (inbox, is_up) = (heard.clone(), accepts.clone());
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let accepts = Arc::new(AtomicBool::new(false));
+    let inbox = heard.clone();
+    let is_up = accepts.clone();
     let billing = mock::serve(Ipv4Addr::LOCALHOST.into(), move |asked| {
         inbox.lock().push(asked);
         (if is_up.load(Ordering::Relaxed) { 200 } else { 500 }, "text/plain", Vec::new())
@@ -49,7 +51,9 @@ fn outlive_the_server(launch: Launch) {
 
     let mut server = launch.start();
     let function = server.platform.tenant().python(PRINTER);
-    (0..10).for_each(|number| drop(function.get(&format!("/{number}")).is(200)));
+    for number in 0..10 {
+        function.get(&format!("/{number}")).is(200);
+    }
     let lines = function.logged("/9 x");
     assert_has(lines[0]["message"].as_str().unwrap(), "older lines were dropped");
     assert!(lines.len() == 9 && lines[1]["message"].as_str().unwrap().starts_with("/2 "), "{lines:?}");
@@ -74,8 +78,8 @@ fn outlive_the_server(launch: Launch) {
     assert_eq!(calls_in(&send("GET", &export, &[("Authorization", &token)], b"").is(200).json()), 11);
 
     let by_id = wait_for("all usage to be delivered", || {
-        let by_id =
-            BTreeMap::from_iter(heard.lock().iter().map(|it| (it.headers["webhook-id"].clone(), it.body.clone())));
+        let by_id: BTreeMap<_, _> =
+            heard.lock().iter().map(|it| (it.headers["webhook-id"].clone(), it.body.clone())).collect();
         let calls = by_id.values().map(|body| calls_in(&serde_json::from_slice(body).unwrap()));
         (calls.sum::<u64>() == 11).then_some(by_id)
     });
@@ -83,7 +87,8 @@ fn outlive_the_server(launch: Launch) {
     let heard = heard.lock();
     assert!(heard[0].headers["webhook-id"] == heard[1].headers["webhook-id"] && heard[0].body == heard[1].body);
     for mock::Asked { headers, body, .. } in heard.iter().take(3) {
-        let (id, text) = (&headers["webhook-id"], str::from_utf8(body).unwrap());
+        let id = &headers["webhook-id"];
+        let text = str::from_utf8(body).unwrap();
         assert!(by_id.get(id).is_none_or(|first| first == body) && text.contains(id));
         let signature = run("python3", &["-c", SIGN, SECRET, id, &headers["webhook-timestamp"], text]);
         assert_eq!(headers["webhook-signature"], signature);

@@ -160,8 +160,14 @@ fn an_ordinary_user_with_a_cgroup_gets_the_whole_sandbox() {
     assert_has(&server.banner, "user, mount, PID, IPC and network namespaces; seccomp; cgroup limits");
     assert_eq!(survey(&server), [""; 0]);
     neighbours::check(&server.platform);
-    siblings::ALL.iter().for_each(|check| check(&server.platform));
-    beside_a_neighbour(&server.platform, || isolation::ALL.iter().for_each(|check| check(&server.platform)));
+    for check in siblings::ALL.iter() {
+        check(&server.platform);
+    }
+    beside_a_neighbour(&server.platform, || {
+        for check in isolation::ALL {
+            check(&server.platform);
+        }
+    });
 }
 
 #[test]

@@ -86,7 +86,8 @@ def main(event, context):
     tenant.python(daemon).get("").is(200);
     let processes = server.cell_processes();
     let names: BTreeSet<_> = at_once(8, |_| tenant.python(HELLO).name).into_iter().collect();
-    let (updated, deleted) = (tenant.python(HELLO), tenant.python(HELLO));
+    let updated = tenant.python(HELLO);
+    let deleted = tenant.python(HELLO);
     deleted.api("DELETE", "", Value::Null).is(200);
     let large = format!("def main(event, context): return 'updated'\n#{}", "x".repeat(300_000));
     updated.api("PUT", "/code", json!({ "code": large })).is(200);
@@ -122,8 +123,8 @@ fn a_cell_goes_with_its_last_function_and_comes_back_after_it_is_killed() {
     let function = server.platform.tenant().python(HELD);
     let mut conversation = function.begin("Transfer-Encoding: chunked");
     conversation.hear("begun");
-    let keeper = server.cell_processes()[0];
-    kill_process(Pid::from_raw(keeper.try_into().unwrap()).unwrap(), Signal::KILL).unwrap();
+    let supervisor = server.cell_processes()[0];
+    kill_process(Pid::from_raw(supervisor.try_into().unwrap()).unwrap(), Signal::KILL).unwrap();
     assert!(!conversation.rest().contains("finished"));
     assert_eq!(function.get("").is(200).text(), "begunfinished");
     function.api("DELETE", "", Value::Null).is(200);

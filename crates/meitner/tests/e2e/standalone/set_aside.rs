@@ -61,7 +61,9 @@ fn an_older_store_costs_nothing_of_what_came_after_it() {
 
     fs::copy(&newer, &store).unwrap();
     let server = launch.start();
-    estates.iter().for_each(|estate| estate.is_whole(&server.platform));
+    for estate in estates.iter() {
+        estate.is_whole(&server.platform);
+    }
     wait_for_no_report(&server);
 }
 
@@ -76,8 +78,11 @@ fn what_is_set_aside_goes_after_a_week_or_when_the_operator_discards_it() {
     });
     drop(server);
     edit(&launch, "store.db", "DELETE FROM objects WHERE kind = 'Namespace' OR namespace <> ''");
-    let (server, operator) = (launch.start(), launch.operator());
-    names.iter().for_each(|name| wait_for_report(&server, name));
+    let server = launch.start();
+    let operator = launch.operator();
+    for name in names.iter() {
+        wait_for_report(&server, name);
+    }
     let [young, old, unwanted] =
         names.map(|name| operator.about("aside", &name)[0]["tenant"].as_str().unwrap().to_owned());
     assert_eq!(archives(&launch), 3);
@@ -101,7 +106,8 @@ fn what_is_set_aside_goes_after_a_week_or_when_the_operator_discards_it() {
 fn a_tenant_keeps_its_data_under_new_uids_however_often_it_is_restored() {
     let launch = launch();
     let estate = Estate::of(&launch.start().platform.tenant());
-    let (store, backup) = (launch.path("data/store.db"), launch.path("backup"));
+    let store = launch.path("data/store.db");
+    let backup = launch.path("backup");
     fs::copy(&store, &backup).unwrap();
     // The second restore is from the same backup as the first, and the third brings the first UIDs back.
     for has_new_uids in [true, true, false] {
@@ -125,10 +131,12 @@ fn a_stranger_gets_nothing_by_the_name_alone_or_by_the_mark_alone() {
     let launch = launch();
     let server = launch.start();
     let [owner, thief] = [(); 2].map(|()| server.platform.tenant());
-    let (estate, thiefs) = (Estate::of(&owner), thief.namespace());
+    let estate = Estate::of(&owner);
+    let thiefs = thief.namespace();
     drop(server);
     give_new_uids(&launch);
-    let (name, mark) = (&estate.namespace, r#"'$.metadata.annotations."meitner.io/tenant-id"'"#);
+    let name = &estate.namespace;
+    let mark = r#"'$.metadata.annotations."meitner.io/tenant-id"'"#;
     let sql = format!(
         "UPDATE objects SET json = json_set(json, {mark}, (SELECT json ->> {mark} FROM objects WHERE name = '{name}'))
             WHERE name = '{thiefs}';

@@ -51,7 +51,9 @@ fn a_folder_keeps_what_is_used_and_loses_only_the_platforms_own_leftovers() {
     let launch = Launch::demo();
     let folder = launch.path("data/archives");
     fs::create_dir_all(folder.join("backups")).unwrap();
-    STRANGERS.iter().for_each(|path| fs::write(folder.join(path), "mine").unwrap());
+    for path in STRANGERS.iter() {
+        fs::write(folder.join(path), "mine").unwrap();
+    }
     check(launch.clone(), |path| folder.join(path).exists());
 }
 

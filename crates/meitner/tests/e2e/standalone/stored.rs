@@ -18,12 +18,17 @@ fn back_up(launch: &Launch, to: &Path) -> String {
 #[test]
 fn a_backup_taken_under_load_restores_all_that_was_acknowledged_before_it() {
     let [launch, restored] = [(); 2].map(|()| Launch::demo().with_only_python());
-    let (server, cli) = (launch.start(), Cli::new());
+    let server = launch.start();
+    let cli = Cli::new();
     let tenant = server.create_tenant(&["ada"]).unwrap();
     let [mut before, mut busy] =
         [&tenant, &server.platform.tenant()].map(|it| Steady::new(it, Ipv4Addr::LOCALHOST.into()));
     (before.padding, busy.padding) = (300_000, 300_000);
-    before.during(&server.platform, || (0..5).for_each(|_| before.await_more(&before.acknowledged)));
+    before.during(&server.platform, || {
+        for _ in 0..5 {
+            before.await_more(&before.acknowledged);
+        }
+    });
     let logger = tenant.python("def main(event, context): print('remembered'); return ''");
     logger.get("").is(200);
     logger.logged("remembered");
@@ -52,7 +57,7 @@ fn a_backup_taken_under_load_restores_all_that_was_acknowledged_before_it() {
 #[test]
 fn each_releases_data_opens_whole() {
     let releases = std::fs::read_dir(RELEASES).unwrap().map(|entry| entry.unwrap().path());
-    let releases = Vec::from_iter(releases.filter(|path| path.is_dir()));
+    let releases: Vec<_> = releases.filter(|path| path.is_dir()).collect();
     assert!(releases.len() >= 2);
     for release in releases {
         let keep = ["--allow-weak-sandbox", "--log-retention", "36500d", "--usage-retention", "36500d"];

@@ -47,7 +47,8 @@ fn calls_are_spans_between_their_callers_and_their_functions() {
     let under = |parent: &str, method, path: &str| {
         tenant.send(method, path, &[("traceparent", parent), ("tracestate", "vendor=1")], b"")
     };
-    let (sampled, route) = (format!("00-{TRACE}-{CALLER}-01"), format!("/fn{}", function.route));
+    let sampled = format!("00-{TRACE}-{CALLER}-01");
+    let route = format!("/fn{}", function.route);
     let call_with = |id: &str| collector.span(|it| it["meitner.request_id"] == id && it["name"] == *function.name);
     let as_parent =
         |span: &Value| format!("00-{}-{}-01", span["trace"].as_str().unwrap(), span["id"].as_str().unwrap());

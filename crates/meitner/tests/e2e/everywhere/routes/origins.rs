@@ -69,7 +69,9 @@ fn no_other_host_below_the_function_domain_leads_to_the_router() {
 
 #[test]
 fn no_names_give_two_functions_one_host() {
-    let (one, other, long) = (platform().tenant(), platform().tenant(), "a".repeat(56));
+    let one = platform().tenant();
+    let other = platform().tenant();
+    let long = "a".repeat(56);
     let code = "def main(event, context): return context.namespace + '/' + context.function_name";
     let deploy = |tenant: &meitner_harness::Tenant, name: &str| {
         tenant.deploy(json!({ "name": name, "code": code, "public": true }))
