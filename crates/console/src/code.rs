@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use meitner_api::ErrorCode;
-use meitner_archives::{Archives, Digest, Sources};
+use meitner_archives::Digest;
 use meitner_bundle::{Bundle, BundleError, Root};
 use meitner_resources::quantity::Size;
 use meitner_resources::{
@@ -10,7 +10,7 @@ use meitner_resources::{
 };
 use meitner_tenancy::Tenant;
 
-use crate::{ApiError, Platform, Result, stock};
+use crate::{ApiError, Platform, Result};
 
 pub const MAX_INLINE_BYTES: usize = 1 << 20;
 
@@ -90,9 +90,7 @@ impl Platform {
         let archive = if code.content.len() <= MAX_LITERAL_BYTES {
             Archive::literal(code.content.to_vec())
         } else {
-            Archive::stored(
-                self.archives.put(&tenant.uid, code.content.clone()).await.map_err(stock::refusal)?.as_str(),
-            )
+            Archive::stored(self.archives.put(&tenant.uid, code.content.clone()).await?.as_str())
         };
         let mut package = starter::package([name, function], environment, archive, code.needs_build(language));
         package.spec.buildcmd = code.build_command;
@@ -115,10 +113,10 @@ impl Platform {
             Content::Literal(code) => Ok(Bytes::copy_from_slice(code)),
             Content::Stored(digest) => {
                 let digest = Digest::parse(digest).ok_or_else(|| missing("has a malformed archive URL"))?;
-                let stored = self.archives.get(tenant_uid, &digest).await.map_err(stock::refusal)?;
+                let stored = self.archives.get(tenant_uid, &digest).await?;
                 stored.ok_or_else(|| missing("names an archive that the tenant does not have; deploy its code again"))
             }
-            Content::Remote(link) => self.archives.fetch(tenant_uid, link).await.map_err(stock::refusal),
+            Content::Remote(link) => Ok(self.archives.fetch(tenant_uid, link).await?),
         }
     }
 }

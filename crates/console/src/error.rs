@@ -2,7 +2,9 @@
 
 use axum::response::{IntoResponse, Response};
 use meitner_api::ErrorCode;
+use meitner_artifacts::ArtifactError;
 use meitner_ledger::LedgerError;
+use meitner_locks::{Busy, LockError};
 use meitner_resources::rules::Invalid;
 use meitner_router::{HttpError, Miss};
 use meitner_store::StoreError;
@@ -74,6 +76,33 @@ impl From<StoreError> for ApiError {
 impl From<LedgerError> for ApiError {
     fn from(error: LedgerError) -> Self {
         Self::unavailable(error)
+    }
+}
+
+impl From<Busy> for ApiError {
+    fn from(busy: Busy) -> Self {
+        Self::new(ErrorCode::TooManyRequests, busy)
+    }
+}
+
+impl From<LockError> for ApiError {
+    fn from(error: LockError) -> Self {
+        match error {
+            LockError::Acquire(error) => error.into(),
+            LockError::CatchUp(error) => error.into(),
+        }
+    }
+}
+
+impl From<ArtifactError> for ApiError {
+    fn from(error: ArtifactError) -> Self {
+        use ArtifactError::*;
+        let code = match error {
+            OverQuota { .. } | UploadsOverQuota { .. } => ErrorCode::QuotaExceeded,
+            InheritedTooLarge { .. } | Url(_) => ErrorCode::NotFound,
+            Unavailable | Lock(_) | NoRandomness(_) | Interrupted(_) => ErrorCode::Unavailable,
+        };
+        Self::new(code, error)
     }
 }
 

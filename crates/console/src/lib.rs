@@ -14,7 +14,6 @@ mod functions;
 mod gateway;
 mod identity;
 pub mod installation;
-mod locks;
 mod observed;
 mod operator;
 mod queue;
@@ -28,8 +27,8 @@ mod role_api;
 mod rollout;
 mod seats;
 mod start;
-mod stock;
 mod storage_api;
+mod storage_metrics;
 mod superseded;
 mod sweep;
 mod tenants;
@@ -46,8 +45,9 @@ pub use custody::Custody;
 use error::{ApiError, Result};
 pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_of_subject};
 use installation::Installation;
-pub use locks::Locks;
+use meitner_artifacts::ArtifactStore;
 use meitner_ledger::Ledger;
+use meitner_locks::Locks;
 use meitner_pages::Site;
 use meitner_records::Shipping;
 use meitner_resources::{Language, Namespace, Quota};
@@ -62,7 +62,7 @@ pub use records::{Billing, Followers, Receipts, RecordSettings};
 pub use remote::{Dial, Remote};
 pub use request_limits::Limits;
 pub use start::{Config, Host, LEDGER_FILE, OpenConsole, OpenError, UsageWebhook, Wiring};
-pub use stock::{ArtifactLimits, ArtifactStore, Downloads, Reach, StorageMetrics};
+pub use storage_metrics::StorageMetrics;
 pub use sweep::set_aside::Unaccounted;
 use tower_service::Service;
 
@@ -105,6 +105,7 @@ pub struct Platform {
     pub key: Key,
     pub settings: Settings,
     pub locks: Arc<Locks>,
+    answers: answers::Budget,
     pub limits: Limits,
     pub followers: Followers,
     pub couriers: Couriers,

@@ -40,8 +40,8 @@ impl Platform {
             QuotaName::OtherObjects => self.most_of_another_kind(namespace).await?,
             QuotaName::Tokens => self.ledger.tokens(tenant.uid.clone()).await.ok()?.len(),
             QuotaName::StorageBytes => {
-                let stored = self.archives.storage.list(Some(&tenant.uid)).await.ok()?;
-                return Some(self.archives.used_and_limit(&tenant.uid, stored).0);
+                let stored = self.archives.list(&tenant.uid).await.ok()?;
+                return Some(self.archives.storage_use(&tenant.uid, stored).used);
             }
             QuotaName::Pods => self.router.cells_up(&tenant.uid),
             QuotaName::LogBytes => return Some(self.ledger.log_extent(&tenant.uid).await.ok()?.bytes),

@@ -1,6 +1,5 @@
 //! The archives, the ledger and the counts of calls, for a role in another process.
 
-use std::io;
 use std::sync::Arc;
 
 use axum::Json;
@@ -8,7 +7,8 @@ use axum::extract::{DefaultBodyLimit, Path, RawQuery, State};
 use axum::routing::post;
 use bytes::Bytes;
 use meitner_api::ErrorCode;
-use meitner_archives::{Archives, Digest, Sources};
+use meitner_archives::Digest;
+use meitner_artifacts::ArtifactError;
 use meitner_ledger::{QueueTrigger, Runs};
 use meitner_records::{Pages, Sink};
 use meitner_resources::{ArchiveUrl, Object, labels};
@@ -20,26 +20,26 @@ use meitner_wire::traffic::Traffic;
 
 use crate::records::logs::sound;
 use crate::registrar::Desk;
-use crate::{ApiError, Platform, Result, Routes, stock};
+use crate::{ApiError, Platform, Result, Routes};
 
 type Served = State<Arc<Platform>>;
 
 pub fn routes() -> Routes {
     let put = async |State(platform): Served, Path(tenant): Path<String>, content: Bytes| {
-        platform.archives.put(&tenant, content).await.map(|digest| digest.to_string()).map_err(stock::refusal)
+        platform.archives.put(&tenant, content).await.map(|digest| digest.to_string()).map_err(ApiError::from)
     };
     let get = async |State(platform): Served, Path((tenant, digest)): Path<(String, String)>| {
         let digest = Digest::parse(&digest).ok_or_else(|| ApiError::bad_request("the digest is malformed"))?;
-        let found = platform.archives.get(&tenant, &digest).await.map_err(stock::refusal)?;
+        let found = platform.archives.get(&tenant, &digest).await?;
         found.ok_or_else(|| ApiError::new(ErrorCode::Gone, "there is no such archive"))
     };
     let fetch = async |State(platform): Served,
                        Path(tenant): Path<String>,
                        Json(link): Json<(String, Option<String>)>| {
         let fetched = platform.archives.fetch(&tenant, ArchiveUrl { url: &link.0, sha256: link.1.as_deref() }).await;
-        fetched.map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => ApiError::new(ErrorCode::Gone, error),
-            _ => stock::refusal(error),
+        fetched.map_err(|error| match error {
+            ArtifactError::InheritedTooLarge { .. } | ArtifactError::Url(_) => ApiError::new(ErrorCode::Gone, error),
+            _ => error.into(),
         })
     };
     let claim = async |State(platform): Served, Json(claim)| answer(platform.ledger.claim(claim).await);

@@ -15,7 +15,9 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use meitner_archives::{Bucket, BucketSettings, Folder, Sources, Storage};
+use meitner_artifacts::{ArtifactLimits, ArtifactStore, Downloads, Reach};
 use meitner_ledger::{Ledger, Runs};
+use meitner_locks::Locks;
 use meitner_resources::{Language, Quota};
 use meitner_router::Router;
 use meitner_store::Catalog;
@@ -24,9 +26,9 @@ use url::Url;
 
 use crate::installation::{Installation, InstallationError, Place};
 use crate::{
-    ArtifactLimits, ArtifactStore, Billing, Console, Custody, Downloads, Limits, Locks, Platform, ProviderSettings,
-    Providers, Reach, RecordSettings, Settings, StatusSource, agent_api, api, custody, expiry, observed, operator,
-    queue, records, registrar, role_api, rollout, storage_api, superseded, sweep,
+    Billing, Console, Custody, Limits, Platform, ProviderSettings, Providers, RecordSettings, Settings, StatusSource,
+    agent_api, api, custody, expiry, observed, operator, queue, records, registrar, role_api, rollout, storage_api,
+    superseded, sweep,
 };
 
 /// The ledger's file in the data folder.
@@ -140,7 +142,14 @@ impl Console {
         let installation = open_installation(&host, &config).await?;
         let locks = Locks::new(&installation.ledger, &host.catalog);
         let limits = ArtifactLimits { quota: config.quota, max_inherited_bytes: config.max_unpacked_bytes };
-        let archives = Arc::new(ArtifactStore::new(&installation, downloads, limits, locks.clone()));
+        let archives = Arc::new(ArtifactStore::new(
+            installation.archives.clone(),
+            host.catalog.clone(),
+            installation.ledger.clone(),
+            locks.clone(),
+            downloads,
+            limits,
+        ));
         Ok(OpenConsole { config, installation, locks, archives, providers, billing })
     }
 }
@@ -195,6 +204,7 @@ impl OpenConsole {
             settings,
             limits: Limits::new(config.max_api_rate),
             clock: Default::default(),
+            answers: Default::default(),
             receipts: Default::default(),
             followers: Default::default(),
             couriers: Default::default(),

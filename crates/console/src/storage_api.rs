@@ -7,18 +7,15 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use bytes::Bytes;
 use http::Uri;
 use http::header::CONTENT_TYPE;
 use meitner_api::ErrorCode;
-use meitner_archives::{Archives, Digest};
-use meitner_resources::Object;
+use meitner_artifacts::ArchiveId;
 use meitner_resources::quantity::Size;
 use meitner_router::read_body_within;
 use serde_json::{Value, json};
 
 use crate::answers::{OPERATOR, as_bytes};
-use crate::stock::{Origin, Upload, refusal};
 use crate::{ApiError, Platform, Result, Routes};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
@@ -60,8 +57,8 @@ async fn upload(State(platform): Served, request: Request) -> Result<Json<Value>
             if content.len() as u64 != size {
                 return Err(ApiError::bad_request("X-File-Size is not the size of uploadfile"));
             }
-            let upload = platform.archives.hold(content).await.map_err(refusal)?;
-            return Ok(Json(json!({ "id": Origin::Upload(upload).to_string() })));
+            let upload = platform.archives.put_upload(content).await?;
+            return Ok(Json(json!({ "id": ArchiveId::Upload(upload).to_string() })));
         }
     }
     Err(ApiError::bad_request("the multipart field uploadfile is required"))
@@ -69,40 +66,16 @@ async fn upload(State(platform): Served, request: Request) -> Result<Json<Value>
 
 /// With no id, the list of all.
 async fn download(State(platform): Served, uri: Uri) -> Result<Response> {
-    let Some(id) = id(&uri) else {
-        let (mut ids, held) = (platform.archives.referred(), platform.archives.held().await.map_err(refusal)?);
-        ids.extend(held.iter().filter_map(Upload::of).map(|upload| Origin::Upload(upload).to_string()));
-        return Ok(Json(ids).into_response());
-    };
+    let Some(id) = id(&uri) else { return Ok(Json(platform.archives.list_ids().await?).into_response()) };
     let share = platform.reserve(OPERATOR, platform.settings.max_archive_bytes).await?;
-    let found = find(&platform, &id).await.map_err(refusal)?;
+    let found = platform.archives.get_by_id(&id).await?;
     let found = found.ok_or_else(|| ApiError::not_found("there is no such archive"))?;
     Ok(([STORAGE_TYPE], as_bytes(found.len() as u64, share.body(found))).into_response())
 }
 
-/// The id of what the console or a build stored is its digest.
-async fn find(Platform { archives, catalog, .. }: &Platform, id: &str) -> std::io::Result<Option<Bytes>> {
-    let (holder, digest) = match (Origin::of_id(id), Digest::parse(id)) {
-        (Some(Origin::Inherited(id)), _) => return archives.inherited(&id).await,
-        (Some(Origin::Upload(Upload { holder, digest })), _) => (Some(holder), digest),
-        (None, Some(digest)) => (None, digest),
-        (None, None) => return Ok(None),
-    };
-    let mut packages = catalog.packages.all();
-    packages.retain(|package| package.spec.stored_archives().any(|named| named == digest.as_str()));
-    let namespaces = packages.iter().filter_map(|package| catalog.namespaces.get("", package.namespace()));
-    let tenants: Vec<_> = holder.into_iter().chain(namespaces.map(|namespace| namespace.uid().to_owned())).collect();
-    for tenant in tenants {
-        if let found @ Some(_) = archives.get(&tenant, &digest).await? {
-            return Ok(found);
-        }
-    }
-    Ok(None)
-}
-
 async fn delete(State(platform): Served, uri: Uri) -> Result<()> {
-    match id(&uri).as_deref().and_then(Origin::of_id) {
-        Some(Origin::Upload(upload)) if platform.archives.release(&upload).await.map_err(refusal)? => Ok(()),
+    match id(&uri).as_deref().and_then(ArchiveId::parse) {
+        Some(ArchiveId::Upload(upload)) if platform.archives.delete_upload(&upload).await? => Ok(()),
         _ => Err(ApiError::bad_request("id must be that of an upload that no Package has referred to")),
     }
 }

@@ -5,10 +5,10 @@ use axum::response::{IntoResponse, Response};
 use futures::TryStreamExt;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use meitner_archives::Streamed;
+use meitner_artifacts::ArtifactError;
 use meitner_resources::{Content, Package};
 
 use super::SMALL_BYTES;
-use crate::stock::{refusal, unavailable};
 use crate::{Platform, Result};
 
 pub fn as_bytes(length: u64, body: Body) -> Response {
@@ -17,8 +17,9 @@ pub fn as_bytes(length: u64, body: Body) -> Response {
 
 impl Platform {
     pub(crate) async fn send_archive(&self, tenant_uid: &str, digest: &str) -> Result<Option<Response>> {
-        let send = |Streamed { bytes, pieces }| as_bytes(bytes, Body::from_stream(pieces.map_err(unavailable)));
-        Ok(self.archives.stream(tenant_uid, digest).await.map_err(refusal)?.map(send))
+        let send =
+            |Streamed { bytes, pieces }| as_bytes(bytes, Body::from_stream(pieces.map_err(ArtifactError::unavailable)));
+        Ok(self.archives.stream(tenant_uid, digest).await?.map(send))
     }
 
     /// What [`Self::read`] gives. Code that is not stored is held under a share of `holder`.

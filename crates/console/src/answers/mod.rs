@@ -40,7 +40,7 @@ pub struct Share {
 impl Platform {
     /// `holder` is a tenant's namespace, and `bytes` what making the answer may take.
     pub(crate) async fn reserve(&self, holder: &str, bytes: u64) -> Result<Share> {
-        let budget = self.locks.answers.clone();
+        let budget = self.answers.clone();
         let ticket = budget.0.lock().ask(holder, bytes, Instant::now());
         let share = Share { budget, ticket };
         let granted = async {

@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use futures::StreamExt;
 use http::StatusCode;
-use meitner_archives::{Archives, Entry};
+use meitner_archives::Entry;
 use meitner_resources::{Archive, Object as _, Package};
 use meitner_store::Write;
 use serde::Serialize;
@@ -15,7 +15,6 @@ use utoipa::ToSchema;
 use super::Deleted;
 use super::extract::{Caller, Name};
 use super::form::read_archive;
-use crate::stock::{refusal, unavailable};
 use crate::{ApiError, Result, stamp};
 
 /// Enough for 10,000 archives.
@@ -63,7 +62,7 @@ fn no_archive(id: &str) -> ApiError {
 
 impl Caller {
     async fn archives(&self) -> Result<Vec<Entry>> {
-        self.platform.archives.storage.list(Some(&self.tenant.uid)).await.map_err(|error| refusal(unavailable(error)))
+        Ok(self.platform.archives.list(&self.tenant.uid).await?)
     }
 
     async fn archive(&self, id: &str) -> Result<(Entry, StoredArchive)> {
@@ -108,7 +107,7 @@ pub async fn upload(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     if content.is_empty() {
         return Err(ApiError::bad_request("the archive is empty; send its bytes as the body"));
     }
-    let digest = caller.platform.archives.put(&caller.tenant.uid, content).await.map_err(refusal)?;
+    let digest = caller.platform.archives.put(&caller.tenant.uid, content).await?;
     Ok((StatusCode::CREATED, Json(caller.archive(digest.as_str()).await?.1)))
 }
 
@@ -134,7 +133,7 @@ pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
     }
     let versions = versions.iter().filter_map(|name| caller.platform.catalog.versions.get(&caller.tenant.name, name));
     caller.platform.catalog.commit(versions.map(|version| Write::delete(version.as_ref())).collect()).await?;
-    caller.platform.archives.storage.delete(&entry).await.map_err(|error| refusal(unavailable(error)))?;
+    caller.platform.archives.delete(&entry).await?;
     Ok(Deleted::named(id))
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use http::request::Parts;
 use meitner_api::ErrorCode;
+use meitner_locks::SharedGuard;
 use meitner_resources::{Function, Object};
 use meitner_router::read_body;
 use meitner_store::{Json, Page, StoreError, Write};
@@ -13,7 +14,6 @@ use serde::de::DeserializeOwned;
 
 use super::passes::Admitted;
 use crate::answers::Share;
-use crate::locks::SharedGuard;
 use crate::{ApiError, Platform, Result};
 
 /// Room for the largest inline code with every character escaped.
@@ -81,7 +81,7 @@ impl Caller {
     }
 
     pub async fn lock(&self) -> Result<SharedGuard> {
-        self.platform.locks.tenant(&self.tenant.name).await
+        Ok(self.platform.locks.tenant(&self.tenant.name).await?)
     }
 }
 

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use meitner_api::ErrorCode;
+use meitner_locks::Guard;
 use meitner_resources::quantity::Size;
 use meitner_router::{read_body, read_body_within};
 use meitner_wire::FailureKind;
@@ -17,7 +18,6 @@ use serde_json::{Map, Value};
 
 use super::extract::{Caller, MAX_JSON_BYTES, parse};
 use crate::code::Zip;
-use crate::locks::Guard;
 use crate::{ApiError, Result};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
@@ -84,7 +84,7 @@ fn too_large(limit: u64) -> ApiError {
 }
 
 async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {
-    platform.locks.upload(&tenant.name, platform.settings.upload_wait).await
+    Ok(platform.locks.upload(&tenant.name, platform.settings.upload_wait).await?)
 }
 
 /// Reads an archive and up to `extra_bytes` around it, in the tenant's turn.

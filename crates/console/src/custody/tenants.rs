@@ -12,7 +12,7 @@ use meitner_tenancy::{Source, Tenant, is_barred};
 use tokio::sync::mpsc;
 
 use super::BACKLOG;
-use crate::{ApiError, Platform, Result, stock};
+use crate::{ApiError, Platform, Result};
 
 const RESTORE_TIME: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
 
@@ -148,9 +148,8 @@ impl Platform {
     /// Deletes a tenant's tokens, queued calls, logs and archives. Its usage stays.
     pub(crate) async fn erase(&self, tenant_uid: &str) -> Result<()> {
         self.ledger.forget(tenant_uid).await.map_err(ApiError::unavailable)?;
-        let (storage, refusal) = (&self.archives.storage, |error| stock::refusal(stock::unavailable(error)));
-        for archive in storage.list(Some(tenant_uid)).await.map_err(refusal)? {
-            storage.delete(&archive).await.map_err(refusal)?;
+        for archive in self.archives.list(tenant_uid).await? {
+            self.archives.delete(&archive).await?;
         }
         Ok(())
     }

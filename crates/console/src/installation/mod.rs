@@ -12,13 +12,13 @@ use std::time::Duration;
 
 pub use judgement::{Findings, Misfit, Part};
 use meitner_archives::Storage;
+use meitner_artifacts::Upload;
 use meitner_ledger::{Ledger, LedgerError, Survey};
 use meitner_resources::{Namespace, Object, annotations};
 use meitner_store::{Catalog, StoreError};
 pub use record::{NAME, Record};
 
 use crate::custody::claim_predecessors;
-use crate::stock::Upload;
 
 const LOCK_RETRY: Duration = Duration::from_millis(100);
 

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use meitner_archives::Entry;
+use meitner_artifacts::Upload;
 use meitner_resources::{FunctionVersion, Object, Package, PackageSpec};
 use meitner_store::{Catalog, Id, Json, StoreError};
 
 use super::set_aside::{ARCHIVE, Shelf, Term};
 use super::{Namespaces, Result};
 use crate::Platform;
-use crate::stock::Upload;
 
 /// An upload through the storage API gets this many grace periods, because a person may be writing its Package.
 const UPLOAD_GRACES: u32 = 60;
@@ -124,7 +124,7 @@ impl Platform {
         for entry in doubtful {
             if is_used(&uses, &entry) {
                 kept.push(entry);
-            } else if let Err(error) = self.archives.delete(&entry).await {
+            } else if let Err(error) = self.archives.prune(&entry).await {
                 shelf.keep_all_of(&entry.tenant, &error.into());
                 kept.push(entry);
             }

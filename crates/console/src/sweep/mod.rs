@@ -34,6 +34,10 @@ enum PruneError {
     #[error(transparent)]
     Installation(#[from] InstallationError),
     #[error(transparent)]
+    Lock(#[from] meitner_locks::LockError),
+    #[error(transparent)]
+    Removal(#[from] meitner_artifacts::RemovalError),
+    #[error(transparent)]
     Other(#[from] ApiError),
     #[error("{0}")]
     Blind(meitner_store::WatchError),
@@ -85,10 +89,10 @@ impl Platform {
         if !has_archives {
             return Ok(());
         }
-        let stored = self.archives.storage.list(None).await?;
+        let stored = self.archives.list_all().await?;
         let stored = self.prune_tenants(&present, stored, &mut shelf).await?;
         let kept = self.prune_archives(&present, stored, &mut shelf).await?;
-        self.archives.totals.recount(&kept);
+        self.archives.recount(&kept);
         self.sweep_versions(&kept).await;
         self.store_shelf(shelf).await
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use meitner_archives::Entry;
+use meitner_artifacts::Upload;
 use meitner_ledger::KnownTenant;
 use meitner_resources::{Namespace, Object};
 
@@ -10,7 +11,6 @@ use super::set_aside::{Shelf, TENANT, TRACE, Term};
 use super::{Namespaces, Result};
 use crate::Platform;
 use crate::custody::is_present;
-use crate::stock::Upload;
 
 impl Platform {
     /// Gives the archives that are left, but for those that have moved.
@@ -86,7 +86,7 @@ impl Platform {
         let unnamed =
             Vec::from_iter(own.extract_if(.., |it| term == Term::Discarded || !named.contains(it.digest.as_str())));
         for entry in unnamed {
-            self.archives.storage.delete(&entry).await?;
+            self.archives.delete(&entry).await.map_err(crate::ApiError::from)?;
         }
         tracing::warn!("the data of the missing tenant {uid} has been deleted");
         Ok(own)

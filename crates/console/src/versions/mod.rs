@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use diff::{Difference, Side};
-use meitner_archives::{Archives, Digest};
+use meitner_archives::Digest;
 use meitner_resources::{Archive, Content, Executor, Function, FunctionVersion, Object, Package, version_name};
 use meitner_router::Deploy;
 use meitner_store::Write;
 
-use crate::{ApiError, Platform, Result, stock};
+use crate::{ApiError, Platform, Result};
 
 /// Longer code goes to the archives, because the store holds ten versions of it.
 const MAX_INLINE_BYTES: usize = 16 * 1024;
@@ -60,9 +60,9 @@ impl Platform {
         for code in package.archives().filter_map(|archive| archive.literal.as_ref()) {
             let digest = Digest::of(&code.0);
             if version.stored_archives().any(|named| named == digest.as_str())
-                && !self.archives.has(&tenant.uid, digest.as_str()).await.map_err(stock::refusal)?
+                && !self.archives.has(&tenant.uid, digest.as_str()).await?
             {
-                self.archives.put(&tenant.uid, code.0.clone().into()).await.map_err(stock::refusal)?;
+                self.archives.put(&tenant.uid, code.0.clone().into()).await?;
             }
         }
         Ok(())
@@ -108,7 +108,7 @@ impl Platform {
             // What is at a URL may change or go.
             if let Some(remote @ Content::Remote(_)) = package.deployment() {
                 let content = self.read(&tenant.uid, package, Some(remote)).await?;
-                let digest = self.archives.put(&tenant.uid, content).await.map_err(stock::refusal)?;
+                let digest = self.archives.put(&tenant.uid, content).await?;
                 code.deployment = Some(Archive::stored(digest.as_str()));
             }
             for archive in code.archives_mut() {

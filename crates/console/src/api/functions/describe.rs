@@ -1,6 +1,7 @@
 use axum::response::Response;
 use futures::TryStreamExt;
 use meitner_archives::Streamed;
+use meitner_artifacts::ArtifactError;
 use meitner_resources::{BuildStatus, Content, Function, Next, Object as _, Package, annotations};
 use meitner_wire::{Failure, FailureKind};
 use serde::Serialize;
@@ -11,7 +12,6 @@ use super::whole::Whole;
 use crate::api::conditions::Tag;
 use crate::api::extract::{Caller, Name};
 use crate::code::{MAX_INLINE_BYTES, build_error};
-use crate::stock::{refusal, unavailable};
 use crate::{Result, stamp};
 
 /// The code, as it is read and as it is written, and the Function.
@@ -116,11 +116,11 @@ async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result
         None => return Ok(None),
         Some(Content::Remote(_)) => Vec::new(),
         Some(Content::Literal(code)) => code.into(),
-        Some(Content::Stored(digest)) => match platform.archives.stream(&tenant.uid, digest).await.map_err(refusal)? {
+        Some(Content::Stored(digest)) => match platform.archives.stream(&tenant.uid, digest).await? {
             None => return Ok(None),
             Some(Streamed { bytes, .. }) if bytes > MAX_INLINE_BYTES as u64 => Vec::new(),
             Some(Streamed { pieces, .. }) => {
-                pieces.map_ok(Vec::from).try_concat().await.map_err(|error| refusal(unavailable(error)))?
+                pieces.map_ok(Vec::from).try_concat().await.map_err(ArtifactError::unavailable)?
             }
         },
     };

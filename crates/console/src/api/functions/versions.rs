@@ -20,7 +20,6 @@ use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Name, parse};
 use crate::api::query::Query;
 use crate::functions::updated;
-use crate::stock::refusal;
 use crate::versions::{Difference, Side};
 use crate::{ApiError, Result, stamp};
 
@@ -96,7 +95,7 @@ impl Caller {
         }
         if let Some(Content::Stored(digest)) =
             version.spec.package.as_ref().and_then(|it| it.deployment.as_ref()?.content())
-            && !self.platform.archives.has(&self.tenant.uid, digest).await.map_err(refusal)?
+            && !self.platform.archives.has(&self.tenant.uid, digest).await?
         {
             return Err(lacks("its archive is lost; deploy its code again".into()));
         }
