@@ -3,6 +3,7 @@
 use axum::response::{IntoResponse, Response};
 use meitner_api::ErrorCode;
 use meitner_artifacts::ArtifactError;
+use meitner_custody::CustodyError;
 use meitner_ledger::LedgerError;
 use meitner_locks::{Busy, LockError};
 use meitner_resources::rules::Invalid;
@@ -103,6 +104,17 @@ impl From<ArtifactError> for ApiError {
             Unavailable | Lock(_) | NoRandomness(_) | Interrupted(_) => ErrorCode::Unavailable,
         };
         Self::new(code, error)
+    }
+}
+
+impl From<CustodyError> for ApiError {
+    fn from(error: CustodyError) -> Self {
+        match error {
+            CustodyError::Store(error) => error.into(),
+            CustodyError::Ledger(error) => error.into(),
+            CustodyError::Lock(error) => error.into(),
+            CustodyError::Archives(error) => error.into(),
+        }
     }
 }
 

@@ -5,15 +5,15 @@
 mod agent_api;
 mod answers;
 mod api;
-mod clock;
 mod code;
-mod custody;
 mod error;
+mod custody {
+    pub use meitner_custody::TrackedObject as Subject;
+}
 mod expiry;
 mod functions;
 mod gateway;
 mod identity;
-pub mod installation;
 mod observed;
 mod operator;
 mod queue;
@@ -23,14 +23,13 @@ mod records;
 mod registrar;
 mod remote;
 mod request_limits;
+mod retention;
 mod role_api;
 mod rollout;
 mod seats;
 mod start;
 mod storage_api;
 mod storage_metrics;
-mod superseded;
-mod sweep;
 mod tenants;
 mod versions;
 
@@ -40,15 +39,15 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-pub use clock::Clock;
-pub use custody::Custody;
 use error::{ApiError, Result};
 pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_of_subject};
-use installation::Installation;
 use meitner_artifacts::ArtifactStore;
+use meitner_custody::installation::Installation;
+use meitner_custody::{Clock, Custody};
 use meitner_ledger::Ledger;
 use meitner_locks::Locks;
 use meitner_pages::Site;
+pub use meitner_pruning::Unaccounted;
 use meitner_records::Shipping;
 use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::Router;
@@ -63,7 +62,6 @@ pub use remote::{Dial, Remote};
 pub use request_limits::Limits;
 pub use start::{Config, Host, LEDGER_FILE, OpenConsole, OpenError, UsageWebhook, Wiring};
 pub use storage_metrics::StorageMetrics;
-pub use sweep::set_aside::Unaccounted;
 use tower_service::Service;
 
 pub struct Settings {
@@ -97,9 +95,9 @@ pub struct Platform {
     pub router: Arc<Router>,
     pub archives: Arc<ArtifactStore>,
     pub ledger: Arc<Ledger>,
-    pub installation: Installation,
-    pub custody: Custody,
-    pub clock: Clock,
+    pub installation: Arc<Installation>,
+    pub custody: Arc<Custody>,
+    pub clock: Arc<Clock>,
     pub receipts: Receipts,
     pub providers: Providers,
     pub key: Key,

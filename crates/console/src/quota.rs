@@ -1,11 +1,11 @@
 //! What a tenant has room for. These hold only under the tenant's lock.
 
 use meitner_api::ErrorCode;
+use meitner_custody::superseded;
 use meitner_resources::{Function, HTTPTrigger, Kind, Object, Package, Quota, TimeTrigger, rules};
 use meitner_router::{relative_route, split_prefix};
 use meitner_tenancy::route_prefix;
 
-use crate::superseded::superseded;
 use crate::{ApiError, Platform, Result};
 
 pub fn one_more(what: &str, used: usize, limit: u64) -> Result<()> {

@@ -79,7 +79,7 @@ pub fn routes() -> Routes {
 }
 
 async fn first_uid(State(platform): Served, Json(trigger): Json<QueueTrigger>) -> Result<Json<String>> {
-    let entered = platform.enter_tenant(&trigger.namespace).await?.filter(|it| it.uid() == trigger.tenant);
+    let entered = platform.custody.enter_tenant(&trigger.namespace).await?.filter(|it| it.uid() == trigger.tenant);
     entered.ok_or_else(|| ApiError::unavailable("the console has not seen the tenant yet"))?;
     answer(platform.ledger.first_uid(trigger).await)
 }

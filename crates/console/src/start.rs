@@ -16,19 +16,20 @@ use std::time::Duration;
 use ipnet::IpNet;
 use meitner_archives::{Bucket, BucketSettings, Folder, Sources, Storage};
 use meitner_artifacts::{ArtifactLimits, ArtifactStore, Downloads, Reach};
+use meitner_custody::installation::{Installation, InstallationError, Location};
+use meitner_custody::{Clock, Custody};
 use meitner_ledger::{Ledger, Runs};
 use meitner_locks::Locks;
+use meitner_pruning::Pruner;
 use meitner_resources::{Language, Quota};
 use meitner_router::Router;
 use meitner_store::Catalog;
 use meitner_wire::Key;
 use url::Url;
 
-use crate::installation::{Installation, InstallationError, Place};
 use crate::{
-    Billing, Console, Custody, Limits, Platform, ProviderSettings, Providers, RecordSettings, Settings, StatusSource,
-    agent_api, api, custody, expiry, observed, operator, queue, records, registrar, role_api, rollout, storage_api,
-    superseded, sweep,
+    Billing, Console, Limits, Platform, ProviderSettings, Providers, RecordSettings, Settings, StatusSource, agent_api,
+    api, expiry, observed, operator, queue, records, registrar, role_api, rollout, storage_api,
 };
 
 /// The ledger's file in the data folder.
@@ -190,20 +191,30 @@ impl OpenConsole {
                 billing,
             },
         };
+        let clock = Arc::new(Clock::default());
+        let table = wiring.router.table.clone();
+        let custody = Custody::new(
+            wiring.catalog.clone(),
+            installation.ledger.clone(),
+            archives.clone(),
+            locks.clone(),
+            clock.clone(),
+            Box::new(move |namespace| table.tenant(namespace)),
+        );
         let platform = Arc::new(Platform {
             catalog: wiring.catalog,
             status: wiring.status,
             router: wiring.router,
             key: wiring.key,
-            custody: Custody::new(&installation.catalog.store),
+            custody,
             ledger: installation.ledger.clone(),
-            installation,
+            installation: Arc::new(installation),
             archives,
             locks,
             providers,
             settings,
             limits: Limits::new(config.max_api_rate),
-            clock: Default::default(),
+            clock,
             answers: Default::default(),
             receipts: Default::default(),
             followers: Default::default(),
@@ -211,13 +222,12 @@ impl OpenConsole {
             recent_tokens: Default::default(),
         });
 
-        custody::start(&platform);
+        platform.custody.start();
         rollout::start(&platform);
         queue::start(&platform);
         platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
         expiry::start(&platform);
-        superseded::start(&platform);
-        sweep::start(&platform);
+        pruner(&platform).start();
         records::start(&platform);
         platform.archives.follow_packages();
 
@@ -233,8 +243,22 @@ impl OpenConsole {
     }
 }
 
+fn pruner(platform: &Arc<Platform>) -> Pruner {
+    Pruner {
+        catalog: platform.catalog.clone(),
+        ledger: platform.ledger.clone(),
+        archives: platform.archives.clone(),
+        locks: platform.locks.clone(),
+        custody: platform.custody.clone(),
+        installation: platform.installation.clone(),
+        retention: platform.clone(),
+        clock: platform.clock.clone(),
+        grace: platform.settings.prune_grace,
+    }
+}
+
 async fn open_installation(host: &Host, config: &Config) -> Result<Installation, OpenError> {
-    let data_folder = if host.is_data_temporary { Place::Temporary } else { Place::DataFolder };
+    let data_folder = if host.is_data_temporary { Location::Temporary } else { Location::DataFolder };
     let (ledger, ledger_file) = match &config.ledger_url {
         Some(url) => {
             let ledger = Ledger::postgres(url, &config.certificates).await;
@@ -252,12 +276,12 @@ async fn open_installation(host: &Host, config: &Config) -> Result<Installation,
     };
     let installation = Installation {
         catalog: host.catalog.clone(),
-        home: host.namespace.clone(),
+        namespace: host.namespace.clone(),
         ledger: Arc::new(ledger),
-        ledger_place: if ledger_file.is_some() { data_folder } else { Place::Elsewhere("PostgreSQL") },
+        ledger_location: if ledger_file.is_some() { data_folder } else { Location::Elsewhere("PostgreSQL") },
         ledger_file,
         archives,
-        archives_place: if config.bucket.is_none() { data_folder } else { Place::Elsewhere("S3") },
+        archives_location: if config.bucket.is_none() { data_folder } else { Location::Elsewhere("S3") },
         adopted: config.adopt.clone(),
     };
 

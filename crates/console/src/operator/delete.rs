@@ -50,7 +50,7 @@ pub async fn delete(
     platform.record_action("delete", &name, detail.into()).await;
     if let Err(error) = platform.ledger.record_deletion(&tenant.uid, &name).await {
         tracing::warn!(tenant = name, "its archives and records will be set aside: {error}");
-    } else if let Err(error) = platform.erase(&tenant.uid).await {
+    } else if let Err(error) = platform.custody.erase(&tenant.uid).await {
         tracing::warn!(tenant = name, "its archives and records are left for the next pruning: {error}");
     }
     Ok(Json(Deleted { deleted: true, namespace: name }))

@@ -10,12 +10,12 @@ use crate::api::extract::Name;
 use crate::{ApiError, Platform, Result, Unaccounted};
 
 pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Unaccounted>>> {
-    platform.unaccounted().await.map(Json).map_err(ApiError::unavailable)
+    meitner_pruning::unaccounted(&platform.ledger).await.map(Json).map_err(ApiError::unavailable)
 }
 
 /// Ends the term of all that is set aside under a UID, so that the next pruning deletes it. Gives what that is.
 pub async fn discard(_: Operator, State(platform): State<Arc<Platform>>, Name(uid): Name) -> Result<Json<Unaccounted>> {
-    let all = platform.unaccounted().await.map_err(ApiError::unavailable)?;
+    let all = meitner_pruning::unaccounted(&platform.ledger).await.map_err(ApiError::unavailable)?;
     let missing =
         || ApiError::not_found(format!("nothing of {uid:.64?} is set aside; `meitner tenant aside` has the UIDs"));
     let found = all.into_iter().find(|it| it.tenant == uid).ok_or_else(missing)?;

@@ -97,9 +97,9 @@ impl Platform {
         if catalog.functions.get(namespace, name).is_none_or(|stored| stored.version() != function.version()) {
             return Ok(None);
         }
-        self.claim_versions(function).await?;
+        self.custody.claim_versions(function).await?;
         let latest = catalog.versions_of(function).into_iter().next();
-        let sequence = self.next_sequence(&tenant, function).await?;
+        let sequence = self.custody.next_sequence(&tenant, function).await?;
         let mut version = FunctionVersion::of(function, package, sequence);
         if let Some(latest) = latest.filter(|latest| latest.is_like(&version)) {
             return Ok(Some(latest.name().into()));

@@ -35,7 +35,7 @@ impl Platform {
     pub(super) async fn trim_versions(&self, function: &Function) -> Result<()> {
         let versions = self.catalog.versions_of(function);
         let Some(old @ [_, ..]) = versions.get(KEPT_VERSIONS..) else { return Ok(()) };
-        if self.is_being_restored(function.namespace()) {
+        if self.custody.is_being_restored(function.namespace()) {
             return Ok(());
         }
         let named = self.named_versions(function.namespace()).await?;
@@ -75,7 +75,7 @@ impl Platform {
         self.archives.retain_history(namespace, &mut archives);
         let bytes = |archives: &[Entry]| archives.iter().map(|entry| entry.bytes).sum::<u64>();
         let limit = self.quota(namespace).stored_bytes;
-        if bytes(&archives) <= limit || self.is_being_restored(namespace) {
+        if bytes(&archives) <= limit || self.custody.is_being_restored(namespace) {
             return Ok(());
         }
         let (functions, named) = (self.catalog.functions.list(namespace), self.named_versions(namespace).await?);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use meitner_archives::Folder;
-use meitner_console::installation::{Findings, NAME, Place, Record, tenants_among};
+use meitner_custody::installation::{Findings, Location, NAME, Record, tenants_among};
 use meitner_ledger::Survey;
 use meitner_resources::Namespace;
 use meitner_store::Store;
@@ -37,12 +37,13 @@ pub async fn check_folder(folder: &Path, report: &mut Report) {
     let (Ok((record, namespaces)), Ok(ledger)) = (store, ledger) else { return };
 
     // What the server keeps in PostgreSQL or S3 is out of sight here.
-    let is_here = |place: &Option<String>, has_id: bool| place.as_ref().map_or(has_id, |it| it == Place::DATA_FOLDER);
+    let is_here =
+        |place: &Option<String>, has_id: bool| place.as_ref().map_or(has_id, |it| it == Location::DATA_FOLDER);
     let mut parts = Vec::new();
     if is_here(&record.ledger, has_content(&ledger_file)) {
-        parts.push(Place::DataFolder.ledger(&record, ledger));
+        parts.push(Location::DataFolder.ledger(&record, ledger));
     }
-    match Place::DataFolder.archives(&record, &Folder::inspect(folder)).await {
+    match Location::DataFolder.archives(&record, &Folder::inspect(folder)).await {
         Ok(archives) if is_here(&record.archives, folder.join("archives").exists()) => parts.push(archives),
         Ok(_) => {}
         Err(error) => report.fault(Failure, format_args!("The archives cannot be read: {error}"), RESTORE),
@@ -50,7 +51,7 @@ pub async fn check_folder(folder: &Path, report: &mut Report) {
     match (Findings { id: record.id.clone(), tenants: tenants_among(&namespaces), parts }).judge(None) {
         Ok(Some(id)) => report.ok(format_args!("The data folder holds installation {id}, and is undamaged")),
         Ok(None) => {}
-        Err(misfit) => report.fault(Failure, "A server would not start on this data folder", misfit),
+        Err(mismatch) => report.fault(Failure, "A server would not start on this data folder", mismatch),
     }
     findings_of_pruning(&record, report);
 }
@@ -107,8 +108,8 @@ fn name_is(item: &Value, name: &str) -> bool {
 }
 
 fn findings_of_pruning(record: &Record, report: &mut Report) {
-    if let Some(misfit) = &record.misfit {
-        report.fault(Failure, "Pruning has stopped, and the next start would be refused", misfit);
+    if let Some(mismatch) = &record.mismatch {
+        report.fault(Failure, "Pruning has stopped, and the next start would be refused", mismatch);
     }
     report.none_of(
         Warning,

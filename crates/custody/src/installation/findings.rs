@@ -25,9 +25,9 @@ pub struct Findings {
     pub parts: Vec<Part>,
 }
 
-/// Each says how to go on.
+/// Why the parts do not belong together. Each message says how to go on.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Misfit {
+pub enum Mismatch {
     #[error(
         "{part} and {other} belong to different installations, {id} and {other_id}. Nothing has been deleted. Give each \
          installation a data folder, a database and a bucket's folder of its own. If these do belong together, start \
@@ -51,41 +51,73 @@ pub enum Misfit {
 /// What `--adopt` takes where no part has an id.
 const NEW: &str = "new";
 
+/// An id, and the title of what carries it.
+#[derive(Clone, Copy)]
+struct FoundId<'a> {
+    title: &'a str,
+    id: &'a str,
+}
+
 impl Findings {
     /// Gives the id that all parts are to have, or `None` if none has one yet. `adopted` is the operator's word that
     /// they belong to that installation.
-    pub fn judge(&self, adopted: Option<&str>) -> Result<Option<&str>, Misfit> {
-        let of_parts = self.parts.iter().filter_map(|part| Some((part.title.as_str(), part.id.as_deref()?)));
-        let ids = Vec::from_iter(of_parts.chain(self.id.as_deref().map(|id| ("the store", id))));
-        let id = ids.first().map(|&(_, id)| id);
-        if let Some(&(_, chosen)) = ids.iter().find(|&&(_, id)| Some(id) == adopted) {
-            return Ok(Some(chosen));
-        } else if ids.is_empty() && adopted == Some(NEW) {
+    pub fn judge(&self, adopted: Option<&str>) -> Result<Option<&str>, Mismatch> {
+        let ids = self.ids();
+        if let Some(chosen) = ids.iter().find(|found| Some(found.id) == adopted) {
+            return Ok(Some(chosen.id));
+        }
+        if ids.is_empty() && adopted == Some(NEW) {
             return Ok(None);
         }
-        if let [(part, id), others @ ..] = ids.as_slice()
-            && let Some((other, other_id)) = others.iter().find(|(_, other_id)| other_id != id)
-        {
-            let [part, id, other, other_id] = [part, id, other, other_id].map(ToString::to_string);
-            return Err(Misfit::Foreign { part, id, other, other_id });
+        let id = common_id(&ids)?;
+        let id_to_adopt = || id.unwrap_or(NEW).to_owned();
+        if let Some(part) = self.part_without_its_store() {
+            return Err(Mismatch::NoStore { part: part.title.clone(), id: id_to_adopt() });
         }
+        if let Some(part) = self.missing_part() {
+            return Err(Mismatch::Missing { part: part.title.clone(), id: id_to_adopt() });
+        }
+        Ok(id)
+    }
 
-        // Data from before ids existed, or copied without its id, is known by its tenants.
-        let shares_a_tenant = |part: &Part| !part.tenants.is_disjoint(&self.tenants);
-        let blame = |part: &Part| (part.title.clone(), id.unwrap_or(NEW).to_owned());
-        if self.id.is_none()
-            && !self.parts.iter().any(shares_a_tenant)
-            && let Some(used) = self.parts.iter().find(|part| part.id.is_some() || !part.tenants.is_empty())
-        {
-            let (part, id) = blame(used);
-            return Err(Misfit::NoStore { part, id });
+    fn ids(&self) -> Vec<FoundId<'_>> {
+        let of_parts = self.parts.iter().filter_map(|part| Some(FoundId { title: &part.title, id: part.id.as_ref()? }));
+        let of_store = self.id.as_deref().map(|id| FoundId { title: "the store", id });
+        of_parts.chain(of_store).collect()
+    }
+
+    /// A part that has been used, beside a store that has no id and none of any part's tenants.
+    fn part_without_its_store(&self) -> Option<&Part> {
+        if self.id.is_some() || self.parts.iter().any(|part| self.shares_a_tenant(part)) {
+            return None;
         }
+        self.parts.iter().find(|part| part.id.is_some() || !part.tenants.is_empty())
+    }
+
+    /// A part that should have the id by now, and has neither that nor any of the store's tenants.
+    fn missing_part(&self) -> Option<&Part> {
         // The store gets its id first. If another part has one and the store has none, all parts have existed.
-        let is_due = |part: &Part| !part.is_temporary && (part.is_expected || self.id.is_none() && id.is_some());
-        match self.parts.iter().find(|part| part.id.is_none() && is_due(part) && !shares_a_tenant(part)).map(blame) {
-            Some((part, id)) => Err(Misfit::Missing { part, id }),
-            None => Ok(id),
-        }
+        let have_all_existed = self.id.is_none() && self.parts.iter().any(|part| part.id.is_some());
+        let is_due = |part: &Part| !part.is_temporary && (part.is_expected || have_all_existed);
+        self.parts.iter().find(|part| part.id.is_none() && is_due(part) && !self.shares_a_tenant(part))
+    }
+
+    /// Data from before ids existed, or copied without its id, is known by its tenants.
+    fn shares_a_tenant(&self, part: &Part) -> bool {
+        !part.tenants.is_disjoint(&self.tenants)
+    }
+}
+
+fn common_id<'a>(ids: &[FoundId<'a>]) -> Result<Option<&'a str>, Mismatch> {
+    let Some(first) = ids.first() else { return Ok(None) };
+    match ids.iter().find(|other| other.id != first.id) {
+        None => Ok(Some(first.id)),
+        Some(other) => Err(Mismatch::Foreign {
+            part: first.title.into(),
+            id: first.id.into(),
+            other: other.title.into(),
+            other_id: other.id.into(),
+        }),
     }
 }
 
@@ -106,12 +138,12 @@ mod tests {
             }
         };
         let Part { id, tenants, .. } = part("", store);
-        match (Findings { id, tenants, parts: vec![part("ledger", ledger), part("archives", archives)] }).judge(adopted)
-        {
+        let findings = Findings { id, tenants, parts: vec![part("ledger", ledger), part("archives", archives)] };
+        match findings.judge(adopted) {
             Ok(id) => id.unwrap_or("a new id").into(),
-            Err(Misfit::Foreign { part, other, .. }) => format!("{part} is not with {other}"),
-            Err(Misfit::NoStore { id, .. }) => format!("no store of {id}"),
-            Err(Misfit::Missing { part, .. }) => format!("no {part}"),
+            Err(Mismatch::Foreign { part, other, .. }) => format!("{part} is not with {other}"),
+            Err(Mismatch::NoStore { id, .. }) => format!("no store of {id}"),
+            Err(Mismatch::Missing { part, .. }) => format!("no {part}"),
         }
     }
 

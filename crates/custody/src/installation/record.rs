@@ -20,10 +20,11 @@ pub struct Record {
     /// What the console found wrong with its ledger's file.
     pub ledger_fault: Option<String>,
     /// Why a running console has stopped pruning.
-    pub misfit: Option<String>,
+    pub mismatch: Option<String>,
 }
 
 impl Record {
+    /// Each with its key in the ConfigMap.
     fn fields(&mut self) -> [(&'static str, &mut Option<String>); 6] {
         [
             ("id", &mut self.id),
@@ -31,7 +32,7 @@ impl Record {
             ("archives", &mut self.archives),
             ("set-aside", &mut self.set_aside),
             ("ledger-fault", &mut self.ledger_fault),
-            ("misfit", &mut self.misfit),
+            ("misfit", &mut self.mismatch),
         ]
     }
 
@@ -43,31 +44,40 @@ impl Record {
         record
     }
 
-    pub async fn read(store: &Store, home: &str) -> Result<Self, StoreError> {
-        Ok(Self::of(store.get(home, NAME).await?.as_ref()))
+    pub async fn read(store: &Store, namespace: &str) -> Result<Self, StoreError> {
+        Ok(Self::of(store.get(namespace, NAME).await?.as_ref()))
     }
 
     /// Writes only if the change makes a difference.
-    pub async fn change(store: &Store, home: &str, change: impl Fn(&mut Self)) -> Result<(), StoreError> {
+    pub async fn change(store: &Store, namespace: &str, change: impl Fn(&mut Self)) -> Result<(), StoreError> {
         let mut attempts = 0;
         loop {
-            let stored = store.get::<ConfigMap>(home, NAME).await?;
-            let mut record = Self::of(stored.as_ref());
-            change(&mut record);
-            if record == Self::of(stored.as_ref()) {
-                return Ok(());
-            }
-            let fields = record.fields().into_iter().filter_map(|(key, field)| Some((key.into(), field.take()?)));
-            let data = Some(BTreeMap::from_iter(fields));
-            let written = match stored {
-                Some(stored) => store.replace(&ConfigMap { data, ..stored }).await,
-                None => store.create(&ConfigMap { metadata: named(home, NAME), data, ..ConfigMap::default() }).await,
-            };
             attempts += 1;
-            match written {
+            match Self::try_change(store, namespace, &change).await {
+                // Another console wrote first.
                 Err(StoreError::Conflict(_) | StoreError::Exists(_)) if attempts < ATTEMPTS => {}
-                outcome => return outcome.map(drop),
+                outcome => return outcome,
             }
         }
+    }
+
+    async fn try_change(store: &Store, namespace: &str, change: &impl Fn(&mut Self)) -> Result<(), StoreError> {
+        let stored = store.get::<ConfigMap>(namespace, NAME).await?;
+        let before = Self::of(stored.as_ref());
+        let mut record = before.clone();
+        change(&mut record);
+        if record == before {
+            return Ok(());
+        }
+        let data = Some(record.into_data());
+        match stored {
+            Some(stored) => store.replace(&ConfigMap { data, ..stored }).await?,
+            None => store.create(&ConfigMap { metadata: named(namespace, NAME), data, ..ConfigMap::default() }).await?,
+        };
+        Ok(())
+    }
+
+    fn into_data(mut self) -> BTreeMap<String, String> {
+        self.fields().into_iter().filter_map(|(key, field)| Some((key.into(), field.take()?))).collect()
     }
 }

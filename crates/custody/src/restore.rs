@@ -1,0 +1,77 @@
+//! Gives a restored namespace the data of its *predecessors*: the tenants that it was, under other UIDs.
+//!
+//! A tenant's data is filed under its namespace's UID. The Namespace also carries a tenant id, which a restore keeps and
+//! an unrelated namespace of the same name lacks. The ledger knows the name that goes with each id, so an id that is
+//! copied to another namespace leads nowhere.
+
+use std::collections::HashMap;
+
+use meitner_archives::Uuid;
+use meitner_ledger::{KnownTenant, Ledger, LedgerError};
+use meitner_resources::{Namespace, Object, annotations};
+use meitner_store::Catalog;
+
+use crate::is_present;
+
+/// [`claim_predecessors`] for every namespace. One read of the ledger rules out those that have nothing to claim.
+pub async fn claim_all_predecessors(ledger: &Ledger, catalog: &Catalog) -> Result<(), LedgerError> {
+    let mut by_name = HashMap::<String, Vec<KnownTenant>>::new();
+    for known in ledger.known_tenants().await? {
+        by_name.entry(known.namespace.clone()).or_default().push(known);
+    }
+    for namespace in catalog.namespaces.all() {
+        let of_that_name = by_name.remove(namespace.name()).unwrap_or_default();
+        if may_have_a_claim(&namespace, &of_that_name) {
+            claim_predecessors(ledger, catalog, &namespace).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives a namespace its predecessors' records, and says whether it has any predecessor.
+pub async fn claim_predecessors(
+    ledger: &Ledger,
+    catalog: &Catalog,
+    namespace: &Namespace,
+) -> Result<bool, LedgerError> {
+    let Some(tenant_id) = tenant_id_of(namespace) else { return Ok(false) };
+    // A ledger that was lost has forgotten whose the archives under that UID are. Then the annotation has to do.
+    if tenant_id != namespace.uid()
+        && Uuid::parse(tenant_id).is_some()
+        && !ledger.knows_mark(tenant_id, namespace.uid()).await?
+        && !catalog.namespaces.all().iter().any(|other| other.uid() == tenant_id)
+    {
+        ledger.enter_tenant(tenant_id, namespace.name(), tenant_id).await?;
+    }
+    let mut predecessors = ledger.tenants_named(namespace.name()).await?;
+    predecessors.retain(|known| is_predecessor(known, namespace, tenant_id));
+    for known in predecessors.iter().filter(|known| !is_claimed_by(known, namespace)) {
+        ledger.enter_tenant(namespace.uid(), namespace.name(), tenant_id).await?;
+        ledger.hand_over(&known.uid, namespace.uid()).await?;
+        tracing::info!(tenant = namespace.name(), "it has been restored, and has the data of {} back", known.uid);
+    }
+    Ok(!predecessors.is_empty())
+}
+
+fn may_have_a_claim(namespace: &Namespace, of_that_name: &[KnownTenant]) -> bool {
+    let Some(tenant_id) = tenant_id_of(namespace) else { return false };
+    let mut predecessors = of_that_name.iter().filter(|known| is_predecessor(known, namespace, tenant_id)).peekable();
+    if predecessors.peek().is_none() {
+        // If it says that it had another UID, the ledger may have been lost.
+        return tenant_id != namespace.uid();
+    }
+    predecessors.any(|known| !is_claimed_by(known, namespace))
+}
+
+fn tenant_id_of(namespace: &Namespace) -> Option<&str> {
+    namespace.annotation(annotations::TENANT_ID).filter(|_| is_present(namespace))
+}
+
+/// `known` has the namespace's name.
+fn is_predecessor(known: &KnownTenant, namespace: &Namespace, tenant_id: &str) -> bool {
+    (known.mark == tenant_id || known.uid == tenant_id) && known.uid != namespace.uid() && known.deleted_at.is_none()
+}
+
+fn is_claimed_by(known: &KnownTenant, namespace: &Namespace) -> bool {
+    known.heir.as_deref() == Some(namespace.uid())
+}
