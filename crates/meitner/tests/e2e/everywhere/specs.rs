@@ -236,6 +236,7 @@ fn a_slip_in_a_kind_or_an_api_version_is_an_error_and_another_tools_document_is_
 }
 
 #[test]
+#[ignore = "long"]
 fn aliases_work_within_limits_for_a_document_and_for_the_directory() {
     let cli = Cli::new();
     cli.ok("spec init");

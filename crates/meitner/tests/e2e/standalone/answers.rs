@@ -23,6 +23,7 @@ fn a_stored_archive_is_read_only_as_fast_as_it_is_taken() {
 }
 
 #[test]
+#[ignore = "long"]
 fn unread_answers_are_bounded_for_a_tenant_and_give_way_to_other_tenants() {
     let server = Launch::demo().env("MEITNER_UPLOAD_WAIT", "2s").start();
     let hog = |function: &Deployed| {

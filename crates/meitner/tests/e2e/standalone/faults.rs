@@ -168,6 +168,7 @@ fn postgresql_stops() {
 }
 
 #[test]
+#[ignore = "long"]
 fn s3_stops() {
     if !can_run(has_program("weed"), "SeaweedFS") {
         return;

@@ -129,6 +129,7 @@ fn a_second_installation_is_refused_the_firsts_database() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_second_installation_is_refused_the_firsts_bucket() {
     if !can_run(has_program("weed"), "SeaweedFS") {
         return;

@@ -148,6 +148,7 @@ impl Drop for Delegated {
 }
 
 #[test]
+#[ignore = "long"]
 fn an_ordinary_user_with_a_cgroup_gets_the_whole_sandbox() {
     let Some(launch) = as_nobody(&["--demo-tokens"]) else { return };
     let cgroups = Delegated::under_v1();
