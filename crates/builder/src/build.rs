@@ -1,169 +1,220 @@
 //! One package's way from `pending` to `succeeded` or `failed`.
 
-use std::io::{
-    self,
-    ErrorKind::{NotFound, QuotaExceeded},
-};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use meitner_archives::Digest;
-use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_records::Owner;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Archive, BuildStatus, Content, Language, Object, Package, annotations, labels};
+use meitner_resources::{Archive, BuildStatus, Content, Object, Package, annotations, labels};
 use meitner_router::{Job, Log};
 use meitner_store::{StoreError, Write};
 use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::Tenant;
 use meitner_wire::FailureKind;
-use meitner_wire::job::{JobRequest, Task};
+use meitner_wire::job::JobRequest;
 use meitner_wire::logs::{Line, Stream};
+use tokio::time::timeout;
 
-use crate::{RETRY, Shared};
+use crate::Shared;
+use crate::error::BuildError;
+use crate::method::{Method, Source};
+use crate::outage::retry_during_outage;
 
-const DEFAULT_COMMAND: &str = "build";
-/// How long the archives may be away, as when the console restarts.
-const PATIENCE: Duration = Duration::from_secs(120);
 /// How long a package waits for an Environment or a Function that is applied together with it.
-const COMPANION_WAIT: Duration = Duration::from_secs(5);
+const APPLY_WAIT: Duration = Duration::from_secs(5);
+/// How long a turn is held for a catalog that is behind the store.
+const CATCH_UP: Duration = Duration::from_millis(100);
 
 impl Shared {
-    /// After an error the package still waits to be built.
-    pub(crate) async fn build(&self, tenant: &Tenant, name: &str) -> Result<(), StoreError> {
-        let package = self.catalog.store.get::<Package>(&tenant.name, name).await?;
-        let Some(mut package) = package.filter(Package::is_building) else {
-            // The catalog is behind.
-            tokio::time::sleep(RETRY / 10).await;
-            return Ok(());
-        };
-        package.set_status(BuildStatus::Running, None, Timestamp::now());
-        let written = self.catalog.commit(vec![Write::replace(&package)?]).await?.pop().and_then(|it| it.object);
-        let running = written.map_or(Ok(package), |json| json.parse())?;
-
-        // Anything else means that its owner has deleted it, changed it or asked anew.
-        let is_this_build = |package: &Package| {
-            (package.uid(), package.metadata.generation, package.build_status())
-                == (running.uid(), running.metadata.generation, BuildStatus::Running)
-        };
-        let (began, _running) = (Instant::now(), Held::new(&METRICS.builds_running));
+    /// `cached` is the package as the catalog has it. After an error it still waits to be built.
+    pub(crate) async fn build(&self, tenant: &Tenant, cached: &Package) -> Result<(), StoreError> {
+        let name = cached.name();
+        let Some(running) = self.mark_running(cached).await? else { return Ok(()) };
+        let began = Instant::now();
+        let _running = Held::new(&METRICS.builds_running);
         if let Some(function) = running.label(labels::FUNCTION) {
             // Until the Function is there, its log cannot take a line.
-            let function = self.catalog.functions.wait_for(&tenant.name, function, |found| found.is_some());
-            let _ = tokio::time::timeout(COMPANION_WAIT, function).await;
+            let exists = self.catalog.functions.wait_for(&tenant.name, function, |found| found.is_some());
+            let _ = timeout(APPLY_WAIT, exists).await;
         }
-        let say = self.reporter(tenant, &running);
-        say(&format!("building package {name}"));
-        let mut log = Log::read_by(say.clone());
+
+        let write_line = self.log_writer(tenant, &running);
+        write_line(&format!("building package {name}"));
+        let mut log = Log::read_by(write_line.clone());
+        let is_superseded = |now: Option<&Package>| !now.is_some_and(|now| is_same_build(&running, now));
         let outcome = tokio::select! {
-            outcome = self.make(tenant, &running, &mut log) => outcome,
-            _ = self.catalog.packages.wait_for(&tenant.name, name, |it| !it.is_some_and(is_this_build)) => return Ok(()),
+            outcome = self.make_deployment(tenant, &running, &mut log) => outcome,
+            _ = self.catalog.packages.wait_for(&tenant.name, name, is_superseded) => return Ok(()),
         };
         METRICS.builds.of(if outcome.is_ok() { "succeeded" } else { "failed" }).inc();
         METRICS.build_seconds.observe(began.elapsed().as_secs_f64());
         log.finish();
-        say(&outcome
-            .as_ref()
-            .map_or_else(|cause| format!("the build failed: {cause}"), |_| "the build succeeded".into()));
-
-        while let Some(mut package) = self.catalog.store.get(&tenant.name, name).await?.filter(is_this_build) {
-            let (status, log) = match &outcome {
-                Ok(deployment) => {
-                    package.spec.deployment = Some(deployment.clone());
-                    (BuildStatus::Succeeded, log.to_string())
-                }
-                Err(cause) => (BuildStatus::Failed, format!("{log}\nThe build failed: {cause}\n").trim_start().into()),
-            };
-            package.set_status(status, Some(log), Timestamp::now());
-            match self.catalog.commit(vec![Write::replace(&package)?]).await {
-                Err(StoreError::Conflict(_)) => {}
-                written => return written.map(drop),
-            }
+        match &outcome {
+            Ok(_) => write_line("the build succeeded"),
+            Err(cause) => write_line(&format!("the build failed: {cause}")),
         }
-        Ok(())
+        self.save_outcome(&running, &outcome, &log.to_string()).await
     }
 
-    /// Files a line in the log of each function that the package is for.
-    fn reporter(&self, tenant: &Tenant, package: &Package) -> impl Fn(&str) + Clone + Send + Sync + use<> {
-        let (functions, records) = (self.catalog.functions.clone(), self.router.records.clone());
-        let (owner, name) = (Owner::new(&tenant.name, &tenant.uid), package.name().to_owned());
+    /// Gives the package as it then is, with its source. `None` if it turns out to need no build.
+    async fn mark_running(&self, cached: &Package) -> Result<Option<Package>, StoreError> {
+        let stored = self.catalog.store.get::<Package>(cached.namespace(), cached.name()).await?;
+        let Some(mut package) = stored.filter(Package::is_building) else {
+            // The catalog is behind, and would offer the same package again at once.
+            let has_changed = |now: Option<&Package>| now.is_none_or(|now| now.version() != cached.version());
+            let _ =
+                timeout(CATCH_UP, self.catalog.packages.wait_for(cached.namespace(), cached.name(), has_changed)).await;
+            return Ok(None);
+        };
+        package.set_status(BuildStatus::Running, None, Timestamp::now());
+        let mut written = self.catalog.commit(vec![Write::replace(&package)?]).await?;
+        match written.pop().and_then(|written| written.object) {
+            Some(json) => json.parse().map(Some),
+            None => Ok(Some(package)),
+        }
+    }
+
+    /// It writes nothing if the build has been superseded meanwhile.
+    async fn save_outcome(
+        &self,
+        running: &Package,
+        outcome: &Result<Archive, BuildError>,
+        log: &str,
+    ) -> Result<(), StoreError> {
+        loop {
+            let stored = self.catalog.store.get(running.namespace(), running.name()).await?;
+            let Some(mut package) = stored.filter(|stored| is_same_build(running, stored)) else { return Ok(()) };
+            apply_outcome(&mut package, outcome, log);
+            match self.catalog.commit(vec![Write::replace(&package)?]).await {
+                Ok(_) => return Ok(()),
+                Err(StoreError::Conflict(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// What files a line in the log of each function that the package is for.
+    fn log_writer(&self, tenant: &Tenant, package: &Package) -> impl Fn(&str) + Clone + Send + Sync + use<> {
+        let functions = self.catalog.functions.clone();
+        let records = self.router.records.clone();
+        let owner = Owner::new(&tenant.name, &tenant.uid);
+        let name = package.name().to_owned();
         let made_for = package.label(labels::FUNCTION).map(String::from);
         move |text| {
             let mut users = functions.list(&owner.namespace);
-            users.retain(|it| it.spec.package_name() == name || made_for.as_deref() == Some(it.name()));
-            records.journal.write(owner.clone(), users.iter().map(|it| Line::now(it.uid(), Stream::Build, None, text)));
+            users.retain(|function| {
+                function.spec.package_name() == name || made_for.as_deref() == Some(function.name())
+            });
+            let lines = users.iter().map(|function| Line::now(function.uid(), Stream::Build, None, text));
+            records.journal.write(owner.clone(), lines);
         }
     }
 
-    /// Gives the deployment archive, or the cause of failure.
-    async fn make(&self, tenant: &Tenant, package: &Package, log: &mut Log) -> Result<Archive, String> {
-        package.check().map_err(|invalid| invalid.to_string())?;
+    async fn make_deployment(&self, tenant: &Tenant, package: &Package, log: &mut Log) -> Result<Archive, BuildError> {
+        package.check()?;
         let name = &package.spec.environment.name;
-        let environment = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
-        let _ = tokio::time::timeout(COMPANION_WAIT, environment).await;
-        let environment = self.catalog.environment(&tenant.name, name).map_err(|error| error.to_string())?;
-        let commands =
-            [package.spec.buildcmd.clone(), environment.spec.builder.as_ref().and_then(|it| it.command.clone())];
-        let command = commands.into_iter().flatten().find(|it| !it.trim().is_empty());
+        let exists = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
+        let _ = timeout(APPLY_WAIT, exists).await;
+        let environment = self.catalog.environment(&tenant.name, name)?;
+        let code = self.read_source(tenant, package).await?;
 
-        let code = self.source(tenant, package).await?;
-        // A standalone server has only its own builders.
-        let has_image = environment.builder_image().is_some() && self.router.table.is_cluster();
-        let (language, task) = match environment.language() {
-            _ if has_image => {
-                let keeps_archive = environment.spec.keeparchive == Some(true);
-                (None, Task::Delegate { command: command.unwrap_or_default(), keeps_archive })
-            }
-            Some(language) => {
-                let (command, mut tools) = (command.unwrap_or(DEFAULT_COMMAND.into()), self.settings.tools.clone());
-                if !meitner_bundle::is_zip(&code) && !language.is_compiled() && command == DEFAULT_COMMAND {
-                    // One file declares no dependencies.
-                    return Ok(package.spec.source.clone().unwrap_or_default());
-                }
-                tools.env.extend(environment.overrides(true).variables());
-                (Some(language), Task::Build { command, tools })
-            }
-            None if self.router.table.is_cluster() => return Err(format!("Environment {name:?} has no builder image")),
-            None => return Err(format!("the image of Environment {name:?} {NEEDS_A_CLUSTER}")),
+        let source = Source { package, environment: &environment, is_zip: meitner_bundle::is_zip(&code) };
+        let method = source.method(self.router.table.capabilities(), &self.settings.tools)?;
+        let Method::Job { kind, task, file_name } = method else {
+            return Ok(package.spec.source.clone().unwrap_or_default());
         };
-        let order = JobRequest {
-            task,
-            root: package.annotation(annotations::SOURCE_ROOT).unwrap_or_default().into(),
-            file_name: language.map_or("source-file".into(), Language::file_name),
-            max_bytes: self.settings.max_unpacked_bytes,
-        };
-        let timeout = self.settings.timeout;
-        let built = self.router.run_job(Job { tenant, environment: name, language, order, code, timeout }, log).await;
-        let built = built.map_err(|failure| match failure.kind {
-            FailureKind::Timeout => format!("it was stopped at its time limit of {} s", timeout.as_secs()),
-            _ => failure.message.replacen("the function", "the build", 1),
+        let root = package.annotation(annotations::SOURCE_ROOT).unwrap_or_default().into();
+        let request = JobRequest { task, root, file_name, max_bytes: self.settings.max_unpacked_bytes };
+        let job = Job { tenant, kind, request, code, timeout: self.settings.timeout };
+        let built = self.router.run_job(job, log).await.map_err(|failure| match failure.kind {
+            FailureKind::Timeout => BuildError::TimedOut { seconds: self.settings.timeout.as_secs() },
+            _ => BuildError::Job(failure),
         })?;
-        Ok(Archive::stored(patiently(|| self.archives.put(&tenant.uid, built.clone())).await?.as_str()))
+
+        let stored = retry_during_outage(|| self.archives.put(&tenant.uid, built.clone())).await;
+        Ok(Archive::stored(stored.map_err(BuildError::StoreResult)?.as_str()))
     }
 
-    async fn source(&self, tenant: &Tenant, package: &Package) -> Result<Bytes, String> {
-        match package.source() {
-            Some(Content::Literal(code)) => Ok(Bytes::copy_from_slice(code)),
-            Some(Content::Stored(digest)) => {
-                let digest = Digest::parse(digest).ok_or("its source has a malformed archive URL")?;
-                let stored = patiently(|| self.archives.get(&tenant.uid, &digest)).await?;
-                Ok(stored.ok_or("its source is an archive that the tenant does not have")?)
+    async fn read_source(&self, tenant: &Tenant, package: &Package) -> Result<Bytes, BuildError> {
+        match package.source().ok_or(BuildError::NoSource)? {
+            Content::Literal(code) => Ok(Bytes::copy_from_slice(code)),
+            Content::Stored(digest) => {
+                let digest = Digest::parse(digest).ok_or(BuildError::MalformedSourceUrl)?;
+                let stored = retry_during_outage(|| self.archives.get(&tenant.uid, &digest)).await;
+                stored.map_err(BuildError::ReadSource)?.ok_or(BuildError::UnknownSource)
             }
-            Some(Content::Remote(link)) => patiently(|| self.archives.fetch(&tenant.uid, link)).await,
-            None => Err("it has no source".into()),
+            Content::Remote(url) => {
+                retry_during_outage(|| self.archives.fetch(&tenant.uid, url)).await.map_err(BuildError::ReadSource)
+            }
         }
     }
 }
 
-async fn patiently<T, A: Future<Output = io::Result<T>>>(attempt: impl Fn() -> A) -> Result<T, String> {
-    let started = Instant::now();
-    loop {
-        match attempt().await {
-            Err(error) if !matches!(error.kind(), QuotaExceeded | NotFound) && started.elapsed() < PATIENCE => {
-                tokio::time::sleep(RETRY).await;
-            }
-            outcome => return outcome.map_err(|error| error.to_string()),
+/// If not, the package's owner has made it anew, changed it or asked for another build.
+fn is_same_build(running: &Package, now: &Package) -> bool {
+    now.uid() == running.uid()
+        && now.metadata.generation == running.metadata.generation
+        && now.build_status() == BuildStatus::Running
+}
+
+/// After a failure the package keeps what an earlier build made.
+fn apply_outcome(package: &mut Package, outcome: &Result<Archive, BuildError>, log: &str) {
+    match outcome {
+        Ok(deployment) => {
+            package.spec.deployment = Some(deployment.clone());
+            package.set_status(BuildStatus::Succeeded, Some(log.into()), Timestamp::now());
         }
+        Err(cause) => {
+            let log = format!("{log}\nThe build failed: {cause}\n");
+            package.set_status(BuildStatus::Failed, Some(log.trim_start().into()), Timestamp::now());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use meitner_resources::PackageSpec;
+
+    use super::*;
+
+    fn running() -> Package {
+        let spec = PackageSpec {
+            source: Some(Archive::literal("source".into())),
+            deployment: Some(Archive::stored("earlier")),
+            ..PackageSpec::default()
+        };
+        let mut package = Package::new("shop", "code", spec);
+        package.set_status(BuildStatus::Running, None, Timestamp::now());
+        package
+    }
+
+    #[test]
+    fn a_build_is_superseded_by_a_new_package_a_new_spec_or_a_new_request_and_not_by_a_label() {
+        let survives = |change: fn(&mut Package)| {
+            let mut now = running();
+            change(&mut now);
+            is_same_build(&running(), &now)
+        };
+        assert!(survives(|package| package.set_label("team", "a")));
+        assert!(!survives(|package| package.metadata.uid = Some("other".into())));
+        assert!(!survives(|package| package.metadata.generation = Some(2)));
+        assert!(!survives(|package| package.set_status(BuildStatus::Pending, None, Timestamp::now())));
+    }
+
+    #[test]
+    fn only_a_build_that_succeeds_replaces_the_deployment() {
+        let mut package = running();
+        let crash = FailureKind::Crash.because("the function ran out of memory");
+        apply_outcome(&mut package, &Err(BuildError::Job(crash)), "");
+        assert_eq!(package.build_status(), BuildStatus::Failed);
+        assert_eq!(package.build_log(), "The build failed: the build ran out of memory\n");
+        assert_eq!(package.deployment(), Some(Content::Stored("earlier")));
+
+        apply_outcome(&mut package, &Ok(Archive::stored("new")), "done\n");
+        assert_eq!(package.build_status(), BuildStatus::Succeeded);
+        assert_eq!(package.build_log(), "done\n");
+        assert_eq!(package.deployment(), Some(Content::Stored("new")));
     }
 }

@@ -2,8 +2,13 @@
 //!
 //! A Package's status is the only state. Each tenant's packages are built one at a time, by a task that exists while
 //! there are any. One that is `running` when no task has it was cut off by a restart, and is built again.
+//!
+//! It must not know what runs a job's cell, nor where archives are kept, and it runs no tenant's code itself.
 
 mod build;
+mod error;
+mod method;
+mod outage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,15 +18,14 @@ use async_trait::async_trait;
 use meitner_archives::Sources;
 use meitner_resources::{Object, Package};
 use meitner_router::Router;
-use meitner_store::Catalog;
+use meitner_store::{Catalog, StoreError};
+use meitner_tasks::{Backoff, spawn_restarting};
 use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::{Part, PartError, Tenant};
 use meitner_wire::job::Tools;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
-
-const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -43,18 +47,20 @@ struct Shared {
     /// Given in order of asking, so a tenant with many builds waits behind those with one.
     turns: Semaphore,
     /// By namespace.
-    tenants: Mutex<HashMap<String, Served>>,
+    workers: Mutex<HashMap<String, Worker>>,
 }
 
-struct Served {
+/// Builds one tenant's packages.
+struct Worker {
     tenant: Arc<Tenant>,
+    /// `None` while no package waits.
     task: Option<AbortHandle>,
 }
 
 impl Builder {
     pub fn new(catalog: Catalog, router: Arc<Router>, archives: Arc<dyn Sources>, settings: Settings) -> Self {
-        let (turns, tenants) = (Semaphore::new(settings.at_once), Mutex::default());
-        let shared = Arc::new(Shared { catalog, router, archives, settings, turns, tenants });
+        let turns = Semaphore::new(settings.at_once);
+        let shared = Arc::new(Shared { catalog, router, archives, settings, turns, workers: Mutex::default() });
         let this = shared.clone();
         shared.catalog.packages.listen(move |change| this.review(change.namespace));
         Self(shared)
@@ -68,32 +74,47 @@ impl Shared {
         waiting.min_by_key(|package| package.version().parse::<u64>().ok())
     }
 
+    /// Starts the tenant's task, if it has none and a package waits.
     fn review(self: &Arc<Self>, namespace: &str) {
-        if let Some(Served { tenant, task: task @ None }) = self.tenants.lock().get_mut(namespace)
-            && self.next(namespace).is_some()
-        {
-            *task = Some(tokio::spawn(self.clone().work(tenant.clone())).abort_handle());
+        let mut workers = self.workers.lock();
+        let Some(worker) = workers.get_mut(namespace) else { return };
+        if worker.task.is_none() && self.next(namespace).is_some() {
+            let shared = self.clone();
+            let tenant = worker.tenant.clone();
+            let task = spawn_restarting("builds of a tenant", move || shared.clone().work(tenant.clone()));
+            worker.task = Some(task.abort_handle());
         }
     }
 
     async fn work(self: Arc<Self>, tenant: Arc<Tenant>) {
+        let mut backoff = Backoff::default();
         while let Some(package) = self.next_or_retire(&tenant.name) {
-            let waiting = Held::new(&METRICS.builds_waiting);
-            let turn = self.turns.acquire().await;
-            drop(waiting);
-            if let Err(error) = self.build(&tenant, package.name()).await {
-                drop(turn);
-                tracing::warn!(tenant = tenant.name, "cannot build package {}: {error}", package.name());
-                tokio::time::sleep(RETRY).await;
+            match self.build_in_turn(&tenant, &package).await {
+                Ok(()) => backoff.reset(),
+                Err(error) => {
+                    tracing::warn!(tenant = tenant.name, "cannot build package {}: {error}", package.name());
+                    backoff.wait().await;
+                }
             }
         }
     }
 
+    async fn build_in_turn(&self, tenant: &Tenant, package: &Package) -> Result<(), StoreError> {
+        let _turn = {
+            let _waiting = Held::new(&METRICS.builds_waiting);
+            self.turns.acquire().await
+        };
+        self.build(tenant, package).await
+    }
+
     /// Under the lock that [`review`](Self::review) takes, so that no package is overlooked.
     fn next_or_retire(&self, namespace: &str) -> Option<Arc<Package>> {
-        let mut tenants = self.tenants.lock();
-        let (served, next) = (tenants.get_mut(namespace)?, self.next(namespace));
-        served.task.take_if(|_| next.is_none());
+        let mut workers = self.workers.lock();
+        let worker = workers.get_mut(namespace)?;
+        let next = self.next(namespace);
+        if next.is_none() {
+            worker.task = None;
+        }
         next
     }
 }
@@ -105,13 +126,16 @@ impl Part for Builder {
             return self.deactivate(tenant).await;
         }
         self.0.catalog.listed().await;
-        self.0.tenants.lock().entry(tenant.name.clone()).or_insert(Served { tenant: tenant.clone(), task: None });
+        self.0.workers.lock().entry(tenant.name.clone()).or_insert(Worker { tenant: tenant.clone(), task: None });
         self.0.review(&tenant.name);
         Ok(())
     }
 
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        self.0.tenants.lock().remove(&tenant.name).and_then(|served| served.task).inspect(AbortHandle::abort);
+        let worker = self.0.workers.lock().remove(&tenant.name);
+        if let Some(task) = worker.and_then(|worker| worker.task) {
+            task.abort();
+        }
         Ok(())
     }
 }

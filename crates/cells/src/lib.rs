@@ -1,70 +1,46 @@
 //! The seam between the platform and whatever runs its cells.
 //!
-//! A cell is the boundary around a tenant. It serves one environment, and its agent runs the instances.
+//! A cell is the boundary around a tenant. It serves one environment, and its agent runs the instances. This crate
+//! says which [`Group`] of cells a function belongs in, and what the platform may ask of [`Cells`].
+//!
+//! It must not know whether a cell is a sandbox or a pod. Nor must its callers: they ask for the [`Capabilities`] and
+//! the [`QuotaRule`] of the side that they were given.
 
 mod address;
+mod capabilities;
+mod error;
+mod folders;
 mod group;
+mod known;
+mod network;
 mod plan;
-mod roster;
 mod secrets;
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 pub use address::{Address, ConnectError};
 use async_trait::async_trait;
+pub use capabilities::{Capabilities, QuotaRule, Unsupported};
+pub use error::{CellError, NO_LANDLOCK};
+pub use folders::{AGENT_DIR, CODE_DIR, HOMES_DIR, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR, writable_folders};
 use futures::stream::BoxStream;
-pub use group::{Group, fingerprint};
-use ipnet::Ipv4Net;
+pub use group::{Group, GroupKind, JobKind, fingerprint};
+pub use known::KnownCells;
 pub use meitner_store::WatchError;
 use meitner_wire::{CellIdentity, Key};
-pub use plan::{Bounds, Design, NEEDS_A_CLUSTER, Plan};
-pub use roster::Roster;
-pub use secrets::{NO_LANDLOCK, Scope, secrets_of};
+pub use network::NOT_PUBLIC;
+pub use plan::{Bounds, Design, Lookup, Plan};
+pub use secrets::{Scope, secrets_of};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
 
-/// Where things are in a cell that has a file system of its own.
-pub const SCRATCH_DIR: &str = "/tmp";
-/// What holds each function's own [`SCRATCH_DIR`].
-pub const HOMES_DIR: &str = "/meitner-scratch";
-/// For what is the agent's alone.
-pub const AGENT_DIR: &str = "/run/meitner";
-pub const CODE_DIR: &str = "/userfunc";
-pub const RUNTIME_DIR: &str = "/opt/meitner/runtime";
-pub const PACKAGES_DIR: &str = "/opt/meitner/packages";
-
-/// The folders that a cell can write to, each with the most that it may hold. They are in the cell's memory.
-pub fn writable_folders(is_job: bool, memory_bytes: u64) -> [(&'static str, u64); 2] {
-    let shares = if is_job { [(SCRATCH_DIR, 28), (CODE_DIR, 1)] } else { [(HOMES_DIR, 16), (CODE_DIR, 16)] };
-    shares.map(|(folder, share)| (folder, memory_bytes / 32 * share))
-}
-
-const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {
-    Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), prefix)
-}
-
-/// What cells must not reach: this host, private and carrier networks, link-local, protocol and benchmark ranges,
-/// multicast and reserved.
-pub const NOT_PUBLIC: [Ipv4Net; 11] = [
-    net(0, 0, 8),
-    net(10, 0, 8),
-    net(100, 64, 10),
-    net(127, 0, 8),
-    // Where Azure serves its hosts' own configuration.
-    Ipv4Net::new_assert(Ipv4Addr::new(168, 63, 129, 16), 32),
-    net(169, 254, 16),
-    net(172, 16, 12),
-    net(192, 0, 24),
-    net(192, 168, 16),
-    net(198, 18, 15),
-    net(224, 0, 3),
-];
-
 #[async_trait]
 pub trait Cells: Send + Sync + 'static {
-    /// Whether it can run tenants' images, and Deployments.
-    fn is_cluster(&self) -> bool;
+    /// What it can run besides the built-in runtimes. The answer never changes.
+    fn capabilities(&self) -> Capabilities;
+
+    /// How the controller is to hold this group to its tenant's quota of cells.
+    fn quota_rule(&self, group: &Group) -> QuotaRule;
 
     /// Finds room for one more cell. Idle cells give way only to one that a call or a deploy is waiting for.
     async fn reserve(&self, _is_awaited: bool) -> Result<Reservation, CellError> {
@@ -72,7 +48,7 @@ pub trait Cells: Send + Sync + 'static {
     }
 
     /// Asks for a cell. The watch tells when it is up, or that it has gone.
-    async fn start(&self, cell: &CellId, design: &Design, place: Reservation) -> Result<(), CellError>;
+    async fn start(&self, cell: &CellId, design: &Design, reservation: Reservation) -> Result<(), CellError>;
 
     /// Whether a cell that was asked for is held up because other cells leave it no room.
     fn lacks_room(&self, _cell: &CellId) -> bool {
@@ -81,12 +57,12 @@ pub trait Cells: Send + Sync + 'static {
 
     /// Moves a warm cell of an image's pool to the group of one function. It keeps its name.
     async fn claim(&self, _cell: &CellId, _design: &Design) -> Result<(), CellError> {
-        Err(CellError(NEEDS_A_CLUSTER.into()))
+        Err(CellError::UnsupportedGroup)
     }
 
     /// Has a function's Deployment run at least one cell, or none.
     async fn scale(&self, _group: &Group, _design: &Design, _is_awake: bool) -> Result<(), CellError> {
-        Err(CellError(NEEDS_A_CLUSTER.into()))
+        Err(CellError::UnsupportedGroup)
     }
 
     /// Lets running calls finish for up to `grace`, then ends the cell. The watch tells when it has gone.
@@ -131,23 +107,26 @@ pub struct CellId {
 }
 
 impl CellId {
-    /// The key of this cell's links.
+    /// The key of this cell's links. It leaves the function out, so a cell keeps its key when it is claimed.
     pub fn key(&self, platform: &Key) -> Key {
-        let Group { namespace, tenant_uid, environment, .. } = &self.group;
+        let Group { namespace, tenant_uid, .. } = &self.group;
+        let environment = self.group.environment().unwrap_or_default();
         platform.derive(&["link", namespace, tenant_uid, environment, &self.name].map(str::as_bytes))
     }
 
     pub fn identity(&self, platform: &Key) -> CellIdentity {
-        let Group { namespace, tenant_uid, is_job, .. } = &self.group;
-        // A build runs the scripts of a tenant's dependencies, which have no business with its secrets.
-        let package_token =
-            if *is_job { String::new() } else { Scope::of(&self.group).token(platform, namespace, tenant_uid) };
-        CellIdentity { namespace: namespace.clone(), key: self.key(platform), package_token }
+        let Group { namespace, tenant_uid, .. } = &self.group;
+        let package_token = Scope::of(&self.group).map(|scope| scope.token(platform, namespace, tenant_uid));
+        CellIdentity {
+            namespace: namespace.clone(),
+            key: self.key(platform),
+            package_token: package_token.unwrap_or_default(),
+        }
     }
 }
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "all events but the first are changes, so a box would save nothing")]
+#[allow(clippy::large_enum_variant, reason = "all events but the first are changes, so a box would save nothing")]
 pub enum CellEvent {
     Changed(CellId, CellState),
     Listed,
@@ -159,16 +138,22 @@ pub enum CellState {
     /// Starting, and held up for this reason.
     Delayed(String),
     Up(Address),
-    /// It will not serve, for this reason, and is waiting to be stopped.
-    Failed(String),
+    /// It will not serve, and is waiting to be stopped.
+    Failed(CellError),
     Stopping,
     /// With the cause, unless it was asked to stop.
-    Gone(Option<String>),
+    Gone(Option<CellError>),
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct CellError(pub String);
+impl CellState {
+    /// Why the cell has ended, or cannot serve, without having been asked to stop.
+    pub fn failure(&self) -> Option<&CellError> {
+        match self {
+            Self::Failed(cause) | Self::Gone(Some(cause)) => Some(cause),
+            _ => None,
+        }
+    }
+}
 
 /// How a router asks the controller for a cell.
 #[async_trait]
@@ -179,9 +164,7 @@ pub trait Demand: Send + Sync + 'static {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CellRequest {
-    #[serde(flatten)]
     pub group: Group,
     /// How many cells the router has calls for, where each takes only so many.
-    #[serde(default)]
     pub count: usize,
 }

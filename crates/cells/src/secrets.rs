@@ -6,14 +6,11 @@ use std::collections::BTreeSet;
 use meitner_resources::FunctionSpec;
 use meitner_wire::Key;
 
-use crate::{Group, fingerprint};
-
-/// Why a cell that was meant for functions with any secrets has not started.
-pub const NO_LANDLOCK: &str = "its kernel has no Landlock to keep functions apart";
+use crate::{Group, GroupKind, fingerprint};
 
 /// The same for all functions that name the same Secrets.
 pub fn secrets_of(spec: &FunctionSpec) -> String {
-    fingerprint(&BTreeSet::from_iter(spec.secret_names()))
+    fingerprint(&spec.secret_names().collect::<BTreeSet<_>>())
 }
 
 /// Whose Secrets a cell's token opens.
@@ -27,19 +24,28 @@ pub enum Scope {
 }
 
 impl Scope {
-    pub fn of(group: &Group) -> Self {
-        match (&group.function, &group.secrets) {
-            // The pod of an image may get its function later.
-            (Some(function), _) if group.language.is_some() => Self::Function(function.clone()),
-            (_, Some(set)) => Self::Set(set.clone()),
-            _ => Self::Tenant,
+    /// `None` for a job: a build runs the scripts of a tenant's dependencies, which have no business with its secrets.
+    pub fn of(group: &Group) -> Option<Self> {
+        match &group.kind {
+            GroupKind::Job { .. } => None,
+            GroupKind::Dedicated { function, .. } | GroupKind::Deployment { function, .. } => {
+                Some(Self::Function(function.clone()))
+            }
+            GroupKind::Shared { secrets: Some(set), .. } => Some(Self::Set(set.clone())),
+            GroupKind::Shared { secrets: None, .. } => Some(Self::Tenant),
+            // The pod of an image may get its function after its token.
+            GroupKind::Pool { .. }
+            | GroupKind::Claimed { .. }
+            | GroupKind::ImageDeployment { .. }
+            | GroupKind::Container { .. } => Some(Self::Tenant),
         }
     }
 
     /// What a token claims, and for which namespace.
     pub fn claimed_by(token: &str) -> Option<(Self, &str)> {
         let (claim, _proof) = token.rsplit_once('.')?;
-        match Vec::from_iter(claim.splitn(4, ':'))[..] {
+        let fields: Vec<_> = claim.splitn(4, ':').collect();
+        match fields[..] {
             [namespace] => Some((Self::Tenant, namespace)),
             ["set", set, namespace] => Some((Self::Set(set.into()), namespace)),
             ["function", function, namespace] => Some((Self::Function(function.into()), namespace)),
@@ -53,7 +59,8 @@ impl Scope {
             Self::Set(set) => format!("set:{set}"),
             Self::Function(function) => format!("function:{function}"),
         };
-        format!("{claim}:{}", platform.derive(&[b"scope", claim.as_bytes()]).package_token(namespace, tenant_uid))
+        let key = platform.derive(&[b"scope", claim.as_bytes()]);
+        format!("{claim}:{}", key.package_token(namespace, tenant_uid))
     }
 
     pub fn covers(&self, function: &str, spec: &FunctionSpec) -> bool {

@@ -3,13 +3,16 @@
 //! Each group of cells has a [`fleet::Fleet`], which holds what is known and makes the decisions, and a task that
 //! carries them out. Both exist only while the group has cells or wants one. Nothing is stored: running cells are found
 //! again by listing them.
+//!
+//! It must not know what runs the cells, nor anything of the calls and the instances in them.
 
-mod census;
+mod connection;
 mod fleet;
-mod listener;
 mod manager;
 mod metering;
+mod metrics;
 mod need;
+mod quota;
 mod refusals;
 
 use std::collections::HashMap;
@@ -17,21 +20,24 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use census::Census;
 use fleet::Fleet;
 use futures::StreamExt;
-use meitner_cells::{CellError, CellEvent, CellRequest, CellState, Cells, Demand, Group};
+use manager::Manager;
+use meitner_cells::{CellError, CellEvent, CellRequest, Cells, Demand, Group};
 use meitner_resources::{CellSize, Object, Quota};
 use meitner_store::{Catalog, WatchError};
+use meitner_tasks::spawn_restarting;
 use meitner_telemetry::{Held, METRICS};
-use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
+use meitner_tenancy::{Part, PartError, PartName, Record, Registry, Tenant};
 use meitner_wire::Key;
 pub use metering::meter_cells;
+use metrics::CellMetrics;
 use parking_lot::Mutex;
+use quota::QuotaUse;
 pub use refusals::report_refusals;
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 
-/// A cell that has only just come up is about to get the call that it was started for.
+/// A cell that has only just come up is about to get the call that it was started for, so it does not give way.
 const LEAST_IDLE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +46,7 @@ pub struct Settings {
     pub idle_timeout: Duration,
     /// How long a cell may be without instances.
     pub cell_idle_timeout: Duration,
-    /// On a cluster the tenant's ResourceQuota is what binds, and this only limits how far shared cells grow.
+    /// Of a tenant that has none of its own. [`Cells::quota_rule`] says how it binds each group.
     pub quota: Quota,
     pub cell: CellSize,
 }
@@ -49,6 +55,17 @@ pub struct Settings {
 #[derive(Clone)]
 pub struct Controller(Arc<Shared>);
 
+/// Why the `executor` part has failed for a tenant.
+#[derive(Debug, thiserror::Error)]
+enum ExecutorError {
+    #[error("environment {environment} cannot get a cell: {cause}")]
+    NoCell { environment: String, cause: CellError },
+    #[error("cannot stop a cell: {0}")]
+    Stop(CellError),
+}
+
+type Fleets = HashMap<Group, watch::Sender<Fleet>>;
+
 struct Shared {
     catalog: Catalog,
     registry: Arc<Registry>,
@@ -56,104 +73,153 @@ struct Shared {
     key: Key,
     settings: Settings,
     /// By namespace.
-    fleets: Mutex<HashMap<String, HashMap<Group, watch::Sender<Fleet>>>>,
-    /// The running cells are known. No cell is started or stopped before.
-    listed: watch::Sender<bool>,
+    fleets: Mutex<HashMap<String, Fleets>>,
+    /// Set when the running cells are known. No cell is started or stopped before.
+    listed: SetOnce<()>,
 }
 
 impl Controller {
     pub fn new(catalog: Catalog, registry: Arc<Registry>, cells: Arc<dyn Cells>, key: Key, settings: Settings) -> Self {
-        let (fleets, listed) = Default::default();
-        Self(Arc::new(Shared { catalog, registry, cells, key, settings, fleets, listed }))
+        let shared =
+            Shared { catalog, registry, cells, key, settings, fleets: Mutex::default(), listed: SetOnce::new() };
+        Self(Arc::new(shared))
     }
 
     /// The registry must have started, so that a cell with no tenant is known to be left over.
+    ///
+    /// It cannot be run again, because it would not hear of the cells that had gone meanwhile.
     pub async fn run(self) {
         let _leading = Held::new(&METRICS.leader);
-        let this = self.0.clone();
-        self.0.catalog.functions.listen(move |change| {
-            let deployed = change.new.filter(|new| change.old.is_none_or(|old| old.spec != new.spec));
-            this.review(change.namespace, deployed.map(|function| function.spec.environment.name.as_str()));
-        });
-        let this = self.0.clone();
-        self.0.catalog.packages.listen(move |change| this.review(change.namespace, None));
-        let this = self.0.clone();
-        self.0.catalog.versions.listen(move |change| this.review(change.namespace, None));
-        let this = self.0.clone();
-        self.0
-            .catalog
-            .environments
-            .listen(move |change| this.review(change.namespace, change.old.is_none().then_some(change.name)));
-
+        self.follow_objects();
         tokio::join!(self.follow_cells(), self.0.registry.requeue_on_change(PartName::Executor, || self.0.live()));
     }
 
+    fn follow_objects(&self) {
+        let catalog = &self.0.catalog;
+        let shared = self.0.clone();
+        catalog.functions.listen(move |change| {
+            let deployed = change.new.filter(|new| change.old.is_none_or(|old| old.spec != new.spec));
+            shared.review(change.namespace, deployed.map(|function| function.spec.environment.name.as_str()));
+        });
+        let shared = self.0.clone();
+        catalog.packages.listen(move |change| shared.review(change.namespace, None));
+        let shared = self.0.clone();
+        catalog.versions.listen(move |change| shared.review(change.namespace, None));
+        let shared = self.0.clone();
+        catalog.environments.listen(move |change| {
+            let created = change.old.is_none().then_some(change.name);
+            shared.review(change.namespace, created);
+        });
+    }
+
     async fn follow_cells(&self) {
-        // Or a cell could be taken for one that no function needs.
+        // Otherwise a cell could be taken for one that no function needs.
         self.0.catalog.listed().await;
-        let (mut events, mut census) = (self.0.cells.watch(), Census::default());
+        let mut events = self.0.cells.watch();
+        let mut metrics = CellMetrics::default();
         while let Some(event) = events.next().await {
             match event {
                 CellEvent::Changed(id, state) => {
-                    if let CellState::Gone(Some(cause)) | CellState::Failed(cause) = &state {
+                    if let Some(cause) = state.failure() {
                         tracing::warn!(tenant = id.group.namespace, "cell {} has failed: {cause}", id.name);
                     }
-                    census.observe(&id, &state);
+                    metrics.observe(&id, &state);
                     self.0.change(&id.group, |fleet| fleet.observe(&id.name, state, Instant::now()));
                 }
-                CellEvent::Listed => drop(self.0.listed.send_replace(true)),
+                CellEvent::Listed => {
+                    let _ = self.0.listed.set(());
+                }
             }
         }
     }
 }
 
 impl Shared {
+    /// Waits until objects and cells have been listed, unless a watch is broken.
     async fn live(&self) -> Result<(), WatchError> {
         self.catalog.live().await?;
         self.cells.live().await
     }
 
+    async fn cells_listed(&self) {
+        self.listed.wait().await;
+    }
+
+    /// Of the group's own tenant, and not of a later one with the same name.
+    fn record_of(&self, group: &Group) -> Option<Record> {
+        self.registry.record(&group.namespace).filter(|record| record.tenant.uid == group.tenant_uid)
+    }
+
     /// Changes what is known of a group, and wakes its task.
     fn change(self: &Arc<Self>, group: &Group, change: impl FnOnce(&mut Fleet)) -> watch::Receiver<Fleet> {
         let mut fleets = self.fleets.lock();
-        let fleet = fleets.entry(group.namespace.clone()).or_default().entry(group.clone()).or_insert_with(|| {
-            let fleet = watch::Sender::default();
-            tokio::spawn(manager::manage(self.clone(), group.clone(), fleet.clone()));
-            fleet
-        });
+        let of_tenant = fleets.entry(group.namespace.clone()).or_default();
+        let fleet = of_tenant.entry(group.clone()).or_insert_with(|| self.start_manager(group.clone()));
         fleet.send_modify(change);
         fleet.subscribe()
+    }
+
+    /// Has a group looked at, even if it has no task yet.
+    fn wake(self: &Arc<Self>, group: &Group) {
+        self.change(group, |_| ());
+    }
+
+    fn start_manager(self: &Arc<Self>, group: Group) -> watch::Sender<Fleet> {
+        let fleet = watch::Sender::<Fleet>::default();
+        let shared = self.clone();
+        let managed = fleet.clone();
+        spawn_restarting("manager of a group of cells", move || {
+            Manager::new(shared.clone(), group.clone(), managed.clone()).run()
+        });
+        fleet
+    }
+
+    /// Says whether the group could be forgotten. Changes are made under the same lock, so none is lost.
+    fn forget_if_unchanged(&self, group: &Group, changes: &watch::Receiver<Fleet>) -> bool {
+        let mut fleets = self.fleets.lock();
+        let is_unchanged = changes.has_changed().is_ok_and(|changed| !changed);
+        if is_unchanged && let Some(of_tenant) = fleets.get_mut(&group.namespace) {
+            of_tenant.remove(group);
+            if of_tenant.is_empty() {
+                fleets.remove(&group.namespace);
+            }
+        }
+        is_unchanged
+    }
+
+    fn groups_with_fleets(&self, namespace: &str) -> Fleets {
+        self.fleets.lock().get(namespace).cloned().unwrap_or_default()
     }
 
     fn fleets_of(&self, namespace: &str) -> Vec<watch::Sender<Fleet>> {
         self.fleets.lock().get(namespace).into_iter().flat_map(HashMap::values).cloned().collect()
     }
 
-    /// How many cells fit a tenant's quota.
-    fn most_cells(&self, namespace: &str) -> usize {
-        let Settings { quota, cell, .. } = self.settings;
-        let quota = self.catalog.namespaces.get("", namespace).map_or(quota, |it| quota.for_tenant(&it));
-        quota.cells(&cell).try_into().unwrap_or(usize::MAX)
+    fn quota_use(&self, namespace: &str) -> QuotaUse {
+        let quota = match self.catalog.namespaces.get("", namespace) {
+            Some(namespace) => self.settings.quota.for_tenant(&namespace),
+            None => self.settings.quota,
+        };
+        let fleets = self.groups_with_fleets(namespace);
+        let counted = fleets.iter().filter(|(group, _)| self.cells.quota_rule(group).is_counted);
+        QuotaUse {
+            most_cells: quota.cells(&self.settings.cell).try_into().unwrap_or(usize::MAX),
+            environments: self.catalog.environments.list(namespace).len(),
+            counted: counted.map(|(_, fleet)| fleet.borrow().cells.len()).collect(),
+        }
     }
 
-    /// How many cells each of a tenant's groups has that count here. Jobs are limited by those who ask for them.
-    fn cell_counts(&self, namespace: &str) -> Vec<usize> {
-        let counts = |group: &Group| if self.cells.is_cluster() { group.is_shared() } else { !group.is_job };
-        let fleets = self.fleets.lock().get(namespace).cloned().unwrap_or_default();
-        fleets.iter().filter(|(group, _)| counts(group)).map(|(_, fleet)| fleet.borrow().cells.len()).collect()
-    }
-
-    /// Has the cell stopped that has been idle for longest, of any tenant's. A Deployment would only replace its own.
+    /// Has the cell stopped that has been idle for longest, of any tenant's.
     fn retire_idle_cell(&self) {
-        let all =
-            Vec::from_iter(self.fleets.lock().values().flatten().map(|(group, fleet)| (group.clone(), fleet.clone())));
-        let spares =
-            all.iter().filter(|(group, _)| !group.is_deployed() && !group.is_job).filter_map(|(group, fleet)| {
-                let bounds = self.need(group)?.bounds;
-                let (since, name) = fleet.borrow().spare(bounds).filter(|(since, _)| since.elapsed() >= LEAST_IDLE)?;
-                Some((since, name, fleet))
-            });
-        if let Some((_, name, fleet)) = spares.min_by_key(|&(since, ..)| since) {
+        let tenants: Vec<_> = self.fleets.lock().values().cloned().collect();
+        // A Deployment would only replace its cell.
+        let candidates = tenants.iter().flatten().filter(|(group, _)| !group.is_deployed() && !group.is_job());
+        let spares = candidates.filter_map(|(group, fleet)| {
+            let bounds = self.need(group)?.bounds;
+            let (idle_since, name) = fleet.borrow().spare(bounds)?;
+            (idle_since.elapsed() >= LEAST_IDLE).then_some((idle_since, name, fleet))
+        });
+        if let Some((_, name, fleet)) = spares.min_by_key(|&(idle_since, ..)| idle_since) {
             METRICS.cell_evictions.of("idle").inc();
             fleet.send_modify(|fleet| fleet.retire(&name));
         }
@@ -161,25 +227,31 @@ impl Shared {
 
     /// Has a tenant's groups looked at again. `deployed` is an environment that is about to be called.
     fn review(self: &Arc<Self>, namespace: &str, deployed: Option<&str>) {
-        self.fleets_of(namespace).iter().for_each(|fleet| fleet.send_modify(|_| ()));
+        for fleet in self.fleets_of(namespace) {
+            fleet.send_modify(|_| ());
+        }
         let Some(record) = self.registry.record(namespace) else { return };
+        let tenant_uid = &record.tenant.uid;
         for environment in self.catalog.environments.list(namespace) {
-            let groups = self.groups_of(&record.tenant.uid, &environment);
+            let groups = self.groups_of(tenant_uid, &environment);
+            // With several groups, it is not known which will be called.
+            let expects_a_call = deployed == Some(environment.name()) && groups.len() == 1;
             for group in &groups {
-                match self.need(group) {
-                    Some(_) if group.is_shared() && groups.len() == 1 && deployed == Some(environment.name()) => {
-                        self.change(group, |fleet| fleet.want(Instant::now()));
-                    }
-                    Some(need) if need.bounds.least > 0 => drop(self.change(group, |_| ())),
-                    _ => {}
+                let Some(need) = self.need(group) else { continue };
+                if expects_a_call && group.is_shared() {
+                    self.change(group, |fleet| fleet.want(Instant::now()));
+                } else if need.bounds.least > 0 {
+                    self.wake(group);
                 }
             }
         }
-        let functions = self.catalog.functions.list(namespace);
-        let kept = functions.iter().filter(|function| function.spec.keeps_a_cell());
-        for plan in kept.filter_map(|it| self.plan(&record.tenant.uid, it, None)).filter(|plan| plan.bounds().least > 0)
-        {
-            self.change(&plan.group, |_| ());
+        for function in self.catalog.functions.list(namespace) {
+            if function.spec.keeps_a_cell()
+                && let Some(plan) = self.plan(tenant_uid, &function, None)
+                && plan.bounds().least > 0
+            {
+                self.wake(&plan.group);
+            }
         }
     }
 }
@@ -187,10 +259,11 @@ impl Shared {
 #[async_trait]
 impl Demand for Controller {
     async fn ask_for(&self, CellRequest { group, count }: &CellRequest) -> Result<(), CellError> {
+        // Other groups grow when their agents are saturated, or by an autoscaler.
         let count = if group.is_claimed() { *count } else { 0 };
         let mut fleet = self.0.change(group, |fleet| fleet.want_many(count, Instant::now()));
         let _ = fleet.wait_for(|fleet| fleet.wanted.is_none()).await;
-        fleet.borrow().refusal.clone().map_or(Ok(()), |cause| Err(CellError(cause)))
+        fleet.borrow().refusal.clone().map_or(Ok(()), Err)
     }
 }
 
@@ -198,13 +271,13 @@ impl Demand for Controller {
 impl Part for Controller {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
         self.0.live().await?;
-        self.0.listed.subscribe().wait_for(|&listed| listed).await?;
+        self.0.cells_listed().await;
         self.0.review(&tenant.name, None);
-        let fleets = self.0.fleets.lock().get(&tenant.name).cloned().unwrap_or_default();
-        for (group, fleet) in fleets {
-            if group.is_shared() && fleet.borrow().trouble.is_some() {
-                let retried = self.ask_for(&CellRequest { group: group.clone(), count: 1 }).await;
-                retried.map_err(|cause| format!("environment {} cannot get a cell: {cause}", group.environment))?;
+        for (group, fleet) in self.0.groups_with_fleets(&tenant.name) {
+            if group.is_shared() && fleet.borrow().fault.is_some() {
+                let environment = group.environment().unwrap_or_default().to_owned();
+                let retried = self.ask_for(&CellRequest { group, count: 1 }).await;
+                retried.map_err(|cause| ExecutorError::NoCell { environment, cause })?;
             }
         }
         Ok(())
@@ -212,14 +285,16 @@ impl Part for Controller {
 
     /// Returns when the cells have been told to stop. Their running calls may go on.
     async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        self.0.listed.subscribe().wait_for(|&listed| listed).await?;
+        self.0.cells_listed().await;
+        let is_stopped = |fleet: &Fleet| fleet.running().next().is_none();
         for fleet in self.0.fleets_of(&tenant.name) {
             fleet.send_modify(|_| ());
-            let is_stopped = |fleet: &Fleet| fleet.running().next().is_none();
             let mut changes = fleet.subscribe();
-            let fleet = changes.wait_for(|fleet| is_stopped(fleet) || fleet.unstoppable.is_some()).await?;
-            if let Some(cause) = fleet.unstoppable.as_ref().filter(|_| !is_stopped(&fleet)) {
-                return Err(format!("cannot stop a cell: {cause}").into());
+            let fleet = changes.wait_for(|fleet| is_stopped(fleet) || fleet.stop_error.is_some()).await?;
+            if let Some(cause) = &fleet.stop_error
+                && !is_stopped(&fleet)
+            {
+                return Err(ExecutorError::Stop(cause.clone()).into());
             }
         }
         Ok(())

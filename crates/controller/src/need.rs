@@ -4,15 +4,18 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_cells::{Bounds, Design, Group, Plan, secrets_of};
+use meitner_cells::{Bounds, Design, Group, GroupKind, Plan, secrets_of};
 use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object, annotations};
 use meitner_tenancy::Phase;
 
 use crate::Shared;
 
-/// A function's own cell has outlived its instances, or is a job's whose owner may have gone.
+/// How long a cell outlives its instances, if few functions could use it.
 const SHORT_IDLE: Duration = Duration::from_secs(2);
-const JOB_LIFE: Duration = Duration::from_secs(10);
+/// How long such a cell waits for its first call.
+const SHORT_LIFE: Duration = Duration::from_secs(4);
+/// How long a job's cell waits for whoever asked for it, who may have gone.
+const JOB_IDLE: Duration = Duration::from_secs(10);
 
 pub struct Need {
     pub bounds: Bounds,
@@ -21,40 +24,84 @@ pub struct Need {
     pub least_life: Duration,
 }
 
-/// Whether it is for just one set of secrets, and that is not the empty one.
-fn has_secrets(group: &Group) -> bool {
-    group.secrets.as_ref().is_some_and(|set| *set != secrets_of(&FunctionSpec::default()))
-}
-
 impl Shared {
     /// `None` if the group should have no cells.
     pub(crate) fn need(&self, group: &Group) -> Option<Need> {
-        let record = self.registry.record(&group.namespace);
-        let record = record.filter(|record| record.tenant.uid == group.tenant_uid);
-        record.filter(|record| record.phase != Phase::Deregistering && !record.tenant.is_suspended)?;
-        let environment = self.catalog.environment(&group.namespace, &group.environment).ok();
-        if let Some(function) = &group.function {
-            let function = self.catalog.functions.get(&group.namespace, function)?;
-            let of_version = |version: Arc<FunctionVersion>| {
-                self.plan(&group.tenant_uid, &version.pinned(&function).into(), Some(&version))
-            };
-            let pinned = self.catalog.versions_of(&function).into_iter().filter_map(of_version);
-            let latest = self.plan(&group.tenant_uid, &function, None);
-            let plan = latest.into_iter().chain(pinned).find(|plan| plan.group == *group)?;
-            let least_life = Duration::from_millis(plan.revision.idle_ms).max(SHORT_IDLE * 2);
-            Some(Need { bounds: plan.bounds(), design: plan.design, idle_timeout: SHORT_IDLE, least_life })
-        } else if group.is_job {
-            let design = Design { environment, function: None };
-            Some(Need { bounds: Bounds::ON_DEMAND, design, idle_timeout: JOB_LIFE, least_life: Duration::ZERO })
-        } else {
-            let bounds = self.bounds_of(group, environment.as_deref()?)?;
-            let (idle_timeout, least_life) = match has_secrets(group) {
-                // There may be more sets of secrets than cells in the tenant's quota.
-                true => (SHORT_IDLE.min(self.settings.cell_idle_timeout), SHORT_IDLE * 2),
-                false => (self.settings.cell_idle_timeout, Duration::ZERO),
-            };
-            Some(Need { bounds, design: Design { environment, function: None }, idle_timeout, least_life })
+        let record = self.record_of(group)?;
+        if record.phase == Phase::Deregistering || record.tenant.is_suspended {
+            return None;
         }
+        match &group.kind {
+            GroupKind::Shared { secrets, .. } => self.need_of_shared(group, secrets.as_deref()),
+            GroupKind::Pool { .. } => self.need_of_pool(group),
+            GroupKind::Dedicated { function, .. }
+            | GroupKind::Claimed { function, .. }
+            | GroupKind::Deployment { function, .. }
+            | GroupKind::ImageDeployment { function, .. }
+            | GroupKind::Container { function, .. } => self.need_of_function(group, function),
+            GroupKind::Job { .. } => Some(Need {
+                bounds: Bounds::ON_DEMAND,
+                design: self.environment_of(group).map_or(Design::Plain, Design::Environment),
+                idle_timeout: JOB_IDLE,
+                least_life: Duration::ZERO,
+            }),
+        }
+    }
+
+    fn need_of_shared(&self, group: &Group, secrets: Option<&str>) -> Option<Need> {
+        let environment = self.environment_of(group)?;
+        let has_secrets = secrets.is_some_and(|set| set != secrets_of(&FunctionSpec::default()));
+        let mut users = self.pooled_functions(group, &environment);
+        users.retain(|function| function.annotation(annotations::OWN_CELL) != Some("true"));
+
+        let bounds = if users.is_empty() {
+            let versions = self.catalog.versions.list(&group.namespace);
+            let may_be_called = versions.iter().any(|version| belongs(&version.spec.snapshot, group, &environment));
+            may_be_called.then_some(Bounds::ON_DEMAND)?
+        } else {
+            let is_kept_warm = environment.spec.pool_size() > 0 && !has_secrets;
+            let is_kept = is_kept_warm || users.iter().any(|function| function.spec.keeps_a_cell());
+            Bounds { least: is_kept.into(), ..Bounds::ON_DEMAND }
+        };
+        let design = Design::Environment(environment);
+        let idle_timeout = self.settings.cell_idle_timeout;
+        Some(if has_secrets {
+            // There may be more sets of secrets than cells in the tenant's quota.
+            Need { bounds, design, idle_timeout: idle_timeout.min(SHORT_IDLE), least_life: SHORT_LIFE }
+        } else {
+            Need { bounds, design, idle_timeout, least_life: Duration::ZERO }
+        })
+    }
+
+    fn need_of_pool(&self, group: &Group) -> Option<Need> {
+        let environment = self.environment_of(group)?;
+        if self.cells.capabilities().images.is_err() || self.pooled_functions(group, &environment).is_empty() {
+            return None;
+        }
+        let size = environment.spec.pool_size();
+        Some(Need {
+            bounds: Bounds { least: size, retained: 0, most: size },
+            design: Design::Environment(environment),
+            idle_timeout: self.settings.cell_idle_timeout,
+            least_life: Duration::ZERO,
+        })
+    }
+
+    /// The group may be for the function's latest code, or for one of its versions.
+    fn need_of_function(&self, group: &Group, function: &str) -> Option<Need> {
+        let function = self.catalog.functions.get(&group.namespace, function)?;
+        let latest = self.plan(&group.tenant_uid, &function, None);
+        let of_versions = self.catalog.versions_of(&function).into_iter().filter_map(|version| {
+            let pinned = Arc::new(version.pinned(&function));
+            self.plan(&group.tenant_uid, &pinned, Some(&version))
+        });
+        let plan = latest.into_iter().chain(of_versions).find(|plan| plan.group == *group)?;
+        Some(Need {
+            bounds: plan.bounds(),
+            idle_timeout: SHORT_IDLE,
+            least_life: Duration::from_millis(plan.revision.idle_ms).max(SHORT_LIFE),
+            design: plan.design,
+        })
     }
 
     pub(crate) fn plan(
@@ -63,38 +110,31 @@ impl Shared {
         function: &Arc<Function>,
         version: Option<&FunctionVersion>,
     ) -> Option<Plan> {
-        Plan::new(&self.catalog, tenant_uid, function, version, self.settings.idle_timeout, self.cells.is_cluster())
-            .ok()
+        let capabilities = self.cells.capabilities();
+        Plan::new(&self.catalog, tenant_uid, function, version, self.settings.idle_timeout, capabilities).ok()
     }
 
     /// The groups of an environment's shared cells, or of its image's pool.
     pub(crate) fn groups_of(&self, tenant_uid: &str, environment: &Environment) -> HashSet<Group> {
-        let functions = self.catalog.functions.list(environment.namespace());
-        let users = functions.iter().map(|it| &it.spec).filter(|spec| spec.environment.name == environment.name());
-        users.map(|spec| Group::shared_by(tenant_uid, environment, spec)).collect()
+        let namespace = environment.namespace();
+        let functions = self.catalog.functions.list(namespace);
+        let users = functions.iter().filter(|function| function.spec.environment.name == environment.name());
+        let kinds = users.map(|function| GroupKind::shared_by(environment, &function.spec));
+        kinds.map(|kind| Group::new(namespace, tenant_uid, kind)).collect()
     }
 
-    /// For one of those groups.
-    fn bounds_of(&self, group: &Group, environment: &Environment) -> Option<Bounds> {
-        let belongs = |spec: &FunctionSpec| {
-            spec.environment.name == environment.name()
-                && Group::shared_by(&group.tenant_uid, environment, spec) == *group
-        };
-        let (is_built_in, size) = (environment.language().is_some(), environment.spec.pool_size());
-        let mut users = self.catalog.functions.list(environment.namespace());
-        users.retain(|function| {
-            let is_apart = is_built_in && function.annotation(annotations::OWN_CELL) == Some("true");
-            belongs(&function.spec) && function.spec.executor() == Executor::Pool && !is_apart
-        });
-        if users.is_empty() {
-            let mut versions = self.catalog.versions.list(environment.namespace()).into_iter();
-            let may_be_called = versions.any(|version| belongs(&version.spec.snapshot));
-            (is_built_in && may_be_called).then_some(Bounds::ON_DEMAND)
-        } else if is_built_in {
-            let is_kept = size > 0 && !has_secrets(group) || users.iter().any(|function| function.spec.keeps_a_cell());
-            Some(Bounds { least: is_kept.into(), ..Bounds::ON_DEMAND })
-        } else {
-            self.cells.is_cluster().then_some(Bounds { least: size, retained: 0, most: size })
-        }
+    fn environment_of(&self, group: &Group) -> Option<Arc<Environment>> {
+        self.catalog.environment(&group.namespace, group.environment()?).ok()
     }
+
+    /// The `poolmgr` functions of one of those groups.
+    fn pooled_functions(&self, group: &Group, environment: &Environment) -> Vec<Arc<Function>> {
+        let mut functions = self.catalog.functions.list(&group.namespace);
+        functions.retain(|it| it.spec.executor() == Executor::Pool && belongs(&it.spec, group, environment));
+        functions
+    }
+}
+
+fn belongs(spec: &FunctionSpec, group: &Group, environment: &Environment) -> bool {
+    spec.environment.name == environment.name() && GroupKind::shared_by(environment, spec) == group.kind
 }

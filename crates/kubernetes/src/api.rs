@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::stream::{self, BoxStream, StreamExt};
 use k8s_openapi::api::rbac::v1::ClusterRole;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ApiResource, ListParams, WatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::watcher;
@@ -98,7 +99,7 @@ impl Cluster {
 
     /// A reference to the installation's own ClusterRole, which is there only to own what the platform makes.
     /// It waits for an API server that is away.
-    pub async fn owner(&self, installation: &str) -> serde_json::Value {
+    pub async fn owner(&self, installation: &str) -> OwnerReference {
         let kind = ClusterRole::kind();
         let role = loop {
             match ask(self.objects(kind, "").get(installation)).await {
@@ -107,7 +108,13 @@ impl Cluster {
             }
             tokio::time::sleep(LAG).await;
         };
-        serde_json::json!({ "apiVersion": kind.api_version, "kind": kind.name, "name": installation, "uid": role.uid() })
+        OwnerReference {
+            api_version: kind.api_version.into(),
+            kind: kind.name.into(),
+            name: installation.into(),
+            uid: role.uid().unwrap_or_default(),
+            ..OwnerReference::default()
+        }
     }
 
     /// An empty namespace means the whole cluster.

@@ -22,10 +22,11 @@ mod workloads;
 
 pub use api::{ApiError, Cluster};
 pub use cells::{
-    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, LINK_PORT, MOVED_VOLUMES_DIR, Placement, Pods, SIDECAR_HOOK_PORT,
-    SIDECAR_LINK_PORT, Unproven, is_ready,
+    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, MOVED_VOLUMES_DIR, Placement, Pods,
+    SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, is_ready,
 };
 pub use k8s_openapi::api::core::v1::PodSpec;
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 pub use provisioning::{Blueprint, Fence, Provisioner};
 pub use publisher::publish_records;
 pub use replicas::{Replica, Replicas};

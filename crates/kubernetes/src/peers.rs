@@ -139,7 +139,7 @@ impl Demand for Leader {
             if let Some(address) = leader
                 && let Ok(answer) = ask(address, &self.key, request, LEADER_TIMEOUT).await
             {
-                return answer.map_err(CellError);
+                return answer.unwrap_or_else(|cause| Err(CellError::Start { cause }));
             }
             tokio::time::sleep(RETRY).await;
             leader = self.find(leader).await;

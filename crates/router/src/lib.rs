@@ -75,7 +75,7 @@ impl Router {
         let records = Arc::<Records>::default();
         let terms = Terms {
             idle_timeout: settings.idle_timeout,
-            is_cluster: cells.is_cluster(),
+            capabilities: cells.capabilities(),
             meter: records.meter.clone(),
             max_calls: settings.max_calls,
         };

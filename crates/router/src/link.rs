@@ -32,6 +32,8 @@ pub struct Link {
     drained: Notify,
     /// Why the cell ended, once that is known.
     cause: SetOnce<String>,
+    /// Wakes a call that waits for room, where the cell takes only so many.
+    wakeup: Option<Arc<Notify>>,
 }
 
 struct State {
@@ -82,7 +84,7 @@ struct Inbound {
 }
 
 impl Link {
-    pub fn start(inbox: Inbox, outbox: Outbox) -> Arc<Self> {
+    pub fn start(inbox: Inbox, outbox: Outbox, wakeup: Option<Arc<Notify>>) -> Arc<Self> {
         let state = State {
             outbox: Some(outbox),
             retired: false,
@@ -91,7 +93,7 @@ impl Link {
             called_at: None,
             calls: HashMap::new(),
         };
-        let link = Arc::new(Self { state: Mutex::new(state), drained: Notify::new(), cause: SetOnce::new() });
+        let link = Arc::new(Self { state: Mutex::new(state), drained: Notify::new(), cause: SetOnce::new(), wakeup });
         tokio::spawn(link.clone().read(inbox));
         link
     }
@@ -134,6 +136,7 @@ impl Link {
         if state.calls.is_empty() {
             self.drained.notify_one();
         }
+        self.wake_queue();
     }
 
     /// Retires it unless it has a call, and says whether it did.
@@ -166,7 +169,17 @@ impl Link {
         if state.retired && state.calls.is_empty() {
             self.drained.notify_one();
         }
+        if slot.is_some() {
+            self.wake_queue();
+        }
         slot
+    }
+
+    /// A call has ended, or the link has.
+    fn wake_queue(&self) {
+        if let Some(wakeup) = &self.wakeup {
+            wakeup.notify_one();
+        }
     }
 
     async fn read(self: Arc<Self>, mut inbox: Inbox) {
@@ -185,6 +198,7 @@ impl Link {
         let failure = tokio::select! {
             () = frames => {
                 self.state.lock().outbox = None;
+                self.wake_queue();
                 let cause = tokio::time::timeout(CAUSE_WAIT, self.cause.wait()).await.map_or("its connection broke", String::as_str);
                 FailureKind::Crash.because(format!("the function's cell ended during the call: {cause}"))
             }
@@ -194,6 +208,7 @@ impl Link {
         let mut state = self.state.lock();
         state.outbox = None;
         state.calls.drain().for_each(|(_, slot)| slot.fail(failure.clone()));
+        self.wake_queue();
     }
 
     fn receive(&self, frame: Frame) {
@@ -340,7 +355,7 @@ mod tests {
         let (ours, theirs) = tokio::io::duplex(4096);
         let ((inbox, outbox), (their_inbox, their_outbox)) =
             (meitner_wire::framed(Box::new(ours)), meitner_wire::framed(Box::new(theirs)));
-        (Link::start(inbox, outbox), their_inbox, their_outbox)
+        (Link::start(inbox, outbox, None), their_inbox, their_outbox)
     }
 
     #[tokio::test]

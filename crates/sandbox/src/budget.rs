@@ -152,7 +152,8 @@ impl fmt::Display for Budget {
 
 #[cfg(test)]
 mod tests {
-    use meitner_cells::Group;
+    use meitner_cells::{Group, GroupKind, JobKind};
+    use meitner_resources::Language;
 
     use super::*;
 
@@ -175,8 +176,9 @@ mod tests {
     /// Each cell is named for its tenant by its first letter, and holds so many of 100 processes.
     fn victims(cells: &[(&str, u64, bool)]) -> Vec<String> {
         let budget = Budget { total: Amount { bytes: 0, processes: 100 }, cells: 9, bound_by: "" };
+        let kind = GroupKind::Job { id: "job".into(), kind: JobKind::Check { language: Language::Python } };
         let holders = Vec::from_iter(cells.iter().map(|&(name, processes, is_idle)| Holder {
-            cell: CellId { group: Group { tenant_uid: name[..1].into(), ..Group::default() }, name: name.into() },
+            cell: CellId { group: Group::new("", &name[..1], kind.clone()), name: name.into() },
             used: Amount { bytes: 0, processes },
             is_idle,
         }));

@@ -15,8 +15,8 @@ use futures::future::join_all;
 use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
-    Activity, Address, CODE_DIR, CellError, CellEvent, CellId, CellState, Cells, Design, NEEDS_A_CLUSTER, PACKAGES_DIR,
-    RUNTIME_DIR, Reservation, Roster, SCRATCH_DIR, WatchError,
+    Activity, Address, CODE_DIR, Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group,
+    KnownCells, PACKAGES_DIR, QuotaRule, RUNTIME_DIR, Reservation, SCRATCH_DIR, Unsupported, WatchError,
 };
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{Interpreter, Layout, Runtime};
@@ -93,7 +93,7 @@ pub struct Sandboxes(Arc<Shared>);
 struct Shared {
     settings: Settings,
     isolation: Isolation,
-    roster: Roster,
+    known: KnownCells,
     cells: watch::Sender<HashMap<CellId, Running>>,
     /// Or a cell that must be kept would be replaced as fast as it is killed.
     is_shut: AtomicBool,
@@ -126,12 +126,12 @@ impl Sandboxes {
             parent.limit(budget.total).inspect_err(|_| isolation.release())?;
         }
         let _ = std::fs::remove_dir_all(scratch);
-        let roster = Roster::default();
-        roster.announce(CellEvent::Listed);
+        let known = KnownCells::default();
+        known.announce(CellEvent::Listed);
         Ok(Self(Arc::new(Shared {
             settings,
             isolation,
-            roster,
+            known,
             cells: watch::Sender::default(),
             is_shut: AtomicBool::new(false),
             budget,
@@ -175,8 +175,19 @@ impl Sandboxes {
 
 #[async_trait]
 impl Cells for Sandboxes {
-    fn is_cluster(&self) -> bool {
-        false
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::built_in_only(Unsupported(
+            "needs Kubernetes; a standalone server runs only the built-in runtimes",
+        ))
+    }
+
+    /// Jobs are limited by those who ask for them.
+    fn quota_rule(&self, group: &Group) -> QuotaRule {
+        if group.is_job() {
+            QuotaRule { is_counted: false, assured_cells: 1, leaves_room_for_a_build: false }
+        } else {
+            QuotaRule::STRICT
+        }
     }
 
     async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
@@ -185,22 +196,22 @@ impl Cells for Sandboxes {
 
     async fn start(&self, cell: &CellId, design: &Design, place: Reservation) -> Result<(), CellError> {
         if self.0.is_shut.load(Ordering::SeqCst) {
-            return Err(CellError("the server is stopping".into()));
+            return Err(CellError::ShuttingDown);
         }
         if cell.group.needs_landlock() && !meitner_agent::has_landlock() {
-            return Err(CellError(meitner_cells::NO_LANDLOCK.into()));
+            return Err(CellError::NoLandlock);
         }
         let Settings { size, job_size, .. } = self.0.settings;
-        let size = match &design.function {
-            _ if cell.group.is_job => job_size,
+        let size = match design.function() {
+            _ if cell.group.is_job() => job_size,
             // The tenant's quota is counted in cells.
             Some(_) => size.with(design.sizing()).at_most(size),
             None => size,
         };
         let size = size.at_most(CellSize { max_bytes: self.0.budget.largest_cell_bytes(), ..size });
-        let language = cell.group.language.ok_or_else(|| CellError(format!("its image {NEEDS_A_CLUSTER}")))?;
+        let language = cell.group.language().ok_or(CellError::UnsupportedGroup)?;
         let runtime = self.0.settings.runtimes.get(&language).cloned();
-        let runtime = runtime.ok_or_else(|| CellError(format!("{language} is not installed on the server")))?;
+        let runtime = runtime.ok_or(CellError::NotInstalled(language))?;
         let (deadline, stop) = watch::channel(None);
         let running = Running { deadline, ousted: OnceLock::new(), memory_bytes: size.max_bytes, _place: place };
         self.0.cells.send_modify(|cells| drop(cells.insert(cell.clone(), running)));
@@ -215,7 +226,7 @@ impl Cells for Sandboxes {
     }
 
     fn watch(&self) -> BoxStream<'static, CellEvent> {
-        self.0.roster.watch()
+        self.0.known.watch()
     }
 
     fn memory_limit(&self, cell: &CellId) -> Option<u64> {
@@ -229,7 +240,7 @@ impl Cells for Sandboxes {
 
 impl Shared {
     fn announce(&self, id: &CellId, state: CellState) {
-        self.roster.announce(CellEvent::Changed(id.clone(), state));
+        self.known.announce(CellEvent::Changed(id.clone(), state));
     }
 
     /// A deadline only comes closer.
@@ -259,7 +270,7 @@ impl Shared {
             std::fs::remove_dir_all(scratch)
         })
         .await;
-        self.announce(&id, CellState::Gone(cause));
+        self.announce(&id, CellState::Gone(cause.map(CellError::Died)));
         self.cells.send_modify(|cells| drop(cells.remove(&id)));
     }
 
@@ -323,7 +334,7 @@ impl Shared {
     async fn network_of(&self, id: &CellId) -> Option<Network> {
         let mut network = self.isolation.network.clone();
         if let Some(Network::Pasta { services, .. }) = &mut network
-            && id.group.is_job
+            && id.group.is_job()
         {
             *services = join_all(self.settings.job_services.iter().map(look_up)).await.concat();
         }
@@ -339,7 +350,7 @@ impl Shared {
         scratch: &Path,
         network: Option<Network>,
     ) -> Result<Plan> {
-        let (Settings { key, program, .. }, is_job) = (&self.settings, id.group.is_job);
+        let (Settings { key, program, .. }, is_job) = (&self.settings, id.group.is_job());
         let mut readable = runtime.interpreter.mounts.clone();
         readable.extend(SYSTEM_FILES.map(PathBuf::from));
         if is_job || runtime.language == Language::Binary {

@@ -44,15 +44,15 @@ pub async fn version(_: Caller) -> Json<Version> {
 #[utoipa::path(get, path = "/cells", operation_id = "list_cells", responses((status = 200, description = "Done", body = Vec<Cell>)))]
 pub async fn cells(Caller { platform, tenant }: Caller) -> Json<Vec<Cell>> {
     let mut cells = platform.router.cells_of(&tenant.uid);
-    cells.retain(|cell| !cell.group.is_job && cell.group.namespace == tenant.name);
+    cells.retain(|cell| !cell.group.is_job() && cell.group.namespace == tenant.name);
     cells.sort_by(|a, b| a.name.cmp(&b.name));
     let describe = |CellId { group, name }| Cell {
         name,
+        executor: group.executor().name(),
+        environment: group.environment().unwrap_or_default().into(),
+        function: group.function().map(Into::into),
+        language: group.language().map(|language| language.name()),
         namespace: group.namespace,
-        executor: group.executor.name(),
-        environment: group.environment,
-        function: group.function,
-        language: group.language.map(|language| language.name()),
     };
     Json(cells.into_iter().map(describe).collect())
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::extract::Request;
 use axum::response::Response;
 use meitner_api::ErrorCode;
+use meitner_cells::JobKind;
 use meitner_resources::{Language, rules};
 use meitner_router::{Job, Log};
 use meitner_wire::job::{Check, Checked, JobRequest, Task};
@@ -103,9 +104,8 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Response> {
 async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Language, check: Check) -> Result<Checked> {
     platform.can_run(language)?;
     let max_bytes = platform.settings.max_unpacked_bytes;
-    let order = JobRequest { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
-    let job =
-        Job { tenant, environment: "", language: Some(language), order, code: zip.content.clone(), timeout: TIMEOUT };
+    let request = JobRequest { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
+    let job = Job { tenant, kind: JobKind::Check { language }, request, code: zip.content.clone(), timeout: TIMEOUT };
     let failed = |cause: String| ApiError::new(ErrorCode::BadGateway, format!("the {language} parser failed: {cause}"));
     let answer = platform.router.run_job(job, &mut Log::default()).await.map_err(|failure| match failure.kind {
         meitner_wire::FailureKind::Unavailable => failure.into(),

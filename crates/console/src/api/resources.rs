@@ -3,7 +3,6 @@
 use axum::Json;
 use axum::response::Response;
 use http::StatusCode;
-use meitner_cells::NEEDS_A_CLUSTER;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
     CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind,
@@ -108,27 +107,21 @@ impl Served {
 
     /// What depends on the tenant's other objects, and on where the platform runs.
     fn check_in_place(self, platform: &Platform, object: &[u8]) -> Result<()> {
-        let needs_a_cluster = match self.kind {
-            kind if kind == HTTPTrigger::kind() => return platform.check_route(&parse(object)?),
-            kind if kind == KubernetesWatchTrigger::kind() => {
-                return Ok(platform.catalog.store.observer().map(drop)?);
-            }
+        let capabilities = platform.router.table.capabilities();
+        let unsupported = |what, reason| ApiError::bad_request(format!("{what} {reason}"));
+        match self.kind {
+            kind if kind == HTTPTrigger::kind() => platform.check_route(&parse(object)?),
+            kind if kind == KubernetesWatchTrigger::kind() => Ok(platform.catalog.store.observer().map(drop)?),
             kind if kind == MessageQueueTrigger::kind() && !parse::<MessageQueueTrigger>(object)?.spec.is_native() => {
-                return Err(ApiError::bad_request(
-                    "mqtkind keda needs Kubernetes, and a tenant that the operator has labelled",
-                ));
+                Err(ApiError::bad_request("mqtkind keda needs Kubernetes, and a tenant that the operator has labelled"))
             }
-            kind if kind == Environment::kind() => {
-                parse::<Environment>(object)?.language().is_none().then_some("runtime.image")
+            kind if kind == Environment::kind() && parse::<Environment>(object)?.language().is_none() => {
+                capabilities.images.map_err(|reason| unsupported("runtime.image", reason))
             }
-            kind if kind == Function::kind() => {
-                (parse::<Function>(object)?.spec.executor() == Executor::Container).then_some("ExecutorType container")
+            kind if kind == Function::kind() && parse::<Function>(object)?.spec.executor() == Executor::Container => {
+                capabilities.containers().map_err(|reason| unsupported("ExecutorType container", reason))
             }
-            _ => None,
-        };
-        match needs_a_cluster.filter(|_| !platform.router.table.is_cluster()) {
-            Some(what) => Err(ApiError::bad_request(format!("{what} {NEEDS_A_CLUSTER}"))),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 }

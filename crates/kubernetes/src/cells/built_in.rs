@@ -1,15 +1,16 @@
 //! A built-in runtime: one container, whose first process is the agent.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use k8s_openapi::api::core::v1::{Container, PodSpec, VolumeMount};
 use meitner_cells::writable_folders;
 use meitner_resources::Language;
-use meitner_resources::quantity::Size;
 use meitner_wire::home;
-use serde_json::{Value, json};
 
-use super::merge::lay_over;
-use super::pod::{CellTemplate, Order, USER};
+use super::harden::USER;
+use super::merge::{MergeError, merge};
+use super::pod::{CellTemplate, PodInputs, escape_argument};
+use super::volumes::{Folder, Medium, add_mount, add_volume};
 
 pub const LINK_PORT: u16 = 8000;
 pub const CONTAINER: &str = "cell";
@@ -17,54 +18,88 @@ pub const CONTAINER: &str = "cell";
 pub const MOVED_VOLUMES_DIR: &str = "/mnt/meitner";
 
 impl CellTemplate {
-    pub(super) fn built_in(&self, order: &Order<'_>, language: Language) -> Value {
-        let is_job = order.group.is_job;
-        let (images, size) = match &order.design.function {
-            _ if is_job => (&self.job_images, self.job_size),
-            Some(_) => (&self.images, self.size.with(order.design.sizing())),
-            None => (&self.images, self.size),
+    pub(super) fn add_built_in(
+        &self,
+        spec: &mut PodSpec,
+        inputs: &PodInputs<'_>,
+        language: Language,
+    ) -> Result<(), MergeError> {
+        let is_job = inputs.group.is_job();
+        let is_alone = inputs.design.function().is_some();
+        let images = if is_job { &self.job_images } else { &self.images };
+        let size = if is_job {
+            self.job_size
+        } else if is_alone {
+            self.size.with(inputs.design.sizing())
+        } else {
+            self.size
         };
-        let mut container = json!({ "name": CONTAINER, "image": images.get(&language) });
-        // The rest is about an image that does not run.
-        for layer in order.overrides().layers() {
-            lay_over(
-                &mut container,
-                json!({ "env": layer.env, "envFrom": layer.env_from, "volumeMounts": layer.volume_mounts }),
-            );
-        }
-        let moved = if is_job { Vec::new() } else { move_volumes(&mut container) };
-        let mut arguments = vec!["agent", language.name()];
-        arguments.extend(is_job.then_some("--job").or(order.design.function.as_ref().map(|_| "--alone")));
-        arguments.extend(order.group.needs_landlock().then_some("--needs-landlock"));
-        arguments.extend(moved.iter().flat_map(|path| ["--moved-volume", path]));
-        lay_over(&mut container, self.agent(&arguments, size));
 
-        // In memory, where they count towards the cell's limit and cannot fill the node's disk.
-        let volumes = writable_folders(is_job, size.max_bytes).map(|(folder, bytes)| {
-            let name = folder.trim_start_matches('/');
-            lay_over(&mut container, json!({ "volumeMounts": [{ "name": name, "mountPath": folder }] }));
-            json!({ "name": name, "emptyDir": { "medium": "Memory", "sizeLimit": Size(bytes).quantity() } })
-        });
-        let user = json!({ "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER });
-        json!({ "securityContext": user, "containers": [container], "volumes": volumes })
+        let mut container =
+            Container { name: CONTAINER.into(), image: images.get(&language).cloned(), ..Container::default() };
+        for layer in inputs.overrides().layers() {
+            merge(&mut container, &variables_and_mounts(layer))?;
+        }
+        let moved_volumes = if is_job { Vec::new() } else { move_volumes(&mut container) };
+
+        let mut arguments = vec!["agent", language.name()];
+        if is_job {
+            arguments.push("--job");
+        } else if is_alone {
+            arguments.push("--alone");
+        } else if inputs.group.needs_landlock() {
+            arguments.push("--needs-landlock");
+        }
+        for path in &moved_volumes {
+            arguments.extend(["--moved-volume", path]);
+        }
+        self.run_agent(&mut container, &arguments, size);
+
+        for (path, max_bytes) in writable_folders(is_job, size.max_bytes) {
+            // In memory it counts towards the cell's limit, and cannot fill the node's disk.
+            let folder = Folder { name: path.trim_start_matches('/'), path, medium: Medium::Memory, max_bytes };
+            add_mount(&mut container, folder.mount());
+            add_volume(spec, folder.volume());
+        }
+        spec.containers.push(container);
+
+        let security = spec.security_context.get_or_insert_default();
+        security.run_as_non_root = Some(true);
+        security.run_as_user = Some(USER);
+        security.run_as_group = Some(USER);
+        Ok(())
     }
 }
 
-/// Nothing can be mounted in the folders that are links to each function's own, so such volumes go elsewhere, and the agent links
-/// to them. Gives where they belong.
-fn move_volumes(container: &mut Value) -> Vec<String> {
-    let (mut moved, links) = (Vec::new(), home::links("/".as_ref()));
-    let Some(mounts) = container.get_mut("volumeMounts").and_then(Value::as_array_mut) else { return moved };
-    let path_of = |mount: &Value| Path::new("/").join(mount["mountPath"].as_str().unwrap_or_default());
+/// The rest of a tenant's container describes an image that does not run.
+fn variables_and_mounts(container: &Container) -> Container {
+    Container {
+        env: container.env.clone(),
+        env_from: container.env_from.clone(),
+        volume_mounts: container.volume_mounts.clone(),
+        ..Container::default()
+    }
+}
+
+/// Nothing can be mounted in the folders that are links to each function's own. So such volumes are mounted elsewhere,
+/// and the agent links to them. Gives the paths where they belong, as arguments for the agent.
+fn move_volumes(container: &mut Container) -> Vec<String> {
+    let Some(mounts) = &mut container.volume_mounts else { return Vec::new() };
+    let links = home::links("/".as_ref());
     // The folders themselves are the platform's.
-    mounts.retain(|mount| links.iter().all(|(link, _)| path_of(mount) != *link));
+    mounts.retain(|mount| links.iter().all(|(link, _)| absolute_path(mount) != *link));
+
+    let mut moved = Vec::new();
     for mount in mounts {
-        let path = path_of(mount);
+        let path = absolute_path(mount);
         if links.iter().any(|(link, _)| path.starts_with(link)) {
-            mount["mountPath"] = format!("{MOVED_VOLUMES_DIR}/{}", moved.len()).into();
-            // Kubernetes would read `$(NAME)` in an argument as a variable.
-            moved.push(path.display().to_string().replace('$', "$$"));
+            mount.mount_path = format!("{MOVED_VOLUMES_DIR}/{}", moved.len());
+            moved.push(escape_argument(&path.to_string_lossy()));
         }
     }
     moved
+}
+
+fn absolute_path(mount: &VolumeMount) -> PathBuf {
+    Path::new("/").join(&mount.mount_path)
 }

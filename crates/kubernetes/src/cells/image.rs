@@ -1,12 +1,20 @@
 //! A tenant's own image, with the agent as its sidecar: a runtime, a builder, or a container that brings its code.
 
-use meitner_resources::{CellSize, Executor};
+use k8s_openapi::DeepMerge;
+use k8s_openapi::api::core::v1::{
+    ConfigMapEnvSource, Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EnvFromSource, EnvVar,
+    HTTPGetAction, LifecycleHandler, ObjectFieldSelector, PodSpec, Probe, SecretEnvSource, Volume,
+};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use meitner_cells::Design;
+use meitner_resources::{CellSize, Environment, Function, Sizing};
 use meitner_wire::Sidecar;
-use serde_json::{Value, json};
 
-use super::merge::lay_over;
-use super::pod::{CellTemplate, Order, USER};
-use super::resources;
+use super::harden::USER;
+use super::merge::{MergeError, merge};
+use super::pod::{CellTemplate, PodInputs, escape_argument};
+use super::size::requirements;
+use super::volumes::{Folder, Medium, add_mount, add_volume, mount_at};
 
 /// Fission's CLI leaves the container of this name out of a function's log.
 pub const SIDECAR: &str = "fetcher";
@@ -16,114 +24,171 @@ pub const SIDECAR_LINK_PORT: u16 = 18000;
 pub const SIDECAR_HOOK_PORT: u16 = 18001;
 pub const BUILD_DIR: &str = "/packages";
 const RUNTIME_PORT: u16 = 8888;
+const ROOT: i64 = 0;
 /// It holds an archive in memory.
 const SIDECAR_SIZE: CellSize =
     CellSize { requested_millicores: 10, max_millicores: 500, requested_bytes: 16 << 20, max_bytes: 384 << 20 };
 
+/// Through these folders the sidecar hands an image what Fission's fetcher would.
+const BUILDER_FOLDERS: &[Folder] =
+    &[Folder { name: "packages", path: BUILD_DIR, medium: Medium::Disk, max_bytes: 4 << 30 }];
+const RUNTIME_FOLDERS: &[Folder] = &[
+    Folder { name: "userfunc", path: "/userfunc", medium: Medium::Disk, max_bytes: 2 << 30 },
+    Folder { name: "secrets", path: "/secrets", medium: Medium::Memory, max_bytes: 32 << 20 },
+    Folder { name: "configmaps", path: "/configs", medium: Medium::Disk, max_bytes: 32 << 20 },
+];
+const POD_INFO_VOLUME: &str = "podinfo";
+
 /// Where the image listens.
-pub fn port_of(order: &Order<'_>) -> u16 {
-    let container = order.design.function.as_ref().filter(|_| order.group.executor == Executor::Container);
-    container.and_then(|function| function.spec.port()).unwrap_or(RUNTIME_PORT)
+pub fn port_of(inputs: &PodInputs<'_>) -> u16 {
+    match inputs.design {
+        Design::Container(function) => function.spec.port().unwrap_or(RUNTIME_PORT),
+        _ => RUNTIME_PORT,
+    }
 }
 
 impl CellTemplate {
-    pub(super) fn with_sidecar(&self, order: &Order<'_>) -> Value {
-        let (is_job, environment) = (order.group.is_job, order.design.environment.as_deref());
-        let folders: &[_] = match environment {
-            Some(_) if is_job => &[("packages", BUILD_DIR, "4Gi")],
-            Some(_) => {
-                &[("userfunc", "/userfunc", "2Gi"), ("secrets", "/secrets", "32Mi"), ("configmaps", "/configs", "32Mi")]
+    pub(super) fn add_image_and_sidecar(&self, spec: &mut PodSpec, inputs: &PodInputs<'_>) -> Result<(), MergeError> {
+        let mut image = self.image(inputs)?;
+        let mut sidecar = self.sidecar(inputs);
+        let has_environment = inputs.design.environment().is_some();
+        if has_environment {
+            let is_job = inputs.group.is_job();
+            for folder in if is_job { BUILDER_FOLDERS } else { RUNTIME_FOLDERS } {
+                add_volume(spec, folder.volume());
+                add_mount(&mut image, folder.mount());
+                add_mount(&mut sidecar, folder.mount());
             }
-            None => &[],
-        };
-        let mut mounts =
-            Vec::from_iter(folders.iter().map(|(name, path, _)| json!({ "name": name, "mountPath": path })));
-        let mut volumes = Vec::from_iter(folders.iter().map(|(name, _, size)| {
-            json!({ "name": name, "emptyDir": { "sizeLimit": size, "medium": if *name == "secrets" { "Memory" } else { "" } } })
-        }));
-        let sidecar = self.sidecar(order, &mounts);
-        if environment.is_some() && !is_job {
-            let items = ["name", "namespace"]
-                .map(|it| json!({ "path": it, "fieldRef": { "fieldPath": format!("metadata.{it}") } }));
-            volumes.push(json!({ "name": "podinfo", "downwardAPI": { "items": items } }));
-            mounts.push(json!({ "name": "podinfo", "mountPath": "/etc/podinfo" }));
+            if !is_job {
+                add_volume(spec, pod_info_volume());
+                add_mount(&mut image, mount_at(POD_INFO_VOLUME, "/etc/podinfo"));
+            }
         }
+        spec.containers.extend([image, sidecar]);
         // As a first process a runtime would not end on SIGTERM. An image with its own code may need to be one.
-        json!({
-            "containers": [self.image(order, &mounts), sidecar],
-            "volumes": volumes,
-            "shareProcessNamespace": environment.is_some(),
-        })
+        spec.share_process_namespace = Some(has_environment);
+        Ok(())
     }
 
-    fn image(&self, order: &Order<'_>, mounts: &[Value]) -> Value {
-        let (overrides, design) = (order.overrides(), order.design);
-        let mut container = match design.environment.as_deref() {
-            Some(environment) if order.group.is_job => json!({
-                "image": environment.builder_image(),
-                "command": ["/builder", BUILD_DIR],
-                "env": Vec::from_iter(self.job_env.iter().map(|(name, value)| json!({ "name": name, "value": value }))),
-                "resources": resources(self.job_size.into()),
-            }),
-            Some(environment) => json!({ "image": environment.spec.runtime.image }),
-            None => {
-                let spec = design.function.iter().map(|function| &function.spec);
-                let maps = spec
-                    .clone()
-                    .flat_map(|it| it.config_map_names())
-                    .map(|name| json!({ "configMapRef": { "name": name } }));
-                let secrets =
-                    spec.flat_map(|it| it.secret_names()).map(|name| json!({ "secretRef": { "name": name } }));
-                json!({ "envFrom": Vec::from_iter(maps.chain(secrets)) })
+    fn image(&self, inputs: &PodInputs<'_>) -> Result<Container, MergeError> {
+        let is_job = inputs.group.is_job();
+        let mut container = match inputs.design {
+            Design::Environment(environment) if is_job => self.builder(environment),
+            Design::Environment(environment) | Design::Function { environment, .. } => {
+                Container { image: Some(environment.spec.runtime.image.clone()), ..Container::default() }
             }
+            Design::Container(function) => Container { env_from: Some(env_sources(function)), ..Container::default() },
+            Design::Plain => Container::default(),
         };
-        container["imagePullPolicy"] = "IfNotPresent".into();
-        overrides.layers().for_each(|layer| lay_over(&mut container, json!(layer)));
-        // A pool's pods are made before their function is known.
-        let sized = meitner_cells::Design {
-            function: design.function.clone().filter(|_| order.group.is_deployed()),
-            ..design.clone()
+        container.image_pull_policy = Some("IfNotPresent".into());
+        let overrides = inputs.overrides();
+        for layer in overrides.layers() {
+            merge(&mut container, layer)?;
+        }
+        container.name = if overrides.name == SIDECAR { "runtime" } else { overrides.name }.into();
+
+        if !is_job {
+            container.resources.get_or_insert_default().merge_from(requirements(image_sizing(inputs)));
+            let drain = LifecycleHandler { http_get: Some(sidecar_hook("/drained")), ..LifecycleHandler::default() };
+            container.lifecycle.get_or_insert_default().pre_stop.get_or_insert(drain);
+        }
+        Ok(container)
+    }
+
+    fn builder(&self, environment: &Environment) -> Container {
+        let variable = |(name, value): (&String, &String)| EnvVar {
+            name: name.clone(),
+            value: Some(value.clone()),
+            value_from: None,
         };
-        let own = json!({
-            "name": if overrides.name == SIDECAR { "runtime" } else { overrides.name },
-            "resources": Some(resources(sized.sizing())).filter(|_| !order.group.is_job),
-            "volumeMounts": mounts,
-        });
-        lay_over(&mut container, own);
-        if !order.group.is_job && container["lifecycle"]["preStop"].is_null() {
-            container["lifecycle"]["preStop"] = json!({ "httpGet": { "port": SIDECAR_HOOK_PORT, "path": "/drained" } });
+        Container {
+            image: environment.builder_image().map(Into::into),
+            command: Some(vec!["/builder".into(), BUILD_DIR.into()]),
+            env: Some(self.job_env.iter().map(variable).collect()),
+            resources: Some(requirements(self.job_size.into())),
+            ..Container::default()
+        }
+    }
+
+    fn sidecar(&self, inputs: &PodInputs<'_>) -> Container {
+        let is_job = inputs.group.is_job();
+        let mut container =
+            Container { name: SIDECAR.into(), image: Some(self.sidecar_image.clone()), ..Container::default() };
+        if is_job {
+            let size = CellSize { max_bytes: self.job_size.max_bytes / 2, ..SIDECAR_SIZE };
+            self.run_agent(&mut container, &["sidecar", "--job"], size);
+        } else {
+            let settings = escape_argument(&serde_json::json!(sidecar_settings(inputs)).to_string());
+            self.run_agent(&mut container, &["sidecar", "--beside", &settings], SIDECAR_SIZE);
+        }
+        if inputs.revision.is_some() {
+            container.readiness_probe = Some(Probe {
+                http_get: Some(sidecar_hook("/ready")),
+                period_seconds: Some(1),
+                timeout_seconds: Some(5),
+                ..Probe::default()
+            });
+        }
+        let pod_sets_user =
+            inputs.is_confined || inputs.overrides().podspec.is_some_and(|spec| spec.security_context.is_some());
+        if !pod_sets_user {
+            // It must be able to read what a builder has made, and a builder is root unless its pod says otherwise.
+            container.security_context.get_or_insert_default().run_as_user = Some(if is_job { ROOT } else { USER });
         }
         container
     }
+}
 
-    fn sidecar(&self, order: &Order<'_>, mounts: &[Value]) -> Value {
-        let spec = order.design.environment.as_ref().map(|environment| &environment.spec);
-        let settings = Sidecar {
-            port: port_of(order),
-            version: spec.and_then(|spec| spec.version.try_into().ok()),
-            keeps_archive: spec.is_some_and(|spec| spec.keeparchive == Some(true)),
-            is_shared: order.group.function.is_none() && spec.is_some_and(|spec| spec.holds_many_functions()),
-            pinned: order.revision.cloned(),
-        };
-        // Kubernetes would read `$(NAME)` in an argument as a variable.
-        let settings = json!(settings).to_string().replace('$', "$$");
-        let mut container = match order.group.is_job {
-            true => {
-                self.agent(&["sidecar", "--job"], CellSize { max_bytes: self.job_size.max_bytes / 2, ..SIDECAR_SIZE })
-            }
-            false => self.agent(&["sidecar", "--beside", &settings], SIDECAR_SIZE),
-        };
-        let ready = json!({ "httpGet": { "port": SIDECAR_HOOK_PORT, "path": "/ready" }, "periodSeconds": 1, "timeoutSeconds": 5 });
-        // It must be able to read what a builder has made, and a builder is root unless its pod says otherwise.
-        let has_user = order.is_confined || order.overrides().podspec.is_some_and(|it| it.security_context.is_some());
-        let own = json!({
-            "name": SIDECAR,
-            "image": self.sidecar_image,
-            "volumeMounts": mounts,
-            "readinessProbe": order.revision.map(|_| ready),
-            "securityContext": { "runAsUser": (!has_user).then_some(if order.group.is_job { 0 } else { USER }) },
-        });
-        lay_over(&mut container, own);
-        container
+/// A pool's pods are made before their function is known, so only a Deployment's have the function's size.
+fn image_sizing(inputs: &PodInputs<'_>) -> Sizing {
+    match inputs.design {
+        Design::Function { environment, .. } if !inputs.group.is_deployed() => {
+            Design::Environment(environment.clone()).sizing()
+        }
+        design => design.sizing(),
     }
+}
+
+fn sidecar_settings(inputs: &PodInputs<'_>) -> Sidecar {
+    let spec = inputs.design.environment().map(|environment| &environment.spec);
+    Sidecar {
+        port: port_of(inputs),
+        version: spec.and_then(|spec| spec.version.try_into().ok()),
+        keeps_archive: spec.is_some_and(|spec| spec.keeparchive == Some(true)),
+        is_shared: inputs.group.function().is_none() && spec.is_some_and(|spec| spec.holds_many_functions()),
+        pinned: inputs.revision.cloned(),
+    }
+}
+
+fn sidecar_hook(path: &str) -> HTTPGetAction {
+    HTTPGetAction {
+        port: IntOrString::Int(SIDECAR_HOOK_PORT.into()),
+        path: Some(path.into()),
+        ..HTTPGetAction::default()
+    }
+}
+
+/// A container function gets its ConfigMaps and Secrets as variables.
+fn env_sources(function: &Function) -> Vec<EnvFromSource> {
+    let config_maps = function.spec.config_map_names().map(|name| EnvFromSource {
+        config_map_ref: Some(ConfigMapEnvSource { name: name.into(), optional: None }),
+        ..EnvFromSource::default()
+    });
+    let secrets = function.spec.secret_names().map(|name| EnvFromSource {
+        secret_ref: Some(SecretEnvSource { name: name.into(), optional: None }),
+        ..EnvFromSource::default()
+    });
+    config_maps.chain(secrets).collect()
+}
+
+/// The pod's name and namespace, as files.
+fn pod_info_volume() -> Volume {
+    let file = |field: &str| DownwardAPIVolumeFile {
+        path: field.into(),
+        field_ref: Some(ObjectFieldSelector { field_path: format!("metadata.{field}"), api_version: None }),
+        ..DownwardAPIVolumeFile::default()
+    };
+    let files = vec![file("name"), file("namespace")];
+    let source = DownwardAPIVolumeSource { items: Some(files), ..DownwardAPIVolumeSource::default() };
+    Volume { name: POD_INFO_VOLUME.into(), downward_api: Some(source), ..Volume::default() }
 }

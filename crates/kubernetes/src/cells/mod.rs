@@ -1,6 +1,8 @@
 //! Cells as pods.
 
 mod built_in;
+mod harden;
+mod identity;
 mod image;
 pub(crate) mod labels;
 mod merge;
@@ -9,6 +11,9 @@ mod output;
 mod pod;
 pub(crate) mod size;
 mod state;
+#[cfg(test)]
+mod tests;
+mod volumes;
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -18,27 +23,29 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use built_in::{LINK_PORT, MOVED_VOLUMES_DIR};
 use futures::stream::BoxStream;
+pub use harden::{USER, harden};
+pub use identity::IdentifyError;
 pub use image::{BUILD_DIR, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, port_of};
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
-use meitner_cells::{CellError, CellEvent, CellId, CellState, Cells, Design, Group, Reservation, Roster};
+use meitner_cells::{
+    Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group, KnownCells, QuotaRule, Reservation,
+};
 use meitner_resources::labels::{CELL, POD_SECURITY, RESTRICTED};
-use meitner_resources::quantity::Size;
-use meitner_resources::{Function, Object, Sizing};
+use meitner_resources::{Function, Object, ObjectMeta};
 use meitner_store::{Cache, Catalog, Change, WatchError};
-pub use merge::lay_over;
-pub use mounts::{Mounts, Refusal};
+pub use merge::{MergeError, merge_json};
+pub use mounts::{MountError, Mounts};
 use parking_lot::Mutex;
-pub use pod::{ACCOUNT, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, Order};
-pub(crate) use pod::{USER, harden};
-use serde_json::{Value, json};
+pub use pod::{ACCOUNT, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, PodInputs};
+use serde_json::json;
+use size::Oversized;
 pub use state::{address_of, is_ready};
 
-use crate::api::{Cluster, ask, ask_patiently, unless_gone};
+use crate::api::{ApiError, Cluster, ask, ask_patiently, unless_gone};
 
 /// How long a new pod's creator waits for the watch to show it.
 const WATCH_LAG: Duration = Duration::from_secs(30);
@@ -52,7 +59,7 @@ pub struct Placement {
 
 impl Placement {
     pub(crate) fn home_of<'a>(&'a self, group: &'a Group) -> &'a str {
-        let moved = if group.is_job { &self.builders_of_default } else { &self.functions_of_default };
+        let moved = if group.is_job() { &self.builders_of_default } else { &self.functions_of_default };
         moved.as_deref().filter(|_| group.namespace == "default").unwrap_or(&group.namespace)
     }
 
@@ -63,12 +70,33 @@ impl Placement {
     }
 }
 
+/// Why no pod can be made of a tenant's objects.
 #[derive(Debug, thiserror::Error)]
-pub enum Unproven {
-    #[error("the token is not that of a cell")]
-    Refused,
-    #[error("cannot check the cell's token: {0}")]
-    Unchecked(String),
+pub enum PodError {
+    #[error("only the controller starts pods")]
+    NoTemplate,
+    #[error(transparent)]
+    Malformed(#[from] MergeError),
+    #[error(transparent)]
+    Oversized(#[from] Oversized),
+}
+
+impl From<PodError> for CellError {
+    fn from(error: PodError) -> Self {
+        match error {
+            PodError::NoTemplate => Self::NotTheController,
+            PodError::Malformed(_) | PodError::Oversized(_) => Self::Rejected { cause: error.to_string() },
+        }
+    }
+}
+
+impl From<MountError> for CellError {
+    fn from(error: MountError) -> Self {
+        match error {
+            MountError::Forbidden(_) => Self::Rejected { cause: error.to_string() },
+            MountError::Read(_) => Self::Start { cause: error.to_string() },
+        }
+    }
 }
 
 pub struct Pods {
@@ -78,32 +106,33 @@ pub struct Pods {
     /// Only the controller starts cells.
     pub(crate) template: OnceLock<CellTemplate>,
     pods: Arc<Cache<Pod>>,
-    roster: Arc<Roster>,
+    cells: Arc<KnownCells>,
     /// How many cells have each address.
     addresses: Arc<Mutex<HashMap<IpAddr, usize>>>,
 }
 
 impl Pods {
     pub fn follow(cluster: &Cluster, catalog: &Catalog, placement: Placement) -> Self {
-        let (roster, addresses) = (Arc::<Roster>::default(), Arc::<Mutex<HashMap<_, _>>>::default());
+        let cells = Arc::<KnownCells>::default();
+        let addresses = Arc::<Mutex<HashMap<_, _>>>::default();
         let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(CELL));
-        let (known, counts, homes) = (roster.clone(), addresses.clone(), placement.clone());
-        let pods = Cache::follow_with(events, state::slim, move |change| {
-            count_addresses(&mut counts.lock(), change);
-            announce(&known, &homes, change);
+        let pods = Cache::follow_with(events, state::slim, {
+            let cells = cells.clone();
+            let addresses = addresses.clone();
+            let placement = placement.clone();
+            move |change| {
+                count_addresses(&mut addresses.lock(), change);
+                announce(&cells, &placement, change);
+            }
         });
-        let (known, cache) = (roster.clone(), pods.clone());
-        tokio::spawn(async move {
-            cache.listed().await;
-            known.announce(CellEvent::Listed);
-        });
+        meitner_tasks::spawn_essential("first listing of cells", announce_listing(cells.clone(), pods.clone()));
         Self {
             cluster: cluster.clone(),
             catalog: catalog.clone(),
             placement,
             template: OnceLock::new(),
             pods,
-            roster,
+            cells,
             addresses,
         }
     }
@@ -131,57 +160,72 @@ impl Pods {
         pods.filter_map(|pod| labels::cell_of(&pod, &self.placement)).any(|cell| cell.group.tenant_uid == uid)
     }
 
-    /// The cell that a token was issued to.
-    pub async fn identify(&self, token: &str) -> Result<CellId, Unproven> {
-        let unchecked = |error: crate::api::ApiError| Unproven::Unchecked(error.to_string());
-        let spec = TokenReviewSpec { token: token.to_owned().into(), audiences: Some(vec![pod::AUDIENCE.into()]) };
-        let review = TokenReview { spec, ..TokenReview::default() };
-        let review =
-            ask(Api::all(self.cluster.0.clone()).create(&PostParams::default(), &review)).await.map_err(unchecked)?;
-        let bearer = || {
-            let status = review.status.filter(|it| it.authenticated == Some(true))?;
-            let user =
-                status.user.filter(|_| status.audiences.iter().flatten().any(|audience| audience == pod::AUDIENCE))?;
-            let (namespace, account) =
-                user.username.as_ref()?.strip_prefix("system:serviceaccount:")?.split_once(':')?;
-            let pod = user.extra.as_ref()?.get("authentication.kubernetes.io/pod-name")?.first()?;
-            matches!(account, ACCOUNT | JOB_ACCOUNT).then(|| (namespace.to_owned(), pod.clone()))
-        };
-        let (namespace, name) = bearer().ok_or(Unproven::Refused)?;
-        let pod = ask(self.api(&namespace).get_opt(&name)).await.map_err(unchecked)?;
-        pod.and_then(|pod| labels::cell_of(&pod, &self.placement)).ok_or(Unproven::Refused)
-    }
-
     pub(crate) fn is_confined(&self, namespace: &str) -> bool {
         self.catalog.namespaces.get("", namespace).is_some_and(|it| it.label(POD_SECURITY) == Some(RESTRICTED))
     }
 
+    pub(crate) fn cell_template(&self) -> Result<&CellTemplate, PodError> {
+        self.template.get().ok_or(PodError::NoTemplate)
+    }
+
     /// Holds a pod that is to run for a tenant to that one's quota.
-    pub(crate) fn bound(&self, tenant: &str, spec: &mut Value) -> Result<(), String> {
-        let template = self.template.get().ok_or("only the controller starts pods")?;
-        let quota = self.catalog.namespaces.get("", tenant).map_or(template.quota, |it| template.quota.for_tenant(&it));
-        size::bound(spec, template.size, &quota).map_err(|error| error.to_string())
+    pub(crate) fn bound(&self, tenant: &str, spec: &mut PodSpec) -> Result<(), PodError> {
+        let template = self.cell_template()?;
+        let quota = match self.catalog.namespaces.get("", tenant) {
+            Some(namespace) => template.quota.for_tenant(&namespace),
+            None => template.quota,
+        };
+        Ok(size::bound(spec, template.size, &quota)?)
     }
 
-    fn order<'a>(&self, group: &'a Group, design: &'a Design) -> Order<'a> {
-        Order { group, design, revision: None, is_confined: self.is_confined(self.placement.home_of(group)) }
+    fn inputs<'a>(&self, group: &'a Group, design: &'a Design) -> PodInputs<'a> {
+        PodInputs { group, design, revision: None, is_confined: self.is_confined(self.placement.home_of(group)) }
     }
 
-    /// A pod that comes and goes between two listings is never seen, and would be waited for without end.
-    async fn await_sight(&self, pod: &Pod) -> Result<(), CellError> {
+    fn new_pod(&self, cell: &CellId, design: &Design) -> Result<Pod, PodError> {
+        let template = self.cell_template()?;
+        let pod = template.pod(&self.inputs(&cell.group, design))?;
+        let mut spec = pod.spec.unwrap_or_default();
+        self.bound(&cell.group.namespace, &mut spec)?;
+        let metadata = ObjectMeta {
+            name: Some(cell.name.clone()),
+            owner_references: Some(vec![template.owner.clone()]),
+            ..pod.metadata.unwrap_or_default()
+        };
+        Ok(Pod { metadata, spec: Some(spec), status: None })
+    }
+
+    /// As the watch last saw it, and [slimmed](state::slim).
+    fn pod_of(&self, cell: &CellId) -> Option<Arc<Pod>> {
+        self.pods.get(self.placement.home_of(&cell.group), &cell.name)
+    }
+
+    /// It gives up, because a pod that comes and goes between two listings is never seen.
+    async fn wait_until_seen(&self, pod: &Pod) -> Result<(), CellError> {
         let seen = self.pods.reached(pod.namespace(), pod.name(), Some(pod.version()));
-        tokio::time::timeout(WATCH_LAG, seen)
-            .await
-            .map_err(|_| failed("its pod was written, but has not been seen since"))
+        tokio::time::timeout(WATCH_LAG, seen).await.map_err(|_| CellError::NeverSeen)
+    }
+
+    async fn scale_deployment(&self, group: &Group, function: &Function, is_awake: bool) -> Result<(), ApiError> {
+        let api = self.cluster.objects(Deployment::kind(), self.placement.home_of(group));
+        let name = deployment_name(function);
+        let scale = match ask(api.get_scale(&name)).await {
+            // One that has yet to be made starts awake.
+            Err(error) if error.is(404) => return Ok(()),
+            scale => scale?,
+        };
+        let was_awake = scale.spec.and_then(|spec| spec.replicas).is_some_and(|replicas| replicas > 0);
+        if was_awake != is_awake {
+            let replicas = if is_awake { function.spec.min_scale().max(1) } else { 0 };
+            let patch = Patch::Merge(json!({ "spec": { "replicas": replicas } }));
+            ask(api.patch_scale(&name, &PatchParams::default(), &patch)).await?;
+        }
+        Ok(())
     }
 
     fn api(&self, namespace: &str) -> Api<Pod> {
         Api::namespaced(self.cluster.0.clone(), namespace)
     }
-}
-
-fn failed(cause: impl ToString) -> CellError {
-    CellError(cause.to_string())
 }
 
 /// Of a function's Deployment, Service and autoscaler.
@@ -190,23 +234,20 @@ pub(crate) fn deployment_name(function: &Function) -> String {
     format!("{}-{:.8}", name.trim_end_matches('-'), function.uid())
 }
 
-/// A container's `resources`.
-fn resources(sizing: Sizing) -> Value {
-    let side = |millicores: Option<u64>, bytes: Option<u64>| json!({ "cpu": millicores.map(|it| format!("{it}m")), "memory": bytes.map(|it| Size(it).quantity()) });
-    let (requests, limits) =
-        (side(sizing.requested_millicores, sizing.requested_bytes), side(sizing.max_millicores, sizing.max_bytes));
-    let mut resources = json!({});
-    lay_over(&mut resources, json!({ "requests": requests, "limits": limits }));
-    resources
+async fn announce_listing(cells: Arc<KnownCells>, pods: Arc<Cache<Pod>>) {
+    pods.listed().await;
+    cells.announce(CellEvent::Listed);
 }
 
-fn announce(roster: &Roster, placement: &Placement, change: &Change<'_, Pod>) {
-    let [old, new] = [change.old, change.new].map(|pod| labels::cell_of(pod?, placement));
+/// A pod whose labels have changed is gone from one group, and new in another.
+fn announce(cells: &KnownCells, placement: &Placement, change: &Change<'_, Pod>) {
+    let old = change.old.and_then(|pod| labels::cell_of(pod, placement));
+    let new = change.new.and_then(|pod| labels::cell_of(pod, placement));
     if let Some(old) = old.filter(|old| new.as_ref() != Some(old)) {
-        roster.announce(CellEvent::Changed(old, CellState::Gone(None)));
+        cells.announce(CellEvent::Changed(old, CellState::Gone(None)));
     }
     if let Some((cell, pod)) = new.zip(change.new) {
-        roster.announce(CellEvent::Changed(cell, state::of(pod)));
+        cells.announce(CellEvent::Changed(cell, state::of(pod)));
     }
 }
 
@@ -223,68 +264,71 @@ fn count_addresses(counts: &mut HashMap<IpAddr, usize>, change: &Change<'_, Pod>
 
 #[async_trait]
 impl Cells for Pods {
-    fn is_cluster(&self) -> bool {
-        true
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::ALL
+    }
+
+    /// The tenant's ResourceQuota is what binds, and builds count against it too. The controller only keeps shared
+    /// cells from growing into all of it.
+    fn quota_rule(&self, group: &Group) -> QuotaRule {
+        if group.is_shared() {
+            QuotaRule { is_counted: true, assured_cells: 1, leaves_room_for_a_build: true }
+        } else {
+            QuotaRule::EXEMPT
+        }
     }
 
     async fn start(&self, cell: &CellId, design: &Design, _: Reservation) -> Result<(), CellError> {
-        let template = self.template.get().ok_or(failed("only the controller starts cells"))?;
-        let (namespace, mut pod) =
-            (self.placement.home_of(&cell.group), template.pod(&self.order(&cell.group, design)));
-        self.bound(&cell.group.namespace, &mut pod["spec"]).map_err(failed)?;
-        let mounts = Mounts::in_pod(&pod["spec"]);
-        mounts.vet(&self.catalog.store, namespace).await.map_err(failed)?;
-        lay_over(&mut pod, json!({ "metadata": { "name": cell.name, "ownerReferences": [template.owner] } }));
-        let pod = serde_json::from_value(pod).map_err(|error| failed(format!("its pod is malformed: {error}")))?;
-        let (api, params) = (self.api(namespace), PostParams::default());
-        self.await_sight(&ask_patiently(|| api.create(&params, &pod)).await.map_err(failed)?).await?;
+        let namespace = self.placement.home_of(&cell.group);
+        let pod = self.new_pod(cell, design)?;
+        let mounts = pod.spec.as_ref().map(Mounts::in_pod).unwrap_or_default();
+        mounts.check(&self.catalog.store, namespace).await?;
+
+        let api = self.api(namespace);
+        let params = PostParams::default();
+        let created = ask_patiently(|| api.create(&params, &pod)).await;
+        let created = created.map_err(|error| CellError::Start { cause: error.to_string() })?;
+        self.wait_until_seen(&created).await?;
+
         // The admission policy guards the names of its Secrets only from when the pod exists.
-        if let Err(refusal @ Refusal::Forbidden(_)) = mounts.vet(&self.catalog.store, namespace).await {
+        if let Err(refusal @ MountError::Forbidden(_)) = mounts.check(&self.catalog.store, namespace).await {
             self.stop(cell, Duration::ZERO).await?;
-            return Err(failed(refusal));
+            return Err(refusal.into());
         }
         Ok(())
     }
 
     fn lacks_room(&self, cell: &CellId) -> bool {
-        self.pods.get(self.placement.home_of(&cell.group), &cell.name).is_some_and(|pod| state::lacks_room(&pod))
+        self.pod_of(cell).is_some_and(|pod| state::lacks_room(&pod))
     }
 
     async fn claim(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
-        let patch = Patch::Merge(json!({ "metadata": { "labels": self.order(&cell.group, design).labels() } }));
+        let patch = Patch::Merge(json!({ "metadata": { "labels": self.inputs(&cell.group, design).labels() } }));
         let api = self.api(self.placement.home_of(&cell.group));
-        self.await_sight(&ask(api.patch(&cell.name, &PatchParams::default(), &patch)).await.map_err(failed)?).await
+        let patched = ask(api.patch(&cell.name, &PatchParams::default(), &patch)).await;
+        let patched = patched.map_err(|error| CellError::Claim { cause: error.to_string() })?;
+        self.wait_until_seen(&patched).await
     }
 
     async fn scale(&self, group: &Group, design: &Design, is_awake: bool) -> Result<(), CellError> {
-        let function = design.function.as_deref().ok_or(failed("its function is gone"))?;
-        let (api, name) =
-            (self.cluster.objects(Deployment::kind(), self.placement.home_of(group)), deployment_name(function));
-        // One that has yet to be made starts awake.
-        let scale = match ask(api.get_scale(&name)).await {
-            Err(error) if error.is(404) => return Ok(()),
-            scale => scale.map_err(failed)?,
-        };
-        if scale.spec.and_then(|spec| spec.replicas).is_some_and(|replicas| replicas > 0) != is_awake {
-            let replicas = if is_awake { function.spec.min_scale().max(1) } else { 0 };
-            let patch = Patch::Merge(json!({ "spec": { "replicas": replicas } }));
-            ask(api.patch_scale(&name, &PatchParams::default(), &patch)).await.map_err(failed)?;
-        }
-        Ok(())
+        let function = design.function().ok_or(CellError::FunctionGone)?;
+        let scaled = self.scale_deployment(group, function, is_awake).await;
+        scaled.map_err(|error| CellError::Scale { cause: error.to_string() })
     }
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
         let params = DeleteParams::default().grace_period(grace.as_secs().try_into().unwrap_or(u32::MAX));
         let api = self.api(self.placement.home_of(&cell.group));
-        unless_gone(ask(api.delete(&cell.name, &params)).await).map_err(|error| CellError(error.to_string()))
+        let deleted = unless_gone(ask(api.delete(&cell.name, &params)).await);
+        deleted.map_err(|error| CellError::Stop { cause: error.to_string() })
     }
 
     fn watch(&self) -> BoxStream<'static, CellEvent> {
-        self.roster.watch()
+        self.cells.watch()
     }
 
     fn memory_limit(&self, cell: &CellId) -> Option<u64> {
-        state::memory_limit(self.pods.get(self.placement.home_of(&cell.group), &cell.name)?.as_ref())
+        state::memory_limit(self.pod_of(cell)?.as_ref())
     }
 
     async fn live(&self) -> Result<(), WatchError> {

@@ -3,32 +3,29 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, LocalObjectReference, PodSpec, PodTemplateSpec, ProjectedVolumeSource, SecurityContext,
+    ServiceAccountTokenProjection, Volume, VolumeMount, VolumeProjection,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use meitner_cells::{Design, Group};
-use meitner_resources::{CellSize, Executor, Language, Overrides, Quota};
+use meitner_resources::{CellSize, DEFAULT_TIMEOUT_SECONDS, Language, ObjectMeta, Overrides, Quota};
 use meitner_wire::Revision;
-use serde_json::{Value, json};
 
-use super::labels;
-use super::merge::lay_over;
+use super::harden::harden;
+use super::labels::{self, Labels};
+use super::merge::{MergeError, merge, replace_or_push};
+use super::size::requirements;
+use super::volumes::{add_mount, add_volume, mount_at};
 
 pub const ACCOUNT: &str = "fission-fetcher";
 pub const JOB_ACCOUNT: &str = "fission-builder";
 /// Not the API server's audience, so the token in a cell is of no use there.
 pub const AUDIENCE: &str = "meitner-console";
 pub const CONSOLE_TOKEN_FILE: &str = "/run/meitner/token";
-pub(crate) const USER: u32 = 10001;
 const TOKEN_VOLUME: &str = "meitner-token";
-/// Where a pod runs. A confined tenant has no say in that.
-const SCHEDULING: [&str; 7] = [
-    "affinity",
-    "nodeSelector",
-    "priorityClassName",
-    "runtimeClassName",
-    "schedulerName",
-    "tolerations",
-    "topologySpreadConstraints",
-];
+/// How much longer than its longest call a pod may take to end.
+const GRACE_SLACK_SECONDS: i64 = 5;
 
 /// What the operator says of cells.
 pub struct CellTemplate {
@@ -47,114 +44,153 @@ pub struct CellTemplate {
     pub console: String,
     /// Scheduling, a runtime class, pull secrets and the like.
     pub base: PodSpec,
-    /// An owner reference, so that uninstalling takes the cells along.
-    pub owner: Value,
+    /// So that uninstalling takes the cells along.
+    pub owner: OwnerReference,
 }
 
-/// One pod to be made.
-pub struct Order<'a> {
+/// What one pod is made from, besides the template.
+pub struct PodInputs<'a> {
     pub group: &'a Group,
     pub design: &'a Design,
-    /// What the pod of a Deployment loads.
+    /// What the pod of an image's Deployment loads.
     pub revision: Option<&'a Revision>,
-    /// Its namespace admits only `restricted` pods, so the tenant is a stranger.
+    /// Its namespace admits only `restricted` pods, which means that the tenant is not trusted.
     pub is_confined: bool,
 }
 
-impl Order<'_> {
+impl PodInputs<'_> {
     pub(super) fn overrides(&self) -> Overrides<'_> {
-        let of_function = self.design.function.as_deref().filter(|_| self.group.executor == Executor::Container);
-        let of_environment = || self.design.environment.as_deref().map(|it| it.overrides(self.group.is_job));
-        of_function.map(|function| function.overrides()).or_else(of_environment).unwrap_or_default()
+        match self.design {
+            Design::Plain => Overrides::default(),
+            Design::Container(function) => function.overrides(),
+            Design::Environment(environment) | Design::Function { environment, .. } => {
+                environment.overrides(self.group.is_job())
+            }
+        }
     }
 
-    pub fn labels(&self) -> labels::Labels {
-        let Design { environment, function } = self.design;
-        let owners = environment.iter().map(|it| &it.metadata).chain(function.iter().map(|it| &it.metadata));
-        let inherited = owners.filter(|_| !self.is_confined).flat_map(labels::inherited);
-        inherited.chain(labels::of_group(self.group, self.design)).collect()
+    pub fn labels(&self) -> Labels {
+        let mut all = Labels::new();
+        if !self.is_confined {
+            let environment = self.design.environment().map(|environment| &environment.metadata);
+            let function = self.design.function().map(|function| &function.metadata);
+            all.extend(environment.into_iter().chain(function).flat_map(labels::inherited));
+        }
+        all.extend(labels::of_group(self.group, self.design));
+        all
+    }
+
+    fn annotations(&self) -> Labels {
+        match self.design.environment() {
+            Some(environment) if !self.is_confined => labels::annotations(&environment.metadata),
+            _ => Labels::new(),
+        }
+    }
+
+    fn longest_call_seconds(&self) -> i64 {
+        let Some(function) = self.design.function() else { return DEFAULT_TIMEOUT_SECONDS.into() };
+        function.spec.timeout().as_secs() as i64
     }
 }
 
 impl CellTemplate {
-    /// Its `metadata` and `spec`.
-    pub(crate) fn pod(&self, order: &Order<'_>) -> Value {
-        let (group, environment, overrides) = (order.group, order.design.environment.as_deref(), order.overrides());
-        let mut spec = self.tenants_part(overrides.podspec, order.is_confined);
-        let mut others = std::mem::replace(&mut spec["containers"], json!([])).as_array().cloned().unwrap_or_default();
-        others.retain(|container| container["name"] != overrides.name);
-        let own = match group.language {
-            Some(language) => self.built_in(order, language),
-            None => self.with_sidecar(order),
+    pub(crate) fn pod(&self, inputs: &PodInputs<'_>) -> Result<PodTemplateSpec, MergeError> {
+        let overrides = inputs.overrides();
+        let mut spec = self.base_spec(overrides.podspec, inputs.is_confined)?;
+        let mut extra_containers = std::mem::take(&mut spec.containers);
+        add_common_fields(&mut spec, inputs);
+        match inputs.group.language() {
+            Some(language) => self.add_built_in(&mut spec, inputs, language)?,
+            None => self.add_image_and_sidecar(&mut spec, inputs)?,
+        }
+
+        // They come after the platform's own, which `kubectl logs` then picks, and cannot take those names.
+        let is_taken = |name: &str| name == overrides.name || spec.containers.iter().any(|own| own.name == name);
+        extra_containers.retain(|container| !is_taken(&container.name));
+        spec.containers.extend(extra_containers);
+        harden(&mut spec, inputs.is_confined);
+
+        let metadata = ObjectMeta {
+            labels: Some(inputs.labels()),
+            annotations: Some(inputs.annotations()),
+            ..ObjectMeta::default()
         };
+        Ok(PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) })
+    }
 
-        let (_, token_file) = CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default();
-        let token = json!({ "serviceAccountToken": { "audience": AUDIENCE, "path": token_file } });
-        let longest_call = order.design.function.as_ref().map_or(60, |function| function.spec.timeout().as_secs());
-        let pull_secret = environment.and_then(|it| it.spec.imagepullsecret.as_deref()).unwrap_or_default();
-        let common = json!({
-            "serviceAccountName": if group.is_job { JOB_ACCOUNT } else { ACCOUNT },
-            "restartPolicy": if group.is_deployed() { "Always" } else { "Never" },
-            "terminationGracePeriodSeconds": spec["terminationGracePeriodSeconds"].as_u64().unwrap_or(0).max(longest_call + 5),
-            "imagePullSecrets": [{ "name": pull_secret }],
-            "volumes": [{ "name": TOKEN_VOLUME, "projected": { "sources": [token] } }],
+    /// What a tenant sets of a pod, overridden by what the operator sets.
+    pub(crate) fn base_spec(&self, of_tenant: Option<&PodSpec>, is_confined: bool) -> Result<PodSpec, MergeError> {
+        let mut spec = PodSpec { enable_service_links: Some(false), ..PodSpec::default() };
+        match of_tenant {
+            Some(of_tenant) if is_confined => merge(&mut spec, &without_scheduling(of_tenant))?,
+            Some(of_tenant) => merge(&mut spec, of_tenant)?,
+            None => {}
+        }
+        merge(&mut spec, &self.base)?;
+        Ok(spec)
+    }
+
+    /// Gives a container what the agent has in every pod.
+    pub(super) fn run_agent(&self, container: &mut Container, arguments: &[&str], size: CellSize) {
+        let memory = size.max_bytes.to_string();
+        let common = ["--console", &self.console, "--memory", &memory];
+        container.args = Some(arguments.iter().chain(&common).map(ToString::to_string).collect());
+        container.image_pull_policy = Some(self.pull_policy.clone());
+        container.resources = Some(requirements(size.into()));
+        container.security_context = Some(SecurityContext {
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities { add: None, drop: Some(vec!["ALL".into()]) }),
+            ..SecurityContext::default()
         });
-        [common, own].into_iter().for_each(|layer| lay_over(&mut spec, layer));
-        // After the platform's own, which `kubectl logs` then picks. Their names cannot be taken.
-        others
-            .retain(|other| spec["containers"].as_array().into_iter().flatten().all(|it| it["name"] != other["name"]));
-        lay_over(&mut spec, json!({ "containers": others }));
-        harden(&mut spec, order.is_confined);
-
-        let annotations = environment.filter(|_| !order.is_confined).map(|it| labels::annotations(&it.metadata));
-        json!({ "metadata": { "labels": order.labels(), "annotations": annotations.unwrap_or_default() }, "spec": spec })
-    }
-
-    /// A tenant's pod, under the operator's settings.
-    pub(crate) fn tenants_part(&self, podspec: Option<&PodSpec>, is_confined: bool) -> Value {
-        let (mut spec, mut wished) = (json!({ "enableServiceLinks": false }), json!(podspec));
-        wished
-            .as_object_mut()
-            .filter(|_| is_confined)
-            .into_iter()
-            .for_each(|it| it.retain(|key, _| !SCHEDULING.contains(&key.as_str())));
-        [wished, json!(self.base)].into_iter().for_each(|layer| lay_over(&mut spec, layer));
-        spec
-    }
-
-    /// What the agent's container has in every pod.
-    pub(super) fn agent(&self, arguments: &[&str], size: CellSize) -> Value {
-        let (token_folder, _) = CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default();
-        let common = ["--console", &self.console, "--memory", &size.max_bytes.to_string()].map(String::from);
-        json!({
-            "imagePullPolicy": self.pull_policy,
-            "args": Vec::from_iter(arguments.iter().map(ToString::to_string).chain(common)),
-            "resources": super::resources(size.into()),
-            "securityContext": { "readOnlyRootFilesystem": true, "capabilities": { "drop": ["ALL"] } },
-            "volumeMounts": [{ "name": TOKEN_VOLUME, "mountPath": token_folder, "readOnly": true }],
-        })
+        let (token_folder, _) = token_folder_and_file();
+        add_mount(container, VolumeMount { read_only: Some(true), ..mount_at(TOKEN_VOLUME, token_folder) });
     }
 }
 
-/// What holds of every pod that runs for a tenant.
-pub(crate) fn harden(spec: &mut Value, is_confined: bool) {
-    let mut pod = json!({ "seccompProfile": { "type": "RuntimeDefault" } });
-    let mut each = json!({ "allowPrivilegeEscalation": false });
-    if is_confined {
-        // Most images would run as root.
-        let user = spec["securityContext"]["runAsUser"].as_u64().filter(|&user| user > 0).unwrap_or(USER.into());
-        lay_over(&mut pod, json!({ "runAsNonRoot": true, "runAsUser": user, "runAsGroup": USER, "fsGroup": USER }));
-        each["capabilities"] = json!({ "drop": ["ALL"] });
+/// A confined tenant has no say in where its pods run.
+fn without_scheduling(spec: &PodSpec) -> PodSpec {
+    PodSpec {
+        affinity: None,
+        node_selector: None,
+        priority_class_name: None,
+        runtime_class_name: None,
+        scheduler_name: None,
+        tolerations: None,
+        topology_spread_constraints: None,
+        ..spec.clone()
     }
-    lay_over(spec, json!({ "automountServiceAccountToken": false, "securityContext": pod }));
-    let fields = json!({
-        "securityContext": each,
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        // The kubelet mounts a writable file of the node's at this path, so it is put where only root can open it.
-        "terminationMessagePath": "/root/termination-log",
-    });
-    for list in ["containers", "initContainers"] {
-        let containers = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.for_each(|container| lay_over(container, fields.clone()));
+}
+
+/// What the pod of every kind of cell has.
+fn add_common_fields(spec: &mut PodSpec, inputs: &PodInputs<'_>) {
+    spec.service_account_name = Some(if inputs.group.is_job() { JOB_ACCOUNT } else { ACCOUNT }.into());
+    spec.restart_policy = Some(if inputs.group.is_deployed() { "Always" } else { "Never" }.into());
+    let least_grace = inputs.longest_call_seconds() + GRACE_SLACK_SECONDS;
+    spec.termination_grace_period_seconds = spec.termination_grace_period_seconds.max(Some(least_grace));
+
+    let pull_secrets = spec.image_pull_secrets.get_or_insert_default();
+    let of_environment = inputs.design.environment().and_then(|environment| environment.spec.imagepullsecret.clone());
+    if let Some(name) = of_environment.filter(|name| !name.is_empty()) {
+        replace_or_push(pull_secrets, LocalObjectReference { name }, |secret| &secret.name);
     }
+    add_volume(spec, token_volume());
+}
+
+fn token_folder_and_file() -> (&'static str, &'static str) {
+    CONSOLE_TOKEN_FILE.rsplit_once('/').unwrap_or_default()
+}
+
+/// The token with which the agent proves to the console whose cell it is.
+fn token_volume() -> Volume {
+    let (_, file) = token_folder_and_file();
+    let token =
+        ServiceAccountTokenProjection { audience: Some(AUDIENCE.into()), path: file.into(), expiration_seconds: None };
+    let source = VolumeProjection { service_account_token: Some(token), ..VolumeProjection::default() };
+    let projected = ProjectedVolumeSource { sources: Some(vec![source]), ..ProjectedVolumeSource::default() };
+    Volume { name: TOKEN_VOLUME.into(), projected: Some(projected), ..Volume::default() }
+}
+
+/// Kubernetes would read `$(NAME)` in an argument as a variable.
+pub(super) fn escape_argument(argument: &str) -> String {
+    argument.replace('$', "$$")
 }

@@ -3,6 +3,7 @@
 use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use meitner_resources::quantity::Size;
 use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, labels, quantity};
 use meitner_tenancy::Tenant;
@@ -37,7 +38,7 @@ pub struct Blueprint {
     /// What the names of the platform's ClusterRoles start with.
     pub installation: String,
     /// An owner reference, so that uninstalling takes it all along.
-    pub owner: Value,
+    pub owner: OwnerReference,
     pub quota: Quota,
     pub cell: CellSize,
     /// Give every tenant the limits that the console's tenants get.

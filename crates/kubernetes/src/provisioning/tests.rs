@@ -14,7 +14,7 @@ fn blueprint() -> Blueprint {
     let networks = |texts: &[&str]| Vec::from_iter(texts.iter().map(|text| text.parse().unwrap()));
     Blueprint {
         installation: "meitner".into(),
-        owner: json!({}),
+        owner: Default::default(),
         quota: Quota { pods: 30, requested_millicores: 1000, requested_bytes: 2 << 30, ..Quota::default() },
         cell: CellSize { requested_millicores: 1, max_millicores: 1, requested_bytes: 1, max_bytes: 1 },
         confine_all: false,

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Content, POLL, TENANT, Workloads};
 use crate::api::{ApiError, ask, ask_patiently, unless_gone};
-use crate::cells::{Refusal, lay_over};
+use crate::cells::{MountError, merge_json};
 use crate::raw::Raw;
 
 /// Annotation on a head: the fingerprint of the whole workload, written last.
@@ -31,18 +31,21 @@ impl Workloads {
         present: Option<ObjectMeta>,
     ) -> Result<(), String> {
         if !mounts.is_empty() {
-            let vetted = mounts.vet(&self.catalog.store, &tenant.name).await;
-            if present.is_some() && matches!(vetted, Err(Refusal::Forbidden(_))) {
+            let vetted = mounts.check(&self.catalog.store, &tenant.name).await;
+            if present.is_some() && matches!(vetted, Err(MountError::Forbidden(_))) {
                 let _ = self.delete(id).await;
             }
             head["spec"]["template"]["metadata"]["annotations"][MOUNTS] = vetted.map_err(|it| it.to_string())?.into();
         }
         if id.kind == Deployment::kind() {
-            self.pods.bound(&tenant.name, &mut head["spec"]["template"]["spec"])?;
+            let written = &mut head["spec"]["template"]["spec"];
+            let mut spec = serde_json::from_value(written.take()).map_err(|error| error.to_string())?;
+            self.pods.bound(&tenant.name, &mut spec).map_err(|error| error.to_string())?;
+            *written = json!(spec);
         }
         let owner = self.pods.template.get().map(|template| &template.owner);
         let marks = json!({ "labels": { TENANT: tenant.name, TENANT_UID: tenant.uid }, "ownerReferences": [owner] });
-        lay_over(&mut head, json!({ "metadata": marks }));
+        merge_json(&mut head, json!({ "metadata": marks }));
         let stamp = fingerprint(&(&head, Vec::from_iter(dependents.iter().map(|(_, object)| object))));
         if present.as_ref().and_then(|it| it.annotations.as_ref()?.get(APPLIED)) == Some(&stamp) {
             return Ok(());
@@ -94,7 +97,7 @@ impl Workloads {
     async fn write(&self, id: &Id, object: &Value) -> Result<Raw, String> {
         let mut whole =
             json!({ "apiVersion": id.kind.api_version, "kind": id.kind.name, "metadata": { "name": id.name } });
-        lay_over(&mut whole, object.clone());
+        merge_json(&mut whole, object.clone());
         let (api, params) = (self.cluster.objects(id.kind, &id.namespace), PatchParams::apply("meitner").force());
         let patch = Patch::Apply(whole);
         ask_patiently(|| api.patch(&id.name, &params, &patch)).await.map_err(|error| match error.is(404) {

@@ -3,42 +3,47 @@
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::core::v1::Service;
-use meitner_cells::Plan;
+use meitner_cells::{Capabilities, Plan};
 use meitner_resources::{Executor, Function, FunctionSpec, Object};
 use meitner_store::Id;
 use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
 
 use super::{Content, Workload, Workloads};
-use crate::cells::{LINK_PORT, Mounts, Order, deployment_name, labels, port_of};
+use crate::cells::{LINK_PORT, Mounts, PodInputs, deployment_name, labels, port_of};
 
 impl Workloads {
     /// One that cannot run has none; its calls say why.
     pub(super) fn of_functions(&self, tenant: &Tenant) -> Vec<Workload> {
         let mut functions = self.catalog.functions.list(&tenant.name);
         functions.retain(|function| function.spec.executor() != Executor::Pool);
-        let plan =
-            |function| Plan::new(&self.catalog, &tenant.uid, function, None, self.settings.idle_timeout, true).ok();
+        let plan = |function| {
+            Plan::new(&self.catalog, &tenant.uid, function, None, self.settings.idle_timeout, Capabilities::ALL).ok()
+        };
         functions.iter().filter_map(|function| self.of_function(function, &plan(function)?)).collect()
     }
 
     fn of_function(&self, function: &Function, Plan { group, revision, design }: &Plan) -> Option<Workload> {
         let (namespace, name, is_image) =
-            (self.pods.placement.home_of(group), deployment_name(function), group.language.is_none());
+            (self.pods.placement.home_of(group), deployment_name(function), group.language().is_none());
         // A built-in runtime takes new code and secrets as it runs.
-        let order = Order {
+        let inputs = PodInputs {
             group,
             design,
             revision: is_image.then_some(revision),
             is_confined: self.pods.is_confined(namespace),
         };
-        let pod = self.pods.template.get()?.pod(&order);
-        let mut mounts = Mounts::in_pod(&pod["spec"]);
+        let id = |kind| Id { kind, namespace: namespace.into(), name: name.clone() };
+        let pod = match self.pods.template.get()?.pod(&inputs) {
+            Ok(pod) => pod,
+            Err(error) => return Some(Workload::new(function, id(Deployment::kind()), Err(error.to_string()))),
+        };
+        let mut mounts = pod.spec.as_ref().map(Mounts::in_pod).unwrap_or_default();
         mounts.secrets.extend(revision.secrets.iter().filter(|_| is_image).cloned());
         mounts.config_maps.extend(revision.config_maps.iter().filter(|_| is_image).cloned());
 
-        let annotations = Some(labels::annotations(&function.metadata)).filter(|_| !order.is_confined);
-        let metadata = json!({ "labels": order.labels(), "annotations": annotations.unwrap_or_default() });
+        let annotations = Some(labels::annotations(&function.metadata)).filter(|_| !inputs.is_confined);
+        let metadata = json!({ "labels": inputs.labels(), "annotations": annotations.unwrap_or_default() });
         let selector = labels::selector(group, function.uid());
         // With no `replicas`: it starts with one, and from then on is the controller's and the autoscaler's to scale.
         let deployment = json!({
@@ -47,10 +52,9 @@ impl Workloads {
             "revisionHistoryLimit": 0,
             "template": pod,
         });
-        let port = if is_image { port_of(&order) } else { LINK_PORT };
+        let port = if is_image { port_of(&inputs) } else { LINK_PORT };
         let service =
             json!({ "selector": selector, "ports": [{ "name": "http-env", "port": 80, "targetPort": port }] });
-        let id = |kind| Id { kind, namespace: namespace.into(), name: name.clone() };
         let object = |spec| json!({ "metadata": metadata, "spec": spec });
         let dependents = vec![
             (id(Service::kind()), Some(object(service))),

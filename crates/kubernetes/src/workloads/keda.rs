@@ -10,7 +10,7 @@ use meitner_tenancy::Tenant;
 use serde_json::{Value, json};
 
 use super::{Content, Workload, Workloads};
-use crate::cells::{CellTemplate, Mounts, USER, harden, labels, lay_over};
+use crate::cells::{CellTemplate, Mounts, USER, harden, labels, merge_json};
 
 const SCALED_OBJECT: Kind = Kind { api_version: "keda.sh/v1alpha1", name: "ScaledObject", plural: "scaledobjects" };
 const AUTHENTICATION: Kind = Kind { name: "TriggerAuthentication", plural: "triggerauthentications", ..SCALED_OBJECT };
@@ -66,15 +66,17 @@ impl Workloads {
 
         let (template, is_confined) =
             (self.pods.template.get().ok_or("only the controller starts pods")?, self.pods.is_confined(&tenant.name));
-        let mut pod = template.tenants_part(spec.podspec.as_deref(), is_confined);
+        let mut pod =
+            json!(template.base_spec(spec.podspec.as_deref(), is_confined).map_err(|error| error.to_string())?);
         let mut container =
             json!({ "resources": pod["containers"][0]["resources"].as_object().cloned().unwrap_or_default() });
-        lay_over(
+        merge_json(
             &mut container,
             json!({ "name": name, "image": image, "imagePullPolicy": template.pull_policy, "env": env }),
         );
         pod["containers"] =
             json!([relay(template, trigger, from(RELAY_URL, &endpoint_name, &endpoint_key)), container]);
+        let mut pod = serde_json::from_value(pod).map_err(|error| error.to_string())?;
         harden(&mut pod, is_confined);
         let metadata = json!({
             "labels": { "app": name, CELL: labels::CONNECTOR },
@@ -140,7 +142,7 @@ fn written_variables(trigger: &MessageQueueTrigger) -> Vec<Value> {
 fn scaled_object(trigger: &MessageQueueTrigger, kind: &str, authentication: Option<&String>) -> Value {
     let spec = &trigger.spec;
     let mut scaler = json!({ "type": kind, "metadata": spec.metadata.clone().unwrap_or_default() });
-    lay_over(&mut scaler, json!({ "authenticationRef": authentication.map(|name| json!({ "name": name })) }));
+    merge_json(&mut scaler, json!({ "authenticationRef": authentication.map(|name| json!({ "name": name })) }));
     json!({ "spec": {
         "scaleTargetRef": { "name": trigger.name(), "envSourceContainerName": trigger.name() },
         "pollingInterval": spec.polling_interval,

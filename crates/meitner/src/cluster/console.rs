@@ -14,7 +14,7 @@ use ipnet::IpNet;
 use meitner_api::ErrorCode;
 use meitner_console::{Console, Host, Wiring};
 use meitner_kubernetes::peers::{self, PEER_PORT};
-use meitner_kubernetes::{Pods, Unproven};
+use meitner_kubernetes::{IdentifyError, Pods};
 use meitner_router::{HttpError, Peer};
 use meitner_tenancy::TenantStatus;
 use meitner_wire::{CellIdentity, IDENTITY_PATH, Key};
@@ -148,8 +148,8 @@ impl Doorman {
             self.waiting.lock().remove(&address);
         });
         answered.await.map_err(HttpError::unavailable)?.map(Json).map_err(|error| match error {
-            Unproven::Refused => HttpError::new(ErrorCode::Unauthenticated, error),
-            Unproven::Unchecked(_) => HttpError::unavailable(error),
+            IdentifyError::Refused => HttpError::new(ErrorCode::Unauthenticated, error),
+            IdentifyError::Unchecked(_) => HttpError::unavailable(error),
         })
     }
 }

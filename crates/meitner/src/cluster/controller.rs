@@ -8,14 +8,14 @@ use clap::{ArgAction, Args};
 use ipnet::IpNet;
 use meitner_cells::{CellRequest, Demand};
 use meitner_controller::Controller;
-use meitner_kubernetes::peers::{self, PEER_PORT};
+use meitner_kubernetes::peers::{self, Answer, PEER_PORT};
 use meitner_kubernetes::{
-    Blueprint, CellTemplate, Fence, PodSpec, Pods, Provisioner, Routers, WorkloadSettings, Workloads, publish_records,
+    Blueprint, CellTemplate, Fence, OwnerReference, PodSpec, Pods, Provisioner, Routers, WorkloadSettings, Workloads,
+    publish_records,
 };
 use meitner_resources::Language;
 use meitner_router::Table;
 use meitner_tenancy::{Part, PartError, PartName, Tenant};
-use serde_json::Value;
 
 use super::connectors;
 use super::console::INTERNAL_PORT;
@@ -118,7 +118,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         role.readiness.set(true);
         let term = candidate.win().await;
         tracing::info!("leading");
-        tokio::spawn(pods.clone().collect_output(router.records.clone()));
+        pods.collect_output(&router.records);
         let workloads = Workloads::follow(&role.cluster, &role.catalog, &pods, options.workloads(&role));
         let provisioner =
             Provisioner::new(&role.cluster, options.blueprint(owner), &role.catalog, &role.registry, &pods, workloads);
@@ -161,7 +161,7 @@ impl Part for AllRouters {
 }
 
 impl Options {
-    fn cell_template(&self, owner: Value, job_env: BTreeMap<String, String>) -> CellTemplate {
+    fn cell_template(&self, owner: OwnerReference, job_env: BTreeMap<String, String>) -> CellTemplate {
         CellTemplate {
             images: self.runtime_images.clone(),
             job_images: self.builder_images.clone(),
@@ -195,7 +195,7 @@ impl Options {
         }
     }
 
-    fn blueprint(&self, owner: Value) -> Blueprint {
+    fn blueprint(&self, owner: OwnerReference) -> Blueprint {
         // Cells are told the same name servers as this pod, node-local ones too.
         let own = name_servers(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default());
         let resolvers = BTreeSet::from_iter(own.into_iter().chain(self.resolver.iter().copied()));
@@ -243,7 +243,7 @@ async fn lead(
 
     let ensure_cell = move |request: CellRequest| {
         let controller = controller.clone();
-        async move { controller.ask_for(&request).await.map_err(|error| error.0) }
+        async move { Answer::Ok(controller.ask_for(&request).await) }
     };
     tokio::join!(
         peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use bytes::Bytes;
-use meitner_cells::Group;
-use meitner_resources::Language;
+use meitner_cells::{Group, GroupKind, JobKind};
+use meitner_tasks::Backoff;
 use meitner_tenancy::Tenant;
 use meitner_wire::job::{DONE, END_OF_LOG, JobRequest};
 use meitner_wire::logs::Splitter;
@@ -20,21 +20,21 @@ use crate::table::Placement;
 
 /// How long a job waits for a cell that is refused: another job's may still count against the tenant's quota.
 const ROOM_WAIT: Duration = Duration::from_secs(30);
-const RETRY: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const LOG_START_BYTES: usize = 16 * 1024;
 const LOG_END_BYTES: usize = 48 * 1024;
 /// Filing a line is work for this process, so a job that prints more than 50,000 a second is made to wait.
 const LINE_TIME: Duration = Duration::from_micros(20);
 const LOG_STEP_BYTES: usize = 8 * 1024;
 const MAX_LOG_BYTES: usize = 64 << 20;
+/// Of the cause that a job gives for its failure, with the byte that says that it has failed.
+const MAX_CAUSE_BYTES: usize = 2000;
 
 pub struct Job<'a> {
     pub tenant: &'a Tenant,
-    /// Whose builder it uses. Empty for a check.
-    pub environment: &'a str,
-    /// `None` for that environment's own builder image.
-    pub language: Option<Language>,
-    pub order: JobRequest,
+    pub kind: JobKind,
+    pub request: JobRequest,
     pub code: Bytes,
     pub timeout: Duration,
 }
@@ -58,15 +58,30 @@ impl Log {
 
     /// Gives the reader a last line that has no line feed.
     pub fn finish(&mut self) {
-        self.reader.iter_mut().for_each(|(splitter, reader)| splitter.finish(reader));
+        if let Some((splitter, reader)) = &mut self.reader {
+            splitter.finish(reader);
+        }
     }
 
     fn add(&mut self, text: &[u8]) {
-        self.reader.iter_mut().for_each(|(splitter, reader)| splitter.feed(text, reader));
+        if let Some((splitter, reader)) = &mut self.reader {
+            splitter.feed(text, reader);
+        }
         let (start, rest) = text.split_at(text.len().min(LOG_START_BYTES - self.start.len()));
         self.start.extend(start);
         self.end.extend(rest);
-        self.left_out += self.end.drain(..self.end.len().saturating_sub(LOG_END_BYTES)).len();
+        let excess = self.end.len().saturating_sub(LOG_END_BYTES);
+        self.end.drain(..excess);
+        self.left_out += excess;
+    }
+
+    /// See [`LINE_TIME`].
+    async fn add_paced(&mut self, text: &[u8]) {
+        for step in text.chunks(LOG_STEP_BYTES) {
+            self.add(step);
+            let lines = step.iter().filter(|&&byte| byte == b'\n').count();
+            tokio::time::sleep(LINE_TIME * lines as u32).await;
+        }
     }
 }
 
@@ -74,7 +89,7 @@ impl Log {
 impl fmt::Display for Log {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let gap = if self.left_out > 0 { format!("\n[{} bytes left out]\n", self.left_out) } else { String::new() };
-        let bytes = Vec::from_iter(self.start.iter().chain(gap.as_bytes()).chain(&self.end).copied());
+        let bytes: Vec<u8> = self.start.iter().chain(gap.as_bytes()).chain(&self.end).copied().collect();
         let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
         formatter.write_str(&text.replace(|character: char| character.is_control() && !"\n\t".contains(character), ""))
     }
@@ -85,61 +100,59 @@ impl Router {
     pub async fn run_job(&self, job: Job<'_>, log: &mut Log) -> Result<Bytes, Failure> {
         let revision =
             Revision { function: "job".into(), max_instances: 1, slots: 1, idle_ms: 1000, ..Revision::default() };
-        let group = Group {
-            namespace: job.tenant.name.clone(),
-            tenant_uid: job.tenant.uid.clone(),
-            environment: job.environment.into(),
-            language: job.language,
-            is_job: true,
-            edition: format!("{:016x}", fastrand::u64(..)),
-            ..Group::default()
-        };
-        let placement = Placement::new(group, &revision, job.timeout);
+        let kind = GroupKind::Job { id: format!("{:016x}", fastrand::u64(..)), kind: job.kind };
+        let placement = Placement::new(Group::new(&job.tenant.name, &job.tenant.uid, kind), &revision, job.timeout);
         let mut head = placement.head();
         head.line("job").line("POST").line("/");
-        let order = format!("{}\n", serde_json::json!(job.order));
+        let request = format!("{}\n", serde_json::json!(job.request));
 
         let mut call = self.open_for_job(&placement).await?;
         call.begin(Frame { head: head.finish(), ..Frame::new(Kind::Call, 0) }).await;
-        let request = futures::stream::iter([order.into(), job.code].map(Ok::<Bytes, Failure>));
-        let _upload = body::upload(&call, Body::from_stream(request), u64::MAX);
+        let pieces = futures::stream::iter([request.into(), job.code].map(Ok::<Bytes, Failure>));
+        let _upload = body::upload(&call, Body::from_stream(pieces), u64::MAX);
 
         // Packing adds to the size of what does not compress.
-        let (mut result, max_bytes) = (None::<Vec<u8>>, job.order.max_bytes.saturating_mul(5) / 4 + (1 << 20));
-        while let Some(piece) = std::future::poll_fn(|context| call.poll_body(context)).await {
-            let piece = piece?;
-            if let Some(result) = &mut result {
-                result.extend_from_slice(&piece);
-            } else {
-                let mut parts = piece.splitn(2, |&byte| byte == END_OF_LOG);
-                for text in parts.next().unwrap_or_default().chunks(LOG_STEP_BYTES) {
-                    log.add(text);
-                    let lines = text.iter().filter(|&&byte| byte == b'\n').count();
-                    tokio::time::sleep(LINE_TIME * lines as u32).await;
-                }
-                result = parts.next().map(Vec::from);
-            }
-            if log.left_out > MAX_LOG_BYTES || result.as_ref().is_some_and(|result| result.len() as u64 > max_bytes) {
-                return Err(FailureKind::Load.because("its log or its result is too large"));
-            }
-        }
-        match Bytes::from(result.unwrap_or_default()) {
-            result if result.starts_with(&[DONE]) => Ok(result.slice(1..)),
-            cause => {
-                let cause =
-                    String::from_utf8_lossy(cause.get(1..cause.len().min(2000)).unwrap_or(b"it gave no result"));
-                Err(FailureKind::Load.because(cause.replace(char::is_control, " ")))
-            }
-        }
+        let max_bytes = job.request.max_bytes.saturating_mul(5) / 4 + (1 << 20);
+        parse_result(read_answer(&call, log, max_bytes).await?)
     }
 
     async fn open_for_job(&self, placement: &Placement) -> Result<Call, Failure> {
         let started = Instant::now();
+        let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
         loop {
             match self.directory.open(placement).await {
-                Err(_) if started.elapsed() < ROOM_WAIT => tokio::time::sleep(RETRY).await,
+                Err(_) if started.elapsed() < ROOM_WAIT => backoff.wait().await,
                 opened => return opened,
             }
         }
     }
+}
+
+/// A job answers with its log, then [`END_OF_LOG`], then its result.
+async fn read_answer(call: &Call, log: &mut Log, max_result_bytes: u64) -> Result<Bytes, Failure> {
+    let mut result: Option<Vec<u8>> = None;
+    while let Some(piece) = std::future::poll_fn(|context| call.poll_body(context)).await {
+        let piece = piece?;
+        if let Some(result) = &mut result {
+            result.extend_from_slice(&piece);
+        } else {
+            let mut parts = piece.splitn(2, |&byte| byte == END_OF_LOG);
+            log.add_paced(parts.next().unwrap_or_default()).await;
+            result = parts.next().map(Vec::from);
+        }
+        let result_bytes = result.as_ref().map_or(0, Vec::len) as u64;
+        if log.left_out > MAX_LOG_BYTES || result_bytes > max_result_bytes {
+            return Err(FailureKind::Load.because("its log or its result is too large"));
+        }
+    }
+    Ok(result.unwrap_or_default().into())
+}
+
+/// The first byte says whether the rest is what the job has made, or why it has failed.
+fn parse_result(result: Bytes) -> Result<Bytes, Failure> {
+    if result.starts_with(&[DONE]) {
+        return Ok(result.slice(1..));
+    }
+    let cause = result.get(1..result.len().min(MAX_CAUSE_BYTES)).unwrap_or(b"it gave no result");
+    Err(FailureKind::Load.because(String::from_utf8_lossy(cause).replace(char::is_control, " ")))
 }

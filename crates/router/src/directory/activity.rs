@@ -10,6 +10,7 @@ use super::{Cell, Directory};
 const FIRST_CALL_WAIT: Duration = Duration::from_secs(1);
 
 impl Cell {
+    /// `None` if it has a call, or is about to get one.
     fn idle_since(&self) -> Option<Instant> {
         let _not_connecting = self.connecting.try_lock().ok()?;
         let link = self.link();
@@ -25,7 +26,7 @@ impl Activity for Directory {
     fn idle_cells(&self) -> Vec<CellId> {
         let groups = self.groups.read();
         let cells = groups.values().flatten();
-        let mut idle = Vec::from_iter(cells.filter_map(|cell| Some((cell.idle_since()?, &cell.id))));
+        let mut idle: Vec<_> = cells.filter_map(|cell| Some((cell.idle_since()?, &cell.id))).collect();
         idle.sort_by_key(|&(since, _)| since);
         idle.into_iter().map(|(_, id)| id.clone()).collect()
     }

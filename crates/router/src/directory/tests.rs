@@ -1,5 +1,5 @@
 use async_trait::async_trait;
-use meitner_cells::{Activity, CellError};
+use meitner_cells::{Activity, GroupKind};
 use meitner_wire::handshake::{Side, shake};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
@@ -21,15 +21,19 @@ impl Demand for Controller {
 }
 
 fn directory() -> (Arc<Directory>, mpsc::UnboundedReceiver<Request>) {
-    let ((groups, lines, changed), (sender, requests)) = (Default::default(), mpsc::unbounded_channel());
-    let (demand, key) = (Arc::new(Controller(sender)), Key::random().unwrap());
-    (Arc::new(Directory { groups, lines, changed, demand, key }), requests)
+    let (sender, requests) = mpsc::unbounded_channel();
+    (Arc::new(Directory::new(Arc::new(Controller(sender)), Key::random().unwrap())), requests)
+}
+
+fn group() -> Group {
+    let kind = GroupKind::Claimed { environment: "image".into(), function: "hello".into(), edition: "1".into() };
+    Group::new("shop", "tenant", kind)
 }
 
 /// Its agent greets the router and never answers.
 async fn add_cell(directory: &Directory) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let id = CellId { group: Group::default(), name: "cell".into() };
+    let id = CellId { group: group(), name: "cell".into() };
     let key = id.key(&directory.key);
     directory.update(id, CellState::Up(Address::Tcp(listener.local_addr().unwrap())));
     tokio::spawn(async move {
@@ -41,7 +45,7 @@ async fn add_cell(directory: &Directory) {
 
 fn open(directory: &Arc<Directory>, calls_per_cell: Option<usize>) -> tokio::task::JoinHandle<Result<Call, Failure>> {
     let placement = Placement {
-        group: Group::default(),
+        group: group(),
         revision: Vec::new(),
         package_version: String::new(),
         affinity: 0,
@@ -66,17 +70,18 @@ async fn a_cell_that_comes_up_is_used_though_the_controller_has_not_answered() {
 }
 
 #[tokio::test]
-async fn a_freed_cell_serves_the_line_and_its_request_for_more_stands() {
+async fn a_freed_cell_serves_the_queue_and_its_request_for_more_stands() {
     let (directory, mut requests) = directory();
     add_cell(&directory).await;
     let first = open(&directory, Some(1)).await.unwrap().unwrap();
-    let [second, third] = [(); 2].map(|()| open(&directory, Some(1)));
+    let second = open(&directory, Some(1));
+    let third = open(&directory, Some(1));
     let (count, answer) = requests.recv().await.unwrap();
     assert_eq!(count, 3);
 
     drop(first);
     let _second = second.await.unwrap().unwrap();
-    answer.send(Err(CellError("the quota is used up".into()))).unwrap();
+    answer.send(Err(CellError::Start { cause: "the quota is used up".into() })).unwrap();
     assert!(third.await.unwrap().is_err_and(|failure| failure.message.ends_with("the quota is used up")));
 }
 
@@ -85,7 +90,7 @@ async fn only_a_cell_with_no_call_is_withdrawn_and_it_gets_no_more() {
     let (directory, mut requests) = directory();
     add_cell(&directory).await;
     let call = open(&directory, None).await.unwrap().unwrap();
-    let cell = directory.of_tenant("").remove(0);
+    let cell = directory.of_tenant("tenant").remove(0);
     assert!(directory.idle_cells().is_empty() && !directory.withdraw(&cell));
 
     drop(call);
@@ -93,4 +98,41 @@ async fn only_a_cell_with_no_call_is_withdrawn_and_it_gets_no_more() {
     assert!(directory.withdraw(&cell));
     let _next = open(&directory, None);
     assert_eq!(requests.recv().await.unwrap().0, 1);
+}
+
+#[tokio::test]
+async fn a_queued_call_is_woken_by_the_end_of_another_while_the_controller_is_silent() {
+    let (directory, mut requests) = directory();
+    add_cell(&directory).await;
+    let first = open(&directory, Some(1)).await.unwrap().unwrap();
+    // From here on no time passes while there is work to do, so a poll would show as time that has passed.
+    tokio::time::pause();
+    let second = open(&directory, Some(1));
+    let _unanswered = requests.recv().await;
+
+    let freed_at = tokio::time::Instant::now();
+    drop(first);
+    assert_eq!(second.await.unwrap().err(), None);
+    assert_eq!(freed_at.elapsed(), Duration::ZERO);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queue_asks_again_at_once_when_it_grows_and_otherwise_after_a_pause() {
+    let (directory, mut requests) = directory();
+    let _first = open(&directory, Some(1));
+    let (count, answer) = requests.recv().await.unwrap();
+    assert_eq!(count, 1);
+
+    let answered_at = tokio::time::Instant::now();
+    answer.send(Ok(())).unwrap();
+    let (count, answer) = requests.recv().await.unwrap();
+    assert_eq!(count, 1);
+    assert!(answered_at.elapsed() >= queue::ASK_AGAIN_AFTER);
+
+    answer.send(Ok(())).unwrap();
+    tokio::time::sleep(queue::ASK_AGAIN_AFTER / 2).await;
+    let grown_at = tokio::time::Instant::now();
+    let _second = open(&directory, Some(1));
+    assert_eq!(requests.recv().await.unwrap().0, 2);
+    assert_eq!(grown_at.elapsed(), Duration::ZERO);
 }

@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use grants::Grants;
 pub(crate) use lookup::INTERNAL;
 pub use lookup::{Matched, Miss};
+use meitner_cells::Capabilities;
 use meitner_resources::{Function, FunctionSpec, HTTPTrigger, Namespace, Object, annotations};
 use meitner_store::Catalog;
 use meitner_tenancy::{Hostnames, Part, PartError, RouteClaims, Tenant, granted_hosts, route_prefix};
@@ -120,9 +121,9 @@ impl Table {
         draft
     }
 
-    /// Whether tenants' images and Deployments can run.
-    pub fn is_cluster(&self) -> bool {
-        self.terms.is_cluster
+    /// What the cells behind this router can run.
+    pub fn capabilities(&self) -> Capabilities {
+        self.terms.capabilities
     }
 
     /// The first target after this one that passes the test, unless the function goes before.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use meitner_cells::{Group, Plan};
+use meitner_cells::{Capabilities, Group, Plan};
 use meitner_records::{Account, Meter, Owner};
 use meitner_resources::{Function, FunctionVersion, Object};
 use meitner_store::Catalog;
@@ -58,7 +58,7 @@ pub(crate) struct Placement {
 /// What all targets are made with.
 pub(crate) struct Terms {
     pub idle_timeout: Duration,
-    pub is_cluster: bool,
+    pub capabilities: Capabilities,
     pub meter: Arc<Meter>,
     pub max_calls: u32,
 }
@@ -111,11 +111,10 @@ impl Target {
         previous: Option<&Self>,
     ) -> Self {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
-        let plan = match tenant.is_suspended {
-            true => Err(FailureKind::Suspended.because(SUSPENDED)),
-            false => {
-                Plan::new(catalog, &tenant.uid, &function, version.as_deref(), terms.idle_timeout, terms.is_cluster)
-            }
+        let plan = if tenant.is_suspended {
+            Err(FailureKind::Suspended.because(SUSPENDED))
+        } else {
+            Plan::new(catalog, &tenant.uid, &function, version.as_deref(), terms.idle_timeout, terms.capabilities)
         };
         let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.timeout()));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);

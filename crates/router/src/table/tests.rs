@@ -26,7 +26,7 @@ impl Fixture {
             &catalog,
             Terms {
                 idle_timeout: std::time::Duration::ZERO,
-                is_cluster: false,
+                capabilities: Capabilities::ALL,
                 meter: Default::default(),
                 max_calls: 1,
             },

@@ -24,10 +24,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 impl Shared {
     pub(super) async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
-        let full = || {
-            let (cells, bound_by) = (self.budget.cells, self.budget.bound_by);
-            CellError(format!("the server is full: its {bound_by} allows {cells} cells, and all of them are busy"))
-        };
+        let full = || CellError::HostFull { bound_by: self.budget.bound_by.into(), cells: self.budget.cells };
         if !is_awaited {
             let place = self.places.clone().try_acquire_owned().ok();
             return place.filter(|_| !self.is_tight.load(Ordering::Relaxed)).map(Reservation::from).ok_or_else(full);

@@ -1,0 +1,94 @@
+//! The controller's connection to the agent of one cell.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use meitner_cells::{Address, ConnectError};
+use meitner_tasks::{Backoff, spawn_restarting};
+use meitner_wire::handshake::HandshakeError;
+use meitner_wire::{Frame, Inbox, Key, Kind, Outbox};
+use tokio::sync::{Mutex, mpsc, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::fleet::Fleet;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const BACKLOG_FRAMES: usize = 64;
+
+/// Dropping it closes the connection.
+pub struct AgentConnection {
+    outgoing: mpsc::Sender<Frame>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl AgentConnection {
+    /// Tells the fleet what the cell's agent says of itself. It connects again whenever the connection breaks.
+    pub fn start(cell: String, address: Address, key: Key, fleet: watch::Sender<Fleet>) -> Self {
+        let (outgoing, backlog) = mpsc::channel(BACKLOG_FRAMES);
+        let task = Arc::new(Task { cell, address, key, fleet, backlog: Mutex::new(backlog) });
+        let task = spawn_restarting("connection to an agent", move || task.clone().run());
+        Self { outgoing, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Sends a hint, which is dropped if the cell does not keep up.
+    pub fn tell(&self, frame: Frame) {
+        let _ = self.outgoing.try_send(frame);
+    }
+}
+
+struct Task {
+    cell: String,
+    address: Address,
+    key: Key,
+    fleet: watch::Sender<Fleet>,
+    backlog: Mutex<mpsc::Receiver<Frame>>,
+}
+
+#[derive(PartialEq)]
+enum Ending {
+    Retired,
+    Broken,
+}
+
+impl Task {
+    async fn run(self: Arc<Self>) {
+        let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
+        loop {
+            match self.address.connect(&self.key).await {
+                Ok((inbox, outbox)) => tokio::select! {
+                    ending = self.receive(inbox) => if ending == Ending::Retired { break },
+                    () = self.send(outbox) => return,
+                },
+                // The platform's key has changed since the cell started, so the cell is of no more use.
+                Err(ConnectError::Handshake(HandshakeError::WrongKey)) => break,
+                Err(_) => {}
+            }
+            backoff.wait().await;
+        }
+        self.fleet.send_modify(|fleet| fleet.retire(&self.cell));
+    }
+
+    async fn send(&self, outbox: Outbox) {
+        let mut backlog = self.backlog.lock().await;
+        while let Some(frame) = backlog.recv().await {
+            outbox.send_paced(frame).await;
+        }
+    }
+
+    async fn receive(&self, mut inbox: Inbox) -> Ending {
+        while let Some(Ok(frame)) = inbox.next().await {
+            match frame.kind {
+                Kind::Status => {
+                    if let Ok(status) = frame.message() {
+                        self.fleet.send_modify(|fleet| fleet.report(&self.cell, status, Instant::now()));
+                    }
+                }
+                Kind::Retire => return Ending::Retired,
+                _ => {}
+            }
+        }
+        Ending::Broken
+    }
+}
