@@ -1,10 +1,9 @@
-//! How often each client address may present a wrong credential.
+//! How often each client address may present a wrong credential: a burst at first, and then one in each interval.
 
 use std::hash::{BuildHasher, RandomState};
 use std::net::{IpAddr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
-use http::StatusCode;
 use meitner_api::ErrorCode;
 use parking_lot::Mutex;
 
@@ -48,8 +47,7 @@ impl Attempts {
 
     /// Counts a refusal of a credential. Past the limit, the answer is 429 instead. Other errors pass unchanged.
     pub fn count(&self, peer: Option<Peer>, error: HttpError) -> HttpError {
-        if error.code.status() != StatusCode::UNAUTHORIZED || self.book(peer, Instant::now(), Duration::ZERO).is_some()
-        {
+        if error.code != ErrorCode::Unauthenticated || self.book(peer, Instant::now(), Duration::ZERO).is_some() {
             return error;
         }
         Self::too_many(error)
@@ -62,11 +60,11 @@ impl Attempts {
         )
     }
 
-    /// Books an attempt, and gives the time until its turn. `None` if that would be longer than `patience`.
-    pub(crate) fn book(&self, peer: Option<Peer>, now: Instant, patience: Duration) -> Option<Duration> {
+    /// Books an attempt, and gives the time until its turn. `None` if that would be longer than `longest_wait`.
+    pub(crate) fn book(&self, peer: Option<Peer>, now: Instant, longest_wait: Duration) -> Option<Duration> {
         let paid_until = &mut self.paid_until.lock()[self.counter(peer)];
         let wait = self.wait(*paid_until, now);
-        if wait > patience {
+        if wait > longest_wait {
             return None;
         }
         *paid_until = now.max(*paid_until) + self.interval;
@@ -102,7 +100,8 @@ mod tests {
 
     #[test]
     fn an_address_gets_a_burst_and_then_its_rate() {
-        let (attempts, start) = (Attempts::new(2, 10), Instant::now());
+        let attempts = Attempts::new(2, 10);
+        let start = Instant::now();
         let booked = |address, second| {
             let now = start + Duration::from_secs(second);
             (0..100).filter_map(|_| attempts.book(peer(address), now, Duration::ZERO)).count()
@@ -115,7 +114,9 @@ mod tests {
 
     #[test]
     fn patient_attempts_get_turns_in_a_row_and_a_right_one_costs_nothing() {
-        let (attempts, now, second) = (Attempts::new(1, 1), Instant::now(), Duration::from_secs(1));
+        let attempts = Attempts::new(1, 1);
+        let now = Instant::now();
+        let second = Duration::from_secs(1);
         let book = || attempts.book(peer("192.0.2.1"), now, 2 * second);
         assert_eq!([book(), book(), book(), book()], [Some(Duration::ZERO), Some(second), Some(2 * second), None]);
         attempts.refund(peer("192.0.2.1"));

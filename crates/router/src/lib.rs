@@ -2,6 +2,8 @@
 //!
 //! A warm call reads only memory: the [`table`] of routes and functions, and the [`directory`] of cells. Watches keep
 //! both current. The console uses the same router for `/fn` and `invoke`.
+//!
+//! It must not know which mode is running, how cells are started, or where queued calls and versions are kept.
 
 mod attempts;
 mod browser;
@@ -66,7 +68,7 @@ pub struct Router {
 }
 
 impl Router {
-    /// Those that are up.
+    /// A tenant's cells that are up.
     pub fn cells_of(&self, tenant_uid: &str) -> Vec<meitner_cells::CellId> {
         self.directory.of_tenant(tenant_uid)
     }

@@ -109,12 +109,11 @@ impl Link {
     /// `None` if the link takes no more calls.
     pub fn open(self: &Arc<Self>, limit: Duration) -> Option<Call> {
         let now = Instant::now();
-        let (deadline, request_credit) = (now + limit, Semaphore::new(REQUEST_WINDOW_BYTES));
         let slot = Arc::new(Slot {
-            deadline,
+            deadline: now + limit,
             is_endless: false.into(),
             inbound: Mutex::default(),
-            request_credit,
+            request_credit: Semaphore::new(REQUEST_WINDOW_BYTES),
             sent_bytes: 0.into(),
         });
         let mut state = self.state.lock();
@@ -132,7 +131,8 @@ impl Link {
     /// Takes no new calls, and closes when the running ones have ended.
     pub fn retire(&self) {
         let mut state = self.state.lock();
-        (state.retired, state.outbox) = (true, None);
+        state.retired = true;
+        state.outbox = None;
         if state.calls.is_empty() {
             self.drained.notify_one();
         }
@@ -163,6 +163,7 @@ impl Link {
         let _ = self.cause.set(cause.into());
     }
 
+    /// Takes a call that has ended off the link.
     fn forget(&self, call: u32) -> Option<Arc<Slot>> {
         let mut state = self.state.lock();
         let slot = state.calls.remove(&call);
@@ -199,7 +200,8 @@ impl Link {
             () = frames => {
                 self.state.lock().outbox = None;
                 self.wake_queue();
-                let cause = tokio::time::timeout(CAUSE_WAIT, self.cause.wait()).await.map_or("its connection broke", String::as_str);
+                let cause = tokio::time::timeout(CAUSE_WAIT, self.cause.wait()).await;
+                let cause = cause.map_or("its connection broke", String::as_str);
                 FailureKind::Crash.because(format!("the function's cell ended during the call: {cause}"))
             }
             () = overdue => FailureKind::Timeout.because("the call timed out: the function's cell stopped answering"),
@@ -207,18 +209,27 @@ impl Link {
         };
         let mut state = self.state.lock();
         state.outbox = None;
-        state.calls.drain().for_each(|(_, slot)| slot.fail(failure.clone()));
+        for (_, slot) in state.calls.drain() {
+            slot.fail(failure.clone());
+        }
         self.wake_queue();
     }
 
     fn receive(&self, frame: Frame) {
         match frame.kind {
-            Kind::Status => self.state.lock().saturated = frame.message().is_ok_and(|it: CellStatus| it.saturated),
+            Kind::Status => {
+                self.state.lock().saturated = frame.message().is_ok_and(|status: CellStatus| status.saturated)
+            }
             Kind::Retire => self.retire(),
-            _ if frame.ends_call() => self.forget(frame.call).into_iter().for_each(|slot| slot.receive(&frame)),
             _ => {
-                let slot = self.state.lock().calls.get(&frame.call).cloned();
-                slot.into_iter().for_each(|slot| slot.receive(&frame));
+                let slot = if frame.ends_call() {
+                    self.forget(frame.call)
+                } else {
+                    self.state.lock().calls.get(&frame.call).cloned()
+                };
+                if let Some(slot) = slot {
+                    slot.receive(&frame);
+                }
             }
         }
     }
@@ -261,7 +272,9 @@ impl Slot {
         }
         let waker = inbound.waker.take();
         drop(inbound);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 }
 
@@ -319,8 +332,10 @@ impl Call {
         if inbound.end.is_none() && inbound.owed_bytes >= CREDIT_BYTES {
             self.outbox.send(Frame::credit(self.id, std::mem::take(&mut inbound.owed_bytes)));
         }
+        if !inbound.body.is_empty() {
+            return Poll::Ready(Some(Ok(inbound.body.split().freeze())));
+        }
         match &inbound.end {
-            _ if !inbound.body.is_empty() => Poll::Ready(Some(Ok(inbound.body.split().freeze()))),
             Some(end) => {
                 inbound.broke_off = end.is_err();
                 Poll::Ready(end.clone().err().map(Err))
@@ -353,8 +368,8 @@ mod tests {
     /// A link, and the agent's end of it.
     fn linked() -> (Arc<Link>, Inbox, Outbox) {
         let (ours, theirs) = tokio::io::duplex(4096);
-        let ((inbox, outbox), (their_inbox, their_outbox)) =
-            (meitner_wire::framed(Box::new(ours)), meitner_wire::framed(Box::new(theirs)));
+        let (inbox, outbox) = meitner_wire::framed(Box::new(ours));
+        let (their_inbox, their_outbox) = meitner_wire::framed(Box::new(theirs));
         (Link::start(inbox, outbox, None), their_inbox, their_outbox)
     }
 

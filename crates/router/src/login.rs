@@ -36,7 +36,7 @@ pub struct Login {
 }
 
 /// A login, with the wrong attempts at it.
-pub(crate) struct Gate {
+pub(crate) struct Authenticator {
     pub login: Login,
     passwords: Attempts,
     tokens: Attempts,
@@ -55,7 +55,7 @@ fn unauthorized(why: &str) -> HttpError {
     HttpError::new(ErrorCode::Unauthenticated, format_args!("unauthorized: {why}"))
 }
 
-impl Gate {
+impl Authenticator {
     pub fn new(login: Login) -> Self {
         Self { login, passwords: Attempts::new(GUESSES_PER_SECOND, GUESSES_AT_ONCE), tokens: Attempts::at_tokens() }
     }
@@ -102,9 +102,12 @@ impl Login {
 
     fn token(&self) -> Result<Response, HttpError> {
         let now = get_current_timestamp();
-        let (from, until) = (now.saturating_sub(CLOCK_SKEW_SECONDS), now.saturating_add(self.lifetime.as_secs()));
-        let (claims, key) = (json!({ "iss": self.issuer, "nbf": from, "exp": until }), self.signing_key.as_bytes());
-        let token = EncodingKey::from_secret(key)
+        let claims = json!({
+            "iss": self.issuer,
+            "nbf": now.saturating_sub(CLOCK_SKEW_SECONDS),
+            "exp": now.saturating_add(self.lifetime.as_secs()),
+        });
+        let token = EncodingKey::from_secret(self.signing_key.as_bytes())
             .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::HS256), &claims, &key))
             .map_err(|error| HttpError::new(ErrorCode::Internal, error))?;
         let answer = Json(json!({ "accesstoken": token, "tokentype": "Bearer" }));
@@ -113,16 +116,17 @@ impl Login {
 
     fn verify(&self, token: &[u8]) -> Result<(), HttpError> {
         let mut rules = Validation::new(Algorithm::HS256);
-        (rules.leeway, rules.validate_nbf, rules.validate_aud) = (0, true, false);
+        rules.leeway = 0;
+        rules.validate_nbf = true;
+        rules.validate_aud = false;
         let key = DecodingKey::from_secret(self.signing_key.as_bytes());
-        key.and_then(|key| jsonwebtoken::decode::<IgnoredAny>(token, &key, &rules)).map(drop).map_err(|error| {
-            unauthorized(match error.kind() {
-                ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature => {
-                    "token is either expired or not active yet"
-                }
-                ErrorKind::InvalidSignature => "signature is invalid",
-                _ => "malformed token",
-            })
-        })
+        let Err(error) = key.and_then(|key| jsonwebtoken::decode::<IgnoredAny>(token, &key, &rules)) else {
+            return Ok(());
+        };
+        Err(unauthorized(match error.kind() {
+            ErrorKind::ExpiredSignature | ErrorKind::ImmatureSignature => "token is either expired or not active yet",
+            ErrorKind::InvalidSignature => "signature is invalid",
+            _ => "malformed token",
+        }))
     }
 }

@@ -1,4 +1,4 @@
-//! Counts live with their function's target, so they go when it does.
+//! The counts of one function's calls. They are kept with its target, so they go when it does.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -27,7 +27,7 @@ pub(crate) struct Tally {
     pub in_flight: HashMap<(Arc<str>, Method), u64>,
     pub cold_starts: u64,
     pub failed_starts: u64,
-    /// Tells these counts from all others.
+    /// A random id, by which a canary tells these counts from another router's, or from those before a restart.
     counter: Option<u64>,
 }
 
@@ -38,10 +38,13 @@ impl Table {
         let mut tally = target.counts.0.lock();
         let mut count = Count { counter: *tally.counter.get_or_insert_with(|| fastrand::u64(..)), calls: 0, errors: 0 };
         for ((route, method, status), calls) in &tally.calls {
-            let has_method = traffic.methods.is_empty() || traffic.methods.iter().any(|it| it == method.as_str());
+            let has_method =
+                traffic.methods.is_empty() || traffic.methods.iter().any(|wanted| wanted == method.as_str());
             if **route == *traffic.route && has_method {
                 count.calls += calls;
-                count.errors += if status.as_u16() >= 400 { *calls } else { 0 };
+                if status.as_u16() >= 400 {
+                    count.errors += calls;
+                }
             }
         }
         Some(count)
@@ -49,7 +52,7 @@ impl Table {
 }
 
 /// A call in flight. It is counted when this is dropped.
-pub(crate) struct Counting<'a> {
+pub(crate) struct InFlight<'a> {
     counts: &'a Counts,
     key: (Arc<str>, Method),
     began: Instant,
@@ -64,7 +67,7 @@ fn other_method() -> Method {
 }
 
 impl Counts {
-    pub fn begin(&self, route: Arc<str>, method: &Method) -> Counting<'_> {
+    pub fn begin(&self, route: Arc<str>, method: &Method) -> InFlight<'_> {
         let is_known = METHODS.contains(&method.as_str());
         let mut key = (route, if is_known { method.clone() } else { other_method() });
         let in_flight = &mut self.0.lock().in_flight;
@@ -72,18 +75,23 @@ impl Counts {
             key = (OTHER.into(), other_method());
         }
         *in_flight.entry(key.clone()).or_default() += 1;
-        Counting { counts: self, key, began: Instant::now(), status: None, was_cold: false, failed_to_load: false }
+        InFlight { counts: self, key, began: Instant::now(), status: None, was_cold: false, failed_to_load: false }
     }
 }
 
-impl Drop for Counting<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         let status = self.status.or(StatusCode::from_u16(meitner_telemetry::CLIENT_LEFT).ok()).unwrap_or_default();
-        let (mut key, tally) = ((self.key.0.clone(), self.key.1.clone(), status), &mut *self.counts.0.lock());
+        let (route, method) = self.key.clone();
+        let mut key = (route, method, status);
+        let tally = &mut *self.counts.0.lock();
         if tally.calls.len() >= MAX_SERIES && !tally.calls.contains_key(&key) {
-            key = (OTHER.into(), other_method(), StatusCode::from_u16(status.as_u16() / 100 * 100).unwrap_or(status));
+            let class = StatusCode::from_u16(status.as_u16() / 100 * 100).unwrap_or(status);
+            key = (OTHER.into(), other_method(), class);
         }
-        tally.in_flight.get_mut(&self.key).into_iter().for_each(|count| *count -= 1);
+        if let Some(count) = tally.in_flight.get_mut(&self.key) {
+            *count -= 1;
+        }
         tally.times.entry(key.clone()).or_default().add(self.began.elapsed().as_secs_f32());
         *tally.calls.entry(key).or_default() += 1;
         tally.cold_starts += u64::from(self.was_cold);

@@ -13,20 +13,20 @@ use serde_json::json;
 
 use crate::browser::{self, Receipts, host_of};
 use crate::call::MODE;
-use crate::login::Gate;
+use crate::login::Authenticator;
 use crate::table::{Decoded, INTERNAL};
 use crate::{Delivery, HttpError, Login, Matched, Miss, Router};
 
 #[derive(Clone)]
 pub struct Port {
     router: Arc<Router>,
-    login: Option<Arc<Gate>>,
+    login: Option<Arc<Authenticator>>,
     is_private: bool,
 }
 
 impl Port {
     pub fn public(router: Arc<Router>, login: Option<Login>) -> Self {
-        Self { router, login: login.map(Gate::new).map(Arc::new), is_private: false }
+        Self { router, login: login.map(Authenticator::new).map(Arc::new), is_private: false }
     }
 
     /// This port with the internal routes. Only a listener on loopback may serve it.
@@ -39,7 +39,8 @@ impl Port {
     }
 
     async fn answer(&self, mut request: Request) -> Result<Response, HttpError> {
-        let (table, uri) = (&self.router.table, request.uri().clone());
+        let table = &self.router.table;
+        let uri = request.uri().clone();
         let decoded = Decoded::new(uri.path());
         let path = decoded.path();
         if let Some(cleaned) = path.cleaned() {
@@ -57,15 +58,20 @@ impl Port {
         if table.hostnames.is_reserved(&host) {
             return Err(Miss::NoRoute.into());
         }
-        if let Some(login) = self.login.as_ref().filter(|gate| gate.login.path.as_bytes() == path.bytes) {
+        if let Some(login) =
+            self.login.as_ref().filter(|authenticator| authenticator.login.path.as_bytes() == path.bytes)
+        {
             return match *request.method() {
                 Method::POST => Box::pin(login.issue(request)).await,
                 _ => Err(Miss::Method { allow: "POST".into(), is_public: true }.into()),
             };
         }
-        let found = match self.is_private.then(|| path.split_first()).flatten() {
-            Some((INTERNAL, rest)) => table.find_internal(rest).ok_or(Miss::NoRoute),
-            _ => table.find_public(request.method(), &host, path),
+        let found = if self.is_private
+            && let Some((INTERNAL, rest)) = path.split_first()
+        {
+            table.find_internal(rest).ok_or(Miss::NoRoute)
+        } else {
+            table.find_public(request.method(), &host, path)
         };
         match (found, path.bytes) {
             (Ok(matched), _) => {
@@ -80,7 +86,10 @@ impl Port {
     }
 
     fn admit(&self, request: &mut Request) -> Result<(), HttpError> {
-        self.login.iter().try_for_each(|login| login.admit(request))
+        match &self.login {
+            Some(login) => login.admit(request),
+            None => Ok(()),
+        }
     }
 
     async fn call_at_origin(&self, matched: &Matched, mut request: Request, path: &str) -> Result<Response, HttpError> {
@@ -96,7 +105,8 @@ impl Port {
 
     async fn call_by_path(&self, matched: &Matched, request: Request) -> Result<Response, HttpError> {
         let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
-        let (headers, namespace) = (response.headers_mut(), matched.target.function.namespace());
+        let headers = response.headers_mut();
+        let namespace = matched.target.function.namespace();
         if matched.has_own_prefix {
             browser::confine(headers, || format!("/{}", route_prefix(namespace).unwrap_or(namespace)));
         } else if let Some(domain) = &self.router.table.hostnames.function_domain {
@@ -115,14 +125,14 @@ impl Router {
             return HttpError::from(Miss::NoRoute).into_response();
         };
         let pin = function.pin();
-        let answer =
-            self.call(Delivery { target: &target, route: Arc::default(), path: "/", pin: pin.as_ref() }, request).await;
-        answer.map_err(HttpError::for_anyone).into_response()
+        let delivery = Delivery { target: &target, route: Arc::default(), path: "/", pin: pin.as_ref() };
+        self.call(delivery, request).await.map_err(HttpError::for_anyone).into_response()
     }
 }
 
 fn version() -> Response {
-    let build = json!({ "GitCommit": concat!("meitner-", env!("CARGO_PKG_VERSION")), "BuildDate": "", "Version": FISSION_VERSION });
+    let commit = concat!("meitner-", env!("CARGO_PKG_VERSION"));
+    let build = json!({ "GitCommit": commit, "BuildDate": "", "Version": FISSION_VERSION });
     let time = json!({ "Timezone": "UTC", "CurrentTime": jiff::Timestamp::now() });
     Json(json!({ "Build": build, "ServerTime": time })).into_response()
 }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{QueuedCall, Router, Target};
 
-/// Until a later call tells the registrar again of a deploy that it could not take.
-const RETRY: Duration = Duration::from_secs(30);
+/// After the registrar could not take a deploy, no call tells it again for this long.
+const REFUSED_PAUSE: Duration = Duration::from_secs(30);
 /// Between one tenant's deploys. Writing the versions of many at once would slow the first calls that are still waiting.
 const PACE: Duration = Duration::from_millis(50);
 
@@ -52,21 +52,25 @@ impl Router {
         let _ = self.registrar.set(registrar);
     }
 
-    /// For a target that has loaded.
+    /// Tells the registrar, once, that a target has loaded.
     pub(crate) fn register(&self, target: &Target) {
+        // The load comes first so that a warm call writes nothing.
         if target.is_registered.load(Ordering::Relaxed) || target.is_registered.swap(true, Ordering::Relaxed) {
             return;
         }
-        let Some((registrar, deploy)) = self.registrar.get().cloned().zip(target.deploy()) else { return };
-        let (table, room) = (self.table.clone(), target.room.clone());
+        let Some(registrar) = self.registrar.get().cloned() else { return };
+        let Some(deploy) = target.deploy() else { return };
+        let table = self.table.clone();
+        let room = target.room.clone();
         tokio::spawn(async move {
             let turn = room.registering.lock().await;
             let (outcome, ()) = tokio::join!(registrar.register(deploy.clone()), tokio::time::sleep(PACE));
             drop(turn);
             if outcome.is_err() {
-                tokio::time::sleep(RETRY).await;
-                let target = table.target(&deploy.namespace, &deploy.function);
-                target.inspect(|target| target.is_registered.store(false, Ordering::Relaxed));
+                tokio::time::sleep(REFUSED_PAUSE).await;
+                if let Some(target) = table.target(&deploy.namespace, &deploy.function) {
+                    target.is_registered.store(false, Ordering::Relaxed);
+                }
             }
         });
     }

@@ -6,7 +6,9 @@ use http::{HeaderMap, HeaderValue};
 /// Splits at the first `=`, and trims both sides.
 pub fn name_and_value(part: &[u8]) -> (&[u8], &[u8]) {
     let mut halves = part.splitn(2, |&byte| byte == b'=');
-    (halves.next().unwrap_or_default().trim_ascii(), halves.next().unwrap_or_default().trim_ascii())
+    let name = halves.next().unwrap_or_default();
+    let value = halves.next().unwrap_or_default();
+    (name.trim_ascii(), value.trim_ascii())
 }
 
 pub fn parts(header: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -24,7 +26,7 @@ pub fn attribute<'a>(cookie: &'a [u8], name: &'static str) -> impl Iterator<Item
 
 pub fn without(cookie: &[u8], attributes: &[&str]) -> Vec<u8> {
     let kept = parts(cookie).enumerate().filter(|&(index, part)| index == 0 || !is_named(part, attributes));
-    Vec::from_iter(kept.map(|(_, part)| part)).join(&b';')
+    kept.map(|(_, part)| part).collect::<Vec<_>>().join(&b';')
 }
 
 pub fn rewrite(headers: &mut HeaderMap, change: impl Fn(&[u8]) -> Vec<u8>) {

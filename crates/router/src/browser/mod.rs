@@ -48,7 +48,8 @@ pub fn confine(headers: &mut HeaderMap, path: impl FnOnce() -> String) {
 
 fn add_sandbox(headers: &mut HeaderMap) -> Result<(), http::header::MaxSizeReached> {
     headers.try_append(CONTENT_SECURITY_POLICY, SANDBOX)?;
-    headers.try_insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")).map(drop)
+    headers.try_insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"))?;
+    Ok(())
 }
 
 /// For a response on a function's own host, which is free to act on that host and on nothing beyond it.
@@ -57,11 +58,11 @@ pub(crate) fn keep_to_host(headers: &mut HeaderMap) {
     if !headers.contains_key(CLEAR_SITE_DATA) {
         return;
     }
-    // A browser clears the cookies of the whole domain.
+    // `cookies` is taken out, because a browser clears those of the whole domain.
     let lists = headers.get_all(CLEAR_SITE_DATA).into_iter().filter_map(|list| list.to_str().ok());
-    let asked = Vec::from_iter(lists.flat_map(|list| list.split(',')).map(str::trim));
+    let asked: Vec<_> = lists.flat_map(|list| list.split(',')).map(str::trim).collect();
     let is_asked = |kind: &&str| asked.contains(kind) || asked.contains(&r#""*""#);
-    let kept = Vec::from_iter([r#""cache""#, r#""storage""#].into_iter().filter(is_asked)).join(", ");
+    let kept = [r#""cache""#, r#""storage""#].into_iter().filter(is_asked).collect::<Vec<_>>().join(", ");
     headers.remove(CLEAR_SITE_DATA);
     if let Some(kept) = HeaderValue::try_from(kept).ok().filter(|kept| !kept.is_empty()) {
         let _ = headers.try_insert(CLEAR_SITE_DATA, kept);
@@ -71,14 +72,13 @@ pub(crate) fn keep_to_host(headers: &mut HeaderMap) {
 /// For a response on any other host. A cookie that would reach the hosts under `domain` stays on its own.
 pub(crate) fn keep_off_domain(headers: &mut HeaderMap, domain: &str) {
     let reaches = |named: &[u8]| {
-        // A browser may decode it to the same name.
+        // A browser may decode a name that is not plain to this very domain.
         let is_plain = named.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(byte));
         let named = String::from_utf8_lossy(named).trim_matches('.').to_ascii_lowercase();
         !is_plain || domain.strip_suffix(&named).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };
-    rewrite(headers, |cookie| match attribute(cookie, "domain").any(reaches) {
-        true => without(cookie, &["domain"]),
-        false => cookie.into(),
+    rewrite(headers, |cookie| {
+        if attribute(cookie, "domain").any(reaches) { without(cookie, &["domain"]) } else { cookie.into() }
     });
 }
 

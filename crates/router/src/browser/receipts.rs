@@ -45,7 +45,7 @@ impl Receipts {
     /// Adds one for each cookie of the response. `path` is the request's.
     pub fn issue(self, headers: &mut HeaderMap, path: &str) {
         let cookies = headers.get_all(SET_COOKIE).into_iter();
-        let receipts = Vec::from_iter(cookies.filter_map(|cookie| receipt(cookie.as_bytes(), path)));
+        let receipts: Vec<_> = cookies.filter_map(|cookie| receipt(cookie.as_bytes(), path)).collect();
         for receipt in receipts {
             // The map is full only if the function has filled it.
             let _ = headers.try_append(SET_COOKIE, receipt);
@@ -79,7 +79,8 @@ fn receipt(cookie: &[u8], request_path: &str) -> Option<HeaderValue> {
     let name = hash(name_and_value(pair).0, path.unwrap_or(folder.unwrap_or("/").as_bytes()), 6);
     let start = format!("{RECEIPT}{name}={}; Path=/; Secure; HttpOnly", value_for(pair));
     let shared = parts(cookie).skip(1).filter(|part| is_named(part, &SHARED_ATTRIBUTES));
-    HeaderValue::from_bytes(&Vec::from_iter([start.as_bytes()].into_iter().chain(shared)).join(&b';')).ok()
+    let all: Vec<_> = std::iter::once(start.as_bytes()).chain(shared).collect();
+    HeaderValue::from_bytes(&all.join(&b';')).ok()
 }
 
 #[cfg(test)]

@@ -36,7 +36,8 @@ pub async fn read_body_within(body: Body, limit: u64, time: Duration) -> Result<
         return Err(too_large(limit));
     }
     let read = async {
-        let (mut pieces, mut whole) = (body.into_data_stream(), BytesMut::new());
+        let mut pieces = body.into_data_stream();
+        let mut whole = BytesMut::new();
         while let Some(piece) = pieces.next().await {
             whole.extend_from_slice(&piece.map_err(broken)?);
             if whole.len() as u64 > limit {
@@ -53,7 +54,9 @@ pub async fn read_body_within(body: Body, limit: u64, time: Duration) -> Result<
 pub type Upload = AbortOnDropHandle<()>;
 
 pub fn upload(call: &Call, body: Body, limit: u64) -> Upload {
-    let (id, outbox, slot) = (call.id, call.outbox.clone(), call.slot.clone());
+    let id = call.id;
+    let outbox = call.outbox.clone();
+    let slot = call.slot.clone();
     AbortOnDropHandle::new(tokio::spawn(async move {
         if let Err(failure) = send(id, &outbox, &slot, body, limit).await {
             slot.fail(failure);
@@ -62,7 +65,8 @@ pub fn upload(call: &Call, body: Body, limit: u64) -> Upload {
 }
 
 pub async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u64) -> Result<(), Failure> {
-    let (mut pieces, mut total) = (body.into_data_stream(), 0);
+    let mut pieces = body.into_data_stream();
+    let mut total = 0;
     while let Some(piece) = pieces.next().await {
         let mut piece = piece.map_err(broken)?;
         total += piece.len() as u64;
@@ -71,7 +75,9 @@ pub async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u6
         }
         while !piece.is_empty() {
             // Whatever credit there is gets used: a runtime may wait for all of it before it gives more.
-            slot.request_credit.acquire().await.into_iter().for_each(|first| first.forget());
+            if let Ok(first) = slot.request_credit.acquire().await {
+                first.forget();
+            }
             let bytes = 1 + slot.request_credit.forget_permits(piece.len().min(REQUEST_WINDOW_BYTES) - 1);
             slot.sent_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
             outbox.send_paced(Frame::data(call, piece.split_to(bytes), false)).await;
@@ -85,7 +91,7 @@ pub async fn send(call: u32, outbox: &Outbox, slot: &Slot, body: Body, limit: u6
 pub struct Download {
     pub call: Call,
     pub _upload: Option<Upload>,
-    pub _place: OwnedSemaphorePermit,
+    pub _permit: OwnedSemaphorePermit,
 }
 
 impl HttpBody for Download {

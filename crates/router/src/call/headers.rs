@@ -28,7 +28,7 @@ impl<'a> FromIterator<(&'a str, &'a [u8])> for Params {
         let header = |(name, value): (&str, &[u8])| {
             let mut safe = Vec::with_capacity(value.len());
             for &byte in value {
-                // No header may hold one, and a line feed would start another.
+                // No header may hold a control character, and a line feed would start another.
                 if byte.is_ascii_control() { safe.extend(percent_encode_byte(byte).bytes()) } else { safe.push(byte) }
             }
             (format!("x-fission-params-{name}"), safe)
@@ -96,8 +96,9 @@ pub fn call_head(
         head.header("connection", "Upgrade").header("upgrade", "websocket");
     }
     // Any other character could add a field to `Forwarded`.
-    let is_plain =
-        |host: &&HeaderValue| host.as_bytes().iter().all(|it| it.is_ascii_alphanumeric() || b"-._:[]".contains(it));
+    let is_plain = |host: &&HeaderValue| {
+        host.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._:[]".contains(byte))
+    };
     if let Some(host) = request.headers.get(HOST).filter(is_plain) {
         head.header("x-forwarded-host", host).header("forwarded", "host=").append(host).append(";");
     }
@@ -125,39 +126,41 @@ pub fn response(head: &[u8], is_socket: bool) -> Result<Response, Failure> {
     let invalid = |what: &str| FailureKind::Crash.because(format!("the function answered with an invalid {what}"));
     let (status, headers) = meitner_wire::parse_reply(head).map_err(|_| invalid("status"))?;
     let switches = is_socket && status == 101;
-    let status = StatusCode::from_u16(status).ok().filter(|_| switches || (200..600).contains(&status));
+    if !switches && !(200..600).contains(&status) {
+        return Err(invalid("status"));
+    }
     let mut response = Response::default();
-    *response.status_mut() = status.ok_or_else(|| invalid("status"))?;
+    *response.status_mut() = StatusCode::from_u16(status).map_err(|_| invalid("status"))?;
     if switches {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("Upgrade"));
         response.headers_mut().insert(UPGRADE, HeaderValue::from_static("websocket"));
     }
-    let mut named = Vec::new();
+    let mut hop_by_hop = Vec::new();
     for (name, value) in headers {
         let name = HeaderName::from_bytes(name).map_err(|_| invalid("header name"))?;
         let value = HeaderValue::from_bytes(value).map_err(|_| invalid("header value"))?;
         if name == CONNECTION && !switches {
-            named.extend(
-                value.to_str().unwrap_or_default().split(',').filter_map(|it| HeaderName::try_from(it.trim()).ok()),
-            );
+            let listed = value.to_str().unwrap_or_default().split(',');
+            hop_by_hop.extend(listed.filter_map(|name| HeaderName::try_from(name.trim()).ok()));
         } else if !is_hop_by_hop(name.as_str()) && name != REQUEST_ID {
             response.headers_mut().try_append(name, value).map_err(|_| invalid("number of headers"))?;
         }
     }
-    named.iter().for_each(|name| _ = response.headers_mut().remove(name));
+    for name in hop_by_hop {
+        response.headers_mut().remove(name);
+    }
     if !has_sound_length(&response) {
         response.headers_mut().remove(CONTENT_LENGTH);
     }
     Ok(response)
 }
 
-/// With any other, a streamed response would not be sent at all.
+/// Whether its `Content-Length`, if it has one, is valid. Otherwise a streamed response would not be sent at all.
 fn has_sound_length(response: &Response) -> bool {
-    let is_number = |it: &HeaderValue| (1..19).contains(&it.len()) && it.as_bytes().iter().all(u8::is_ascii_digit);
     let mut lengths = response.headers().get_all(CONTENT_LENGTH).iter();
-    lengths
-        .next()
-        .is_none_or(|first| is_number(first) && lengths.next().is_none() && response.status() != StatusCode::NO_CONTENT)
+    let Some(length) = lengths.next() else { return true };
+    let is_number = (1..19).contains(&length.len()) && length.as_bytes().iter().all(u8::is_ascii_digit);
+    is_number && lengths.next().is_none() && response.status() != StatusCode::NO_CONTENT
 }
 
 #[cfg(test)]
@@ -174,7 +177,7 @@ mod tests {
             ("204\ncontent-length\n0", ""),
         ] {
             let response = response(head.as_bytes(), false).unwrap();
-            assert_eq!(String::from_iter(response.headers().keys().map(HeaderName::as_str)), kept, "{head}");
+            assert_eq!(response.headers().keys().map(HeaderName::as_str).collect::<String>(), kept, "{head}");
         }
     }
 }

@@ -31,12 +31,15 @@ pub use queued::{Accepted, GivenUp, KeptRequest, QueuedCall};
 use serde::{Deserialize, Serialize};
 pub(crate) use socket::Sockets;
 use tokio::sync::OwnedSemaphorePermit;
-use usage::Counted;
+use usage::CallUsage;
 pub(crate) use usage::Stopwatch;
 
 use crate::link::Call;
 use crate::table::Placement;
 use crate::{Matched, Router, Target, error};
+
+/// How many cells that serve only one call may turn out to be used up, before the call fails.
+const MAX_SPENT_CELLS: u32 = 5;
 
 /// The extension of a request that says who connected.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,10 +60,14 @@ pub struct Answered {
     pub cold: bool,
 }
 
+fn was_cold(response: &Response) -> bool {
+    response.extensions().get::<Answered>().is_some_and(|answered| answered.cold)
+}
+
 /// Where a request goes.
 pub struct Delivery<'a> {
     pub target: &'a Target,
-    /// What the call is counted under.
+    /// What the call is usage under.
     pub route: Arc<str>,
     /// The path that the function sees.
     pub path: &'a str,
@@ -82,34 +89,36 @@ impl Router {
 
     /// Returns when the head of the response has come, or an asynchronous call is queued. A call is never sent twice.
     pub async fn call(&self, delivery: Delivery<'_>, mut request: Request) -> Result<Response, Failure> {
+        // A target that gets the call in place of the delivery's own: a version, or the function once it is built.
         let mut other = delivery.pin.map(|pin| self.table.pinned(delivery.target, pin)).transpose()?;
         if queued::is_asked_for(&request)? {
             return Box::pin(self.enqueue(&delivery, request)).await;
         }
-        let place = delivery.target.take_place();
-        if let Some(patience) = delivery.target.patience().filter(|_| other.is_none() && place.is_ok()) {
-            let successor = self.table.successor(delivery.target, |it| it.patience().is_none());
+        let permit = delivery.target.take_place();
+        if let Some(patience) = delivery.target.patience().filter(|_| other.is_none() && permit.is_ok()) {
+            let successor = self.table.successor(delivery.target, |next| next.patience().is_none());
             // Boxed, to keep the future of a warm call small.
             other = Box::pin(tokio::time::timeout(patience, successor)).await.ok().flatten();
         }
         let target = other.as_deref().unwrap_or(delivery.target);
-        // Before it is counted: a suspended tenant has no calls to pay for.
+        // Before it is usage: a suspended tenant has no calls to pay for.
         if let Some(suspension) = target.suspension() {
             return Err(suspension.clone());
         }
         let observed = Observed::begin(target, &delivery.route, &mut request);
-        let mut counting = target.counts.begin(delivery.route, request.method());
-        let mut counted = Counted { account: &target.account, is_error: false, is_cold: false };
-        let answer = match place {
-            Ok(place) => self.exchange(target, delivery.path, request, place).await,
+        let mut in_flight = target.counts.begin(delivery.route, request.method());
+        let mut usage = CallUsage { account: &target.account, is_error: false, is_cold: false };
+        let answer = match permit {
+            Ok(permit) => self.exchange(target, delivery.path, request, permit).await,
             Err(refusal) => Err(refusal),
         };
-        let cold =
-            answer.as_ref().is_ok_and(|response| response.extensions().get().is_some_and(|it: &Answered| it.cold));
-        counting.status = Some(answer.as_ref().map_or_else(error::status_of, Response::status));
-        counting.was_cold = cold;
-        (counted.is_error, counted.is_cold) = (!answer.as_ref().is_ok_and(|it| it.status().as_u16() < 500), cold);
-        counting.failed_to_load = answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::Load);
+        let cold = answer.as_ref().is_ok_and(was_cold);
+        let status = answer.as_ref().map_or_else(error::status_of, Response::status);
+        in_flight.status = Some(status);
+        in_flight.was_cold = cold;
+        in_flight.failed_to_load = answer.as_ref().is_err_and(|failure| failure.kind == FailureKind::Load);
+        usage.is_error = answer.is_err() || status.as_u16() >= 500;
+        usage.is_cold = cold;
         match &answer {
             Ok(_) if cold => target.note_load(Ok(())),
             Err(failure) if failure.kind == FailureKind::Load => target.note_load(Err(failure.clone())),
@@ -128,7 +137,8 @@ impl Router {
             let placement = target.placement()?;
             let mut call = self.directory.open(placement).await?;
             call.begin(Frame { head: placement.head().finish(), ..Frame::new(Kind::Load, 0) }).await;
-            call.reply().await.map(drop)
+            call.reply().await?;
+            Ok::<_, Failure>(())
         };
         let outcome = outcome.await.map_err(|failure| match failure.kind {
             FailureKind::Crash | FailureKind::OutOfMemory => FailureKind::Load.because(failure),
@@ -145,7 +155,7 @@ impl Router {
         target: &Target,
         path: &str,
         request: Request,
-        place: OwnedSemaphorePermit,
+        permit: OwnedSemaphorePermit,
     ) -> Result<Response, Failure> {
         let (mut request, body) = request.into_parts();
         let socket =
@@ -162,10 +172,11 @@ impl Router {
             Some(length) if length <= REQUEST_WINDOW_BYTES as u64 => (read_body(body, length).await?, None),
             _ => (Bytes::new(), Some(body)),
         };
-        let (last, mut attempts) = (rest.is_none() && !is_socket, 0);
+        let last = rest.is_none() && !is_socket;
+        let mut attempts = 0;
         let (mut call, upload, reply) = loop {
-            let (mut call, moved) = self.open(target).await.inspect_err(report)?;
-            let target = moved.as_deref().unwrap_or(target);
+            let (mut call, successor) = self.open(target).await.inspect_err(report)?;
+            let target = successor.as_deref().unwrap_or(target);
             let placement = target.placement()?;
             let head = headers::call_head(placement.head(), &request_id, &request, path, target, is_socket)?;
             call.stopwatch = Some(Stopwatch::start(target));
@@ -175,7 +186,7 @@ impl Router {
             match call.reply().await {
                 // Another router has spent the cell first.
                 Err(Failure { kind: FailureKind::Unavailable, .. })
-                    if placement.spends_cell && (last || is_socket) && attempts < 5 => {}
+                    if placement.spends_cell && (last || is_socket) && attempts < MAX_SPENT_CELLS => {}
                 Err(failure) if call.is_cut_off() => return Err(failure).inspect_err(report),
                 reply => break (call, upload, reply?),
             }
@@ -184,7 +195,9 @@ impl Router {
         response.extensions_mut().insert(Answered { request_id, cold: reply.cold });
         if let Some(socket) = socket.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
             call.slot.is_endless.store(true, Ordering::Relaxed);
-            call.stopwatch.iter_mut().for_each(Stopwatch::stop);
+            if let Some(stopwatch) = &mut call.stopwatch {
+                stopwatch.stop();
+            }
             tokio::spawn(socket.carry(call, reply.whole));
             return Ok(response);
         }
@@ -194,30 +207,31 @@ impl Router {
                 response.headers_mut().remove(CONTENT_LENGTH);
                 *response.body_mut() = whole.into();
             }
-            None => *response.body_mut() = Body::new(Download { call, _upload: upload, _place: place }),
+            None => *response.body_mut() = Body::new(Download { call, _upload: upload, _permit: permit }),
         }
         Ok(response)
     }
 
-    /// A call that waits for a cell follows its function to other cells, because the old ones will not come.
+    /// A call that waits for a cell follows its function to other cells, because the old ones will not come. It then
+    /// also gives the target that it has followed.
     async fn open(&self, target: &Target) -> Result<(Call, Option<Arc<Target>>), Failure> {
         if let Some(call) = self.directory.open_now(target.placement()?) {
             return Ok((call, None));
         }
         // Boxed, to keep the future of a warm call small.
         Box::pin(async {
-            let mut moved = None::<Arc<Target>>;
+            let mut successor = None::<Arc<Target>>;
             loop {
-                let placement = moved.as_deref().unwrap_or(target).placement()?;
+                let placement = successor.as_deref().unwrap_or(target).placement()?;
                 let has_moved = |new: &Target| {
                     new.suspension().is_some()
                         || target.version.is_none() && new.placement().is_ok_and(|new| new.group != placement.group)
                 };
                 let next = tokio::select! {
                     Some(next) = self.table.successor(target, has_moved) => next,
-                    call = self.directory.open(placement) => break call.map(|call| (call, moved.clone())),
+                    call = self.directory.open(placement) => break call.map(|call| (call, successor.clone())),
                 };
-                moved = Some(next);
+                successor = Some(next);
             }
         })
         .await

@@ -8,7 +8,7 @@ use meitner_resources::Object;
 use meitner_telemetry::{Attribute, CLIENT_LEFT, Held, METRICS, Span, method_name};
 use meitner_wire::{Failure, FailureKind};
 
-use super::{Answered, FromTrigger};
+use super::{FromTrigger, was_cold};
 use crate::{Target, error};
 
 /// It is recorded when dropped, so also if the client leaves first.
@@ -23,7 +23,8 @@ pub struct Observed {
 
 impl Observed {
     pub fn begin(target: &Target, route: &str, request: &mut Request) -> Self {
-        let (function, trigger) = (&target.function, request.extensions().get::<FromTrigger>());
+        let function = &target.function;
+        let trigger = request.extensions().get::<FromTrigger>();
         let span = Span::begin(request.headers(), trigger.is_some(), || function.name().into());
         if let Some(span) = &span {
             span.describe(|| {
@@ -44,7 +45,7 @@ impl Observed {
     pub fn end(mut self, answer: &Result<Response, Failure>) {
         self.status = answer.as_ref().map_or_else(error::status_of, Response::status).as_u16();
         match answer {
-            Ok(response) => self.was_cold = response.extensions().get().is_some_and(|it: &Answered| it.cold),
+            Ok(response) => self.was_cold = was_cold(response),
             Err(failure) => self.failure = Some(name_of(failure.kind)),
         }
     }

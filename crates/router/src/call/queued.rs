@@ -99,17 +99,31 @@ pub(super) fn is_asked_for(request: &Request) -> Result<bool, Failure> {
 
 fn dedup_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
     let Some(key) = headers.get(DEDUP_KEY).filter(|key| !key.is_empty()) else { return Ok(None) };
-    let text = str::from_utf8(key.as_bytes()).ok().filter(|key| key.len() <= MAX_KEY_BYTES);
-    let rule =
-        || FailureKind::BadRequest.because(format!("X-Fission-Dedup-Key must be up to {MAX_KEY_BYTES} bytes of text"));
-    text.map(|key| Some(key.into())).ok_or_else(rule)
+    match str::from_utf8(key.as_bytes()) {
+        Ok(key) if key.len() <= MAX_KEY_BYTES => Ok(Some(key.into())),
+        _ => {
+            Err(FailureKind::BadRequest
+                .because(format!("X-Fission-Dedup-Key must be up to {MAX_KEY_BYTES} bytes of text")))
+        }
+    }
+}
+
+fn no_function(name: &str) -> Failure {
+    FailureKind::Load.because(format!("there is no function {name:?}"))
+}
+
+fn kept_headers(headers: &HeaderMap) -> Vec<(String, ByteString)> {
+    headers::for_the_function(headers).map(|(name, value)| (name.into(), ByteString(value.as_bytes().into()))).collect()
 }
 
 impl Router {
     pub(super) async fn enqueue(&self, delivery: &Delivery<'_>, request: Request) -> Result<Response, Failure> {
         let Delivery { target, route, path, pin } = delivery;
-        target.suspension().cloned().map_or(Ok(()), Err)?;
-        let (_place, (mut request, body)) = (target.take_place()?, request.into_parts());
+        if let Some(suspension) = target.suspension() {
+            return Err(suspension.clone());
+        }
+        let _permit = target.take_place()?;
+        let (mut request, body) = request.into_parts();
         let dedup_key = dedup_key(&request.headers)?;
         let body = read_body(body, MAX_BODY_BYTES.min(self.max_body_bytes)).await?;
         if !body.is_empty() {
@@ -117,7 +131,6 @@ impl Router {
         }
         // The result is to be read as text.
         request.headers.remove(ACCEPT_ENCODING);
-        let passed = headers::for_the_function(&request.headers);
         let request = KeptRequest {
             method: request.method.to_string(),
             url: request.uri.path_and_query().map_or("/", |url| url.as_str()).into(),
@@ -125,13 +138,13 @@ impl Router {
             pin: pin.cloned(),
             body: ByteString(body.into()),
             route: route.to_string(),
-            headers: passed.map(|(name, value)| (name.into(), ByteString(value.as_bytes().into()))).collect(),
+            headers: kept_headers(&request.headers),
             params: request.extensions.get().cloned().map(|Params(params)| params).unwrap_or_default(),
             peer: request.extensions.get().copied(),
             from_trigger: Vec::new(),
         };
         let call = QueuedCall::new(RequestId::current_or_new(), &target.function, dedup_key, request);
-        let id = self.hand_in(call).await?;
+        let id = self.submit(call).await?;
         let answer = Json(serde_json::json!({ "invocationId": id }));
         Ok((StatusCode::ACCEPTED, [(ID, id)], axum::Extension(Accepted), answer).into_response())
     }
@@ -144,11 +157,8 @@ impl Router {
         key: Option<String>,
         failure: GivenUp,
     ) -> Result<String, Failure> {
-        let target = self.table.target(namespace, &function.name);
-        let target =
-            target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {:?}", function.name)))?;
+        let target = self.table.target(namespace, &function.name).ok_or_else(|| no_function(&function.name))?;
         let own = request.extensions().get().into_iter().flat_map(|FromTrigger(headers)| headers);
-        let passed = headers::for_the_function(request.headers());
         let kept = KeptRequest {
             method: request.method().to_string(),
             url: request.uri().to_string(),
@@ -156,16 +166,16 @@ impl Router {
             pin: function.pin(),
             body: ByteString(request.body().to_vec()),
             route: String::new(),
-            headers: passed.map(|(name, value)| (name.into(), ByteString(value.as_bytes().into()))).collect(),
+            headers: kept_headers(request.headers()),
             params: Vec::new(),
             peer: None,
             from_trigger: own.map(|(name, value)| (name.to_string(), value.clone())).collect(),
         };
         let call = QueuedCall::new(RequestId::random(), &target.function, key, kept);
-        self.hand_in(QueuedCall { failure: Some(failure), ..call }).await
+        self.submit(QueuedCall { failure: Some(failure), ..call }).await
     }
 
-    async fn hand_in(&self, call: QueuedCall) -> Result<String, Failure> {
+    async fn submit(&self, call: QueuedCall) -> Result<String, Failure> {
         let registrar = self.registrar.get();
         registrar.ok_or_else(|| FailureKind::Unavailable.because("there is no queue yet"))?.enqueue(call).await
     }
@@ -175,15 +185,29 @@ impl Router {
         let QueuedCall { id, namespace, function, function_uid, request: kept, .. } = call;
         let target = self.table.target(&namespace, &function);
         let target = target.filter(|target| function_uid.is_empty() || target.function.uid() == function_uid);
-        let target = target.ok_or_else(|| FailureKind::Load.because(format!("there is no function {function:?}")))?;
+        let target = target.ok_or_else(|| no_function(&function))?;
         let request_id = RequestId::parse(&id).unwrap_or_else(RequestId::random);
-        let request = Request::builder().method(kept.method.as_str()).uri(kept.url).extension(Params(kept.params));
-        let known =
-            |(name, value): (String, String)| Some((TRIGGER_HEADERS.into_iter().find(|it| *it == name)?, value));
-        let own = kept.from_trigger.into_iter().filter_map(known).chain([(ID, id), (ATTEMPT, attempt.to_string())]);
-        let request = request.extension(FromTrigger(own.collect()));
-        let request = kept.peer.into_iter().fold(request, |request, peer| request.extension(peer));
-        let request = kept.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value.0));
+
+        let mut own_headers = Vec::new();
+        for (name, value) in kept.from_trigger {
+            if let Some(known) = TRIGGER_HEADERS.into_iter().find(|known| *known == name) {
+                own_headers.push((known, value));
+            }
+        }
+        own_headers.push((ID, id));
+        own_headers.push((ATTEMPT, attempt.to_string()));
+
+        let mut request = Request::builder()
+            .method(kept.method.as_str())
+            .uri(kept.url)
+            .extension(Params(kept.params))
+            .extension(FromTrigger(own_headers));
+        if let Some(peer) = kept.peer {
+            request = request.extension(peer);
+        }
+        for (name, value) in kept.headers {
+            request = request.header(name, value.0);
+        }
         let request = request.body(Body::from(kept.body.0)).map_err(|error| FailureKind::BadRequest.because(error))?;
         let delivery = Delivery { target: &target, route: kept.route.into(), path: &kept.path, pin: kept.pin.as_ref() };
         request_id.scope(self.call(delivery, request)).await

@@ -19,7 +19,7 @@ use tokio_util::codec::{BytesCodec, FramedRead};
 use super::{body, headers};
 use crate::link::Call;
 
-/// One tenant may have this part of all sockets.
+/// One tenant may have the limit of all sockets divided by this.
 const TENANT_SHARE: usize = 8;
 /// How long a function may go on sending after its client has stopped for good.
 const CLOSE_WAIT: Duration = Duration::from_secs(10);
@@ -32,7 +32,7 @@ pub struct Sockets(Arc<Mutex<Open>>);
 
 #[derive(Default)]
 struct Open {
-    most: usize,
+    limit: usize,
     total: usize,
     by_namespace: HashMap<String, usize>,
 }
@@ -45,18 +45,22 @@ pub struct Socket {
 }
 
 impl Sockets {
-    pub fn new(most: usize) -> Self {
-        Self(Arc::new(Mutex::new(Open { most, ..Open::default() })))
+    pub fn new(limit: usize) -> Self {
+        Self(Arc::new(Mutex::new(Open { limit, ..Open::default() })))
     }
 
     /// `None` if the request asks for none. Any other upgrade is an ordinary request.
     pub fn admit(&self, namespace: &str, request: &mut Parts) -> Result<Option<Socket>, Failure> {
-        let asks = request.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
-            && (request.method == Method::GET && request.version == Version::HTTP_11)
-            && headers::is_named_by_connection(&request.headers, "upgrade");
-        let Some(connection) = asks.then(|| request.extensions.remove()).flatten() else { return Ok(None) };
+        let is_asked_for =
+            request.headers.get(UPGRADE).is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+                && (request.method == Method::GET && request.version == Version::HTTP_11)
+                && headers::is_named_by_connection(&request.headers, "upgrade");
+        if !is_asked_for {
+            return Ok(None);
+        }
+        let Some(connection) = request.extensions.remove() else { return Ok(None) };
         let open = &mut *self.0.lock();
-        if open.total >= open.most || open.by_namespace.get(namespace) >= Some(&(open.most / TENANT_SHARE)) {
+        if open.total >= open.limit || open.by_namespace.get(namespace) >= Some(&(open.limit / TENANT_SHARE)) {
             return Err(FailureKind::Overloaded.because("too many WebSockets are open"));
         }
         open.total += 1;
@@ -115,7 +119,7 @@ mod tests {
             let request = request.extension(hyper::upgrade::on(http::Request::new(())));
             sockets.admit(namespace, &mut request.body(()).unwrap().into_parts().0).map(Option::unwrap)
         };
-        let mut open = Vec::from_iter((0..1024).map(|_| admit("a").unwrap()));
+        let mut open: Vec<_> = (0..1024).map(|_| admit("a").unwrap()).collect();
         assert!(admit("a").is_err() && admit("b").is_ok());
         open.pop();
         assert!(admit("a").is_ok());

@@ -12,15 +12,16 @@ use meitner_wire::usage::Amounts;
 use crate::{Router, Target};
 
 /// Counts a call when it is dropped, so also one whose client has left.
-pub struct Counted<'a> {
+pub struct CallUsage<'a> {
     pub account: &'a Arc<Account>,
     pub is_error: bool,
     pub is_cold: bool,
 }
 
-impl Drop for Counted<'_> {
+impl Drop for CallUsage<'_> {
     fn drop(&mut self) {
-        let (errors, cold_starts) = (self.is_error.into(), self.is_cold.into());
+        let errors = self.is_error.into();
+        let cold_starts = self.is_cold.into();
         self.account.add(Amounts { calls: 1, errors, cold_starts, ..Amounts::default() });
     }
 }
@@ -49,7 +50,7 @@ impl Stopwatch {
 }
 
 impl Router {
-    /// For a failure that no agent has seen.
+    /// Writes to the function's log a failure that no agent has seen.
     pub(super) fn report(&self, target: &Target, request_id: &str, failure: &Failure) {
         let line = |text| Line::now(target.function.uid(), Stream::Platform, Some(request_id), text);
         self.records.journal.write(target.account.owner.clone(), failure.message.lines().map(line));

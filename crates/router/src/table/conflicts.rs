@@ -7,6 +7,7 @@ use std::time::Duration;
 use meitner_resources::{HTTPTrigger, Object};
 use meitner_store::Notice;
 use meitner_tenancy::{Since, keeps_its_age};
+use parking_lot::Mutex;
 
 use super::Table;
 use super::grants::Grants;
@@ -18,7 +19,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 /// What a route asks for. It outlasts a change of functions or weights.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Claim {
+struct RouteKey {
     uid: String,
     host: String,
     path: Arc<str>,
@@ -26,21 +27,25 @@ struct Claim {
 }
 
 /// Two routes are compared again when the age of one changes.
-type Compared = (Claim, Since);
+type Compared = (RouteKey, Since);
 
-impl Claim {
+impl RouteKey {
     fn of(route: &Route) -> Self {
-        let (uid, is_prefix) = (route.trigger.uid().into(), route.pattern.covers_subpaths());
-        Self { uid, host: route.host.clone(), path: route.written.clone(), is_prefix }
+        Self {
+            uid: route.trigger.uid().into(),
+            host: route.host.clone(),
+            path: route.written.clone(),
+            is_prefix: route.pattern.covers_subpaths(),
+        }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Conflicts {
     compared: HashSet<Compared>,
-    /// Those under which they were compared.
+    /// The grants of hosts under which they were compared.
     grants: Grants,
-    told: HashSet<Claim>,
+    reported: HashSet<RouteKey>,
 }
 
 impl Table {
@@ -56,7 +61,7 @@ impl Table {
             return false;
         }
         let since = served.claims.route_since(&old);
-        let Some(new) = Route::new(served.setting(&self.hostnames), new.into()) else { return false };
+        let Some(new) = Route::new(served.context(&self.hostnames), new.into()) else { return false };
         let shared = state.tenants.values().filter(|served| !served.has_own_prefix);
         shared.flat_map(|served| served.by_trigger.values()).any(|other| {
             since <= other.since && new.is_catch_all == other.is_catch_all && are_rivals(&new, other, &state.grants)
@@ -65,13 +70,22 @@ impl Table {
 
     /// Files one warning for each such route. Only the leading controller runs this.
     pub async fn report_conflicts(self: Arc<Self>) {
-        let (mut changes, mut conflicts) = (self.changes.subscribe(), Conflicts::default());
+        let mut changes = self.changes.subscribe();
+        let conflicts = Arc::new(Mutex::new(Conflicts::default()));
         loop {
             let table = self.clone();
-            let look = tokio::task::spawn_blocking(move || (conflicts.find_new(&table), conflicts));
-            let Ok((notices, kept)) = look.await else { return };
-            conflicts = kept;
-            notices.into_iter().for_each(|notice| self.catalog.store.report(notice));
+            let conflicts = conflicts.clone();
+            match tokio::task::spawn_blocking(move || conflicts.lock().find_new(&table)).await {
+                Ok(notices) => {
+                    for notice in notices {
+                        self.catalog.store.report(notice);
+                    }
+                }
+                // The supervisor of this task must see it.
+                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                // The runtime is stopping.
+                Err(_) => return,
+            }
             let _ = changes.changed().await;
             tokio::time::sleep(PAUSE).await;
             changes.mark_unchanged();
@@ -81,7 +95,7 @@ impl Table {
 
 impl Conflicts {
     pub fn find_new(&mut self, table: &Table) -> Vec<Notice> {
-        let (mut routes, mut notices) = (Vec::new(), Vec::new());
+        let mut routes = Vec::new();
         let state = table.state.read();
         for served in state.tenants.values() {
             let is_shared = !served.has_own_prefix;
@@ -93,31 +107,35 @@ impl Conflicts {
             self.compared.clear();
         }
         drop(state);
-        routes.sort_by(|(one, ..), (other, ..)| one.seniority().cmp(&other.seniority()));
+        routes.sort_by(|(one, _), (other, _)| one.seniority().cmp(&other.seniority()));
 
-        // Two routes that have been compared before need not be again.
-        let (mut older, mut older_and_new, mut claims) = (ByStart::default(), ByStart::default(), HashSet::new());
+        // Two routes that have been compared before need not be again. So a new route is compared with all older ones,
+        // and any other only with those older ones that are new.
+        let mut older = ByStart::default();
+        let mut older_and_new = ByStart::default();
+        let mut keys = HashSet::new();
+        let mut notices = Vec::new();
         let mut compared = HashSet::new();
         for (route, is_shared) in &routes {
-            let claim = Claim::of(route);
-            let is_new = !self.compared.contains(&(claim.clone(), route.since));
+            let key = RouteKey::of(route);
+            let is_new = !self.compared.contains(&(key.clone(), route.since));
             let rivals = is_shared.then_some(if is_new { &older } else { &older_and_new });
-            if !self.told.contains(&claim)
-                && let Some((reason, message)) = trouble(route, &self.grants, rivals)
+            if !self.reported.contains(&key)
+                && let Some((reason, message)) = problem(route, &self.grants, rivals)
             {
                 notices.push(Notice::warning(route.trigger.as_ref(), reason, message));
-                self.told.insert(claim.clone());
+                self.reported.insert(key.clone());
             }
             if *is_shared && !route.is_over_budget() {
-                compared.insert((claim.clone(), route.since));
+                compared.insert((key.clone(), route.since));
                 older.insert(route);
                 if is_new {
                     older_and_new.insert(route);
                 }
             }
-            claims.insert(claim);
+            keys.insert(key);
         }
-        self.told.retain(|claim| claims.contains(claim));
+        self.reported.retain(|key| keys.contains(key));
         self.compared = compared;
         notices
     }
@@ -141,7 +159,7 @@ impl<'a> ByStart<'a> {
 }
 
 /// No message says whose the other route is. `older` is `None` for a route that does not share the router's port.
-fn trouble<'a>(route: &'a Route, grants: &Grants, older: Option<&ByStart<'a>>) -> Option<(&'static str, &'static str)> {
+fn problem<'a>(route: &'a Route, grants: &Grants, older: Option<&ByStart<'a>>) -> Option<(&'static str, &'static str)> {
     if route.is_over_budget() {
         return Some(("RouteTooCostly", "it is not served: too many of this namespace's templates start as it does"));
     }
@@ -154,30 +172,29 @@ fn trouble<'a>(route: &'a Route, grants: &Grants, older: Option<&ByStart<'a>>) -
             "RouteReserved",
             "its host is below the function domain, so it answers only under /ns/<namespace>",
         ));
-    } else if !grants.admit(&route.host, route.trigger.namespace()) {
+    }
+    if !grants.admit(&route.host, route.trigger.namespace()) {
         return Some(("RouteConflict", "its host is another namespace's, so it answers only under /ns/<namespace>"));
     }
-    let message = match route.is_catch_all {
-        true if !route.host.is_empty() => {
-            "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
-            the operator can give it the whole host in this Namespace's annotation meitner.io/hosts"
-        }
-        true => {
-            "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
-            it gets all of its own under /ns/<namespace>"
-        }
-        false => {
-            "an older route of another namespace gets the requests that match both; \
-            this one gets all of its own under /ns/<namespace>"
-        }
+    let message = if !route.is_catch_all {
+        "an older route of another namespace gets the requests that match both; \
+        this one gets all of its own under /ns/<namespace>"
+    } else if route.host.is_empty() {
+        "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
+        it gets all of its own under /ns/<namespace>"
+    } else {
+        "it names no first segment, so it gets only the requests that other namespaces' routes leave; \
+        the operator can give it the whole host in this Namespace's annotation meitner.io/hosts"
     };
     older.has_rival(route, grants).then_some(("RouteConflict", message))
 }
 
 fn are_rivals(route: &Route, other: &Route, grants: &Grants) -> bool {
     let host = if route.host.is_empty() { &other.host } else { &route.host };
-    let answers_there = |it: &Route| {
-        (it.host.is_empty() || it.host == *host) && !it.has_reserved_host && grants.admit(host, it.trigger.namespace())
+    let answers_there = |route: &Route| {
+        (route.host.is_empty() || route.host == *host)
+            && !route.has_reserved_host
+            && grants.admit(host, route.trigger.namespace())
     };
     answers_there(route)
         && answers_there(other)

@@ -32,14 +32,14 @@ pub struct Matched {
     pub(crate) pin: Option<Arc<Pin>>,
     /// Its trigger queues every call.
     pub(crate) is_async: bool,
-    /// Its tenant is one that the console made.
+    /// Its tenant's routes are below a prefix of its own.
     pub(crate) has_own_prefix: bool,
 }
 
 #[derive(Debug)]
 pub enum Miss {
     NoRoute,
-    /// `is_public` says whether strangers may know that the route exists.
+    /// `is_public` says whether anonymous callers may know that the route exists.
     Method {
         allow: String,
         is_public: bool,
@@ -52,7 +52,7 @@ impl Miss {
         if methods.is_empty() {
             return Self::NoRoute;
         }
-        Self::Method { allow: Vec::from_iter(methods).join(", "), is_public }
+        Self::Method { allow: methods.into_iter().collect::<Vec<_>>().join(", "), is_public }
     }
 }
 
@@ -77,20 +77,19 @@ impl Table {
 
     /// Matches what follows `/fission-function`: `/<namespace>/<name>…`, or `/<name>…` in `default`.
     pub(crate) fn find_internal(&self, path: Path<'_>) -> Option<Matched> {
-        let (state, (first, rest)) = (self.state.read(), path.split_first()?);
+        let (first, rest) = path.split_first()?;
+        let state = self.state.read();
         // A namespace keeps all that is below its name, so that no call meant for it reaches `default`.
         let (served, (name, path)) = match state.tenants.get(first).filter(|_| rest.bytes != b"/") {
             Some(served) => (served, rest.split_first()?),
             None => (state.tenants.get("default")?, (first, rest)),
         };
-        let (target, path) = (served.targets.get(name)?.clone(), path.for_function());
-        let (route, params) = Default::default();
         Some(Matched {
-            target,
-            route,
+            target: served.targets.get(name)?.clone(),
+            route: Arc::default(),
             is_public: false,
-            path,
-            params,
+            path: path.for_function(),
+            params: Params::default(),
             pin: None,
             is_async: false,
             has_own_prefix: false,
@@ -113,9 +112,9 @@ impl State {
             }
             Some((BY_NAMESPACE, rest)) => {
                 let (namespace, path) = rest.split_first().ok_or(Miss::NoRoute)?;
-                let served = tenant(namespace).filter(|served| !served.tenant.policy().has_own_prefix());
+                let served = tenant(namespace).filter(|served| !served.has_own_prefix);
                 let served = served.ok_or(Miss::NoRoute)?;
-                served.choose(served.routes.along(path.bytes).collect(), method, path)
+                served.choose(served.routes.matching(path.bytes).collect(), method, path)
             }
             Some((first, _)) if is_reserved(first) => Err(Miss::NoRoute),
             _ => {
@@ -125,7 +124,8 @@ impl State {
                 let senior = indexes.fold(None, |senior, routes| routes.senior(path.bytes, senior, may_answer));
                 let served = senior.and_then(|route| self.tenants.get(route.trigger.namespace()));
                 let served = served.ok_or(Miss::NoRoute)?;
-                let routes = served.routes.along(path.bytes).filter(|it| it.host.is_empty() || it.host == host);
+                let routes =
+                    served.routes.matching(path.bytes).filter(|route| route.host.is_empty() || route.host == host);
                 served.choose(routes.collect(), method, path)
             }
         }
@@ -141,7 +141,7 @@ impl Served {
     /// method must not fall through to a shorter one.
     pub(super) fn longest(&self, had_prefix: bool, path: Path<'_>) -> Candidates<'_> {
         let mut routes: Candidates =
-            self.routes.along(path.bytes).filter(|it| had_prefix || !it.needs_prefix).collect();
+            self.routes.matching(path.bytes).filter(|route| had_prefix || !route.needs_prefix).collect();
         if routes.len() > 1 {
             let taken = |route: &Route| route.pattern.capture(path.bytes).0;
             let longest = routes.iter().map(|route| taken(route)).max();
@@ -151,7 +151,7 @@ impl Served {
     }
 
     fn choose(&self, routes: Candidates<'_>, method: &Method, path: Path<'_>) -> Result<Matched, Miss> {
-        self.take(self.pick(routes, method)?, path)
+        self.matched(self.pick(routes, method)?, path)
     }
 
     /// Picks among the tenant's routes that match a path. Methods filter, and do not rank.
@@ -175,7 +175,7 @@ impl Served {
     }
 
     /// For a route that matches the path.
-    pub(super) fn take(&self, route: &Route, path: Path<'_>) -> Result<Matched, Miss> {
+    pub(super) fn matched(&self, route: &Route, path: Path<'_>) -> Result<Matched, Miss> {
         let (taken, variables) = route.pattern.capture(path.bytes);
         let params = variables.into_iter().filter_map(|(name, at)| Some((name, path.bytes.get(at)?))).collect();
         let has_slash = path.bytes.get(..taken).is_some_and(|taken| taken.ends_with(b"/"));

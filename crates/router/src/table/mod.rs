@@ -25,7 +25,7 @@ use meitner_tenancy::{Hostnames, Part, PartError, RouteClaims, Tenant, granted_h
 use origins::Origin;
 use parking_lot::RwLock;
 pub(crate) use path::Decoded;
-use routes::{Route, Routes, Setting};
+use routes::{Route, RouteContext, Routes};
 pub use routes::{relative_route, split_prefix};
 use target::Room;
 pub use target::Target;
@@ -66,6 +66,15 @@ struct Served {
     room: Arc<Room>,
 }
 
+/// What a tenant's Namespace says about its routes.
+#[derive(Default)]
+struct NamespaceRecord {
+    owner: String,
+    claims: RouteClaims,
+    /// Those that the operator has granted.
+    hosts: BTreeSet<String>,
+}
+
 impl Table {
     pub(crate) fn follow(catalog: &Catalog, terms: Terms, hostnames: Hostnames) -> Arc<Self> {
         let table = Arc::new(Self {
@@ -75,34 +84,40 @@ impl Table {
             state: RwLock::default(),
             changes: watch::Sender::default(),
         });
-        let this = table.clone();
-        catalog
-            .functions
-            .listen(move |change| this.update_function(&mut this.state.write(), change.namespace, change.name));
-        let this = table.clone();
-        catalog
-            .http_triggers
-            .listen(move |change| this.update_route(&mut this.state.write(), change.namespace, change.name));
-        let this = table.clone();
-        catalog
-            .packages
-            .listen(move |change| this.update_users(change.namespace, |spec| spec.package_name() == change.name));
-        let this = table.clone();
+        table.listen_to(catalog);
+        table
+    }
+
+    fn listen_to(self: &Arc<Self>, catalog: &Catalog) {
+        let this = self.clone();
+        catalog.functions.listen(move |change| {
+            this.update_function(&mut this.state.write(), change.namespace, change.name);
+        });
+        let this = self.clone();
+        catalog.http_triggers.listen(move |change| {
+            this.update_route(&mut this.state.write(), change.namespace, change.name);
+        });
+        let this = self.clone();
+        catalog.packages.listen(move |change| {
+            this.update_users(change.namespace, |spec| spec.package_name() == change.name);
+        });
+        let this = self.clone();
         catalog.namespaces.listen(move |change| {
-            let differs = |key| change.old.map(|it| it.annotation(key)) != change.new.map(|it| it.annotation(key));
+            let differs = |key| change.old.map(|old| old.annotation(key)) != change.new.map(|new| new.annotation(key));
             if differs(annotations::CLAIMS) || differs(annotations::OWNER) || differs(annotations::HOSTS) {
                 this.update_record(change.name);
             }
         });
-        let this = table.clone();
+        let this = self.clone();
         catalog.environments.listen(move |change| {
             this.update_users(change.namespace, |spec| spec.environment.name == change.name);
-            // A version may use another environment than its function does now.
-            let state = this.state.read();
-            let targets = state.tenants.get(change.namespace).into_iter().flat_map(|served| served.targets.values());
-            targets.for_each(|target| target.pinned.lock().clear());
+            // A version may use another environment than its function does.
+            if let Some(served) = this.state.read().tenants.get(change.namespace) {
+                for target in served.targets.values() {
+                    target.pinned.lock().clear();
+                }
+            }
         });
-        table
     }
 
     pub fn tenant(&self, namespace: &str) -> Option<Arc<Tenant>> {
@@ -128,10 +143,11 @@ impl Table {
 
     /// The first target after this one that passes the test, unless the function goes before.
     pub(crate) async fn successor(&self, target: &Target, test: impl Fn(&Target) -> bool) -> Option<Arc<Target>> {
-        let (namespace, name) = (target.function.namespace(), target.function.name());
+        let function = &target.function;
         let mut changes = self.changes.subscribe();
         loop {
-            let current = self.target(namespace, name).filter(|it| it.function.uid() == target.function.uid())?;
+            let current = self.target(function.namespace(), function.name());
+            let current = current.filter(|current| current.function.uid() == function.uid())?;
             if test(&current) {
                 return Some(current);
             }
@@ -148,10 +164,12 @@ impl Table {
     pub async fn serves_such(&self, namespace: &str, test: impl Fn(&Tenant) -> bool) -> Arc<Tenant> {
         let mut changes = self.changes.subscribe();
         loop {
-            match self.tenant(namespace) {
-                Some(tenant) if test(&tenant) => return tenant,
-                _ => drop(changes.changed().await),
+            if let Some(tenant) = self.tenant(namespace)
+                && test(&tenant)
+            {
+                return tenant;
             }
+            let _ = changes.changed().await;
         }
     }
 
@@ -170,6 +188,7 @@ impl Table {
         self.changes.send_replace(());
     }
 
+    /// Updates the functions that use an object which has changed.
     fn update_users(&self, namespace: &str, uses: impl Fn(&FunctionSpec) -> bool) {
         let mut state = self.state.write();
         for function in self.catalog.functions.list(namespace).iter().filter(|function| uses(&function.spec)) {
@@ -182,24 +201,30 @@ impl Table {
         self.changes.send_replace(());
     }
 
-    /// The owner, the claims and the granted hosts on a tenant's Namespace.
-    fn record_of(&self, tenant: &Tenant) -> Option<(String, RouteClaims, BTreeSet<String>)> {
+    /// `None` if the tenant's Namespace is gone.
+    fn record_of(&self, tenant: &Tenant) -> Option<NamespaceRecord> {
         let namespace: Arc<Namespace> = self.catalog.namespaces.get("", &tenant.name)?;
-        let owner = namespace.annotation(annotations::OWNER).unwrap_or_default();
-        let hosts = if tenant.policy().has_own_prefix() { BTreeSet::new() } else { granted_hosts(&namespace) };
-        (namespace.uid() == tenant.uid).then(|| (owner.into(), RouteClaims::on(&namespace), hosts))
+        if namespace.uid() != tenant.uid {
+            return None;
+        }
+        Some(NamespaceRecord {
+            owner: namespace.annotation(annotations::OWNER).unwrap_or_default().into(),
+            claims: RouteClaims::on(&namespace),
+            hosts: if tenant.policy().has_own_prefix() { BTreeSet::new() } else { granted_hosts(&namespace) },
+        })
     }
 
     fn update_record(&self, namespace: &str) {
         let mut state = self.state.write();
         let Some(served) = state.tenants.get_mut(namespace) else { return };
-        let Some((owner, claims, hosts)) = self.record_of(&served.tenant) else { return };
+        let Some(NamespaceRecord { owner, claims, hosts }) = self.record_of(&served.tenant) else { return };
         let has_new_owner = served.owner != owner;
         served.owner = owner;
         served.claims = claims;
-        let setting = served.setting(&self.hostnames);
-        let stale = served.by_trigger.values().filter(|it| has_new_owner || it.since != setting.since(&it.trigger));
-        for trigger in Vec::from_iter(stale.map(|route| route.trigger.clone())) {
+        let context = served.context(&self.hostnames);
+        let is_stale = |route: &&Arc<Route>| has_new_owner || route.since != context.since(&route.trigger);
+        let stale: Vec<_> = served.by_trigger.values().filter(is_stale).map(|route| route.trigger.clone()).collect();
+        for trigger in stale {
             state.set_route(&self.hostnames, namespace, trigger.name(), Some(trigger.clone()));
         }
         state.grants.set(namespace, hosts);
@@ -208,8 +233,8 @@ impl Table {
 }
 
 impl Served {
-    fn setting<'a>(&'a self, hostnames: &'a Hostnames) -> Setting<'a> {
-        Setting { tenant: &self.tenant, owner: &self.owner, claims: &self.claims, hostnames }
+    fn context<'a>(&'a self, hostnames: &'a Hostnames) -> RouteContext<'a> {
+        RouteContext { tenant: &self.tenant, owner: &self.owner, claims: &self.claims, hostnames }
     }
 }
 
@@ -218,14 +243,14 @@ impl State {
         let Some(served) = self.tenants.get_mut(namespace) else { return };
         let is_shared = !served.has_own_prefix;
         let old = served.by_trigger.remove(trigger);
-        let new = object.and_then(|object| Route::new(served.setting(hostnames), object)).map(Arc::new);
+        let new = object.and_then(|object| Route::new(served.context(hostnames), object)).map(Arc::new);
         if let Some(old) = &old {
             served.routes.remove(old);
-            served.routes.ration(old);
+            served.routes.share_budget(old);
         }
         if let Some(new) = &new {
             served.routes.insert(new);
-            served.routes.ration(new);
+            served.routes.share_budget(new);
             served.by_trigger.insert(trigger.into(), new.clone());
         }
         if let Some(old) = &old {
@@ -251,7 +276,9 @@ impl State {
 
     fn remove(&mut self, namespace: &str) -> Option<Served> {
         let served = self.tenants.remove(namespace)?;
-        served.by_trigger.values().for_each(|route| self.withdraw(route));
+        for route in served.by_trigger.values() {
+            self.withdraw(route);
+        }
         self.grants.set(namespace, BTreeSet::new());
         if let Some(prefix) = route_prefix(namespace)
             && self.by_prefix.get(prefix).is_some_and(|holder| holder == namespace)
@@ -266,17 +293,21 @@ impl State {
 impl Part for Table {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
         self.catalog.listed().await;
-        let (mut state, namespace) = (self.state.write(), &tenant.name);
+        let namespace = &tenant.name;
+        let has_own_prefix = tenant.policy().has_own_prefix();
+        let mut state = self.state.write();
         // The counts of a tenant that is served already go on.
-        let (targets, room) = state.remove(namespace).map(|served| (served.targets, served.room)).unzip();
-        let (targets, room) = (targets.unwrap_or_default(), room.unwrap_or_else(|| self.terms.room()));
-        if let Some(prefix) = route_prefix(namespace).filter(|_| tenant.policy().has_own_prefix()) {
+        let (targets, room) = match state.remove(namespace) {
+            Some(served) => (served.targets, served.room),
+            None => (HashMap::new(), self.terms.room()),
+        };
+        if has_own_prefix && let Some(prefix) = route_prefix(namespace) {
             state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
         }
-        let (owner, claims, hosts) = self.record_of(tenant).unwrap_or_default();
+        let NamespaceRecord { owner, claims, hosts } = self.record_of(tenant).unwrap_or_default();
         let served = Served {
             tenant: tenant.clone(),
-            has_own_prefix: tenant.policy().has_own_prefix(),
+            has_own_prefix,
             owner,
             claims,
             targets,

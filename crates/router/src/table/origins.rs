@@ -23,8 +23,8 @@ const MAX_NAME_BYTES: usize = 63 - 1 - HASH_DIGITS;
 pub(super) fn label(namespace: &str, owner: &str, function: &str) -> String {
     let hash = hex::encode(Sha256::digest([namespace, owner, function].join("\0")));
     // Two dashes in a row could make it an invalid international name, which browsers do not open.
-    let words = function.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let name = format!("{:.MAX_NAME_BYTES$}", Vec::from_iter(words).join("-"));
+    let words = function.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let name = format!("{:.MAX_NAME_BYTES$}", words.collect::<Vec<_>>().join("-"));
     format!("{}-{hash:.HASH_DIGITS$}", name.trim_end_matches('-'))
 }
 
@@ -68,7 +68,8 @@ impl State {
         let Origin(routes) = self.origins.entry(label.clone()).or_default();
         routes.push(route.clone());
         routes.sort_by_cached_key(|route| {
-            let is_its_first = function_of(&route.trigger).is_some_and(|it| trigger_name(it) == route.trigger.name());
+            let is_its_first =
+                function_of(&route.trigger).is_some_and(|function| trigger_name(function) == route.trigger.name());
             (!is_its_first, !route.is_at_root(), route.trigger.name().to_owned())
         });
     }
@@ -91,7 +92,8 @@ impl Table {
 
     /// Where a public function of a console tenant answers on its own host.
     pub fn url(&self, namespace: &str, function: &str) -> Option<String> {
-        let (domain, state) = (self.hostnames.function_domain.as_ref()?, self.state.read());
+        let domain = self.hostnames.function_domain.as_ref()?;
+        let state = self.state.read();
         let label = label(namespace, &state.tenants.get(namespace)?.owner, function);
         let route = state.origins.get(&label)?.0.first()?;
         let path = if route.is_at_root() { "/" } else { relative_route(namespace, &route.written) };
@@ -135,7 +137,7 @@ impl Served {
     ) -> Result<Matched, Miss> {
         let are_all_own = routes.iter().all(|route| route.is_at(label));
         match self.pick(routes, method) {
-            Ok(route) if route.is_at(label) => self.take(route, path),
+            Ok(route) if route.is_at(label) => self.matched(route, path),
             Err(miss) if are_all_own => Err(miss),
             _ => Err(Miss::NoRoute),
         }
@@ -157,8 +159,11 @@ mod tests {
         let names = ["shop", "a-b", "a--b", "xn--a", &imitation, &format!("{long}-b"), &format!("{long}-c"), &long];
         let owners = [("fission-1", "prod:1"), ("fission-2", "prod:1"), ("fission-1", "demo:1")];
         let labels = owners.iter().flat_map(|(namespace, owner)| names.map(|name| label(namespace, owner, name)));
-        let labels = BTreeSet::from_iter(labels);
+        let labels: BTreeSet<_> = labels.collect();
         assert_eq!(labels.len(), names.len() * owners.len());
-        assert!(labels.iter().all(|it| rules::is_label(it) && is_label(it) && !it.contains("--")), "{labels:?}");
+        assert!(
+            labels.iter().all(|label| rules::is_label(label) && is_label(label) && !label.contains("--")),
+            "{labels:?}"
+        );
     }
 }

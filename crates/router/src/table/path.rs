@@ -32,10 +32,13 @@ impl<'a> Path<'a> {
     /// What follows the first `length` decoded bytes, or else `/`.
     pub fn after(self, length: usize) -> Self {
         let Some(bytes @ [_, ..]) = self.bytes.get(length..) else { return Self { sent: "/", bytes: b"/" } };
-        let start = (0..length).fold(0, |at, _| match self.sent.as_bytes().get(at..) {
-            Some([b'%', high, low, ..]) if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => at + 3,
-            _ => at + 1,
-        });
+        let mut start = 0;
+        for _ in 0..length {
+            start += match self.sent.as_bytes().get(start..) {
+                Some([b'%', high, low, ..]) if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => 3,
+                _ => 1,
+            };
+        }
         Self { sent: self.sent.get(start..).unwrap_or("/"), bytes }
     }
 
@@ -47,14 +50,18 @@ impl<'a> Path<'a> {
 
     /// This path below a route's, as it would be sent.
     pub fn below(self, route: &str) -> String {
-        let (route, rest) = if self.bytes == b"/" { (route, "") } else { (route.trim_end_matches('/'), self.sent) };
-        format!("{}{rest}", percent_encode(route.as_bytes(), ESCAPED))
+        if self.bytes == b"/" {
+            return percent_encode(route.as_bytes(), ESCAPED).to_string();
+        }
+        format!("{}{}", percent_encode(route.trim_end_matches('/').as_bytes(), ESCAPED), self.sent)
     }
 
     pub fn for_function(self) -> String {
-        // It was split at a slash that was sent as `%2F`.
-        let escaped = self.sent.get(3..).filter(|_| self.sent.starts_with('%'));
-        escaped.map_or_else(|| self.sent.into(), |rest| format!("/{rest}"))
+        match self.sent.get(3..) {
+            // It was split at a slash that was sent as `%2F`.
+            Some(rest) if self.sent.starts_with('%') => format!("/{rest}"),
+            _ => self.sent.into(),
+        }
     }
 
     /// The path without empty, `.` and `..` segments, if it has any.
@@ -62,12 +69,16 @@ impl<'a> Path<'a> {
         let inner = self.bytes.strip_prefix(b"/").filter(|inner| !inner.is_empty())?;
         let (inner, end) = inner.strip_suffix(b"/").map_or((inner, ""), |inner| (inner, "/"));
         let segments = inner.split(|&byte| byte == b'/');
-        segments.clone().find(|segment| matches!(*segment, b"" | b"." | b".."))?;
+        if !segments.clone().any(|segment| matches!(segment, b"" | b"." | b"..")) {
+            return None;
+        }
         let mut kept = Vec::new();
         for segment in segments {
             match segment {
                 b"" | b"." => {}
-                b".." => drop(kept.pop()),
+                b".." => {
+                    kept.pop();
+                }
                 name => kept.push(percent_encode(name, ESCAPED).to_string()),
             }
         }

@@ -13,19 +13,24 @@ impl Table {
         let function = &latest.function;
         let version = self.catalog.pinned(function, pin, fastrand::u8(..100));
         let version = version.map_err(|why| FailureKind::Load.because(why))?;
-        let is_known = |known: &&Arc<Target>| known.version.as_ref().is_some_and(|it| Arc::ptr_eq(it, &version));
+        let is_known = |known: &&Arc<Target>| known.version.as_ref().is_some_and(|own| Arc::ptr_eq(own, &version));
         if let Some(known) = latest.pinned.lock().iter().find(is_known) {
             return Ok(known.clone());
         }
         let tenant = self.tenant(function.namespace());
         let tenant = tenant.ok_or_else(|| FailureKind::Unavailable.because("the tenant is not being served"))?;
-        let (function, room) = (Arc::new(version.pinned(function)), latest.room.clone());
+        let function = Arc::new(version.pinned(function));
+        let room = latest.room.clone();
         let target = Target::new(&self.catalog, &tenant, function, Some(version), &self.terms, room, Some(latest));
 
         let is_stored = |version: &Arc<FunctionVersion>| {
-            self.catalog.versions.get(version.namespace(), version.name()).is_some_and(|it| Arc::ptr_eq(&it, version))
+            self.catalog
+                .versions
+                .get(version.namespace(), version.name())
+                .is_some_and(|stored| Arc::ptr_eq(&stored, version))
         };
-        let (mut known, target) = (latest.pinned.lock(), Arc::new(target));
+        let target = Arc::new(target);
+        let mut known = latest.pinned.lock();
         known.retain(|known| known.version.as_ref().is_some_and(is_stored));
         known.push(target.clone());
         Ok(target)

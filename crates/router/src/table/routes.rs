@@ -44,7 +44,7 @@ pub struct Route {
 
 /// What a route is made with, besides its trigger.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct RouteContext<'a> {
     pub tenant: &'a Tenant,
     /// As its Namespace records it.
     pub owner: &'a str,
@@ -52,7 +52,7 @@ pub struct Setting<'a> {
     pub hostnames: &'a Hostnames,
 }
 
-impl Setting<'_> {
+impl RouteContext<'_> {
     pub fn since(self, trigger: &HTTPTrigger) -> Since {
         // A console tenant competes with nobody.
         if self.tenant.policy().has_own_prefix() {
@@ -66,28 +66,33 @@ impl Setting<'_> {
 /// Splits `/<prefix>/rest` into the prefix and `/rest`, if the first segment could be a tenant's prefix.
 pub fn split_prefix(path: &str) -> Option<(&str, &str)> {
     let path = path.strip_prefix('/')?;
-    Some(path.find('/').map_or((path, "/"), |end| path.split_at(end))).filter(|(segment, _)| is_prefix(segment))
+    let (segment, rest) = path.find('/').map_or((path, "/"), |end| path.split_at(end));
+    is_prefix(segment).then_some((segment, rest))
 }
 
 /// A console tenant's route without its own prefix. Two routes are the same if this is.
 pub fn relative_route<'a>(namespace: &str, route: &'a str) -> &'a str {
-    split_prefix(route).filter(|&(prefix, _)| Some(prefix) == route_prefix(namespace)).map_or(route, |(_, rest)| rest)
+    match split_prefix(route) {
+        Some((prefix, rest)) if Some(prefix) == route_prefix(namespace) => rest,
+        _ => route,
+    }
 }
 
 impl Route {
     /// `None` if its path is no valid pattern.
-    pub fn new(setting: Setting<'_>, trigger: Arc<HTTPTrigger>) -> Option<Self> {
-        let tenant = setting.tenant;
-        let (spec, has_own_prefix) = (&trigger.spec, tenant.policy().has_own_prefix());
+    pub fn new(context: RouteContext<'_>, trigger: Arc<HTTPTrigger>) -> Option<Self> {
+        let tenant = context.tenant;
+        let spec = &trigger.spec;
+        let has_own_prefix = tenant.policy().has_own_prefix();
         let path = if has_own_prefix { relative_route(&tenant.name, spec.path()) } else { spec.path() };
         let pattern = Pattern::new(path, has_own_prefix || spec.is_prefix()).ok()?;
         let host = spec.host().filter(|_| !has_own_prefix).unwrap_or_default();
         let function = origins::function_of(&trigger).filter(|_| has_own_prefix && trigger.is_public());
         Some(Self {
-            origin: function.map(|function| origins::label(&tenant.name, setting.owner, function)),
-            since: setting.since(&trigger),
+            origin: function.map(|function| origins::label(&tenant.name, context.owner, function)),
+            since: context.since(&trigger),
             is_catch_all: pattern.start() == "/" && (pattern.is_template() || pattern.covers_subpaths()),
-            has_reserved_host: setting.hostnames.is_reserved(host),
+            has_reserved_host: context.hostnames.is_reserved(host),
             functions: spec.functionref.weights().map(|(name, weight)| (name.into(), weight.into())).collect(),
             pin: spec.functionref.pin().map(Arc::new),
             written: spec.path().into(),
@@ -130,9 +135,14 @@ impl Route {
     /// One of its functions, drawn by weight.
     pub fn draw(&self) -> Option<&str> {
         let total: u64 = self.functions.iter().map(|(_, weight)| weight).sum();
-        let mut lot = if self.functions.len() > 1 { fastrand::u64(..total) } else { 0 };
-        let drawn = self.functions.iter().find(|(_, weight)| lot.checked_sub(*weight).map(|left| lot = left).is_none());
-        drawn.map(|(name, _)| name.as_str())
+        let mut drawn = if self.functions.len() > 1 { fastrand::u64(..total) } else { 0 };
+        for (name, weight) in &self.functions {
+            if drawn < *weight {
+                return Some(name);
+            }
+            drawn -= weight;
+        }
+        None
     }
 }
 
@@ -157,7 +167,8 @@ impl Routes {
     }
 
     pub fn remove(&mut self, route: &Arc<Route>) {
-        let (index, start) = (self.index_of(route), route.pattern.start().as_bytes());
+        let index = self.index_of(route);
+        let start = route.pattern.start().as_bytes();
         if let Some(routes) = index.get_mut(start) {
             routes.retain(|other| !Arc::ptr_eq(other, route));
             if routes.is_empty() {
@@ -171,7 +182,7 @@ impl Routes {
     }
 
     /// Shares one tenant's budget among its templates that start as this route does, the oldest first.
-    pub fn ration(&self, beside: &Route) {
+    pub fn share_budget(&self, beside: &Route) {
         let mut cost = 0;
         for route in self.open.get(beside.pattern.start().as_bytes()).into_iter().flatten() {
             cost += route.pattern.cost();
@@ -179,16 +190,18 @@ impl Routes {
         }
     }
 
+    /// The lists that may have a route for this path: those whose start is the path, or ends at one of its slashes.
     fn lists<'a>(&'a self, path: &[u8]) -> impl Iterator<Item = &'a Vec<Arc<Route>>> {
         let slashes = path.iter().take(MAX_PATH_BYTES).enumerate().filter(|&(_, &byte)| byte == b'/');
         let above = slashes.flat_map(|(at, _)| [at, at + 1]).filter(|&end| end > 0 && end < path.len());
         let whole = (path.len() <= MAX_PATH_BYTES).then_some(path);
         let starts = above.filter_map(|end| path.get(..end)).chain(whole);
-        whole.and_then(|path| self.exact.get(path)).into_iter().chain(starts.filter_map(|start| self.open.get(start)))
+        let exact = whole.and_then(|path| self.exact.get(path));
+        exact.into_iter().chain(starts.filter_map(|start| self.open.get(start)))
     }
 
     /// The routes that match a path, whatever their host and methods.
-    pub fn along<'a>(&'a self, path: &[u8]) -> impl Iterator<Item = &'a Route> {
+    pub fn matching<'a>(&'a self, path: &[u8]) -> impl Iterator<Item = &'a Route> {
         self.lists(path).flatten().map(Arc::as_ref).filter(|route| route.matches(path))
     }
 
@@ -199,10 +212,18 @@ impl Routes {
         rival: Option<&'a Route>,
         test: impl Fn(&Route) -> bool,
     ) -> Option<&'a Route> {
-        self.lists(path).fold(rival, |best, routes| {
-            let mut seniors =
-                routes.iter().take_while(|route| best.is_none_or(|best| route.seniority() < best.seniority()));
-            seniors.find(|route| test(route) && route.matches(path)).map(Arc::as_ref).or(best)
-        })
+        let mut best = rival;
+        for routes in self.lists(path) {
+            for route in routes {
+                if best.is_some_and(|best| best.seniority() <= route.seniority()) {
+                    break;
+                }
+                if test(route) && route.matches(path) {
+                    best = Some(route);
+                    break;
+                }
+            }
+        }
+        best
     }
 }

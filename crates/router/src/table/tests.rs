@@ -63,7 +63,8 @@ impl Fixture {
     /// A route of the console's tenant that anyone may call.
     fn public_route(&mut self, function: &str, spec: Value) {
         self.route(CONSOLE_TENANT, function, spec);
-        let (mut state, name) = (self.table.state.write(), format!("r{}", self.routes));
+        let name = format!("r{}", self.routes);
+        let mut state = self.table.state.write();
         let mut trigger = HTTPTrigger::clone(&state.tenants[CONSOLE_TENANT].by_trigger[&name].trigger);
         trigger.annotate(annotations::PUBLIC, "true");
         state.set_route(&self.table.hostnames, CONSOLE_TENANT, &name, Some(Arc::new(trigger)));
@@ -102,8 +103,8 @@ impl Fixture {
     /// Records a tenant's claims as the controller would, with edits as younger than every route so far.
     async fn record(&mut self, name: &str) {
         self.routes += 1;
-        let triggers =
-            Vec::from_iter(self.table.state.read().tenants[name].by_trigger.values().map(|it| it.trigger.clone()));
+        let triggers: Vec<_> =
+            self.table.state.read().tenants[name].by_trigger.values().map(|route| route.trigger.clone()).collect();
         let mut namespace: Namespace = self.table.catalog.store.get("", name).await.unwrap().unwrap();
         let claims =
             RouteClaims::on(&namespace).updated(&triggers, |_| jiff::Timestamp::from_second(self.routes).unwrap());
@@ -124,13 +125,19 @@ impl Fixture {
 
     #[track_caller]
     fn check(&self, cases: &[(&str, &str)]) {
-        cases.iter().for_each(|(request, expected)| assert_eq!(self.find(request), *expected, "{request}"));
+        for (request, expected) in cases {
+            assert_eq!(self.find(request), *expected, "{request}");
+        }
     }
+}
+
+fn new_conflicts(conflicts: &mut Conflicts, table: &Table) -> Vec<String> {
+    conflicts.find_new(table).iter().map(|notice| format!("{} {}", notice.about.name, notice.reason)).collect()
 }
 
 fn describe(Matched { target, path, params, .. }: Matched) -> String {
     let params = params.0.iter().map(|(name, value)| format!(" {name}={}", String::from_utf8_lossy(value)));
-    let params = String::from_iter(params).replace("x-fission-params-", "");
+    let params = params.collect::<String>().replace("x-fission-params-", "");
     format!("{}/{} {path}{params}", target.function.namespace(), target.function.name())
 }
 
@@ -183,14 +190,14 @@ async fn no_tenant_takes_an_older_or_reserved_url_and_each_loser_is_told_once() 
         ("GET /0123456789ab/x", "404"),
     ]);
     let mut conflicts = Conflicts::default();
-    let mut told = |fixture: &Fixture| {
-        Vec::from_iter(conflicts.find_new(&fixture.table).iter().map(|it| format!("{} {}", it.about.name, it.reason)))
-    };
+    let mut told = |fixture: &Fixture| new_conflicts(&mut conflicts, &fixture.table);
     assert_eq!(told(&fixture), ["r2 RouteConflict", "r3 RouteReserved", "r5 RouteConflict"]);
     fixture.route("shop", "a", json!({ "relativeurl": "/apiary" }));
     assert_eq!(told(&fixture), ["r6 RouteConflict"]);
 
-    (0..5).for_each(|at| fixture.route("default", "a", json!({ "relativeurl": format!("/big/{at}{{x:a{{1,900}}}}") })));
+    for at in 0..5 {
+        fixture.route("default", "a", json!({ "relativeurl": format!("/big/{at}{{x:a{{1,900}}}}") }));
+    }
     fixture.check(&[("GET /ns/default/big/3a", "default/a / x=a"), ("GET /ns/default/big/4a", "404")]);
     assert_eq!(told(&fixture).last().unwrap(), "r11 RouteTooCostly");
     fixture.table.state.write().set_route(&fixture.table.hostnames, "default", "r7", None);
@@ -253,9 +260,7 @@ async fn only_its_tenants_answer_at_a_host_that_the_operator_has_given() {
         ("GET /login", "rival/a /"),
     ]);
     let mut conflicts = Conflicts::default();
-    let mut told = || {
-        Vec::from_iter(conflicts.find_new(&fixture.table).iter().map(|it| format!("{} {}", it.about.name, it.reason)))
-    };
+    let mut told = || new_conflicts(&mut conflicts, &fixture.table);
     assert_eq!(told(), ["r2 RouteConflict", "r3 RouteReserved"]);
 
     fixture.grant("rival", "www.shop.example").await;
@@ -302,7 +307,10 @@ async fn an_edit_takes_nothing_from_a_younger_route_and_one_that_asks_for_no_mor
     }
     fixture.edit("shop", "r2", |spec| spec.functionref.name = "b".into());
     for host in [None, Some("shop.example")] {
-        fixture.edit("rival", "r1", |spec| (spec.prefix, spec.host) = (Some("/pay".into()), host.map(Into::into)));
+        fixture.edit("rival", "r1", |spec| {
+            spec.prefix = Some("/pay".into());
+            spec.host = host.map(Into::into);
+        });
         let expected = [("GET shop.example/pay", "shop/b /"), ("GET /pay", "default/a /")];
         fixture.check(&expected);
         fixture.record("rival").await;
@@ -310,7 +318,10 @@ async fn an_edit_takes_nothing_from_a_younger_route_and_one_that_asks_for_no_mor
     }
 
     // From its record on, it is older than what comes later.
-    fixture.edit("rival", "r1", |spec| (spec.prefix, spec.host) = (Some("/new".into()), None));
+    fixture.edit("rival", "r1", |spec| {
+        spec.prefix = Some("/new".into());
+        spec.host = None;
+    });
     fixture.record("rival").await;
     fixture.route("shop", "a", json!({ "relativeurl": "/new" }));
     fixture.check(&[("GET /new", "rival/a /")]);
@@ -324,8 +335,10 @@ async fn weights_share_calls_out_and_zero_gets_none() {
     fixture.route("shop", "", weighted("/missing", json!({ "a": 1, "gone": 1 })));
     fixture.route("shop", "", weighted("/none", json!({ "a": 0 })));
     fastrand::seed(1);
-    let drawn = Vec::from_iter((0..4000).map(|_| fixture.find("GET /x")));
-    let [a, b] = ["shop/a /", "shop/b /"].map(|function| drawn.iter().filter(|it| *it == function).count());
+    let drawn: Vec<_> = (0..4000).map(|_| fixture.find("GET /x")).collect();
+    let count = |function: &str| drawn.iter().filter(|found| *found == function).count();
+    let a = count("shop/a /");
+    let b = count("shop/b /");
     assert!(a + b == 4000 && (850..1150).contains(&a), "{a} and {b}");
     fixture.check(&[("GET /missing", "404"), ("GET /none", "404")]);
 }
@@ -370,10 +383,13 @@ fn change() -> impl Strategy<Value = Change> {
 
 /// What a table should answer, by looking at every route. They are the oldest first.
 fn by_the_rules(routes: &[Change], path: &str) -> Option<String> {
-    let matching = Vec::from_iter(routes.iter().filter_map(|(tenant, _, route)| {
-        let (start, is_prefix) = route.as_ref()?;
-        (start == path || *is_prefix && path.starts_with(start)).then_some((*tenant, start.len(), *is_prefix))
-    }));
+    let matching: Vec<_> = routes
+        .iter()
+        .filter_map(|(tenant, _, route)| {
+            let (start, is_prefix) = route.as_ref()?;
+            (start == path || *is_prefix && path.starts_with(start)).then_some((*tenant, start.len(), *is_prefix))
+        })
+        .collect();
     let owner = matching.first()?.0;
     let own = matching.iter().filter(|(tenant, ..)| *tenant == owner);
     let (_, taken, _) = own.max_by_key(|(_, length, is_prefix)| (!is_prefix, length))?;
@@ -386,11 +402,13 @@ proptest! {
     #[test]
     fn after_any_changes_the_table_answers_as_its_routes_say(changes in proptest::collection::vec(change(), 1..30)) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let (fixture, mut routes) = (runtime.block_on(Fixture::new()), Vec::<Change>::new());
+        let fixture = runtime.block_on(Fixture::new());
+        let mut routes = Vec::<Change>::new();
         for (age, change @ (tenant, number, route)) in changes.iter().enumerate() {
             let name = format!("r{number}");
             let trigger = route.as_ref().map(|(path, is_prefix)| {
-                let (field, function) = (if *is_prefix { "prefix" } else { "relativeurl" }, json!({ "type": "name", "name": "a" }));
+                let field = if *is_prefix { "prefix" } else { "relativeurl" };
+                let function = json!({ "type": "name", "name": "a" });
                 let spec = json!({ field: path, "methods": ["GET"], "functionref": function });
                 let mut trigger = HTTPTrigger::new(tenant, &name, serde_json::from_value(spec).unwrap());
                 trigger.metadata.creation_timestamp = Some(Time(jiff::Timestamp::from_second(age as i64).unwrap()));
