@@ -75,3 +75,41 @@ fn is_predecessor(known: &KnownTenant, namespace: &Namespace, tenant_id: &str) -
 fn is_claimed_by(known: &KnownTenant, namespace: &Namespace) -> bool {
     known.heir.as_deref() == Some(namespace.uid())
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+    use meitner_resources::named;
+
+    use super::*;
+
+    /// It has the UID `new`.
+    fn namespace(tenant_id: Option<&str>) -> Namespace {
+        let mut namespace = Namespace { metadata: named("", "shop"), ..Namespace::default() };
+        namespace.metadata.uid = Some("new".into());
+        namespace.set_annotation(annotations::TENANT_ID, tenant_id.map(String::from));
+        namespace
+    }
+
+    fn known(uid: &str, tenant_id: &str) -> KnownTenant {
+        KnownTenant { uid: uid.into(), namespace: "shop".into(), mark: tenant_id.into(), heir: None, deleted_at: None }
+    }
+
+    #[test]
+    fn a_start_looks_further_only_at_namespaces_that_may_have_data_to_claim() {
+        let claimed = KnownTenant { heir: Some("new".into()), ..known("old", "old") };
+        let deleted = KnownTenant { deleted_at: Some(Timestamp::UNIX_EPOCH), ..known("old", "new") };
+        for (case, tenant_id, in_ledger, expected) in [
+            ("never restored", Some("new"), vec![known("new", "new")], false),
+            ("only the name is the same", None, vec![known("old", "old")], false),
+            ("restored", Some("old"), vec![known("old", "old")], true),
+            ("restored, and has its data", Some("old"), vec![claimed.clone(), known("new", "old")], false),
+            ("restored twice", Some("old"), vec![claimed, known("between", "old")], true),
+            ("restored without its ledger", Some("old"), vec![], true),
+            ("back under its first UID", Some("new"), vec![known("old", "new")], true),
+            ("deleted by the operator since", Some("new"), vec![deleted], false),
+        ] {
+            assert_eq!(may_have_a_claim(&namespace(tenant_id), &in_ledger), expected, "{case}");
+        }
+    }
+}
