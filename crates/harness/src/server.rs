@@ -144,11 +144,11 @@ impl Server {
         wait_for("the server to end", || self.process.try_wait().unwrap())
     }
 
-    /// Every process of every cell, with each cell's supervisor before the rest.
+    /// Every process of every cell, with each cell's shim before the rest.
     pub fn cell_processes(&self) -> Vec<u32> {
-        let mut supervisors = children(self.pid());
-        supervisors.retain(|&pid| command_line(pid).contains("cell-keeper"));
-        with_descendants(supervisors)
+        let mut shims = children(self.pid());
+        shims.retain(|&pid| command_line(pid).contains("cell-shim"));
+        with_descendants(shims)
     }
 
     pub fn pastas(&self) -> Vec<u32> {

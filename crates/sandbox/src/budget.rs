@@ -12,7 +12,7 @@ use crate::cgroups::{Cgroup, read_number, row};
 
 /// The least that is left to the server and the system.
 const RESERVED_BYTES: u64 = 256 << 20;
-/// What a cell is counted for when the host's places are worked out. A quiet one has fewer.
+/// What a cell is counted for in working out how many fit on the host. A quiet one has fewer.
 const PROCESSES_OF_A_CELL: u64 = 32;
 /// The kernel's default, and its highest limit.
 const USUAL_PIDS: u64 = 32_768;
@@ -33,12 +33,12 @@ pub struct Amount {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Supply {
+pub enum HostResource {
     Memory,
     Processes,
 }
 
-impl Supply {
+impl HostResource {
     pub const ALL: [Self; 2] = [Self::Memory, Self::Processes];
 
     fn of(self, amount: Amount) -> u64 {
@@ -65,8 +65,8 @@ pub struct Budget {
     pub(crate) bound_by: &'static str,
 }
 
-/// A cell that is not on its way out.
-pub struct Holder {
+/// What a cell uses, unless it is on its way out.
+pub struct CellUsage {
     pub cell: CellId,
     pub used: Amount,
     pub is_idle: bool,
@@ -76,12 +76,12 @@ pub struct Holder {
 pub fn of_host() -> Amount {
     let ceiling = Cgroup::current().map(|own| own.ceiling()).ok();
     let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let memory = [row(&meminfo, "MemTotal:").map(|kib| kib << 10), ceiling.map(|it| it.bytes)];
+    let memory = [row(&meminfo, "MemTotal:").map(|kib| kib << 10), ceiling.map(|ceiling| ceiling.bytes)];
     let processes = [
         read_number("/proc/sys/kernel/pid_max").or(Some(USUAL_PIDS)),
         read_number("/proc/sys/kernel/threads-max"),
         getrlimit(Resource::Nproc).current.filter(|_| !geteuid().is_root()),
-        ceiling.map(|it| it.processes),
+        ceiling.map(|ceiling| ceiling.processes),
     ];
     Amount {
         bytes: memory.into_iter().flatten().fold(i64::MAX.cast_unsigned(), u64::min),
@@ -90,53 +90,58 @@ pub fn of_host() -> Amount {
 }
 
 impl Budget {
-    /// `chosen_bytes` is the operator's word on memory, and `by_descriptors` how many cells the server can hold open.
+    /// `chosen_bytes` is the memory that the operator has set, and `by_descriptors` how many cells the server can hold open.
     pub(crate) fn new(host: Amount, chosen_bytes: Option<u64>, requested_bytes: u64, by_descriptors: usize) -> Self {
         let reserved = (host.bytes / 8).max(RESERVED_BYTES).min(host.bytes / 2);
         let bytes = chosen_bytes.map_or(host.bytes - reserved, |chosen| chosen.min(host.bytes));
         let total = Amount { bytes, processes: host.processes / 4 * 3 };
         let count = |fits: u64| usize::try_from(fits).unwrap_or(usize::MAX);
-        let (cells, bound_by) = (count(bytes / requested_bytes.max(1)), "memory")
-            .min((count(total.processes / PROCESSES_OF_A_CELL), "limit of processes"))
-            .min((by_descriptors, "limit of open files"));
+        let by_memory = (count(bytes / requested_bytes.max(1)), "memory");
+        let by_processes = (count(total.processes / PROCESSES_OF_A_CELL), "limit of processes");
+        let by_files = (by_descriptors, "limit of open files");
+        let (cells, bound_by) = by_memory.min(by_processes).min(by_files);
         Self { total, cells: cells.max(1), bound_by }
     }
 
-    fn mark(&self, supply: Supply, percent: u64) -> u64 {
-        supply.of(self.total) / 100 * percent + supply.of(self.total) % 100 * percent / 100
+    /// It divides first, because the total may be near the largest number.
+    fn share(&self, resource: HostResource, percent: u64) -> u64 {
+        resource.of(self.total) / 100 * percent + resource.of(self.total) % 100 * percent / 100
     }
 
     /// A cell that is alone on the host then meets its own limit first.
     pub(crate) fn largest_cell_bytes(&self) -> u64 {
-        self.mark(Supply::Memory, CRITICAL_PERCENT) >> 20 << 20
+        self.share(HostResource::Memory, CRITICAL_PERCENT) >> 20 << 20
     }
 
     pub(crate) fn is_tight(&self, used: Amount) -> bool {
-        Supply::ALL.into_iter().any(|supply| supply.of(used) > self.mark(supply, TIGHT_PERCENT))
+        HostResource::ALL.into_iter().any(|resource| resource.of(used) > self.share(resource, TIGHT_PERCENT))
     }
 
-    /// The cells that must go for lack of one supply: idle ones, the largest first, and if that is far from enough, the
+    /// The cells that must go for lack of one resource: idle ones, the largest first, and if that is far from enough, the
     /// largest cell of the tenant that holds most.
-    pub(crate) fn victims<'a>(&self, supply: Supply, holders: &'a [Holder]) -> Vec<&'a Holder> {
-        let held = |holder: &Holder| supply.of(holder.used);
-        let (mut idle, busy): (Vec<_>, Vec<_>) = holders.iter().partition(|holder| holder.is_idle);
-        idle.sort_by_key(|holder| Reverse(held(holder)));
+    pub(crate) fn victims<'a>(&self, resource: HostResource, usages: &'a [CellUsage]) -> Vec<&'a CellUsage> {
+        let held = |usage: &CellUsage| resource.of(usage.used);
+        let (mut idle, busy): (Vec<_>, Vec<_>) = usages.iter().partition(|usage| usage.is_idle);
+        idle.sort_by_key(|usage| Reverse(held(usage)));
 
         let mut by_tenant = HashMap::<&str, u64>::new();
-        for holder in &busy {
-            *by_tenant.entry(&holder.cell.group.tenant_uid).or_default() += held(holder);
+        for usage in &busy {
+            *by_tenant.entry(&usage.cell.group.tenant_uid).or_default() += held(usage);
         }
-        let is_critical = by_tenant.values().sum::<u64>() > self.mark(supply, CRITICAL_PERCENT);
-        let rank = |holder: &&Holder| (by_tenant.get(holder.cell.group.tenant_uid.as_str()).copied(), held(holder));
-        let mut victims = Vec::from_iter(busy.into_iter().max_by_key(rank).filter(|_| is_critical));
-
-        let mut left = holders.iter().map(held).sum::<u64>() - victims.iter().map(|it| held(it)).sum::<u64>();
-        for holder in idle {
-            if left <= self.mark(supply, HIGH_PERCENT) {
+        let is_critical = by_tenant.values().sum::<u64>() > self.share(resource, CRITICAL_PERCENT);
+        let rank = |usage: &&CellUsage| (by_tenant.get(usage.cell.group.tenant_uid.as_str()).copied(), held(usage));
+        let mut victims = Vec::new();
+        let mut left: u64 = usages.iter().map(held).sum();
+        if is_critical && let Some(largest) = busy.into_iter().max_by_key(rank) {
+            left -= held(largest);
+            victims.push(largest);
+        }
+        for usage in idle {
+            if left <= self.share(resource, HIGH_PERCENT) {
                 break;
             }
-            left -= held(holder);
-            victims.push(holder);
+            left -= held(usage);
+            victims.push(usage);
         }
         victims
     }
@@ -160,29 +165,32 @@ mod tests {
     const MIB: u64 = 1 << 20;
 
     #[test]
-    fn the_scarcest_supply_sets_the_number_of_cells() {
-        let places = |mib, processes, chosen, descriptors| {
+    fn the_scarcest_resource_sets_the_number_of_cells() {
+        let cells_for = |mib, processes, chosen, descriptors| {
             let budget = Budget::new(Amount { bytes: mib * MIB, processes }, chosen, 64 * MIB, descriptors);
             (budget.cells, budget.bound_by, budget.total.bytes / MIB)
         };
-        assert_eq!(places(8192, 32_768, None, 900), (112, "memory", 7168));
-        assert_eq!(places(1024, 32_768, None, 900), (12, "memory", 768));
-        assert_eq!(places(256, 32_768, None, 900), (2, "memory", 128));
-        assert_eq!(places(8192, 32_768, Some(640 * MIB), 900), (10, "memory", 640));
-        assert_eq!(places(8192, 512, None, 900), (12, "limit of processes", 7168));
-        assert_eq!(places(8192, 32_768, None, 44), (44, "limit of open files", 7168));
+        assert_eq!(cells_for(8192, 32_768, None, 900), (112, "memory", 7168));
+        assert_eq!(cells_for(1024, 32_768, None, 900), (12, "memory", 768));
+        assert_eq!(cells_for(256, 32_768, None, 900), (2, "memory", 128));
+        assert_eq!(cells_for(8192, 32_768, Some(640 * MIB), 900), (10, "memory", 640));
+        assert_eq!(cells_for(8192, 512, None, 900), (12, "limit of processes", 7168));
+        assert_eq!(cells_for(8192, 32_768, None, 44), (44, "limit of open files", 7168));
     }
 
     /// Each cell is named for its tenant by its first letter, and holds so many of 100 processes.
     fn victims(cells: &[(&str, u64, bool)]) -> Vec<String> {
         let budget = Budget { total: Amount { bytes: 0, processes: 100 }, cells: 9, bound_by: "" };
         let kind = GroupKind::Job { id: "job".into(), kind: JobKind::Check { language: Language::Python } };
-        let holders = Vec::from_iter(cells.iter().map(|&(name, processes, is_idle)| Holder {
-            cell: CellId { group: Group::new("", &name[..1], kind.clone()), name: name.into() },
-            used: Amount { bytes: 0, processes },
-            is_idle,
-        }));
-        budget.victims(Supply::Processes, &holders).into_iter().map(|it| it.cell.name.clone()).collect()
+        let usages: Vec<_> = cells
+            .iter()
+            .map(|&(name, processes, is_idle)| CellUsage {
+                cell: CellId { group: Group::new("", &name[..1], kind.clone()), name: name.into() },
+                used: Amount { bytes: 0, processes },
+                is_idle,
+            })
+            .collect();
+        budget.victims(HostResource::Processes, &usages).into_iter().map(|victim| victim.cell.name.clone()).collect()
     }
 
     #[test]

@@ -8,7 +8,7 @@ use meitner_resources::CellSize;
 
 use crate::budget::Amount;
 use crate::error::{Result, SandboxError, Step};
-use crate::plan::MAX_PROCESSES;
+use crate::spec::MAX_PROCESSES;
 
 const CPU_PERIOD_MICROS: u64 = 100_000;
 /// Under v2, where the platform moves itself: a cgroup that hands controllers down can hold no processes. It is beside
@@ -18,6 +18,7 @@ const PLATFORM_LEAF: &str = "platform";
 /// One cgroup: a folder for each controller, and under v2 the same folder for all.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cgroup {
+    /// Cgroup v2.
     unified: bool,
     pub memory: PathBuf,
     pids: PathBuf,
@@ -33,16 +34,24 @@ fn locate(memberships: &str, mounts: &str, controller: Option<&str>) -> Option<P
     })?;
     mounts.lines().find_map(|line| {
         let (mount, filesystem) = line.split_once(" - ")?;
-        let (mut mount, mut filesystem) = (mount.split(' ').skip(3), filesystem.split(' '));
-        let (root, point, kind, options) = (mount.next()?, mount.next()?, filesystem.next()?, filesystem.nth(1)?);
-        let fits = controller.map_or(kind == "cgroup2", |controller| kind == "cgroup" && lists(options, controller));
-        Some(Path::new(point).join(own.strip_prefix(root).ok().filter(|_| fits)?))
+        let mut mount = mount.split(' ').skip(3);
+        let root = mount.next()?;
+        let mount_point = mount.next()?;
+        let mut filesystem = filesystem.split(' ');
+        let kind = filesystem.next()?;
+        let options = filesystem.nth(1)?;
+        let fits = match controller {
+            Some(controller) => kind == "cgroup" && lists(options, controller),
+            None => kind == "cgroup2",
+        };
+        let below_root = own.strip_prefix(root).ok()?;
+        fits.then(|| Path::new(mount_point).join(below_root))
     })
 }
 
 fn write(folder: &Path, file: &str, value: impl ToString) -> Result<()> {
     let path = folder.join(file);
-    fs::write(&path, value.to_string()).to(format_args!("write {}", path.display()))
+    fs::write(&path, value.to_string()).step(format_args!("write {}", path.display()))
 }
 
 /// `None` also for a limit that says `max`.
@@ -65,28 +74,29 @@ impl Cgroup {
     }
 
     pub fn current() -> Result<Self> {
-        let memberships = fs::read_to_string("/proc/self/cgroup").to("read /proc/self/cgroup")?;
-        let mounts = fs::read_to_string("/proc/self/mountinfo").to("read /proc/self/mountinfo")?;
-        Self::own(&memberships, &mounts).ok_or(SandboxError::Reported("no cgroups are mounted".into()))
+        let memberships = fs::read_to_string("/proc/self/cgroup").step("read /proc/self/cgroup")?;
+        let mounts = fs::read_to_string("/proc/self/mountinfo").step("read /proc/self/mountinfo")?;
+        Self::own(&memberships, &mounts).ok_or(SandboxError::NoCgroups)
     }
 
     /// Whether [`claim`](Self::claim) should work, as far as reading can tell.
     pub fn is_claimable() -> Result<()> {
         let own = Self::current()?;
         for folder in own.folders() {
-            rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).to(format_args!("write {}", folder.display()))?;
+            rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)
+                .step(format_args!("write {}", folder.display()))?;
         }
         if !own.unified {
             return Ok(());
         }
         let read = |file| fs::read_to_string(own.memory.join(file)).unwrap_or_default();
         let controllers = read("cgroup.controllers");
-        let lacks = |wanted: &&str| !controllers.split_whitespace().any(|it| it == *wanted);
+        let lacks = |wanted: &&str| !controllers.split_whitespace().any(|name| name == *wanted);
         // Only the root, which has no type, may hold processes and hand controllers down.
         let is_shared = !read("cgroup.type").is_empty() && read("cgroup.procs").lines().count() > 1;
         match ["memory", "pids", "cpu"].into_iter().find(lacks) {
-            Some(lacking) => Err(SandboxError::Reported(format!("this cgroup has no {lacking} controller"))),
-            None if is_shared => Err(SandboxError::Reported("other processes are in this cgroup".into())),
+            Some(lacking) => Err(SandboxError::NoController(lacking)),
+            None if is_shared => Err(SandboxError::SharedCgroup),
             None => Ok(()),
         }
     }
@@ -117,8 +127,12 @@ impl Cgroup {
     }
 
     pub fn child(&self, name: &str) -> Self {
-        let [memory, pids, cpu] = self.folders().map(|folder| folder.join(name));
-        Self { unified: self.unified, memory, pids, cpu }
+        Self {
+            unified: self.unified,
+            memory: self.memory.join(name),
+            pids: self.pids.join(name),
+            cpu: self.cpu.join(name),
+        }
     }
 
     fn folders(&self) -> [&PathBuf; 3] {
@@ -126,10 +140,13 @@ impl Cgroup {
     }
 
     fn create(&self) -> Result<()> {
-        self.folders().into_iter().try_for_each(|folder| match fs::create_dir(folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
-            made => made.to(format_args!("create {}", folder.display())),
-        })
+        for folder in self.folders() {
+            match fs::create_dir(folder) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                made => made.step(format_args!("create {}", folder.display()))?,
+            }
+        }
+        Ok(())
     }
 
     pub fn create_limited(&self, size: &CellSize) -> Result<()> {
@@ -170,10 +187,12 @@ impl Cgroup {
 
     /// The tightest limits on it or above it.
     pub fn ceiling(&self) -> Amount {
-        let least = |folder: &Path, file: &str| folder.ancestors().filter_map(|it| read_number(it.join(file))).min();
-        let bytes = match self.unified {
-            true => least(&self.memory, "memory.max"),
-            false => row(&self.memory_table(), "hierarchical_memory_limit"),
+        let least =
+            |folder: &Path, file: &str| folder.ancestors().filter_map(|above| read_number(above.join(file))).min();
+        let bytes = if self.unified {
+            least(&self.memory, "memory.max")
+        } else {
+            row(&self.memory_table(), "hierarchical_memory_limit")
         };
         Amount { bytes: bytes.unwrap_or(u64::MAX), processes: least(&self.pids, "pids.max").unwrap_or(u64::MAX) }
     }
@@ -193,7 +212,7 @@ impl Cgroup {
     }
 
     /// The files to which a single-threaded process writes `0` to join.
-    pub fn entrances(&self) -> Vec<PathBuf> {
+    pub fn join_files(&self) -> Vec<PathBuf> {
         if self.unified {
             return vec![self.memory.join("cgroup.procs")];
         }
@@ -222,7 +241,7 @@ mod tests {
     fn finds_its_own_cgroup_under_v2() {
         let mounts = "35 24 0:30 / /sys/fs/cgroup rw,nosuid shared:9 - cgroup2 cgroup2 rw,nsdelegate";
         let own = Cgroup::own("0::/user.slice/run.scope\n", mounts).unwrap();
-        assert_eq!(own.entrances(), [Path::new("/sys/fs/cgroup/user.slice/run.scope/cgroup.procs")]);
+        assert_eq!(own.join_files(), [Path::new("/sys/fs/cgroup/user.slice/run.scope/cgroup.procs")]);
     }
 
     #[test]
@@ -234,7 +253,7 @@ mod tests {
             4 0 0:4 /box /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n\
             5 0 0:5 /box /sys/fs/cgroup/pids rw - cgroup cgroup rw,pids";
         let expected = ["memory/app/tasks", "pids/tasks", "cpu,cpuacct/app/tasks"];
-        let entrances = Cgroup::own(memberships, mounts).unwrap().entrances();
-        assert_eq!(entrances, expected.map(|path| Path::new("/sys/fs/cgroup").join(path)));
+        let join_files = Cgroup::own(memberships, mounts).unwrap().join_files();
+        assert_eq!(join_files, expected.map(|path| Path::new("/sys/fs/cgroup").join(path)));
     }
 }

@@ -4,9 +4,23 @@ use std::io;
 pub enum SandboxError {
     #[error("cannot {step}: {cause}")]
     Step { step: String, cause: io::Error },
-    /// In the words of the keeper or of `pasta`.
+    /// Another process has made the error, so only its words arrive.
     #[error("{0}")]
-    Reported(String),
+    FromShim(String),
+    #[error("the shim ended without a word")]
+    ShimVanished,
+    #[error("the agent's sockets did not arrive")]
+    NoAgentSockets,
+    #[error("pasta is not installed; its package is called passt")]
+    NoPasta,
+    #[error("pasta failed: {}", .last_line.as_deref().unwrap_or("it gave no reason"))]
+    PastaFailed { last_line: Option<String> },
+    #[error("no cgroups are mounted")]
+    NoCgroups,
+    #[error("this cgroup has no {0} controller")]
+    NoController(&'static str),
+    #[error("other processes are in this cgroup")]
+    SharedCgroup,
     #[error(
         "this host cannot keep tenants apart:\n  - {}\nMend that, or accept it with --allow-weak-sandbox",
         .0.join("\n  - ")
@@ -18,11 +32,11 @@ pub type Result<T, E = SandboxError> = std::result::Result<T, E>;
 
 /// Names the step that a system call belongs to.
 pub trait Step<T> {
-    fn to(self, step: impl ToString) -> Result<T>;
+    fn step(self, step: impl ToString) -> Result<T>;
 }
 
 impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
-    fn to(self, step: impl ToString) -> Result<T> {
+    fn step(self, step: impl ToString) -> Result<T> {
         self.map_err(|cause| SandboxError::Step { step: step.to_string(), cause: cause.into() })
     }
 }

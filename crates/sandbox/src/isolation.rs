@@ -5,10 +5,10 @@ use std::path::Path;
 use ipnet::Ipv4Net;
 use meitner_resources::CellSize;
 
-use crate::cell::Keeper;
 use crate::cgroups::Cgroup;
 use crate::error::{Result, SandboxError};
-use crate::plan::{Confinement, Namespaces, Network, Plan};
+use crate::shim_handle::ShimHandle;
+use crate::spec::{Confinement, Namespaces, Network, SandboxSpec};
 
 pub(crate) const CGROUP_ADVICE: &str = "Give the server a cgroup of its own, for example with \
     `systemd-run --scope -p Delegate=yes meitner serve` (add --user if you are not root)";
@@ -25,9 +25,10 @@ pub struct Isolation {
     pub weaknesses: Vec<String>,
 }
 
+/// Builds an empty sandbox, and ends it.
 pub(crate) async fn attempt(confinement: Confinement) -> Result<()> {
-    let plan = Plan { cgroups: Vec::new(), readable: Vec::new(), confinement, agent: None };
-    Keeper::start(&plan, &[], "").await?.kill().await;
+    let spec = SandboxSpec { cgroups: Vec::new(), readable: Vec::new(), confinement, agent: None };
+    ShimHandle::start(&spec, &[], "").await?.kill().await;
     Ok(())
 }
 
@@ -44,10 +45,10 @@ pub(crate) fn namespaces(network: Network, size: &CellSize) -> Confinement {
 pub(crate) async fn try_pasta(allowed: &[Ipv4Net], size: &CellSize) -> Result<Network> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let program = std::env::split_paths(&path).map(|folder| folder.join("pasta")).find(|path| path.is_file());
-    let program =
-        program.ok_or(SandboxError::Reported("pasta is not installed; its package is called passt".into()))?;
+    let program = program.ok_or(SandboxError::NoPasta)?;
     let network = Network::Pasta { program, allowed: allowed.into(), services: Vec::new() };
-    attempt(namespaces(network.clone(), size)).await.map(|()| network)
+    attempt(namespaces(network.clone(), size)).await?;
+    Ok(network)
 }
 
 fn try_cgroups(name: &str, size: &CellSize) -> Result<Cgroup> {
@@ -78,7 +79,7 @@ impl Isolation {
                 ));
                 let landlock = Confinement::Landlock { writable: Path::new("/nonexistent").into() };
                 attempt(landlock).await.inspect_err(|_| found.release())?;
-                if !crate::keeper::has_landlock() {
+                if !crate::shim::has_landlock() {
                     found.weaknesses.push("no Landlock, so functions can read and write the server's files".into());
                 }
             }
@@ -91,18 +92,26 @@ impl Isolation {
     }
 
     fn choose_network(&mut self, pasta: Result<Network>, allow_weak: bool) {
-        self.no_pasta = pasta.as_ref().err().map(ToString::to_string);
-        self.network = Some(pasta.unwrap_or_else(|error| {
-            if !allow_weak {
-                return Network::None;
+        let error = match pasta {
+            Ok(network) => {
+                self.network = Some(network);
+                return;
             }
+            Err(error) => error,
+        };
+        self.no_pasta = Some(error.to_string());
+        if allow_weak {
             self.weaknesses.push(format!("functions share the host's network, its admin port included ({error})"));
-            Network::Host
-        }));
+            self.network = Some(Network::Host);
+        } else {
+            self.network = Some(Network::None);
+        }
     }
 
     pub(crate) fn release(&self) {
-        self.cgroup.iter().for_each(Cgroup::remove);
+        if let Some(cgroup) = &self.cgroup {
+            cgroup.remove();
+        }
     }
 
     /// The layers in force.
@@ -110,11 +119,13 @@ impl Isolation {
         let mut layers = vec![match self.network {
             Some(Network::Host) => "user, mount, PID and IPC namespaces",
             Some(_) => "user, mount, PID, IPC and network namespaces",
-            None if crate::keeper::has_landlock() => "Landlock",
+            None if crate::shim::has_landlock() => "Landlock",
             None => "no capabilities",
         }];
         layers.push("seccomp");
-        layers.extend(self.cgroup.as_ref().map(|_| "cgroup limits"));
+        if self.cgroup.is_some() {
+            layers.push("cgroup limits");
+        }
         layers.join("; ")
     }
 

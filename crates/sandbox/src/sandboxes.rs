@@ -1,4 +1,7 @@
-mod room;
+//! Starts, stops and follows the cells of a standalone platform.
+
+mod contents;
+mod eviction;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddrV4;
@@ -15,49 +18,24 @@ use futures::future::join_all;
 use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
 use meitner_cells::{
-    Activity, Address, CODE_DIR, Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group,
-    KnownCells, PACKAGES_DIR, QuotaRule, RUNTIME_DIR, Reservation, SCRATCH_DIR, Unsupported, WatchError,
+    Activity, Address, Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group, KnownCells,
+    QuotaRule, Reservation, Unsupported, WatchError,
 };
 use meitner_resources::{CellSize, Language};
-use meitner_runtimes::{Interpreter, Layout, Runtime};
-use meitner_wire::{AgentConfig, Key, Stream};
+use meitner_runtimes::Runtime;
+use meitner_wire::{Key, Stream};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
+use self::contents::CellContents;
 use crate::Isolation;
 use crate::budget::{self, Budget};
-use crate::cell::Keeper;
 use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
-use crate::plan::{Confinement, Namespaces, Network, Plan};
+use crate::shim_handle::ShimHandle;
+use crate::spec::Network;
 
-const CGROUP_DIR: &str = "/sys/fs/cgroup";
-/// What any interpreter may need of the host.
-const SYSTEM_FILES: [&str; 7] = [
-    "/etc/ld.so.cache",
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/ssl/cert.pem",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/usr/lib/locale/C.utf8",
-    "/usr/share/zoneinfo",
-    "/etc/services",
-];
-/// The system's programs, libraries and headers, for jobs and for the `binary` runtime.
-const USERLAND: [&str; 12] = [
-    "/bin",
-    "/lib",
-    "/lib64",
-    "/usr/bin",
-    "/usr/lib",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/include",
-    "/usr/share",
-    "/etc/alternatives",
-    "/etc/protocols",
-    "/etc/os-release",
-];
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// A cell takes six of the server's descriptors, and eight more while it starts, which one in four may do at once.
 const DESCRIPTORS_OF_A_CELL: usize = 8;
@@ -94,25 +72,26 @@ struct Shared {
     settings: Settings,
     isolation: Isolation,
     known: KnownCells,
-    cells: watch::Sender<HashMap<CellId, Running>>,
-    /// Or a cell that must be kept would be replaced as fast as it is killed.
-    is_shut: AtomicBool,
+    cells: watch::Sender<HashMap<CellId, RunningCell>>,
+    /// Nothing starts then, or a cell that must be kept would be replaced as fast as it is killed.
+    is_shutting_down: AtomicBool,
     budget: Budget,
     /// One for each cell that the budget allows.
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
+    /// Bounds how many cells start at once.
     starts: Semaphore,
     /// The cells use most of the budget.
     is_tight: AtomicBool,
     activity: OnceLock<Arc<dyn Activity>>,
 }
 
-struct Running {
+struct RunningCell {
     /// When to kill it, once it has been asked to stop.
     deadline: watch::Sender<Option<Instant>>,
     /// Why it is killed with its calls, if it is.
-    ousted: OnceLock<String>,
+    eviction_cause: OnceLock<String>,
     memory_bytes: u64,
-    _place: Reservation,
+    _reservation: Reservation,
 }
 
 impl Sandboxes {
@@ -133,9 +112,9 @@ impl Sandboxes {
             isolation,
             known,
             cells: watch::Sender::default(),
-            is_shut: AtomicBool::new(false),
+            is_shutting_down: AtomicBool::new(false),
             budget,
-            places: Arc::new(Semaphore::new(budget.cells)),
+            permits: Arc::new(Semaphore::new(budget.cells)),
             starts: Semaphore::new((by_descriptors / STARTING_SHARE).clamp(1, budget.cells)),
             is_tight: AtomicBool::new(false),
             activity: OnceLock::new(),
@@ -146,7 +125,8 @@ impl Sandboxes {
     pub fn keep_to_budget(&self, activity: Arc<dyn Activity>) {
         let _ = self.0.activity.set(activity);
         if let Some(parent) = self.0.isolation.cgroup.clone() {
-            tokio::spawn(self.0.clone().watch_use(parent));
+            let shared = self.0.clone();
+            meitner_tasks::spawn_restarting("cell budget", move || shared.clone().watch_usage(parent.clone()));
         }
     }
 
@@ -160,12 +140,14 @@ impl Sandboxes {
 
     /// Stops every cell, and waits until nothing of them is left.
     pub async fn shut_down(&self) {
-        self.0.is_shut.store(true, Ordering::SeqCst);
+        self.0.is_shutting_down.store(true, Ordering::SeqCst);
         let mut cells = self.0.cells.subscribe();
         // An agent ends by itself as soon as it has handed in its last lines.
         let end = Some(Instant::now() + Duration::from_secs(1));
         loop {
-            cells.borrow_and_update().values().for_each(|cell| cell.deadline.send_modify(|deadline| *deadline = end));
+            for cell in cells.borrow_and_update().values() {
+                cell.deadline.send_replace(end);
+            }
             if cells.borrow().is_empty() || cells.changed().await.is_err() {
                 return self.0.isolation.release();
             }
@@ -194,8 +176,8 @@ impl Cells for Sandboxes {
         self.0.reserve(is_awaited).await
     }
 
-    async fn start(&self, cell: &CellId, design: &Design, place: Reservation) -> Result<(), CellError> {
-        if self.0.is_shut.load(Ordering::SeqCst) {
+    async fn start(&self, cell: &CellId, design: &Design, reservation: Reservation) -> Result<(), CellError> {
+        if self.0.is_shutting_down.load(Ordering::SeqCst) {
             return Err(CellError::ShuttingDown);
         }
         if cell.group.needs_landlock() && !meitner_agent::has_landlock() {
@@ -213,8 +195,15 @@ impl Cells for Sandboxes {
         let runtime = self.0.settings.runtimes.get(&language).cloned();
         let runtime = runtime.ok_or(CellError::NotInstalled(language))?;
         let (deadline, stop) = watch::channel(None);
-        let running = Running { deadline, ousted: OnceLock::new(), memory_bytes: size.max_bytes, _place: place };
-        self.0.cells.send_modify(|cells| drop(cells.insert(cell.clone(), running)));
+        let running = RunningCell {
+            deadline,
+            eviction_cause: OnceLock::new(),
+            memory_bytes: size.max_bytes,
+            _reservation: reservation,
+        };
+        self.0.cells.send_modify(|cells| {
+            cells.insert(cell.clone(), running);
+        });
         self.0.announce(cell, CellState::Starting);
         tokio::spawn(self.0.clone().run(cell.clone(), runtime, size, stop));
         Ok(())
@@ -245,7 +234,7 @@ impl Shared {
 
     /// A deadline only comes closer.
     fn stop(&self, cell: &CellId, grace: Duration) {
-        if let Some(Running { deadline, .. }) = self.cells.borrow().get(cell) {
+        if let Some(RunningCell { deadline, .. }) = self.cells.borrow().get(cell) {
             let wanted = Instant::now() + grace;
             deadline.send_modify(|deadline| *deadline = Some(deadline.map_or(wanted, |set| set.min(wanted))));
         }
@@ -262,16 +251,20 @@ impl Shared {
         let cgroup = self.isolation.cgroup.as_ref().map(|parent| parent.child(&id.name));
         let scratch = self.settings.scratch.join(&id.name);
         let cause = match self.launch(&id, &runtime, size, cgroup.as_ref(), &scratch).await {
-            Ok(keeper) => self.keep(&id, keeper, stop).await,
+            Ok(shim) => self.await_end(&id, shim, stop).await,
             Err(error) => Some(format!("its sandbox could not be made: {error}")),
         };
         let _ = spawn_blocking(move || {
-            cgroup.iter().for_each(Cgroup::remove);
+            if let Some(cgroup) = cgroup {
+                cgroup.remove();
+            }
             std::fs::remove_dir_all(scratch)
         })
         .await;
         self.announce(&id, CellState::Gone(cause.map(CellError::Died)));
-        self.cells.send_modify(|cells| drop(cells.remove(&id)));
+        self.cells.send_modify(|cells| {
+            cells.remove(&id);
+        });
     }
 
     async fn launch(
@@ -281,53 +274,54 @@ impl Shared {
         size: CellSize,
         cgroup: Option<&Cgroup>,
         scratch: &Path,
-    ) -> Result<Keeper> {
+    ) -> Result<ShimHandle> {
         if let Some(cgroup) = cgroup.cloned() {
             // It may wait on the kernel's locks, while calls go on.
-            spawn_blocking(move || cgroup.create_limited(&size)).await.to("run a thread")??;
+            spawn_blocking(move || cgroup.create_limited(&size)).await.step("run a thread")??;
         }
         let network = self.network_of(id).await;
         let _starting = self.starts.acquire().await;
         let name = format!("{}/{}", self.settings.name, id.name);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
-        let listener = listener.to("listen for routers")?;
-        let (console, for_agent) = UnixStream::pair().to("make a socket")?;
+        let listener = listener.step("listen for routers")?;
+        let (console, for_agent) = UnixStream::pair().step("make a socket")?;
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
-        let _ = self.settings.console.send(Box::new(console.to("make a socket")?));
+        let _ = self.settings.console.send(Box::new(console.step("make a socket")?));
 
-        let plan = self.plan(id, runtime, &size, cgroup, scratch, network)?;
-        let keeper = Keeper::start(&plan, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
+        let contents = CellContents { settings: &self.settings, id, runtime, size, cgroup, scratch };
+        let spec = contents.spec(network)?;
+        let shim = ShimHandle::start(&spec, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
         self.announce(id, CellState::Up(Address::Abstract(name)));
-        Ok(keeper)
+        Ok(shim)
     }
 
     /// Gives the cause if the cell ended unasked.
-    async fn keep(
+    async fn await_end(
         &self,
         id: &CellId,
-        mut keeper: Keeper,
+        mut shim: ShimHandle,
         mut stop: watch::Receiver<Option<Instant>>,
     ) -> Option<String> {
         tokio::select! {
-            status = keeper.ended() => return Some(format!("its agent ended ({})", status.unwrap_or_default())),
+            status = shim.ended() => return Some(format!("its agent ended ({})", status.unwrap_or_default())),
             _ = stop.changed() => {}
         }
-        let ousted = self.cells.borrow().get(id).and_then(|cell| cell.ousted.get().cloned());
-        if ousted.is_some() {
-            keeper.kill().await;
-            return ousted;
+        let eviction_cause = self.cells.borrow().get(id).and_then(|cell| cell.eviction_cause.get().cloned());
+        if eviction_cause.is_some() {
+            shim.kill().await;
+            return eviction_cause;
         }
         self.announce(id, CellState::Stopping);
-        keeper.ask_to_stop().await;
+        shim.ask_to_stop().await;
         loop {
             let deadline = stop.borrow_and_update().unwrap_or_else(Instant::now);
             tokio::select! {
-                _ = keeper.ended() => break,
+                _ = shim.ended() => break,
                 () = tokio::time::sleep_until(deadline) => break,
                 Ok(()) = stop.changed() => {}
             }
         }
-        keeper.kill().await;
+        shim.kill().await;
         None
     }
 
@@ -340,81 +334,15 @@ impl Shared {
         }
         network
     }
-
-    fn plan(
-        &self,
-        id: &CellId,
-        runtime: &Runtime,
-        size: &CellSize,
-        cgroup: Option<&Cgroup>,
-        scratch: &Path,
-        network: Option<Network>,
-    ) -> Result<Plan> {
-        let (Settings { key, program, .. }, is_job) = (&self.settings, id.group.is_job());
-        let mut readable = runtime.interpreter.mounts.clone();
-        readable.extend(SYSTEM_FILES.map(PathBuf::from));
-        if is_job || runtime.language == Language::Binary {
-            readable.extend(USERLAND.map(PathBuf::from).into_iter().chain([program.clone()]));
-            readable.extend(runtime.interpreter.tools.iter().cloned());
-        }
-
-        // Each of these folders as the host has it, and where a cell with namespaces sees it.
-        let mut moved =
-            vec![(runtime.folder.clone(), RUNTIME_DIR.into()), (runtime.packages.clone(), PACKAGES_DIR.into())];
-        moved.extend(cgroup.map(|cgroup| (cgroup.memory.clone(), CGROUP_DIR.into())));
-        let (on_host, in_cell): (Vec<PathBuf>, Vec<PathBuf>) = moved.iter().cloned().unzip();
-        let (confinement, seen, temporary, code_dir, mounts_dir) = match network {
-            Some(network) => {
-                let hidden = runtime.interpreter.hidden.clone();
-                let namespaces = Namespaces { moved, hidden, memory_bytes: size.max_bytes, is_job, network };
-                (Confinement::Namespaces(namespaces), in_cell, SCRATCH_DIR.into(), CODE_DIR.into(), "/".into())
-            }
-            None => {
-                let temporary = scratch.join("tmp");
-                // For functions, the agent makes it a link to each one's own.
-                std::fs::create_dir_all(if is_job { &temporary } else { scratch }).to("make the cell's folder")?;
-                readable.extend(on_host.clone());
-                (
-                    Confinement::Landlock { writable: scratch.into() },
-                    on_host,
-                    temporary,
-                    scratch.join("code"),
-                    scratch.into(),
-                )
-            }
-        };
-
-        let Interpreter { executable, options, .. } = &runtime.interpreter;
-        let layout =
-            Layout { program, executable, options, runtime: &seen[0], packages: &seen[1], scratch: &temporary };
-        let mut launch = meitner_runtimes::launch(runtime.language, is_job, &layout, size.max_bytes);
-        if matches!(self.isolation.network, Some(Network::None)) {
-            let hint = "Functions have no network on this server: its operator can give them one by installing pasta.";
-            launch.env.insert("MEITNER_NO_NETWORK".into(), hint.into());
-        }
-        let host_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
-        let agent = AgentConfig {
-            identity: id.identity(key),
-            launch,
-            code_dir,
-            mounts_dir,
-            // The keeper adds it.
-            separation: None,
-            memory_cgroup: seen.get(2).cloned(),
-            memory_bytes: size.max_bytes,
-            cpus: size.max_millicores.div_ceil(1000).min(host_cpus) as u32,
-            sidecar: None,
-        };
-        let cgroups = cgroup.map(Cgroup::entrances).unwrap_or_default();
-        Ok(Plan { cgroups, readable, confinement, agent: Some(agent) })
-    }
 }
 
 /// A host that is not found is left to the build to report.
 async fn look_up((host, port): &(String, u16)) -> Vec<SocketAddrV4> {
     let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host.as_str(), *port))).await;
-    let addresses = found.into_iter().flatten().flatten();
-    addresses
-        .filter_map(|address| if let std::net::SocketAddr::V4(address) = address { Some(address) } else { None })
-        .collect()
+    let Ok(Ok(addresses)) = found else { return Vec::new() };
+    let ipv4 = addresses.filter_map(|address| match address {
+        std::net::SocketAddr::V4(address) => Some(address),
+        std::net::SocketAddr::V6(_) => None,
+    });
+    ipv4.collect()
 }

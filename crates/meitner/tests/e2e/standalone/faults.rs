@@ -66,18 +66,17 @@ fn kill_and_restart(rounds: usize) -> Steady {
 }
 
 #[test]
-fn an_instance_a_zygote_an_agent_and_a_supervisor_are_killed() {
+fn an_instance_a_zygote_an_agent_and_a_shim_are_killed() {
     let server = launch().start();
     let steady = steady_on(&server);
     steady.check(&server.platform);
     let namespace_of = |pid: u32| fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
-    let mut supervisor = server.cell_processes()[0];
+    let mut shim = server.cell_processes()[0];
     beside_a_neighbour(&server.platform, || {
-        let neighbours: Vec<_> =
-            server.cell_processes().into_iter().filter(|&pid| !descends(pid, supervisor)).collect();
-        // A supervisor's child is the agent, whose children are the zygote and then the instances.
+        let neighbours: Vec<_> = server.cell_processes().into_iter().filter(|&pid| !descends(pid, shim)).collect();
+        // A shim's child is the agent, whose children are the zygote and then the instances.
         for victims in [3.., 2.., 1.., 0..] {
-            let cell: Vec<_> = server.cell_processes().into_iter().filter(|&pid| descends(pid, supervisor)).collect();
+            let cell: Vec<_> = server.cell_processes().into_iter().filter(|&pid| descends(pid, shim)).collect();
             assert_ne!(namespace_of(cell[1]), namespace_of(server.pid()));
             let killed = &cell[victims.clone()][..if victims.start == 3 { cell.len() - 3 } else { 1 }];
             steady.during(&server.platform, || {
@@ -90,7 +89,7 @@ fn an_instance_a_zygote_an_agent_and_a_supervisor_are_killed() {
                 steady.await_calls();
             });
             steady.check(&server.platform);
-            supervisor = wait_for("its cell", || {
+            shim = wait_for("its cell", || {
                 server
                     .cell_processes()
                     .into_iter()

@@ -32,7 +32,7 @@ def main(event, context):
         'writes the interpreter': can(lambda: open(os.path.dirname(os.__file__) + '/mark', 'w').close()),
         'has the variables': 'SERVER_SECRET' in os.environ or any(b'hunter2' in read(f'/proc/{pid}/environ') for pid in pids),
         'sees the server': any(b'\0serve\0' in read(f'/proc/{pid}/cmdline') for pid in pids),
-        'sees another cell': sum(b'cell-keeper' in read(f'/proc/{pid}/cmdline') for pid in pids) > 1,
+        'sees another cell': sum(b'cell-shim' in read(f'/proc/{pid}/cmdline') for pid in pids) > 1,
         'has capabilities': b'CapEff:\t0000000000000000' not in read('/proc/self/status'),
         'makes namespaces': ctypes.CDLL(None).unshare(0x10000000) == 0,
     }

@@ -123,8 +123,8 @@ fn a_cell_goes_with_its_last_function_and_comes_back_after_it_is_killed() {
     let function = server.platform.tenant().python(HELD);
     let mut conversation = function.begin("Transfer-Encoding: chunked");
     conversation.hear("begun");
-    let supervisor = server.cell_processes()[0];
-    kill_process(Pid::from_raw(supervisor.try_into().unwrap()).unwrap(), Signal::KILL).unwrap();
+    let shim = server.cell_processes()[0];
+    kill_process(Pid::from_raw(shim.try_into().unwrap()).unwrap(), Signal::KILL).unwrap();
     assert!(!conversation.rest().contains("finished"));
     assert_eq!(function.get("").is(200).text(), "begunfinished");
     function.api("DELETE", "", Value::Null).is(200);

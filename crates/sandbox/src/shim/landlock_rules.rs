@@ -37,5 +37,6 @@ pub fn restrict(readable: &[PathBuf], writable: &Path) -> Result<()> {
             .add_rules(path_beneath_rules(writable, AccessFs::from_all(LEVEL)))?
             .restrict_self()
     };
-    restrict().map(drop).map_err(io::Error::other).to("apply Landlock")
+    restrict().map_err(io::Error::other).step("apply Landlock")?;
+    Ok(())
 }

@@ -20,8 +20,8 @@ const NEW_NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWCGROUP;
 
 pub fn install(shares_host_network: bool) -> Result<()> {
-    let program = filter(shares_host_network).map_err(io::Error::other).to("build the seccomp filter")?;
-    seccompiler::apply_filter(&program).map_err(io::Error::other).to("install the seccomp filter")
+    let program = filter(shares_host_network).map_err(io::Error::other).step("build the seccomp filter")?;
+    seccompiler::apply_filter(&program).map_err(io::Error::other).step("install the seccomp filter")
 }
 
 fn filter(shares_host_network: bool) -> Result<BpfProgram, BackendError> {

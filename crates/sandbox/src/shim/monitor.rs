@@ -1,4 +1,4 @@
-//! The keeper's watch over a running cell.
+//! The shim's watch over a running cell.
 
 use std::io::{Read, Write};
 use std::os::fd::AsFd;
@@ -9,13 +9,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 
-use super::pasta::Pasta;
+use super::pasta::LazyNetwork;
 
 /// The first process of a PID namespace ignores a signal until it has a handler, so the request to stop is repeated.
-const REPEAT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+const STOP_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
 /// Exits as the agent did, with 128 added to a signal.
-pub fn until_the_end(agent: Pid, control: &UnixStream, pasta: Option<Pasta>) -> ExitCode {
+pub fn run(agent: Pid, control: &UnixStream, pasta: Option<LazyNetwork>) -> ExitCode {
     let _ = watch(agent, control, pasta);
     let _ = process::kill_process(agent, Signal::KILL);
     let status = process::waitpid(Some(agent), WaitOptions::empty()).ok().flatten().map(|(_, status)| status);
@@ -31,34 +31,40 @@ pub fn kill_all(agent: Pid) {
 }
 
 /// Returns when the agent has exited or the platform has let go.
-fn watch(agent: Pid, mut control: &UnixStream, mut pasta: Option<Pasta>) -> std::io::Result<()> {
+fn watch(agent: Pid, mut control: &UnixStream, mut pasta: Option<LazyNetwork>) -> std::io::Result<()> {
     let exit = process::pidfd_open(agent, PidfdFlags::empty())?;
-    let mut stopping = false;
+    let mut is_stopping = false;
     loop {
-        let sources = [exit.as_fd(), control.as_fd()].into_iter().chain(pasta.as_ref().map(Pasta::doorbell));
-        let mut watched = Vec::from_iter(sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)));
-        match poll(&mut watched, stopping.then_some(&REPEAT)) {
+        let sources = [exit.as_fd(), control.as_fd()].into_iter().chain(pasta.as_ref().map(LazyNetwork::demand));
+        let mut watched: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+        match poll(&mut watched, is_stopping.then_some(&STOP_INTERVAL)) {
             Err(Errno::INTR) => continue,
             polled => polled?,
         };
-        let [has_exited, was_told, has_rung] =
-            std::array::from_fn(|at| watched.get(at).is_some_and(|watched| !watched.revents().is_empty()));
-        if has_exited || was_told && control.read(&mut [0])? == 0 {
+        let is_ready = |index: usize| watched.get(index).is_some_and(|source| !source.revents().is_empty());
+        let has_exited = is_ready(0);
+        let has_message = is_ready(1);
+        let has_packets = is_ready(2);
+        if has_exited || has_message && control.read(&mut [0])? == 0 {
             return Ok(());
         }
-        stopping |= was_told;
-        if stopping {
+        is_stopping |= has_message;
+        if is_stopping {
             process::kill_process(agent, Signal::TERM)?;
         }
-        match pasta.as_ref().filter(|_| has_rung).map(|pasta| pasta.answer(control)) {
-            Some(Ok(true)) => pasta = None,
-            Some(Err(error)) => drop(writeln!(std::io::stderr(), "The cell cannot reach the network: {error}")),
-            _ => {}
+        if has_packets && let Some(network) = &pasta {
+            match network.start_if_wanted(control) {
+                Ok(true) => pasta = None,
+                Ok(false) => {}
+                Err(error) => {
+                    let _ = writeln!(std::io::stderr(), "The cell cannot reach the network: {error}");
+                }
+            }
         }
     }
 }
 
-/// A PID namespace ends with its first process. Without one, the cell's processes fall to the keeper one by one.
+/// A PID namespace ends with its first process. Without one, the cell's processes fall to the shim one by one.
 fn kill_orphans() {
     loop {
         let children = std::fs::read_to_string("/proc/thread-self/children").unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Who the cell is: to the host a user with nothing to its name, and to itself user 1000.
+//! Who the cell is: to the host a user that owns nothing, and to itself user 1000.
 
 use std::fs;
 
@@ -7,14 +7,14 @@ use rustix::thread::{self, CapabilitySet, CapabilitySets, UnshareFlags};
 
 use super::unshare;
 use crate::error::{Result, Step};
-use crate::plan::MAX_PROCESSES;
+use crate::spec::MAX_PROCESSES;
 
 pub const TENANT_ID: u32 = 1000;
 /// Above the ranges of accounts, directory services, subordinate ids and systemd's containers.
 const HOST_IDS_START: u32 = 0x7100_0000;
 const NOBODY: u32 = 65534;
 
-/// The user that a cell of root's becomes. The keeper's process id makes it unique, so that no two cells share the
+/// The user that a cell of root's becomes. The shim's process id makes it unique, so that no two cells share the
 /// kernel's allowances for a user. An ordinary user's cells stay that user.
 pub fn host_user() -> Option<u32> {
     process::geteuid().is_root().then(|| HOST_IDS_START + std::process::id())
@@ -29,9 +29,9 @@ pub fn gain_privilege() -> Result<()> {
 pub fn become_tenant(host_user: Option<u32>) -> Result<()> {
     if let Some(id) = host_user {
         // In a container, root may have few ids to give.
-        switch_user(id).or_else(|_| switch_user(NOBODY)).to("give up root")?;
+        switch_user(id).or_else(|_| switch_user(NOBODY)).step("give up root")?;
         // The switch handed /proc/self to root.
-        process::set_dumpable_behavior(DumpableBehavior::Dumpable).to("own /proc/self")?;
+        process::set_dumpable_behavior(DumpableBehavior::Dumpable).step("own /proc/self")?;
     }
     enter_user_namespace(TENANT_ID)?;
     // Counted within the user namespace. It stands in for the cgroup where there is none.
@@ -41,30 +41,32 @@ pub fn become_tenant(host_user: Option<u32>) -> Result<()> {
 
 pub fn drop_privileges() -> Result<()> {
     let none = CapabilitySet::empty();
-    thread::set_no_new_privs(true).to("forbid new privileges")?;
+    thread::set_no_new_privs(true).step("forbid new privileges")?;
     thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
-        .to("drop capabilities")?;
+        .step("drop capabilities")?;
     // Keeps instances out of the agent's memory and descriptors.
-    process::set_dumpable_behavior(DumpableBehavior::NotDumpable).to("hide the agent's memory")?;
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable).step("hide the agent's memory")?;
     limit(Resource::Core, 0)
 }
 
 fn limit(resource: Resource, most: u64) -> Result<()> {
-    process::setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) }).to("set a limit")
+    process::setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) }).step("set a limit")
 }
 
 fn switch_user(id: u32) -> rustix::io::Result<()> {
-    let (user, group) = (Uid::from_raw(id), Gid::from_raw(id));
+    let user = Uid::from_raw(id);
+    let group = Gid::from_raw(id);
     thread::set_thread_groups(&[])?;
     thread::set_thread_res_gid(group, group, group)?;
     thread::set_thread_res_uid(user, user, user)
 }
 
 fn enter_user_namespace(as_id: u32) -> Result<()> {
-    let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
-    unshare(UnshareFlags::NEWUSER).to("make a user namespace")?;
+    let user = process::geteuid().as_raw();
+    let group = process::getegid().as_raw();
+    unshare(UnshareFlags::NEWUSER).step("make a user namespace")?;
     fs::write("/proc/self/setgroups", "deny")
         .and_then(|()| fs::write("/proc/self/gid_map", format!("{as_id} {group} 1")))
         .and_then(|()| fs::write("/proc/self/uid_map", format!("{as_id} {user} 1")))
-        .to("map ids into a user namespace")
+        .step("map ids into a user namespace")
 }

@@ -61,7 +61,8 @@ pub fn install(allowed: &[Ipv4Net], services: &[SocketAddrV4], host: impl Iterat
         add_rule(&mut batch, &[Match::Destination(network)], Verdict::Accept);
     }
     for service in services {
-        let (address, port) = (Match::Destination((*service.ip()).into()), Match::Port(service.port()));
+        let address = Match::Destination((*service.ip()).into());
+        let port = Match::Port(service.port());
         add_rule(&mut batch, &[address, Match::Protocol(libc::IPPROTO_TCP), port], Verdict::Accept);
     }
     let own = host.map(Ipv4Net::from).filter(|own| !NOT_PUBLIC.iter().any(|closed| closed.contains(own)));

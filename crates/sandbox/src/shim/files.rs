@@ -14,7 +14,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use super::identity::TENANT_ID;
 use super::network;
 use crate::error::{Result, Step};
-use crate::plan::Namespaces;
+use crate::spec::Namespaces;
 
 /// Where the host's files are while the root is built.
 const HOST: &str = "/.host";
@@ -66,51 +66,53 @@ impl View {
     }
 }
 
-pub fn enter_root(readable: &[PathBuf], plan: &Namespaces) -> Result<()> {
+pub fn enter_root(readable: &[PathBuf], spec: &Namespaces) -> Result<()> {
     let mut view = View::default();
     for path in readable {
+        // One that does not exist is skipped.
         let _ = view.add(path);
     }
-    for (on_host, in_cell) in &plan.moved {
-        view.mounts.insert(in_cell.clone(), on_host.canonicalize().to(format_args!("find {}", on_host.display()))?);
+    for (on_host, in_cell) in &spec.moved {
+        view.mounts.insert(in_cell.clone(), on_host.canonicalize().step(format_args!("find {}", on_host.display()))?);
     }
     view.links.extend(STANDARD_LINKS.map(|(link, target)| (link.into(), target.into())));
-    if !plan.is_job {
-        view.links.extend(home::links("/".as_ref()).into_iter().chain([(SHARED_MEMORY.into(), home::path("shm"))]));
+    if !spec.is_job {
+        view.links.extend(home::links("/".as_ref()));
+        view.links.insert(SHARED_MEMORY.into(), home::path("shm"));
     }
-    let resolver = network::resolver_config(&plan.network);
+    let resolver = network::resolver_config(&spec.network);
 
     rustix::process::umask(Mode::from_raw_mode(0o022));
-    switch_root().to("make the cell's root")?;
-    let shared_memory = plan.is_job.then_some((SHARED_MEMORY, plan.memory_bytes / 8));
-    for (folder, bytes) in writable_folders(plan.is_job, plan.memory_bytes).into_iter().chain(shared_memory) {
+    switch_root().step("make the cell's root")?;
+    let shared_memory = spec.is_job.then_some((SHARED_MEMORY, spec.memory_bytes / 8));
+    for (folder, bytes) in writable_folders(spec.is_job, spec.memory_bytes).into_iter().chain(shared_memory) {
         let options = format!("mode=1777,size={bytes},nr_inodes=262144");
-        mount_new("tmpfs", folder.as_ref(), INERT, &options).to(format_args!("mount {folder}"))?;
+        mount_new("tmpfs", folder.as_ref(), INERT, &options).step(format_args!("mount {folder}"))?;
     }
-    mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").to("mount /proc")?;
-    if !plan.is_job {
-        mount_new("proc", AGENT_PROC_DIR.as_ref(), INERT | MountFlags::NOEXEC, "").to("mount the agent's /proc")?;
+    mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").step("mount /proc")?;
+    if !spec.is_job {
+        mount_new("proc", AGENT_PROC_DIR.as_ref(), INERT | MountFlags::NOEXEC, "").step("mount the agent's /proc")?;
     }
     for (link, target) in &view.links {
-        make_parent(link).and_then(|()| symlink(target, link)).to(format_args!("link {}", link.display()))?;
+        make_parent(link).and_then(|()| symlink(target, link)).step(format_args!("link {}", link.display()))?;
     }
     for device in DEVICES.map(Path::new) {
-        bind(device, device).to(format_args!("mount {}", device.display()))?;
+        bind(device, device).step(format_args!("mount {}", device.display()))?;
     }
     // In order, so a folder comes before what is in it.
     let mut outermost = None;
     for (target, source) in &view.mounts {
         if outermost.is_none_or(|folder| !target.starts_with(folder)) {
             outermost = Some(target);
-            bind(source, target).and_then(|()| seal(target)).to(format_args!("mount {}", source.display()))?;
+            bind(source, target).and_then(|()| seal(target)).step(format_args!("mount {}", source.display()))?;
         }
     }
-    for folder in plan.hidden.iter().filter(|folder| folder.is_dir()) {
-        mount_new("tmpfs", folder, INERT | MountFlags::RDONLY, "mode=555").to("hide a folder")?;
+    for folder in spec.hidden.iter().filter(|folder| folder.is_dir()) {
+        mount_new("tmpfs", folder, INERT | MountFlags::RDONLY, "mode=555").step("hide a folder")?;
     }
-    write_etc(&resolver).to("write /etc")?;
-    mount::unmount(HOST, UnmountFlags::DETACH).to("leave the host's files")?;
-    fs::remove_dir(HOST).and_then(|()| seal("/".as_ref())).to("seal the root")
+    write_etc(&resolver).step("write /etc")?;
+    mount::unmount(HOST, UnmountFlags::DETACH).step("leave the host's files")?;
+    fs::remove_dir(HOST).and_then(|()| seal("/".as_ref())).step("seal the root")
 }
 
 /// The new root is first mounted over a folder that every host has; the switch uncovers that folder again.
@@ -134,10 +136,15 @@ fn mount_new(kind: &str, folder: &Path, flags: MountFlags, options: &str) -> io:
 fn bind(on_host: &Path, target: &Path) -> io::Result<()> {
     let source = Path::new(HOST).join(on_host.strip_prefix("/").unwrap_or(on_host));
     make_parent(target)?;
-    if source.is_dir() { fs::create_dir_all(target) } else { fs::write(target, "") }?;
+    if source.is_dir() {
+        fs::create_dir_all(target)?;
+    } else {
+        fs::write(target, "")?;
+    }
     Ok(mount::mount_bind(source, target)?)
 }
 
+/// Makes a mount read-only.
 fn seal(mount_point: &Path) -> io::Result<()> {
     let mut flags = MountFlags::BIND | MountFlags::RDONLY | INERT;
     // A user namespace may not clear what the host has set.

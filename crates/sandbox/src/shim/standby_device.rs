@@ -14,7 +14,7 @@ use rustix::net::{self, AddressFamily, SendFlags, SocketFlags, SocketType, ippro
 
 use super::network::{CELL, bring_up, configure};
 
-const NAME: &str = "doorbell";
+const NAME: &str = "standby";
 /// As `pasta`'s. A connection keeps the segment size of its first packet.
 const MTU: u32 = 65_520;
 /// Behind the route that `pasta` adds.
@@ -23,18 +23,19 @@ const METRIC: u32 = 1000;
 const PACKETS_AT_ONCE: usize = 1000;
 
 /// The device goes when this is dropped.
-pub struct Doorbell {
+pub struct StandbyDevice {
     device: OwnedFd,
     /// Sends whole packets, from within the cell's network.
     sender: OwnedFd,
 }
 
-impl Doorbell {
+impl StandbyDevice {
     /// In this process's network namespace.
     pub fn install() -> io::Result<Self> {
         let device = make_device()?;
         let sender = net::socket_with(AddressFamily::INET, SocketType::RAW, SocketFlags::CLOEXEC, Some(ipproto::RAW))?;
-        let (index, family) = (netdevice::name_to_index(&sender, NAME)?, libc::AF_INET as u8);
+        let index = netdevice::name_to_index(&sender, NAME)?;
+        let family = libc::AF_INET as u8;
         bring_up(index, Some(MTU))?;
 
         let address =
@@ -75,8 +76,8 @@ impl Doorbell {
         std::iter::from_fn(read).take(PACKETS_AT_ONCE).flatten()
     }
 
-    /// By the cell's best route. One that cannot be sent is lost, as on any network.
-    pub fn send_on(&self, packet: &Packet) {
+    /// Sends it by the cell's best route. One that cannot be sent is lost, as on any network.
+    pub fn forward(&self, packet: &Packet) {
         let _ = net::sendto(&self.sender, &packet.bytes, SendFlags::DONTWAIT, &SocketAddrV4::new(packet.to, 0));
     }
 }

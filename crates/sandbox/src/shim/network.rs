@@ -8,10 +8,10 @@ use netlink_bindings::traits::NetlinkRequest;
 use netlink_socket2::NetlinkSocket;
 use rustix::thread::UnshareFlags;
 
-use super::doorbell::Doorbell;
+use super::standby_device::StandbyDevice;
 use super::{firewall, unshare};
 use crate::error::{Result, Step};
-use crate::plan::Network;
+use crate::spec::Network;
 
 pub const LOOPBACK_INDEX: u32 = 1;
 // Link-local, so that they hide no network that an operator may want to allow, and tell nothing of the host's.
@@ -20,27 +20,27 @@ pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(169, 254, 1, 1);
 /// `pasta` passes queries to this address on to the host's resolver.
 pub const RESOLVER: Ipv4Addr = Ipv4Addr::new(169, 254, 1, 3);
 
-/// A network with `pasta` has a doorbell, which is for the keeper.
-pub fn enter(network: &Network) -> Result<Option<Doorbell>> {
+/// A network with `pasta` has a standby device, which is for the shim to watch.
+pub fn enter(network: &Network) -> Result<Option<StandbyDevice>> {
     match network {
         Network::Host => Ok(None),
         Network::None => enter_empty().map(|()| None),
         Network::Pasta { allowed, services, .. } => {
-            let interfaces = if_addrs::get_if_addrs().to("list the host's addresses")?;
+            let interfaces = if_addrs::get_if_addrs().step("list the host's addresses")?;
             let host = interfaces.iter().filter_map(|interface| match interface.ip() {
                 IpAddr::V4(address) => Some(address),
                 IpAddr::V6(_) => None,
             });
             enter_empty()?;
-            firewall::install(allowed, services, host).to("install the cell's firewall")?;
-            Doorbell::install().map(Some).to("make a network device with /dev/net/tun")
+            firewall::install(allowed, services, host).step("install the cell's firewall")?;
+            StandbyDevice::install().map(Some).step("make a network device with /dev/net/tun")
         }
     }
 }
 
 fn enter_empty() -> Result<()> {
-    unshare(UnshareFlags::NEWNET).to("make a network namespace")?;
-    bring_up(LOOPBACK_INDEX, None).to("bring up loopback")
+    unshare(UnshareFlags::NEWNET).step("make a network namespace")?;
+    bring_up(LOOPBACK_INDEX, None).step("bring up loopback")
 }
 
 pub fn bring_up(index: u32, mtu: Option<u32>) -> io::Result<()> {

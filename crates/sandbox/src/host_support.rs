@@ -5,9 +5,9 @@ use meitner_resources::CellSize;
 use crate::cgroups::Cgroup;
 use crate::error::Result;
 use crate::isolation::{CGROUP_ADVICE, attempt, namespaces, try_pasta};
-use crate::plan::Network;
+use crate::spec::Network;
 
-pub struct Survey {
+pub struct HostSupport {
     /// With the seccomp filter, which every cell has.
     pub namespaces: Result<()>,
     pub cgroups: Result<()>,
@@ -16,7 +16,7 @@ pub struct Survey {
     pub has_landlock: bool,
 }
 
-impl Survey {
+impl HostSupport {
     pub const CGROUP_ADVICE: &str = CGROUP_ADVICE;
 
     /// Starts empty sandboxes, and ends them.
@@ -24,7 +24,10 @@ impl Survey {
         let size = CellSize { requested_millicores: 0, max_millicores: 1000, requested_bytes: 0, max_bytes: 64 << 20 };
         let cgroups = Cgroup::is_claimable();
         let namespaces = attempt(namespaces(Network::None, &size)).await;
-        let pasta = if namespaces.is_ok() { Some(try_pasta(&[], &size).await.map(drop)) } else { None };
-        Self { namespaces, cgroups, pasta, has_landlock: crate::keeper::has_landlock() }
+        let pasta = match namespaces {
+            Ok(()) => Some(try_pasta(&[], &size).await.map(|_network| ())),
+            Err(_) => None,
+        };
+        Self { namespaces, cgroups, pasta, has_landlock: crate::shim::has_landlock() }
     }
 }

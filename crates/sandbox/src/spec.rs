@@ -1,6 +1,6 @@
-//! What the platform tells a keeper, over the socket that is the keeper's stdin.
+//! What the platform tells a shim, over the socket that is the shim's stdin.
 //!
-//! One byte carries the agent's descriptors, then comes the plan as a line of JSON. The answer is a line: [`READY`], or
+//! One byte carries the agent's descriptors, then comes the spec as a line of JSON. The answer is a line: [`READY`], or
 //! the cause of failure. After that any byte asks the cell to stop, and the end of the stream kills it.
 
 use std::net::SocketAddrV4;
@@ -15,8 +15,8 @@ pub const READY: &str = "ready";
 pub const MAX_PROCESSES: u64 = 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Plan {
-    /// The files through which the keeper joins the cell's cgroups.
+pub struct SandboxSpec {
+    /// The files through which the shim joins the cell's cgroups.
     pub cgroups: Vec<PathBuf>,
     /// The host's files and folders that the cell may read, at the same paths. Those that do not exist are skipped.
     pub readable: Vec<PathBuf>,

@@ -12,40 +12,43 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Shared;
-use crate::budget::{Holder, Supply};
+use crate::budget::{CellUsage, HostResource};
 use crate::cgroups::Cgroup;
 
 /// How long a call waits for some cell to become idle.
-const PLACE_WAIT: Duration = Duration::from_secs(10);
+const PERMIT_WAIT: Duration = Duration::from_secs(10);
+/// Nothing announces that a cell has become idle, because that would cost every call something.
 const IDLE_POLL: Duration = Duration::from_millis(20);
-const USE_POLL: Duration = Duration::from_millis(100);
-/// For an idle cell to hand in its last log lines.
+const USAGE_INTERVAL: Duration = Duration::from_millis(100);
+/// How long an idle cell gets to hand in its last log lines.
 const GRACE: Duration = Duration::from_secs(2);
 
 impl Shared {
     pub(super) async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
         let full = || CellError::HostFull { bound_by: self.budget.bound_by.into(), cells: self.budget.cells };
         if !is_awaited {
-            let place = self.places.clone().try_acquire_owned().ok();
-            return place.filter(|_| !self.is_tight.load(Ordering::Relaxed)).map(Reservation::from).ok_or_else(full);
+            let permit = self.permits.clone().try_acquire_owned().ok();
+            return permit.filter(|_| !self.is_tight.load(Ordering::Relaxed)).map(Reservation::from).ok_or_else(full);
         }
-        if let Ok(place) = self.places.clone().try_acquire_owned() {
-            return Ok(place.into());
+        if let Ok(permit) = self.permits.clone().try_acquire_owned() {
+            return Ok(permit.into());
         }
         tokio::select! {
             biased;
-            place = timeout(PLACE_WAIT, self.places.clone().acquire_owned()) => {
-                place.ok().and_then(Result::ok).map(Reservation::from).ok_or_else(full)
+            permit = timeout(PERMIT_WAIT, self.permits.clone().acquire_owned()) => {
+                permit.ok().and_then(Result::ok).map(Reservation::from).ok_or_else(full)
             }
-            never = self.clear_places() => match never {},
+            never = self.evict_for_permits() => match never {},
         }
     }
 
-    /// One at a time. The place that a cell leaves goes to whoever has waited longest, who may be another.
-    async fn clear_places(&self) -> Infallible {
+    /// Evicts idle cells one at a time. The permit that a cell leaves goes to whoever has waited longest, who may be another.
+    async fn evict_for_permits(&self) -> Infallible {
         loop {
             match self.idle_cells().into_iter().find(|cell| self.evict_idle(cell)) {
-                Some(cell) => drop(self.cells.subscribe().wait_for(|cells| !cells.contains_key(&cell)).await),
+                Some(cell) => {
+                    let _ = self.cells.subscribe().wait_for(|cells| !cells.contains_key(&cell)).await;
+                }
                 None => sleep(IDLE_POLL).await,
             }
         }
@@ -65,19 +68,20 @@ impl Shared {
         is_withdrawn
     }
 
-    fn evict_busy(&self, cell: &CellId, supply: Supply) {
-        let cause = format!("the server ran out of {}, and this tenant's cells held the most", supply.name());
-        if self.cells.borrow().get(cell).is_some_and(|running| running.ousted.set(cause).is_ok()) {
+    fn evict_busy(&self, cell: &CellId, resource: HostResource) {
+        let cause = format!("the server ran out of {}, and this tenant's cells held the most", resource.name());
+        if self.cells.borrow().get(cell).is_some_and(|running| running.eviction_cause.set(cause).is_ok()) {
             METRICS.cell_evictions.of("busy").inc();
             self.stop(cell, Duration::ZERO);
         }
     }
 
     /// Watches what the cells beneath `parent` use, while there are any.
-    pub(super) async fn watch_use(self: Arc<Self>, parent: Cgroup) {
+    pub(super) async fn watch_usage(self: Arc<Self>, parent: Cgroup) {
         while self.cells.subscribe().wait_for(|cells| !cells.is_empty()).await.is_ok() {
-            sleep(USE_POLL).await;
-            let (this, parent) = (self.clone(), parent.clone());
+            sleep(USAGE_INTERVAL).await;
+            let this = self.clone();
+            let parent = parent.clone();
             // It may wait on the kernel's locks, while calls go on.
             let _ = spawn_blocking(move || this.relieve(&parent)).await;
             if self.cells.borrow().is_empty() {
@@ -92,18 +96,18 @@ impl Shared {
         if !is_tight {
             return;
         }
-        for supply in Supply::ALL {
-            for Holder { cell, is_idle, .. } in self.budget.victims(supply, &self.holders(parent)) {
+        for resource in HostResource::ALL {
+            for CellUsage { cell, is_idle, .. } in self.budget.victims(resource, &self.usages(parent)) {
                 if *is_idle {
                     self.evict_idle(cell);
                 } else {
-                    self.evict_busy(cell, supply);
+                    self.evict_busy(cell, resource);
                 }
             }
         }
     }
 
-    fn holders(&self, parent: &Cgroup) -> Vec<Holder> {
+    fn usages(&self, parent: &Cgroup) -> Vec<CellUsage> {
         let idle: HashSet<_> = self.idle_cells().into_iter().collect();
         let soon = Instant::now() + GRACE;
         let mut staying = Vec::new();
@@ -112,8 +116,8 @@ impl Shared {
                 staying.push(cell.clone());
             }
         }
-        let holder =
-            |cell: CellId| Holder { used: parent.child(&cell.name).used(), is_idle: idle.contains(&cell), cell };
-        staying.into_iter().map(holder).collect()
+        let usage =
+            |cell: CellId| CellUsage { used: parent.child(&cell.name).used(), is_idle: idle.contains(&cell), cell };
+        staying.into_iter().map(usage).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The platform's hold on one keeper.
+//! The platform's hold on one shim.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -11,8 +11,8 @@ use tokio::process::{Child, Command};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Result, SandboxError, Step};
-use crate::keeper;
-use crate::plan::{Plan, READY};
+use crate::shim;
+use crate::spec::{READY, SandboxSpec};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_LINE_BYTES: u64 = 32 * 1024;
@@ -21,46 +21,46 @@ const LINES_PER_SECOND: u32 = 12_000;
 const BYTES_PER_SECOND: usize = 2 << 20;
 
 /// Dropping it kills the cell, and so does the platform's death: either closes the socket.
-pub struct Keeper {
+pub struct ShimHandle {
     process: Child,
     control: tokio::net::UnixStream,
 }
 
-impl Keeper {
+impl ShimHandle {
     /// Returns once the cell is confined. Its output is logged under `tenant`.
-    pub async fn start(plan: &Plan, for_agent: &[BorrowedFd<'_>], tenant: &str) -> Result<Self> {
-        let (control, their_control) = UnixStream::pair().to("make a socket")?;
-        let (output, their_output) = std::io::pipe().to("make a pipe")?;
+    pub async fn start(spec: &SandboxSpec, for_agent: &[BorrowedFd<'_>], tenant: &str) -> Result<Self> {
+        let (control, their_control) = UnixStream::pair().step("make a socket")?;
+        let (output, their_output) = std::io::pipe().step("make a pipe")?;
         let mut command = Command::new("/proc/self/exe");
         command
             .arg0("meitner")
-            .arg(keeper::COMMAND)
+            .arg(shim::COMMAND)
             .env_clear()
             .current_dir("/")
             .stdin(OwnedFd::from(their_control))
-            .stdout(their_output.try_clone().to("copy a pipe")?)
+            .stdout(their_output.try_clone().step("copy a pipe")?)
             .stderr(their_output);
         // It may wait on the kernel's locks, while calls go on.
-        let process = spawn_blocking(move || command.spawn()).await.to("run a thread")?.to("start a keeper")?;
-        tokio::spawn(log(pipe::Receiver::from_owned_fd(output.into()).to("read a pipe")?, tenant.to_owned()));
+        let process = spawn_blocking(move || command.spawn()).await.step("run a thread")?.step("start a shim")?;
+        tokio::spawn(log(pipe::Receiver::from_owned_fd(output.into()).step("read a pipe")?, tenant.to_owned()));
 
-        meitner_wire::send_descriptors(&control, for_agent).to("reach the keeper")?;
+        meitner_wire::send_descriptors(&control, for_agent).step("reach the shim")?;
         let control = control.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(control));
 
-        let mut keeper = Self { process, control: control.to("reach the keeper")? };
-        let answer = tokio::time::timeout(START_TIMEOUT, keeper.exchange(plan)).await;
-        let failure = match answer.unwrap_or_else(|elapsed| Err(elapsed.into())).to("reach the keeper") {
-            Ok(answer) if answer.trim() == READY => return Ok(keeper),
-            Ok(answer) if answer.is_empty() => SandboxError::Reported("the keeper ended without a word".into()),
-            Ok(answer) => SandboxError::Reported(answer.trim().into()),
+        let mut shim = Self { process, control: control.step("reach the shim")? };
+        let answer = tokio::time::timeout(START_TIMEOUT, shim.exchange(spec)).await;
+        let failure = match answer.unwrap_or_else(|elapsed| Err(elapsed.into())).step("reach the shim") {
+            Ok(answer) if answer.trim() == READY => return Ok(shim),
+            Ok(answer) if answer.is_empty() => SandboxError::ShimVanished,
+            Ok(answer) => SandboxError::FromShim(answer.trim().into()),
             Err(error) => error,
         };
-        keeper.kill().await;
+        shim.kill().await;
         Err(failure)
     }
 
-    async fn exchange(&mut self, plan: &Plan) -> std::io::Result<String> {
-        self.control.write_all((serde_json::to_string(plan)? + "\n").as_bytes()).await?;
+    async fn exchange(&mut self, spec: &SandboxSpec) -> std::io::Result<String> {
+        self.control.write_all((serde_json::to_string(spec)? + "\n").as_bytes()).await?;
         let mut answer = String::new();
         BufReader::new((&mut self.control).take(MAX_LINE_BYTES)).read_line(&mut answer).await?;
         Ok(answer)
@@ -76,16 +76,20 @@ impl Keeper {
     }
 
     pub async fn kill(mut self) {
+        // The shim kills the cell when its socket closes.
         drop(self.control);
         let _ = self.process.wait().await;
     }
 }
 
+/// Copies a cell's output to the platform's log, at a bounded rate.
 async fn log(output: pipe::Receiver, tenant: String) {
-    let (mut output, mut line) = (BufReader::with_capacity(1024, output), Vec::new());
+    let mut output = BufReader::with_capacity(1024, output);
+    let mut line = Vec::new();
     loop {
         let second_ends = Instant::now() + Duration::from_secs(1);
-        let (mut lines, mut bytes) = (0, 0);
+        let mut lines = 0;
+        let mut bytes = 0;
         while lines < LINES_PER_SECOND && bytes < BYTES_PER_SECOND {
             line.clear();
             if !matches!((&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await, Ok(1..)) {
@@ -93,7 +97,8 @@ async fn log(output: pipe::Receiver, tenant: String) {
             }
             let text = printable(line.trim_ascii_end());
             tracing::info!(tenant, "{text}");
-            (lines, bytes) = (lines + 1, bytes + text.len());
+            lines += 1;
+            bytes += text.len();
         }
         tokio::time::sleep_until(second_ends.into()).await;
     }
