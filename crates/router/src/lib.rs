@@ -38,7 +38,7 @@ use meitner_tenancy::Hostnames;
 use meitner_wire::Key;
 pub use public::Port;
 pub use registrar::{Deploy, Registrar};
-use table::Terms;
+use table::TargetSettings;
 pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
 
 #[derive(Clone, Debug)]
@@ -75,14 +75,14 @@ impl Router {
 
     pub fn new(catalog: &Catalog, cells: &dyn Cells, demand: Arc<dyn Demand>, key: Key, settings: Settings) -> Self {
         let records = Arc::<Records>::default();
-        let terms = Terms {
+        let target_settings = TargetSettings {
             idle_timeout: settings.idle_timeout,
             capabilities: cells.capabilities(),
             meter: records.meter.clone(),
             max_calls: settings.max_calls,
         };
         Self {
-            table: Table::follow(catalog, terms, settings.hostnames),
+            table: Table::follow(catalog, target_settings, settings.hostnames),
             records,
             directory: Directory::follow(cells, demand, key),
             registrar: OnceLock::new(),

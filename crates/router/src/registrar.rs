@@ -61,9 +61,9 @@ impl Router {
         let Some(registrar) = self.registrar.get().cloned() else { return };
         let Some(deploy) = target.deploy() else { return };
         let table = self.table.clone();
-        let room = target.room.clone();
+        let limits = target.limits.clone();
         tokio::spawn(async move {
-            let turn = room.registering.lock().await;
+            let turn = limits.registering.lock().await;
             let (outcome, ()) = tokio::join!(registrar.register(deploy.clone()), tokio::time::sleep(PACE));
             drop(turn);
             if outcome.is_err() {

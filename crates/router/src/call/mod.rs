@@ -94,9 +94,9 @@ impl Router {
         if queued::is_asked_for(&request)? {
             return Box::pin(self.enqueue(&delivery, request)).await;
         }
-        let permit = delivery.target.take_place();
-        if let Some(patience) = delivery.target.patience().filter(|_| other.is_none() && permit.is_ok()) {
-            let successor = self.table.successor(delivery.target, |next| next.patience().is_none());
+        let permit = delivery.target.take_permit();
+        if let Some(patience) = delivery.target.successor_wait().filter(|_| other.is_none() && permit.is_ok()) {
+            let successor = self.table.successor(delivery.target, |next| next.successor_wait().is_none());
             // Boxed, to keep the future of a warm call small.
             other = Box::pin(tokio::time::timeout(patience, successor)).await.ok().flatten();
         }

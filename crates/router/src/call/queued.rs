@@ -122,7 +122,7 @@ impl Router {
         if let Some(suspension) = target.suspension() {
             return Err(suspension.clone());
         }
-        let _permit = target.take_place()?;
+        let _permit = target.take_permit()?;
         let (mut request, body) = request.into_parts();
         let dedup_key = dedup_key(&request.headers)?;
         let body = read_body(body, MAX_BODY_BYTES.min(self.max_body_bytes)).await?;

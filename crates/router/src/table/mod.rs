@@ -27,14 +27,14 @@ use parking_lot::RwLock;
 pub(crate) use path::Decoded;
 use routes::{Route, RouteContext, Routes};
 pub use routes::{relative_route, split_prefix};
-use target::Room;
 pub use target::Target;
-pub(crate) use target::{Placement, Terms};
+use target::TenantLimits;
+pub(crate) use target::{Placement, TargetSettings};
 use tokio::sync::watch;
 
 pub struct Table {
     catalog: Catalog,
-    terms: Terms,
+    settings: TargetSettings,
     pub(crate) hostnames: Hostnames,
     /// Writers read the catalog under this lock, so the last to write has seen the latest.
     state: RwLock<State>,
@@ -63,7 +63,7 @@ struct Served {
     targets: HashMap<String, Arc<Target>>,
     by_trigger: HashMap<String, Arc<Route>>,
     routes: Routes,
-    room: Arc<Room>,
+    limits: Arc<TenantLimits>,
 }
 
 /// What a tenant's Namespace says about its routes.
@@ -76,10 +76,10 @@ struct NamespaceRecord {
 }
 
 impl Table {
-    pub(crate) fn follow(catalog: &Catalog, terms: Terms, hostnames: Hostnames) -> Arc<Self> {
+    pub(crate) fn follow(catalog: &Catalog, settings: TargetSettings, hostnames: Hostnames) -> Arc<Self> {
         let table = Arc::new(Self {
             catalog: catalog.clone(),
-            terms,
+            settings,
             hostnames,
             state: RwLock::default(),
             changes: watch::Sender::default(),
@@ -130,7 +130,8 @@ impl Table {
 
     /// A target for a function as it would be, which no request reaches.
     pub fn draft(&self, tenant: &Tenant, function: Function) -> Target {
-        let mut draft = Target::new(&self.catalog, tenant, function.into(), None, &self.terms, self.terms.room(), None);
+        let mut draft =
+            Target::new(&self.catalog, tenant, function.into(), None, &self.settings, self.settings.new_limits(), None);
         // It is no deploy yet.
         draft.is_registered = true.into();
         draft
@@ -138,7 +139,7 @@ impl Table {
 
     /// What the cells behind this router can run.
     pub fn capabilities(&self) -> Capabilities {
-        self.terms.capabilities
+        self.settings.capabilities
     }
 
     /// The first target after this one that passes the test, unless the function goes before.
@@ -178,11 +179,11 @@ impl Table {
     }
 
     fn update_function(&self, state: &mut State, namespace: &str, name: &str) {
-        let Some(Served { tenant, targets, room, .. }) = state.tenants.get_mut(namespace) else { return };
+        let Some(Served { tenant, targets, limits, .. }) = state.tenants.get_mut(namespace) else { return };
         let previous = targets.remove(name);
         if let Some(function) = self.catalog.functions.get(namespace, name) {
             let target =
-                Target::new(&self.catalog, tenant, function, None, &self.terms, room.clone(), previous.as_deref());
+                Target::new(&self.catalog, tenant, function, None, &self.settings, limits.clone(), previous.as_deref());
             targets.insert(name.into(), Arc::new(target));
         }
         self.changes.send_replace(());
@@ -297,9 +298,9 @@ impl Part for Table {
         let has_own_prefix = tenant.policy().has_own_prefix();
         let mut state = self.state.write();
         // The counts of a tenant that is served already go on.
-        let (targets, room) = match state.remove(namespace) {
-            Some(served) => (served.targets, served.room),
-            None => (HashMap::new(), self.terms.room()),
+        let (targets, limits) = match state.remove(namespace) {
+            Some(served) => (served.targets, served.limits),
+            None => (HashMap::new(), self.settings.new_limits()),
         };
         if has_own_prefix && let Some(prefix) = route_prefix(namespace) {
             state.by_prefix.entry(prefix.into()).or_insert_with(|| namespace.clone());
@@ -313,7 +314,7 @@ impl Part for Table {
             targets,
             by_trigger: HashMap::new(),
             routes: Routes::default(),
-            room,
+            limits,
         };
         state.tenants.insert(namespace.clone(), served);
         state.grants.set(namespace, hosts);

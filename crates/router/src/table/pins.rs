@@ -20,8 +20,8 @@ impl Table {
         let tenant = self.tenant(function.namespace());
         let tenant = tenant.ok_or_else(|| FailureKind::Unavailable.because("the tenant is not being served"))?;
         let function = Arc::new(version.pinned(function));
-        let room = latest.room.clone();
-        let target = Target::new(&self.catalog, &tenant, function, Some(version), &self.terms, room, Some(latest));
+        let limits = latest.limits.clone();
+        let target = Target::new(&self.catalog, &tenant, function, Some(version), &self.settings, limits, Some(latest));
 
         let is_stored = |version: &Arc<FunctionVersion>| {
             self.catalog

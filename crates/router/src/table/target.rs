@@ -30,7 +30,7 @@ pub struct Target {
     broke_at: Option<Instant>,
     pub(crate) counts: Arc<Counts>,
     pub(crate) account: Arc<Account>,
-    pub(crate) room: Arc<Room>,
+    pub(crate) limits: Arc<TenantLimits>,
     loaded: Mutex<Option<Result<(), Failure>>>,
     /// The registrar has been told that this deploy loads.
     pub(crate) is_registered: AtomicBool,
@@ -38,6 +38,7 @@ pub struct Target {
     pub(super) pinned: Mutex<Vec<Arc<Self>>>,
 }
 
+/// Which cells take a function's calls, and on what terms.
 #[derive(PartialEq)]
 pub(crate) struct Placement {
     pub group: Group,
@@ -56,27 +57,28 @@ pub(crate) struct Placement {
 }
 
 /// What all targets are made with.
-pub(crate) struct Terms {
+pub(crate) struct TargetSettings {
     pub idle_timeout: Duration,
     pub capabilities: Capabilities,
     pub meter: Arc<Meter>,
     pub max_calls: u32,
 }
 
-/// For one tenant's calls in flight.
-pub(crate) struct Room {
-    places: Arc<Semaphore>,
-    size: u32,
+/// What all the targets of one tenant share.
+pub(crate) struct TenantLimits {
+    /// One for each call in flight.
+    permits: Arc<Semaphore>,
+    max_calls: u32,
     /// Held while one of its deploys is registered.
     pub registering: tokio::sync::Mutex<()>,
 }
 
-impl Terms {
-    pub fn room(&self) -> Arc<Room> {
-        Arc::new(Room {
-            places: Arc::new(Semaphore::new(self.max_calls as usize)),
-            size: self.max_calls,
-            registering: ().into(),
+impl TargetSettings {
+    pub fn new_limits(&self) -> Arc<TenantLimits> {
+        Arc::new(TenantLimits {
+            permits: Arc::new(Semaphore::new(self.max_calls as usize)),
+            max_calls: self.max_calls,
+            registering: Default::default(),
         })
     }
 }
@@ -100,34 +102,46 @@ impl Placement {
 }
 
 impl Target {
-    /// `previous` is the target that this one replaces.
+    /// `previous` is the target that this one repermits.
     pub(crate) fn new(
         catalog: &Catalog,
         tenant: &Tenant,
         function: Arc<Function>,
         version: Option<Arc<FunctionVersion>>,
-        terms: &Terms,
-        room: Arc<Room>,
+        settings: &TargetSettings,
+        limits: Arc<TenantLimits>,
         previous: Option<&Self>,
     ) -> Self {
         let previous = previous.filter(|previous| previous.function.uid() == function.uid());
         let plan = if tenant.is_suspended {
             Err(FailureKind::Suspended.because(SUSPENDED))
         } else {
-            Plan::new(catalog, &tenant.uid, &function, version.as_deref(), terms.idle_timeout, terms.capabilities)
+            Plan::new(catalog, &tenant.uid, &function, version.as_deref(), settings.idle_timeout, settings.capabilities)
         };
         let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.timeout()));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
         // A failure may have been for want of time, which the change may have given.
         let loaded = loaded.filter(Result::is_ok);
-        let broke_at = previous
-            .filter(|_| version.is_none() && placement.as_ref().is_err_and(|it| it.kind == FailureKind::Load))
-            .and_then(|previous| previous.broke_at.or(previous.placement.is_ok().then(Instant::now)));
-        let counts = previous.map(|previous| previous.counts.clone()).unwrap_or_default();
-        let account =
-            terms.meter.account(Owner::new(&tenant.name, &tenant.uid), Some((function.name(), function.uid())));
-        let (is_registered, loaded, pinned) = (version.is_some().into(), Mutex::new(loaded), Mutex::default());
-        Self { function, version, placement, broke_at, counts, account, room, loaded, is_registered, pinned }
+        let is_broken = version.is_none() && placement.as_ref().is_err_and(|it| it.kind == FailureKind::Load);
+        let broke_at = match previous {
+            Some(previous) if is_broken && previous.placement.is_ok() => Some(Instant::now()),
+            Some(previous) if is_broken => previous.broke_at,
+            _ => None,
+        };
+        let owner = Owner::new(&tenant.name, &tenant.uid);
+        Self {
+            account: settings.meter.account(owner, Some((function.name(), function.uid()))),
+            counts: previous.map(|previous| previous.counts.clone()).unwrap_or_default(),
+            loaded: Mutex::new(loaded),
+            // A version is no new deploy.
+            is_registered: AtomicBool::new(version.is_some()),
+            pinned: Mutex::default(),
+            function,
+            version,
+            placement,
+            broke_at,
+            limits,
+        }
     }
 
     /// Whether it has no code yet, and is about to.
@@ -136,7 +150,7 @@ impl Target {
     }
 
     /// How long a call should wait for a successor, because this one cannot run and that one may.
-    pub(crate) fn patience(&self) -> Option<Duration> {
+    pub(crate) fn successor_wait(&self) -> Option<Duration> {
         if self.is_building() { Some(BUILD_WAIT) } else { WATCH_SKEW.checked_sub(self.broke_at?.elapsed()) }
     }
 
@@ -144,10 +158,11 @@ impl Target {
         self.placement.as_ref().err().filter(|failure| failure.kind == FailureKind::Suspended)
     }
 
-    /// A place among its tenant's calls in flight.
-    pub(crate) fn take_place(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        let is_full = |_| FailureKind::Overloaded.because(format!("the tenant has {} calls in flight", self.room.size));
-        self.room.places.clone().try_acquire_owned().map_err(is_full)
+    /// Counts a call among its tenant's calls in flight, until the permit is dropped.
+    pub(crate) fn take_permit(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        let TenantLimits { permits, max_calls, .. } = &*self.limits;
+        let permit = permits.clone().try_acquire_owned();
+        permit.map_err(|_| FailureKind::Overloaded.because(format!("the tenant has {max_calls} calls in flight")))
     }
 
     pub(crate) fn placement(&self) -> Result<&Placement, Failure> {

@@ -24,7 +24,7 @@ impl Fixture {
         let catalog = Catalog::follow(Store::new(Sqlite::open(&folder.path().join("store.db")).unwrap()));
         let table = Table::follow(
             &catalog,
-            Terms {
+            TargetSettings {
                 idle_timeout: std::time::Duration::ZERO,
                 capabilities: Capabilities::ALL,
                 meter: Default::default(),
