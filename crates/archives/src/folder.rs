@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Streamed, Uuid, id_in, is_uid};
+use crate::{Archives, Digest, Entry, INSTALLATION, OWNERS, Storage, Streamed, Uuid, id_in, is_uid};
 
 const INCOMING: &str = ".incoming";
 const PIECE_BYTES: u64 = 256 * 1024;
@@ -150,13 +150,13 @@ impl Storage for Folder {
         read(self.fissions.join(id.as_str())).await
     }
 
-    async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
-        read(self.root.join(HEIRS).join(id.as_str())).await
+    async fn owners(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
+        read(self.root.join(OWNERS).join(id.as_str())).await
     }
 
-    async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
+    async fn record_owners(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
         let (root, id) = (self.root.clone(), id.clone());
-        tokio::task::spawn_blocking(move || write(&root, HEIRS, id.as_str(), &tenants)).await?
+        tokio::task::spawn_blocking(move || write(&root, OWNERS, id.as_str(), &tenants)).await?
     }
 
     async fn installation(&self) -> io::Result<Option<String>> {

@@ -52,9 +52,9 @@ pub trait Storage: Archives {
     async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>>;
 
     /// The tenants that such an archive belongs to, one to a line, once that has been recorded.
-    async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>>;
+    async fn owners(&self, id: &Uuid) -> io::Result<Option<Bytes>>;
 
-    async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()>;
+    async fn record_owners(&self, id: &Uuid, tenants: Bytes) -> io::Result<()>;
 
     /// The id of the installation that these archives belong to, once that has been recorded.
     async fn installation(&self) -> io::Result<Option<String>>;
@@ -73,7 +73,7 @@ pub struct Streamed {
 
 /// These two are beside the tenants' folders.
 const INSTALLATION: &str = "installation";
-const HEIRS: &str = "heirs";
+const OWNERS: &str = "heirs";
 
 /// A UUID, and so a safe file name.
 #[derive(Clone, Debug, PartialEq)]

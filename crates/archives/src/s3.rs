@@ -12,7 +12,7 @@ use object_store::{
 };
 use tokio::sync::RwLock;
 
-use crate::{Archives, Digest, Entry, HEIRS, INSTALLATION, Storage, Streamed, Uuid, id_in, is_uid};
+use crate::{Archives, Digest, Entry, INSTALLATION, OWNERS, Storage, Streamed, Uuid, id_in, is_uid};
 
 /// A tenant is waiting, so an outage is reported within seconds.
 const RETRY_FOR: Duration = Duration::from_secs(5);
@@ -172,12 +172,12 @@ impl Storage for Bucket {
         self.read(self.fissions.clone().join(id.as_str())).await
     }
 
-    async fn heirs(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
-        self.read(self.root.clone().join(HEIRS).join(id.as_str())).await
+    async fn owners(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
+        self.read(self.root.clone().join(OWNERS).join(id.as_str())).await
     }
 
-    async fn record_heirs(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
-        let path = self.root.clone().join(HEIRS).join(id.as_str());
+    async fn record_owners(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
+        let path = self.root.clone().join(OWNERS).join(id.as_str());
         self.bucket.put(&path, tenants.into()).await.map(drop).map_err(io::Error::other)
     }
 

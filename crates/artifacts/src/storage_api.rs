@@ -187,7 +187,7 @@ impl ArtifactStore {
     /// Fission's CLI lets namespaces share an archive.
     async fn owners(&self, id: &Uuid, asker: Option<&str>) -> Result<BTreeSet<String>> {
         let _lock = self.locks.archive_owner(id.as_str()).await?;
-        if let Some(recorded) = self.storage.heirs(id).await.map_err(ArtifactError::unavailable)? {
+        if let Some(recorded) = self.storage.owners(id).await.map_err(ArtifactError::unavailable)? {
             return Ok(String::from_utf8_lossy(&recorded).lines().map(String::from).collect());
         }
         if self.storage.inherited_size(id).await.map_err(ArtifactError::unavailable)?.is_none() {
@@ -196,7 +196,7 @@ impl ArtifactStore {
         let owners: BTreeSet<String> = self.referrers(&ArchiveId::Inherited(id.clone()), asker).into_iter().collect();
         if !owners.is_empty() {
             let lines: String = owners.iter().flat_map(|owner| [owner.as_str(), "\n"]).collect();
-            self.storage.record_heirs(id, lines.into()).await.map_err(ArtifactError::unavailable)?;
+            self.storage.record_owners(id, lines.into()).await.map_err(ArtifactError::unavailable)?;
         }
         Ok(owners)
     }

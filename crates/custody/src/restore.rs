@@ -1,8 +1,8 @@
 //! Gives a restored namespace the data of its *predecessors*: the tenants that it was, under other UIDs.
 //!
-//! A tenant's data is filed under its namespace's UID. The Namespace also carries a tenant id, which a restore keeps and
-//! an unrelated namespace of the same name lacks. The ledger knows the name that goes with each id, so an id that is
-//! copied to another namespace leads nowhere.
+//! A tenant's data is filed under its namespace's UID. The Namespace also carries a *stable id*, in the annotation
+//! `meitner.io/tenant-id`, which a restore keeps and an unrelated namespace of the same name lacks. The ledger knows the
+//! name that goes with each id, so an id that is copied to another namespace leads nowhere.
 
 use std::collections::HashMap;
 
@@ -34,19 +34,19 @@ pub async fn claim_predecessors(
     catalog: &Catalog,
     namespace: &Namespace,
 ) -> Result<bool, LedgerError> {
-    let Some(tenant_id) = tenant_id_of(namespace) else { return Ok(false) };
+    let Some(stable_id) = stable_id_of(namespace) else { return Ok(false) };
     // A ledger that was lost has forgotten whose the archives under that UID are. Then the annotation has to do.
-    if tenant_id != namespace.uid()
-        && Uuid::parse(tenant_id).is_some()
-        && !ledger.knows_mark(tenant_id, namespace.uid()).await?
-        && !catalog.namespaces.all().iter().any(|other| other.uid() == tenant_id)
+    if stable_id != namespace.uid()
+        && Uuid::parse(stable_id).is_some()
+        && !ledger.knows_stable_id(stable_id, namespace.uid()).await?
+        && !catalog.namespaces.all().iter().any(|other| other.uid() == stable_id)
     {
-        ledger.enter_tenant(tenant_id, namespace.name(), tenant_id).await?;
+        ledger.enter_tenant(stable_id, namespace.name(), stable_id).await?;
     }
     let mut predecessors = ledger.tenants_named(namespace.name()).await?;
-    predecessors.retain(|known| is_predecessor(known, namespace, tenant_id));
+    predecessors.retain(|known| is_predecessor(known, namespace, stable_id));
     for known in predecessors.iter().filter(|known| !is_claimed_by(known, namespace)) {
-        ledger.enter_tenant(namespace.uid(), namespace.name(), tenant_id).await?;
+        ledger.enter_tenant(namespace.uid(), namespace.name(), stable_id).await?;
         ledger.hand_over(&known.uid, namespace.uid()).await?;
         tracing::info!(tenant = namespace.name(), "it has been restored, and has the data of {} back", known.uid);
     }
@@ -54,26 +54,28 @@ pub async fn claim_predecessors(
 }
 
 fn may_have_a_claim(namespace: &Namespace, of_that_name: &[KnownTenant]) -> bool {
-    let Some(tenant_id) = tenant_id_of(namespace) else { return false };
-    let mut predecessors = of_that_name.iter().filter(|known| is_predecessor(known, namespace, tenant_id)).peekable();
+    let Some(stable_id) = stable_id_of(namespace) else { return false };
+    let mut predecessors = of_that_name.iter().filter(|known| is_predecessor(known, namespace, stable_id)).peekable();
     if predecessors.peek().is_none() {
         // If it says that it had another UID, the ledger may have been lost.
-        return tenant_id != namespace.uid();
+        return stable_id != namespace.uid();
     }
     predecessors.any(|known| !is_claimed_by(known, namespace))
 }
 
-fn tenant_id_of(namespace: &Namespace) -> Option<&str> {
+fn stable_id_of(namespace: &Namespace) -> Option<&str> {
     namespace.annotation(annotations::TENANT_ID).filter(|_| is_present(namespace))
 }
 
 /// `known` has the namespace's name.
-fn is_predecessor(known: &KnownTenant, namespace: &Namespace, tenant_id: &str) -> bool {
-    (known.mark == tenant_id || known.uid == tenant_id) && known.uid != namespace.uid() && known.deleted_at.is_none()
+fn is_predecessor(known: &KnownTenant, namespace: &Namespace, stable_id: &str) -> bool {
+    (known.stable_id == stable_id || known.uid == stable_id)
+        && known.uid != namespace.uid()
+        && known.deleted_at.is_none()
 }
 
 fn is_claimed_by(known: &KnownTenant, namespace: &Namespace) -> bool {
-    known.heir.as_deref() == Some(namespace.uid())
+    known.successor.as_deref() == Some(namespace.uid())
 }
 
 #[cfg(test)]
@@ -84,22 +86,28 @@ mod tests {
     use super::*;
 
     /// It has the UID `new`.
-    fn namespace(tenant_id: Option<&str>) -> Namespace {
+    fn namespace(stable_id: Option<&str>) -> Namespace {
         let mut namespace = Namespace { metadata: named("", "shop"), ..Namespace::default() };
         namespace.metadata.uid = Some("new".into());
-        namespace.set_annotation(annotations::TENANT_ID, tenant_id.map(String::from));
+        namespace.set_annotation(annotations::TENANT_ID, stable_id.map(String::from));
         namespace
     }
 
-    fn known(uid: &str, tenant_id: &str) -> KnownTenant {
-        KnownTenant { uid: uid.into(), namespace: "shop".into(), mark: tenant_id.into(), heir: None, deleted_at: None }
+    fn known(uid: &str, stable_id: &str) -> KnownTenant {
+        KnownTenant {
+            uid: uid.into(),
+            namespace: "shop".into(),
+            stable_id: stable_id.into(),
+            successor: None,
+            deleted_at: None,
+        }
     }
 
     #[test]
     fn a_start_looks_further_only_at_namespaces_that_may_have_data_to_claim() {
-        let claimed = KnownTenant { heir: Some("new".into()), ..known("old", "old") };
+        let claimed = KnownTenant { successor: Some("new".into()), ..known("old", "old") };
         let deleted = KnownTenant { deleted_at: Some(Timestamp::UNIX_EPOCH), ..known("old", "new") };
-        for (case, tenant_id, in_ledger, expected) in [
+        for (case, stable_id, in_ledger, expected) in [
             ("never restored", Some("new"), vec![known("new", "new")], false),
             ("only the name is the same", None, vec![known("old", "old")], false),
             ("restored", Some("old"), vec![known("old", "old")], true),
@@ -109,7 +117,7 @@ mod tests {
             ("back under its first UID", Some("new"), vec![known("old", "new")], true),
             ("deleted by the operator since", Some("new"), vec![deleted], false),
         ] {
-            assert_eq!(may_have_a_claim(&namespace(tenant_id), &in_ledger), expected, "{case}");
+            assert_eq!(may_have_a_claim(&namespace(stable_id), &in_ledger), expected, "{case}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Enters tenants in the ledger, and gives each Namespace the tenant id by which it is known after a
+//! Enters tenants in the ledger, and gives each Namespace the stable id by which it is known after a
 //! [restore](crate::restore).
 
 use std::sync::Arc;
@@ -19,13 +19,13 @@ const RESTORE_TIME: SignedDuration = SignedDuration::from_hours(24);
 #[derive(Clone)]
 pub struct Entered {
     uid: String,
-    tenant_id: String,
+    stable_id: String,
 }
 
 impl Entered {
     fn matches(&self, namespace: &Namespace) -> bool {
         self.uid == namespace.uid()
-            && namespace.annotation(annotations::TENANT_ID).is_none_or(|annotated| annotated == self.tenant_id)
+            && namespace.annotation(annotations::TENANT_ID).is_none_or(|annotated| annotated == self.stable_id)
     }
 }
 
@@ -60,7 +60,7 @@ impl Custody {
     async fn annotate_with_id(&self, namespace: &Namespace) -> Result<()> {
         let name = namespace.name();
         let entered = self.entered.lock().get(name).cloned();
-        let Some(Entered { uid, tenant_id }) = entered else { return Ok(()) };
+        let Some(Entered { uid, stable_id }) = entered else { return Ok(()) };
         let lacks_id =
             |namespace: &Namespace| namespace.uid() == uid && namespace.annotation(annotations::TENANT_ID).is_none();
         // The console may annotate only the namespaces that the operator has listed or labelled.
@@ -70,7 +70,7 @@ impl Custody {
         }
         let stored = self.catalog.store.get::<Namespace>("", name).await?;
         let Some(mut stored) = stored.filter(lacks_id) else { return Ok(()) };
-        stored.annotate(annotations::TENANT_ID, tenant_id);
+        stored.annotate(annotations::TENANT_ID, stable_id);
         match self.catalog.store.replace(&stored).await {
             // After a conflict, the other change brings the tenant here again.
             Ok(_) | Err(StoreError::Conflict(_)) => Ok(()),
@@ -114,12 +114,13 @@ impl Custody {
         }
         let own = of_that_name.iter().find(|known| known.uid == uid);
         let annotated = namespace.annotation(annotations::TENANT_ID);
-        let tenant_id = annotated.or(own.map(|own| own.mark.as_str())).unwrap_or(uid);
-        let is_current = own.is_some_and(|own| own.mark == tenant_id && own.heir.is_none() && own.deleted_at.is_none());
+        let stable_id = annotated.or(own.map(|own| own.stable_id.as_str())).unwrap_or(uid);
+        let is_current =
+            own.is_some_and(|own| own.stable_id == stable_id && own.successor.is_none() && own.deleted_at.is_none());
         if !is_current {
-            self.ledger.enter_tenant(uid, namespace.name(), tenant_id).await?;
+            self.ledger.enter_tenant(uid, namespace.name(), stable_id).await?;
         }
-        Ok(Some(Entered { uid: uid.into(), tenant_id: tenant_id.into() }))
+        Ok(Some(Entered { uid: uid.into(), stable_id: stable_id.into() }))
     }
 
     /// Whether objects may still be on their way to a namespace, so that what they would keep must stay.

@@ -10,9 +10,9 @@ pub struct KnownTenant {
     pub uid: String,
     pub namespace: String,
     /// What its Namespace carries in an annotation, and so keeps when it is restored under a new UID.
-    pub mark: String,
+    pub stable_id: String,
     /// The UID under which it was restored.
-    pub heir: Option<String>,
+    pub successor: Option<String>,
     /// When the operator deleted it.
     pub deleted_at: Option<Timestamp>,
 }
@@ -22,8 +22,8 @@ impl KnownTenant {
         Ok(Self {
             uid: row.take("uid")?,
             namespace: row.take("namespace")?,
-            mark: row.take("mark")?,
-            heir: row.take("heir")?,
+            stable_id: row.take("mark")?,
+            successor: row.take("heir")?,
             deleted_at: row.optional_seconds("deleted_at")?,
         })
     }
@@ -46,7 +46,7 @@ impl Ledger {
     }
 
     /// Whether any tenant has had this as its UID, or any but `other_than` as its stable id.
-    pub async fn knows_mark(&self, stable_id: &str, other_than: &str) -> Result<bool> {
+    pub async fn knows_stable_id(&self, stable_id: &str, other_than: &str) -> Result<bool> {
         let find = "SELECT uid FROM tenants WHERE uid = $1 OR mark = $1 AND uid <> $2 LIMIT 1";
         self.exists(sql!(find, stable_id, other_than)).await
     }

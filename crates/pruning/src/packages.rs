@@ -75,10 +75,11 @@ impl Pruner {
             || self.has_a_missing_namesake(&namespace).await?)
     }
 
-    /// If so, the namespace may be that tenant, restored, and only lack its tenant id so far.
+    /// If so, the namespace may be that tenant, restored, and only lack its stable id so far.
     async fn has_a_missing_namesake(&self, namespace: &Namespace) -> Result<bool> {
-        let is_missing =
-            |known: &KnownTenant| known.uid != namespace.uid() && known.heir.is_none() && known.deleted_at.is_none();
+        let is_missing = |known: &KnownTenant| {
+            known.uid != namespace.uid() && known.successor.is_none() && known.deleted_at.is_none()
+        };
         Ok(self.ledger.tenants_named(namespace.name()).await?.iter().any(is_missing))
     }
 }

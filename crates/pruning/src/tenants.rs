@@ -30,7 +30,7 @@ impl Pruner {
         }
         for (uid, own) in absent {
             let kept = match known.get(uid.as_str()) {
-                Some(KnownTenant { heir: Some(successor), .. }) => {
+                Some(KnownTenant { successor: Some(successor), .. }) => {
                     self.move_to_successor(&uid, successor, own, present).await
                 }
                 Some(KnownTenant { deleted_at: Some(_), .. }) if !self.is_back(&uid).await? => self.erase(&uid).await,
@@ -65,7 +65,7 @@ impl Pruner {
 
     /// Of a tenant that has neither a namespace nor data, only its entry in the ledger is left.
     async fn prune_empty_tenant(&self, tenant: &KnownTenant, aside: &mut SetAsideList) -> Result<()> {
-        if tenant.heir.is_none()
+        if tenant.successor.is_none()
             && aside.put(&tenant.uid, UNREPORTED, "", 0).allows_deletion()
             && !self.is_back(&tenant.uid).await?
         {
@@ -114,7 +114,7 @@ impl Pruner {
         if verdict == Verdict::Keep || self.is_back(uid).await? {
             return Ok(own);
         }
-        // A Package that names one of its archives may have been restored without its namespace's tenant id.
+        // A Package that names one of its archives may have been restored without its namespace's stable id.
         let packages = self.catalog.packages.all();
         let named: HashSet<String> = packages.iter().flat_map(|package| package.spec.stored_archives()).collect();
         self.ledger.forget(uid).await?;
