@@ -4,16 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{Request, State};
+use axum::extract::{FromRef, Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use http::Uri;
+use bytes::Bytes;
 use http::header::CONTENT_TYPE;
+use http::{HeaderMap, Uri};
 use meitner_api::ErrorCode;
-use meitner_artifacts::ArchiveId;
+use meitner_artifacts::{ArchiveId, ArtifactStore};
+use meitner_locks::Locks;
 use meitner_resources::quantity::Size;
 use meitner_router::read_body_within;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::answers::{OPERATOR, as_bytes};
 use crate::{ApiError, Platform, Result, Routes};
@@ -24,7 +26,27 @@ const FORM_BYTES: u64 = 16 * 1024;
 /// For any other type, the CLI would record a URL that is not this API's.
 const STORAGE_TYPE: (&str, &str) = ("x-fission-storagetype", "local");
 
-type Served = State<Arc<Platform>>;
+/// What the handlers use, but for the budget of large answers.
+struct StorageApi {
+    archives: Arc<ArtifactStore>,
+    locks: Arc<Locks>,
+    max_archive_bytes: u64,
+}
+
+impl FromRef<Arc<Platform>> for StorageApi {
+    fn from_ref(platform: &Arc<Platform>) -> Self {
+        Self {
+            archives: platform.archives.clone(),
+            locks: platform.locks.clone(),
+            max_archive_bytes: platform.settings.max_archive_bytes,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Uploaded {
+    id: String,
+}
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -33,49 +55,62 @@ pub fn routes() -> Routes {
         .fallback(async || ApiError::not_found("no such path; try /v1/archive"))
 }
 
-fn id(uri: &Uri) -> Option<String> {
+async fn upload(State(api): State<StorageApi>, request: Request) -> Result<Json<Uploaded>> {
+    let (head, body) = request.into_parts();
+    let size: u64 =
+        header(&head.headers, "x-file-size").parse().map_err(|_| ApiError::bad_request("X-File-Size is required"))?;
+    let boundary =
+        multer::parse_boundary(header(&head.headers, CONTENT_TYPE.as_str())).map_err(ApiError::bad_request)?;
+    if size > api.max_archive_bytes {
+        let limit = Size(api.max_archive_bytes);
+        return Err(ApiError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {limit}")));
+    }
+
+    // These uploads are of no tenant, so they all share one lock.
+    let _lock = api.locks.upload("", UPLOAD_TIMEOUT).await?;
+    let form = read_body_within(body, size + FORM_BYTES, UPLOAD_TIMEOUT).await?;
+    let content = file_in(form, boundary).await?;
+    if content.len() as u64 != size {
+        return Err(ApiError::bad_request("X-File-Size is not the size of uploadfile"));
+    }
+    let upload = api.archives.put_upload(content).await?;
+    Ok(Json(Uploaded { id: ArchiveId::Upload(upload).to_string() }))
+}
+
+/// With no id, the list of all.
+async fn download(State(api): State<StorageApi>, State(platform): State<Arc<Platform>>, uri: Uri) -> Result<Response> {
+    let Some(id) = id_in(&uri) else { return Ok(Json(api.archives.list_ids().await?).into_response()) };
+    let share = platform.reserve(OPERATOR, api.max_archive_bytes).await?;
+    let found = api.archives.get_by_id(&id).await?;
+    let content = found.ok_or_else(|| ApiError::not_found("there is no such archive"))?;
+    Ok(([STORAGE_TYPE], as_bytes(content.len() as u64, share.body(content))).into_response())
+}
+
+async fn delete(State(api): State<StorageApi>, uri: Uri) -> Result<()> {
+    if let Some(ArchiveId::Upload(upload)) = id_in(&uri).as_deref().and_then(ArchiveId::parse)
+        && api.archives.delete_upload(&upload).await?
+    {
+        return Ok(());
+    }
+    Err(ApiError::bad_request("id must be that of an upload that no Package has referred to"))
+}
+
+/// Empty if it is missing or is not text.
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn id_in(uri: &Uri) -> Option<String> {
     let mut pairs = url::form_urlencoded::parse(uri.query()?.as_bytes());
     pairs.find(|(name, id)| name == "id" && !id.is_empty()).map(|(_, id)| id.into())
 }
 
-async fn upload(State(platform): Served, request: Request) -> Result<Json<Value>> {
-    let limit = platform.settings.max_archive_bytes;
-    let too_large = || ApiError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)));
-    let (head, body) = request.into_parts();
-    let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let size: u64 = header("x-file-size").parse().map_err(|_| ApiError::bad_request("X-File-Size is required"))?;
-    let boundary = multer::parse_boundary(header(CONTENT_TYPE.as_str())).map_err(ApiError::bad_request)?;
-    if size > limit {
-        return Err(too_large());
-    }
-    let _turn = platform.locks.upload("", UPLOAD_TIMEOUT).await?;
-    let body = read_body_within(body, size + FORM_BYTES, UPLOAD_TIMEOUT).await?;
-    let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, ApiError>(body)]), boundary);
-    while let Some(part) = parts.next_field().await.map_err(ApiError::bad_request)? {
-        if part.name() == Some("uploadfile") {
-            let content = part.bytes().await.map_err(ApiError::bad_request)?;
-            if content.len() as u64 != size {
-                return Err(ApiError::bad_request("X-File-Size is not the size of uploadfile"));
-            }
-            let upload = platform.archives.put_upload(content).await?;
-            return Ok(Json(json!({ "id": ArchiveId::Upload(upload).to_string() })));
+async fn file_in(form: Bytes, boundary: String) -> Result<Bytes> {
+    let mut fields = multer::Multipart::new(futures::stream::iter([Ok::<_, ApiError>(form)]), boundary);
+    while let Some(field) = fields.next_field().await.map_err(ApiError::bad_request)? {
+        if field.name() == Some("uploadfile") {
+            return field.bytes().await.map_err(ApiError::bad_request);
         }
     }
     Err(ApiError::bad_request("the multipart field uploadfile is required"))
-}
-
-/// With no id, the list of all.
-async fn download(State(platform): Served, uri: Uri) -> Result<Response> {
-    let Some(id) = id(&uri) else { return Ok(Json(platform.archives.list_ids().await?).into_response()) };
-    let share = platform.reserve(OPERATOR, platform.settings.max_archive_bytes).await?;
-    let found = platform.archives.get_by_id(&id).await?;
-    let found = found.ok_or_else(|| ApiError::not_found("there is no such archive"))?;
-    Ok(([STORAGE_TYPE], as_bytes(found.len() as u64, share.body(found))).into_response())
-}
-
-async fn delete(State(platform): Served, uri: Uri) -> Result<()> {
-    match id(&uri).as_deref().and_then(ArchiveId::parse) {
-        Some(ArchiveId::Upload(upload)) if platform.archives.delete_upload(&upload).await? => Ok(()),
-        _ => Err(ApiError::bad_request("id must be that of an upload that no Package has referred to")),
-    }
 }
