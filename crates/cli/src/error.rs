@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use http::StatusCode;
+use meitner_api::ErrorCode;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -13,9 +14,9 @@ pub enum Error {
     Failed(String),
     #[error("{kind} '{name}' not found in namespace {namespace}{advice}")]
     NotFound { kind: &'static str, name: String, namespace: String, advice: String },
-    /// The console or the API server said no.
+    /// The console or the API server said no. Only the platform gives a `code`.
     #[error("{message}")]
-    Refused { status: StatusCode, message: String },
+    Refused { status: StatusCode, code: Option<ErrorCode>, message: String },
     #[error("cannot reach {server}: {cause}")]
     Unreachable { server: String, cause: String },
     #[error("cannot {verb} {}: {source}", path.display())]

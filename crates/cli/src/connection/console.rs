@@ -80,9 +80,9 @@ impl Console {
                     let advice = "check that it runs, or choose another with `meitner login URL` or MEITNER_URL";
                     Error::Unreachable { server, cause: format!("{cause}; {advice}") }
                 }
-                Error::Refused { status: status @ StatusCode::UNAUTHORIZED, message } => {
+                Error::Refused { status: status @ StatusCode::UNAUTHORIZED, code, message } => {
                     let message = format!("{message}; sign in with `meitner login {}`, or set MEITNER_TOKEN", self.url);
-                    Error::Refused { status, message }
+                    Error::Refused { status, code, message }
                 }
                 other => other,
             }

@@ -8,9 +8,10 @@ use futures::stream::BoxStream;
 use http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use indicatif::ProgressBar;
+use meitner_api::ErrorBody;
 use meitner_resources::quantity::Size;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -94,9 +95,7 @@ impl Request {
             let pause = response.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u8>().ok());
             match pause.map(|seconds| Duration::from_secs(seconds.max(1).into())) {
                 Some(pause) if is_passing && started.elapsed() + pause < RETRY_TIME => tokio::time::sleep(pause).await,
-                _ => {
-                    return Err(Error::Refused { status: head.status, message: response.complaint(head.status).await });
-                }
+                _ => return Err(response.refusal(head.status).await),
             }
         }
     }
@@ -136,13 +135,15 @@ impl Response {
     }
 
     /// The console's errors are in `error`, and the API server's in `message`.
-    async fn complaint(self, status: StatusCode) -> String {
+    async fn refusal(self, status: StatusCode) -> Error {
         let advice = match self.headers.get(LOCATION).and_then(|it| it.to_str().ok()) {
             Some(location) => format!(", and leads to {location}; use that address"),
             None => String::new(),
         };
         let fallback = format!("{} answered {status}{advice}", self.server);
         let body: Value = self.json().await.unwrap_or_default();
-        body["error"].as_str().or(body["message"].as_str()).map_or(fallback, Into::into)
+        let message = body["error"].as_str().or(body["message"].as_str()).map_or(fallback, Into::into);
+        let code = ErrorBody::deserialize(&body).ok().map(|body| body.code);
+        Error::Refused { status, code, message }
     }
 }

@@ -92,9 +92,12 @@ impl Kubernetes {
 
     pub async fn send(&self, request: Request) -> Result<Response> {
         request.exchange(self.to_string(), |request| self.attempt(request)).await.map_err(|error| match error {
-            Error::Refused { status: status @ StatusCode::UNAUTHORIZED, message } if message == "Unauthorized" => {
+            Error::Refused { status: status @ StatusCode::UNAUTHORIZED, code, message }
+                if message == "Unauthorized" =>
+            {
                 Error::Refused {
                     status,
+                    code,
                     message: format!("{self} does not accept the kubeconfig's credentials; renew them"),
                 }
             }
@@ -128,7 +131,7 @@ impl Kubernetes {
     /// Tells a kind that is missing from an object or a namespace that is, whose name the API server quotes.
     pub async fn send_about(&self, kind: Kind, request: Request) -> Result<Response> {
         match self.send(request).await {
-            Err(Error::Refused { status: StatusCode::NOT_FOUND, message }) if !message.contains('"') => {
+            Err(Error::Refused { status: StatusCode::NOT_FOUND, message, .. }) if !message.contains('"') => {
                 fail!(
                     "{self} does not know the kind {}; install Meitner's chart, or choose another --kube-context",
                     kind.name
@@ -152,7 +155,7 @@ impl Kubernetes {
         let find = async || {
             let path = format!("{}/{ENTRANCE}", collection(ClusterRole::kind(), None));
             let role: ClusterRole = match self.send(Request::get(path)).await {
-                Err(Error::Refused { status: StatusCode::NOT_FOUND | StatusCode::FORBIDDEN, message }) => fail!(
+                Err(Error::Refused { status: StatusCode::NOT_FOUND | StatusCode::FORBIDDEN, message, .. }) => fail!(
                     "cannot find Meitner in {self} ({message}); its chart must be installed, with you in `cli.groups`"
                 ),
                 answer => answer?.json().await?,

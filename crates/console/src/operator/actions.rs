@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
+use meitner_api::operator::OperatorAction;
 use meitner_ledger::Action;
 
 use super::Operator;
@@ -13,8 +14,10 @@ use crate::{ApiError, Platform, Result};
 const LISTED_ACTIONS: u32 = 1000;
 
 /// The latest first.
-pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Action>>> {
-    platform.ledger.actions(LISTED_ACTIONS).await.map(Json).map_err(ApiError::unavailable)
+pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<OperatorAction>>> {
+    let actions = platform.ledger.actions(LISTED_ACTIONS).await.map_err(ApiError::unavailable)?;
+    let shown = |Action { time, action, namespace, detail }| OperatorAction { time, action, namespace, detail };
+    Ok(Json(actions.into_iter().map(shown).collect()))
 }
 
 impl Platform {

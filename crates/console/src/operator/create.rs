@@ -5,9 +5,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use http::StatusCode;
+use meitner_api::operator::{CreatedTenant, NewTenant};
 use meitner_resources::Object;
 use meitner_tenancy::route_prefix;
-use serde::{Deserialize, Serialize};
 
 use super::Operator;
 use crate::api::extract::{Fields, required};
@@ -15,22 +15,6 @@ use crate::identity::{Identity, check_realm};
 use crate::{ApiError, Platform, Result};
 
 const REALM: &str = "operator";
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NewTenant {
-    subject: Option<String>,
-    realm: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct CreatedTenant {
-    pub namespace: String,
-    pub prefix: String,
-    pub token: String,
-    /// If not, it was there already, and has one more token now.
-    pub created: bool,
-}
 
 pub async fn create(
     _: Operator,

@@ -15,16 +15,14 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::middleware;
 use axum::routing::{delete, get, patch, post};
-pub use create::CreatedTenant;
 use http::request::Parts;
+use meitner_api::ErrorCode;
+pub use meitner_api::operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
 use subtle::ConstantTimeEq;
-pub use tenants::{TenantDetails, TenantSummary};
 
 use crate::api::{finish_changes, keep_private, unknown, wrong_method};
 use crate::identity::{bearer, refused};
 use crate::{ApiError, Platform, Result, Routes};
-
-pub const OPERATOR_PATH: &str = "/operator/";
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -42,7 +40,7 @@ pub fn routes() -> Routes {
         .route_layer(middleware::from_fn(finish_changes))
         .route_layer(middleware::from_fn(unknown::refuse_query))
         .method_not_allowed_fallback(wrong_method)
-        .fallback(async || ApiError::not_found("no such path"))
+        .fallback(async || ApiError::new(ErrorCode::UnknownPath, "no such path"))
         .layer(middleware::map_response(keep_private))
 }
 

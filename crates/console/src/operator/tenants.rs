@@ -1,16 +1,15 @@
 //! Finding tenants, describing them, and writing on their Namespaces.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use axum::response::Response;
-use meitner_resources::{Namespace, Object, QuotaName, annotations, labels};
+use meitner_api::operator::{QuotaDetails, TenantDetails, TenantSummary};
+use meitner_resources::{Namespace, Object, annotations, labels};
 use meitner_store::{StoreError, Write};
-use meitner_tenancy::{PartName, PartState, Phase, Source, Tenant, is_barred, route_prefix};
-use serde::{Deserialize, Serialize};
+use meitner_tenancy::{Phase, Source, Tenant, is_barred, route_prefix};
 
 use super::Operator;
 use crate::answers::OPERATOR;
@@ -24,35 +23,6 @@ const ATTEMPTS: usize = 10;
 const SUMMARY_BYTES: u64 = 1024;
 /// How long an answer waits for this console to act on a change. It is durable either way.
 pub const CATCH_UP: Duration = Duration::from_secs(5);
-
-#[derive(Serialize, Deserialize)]
-pub struct TenantSummary {
-    pub namespace: String,
-    pub subject: Option<String>,
-    pub realm: Option<String>,
-    pub prefix: Option<String>,
-    pub source: Source,
-    pub phase: Phase,
-    pub parts: BTreeMap<PartName, PartState>,
-    pub error: Option<String>,
-    pub suspended: bool,
-    pub created_at: Option<String>,
-    pub functions: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct TenantDetails {
-    #[serde(flatten)]
-    pub summary: TenantSummary,
-    pub quotas: BTreeMap<QuotaName, QuotaDetails>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct QuotaDetails {
-    pub used: Option<u64>,
-    pub limit: u64,
-    pub default: u64,
-}
 
 /// From memory alone.
 pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Response> {

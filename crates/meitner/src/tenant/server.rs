@@ -144,6 +144,6 @@ impl Server {
             Some(message) if !message.starts_with("no such path") => message.into(),
             _ => format!("{} answered {status}; is it the admin port of `meitner serve` or of a console?", self.url),
         };
-        Err(Error::Refused { status, message })
+        Err(Error::Refused { status, code: None, message })
     }
 }
