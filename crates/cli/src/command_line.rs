@@ -19,18 +19,23 @@ impl CommandLine {
     /// `program` gives the whole command line's definition, for completions and the reference.
     pub fn run(self, program: fn() -> clap::Command) -> ExitCode {
         output::set_verbosity(self.global.verbosity.unwrap_or(1));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed);
-        let outcome = runtime.and_then(|runtime| {
-            let outcome = runtime.block_on(self.command.run(&self.global, program));
-            runtime.shutdown_background();
-            outcome
-        });
-        match outcome {
-            Ok(()) | Err(Error::Closed) => ExitCode::SUCCESS,
-            Err(error) => {
-                output::error(error);
-                ExitCode::FAILURE
-            }
+        run_to_exit(self.command.run(&self.global, program))
+    }
+}
+
+/// Runs a command on this thread, and prints its error if it fails.
+pub(crate) fn run_to_exit(command: impl Future<Output = Result<(), Error>>) -> ExitCode {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed);
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(command);
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) | Err(Error::Closed) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::error(error);
+            ExitCode::FAILURE
         }
     }
 }

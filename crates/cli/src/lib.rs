@@ -10,6 +10,7 @@ pub mod dev;
 mod error;
 mod global;
 mod ignores;
+pub mod operator;
 pub mod output;
 pub mod pack;
 mod project;

@@ -21,7 +21,6 @@ mod quota;
 mod quota_use;
 mod records;
 mod registrar;
-mod remote;
 mod request_limits;
 mod retention;
 mod role_api;
@@ -47,7 +46,6 @@ use meitner_custody::{Clock, Custody};
 use meitner_ledger::Ledger;
 use meitner_locks::Locks;
 use meitner_pages::Site;
-pub use meitner_pruning::Unaccounted;
 use meitner_records::Shipping;
 use meitner_resources::{Language, Namespace, Quota};
 use meitner_router::Router;
@@ -55,12 +53,11 @@ use meitner_store::Catalog;
 use meitner_tenancy::TenantStatus;
 use meitner_wire::Key;
 use observed::observed;
-pub use operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
 pub use queue::Couriers;
 pub use records::{Billing, Followers, Receipts, RecordSettings};
-pub use remote::{Dial, Remote};
 pub use request_limits::Limits;
-pub use start::{Config, Host, LEDGER_FILE, OpenConsole, OpenError, UsageWebhook, Wiring};
+pub use role_api::RoleApi;
+pub use start::{Config, Host, OpenConsole, OpenError, UsageWebhook, Wiring};
 pub use storage_metrics::StorageMetrics;
 use tower_service::Service;
 
@@ -115,7 +112,6 @@ pub struct Console {
     platform: Arc<Platform>,
     api: axum::Router,
     agents: axum::Router,
-    roles: axum::Router,
     operator: axum::Router,
     storage: axum::Router,
     passes: axum::Router,
@@ -156,9 +152,9 @@ impl Console {
         self.agents.clone().call(request).await.into_response()
     }
 
-    /// Serves a [`Remote`]. The connection must have proven the platform's key.
-    pub async fn serve_role(&self, request: Request) -> Response {
-        self.roles.clone().call(request).await.into_response()
+    /// For roles in other processes. Only those that have proven the platform's key may be served from it.
+    pub fn role_api(&self) -> RoleApi {
+        RoleApi(self.platform.clone())
     }
 
     /// Serves Fission's storage API. It asks for no credential, so only the operator may reach it.
@@ -171,7 +167,7 @@ impl Console {
         self.passes.clone().call(request).await.into_response()
     }
 
-    /// Serves a request under [`OPERATOR_PATH`], on the admin port.
+    /// Serves a request under `/operator/`, on the admin port.
     pub async fn serve_operator(&self, request: Request) -> Response {
         self.operator.clone().call(request).await.into_response()
     }

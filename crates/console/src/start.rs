@@ -5,10 +5,7 @@
 //! 2. [`OpenConsole::start`] takes the router, and starts the background work.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io;
 use std::num::NonZeroU32;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +15,7 @@ use meitner_archives::{Bucket, BucketSettings, Folder, Sources, Storage};
 use meitner_artifacts::{ArtifactLimits, ArtifactStore, Downloads, Reach};
 use meitner_custody::installation::{Installation, InstallationError, Location};
 use meitner_custody::{Clock, Custody};
+use meitner_data_folder::{LEDGER_FILE, create_private};
 use meitner_ledger::{Ledger, Runs};
 use meitner_locks::Locks;
 use meitner_pruning::Pruner;
@@ -29,11 +27,8 @@ use url::Url;
 
 use crate::{
     Billing, Console, Limits, Platform, ProviderSettings, Providers, RecordSettings, Settings, StatusSource, agent_api,
-    api, expiry, observed, operator, queue, records, registrar, role_api, rollout, storage_api,
+    api, expiry, observed, operator, queue, records, registrar, rollout, storage_api,
 };
-
-/// The ledger's file in the data folder.
-pub const LEDGER_FILE: &str = "ledger.db";
 
 /// What the operator has chosen. It means the same in both modes.
 pub struct Config {
@@ -234,7 +229,6 @@ impl OpenConsole {
         Console {
             api: observed(api::routes()).with_state(platform.clone()),
             agents: agent_api::routes().with_state(platform.clone()),
-            roles: role_api::routes().with_state(platform.clone()),
             operator: observed(operator::routes()).with_state(platform.clone()),
             storage: storage_api::routes().with_state(platform.clone()),
             passes: api::passes::routes(&platform).with_state(platform.clone()),
@@ -296,9 +290,4 @@ async fn open_installation(host: &Host, config: &Config) -> Result<Installation,
 fn open_ledger_file(file: &Path) -> Result<Ledger, Cause> {
     create_private(file)?;
     Ok(Ledger::sqlite(file)?)
-}
-
-/// Only its owner can read it, whatever the folder and the umask allow.
-fn create_private(file: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(false).mode(0o600).open(file)
 }

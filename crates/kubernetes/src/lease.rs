@@ -48,7 +48,7 @@ impl Election {
         Candidate { election: self, identity: format!("{pod}@{address}") }
     }
 
-    pub(crate) async fn leader(&self) -> Result<Option<SocketAddr>, ApiError> {
+    pub async fn leader(&self) -> Result<Option<SocketAddr>, ApiError> {
         Ok(self.read().await?.as_ref().and_then(|lease| holder(lease)?.split_once('@')?.1.parse().ok()))
     }
 

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::watcher;
 use meitner_resources::Object;
-use meitner_store::Cache;
+use meitner_store::{Cache, WatchError};
 
 use crate::Cluster;
 use crate::cells::{address_of, is_ready};
-use crate::peers::{Answer, PEER_PORT};
+
+/// Where a role answers the others.
+pub const PEER_PORT: u16 = 8082;
+pub const ADMIN_PORT: u16 = 9090;
 
 pub struct Replicas(Arc<Cache<Pod>>);
 
@@ -20,18 +23,19 @@ pub struct Replica {
     pub address: SocketAddr,
     pub is_ready: bool,
     /// It has been told to stop, and may still be serving.
-    pub is_going: bool,
+    pub is_terminating: bool,
 }
 
 impl Replicas {
     pub fn follow(cluster: &Cluster, namespace: &str, role: &str) -> Self {
         let selector = format!("app.kubernetes.io/name=meitner,app.kubernetes.io/component={role}");
-        Self(Cache::follow(cluster.watch(Pod::kind(), namespace, watcher::Config::default().labels(&selector)), |_| ()))
+        let changes = cluster.watch(Pod::kind(), namespace, watcher::Config::default().labels(&selector));
+        Self(Cache::follow(changes, |_| ()))
     }
 
     /// Waits for the first listing, unless the watch is broken.
-    pub async fn live(&self) -> Answer {
-        self.0.live().await.map_err(|error| error.to_string())
+    pub async fn live(&self) -> Result<(), WatchError> {
+        self.0.live().await
     }
 
     /// Those that have an address.
@@ -41,12 +45,13 @@ impl Replicas {
                 name: pod.name().into(),
                 address: (address_of(&pod)?, PEER_PORT).into(),
                 is_ready: is_ready(&pod),
-                is_going: pod.metadata.deletion_timestamp.is_some(),
+                is_terminating: pod.metadata.deletion_timestamp.is_some(),
             })
         })
     }
 
+    /// Those that have not been told to stop.
     pub fn staying(&self) -> impl Iterator<Item = Replica> + use<> {
-        self.all().filter(|replica| !replica.is_going)
+        self.all().filter(|replica| !replica.is_terminating)
     }
 }

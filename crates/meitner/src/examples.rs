@@ -9,10 +9,21 @@ use crate::Cli;
 fn calls(program: &Command, line: &str) -> Vec<Vec<String>> {
     let words = shlex::split(&line.replace("$(", " ").replace("<(", " ").replace(')', " ) ")).unwrap();
     let is_call = |at: &usize| {
-        words[*at] == "meitner" && words.get(at + 1).is_some_and(|it| program.find_subcommand(it).is_some())
+        words[*at] == "meitner" && words.get(at + 1).is_some_and(|word| program.find_subcommand(word).is_some())
     };
     let is_own = |word: &&String| !matches!(word.as_str(), "|" | "<" | ">" | ")" | "&" | "&&");
     (0..words.len()).filter(is_call).map(|at| words[at..].iter().take_while(is_own).cloned().collect()).collect()
+}
+
+/// The names of the subcommands that a call goes through.
+fn path_of<'a>(mut command: &'a Command, call: &[String]) -> Vec<&'a str> {
+    let mut path = Vec::new();
+    for word in &call[1..] {
+        let Some(inner) = command.find_subcommand(word) else { break };
+        path.push(inner.get_name());
+        command = inner;
+    }
+    path
 }
 
 fn walk(program: &Command, command: &Command, path: &[&str], faults: &mut Vec<String>) {
@@ -20,11 +31,7 @@ fn walk(program: &Command, command: &Command, path: &[&str], faults: &mut Vec<St
     for line in examples_of(command) {
         for call in calls(program, &line) {
             faults.extend(Cli::try_parse_from(&call).err().map(|error| format!("{line}: {error}")));
-            let mut named = Vec::new();
-            call[1..]
-                .iter()
-                .try_fold(program, |it, word| it.find_subcommand(word).inspect(|it| named.push(it.get_name())));
-            is_shown |= named.starts_with(path);
+            is_shown |= path_of(program, &call).starts_with(path);
         }
     }
     if !is_shown {
@@ -37,7 +44,8 @@ fn walk(program: &Command, command: &Command, path: &[&str], faults: &mut Vec<St
 
 #[test]
 fn every_command_has_an_example_that_parses() {
-    let (program, mut faults) = (definition::<Cli>(), Vec::new());
+    let program = definition::<Cli>();
+    let mut faults = Vec::new();
     program.clone().debug_assert();
     walk(&program, &program, &[], &mut faults);
     assert!(faults.is_empty(), "{}", faults.join("\n"));

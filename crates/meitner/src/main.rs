@@ -1,30 +1,25 @@
-//! The `meitner` binary. It reads the command line and wires the crates together.
+//! The `meitner` binary. It reads the command line and wires the crates together, and holds no logic of its own.
 
-mod admin;
-mod agent;
+mod backup;
 mod cluster;
 mod control;
-mod descriptors;
 mod dev;
-mod doctor;
 #[cfg(test)]
 mod examples;
-mod http;
 mod options;
-mod process;
 mod standalone;
-mod telemetry;
-mod tenant;
-mod tls;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use meitner_cli::examples;
+use meitner_entrypoints::{self as entrypoints, pod, sidecar};
+use meitner_process::logs::{self, Format};
+use meitner_process::traces;
 use meitner_runtimes::{BINARY_COMMAND, JOB_COMMAND};
-use meitner_sandbox::keeper;
-use telemetry::logs::{self, Format};
+use meitner_sandbox::shim;
+use options::Telemetry;
 
 /// The C library's allocator keeps more of what a burst of tenants or calls made it take.
 #[global_allocator]
@@ -50,13 +45,13 @@ enum Command {
     Serve(Box<standalone::Options>),
     /// Copy a standalone server's data, also while it runs
     #[command(after_help = examples!["backup /var/backups/meitner-monday"])]
-    Backup(standalone::backup::Options),
+    Backup(backup::Options),
     /// Manage tenants, as the operator
     #[command(after_help = "Examples:\n  meitner tenant list\n  meitner tenant suspend team@example.com --cluster")]
-    Tenant(Box<tenant::Options>),
+    Tenant(Box<meitner_cli::operator::Options>),
     /// Check this host, or a cluster, before and after an install or upgrade. It changes nothing
     #[command(after_help = "Examples:\n  meitner doctor\n  meitner doctor --cluster --context production")]
-    Doctor(doctor::Options),
+    Doctor(meitner_doctor::Options),
     /// Run the router of a Kubernetes installation
     #[command(after_help = examples!["router --namespace meitner --pod-ip 10.0.0.7 --key-file /etc/meitner/key"])]
     Router(cluster::router::Options),
@@ -71,14 +66,14 @@ enum Command {
     Crds,
     /// Run the agent in a cell's pod
     #[command(hide = true)]
-    Agent(agent::pod::Options),
+    Agent(pod::Options),
     /// Run the agent beside a tenant's own image
     #[command(hide = true)]
-    Sidecar(agent::sidecar::Options),
+    Sidecar(sidecar::Options),
     /// Pass on the requests of the KEDA connector in this pod
     #[command(hide = true)]
     Relay,
-    #[command(name = agent::sidecar::PROXY_COMMAND, hide = true)]
+    #[command(name = sidecar::PROXY_COMMAND, hide = true)]
     Proxy { port: u16, protocol: Option<u8> },
     #[command(name = JOB_COMMAND, hide = true)]
     Job,
@@ -87,9 +82,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    // First of all, because a keeper must have one thread and nothing else set up.
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == keeper::COMMAND) {
-        return keeper::run(|confined| report(agent::run_confined(confined)));
+    // First of all, because a shim must have one thread and nothing else set up.
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == shim::COMMAND) {
+        return shim::run(|confined| report(entrypoints::run_confined(confined)));
     }
     report(match meitner_cli::parse::<Cli>().command {
         Command::Client(command_line) => {
@@ -108,17 +103,20 @@ fn main() -> ExitCode {
         Command::Console(options) => {
             return run_role("console", options.role.telemetry.clone(), cluster::console::serve(options));
         }
-        Command::Backup(options) => standalone::backup::run(options),
-        Command::Tenant(options) => run(tenant::run(*options)),
+        Command::Backup(options) => backup::run(options),
+        Command::Tenant(options) => {
+            use_ring();
+            return options.run();
+        }
         Command::Dev(options) => block_on(dev::run(*options)),
-        Command::Doctor(options) => run(doctor::run(options)),
+        Command::Doctor(options) => run(meitner_doctor::run(options)),
         Command::Crds => cluster::print_crds(),
-        Command::Agent(options) => agent::pod::run(options),
-        Command::Sidecar(options) => agent::sidecar::run(options),
-        Command::Relay => run(cluster::relay::serve()),
-        Command::Proxy { port, protocol } => agent::run_proxy(port, protocol),
-        Command::Job => agent::run_instance(meitner_native::job::serve),
-        Command::Binary => agent::run_instance(meitner_native::binary::serve),
+        Command::Agent(options) => pod::run(options),
+        Command::Sidecar(options) => sidecar::run(options),
+        Command::Relay => run(meitner_cluster::relay::serve()),
+        Command::Proxy { port, protocol } => entrypoints::run_proxy(port, protocol),
+        Command::Job => entrypoints::run_job(),
+        Command::Binary => entrypoints::run_binary(),
     })
 }
 
@@ -127,25 +125,23 @@ fn run(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> 
     block_on(command)
 }
 
-fn run_role(
-    role: &'static str,
-    options: telemetry::Options,
-    server: impl Future<Output = anyhow::Result<()>>,
-) -> ExitCode {
-    let flush = logs::start(options.log_format);
+fn run_role(role: &'static str, telemetry: Telemetry, server: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+    let format = telemetry.log_format();
+    let flush = logs::start(format);
     meitner_telemetry::METRICS.name_role(role);
     let outcome = block_on(async {
-        let _tracing = options.traces.start(role)?;
+        let _tracing = traces::start(&telemetry.traces(), role)?;
         server.await
     });
+    // The log is flushed first, so that the error is its last line.
     drop(flush);
-    report_as(options.log_format, outcome)
+    report_as(format, outcome)
 }
 
 fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     use_ring();
-    process::allow_many_files();
-    let runtime = process::runtime()?;
+    meitner_process::allow_many_files();
+    let runtime = meitner_process::runtime()?;
     let outcome = runtime.block_on(server);
     runtime.shutdown_background();
     outcome
@@ -162,6 +158,6 @@ fn report(outcome: anyhow::Result<()>) -> ExitCode {
 
 fn report_as(format: Format, outcome: anyhow::Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    let _ = writeln!(std::io::stderr(), "{}", logs::last_words(format, &error));
+    let _ = writeln!(std::io::stderr(), "{}", logs::fatal_line(format, format_args!("{error:#}")));
     ExitCode::FAILURE
 }

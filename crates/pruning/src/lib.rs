@@ -28,7 +28,7 @@ use meitner_ledger::{Ledger, LedgerError};
 use meitner_locks::Locks;
 use meitner_resources::{Namespace, Object};
 use meitner_store::Catalog;
-pub use report::{Unaccounted, unaccounted};
+pub use report::unaccounted;
 use set_aside::SetAsideList;
 
 const BETWEEN_LEDGER_CHECKS: Duration = Duration::from_secs(24 * 3600);

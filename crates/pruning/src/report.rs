@@ -1,59 +1,17 @@
 //! Tells the operator what is set aside.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 
 use jiff::Timestamp;
+use meitner_api::operator::Unaccounted;
 use meitner_ledger::{Ledger, LedgerError, SetAside};
-use meitner_resources::quantity::Size;
 use meitner_telemetry::METRICS;
-use serde::{Deserialize, Serialize};
 
 use crate::set_aside::{ARCHIVE, KEPT_FOR, SetAsideList, TENANT, UNREPORTED};
 use crate::{Pruner, Result};
 
 /// How many tenants `doctor` is told of.
 const TENANTS_IN_RECORD: usize = 100;
-
-/// What is set aside of one tenant.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Unaccounted {
-    /// The UID that it is filed under.
-    pub tenant: String,
-    pub namespace: Option<String>,
-    /// The namespace itself is missing, so this is all of the tenant's data.
-    pub whole_tenant: bool,
-    /// By kind: how many archives nothing names, and how many objects are missing or lack their function.
-    pub counts: BTreeMap<String, u64>,
-    pub archive_bytes: u64,
-    /// When the first of it is deleted.
-    pub until: Timestamp,
-}
-
-impl Unaccounted {
-    /// Such as `all data, 3 MiB of archives`.
-    pub fn what(&self) -> String {
-        let mut parts = Vec::new();
-        if self.whole_tenant {
-            parts.push("all data".to_owned());
-        }
-        for (kind, &count) in &self.counts {
-            let plural = if count == 1 { "" } else { "s" };
-            parts.push(format!("{count} {kind}{plural}"));
-        }
-        if self.archive_bytes > 0 {
-            parts.push(format!("{} of archives", Size(self.archive_bytes)));
-        }
-        parts.join(", ")
-    }
-}
-
-impl fmt::Display for Unaccounted {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let namespace = self.namespace.as_deref().unwrap_or("unknown");
-        write!(formatter, "{namespace} ({}): {}, until {:.0}", self.tenant, self.what(), self.until)
-    }
-}
 
 /// What is set aside, by tenant. What is deleted first comes first.
 pub async fn unaccounted(ledger: &Ledger) -> Result<Vec<Unaccounted>, LedgerError> {

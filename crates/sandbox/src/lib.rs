@@ -22,4 +22,3 @@ pub use error::SandboxError;
 pub use host_support::HostSupport;
 pub use isolation::Isolation;
 pub use sandboxes::{Sandboxes, Settings};
-pub use {HostSupport as Survey, shim as keeper};

@@ -182,7 +182,7 @@ pub trait Followers: Send + Sync + 'static {
 }
 
 /// Names an object and the version that a write gave it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stamp {
     kind: String,
     namespace: String,

@@ -33,14 +33,17 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 }
 
 /// A client for one server. It follows no redirect, which could take a token elsewhere.
-fn web_client(url: &str) -> Result<reqwest::Client> {
+pub(super) fn client_builder(url: &str) -> Result<reqwest::ClientBuilder> {
     let url = Url::parse(url).map_err(|error| Error::failed(format!("{url:?} is not a URL: {error}")))?;
     let client =
         reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT).redirect(reqwest::redirect::Policy::none());
     let client = if is_loopback(&url) { client.no_proxy() } else { client };
     // Reading the system's certificates would take longer than the command.
-    let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
-    client.build().map_err(|error| Error::failed(root_cause(&error)))
+    Ok(if url.scheme() == "http" { client.tls_certs_only([]) } else { client })
+}
+
+fn web_client(url: &str) -> Result<reqwest::Client> {
+    client_builder(url)?.build().map_err(|error| Error::failed(root_cause(&error)))
 }
 
 impl Console {
@@ -96,7 +99,11 @@ pub async fn send_to(url: &str, request: Request) -> Result<Response> {
     request.exchange(url.into(), |request| attempt(&client, url, request)).await
 }
 
-async fn attempt(client: &reqwest::Client, base: &str, request: Request) -> Result<http::Response<Pieces>, String> {
+pub(super) async fn attempt(
+    client: &reqwest::Client,
+    base: &str,
+    request: Request,
+) -> Result<http::Response<Pieces>, String> {
     let Request { method, path, headers, body, progress, .. } = request;
     let request = client.request(method, format!("{base}{path}")).headers(headers);
     let request = match progress {

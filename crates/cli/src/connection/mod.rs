@@ -3,6 +3,7 @@
 //! The two differ in where objects are read and written, and in how the console is reached. Archives, calls and logs
 //! are the console's either way.
 
+mod admin_port;
 mod archives;
 mod calls;
 mod cells;
@@ -15,6 +16,7 @@ mod objects;
 
 use std::sync::Arc;
 
+pub(crate) use admin_port::AdminPort;
 pub use archives::{Part, StoredArchive};
 pub use calls::{Answer, Call, Mode};
 pub use cells::Cell;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
-use meitner_ledger::Bar;
+use meitner_api::operator::BarredTenant;
 use meitner_resources::review::Rules;
 use meitner_resources::{Namespace, Object, ObjectMeta, annotations};
 use meitner_store::{Id, Write};
@@ -57,11 +57,13 @@ pub async fn delete(
 }
 
 /// The latest first.
-pub async fn bars(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Bar>>> {
-    let mut bars = platform.ledger.bars().await.map_err(ApiError::unavailable)?;
+pub async fn bars(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<BarredTenant>>> {
+    let recorded = platform.ledger.bars().await.map_err(ApiError::unavailable)?;
+    let mut bars: Vec<_> =
+        recorded.into_iter().map(|bar| BarredTenant { namespace: bar.namespace, barred_at: bar.barred_at }).collect();
     bars.extend(platform.catalog.namespaces.all().iter().filter_map(|namespace| {
         let barred_at = namespace.annotation(annotations::BARRED_AT)?.parse().unwrap_or_default();
-        Some(Bar { namespace: namespace.name().into(), barred_at })
+        Some(BarredTenant { namespace: namespace.name().into(), barred_at })
     }));
     bars.sort_by_key(|bar| Reverse(bar.barred_at));
     Ok(Json(bars))

@@ -17,7 +17,7 @@ use axum::middleware;
 use axum::routing::{delete, get, patch, post};
 use http::request::Parts;
 use meitner_api::ErrorCode;
-pub use meitner_api::operator::{CreatedTenant, OPERATOR_PATH, TenantDetails, TenantSummary};
+use meitner_api::operator::TenantDetails;
 use subtle::ConstantTimeEq;
 
 use crate::api::{finish_changes, keep_private, unknown, wrong_method};

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use meitner_api::operator::Unaccounted;
 
 use super::Operator;
 use crate::api::extract::Name;
-use crate::{ApiError, Platform, Result, Unaccounted};
+use crate::{ApiError, Platform, Result};
 
 pub async fn list(_: Operator, State(platform): State<Arc<Platform>>) -> Result<Json<Vec<Unaccounted>>> {
     meitner_pruning::unaccounted(&platform.ledger).await.map(Json).map_err(ApiError::unavailable)

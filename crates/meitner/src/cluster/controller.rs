@@ -2,29 +2,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 use ipnet::IpNet;
-use meitner_cells::{CellRequest, Demand};
+use meitner_cluster::network::name_servers;
+use meitner_cluster::routers::{AllRouters, Routers};
+use meitner_cluster::{AllCounters, cell_port, connectors, leader, serve_peers};
 use meitner_controller::Controller;
-use meitner_kubernetes::peers::{self, Answer, PEER_PORT};
+use meitner_kubernetes::lease::Election;
 use meitner_kubernetes::{
-    Blueprint, CellTemplate, Fence, OwnerReference, PodSpec, Pods, Provisioner, Routers, WorkloadSettings, Workloads,
+    Blueprint, CellTemplate, Fence, OwnerReference, PEER_PORT, PodSpec, Provisioner, WorkloadSettings, Workloads,
     publish_records,
 };
+use meitner_process::Shutdown;
 use meitner_resources::Language;
-use meitner_router::Table;
-use meitner_tenancy::{Part, PartError, PartName, Tenant};
+use meitner_tasks::spawn_essential;
+use meitner_tenancy::PartName;
 
-use super::connectors;
-use super::console::INTERNAL_PORT;
-use super::consoles::Consoles;
-use super::counters::AllCounters;
 use super::role::{self, Role};
 use crate::control::{self, Control, Leadership};
 use crate::options::{Builds, Calls, Cells, Kafka, Quotas, Sizes, Trust, json};
-use crate::process::Signals;
 
 #[derive(Args)]
 pub struct Options {
@@ -86,78 +83,88 @@ pub struct Options {
 }
 
 pub async fn serve(options: Options) -> anyhow::Result<()> {
-    let mut signals = Signals::catch()?;
-    let role = Role::connect(options.role.clone()).await?;
-    let (router, pods) = role.router(&options.calls)?;
+    let mut shutdown = Shutdown::catch_signals()?;
+    let role = Role::start(options.role.clone(), &options.calls).await?;
     let console = role.remote_console();
-    router.register_with(console.clone());
-    let shipping = router.records.ship_to(console.clone());
+    role.router.register_with(console.clone());
+    let shipping = role.router.records.ship_to(console.clone());
     let routers = Arc::new(Routers::follow(&role.cluster, &role.options.namespace, role.key.clone()));
     let builds = options.builds.settings(&options.sizes, Default::default(), options.trust.certificates());
     let job_env = builds.tools.env.clone();
     let control = Control::new(control::Wiring {
         catalog: role.catalog.clone(),
         registry: role.registry.clone(),
-        router: router.clone(),
+        router: role.router.clone(),
         archives: console.clone(),
         runs: console,
-        counters: Arc::new(AllCounters { routers: routers.clone(), consoles: Consoles::follow(&role) }),
+        counters: Arc::new(AllCounters { routers: routers.clone(), consoles: role.follow_consoles() }),
         builds,
         kafka: options.kafka.settings(),
-        queue_metrics: role.queues.clone(),
+        queue_metrics: role.admin.queue_metrics.clone(),
     });
-    let routers = AllRouters { replicas: routers, own: router.table.clone() };
     let settings = options.cells.settings(&options.quotas.quota(), &options.calls)?;
+    let authority = role.webhook_authority()?;
+    let election = Election::new(&role.cluster, &role.options.namespace);
+    let candidate = election.candidate(&options.pod_name, (role.options.pod_ip, PEER_PORT).into());
 
-    let authority = super::webhook::authority(&role)?;
-    let candidate = role.election().candidate(&options.pod_name, (role.options.pod_ip, PEER_PORT).into());
-    let stand = async {
-        let owner = role.cluster.owner(&options.installation).await;
+    let run = async {
+        let Role { cluster, catalog, registry, pods, .. } = &role;
+        let owner = cluster.owner(&options.installation).await;
         pods.start_cells_from(options.cell_template(owner.clone(), job_env));
-        role.catalog.namespaces.listed().await;
-        role.readiness.set(true);
+        catalog.namespaces.listed().await;
+        role.admin.set_ready(true);
         let term = candidate.win().await;
         tracing::info!("leading");
-        pods.collect_output(&router.records);
-        let workloads = Workloads::follow(&role.cluster, &role.catalog, &pods, options.workloads(&role));
-        let provisioner =
-            Provisioner::new(&role.cluster, options.blueprint(owner), &role.catalog, &role.registry, &pods, workloads);
-        meitner_kubernetes::webhook::keep_trusted(&role.cluster, &options.installation, &authority);
+        pods.collect_output(&role.router.records);
+        let workloads = Workloads::follow(cluster, catalog, pods, options.workloads(&role));
+        let provisioner = Provisioner::new(cluster, options.blueprint(owner), catalog, registry, pods, workloads);
+        meitner_kubernetes::webhook::keep_trusted(cluster, &options.installation, &authority);
         tokio::select! {
-            outcome = lead(&role, pods, provisioner.into(), settings, routers, &control) => outcome,
+            outcome = lead(&role, &control, settings, provisioner.into(), routers) => outcome,
             () = candidate.lead(term) => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
     // It leads on meanwhile, because a running tick may need a cell. The next leader makes up the ticks of that time.
     let stop = async {
-        signals.next().await;
-        signals.drain(control.triggers.drain(), options.role.drain_timeout).await;
+        let outcome = shutdown.requested().await;
+        role.admin.set_ready(false);
+        shutdown.drain(control.triggers.drain(), options.role.drain_timeout).await;
+        outcome
     };
-    tokio::select! {
-        outcome = stand => outcome,
-        () = stop => {
-            candidate.resign().await;
-            shipping.finish().await;
-            Ok(())
-        }
-    }
+    let outcome = tokio::select! {
+        outcome = run => return outcome,
+        outcome = stop => outcome,
+    };
+    candidate.resign().await;
+    shipping.finish().await;
+    Ok(outcome?)
 }
 
-/// The `router` part: the replicas serve the tenant, and so does the controller's own router, for triggers.
-struct AllRouters {
-    replicas: Arc<Routers>,
-    own: Arc<Table>,
-}
+async fn lead(
+    role: &Role,
+    control: &Control,
+    settings: meitner_controller::Settings,
+    provisioner: Arc<Provisioner>,
+    routers: Arc<Routers>,
+) -> anyhow::Result<()> {
+    let Role { cluster, catalog, registry, key, pods, .. } = role;
+    let controller = Controller::new(catalog.clone(), registry.clone(), pods.clone(), key.clone(), settings);
+    publish_records(cluster.clone(), &catalog.namespaces, registry);
+    control.lead(Leadership {
+        controller: controller.clone(),
+        cells: pods.clone(),
+        provisioning: provisioner.clone(),
+        routers: Arc::new(AllRouters { replicas: routers.clone(), own: role.router.table.clone() }),
+    });
+    spawn_essential("provisioning", provisioner.run());
 
-#[async_trait]
-impl Part for AllRouters {
-    async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        tokio::try_join!(self.own.activate(tenant), self.replicas.activate(tenant)).map(drop)
-    }
-
-    async fn deactivate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
-        tokio::try_join!(self.own.deactivate(tenant), self.replicas.deactivate(tenant)).map(drop)
-    }
+    let routers_problem = || async { routers.health().await.err().map(|error| error.to_string()) };
+    tokio::join!(
+        serve_peers(role.listen(PEER_PORT)?, leader::service(key, Arc::new(controller))),
+        registry.requeue_on_change(PartName::Router, routers_problem),
+        control.triggers.report_to(registry),
+    );
+    Ok(())
 }
 
 impl Options {
@@ -171,7 +178,7 @@ impl Options {
             pull_policy: self.pull_policy.clone(),
             size: self.cells.size(),
             quota: self.quotas.quota(),
-            console: format!("{}:{INTERNAL_PORT}", self.role.console_host()),
+            console: format!("{}:{}", self.role.console_host(), cell_port::PORT),
             base: PodSpec { priority_class_name: Some(self.priority_class()), ..PodSpec::clone(&self.cell_pod_spec) },
             owner,
         }
@@ -196,9 +203,7 @@ impl Options {
     }
 
     fn blueprint(&self, owner: OwnerReference) -> Blueprint {
-        // Cells are told the same name servers as this pod, node-local ones too.
-        let own = name_servers(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default());
-        let resolvers = BTreeSet::from_iter(own.into_iter().chain(self.resolver.iter().copied()));
+        let resolvers: BTreeSet<_> = name_servers().into_iter().chain(self.resolver.iter().copied()).collect();
         Blueprint {
             installation: self.installation.clone(),
             owner,
@@ -215,40 +220,4 @@ impl Options {
             priority_class: self.priority_class(),
         }
     }
-}
-
-fn name_servers(resolv_conf: &str) -> Vec<IpAddr> {
-    resolv_conf.lines().filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok()).collect()
-}
-
-async fn lead(
-    role: &Role,
-    pods: Arc<Pods>,
-    provisioner: Arc<Provisioner>,
-    settings: meitner_controller::Settings,
-    all_routers: AllRouters,
-    control: &Control,
-) -> anyhow::Result<()> {
-    let Role { cluster, catalog, registry, key, .. } = role;
-    let controller = Controller::new(catalog.clone(), registry.clone(), pods.clone(), key.clone(), settings);
-    let routers = all_routers.replicas.clone();
-    publish_records(cluster.clone(), &catalog.namespaces, registry);
-    control.lead(Leadership {
-        controller: controller.clone(),
-        cells: pods,
-        provisioning: provisioner.clone(),
-        routers: Arc::new(all_routers),
-    });
-    tokio::spawn(provisioner.run());
-
-    let ensure_cell = move |request: CellRequest| {
-        let controller = controller.clone();
-        async move { Answer::Ok(controller.ask_for(&request).await) }
-    };
-    tokio::join!(
-        peers::answer(role.listen(PEER_PORT)?, key, ensure_cell),
-        registry.requeue_on_change(PartName::Router, || routers.health()),
-        control.triggers.report_to(registry),
-    );
-    Ok(())
 }

@@ -1,14 +1,9 @@
 //! The three roles on Kubernetes. The chart sets their options.
 
-mod connectors;
 pub mod console;
-mod consoles;
 pub mod controller;
-mod counters;
-pub mod relay;
-pub mod role;
+mod role;
 pub mod router;
-mod webhook;
 
 use std::io::Write;
 

@@ -1,38 +1,34 @@
 //! What the roles have in common.
 
 use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::extract::Request;
-use axum::response::IntoResponse;
 use clap::{Args, ValueEnum};
 use futures::future::{OptionFuture, join};
-use meitner_api::ErrorCode;
-use meitner_console::{OPERATOR_PATH, Remote, bearer};
+use meitner_admin::Admin;
+use meitner_cluster::admin_access::AdminAccess;
+use meitner_cluster::console::{Consoles, RemoteConsole};
+use meitner_cluster::leader::Leader;
+use meitner_cluster::network::any_address;
+use meitner_console::Console;
 use meitner_kubernetes::lease::Election;
-use meitner_kubernetes::peers::{self, Leader, PEER_PORT};
-use meitner_kubernetes::{Cluster, Placement, Pods};
+use meitner_kubernetes::webhook::Authority;
+use meitner_kubernetes::{ADMIN_PORT, Cluster, Placement, Pods, read_key};
+use meitner_process::{Descriptors, Shutdown};
 use meitner_records::Shipping;
-use meitner_router::{HttpError, Peer, Router};
+use meitner_router::Router;
+use meitner_server::{ListenError, Servers};
 use meitner_store::{Catalog, Store};
 use meitner_tenancy::{PartName, Parts, Registry, Removal};
-use meitner_triggers::kafka;
 use meitner_wire::Key;
-use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
-use crate::admin::{self, Operated, Readiness, Stranger};
-use crate::descriptors::Descriptors;
-use crate::http::{self as server, Handler, Servers};
-use crate::options::{Calls, duration};
-use crate::process::Signals;
+use crate::options::{Calls, Telemetry, duration};
 
-pub const ADMIN_PORT: u16 = 9090;
-const MIN_KEY_BYTES: usize = 32;
 /// After SIGTERM, how long a role goes on accepting, while Services and load balancers learn that it is going.
 const LINGER: Duration = Duration::from_secs(3);
 
@@ -70,7 +66,7 @@ pub struct Options {
     #[arg(long, env = "MEITNER_DRAIN_TIMEOUT", default_value = "60s", value_parser = duration, value_name = "TIME")]
     pub drain_timeout: Duration,
     #[command(flatten)]
-    pub telemetry: crate::telemetry::Options,
+    pub telemetry: Telemetry,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -114,137 +110,88 @@ impl Options {
     }
 }
 
-/// Where a port-forward comes from. A service mesh hands on anyone's connections from other loopback addresses.
-fn is_localhost(address: IpAddr) -> bool {
-    address.to_canonical() == Ipv4Addr::LOCALHOST || address == Ipv6Addr::LOCALHOST
-}
-
-pub fn read_key(file: &Path) -> anyhow::Result<Key> {
-    let secret = std::fs::read(file).with_context(|| format!("cannot read the key in {}", file.display()))?;
-    let is_long = secret.trim_ascii().len() >= MIN_KEY_BYTES;
-    anyhow::ensure!(is_long, "the key in {} must have at least {MIN_KEY_BYTES} characters", file.display());
-    Ok(Key::from_secret(secret.trim_ascii()))
-}
-
+/// Every role has a router that asks the leader for cells, and an admin port.
 pub struct Role {
     pub options: Options,
     pub cluster: Cluster,
     pub key: Key,
     pub catalog: Catalog,
     pub registry: Arc<Registry>,
-    pub readiness: Readiness,
-    pub console: Operated,
-    pub queues: kafka::Metrics,
+    pub pods: Arc<Pods>,
+    pub router: Arc<Router>,
+    pub admin: Admin,
+}
+
+/// What must be finished when a role that takes calls stops.
+pub struct Serving {
+    pub shipping: Shipping,
+    pub console: Option<Arc<Console>>,
 }
 
 impl Role {
-    pub async fn connect(options: Options) -> anyhow::Result<Self> {
+    pub async fn start(options: Options, calls: &Calls) -> anyhow::Result<Self> {
         let key = read_key(&options.key_file)?;
         let cluster = Cluster::connect().await.context("cannot find the cluster")?;
-        Ok(Self {
-            key,
-            console: Operated::default(),
-            queues: kafka::Metrics::default(),
-            catalog: Catalog::follow(Store::new(cluster.clone())),
-            registry: Registry::new(options.tenancy()),
-            readiness: Readiness::default(),
-            options,
-            cluster,
-        })
+        let catalog = Catalog::follow(Store::new(cluster.clone()));
+        let registry = Registry::new(options.tenancy());
+        let pods = Arc::new(Pods::follow(&cluster, &catalog, options.placement()));
+        let leader = Arc::new(Leader::new(Election::new(&cluster, &options.namespace), key.clone()));
+        let router = Arc::new(Router::new(&catalog, pods.as_ref(), leader, key.clone(), calls.settings()));
+        let role = Self { options, cluster, key, catalog, registry, pods, router, admin: Admin::default() };
+
+        // The admin port is not drained, so that it answers for as long as the process lives.
+        let access = AdminAccess::new(role.pods.clone(), &role.key, role.options.metrics_token.as_deref());
+        let handler = access.guard(role.admin.handler(role.registry.clone(), &role.router));
+        Servers::default().with_own_limit(Descriptors::of_process().admin).serve(role.listen(ADMIN_PORT)?, handler);
+        Ok(role)
     }
 
-    /// On all addresses, because `kubectl port-forward` comes by loopback.
-    pub fn listen(&self, port: u16) -> anyhow::Result<TcpListener> {
-        let any: IpAddr =
-            if self.options.pod_ip.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-        server::listen(SocketAddr::new(any, port))
+    pub fn listen(&self, port: u16) -> Result<TcpListener, ListenError> {
+        meitner_server::listen(SocketAddr::new(any_address(self.options.pod_ip), port))
     }
 
-    /// The console, for the other roles.
-    pub fn remote_console(&self) -> Arc<Remote> {
-        let (address, key) = (format!("{}:{PEER_PORT}", self.options.console_host()), self.key.clone());
-        Arc::new(Remote(Box::new(move || {
-            let (address, key) = (address.clone(), key.clone());
-            Box::pin(async move { Ok(Box::new(peers::dial(address, &key).await?) as _) })
-        })))
+    pub fn remote_console(&self) -> Arc<RemoteConsole> {
+        Arc::new(RemoteConsole::new(&self.options.console_host(), &self.key))
     }
 
-    pub fn election(&self) -> Election {
-        Election::new(&self.cluster, &self.options.namespace)
+    pub fn follow_consoles(&self) -> Consoles {
+        Consoles::follow(&self.cluster, &self.options.namespace, self.key.clone(), self.options.pod_ip)
     }
 
-    /// For as long as the process lives. Many clusters enforce no NetworkPolicy, so cells are turned away, and other pods
-    /// are told no names without a token.
-    fn serve_admin(&self, pods: Arc<Pods>, router: &Router) -> anyhow::Result<()> {
-        let admin = admin::handler(
-            self.registry.clone(),
-            router,
-            self.queues.clone(),
-            self.readiness.clone(),
-            self.console.clone(),
-        );
-        let for_metrics =
-            self.options.metrics_token.iter().map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
-        let tokens: Arc<[String]> = for_metrics.chain([self.key.operator_token()]).collect();
-        let servers = Servers::default().with_own_room(Descriptors::of_process().admin);
-        servers.serve(self.listen(ADMIN_PORT)?, |mut request: Request| async move {
-            let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
-            let is_forwarded = request.extensions().get().is_some_and(|it: &Peer| is_localhost(it.address.ip()));
-            let has_token = bearer(request.headers())
-                .map(|given| tokens.iter().any(|token| token.as_bytes().ct_eq(given.as_bytes()).into()));
-            if !is_forwarded && has_token != Some(true) {
-                request.extensions_mut().insert(Stranger);
-            }
-            // Or a scraper with an old token would lose series and not know. The operator's API checks for itself.
-            let is_wrong = has_token == Some(false) && !request.uri().path().starts_with(OPERATOR_PATH);
-            match request.extensions().get() {
-                _ if is_probe => admin.handle(request).await,
-                Some(Peer { address, .. }) if pods.is_cell(address.ip()) => {
-                    HttpError::new(ErrorCode::Forbidden, "the admin port is closed to functions").into_response()
-                }
-                _ if is_wrong => HttpError::new(ErrorCode::Unauthenticated, "the token is wrong").into_response(),
-                _ if !pods.is_listed() => HttpError::unavailable("the cells are not listed yet").into_response(),
-                _ => admin.handle(request).await,
-            }
-        });
-        Ok(())
-    }
-
-    /// A router that asks the leader for cells, with its admin port.
-    pub fn router(&self, calls: &Calls) -> anyhow::Result<(Arc<Router>, Arc<Pods>)> {
-        let pods = Arc::new(Pods::follow(&self.cluster, &self.catalog, self.options.placement()));
-        let leader = Arc::new(Leader::new(self.election(), self.key.clone()));
-        let router = Arc::new(Router::new(&self.catalog, pods.as_ref(), leader, self.key.clone(), calls.settings()));
-        self.serve_admin(pods.clone(), &router)?;
-        Ok((router, pods))
+    pub fn webhook_authority(&self) -> anyhow::Result<Authority> {
+        Authority::new(&self.key, &self.options.namespace).context("cannot make the webhook's authority")
     }
 
     /// Calls `open` once the router has every tenant's routes, and serves until told to stop.
-    pub async fn serve_calls(
-        &self,
-        router: &Router,
-        pods: &Pods,
-        open: impl FnOnce(&Servers) -> anyhow::Result<Shipping>,
-    ) -> anyhow::Result<()> {
-        let (mut signals, servers) = (Signals::catch()?, Servers::default());
-        let prepare = async {
-            tokio::join!(self.catalog.listed(), pods.listed());
-            self.registry.start(&self.catalog.namespaces, Parts::from([(PartName::Router, router.table.clone() as _)]));
-            self.registry.settled().await;
+    pub async fn serve_calls(&self, open: impl FnOnce(&Servers) -> anyhow::Result<Serving>) -> anyhow::Result<()> {
+        let mut shutdown = Shutdown::catch_signals()?;
+        let servers = Servers::default();
+        let Serving { shipping, console } = tokio::select! {
+            () = self.learn_routes() => open(&servers)?,
+            outcome = shutdown.requested() => return Ok(outcome?),
         };
-        let shipping = tokio::select! {
-            () = prepare => open(&servers)?,
-            () = signals.next() => return Ok(()),
-        };
-        self.readiness.set(true);
+        self.admin.set_ready(true);
         tracing::info!("ready");
-        signals.next().await;
-        self.readiness.set(false);
+
+        let outcome = shutdown.requested().await;
+        self.admin.set_ready(false);
         tokio::time::sleep(LINGER).await;
-        self.console.get().inspect(|console| console.end_streams());
-        let queues = OptionFuture::from(self.console.get().map(|console| console.drain_queues()));
-        signals.drain(join(servers.drain(), queues), self.options.drain_timeout).await;
+        if let Some(console) = &console {
+            console.end_streams();
+        }
+        let queues = OptionFuture::from(console.as_deref().map(Console::drain_queues));
+        shutdown.drain(join(servers.drain(), queues), self.options.drain_timeout).await;
         shipping.finish().await;
-        Ok(())
+        if let Some(console) = &console {
+            console.close().await;
+        }
+        Ok(outcome?)
+    }
+
+    async fn learn_routes(&self) {
+        tokio::join!(self.catalog.listed(), self.pods.listed());
+        let parts = Parts::from([(PartName::Router, self.router.table.clone() as _)]);
+        self.registry.start(&self.catalog.namespaces, parts);
+        self.registry.settled().await;
     }
 }

@@ -48,7 +48,11 @@ impl Builds {
     pub fn settings(&self, sizes: &Sizes, mut tools: Tools, certificates: &str) -> meitner_builder::Settings {
         tools.env.extend(self.build_env.iter().cloned());
         tools.certificates += certificates;
-        let (timeout, at_once) = (self.build_timeout, self.builds_at_once.get());
-        meitner_builder::Settings { timeout, at_once, max_unpacked_bytes: sizes.max_unpacked, tools }
+        meitner_builder::Settings {
+            timeout: self.build_timeout,
+            at_once: self.builds_at_once.get(),
+            max_unpacked_bytes: sizes.max_unpacked,
+            tools,
+        }
     }
 }

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_resources::rules;
@@ -43,14 +44,12 @@ impl LoginOptions {
             return Ok(None);
         }
         let given = |secret: &Option<String>| secret.clone().filter(|secret| !secret.is_empty());
-        let (Some(password), Some(signing_key)) = (given(&self.login_password), given(&self.login_key)) else {
-            anyhow::bail!("--login needs AUTH_PASSWORD and JWT_SIGNING_KEY");
-        };
+        let needs = "--login needs AUTH_PASSWORD and JWT_SIGNING_KEY";
         Ok(Some(Login {
             path: self.login_path.clone(),
             username: self.login_username.clone(),
-            password,
-            signing_key,
+            password: given(&self.login_password).context(needs)?,
+            signing_key: given(&self.login_key).context(needs)?,
             issuer: self.login_issuer.clone(),
             lifetime: self.login_lifetime,
         }))

@@ -6,52 +6,49 @@ mod hostnames;
 mod kafka;
 mod login;
 mod records;
+mod telemetry;
 
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
 pub use builds::Builds;
 use clap::Args;
 pub use console::{ConsoleOptions, Sizes};
 use hostnames::HostnameOptions;
 pub use kafka::Kafka;
 pub use login::LoginOptions;
+use meitner_process::Descriptors;
 use meitner_resources::quantity::{bytes, millicores};
 use meitner_resources::{CellSize, MIN_CELL_BYTES, Quota};
-
-use crate::descriptors::Descriptors;
+use meitner_standalone::host_tools::certificates_in;
+pub use telemetry::Telemetry;
 
 /// A time such as `90s`, `5m` or `1h`. A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).ok();
-    parsed
-        .or_else(|| {
-            let span = text.parse::<jiff::Span>().ok()?;
-            span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-        })
-        .ok_or_else(|| "give a time such as 90s, 5m, 1h or 7d".into())
+pub fn duration(text: &str) -> anyhow::Result<Duration> {
+    if let Ok(seconds) = text.parse::<u32>() {
+        return Ok(Duration::from_secs(seconds.into()));
+    }
+    let span = text.parse::<jiff::Span>();
+    let signed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    signed.and_then(Duration::try_from).ok().context("give a time such as 90s, 5m, 1h or 7d")
 }
 
 pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text)
 }
 
-pub fn cell_memory(text: &str) -> Result<u64, String> {
-    let bytes = bytes(text).map_err(|error| error.to_string())?;
-    if bytes >= MIN_CELL_BYTES { Ok(bytes) } else { Err("a cell needs at least 64Mi".into()) }
+pub fn cell_memory(text: &str) -> anyhow::Result<u64> {
+    let bytes = bytes(text)?;
+    ensure!(bytes >= MIN_CELL_BYTES, "a cell needs at least 64Mi");
+    Ok(bytes)
 }
 
-/// Only the certificates, in case a file holds a key as well.
-pub fn certificates_in(pem: &str) -> String {
-    let (start, end) = ("-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----");
-    let bodies = pem.split(start).skip(1).filter_map(|rest| Some(rest.split_once(end)?.0));
-    bodies.map(|body| format!("{start}{body}{end}\n")).collect()
-}
-
-fn certificates(file_or_pem: &str) -> Result<String, String> {
-    let is_pem = file_or_pem.contains("-----BEGIN");
+fn certificates(file_or_pem: &str) -> anyhow::Result<String> {
     let pem =
-        if is_pem { file_or_pem.into() } else { std::fs::read_to_string(file_or_pem).map_err(|it| it.to_string())? };
-    Some(certificates_in(&pem)).filter(|found| !found.is_empty()).ok_or("it holds no certificate as PEM".into())
+        if file_or_pem.contains("-----BEGIN") { file_or_pem.into() } else { std::fs::read_to_string(file_or_pem)? };
+    let found = certificates_in(&pem);
+    ensure!(!found.is_empty(), "it holds no certificate as PEM");
+    Ok(found)
 }
 
 #[derive(Args)]
@@ -178,7 +175,7 @@ impl Cells {
     }
 
     pub fn settings(&self, quota: &Quota, calls: &Calls) -> anyhow::Result<meitner_controller::Settings> {
-        anyhow::ensure!(
+        ensure!(
             quota.cells(&self.size()) > 0,
             "not one cell fits the quota; raise the --quota-* options or lower the --cell-* ones"
         );

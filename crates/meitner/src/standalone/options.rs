@@ -2,13 +2,16 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use ipnet::Ipv4Net;
 use meitner_resources::Language;
+use meitner_server::{Tls, TlsError, TlsFiles};
 
-use super::data_dir::{self, user_folder};
-use crate::options::{Builds, Calls, Cells, ConsoleOptions, Kafka, LoginOptions, Quotas, Trust, cell_memory, duration};
+use crate::options::{
+    Builds, Calls, Cells, ConsoleOptions, Kafka, LoginOptions, Quotas, Telemetry, Trust, cell_memory, duration,
+};
 
 #[derive(Args)]
 pub struct Options {
@@ -53,7 +56,7 @@ pub struct Options {
     pub only_language: Option<Language>,
 
     #[command(flatten)]
-    pub tls: crate::tls::Options,
+    pub tls: TlsOptions,
     #[command(flatten)]
     pub trust: Trust,
     #[command(flatten)]
@@ -71,17 +74,37 @@ pub struct Options {
     #[command(flatten)]
     pub quotas: Quotas,
     #[command(flatten)]
-    pub telemetry: crate::telemetry::Options,
+    pub telemetry: Telemetry,
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+#[derive(Args)]
+#[command(next_help_heading = "TLS")]
+pub struct TlsOptions {
+    /// Serve HTTPS with this certificate and its chain, as PEM. Only loopback may then use plain HTTP
+    #[arg(long, env = "MEITNER_TLS_CERT", requires = "tls_key", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, env = "MEITNER_TLS_KEY", requires = "tls_cert", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+}
+
+impl TlsOptions {
+    pub fn open(&self) -> Result<Option<Tls>, TlsError> {
+        let Some((chain, key)) = self.tls_cert.clone().zip(self.tls_key.clone()) else { return Ok(None) };
+        Tls::follow(TlsFiles { chain, key }).map(Some)
+    }
+}
+
+/// Of a name's addresses, one of IPv4 comes first.
+fn address(text: &str) -> anyhow::Result<SocketAddr> {
     let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| "give a host and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080".into())
+    found.context("give a host and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080")
 }
 
-fn loopback(text: &str) -> Result<SocketAddr, String> {
-    let address = Some(address(text)?).filter(|address| address.ip().is_loopback());
-    address.ok_or_else(|| "give a loopback address, such as 127.0.0.1:8889".into())
+fn loopback(text: &str) -> anyhow::Result<SocketAddr> {
+    let address = address(text)?;
+    ensure!(address.ip().is_loopback(), "give a loopback address, such as 127.0.0.1:8889");
+    Ok(address)
 }
 
 impl Options {
@@ -90,11 +113,11 @@ impl Options {
     }
 
     pub fn data_dir(&self) -> anyhow::Result<PathBuf> {
-        data_dir::locate(self.data_dir.clone())
+        Ok(meitner_data_folder::locate(self.data_dir.clone())?)
     }
 
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {
-        match self.cache_dir.clone().or_else(|| user_folder("XDG_CACHE_HOME", ".cache")) {
+        match self.cache_dir.clone().or_else(meitner_data_folder::user_cache) {
             Some(folder) => Ok(std::path::absolute(folder)?),
             None => Ok(self.data_dir()?.join("cache")),
         }

@@ -1,0 +1,93 @@
+//! Routers ask the leading controller for cells.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use meitner_cells::{CellError, CellRequest, Demand};
+use meitner_kubernetes::lease::Election;
+use meitner_rpc::{CallError, Client, Service, method};
+use meitner_tasks::Backoff;
+use meitner_wire::Key;
+use tokio::sync::Mutex;
+
+/// How long the leader's address is used without a new look. That of a pod which has gone takes seconds to fail.
+const ADDRESS_LIFETIME: Duration = Duration::from_secs(1);
+/// While nobody leads, the least time between two looks at the lease.
+const LOOKUP_INTERVAL: Duration = Duration::from_millis(250);
+
+method! {
+    /// Answers when the group has a cell that is up. A controller that takes longer may have lost the lead.
+    EnsureCell {
+        name: "cells/ensure",
+        request: CellRequest,
+        response: (),
+        error: CellError,
+        time_limit: Duration::from_secs(20),
+    }
+}
+
+/// What the controller answers while it leads.
+pub fn service(key: &Key, controller: Arc<dyn Demand>) -> Service {
+    Service::new(key).method(EnsureCell, &controller, async |controller, request| controller.ask_for(&request).await)
+}
+
+/// The controller that leads, as routers reach it.
+pub struct Leader {
+    election: Election,
+    key: Key,
+    /// Held during a lookup, so that a burst of calls asks the API server once.
+    last_lookup: Mutex<Lookup>,
+}
+
+#[derive(Default)]
+struct Lookup {
+    address: Option<SocketAddr>,
+    made_at: Option<Instant>,
+}
+
+impl Leader {
+    pub fn new(election: Election, key: Key) -> Self {
+        Self { election, key, last_lookup: Mutex::default() }
+    }
+
+    /// `failed` is an address that has just given no answer.
+    async fn find(&self, failed: Option<SocketAddr>) -> Option<SocketAddr> {
+        let mut lookup = self.last_lookup.lock().await;
+        let is_old = lookup.made_at.is_none_or(|made_at| made_at.elapsed() >= ADDRESS_LIFETIME);
+        if is_old || lookup.address.is_none() || lookup.address == failed {
+            match self.election.leader().await {
+                Ok(address) => lookup.address = address,
+                Err(error) => tracing::warn!("cannot find the leader: {error}"),
+            }
+            lookup.made_at = Some(Instant::now());
+        }
+        if lookup.address.is_none() {
+            tokio::time::sleep(LOOKUP_INTERVAL).await;
+        }
+        lookup.address
+    }
+}
+
+#[async_trait]
+impl Demand for Leader {
+    /// Waits for as long as there is no leader.
+    async fn ask_for(&self, request: &CellRequest) -> Result<(), CellError> {
+        // The pauses stay short, because calls are waiting.
+        let mut backoff = Backoff::between(Duration::from_millis(100), LOOKUP_INTERVAL);
+        let mut leader = self.find(None).await;
+        loop {
+            if let Some(address) = leader {
+                match Client::new(address, &self.key).call(EnsureCell, request).await {
+                    Ok(()) => return Ok(()),
+                    Err(CallError::Refused(error)) => return Err(error),
+                    // The lead may have passed on.
+                    Err(CallError::Transport(_)) => {}
+                }
+            }
+            backoff.wait().await;
+            leader = self.find(leader).await;
+        }
+    }
+}

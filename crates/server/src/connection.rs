@@ -1,0 +1,132 @@
+//! One connection, from its first byte to its close.
+
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use meitner_router::Peer;
+use meitner_wire::Stream;
+use tokio::io::AsyncWriteExt;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::counted::Counted;
+use crate::request::answer;
+use crate::{Handler, Tls};
+
+/// How long a connection may take to send a request's head, and so how long it may be idle. Longer than the usual
+/// load balancers keep one, so that they close first.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const MAX_HEAD_BYTES: usize = 128 * 1024;
+/// How long the rest of a request is read and dropped after an early answer. Closing at once would reset the
+/// connection, and a client that is still sending would never see that answer.
+const LINGER: Duration = Duration::from_secs(5);
+/// How long closing waits for a new connection to finish the head of its first request.
+const FIRST_REQUEST_GRACE: Duration = Duration::from_secs(1);
+/// The first byte that a TLS client sends.
+const TLS_HANDSHAKE: u8 = 22;
+const USE_TLS: &str = "HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n\
+    {\"error\":\"this port takes only https\",\"code\":\"invalid_request\"}";
+
+/// What ties a connection to its [`Servers`](crate::Servers).
+pub struct Lifecycle {
+    /// Asks the connection to close once it has no request to finish.
+    pub closing: CancellationToken,
+    /// Draining waits until this is dropped.
+    pub busy: TaskTrackerToken,
+}
+
+impl Lifecycle {
+    /// Runs a step that comes before the first request. `None` if it fails, or is too slow.
+    async fn in_time<T>(&self, step: impl Future<Output = std::io::Result<T>>) -> Option<T> {
+        let closed = async {
+            self.closing.cancelled().await;
+            tokio::time::sleep(FIRST_REQUEST_GRACE).await;
+        };
+        tokio::select! {
+            outcome = tokio::time::timeout(HEAD_TIMEOUT, step) => outcome.ok()?.ok(),
+            () = closed => None,
+        }
+    }
+}
+
+/// With a certificate, the first byte tells TLS from plain HTTP, which only loopback may use.
+pub async fn serve(
+    mut stream: Counted,
+    address: SocketAddr,
+    tls: Option<Tls>,
+    handler: impl Handler,
+    lifecycle: Lifecycle,
+) {
+    let mut first_byte = [0];
+    if tls.is_some() && lifecycle.in_time(stream.stream.peek(&mut first_byte)).await.is_none() {
+        return;
+    }
+    match tls {
+        Some(tls) if first_byte == [TLS_HANDSHAKE] => {
+            // Boxed, so that the task of a plain connection is not as large as this one.
+            Box::pin(async {
+                if let Some(stream) = lifecycle.in_time(tls.acceptor().accept(stream)).await {
+                    serve_requests(stream, Peer { address, has_tls: true }, handler, lifecycle).await;
+                }
+            })
+            .await;
+        }
+        Some(_) if !address.ip().to_canonical().is_loopback() => {
+            let _ = stream.write_all(USE_TLS.as_bytes()).await;
+            linger(stream).await;
+        }
+        _ => serve_requests(stream, Peer { address, has_tls: false }, handler, lifecycle).await,
+    }
+}
+
+async fn serve_requests(stream: impl Stream, peer: Peer, handler: impl Handler, lifecycle: Lifecycle) {
+    let was_used = AtomicBool::new(false);
+    let service = service_fn(|mut request| {
+        was_used.store(true, Ordering::Relaxed);
+        request.extensions_mut().insert(peer);
+        answer(handler.clone(), request)
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    builder.max_header_size(MAX_HEAD_BYTES).max_buf_size(MAX_HEAD_BYTES);
+    let mut connection = builder.serve_connection(TokioIo::new(stream), service).with_upgrades();
+
+    let mut is_open = lifecycle.closing.run_until_cancelled(&mut connection).await.is_none();
+    if is_open && !was_used.load(Ordering::Relaxed) {
+        // A client that has only just connected gets its one request.
+        is_open = tokio::time::timeout(FIRST_REQUEST_GRACE, &mut connection).await.is_err();
+        if is_open && !was_used.load(Ordering::Relaxed) {
+            return;
+        }
+    }
+    if is_open {
+        Pin::new(&mut connection).graceful_shutdown();
+        let _ = (&mut connection).await;
+    }
+
+    // Draining does not wait for the linger.
+    drop(lifecycle.busy);
+    // There are no parts if a WebSocket has taken the stream with it. Draining does not wait for those either.
+    if let Some(parts) = connection.into_parts() {
+        linger(parts.io.into_inner()).await;
+    }
+}
+
+async fn linger(mut stream: impl Stream) {
+    let close = async {
+        let _ = stream.shutdown().await;
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    };
+    let _ = tokio::time::timeout(LINGER, close).await;
+}
+
+/// Serves one connection that may stay idle for any time.
+pub async fn serve_stream(stream: Box<dyn Stream>, handler: impl Handler) {
+    let service = service_fn(|request| answer(handler.clone(), request));
+    let _ = http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service).await;
+}
