@@ -28,15 +28,17 @@ pub fn all() -> [Value; 10] {
 
 /// With no status subresource: Fission's CLI starts builds and canaries by writing `status` in an ordinary update.
 fn definition<T: Object + JsonSchema>(short_names: &[&str]) -> Value {
-    let settings =
-        SchemaSettings::openapi3().with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
+    let mut settings = SchemaSettings::openapi3();
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
-    let (mut schema, kind) = (schema.to_value(), T::kind());
-    for (field, kind) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
-        schema["properties"][field] = json!({ "type": kind });
+    let mut schema = schema.to_value();
+    for (field, type_name) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
+        schema["properties"][field] = json!({ "type": type_name });
     }
     schema["required"] = json!(["spec"]);
+    let kind = T::kind();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -1,3 +1,5 @@
+//! Notices, filed as Kubernetes Events.
+
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use kube::Api;
 use kube::api::PostParams;

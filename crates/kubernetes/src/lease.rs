@@ -11,13 +11,14 @@ use kube::Api;
 use kube::api::PostParams;
 use meitner_resources::{Object, named};
 
-use crate::api::{ApiError, Cluster, ask};
+use crate::api::{Cluster, ClusterError, ask};
 
 const NAME: &str = "meitner-controller";
 const DURATION: Duration = Duration::from_secs(30);
 /// A leader that could not renew for this long stops, well before another may start.
 const GIVE_UP: Duration = Duration::from_secs(24);
 const RENEW: Duration = Duration::from_secs(2);
+/// Between two looks at the Lease by a candidate.
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
@@ -48,16 +49,16 @@ impl Election {
         Candidate { election: self, identity: format!("{pod}@{address}") }
     }
 
-    pub async fn leader(&self) -> Result<Option<SocketAddr>, ApiError> {
+    pub async fn leader(&self) -> Result<Option<SocketAddr>, ClusterError> {
         Ok(self.read().await?.as_ref().and_then(|lease| holder(lease)?.split_once('@')?.1.parse().ok()))
     }
 
-    async fn read(&self) -> Result<Option<Lease>, ApiError> {
+    async fn read(&self) -> Result<Option<Lease>, ClusterError> {
         ask(self.0.get_opt(NAME)).await
     }
 
     /// Fails if the Lease has changed since it was read.
-    async fn write(&self, read: Option<Lease>, holder: Option<&str>) -> Result<Lease, ApiError> {
+    async fn write(&self, read: Option<Lease>, holder: Option<&str>) -> Result<Lease, ClusterError> {
         let spec = Some(LeaseSpec {
             holder_identity: holder.map(Into::into),
             lease_duration_seconds: Some(DURATION.as_secs() as i32),
@@ -75,15 +76,17 @@ impl Election {
 
 impl Candidate {
     pub async fn win(&self) -> Term {
-        let mut unchanged = (String::new(), Instant::now());
+        let mut seen_version = String::new();
+        let mut seen_since = Instant::now();
         loop {
             let attempt = async {
                 let lease = self.election.read().await?;
                 let version = lease.as_ref().map_or("", Object::version);
-                if version != unchanged.0 {
-                    unchanged = (version.into(), Instant::now());
+                if version != seen_version {
+                    seen_version = version.into();
+                    seen_since = Instant::now();
                 }
-                if self.is_anothers(&lease) && unchanged.1.elapsed() < DURATION {
+                if self.is_anothers(&lease) && seen_since.elapsed() < DURATION {
                     return Ok(None);
                 }
                 let began = Instant::now();
@@ -91,7 +94,7 @@ impl Candidate {
             };
             match attempt.await {
                 Ok(Some(term)) => return term,
-                Err(error) if !error.is(409) => tracing::warn!("cannot stand for leader: {error}"),
+                Err(error) if !error.is_conflict() => tracing::warn!("cannot stand for leader: {error}"),
                 _ => {}
             }
             tokio::time::sleep(POLL).await;
@@ -100,13 +103,19 @@ impl Candidate {
 
     /// Renews the Lease, and returns when the lead is lost.
     pub async fn lead(&self, term: Term) {
-        let (mut known, mut renewed, mut began) = (Some(term.lease), term.began, term.began);
+        let mut known = Some(term.lease);
+        // When the last write that succeeded began, and when the last attempt did.
+        let mut renewed = term.began;
+        let mut began = term.began;
         loop {
             tokio::time::sleep_until((began + RENEW).into()).await;
             began = Instant::now();
             let renewal = self.hand_to(Some(&self.identity), known.take());
             match tokio::time::timeout_at((renewed + GIVE_UP).into(), renewal).await {
-                Ok(Ok(Some(lease))) => (known, renewed) = (Some(lease), began),
+                Ok(Ok(Some(lease))) => {
+                    known = Some(lease);
+                    renewed = began;
+                }
                 Ok(Err(error)) if renewed.elapsed() < GIVE_UP => tracing::warn!("cannot renew the lead: {error}"),
                 _ => return,
             }
@@ -118,8 +127,9 @@ impl Candidate {
         let _ = self.hand_to(None, None).await;
     }
 
-    /// `None` if it was not this candidate's to hand on. One that is `known` is not read first: its version guards the write.
-    async fn hand_to(&self, holder: Option<&str>, known: Option<Lease>) -> Result<Option<Lease>, ApiError> {
+    /// `None` if it was not this candidate's to hand on. A Lease that is `known` is not read first: its
+    /// version guards the write.
+    async fn hand_to(&self, holder: Option<&str>, known: Option<Lease>) -> Result<Option<Lease>, ClusterError> {
         let lease = if known.is_some() { known } else { self.election.read().await? };
         if self.is_anothers(&lease) {
             return Ok(None);

@@ -1,6 +1,8 @@
 //! The Kubernetes side of each seam, and what the roles need only because they are apart.
 //!
 //! Every watch but a watch trigger's is cluster-wide, so their number does not grow with tenants.
+//!
+//! It must not know about the standalone mode, who is calling, or how a call is carried out.
 
 mod api;
 mod cells;
@@ -8,18 +10,22 @@ pub mod crds;
 mod events;
 mod key_file;
 pub mod lease;
+mod namespace;
 mod observer;
 mod provisioning;
 mod publisher;
 mod raw;
 mod reading;
 mod replicas;
+mod selector;
 mod store;
+#[cfg(test)]
+mod testing;
 mod tunnel;
 pub mod webhook;
 mod workloads;
 
-pub use api::{ApiError, Cluster};
+pub use api::{Cluster, ClusterError, Reason};
 pub use cells::{
     BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, MOVED_VOLUMES_DIR, Placement, Pods,
     SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, is_ready,

@@ -18,8 +18,9 @@ const PAGE_OBJECTS: u32 = 32;
 impl Observer for Cluster {
     fn observe(&self, selection: Selection) -> BoxStream<'static, Result<Observation, Box<dyn Error + Send + Sync>>> {
         let Selection { kind, namespace, labels } = selection;
-        let labels = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}"))).join(",");
-        let config = watcher::Config::default().labels(&labels).timeout(WATCH_SECONDS).page_size(PAGE_OBJECTS);
+        let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let config =
+            watcher::Config::default().labels(&labels.join(",")).timeout(WATCH_SECONDS).page_size(PAGE_OBJECTS);
         let mut known = Known::new(kind);
         let changes = watcher::watcher(self.objects(kind, &namespace), config).map(move |event| match event {
             Ok(event) => known.changes(event).into_iter().map(Ok).collect(),
@@ -87,11 +88,13 @@ mod tests {
         let mut known = Known::new(Pod::kind());
         let mut list = |pods: &[(&str, &str)]| {
             let pods = pods.iter().map(|&(name, version)| {
-                let (uid, resource_version) = (Some(name.into()), Some(version.into()));
+                let uid = Some(name.into());
+                let resource_version = Some(version.into());
                 Event::InitApply(Raw::bare(ObjectMeta { uid, resource_version, ..named("shop", name) }))
             });
             let events = [Event::Init].into_iter().chain(pods).chain([Event::InitDone]);
-            Vec::from_iter(events.flat_map(|event| known.changes(event)).map(|it| format!("{} {}", it.verb, it.name)))
+            let changes = events.flat_map(|event| known.changes(event));
+            changes.map(|change| format!("{} {}", change.verb, change.name)).collect::<Vec<_>>()
         };
         assert_eq!(list(&[("a", "1"), ("b", "1"), ("c", "1")]), ["ADDED a", "ADDED b", "ADDED c"]);
         assert_eq!(list(&[("a", "1"), ("b", "2"), ("d", "1")]), ["MODIFIED b", "ADDED d", "DELETED c"]);

@@ -2,44 +2,49 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
 
-use kube::api::{Patch, PatchParams};
 use meitner_resources::{Namespace, Object};
 use meitner_store::Cache;
+use meitner_tasks::Backoff;
 use meitner_tenancy::{Phase, Record, Registry, TenantStatus};
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::sync::Semaphore;
 
-use crate::api::{ApiError, Cluster, ask, unless_gone};
+use crate::api::{Cluster, ClusterError};
 use crate::events::about_tenant;
 
 const TENANTS_AT_ONCE: usize = 16;
 /// While the API server is away, older changes of a tenant make way for newer ones.
 const BACKLOG: usize = 8;
-const RETRY: Duration = Duration::from_secs(2);
 
 struct Publisher {
     cluster: Cluster,
     namespaces: Arc<Cache<Namespace>>,
     /// By tenant. Each queue has a task for as long as it is here.
     queues: Mutex<HashMap<String, VecDeque<Record>>>,
-    turns: Semaphore,
+    /// One for each tenant that is being written.
+    permits: Semaphore,
 }
 
 /// To be called before the registry starts.
 pub fn publish_records(cluster: Cluster, namespaces: &Arc<Cache<Namespace>>, registry: &Arc<Registry>) {
-    let (queues, turns) = (Mutex::default(), Semaphore::new(TENANTS_AT_ONCE));
-    let publisher = Arc::new(Publisher { cluster, namespaces: namespaces.clone(), queues, turns });
-    let (on_change, records) = (publisher.clone(), registry.clone());
-    registry.listen(move |record| publisher.push(record.clone()));
+    let publisher = Arc::new(Publisher {
+        cluster,
+        namespaces: namespaces.clone(),
+        queues: Mutex::default(),
+        permits: Semaphore::new(TENANTS_AT_ONCE),
+    });
+    let this = publisher.clone();
+    registry.listen(move |record| this.push(record.clone()));
+
     // Someone may replace the Namespace without its annotations.
+    let registry = registry.clone();
     namespaces.listen(move |change| {
         if change.old.and_then(TenantStatus::written_on).is_some()
             && change.new.is_some_and(|new| TenantStatus::written_on(new).is_none())
+            && let Some(record) = registry.record(change.name)
         {
-            records.record(change.name).into_iter().for_each(|record| on_change.push(record));
+            publisher.push(record);
         }
     });
 }
@@ -48,35 +53,39 @@ impl Publisher {
     fn push(self: &Arc<Self>, record: Record) {
         let mut queues = self.queues.lock();
         let queue = queues.entry(record.tenant.name.clone()).or_insert_with(|| {
-            tokio::spawn(self.clone().work(record.tenant.name.clone()));
+            let this = self.clone();
+            let name = record.tenant.name.clone();
+            meitner_tasks::spawn_restarting("publishing a tenant's status", move || this.clone().work(name.clone()));
             VecDeque::new()
         });
-        if queue.len() == BACKLOG {
+        if queue.len() >= BACKLOG {
             queue.pop_front();
         }
         queue.push_back(record);
     }
 
+    /// Returns when the tenant's queue is empty.
     async fn work(self: Arc<Self>, name: String) {
         let mut written = self.namespaces.get("", &name).and_then(|namespace| TenantStatus::written_on(&namespace));
         let mut announced = written.as_ref().map(|status| status.phase);
+        let mut backoff = Backoff::default();
         loop {
-            let turn = self.turns.acquire().await;
-            let Some(records) = self.take(&name) else { return };
-            let news: Vec<_> = records.into_iter().filter(|record| self.is_news(record, written.as_ref())).collect();
-            let mut outcome = Ok(());
-            if let Some(latest) = news.last() {
-                outcome = self.annotate(latest, &mut written).await;
-            }
-            for record in &news {
-                if announced.replace(record.phase) != Some(record.phase) {
+            let permit = self.permits.acquire().await;
+            let Some(mut records) = self.take(&name) else { return };
+            records.retain(|record| self.is_worth_publishing(record, written.as_ref()));
+            let Some(latest) = records.back() else { continue };
+
+            let outcome = self.annotate(latest, &mut written).await;
+            for record in &records {
+                if announced != Some(record.phase) {
+                    announced = Some(record.phase);
                     self.announce(record).await;
                 }
             }
-            drop(turn);
-            if let (Err(error), Some(latest)) = (outcome, news.last()) {
+            drop(permit);
+            if let Err(error) = outcome {
                 tracing::warn!(tenant = name, "cannot annotate the Namespace: {error}");
-                tokio::time::sleep(RETRY).await;
+                backoff.wait().await;
                 self.queues.lock().entry(name.clone()).or_default().push_front(latest.clone());
             }
         }
@@ -86,31 +95,27 @@ impl Publisher {
     fn take(&self, name: &str) -> Option<VecDeque<Record>> {
         let mut queues = self.queues.lock();
         let records = std::mem::take(queues.get_mut(name)?);
-        if records.is_empty() { queues.remove(name).and(None) } else { Some(records) }
+        if records.is_empty() {
+            queues.remove(name);
+            return None;
+        }
+        Some(records)
     }
 
-    fn is_news(&self, record: &Record, written: Option<&TenantStatus>) -> bool {
-        let namespace = self.namespaces.get("", &record.tenant.name);
-        let is_there =
-            namespace.is_some_and(|it| it.uid() == record.tenant.uid && it.metadata.deletion_timestamp.is_none());
+    fn is_worth_publishing(&self, record: &Record, written: Option<&TenantStatus>) -> bool {
+        let is_there = self.namespaces.get("", &record.tenant.name).is_some_and(|namespace| {
+            namespace.uid() == record.tenant.uid && namespace.metadata.deletion_timestamp.is_none()
+        });
         // A new leader registers every tenant again, and that is no change to the tenant.
         let is_repeat = matches!(record.phase, Phase::Discovered | Phase::Registering)
             && written.is_some_and(|written| matches!(written.phase, Phase::Active | Phase::Failed));
         is_there && !is_repeat
     }
 
-    async fn annotate(&self, record: &Record, written: &mut Option<TenantStatus>) -> Result<(), ApiError> {
+    async fn annotate(&self, record: &Record, written: &mut Option<TenantStatus>) -> Result<(), ClusterError> {
         let status = TenantStatus::from(record.clone());
-        let patch =
-            Patch::Merge(json!({ "metadata": { "uid": record.tenant.uid, "annotations": status.annotations() } }));
-        let namespaces = self.cluster.objects(Namespace::kind(), "");
-        if written.as_ref().is_none_or(|old| (old.phase, &old.last_error) != (status.phase, &status.last_error)) {
-            let patched = ask(namespaces.patch(&record.tenant.name, &PatchParams::default(), &patch)).await;
-            if let Ok(version) = patched.as_ref().map(|namespace| namespace.metadata.resource_version.as_deref()) {
-                // The tenant's next task starts from what the cache says.
-                let _ = tokio::time::timeout(RETRY, self.namespaces.reached("", &record.tenant.name, version)).await;
-            }
-            unless_gone(patched)?;
+        if written.as_ref().is_none_or(|old| old.phase != status.phase || old.last_error != status.last_error) {
+            self.cluster.annotate_tenant(&self.namespaces, &record.tenant, status.annotations()).await?;
         }
         *written = Some(status);
         Ok(())
@@ -120,7 +125,8 @@ impl Publisher {
         let phase = record.phase.as_str();
         let reason = format!("Tenant{}{}", phase[..1].to_uppercase(), &phase[1..]);
         let error = record.last_error.clone().filter(|_| record.phase == Phase::Failed);
-        let (is_warning, message) = (error.is_some(), error.unwrap_or(format!("The tenant is {phase}")));
+        let is_warning = error.is_some();
+        let message = error.unwrap_or_else(|| format!("The tenant is {phase}"));
         self.cluster.file_event(about_tenant(&record.tenant, is_warning, &reason, message)).await;
     }
 }

@@ -27,10 +27,16 @@ impl Raw {
         Self { metadata, rest: Fields::new() }
     }
 
+    pub fn of(object: &impl Serialize) -> Result<Self, kube::Error> {
+        serde_json::to_value(object).and_then(Self::deserialize).map_err(kube::Error::SerdeError)
+    }
+
     pub fn into_json(mut self, kind: Kind) -> Json {
         // The items of a list of core objects come without these.
         for (field, value) in [("apiVersion", kind.api_version), ("kind", kind.name)] {
-            self.rest.extend(to_raw_value(value).map(|value| (field.into(), value)));
+            if let Ok(value) = to_raw_value(value) {
+                self.rest.insert(field.into(), value);
+            }
         }
         // It was read from JSON, so it serialises.
         Json(serde_json::to_string(&self).unwrap_or_default().into())

@@ -8,7 +8,7 @@ use meitner_resources::{Kind, dropped_field};
 use meitner_store::{Backend, Event, Id, Json, Notice, Observer, Page, StoreError, Write};
 use serde::Deserialize;
 
-use crate::api::{ApiError, Cluster, ask, ask_patiently, unless_gone};
+use crate::api::{Cluster, ClusterError, Reason, ask, ask_patiently, unless_gone};
 use crate::raw::Raw;
 
 /// The API server cuts pages by number, and not by size.
@@ -24,7 +24,7 @@ impl Backend for Cluster {
     async fn list(&self, kind: Kind, namespace: Option<String>) -> Result<Vec<Json>, StoreError> {
         let objects = self.objects(kind, &namespace.unwrap_or_default());
         match ask(objects.list(&ListParams::default())).await {
-            Err(error) if error.is(404) && is_optional(kind) => Ok(Vec::new()),
+            Err(error) if error.is_not_found() && is_optional(kind) => Ok(Vec::new()),
             list => Ok(list.map_err(unavailable)?.into_iter().map(|object| object.into_json(kind)).collect()),
         }
     }
@@ -32,7 +32,7 @@ impl Backend for Cluster {
     async fn page(&self, kind: Kind, namespace: String, from: Option<String>) -> Result<Page, StoreError> {
         let params = ListParams { continue_token: from, ..ListParams::default().limit(PAGE_OBJECTS) };
         let list = match ask(self.objects(kind, &namespace).list(&params)).await {
-            Err(error) if error.is(404) && is_optional(kind) => return Ok(Page::default()),
+            Err(error) if error.is_not_found() && is_optional(kind) => return Ok(Page::default()),
             list => list.map_err(unavailable)?,
         };
         let next = list.metadata.continue_.filter(|token| !token.is_empty());
@@ -46,11 +46,7 @@ impl Backend for Cluster {
             match self.write(write).await {
                 Ok(result) => results.push(result),
                 Err(error) => {
-                    for done in writes[..index].iter().rev().filter(|done| matches!(done, Write::Create(..))) {
-                        if let Err(error) = self.write(&Write::Delete(done.id().clone())).await {
-                            tracing::warn!(tenant = done.id().namespace, "cannot take back {}: {error}", done.id());
-                        }
-                    }
+                    self.take_back(&writes[..index]).await;
                     return Err(error);
                 }
             }
@@ -71,51 +67,65 @@ impl Backend for Cluster {
     }
 }
 
-fn unavailable(error: ApiError) -> StoreError {
+fn unavailable(error: ClusterError) -> StoreError {
     StoreError::Unavailable(error.into())
 }
 
+/// For a write of this object that failed.
+fn store_error(id: &Id, error: ClusterError) -> StoreError {
+    match error.reason() {
+        Some(Reason::UnknownKind) if is_optional(id.kind) => {
+            StoreError::Invalid(format!("this cluster lacks the CRD of the kind {}", id.kind.name))
+        }
+        Some(Reason::NotFound | Reason::UnknownKind) => StoreError::NotFound(id.clone()),
+        Some(Reason::AlreadyExists) => StoreError::Exists(id.clone()),
+        Some(Reason::Conflict | Reason::QuotaConflict) => StoreError::Conflict(id.clone()),
+        Some(Reason::OverQuota) => StoreError::OverQuota(error.to_string()),
+        Some(Reason::Invalid) => StoreError::Invalid(error.to_string()),
+        Some(Reason::Forbidden | Reason::Other) | None => unavailable(error),
+    }
+}
+
 impl Cluster {
+    /// Gives the object as it is stored, or `None` for a deletion.
     async fn write(&self, write: &Write) -> Result<Option<Json>, StoreError> {
-        let (id, params) = (write.id(), PostParams::default());
+        let id = write.id();
         let objects = self.objects(id.kind, &id.namespace);
-        let outcome = match write {
-            Write::Create(_, object) => {
-                let object = Raw::deserialize(object)?;
-                ask_patiently(|| objects.create(&params, &object)).await.map(Some)
-            }
-            Write::Replace(_, object) => {
-                let object = Raw::deserialize(object)?;
-                ask_patiently(|| objects.replace(&id.name, &params, &object)).await.map(Some)
-            }
-            Write::Delete(_) => {
-                let params = DeleteParams::default();
-                unless_gone(ask_patiently(|| objects.delete(&id.name, &params)).await).map(|()| None)
-            }
+        let delete_params = DeleteParams::default();
+        let (Write::Create(_, sent) | Write::Replace(_, sent)) = write else {
+            let deleted = ask_patiently(|| objects.delete(&id.name, &delete_params)).await;
+            unless_gone(deleted).map_err(|error| store_error(id, error))?;
+            return Ok(None);
         };
-        let stored =
-            outcome.map(|object| object.map(|object| object.into_json(id.kind))).map_err(|error| match error {
-                // The API server quotes the name of an object or a namespace that it misses.
-                ApiError::Refused { code: 404, message, .. } if is_optional(id.kind) && !message.contains('"') => {
-                    StoreError::Invalid(format!("this cluster lacks the CRD of the kind {}", id.kind.name))
-                }
-                ApiError::Refused { reason, .. } if reason == "AlreadyExists" => StoreError::Exists(id.clone()),
-                ApiError::Refused { code: 409, .. } => StoreError::Conflict(id.clone()),
-                ApiError::Refused { code: 404, .. } => StoreError::NotFound(id.clone()),
-                ApiError::Refused { code: 403, message, .. } if message.contains("exceeded quota") => {
-                    StoreError::OverQuota(message)
-                }
-                ApiError::Refused { code: 400 | 413 | 422, message, .. } => StoreError::Invalid(message),
-                other => unavailable(other),
-            })?;
-        if let (Write::Create(_, sent) | Write::Replace(_, sent), Some(stored)) = (write, &stored)
-            && let Some(loss) = dropped_field(sent, &stored.parse()?)
-        {
-            if matches!(write, Write::Create(..)) {
-                let _ = ask(objects.delete(&id.name, &DeleteParams::default())).await;
+
+        let is_new = matches!(write, Write::Create(..));
+        let object = Raw::deserialize(sent)?;
+        let params = PostParams::default();
+        let outcome = if is_new {
+            ask_patiently(|| objects.create(&params, &object)).await
+        } else {
+            ask_patiently(|| objects.replace(&id.name, &params, &object)).await
+        };
+        let stored = outcome.map_err(|error| store_error(id, error))?.into_json(id.kind);
+
+        // The API server silently drops the fields that the installed CRD does not have.
+        if let Some(loss) = dropped_field(sent, &stored.parse()?) {
+            if is_new {
+                let _ = ask(objects.delete(&id.name, &delete_params)).await;
             }
             return Err(StoreError::Invalid(format!("{id}: {loss}")));
         }
-        Ok(stored)
+        Ok(Some(stored))
+    }
+
+    /// Deletes what these writes created, the last first.
+    async fn take_back(&self, done: &[Write]) {
+        for write in done.iter().rev() {
+            if let Write::Create(id, _) = write
+                && let Err(error) = self.write(&Write::Delete(id.clone())).await
+            {
+                tracing::warn!(tenant = id.namespace, "cannot take back {id}: {error}");
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use meitner_kubernetes::{ApiError, Cluster};
+use meitner_kubernetes::{ClusterError, Cluster};
 use meitner_resources::{annotations, labels};
 use meitner_store::StoreError;
 use serde::de::DeserializeOwned;
@@ -17,7 +17,7 @@ pub const OURS: &str = "app.kubernetes.io/name=meitner";
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error(transparent)]
-    Api(#[from] ApiError),
+    Api(#[from] ClusterError),
     #[error("{0}")]
     Store(#[from] StoreError),
     #[error("an object is not as its kind should be: {0}")]
@@ -26,7 +26,7 @@ pub enum ReadError {
 
 impl ReadError {
     pub fn is_forbidden(&self) -> bool {
-        matches!(self, Self::Api(error) if error.is(403))
+        matches!(self, Self::Api(error) if error.is_forbidden())
     }
 }
 
@@ -40,7 +40,7 @@ impl Reader {
 
     pub async fn find<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ReadError> {
         match self.get(path).await {
-            Err(ReadError::Api(error)) if error.is(404) => Ok(None),
+            Err(ReadError::Api(error)) if error.is_not_found() => Ok(None),
             outcome => outcome.map(Some),
         }
     }

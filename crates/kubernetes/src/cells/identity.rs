@@ -7,14 +7,14 @@ use meitner_cells::CellId;
 
 use super::pod::{ACCOUNT, AUDIENCE, JOB_ACCOUNT};
 use super::{Pods, labels};
-use crate::api::{ApiError, ask};
+use crate::api::{ClusterError, ask};
 
 #[derive(Debug, thiserror::Error)]
 pub enum IdentifyError {
     #[error("the token is not that of a cell")]
     Refused,
     #[error("cannot check the cell's token: {0}")]
-    Unchecked(#[from] ApiError),
+    Unchecked(#[from] ClusterError),
 }
 
 /// The pod that a token was issued to.

@@ -37,7 +37,7 @@ use meitner_cells::{
 use meitner_resources::labels::{CELL, POD_SECURITY, RESTRICTED};
 use meitner_resources::{Function, Object, ObjectMeta};
 use meitner_store::{Cache, Catalog, Change, WatchError};
-pub use merge::{MergeError, merge_json};
+pub use merge::{MergeError, merge_json, replace_or_push};
 pub use mounts::{MountError, Mounts};
 use parking_lot::Mutex;
 pub use pod::{ACCOUNT, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, PodInputs};
@@ -45,7 +45,7 @@ use serde_json::json;
 use size::Oversized;
 pub use state::{address_of, is_ready};
 
-use crate::api::{ApiError, Cluster, ask, ask_patiently, unless_gone};
+use crate::api::{Cluster, ClusterError, ask, ask_patiently, unless_gone};
 
 /// How long a new pod's creator waits for the watch to show it.
 const WATCH_LAG: Duration = Duration::from_secs(30);
@@ -154,10 +154,17 @@ impl Pods {
         self.addresses.lock().contains_key(&address.to_canonical())
     }
 
-    /// Whether a tenant has pods, those that are ending included.
-    pub(crate) fn has_any(&self, tenant: &str, uid: &str) -> bool {
-        let pods = self.placement.annexes(tenant).chain([tenant]).flat_map(|namespace| self.pods.list(namespace));
-        pods.filter_map(|pod| labels::cell_of(&pod, &self.placement)).any(|cell| cell.group.tenant_uid == uid)
+    /// Waits until a tenant has no pod, not even one that is ending.
+    pub(crate) async fn all_ended(&self, tenant: &str, uid: &str) {
+        let is_its_own =
+            |pod: &Pod| labels::cell_of(pod, &self.placement).is_some_and(|cell| cell.group.tenant_uid == uid);
+        let any_pod = || {
+            let namespaces = self.placement.annexes(tenant).chain([tenant]);
+            namespaces.flat_map(|namespace| self.pods.list(namespace)).find(|pod| is_its_own(pod))
+        };
+        while let Some(pod) = any_pod() {
+            self.pods.wait_for(pod.namespace(), pod.name(), |current| !current.is_some_and(is_its_own)).await;
+        }
     }
 
     pub(crate) fn is_confined(&self, namespace: &str) -> bool {
@@ -206,12 +213,12 @@ impl Pods {
         tokio::time::timeout(WATCH_LAG, seen).await.map_err(|_| CellError::NeverSeen)
     }
 
-    async fn scale_deployment(&self, group: &Group, function: &Function, is_awake: bool) -> Result<(), ApiError> {
+    async fn scale_deployment(&self, group: &Group, function: &Function, is_awake: bool) -> Result<(), ClusterError> {
         let api = self.cluster.objects(Deployment::kind(), self.placement.home_of(group));
         let name = deployment_name(function);
         let scale = match ask(api.get_scale(&name)).await {
             // One that has yet to be made starts awake.
-            Err(error) if error.is(404) => return Ok(()),
+            Err(error) if error.is_not_found() => return Ok(()),
             scale => scale?,
         };
         let was_awake = scale.spec.and_then(|spec| spec.replicas).is_some_and(|replicas| replicas > 0);

@@ -1,21 +1,25 @@
 //! What is provisioned in a tenant's namespace. Nothing here does I/O.
 
-use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
-use k8s_openapi::api::networking::v1::NetworkPolicy;
-use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::api::core::v1::{
+    LimitRange, LimitRangeItem, LimitRangeSpec, ResourceQuota, ResourceQuotaSpec, ScopeSelector,
+    ScopedResourceSelectorRequirement, ServiceAccount,
+};
+use k8s_openapi::api::networking::v1::{
+    NetworkPolicy, NetworkPolicyEgressRule, NetworkPolicyIngressRule, NetworkPolicySpec,
+};
+use k8s_openapi::api::rbac::v1::{PolicyRule, Role, RoleBinding, RoleRef, Subject};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReference};
 use meitner_resources::quantity::Size;
-use meitner_resources::{CellSize, Kind, Object, Quota, QuotaName, QuotaUnit, labels, quantity};
+use meitner_resources::{CellSize, Quota, QuotaName, QuotaUnit, labels};
 use meitner_tenancy::Tenant;
-use serde_json::{Map, Value, json};
 
 use super::fence::{Fence, in_namespace};
+use super::item::{Item, Provisioned, Quantities};
 use crate::cells::labels::CONNECTOR;
 use crate::cells::size::{MAX_DISK_BYTES, REQUESTED_DISK_BYTES};
-use crate::cells::{ACCOUNT, JOB_ACCOUNT};
+use crate::selector;
 
-const RBAC: &str = "rbac.authorization.k8s.io";
-const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "meitner");
 /// What a ResourceQuota calls the limits that it can hold a tenant to.
 const HARD_LIMITS: [(QuotaName, &str); 14] = [
     (QuotaName::Functions, "count/functions.fission.io"),
@@ -37,11 +41,11 @@ const HARD_LIMITS: [(QuotaName, &str); 14] = [
 pub struct Blueprint {
     /// What the names of the platform's ClusterRoles start with.
     pub installation: String,
-    /// An owner reference, so that uninstalling takes it all along.
+    /// It owns all that is provisioned, so that uninstalling takes it all along.
     pub owner: OwnerReference,
     pub quota: Quota,
     pub cell: CellSize,
-    /// Give every tenant the limits that the console's tenants get.
+    /// Give every tenant the limits that untrusted tenants get.
     pub confine_all: bool,
     /// Give the other tenants an egress policy too.
     pub fences_all: bool,
@@ -50,101 +54,14 @@ pub struct Blueprint {
     pub priority_class: String,
 }
 
-/// One provisioned object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Item {
-    Account(&'static str),
-    Role(&'static str),
-    Grant(&'static str),
-    /// The rights of the platform's own roles.
-    ControllerGrant,
-    ConsoleGrant,
-    Ingress,
-    Egress,
-    ConnectorEgress,
-    Quota,
-    /// For the platform's pods alone, in a namespace that it shares.
-    PodQuota,
-    Limits,
-}
-
-impl Item {
-    pub const ALL: [Self; 14] = [
-        Self::Account(ACCOUNT),
-        Self::Account(JOB_ACCOUNT),
-        Self::Role(ACCOUNT),
-        Self::Role(JOB_ACCOUNT),
-        Self::Grant(ACCOUNT),
-        Self::Grant(JOB_ACCOUNT),
-        Self::ControllerGrant,
-        Self::ConsoleGrant,
-        Self::Ingress,
-        Self::Egress,
-        Self::ConnectorEgress,
-        Self::Quota,
-        Self::PodQuota,
-        Self::Limits,
-    ];
-
-    pub fn id(self) -> (Kind, &'static str) {
-        match self {
-            Self::Account(name) => (ServiceAccount::kind(), name),
-            Self::Role(name) => (Role::kind(), name),
-            Self::Grant(name) => (RoleBinding::kind(), name),
-            Self::ControllerGrant => (RoleBinding::kind(), "meitner-controller"),
-            Self::ConsoleGrant => (RoleBinding::kind(), "meitner-console"),
-            Self::Ingress => (NetworkPolicy::kind(), "meitner-ingress"),
-            Self::Egress => (NetworkPolicy::kind(), "meitner-egress"),
-            Self::Quota => (ResourceQuota::kind(), "meitner"),
-            Self::ConnectorEgress => (NetworkPolicy::kind(), "meitner-connectors"),
-            Self::PodQuota => (ResourceQuota::kind(), "meitner-cells"),
-            Self::Limits => (LimitRange::kind(), "meitner"),
-        }
-    }
-
-    /// Whether an object that another platform made first is used as it is.
-    fn may_be_foreign(self) -> bool {
-        matches!(self, Self::Account(_) | Self::Role(_) | Self::Grant(_))
-    }
-}
-
 /// What to do about one object.
 #[derive(Debug, PartialEq)]
 pub enum Repair {
-    Create(Value),
-    Replace(Value),
+    Create(Provisioned),
+    Replace(Provisioned),
     /// For a change to what cannot be changed.
-    Recreate(Value),
+    Recreate(Provisioned),
     Delete,
-}
-
-pub fn is_ours(object: &Value) -> bool {
-    object["metadata"]["labels"][MANAGED_BY.0] == MANAGED_BY.1
-}
-
-/// Whether an object differs in what the API server lets nobody change.
-fn is_fixed_otherwise(fields: &Map<String, Value>, actual: &Value) -> bool {
-    fields.get("roleRef").is_some_and(|role| *role != actual["roleRef"])
-        || fields
-            .get("spec")
-            .is_some_and(|spec| ["scopes", "scopeSelector"].iter().any(|it| spec[it] != actual["spec"][it]))
-}
-
-/// Equal, however the API server spells a quantity.
-fn same(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Object(left), Value::Object(right)) => {
-            left.len() == right.len()
-                && left.iter().all(|(key, value)| right.get(key).is_some_and(|other| same(value, other)))
-        }
-        (Value::Array(left), Value::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b))
-        }
-        (Value::String(left), Value::String(right)) if left != right => {
-            matches!((quantity::millicores(left), quantity::millicores(right)), (Ok(left), Ok(right)) if left == right)
-        }
-        _ => left == right,
-    }
 }
 
 impl Blueprint {
@@ -152,120 +69,187 @@ impl Blueprint {
         self.confine_all || tenant.policy().is_untrusted
     }
 
-    /// `tenant` is whose pods the namespace holds, if anyone's.
+    /// `None` if the object is as it should be. `tenant` is whose pods the namespace holds, if anyone's.
     pub fn repair(
         &self,
         item: Item,
         namespace: &str,
         tenant: Option<&Tenant>,
-        actual: Option<Value>,
+        actual: Option<Provisioned>,
     ) -> Option<Repair> {
-        let Some(Value::Object(fields)) = tenant.and_then(|tenant| self.fields(item, namespace, tenant)) else {
-            return actual.filter(is_ours).map(|_| Repair::Delete);
+        let Some(desired) = tenant.and_then(|tenant| self.desired(item, namespace, tenant)) else {
+            return actual.is_some_and(|actual| actual.is_ours()).then_some(Repair::Delete);
         };
-        let (kind, name) = item.id();
-        let blank = || json!({ "apiVersion": kind.api_version, "kind": kind.name, "metadata": { "name": name } });
-        let (mut object, repair): (_, fn(Value) -> Repair) = match actual {
-            None => (blank(), Repair::Create),
-            Some(actual) if !is_ours(&actual) && item.may_be_foreign() => return None,
-            Some(actual) if is_ours(&actual) && fields.iter().all(|(field, value)| same(value, &actual[field])) => {
-                return None;
-            }
-            Some(actual) if is_fixed_otherwise(&fields, &actual) => (blank(), Repair::Recreate),
-            Some(actual) => (actual, Repair::Replace),
-        };
-        object["metadata"]["labels"][MANAGED_BY.0] = MANAGED_BY.1.into();
-        object["metadata"]["ownerReferences"] = json!([self.owner]);
-        fields.into_iter().for_each(|(field, value)| object[field] = value);
-        Some(repair(object))
+        let Some(mut actual) = actual else { return Some(Repair::Create(self.owned(item, desired))) };
+        let is_in_order = if actual.is_ours() { actual.agrees_with(&desired) } else { item.may_be_foreign() };
+        if is_in_order {
+            None
+        } else if actual.differs_immutably(&desired) {
+            Some(Repair::Recreate(self.owned(item, desired)))
+        } else {
+            actual.overwrite_with(desired);
+            Some(Repair::Replace(self.owned(item, actual)))
+        }
     }
 
-    /// The top-level fields that the platform sets, as the API server gives them back. `None` if the tenant gets no
-    /// such object.
-    fn fields(&self, item: Item, namespace: &str, tenant: &Tenant) -> Option<Value> {
-        let cells = json!({ "matchExpressions": [{ "key": labels::CELL, "operator": "Exists" }] });
-        let (platform, is_confined) = (in_namespace(&self.fence.home), self.confines(tenant));
-        let neighbourly = || self.fence.neighbourly(&[namespace, tenant.name.as_str()].into());
-        let disk = Size(MAX_DISK_BYTES).quantity();
+    fn owned(&self, item: Item, mut object: Provisioned) -> Provisioned {
+        object.mark_as_ours();
+        object.metadata_mut().name = Some(item.name().into());
+        object.metadata_mut().owner_references = Some(vec![self.owner.clone()]);
+        object
+    }
+
+    /// The fields that the platform sets, as the API server gives them back. `None` if the tenant gets no such object.
+    fn desired(&self, item: Item, namespace: &str, tenant: &Tenant) -> Option<Provisioned> {
+        let is_confined = self.confines(tenant);
+        let is_dedicated = tenant.policy().is_namespace_dedicated;
+        let cells = || selector::all_of([selector::exists(labels::CELL)]);
+        let relaxed = || self.fence.relaxed(&[namespace, tenant.name.as_str()].into());
         Some(match item {
-            Item::Account(_) => json!({ "automountServiceAccountToken": false }),
-            Item::Role(_) => {
-                json!({ "rules": [{ "apiGroups": ["fission.io"], "resources": ["packages"], "verbs": ["get"] }] })
-            }
-            Item::Grant(name) => json!({
-                "roleRef": { "apiGroup": RBAC, "kind": "Role", "name": name },
-                "subjects": [{ "kind": "ServiceAccount", "name": name, "namespace": namespace }],
+            Item::Account(_) => Provisioned::Account(ServiceAccount {
+                automount_service_account_token: Some(false),
+                ..ServiceAccount::default()
             }),
+            Item::Role(_) => package_reader(),
+            Item::Grant(name) => binding("Role", name, name, namespace),
             Item::ControllerGrant => self.grant_to("controller", "in-tenant"),
-            Item::ConsoleGrant => {
-                self.grant_to("console", if tenant.policy().is_namespace_dedicated { "in-tenant" } else { "mounts" })
-            }
-            Item::Ingress => {
-                json!({ "spec": { "podSelector": cells, "policyTypes": ["Ingress"], "ingress": [{ "from": [platform] }] } })
-            }
-            Item::Egress if tenant.policy().is_namespace_dedicated => egress(json!({}), self.fence.confined()),
+            Item::ConsoleGrant if is_dedicated => self.grant_to("console", "in-tenant"),
+            Item::ConsoleGrant => self.grant_to("console", "mounts"),
+            Item::Ingress => ingress_only_from(&self.fence.home, cells()),
+            Item::Egress if is_dedicated => egress(LabelSelector::default(), self.fence.confined()),
             // In another's namespace there may be pods that are none of the platform's business.
-            Item::Egress if is_confined => egress(cells, self.fence.confined()),
-            Item::Egress if self.fences_all => egress(cells, neighbourly()),
+            Item::Egress if is_confined => egress(cells(), self.fence.confined()),
+            Item::Egress if self.fences_all => egress(cells(), relaxed()),
             // A connector must reach its broker.
-            Item::ConnectorEgress if is_confined && !tenant.policy().is_namespace_dedicated => {
-                egress(json!({ "matchLabels": { labels::CELL: CONNECTOR } }), neighbourly())
+            Item::ConnectorEgress if is_confined && !is_dedicated => {
+                egress(selector::label(labels::CELL, CONNECTOR), relaxed())
             }
-            Item::Quota => json!({ "spec": { "hard": self.limits_of_namespace(tenant)? } }),
-            // A quota can tell pods apart by little else than their priority class.
-            Item::PodQuota if !is_confined => {
-                let scope = json!({ "scopeName": "PriorityClass", "operator": "In", "values": [self.priority_class] });
-                json!({ "spec": { "hard": self.limits_of_own_pods(tenant)?, "scopeSelector": { "matchExpressions": [scope] } } })
-            }
-            Item::Limits if is_confined => json!({ "spec": { "limits": [{
-                "type": "Container",
-                "default": { "cpu": cpu(self.cell.max_millicores), "memory": Size(self.cell.max_bytes).quantity(), "ephemeral-storage": disk },
-                "max": { "ephemeral-storage": disk },
-                "defaultRequest": { "cpu": cpu(self.cell.requested_millicores), "memory": Size(self.cell.requested_bytes).quantity(), "ephemeral-storage": Size(REQUESTED_DISK_BYTES).quantity() },
-            }] } }),
+            Item::Quota => quota(self.limits_of_namespace(tenant)?, None),
+            Item::PodQuota if !is_confined => quota(self.limits_of_own_pods(tenant)?, Some(self.own_pods())),
+            Item::Limits if is_confined => self.container_limits(),
             Item::Egress | Item::ConnectorEgress | Item::PodQuota | Item::Limits => return None,
         })
     }
 
-    fn grant_to(&self, role: &str, rights: &str) -> Value {
-        json!({
-            "roleRef": { "apiGroup": RBAC, "kind": "ClusterRole", "name": format!("{}-{role}-{rights}", self.installation) },
-            "subjects": [{ "kind": "ServiceAccount", "name": format!("meitner-{role}"), "namespace": self.fence.home }],
-        })
+    /// Gives one of the platform's roles the ClusterRole with these rights.
+    fn grant_to(&self, role: &str, rights: &str) -> Provisioned {
+        let cluster_role = format!("{}-{role}-{rights}", self.installation);
+        binding("ClusterRole", &cluster_role, &format!("meitner-{role}"), &self.fence.home)
+    }
+
+    /// A quota can tell pods apart by little else than their priority class.
+    fn own_pods(&self) -> ScopeSelector {
+        let requirement = ScopedResourceSelectorRequirement {
+            scope_name: "PriorityClass".into(),
+            operator: "In".into(),
+            values: Some(vec![self.priority_class.clone()]),
+        };
+        ScopeSelector { match_expressions: Some(vec![requirement]) }
+    }
+
+    fn container_limits(&self) -> Provisioned {
+        const DISK: &str = "ephemeral-storage";
+        let resources = |millicores, memory_bytes, disk_bytes| {
+            Quantities::from([
+                ("cpu".into(), cpu(millicores)),
+                ("memory".into(), size(memory_bytes)),
+                (DISK.into(), size(disk_bytes)),
+            ])
+        };
+        let cell = &self.cell;
+        let limit = LimitRangeItem {
+            type_: "Container".into(),
+            default: Some(resources(cell.max_millicores, cell.max_bytes, MAX_DISK_BYTES)),
+            default_request: Some(resources(cell.requested_millicores, cell.requested_bytes, REQUESTED_DISK_BYTES)),
+            max: Some([(DISK.into(), size(MAX_DISK_BYTES))].into()),
+            ..LimitRangeItem::default()
+        };
+        Provisioned::Limits(LimitRange { spec: Some(LimitRangeSpec { limits: vec![limit] }), ..LimitRange::default() })
     }
 
     /// A tenant that is not confined gets only the counts that the operator has set for it. The rest would bind the
     /// other workloads in its namespace too.
-    fn limits_of_namespace(&self, tenant: &Tenant) -> Option<Map<String, Value>> {
+    fn limits_of_namespace(&self, tenant: &Tenant) -> Option<Quantities> {
         self.hard_limits(tenant, |name, key| {
             self.confines(tenant) || key.starts_with("count/") && tenant.quotas.0.contains_key(&name)
         })
     }
 
-    /// The limits of a few images' pools soon add up to the usual quota, however little they use. So that binds each pod
-    /// alone, and their sum only where the operator has set one for the tenant.
-    fn limits_of_own_pods(&self, tenant: &Tenant) -> Option<Map<String, Value>> {
+    /// The CPU and memory limits of a few images' pools soon add up to the usual quota, however little they use. So the
+    /// usual quota binds each pod's limits alone, and their sum is bound only if the operator has set a quota for it.
+    fn limits_of_own_pods(&self, tenant: &Tenant) -> Option<Quantities> {
         self.hard_limits(tenant, |name, key| {
             !key.starts_with("count/") && (!key.starts_with("limits.") || tenant.quotas.0.contains_key(&name))
         })
     }
 
-    fn hard_limits(&self, tenant: &Tenant, binds: impl Fn(QuotaName, &str) -> bool) -> Option<Map<String, Value>> {
+    /// `None` if no limit `binds`.
+    fn hard_limits(&self, tenant: &Tenant, binds: impl Fn(QuotaName, &str) -> bool) -> Option<Quantities> {
         let quota = self.quota.with(&tenant.quotas);
-        let binding = HARD_LIMITS.into_iter().filter(|&(name, key)| binds(name, key));
-        let text = |name: QuotaName| match (name.unit(), quota.limit(name)) {
-            (QuotaUnit::Count, count) => count.to_string(),
-            (QuotaUnit::Bytes, bytes) => Size(bytes).quantity(),
-            (QuotaUnit::Millicores, millicores) => cpu(millicores),
-        };
-        Some(Map::from_iter(binding.map(|(name, key)| (key.into(), text(name).into())))).filter(|it| !it.is_empty())
+        let mut limits = Quantities::new();
+        for (name, key) in HARD_LIMITS.into_iter().filter(|&(name, key)| binds(name, key)) {
+            let limit = quota.limit(name);
+            let quantity = match name.unit() {
+                QuotaUnit::Count => Quantity(limit.to_string()),
+                QuotaUnit::Bytes => size(limit),
+                QuotaUnit::Millicores => cpu(limit),
+            };
+            limits.insert(key.into(), quantity);
+        }
+        (!limits.is_empty()).then_some(limits)
     }
 }
 
-fn egress(pods: Value, rules: Vec<Value>) -> Value {
-    json!({ "spec": { "podSelector": pods, "policyTypes": ["Egress"], "egress": rules } })
+fn package_reader() -> Provisioned {
+    let rule = PolicyRule {
+        api_groups: Some(vec!["fission.io".into()]),
+        resources: Some(vec!["packages".into()]),
+        verbs: vec!["get".into()],
+        ..PolicyRule::default()
+    };
+    Provisioned::Role(Role { rules: Some(vec![rule]), ..Role::default() })
 }
 
-fn cpu(millicores: u64) -> String {
-    format!("{millicores}m")
+fn binding(role_kind: &str, role: &str, account: &str, account_namespace: &str) -> Provisioned {
+    let role_ref = RoleRef { api_group: "rbac.authorization.k8s.io".into(), kind: role_kind.into(), name: role.into() };
+    let subject = Subject {
+        kind: "ServiceAccount".into(),
+        name: account.into(),
+        namespace: Some(account_namespace.into()),
+        api_group: None,
+    };
+    Provisioned::Binding(RoleBinding { role_ref, subjects: Some(vec![subject]), ..RoleBinding::default() })
+}
+
+fn ingress_only_from(namespace: &str, pods: LabelSelector) -> Provisioned {
+    let spec = NetworkPolicySpec {
+        pod_selector: pods.into(),
+        policy_types: Some(vec!["Ingress".into()]),
+        ingress: Some(vec![NetworkPolicyIngressRule { from: Some(vec![in_namespace(namespace)]), ports: None }]),
+        egress: None,
+    };
+    Provisioned::Policy(NetworkPolicy { spec: Some(spec), ..NetworkPolicy::default() })
+}
+
+fn egress(pods: LabelSelector, rules: Vec<NetworkPolicyEgressRule>) -> Provisioned {
+    let spec = NetworkPolicySpec {
+        pod_selector: pods.into(),
+        policy_types: Some(vec!["Egress".into()]),
+        ingress: None,
+        egress: Some(rules),
+    };
+    Provisioned::Policy(NetworkPolicy { spec: Some(spec), ..NetworkPolicy::default() })
+}
+
+fn quota(hard: Quantities, scope_selector: Option<ScopeSelector>) -> Provisioned {
+    let spec = ResourceQuotaSpec { hard: Some(hard), scope_selector, scopes: None };
+    Provisioned::Quota(ResourceQuota { spec: Some(spec), ..ResourceQuota::default() })
+}
+
+fn cpu(millicores: u64) -> Quantity {
+    Quantity(format!("{millicores}m"))
+}
+
+fn size(bytes: u64) -> Quantity {
+    Quantity(Size(bytes).quantity())
 }

@@ -6,12 +6,18 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 use ipnet::{IpNet, Ipv4Net};
+use k8s_openapi::api::networking::v1::{IPBlock, NetworkPolicyEgressRule, NetworkPolicyPeer, NetworkPolicyPort};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use meitner_cells::NOT_PUBLIC;
 use meitner_resources::labels;
-use serde_json::{Value, json};
+
+use crate::selector;
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
-const PLATFORM_LABEL: (&str, &str) = ("app.kubernetes.io/name", "meitner");
+/// The label of the platform's own pods, and its value.
+const APPLICATION: &str = "app.kubernetes.io/name";
+const PLATFORM: &str = "meitner";
 const LINK_LOCAL: IpNet = IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(169, 254, 0, 0), 16));
 const DNS: u16 = 53;
 /// Where clusters keep their resolvers' pods, and the port that those listen on.
@@ -27,81 +33,106 @@ pub struct Fence {
     pub allowed_networks: Vec<IpNet>,
 }
 
-pub fn in_namespace(name: &str) -> Value {
-    json!({ "namespaceSelector": { "matchLabels": { NAMESPACE_NAME: name } } })
-}
-
-fn not_in(key: &str, values: Value) -> Value {
-    json!({ "key": key, "operator": "NotIn", "values": values })
-}
-
-fn both_protocols(port: u16) -> Value {
-    json!([{ "protocol": "UDP", "port": port }, { "protocol": "TCP", "port": port }])
-}
-
-/// A range that is opened does not open a cloud's metadata address along with it.
-fn block(network: &IpNet) -> Value {
-    match network.trunc() {
-        wide if wide != LINK_LOCAL && wide.contains(&LINK_LOCAL) => {
-            json!({ "ipBlock": { "cidr": wide, "except": [LINK_LOCAL] } })
-        }
-        network => json!({ "ipBlock": { "cidr": network } }),
-    }
-}
-
 impl Fence {
     /// For a confined tenant: the platform's internal ports, the cluster's DNS, public addresses, and what the operator
     /// allows.
-    pub fn confined(&self) -> Vec<Value> {
+    pub(super) fn confined(&self) -> Vec<NetworkPolicyEgressRule> {
         let mut rules = vec![self.to_platform("internal")];
-        rules.extend(
-            RESOLVER_PODS.map(|(name, port)| json!({ "to": [in_namespace(name)], "ports": both_protocols(port) })),
-        );
-        // A rule with nobody in it would open everything.
+        for (namespace, port) in RESOLVER_PODS {
+            rules.push(on_ports(vec![in_namespace(namespace)], both_protocols(port)));
+        }
+        // A rule with no peer in it would open everything.
         if !self.resolvers.is_empty() {
-            rules.push(json!({ "to": Vec::from_iter(self.resolvers.iter().map(block)), "ports": both_protocols(DNS) }));
+            rules.push(on_ports(self.resolvers.iter().map(in_network).collect(), both_protocols(DNS)));
         }
         if !self.allowed_networks.is_empty() {
-            rules.push(json!({ "to": Vec::from_iter(self.allowed_networks.iter().map(block)) }));
+            rules.push(on_any_port(self.allowed_networks.iter().map(in_network).collect()));
         }
-
-        // The web's ports stand alone too, for the plugins that read a range as its first port.
-        let mut ports = Vec::from([80, 443].map(|port| json!({ "protocol": "TCP", "port": port })));
-        for (first, last) in [(1, DNS - 1), (DNS + 1, u16::MAX)] {
-            ports
-                .extend(["UDP", "TCP"].map(|protocol| json!({ "protocol": protocol, "port": first, "endPort": last })));
-        }
-        // No IPv6 range is open by default, because a cluster's own addresses may be anywhere in it.
-        rules.push(json!({ "to": [{ "ipBlock": { "cidr": "0.0.0.0/0", "except": NOT_PUBLIC } }], "ports": ports }));
+        rules.push(to_public_addresses());
         rules
     }
 
     /// For any other: also the platform's public ports, the tenant's `own` namespaces, and those that are no tenant's.
-    pub fn neighbourly(&self, own: &BTreeSet<&str>) -> Vec<Value> {
-        // The platform may be installed in a tenant's namespace.
-        let others = json!({ "matchExpressions": [not_in(PLATFORM_LABEL.0, json!([PLATFORM_LABEL.1]))] });
-        let own = json!({ "matchExpressions": [{ "key": NAMESPACE_NAME, "operator": "In", "values": own }] });
-        let closed = BTreeSet::from_iter(self.unlabelled.iter().chain([&self.home]));
-        let shared = json!({ "matchExpressions": [
-            not_in(labels::MANAGED, json!(["true"])),
-            not_in(labels::MANAGED_BY, json!([labels::CONSOLE])),
-            not_in(NAMESPACE_NAME, json!(closed)),
-        ] });
-        // A namespace that has lost its label may still have cells.
-        let no_cells = json!({ "matchExpressions": [{ "key": labels::CELL, "operator": "DoesNotExist" }] });
+    pub(super) fn relaxed(&self, own: &BTreeSet<&str>) -> Vec<NetworkPolicyEgressRule> {
+        let own_pods = pods(
+            selector::all_of([selector::is_in(NAMESPACE_NAME, own.iter().copied())]),
+            // The platform may be installed in a tenant's namespace.
+            selector::all_of([selector::not_in(APPLICATION, [PLATFORM])]),
+        );
+        let closed: BTreeSet<_> = self.unlabelled.iter().chain([&self.home]).map(String::as_str).collect();
+        let shared_pods = pods(
+            selector::all_of([
+                selector::not_in(labels::MANAGED, ["true"]),
+                selector::not_in(labels::MANAGED_BY, [labels::CONSOLE]),
+                selector::not_in(NAMESPACE_NAME, closed),
+            ]),
+            // A namespace that has lost its label may still have cells.
+            selector::all_of([selector::is_absent(labels::CELL)]),
+        );
 
         let mut rules = self.confined();
         rules.push(self.to_platform("http"));
-        rules.push(json!({ "to": [
-            { "namespaceSelector": own, "podSelector": others },
-            { "namespaceSelector": shared, "podSelector": no_cells },
-        ] }));
+        rules.push(on_any_port(vec![own_pods, shared_pods]));
         rules
     }
 
-    fn to_platform(&self, port: &str) -> Value {
-        let mut pods = in_namespace(&self.home);
-        pods["podSelector"] = json!({ "matchLabels": { PLATFORM_LABEL.0: PLATFORM_LABEL.1 } });
-        json!({ "to": [pods], "ports": [{ "protocol": "TCP", "port": port }] })
+    fn to_platform(&self, port_name: &str) -> NetworkPolicyEgressRule {
+        let platform = pods(selector::label(NAMESPACE_NAME, &self.home), selector::label(APPLICATION, PLATFORM));
+        let port = NetworkPolicyPort {
+            protocol: Some("TCP".into()),
+            port: Some(IntOrString::String(port_name.into())),
+            end_port: None,
+        };
+        on_ports(vec![platform], vec![port])
     }
+}
+
+/// On every port but that of DNS.
+fn to_public_addresses() -> NetworkPolicyEgressRule {
+    // The web's ports stand alone too, for the plugins that read a range as its first port.
+    let mut ports = vec![port("TCP", 80), port("TCP", 443)];
+    for (first, last) in [(1, DNS - 1), (DNS + 1, u16::MAX)] {
+        for protocol in ["UDP", "TCP"] {
+            ports.push(NetworkPolicyPort { end_port: Some(last.into()), ..port(protocol, first) });
+        }
+    }
+    // No IPv6 range is open by default, because a cluster's own addresses may be anywhere in it.
+    let except = NOT_PUBLIC.iter().map(ToString::to_string).collect();
+    on_ports(vec![in_block(IPBlock { cidr: "0.0.0.0/0".into(), except: Some(except) })], ports)
+}
+
+fn on_ports(peers: Vec<NetworkPolicyPeer>, ports: Vec<NetworkPolicyPort>) -> NetworkPolicyEgressRule {
+    NetworkPolicyEgressRule { to: Some(peers), ports: Some(ports) }
+}
+
+fn on_any_port(peers: Vec<NetworkPolicyPeer>) -> NetworkPolicyEgressRule {
+    NetworkPolicyEgressRule { to: Some(peers), ports: None }
+}
+
+fn port(protocol: &str, number: u16) -> NetworkPolicyPort {
+    NetworkPolicyPort { protocol: Some(protocol.into()), port: Some(IntOrString::Int(number.into())), end_port: None }
+}
+
+fn both_protocols(number: u16) -> Vec<NetworkPolicyPort> {
+    vec![port("UDP", number), port("TCP", number)]
+}
+
+pub fn in_namespace(name: &str) -> NetworkPolicyPeer {
+    let namespace_selector = Some(selector::label(NAMESPACE_NAME, name));
+    NetworkPolicyPeer { namespace_selector, ..NetworkPolicyPeer::default() }
+}
+
+fn pods(namespaces: LabelSelector, pods: LabelSelector) -> NetworkPolicyPeer {
+    NetworkPolicyPeer { namespace_selector: Some(namespaces), pod_selector: Some(pods), ip_block: None }
+}
+
+/// A range that is opened does not open a cloud's metadata address along with it.
+fn in_network(network: &IpNet) -> NetworkPolicyPeer {
+    let network = network.trunc();
+    let surrounds_link_local = network != LINK_LOCAL && network.contains(&LINK_LOCAL);
+    in_block(IPBlock { cidr: network.to_string(), except: surrounds_link_local.then(|| vec![LINK_LOCAL.to_string()]) })
+}
+
+fn in_block(block: IPBlock) -> NetworkPolicyPeer {
+    NetworkPolicyPeer { ip_block: Some(block), ..NetworkPolicyPeer::default() }
 }

@@ -1,53 +1,64 @@
 //! The `provisioning` part: it makes what the [`Blueprint`] says, and puts back what is deleted or altered.
 //!
-//! It compares with live copies, so a tenant that is in order costs no request. Each copy is of one name, which is all
-//! that the controller has the right to see.
+//! It compares with [live copies](caches), so a tenant that is in order costs no request.
 
 mod blueprint;
+mod caches;
 mod fence;
-mod mirror;
+mod item;
 mod pod_security;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
 pub use blueprint::Blueprint;
-use blueprint::{Item, Repair, is_ours};
+use blueprint::Repair;
+use caches::Caches;
 pub use fence::Fence;
 use futures::future::join_all;
+use item::{Item, Provisioned};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
-use kube::runtime::watcher;
 use meitner_store::{Catalog, WatchError};
 use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
-use mirror::Mirror;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use tokio::sync::Semaphore;
 
-use crate::api::{ApiError, Cluster, ask, unless_gone};
+use crate::api::{Cluster, ClusterError, ask, unless_gone};
 use crate::events::about_tenant;
 use crate::raw::Raw;
-use crate::{Placement, Pods, Workloads};
+use crate::{Pods, Workloads};
 
 const TENANTS_AT_ONCE: usize = 16;
 /// After this long, the record says what a removal is waiting for.
 const POD_WAIT: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_millis(100);
+/// How far an admission policy's view of a namespace's labels may be behind. Nothing tells when it has caught up.
+const POLICY_LAG: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+enum ProvisionError {
+    #[error("cannot write {0}: {1}")]
+    Write(Item, #[source] ClusterError),
+    #[error("cannot set the Pod Security level: {0}")]
+    PodSecurity(#[source] ClusterError),
+    #[error("its cells have not ended yet")]
+    CellsRemain,
+}
 
 pub struct Provisioner {
     cluster: Cluster,
     blueprint: Blueprint,
-    placement: Placement,
     catalog: Catalog,
     registry: Arc<Registry>,
     pods: Arc<Pods>,
     /// They need the rights that are provisioned, so they come after those and go before.
     workloads: Arc<Workloads>,
-    mirrors: HashMap<Item, Mirror>,
-    turns: Semaphore,
+    caches: Caches,
+    /// One for each tenant whose objects are being written.
+    permits: Semaphore,
 }
 
 impl Provisioner {
@@ -62,145 +73,179 @@ impl Provisioner {
         Self {
             cluster: cluster.clone(),
             blueprint,
-            placement: pods.placement.clone(),
             catalog: catalog.clone(),
             registry: registry.clone(),
             pods: pods.clone(),
             workloads,
-            mirrors: Item::ALL.into_iter().map(|item| (item, Mirror::default())).collect(),
-            turns: Semaphore::new(TENANTS_AT_ONCE),
+            caches: Caches::follow(cluster),
+            permits: Semaphore::new(TENANTS_AT_ONCE),
         }
     }
 
     /// Follows the provisioned objects for ever. The registry must have started.
     pub async fn run(self: Arc<Self>) {
-        let this = &self;
-        let mirrors = self.mirrors.iter().map(|(&item, mirror)| {
-            let (kind, name) = item.id();
-            let events =
-                self.cluster.watch(kind, "", watcher::Config::default().fields(&format!("metadata.name={name}")));
-            mirror.follow(events, move |namespace| this.inspect(item, namespace))
-        });
-        tokio::join!(join_all(mirrors), self.registry.requeue_on_change(PartName::Provisioning, || self.live()));
+        let this = self.clone();
+        self.caches.listen(move |item, namespace| this.inspect(item, namespace));
+        self.registry.requeue_on_change(PartName::Provisioning, || self.live()).await;
     }
 
-    /// Has an object mended, if it needs that.
+    /// Runs the part again for the tenant whose object this is, if the object needs a repair.
     fn inspect(&self, item: Item, namespace: &str) {
-        let owner = if self.is_annex(namespace) { "default" } else { namespace };
-        let actual = self.mirrors[&item].get(namespace);
-        let Some(record) = self.registry.record(owner) else {
+        let tenant = if self.is_annex(namespace) { "default" } else { namespace };
+        let Some(record) = self.registry.record(tenant) else {
             // Left by a removal that no controller saw.
-            if actual.is_some_and(|object| is_ours(&object)) {
+            if self.caches.get(item, namespace).is_some_and(|object| object.is_ours()) {
                 self.registry.finish_removal(&self.catalog.namespaces, namespace);
             }
             return;
         };
         let is_uncounted = item == Item::Quota && !self.missing_counts(namespace).is_empty();
-        if is_uncounted || self.blueprint.repair(item, namespace, Some(&record.tenant), actual).is_some() {
-            self.registry.requeue(owner, PartName::Provisioning);
+        if is_uncounted || self.needs_repair(item, namespace, Some(&record.tenant)) {
+            self.registry.requeue(tenant, PartName::Provisioning);
         }
     }
 
+    fn needs_repair(&self, item: Item, namespace: &str, tenant: Option<&Tenant>) -> bool {
+        self.blueprint.repair(item, namespace, tenant, self.caches.get(item, namespace)).is_some()
+    }
+
+    /// Whether the operator has moved pods of the tenant `default` to this namespace.
     fn is_annex(&self, namespace: &str) -> bool {
-        self.placement.annexes("default").any(|annex| annex == namespace)
+        self.pods.placement.annexes("default").any(|annex| annex == namespace)
     }
 
     async fn live(&self) -> Result<(), WatchError> {
-        for item in Item::ALL {
-            self.mirrors[&item].live().await.map_err(|reason| WatchError::new(item.id().0, reason))?;
-        }
+        self.caches.live().await?;
         self.workloads.live().await
     }
 
     /// Makes a namespace as it should be for the tenant whose pods it holds, or for none. Gives the objects that were
     /// not so.
-    async fn reconcile(&self, namespace: &str, tenant: Option<&Tenant>) -> Result<Vec<Item>, PartError> {
-        let repair = |item: Item| self.blueprint.repair(item, namespace, tenant, self.mirrors[&item].get(namespace));
-        let wrong: Vec<_> = Item::ALL.into_iter().filter(|&item| repair(item).is_some()).collect();
-        let mut mended = Vec::new();
-        if !wrong.is_empty() {
-            let _turn = self.turns.acquire().await;
-            // A grant can be made only of a role that exists.
-            for grants in [false, true] {
-                let items = wrong.iter().filter(|item| matches!(item, Item::Grant(_)) == grants);
-                for outcome in join_all(items.map(|&item| self.mend(item, namespace, tenant))).await {
-                    mended.extend(outcome?);
+    async fn reconcile(&self, namespace: &str, tenant: Option<&Tenant>) -> Result<Vec<Item>, ProvisionError> {
+        let wrong: Vec<_> = Item::ALL.into_iter().filter(|&item| self.needs_repair(item, namespace, tenant)).collect();
+        let mut repaired = Vec::new();
+        if wrong.is_empty() {
+            return Ok(repaired);
+        }
+        let _permit = self.permits.acquire().await;
+        // A grant can be made only of a role that exists.
+        let (grants, others): (Vec<_>, Vec<_>) = wrong.into_iter().partition(|item| matches!(item, Item::Grant(_)));
+        for items in [others, grants] {
+            let outcomes = join_all(items.iter().map(|&item| self.repair(item, namespace, tenant))).await;
+            for (item, outcome) in items.into_iter().zip(outcomes) {
+                if outcome.map_err(|error| ProvisionError::Write(item, error))? {
+                    repaired.push(item);
                 }
             }
         }
-        Ok(mended)
+        Ok(repaired)
     }
 
-    /// Gives the item back if it did need mending.
-    async fn mend(&self, item: Item, namespace: &str, tenant: Option<&Tenant>) -> Result<Option<Item>, String> {
-        let (kind, name) = item.id();
-        let from = async |actual| match self.blueprint.repair(item, namespace, tenant, actual) {
-            Some(repair) => self.carry_out(item, namespace, repair).await.map(|()| Some(item)),
-            None => Ok(None),
-        };
-        let outcome = match from(self.mirrors[&item].get(namespace)).await {
-            // The API server's own view of the namespace's label may be behind.
-            Err(error) if error.to_string().contains("ValidatingAdmissionPolicy") => {
-                tokio::time::sleep(POLL).await;
-                from(self.mirrors[&item].get(namespace)).await
+    /// Says whether the object did need a repair.
+    async fn repair(&self, item: Item, namespace: &str, tenant: Option<&Tenant>) -> Result<bool, ClusterError> {
+        let actual = match self.repair_from(self.caches.get(item, namespace), item, namespace, tenant).await {
+            Err(ClusterError::Refused { is_by_policy: true, .. }) => {
+                tokio::time::sleep(POLICY_LAG).await;
+                self.caches.get(item, namespace)
             }
-            // The copy was behind.
-            Err(error) if error.is(409) => match ask(self.cluster.objects(kind, namespace).get_opt(name)).await {
-                Ok(actual) => from(actual.map(|object| json!(object))).await,
-                Err(error) => Err(error),
-            },
-            outcome => outcome,
+            // The cache was behind.
+            Err(error) if error.is_conflict() => self.read(item, namespace).await?,
+            outcome => return outcome,
         };
-        outcome.map_err(|error| format!("cannot write {} {name}: {error}", kind.name))
+        self.repair_from(actual, item, namespace, tenant).await
     }
 
-    async fn carry_out(&self, item: Item, namespace: &str, repair: Repair) -> Result<(), ApiError> {
-        let ((kind, name), params) = (item.id(), PostParams::default());
-        let objects = self.cluster.objects(kind, namespace);
-        let typed = |object: Value| serde_json::from_value::<Raw>(object).map_err(kube::Error::SerdeError);
+    async fn read(&self, item: Item, namespace: &str) -> Result<Option<Provisioned>, ClusterError> {
+        let stored = ask(self.cluster.objects(item.kind(), namespace).get_opt(item.name())).await?;
+        let parsed = stored.map(|object| item.parse(&object.into_json(item.kind()).0));
+        Ok(parsed.transpose().map_err(kube::Error::SerdeError)?)
+    }
+
+    async fn repair_from(
+        &self,
+        actual: Option<Provisioned>,
+        item: Item,
+        namespace: &str,
+        tenant: Option<&Tenant>,
+    ) -> Result<bool, ClusterError> {
+        let Some(repair) = self.blueprint.repair(item, namespace, tenant, actual) else { return Ok(false) };
+        let objects = self.cluster.objects(item.kind(), namespace);
         if matches!(repair, Repair::Delete | Repair::Recreate(_)) {
-            unless_gone(ask(objects.delete(name, &DeleteParams::default())).await)?;
+            unless_gone(ask(objects.delete(item.name(), &DeleteParams::default())).await)?;
         }
         match repair {
             Repair::Create(object) | Repair::Recreate(object) => {
-                ask(objects.create(&params, &typed(object)?)).await.map(drop)
+                ask(objects.create(&PostParams::default(), &Raw::of(&object)?)).await?;
             }
-            Repair::Replace(object) => ask(objects.replace(name, &params, &typed(object)?)).await.map(drop),
-            Repair::Delete => Ok(()),
+            Repair::Replace(object) => {
+                ask(objects.replace(item.name(), &PostParams::default(), &Raw::of(&object)?)).await?;
+            }
+            Repair::Delete => {}
         }
+        Ok(true)
     }
 
     /// Kubernetes does not count a kind whose CRD is only seconds old, and refuses to create what a quota has no count
     /// of, until it next recounts minutes later. These are the counts that it has left out.
-    fn missing_counts(&self, namespace: &str) -> Map<String, Value> {
-        let status = self.mirrors[&Item::Quota].get(namespace).filter(is_ours).unwrap_or_default()["status"].take();
-        let count = |kind| match kind {
-            "functions" => self.catalog.functions.list(namespace).len(),
-            "packages" => self.catalog.packages.list(namespace).len(),
-            "httptriggers" => self.catalog.http_triggers.list(namespace).len(),
-            "environments" => self.catalog.environments.list(namespace).len(),
-            // The recount corrects it.
-            _ => 0,
+    fn missing_counts(&self, namespace: &str) -> BTreeMap<String, String> {
+        let mut missing = BTreeMap::new();
+        let Some(Provisioned::Quota(quota)) = self.caches.get(Item::Quota, namespace).filter(Provisioned::is_ours)
+        else {
+            return missing;
         };
-        let missing =
-            status["hard"].as_object().into_iter().flat_map(Map::keys).filter(|key| status["used"][key].is_null());
-        let kinds = missing.filter_map(|key| Some((key, key.strip_prefix("count/")?.strip_suffix(".fission.io")?)));
-        kinds.map(|(key, kind)| (key.clone(), count(kind).to_string().into())).collect()
+        let status = quota.status.unwrap_or_default();
+        let used = status.used.unwrap_or_default();
+        for key in status.hard.unwrap_or_default().into_keys().filter(|key| !used.contains_key(key)) {
+            let count = match key.strip_prefix("count/").and_then(|kind| kind.strip_suffix(".fission.io")) {
+                Some("functions") => self.catalog.functions.list(namespace).len(),
+                Some("packages") => self.catalog.packages.list(namespace).len(),
+                Some("httptriggers") => self.catalog.http_triggers.list(namespace).len(),
+                Some("environments") => self.catalog.environments.list(namespace).len(),
+                // The recount corrects it.
+                Some(_) => 0,
+                None => continue,
+            };
+            missing.insert(key, count.to_string());
+        }
+        missing
     }
 
-    async fn supply_counts(&self, namespace: &str) -> Result<(), ApiError> {
-        let (missing, (kind, name)) = (self.missing_counts(namespace), Item::Quota.id());
+    async fn supply_counts(&self, namespace: &str) -> Result<(), ClusterError> {
+        let missing = self.missing_counts(namespace);
         if missing.is_empty() {
             return Ok(());
         }
         let patch = Patch::Merge(json!({ "status": { "used": missing } }));
-        unless_gone(
-            ask(self.cluster.objects(kind, namespace).patch_status(name, &PatchParams::default(), &patch)).await,
-        )
+        let quotas = self.cluster.objects(Item::Quota.kind(), namespace);
+        unless_gone(ask(quotas.patch_status(Item::Quota.name(), &PatchParams::default(), &patch)).await)
+    }
+
+    /// Says whether that changed anything.
+    async fn set_pod_security(&self, namespace: &str, is_restricted: bool) -> Result<bool, ProvisionError> {
+        let Some(namespace) = self.catalog.namespaces.get("", namespace) else { return Ok(false) };
+        let outcome = if is_restricted {
+            pod_security::restrict(&self.cluster, &namespace).await
+        } else {
+            pod_security::restore(&self.cluster, &namespace).await
+        };
+        outcome.map_err(ProvisionError::PodSecurity)
+    }
+
+    /// Whether all was in order, so that a repair means damage. A new quota is no damage.
+    fn was_in_order(&self, tenant: &Tenant) -> bool {
+        self.registry.record(&tenant.name).is_some_and(|record| record.is_active(PartName::Provisioning))
+            && self.workloads.served(&tenant.name).is_some_and(|served| served.quotas == tenant.quotas)
+    }
+
+    /// Whether a namespace of this tenant's holds the pods of another too. Only an annex can: those of `default`, and
+    /// those of the tenant with its own name.
+    fn is_shared(&self, namespace: &str, tenant: &Tenant) -> bool {
+        let other = if namespace == tenant.name { "default" } else { namespace };
+        self.is_annex(namespace) && self.registry.record(other).is_some_and(|record| record.phase.is_live())
     }
 
     fn namespaces_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a str> {
-        std::iter::once(tenant.name.as_str()).chain(self.placement.annexes(&tenant.name))
+        std::iter::once(tenant.name.as_str()).chain(self.pods.placement.annexes(&tenant.name))
     }
 }
 
@@ -208,21 +253,20 @@ impl Provisioner {
 impl Part for Provisioner {
     async fn activate(&self, tenant: &Arc<Tenant>) -> Result<(), PartError> {
         self.live().await?;
-        let was_whole = self.registry.record(&tenant.name).is_some_and(|it| it.is_active(PartName::Provisioning));
-        // A new quota is no damage to report.
-        let was_whole = was_whole && self.workloads.served(&tenant.name).is_some_and(|it| it.quotas == tenant.quotas);
+        let was_in_order = self.was_in_order(tenant);
         for namespace in self.namespaces_of(tenant) {
-            let mended = self.reconcile(namespace, Some(tenant)).await?;
+            let repaired = self.reconcile(namespace, Some(tenant)).await?;
+            let mut restored: Vec<_> = repaired.iter().map(Item::to_string).collect();
             self.supply_counts(namespace).await?;
-            let mut restored: Vec<_> =
-                mended.into_iter().map(Item::id).map(|(kind, name)| format!("{} {name}", kind.name)).collect();
             // Last, because a change of labels starts the tenant's parts afresh.
-            if pod_security::set(&self.cluster, &self.catalog, namespace, self.blueprint.confines(tenant)).await? {
+            if self.set_pod_security(namespace, self.blueprint.confines(tenant)).await? {
                 restored.push("The Pod Security level".into());
             }
-            for what in restored.into_iter().filter(|_| was_whole) {
-                let message = format!("{what} was deleted or altered, and has been put back");
-                self.catalog.store.report(about_tenant(tenant, true, "Restored", message));
+            if was_in_order {
+                for what in restored {
+                    let message = format!("{what} was deleted or altered, and has been put back");
+                    self.catalog.store.report(about_tenant(tenant, true, "Restored", message));
+                }
             }
         }
         self.workloads.serve(tenant);
@@ -233,23 +277,15 @@ impl Part for Provisioner {
         self.workloads.remove(tenant).await?;
         // Until its last call has ended, the tenant's fences stay, and so does the right to stop its cells.
         self.pods.listed().await;
-        let started = Instant::now();
-        while self.pods.has_any(&tenant.name, &tenant.uid) {
-            if started.elapsed() > POD_WAIT {
-                return Err("its cells have not ended yet".into());
-            }
-            tokio::time::sleep(POLL).await;
-        }
+        let ended = tokio::time::timeout(POD_WAIT, self.pods.all_ended(&tenant.name, &tenant.uid)).await;
+        ended.map_err(|_| ProvisionError::CellsRemain)?;
         self.live().await?;
-        for namespace in self.namespaces_of(tenant) {
-            let other = if namespace == tenant.name { "default" } else { namespace };
-            let is_shared =
-                self.is_annex(namespace) && self.registry.record(other).is_some_and(|it| it.phase.is_live());
-            let stays =
-                self.catalog.namespaces.get("", namespace).is_some_and(|it| it.metadata.deletion_timestamp.is_none());
-            if stays && !is_shared {
-                self.reconcile(namespace, None).await?;
-                pod_security::set(&self.cluster, &self.catalog, namespace, false).await?;
+        for name in self.namespaces_of(tenant) {
+            let namespace = self.catalog.namespaces.get("", name);
+            let stays = namespace.is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_none());
+            if stays && !self.is_shared(name, tenant) {
+                self.reconcile(name, None).await?;
+                self.set_pod_security(name, false).await?;
             }
         }
         Ok(())

@@ -1,20 +1,22 @@
-//! What the provisioned policies mean, by the rules of NetworkPolicy.
+//! What is written to the API server, and what the provisioned policies mean by the rules of NetworkPolicy.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use meitner_resources::{CellSize, Quota, QuotaName};
-use meitner_tenancy::{Source, Tenant};
+use meitner_tenancy::{Part, Registry, Source, Tenant};
 use serde_json::{Value, json};
 
-use super::blueprint::{Item, Repair};
-use super::{Blueprint, Fence};
+use super::blueprint::Repair;
+use super::item::Item;
+use super::{Blueprint, Fence, Provisioner};
+use crate::testing::{Fixture, Writes, assert_writes, owner};
 
 fn blueprint() -> Blueprint {
-    let networks = |texts: &[&str]| Vec::from_iter(texts.iter().map(|text| text.parse().unwrap()));
+    let networks = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();
     Blueprint {
         installation: "meitner".into(),
-        owner: Default::default(),
+        owner: owner(),
         quota: Quota { pods: 30, requested_millicores: 1000, requested_bytes: 2 << 30, ..Quota::default() },
         cell: CellSize { requested_millicores: 1, max_millicores: 1, requested_bytes: 1, max_bytes: 1 },
         confine_all: false,
@@ -45,8 +47,8 @@ fn tenant(name: &str) -> Tenant {
 }
 
 fn spec(blueprint: &Blueprint, item: Item, namespace: &str, tenant: &Tenant) -> Option<Value> {
-    let Repair::Create(mut object) = blueprint.repair(item, namespace, Some(tenant), None)? else { return None };
-    Some(object["spec"].take())
+    let Repair::Create(object) = blueprint.repair(item, namespace, Some(tenant), None)? else { return None };
+    Some(json!(object)["spec"].take())
 }
 
 /// The labels of a pod with this name.
@@ -97,15 +99,17 @@ fn is_port(rule: &Value, protocol: &str, port: u64) -> bool {
     rule["protocol"] == protocol && (first..=rule["endPort"].as_u64().unwrap_or(first)).contains(&port)
 }
 
-/// Checks where the pod `from` of a tenant can connect to. Each place is `to port`, with `udp` after it if it is.
+/// Checks where the pod `from` of a tenant can connect to. Each destination is `to port`, with `udp` after it if it is.
 #[track_caller]
 fn check(blueprint: &Blueprint, owner: &str, from: &str, open: &[&str], closed: &[&str]) {
     let (namespace, name) = from.split_once('/').unwrap();
     let policies = [Item::Egress, Item::ConnectorEgress].map(|item| spec(blueprint, item, namespace, &tenant(owner)));
-    let binding = Vec::from_iter(policies.iter().flatten().filter(|it| selects(&it["podSelector"], &pod(name))));
-    let reaches = |place: &str| {
-        let words = Vec::from_iter(place.split(' '));
-        let (protocol, port) = (if words.len() > 2 { "UDP" } else { "TCP" }, words[1].parse().unwrap());
+    let binding: Vec<_> =
+        policies.iter().flatten().filter(|policy| selects(&policy["podSelector"], &pod(name))).collect();
+    let reaches = |destination: &str| {
+        let words: Vec<_> = destination.split(' ').collect();
+        let protocol = if words.len() > 2 { "UDP" } else { "TCP" };
+        let port = words[1].parse().unwrap();
         let fits = |list: &Value, test: &dyn Fn(&Value) -> bool| items(list).next().is_none() || items(list).any(test);
         let allows = |rule: &Value| {
             fits(&rule["to"], &|peer| is_peer(peer, words[0]))
@@ -113,8 +117,12 @@ fn check(blueprint: &Blueprint, owner: &str, from: &str, open: &[&str], closed: 
         };
         binding.is_empty() || binding.iter().any(|policy| items(&policy["egress"]).any(allows))
     };
-    open.iter().for_each(|place| assert!(reaches(place), "{from} cannot reach {place}"));
-    closed.iter().for_each(|place| assert!(!reaches(place), "{from} reaches {place}"));
+    for destination in open {
+        assert!(reaches(destination), "{from} cannot reach {destination}");
+    }
+    for destination in closed {
+        assert!(!reaches(destination), "{from} reaches {destination}");
+    }
 }
 
 const OPEN_TO_ALL: [&str; 9] = [
@@ -179,7 +187,8 @@ fn a_labelled_tenant_keeps_its_own_namespace_and_the_shared_services() {
 #[test]
 fn no_setting_opens_more_than_it_names() {
     let mut blueprint = blueprint();
-    (blueprint.fence.resolvers, blueprint.fence.allowed_networks) = (Vec::new(), Vec::new());
+    blueprint.fence.resolvers.clear();
+    blueprint.fence.allowed_networks.clear();
     check(&blueprint, "shop", "shop/cell", &["kube-system/dns 53"], &CLOSED_TO_ALL);
     blueprint.fence.allowed_networks = vec!["0.0.0.0/0".parse().unwrap()];
     check(&blueprint, "shop", "shop/cell", &["10.2.0.1 80"], &["169.254.169.254 80"]);
@@ -187,7 +196,8 @@ fn no_setting_opens_more_than_it_names() {
 
 #[test]
 fn the_other_workloads_of_a_labelled_namespace_are_left_alone() {
-    let (blueprint, mut shop) = (blueprint(), tenant("shop"));
+    let blueprint = blueprint();
+    let mut shop = tenant("shop");
     check(&blueprint, "shop", "shop/database", &CLOSED_TO_ALL, &[]);
     assert_eq!([Item::Quota, Item::Limits].map(|item| spec(&blueprint, item, "shop", &shop)), [None, None]);
 
@@ -196,4 +206,73 @@ fn the_other_workloads_of_a_labelled_namespace_are_left_alone() {
     let hard = json!({ "pods": "30", "requests.cpu": "1000m", "requests.memory": "2Gi", "limits.memory": "1Gi" });
     let expected = json!({ "hard": hard, "scopeSelector": { "matchExpressions": [scope] } });
     assert_eq!(spec(&blueprint, Item::PodQuota, "shop", &shop), Some(expected));
+}
+
+/// What activating both tenants writes, on a cluster that has these objects already.
+async fn provision(blueprint: Blueprint, existing: impl IntoIterator<Item = Value>) -> Writes {
+    let fixture = Fixture::new(existing).await;
+    let Fixture { cluster, catalog, pods, workloads, .. } = &fixture;
+    let registry = Registry::new(Default::default());
+    let provisioner = Provisioner::new(cluster, blueprint, catalog, &registry, pods, workloads.clone());
+    for name in ["shop", "stranger"] {
+        provisioner.activate(&fixture.tenant(name)).await.unwrap();
+    }
+    // The tenants' workloads are being written meanwhile.
+    let is_of_an_item = |request: &str| Item::ALL.iter().any(|item| request.contains(item.kind().plural));
+    let mut writes = fixture.writes();
+    writes.retain(|request, _| is_of_an_item(request));
+    writes
+}
+
+const WRITTEN: &str = include_str!("written.json");
+
+/// The objects of a cluster that has been provisioned.
+fn provisioned() -> Vec<Value> {
+    let mut objects = Vec::new();
+    for (request, mut object) in serde_json::from_str::<Writes>(WRITTEN).unwrap() {
+        object["metadata"]["namespace"] = request.rsplit('/').nth(2).unwrap().into();
+        objects.push(object);
+    }
+    objects
+}
+
+#[tokio::test]
+async fn new_tenants_get_exactly_these_objects() {
+    assert_writes(&provision(blueprint(), []).await, WRITTEN);
+}
+
+#[tokio::test]
+async fn a_tenant_that_is_in_order_costs_no_write_however_its_quantities_are_spelled() {
+    let respelled = json!(provisioned()).to_string().replace(r#""1000m""#, r#""1""#);
+    assert!(respelled.contains(r#""requests.cpu":"1""#));
+    assert_eq!(provision(blueprint(), serde_json::from_str::<Vec<Value>>(&respelled).unwrap()).await, Writes::new());
+}
+
+#[tokio::test]
+async fn what_was_altered_is_put_back_and_what_others_added_stays() {
+    let mut objects = provisioned();
+    for object in objects.iter_mut().filter(|object| object["metadata"]["namespace"] == "shop") {
+        match object["metadata"]["name"].as_str().unwrap() {
+            "meitner-egress" => {
+                object["spec"]["egress"] = json!([{}]);
+                object["metadata"]["labels"]["team"] = "a".into();
+            }
+            "meitner-console" => object["roleRef"]["name"] = "cluster-admin".into(),
+            // Another platform's accounts are used as they are.
+            _ if object["kind"] == "ServiceAccount" => {
+                object["metadata"]["labels"] = json!({});
+                object["automountServiceAccountToken"] = true.into();
+            }
+            _ => {}
+        }
+    }
+    let writes = provision(blueprint(), objects).await;
+
+    let policy = "/apis/networking.k8s.io/v1/namespaces/shop/networkpolicies/meitner-egress";
+    let binding = "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/rolebindings/meitner-console";
+    let requests: Vec<_> = writes.keys().cloned().collect();
+    assert_eq!(requests, [format!("DELETE {binding}"), format!("POST {binding}"), format!("PUT {policy}")]);
+    let replaced = &writes[&format!("PUT {policy}")];
+    assert_eq!(Some(&replaced["spec"]), spec(&blueprint(), Item::Egress, "shop", &tenant("shop")).as_ref());
+    assert_eq!(replaced["metadata"]["labels"]["team"], "a");
 }

@@ -56,10 +56,12 @@ impl Authority {
             let date = time.to_zoned(TimeZone::UTC).date();
             rcgen::date_time_ymd(date.year().into(), date.month().unsigned_abs(), date.day().unsigned_abs())
         };
-        let (mut params, key) = (CertificateParams::new([self.host.clone()])?, KeyPair::generate()?);
+        let key = KeyPair::generate()?;
+        let mut params = CertificateParams::new([self.host.clone()])?;
         params.distinguished_name.push(DnType::CommonName, super::SERVICE);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        (params.not_before, params.not_after) = (day(Timestamp::now() - VALIDITY), day(Timestamp::now() + VALIDITY));
+        params.not_before = day(Timestamp::now() - VALIDITY);
+        params.not_after = day(Timestamp::now() + VALIDITY);
         let certificate = params.signed_by(&key, &self.issuer)?;
         let signer = any_supported_type(&PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
         Ok(CertifiedKey::new(vec![certificate.der().clone()], signer))

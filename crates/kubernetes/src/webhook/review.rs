@@ -38,6 +38,7 @@ impl Request {
         json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response })
     }
 
+    /// The old and the new trigger, if the request is for an edit of one.
     fn edited_trigger(&self) -> Option<(HTTPTrigger, HTTPTrigger)> {
         let old = self.old_object.as_ref().filter(|_| self.kind.kind == HTTPTrigger::kind().name)?;
         let new: HTTPTrigger = serde_json::from_str(self.object.get()).ok()?;
@@ -45,8 +46,8 @@ impl Request {
         Some((serde_json::from_str(old.get()).unwrap_or_default(), new))
     }
 
-    /// An object that is wrong already can still be labelled, and lose its finalizers.
-    fn leaves_as_wrong(&self, rules: Rules) -> bool {
+    /// An object that is invalid already can still be labelled, and lose its finalizers.
+    fn keeps_invalid_spec(&self, rules: Rules) -> bool {
         #[derive(Deserialize)]
         struct Specified<'a> {
             #[serde(borrow)]
@@ -79,15 +80,16 @@ impl Review {
 
 /// `takes_over` says whether an edit of a trigger would take requests from another tenant.
 pub fn validate(Review { request }: &Review, takes_over: impl Fn(HTTPTrigger, HTTPTrigger) -> bool) -> Value {
-    let rules = Rules::all().into_iter().find(|rules| rules.kind.name == request.kind.kind);
-    let refused = rules.and_then(|rules| {
-        let invalid = (rules.check)(request.object.get()).err().map(|error| error.reason());
-        let takeover =
-            || request.edited_trigger().is_some_and(|(old, new)| takes_over(old, new)).then(|| TAKEOVER.into());
-        Some((rules, invalid.or_else(takeover)?))
-    });
-    let Some((rules, reason)) = refused else { return request.answer(json!({ "allowed": true })) };
-    if request.leaves_as_wrong(rules) {
+    let allow = || request.answer(json!({ "allowed": true }));
+    let Some(rules) = Rules::all().into_iter().find(|rules| rules.kind.name == request.kind.kind) else {
+        return allow();
+    };
+    let reason = match (rules.check)(request.object.get()) {
+        Err(error) => error.reason(),
+        Ok(_) if request.edited_trigger().is_some_and(|(old, new)| takes_over(old, new)) => TAKEOVER.into(),
+        Ok(_) => return allow(),
+    };
+    if request.keeps_invalid_spec(rules) {
         return request.answer(json!({ "allowed": true, "warnings": [reason.replace(char::is_control, " ")] }));
     }
     let kind = if rules.kind == KubernetesWatchTrigger::kind() { "Watch" } else { rules.kind.name };

@@ -1,47 +1,69 @@
 //! Keeps the authority's certificate in the chart's webhook configurations.
 
-use std::time::Duration;
-
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use futures::StreamExt;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration, WebhookClientConfig,
+};
 use kube::api::{Patch, PatchParams};
-use kube::runtime::watcher;
-use meitner_resources::{Kind, Object};
+use meitner_resources::{ByteString, Kind, Object};
 use meitner_store::Event;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 use super::Authority;
 use crate::api::{Cluster, ask, unless_gone};
 
-const RETRY: Duration = Duration::from_secs(2);
+/// What is read of both kinds of configuration.
+#[derive(Deserialize)]
+struct Configuration {
+    #[serde(default)]
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Webhook {
+    name: String,
+    client_config: WebhookClientConfig,
+}
 
 /// Both configurations have the installation's name, and one webhook.
 pub fn keep_trusted(cluster: &Cluster, installation: &str, authority: &Authority) {
     for kind in [ValidatingWebhookConfiguration::kind(), MutatingWebhookConfiguration::kind()] {
-        tokio::spawn(keep(cluster.clone(), kind, installation.into(), BASE64_STANDARD.encode(authority.pem())));
+        let cluster = cluster.clone();
+        let name = installation.to_owned();
+        let bundle = ByteString(authority.pem().into());
+        meitner_tasks::spawn_restarting("keeping the webhook trusted", move || {
+            keep(cluster.clone(), kind, name.clone(), bundle.clone())
+        });
     }
 }
 
-async fn keep(cluster: Cluster, kind: Kind, name: String, bundle: String) {
-    let (api, params) = (cluster.objects(kind, ""), PatchParams::default());
-    let mut events = cluster.watch(kind, "", watcher::Config::default().fields(&format!("metadata.name={name}")));
+async fn keep(cluster: Cluster, kind: Kind, name: String, bundle: ByteString) {
+    let configurations = cluster.objects(kind, "");
+    let params = PatchParams::default();
+    let mut events = cluster.watch_named(kind, &name);
     while let Some(event) = events.next().await {
-        let webhook = match event {
-            Event::Applied(_, json) => json.parse::<Value>().unwrap_or_default()["webhooks"][0].clone(),
-            Event::Broken(reason) => {
-                tracing::warn!("cannot watch the {}: {reason}", kind.name);
-                continue;
-            }
-            _ => continue,
-        };
-        if webhook["clientConfig"]["caBundle"] != bundle {
-            let patch = json!({ "webhooks": [{ "name": webhook["name"], "clientConfig": { "caBundle": bundle } }] });
-            while let Err(error) = unless_gone(ask(api.patch(&name, &params, &Patch::Strategic(&patch))).await) {
-                tracing::warn!("cannot put the webhook's certificate into the {}: {error}", kind.name);
-                tokio::time::sleep(RETRY).await;
-            }
+        let Some(webhook) = webhook_in(event, kind) else { continue };
+        if webhook.client_config.ca_bundle.as_ref() == Some(&bundle) {
+            continue;
         }
+        let patch = json!({ "webhooks": [{ "name": webhook.name, "clientConfig": { "caBundle": bundle } }] });
+        let patch = Patch::Strategic(patch);
+        let action = format!("put the webhook's certificate into the {}", kind.name);
+        meitner_tasks::retry(action, || async { unless_gone(ask(configurations.patch(&name, &params, &patch)).await) })
+            .await;
     }
+}
+
+fn webhook_in(event: Event, kind: Kind) -> Option<Webhook> {
+    match event {
+        Event::Applied(id, json) => match json.parse::<Configuration>() {
+            Ok(configuration) => return configuration.webhooks.into_iter().next(),
+            Err(error) => tracing::warn!("cannot read {id}: {error}"),
+        },
+        Event::Broken(reason) => tracing::warn!("cannot watch the {}: {reason}", kind.name),
+        Event::Listing | Event::Listed | Event::Deleted(_) => {}
+    }
+    None
 }

@@ -1,84 +1,126 @@
 //! A `newdeploy` or `container` function: a Deployment of cells, a Service and an autoscaler.
 
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment};
+use k8s_openapi::api::autoscaling::v2::{
+    CrossVersionObjectReference, HorizontalPodAutoscaler, HorizontalPodAutoscalerSpec, MetricSpec, MetricTarget,
+    ResourceMetricSource,
+};
+use k8s_openapi::api::core::v1::{PodTemplateSpec, Service, ServicePort, ServiceSpec};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use meitner_cells::{Capabilities, Plan};
-use meitner_resources::{Executor, Function, FunctionSpec, Object};
+use meitner_resources::{Executor, Function, FunctionSpec, Object, ObjectMeta};
 use meitner_store::Id;
 use meitner_tenancy::Tenant;
-use serde_json::{Value, json};
 
-use super::{Content, Workload, Workloads};
-use crate::cells::{LINK_PORT, Mounts, PodInputs, deployment_name, labels, port_of};
+use super::Workloads;
+use super::workload::{Content, Dependent, DependentObject, Root, Workload, WorkloadError};
+use crate::cells::labels::{self, Labels};
+use crate::cells::{LINK_PORT, Mounts, PodInputs, deployment_name, port_of};
+use crate::selector;
 
 impl Workloads {
-    /// One that cannot run has none; its calls say why.
     pub(super) fn of_functions(&self, tenant: &Tenant) -> Vec<Workload> {
-        let mut functions = self.catalog.functions.list(&tenant.name);
-        functions.retain(|function| function.spec.executor() != Executor::Pool);
-        let plan = |function| {
-            Plan::new(&self.catalog, &tenant.uid, function, None, self.settings.idle_timeout, Capabilities::ALL).ok()
-        };
-        functions.iter().filter_map(|function| self.of_function(function, &plan(function)?)).collect()
+        let mut workloads = Vec::new();
+        for function in self.catalog.functions.list(&tenant.name) {
+            if function.spec.executor() == Executor::Pool {
+                continue;
+            }
+            let idle_timeout = self.settings.idle_timeout;
+            // A function that cannot run has no workload; its calls say why.
+            let Ok(plan) = Plan::new(&self.catalog, &tenant.uid, &function, None, idle_timeout, Capabilities::ALL)
+            else {
+                continue;
+            };
+            let namespace = self.pods.placement.home_of(&plan.group).into();
+            let root = Id { kind: Deployment::kind(), namespace, name: deployment_name(&function) };
+            let content = self.function_content(&function, &plan, &root);
+            workloads.push(Workload::new(function.as_ref(), root, content));
+        }
+        workloads
     }
 
-    fn of_function(&self, function: &Function, Plan { group, revision, design }: &Plan) -> Option<Workload> {
-        let (namespace, name, is_image) =
-            (self.pods.placement.home_of(group), deployment_name(function), group.language().is_none());
-        // A built-in runtime takes new code and secrets as it runs.
-        let inputs = PodInputs {
-            group,
-            design,
-            revision: is_image.then_some(revision),
-            is_confined: self.pods.is_confined(namespace),
-        };
-        let id = |kind| Id { kind, namespace: namespace.into(), name: name.clone() };
-        let pod = match self.pods.template.get()?.pod(&inputs) {
-            Ok(pod) => pod,
-            Err(error) => return Some(Workload::new(function, id(Deployment::kind()), Err(error.to_string()))),
-        };
+    fn function_content(&self, function: &Function, plan: &Plan, root: &Id) -> Result<Content, WorkloadError> {
+        let Plan { group, revision, design } = plan;
+        let is_image = group.language().is_none();
+        let is_confined = self.pods.is_confined(&root.namespace);
+        // Only an image's pods depend on the revision. A built-in runtime takes new code and secrets as it runs.
+        let inputs = PodInputs { group, design, revision: is_image.then_some(revision), is_confined };
+        let pod = self.pods.cell_template()?.pod(&inputs)?;
         let mut mounts = pod.spec.as_ref().map(Mounts::in_pod).unwrap_or_default();
-        mounts.secrets.extend(revision.secrets.iter().filter(|_| is_image).cloned());
-        mounts.config_maps.extend(revision.config_maps.iter().filter(|_| is_image).cloned());
+        if is_image {
+            mounts.secrets.extend(revision.secrets.iter().cloned());
+            mounts.config_maps.extend(revision.config_maps.iter().cloned());
+        }
 
-        let annotations = Some(labels::annotations(&function.metadata)).filter(|_| !inputs.is_confined);
-        let metadata = json!({ "labels": inputs.labels(), "annotations": annotations.unwrap_or_default() });
-        let selector = labels::selector(group, function.uid());
-        // With no `replicas`: it starts with one, and from then on is the controller's and the autoscaler's to scale.
-        let deployment = json!({
-            "selector": { "matchLabels": selector },
-            "strategy": { "rollingUpdate": { "maxSurge": "20%", "maxUnavailable": "20%" } },
-            "revisionHistoryLimit": 0,
-            "template": pod,
-        });
+        let annotations = if is_confined { Labels::new() } else { labels::annotations(&function.metadata) };
+        let metadata =
+            ObjectMeta { labels: Some(inputs.labels()), annotations: Some(annotations), ..Default::default() };
+        let pod_labels = labels::selector(group, function.uid());
         let port = if is_image { port_of(&inputs) } else { LINK_PORT };
         let service =
-            json!({ "selector": selector, "ports": [{ "name": "http-env", "port": 80, "targetPort": port }] });
-        let object = |spec| json!({ "metadata": metadata, "spec": spec });
+            Service { metadata: metadata.clone(), spec: Some(service(pod_labels.clone(), port)), status: None };
+        let autoscaler = HorizontalPodAutoscaler {
+            metadata: metadata.clone(),
+            spec: Some(autoscaler(&function.spec, root)),
+            status: None,
+        };
+        let deployment = Deployment { metadata, spec: Some(deployment(pod_labels, pod)), status: None };
+
+        let dependent = |kind, object| Dependent { id: Id { kind, ..root.clone() }, object: Some(object) };
         let dependents = vec![
-            (id(Service::kind()), Some(object(service))),
-            (id(HorizontalPodAutoscaler::kind()), Some(object(autoscaler(&function.spec, &name)))),
+            dependent(Service::kind(), DependentObject::Service(service.into())),
+            dependent(HorizontalPodAutoscaler::kind(), DependentObject::Autoscaler(autoscaler.into())),
         ];
-        Some(Workload::new(
-            function,
-            id(Deployment::kind()),
-            Ok(Content { head: object(deployment), dependents, mounts }),
-        ))
+        Ok(Content { root: Root::Deployment(deployment.into()), dependents, mounts })
     }
 }
 
-fn autoscaler(spec: &FunctionSpec, deployment: &str) -> Value {
-    let strategy = spec.strategy();
-    let cpu = strategy.and_then(|it| it.target_cpu_percent).filter(|percent| (1..100).contains(percent)).map(|percent| {
-        json!({ "type": "Resource", "resource": { "name": "cpu", "target": { "type": "Utilization", "averageUtilization": percent } } })
-    });
-    let own = strategy.iter().flat_map(|it| it.hpa_metrics.iter().flatten()).map(|metric| json!(metric));
-    json!({
-        "scaleTargetRef": { "apiVersion": "apps/v1", "kind": "Deployment", "name": deployment },
-        "minReplicas": spec.min_scale().max(1),
-        "maxReplicas": spec.max_scale(),
-        "metrics": Some(Vec::from_iter(cpu.into_iter().chain(own))).filter(|all| !all.is_empty()),
-        "behavior": strategy.and_then(|it| it.hpa_behavior.as_ref()),
-    })
+/// With no `replicas`: it starts with one, and from then on is the controller's and the autoscaler's to scale.
+fn deployment(pod_labels: Labels, pod: PodTemplateSpec) -> DeploymentSpec {
+    let fifth = || Some(IntOrString::String("20%".into()));
+    let rolling_update = Some(RollingUpdateDeployment { max_surge: fifth(), max_unavailable: fifth() });
+    DeploymentSpec {
+        selector: selector::labels(pod_labels),
+        strategy: Some(DeploymentStrategy { rolling_update, type_: None }),
+        revision_history_limit: Some(0),
+        template: pod,
+        ..DeploymentSpec::default()
+    }
+}
+
+fn service(pod_labels: Labels, pod_port: u16) -> ServiceSpec {
+    let port = ServicePort {
+        name: Some("http-env".into()),
+        port: 80,
+        target_port: Some(IntOrString::Int(pod_port.into())),
+        ..ServicePort::default()
+    };
+    ServiceSpec { selector: Some(pod_labels), ports: Some(vec![port]), ..ServiceSpec::default() }
+}
+
+fn autoscaler(spec: &FunctionSpec, deployment: &Id) -> HorizontalPodAutoscalerSpec {
+    let strategy = spec.strategy().cloned().unwrap_or_default();
+    let mut metrics = Vec::new();
+    if let Some(percent @ 1..100) = strategy.target_cpu_percent {
+        metrics.push(cpu_metric(percent as i32));
+    }
+    metrics.extend(strategy.hpa_metrics.into_iter().flatten());
+    let replicas = |count: u32| i32::try_from(count).unwrap_or(i32::MAX);
+    HorizontalPodAutoscalerSpec {
+        scale_target_ref: CrossVersionObjectReference {
+            api_version: Some(deployment.kind.api_version.into()),
+            kind: deployment.kind.name.into(),
+            name: deployment.name.clone(),
+        },
+        min_replicas: Some(replicas(spec.min_scale().max(1))),
+        max_replicas: replicas(spec.max_scale()),
+        metrics: (!metrics.is_empty()).then_some(metrics),
+        behavior: strategy.hpa_behavior.map(|behavior| *behavior),
+    }
+}
+
+fn cpu_metric(percent: i32) -> MetricSpec {
+    let target = MetricTarget { type_: "Utilization".into(), average_utilization: Some(percent), ..Default::default() };
+    let resource = Some(ResourceMetricSource { name: "cpu".into(), target });
+    MetricSpec { type_: "Resource".into(), resource, ..MetricSpec::default() }
 }

@@ -1,60 +1,91 @@
 //! The Ingress of an HTTP trigger. It is in the platform's namespace, because it must be beside the router's Service.
 
-use k8s_openapi::api::networking::v1::Ingress;
+use k8s_openapi::api::networking::v1::{
+    HTTPIngressPath, HTTPIngressRuleValue, Ingress, IngressBackend, IngressRule, IngressServiceBackend, IngressSpec,
+    IngressTLS, ServiceBackendPort,
+};
 use meitner_cells::fingerprint;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{HTTPTrigger, Object};
+use meitner_resources::{HTTPTrigger, Object, ObjectMeta};
 use meitner_store::Id;
 use meitner_tenancy::{Tenant, ingress_host};
-use serde_json::json;
 
-use super::ingress_rules::{self, Request};
-use super::{Content, Workload, Workloads};
+use super::Workloads;
+use super::ingress_rules::{self, IngressError, Request};
+use super::workload::{Content, Root, Workload, WorkloadError};
+use crate::cells::Mounts;
 
 impl Workloads {
     pub(super) fn of_routes(&self, tenant: &Tenant) -> Vec<Workload> {
         let mut triggers = self.catalog.http_triggers.list(&tenant.name);
         triggers.retain(|trigger| trigger.spec.createingress == Some(true) && trigger.check().is_ok());
         let workload = |trigger: &HTTPTrigger| {
-            let name =
-                format!("{}-{}-{:.6}", tenant.name, trigger.name(), fingerprint(&(&tenant.name, trigger.name())));
-            let head = Id { kind: Ingress::kind(), namespace: self.settings.home.clone(), name };
-            Workload::new(trigger, head, self.ingress(tenant, trigger))
+            // The hash tells the trigger `b-c` of `a` from the trigger `c` of `a-b`.
+            let hash = fingerprint(&(&tenant.name, trigger.name()));
+            let name = format!("{}-{}-{hash:.6}", tenant.name, trigger.name());
+            let root = Id { kind: Ingress::kind(), namespace: self.settings.home.clone(), name };
+            Workload::new(trigger, root, self.ingress_content(tenant, trigger))
         };
         triggers.iter().map(|trigger| workload(trigger)).collect()
     }
 
-    fn ingress(&self, tenant: &Tenant, trigger: &HTTPTrigger) -> Result<Content, String> {
-        let (spec, config) = (&trigger.spec, trigger.spec.ingressconfig.clone().unwrap_or_default());
-        let [path, secret] = [config.path, config.tls].map(|text| text.filter(|it| !it.is_empty()));
-        let (host, path) = (ingress_host(trigger), path.as_deref().unwrap_or(spec.path()));
-        let domain = self.settings.hostnames.function_domain.as_ref();
-        let annotations = config.annotations.unwrap_or_default();
+    fn ingress_content(&self, tenant: &Tenant, trigger: &HTTPTrigger) -> Result<Content, WorkloadError> {
         if tenant.policy().has_own_prefix() {
-            return Err("tenants of the console get no Ingresses".into());
-        } else if host.is_some() && host == self.settings.console_host.as_deref() {
-            return Err("its host is the console's".into());
-        } else if domain.zip(host).is_some_and(|(domain, host)| domain.name == host || domain.below(host).is_some()) {
-            return Err("its host is in the function domain".into());
+            return Err(IngressError::OwnPrefix.into());
         }
-        let owners = host.map(|host| self.owners_of(host)).unwrap_or_default();
-        let has_own_host = owners.contains(&tenant.name);
-        if !has_own_host && !owners.is_empty() {
-            return Err("its host is another namespace's".into());
-        }
-        let request = Request { has_own_host, path, secret: secret.as_deref(), annotations: &annotations };
-        ingress_rules::check(&request, &self.catalog.namespaces.get("", &tenant.name).unwrap_or_default())?;
+        let host = ingress_host(trigger);
+        let has_own_host = match host {
+            Some(host) => self.check_host(tenant, host)?,
+            None => false,
+        };
+        let config = trigger.spec.ingressconfig.clone().unwrap_or_default();
+        let path = config.path.as_deref().filter(|path| !path.is_empty()).unwrap_or(trigger.spec.path());
+        let secret = config.tls.as_deref().filter(|secret| !secret.is_empty());
+        let annotations = config.annotations.unwrap_or_default();
+        let namespace = self.catalog.namespaces.get("", &tenant.name).unwrap_or_default();
+        ingress_rules::check(&Request { has_own_host, path, secret, annotations: &annotations }, &namespace)?;
 
-        let backend = json!({ "service": { "name": "router", "port": { "number": 80 } } });
-        let path = json!({ "path": path, "pathType": "ImplementationSpecific", "backend": backend });
-        let labels = json!({ "triggerName": trigger.name(), "triggerNamespace": tenant.name, "functionName": spec.functionref.name });
-        let head = json!({
-            "metadata": { "labels": labels, "annotations": annotations },
-            "spec": {
-                "rules": [{ "host": host.unwrap_or_default(), "http": { "paths": [path] } }],
-                "tls": secret.map(|secret| json!([{ "hosts": Vec::from_iter(host), "secretName": secret }])),
-            },
-        });
-        Ok(Content { head, dependents: Vec::new(), mounts: Default::default() })
+        let labels = [
+            ("triggerName".into(), trigger.name().into()),
+            ("triggerNamespace".into(), tenant.name.clone()),
+            ("functionName".into(), trigger.spec.functionref.name.clone()),
+        ];
+        let metadata = ObjectMeta { labels: Some(labels.into()), annotations: Some(annotations), ..Default::default() };
+        let ingress = Ingress { metadata, spec: Some(to_router(host, path, secret)), status: None };
+        Ok(Content { root: Root::Ingress(ingress.into()), dependents: Vec::new(), mounts: Mounts::default() })
     }
+
+    /// Refuses a host that the tenant cannot have. Says whether the operator has given it this one.
+    fn check_host(&self, tenant: &Tenant, host: &str) -> Result<bool, IngressError> {
+        if self.settings.console_host.as_deref() == Some(host) {
+            return Err(IngressError::ConsoleHost);
+        }
+        if let Some(domain) = &self.settings.hostnames.function_domain
+            && (domain.name == host || domain.below(host).is_some())
+        {
+            return Err(IngressError::FunctionDomain);
+        }
+        let owners = self.owners_of(host);
+        let is_own = owners.contains(&tenant.name);
+        if !is_own && !owners.is_empty() {
+            return Err(IngressError::OthersHost);
+        }
+        Ok(is_own)
+    }
+}
+
+fn to_router(host: Option<&str>, path: &str, tls_secret: Option<&str>) -> IngressSpec {
+    let port = Some(ServiceBackendPort { number: Some(80), name: None });
+    let backend =
+        IngressBackend { service: Some(IngressServiceBackend { name: "router".into(), port }), resource: None };
+    let path = HTTPIngressPath { path: Some(path.into()), path_type: "ImplementationSpecific".into(), backend };
+    let rule = IngressRule {
+        host: Some(host.unwrap_or_default().into()),
+        http: Some(HTTPIngressRuleValue { paths: vec![path] }),
+    };
+    let tls = tls_secret.map(|secret| {
+        let hosts = host.into_iter().map(Into::into).collect();
+        vec![IngressTLS { hosts: Some(hosts), secret_name: Some(secret.into()) }]
+    });
+    IngressSpec { rules: Some(vec![rule]), tls, ..IngressSpec::default() }
 }

@@ -29,29 +29,61 @@ pub struct Request<'a> {
     pub annotations: &'a BTreeMap<String, String>,
 }
 
-/// The error says what is not allowed, and how the operator can allow it.
-pub fn check(request: &Request<'_>, namespace: &Namespace) -> Result<(), String> {
-    let is_granted =
-        |key, name: &str| namespace.annotation(key).is_some_and(|names| names.split(',').any(|it| it.trim() == name));
+/// Each says what is not allowed, and how the operator can allow it.
+#[derive(Debug, thiserror::Error)]
+pub enum IngressError {
+    #[error("tenants of the console get no Ingresses")]
+    OwnPrefix,
+    #[error("its host is the console's")]
+    ConsoleHost,
+    #[error("its host is in the function domain")]
+    FunctionDomain,
+    #[error("its host is another namespace's")]
+    OthersHost,
+    #[error("its Ingress's path must have no space, quote, backslash, ; or #")]
+    UnsafePath,
+    #[error(
+        "the Secret {0} is in the platform's namespace; \
+        the operator can allow it in this Namespace's annotation {INGRESS_SECRETS}"
+    )]
+    SecretNotGranted(String),
+    #[error("the annotation {0} would run as part of the ingress controller's configuration")]
+    Snippet(String),
+    #[error(
+        "an ingress controller may act on the annotation {0}; \
+        the operator can give it the host in this Namespace's annotation {HOSTS}"
+    )]
+    AnnotationNeedsOwnHost(String),
+    #[error(
+        "an ingress controller may act on the annotation {0}; \
+        the operator can allow it in this Namespace's annotation {INGRESS_ANNOTATIONS}"
+    )]
+    AnnotationNotGranted(String),
+}
+
+pub fn check(request: &Request<'_>, namespace: &Namespace) -> Result<(), IngressError> {
+    let is_granted = |key, name: &str| {
+        namespace.annotation(key).is_some_and(|names| names.split(',').any(|granted| granted.trim() == name))
+    };
     // Some controllers copy the path into their configuration.
-    if request.path.contains(|it: char| it.is_whitespace() || it.is_control() || "\"'`;#\\".contains(it)) {
-        return Err("its Ingress's path must have no space, quote, backslash, ; or #".into());
+    let is_unsafe = |letter: char| letter.is_whitespace() || letter.is_control() || "\"'`;#\\".contains(letter);
+    if request.path.contains(is_unsafe) {
+        return Err(IngressError::UnsafePath);
     }
     if let Some(secret) = request.secret.filter(|secret| !is_granted(INGRESS_SECRETS, secret)) {
-        return Err(format!(
-            "the Secret {secret} is in the platform's namespace; the operator can allow it in this Namespace's annotation {INGRESS_SECRETS}"
-        ));
+        return Err(IngressError::SecretNotGranted(secret.into()));
     }
     for (key, value) in request.annotations {
         if key.contains("snippet") {
-            return Err(format!("the annotation {key} would run as part of the ingress controller's configuration"));
-        } else if !is_harmless(key, value, request.has_own_host) && !is_granted(INGRESS_ANNOTATIONS, key) {
-            let grant = match is_harmless(key, value, true) {
-                true => format!("give it the host in this Namespace's annotation {HOSTS}"),
-                false => format!("allow it in this Namespace's annotation {INGRESS_ANNOTATIONS}"),
-            };
-            return Err(format!("an ingress controller may act on the annotation {key}; the operator can {grant}"));
+            return Err(IngressError::Snippet(key.clone()));
         }
+        if is_harmless(key, value, request.has_own_host) || is_granted(INGRESS_ANNOTATIONS, key) {
+            continue;
+        }
+        if is_harmless(key, value, true) {
+            return Err(IngressError::AnnotationNeedsOwnHost(key.clone()));
+        }
+        return Err(IngressError::AnnotationNotGranted(key.clone()));
     }
     Ok(())
 }

@@ -1,38 +1,43 @@
 //! Keeps the Kubernetes objects that a tenant's own stand for: Deployments of functions, KEDA connectors, Ingresses.
 //!
-//! Each is a [`Workload`]. Only its head is watched; the rest belong to the head, and go with it. A tenant has a task
-//! here only while something is to be done, or its pods name a Secret or ConfigMap, which cannot be watched.
+//! Each is a [`Workload`]. Only its root is watched; the rest belong to the root, and go with it. A tenant has a task
+//! here only while something is to be done, or its pods name a Secret or ConfigMap. Those are polled, because a watch
+//! on them would have to be one for each tenant.
 
 mod apply;
 mod claims;
+mod connector;
 mod function;
 mod ingress;
 mod ingress_rules;
 mod keda;
+#[cfg(test)]
+mod tests;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use connector::{RELAY_PORT, RELAY_URL};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
-pub use keda::{RELAY_PORT, RELAY_URL};
 use kube::runtime::watcher;
 use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, labels};
 use meitner_store::{Cache, Catalog, Id, Notice, WatchError};
+use meitner_tasks::Backoff;
 use meitner_tenancy::{Hostnames, Tenant};
 use meitner_wire::Key;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::sync::Notify;
+use workload::{Workload, WorkloadError, not_deployed};
 
-use crate::cells::Mounts;
 use crate::{Cluster, Pods};
 
-/// Labels on a head: the name and the UID of its tenant.
+/// Label on a root: the name of its tenant.
 const TENANT: &str = "meitner.io/workload-of";
-/// For changes to Secrets, and after a failure.
-const POLL: Duration = Duration::from_secs(4);
+/// How often the Secrets and ConfigMaps that pods name are read.
+const MOUNT_POLL: Duration = Duration::from_secs(4);
 
 pub struct WorkloadSettings {
     /// The platform's own namespace.
@@ -48,28 +53,6 @@ pub struct WorkloadSettings {
     /// Where connectors' relays reach a router.
     pub connector_url: String,
     pub key: Key,
-}
-
-struct Workload {
-    /// What it stands for, as a notice with nothing said yet.
-    subject: Notice,
-    head: Id,
-    /// Or why there can be none.
-    content: Result<Content, String>,
-}
-
-struct Content {
-    head: Value,
-    /// `None` is one that must not exist.
-    dependents: Vec<(Id, Option<Value>)>,
-    /// Its pods are replaced when one of these changes.
-    mounts: Mounts,
-}
-
-impl Workload {
-    fn new(subject: &impl Object, head: Id, content: Result<Content, String>) -> Self {
-        Self { subject: Notice::warning(subject, "NotDeployed", ""), head, content }
-    }
 }
 
 pub struct Workloads {
@@ -89,21 +72,38 @@ struct Served {
     tenant: Option<Arc<Tenant>>,
     /// Wakes its task, if it has one.
     task: Option<Arc<Notify>>,
+    /// Something has changed since its last round began.
     is_stale: bool,
-    /// What was last said of each subject, by UID.
-    troubles: HashMap<String, String>,
+    /// What was last reported of each subject, by UID.
+    reported: HashMap<String, String>,
     /// Held for each round, so that a removal comes after it.
-    turn: Arc<tokio::sync::Mutex<()>>,
+    round: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// Of one round.
+#[derive(Default)]
+struct Outcome {
+    problems: Vec<Notice>,
+    has_failed: bool,
+    has_mounts: bool,
+}
+
+fn tenant_label(root: &impl Object) -> &str {
+    root.label(TENANT).unwrap_or_default()
 }
 
 impl Workloads {
     pub fn follow(cluster: &Cluster, catalog: &Catalog, pods: &Arc<Pods>, settings: WorkloadSettings) -> Arc<Self> {
-        let heads = |kind, namespace| cluster.watch(kind, namespace, watcher::Config::default().labels(TENANT));
+        let roots = |kind, namespace| cluster.watch(kind, namespace, watcher::Config::default().labels(TENANT));
+        let deployments = Cache::follow(roots(Deployment::kind(), ""), |deployment: &mut Deployment| {
+            deployment.spec = None;
+            deployment.status = None;
+        });
+        let ingresses =
+            Cache::follow(roots(Ingress::kind(), &settings.home), |ingress: &mut Ingress| ingress.spec = None);
         let this = Arc::new(Self {
-            deployments: Cache::follow(heads(Deployment::kind(), ""), |it: &mut Deployment| {
-                (it.spec, it.status) = (None, None)
-            }),
-            ingresses: Cache::follow(heads(Ingress::kind(), &settings.home), |it: &mut Ingress| it.spec = None),
+            deployments,
+            ingresses,
             queues: catalog.store.cache(|_| ()),
             cluster: cluster.clone(),
             catalog: catalog.clone(),
@@ -111,28 +111,33 @@ impl Workloads {
             tenants: Mutex::default(),
             settings,
         });
-        this.review_on(&catalog.functions, Object::namespace);
-        this.review_on(&catalog.environments, Object::namespace);
-        this.review_on(&catalog.packages, Object::namespace);
-        this.review_on(&catalog.http_triggers, Object::namespace);
-        this.review_on(&this.queues, Object::namespace);
-        this.review_on(&this.deployments, |head| head.label(TENANT).unwrap_or_default());
-        this.review_on(&this.ingresses, |head| head.label(TENANT).unwrap_or_default());
-        this.review_on_claims();
-        tokio::spawn(this.clone().remove_orphans());
+        this.requeue_on(&catalog.functions, Object::namespace);
+        this.requeue_on(&catalog.environments, Object::namespace);
+        this.requeue_on(&catalog.packages, Object::namespace);
+        this.requeue_on(&catalog.http_triggers, Object::namespace);
+        this.requeue_on(&this.queues, Object::namespace);
+        this.requeue_on(&this.deployments, tenant_label);
+        this.requeue_on(&this.ingresses, tenant_label);
+        this.requeue_on_namespaces();
+        let workloads = this.clone();
+        meitner_tasks::spawn_restarting("removing orphaned Ingresses", move || workloads.clone().remove_orphans());
         this
     }
 
-    fn review_on<T: Object>(self: &Arc<Self>, cache: &Cache<T>, tenant_of: fn(&T) -> &str) {
+    fn requeue_on<T: Object>(self: &Arc<Self>, cache: &Cache<T>, tenant_of: fn(&T) -> &str) {
         let this = self.clone();
-        cache.listen(move |change| change.new.or(change.old).into_iter().for_each(|it| this.review(tenant_of(it))));
+        cache.listen(move |change| {
+            if let Some(object) = change.new.or(change.old) {
+                this.requeue(tenant_of(object));
+            }
+        });
     }
 
     /// An Ingress is not in its tenant's namespace, so it outlives one that was deleted while no controller ran.
     async fn remove_orphans(self: Arc<Self>) {
         tokio::join!(self.ingresses.listed(), self.catalog.namespaces.listed());
         for ingress in self.ingresses.all() {
-            let namespace = self.catalog.namespaces.get("", ingress.label(TENANT).unwrap_or_default());
+            let namespace = self.catalog.namespaces.get("", tenant_label(ingress.as_ref()));
             if namespace.is_none_or(|namespace| Some(namespace.uid()) != ingress.label(labels::TENANT_UID))
                 && let Err(error) = self.delete(&Id::of(ingress.as_ref())).await
             {
@@ -151,7 +156,7 @@ impl Workloads {
     /// Once the tenant has been provisioned.
     pub(crate) fn serve(self: &Arc<Self>, tenant: &Arc<Tenant>) {
         self.tenants.lock().entry(tenant.name.clone()).or_default().tenant = Some(tenant.clone());
-        self.review(&tenant.name);
+        self.requeue(&tenant.name);
     }
 
     /// The tenant as it was when last provisioned.
@@ -159,93 +164,139 @@ impl Workloads {
         self.tenants.lock().get(name)?.tenant.clone()
     }
 
-    pub(crate) async fn remove(&self, tenant: &Tenant) -> Result<(), String> {
-        let turn = self.tenants.lock().remove(&tenant.name).map(|served| served.turn).unwrap_or_default();
-        let _after_its_round = turn.lock().await;
-        self.live().await.map_err(|error| error.to_string())?;
-        let is_ending = |name: &str| {
-            self.catalog.namespaces.get("", name).is_none_or(|it| it.metadata.deletion_timestamp.is_some())
-        };
-        for (head, _) in self.heads(&tenant.name).iter().filter(|(head, _)| !is_ending(&head.namespace)) {
-            self.delete(head).await.map_err(|error| format!("cannot delete {head}: {error}"))?;
+    pub(crate) async fn remove(&self, tenant: &Tenant) -> Result<(), WorkloadError> {
+        let round = self.tenants.lock().remove(&tenant.name).map(|served| served.round).unwrap_or_default();
+        let _after_its_round = round.lock().await;
+        self.live().await?;
+        for (root, _) in self.roots(&tenant.name) {
+            // A namespace that is being deleted takes its objects along.
+            let namespace = self.catalog.namespaces.get("", &root.namespace);
+            if namespace.is_some_and(|namespace| namespace.metadata.deletion_timestamp.is_none()) {
+                self.delete(&root).await.map_err(|error| WorkloadError::request("delete", &root, error))?;
+            }
         }
         Ok(())
     }
 
-    fn review(self: &Arc<Self>, namespace: &str) {
+    /// Asks for a round for this tenant, if it is served.
+    fn requeue(self: &Arc<Self>, namespace: &str) {
         let mut tenants = self.tenants.lock();
         let Some(served) = tenants.get_mut(namespace) else { return };
         served.is_stale = true;
-        match &served.task {
-            Some(task) => task.notify_one(),
-            None => drop(tokio::spawn(self.clone().work(namespace.into(), served.task.insert(Arc::default()).clone()))),
+        if let Some(task) = &served.task {
+            task.notify_one();
+            return;
         }
+        let task = served.task.insert(Arc::default()).clone();
+        let this = self.clone();
+        let namespace = namespace.to_owned();
+        meitner_tasks::spawn_restarting("a tenant's workloads", move || {
+            this.clone().work(namespace.clone(), task.clone())
+        });
     }
 
-    async fn work(self: Arc<Self>, namespace: String, task: Arc<Notify>) -> Option<()> {
-        let with_record = |change: &mut dyn FnMut(&mut Served)| {
-            let mut tenants = self.tenants.lock();
-            let served =
-                tenants.get_mut(&namespace).filter(|it| it.task.as_ref().is_some_and(|it| Arc::ptr_eq(it, &task)))?;
-            change(served);
-            served.task.as_ref().and(served.tenant.clone()).zip(Some(served.turn.clone()))
-        };
+    /// Runs rounds until one leaves nothing to do, or the tenant is removed.
+    async fn work(self: Arc<Self>, namespace: String, task: Arc<Notify>) {
+        let mut backoff = Backoff::between(Duration::from_secs(1), MOUNT_POLL);
         loop {
-            let (tenant, turn) = with_record(&mut |served| served.is_stale = false)?;
-            let round = turn.lock().await;
-            // Boxed, because most tenants have nothing here.
-            let (mut troubles, must_poll) = Box::pin(self.reconcile(&tenant)).await;
-            drop(round);
-            with_record(&mut |served| {
-                let news = troubles.iter().filter(|notice| served.troubles.get(&notice.uid) != Some(&notice.message));
-                news.for_each(|notice| self.catalog.store.report(notice.clone()));
-                served.troubles = troubles.drain(..).map(|notice| (notice.uid, notice.message)).collect();
-                served.task.take_if(|_| !served.is_stale && !must_poll);
-            })?;
-            let _ = tokio::time::timeout(POLL, task.notified()).await;
+            let begun = self.with_served(&namespace, &task, |served| {
+                served.is_stale = false;
+                (served.tenant.clone(), served.round.clone())
+            });
+            let Some((Some(tenant), round)) = begun else { return };
+            let outcome = {
+                let _round = round.lock().await;
+                // Boxed, because most tenants have nothing here.
+                Box::pin(self.reconcile(&tenant)).await
+            };
+            let pause = if outcome.has_failed {
+                backoff.next_pause()
+            } else {
+                backoff.reset();
+                MOUNT_POLL
+            };
+            if self.with_served(&namespace, &task, |served| self.end_round(served, outcome)) != Some(true) {
+                return;
+            }
+            let _ = tokio::time::timeout(pause, task.notified()).await;
         }
     }
 
-    fn heads(&self, tenant: &str) -> Vec<(Id, ObjectMeta)> {
-        let namespaces = self.pods.placement.annexes(tenant).chain([tenant]);
-        let deployments = namespaces.flat_map(|namespace| self.deployments.list(namespace));
-        let ingresses =
-            self.ingresses.list(&self.settings.home).into_iter().filter(|it| it.label(TENANT) == Some(tenant));
-        let deployments = deployments.filter(|it| it.label(TENANT) == Some(tenant));
-        let deployments = deployments.map(|it| (Id::of(it.as_ref()), it.metadata.clone()));
-        deployments.chain(ingresses.map(|it| (Id::of(it.as_ref()), it.metadata.clone()))).collect()
+    /// `None` if the tenant has been removed since this task was started for it.
+    fn with_served<T>(&self, namespace: &str, task: &Arc<Notify>, change: impl FnOnce(&mut Served) -> T) -> Option<T> {
+        let mut tenants = self.tenants.lock();
+        let served = tenants.get_mut(namespace)?;
+        let is_its_task = served.task.as_ref().is_some_and(|current| Arc::ptr_eq(current, task));
+        is_its_task.then(|| change(served))
     }
 
-    /// Gives what is wrong, and whether to look again although nothing that is watched changes.
-    async fn reconcile(&self, tenant: &Tenant) -> (Vec<Notice>, bool) {
-        let recorded = self.record_claims(tenant).await;
-        let recorded =
-            recorded.inspect_err(|error| tracing::warn!(tenant = tenant.name, "cannot record its routes: {error}"));
+    /// Reports the problems that are new, and says whether the tenant needs another round.
+    fn end_round(&self, served: &mut Served, outcome: Outcome) -> bool {
+        let before = std::mem::take(&mut served.reported);
+        for notice in outcome.problems {
+            served.reported.insert(notice.uid.clone(), notice.message.clone());
+            if before.get(&notice.uid) != Some(&notice.message) {
+                self.catalog.store.report(notice);
+            }
+        }
+        let goes_on = served.is_stale || outcome.has_failed || outcome.has_mounts;
+        if !goes_on {
+            served.task = None;
+        }
+        goes_on
+    }
+
+    /// Those of the tenant's that exist.
+    fn roots(&self, tenant: &str) -> Vec<(Id, ObjectMeta)> {
+        fn of_tenant<T: Object>(objects: Vec<Arc<T>>, tenant: &str) -> impl Iterator<Item = (Id, ObjectMeta)> {
+            let own = objects.into_iter().filter(move |object| object.label(TENANT) == Some(tenant));
+            own.map(|object| (Id::of(object.as_ref()), object.meta().clone()))
+        }
+
+        let mut roots = Vec::new();
+        for namespace in self.pods.placement.annexes(tenant).chain([tenant]) {
+            roots.extend(of_tenant(self.deployments.list(namespace), tenant));
+        }
+        roots.extend(of_tenant(self.ingresses.list(&self.settings.home), tenant));
+        roots
+    }
+
+    async fn reconcile(&self, tenant: &Tenant) -> Outcome {
+        let mut outcome = Outcome::default();
+        if let Err(error) = self.record_claims(tenant).await {
+            tracing::warn!(tenant = tenant.name, "cannot record its routes: {error}");
+            outcome.has_failed = true;
+        }
         // A suspended tenant keeps its Ingresses, so that callers learn why they are refused.
         let mut workloads = self.of_routes(tenant);
         if !tenant.is_suspended {
             workloads.extend(self.of_functions(tenant));
             workloads.extend(self.of_queues(tenant).await);
         }
-        let (mut heads, mut troubles, mut must_poll) = (self.heads(&tenant.name), Vec::new(), recorded.is_err());
-        for Workload { subject, head, content } in workloads {
-            let outcome = match content {
-                Ok(content) => {
-                    let present = heads.extract_if(.., |(id, _)| *id == head).next().map(|(_, metadata)| metadata);
-                    must_poll |= !content.mounts.is_empty();
-                    let applied = self.apply(tenant, &subject.uid, &head, content, present).await;
-                    applied.inspect_err(|_| must_poll = true)
+
+        let mut unwanted = self.roots(&tenant.name);
+        for Workload { subject, subject_uid, root, content } in workloads {
+            let content = match content {
+                Ok(content) => content,
+                // Only a change to something that is watched can put this right.
+                Err(error) => {
+                    outcome.problems.push(not_deployed(subject, subject_uid, &error));
+                    continue;
                 }
-                Err(cause) => Err(cause),
             };
-            troubles.extend(outcome.err().map(|message| Notice { message, ..subject }));
-        }
-        for (head, _) in &heads {
-            if let Err(error) = self.delete(head).await {
-                tracing::warn!(tenant = tenant.name, "cannot delete {head}: {error}");
-                must_poll = true;
+            let present = unwanted.iter().position(|(id, _)| *id == root).map(|index| unwanted.remove(index).1);
+            outcome.has_mounts |= !content.mounts.is_empty();
+            if let Err(error) = self.apply(tenant, &subject_uid, &root, content, present).await {
+                outcome.problems.push(not_deployed(subject, subject_uid, &error));
+                outcome.has_failed = true;
             }
         }
-        (troubles, must_poll)
+        for (root, _) in &unwanted {
+            if let Err(error) = self.delete(root).await {
+                tracing::warn!(tenant = tenant.name, "cannot delete {root}: {error}");
+                outcome.has_failed = true;
+            }
+        }
+        outcome
     }
 }

@@ -1,0 +1,134 @@
+//! Live copies of the provisioned objects. Each cache is of one kind and one name, in all namespaces, which is all that
+//! the controller has the right to see.
+
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use k8s_openapi::{Metadata, Resource};
+use meitner_resources::{Object, ObjectMeta, named};
+use meitner_store::{Cache, WatchError};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use super::item::{Item, Provisioned};
+use crate::Cluster;
+
+pub struct Caches(HashMap<Item, Box<dyn ItemCache>>);
+
+impl Caches {
+    pub fn follow(cluster: &Cluster) -> Self {
+        let cache_of = |item: Item| match item {
+            Item::Account(_) => follow::<ServiceAccount>(cluster, item),
+            Item::Role(_) => follow::<Role>(cluster, item),
+            Item::Grant(_) | Item::ControllerGrant | Item::ConsoleGrant => follow::<RoleBinding>(cluster, item),
+            Item::Ingress | Item::Egress | Item::ConnectorEgress => follow::<NetworkPolicy>(cluster, item),
+            Item::Quota | Item::PodQuota => follow::<ResourceQuota>(cluster, item),
+            Item::Limits => follow::<LimitRange>(cluster, item),
+        };
+        Self(Item::ALL.into_iter().map(|item| (item, cache_of(item))).collect())
+    }
+
+    pub fn get(&self, item: Item, namespace: &str) -> Option<Provisioned> {
+        // It was parsed once before it was cached.
+        item.parse(self.0[&item].json(namespace, item.name())?.get()).ok()
+    }
+
+    /// Calls `changed` with the namespace of each object that is there already, and of each that comes, changes or
+    /// goes from then on.
+    pub fn listen(&self, changed: impl Fn(Item, &str) + Clone + Send + Sync + 'static) {
+        for (&item, cache) in &self.0 {
+            let changed = changed.clone();
+            cache.follow_changes(Arc::new(move |namespace| changed(item, namespace)));
+        }
+    }
+
+    /// Waits for the first listings. Fails while a watch is broken.
+    pub async fn live(&self) -> Result<(), WatchError> {
+        for item in Item::ALL {
+            self.0[&item].health().await?;
+        }
+        Ok(())
+    }
+}
+
+fn follow<T: Object>(cluster: &Cluster, item: Item) -> Box<dyn ItemCache> {
+    Box::new(Cache::<Packed<T>>::follow(cluster.watch_named(T::kind(), item.name()), |_| ()))
+}
+
+/// A cache of whichever kind.
+#[async_trait]
+trait ItemCache: Send + Sync {
+    fn json(&self, namespace: &str, name: &str) -> Option<Arc<RawValue>>;
+
+    fn follow_changes(&self, changed: Arc<dyn for<'a> Fn(&'a str) + Send + Sync>);
+
+    async fn health(&self) -> Result<(), WatchError>;
+}
+
+#[async_trait]
+impl<T: Object> ItemCache for Arc<Cache<Packed<T>>> {
+    fn json(&self, namespace: &str, name: &str) -> Option<Arc<RawValue>> {
+        self.get(namespace, name).map(|packed| packed.json.clone())
+    }
+
+    fn follow_changes(&self, changed: Arc<dyn for<'a> Fn(&'a str) + Send + Sync>) {
+        let listener = changed.clone();
+        self.listen(move |change| listener(change.namespace));
+        for packed in self.all() {
+            changed(packed.namespace());
+        }
+    }
+
+    async fn health(&self) -> Result<(), WatchError> {
+        self.live().await
+    }
+}
+
+/// A `T` that is kept as text. Every tenant has a dozen of these objects, which are much larger once they are parsed.
+#[derive(Clone, Serialize)]
+#[serde(transparent)]
+struct Packed<T> {
+    json: Arc<RawValue>,
+    /// Only what a cache needs: the namespace, the name and the version.
+    #[serde(skip)]
+    metadata: ObjectMeta,
+    #[serde(skip)]
+    kind: PhantomData<T>,
+}
+
+impl<'de, T: Object> Deserialize<'de> for Packed<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let object: T = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let resource_version = Some(object.version().into());
+        let metadata = ObjectMeta { resource_version, ..named(object.namespace(), object.name()) };
+        Ok(Self { json: json.into(), metadata, kind: PhantomData })
+    }
+}
+
+impl<T: Object> Resource for Packed<T> {
+    const API_VERSION: &'static str = T::API_VERSION;
+    const GROUP: &'static str = T::GROUP;
+    const KIND: &'static str = T::KIND;
+    const VERSION: &'static str = T::VERSION;
+    const URL_PATH_SEGMENT: &'static str = T::URL_PATH_SEGMENT;
+    type Scope = T::Scope;
+}
+
+impl<T: Object> Metadata for Packed<T> {
+    type Ty = ObjectMeta;
+
+    fn metadata(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn metadata_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
