@@ -162,6 +162,10 @@
 - apiGroups: [fission.io]
   resources: [functionversions]
   verbs: [create, update]
+# To complete the deploys that users have staged on these.
+- apiGroups: [fission.io]
+  resources: [functions, httptriggers]
+  verbs: [update]
 {{- end }}
 
 {{/* In the platform's own namespace. */}}

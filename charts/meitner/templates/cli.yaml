@@ -1,6 +1,6 @@
 {{- with dig "cli" "groups" list .Values.AsMap }}
-# How `meitner` reaches the console with a kubeconfig. This port serves only a namespace's archives, calls and logs, and
-# only to someone who has shown that they can create Packages there.
+# How `meitner` reaches the console with a kubeconfig. This port serves only a namespace's archives, calls, logs and
+# plans for deploys, and only to someone who has shown that they can create Packages there.
 apiVersion: v1
 kind: Service
 metadata:
@@ -20,7 +20,7 @@ metadata:
   labels: {{- include "meitner.labels" $ | nindent 4 }}
 {{- if $namespace }}
   namespace: {{ $namespace }}
-rules: [{apiGroups: [""], resources: [services/proxy], resourceNames: [meitner-cli], verbs: [get, create, delete]}]
+rules: [{apiGroups: [""], resources: [services/proxy], resourceNames: [meitner-cli], verbs: [get, create, update, delete]}]
 {{- else }}
   # It only lets itself be read, which tells where that Service is.
   annotations: {meitner.io/namespace: {{ quote $.Release.Namespace }}}

@@ -8,16 +8,22 @@ use meitner_resources::{BuildStatus, Object, Package};
 use crate::connection::{Connection, LogQuery};
 use crate::{Result, fail, output};
 
-const POLL: Duration = Duration::from_millis(250);
+/// The API has no watch. The pauses grow with the wait, so that a long build is asked about less often.
+const SHORTEST_POLL: Duration = Duration::from_millis(250);
 /// A build has a limit of its own, but may wait behind others.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 /// In a namespace that is no tenant, none ever starts.
 const USUAL_START: Duration = Duration::from_secs(20);
 const CAUSE_LINES: usize = 30;
 
-/// Gives the package once it has no build ahead, or else the end of the build's log. `log` is a function's name and a
-/// query for this build's lines, which are shown as they come.
-pub async fn wait(connection: &Connection, mut package: Package, log: Option<(&str, LogQuery)>) -> Result<Package> {
+/// Where a build's lines are found as they come.
+pub struct Log<'a> {
+    pub function: &'a str,
+    pub query: LogQuery,
+}
+
+/// Gives the package once it has no build ahead. If the build fails, the error has the end of its log.
+pub async fn wait(connection: &Connection, mut package: Package, log: Option<Log<'_>>) -> Result<Package> {
     let name = package.name().to_owned();
     if package.is_building() {
         output::note(format_args!("Building package '{name}'"));
@@ -29,20 +35,23 @@ pub async fn wait(connection: &Connection, mut package: Package, log: Option<(&s
         };
     }
     if package.build_status() == BuildStatus::Failed {
-        let lines = Vec::from_iter(package.build_log().trim_end().lines());
-        fail!("package '{name}' does not build:\n{}", lines[lines.len().saturating_sub(CAUSE_LINES)..].join("\n"));
+        let lines: Vec<_> = package.build_log().trim_end().lines().collect();
+        let cause = lines[lines.len().saturating_sub(CAUSE_LINES)..].join("\n");
+        fail!("package '{name}' does not build:\n{cause}");
     }
     Ok(package)
 }
 
 async fn ended(connection: &Connection, name: &str) -> Result<Package> {
-    let (started, mut has_warned) = (Instant::now(), false);
-    while started.elapsed() < PATIENCE {
-        tokio::time::sleep(POLL.max(started.elapsed() / 50)).await;
+    let started = Instant::now();
+    let mut has_warned = false;
+    while started.elapsed() < LONGEST_WAIT {
+        tokio::time::sleep(SHORTEST_POLL.max(started.elapsed() / 50)).await;
         let package: Package = connection.get(name).await?;
         if !package.is_building() {
             return Ok(package);
-        } else if package.build_status() == BuildStatus::Pending && started.elapsed() > USUAL_START && !has_warned {
+        }
+        if package.build_status() == BuildStatus::Pending && started.elapsed() > USUAL_START && !has_warned {
             output::warn("the build has not started: others are ahead of it, or the namespace is not a tenant");
             has_warned = true;
         }
@@ -51,14 +60,18 @@ async fn ended(connection: &Connection, name: &str) -> Result<Package> {
 }
 
 /// It ends only with an error.
-async fn show(connection: &Connection, log: Option<(&str, LogQuery)>, spinner: &ProgressBar) -> Result<()> {
-    let Some((function, query)) = log else { return std::future::pending().await };
+async fn show(connection: &Connection, log: Option<Log<'_>>, spinner: &ProgressBar) -> Result<()> {
+    let Some(Log { function, query }) = log else { return std::future::pending().await };
     let mut follower = connection.follow_logs(function, query).await?;
     loop {
-        match follower.line().await? {
-            line if line.stream != "build" => {}
-            line if spinner.is_hidden() => output::note(format_args!("  {}", line.message)),
-            line => spinner.set_message(format!("{:.70}", output::safe(line.message.trim()))),
+        let line = follower.line().await?;
+        if line.stream != "build" {
+            continue;
+        }
+        if spinner.is_hidden() {
+            output::note(format_args!("  {}", line.message));
+        } else {
+            spinner.set_message(format!("{:.70}", output::safe(line.message.trim())));
         }
     }
 }

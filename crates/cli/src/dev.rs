@@ -1,4 +1,4 @@
-//! `meitner dev`, but for starting its platform: deploys each save, and prints what the function does.
+//! `meitner dev`: deploys each save, and prints what the function does. The binary starts the platform that it uses.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -9,7 +9,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::Args;
 use http::Method;
+use meitner_api::functions::DeployRequest;
 use meitner_resources::Language;
+use meitner_tasks::Backoff;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -19,11 +21,11 @@ use crate::commands::flags::pair;
 use crate::commands::logs;
 use crate::connection::{Connection, LogQuery, Part, Request};
 use crate::project::{Location, Source};
-use crate::release::{Code, Release, Settings};
+use crate::release::Release;
 use crate::{Error, Result, output, pack};
 
 /// Besides the language's manifest, the files that decide what a build installs.
-const PINS: [&str; 7] = [
+const LOCK_FILES: [&str; 7] = [
     "package-lock.json",
     "npm-shrinkwrap.json",
     ".npmrc",
@@ -32,6 +34,8 @@ const PINS: [&str; 7] = [
     ".bundle/config",
     "constraints.txt",
 ];
+const FIRST_LOG_POLL: Duration = Duration::from_millis(50);
+const LONGEST_LOG_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Options {
@@ -56,25 +60,40 @@ pub struct Session {
     pub name: String,
     pub language: Language,
     options: Options,
-    settings: Settings,
+    /// What every save asks for, besides its code.
+    request: DeployRequest,
 }
 
-/// The result of the last build. It holds the dependencies, and later saves are laid over it.
+/// The result of the last build. It holds the dependencies, and later saves are merged into it.
 struct Built {
     zip: Vec<u8>,
-    pins: BTreeMap<String, String>,
-    /// The paths of the author's other files in it.
+    /// The checksums of the files that decided what was installed, by path.
+    manifests: BTreeMap<String, String>,
+    /// The paths of the author's files in it.
     sources: BTreeSet<String>,
+}
+
+impl Built {
+    /// Its dependencies, with the author's files as they are in `packed`.
+    fn with_sources(&self, source: &Source, packed: &[u8]) -> Result<Vec<u8>> {
+        let is_authors = |path: &str| {
+            !self.manifests.contains_key(path) && (self.sources.contains(path) || source.files.contains_key(path))
+        };
+        Ok(meitner_bundle::overlay(&self.zip, packed, is_authors)?)
+    }
 }
 
 impl Session {
     /// Refuses what no later save could mend.
     pub fn new(options: Options) -> Result<Self> {
-        let (name, source) = (options.location.name()?, options.location.read()?);
+        let name = options.location.name()?;
+        let source = options.location.read()?;
         source.explain();
-        let secrets = Some(options.secrets.iter().map(|(name, _)| name.clone()).collect());
-        let settings = Settings { secrets, ..options.running.settings()? };
-        Ok(Self { name, language: options.location.language(&source, None)?, options, settings })
+        let mut request = options.running.request()?;
+        let language = options.location.language(&source, None)?;
+        request.language = Some(language.name().into());
+        request.secrets = Some(options.secrets.iter().map(|(name, _)| name.clone()).collect());
+        Ok(Self { name, language, options, request })
     }
 
     /// It ends only with an error.
@@ -89,7 +108,8 @@ impl Session {
     }
 
     async fn follow_saves(&self, connection: &Connection, url: &str, state: watch::Sender<State>) -> Result<()> {
-        let (mut changes, mut built) = (Changes::from_now(|| self.options.location.paths()), None);
+        let mut changes = Changes::from_now(|| self.options.location.paths());
+        let mut built = None;
         output::line(format_args!("Serving {} at {url}; each save reloads it, and Ctrl-C stops", self.name))?;
         loop {
             let started = Instant::now();
@@ -108,52 +128,61 @@ impl Session {
         }
     }
 
+    /// Gives a description of what was deployed.
     async fn deploy(&self, connection: &Connection, built: &mut Option<Built>) -> Result<String> {
-        let (Self { language, settings, .. }, location) = (self, &self.options.location);
-        let (source, language) = (location.read()?, *language);
-        let (entrypoint, pins) = (location.entrypoint(&source, language, None)?, self.pins(&source));
-        let build_command = self.options.running.build_command.clone().filter(|command| !command.is_empty());
-        let (needs_build, content) = (build_command.is_some() || source.needs_build(language), source.pack()?);
+        let language = self.language;
+        let source = self.options.location.read()?;
+        let entrypoint = self.options.location.entrypoint(&source, language, None)?;
+        let description = describe(language, &entrypoint);
+        let manifests = self.manifests(&source);
+        let has_command = self.request.buildcmd.as_ref().is_some_and(|command| !command.is_empty());
         // Other builds make something of the author's own files.
-        let only_installs = build_command.is_none()
-            && !matches!(language, Language::Go | Language::Binary)
-            && !source.builds_its_main();
-        let (content, needs_build) =
-            match built.as_ref().filter(|built| needs_build && only_installs && built.pins == pins) {
-                Some(Built { zip, sources, .. }) => {
-                    let is_authors = |path: &str| {
-                        !pins.contains_key(path) && (sources.contains(path) || source.files.contains_key(path))
-                    };
-                    (meitner_bundle::overlay(zip, &content, is_authors)?, false)
-                }
-                None => (content, needs_build),
-            };
+        let only_installs =
+            !has_command && !matches!(language, Language::Go | Language::Binary) && !source.builds_its_main();
 
-        let (what, release) = (describe(language, &entrypoint), Release::of(connection, &self.name).await?);
-        let package =
-            release.stage(Code { language, entrypoint, content, needs_build, build_command }, settings).await?;
+        let mut content = source.pack()?;
+        let mut needs_build = has_command || source.needs_build(language);
+        if needs_build
+            && only_installs
+            && let Some(built) = built.as_ref().filter(|built| built.manifests == manifests)
+        {
+            content = built.with_sources(&source, &content)?;
+            needs_build = false;
+        }
+
+        let request = DeployRequest { entrypoint: Some(entrypoint), build: Some(needs_build), ..self.request.clone() };
+        let release = Release::of(connection, &self.name).await?;
+        let sent = release.send(content, request).await?;
+        let package = release.built(&sent).await?;
+        // Before the trial, since the dependencies are good even if the code does not load.
         if needs_build && only_installs {
             let zip = connection.content(&package, Part::Deployment).await?;
-            *built = zip.map(|zip| Built { zip, pins, sources: source.files.into_keys().collect() });
+            *built = zip.map(|zip| Built { zip, manifests, sources: source.files.into_keys().collect() });
         }
-        release.switch(&package, settings).await.map(|()| what)
+        release.loaded(&sent).await?;
+        Ok(description)
     }
 
-    fn pins(&self, source: &Source) -> BTreeMap<String, String> {
-        let is_pin = |path: &str| {
+    /// The checksums of the files that decide what a build installs, by path.
+    fn manifests(&self, source: &Source) -> BTreeMap<String, String> {
+        let mut checksums = BTreeMap::new();
+        for (path, file) in &source.files {
             let is_requirements = path.starts_with("requirements") && path.ends_with(".txt");
-            path == self.language.manifest() || PINS.contains(&path) || is_requirements
-        };
-        let pins = source.files.iter().filter(|(path, _)| is_pin(path));
-        pins.map(|(path, file)| (path.clone(), pack::sha256(&fs::read(file).unwrap_or_default()))).collect()
+            if path == self.language.manifest() || LOCK_FILES.contains(&path.as_str()) || is_requirements {
+                // Packing reports a file that cannot be read.
+                checksums.insert(path.clone(), pack::sha256(&fs::read(file).unwrap_or_default()));
+            }
+        }
+        checksums
     }
 
     async fn print_logs(&self, connection: &Connection) -> Result<()> {
         let query = LogQuery { limit: Some(LogQuery::MOST), ..LogQuery::default() };
+        let mut backoff = Backoff::between(FIRST_LOG_POLL, LONGEST_LOG_POLL);
         let mut follower = loop {
             match connection.follow_logs(&self.name, query.clone()).await {
-                // Until the first save has got that far.
-                Err(Error::NotFound { .. }) => tokio::time::sleep(Duration::from_millis(200)).await,
+                // The first save has yet to create the function.
+                Err(Error::NotFound { .. }) => backoff.wait().await,
                 follower => break follower?,
             }
         };
@@ -169,7 +198,8 @@ impl Session {
 
 async fn add_secret(connection: &Connection, name: &str, folder: &Path) -> Result<()> {
     let mut data = BTreeMap::new();
-    for entry in fs::read_dir(folder).map_err(Error::file("read", folder))?.flatten().filter(|it| it.path().is_file()) {
+    let entries = fs::read_dir(folder).map_err(Error::file("read", folder))?;
+    for entry in entries.flatten().filter(|entry| entry.path().is_file()) {
         data.insert(entry.file_name().display().to_string(), BASE64_STANDARD.encode(pack::read(&entry.path())?));
     }
     let request = Request::new(Method::POST, "/secrets").json(&json!({ "name": name, "data_base64": data }))?;

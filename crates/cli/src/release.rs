@@ -1,199 +1,174 @@
-//! New code's way into a function. It is built and loaded on trial first, so a bad update leaves the old code serving.
+//! Sends a deploy, and waits for its end. The console decides what changes, and completes the deploy by itself.
 
-use std::collections::BTreeMap;
+mod plan;
+
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use http::Method;
-use meitner_resources::admission::Admissible;
+use meitner_api::functions::{DeployRequest, Deployed, State};
 use meitner_resources::{
-    BuildStatus, Environment, Executor, Function, Language, Next, Object, Package, Reference, annotations, labels,
-    starter,
+    Content, Environment, Executor, Function, HTTPTrigger, Language, Next, NextRoute, Object, Package, labels, starter,
 };
-use uuid::Uuid;
+use meitner_tasks::Backoff;
 
+use crate::builds::{self, Log};
 use crate::connection::{Connection, LogQuery, Request};
-use crate::{Result, builds, fail, output, pack};
+use crate::{Error, Result, fail, output, pack};
 
 /// A cell may take two minutes to start, and the code as long to load.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(270);
-
-pub struct Code {
-    pub language: Language,
-    pub entrypoint: String,
-    pub content: Vec<u8>,
-    pub needs_build: bool,
-    pub build_command: Option<String>,
-}
-
-/// What is not given stays as it is.
-#[derive(Default)]
-pub struct Settings {
-    pub timeout: Option<i64>,
-    /// `None` removes a variable.
-    pub env: BTreeMap<String, Option<String>>,
-    pub secrets: Option<Vec<String>>,
-}
+const FIRST_POLL: Duration = Duration::from_millis(10);
+const LONGEST_POLL: Duration = Duration::from_millis(250);
 
 /// A function's name, and what the platform has under it.
 pub struct Release<'a> {
     connection: &'a Connection,
     name: &'a str,
     pub function: Option<Function>,
-    pub package: Option<Package>,
+    package: Option<Package>,
     /// `None` for a new function, and for an image of the tenant's own.
     pub language: Option<Language>,
 }
 
+/// A deploy that the platform has accepted.
+pub struct Sent {
+    pub deployed: Deployed,
+    /// For the lines that the function's log has got since.
+    log: LogQuery,
+}
+
 impl<'a> Release<'a> {
     pub async fn of(connection: &'a Connection, name: &'a str) -> Result<Self> {
-        let mut release =
-            Self { connection, name, function: connection.find(name).await?, package: None, language: None };
-        if let Some(Function { spec, .. }) = &release.function {
-            if spec.executor() == Executor::Container {
-                fail!("function '{name}' runs a container image; choose another --name");
-            }
-            release.package = connection.find(spec.package_name()).await?;
-            release.language =
-                connection.find::<Environment>(&spec.environment.name).await?.and_then(|it| it.language());
+        let Some(function) = connection.find::<Function>(name).await? else {
+            return Ok(Self { connection, name, function: None, package: None, language: None });
+        };
+        if function.spec.executor() == Executor::Container {
+            fail!("function '{name}' runs a container image; choose another --name");
         }
-        Ok(release)
+        let package = connection.find(function.spec.package_name()).await?;
+        let environment = connection.find::<Environment>(&function.spec.environment.name).await?;
+        let language = environment.and_then(|environment| environment.language());
+        Ok(Self { connection, name, function: Some(function), package, language })
     }
 
-    /// Stores the code as the function's next, or as a new function's own, and waits for its build.
-    pub async fn stage(&self, code: Code, settings: &Settings) -> Result<Package> {
-        let (Self { connection, name, .. }, language, entrypoint) = (self, code.language, code.entrypoint.clone());
-        let environment = self.environment(language).await?;
-        // Before the package, so that no line of its build is missed.
-        let earlier = connection.logs(name, &LogQuery { limit: Some(1), ..LogQuery::default() }).await;
-        let log = LogQuery {
-            after: earlier.ok().and_then(|page| page.cursor()),
-            limit: Some(LogQuery::MOST),
-            ..Default::default()
-        };
-        let package = self.pack(code, &environment).await?;
+    /// `request` has everything but the code.
+    pub async fn send(&self, content: Vec<u8>, mut request: DeployRequest) -> Result<Sent> {
+        // Before the build can start, so that none of its lines is missed. A new function has no log yet.
+        let earlier = self.connection.logs(self.name, &LogQuery { limit: Some(1), ..LogQuery::default() }).await;
+        let after = earlier.ok().and_then(|page| page.cursor());
+        let log = LogQuery { after, limit: Some(LogQuery::MOST), ..LogQuery::default() };
 
-        let prepare = |function: &mut Function| {
-            // The trial needs these: a cell gets only the secrets that a stored function names.
-            let named = Vec::from_iter(function.spec.secret_names());
-            let added = settings.secrets.iter().flatten().filter(|it| !named.contains(&it.as_str()));
-            for secret in self.references(added) {
-                function.spec.secrets.get_or_insert_default().push(secret);
-            }
-            function.spec.function_timeout = settings.timeout.or(function.spec.function_timeout);
-            let next = Next {
-                package: package.name().into(),
-                entrypoint: Some(entrypoint.clone()),
-                variables: settings.env.clone(),
-                error: None,
-            };
-            let switched = next.switched(function.clone(), &package);
-            switched.check()?;
-            if self.function.is_some() {
-                next.mark(function)
-            } else {
-                *function = switched
-            }
-            Ok(())
+        self.attach(content, &mut request).await?;
+        let put = Request::new(Method::PUT, format!("/functions/{}", self.name)).json(&request)?.within(LOAD_TIMEOUT);
+        let _spinner = output::progress("Deploying", None);
+        let deployed = match self.connection.console_url() {
+            Some(_) => self.connection.api(put).await?.json().await?,
+            None => plan::carry_out(self.connection, self.name, put).await?,
         };
-        if self.function.is_some() {
-            connection.update(name, prepare).await?;
-        } else {
-            let mut function = starter::function(name, &environment, language, package.name(), entrypoint.clone());
-            prepare(&mut function)?;
-            connection.create(&function).await?;
-        }
-        builds::wait(connection, package, Some((name, log))).await
+        Ok(Sent { deployed, log })
     }
 
-    /// Has the function run what was staged, if that loads.
-    pub async fn switch(&self, package: &Package, settings: &Settings) -> Result<()> {
-        self.load().await?;
-        if self.function.is_none() {
+    /// Small code goes in the request. Large code is uploaded, unless the function has it already.
+    async fn attach(&self, content: Vec<u8>, request: &mut DeployRequest) -> Result<()> {
+        if content.is_empty() {
+            fail!("the code is an empty file");
+        }
+        let archive = pack::archive_of(&content);
+        let Some(Content::Stored(id)) = archive.content() else {
+            request.code_base64 = Some(BASE64_STANDARD.encode(content));
+            return Ok(());
+        };
+        let is_named =
+            self.package.iter().flat_map(Package::archives).any(|named| named.content() == archive.content());
+        if !is_named || !self.connection.lost([&archive]).await?.is_empty() {
+            self.connection.upload(content).await?;
+        }
+        request.archive_id = Some(id.into());
+        Ok(())
+    }
+
+    /// Waits for the build, if there is one, and shows its log. Gives the package.
+    pub async fn built(&self, sent: &Sent) -> Result<Package> {
+        let wait = async {
+            let package = self.connection.get(&sent.deployed.package).await?;
+            builds::wait(self.connection, package, Some(Log { function: self.name, query: sent.log.clone() })).await
+        };
+        match wait.await {
+            Ok(package) => Ok(package),
+            // The deploy that replaces this one deletes its package.
+            Err(Error::NotFound { .. }) => Err(self.overtaken()),
+            Err(error @ Error::Failed(_)) => Err(self.failed(&sent.deployed, error).await),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Waits until the function answers with the built code.
+    pub async fn loaded(&self, Sent { deployed, .. }: &Sent) -> Result<()> {
+        if deployed.state == State::Ready {
             return Ok(());
         }
-        let switch = |function: &mut Function| {
-            match Next::of(function) {
-                Some(next) if next.package == package.name() => *function = next.switched(function.clone(), package),
-                // The console has done it.
-                None if function.spec.package_name() == package.name() => {}
-                _ => fail!("function '{}' has been given other code meanwhile", self.name),
+        let _spinner = output::progress("Loading", None);
+        if let Some(next) = &deployed.next {
+            let Ok(outcome) = tokio::time::timeout(LOAD_TIMEOUT, self.rolled_out(deployed, next)).await else {
+                // This tells what keeps it from loading.
+                self.load().await?;
+                fail!(
+                    "function '{}' has not been switched within {LOAD_TIMEOUT:?}; the platform goes on trying",
+                    self.name
+                );
+            };
+            outcome?;
+        }
+        self.load().await
+    }
+
+    async fn rolled_out(&self, deployed: &Deployed, next: &Next) -> Result<()> {
+        let mut backoff = Backoff::between(FIRST_POLL, LONGEST_POLL);
+        loop {
+            let function: Function = self.connection.get(self.name).await?;
+            match Next::of(&function)?.filter(|staged| staged.package == next.package) {
+                Some(Next { error: Some(cause), .. }) => {
+                    let error = Error::failed(format!("function '{}' was not updated: {cause}", self.name));
+                    return Err(self.failed(deployed, error).await);
+                }
+                // It may also be a later deploy of the same code, which may well include this one.
+                Some(_) => backoff.wait().await,
+                None if next.is_in_effect(&function) => return Ok(()),
+                None => return Err(self.overtaken()),
             }
-            if let Some(secrets) = &settings.secrets {
-                function.spec.secrets = Some(self.references(secrets)).filter(|all| !all.is_empty());
-            }
-            function.annotate(annotations::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
-            Ok(())
-        };
-        self.connection.update(self.name, switch).await.map(drop)
+        }
     }
 
     /// Once it returns, the console knows all that has been written about the function.
-    pub async fn load(&self) -> Result<()> {
-        let _spinner = output::progress("Loading", None);
+    async fn load(&self) -> Result<()> {
         let request = Request::new(Method::POST, format!("/functions/{}/load", self.name));
-        self.connection.api(request.within(LOAD_TIMEOUT)).await.map(drop)
+        self.connection.api(request.within(LOAD_TIMEOUT)).await?;
+        Ok(())
     }
 
-    fn references<'b>(&self, names: impl IntoIterator<Item = &'b String>) -> Vec<Reference> {
-        names
-            .into_iter()
-            .map(|name| Reference { name: name.clone(), namespace: self.connection.namespace().into() })
-            .collect()
+    fn overtaken(&self) -> Error {
+        Error::failed(format!("function '{}' has been given other code or settings meanwhile", self.name))
     }
 
-    /// The function's own, or else the language's, which is made if need be.
-    async fn environment(&self, language: Language) -> Result<Reference> {
-        let own = self.function.as_ref().map(|function| function.spec.environment.name.clone());
-        let name = own.unwrap_or_else(|| starter::environment_name(language));
-        let reference = Reference { name, namespace: self.connection.namespace().into() };
-        let found = match self.connection.find::<Environment>(&reference.name).await? {
-            Some(found) => found,
-            None => match self.connection.create(&starter::environment(&reference, language)).await {
-                // Another deployment was quicker.
-                Err(error) if error.has_status(http::StatusCode::CONFLICT) => {
-                    self.connection.get(&reference.name).await?
-                }
-                created => created?,
-            },
-        };
-        match found.language().filter(|&other| other != language) {
-            None => Ok(reference),
-            Some(other) if self.function.is_some() => {
-                fail!(
-                    "function '{}' is in {other}, and this is {language}; choose another --name, or delete it first",
-                    self.name
-                )
-            }
-            Some(other) => {
-                fail!("environment '{}' is for {other}, not {language}; delete or update it", reference.name)
-            }
+    /// Tidies up after a deploy that has ended in this error.
+    async fn failed(&self, deployed: &Deployed, error: Error) -> Error {
+        let Some(next) = &deployed.next else { return error };
+        if let Some((trigger, route)) = deployed.httptrigger.as_ref().zip(next.route.as_ref()) {
+            // One that stays answers nothing, and the next deploy uses it.
+            let _ = self.delete_placeholder(trigger, route).await;
         }
+        Error::failed(format!("{error}\nThe function keeps its old code"))
     }
 
-    /// The package that runs now, if it still holds this very code. Else a new one, in place of those that are superseded.
-    async fn pack(&self, code: Code, environment: &Reference) -> Result<Package> {
-        let name = starter::package_name(self.name, Uuid::new_v4().as_fields().0);
-        let archive = pack::archive_of(&code.content);
-        let mut package = starter::package([&name, self.name], environment.clone(), archive, code.needs_build);
-        package.spec.buildcmd = code.build_command;
-        package.check()?;
-        let is_same = |old: &&Package| {
-            (old.source(), &old.spec.buildcmd) == (package.source(), &package.spec.buildcmd)
-                && if code.needs_build {
-                    old.build_status() != BuildStatus::Failed
-                } else {
-                    old.deployment() == package.deployment()
-                }
-        };
-        if let Some(same) = self.package.as_ref().filter(is_same)
-            && self.connection.lost(same.archives()).await?.is_empty()
-        {
-            return Ok(same.clone());
+    /// The console deletes a placeholder only in a namespace of its own.
+    async fn delete_placeholder(&self, name: &str, route_id: &str) -> Result<()> {
+        let trigger: HTTPTrigger = self.connection.get(name).await?;
+        if starter::is_placeholder(&trigger) && NextRoute::of(&trigger)?.is_none_or(|staged| staged.id == route_id) {
+            self.connection.delete::<HTTPTrigger>(name).await?;
         }
-
-        delete_superseded(self.connection, self.name).await?;
-        self.connection.store(code.content).await?;
-        self.connection.create(&package).await
+        Ok(())
     }
 }
 
@@ -201,9 +176,8 @@ impl<'a> Release<'a> {
 pub async fn delete_superseded(connection: &Connection, function: &str) -> Result<()> {
     let functions = connection.list::<Function>().await?;
     for old in connection.list::<Package>().await? {
-        if old.label(labels::FUNCTION) == Some(function)
-            && functions.iter().all(|it| it.spec.package_name() != old.name())
-        {
+        let is_in_use = functions.iter().any(|user| user.spec.package_name() == old.name());
+        if old.label(labels::FUNCTION) == Some(function) && !is_in_use {
             // The console may have collected it meanwhile.
             let _ = connection.delete::<Package>(old.name()).await;
         }

@@ -10,6 +10,7 @@ use axum::routing::{get, post};
 use http::StatusCode;
 use http::request::Parts;
 use meitner_cells::Scope;
+use meitner_deploy::staged_function;
 use meitner_records::Owner;
 use meitner_resources::{
     ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
@@ -78,10 +79,15 @@ impl Agent {
     async fn mounted<T: Object>(&self, name: &str, names_it: impl Fn(&FunctionSpec) -> bool) -> Result<T> {
         let (catalog, namespace) = (&self.platform.catalog, self.namespace.name());
         let has_it = |function: &str, spec: &FunctionSpec| names_it(spec) && self.scope.covers(function, spec);
-        let is_named = catalog.functions.list(namespace).iter().any(|function| has_it(function.name(), &function.spec))
+        // A trial needs what the staged deploy names.
+        let function_has_it = |function: &Function| {
+            has_it(function.name(), &function.spec)
+                || staged_function(catalog, function).is_some_and(|staged| has_it(function.name(), &staged.spec))
+        };
+        let is_named = catalog.functions.list(namespace).iter().any(|function| function_has_it(function))
             || catalog.versions.list(namespace).iter().any(|it| has_it(&it.spec.function_name, &it.spec.snapshot))
             // The router that sent the call may be ahead of this catalog.
-            || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(|it| has_it(it.name(), &it.spec));
+            || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(function_has_it);
         if is_named { self.get(name).await } else { Err(missing::<T>(name)) }
     }
 }

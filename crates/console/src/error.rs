@@ -4,6 +4,7 @@ use axum::response::{IntoResponse, Response};
 use meitner_api::ErrorCode;
 use meitner_artifacts::ArtifactError;
 use meitner_custody::CustodyError;
+use meitner_deploy::{DeployError, RouteError};
 use meitner_ledger::LedgerError;
 use meitner_locks::{Busy, LockError};
 use meitner_resources::rules::Invalid;
@@ -115,6 +116,45 @@ impl From<CustodyError> for ApiError {
             CustodyError::Lock(error) => error.into(),
             CustodyError::Archives(error) => error.into(),
         }
+    }
+}
+
+impl From<RouteError> for ApiError {
+    fn from(error: RouteError) -> Self {
+        use RouteError::*;
+        let code = match error {
+            Invalid(_) | ForeignPrefix | AlwaysPublic(_) => ErrorCode::InvalidRequest,
+            Taken { .. } | Clash(_) | Takeover | Withdrawn => ErrorCode::Conflict,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<DeployError> for ApiError {
+    fn from(error: DeployError) -> Self {
+        use DeployError::*;
+        let code = match error {
+            Route(error) => return error.into(),
+            NoTrial(failure) => return failure.into(),
+            Store(error) => return error.into(),
+            Lock(error) => return error.into(),
+            Artifacts(error) => return error.into(),
+            Custody(error) => return error.into(),
+
+            NoFunction(_) | NoVersion { .. } => ErrorCode::NotFound,
+            NoDeployment(_) | MalformedArchiveUrl(_) | LostArchive(_) => ErrorCode::NotFound,
+            FunctionExists(_) => ErrorCode::AlreadyExists,
+            IsContainer(_) | NoOtherVersion(_) | VersionsNotKept | CannotRestore { .. } => ErrorCode::Conflict,
+            Switching(_) => ErrorCode::Unavailable,
+            OverQuota { .. } => ErrorCode::QuotaExceeded,
+            Rejected(_) => ErrorCode::CodeRejected,
+            CodeTooLarge(_) => ErrorCode::TooLarge,
+            Archive(ref cause) if cause.is_over_a_limit() => ErrorCode::TooLarge,
+            Archive(_) | UnreadableArchive | Invalid(_) => ErrorCode::InvalidRequest,
+            NoLanguage | LanguageMissing { .. } | OtherLanguage { .. } => ErrorCode::InvalidRequest,
+            Environment(_) | EnvironmentNotFor { .. } | OtherEnvironment { .. } => ErrorCode::InvalidRequest,
+        };
+        Self::new(code, error)
     }
 }
 

@@ -62,7 +62,9 @@ pub async fn call(platform: &Platform, mut request: Request) -> Result<Response>
     let mut response = match platform.router.call_route(&matched, request).await {
         Ok(response) => response,
         Err(failure) if is_owner => {
-            return Err(Box::pin(platform.explain(&matched.target.function, failure)).await.into());
+            return Err(Box::pin(meitner_deploy::explain(&platform.catalog, &matched.target.function, failure))
+                .await
+                .into());
         }
         Err(failure) => return Err(meitner_router::HttpError::for_anyone(failure).into()),
     };

@@ -5,13 +5,10 @@
 mod agent_api;
 mod answers;
 mod api;
-mod code;
 mod error;
 mod custody {
     pub use meitner_custody::TrackedObject as Subject;
 }
-mod expiry;
-mod functions;
 mod gateway;
 mod identity;
 mod observed;
@@ -24,15 +21,12 @@ mod registrar;
 mod request_limits;
 mod retention;
 mod role_api;
-mod rollout;
 mod seats;
 mod start;
 mod storage_api;
 mod storage_metrics;
 mod tenants;
-mod versions;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,11 +37,12 @@ pub use identity::{ProviderSettings, Providers, RecentTokens, bearer, namespace_
 use meitner_artifacts::ArtifactStore;
 use meitner_custody::installation::Installation;
 use meitner_custody::{Clock, Custody};
+use meitner_deploy::Deploys;
 use meitner_ledger::Ledger;
 use meitner_locks::Locks;
 use meitner_pages::Site;
 use meitner_records::Shipping;
-use meitner_resources::{Language, Namespace, Quota};
+use meitner_resources::{Namespace, Quota};
 use meitner_router::Router;
 use meitner_store::Catalog;
 use meitner_tenancy::TenantStatus;
@@ -77,8 +72,6 @@ pub struct Settings {
     pub prune_grace: Duration,
     /// Of one tenant's asynchronous calls that wait or have failed.
     pub max_queued_calls: u64,
-    /// Languages that this platform cannot run, each with what to do about it.
-    pub missing_languages: BTreeMap<Language, String>,
     pub records: RecordSettings,
 }
 
@@ -94,6 +87,7 @@ pub struct Platform {
     pub ledger: Arc<Ledger>,
     pub installation: Arc<Installation>,
     pub custody: Arc<Custody>,
+    pub deploys: Deploys,
     pub clock: Arc<Clock>,
     pub receipts: Receipts,
     pub providers: Providers,

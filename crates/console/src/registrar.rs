@@ -8,15 +8,15 @@ use meitner_wire::{Failure, FailureKind};
 
 use crate::Platform;
 
-pub struct Desk(pub Arc<Platform>);
+pub struct ConsoleRegistrar(pub Arc<Platform>);
 
 #[async_trait]
-impl Registrar for Desk {
+impl Registrar for ConsoleRegistrar {
     async fn enqueue(&self, call: QueuedCall) -> Result<String, Failure> {
         self.0.accept(call).await
     }
 
     async fn register(&self, deploy: Deploy) -> Result<(), Failure> {
-        self.0.register(&deploy).await.map_err(|error| FailureKind::Unavailable.because(error))
+        self.0.deploys.versions.register(&deploy).await.map_err(|error| FailureKind::Unavailable.because(error))
     }
 }

@@ -11,7 +11,7 @@ use crate::Platform;
 #[async_trait]
 impl Retention for Platform {
     async fn trim_versions(&self, archives: &[Entry]) {
-        self.sweep_versions(archives).await;
+        self.deploys.versions.prune(archives).await;
     }
 
     async fn expire_records(&self, now: Timestamp) -> Result<(), LedgerError> {

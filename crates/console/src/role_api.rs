@@ -13,7 +13,7 @@ use meitner_wire::usage::Batch;
 
 use crate::Platform;
 use crate::records::logs::sound;
-use crate::registrar::Desk;
+use crate::registrar::ConsoleRegistrar;
 
 pub struct RoleApi(pub(crate) Arc<Platform>);
 
@@ -27,7 +27,7 @@ impl RoleApi {
     }
 
     pub fn registrar(&self) -> Arc<dyn Registrar> {
-        Arc::new(Desk(self.0.clone()))
+        Arc::new(ConsoleRegistrar(self.0.clone()))
     }
 
     /// As [`Runs::first_uid`]. The controller may see a restored tenant before this console does, so the tenant's

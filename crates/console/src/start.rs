@@ -16,6 +16,7 @@ use meitner_artifacts::{ArtifactLimits, ArtifactStore, Downloads, Reach};
 use meitner_custody::installation::{Installation, InstallationError, Location};
 use meitner_custody::{Clock, Custody};
 use meitner_data_folder::{LEDGER_FILE, create_private};
+use meitner_deploy::Deploys;
 use meitner_ledger::{Ledger, Runs};
 use meitner_locks::Locks;
 use meitner_pruning::Pruner;
@@ -27,7 +28,7 @@ use url::Url;
 
 use crate::{
     Billing, Console, Limits, Platform, ProviderSettings, Providers, RecordSettings, Settings, StatusSource, agent_api,
-    api, expiry, observed, operator, queue, records, registrar, rollout, storage_api,
+    api, observed, operator, queue, records, registrar, storage_api,
 };
 
 /// What the operator has chosen. It means the same in both modes.
@@ -179,7 +180,6 @@ impl OpenConsole {
             upload_wait: config.upload_wait,
             prune_grace: config.prune_grace,
             max_queued_calls: config.max_queued_calls,
-            missing_languages: wiring.missing_languages,
             records: RecordSettings {
                 log_retention: config.log_retention,
                 usage_retention: config.usage_retention,
@@ -196,12 +196,29 @@ impl OpenConsole {
             clock.clone(),
             Box::new(move |namespace| table.tenant(namespace)),
         );
+        let deploys = Deploys::new(
+            meitner_deploy::Dependencies {
+                catalog: wiring.catalog.clone(),
+                locks: locks.clone(),
+                artifacts: archives.clone(),
+                ledger: installation.ledger.clone(),
+                custody: custody.clone(),
+                clock: clock.clone(),
+                router: wiring.router.clone(),
+            },
+            meitner_deploy::Settings {
+                quota: config.quota,
+                max_unpacked_bytes: config.max_unpacked_bytes,
+                missing_languages: wiring.missing_languages,
+            },
+        );
         let platform = Arc::new(Platform {
             catalog: wiring.catalog,
             status: wiring.status,
             router: wiring.router,
             key: wiring.key,
             custody,
+            deploys,
             ledger: installation.ledger.clone(),
             installation: Arc::new(installation),
             archives,
@@ -218,10 +235,9 @@ impl OpenConsole {
         });
 
         platform.custody.start();
-        rollout::start(&platform);
         queue::start(&platform);
-        platform.router.register_with(Arc::new(registrar::Desk(platform.clone())));
-        expiry::start(&platform);
+        platform.router.register_with(Arc::new(registrar::ConsoleRegistrar(platform.clone())));
+        platform.deploys.start();
         pruner(&platform).start();
         records::start(&platform);
         platform.archives.follow_packages();

@@ -57,7 +57,10 @@ impl Shared {
         let bounds = if users.is_empty() {
             let versions = self.catalog.versions.list(&group.namespace);
             let may_be_called = versions.iter().any(|version| belongs(&version.spec.snapshot, group, &environment));
-            may_be_called.then_some(Bounds::ON_DEMAND)?
+            let functions = self.catalog.functions.list(&group.namespace);
+            let mut staged = functions.iter().filter_map(|function| function.staged());
+            let may_be_tried = staged.any(|function| belongs(&function.spec, group, &environment));
+            (may_be_called || may_be_tried).then_some(Bounds::ON_DEMAND)?
         } else {
             let is_kept_warm = environment.spec.pool_size() > 0 && !has_secrets;
             let is_kept = is_kept_warm || users.iter().any(|function| function.spec.keeps_a_cell());
@@ -87,7 +90,7 @@ impl Shared {
         })
     }
 
-    /// The group may be for the function's latest code, or for one of its versions.
+    /// The group may be for the function's latest code, for one of its versions, or for the trial of a staged deploy.
     fn need_of_function(&self, group: &Group, function: &str) -> Option<Need> {
         let function = self.catalog.functions.get(&group.namespace, function)?;
         let latest = self.plan(&group.tenant_uid, &function, None);
@@ -95,7 +98,8 @@ impl Shared {
             let pinned = Arc::new(version.pinned(&function));
             self.plan(&group.tenant_uid, &pinned, Some(&version))
         });
-        let plan = latest.into_iter().chain(of_versions).find(|plan| plan.group == *group)?;
+        let on_trial = function.staged().and_then(|staged| self.plan(&group.tenant_uid, &Arc::new(staged), None));
+        let plan = latest.into_iter().chain(of_versions).chain(on_trial).find(|plan| plan.group == *group)?;
         Some(Need {
             bounds: plan.bounds(),
             idle_timeout: SHORT_IDLE,

@@ -10,6 +10,10 @@ pub fn superseded<'a>(catalog: &Catalog, package: &'a Package) -> Option<&'a str
 }
 
 fn uses(function: &Function, package: &Package) -> bool {
-    function.spec.package_name() == package.name()
-        || Next::of(function).is_some_and(|next| next.package == package.name())
+    let is_staged = match Next::of(function) {
+        Ok(next) => next.is_some_and(|next| next.package == package.name()),
+        // A malformed deploy may mean any of its function's packages.
+        Err(_) => package.label(labels::FUNCTION) == Some(function.name()),
+    };
+    is_staged || function.spec.package_name() == package.name()
 }

@@ -4,7 +4,7 @@ use crate::rules::{self, Invalid, require};
 use crate::{
     Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionReference,
     FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger,
-    MessageQueueTriggerSpec, Object, Package, TimeTrigger, annotations, given, version_name,
+    MessageQueueTriggerSpec, Next, NextRoute, Object, Package, TimeTrigger, annotations, given, version_name,
 };
 
 const MAX_SCALE: i64 = 10_000;
@@ -22,6 +22,18 @@ pub trait Admissible: Object {
 
     fn check_name(&self) -> Result<(), Invalid> {
         rules::label("metadata.name", self.name())
+    }
+
+    /// Apart from [`Self::check`], because an object whose staged deploy is malformed goes on working.
+    fn check_staged(&self) -> Result<(), Invalid> {
+        Ok(())
+    }
+
+    /// All that must hold when the object is written.
+    fn check_written(&self) -> Result<(), Invalid> {
+        self.check_name()?;
+        self.check()?;
+        self.check_staged()
     }
 }
 
@@ -106,6 +118,11 @@ impl Admissible for Package {
 }
 
 impl Admissible for Function {
+    fn check_staged(&self) -> Result<(), Invalid> {
+        Next::of(self)?;
+        Ok(())
+    }
+
     fn check(&self) -> Result<(), Invalid> {
         let spec = &self.spec;
         let package = spec.package.packageref.as_ref().and_then(|reference| reference.namespace.as_deref());
@@ -137,6 +154,11 @@ impl Admissible for Function {
 }
 
 impl Admissible for HTTPTrigger {
+    fn check_staged(&self) -> Result<(), Invalid> {
+        NextRoute::of(self)?;
+        Ok(())
+    }
+
     fn check(&self) -> Result<(), Invalid> {
         self.spec.check()
     }

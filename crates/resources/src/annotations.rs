@@ -31,7 +31,7 @@ pub const UPDATED_AT: &str = "meitner.io/updated-at";
 pub const EXPIRES_AT: &str = "meitner.io/expires-at";
 /// On a Function of a console tenant, while it is created or deleted in several writes. One that keeps it is deleted.
 pub const UNFINISHED: &str = "meitner.io/unfinished";
-/// On a Function: the code that takes over once it has been built, as JSON.
+/// On a Function or HTTPTrigger: what a deploy changes of it once its code has been built and has loaded, as JSON.
 pub const NEXT: &str = "meitner.io/next";
 /// On a FunctionVersion: the UID under which its function has been restored.
 pub const FUNCTION_UID: &str = "meitner.io/function-uid";

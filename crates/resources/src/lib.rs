@@ -35,7 +35,7 @@ pub use k8s_openapi::ByteString;
 pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ResourceRequirements, Secret};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 pub use language::Language;
-pub use next::Next;
+pub use next::{Next, NextRoute, RouteChange};
 pub use object::{ApiVersion, Kind, Object, Reference, named};
 pub use package::*;
 pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};

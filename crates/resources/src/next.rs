@@ -1,36 +1,109 @@
+//! A deploy that is staged, and takes effect once its code has been built and has loaded.
+//!
+//! Each part is staged on the object that it changes, in the annotation `meitner.io/next`: a [`Next`] on the Function,
+//! and a [`NextRoute`] on its HTTPTrigger. So whoever stages a change has shown the right to make it, and the console,
+//! which completes it, does nothing for them that they could not have done themselves.
+
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Function, Object, Package, PackageReference, annotations};
+use crate::rules::{self, Invalid};
+use crate::{Function, HTTPTrigger, Object, Package, PackageReference, Reference, annotations};
 
-/// The code that takes over a function once it has been built, and has loaded.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// What a deploy changes of a Function. It names only that, since someone else may change the rest during the build.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Next {
     pub package: String,
     pub entrypoint: Option<String>,
-    /// The variables that change with it; `None` removes one. The others may be changed by someone else meanwhile.
+    /// `None` removes a variable.
     #[serde(default, alias = "env", skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, Option<String>>,
-    /// Why it did not load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<i64>,
+    /// All the secrets that the function is to have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secrets: Option<Vec<String>>,
+    /// The id of the [`NextRoute`] that takes effect with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<String>,
+    /// The Function has been changed, and only the route is left to do. A cluster cannot write both at once.
+    #[serde(default, rename = "switched", skip_serializing_if = "std::ops::Not::not")]
+    pub is_switched: bool,
+    /// Why the deploy has failed.
     pub error: Option<String>,
 }
 
+/// What a deploy changes of an HTTPTrigger.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NextRoute {
+    /// Random. The [`Next`] of the same deploy names it.
+    pub id: String,
+    /// The `resourceVersion` of the Function on which that [`Next`] is to be written. If the Function has another, and
+    /// does not name the id, it never will.
+    pub function_version: String,
+    #[serde(flatten)]
+    pub change: RouteChange,
+}
+
+/// What is `None` stays as it is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RouteChange {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub methods: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public: Option<bool>,
+}
+
+fn read<T: DeserializeOwned>(object: &impl Object) -> Result<Option<T>, Invalid> {
+    let Some(text) = object.annotation(annotations::NEXT) else { return Ok(None) };
+    serde_json::from_str(text).map(Some).map_err(|error| {
+        // The message quotes the offending value, which may be long.
+        let cause = error.to_string();
+        Invalid::new(annotations::NEXT, format!("is malformed ({cause:.200}); remove it, or deploy again"))
+    })
+}
+
 impl Next {
-    pub fn of(function: &Function) -> Option<Self> {
-        serde_json::from_str(function.annotation(annotations::NEXT)?).ok()
+    pub fn of(function: &Function) -> Result<Option<Self>, Invalid> {
+        read(function)
     }
 
-    pub fn mark(&self, function: &mut Function) {
+    /// Whether a deploy that is staged on the function may need this package. A malformed one may need any.
+    pub fn may_need(function: &Function, package: &str) -> bool {
+        match Self::of(function) {
+            Ok(next) => next.is_some_and(|next| next.package == package),
+            Err(_) => true,
+        }
+    }
+
+    pub fn stage_on(&self, function: &mut Function) {
         function.annotate(annotations::NEXT, serde_json::json!(self).to_string());
     }
 
-    /// The function as it is with this code.
-    pub fn switched(&self, mut function: Function, package: &Package) -> Function {
-        function.spec.package.packageref = Some(PackageReference::to(package));
-        function.spec.package.function_name = self.entrypoint.clone();
+    /// The function as it is once this deploy has taken effect.
+    pub fn applied_to(&self, function: &Function) -> Function {
+        let mut function = function.clone();
+        let namespace = function.namespace().to_owned();
         function.set_annotation(annotations::NEXT, None);
+        if function.spec.package_name() != self.package {
+            let name = Some(self.package.clone());
+            let reference = PackageReference { name, namespace: Some(namespace.clone()), resourceversion: None };
+            function.spec.package.packageref = Some(reference);
+        }
+        function.spec.package.function_name = self.entrypoint.clone();
+        if self.timeout.is_some() {
+            function.spec.function_timeout = self.timeout;
+        }
+        if let Some(names) = &self.secrets {
+            let reference = |name: &String| Reference { name: name.clone(), namespace: namespace.clone() };
+            function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
+        }
         if !self.variables.is_empty() {
+            // Variables that cannot be read keep the function from running, so replacing them mends it.
             let mut env = function.env().unwrap_or_default();
             for (name, value) in &self.variables {
                 match value {
@@ -41,5 +114,111 @@ impl Next {
             function.set_env(&env);
         }
         function
+    }
+
+    /// [`Self::applied_to`], with the version of a package that the function did not have before.
+    pub fn switched(&self, function: &Function, package: &Package) -> Function {
+        let mut switched = self.applied_to(function);
+        if function.spec.package_name() != package.name() {
+            switched.spec.package.packageref = Some(PackageReference::to(package));
+        }
+        switched
+    }
+
+    /// Whether the function has this code and these settings already.
+    pub fn is_in_effect(&self, function: &Function) -> bool {
+        let applied = self.applied_to(function);
+        applied.spec == function.spec && applied.annotation(annotations::ENV) == function.annotation(annotations::ENV)
+    }
+
+    /// Whether both ask the same of the Function, however far either has come.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        self.package == other.package
+            && self.entrypoint == other.entrypoint
+            && self.variables == other.variables
+            && self.timeout == other.timeout
+            && self.secrets == other.secrets
+    }
+}
+
+impl Function {
+    /// The function as its staged deploy would make it, which is what a trial loads. `None` if no deploy is staged that
+    /// can still take effect.
+    pub fn staged(&self) -> Option<Self> {
+        let next = Next::of(self).ok()??;
+        next.error.is_none().then(|| next.applied_to(self))
+    }
+}
+
+impl NextRoute {
+    pub fn of(trigger: &HTTPTrigger) -> Result<Option<Self>, Invalid> {
+        read(trigger)
+    }
+
+    pub fn stage_on(&self, trigger: &mut HTTPTrigger) {
+        trigger.annotate(annotations::NEXT, serde_json::json!(self).to_string());
+    }
+}
+
+impl RouteChange {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn apply(&self, trigger: &mut HTTPTrigger) -> Result<(), Invalid> {
+        if let Some(path) = &self.path {
+            rules::route(path)?;
+            trigger.spec.relativeurl = Some(path.clone());
+            trigger.spec.prefix = None;
+        }
+        if let Some(methods) = &self.methods {
+            let methods: Vec<_> = methods.iter().map(|method| method.to_ascii_uppercase()).collect();
+            rules::methods(&methods)?;
+            trigger.spec.methods = Some(methods);
+            trigger.spec.method = None;
+        }
+        if let Some(is_public) = self.public {
+            trigger.set_annotation(annotations::PUBLIC, is_public.then(|| "true".into()));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::admission::Admissible;
+    use crate::{Language, starter};
+
+    fn with_annotation(next: &str) -> Function {
+        let environment = Reference { name: "python".into(), namespace: "shop".into() };
+        let mut function = starter::function("cart", &environment, Language::Python, "old", "main.main".into());
+        function.set_env(&[("KEPT".into(), "1".into()), ("GONE".into(), "1".into())].into());
+        function.annotate(annotations::NEXT, next);
+        function
+    }
+
+    #[test]
+    fn a_deploy_that_names_only_code_and_variables_leaves_the_rest() {
+        let stored = r#"{"package":"new","entrypoint":"app.run","variables":{"GONE":null,"NEW":"2"},"error":null}"#;
+        let function = with_annotation(stored);
+        let staged = function.staged().unwrap();
+        assert_eq!(staged.spec.package_name(), "new");
+        assert_eq!(staged.spec.entrypoint(), Some("app.run"));
+        assert_eq!(staged.env().unwrap(), [("KEPT".into(), "1".into()), ("NEW".into(), "2".into())].into());
+        assert_eq!(staged.spec.function_timeout, function.spec.function_timeout);
+
+        let next = Next::of(&function).unwrap().unwrap();
+        assert!(next.is_in_effect(&staged));
+        assert!(!next.is_in_effect(&function));
+    }
+
+    #[test]
+    fn a_malformed_deploy_is_refused_when_written_and_stops_no_call() {
+        let function = with_annotation(r#"{"pakage": "new"}"#);
+        let refusal = function.check_written().unwrap_err().to_string();
+        assert!(refusal.starts_with("meitner.io/next is malformed (missing field `package`"), "{refusal}");
+        assert!(function.check().is_ok());
+        assert!(Next::may_need(&function, "any"));
     }
 }

@@ -60,8 +60,7 @@ impl Rules {
     fn of<T: Admissible>() -> Self {
         let check = |json: &str| {
             let object: T = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))?;
-            object.check_name()?;
-            Ok(object.check()?)
+            Ok(object.check_written()?)
         };
         Self { kind: T::kind(), check }
     }

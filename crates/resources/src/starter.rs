@@ -1,10 +1,12 @@
-//! The objects that code becomes when nothing more is said, the same whether the console or `meitner deploy` makes them.
+//! The objects that code becomes when nothing more is said.
 
 use crate::{
     Archive, BuildStatus, Environment, EnvironmentSpec, ExecutionStrategy, Function, FunctionPackage,
-    FunctionReference, FunctionSpec, HTTPTrigger, HTTPTriggerSpec, InvokeStrategy, Language, Object, Package,
-    PackageReference, PackageSpec, Reference, Runtime, labels, rules,
+    FunctionReference, FunctionSpec, HTTPTrigger, HTTPTriggerSpec, InvokeStrategy, Language, NextRoute, Object,
+    Package, PackageReference, PackageSpec, Reference, Runtime, labels, rules,
 };
+
+const PLACEHOLDER_PATH: &str = "/meitner-placeholder-";
 
 pub fn environment_name(language: Language) -> String {
     format!("{language}-env")
@@ -18,19 +20,22 @@ pub fn environment(Reference { name, namespace }: &Reference, language: Language
 /// `<function>-pkg-<6 hex digits>`, shortened to fit a label.
 pub fn package_name(function: &str, random: u32) -> String {
     let suffix = format!("-pkg-{:06x}", random >> 8);
-    format!("{function:.*}", rules::MAX_LABEL - suffix.len()).trim_end_matches('-').to_owned() + &suffix
+    let start = format!("{function:.*}", rules::MAX_LABEL - suffix.len());
+    format!("{}{suffix}", start.trim_end_matches('-'))
 }
 
-/// It is in its environment's namespace.
-pub fn package([name, function]: [&str; 2], environment: Reference, archive: Archive, needs_build: bool) -> Package {
-    let (namespace, spec) = (environment.namespace.clone(), PackageSpec { environment, ..PackageSpec::default() });
-    let (spec, status) = if needs_build {
-        (PackageSpec { source: Some(archive), ..spec }, BuildStatus::Pending)
-    } else {
-        (PackageSpec { deployment: Some(archive), ..spec }, BuildStatus::Succeeded)
-    };
-    let mut package = Package::new(&namespace, name, spec);
+/// A Package for a function, in its environment's namespace.
+pub fn package(name: &str, function: &str, environment: Reference, archive: Archive, needs_build: bool) -> Package {
+    let namespace = environment.namespace.clone();
+    let mut package = Package::new(&namespace, name, PackageSpec { environment, ..PackageSpec::default() });
     package.set_label(labels::FUNCTION, function);
+    let status = if needs_build {
+        package.spec.source = Some(archive);
+        BuildStatus::Pending
+    } else {
+        package.spec.deployment = Some(archive);
+        BuildStatus::Succeeded
+    };
     package.set_status(status, None, jiff::Timestamp::now());
     package
 }
@@ -70,4 +75,17 @@ pub fn trigger(namespace: &str, function: &str, route: String) -> HTTPTrigger {
         ..HTTPTriggerSpec::default()
     };
     HTTPTrigger::new(namespace, &trigger_name(function), spec)
+}
+
+/// A trigger that only holds the first route of a function until its deploy takes effect. It has no method, so it
+/// answers nothing, and a path of its own, so that it gains no age on the path that it is to have.
+pub fn placeholder(namespace: &str, function: &str, next: &NextRoute) -> HTTPTrigger {
+    let mut trigger = trigger(namespace, function, format!("{PLACEHOLDER_PATH}{}", next.id));
+    trigger.spec.methods = None;
+    next.stage_on(&mut trigger);
+    trigger
+}
+
+pub fn is_placeholder(trigger: &HTTPTrigger) -> bool {
+    trigger.spec.path().starts_with(PLACEHOLDER_PATH) && trigger.spec.all_methods().next().is_none()
 }

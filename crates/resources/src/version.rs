@@ -222,7 +222,7 @@ mod tests {
     fn deployed(code: Archive) -> (Function, Package) {
         let environment = Reference { name: "python".into(), namespace: "shop".into() };
         let function = starter::function("cart", &environment, Language::Python, "cart-pkg", "main.main".into());
-        (function, starter::package(["cart-pkg", "cart"], environment, code, false))
+        (function, starter::package("cart-pkg", "cart", environment, code, false))
     }
 
     #[test]

@@ -2,17 +2,17 @@
 
 use clap::Args;
 use indicatif::HumanBytes;
-use meitner_resources::{HTTPTrigger, Object, Secret, annotations, rules, starter};
+use meitner_api::functions::{DeployRequest, Description};
+use meitner_resources::{HTTPTrigger, Language, Secret, rules, starter};
 use meitner_tenancy::route_prefix;
-use serde::Deserialize;
 use url::Url;
 
 use super::flags::pair;
 use crate::connection::{Connection, Request, is_loopback};
 use crate::global::variable;
-use crate::project::Location;
-use crate::release::{Code, Release, Settings};
-use crate::{Error, Global, Result, fail, output};
+use crate::project::{Location, Source};
+use crate::release::Release;
+use crate::{Global, Result, fail, output};
 
 #[derive(Args)]
 pub struct Deploy {
@@ -44,7 +44,7 @@ pub struct Running {
     env: Vec<(String, String)>,
     /// Build with this command, such as ./build.sh, instead of the language's own; "" goes back to that
     #[arg(long = "buildcmd", value_name = "COMMAND")]
-    pub build_command: Option<String>,
+    build_command: Option<String>,
 }
 
 #[derive(Args)]
@@ -61,36 +61,33 @@ struct Route {
 }
 
 impl Running {
-    pub fn settings(&self) -> Result<Settings> {
+    /// What these flags ask for.
+    pub fn request(&self) -> Result<DeployRequest> {
         self.timeout.map(rules::timeout).transpose()?;
         rules::env(&self.env.iter().cloned().collect())?;
         let env = self.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
-        Ok(Settings { timeout: self.timeout, env, secrets: None })
+        let buildcmd = self.build_command.clone();
+        Ok(DeployRequest { timeout: self.timeout, env: Some(env), buildcmd, ..DeployRequest::default() })
     }
 }
 
 impl Deploy {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let (name, source) = (self.location.name()?, self.location.read()?);
+        let name = self.location.name()?;
+        let source = self.location.read()?;
         source.explain();
         if self.dry_run {
-            let language = self.location.language(&source, None)?;
-            output::note(format_args!(
-                "{name}: {}",
-                describe(language, &self.location.entrypoint(&source, language, None)?)
-            ));
-            return source.files.keys().try_for_each(output::line);
+            return self.list_files(&name, &source);
         }
         let connection = global.connect().await?;
-        let (settings, mut trigger) =
-            (self.settings(&connection).await?, self.route.trigger(&connection, &name).await?);
+        let mut request = self.request()?;
+        check_secrets(&connection, &request).await?;
+
         let release = Release::of(&connection, &name).await?;
         let language = self.location.language(&source, release.language)?;
-        let known = release.function.as_ref().and_then(|function| function.spec.entrypoint());
-        let entrypoint = self.location.entrypoint(&source, language, known)?;
-        let build_command =
-            self.running.build_command.or(release.package.as_ref().and_then(|it| it.spec.buildcmd.clone()));
-        let (build_command, content) = (build_command.filter(|command| !command.is_empty()), source.pack()?);
+        let known_entrypoint = release.function.as_ref().and_then(|function| function.spec.entrypoint());
+        let entrypoint = self.location.entrypoint(&source, language, known_entrypoint)?;
+        let content = source.pack()?;
         output::note(format_args!(
             "Deploying {name} ({}): {} file{}, {}",
             describe(language, &entrypoint),
@@ -98,112 +95,71 @@ impl Deploy {
             if source.files.len() == 1 { "" } else { "s" },
             HumanBytes(content.len() as u64)
         ));
+        request.language = Some(language.name().into());
+        request.entrypoint = Some(entrypoint);
 
-        let (is_new, needs_build) =
-            (release.function.is_none(), build_command.is_some() || source.needs_build(language));
-        let code = Code { language, entrypoint, content, needs_build, build_command };
-        let outcome = async { release.switch(&release.stage(code, &settings).await?, &settings).await }.await;
-        // A function that was made gets its route even if it does not load, so that the next try need not ask again.
-        let is_routed = !trigger.version().is_empty() || is_new || self.route.is_given();
-        if is_routed && (outcome.is_ok() || is_new && connection.exists::<meitner_resources::Function>(&name).await?) {
-            trigger = self.route.save(&connection, &trigger).await?;
-        }
-        outcome.map_err(|error| {
-            if is_new { error } else { Error::failed(format!("{error}\nThe function keeps its old code")) }
-        })?;
-        release.load().await?;
+        let sent = release.send(content, request).await?;
+        release.built(&sent).await?;
+        release.loaded(&sent).await?;
+        output::note(format_args!("Function '{name}' {}", if sent.deployed.created { "created" } else { "updated" }));
 
-        output::note(format_args!("Function '{name}' {}", if is_new { "created" } else { "updated" }));
-        if !is_routed {
+        // Someone may have changed the route during the build.
+        let trigger = match &sent.deployed.httptrigger {
+            Some(trigger) => connection.find::<HTTPTrigger>(trigger).await?,
+            None => None,
+        };
+        let Some(trigger) = trigger.filter(|trigger| !starter::is_placeholder(trigger)) else {
             output::note(format_args!(
                 "It has no route. Give it one with --route, or call it with `meitner invoke {name}`"
             ));
             return Ok(());
-        }
+        };
         announce(&connection, &name, &trigger).await
     }
 
-    async fn settings(&self, connection: &Connection) -> Result<Settings> {
-        let mut settings = self.running.settings()?;
-        settings.env.extend(self.unset_env.iter().map(|name| (name.clone(), None)));
-        let names = Vec::from_iter(self.secrets.iter().filter(|name| !name.is_empty()).cloned());
-        for name in &names {
-            // Not everyone may look, and the trial tells too.
-            if matches!(connection.exists::<Secret>(name).await, Ok(false)) {
-                fail!("there is no secret '{name}' in namespace {}; create it first", connection.namespace());
-            }
+    fn list_files(&self, name: &str, source: &Source) -> Result<()> {
+        let language = self.location.language(source, None)?;
+        let entrypoint = self.location.entrypoint(source, language, None)?;
+        output::note(format_args!("{name}: {}", describe(language, &entrypoint)));
+        source.files.keys().try_for_each(output::line)
+    }
+
+    /// What the flags ask for. The files tell the rest.
+    fn request(&self) -> Result<DeployRequest> {
+        let mut request = self.running.request()?;
+        request.env.get_or_insert_default().extend(self.unset_env.iter().map(|name| (name.clone(), None)));
+        if !self.secrets.is_empty() {
+            request.secrets = Some(self.secrets.iter().filter(|name| !name.is_empty()).cloned().collect());
         }
-        Ok(Settings { secrets: (!self.secrets.is_empty()).then_some(names), ..settings })
+        request.route = self.route.path.as_ref().map(|path| format!("/{}", path.trim_start_matches('/')));
+        if !self.route.methods.is_empty() {
+            request.methods = Some(self.route.methods.iter().map(|method| method.trim().into()).collect());
+        }
+        request.public = self.route.public;
+        Ok(request)
     }
 }
 
-pub fn describe(language: meitner_resources::Language, entrypoint: &str) -> String {
+/// With the user's own rights, because the console does not tell a user with a kubeconfig which Secrets exist.
+async fn check_secrets(connection: &Connection, request: &DeployRequest) -> Result<()> {
+    for name in request.secrets.iter().flatten() {
+        // Not everyone may look, and the trial tells too.
+        if matches!(connection.exists::<Secret>(name).await, Ok(false)) {
+            fail!("there is no secret '{name}' in namespace {}; create it first", connection.namespace());
+        }
+    }
+    Ok(())
+}
+
+pub fn describe(language: Language, entrypoint: &str) -> String {
     if entrypoint.is_empty() { language.to_string() } else { format!("{language}, {entrypoint}") }
-}
-
-impl Route {
-    fn is_given(&self) -> bool {
-        self.path.is_some() || !self.methods.is_empty() || self.public.is_some()
-    }
-
-    /// The function's trigger as it is to be. One that is not stored yet has no version.
-    async fn trigger(&self, connection: &Connection, function: &str) -> Result<HTTPTrigger> {
-        let (namespace, prefix) = (connection.namespace(), route_prefix(connection.namespace()));
-        let (own, others): (Vec<HTTPTrigger>, _) =
-            connection.list().await?.into_iter().partition(|it: &HTTPTrigger| it.spec.functionref.name == function);
-        let default = prefix.map(|prefix| format!("/{prefix}")).unwrap_or_default() + "/" + function;
-        let found = own.into_iter().min_by_key(|it| it.name() != starter::trigger_name(function));
-        let mut trigger = found.unwrap_or_else(|| starter::trigger(namespace, function, default));
-        self.apply(&mut trigger)?;
-        let clashes = |other: &&HTTPTrigger| {
-            other.name() == trigger.name()
-                || (other.spec.path(), other.spec.host()) == (trigger.spec.path(), trigger.spec.host())
-                    && other.spec.all_methods().any(|method| trigger.spec.all_methods().any(|own| own == method))
-        };
-        match others.iter().find(clashes).filter(|_| trigger.version().is_empty() || self.is_given()) {
-            Some(other) => {
-                fail!("HTTP trigger '{}' has this route or its name; choose another --route or --name", other.name())
-            }
-            None => Ok(trigger),
-        }
-    }
-
-    fn apply(&self, trigger: &mut HTTPTrigger) -> Result<()> {
-        let namespace = trigger.namespace().to_owned();
-        if let Some(path) = &self.path {
-            (trigger.spec.relativeurl, trigger.spec.prefix) =
-                (Some(format!("/{}", path.trim_start_matches('/'))), None);
-            rules::route(trigger.spec.path())?;
-        }
-        if !self.methods.is_empty() {
-            let methods = Vec::from_iter(self.methods.iter().map(|method| method.trim().to_ascii_uppercase()));
-            rules::methods(&methods)?;
-            (trigger.spec.methods, trigger.spec.method) = (Some(methods), None);
-        }
-        match (self.public, route_prefix(&namespace)) {
-            (Some(false), None) => {
-                fail!("every route of namespace {namespace} is public; only a console's tenants have private ones")
-            }
-            (Some(is_public), Some(_)) => trigger.set_annotation(annotations::PUBLIC, is_public.then(|| "true".into())),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Only what the flags name is written, since someone may have changed the rest during the build.
-    async fn save(&self, connection: &Connection, trigger: &HTTPTrigger) -> Result<HTTPTrigger> {
-        match trigger.version() {
-            "" => connection.create(trigger).await,
-            _ if self.is_given() => connection.update(trigger.name(), |stored| self.apply(stored)).await,
-            _ => connection.get(trigger.name()).await,
-        }
-    }
 }
 
 /// Prints the URL, and notes who may call it.
 async fn announce(connection: &Connection, function: &str, trigger: &HTTPTrigger) -> Result<()> {
-    let (namespace, route, prefix) =
-        (connection.namespace(), trigger.spec.path(), route_prefix(connection.namespace()));
+    let namespace = connection.namespace();
+    let route = trigger.spec.path();
+    let prefix = route_prefix(namespace);
     let path = match prefix {
         Some(prefix) if route.split('/').nth(1) == Some(prefix) => route.into(),
         Some(prefix) => format!("/{prefix}{route}"),
@@ -211,11 +167,12 @@ async fn announce(connection: &Connection, function: &str, trigger: &HTTPTrigger
         None => format!("/ns/{namespace}{route}"),
     };
     let is_open = prefix.is_none() || trigger.is_public();
-    let methods = Vec::from_iter(trigger.spec.all_methods()).join(", ");
-    output::note(match is_open {
-        true => format!("It answers {methods} from anyone"),
-        false => format!("It answers {methods} with your token in X-Auth-Token; --public opens it to anyone"),
-    });
+    let methods = trigger.spec.all_methods().collect::<Vec<_>>().join(", ");
+    if is_open {
+        output::note(format_args!("It answers {methods} from anyone"));
+    } else {
+        output::note(format_args!("It answers {methods} with your token in X-Auth-Token; --public opens it to anyone"));
+    }
     if trigger.is_public()
         && let Some(url) = own_url(connection, function).await?
     {
@@ -232,13 +189,8 @@ async fn announce(connection: &Connection, function: &str, trigger: &HTTPTrigger
 
 /// A public function's URL on its own host, unless that leads to it only on another machine.
 async fn own_url(connection: &Connection, function: &str) -> Result<Option<Url>> {
-    #[derive(Deserialize)]
-    struct Described {
-        url: Option<String>,
-    }
-
     let Some(console) = connection.console_url().and_then(|url| Url::parse(url).ok()) else { return Ok(None) };
-    let described: Described = connection.api(Request::get(format!("/functions/{function}"))).await?.json().await?;
+    let described: Description = connection.api(Request::get(format!("/functions/{function}"))).await?.json().await?;
     let Some(url) = described.url.and_then(|url| Url::parse(&url).ok()) else { return Ok(None) };
     if url.domain().is_some_and(|host| host.ends_with(".localhost")) && !is_loopback(&console) {
         output::note(format_args!(

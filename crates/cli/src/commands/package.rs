@@ -225,8 +225,7 @@ async fn rebuild(connection: &Connection, name: &str) -> Result<()> {
 /// Whether the function runs it, or the console is about to switch the function to it.
 fn needs(function: &Function, package: &Package) -> bool {
     function.namespace() == package.namespace()
-        && (function.spec.package_name() == package.name()
-            || Next::of(function).is_some_and(|it| it.package == package.name()))
+        && (function.spec.package_name() == package.name() || Next::may_need(function, package.name()))
 }
 
 async fn delete(connection: &Connection, name: Option<String>, force: bool, leniency: Leniency) -> Result<()> {

@@ -125,7 +125,7 @@ pub async fn delete(caller: Caller, Name(id): Name) -> Result<Json<Deleted>> {
     if let Some(package) = packages.first() {
         return Err(ApiError::conflict(format!("package {package:?} names this archive; change or delete that first")));
     }
-    let named = caller.platform.named_versions(&caller.tenant.name).await?;
+    let named = caller.platform.deploys.versions.named(&caller.tenant.name).await?;
     if let Some(version) = versions.iter().find(|version| named.contains(*version)) {
         return Err(ApiError::conflict(format!(
             "version {version:?} needs this archive, and an alias or a trigger names that"

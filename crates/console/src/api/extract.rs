@@ -52,7 +52,7 @@ impl FromRequestParts<Arc<Platform>> for Caller {
 
 impl Caller {
     pub fn function(&self, name: &str) -> Result<Arc<Function>> {
-        self.platform.function(&self.tenant.name, name)
+        Ok(self.platform.deploys.functions.get(&self.tenant.name, name)?)
     }
 
     /// One of the tenant's objects, fresh from the store.

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::extract::{Caller, MAX_JSON_BYTES, parse};
-use crate::code::Zip;
 use crate::{ApiError, Result};
+use meitner_deploy::{Source, Zip};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_FIELDS: usize = 32;
@@ -32,14 +32,18 @@ pub enum Submission<T> {
 pub struct Upload {
     content: Bytes,
     file_name: String,
-    _turn: Guard,
+    turn: Guard,
 }
 
 impl Upload {
     /// The entrypoint tells a folder that only wraps the files from one that belongs to them.
     pub async fn check(&self, caller: &Caller, entrypoint: &str) -> Result<Zip> {
         let limit = caller.platform.settings.max_unpacked_bytes;
-        Zip::check(self.content.clone(), self.file_name.clone(), entrypoint.into(), limit).await
+        Ok(Zip::check(self.content.clone(), Some(self.file_name.clone()), entrypoint.into(), limit).await?)
+    }
+
+    pub fn into_source(self) -> Source {
+        Source::archive(self.content, self.file_name, self.turn)
     }
 }
 
@@ -71,7 +75,7 @@ impl<T: DeserializeOwned> Submission<T> {
         if content.len() as u64 > limit {
             return Err(too_large(limit));
         }
-        Ok(Self::Form(parse(Value::Object(fields).to_string().as_bytes())?, Upload { content, file_name, _turn: turn }))
+        Ok(Self::Form(parse(Value::Object(fields).to_string().as_bytes())?, Upload { content, file_name, turn }))
     }
 
     pub fn form(self) -> Result<(T, Upload)> {
@@ -83,7 +87,7 @@ fn too_large(limit: u64) -> ApiError {
     ApiError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)))
 }
 
-async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {
+pub async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {
     Ok(platform.locks.upload(&tenant.name, platform.settings.upload_wait).await?)
 }
 
@@ -159,7 +163,7 @@ fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
                 .collect()
         }
         "public" if text == "on" => true.into(),
-        "public" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
+        "public" | "build" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
         "timeout" | "env" | "invocation" => serde_json::from_str(text).unwrap_or(text.into()),
         _ => text.into(),
     };

@@ -15,8 +15,8 @@ use utoipa::ToSchema;
 use super::extract::Caller;
 use super::form::Submission;
 use super::functions::language_named;
-use crate::code::Zip;
 use crate::{ApiError, Result};
+use meitner_deploy::Zip;
 
 const PARSED: [Language; 4] = [Language::Python, Language::Nodejs, Language::Php, Language::Ruby];
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -102,7 +102,7 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Response> {
 }
 
 async fn check(Caller { platform, tenant }: &Caller, zip: &Zip, language: Language, check: Check) -> Result<Checked> {
-    platform.can_run(language)?;
+    platform.deploys.deployer.can_run(language)?;
     let max_bytes = platform.settings.max_unpacked_bytes;
     let request = JobRequest { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
     let job = Job { tenant, kind: JobKind::Check { language }, request, code: zip.content.clone(), timeout: TIMEOUT };

@@ -39,7 +39,7 @@ const BASE: &str = "/console/api";
 
 /// Each route is served and described from the same declaration.
 pub fn routes() -> Routes {
-    use functions::{create, delete, describe, invoke, settings, update, versions};
+    use functions::{create, delete, deploy, describe, invoke, settings, update, versions};
 
     let (api, description) = OpenApiRouter::new()
         .routes(routes!(session::auth))
@@ -48,7 +48,7 @@ pub fn routes() -> Routes {
         .routes(routes!(lists::packages))
         .routes(routes!(lists::http_triggers))
         .routes(routes!(lists::functions, create::create))
-        .routes(routes!(describe::describe, settings::patch, delete::delete))
+        .routes(routes!(describe::describe, deploy::deploy, settings::patch, delete::delete))
         .routes(routes!(update::code))
         .routes(routes!(update::archive))
         .routes(routes!(update::timeout))

@@ -3,7 +3,8 @@
 //!
 //! Whoever can create a Package in a namespace can run code there. Such a user creates one that is named after the
 //! hash of a secret, and trades the secret for a pass. Those who can only read Packages learn nothing from the name.
-//! A pass opens the namespace's code, calls and logs for a few minutes, and only at this entrance.
+//! A pass opens the namespace's code, calls and logs for a few minutes, and only at this entrance. It changes no Function
+//! or route: a deploy is answered with the writes to make.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use jiff::{SignedDuration, Timestamp};
 use meitner_api::ErrorCode;
 use meitner_resources::{Object, labels, pass};
@@ -23,7 +24,7 @@ use subtle::ConstantTimeEq;
 
 use super::about::Version;
 use super::extract::Fields;
-use super::functions::{invoke, load, versions};
+use super::functions::{deploy, invoke, load, versions};
 use super::{BASE, archives, invocations, keep_private};
 use crate::identity::refused;
 use crate::records::logs;
@@ -49,6 +50,7 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/archives", get(archives::list).post(archives::upload))
         .route("/archives/{id}", get(archives::download).delete(archives::delete))
         .route("/packages/{name}/{part}", get(archives::of_package))
+        .route("/functions/{name}", put(deploy::plan))
         .route("/functions/{name}/load", post(load::load))
         .route("/functions/{name}/test", post(invoke::test))
         .route("/functions/{name}/logs", get(logs::read))

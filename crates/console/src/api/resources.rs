@@ -43,8 +43,7 @@ fn served<T: Admissible>() -> Served {
         let ObjectMeta { name, namespace, labels, annotations, resource_version, .. } = object.meta().clone();
         *object.meta_mut() =
             ObjectMeta { name, namespace, labels, annotations, resource_version, ..ObjectMeta::default() };
-        object.check_name()?;
-        object.check()?;
+        object.check_written()?;
         Ok(json!(object))
     };
     Served { kind: T::kind(), admit }
@@ -110,7 +109,7 @@ impl Served {
         let capabilities = platform.router.table.capabilities();
         let unsupported = |what, reason| ApiError::bad_request(format!("{what} {reason}"));
         match self.kind {
-            kind if kind == HTTPTrigger::kind() => platform.check_route(&parse(object)?),
+            kind if kind == HTTPTrigger::kind() => Ok(platform.deploys.routes.check(&parse(object)?)?),
             kind if kind == KubernetesWatchTrigger::kind() => Ok(platform.catalog.store.observer().map(drop)?),
             kind if kind == MessageQueueTrigger::kind() && !parse::<MessageQueueTrigger>(object)?.spec.is_native() => {
                 Err(ApiError::bad_request("mqtkind keda needs Kubernetes, and a tenant that the operator has labelled"))
@@ -171,7 +170,7 @@ pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) ->
     let _alone = caller.lock().await?;
     let (id, mut object) = Served::named(&plural)?.admit(&caller, None, object)?;
     object["metadata"]["resourceVersion"].take();
-    caller.platform.has_room_for(&id.namespace, id.kind).await?;
+    caller.platform.deploys.quotas.has_room_for(&id.namespace, id.kind).await?;
     Ok((StatusCode::CREATED, write(&caller, share, Write::Create(id, object)).await?))
 }
 
@@ -212,7 +211,7 @@ pub async fn delete(
     let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
     condition.check(&Tag::of_object(&metadata_of(&served.get(&caller, &name).await?)), served.kind.name, &name)?;
     if served.kind == FunctionVersion::kind()
-        && caller.platform.named_versions(&caller.tenant.name).await?.contains(&name)
+        && caller.platform.deploys.versions.named(&caller.tenant.name).await?.contains(&name)
     {
         return Err(ApiError::conflict(format!("an alias or a trigger names version {name:?}; change that first")));
     }

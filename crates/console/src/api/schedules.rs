@@ -14,8 +14,8 @@ use utoipa::ToSchema;
 use super::Deleted;
 use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, given, parse, required};
-use crate::functions::updated;
 use crate::{ApiError, Result, stamp};
+use meitner_deploy::updated;
 
 /// What a description has besides the fields that can be set. One may be edited and sent back whole.
 const READ_ONLY: [&str; 4] = ["namespace", "next_run", "last_run", "raw"];
@@ -158,7 +158,7 @@ pub async fn create(
     if caller.get::<TimeTrigger>(&name).await?.is_some() {
         return Err(ApiError::conflict(format!("time trigger {name:?} already exists")));
     }
-    caller.platform.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
+    caller.platform.deploys.quotas.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
     let trigger: TimeTrigger = caller.write(Write::create(&trigger)?).await?;
     Ok((StatusCode::CREATED, Tag::of_object(&trigger.metadata), Json(caller.schedule(trigger).await?)))
 }

@@ -18,7 +18,7 @@ use utoipa::ToSchema;
 use super::conditions::{IfMatch, Tag};
 use super::extract::{Caller, Fields, Name, given, required};
 use super::{Deleted, listing};
-use crate::{ApiError, Result, quota, stamp};
+use crate::{ApiError, Result, stamp};
 
 const OPAQUE: &str = "Opaque";
 const REGISTRY: &str = "kubernetes.io/dockerconfigjson";
@@ -139,10 +139,10 @@ pub async fn create(
         return Err(ApiError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
     }
     let _alone = caller.lock().await?;
-    quota::one_more(
+    meitner_deploy::one_more(
         "secrets",
         caller.platform.catalog.store.count(Secret::kind(), &caller.tenant.name).await?,
-        caller.platform.quota(&caller.tenant.name).secrets,
+        caller.platform.deploys.quotas.of(&caller.tenant.name).secrets,
     )?;
     Ok((StatusCode::CREATED, tagged(caller.write(Write::create(&secret)?).await?)))
 }
@@ -187,8 +187,10 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
             user.name()
         )));
     }
-    let (named, mut versions) =
-        (caller.platform.named_versions(&caller.tenant.name).await?, catalog.versions.list(&caller.tenant.name));
+    let (named, mut versions) = (
+        caller.platform.deploys.versions.named(&caller.tenant.name).await?,
+        catalog.versions.list(&caller.tenant.name),
+    );
     versions.retain(|version| version.spec.snapshot.secret_names().any(|used| used == name));
     if let Some(user) = versions.iter().find(|version| named.contains(version.name())) {
         return Err(ApiError::conflict(format!(

@@ -1,80 +1,39 @@
 use axum::response::Response;
 use futures::TryStreamExt;
+use meitner_api::functions::{Description, SourceType, State};
 use meitner_archives::Streamed;
 use meitner_artifacts::ArtifactError;
+use meitner_deploy::{MAX_INLINE_BYTES, build_error, loads};
 use meitner_resources::{BuildStatus, Content, Function, Next, Object as _, Package, annotations};
-use meitner_wire::{Failure, FailureKind};
-use serde::Serialize;
-use utoipa::ToSchema;
+use meitner_wire::FailureKind;
 
-use super::settings::CurrentSettings;
-use super::whole::Whole;
+use super::objects::FunctionObjects;
+use super::settings;
 use crate::api::conditions::Tag;
 use crate::api::extract::{Caller, Name};
-use crate::code::{MAX_INLINE_BYTES, build_error};
 use crate::{Result, stamp};
 
 /// The code, as it is read and as it is written, and the Function.
 const DESCRIPTION_BYTES: u64 = 4 << 20;
 
-#[derive(Serialize, ToSchema)]
-pub struct Description {
-    name: String,
-    namespace: String,
-    environment: String,
-    package: String,
-    entrypoint: String,
-    timeout: u64,
-    created_at: Option<String>,
-    updated_at: Option<String>,
-    /// Empty for an archive.
-    code: Option<String>,
-    /// `code` or `archive`.
-    source_type: &'static str,
-    archive_filename: String,
-    /// Where it answers on its own host. Null unless it is public, and the platform has a function domain.
-    url: Option<String>,
-    #[serde(flatten)]
-    settings: CurrentSettings,
-    /// Of the latest code that was sent, which may not be what answers.
-    state: State,
-    error: Option<String>,
-    build_log: String,
-    #[schema(value_type = Object)]
-    raw: Function,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
+/// How the latest code that was sent has fared.
+enum Progress {
     Building,
     Ready,
-    Failed,
+    Failed(String),
 }
 
 /// Describe a function
 #[utoipa::path(get, path = "/functions/{name}", operation_id = "get_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Description)))]
 pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response)> {
-    let whole = Whole::read(&caller, &name).await?;
-    let (tag, Whole { function, trigger, package }) = (whole.tag(), whole);
-    let next = match Next::of(&function) {
-        Some(next) => caller.get::<Package>(&next.package).await?.zip(Some(next)),
-        None => None,
-    };
-    let latest = next.as_ref().map(|(package, _)| package).or(package.as_ref());
-    let (state, error) = match (latest, &next) {
-        (Some(package), _) if package.build_status() == BuildStatus::Failed => {
-            (State::Failed, Some(build_error(package)))
-        }
-        (_, Some((_, Next { error: Some(error), .. }))) => (State::Failed, Some(error.clone())),
-        (Some(package), _) if package.is_building() || next.is_some() => (State::Building, None),
-        _ => match loads(&caller, &name).await {
-            None => (State::Building, None),
-            Some(Ok(())) => (State::Ready, None),
-            // Nothing can be tried, and nothing is known to be wrong with it.
-            Some(Err(failure)) if failure.kind == FailureKind::Suspended => (State::Ready, None),
-            Some(Err(failure)) => (State::Failed, Some(failure.message)),
-        },
+    let objects = FunctionObjects::read(&caller, &name).await?;
+    let tag = objects.tag();
+    let FunctionObjects { function, trigger, package } = objects;
+    let (progress, build_log) = latest(&caller, &function, package.as_ref()).await?;
+    let (state, error) = match progress {
+        Progress::Building => (State::Building, None),
+        Progress::Ready => (State::Ready, None),
+        Progress::Failed(cause) => (State::Failed, Some(cause)),
     };
 
     let share = caller.reserve(DESCRIPTION_BYTES).await?;
@@ -83,6 +42,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
         None => None,
     };
     let created_at = function.metadata.creation_timestamp.as_ref().map(|time| stamp(time.0));
+    let archive_filename = package.as_ref().and_then(|package| package.annotation(annotations::ARCHIVE_FILENAME));
     let description = Description {
         namespace: caller.tenant.name.clone(),
         environment: function.spec.environment.name.clone(),
@@ -91,22 +51,54 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
         timeout: function.spec.timeout().as_secs(),
         updated_at: function.annotation(annotations::UPDATED_AT).map(Into::into).or(created_at.clone()),
         created_at,
-        source_type: if code.as_deref() == Some("") { "archive" } else { "code" },
+        source_type: if code.as_deref() == Some("") { SourceType::Archive } else { SourceType::Code },
         code,
-        archive_filename: package
-            .as_ref()
-            .and_then(|it| it.annotation(annotations::ARCHIVE_FILENAME))
-            .unwrap_or_default()
-            .into(),
+        archive_filename: archive_filename.unwrap_or_default().into(),
         url: caller.platform.router.table.url(&caller.tenant.name, &name),
-        settings: CurrentSettings::of(&function, trigger.as_ref()),
+        settings: settings::current(&function, trigger.as_ref()),
         state,
         error,
-        build_log: latest.map(Package::build_log).unwrap_or_default().into(),
+        build_log,
         raw: function,
         name,
     };
     Ok((tag, share.json(&description)?))
+}
+
+/// The progress and the build log of the staged deploy, or else of the package that the function runs.
+async fn latest(caller: &Caller, function: &Function, running: Option<&Package>) -> Result<(Progress, String)> {
+    let next = match Next::of(function) {
+        Ok(next) => next,
+        Err(malformed) => return Ok((Progress::Failed(malformed.to_string()), String::new())),
+    };
+    if let Some(next) = next
+        && let Some(package) = caller.get::<Package>(&next.package).await?
+    {
+        let progress = match next.error {
+            _ if package.build_status() == BuildStatus::Failed => Progress::Failed(build_error(&package)),
+            Some(cause) => Progress::Failed(cause),
+            None => Progress::Building,
+        };
+        return Ok((progress, package.build_log().into()));
+    }
+    let progress = match running {
+        Some(package) if package.build_status() == BuildStatus::Failed => Progress::Failed(build_error(package)),
+        Some(package) if package.is_building() => Progress::Building,
+        _ => load(caller, function).await,
+    };
+    Ok((progress, running.map(Package::build_log).unwrap_or_default().into()))
+}
+
+async fn load(caller: &Caller, function: &Function) -> Progress {
+    let router = &caller.platform.router;
+    let Some(target) = router.table.target(function.namespace(), function.name()) else { return Progress::Building };
+    match loads(router, target).await {
+        None => Progress::Building,
+        Some(Ok(())) => Progress::Ready,
+        // Nothing can be tried, and nothing is known to be wrong with it.
+        Some(Err(failure)) if failure.kind == FailureKind::Suspended => Progress::Ready,
+        Some(Err(failure)) => Progress::Failed(failure.message),
+    }
 }
 
 /// Empty for an archive or a file that is longer than `code` may be, and `None` if it is missing.
@@ -124,9 +116,9 @@ async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result
             }
         },
     };
-    Ok(Some(if meitner_bundle::is_zip(&code) { String::new() } else { String::from_utf8_lossy(&code).into() }))
-}
-
-async fn loads(Caller { platform, tenant }: &Caller, name: &str) -> Option<Result<(), Failure>> {
-    platform.loads(platform.router.table.target(&tenant.name, name)?).await
+    if meitner_bundle::is_zip(&code) {
+        return Ok(Some(String::new()));
+    }
+    // Code reads back as it was sent, with any byte-order mark.
+    Ok(Some(String::from_utf8_lossy(&code).into()))
 }

@@ -1,6 +1,5 @@
 //! Calls a function through the API.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use axum::extract::Request;
@@ -10,48 +9,21 @@ use base64::prelude::BASE64_STANDARD;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use meitner_api::ErrorCode;
+use meitner_api::functions::{Headers, Invoked, Trial};
+use meitner_deploy::{DeployError, explain};
 use meitner_resources::{FunctionReference, Pin};
 use meitner_router::{Accepted, Delivery, read_body};
 use meitner_wire::{Failure, FailureKind};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use serde::Deserialize;
 use serde::de::IgnoredAny;
-use utoipa::ToSchema;
 
-use super::invoked::{Invoked, MAX_BODY_BYTES, describe};
+use super::invoked::{MAX_BODY_BYTES, describe};
 use crate::api::extract::{Caller, MAX_JSON_BYTES, Name, given, parse};
-use crate::functions::no_function;
 use crate::{ApiError, Result};
 
 const MAX_HEADERS: usize = 100;
 /// What a person may type into a path, and a browser would encode.
 const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Trial {
-    /// Default GET.
-    method: Option<String>,
-    /// What the function sees, with any query. Default `/`.
-    path: Option<String>,
-    /// An object, or an array of names and values.
-    #[serde(default)]
-    #[schema(value_type = Option<Object>)]
-    headers: Option<Headers>,
-    body: Option<String>,
-    body_base64: Option<String>,
-    /// An alias to call instead of the latest code.
-    alias: Option<String>,
-    /// Or a version.
-    version: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "an object of texts, or an array of [name, value]")]
-enum Headers {
-    Object(BTreeMap<String, String>),
-    Pairs(Vec<(String, String)>),
-}
 
 /// Call a function with a POST, whatever its route's methods
 #[utoipa::path(post, path = "/functions/{name}/invoke", operation_id = "invoke_function", params(("name" = String, Path)), request_body(content = Option<Object>, description = "Any body, which is passed on"), responses((status = 200, description = "Done", body = Invoked), (status = 202, description = "Queued, for `X-Fission-Invoke-Mode: async`", body = Object)))]
@@ -61,7 +33,7 @@ pub async fn invoke(caller: Caller, Name(name): Name, request: Request) -> Resul
     let body = read_body(body, MAX_BODY_BYTES).await?;
     describe_body(&mut request.headers, &body);
     let started = Instant::now();
-    let response = call(&caller, &name, ("/", None), Request::from_parts(request, body.into())).await?;
+    let response = call(&caller, &name, "/", None, Request::from_parts(request, body.into())).await?;
     if response.extensions().get::<Accepted>().is_some() {
         return Ok(response);
     }
@@ -79,25 +51,34 @@ pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<
     caller.check_pin(&function, &reference)?;
     let method = given(trial.method).unwrap_or_else(|| "GET".into()).to_ascii_uppercase();
     request.method = method.parse().map_err(|_| ApiError::bad_request("method is not an HTTP method"))?;
-    let path = trial.path.unwrap_or_default();
-    let path = format!("/{}", utf8_percent_encode(path.strip_prefix('/').unwrap_or(&path), NOT_IN_URLS));
-    let uri: Uri = path.parse().map_err(|error| ApiError::bad_request(format!("path is not valid: {error}")))?;
+    let uri = uri_of(&trial.path.unwrap_or_default())?;
     request.uri = uri.clone();
 
-    let host = std::mem::replace(&mut request.headers, headers_of(trial.headers)?).remove(HOST);
-    if !request.headers.contains_key(HOST) {
-        request.headers.extend(host.map(|host| (HOST, host)));
+    let own_host = request.headers.remove(HOST);
+    request.headers = headers_of(trial.headers)?;
+    if let Some(host) = own_host {
+        request.headers.entry(HOST).or_insert(host);
     }
-    let body = match (trial.body, trial.body_base64) {
-        (Some(_), Some(_)) => return Err(ApiError::bad_request("give body or body_base64, not both")),
-        (_, Some(text)) => {
-            BASE64_STANDARD.decode(text).map_err(|_| ApiError::bad_request("body_base64 is not base64"))?
-        }
-        (text, _) => text.unwrap_or_default().into(),
-    };
+    let body = body_of(trial.body, trial.body_base64)?;
     describe_body(&mut request.headers, &body);
-    let (started, request) = (Instant::now(), Request::from_parts(request, body.into()));
-    describe(&caller, call(&caller, &name, (uri.path(), reference.pin()), request).await?, started).await
+    let started = Instant::now();
+    let response = call(&caller, &name, uri.path(), reference.pin(), Request::from_parts(request, body.into())).await?;
+    describe(&caller, response, started).await
+}
+
+fn uri_of(path: &str) -> Result<Uri> {
+    let encoded = utf8_percent_encode(path.strip_prefix('/').unwrap_or(path), NOT_IN_URLS);
+    format!("/{encoded}").parse().map_err(|error| ApiError::bad_request(format!("path is not valid: {error}")))
+}
+
+fn body_of(text: Option<String>, base64: Option<String>) -> Result<Vec<u8>> {
+    match (text, base64) {
+        (Some(_), Some(_)) => Err(ApiError::bad_request("give body or body_base64, not both")),
+        (None, Some(base64)) => {
+            BASE64_STANDARD.decode(base64).map_err(|_| ApiError::bad_request("body_base64 is not base64"))
+        }
+        (text, None) => Ok(text.unwrap_or_default().into()),
+    }
 }
 
 fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
@@ -119,16 +100,20 @@ fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
 async fn call(
     Caller { platform, tenant }: &Caller,
     name: &str,
-    (path, pin): (&str, Option<Pin>),
+    path: &str,
+    pin: Option<Pin>,
     request: Request,
 ) -> Result<Response> {
-    let target = platform.router.table.target(&tenant.name, name).ok_or_else(|| no_function(name))?;
-    match platform.router.call(Delivery { target: &target, route: "".into(), path, pin: pin.as_ref() }, request).await {
+    let target =
+        platform.router.table.target(&tenant.name, name).ok_or_else(|| DeployError::NoFunction(name.into()))?;
+    let delivery = Delivery { target: &target, route: "".into(), path, pin: pin.as_ref() };
+    match platform.router.call(delivery, request).await {
         Ok(response) => Ok(response),
-        Err(failure) => Err(not_answered(platform.explain(&target.function, failure).await)),
+        Err(failure) => Err(not_answered(explain(&platform.catalog, &target.function, failure).await)),
     }
 }
 
+/// Sets the headers that go with this body.
 fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
     headers.insert(CONTENT_LENGTH, body.len().into());
     // The answer is to be read as text.
@@ -143,6 +128,7 @@ fn describe_body(headers: &mut HeaderMap, body: &[u8]) {
     }
 }
 
+/// The status 504 would say that the API itself has timed out.
 fn not_answered(failure: Failure) -> ApiError {
     if failure.kind == FailureKind::Timeout {
         ApiError::new(ErrorCode::FunctionFailed, failure)

@@ -12,11 +12,10 @@ use bytes::Bytes;
 use futures::StreamExt;
 use http::HeaderMap;
 use meitner_api::ErrorCode;
+use meitner_api::functions::Invoked;
 use meitner_resources::quantity::Size;
 use meitner_router::Answered;
-use serde::Serialize;
 use serde_json::json;
-use utoipa::ToSchema;
 
 use crate::answers::{Portion, SMALL_BYTES, Share, as_json};
 use crate::api::extract::Caller;
@@ -24,24 +23,8 @@ use crate::{ApiError, Result};
 
 /// Each way. Both bodies are held in memory here; `/fn` streams larger ones.
 pub const MAX_BODY_BYTES: u64 = 16 << 20;
-/// Of a body that are encoded at a time. Base64 takes them in threes.
+/// So much of a body is encoded at a time. It is a multiple of three, so that no step's base64 is padded.
 const STEP_BYTES: usize = 3 * 4096;
-
-#[derive(Serialize, ToSchema)]
-pub struct Invoked {
-    /// The function's own, even 500.
-    status: u16,
-    latency_ms: u64,
-    /// The body as text.
-    response_raw: String,
-    /// The body, if it is not UTF-8.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    response_base64: Option<String>,
-    headers: BTreeMap<String, String>,
-    request_id: String,
-    /// The call waited for an instance to load.
-    cold: bool,
-}
 
 pub async fn describe(caller: &Caller, response: Response, started: Instant) -> Result<Response> {
     let (mut response, body) = response.into_parts();
@@ -60,9 +43,11 @@ pub async fn describe(caller: &Caller, response: Response, started: Instant) -> 
     Ok(as_json(Portion::new(share, encode(&rest, body)).into_body()))
 }
 
+/// Reads the whole body. A large one comes with the share of memory that it takes.
 async fn collect(caller: &Caller, body: Body) -> Result<(Option<Share>, Bytes)> {
     let most = body.size_hint().exact().unwrap_or(MAX_BODY_BYTES).min(MAX_BODY_BYTES);
-    let (mut pieces, mut whole) = (body.into_data_stream(), Vec::new());
+    let mut pieces = body.into_data_stream();
+    let mut whole = Vec::new();
     if read_up_to(SMALL_BYTES as u64, &mut pieces, &mut whole).await? {
         return Ok((None, whole.into()));
     }
@@ -92,18 +77,22 @@ fn encode(rest: &Invoked, body: Bytes) -> impl Iterator<Item = Bytes> + Send + u
         fields.remove("response_raw");
     }
     let start = format!("{},\"response_raw\":\"", rest.to_string().strip_suffix('}').unwrap_or_default());
-    let text = steps(body.clone(), whole_characters).map(|step| {
-        let quoted = Bytes::from(json!(String::from_utf8_lossy(&step)).to_string());
-        quoted.slice(1..quoted.len() - 1)
-    });
+    let text = steps(body.clone(), whole_characters).map(|step| escaped(&step));
     let base64 = str::from_utf8(&body).is_err().then(|| {
-        once(Bytes::from("\",\"response_base64\":\""))
-            .chain(steps(body, |_| STEP_BYTES).map(|step| Bytes::from(BASE64_STANDARD.encode(step))))
+        let encoded = steps(body, |_| STEP_BYTES).map(|step| Bytes::from(BASE64_STANDARD.encode(step)));
+        once(Bytes::from("\",\"response_base64\":\"")).chain(encoded)
     });
-    once(Bytes::from(start)).chain(text).chain(base64.into_iter().flatten()).chain([Bytes::from("\"}")])
+    let end = Bytes::from("\"}");
+    once(Bytes::from(start)).chain(text).chain(base64.into_iter().flatten()).chain(once(end))
 }
 
-/// `length` gives that of the next step, while more than one is left.
+/// As in a JSON string, without the quotes.
+fn escaped(text: &[u8]) -> Bytes {
+    let quoted = Bytes::from(json!(String::from_utf8_lossy(text)).to_string());
+    quoted.slice(1..quoted.len() - 1)
+}
+
+/// Cuts a body into pieces. `length` gives that of the next, while more than one is left.
 fn steps(mut body: Bytes, length: fn(&[u8]) -> usize) -> impl Iterator<Item = Bytes> + Send {
     from_fn(move || {
         let length = if body.len() > STEP_BYTES { length(&body) } else { body.len() };
@@ -111,16 +100,20 @@ fn steps(mut body: Bytes, length: fn(&[u8]) -> usize) -> impl Iterator<Item = By
     })
 }
 
-/// A character has at most three bytes after its first.
+/// The longest step that splits no character. A character has at most three bytes after its first.
 fn whole_characters(text: &[u8]) -> usize {
     (STEP_BYTES - 3..=STEP_BYTES).rfind(|&at| text[at] & 0xC0 != 0x80).unwrap_or(STEP_BYTES)
 }
 
 /// One text for each name.
 fn joined(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let text =
-        |name| Vec::from_iter(headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())));
-    headers.keys().map(|name| (name.to_string(), text(name).join(", "))).collect()
+    let mut joined = BTreeMap::new();
+    for name in headers.keys() {
+        let values: Vec<_> =
+            headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        joined.insert(name.to_string(), values.join(", "));
+    }
+    joined
 }
 
 #[cfg(test)]
@@ -129,21 +122,20 @@ mod tests {
 
     #[test]
     fn steps_give_what_encoding_the_whole_would() {
-        let (headers, request_id) = (BTreeMap::from([("a".into(), "}".into())]), String::new());
         let mut invoked = Invoked {
             status: 200,
             latency_ms: 1,
             response_raw: String::new(),
             response_base64: None,
-            headers,
-            request_id,
+            headers: BTreeMap::from([("a".into(), "}".into())]),
+            request_id: String::new(),
             cold: true,
         };
         let texts = (0..4).map(|shift| ("\0".repeat(shift) + &"😀".repeat(STEP_BYTES)).into_bytes());
         for body in texts.chain([Vec::new(), vec![0x80; 2 * STEP_BYTES + 1], (0..=255).cycle().take(50_000).collect()])
         {
             invoked.response_base64 = None;
-            let encoded = Vec::from_iter(encode(&invoked, body.clone().into())).concat();
+            let encoded = encode(&invoked, body.clone().into()).collect::<Vec<_>>().concat();
             invoked.response_raw = String::from_utf8_lossy(&body).into();
             invoked.response_base64 = str::from_utf8(&body).is_err().then(|| BASE64_STANDARD.encode(&body));
             assert_eq!(serde_json::from_slice::<serde_json::Value>(&encoded).unwrap(), json!(invoked));

@@ -2,19 +2,17 @@
 
 pub mod create;
 pub mod delete;
+pub mod deploy;
 pub mod describe;
 pub mod invoke;
 mod invoked;
 pub mod load;
+mod objects;
 pub mod settings;
 pub mod update;
 pub mod versions;
-mod whole;
 
-use std::sync::Arc;
-
-use meitner_resources::starter::trigger_name;
-use meitner_resources::{Function, FunctionReference, HTTPTrigger, Language, Object};
+use meitner_resources::{Function, FunctionReference, Language};
 
 use super::extract::Caller;
 use crate::{ApiError, Result};
@@ -26,23 +24,24 @@ pub fn language_named(name: &str) -> Result<Language> {
 }
 
 impl Caller {
-    /// The trigger that the console made for a function, or else another that calls it.
-    fn route_of(&self, function: &str) -> Option<Arc<HTTPTrigger>> {
-        let triggers = self.platform.catalog.http_triggers.list(&self.tenant.name).into_iter();
-        triggers.filter(|it| it.spec.functionref.name == function).min_by_key(|it| it.name() != trigger_name(function))
-    }
-
     /// The alias or version that a reference names is one of the function's.
     pub(super) fn check_pin(&self, function: &Function, reference: &FunctionReference) -> Result<()> {
         if reference.alias.is_some() && reference.version.is_some() {
             return Err(ApiError::bad_request("give alias or version, not both"));
         }
-        let pinned = reference.pin().map(|pin| self.platform.catalog.pinned(function, &pin, 0));
-        pinned.transpose().map(drop).map_err(ApiError::bad_request)
+        if let Some(pin) = reference.pin() {
+            self.platform.catalog.pinned(function, &pin, 0).map_err(ApiError::bad_request)?;
+        }
+        Ok(())
     }
 
-    fn language_of(&self, environment: &str) -> Result<Language> {
-        let language = self.platform.catalog.language(&self.tenant.name, environment);
-        language.map_err(|why| ApiError::bad_request(format!("environment cannot be used: {why}")))
+    async fn check_secrets(&self, names: &[String]) -> Result<()> {
+        for name in names {
+            if self.secret(name).await?.is_none() {
+                let message = format!("secrets names {name:.253?}, which does not exist; create it first");
+                return Err(ApiError::bad_request(message));
+            }
+        }
+        Ok(())
     }
 }

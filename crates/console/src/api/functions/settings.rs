@@ -1,24 +1,21 @@
 //! What is set when a function is created, and can be changed without its code.
 
-use std::collections::BTreeMap;
-
 use axum::Json;
 use jiff::Timestamp;
+use meitner_api::functions::{CurrentSettings, Patched, Settings};
+use meitner_deploy::{Routes, default_trigger, updated};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, annotations, rules, starter,
+    ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, RouteChange, annotations, rules,
 };
 use meitner_store::Write;
-use meitner_tenancy::route_prefix;
-use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
-use utoipa::{PartialSchema, ToSchema};
+use utoipa::PartialSchema;
 
-use super::whole::Whole;
+use super::objects::FunctionObjects;
 use crate::api::conditions::{IfMatch, Tag};
 use crate::api::extract::{Caller, Fields, Name, given, parse};
 use crate::api::unknown;
-use crate::functions::updated;
 use crate::{ApiError, Result, stamp};
 
 /// Fields that are no settings, each with the route that changes it.
@@ -30,144 +27,87 @@ const ELSEWHERE: [(&str, &str); 5] = [
     ("buildcmd", "archive"),
 ];
 
-/// A field that is left out stays as it is.
-#[derive(Deserialize, ToSchema)]
-pub struct Settings {
-    /// Default `<prefix>/<name>`.
-    route: Option<String>,
-    /// Default `["GET"]`.
-    methods: Option<Vec<String>>,
-    /// Anyone may call it, with no token.
-    public: Option<bool>,
-    /// All its environment variables.
-    env: Option<BTreeMap<String, String>>,
-    /// All the secrets that it can read.
-    secrets: Option<Vec<String>>,
-    /// How long from now until it is deleted, such as `30m`, `12h` or `7d`. `null` is for ever.
-    #[serde(default, deserialize_with = "null_as_empty")]
-    ttl: Option<String>,
-    /// An alias that the route follows instead of the latest code. An empty one is none.
-    alias: Option<String>,
-    /// Or a version.
-    version: Option<String>,
-    /// `async` has the route queue every call. An empty one does not.
-    invocation_mode: Option<String>,
-    /// How queued calls are tried, as in the Function's `spec.invocation`.
-    #[schema(value_type = Option<Object>)]
-    invocation: Option<Box<InvocationConfig>>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Patched {
-    updated: bool,
-    #[serde(flatten)]
-    settings: CurrentSettings,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct CurrentSettings {
-    route: Option<String>,
-    methods: Vec<String>,
-    public: bool,
-    env: BTreeMap<String, String>,
-    secrets: Vec<String>,
-    expires_at: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    alias: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    version: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    invocation_mode: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    invocation: Option<Box<InvocationConfig>>,
-}
-
-impl CurrentSettings {
-    pub fn of(function: &Function, trigger: Option<&HTTPTrigger>) -> Self {
-        Self {
-            route: trigger.map(|trigger| trigger.spec.path().into()),
-            methods: trigger.iter().flat_map(|trigger| trigger.spec.all_methods()).map(Into::into).collect(),
-            public: trigger.is_some_and(HTTPTrigger::is_public),
-            env: function.env().unwrap_or_default(),
-            secrets: function.spec.secret_names().map(Into::into).collect(),
-            expires_at: function.expires_at().map(stamp),
-            alias: trigger.and_then(|trigger| trigger.spec.functionref.alias.clone()),
-            version: trigger.and_then(|trigger| trigger.spec.functionref.version.clone()),
-            invocation_mode: trigger.and_then(|trigger| trigger.spec.invocation_mode.clone()),
-            invocation: function.spec.invocation.clone(),
-        }
+pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSettings {
+    CurrentSettings {
+        route: trigger.map(|trigger| trigger.spec.path().into()),
+        methods: trigger.iter().flat_map(|trigger| trigger.spec.all_methods()).map(Into::into).collect(),
+        public: trigger.is_some_and(HTTPTrigger::is_public),
+        // Variables that cannot be read keep the function from loading, and its state says so.
+        env: function.env().unwrap_or_default(),
+        secrets: function.spec.secret_names().map(Into::into).collect(),
+        expires_at: function.expires_at().map(stamp),
+        alias: trigger.and_then(|trigger| trigger.spec.functionref.alias.clone()),
+        version: trigger.and_then(|trigger| trigger.spec.functionref.version.clone()),
+        invocation_mode: trigger.and_then(|trigger| trigger.spec.invocation_mode.clone()),
+        invocation: function.spec.invocation.clone(),
     }
 }
 
-fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Option::deserialize(deserializer).map(|text: Option<String>| Some(text.unwrap_or_default()))
+/// Those of a body, which may have other fields too.
+pub fn read(fields: &Value) -> Result<Settings> {
+    let settings: Settings = parse(fields.to_string().as_bytes())?;
+    unknown::refuse_dropped(&fields["invocation"], &json!(settings.invocation), "invocation")?;
+    Ok(settings)
 }
 
-pub fn default_trigger(namespace: &str, function: &str) -> HTTPTrigger {
-    starter::trigger(namespace, function, format!("/{}/{function}", route_prefix(namespace).unwrap_or(namespace)))
+fn changes_the_route(settings: &Settings) -> bool {
+    settings.route.is_some()
+        || settings.methods.is_some()
+        || settings.public.is_some()
+        || settings.alias.is_some()
+        || settings.version.is_some()
+        || settings.invocation_mode.is_some()
 }
 
-impl Settings {
-    /// Those of a body, which may have other fields too.
-    pub fn read(fields: &Value) -> Result<Self> {
-        let settings: Self = parse(fields.to_string().as_bytes())?;
-        unknown::refuse_dropped(&fields["invocation"], &json!(settings.invocation), "invocation").map(|()| settings)
+/// It needs the tenant's lock, so that the route stays free and the secrets stay.
+pub async fn apply(
+    settings: Settings,
+    caller: &Caller,
+    function: &mut Function,
+    trigger: &mut HTTPTrigger,
+) -> Result<()> {
+    apply_to_trigger(&settings, caller, function, trigger)?;
+    if let Some(invocation) = settings.invocation {
+        function.spec.invocation = (*invocation != InvocationConfig::default()).then_some(invocation);
     }
+    if let Some(env) = settings.env {
+        function.set_env(&env);
+    }
+    if let Some(ttl) = settings.ttl {
+        let expires_at = if ttl.is_empty() { None } else { Some(Timestamp::now() + rules::ttl(&ttl)?) };
+        function.set_annotation(annotations::EXPIRES_AT, expires_at.map(stamp));
+    }
+    if let Some(names) = &settings.secrets {
+        let reference = |name: &String| Reference { name: name.clone(), namespace: caller.tenant.name.clone() };
+        function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
+    }
+    function.check()?;
+    caller.check_secrets(&settings.secrets.unwrap_or_default()).await
+}
 
-    fn are_of_the_route(&self) -> bool {
-        let texts = [&self.route, &self.alias, &self.version, &self.invocation_mode];
-        texts.iter().any(|text| text.is_some()) || self.methods.is_some() || self.public.is_some()
+fn apply_to_trigger(
+    settings: &Settings,
+    caller: &Caller,
+    function: &Function,
+    trigger: &mut HTTPTrigger,
+) -> Result<()> {
+    let default_path = || default_trigger(&caller.tenant.name, function.name()).spec.path().to_owned();
+    let change = RouteChange {
+        path: settings.route.clone().map(|path| if path.is_empty() { default_path() } else { path }),
+        methods: settings.methods.clone().filter(|methods| !methods.is_empty()),
+        public: settings.public,
+    };
+    change.apply(trigger)?;
+    if settings.alias.is_some() || settings.version.is_some() {
+        trigger.spec.functionref.repin(&settings.alias, &settings.version);
+        caller.check_pin(function, &trigger.spec.functionref)?;
     }
-
-    /// Needs the tenant's lock, so that the route stays free and the secrets stay.
-    pub async fn apply(self, caller: &Caller, function: &mut Function, trigger: &mut HTTPTrigger) -> Result<()> {
-        let namespace = &caller.tenant.name;
-        if let Some(route) = self.route {
-            let default = || default_trigger(namespace, function.name()).spec.relativeurl;
-            (trigger.spec.relativeurl, trigger.spec.prefix) = (given(Some(route)).or_else(default), None);
-            rules::route(trigger.spec.path())?;
-        }
-        if let Some(methods) = self.methods.filter(|methods| !methods.is_empty()) {
-            let methods = Vec::from_iter(methods.iter().map(|method| method.to_ascii_uppercase()));
-            rules::methods(&methods)?;
-            (trigger.spec.methods, trigger.spec.method) = (Some(methods), None);
-        }
-        if let Some(public) = self.public {
-            trigger.set_annotation(annotations::PUBLIC, public.then(|| "true".into()));
-        }
-        if self.alias.is_some() || self.version.is_some() {
-            trigger.spec.functionref.repin(&self.alias, &self.version);
-            caller.check_pin(function, &trigger.spec.functionref)?;
-        }
-        match self.invocation_mode.as_deref() {
-            None => {}
-            Some("" | ASYNC) => trigger.spec.invocation_mode = given(self.invocation_mode),
-            Some(_) => return Err(ApiError::bad_request("invocation_mode must be async, or empty")),
-        }
-        if let Some(invocation) = self.invocation {
-            function.spec.invocation = Some(invocation).filter(|it| **it != InvocationConfig::default());
-        }
-        if let Some(env) = self.env {
-            function.set_env(&env);
-        }
-        if let Some(ttl) = self.ttl {
-            let lifetime = given(Some(ttl)).map(|ttl| rules::ttl(&ttl)).transpose()?;
-            function
-                .set_annotation(annotations::EXPIRES_AT, lifetime.map(|lifetime| stamp(Timestamp::now() + lifetime)));
-        }
-        if let Some(names) = &self.secrets {
-            let references = names.iter().map(|name| Reference { name: name.clone(), namespace: namespace.clone() });
-            function.spec.secrets = (!names.is_empty()).then(|| references.collect());
-        }
-        function.check()?;
-        for name in self.secrets.iter().flatten() {
-            let missing =
-                || ApiError::bad_request(format!("secrets names {name:?}, which does not exist; create it first"));
-            caller.secret(name).await?.ok_or_else(missing)?;
-        }
-        Ok(())
+    match settings.invocation_mode.as_deref() {
+        None => {}
+        Some("" | ASYNC) => trigger.spec.invocation_mode = given(settings.invocation_mode.clone()),
+        Some(_) => return Err(ApiError::bad_request("invocation_mode must be async, or empty")),
     }
+    Ok(())
 }
 
 /// Change a function's settings
@@ -184,31 +124,39 @@ pub async fn patch(
         )));
     }
     unknown::refuse_fields(&fields, &[Settings::schema()])?;
-    let settings = Settings::read(&fields)?;
-    let (platform, namespace) = (&caller.platform, &caller.tenant.name);
-    let _unchanging = (platform.locks.function(namespace, &name).await?, caller.lock().await?);
-    let Whole { mut function, trigger: stored, package } = Whole::matching(&caller, &name, &condition).await?;
-    let mut trigger = stored.clone().unwrap_or_else(|| default_trigger(namespace, &name));
-    let is_routed = settings.are_of_the_route();
-    settings.apply(&caller, &mut function, &mut trigger).await?;
+    let settings = read(&fields)?;
+    let Caller { platform, tenant } = &caller;
+    let _function_lock = platform.locks.function(&tenant.name, &name).await?;
+    let _tenant_lock = caller.lock().await?;
+    let mut objects = FunctionObjects::matching(&caller, &name, &condition).await?;
+    let stored = platform.deploys.routes.trigger_to_change(&tenant.name, &name);
+    let mut trigger = Routes::base(stored.as_deref(), &tenant.name, &name);
+    let has_new_route = changes_the_route(&settings);
+    apply(settings, &caller, &mut objects.function, &mut trigger).await?;
 
     let mut writes = Vec::new();
-    if is_routed {
-        if stored.as_ref().is_none_or(|stored| stored.spec.path() != trigger.spec.path()) {
-            platform.check_route(&trigger)?;
-        }
-        if stored.is_none() {
-            platform.has_room_for(namespace, HTTPTrigger::kind()).await?;
-        }
-        writes.push(if stored.is_some() { Write::replace(&trigger) } else { Write::create(&trigger) }?);
+    if has_new_route {
+        writes.push(route_write(&caller, stored.as_deref(), &trigger).await?);
     }
-    writes.push(updated(function.clone())?);
+    writes.push(updated(objects.function.clone())?);
     let written = platform.catalog.commit(writes).await?;
-    // A new trigger has got its UID.
-    let trigger = match written.first().and_then(|it| it.object.as_ref()).filter(|_| is_routed) {
-        Some(trigger) => Some(trigger.parse()?),
-        None => stored,
-    };
-    let settings = CurrentSettings::of(&function, trigger.as_ref());
-    Ok((Whole { function, trigger, package }.tag(), Json(Patched { updated: true, settings })))
+    if has_new_route {
+        // A new trigger has got its UID, which is a part of the tag.
+        let stored = written.first().and_then(|written| written.object.as_ref());
+        objects.trigger = stored.map(|trigger| trigger.parse()).transpose()?;
+    }
+    let settings = current(&objects.function, objects.trigger.as_ref());
+    Ok((objects.tag(), Json(Patched { updated: true, settings })))
+}
+
+async fn route_write(caller: &Caller, stored: Option<&HTTPTrigger>, trigger: &HTTPTrigger) -> Result<Write> {
+    let deploys = &caller.platform.deploys;
+    if stored.is_none_or(|stored| stored.spec.path() != trigger.spec.path()) {
+        deploys.routes.check(trigger)?;
+    }
+    if stored.is_some() {
+        return Ok(Write::replace(trigger)?);
+    }
+    deploys.quotas.has_room_for(&caller.tenant.name, HTTPTrigger::kind()).await?;
+    Ok(Write::create(trigger)?)
 }

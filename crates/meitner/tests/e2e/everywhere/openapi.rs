@@ -22,5 +22,5 @@ fn the_description_is_whole_and_each_of_its_routes_needs_a_token() {
             operations += 1;
         }
     }
-    assert_eq!(operations, 54);
+    assert_eq!(operations, 55);
 }

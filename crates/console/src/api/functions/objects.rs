@@ -1,5 +1,7 @@
 //! The objects that make up a function, and the `ETag` that stands for them together.
 
+use std::sync::Arc;
+
 use meitner_resources::{Function, HTTPTrigger, Object, Package, annotations};
 use serde_json::{Value, json};
 
@@ -10,17 +12,18 @@ use crate::api::extract::Caller;
 /// The platform writes these by itself.
 const NOT_TAGGED: [&str; 2] = [annotations::UPDATED_AT, annotations::UNFINISHED];
 
-pub struct Whole {
+pub struct FunctionObjects {
     pub function: Function,
     pub trigger: Option<HTTPTrigger>,
     pub package: Option<Package>,
 }
 
-impl Whole {
+impl FunctionObjects {
     pub async fn read(caller: &Caller, name: &str) -> Result<Self> {
-        let (function, trigger) = (Function::clone(&*caller.function(name)?), caller.route_of(name));
+        let function = Arc::unwrap_or_clone(caller.function(name)?);
+        let trigger = caller.platform.deploys.routes.of(&caller.tenant.name, name).map(Arc::unwrap_or_clone);
         let package = caller.get(function.spec.package_name()).await?;
-        Ok(Self { function, trigger: trigger.as_deref().cloned(), package })
+        Ok(Self { function, trigger, package })
     }
 
     /// For a write, which must hold its lock.
@@ -29,8 +32,9 @@ impl Whole {
             // The change that it is to notice may have gone straight to the store.
             caller.platform.catalog.catch_up(&caller.tenant.name).await?;
         }
-        let whole = Self::read(caller, name).await?;
-        condition.check(&whole.tag(), "function", name).map(|()| whole)
+        let objects = Self::read(caller, name).await?;
+        condition.check(&objects.tag(), "function", name)?;
+        Ok(objects)
     }
 
     /// Of what a tenant sets, so the course of a build does not change it.
@@ -46,5 +50,6 @@ impl Whole {
 
 fn identity(object: &impl Object) -> Value {
     let annotations = object.meta().annotations.iter().flatten();
-    json!([object.uid(), Vec::from_iter(annotations.filter(|(key, _)| !NOT_TAGGED.contains(&key.as_str())))])
+    let tagged: Vec<_> = annotations.filter(|(key, _)| !NOT_TAGGED.contains(&key.as_str())).collect();
+    json!([object.uid(), tagged])
 }

@@ -1,0 +1,98 @@
+//! `PUT /functions/{name}`.
+
+use std::collections::BTreeMap;
+
+use meitner_resources::{Environment, Function, HTTPTrigger, Next, NextRoute, Package, RouteChange};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::State;
+
+/// It has the code in one of four ways. Any other field that is left out stays as it is, or has its default.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeployRequest {
+    /// A source file.
+    pub code: Option<String>,
+    /// A file of any kind, or a zip, of up to 1 MiB.
+    pub code_base64: Option<String>,
+    /// The `id` of a file or a zip that was sent to `/archives`.
+    pub archive_id: Option<String>,
+    /// In a form: a zip. There lists are separated by commas, and `env` is JSON.
+    #[serde(skip_serializing)]
+    #[schema(value_type = Option<String>, format = Binary)]
+    pub archive: Option<()>,
+    /// Required for a new function without `environment`. It cannot be changed.
+    pub language: Option<String>,
+    /// An Environment that exists. It cannot be changed.
+    pub environment: Option<String>,
+    pub entrypoint: Option<String>,
+    /// A command to run instead of the default build. An empty one is none.
+    pub buildcmd: Option<String>,
+    /// Whether to build the code. Default: if its language, its files or a `buildcmd` ask for that.
+    pub build: Option<bool>,
+    /// In seconds. Default 60.
+    pub timeout: Option<i64>,
+    /// The variables to set. `null` removes one, and the others stay.
+    pub env: Option<BTreeMap<String, Option<String>>>,
+    /// All the secrets that it can read.
+    pub secrets: Option<Vec<String>>,
+    /// Default `<prefix>/<name>`.
+    pub route: Option<String>,
+    /// Default `["GET"]`.
+    pub methods: Option<Vec<String>>,
+    /// Anyone may call it, with no token.
+    pub public: Option<bool>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Deployed {
+    pub name: String,
+    pub created: bool,
+    /// The one that holds this code.
+    pub package: String,
+    /// Null if the function has no route, and none was asked for.
+    pub httptrigger: Option<String>,
+    /// `ready` if the code has loaded and answers. Otherwise `building`, and the function's description tells the end.
+    pub state: State,
+    /// The change that waits for the build, as the Function's annotation `meitner.io/next` has it.
+    #[schema(value_type = Option<Object>)]
+    pub next: Option<Next>,
+}
+
+/// The answer to a user with a kubeconfig, for whom the console only decides what to write. They make the writes with
+/// their own rights.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DeployPlan {
+    /// In order. If one meets a conflict, the plan is out of date, and the request is to be sent again.
+    pub steps: Vec<Step>,
+    /// What holds once the steps are done.
+    pub outcome: Deployed,
+}
+
+/// One write. It holds no stored object, since its reader may lack the right to see that. `version` is the
+/// `resourceVersion` that the object must still have.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    CreateEnvironment(Box<Environment>),
+    CreatePackage(Box<Package>),
+    CreateFunction(Box<Function>),
+    CreateTrigger(Box<HTTPTrigger>),
+    ChangeRoute {
+        trigger: String,
+        version: String,
+        change: RouteChange,
+    },
+    StageRoute {
+        trigger: String,
+        version: String,
+        next: NextRoute,
+    },
+    StageFunction {
+        version: String,
+        next: Next,
+    },
+    /// Only tidies up, so it may fail.
+    DeletePackage(String),
+}

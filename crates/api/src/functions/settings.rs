@@ -1,0 +1,64 @@
+use std::collections::BTreeMap;
+
+use meitner_resources::InvocationConfig;
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+/// A field that is left out stays as it is.
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Settings {
+    /// Default `<prefix>/<name>`.
+    pub route: Option<String>,
+    /// Default `["GET"]`.
+    pub methods: Option<Vec<String>>,
+    /// Anyone may call it, with no token.
+    pub public: Option<bool>,
+    /// All its environment variables.
+    pub env: Option<BTreeMap<String, String>>,
+    /// All the secrets that it can read.
+    pub secrets: Option<Vec<String>>,
+    /// How long from now until it is deleted, such as `30m`, `12h` or `7d`. `null` is for ever.
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Option::is_none")]
+    pub ttl: Option<String>,
+    /// An alias that the route follows instead of the latest code. An empty one is none.
+    pub alias: Option<String>,
+    /// Or a version.
+    pub version: Option<String>,
+    /// `async` has the route queue every call. An empty one does not.
+    pub invocation_mode: Option<String>,
+    /// How queued calls are tried, as in the Function's `spec.invocation`.
+    #[schema(value_type = Option<Object>)]
+    pub invocation: Option<Box<InvocationConfig>>,
+}
+
+/// Tells `null` from a field that is left out.
+fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let text = Option::<String>::deserialize(deserializer)?;
+    Ok(Some(text.unwrap_or_default()))
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Patched {
+    pub updated: bool,
+    #[serde(flatten)]
+    pub settings: CurrentSettings,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct CurrentSettings {
+    pub route: Option<String>,
+    pub methods: Vec<String>,
+    pub public: bool,
+    pub env: BTreeMap<String, String>,
+    pub secrets: Vec<String>,
+    pub expires_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invocation_mode: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub invocation: Option<Box<InvocationConfig>>,
+}

@@ -1,0 +1,103 @@
+//! `PUT /functions/{name}`, for a tenant with a token and for a user with a pass.
+
+use axum::Json;
+use axum::extract::Request;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use meitner_api::functions::{DeployPlan, DeployRequest, Deployed};
+use meitner_archives::Digest;
+use meitner_deploy::{DeployError, MAX_INLINE_BYTES, Source, default_trigger};
+use meitner_resources::RouteChange;
+
+use super::language_named;
+use super::objects::FunctionObjects;
+use crate::api::conditions::{IfMatch, Tag};
+use crate::api::extract::{Caller, Name, given, required};
+use crate::api::form::{Submission, Upload, take_turn};
+use crate::{ApiError, Result};
+
+/// Create a function, or change its code and settings together. If new code does not build or load, nothing changes
+#[utoipa::path(put, path = "/functions/{name}", operation_id = "deploy_function", params(("name" = String, Path)), request_body(content((DeployRequest = "application/json"), (DeployRequest = "multipart/form-data"))), responses((status = 200, description = "Done", body = Deployed)))]
+pub async fn deploy(
+    caller: Caller,
+    Name(name): Name,
+    condition: IfMatch,
+    request: Request,
+) -> Result<(Tag, Json<Deployed>)> {
+    let Caller { platform, tenant } = &caller;
+    let (request, source) = read(&caller, &name, request).await?;
+    let _lock = platform.locks.function(&tenant.name, &name).await?;
+    if condition.is_given() {
+        FunctionObjects::matching(&caller, &name, &condition).await?;
+    }
+    caller.check_secrets(request.secrets.as_deref().unwrap_or_default()).await?;
+    let deployed = platform.deploys.deployer.deploy(tenant, request, source).await?;
+    Ok((FunctionObjects::read(&caller, &name).await?.tag(), Json(deployed)))
+}
+
+/// A pass shows only the right to create Packages. So its holder is told what to write, and not which Secrets exist.
+pub async fn plan(caller: Caller, Name(name): Name, request: Request) -> Result<Json<DeployPlan>> {
+    let (request, source) = read(&caller, &name, request).await?;
+    Ok(Json(caller.platform.deploys.deployer.plan(&caller.tenant, request, source).await?))
+}
+
+async fn read(caller: &Caller, name: &str, request: Request) -> Result<(meitner_deploy::Request, Source)> {
+    meitner_resources::rules::label("name", name)?;
+    let (mut fields, upload) = match Submission::<DeployRequest>::read(caller, request).await? {
+        Submission::Json(fields) => (fields, None),
+        Submission::Form(fields, upload) => (fields, Some(upload)),
+    };
+    let source = take_source(caller, &mut fields, upload).await?;
+    let default_path = || default_trigger(&caller.tenant.name, name).spec.path().to_owned();
+    let route = RouteChange {
+        path: fields.route.map(|path| if path.is_empty() { default_path() } else { path }),
+        methods: fields.methods.filter(|methods| !methods.is_empty()),
+        public: fields.public,
+    };
+    let request = meitner_deploy::Request {
+        name: name.into(),
+        language: given(fields.language).as_deref().map(language_named).transpose()?,
+        environment: given(fields.environment),
+        entrypoint: fields.entrypoint,
+        build_command: fields.buildcmd,
+        build: fields.build,
+        timeout: fields.timeout,
+        variables: fields.env.unwrap_or_default(),
+        secrets: fields.secrets,
+        route: Some(route).filter(|route| !route.is_empty()),
+    };
+    Ok((request, source))
+}
+
+async fn take_source(caller: &Caller, fields: &mut DeployRequest, upload: Option<Upload>) -> Result<Source> {
+    match (fields.code.take(), fields.code_base64.take(), fields.archive_id.take(), upload) {
+        (code @ Some(_), None, None, None) => Ok(Source::inline(required("code", code)?.into())?),
+        (None, Some(encoded), None, None) => {
+            let content = decode(&encoded)?;
+            Ok(Source::file_or_archive(content, take_turn(caller).await?))
+        }
+        (None, None, Some(id), None) => stored_archive(caller, &id).await,
+        (None, None, None, Some(upload)) => Ok(upload.into_source()),
+        _ => Err(ApiError::bad_request("give exactly one of code, code_base64, archive_id and archive")),
+    }
+}
+
+fn decode(encoded: &str) -> Result<Bytes> {
+    let content = BASE64_STANDARD.decode(encoded).map_err(|_| ApiError::bad_request("code_base64 is not base64"))?;
+    match content.len() {
+        0 => Err(ApiError::bad_request("code_base64 must not be empty")),
+        bytes if bytes > MAX_INLINE_BYTES => Err(DeployError::CodeTooLarge(bytes).into()),
+        _ => Ok(content.into()),
+    }
+}
+
+/// It is held in memory while it is checked, so it takes the tenant's turn as an upload does.
+async fn stored_archive(caller: &Caller, id: &str) -> Result<Source> {
+    let missing =
+        || ApiError::bad_request(format!("archive_id {id:.64?} names no archive; upload it to /archives first"));
+    let digest = Digest::parse(id).ok_or_else(missing)?;
+    let turn = take_turn(caller).await?;
+    let content = caller.platform.archives.get(&caller.tenant.uid, &digest).await?.ok_or_else(missing)?;
+    Ok(Source::file_or_archive(content, turn))
+}
