@@ -34,6 +34,7 @@ mod everywhere {
     mod providers;
     mod request_ids;
     mod resources;
+    pub mod rollouts;
     mod routes;
     mod routing;
     mod runtimes;
@@ -88,6 +89,7 @@ mod labelled {
     mod images;
     mod isolation;
     mod operator;
+    mod rollouts;
     mod siblings;
     mod versions;
     mod workloads;
