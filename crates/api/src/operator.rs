@@ -56,6 +56,13 @@ pub struct QuotaDetails {
     pub default: u64,
 }
 
+/// The answer to deleting a tenant, or its bar.
+#[derive(Serialize, Deserialize)]
+pub struct DeletedTenant {
+    pub deleted: bool,
+    pub namespace: String,
+}
+
 /// A deleted tenant that may not come back.
 #[derive(Serialize, Deserialize)]
 pub struct BarredTenant {

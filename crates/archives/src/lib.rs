@@ -5,9 +5,8 @@ mod error;
 mod folder;
 mod s3;
 
-use std::fmt;
-use std::io;
 use std::time::SystemTime;
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;

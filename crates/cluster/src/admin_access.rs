@@ -10,7 +10,7 @@ use http::HeaderMap;
 use meitner_admin::Anonymous;
 use meitner_api::ErrorCode;
 use meitner_api::operator::OPERATOR_PATH;
-use meitner_console::bearer;
+use meitner_identity::bearer;
 use meitner_kubernetes::Pods;
 use meitner_router::{HttpError, Peer};
 use meitner_server::Handler;

@@ -4,61 +4,82 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path, Request};
-use axum::middleware;
 use axum::response::Response;
 use axum::routing::{get, post};
-use http::StatusCode;
+use axum::{Router, middleware};
 use http::request::Parts;
+use meitner_api::ErrorCode;
 use meitner_cells::Scope;
 use meitner_deploy::staged_function;
-use meitner_records::Owner;
+use meitner_identity::bearer;
+use meitner_logs::{LogStore, sanitize};
+use meitner_records::{Owner, Records};
 use meitner_resources::{
     ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
 };
 use meitner_router::read_body;
-use meitner_wire::logs::LOGS_PATH;
-use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
+use meitner_store::Catalog;
+use meitner_wire::logs::{BatchId, LOGS_PATH, RESENT};
+use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, Key, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
 use subtle::ConstantTimeEq;
 
-use crate::answers::{SMALL_BYTES, as_json};
-use crate::api::extract::MAX_JSON_BYTES;
-use crate::identity::{bearer, refused};
-use crate::{ApiError, Platform, Result, Routes, seats};
+use crate::answers::{Budget, CodeSender, SMALL_BYTES, as_json};
+use crate::limits::{ConcurrencyLimit, hold_permit};
+use crate::request::MAX_JSON_BYTES;
+use crate::{ApiError, Result};
 
-pub fn routes() -> Routes {
-    Routes::new()
+/// Of one tenant's agents. Each may hold a whole package.
+const REQUESTS_AT_ONCE: usize = 4;
+
+pub struct AgentApi {
+    pub catalog: Catalog,
+    pub key: Key,
+    pub code: CodeSender,
+    pub budget: Budget,
+    pub logs: Arc<LogStore>,
+    pub records: Arc<Records>,
+    pub requests: ConcurrencyLimit<REQUESTS_AT_ONCE>,
+}
+
+pub fn routes(api: AgentApi) -> Router {
+    Router::new()
         .route(&format!("{PACKAGES_PATH}{{name}}"), get(package))
         .route(&format!("{SECRETS_PATH}{{name}}"), get(secret))
         .route(&format!("{CONFIG_MAPS_PATH}{{name}}"), get(config_map))
         .route(LOGS_PATH, post(logs))
-        .layer(middleware::from_fn(seats::keep))
+        .layer(middleware::from_fn(hold_permit))
+        .with_state(Arc::new(api))
 }
 
+/// An agent whose token is good.
 struct Agent {
-    platform: Arc<Platform>,
+    api: Arc<AgentApi>,
     namespace: Arc<Namespace>,
     scope: Scope,
 }
 
-impl FromRequestParts<Arc<Platform>> for Agent {
+impl FromRequestParts<Arc<AgentApi>> for Agent {
     type Rejection = ApiError;
 
-    async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
-        let token = bearer(&request.headers).unwrap_or_default();
-        let claimed = Scope::claimed_by(token)
-            .and_then(|(scope, name)| Some((scope, platform.catalog.namespaces.get("", name)?)));
-        let proven = claimed.filter(|(scope, namespace)| {
-            scope.token(&platform.key, namespace.name(), namespace.uid()).as_bytes().ct_eq(token.as_bytes()).into()
-        });
-        let (scope, namespace) = proven.ok_or_else(|| refused("the cell's token is not that of a tenant"))?;
-        platform.limits.agents.wait(namespace.name(), request).await;
-        Ok(Self { platform: platform.clone(), namespace, scope })
+    async fn from_request_parts(request: &mut Parts, api: &Arc<AgentApi>) -> Result<Self> {
+        let agent = Self::of_token(api, bearer(&request.headers).unwrap_or_default());
+        let agent = agent.ok_or_else(|| ApiError::unauthenticated("the cell's token is not that of a tenant"))?;
+        api.requests.acquire(agent.namespace.name(), request).await;
+        Ok(agent)
     }
 }
 
 impl Agent {
+    fn of_token(api: &Arc<AgentApi>, token: &str) -> Option<Self> {
+        let (scope, name) = Scope::claimed_by(token)?;
+        let namespace = api.catalog.namespaces.get("", name)?;
+        let expected = scope.token(&api.key, namespace.name(), namespace.uid());
+        let is_genuine: bool = expected.as_bytes().ct_eq(token.as_bytes()).into();
+        is_genuine.then(|| Self { api: api.clone(), namespace, scope })
+    }
+
     /// Apart from the tenant's own, so that answers which it leaves unread keep none of its functions from loading.
-    fn holder(&self) -> String {
+    fn budget_holder(&self) -> String {
         format!("cells of {}", self.namespace.name())
     }
 
@@ -67,25 +88,27 @@ impl Agent {
         if text.len() <= SMALL_BYTES {
             return Ok(as_json(text.into()));
         }
-        let share = self.platform.reserve(&self.holder(), text.len() as u64).await.map_err(retried)?;
+        let share = self.api.budget.reserve(&self.budget_holder(), text.len() as u64).await.map_err(as_retryable)?;
         Ok(as_json(share.body(text.into())))
     }
 
     async fn get<T: Object>(&self, name: &str) -> Result<T> {
-        self.platform.catalog.store.get(self.namespace.name(), name).await?.ok_or_else(|| missing::<T>(name))
+        self.api.catalog.store.get(self.namespace.name(), name).await?.ok_or_else(|| missing::<T>(name))
     }
 
     /// A namespace may hold the secrets of other things than functions.
     async fn mounted<T: Object>(&self, name: &str, names_it: impl Fn(&FunctionSpec) -> bool) -> Result<T> {
-        let (catalog, namespace) = (&self.platform.catalog, self.namespace.name());
+        let catalog = &self.api.catalog;
+        let namespace = self.namespace.name();
         let has_it = |function: &str, spec: &FunctionSpec| names_it(spec) && self.scope.covers(function, spec);
         // A trial needs what the staged deploy names.
         let function_has_it = |function: &Function| {
             has_it(function.name(), &function.spec)
                 || staged_function(catalog, function).is_some_and(|staged| has_it(function.name(), &staged.spec))
         };
+        let version_has_it = |version: &FunctionVersion| has_it(&version.spec.function_name, &version.spec.snapshot);
         let is_named = catalog.functions.list(namespace).iter().any(|function| function_has_it(function))
-            || catalog.versions.list(namespace).iter().any(|it| has_it(&it.spec.function_name, &it.spec.snapshot))
+            || catalog.versions.list(namespace).iter().any(|version| version_has_it(version))
             // The router that sent the call may be ahead of this catalog.
             || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(function_has_it);
         if is_named { self.get(name).await } else { Err(missing::<T>(name)) }
@@ -93,8 +116,8 @@ impl Agent {
 }
 
 /// An agent takes any 4xx for a fault of the function's.
-fn retried(error: ApiError) -> ApiError {
-    if error.code().status() == StatusCode::TOO_MANY_REQUESTS { ApiError::unavailable(error) } else { error }
+fn as_retryable(error: ApiError) -> ApiError {
+    if error.code() == ErrorCode::TooManyRequests { ApiError::unavailable(error) } else { error }
 }
 
 fn missing<T: Object>(name: &str) -> ApiError {
@@ -108,15 +131,14 @@ fn files(data: Option<BTreeMap<String, ByteString>>) -> Files {
 async fn package(agent: Agent, Path(name): Path<String>) -> Result<Response> {
     let package = match name.strip_prefix(OF_A_VERSION) {
         Some(name) => {
-            agent.get::<FunctionVersion>(name).await?.to_package(name).ok_or_else(|| missing::<Package>(name))?
+            let version: FunctionVersion = agent.get(name).await?;
+            version.to_package(name).ok_or_else(|| missing::<Package>(name))?
         }
         None => agent.get(&name).await?,
     };
-    agent
-        .platform
-        .send_code(&agent.holder(), agent.namespace.uid(), &package, package.deployment())
-        .await
-        .map_err(retried)
+    let holder = agent.budget_holder();
+    let code = agent.api.code.of_package(&holder, agent.namespace.uid(), &package, package.deployment());
+    code.await.map_err(as_retryable)
 }
 
 async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Response> {
@@ -133,10 +155,21 @@ async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Response> 
     agent.send(&texts.chain(files(map.binary_data)).collect()).await
 }
 
-async fn logs(Agent { platform, namespace, .. }: Agent, request: Request) -> Result<()> {
-    let query = request.uri().query().unwrap_or_default().to_owned();
-    let lines = serde_json::from_slice(&read_body(request.into_body(), MAX_JSON_BYTES).await?);
-    platform
-        .take_lines(Owner::new(namespace.name(), namespace.uid()), &query, lines.map_err(ApiError::bad_request)?)
-        .await
+/// Takes an agent's lines, unless it has sent this batch before.
+async fn logs(Agent { api, namespace, .. }: Agent, request: Request) -> Result<()> {
+    let (head, body) = request.into_parts();
+    let body = read_body(body, MAX_JSON_BYTES).await?;
+    let lines = serde_json::from_slice(&body).map_err(ApiError::bad_request)?;
+
+    let query = head.uri.query().unwrap_or_default();
+    let is_resent = query.ends_with(RESENT);
+    if let Some(batch) = BatchId::of_query(query.strip_suffix(RESENT).unwrap_or(query)) {
+        let is_new = api.logs.is_new_batch(namespace.uid(), batch, is_resent).await;
+        // The cause is not for a tenant's cell.
+        if !is_new.map_err(|_| ApiError::unavailable("the ledger is unavailable"))? {
+            return Ok(());
+        }
+    }
+    api.records.journal.write(Owner::new(namespace.name(), namespace.uid()), sanitize(lines));
+    Ok(())
 }

@@ -5,11 +5,15 @@ use meitner_api::ErrorCode;
 use meitner_artifacts::ArtifactError;
 use meitner_custody::CustodyError;
 use meitner_deploy::{DeployError, RouteError};
+use meitner_identity::{IdentityError, IssueError};
 use meitner_ledger::LedgerError;
 use meitner_locks::{Busy, LockError};
+use meitner_logs::TooManyFollowers;
+use meitner_membership::MembershipError;
 use meitner_resources::rules::Invalid;
 use meitner_router::{HttpError, Miss};
 use meitner_store::StoreError;
+use meitner_usage::ReportError;
 use meitner_wire::Failure;
 
 pub type Result<T, E = ApiError> = std::result::Result<T, E>;
@@ -26,6 +30,10 @@ impl ApiError {
 
     pub fn bad_request(message: impl ToString) -> Self {
         Self::new(ErrorCode::InvalidRequest, message)
+    }
+
+    pub fn unauthenticated(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Unauthenticated, message)
     }
 
     pub fn not_found(message: impl ToString) -> Self {
@@ -153,6 +161,61 @@ impl From<DeployError> for ApiError {
             Archive(_) | UnreadableArchive | Invalid(_) => ErrorCode::InvalidRequest,
             NoLanguage | LanguageMissing { .. } | OtherLanguage { .. } => ErrorCode::InvalidRequest,
             Environment(_) | EnvironmentNotFor { .. } | OtherEnvironment { .. } => ErrorCode::InvalidRequest,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<IdentityError> for ApiError {
+    fn from(error: IdentityError) -> Self {
+        use IdentityError::*;
+        let code = match error {
+            Refused(_) => ErrorCode::Unauthenticated,
+            RefusedTooOften(_) | NotChecked => ErrorCode::TooManyRequests,
+            ProviderUnavailable { .. } | Ledger(_) => ErrorCode::Unavailable,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<IssueError> for ApiError {
+    fn from(error: IssueError) -> Self {
+        let code = match error {
+            IssueError::Quota { .. } => ErrorCode::QuotaExceeded,
+            IssueError::Randomness(_) | IssueError::Ledger(_) => ErrorCode::Unavailable,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<MembershipError> for ApiError {
+    fn from(error: MembershipError) -> Self {
+        use MembershipError::*;
+        let code = match error {
+            Lock(error) => return error.into(),
+            Store(error) => return error.into(),
+
+            Taken | TenantGone => ErrorCode::Unauthenticated,
+            Barred => ErrorCode::TenantBarred,
+            TooManyDemoTenants { .. } => ErrorCode::QuotaExceeded,
+            BeingMade | NotReady | Ledger(_) => ErrorCode::Unavailable,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<TooManyFollowers> for ApiError {
+    fn from(error: TooManyFollowers) -> Self {
+        Self::new(ErrorCode::TooManyRequests, error)
+    }
+}
+
+impl From<ReportError> for ApiError {
+    fn from(error: ReportError) -> Self {
+        let code = match error {
+            ReportError::Range | ReportError::TooManyRows => ErrorCode::InvalidRequest,
+            ReportError::Csv(_) => ErrorCode::Internal,
+            ReportError::Ledger(_) => ErrorCode::Unavailable,
         };
         Self::new(code, error)
     }

@@ -1,75 +1,106 @@
 //! `/fn<route>`: the request goes to the function, and its answer comes back with no wrapper.
 
+use std::sync::Arc;
+
 use axum::extract::Request;
 use axum::response::Response;
+use http::Method;
+use meitner_identity::Authenticator;
+use meitner_membership::Membership;
 use meitner_resources::Object;
-use meitner_router::{Matched, Miss, confine, host_of, split_prefix};
+use meitner_router::{HttpError, Matched, Miss, Router, confine, host_of, split_prefix};
+use meitner_store::Catalog;
 use meitner_tenancy::route_prefix;
 
-use crate::{ApiError, Platform, Result};
+use crate::{ApiError, Result};
 
 const BASE: &str = "/fn";
+
+pub struct Gateway {
+    pub catalog: Catalog,
+    pub router: Arc<Router>,
+    pub authenticator: Arc<Authenticator>,
+    pub membership: Arc<Membership>,
+}
+
+/// What the table has for a route that starts with a tenant's prefix.
+struct Prefixed {
+    /// `None` if no tenant has the prefix.
+    namespace: Option<String>,
+    found: Result<Matched, Miss>,
+}
+
+impl Prefixed {
+    fn is_public(&self) -> bool {
+        matches!(self.found, Ok(Matched { is_public: true, .. }) | Err(Miss::Method { is_public: true, .. }))
+    }
+}
 
 pub fn is_for_a_function(request: &Request) -> bool {
     request.uri().path().strip_prefix(BASE).is_some_and(|route| route.starts_with('/'))
 }
 
-pub async fn call(platform: &Platform, mut request: Request) -> Result<Response> {
-    let uri = request.uri().clone();
-    let route = uri.path().strip_prefix(BASE).unwrap_or_default();
-    let route = route.strip_prefix('/').filter(|rest| rest.starts_with('/')).unwrap_or(route);
-    let (table, method) = (&platform.router.table, request.method().clone());
-    // A browser sends a host's cookies to each of its ports.
-    if table.origin_label(&host_of(request.headers())).is_some() {
-        return Err(ApiError::not_found("this host is a function's; /fn answers at the console's own"));
+impl Gateway {
+    pub async fn call(&self, mut request: Request) -> Result<Response> {
+        // A browser sends a host's cookies to each of its ports.
+        if self.router.table.origin_label(&host_of(request.headers())).is_some() {
+            return Err(ApiError::not_found("this host is a function's; /fn answers at the console's own"));
+        }
+        let uri = request.uri().clone();
+        let route = uri.path().strip_prefix(BASE).unwrap_or_default();
+        // Clients that join `/fn/` and `/route` make a double slash.
+        let route = route.strip_prefix('/').filter(|rest| rest.starts_with('/')).unwrap_or(route);
+
+        let (matched, is_owner) = match self.find_by_prefix(request.method(), route) {
+            Some(prefixed) if prefixed.is_public() => (prefixed.found?, false),
+            prefixed => (self.find_own(&mut request, route, prefixed).await?, true),
+        };
+        let function = &matched.target.function;
+        let mut response = match self.router.call_route(&matched, request).await {
+            Ok(response) => response,
+            Err(failure) if is_owner => {
+                // Boxed, to keep the future of every call small.
+                let explained = Box::pin(meitner_deploy::explain(&self.catalog, function, failure)).await;
+                return Err(explained.into());
+            }
+            Err(failure) => return Err(HttpError::for_anyone(failure).into()),
+        };
+        // It must not act on the console, or on other tenants' functions, in a browser.
+        let namespace = function.namespace();
+        confine(response.headers_mut(), || format!("{BASE}/{}", route_prefix(namespace).unwrap_or(namespace)));
+        Ok(response)
     }
 
-    let by_prefix = || {
-        split_prefix(route).map(|(prefix, path)| {
-            let namespace = table.namespace_of(prefix);
-            let found = namespace
-                .as_ref()
-                .map_or(Err(Miss::NoRoute), |namespace| table.find_within(namespace, true, &method, path));
-            (namespace, found)
-        })
-    };
-    let (matched, is_owner) = match by_prefix() {
-        Some((_, found @ (Ok(Matched { is_public: true, .. }) | Err(Miss::Method { is_public: true, .. })))) => {
-            (found?, false)
-        }
-        mut private => {
-            let peer = request.extensions().get().copied();
-            let identity = platform.identify_from(request.headers_mut(), peer).await?;
-            let own = match platform.own_namespace(&identity)? {
-                Some(own) => own,
-                // A call makes no tenant, but takes over one that an earlier console made.
-                None if platform.catalog.namespaces.get("", &identity.namespace).is_some() => {
-                    let own = Box::pin(platform.ensure_namespace(&identity)).await?;
-                    Box::pin(platform.served(own.name())).await?;
-                    private = by_prefix();
-                    own
-                }
-                None => return Err(Miss::NoRoute.into()),
-            };
-            match private {
-                Some((namespace, found)) if namespace.as_deref() == Some(own.name()) => (found?, true),
-                Some(_) => return Err(Miss::NoRoute.into()),
-                None => (table.find_within(own.name(), false, &method, route)?, true),
-            }
-        }
-    };
+    fn find_by_prefix(&self, method: &Method, route: &str) -> Option<Prefixed> {
+        let (prefix, path) = split_prefix(route)?;
+        let namespace = self.router.table.namespace_of(prefix);
+        let found = match &namespace {
+            Some(namespace) => self.router.table.find_within(namespace, true, method, path),
+            None => Err(Miss::NoRoute),
+        };
+        Some(Prefixed { namespace, found })
+    }
 
-    let mut response = match platform.router.call_route(&matched, request).await {
-        Ok(response) => response,
-        Err(failure) if is_owner => {
-            return Err(Box::pin(meitner_deploy::explain(&platform.catalog, &matched.target.function, failure))
-                .await
-                .into());
-        }
-        Err(failure) => return Err(meitner_router::HttpError::for_anyone(failure).into()),
-    };
-    // It must not act on the console, or on other tenants' functions, in a browser.
-    let namespace = matched.target.function.namespace();
-    confine(response.headers_mut(), || format!("{BASE}/{}", route_prefix(namespace).unwrap_or(namespace)));
-    Ok(response)
+    /// A route that is not public is found only in the caller's own tenant.
+    async fn find_own(&self, request: &mut Request, route: &str, mut prefixed: Option<Prefixed>) -> Result<Matched> {
+        let peer = request.extensions().get().copied();
+        let principal = self.authenticator.identify_request(request.headers_mut(), peer).await?;
+        let own = match self.membership.find(&principal)? {
+            Some(own) => own,
+            // A call makes no tenant, but takes over one that an earlier console made.
+            None if self.membership.may_adopt_namespace(&principal) => {
+                let own = Box::pin(self.membership.find_or_create(&principal)).await?;
+                Box::pin(self.membership.served(&own)).await?;
+                prefixed = self.find_by_prefix(request.method(), route);
+                own
+            }
+            None => return Err(Miss::NoRoute.into()),
+        };
+        let found = match prefixed {
+            Some(prefixed) if prefixed.namespace.as_deref() == Some(own.name()) => prefixed.found,
+            Some(_) => Err(Miss::NoRoute),
+            None => self.router.table.find_within(own.name(), false, request.method(), route),
+        };
+        Ok(found?)
+    }
 }

@@ -2,15 +2,14 @@
 
 use std::time::Instant;
 
+use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use http::StatusCode;
 use meitner_telemetry::{Attribute, CLIENT_LEFT, METRICS, Span, method_name};
 
-use crate::Routes;
-
-pub fn observed(routes: Routes) -> Routes {
+pub fn observed(routes: Router) -> Router {
     routes.layer(middleware::from_fn(observe))
 }
 
@@ -25,7 +24,8 @@ struct Observed {
 }
 
 async fn observe(request: Request, next: Next) -> Response {
-    let (route, method) = (request.extensions().get::<MatchedPath>().cloned(), method_name(request.method()));
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let method = method_name(request.method());
     let template = route.as_ref().map(MatchedPath::as_str);
     let span = template.and_then(|route| Span::begin(request.headers(), false, || format!("{method} {route}")));
     let mut observed = Observed { began: Instant::now(), route, method, status: CLIENT_LEFT, span };

@@ -1,38 +1,43 @@
 //! How much of each quota a tenant uses.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::future::join_all;
+use meitner_api::usage::QuotaUse;
+use meitner_artifacts::ArtifactStore;
+use meitner_deploy::Quotas;
+use meitner_ledger::Ledger;
 use meitner_resources::{
     CanaryConfig, ConfigMap, Environment, FunctionAlias, Kind, KubernetesWatchTrigger, MessageQueueTrigger, Object,
     QuotaName, Secret, TimeTrigger,
 };
+use meitner_router::Router;
+use meitner_store::Catalog;
 use meitner_tenancy::Tenant;
-use serde::Serialize;
-use utoipa::ToSchema;
 
-use crate::Platform;
-
-#[derive(Clone, Copy, Serialize, ToSchema)]
-pub struct QuotaUse {
-    /// Null where the console cannot tell.
-    pub used: Option<u64>,
-    pub limit: u64,
+#[derive(Clone)]
+pub struct QuotaMeter {
+    pub catalog: Catalog,
+    pub quotas: Quotas,
+    pub ledger: Arc<Ledger>,
+    pub archives: Arc<ArtifactStore>,
+    pub router: Arc<Router>,
 }
 
-impl Platform {
-    pub(crate) async fn quota_use(&self, tenant: &Tenant) -> BTreeMap<QuotaName, QuotaUse> {
-        let quota = self.quota(&tenant.name);
+impl QuotaMeter {
+    pub async fn measure(&self, tenant: &Tenant) -> BTreeMap<QuotaName, QuotaUse> {
+        let quota = self.quotas.of(&tenant.name);
         let entry = async |name| (name, QuotaUse { used: self.used(tenant, name).await, limit: quota.limit(name) });
         join_all(QuotaName::ALL.map(entry)).await.into_iter().collect()
     }
 
     async fn used(&self, tenant: &Tenant, name: QuotaName) -> Option<u64> {
-        let (catalog, namespace) = (&self.catalog, tenant.name.as_str());
+        let namespace = tenant.name.as_str();
         let count = match name {
-            QuotaName::Functions => catalog.functions.list(namespace).len(),
-            QuotaName::Packages => self.counted_packages(namespace),
-            QuotaName::HttpTriggers => catalog.http_triggers.list(namespace).len(),
+            QuotaName::Functions => self.catalog.functions.list(namespace).len(),
+            QuotaName::Packages => self.quotas.counted_packages(namespace),
+            QuotaName::HttpTriggers => self.catalog.http_triggers.list(namespace).len(),
             QuotaName::TimeTriggers => self.count(TimeTrigger::kind(), namespace).await?,
             // In another's namespace, the console may not list these.
             QuotaName::Secrets | QuotaName::OtherObjects if !tenant.policy().is_namespace_dedicated => return None,

@@ -1,309 +1,225 @@
-//! Puts a console together. Both modes come through here, in two steps:
-//!
-//! 1. [`Console::open`] opens the ledger and the archives, and refuses if they do not belong with the store. A server
-//!    does this before it starts anything that could write.
-//! 2. [`OpenConsole::start`] takes the router, and starts the background work.
+//! The second step of starting a console: connecting its jobs and its surfaces. Both modes come through here.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use ipnet::IpNet;
-use meitner_archives::{Bucket, BucketSettings, Folder, Sources, Storage};
-use meitner_artifacts::{ArtifactLimits, ArtifactStore, Downloads, Reach};
-use meitner_custody::installation::{Installation, InstallationError, Location};
 use meitner_custody::{Clock, Custody};
-use meitner_data_folder::{LEDGER_FILE, create_private};
 use meitner_deploy::Deploys;
-use meitner_ledger::{Ledger, Runs};
-use meitner_locks::Locks;
+use meitner_identity::Authenticator;
+use meitner_logs::LogStore;
+use meitner_membership::{Membership, StatusSource};
 use meitner_pruning::Pruner;
-use meitner_resources::{Language, Quota};
-use meitner_router::Router;
+use meitner_queue::{Queue, RoutedFunctions};
+use meitner_resources::Language;
+use meitner_router::{Attempts, Router};
 use meitner_store::Catalog;
+use meitner_usage::UsageStore;
 use meitner_wire::Key;
-use url::Url;
+use tokio_util::sync::CancellationToken;
 
-use crate::{
-    Billing, Console, Limits, Platform, ProviderSettings, Providers, RecordSettings, Settings, StatusSource, agent_api,
-    api, observed, operator, queue, records, registrar, storage_api,
-};
-
-/// What the operator has chosen. It means the same in both modes.
-pub struct Config {
-    /// The id of an installation to start as, although not every part carries it.
-    pub adopt: Option<String>,
-    /// PostgreSQL. Without it the ledger is a file in the data folder.
-    pub ledger_url: Option<String>,
-    /// Without one the archives are in the data folder.
-    pub bucket: Option<BucketSettings>,
-    /// As PEM. They are trusted besides the system's.
-    pub certificates: String,
-    pub auth_providers: Vec<ProviderSettings>,
-    /// How many tenants demo tokens may make. `None` refuses demo tokens.
-    pub demo_tenants: Option<usize>,
-    pub demo_tokens_adopt: bool,
-    /// The default, for what the operator has not set for a tenant.
-    pub quota: Quota,
-    pub max_api_rate: NonZeroU32,
-    pub max_queued_calls: u64,
-    pub max_archive_bytes: u64,
-    pub max_unpacked_bytes: u64,
-    pub upload_wait: Duration,
-    pub prune_grace: Duration,
-    pub log_retention: Duration,
-    pub usage_retention: Duration,
-    pub usage_webhook: Option<UsageWebhook>,
-}
-
-pub struct UsageWebhook {
-    pub url: Url,
-    pub secret: String,
-    pub interval: Duration,
-}
-
-/// Where a console keeps its data, and what it may download from.
-pub struct Host {
-    pub catalog: Catalog,
-    /// The platform's own namespace. A standalone server has none, and gives the empty name.
-    pub namespace: String,
-    pub data_dir: PathBuf,
-    /// The folder goes with its pod, so finding it empty is no reason to refuse to start.
-    pub is_data_temporary: bool,
-    /// Private networks that packages may be downloaded from.
-    pub allowed_networks: Vec<IpNet>,
-    /// Networks that look public and are not.
-    pub closed_networks: Vec<IpNet>,
-}
+use crate::agent_api::{self, AgentApi};
+use crate::answers::{Budget, CodeSender};
+use crate::api::{self, Services};
+use crate::gateway::Gateway;
+use crate::limits::ApiLimits;
+use crate::operator::{self, Namespaces, OperatorApi};
+use crate::quota_use::QuotaMeter;
+use crate::records::{LedgerSink, RetentionRules};
+use crate::registrar::ConsoleRegistrar;
+use crate::storage_api::{self, StorageApi};
+use crate::{Console, OpenConsole, RoleApi};
 
 /// What a console gets from the rest of its process.
 pub struct Wiring {
-    /// The [`Host`]'s catalog, or one whose changes also wait for the other consoles. It must have been listed.
+    /// The [`Host`](crate::Host)'s catalog, or one whose changes also wait for the other consoles. It must have been listed.
     pub catalog: Catalog,
     pub router: Arc<Router>,
-    pub status: StatusSource,
+    pub statuses: Arc<dyn StatusSource>,
     pub key: Key,
     pub operator_token: String,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
 }
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("cannot set up the providers of JWTs")]
-    Providers(#[source] Cause),
-    #[error("cannot set up downloads")]
-    Downloads(#[source] Cause),
-    #[error("cannot use --usage-webhook")]
-    UsageWebhook(#[source] Cause),
-    #[error("cannot use --ledger-url")]
-    Postgres(#[source] Cause),
-    #[error("cannot open {}", .0.display())]
-    LedgerFile(PathBuf, #[source] Cause),
-    #[error("cannot open the folder of archives")]
-    Folder(#[source] Cause),
-    #[error("cannot use the bucket of archives")]
-    Bucket(#[source] Cause),
-    #[error("{0}")]
-    Installation(InstallationError),
-}
-
-/// A console whose data is open, and which serves nothing yet.
-pub struct OpenConsole {
-    config: Config,
-    installation: Installation,
-    locks: Arc<Locks>,
-    archives: Arc<ArtifactStore>,
-    providers: Providers,
-    billing: Option<Billing>,
-}
-
-impl Console {
-    pub async fn open(host: Host, config: Config) -> Result<OpenConsole, OpenError> {
-        // These come first, so that a wrong option is refused before anything is written.
-        let certificates = &config.certificates;
-        let providers = Providers::new(config.auth_providers.clone(), certificates)
-            .map_err(|error| OpenError::Providers(error.into()))?;
-        let reach = Reach { allowed: host.allowed_networks.clone(), closed: host.closed_networks.clone() };
-        let downloads = Downloads::new(reach, config.max_archive_bytes, certificates)
-            .map_err(|error| OpenError::Downloads(error.into()))?;
-        let billing = (config.usage_webhook.as_ref())
-            .map(|webhook| Billing::new(webhook.url.clone(), &webhook.secret, webhook.interval, certificates))
-            .transpose()
-            .map_err(|error| OpenError::UsageWebhook(error.into()))?;
-
-        let installation = open_installation(&host, &config).await?;
-        let locks = Locks::new(&installation.ledger, &host.catalog);
-        let limits = ArtifactLimits { quota: config.quota, max_inherited_bytes: config.max_unpacked_bytes };
-        let archives = Arc::new(ArtifactStore::new(
-            installation.archives.clone(),
-            host.catalog.clone(),
-            installation.ledger.clone(),
-            locks.clone(),
-            downloads,
-            limits,
-        ));
-        Ok(OpenConsole { config, installation, locks, archives, providers, billing })
-    }
-}
-
 impl OpenConsole {
-    /// The archives, for a builder in this process.
-    pub fn sources(&self) -> Arc<dyn Sources> {
-        self.archives.clone()
-    }
-
-    /// The ledger, for triggers in this process.
-    pub fn runs(&self) -> Arc<dyn Runs> {
-        self.installation.ledger.clone()
-    }
-
-    /// Whether other consoles may be using the same ledger.
-    pub fn has_shared_ledger(&self) -> bool {
-        self.installation.ledger.is_shared()
-    }
-
     /// Also starts what goes on by itself: rollouts, queued calls, expiry, pruning and billing.
     pub fn start(self, wiring: Wiring) -> Console {
-        let Self { config, installation, locks, archives, providers, billing } = self;
-        let settings = Settings {
-            demo_tenants: config.demo_tenants,
-            demo_tokens_adopt: config.demo_tokens_adopt,
-            operator_token: wiring.operator_token,
-            quota: config.quota,
-            max_archive_bytes: config.max_archive_bytes,
-            max_unpacked_bytes: config.max_unpacked_bytes,
-            upload_wait: config.upload_wait,
-            prune_grace: config.prune_grace,
-            max_queued_calls: config.max_queued_calls,
-            records: RecordSettings {
-                log_retention: config.log_retention,
-                usage_retention: config.usage_retention,
-                billing,
-            },
-        };
+        let Self { config, installation, locks, archives, providers, webhook } = self;
+        let Wiring { catalog, router, statuses, key, operator_token, missing_languages } = wiring;
+        let installation = Arc::new(installation);
+        let ledger = installation.ledger.clone();
         let clock = Arc::new(Clock::default());
-        let table = wiring.router.table.clone();
+
+        // The jobs.
+        let table = router.table.clone();
         let custody = Custody::new(
-            wiring.catalog.clone(),
-            installation.ledger.clone(),
+            catalog.clone(),
+            ledger.clone(),
             archives.clone(),
             locks.clone(),
             clock.clone(),
             Box::new(move |namespace| table.tenant(namespace)),
         );
+        custody.start();
         let deploys = Deploys::new(
             meitner_deploy::Dependencies {
-                catalog: wiring.catalog.clone(),
+                catalog: catalog.clone(),
                 locks: locks.clone(),
                 artifacts: archives.clone(),
-                ledger: installation.ledger.clone(),
+                ledger: ledger.clone(),
                 custody: custody.clone(),
                 clock: clock.clone(),
-                router: wiring.router.clone(),
+                router: router.clone(),
             },
             meitner_deploy::Settings {
                 quota: config.quota,
                 max_unpacked_bytes: config.max_unpacked_bytes,
-                missing_languages: wiring.missing_languages,
+                missing_languages,
             },
         );
-        let platform = Arc::new(Platform {
-            catalog: wiring.catalog,
-            status: wiring.status,
-            router: wiring.router,
-            key: wiring.key,
-            custody,
-            deploys,
-            ledger: installation.ledger.clone(),
-            installation: Arc::new(installation),
-            archives,
-            locks,
-            providers,
-            settings,
-            limits: Limits::new(config.max_api_rate),
+        let authenticator = Arc::new(Authenticator::new(ledger.clone(), providers, config.demo_tenants.is_some()));
+        let membership = Arc::new(Membership {
+            catalog: catalog.clone(),
+            ledger: ledger.clone(),
+            locks: locks.clone(),
+            table: router.table.clone(),
+            statuses,
+            max_demo_tenants: config.demo_tenants.unwrap_or(0),
+            demo_tokens_adopt: config.demo_tokens_adopt,
+        });
+        let functions = Arc::new(RoutedFunctions { router: router.clone(), functions: catalog.functions.clone() });
+        let queue_clock = clock.clone();
+        let earliest_now = Box::new(move || queue_clock.earliest());
+        let queue = Queue::start(ledger.clone(), locks.clone(), functions, earliest_now, config.max_queued_calls);
+        let quotas = deploys.quotas.clone();
+        let log_quota = Box::new(move |namespace: &str| quotas.of(namespace).log_bytes);
+        let logs = Arc::new(LogStore::new(ledger.clone(), log_quota, config.log_retention));
+        let usage = Arc::new(UsageStore::start(ledger.clone(), config.usage_retention, webhook));
+        let sink = Arc::new(LedgerSink { logs: logs.clone(), usage: usage.clone() });
+        let registrar = Arc::new(ConsoleRegistrar { queue: queue.clone(), versions: deploys.versions.clone() });
+        let pruner = Pruner {
+            catalog: catalog.clone(),
+            ledger: ledger.clone(),
+            archives: archives.clone(),
+            locks: locks.clone(),
+            custody: custody.clone(),
+            installation: installation.clone(),
+            retention: Arc::new(RetentionRules {
+                ledger: ledger.clone(),
+                versions: deploys.versions.clone(),
+                logs: logs.clone(),
+                queue: queue.clone(),
+                usage: usage.clone(),
+            }),
             clock,
-            answers: Default::default(),
-            receipts: Default::default(),
-            followers: Default::default(),
-            couriers: Default::default(),
-            recent_tokens: Default::default(),
+            grace: config.prune_grace,
+        };
+        router.register_with(registrar.clone());
+        deploys.start();
+        pruner.start();
+        archives.follow_packages();
+
+        // The surfaces.
+        let budget = Budget::new(config.upload_wait);
+        let code = CodeSender {
+            archives: archives.clone(),
+            packages: deploys.packages.clone(),
+            budget: budget.clone(),
+            max_archive_bytes: config.max_archive_bytes,
+        };
+        let quota_meter = QuotaMeter {
+            catalog: catalog.clone(),
+            quotas: deploys.quotas.clone(),
+            ledger: ledger.clone(),
+            archives: archives.clone(),
+            router: router.clone(),
+        };
+        let gateway = Gateway {
+            catalog: catalog.clone(),
+            router: router.clone(),
+            authenticator: authenticator.clone(),
+            membership: membership.clone(),
+        };
+        let agents = AgentApi {
+            catalog: catalog.clone(),
+            key: key.clone(),
+            code: code.clone(),
+            budget: budget.clone(),
+            logs: logs.clone(),
+            records: router.records.clone(),
+            requests: Default::default(),
+        };
+        let operator = OperatorApi {
+            token: operator_token,
+            wrong_tokens: Attempts::at_tokens(),
+            default_quota: config.quota,
+            namespaces: Namespaces { catalog: catalog.clone(), table: router.table.clone() },
+            catalog: catalog.clone(),
+            ledger: ledger.clone(),
+            locks: locks.clone(),
+            custody: custody.clone(),
+            authenticator: authenticator.clone(),
+            membership: membership.clone(),
+            usage: usage.clone(),
+            quota_meter: quota_meter.clone(),
+            budget: budget.clone(),
+        };
+        let storage = StorageApi {
+            archives: archives.clone(),
+            locks: locks.clone(),
+            budget: budget.clone(),
+            max_archive_bytes: config.max_archive_bytes,
+        };
+        let roles = RoleApi {
+            archives: archives.clone(),
+            ledger: ledger.clone(),
+            custody: custody.clone(),
+            registrar,
+            sink: sink.clone(),
+        };
+        let end_of_streams = CancellationToken::new();
+        let records = router.records.clone();
+        let services = Arc::new(Services {
+            authenticator,
+            membership,
+            limits: ApiLimits::new(config.max_api_rate),
+            key,
+            catalog,
+            router,
+            locks,
+            ledger,
+            archives: archives.clone(),
+            deploys,
+            queue: queue.clone(),
+            logs,
+            usage,
+            quota_meter,
+            budget,
+            code,
+            end_of_streams: end_of_streams.clone(),
+            settings: api::Settings {
+                max_archive_bytes: config.max_archive_bytes,
+                max_unpacked_bytes: config.max_unpacked_bytes,
+                upload_wait: config.upload_wait,
+                prune_grace: config.prune_grace,
+            },
         });
 
-        platform.custody.start();
-        queue::start(&platform);
-        platform.router.register_with(Arc::new(registrar::ConsoleRegistrar(platform.clone())));
-        platform.deploys.start();
-        pruner(&platform).start();
-        records::start(&platform);
-        platform.archives.follow_packages();
-
         Console {
-            api: observed(api::routes()).with_state(platform.clone()),
-            agents: agent_api::routes().with_state(platform.clone()),
-            operator: observed(operator::routes()).with_state(platform.clone()),
-            storage: storage_api::routes().with_state(platform.clone()),
-            passes: api::passes::routes(&platform).with_state(platform.clone()),
-            platform,
+            gateway,
+            api: api::routes(services.clone()),
+            passes: api::passes::routes(services),
+            agents: agent_api::routes(agents),
+            operator: operator::routes(operator),
+            storage: storage_api::routes(storage),
+            roles,
+            records,
+            sink,
+            queue,
+            archives,
+            custody,
+            installation,
+            end_of_streams,
         }
     }
-}
-
-fn pruner(platform: &Arc<Platform>) -> Pruner {
-    Pruner {
-        catalog: platform.catalog.clone(),
-        ledger: platform.ledger.clone(),
-        archives: platform.archives.clone(),
-        locks: platform.locks.clone(),
-        custody: platform.custody.clone(),
-        installation: platform.installation.clone(),
-        retention: platform.clone(),
-        clock: platform.clock.clone(),
-        grace: platform.settings.prune_grace,
-    }
-}
-
-async fn open_installation(host: &Host, config: &Config) -> Result<Installation, OpenError> {
-    let data_folder = if host.is_data_temporary { Location::Temporary } else { Location::DataFolder };
-    let (ledger, ledger_file) = match &config.ledger_url {
-        Some(url) => {
-            let ledger = Ledger::postgres(url, &config.certificates).await;
-            (ledger.map_err(|error| OpenError::Postgres(error.into()))?, None)
-        }
-        None => {
-            let file = host.data_dir.join(LEDGER_FILE);
-            let ledger = open_ledger_file(&file).map_err(|cause| OpenError::LedgerFile(file.clone(), cause))?;
-            (ledger, Some(file))
-        }
-    };
-    let archives: Arc<dyn Storage> = match config.bucket.clone() {
-        Some(bucket) => Arc::new(Bucket::open(bucket).map_err(|error| OpenError::Bucket(error.into()))?),
-        None => Arc::new(Folder::open(&host.data_dir).map_err(|error| OpenError::Folder(error.into()))?),
-    };
-    let installation = Installation {
-        catalog: host.catalog.clone(),
-        namespace: host.namespace.clone(),
-        ledger: Arc::new(ledger),
-        ledger_location: if ledger_file.is_some() { data_folder } else { Location::Elsewhere("PostgreSQL") },
-        ledger_file,
-        archives,
-        archives_location: if config.bucket.is_none() { data_folder } else { Location::Elsewhere("S3") },
-        adopted: config.adopt.clone(),
-    };
-
-    host.catalog.namespaces.listed().await;
-    if let Err(error) = installation.open().await {
-        installation.close().await;
-        return Err(OpenError::Installation(error));
-    }
-    Ok(installation)
-}
-
-fn open_ledger_file(file: &Path) -> Result<Ledger, Cause> {
-    create_private(file)?;
-    Ok(Ledger::sqlite(file)?)
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
-use axum::extract::{FromRef, Request, State};
+use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Json, Router};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Uri};
@@ -17,8 +17,8 @@ use meitner_resources::quantity::Size;
 use meitner_router::read_body_within;
 use serde::Serialize;
 
-use crate::answers::{OPERATOR, as_bytes};
-use crate::{ApiError, Platform, Result, Routes};
+use crate::answers::{Budget, OPERATOR, as_bytes};
+use crate::{ApiError, Result};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 /// What a form may have besides its file.
@@ -26,21 +26,12 @@ const FORM_BYTES: u64 = 16 * 1024;
 /// For any other type, the CLI would record a URL that is not this API's.
 const STORAGE_TYPE: (&str, &str) = ("x-fission-storagetype", "local");
 
-/// What the handlers use, but for the budget of large answers.
-struct StorageApi {
-    archives: Arc<ArtifactStore>,
-    locks: Arc<Locks>,
-    max_archive_bytes: u64,
-}
-
-impl FromRef<Arc<Platform>> for StorageApi {
-    fn from_ref(platform: &Arc<Platform>) -> Self {
-        Self {
-            archives: platform.archives.clone(),
-            locks: platform.locks.clone(),
-            max_archive_bytes: platform.settings.max_archive_bytes,
-        }
-    }
+#[derive(Clone)]
+pub struct StorageApi {
+    pub archives: Arc<ArtifactStore>,
+    pub locks: Arc<Locks>,
+    pub budget: Budget,
+    pub max_archive_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -48,11 +39,12 @@ struct Uploaded {
     id: String,
 }
 
-pub fn routes() -> Routes {
-    Routes::new()
+pub fn routes(api: StorageApi) -> Router {
+    Router::new()
         .route("/v1/archive", get(download).post(upload).delete(delete))
         .route("/healthz", get(async || "ok\n"))
-        .fallback(async || ApiError::not_found("no such path; try /v1/archive"))
+        .fallback(async || ApiError::new(ErrorCode::UnknownPath, "no such path; try /v1/archive"))
+        .with_state(api)
 }
 
 async fn upload(State(api): State<StorageApi>, request: Request) -> Result<Json<Uploaded>> {
@@ -78,9 +70,9 @@ async fn upload(State(api): State<StorageApi>, request: Request) -> Result<Json<
 }
 
 /// With no id, the list of all.
-async fn download(State(api): State<StorageApi>, State(platform): State<Arc<Platform>>, uri: Uri) -> Result<Response> {
+async fn download(State(api): State<StorageApi>, uri: Uri) -> Result<Response> {
     let Some(id) = id_in(&uri) else { return Ok(Json(api.archives.list_ids().await?).into_response()) };
-    let share = platform.reserve(OPERATOR, api.max_archive_bytes).await?;
+    let share = api.budget.reserve(OPERATOR, api.max_archive_bytes).await?;
     let found = api.archives.get_by_id(&id).await?;
     let content = found.ok_or_else(|| ApiError::not_found("there is no such archive"))?;
     Ok(([STORAGE_TYPE], as_bytes(content.len() as u64, share.body(content))).into_response())

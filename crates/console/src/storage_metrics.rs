@@ -21,7 +21,7 @@ impl fmt::Debug for StorageMetrics {
 impl Collector for StorageMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let Some(console) = self.0.get() else { return Ok(()) };
-        let totals = console.platform.archives.totals();
+        let totals = console.archives.totals();
         let mut gauge = |name: &str, help: &str, value: u64| {
             encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value.cast_signed())
         };

@@ -152,7 +152,7 @@ impl Invocation {
 
 impl Outcome {
     /// It changes only a call that is running, so an outcome that is recorded twice counts once.
-    fn statement(&self) -> Statement {
+    fn statement(&self, now_us: i64) -> Statement {
         let Self { id, next, result } = self;
         // Claiming counted an attempt, which is taken back if the function was not reached.
         let attempts_made = u32::from(result.is_some());
@@ -162,21 +162,21 @@ impl Outcome {
                         bytes = $4, request = NULL
                     WHERE id = $1 AND state = 'running'";
                 let bytes = LEAST_RESULT_BYTES.max(result.as_ref().map_or(0, String::len) as u64);
-                sql!(succeed, id, now_us(), result, bytes)
+                sql!(succeed, id, now_us, result, bytes)
             }
             Next::Retry(due) => {
                 let retry = "UPDATE invocations SET state = 'queued', due_us = $2, tried_us = $3,
                         ended_us = NULL, reason = NULL,
                         result = COALESCE($4, result), failures = failures + $5, attempts = attempts - 1 + $5
                     WHERE id = $1 AND state = 'running'";
-                sql!(retry, id, due.as_microsecond(), now_us(), result, attempts_made)
+                sql!(retry, id, due.as_microsecond(), now_us, result, attempts_made)
             }
             Next::Failed(reason) => {
                 let fail = "UPDATE invocations SET state = 'failed', due_us = NULL, tried_us = NULL,
                         ended_us = $2, reason = $3,
                         result = COALESCE($4, result), failures = failures + $5, attempts = attempts - 1 + $5
                     WHERE id = $1 AND state = 'running'";
-                sql!(fail, id, now_us(), reason, result, attempts_made)
+                sql!(fail, id, now_us, reason, result, attempts_made)
             }
         }
     }
@@ -185,10 +185,6 @@ impl Outcome {
 /// Writes to one tenant's calls share it. Those to every tenant's have that of the empty name.
 pub(crate) fn lock_key(tenant: &str) -> String {
     format!("invocations {tenant}")
-}
-
-fn now_us() -> i64 {
-    Timestamp::now().as_microsecond()
 }
 
 impl Ledger {
@@ -216,7 +212,7 @@ impl Ledger {
             namespace,
             function,
             dedup_key,
-            now_us(),
+            self.now().as_microsecond(),
             request.len(),
             request,
             limits.calls,
@@ -273,7 +269,8 @@ impl Ledger {
             WHERE due_us > $1 AND state = 'queued' AND (queued_us > $1 OR tried_us > $1)";
         // There hardly ever is one, and a read waits for no other write.
         if self.exists(sql!(any, future.as_microsecond())).await? {
-            self.execute(&lock_key(""), vec![sql!(update, future.as_microsecond(), now_us())]).await?;
+            self.execute(&lock_key(""), vec![sql!(update, future.as_microsecond(), self.now().as_microsecond())])
+                .await?;
         }
         Ok(())
     }
@@ -284,8 +281,9 @@ impl Ledger {
             WHERE id IN (SELECT id FROM invocations WHERE tenant = $1 AND state = 'queued' AND due_us <= $2
                 ORDER BY due_us LIMIT $3)
             RETURNING id, function, function_uid, attempts, failures, queued_us, request";
-        let claim = sql!(claim, tenant, now_us(), most);
-        let mut statements: Vec<_> = outcomes.iter().map(Outcome::statement).collect();
+        let claim = sql!(claim, tenant, self.now().as_microsecond(), most);
+        let mut statements: Vec<_> =
+            outcomes.iter().map(|outcome| outcome.statement(self.now().as_microsecond())).collect();
         statements.push(claim);
         self.database.write(&lock_key(tenant), statements).await?.all(Claimed::read)
     }
@@ -323,7 +321,7 @@ impl Ledger {
             WHERE tenant = $1 AND state = 'failed' AND id = COALESCE($2, id) AND function = COALESCE($3, function)
                 AND function_uid IN ('', COALESCE($5, function_uid))
             RETURNING id";
-        let update = sql!(update, tenant, id, function, now_us(), function_uid);
+        let update = sql!(update, tenant, id, function, self.now().as_microsecond(), function_uid);
         Ok(self.database.write(&lock_key(tenant), vec![update]).await?.len())
     }
 

@@ -23,6 +23,7 @@ pub use database::Held;
 use database::{Database, Postgres, Sqlite, Statement, sql};
 pub use error::{LedgerError, Result};
 pub use installation::Survey;
+use jiff::Timestamp;
 pub use objects::KnownObject;
 pub use operator::{Action, Bar};
 pub use pruning::SetAside;
@@ -32,16 +33,27 @@ pub use tokens::Token;
 
 pub struct Ledger {
     database: Box<dyn Database>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
 }
 
 impl Ledger {
     pub fn sqlite(path: &Path) -> Result<Self> {
-        Ok(Self { database: Box::new(Sqlite::open(path)?) })
+        Ok(Self { database: Box::new(Sqlite::open(path)?), clock: Box::new(Timestamp::now) })
     }
 
     /// `certificates`, in PEM, are trusted besides the system's.
     pub async fn postgres(url: &str, certificates: &str) -> Result<Self> {
-        Ok(Self { database: Box::new(Postgres::open(url, certificates).await?) })
+        Ok(Self { database: Box::new(Postgres::open(url, certificates).await?), clock: Box::new(Timestamp::now) })
+    }
+
+    /// Replaces the wall clock, so that a test can pause it.
+    pub fn with_clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+        Self { clock: Box::new(clock), ..self }
+    }
+
+    /// The time by which queued calls are due.
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
     }
 
     /// Whether other consoles can have it open too.

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Debug, Display};
 
+use meitner_telemetry::RequestId;
 use serde_json::{Map, Value};
 use tracing::field::{Field, Visit};
 use tracing::{Event, Subscriber};
@@ -12,8 +13,6 @@ use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
-
-use meitner_telemetry::RequestId;
 
 const BACKLOG_LINES: usize = 4096;
 

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use crate::{HttpError, Peer};
 
+pub const TOO_MANY_ATTEMPTS: &str = "too many wrong credentials come from this address";
 /// Addresses are hashed to so many counters, so that no number of them takes more memory or pushes another out.
 const COUNTERS: usize = 4096;
 /// One customer of a network has all addresses that share their first 64 bits.
@@ -45,19 +46,21 @@ impl Attempts {
         !self.wait(paid_until, Instant::now()).is_zero()
     }
 
+    /// Counts a wrong credential, and says whether the address was still within its limit.
+    pub fn admit_wrong(&self, peer: Option<Peer>) -> bool {
+        self.book(peer, Instant::now(), Duration::ZERO).is_some()
+    }
+
     /// Counts a refusal of a credential. Past the limit, the answer is 429 instead. Other errors pass unchanged.
     pub fn count(&self, peer: Option<Peer>, error: HttpError) -> HttpError {
-        if error.code != ErrorCode::Unauthenticated || self.book(peer, Instant::now(), Duration::ZERO).is_some() {
+        if error.code != ErrorCode::Unauthenticated || self.admit_wrong(peer) {
             return error;
         }
         Self::too_many(error)
     }
 
     pub fn too_many(detail: impl std::fmt::Display) -> HttpError {
-        HttpError::new(
-            ErrorCode::TooManyRequests,
-            format_args!("too many wrong credentials come from this address: {detail}"),
-        )
+        HttpError::new(ErrorCode::TooManyRequests, format_args!("{TOO_MANY_ATTEMPTS}: {detail}"))
     }
 
     /// Books an attempt, and gives the time until its turn. `None` if that would be longer than `longest_wait`.

@@ -21,7 +21,7 @@ mod table;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use attempts::Attempts;
+pub use attempts::{Attempts, TOO_MANY_ATTEMPTS};
 pub use browser::{confine, host_of};
 pub use call::{
     Accepted, Answered, Delivery, FromTrigger, GivenUp, Job, KeptRequest, Log, Peer, QueuedCall, read_body,

@@ -23,7 +23,7 @@ pub struct Trial {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(untagged, expecting = "an object of texts, or an array of [name, value]")]
+#[serde(untagged, expecting = "must be an object of texts, or an array of [name, value]")]
 pub enum Headers {
     Object(BTreeMap<String, String>),
     Pairs(Vec<(String, String)>),

@@ -26,7 +26,7 @@ pub struct Rollback {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a version's name or number")]
+#[serde(untagged, expecting = "must be a version's name or number")]
 pub enum VersionName {
     Text(String),
     Number(u64),

@@ -13,11 +13,11 @@ const GRACE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Accounts {
     /// By holder, in the order of asking.
-    claims: HashMap<String, Vec<Claim>>,
+    entries: HashMap<String, Vec<Entry>>,
     last_id: u64,
 }
 
-/// What the owner of a claim hears of it.
+/// What the owner of an entry hears of it.
 #[derive(Clone)]
 pub struct Ticket {
     id: u64,
@@ -27,62 +27,68 @@ pub struct Ticket {
     pub revoked: CancellationToken,
 }
 
-struct Claim {
+struct Entry {
     ticket: Ticket,
     bytes: u64,
     /// `None` while it waits.
     granted_at: Option<Instant>,
 }
 
-impl Claim {
+impl Entry {
     fn is_revoked(&self) -> bool {
         self.ticket.revoked.is_cancelled()
     }
 }
 
-fn held<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> u64 {
-    claims.into_iter().filter(|claim| claim.granted_at.is_some()).map(|claim| claim.bytes).sum()
+fn held<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> u64 {
+    entries.into_iter().filter(|entry| entry.granted_at.is_some()).map(|entry| entry.bytes).sum()
 }
 
 impl Accounts {
-    /// A claim for more than a tenant may have is granted when the tenant has no other.
+    /// An entry for more than a tenant may have is granted when the tenant has no other.
     pub fn ask(&mut self, holder: &str, bytes: u64, now: Instant) -> Ticket {
         self.last_id += 1;
-        let (granted, revoked) = Default::default();
-        let ticket = Ticket { id: self.last_id, holder: holder.into(), granted, revoked };
-        let claim = Claim { ticket: ticket.clone(), bytes: bytes.min(TENANT_BYTES), granted_at: None };
-        self.claims.entry(holder.into()).or_default().push(claim);
+        let ticket = Ticket {
+            id: self.last_id,
+            holder: holder.into(),
+            granted: CancellationToken::new(),
+            revoked: CancellationToken::new(),
+        };
+        let entry = Entry { ticket: ticket.clone(), bytes: bytes.min(TENANT_BYTES), granted_at: None };
+        self.entries.entry(holder.into()).or_default().push(entry);
         self.settle(now);
         ticket
     }
 
     /// For an answer that has been made, and whose size is known.
     pub fn resize(&mut self, ticket: &Ticket, bytes: u64, now: Instant) {
-        let claims = self.claims.get_mut(&ticket.holder).into_iter().flatten();
-        claims.filter(|claim| claim.ticket.id == ticket.id).for_each(|claim| claim.bytes = bytes);
+        let mut entries = self.entries.get_mut(&ticket.holder).into_iter().flatten();
+        if let Some(entry) = entries.find(|entry| entry.ticket.id == ticket.id) {
+            entry.bytes = bytes;
+        }
         self.settle(now);
     }
 
     pub fn release(&mut self, ticket: &Ticket, now: Instant) {
-        if let Some(claims) = self.claims.get_mut(&ticket.holder) {
-            claims.retain(|claim| claim.ticket.id != ticket.id);
-            if claims.is_empty() {
-                self.claims.remove(&ticket.holder);
+        if let Some(entries) = self.entries.get_mut(&ticket.holder) {
+            entries.retain(|entry| entry.ticket.id != ticket.id);
+            if entries.is_empty() {
+                self.entries.remove(&ticket.holder);
             }
         }
         self.settle(now);
     }
 
-    /// Grants what fits, first to whoever holds least, so that no flood of claims keeps another's waiting.
+    /// Grants what fits, first to whoever holds least, so that no flood of entries keeps another's waiting.
     pub fn settle(&mut self, now: Instant) {
         loop {
-            let total = held(self.claims.values().flatten());
-            let waiting = self.claims.values_mut().filter_map(|claims| {
-                let own = held(claims.iter());
-                let first = claims.iter_mut().find(|claim| claim.granted_at.is_none())?;
+            let total = held(self.entries.values().flatten());
+            let waiting = self.entries.values_mut().filter_map(|entries| {
+                let own = held(entries.iter());
+                let first = entries.iter_mut().find(|entry| entry.granted_at.is_none())?;
                 (own + first.bytes <= TENANT_BYTES).then_some((own, first))
             });
-            let Some((own, next)) = waiting.min_by_key(|(own, claim)| (*own, claim.ticket.id)) else { return };
+            let Some((own, next)) = waiting.min_by_key(|(own, entry)| (*own, entry.ticket.id)) else { return };
             let lacking = (total + next.bytes).saturating_sub(ALL_BYTES);
             if lacking > 0 {
                 return self.make_way(lacking, own, now);
@@ -92,13 +98,13 @@ impl Accounts {
         }
     }
 
-    /// Revokes the oldest claims of those who hold most, if that is more than the asker's `own`.
+    /// Revokes the oldest entries of those who hold most, if that is more than the asker's `own`.
     fn make_way(&self, lacking: u64, own: u64, now: Instant) {
-        let is_old = |claim: &Claim| claim.granted_at.is_some_and(|since| now.duration_since(since) >= GRACE);
-        while held(self.claims.values().flatten().filter(|claim| claim.is_revoked())) < lacking {
-            let candidates = self.claims.values().filter_map(|claims| {
-                let staying = || claims.iter().filter(|claim| !claim.is_revoked());
-                Some((held(staying()), staying().find(|claim| is_old(claim))?))
+        let is_old = |entry: &Entry| entry.granted_at.is_some_and(|since| now.duration_since(since) >= GRACE);
+        while held(self.entries.values().flatten().filter(|entry| entry.is_revoked())) < lacking {
+            let candidates = self.entries.values().filter_map(|entries| {
+                let staying = || entries.iter().filter(|entry| !entry.is_revoked());
+                Some((held(staying()), staying().find(|entry| is_old(entry))?))
             });
             match candidates.max_by_key(|(bytes, _)| *bytes) {
                 Some((bytes, oldest)) if bytes > own => oldest.ticket.revoked.cancel(),
@@ -120,7 +126,8 @@ mod tests {
 
     #[test]
     fn a_tenant_waits_for_its_own_answers_and_nobody_else_does() {
-        let (mut accounts, now) = (Accounts::default(), Instant::now());
+        let mut accounts = Accounts::default();
+        let now = Instant::now();
         let [first, second, third] = [HALF; 3].map(|bytes| accounts.ask("a", bytes, now));
         let other = accounts.ask("b", u64::MAX, now);
         accounts.settle(now + GRACE);
@@ -131,16 +138,20 @@ mod tests {
         assert_eq!(granted([&third]), [false]);
         accounts.release(&first, now);
         assert_eq!(granted([&third]), [true]);
-        [second, third, other].iter().for_each(|ticket| accounts.release(ticket, now));
-        assert!(accounts.claims.is_empty());
+        for ticket in [second, third, other] {
+            accounts.release(&ticket, now);
+        }
+        assert!(accounts.entries.is_empty());
     }
 
     #[test]
     fn when_all_is_taken_the_largest_holder_gives_way_to_the_smallest() {
-        let (mut accounts, now) = (Accounts::default(), Instant::now());
+        let mut accounts = Accounts::default();
+        let now = Instant::now();
         let mut hogs = vec![accounts.ask("largest", HALF, now), accounts.ask("largest", HALF, now)];
         hogs.extend(["b", "c", "d", "e", "f", "g"].map(|holder| accounts.ask(holder, HALF, now)));
-        let (greedy, modest) = (accounts.ask("b", HALF, now), accounts.ask("modest", HALF, now));
+        let greedy = accounts.ask("b", HALF, now);
+        let modest = accounts.ask("modest", HALF, now);
         let revoked = || Vec::from_iter((0..hogs.len()).filter(|&index| hogs[index].revoked.is_cancelled()));
         assert_eq!(revoked(), [0; 0]);
 

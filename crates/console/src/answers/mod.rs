@@ -13,7 +13,7 @@ use accounts::{Accounts, TENANT_BYTES, Ticket};
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-pub use code::as_bytes;
+pub use code::{CodeSender, as_bytes};
 use http::header::CONTENT_TYPE;
 use meitner_api::ErrorCode;
 use meitner_resources::quantity::Size;
@@ -21,15 +21,18 @@ use parking_lot::Mutex;
 pub use sending::{Portion, SMALL_BYTES, send};
 use serde::Serialize;
 
-use crate::{ApiError, Platform, Result};
+use crate::{ApiError, Result};
 
 /// The holder of the operator's answers. No namespace has this name.
 pub const OPERATOR: &str = "";
 /// How often one who waits looks for an answer that has become old enough to give way.
 const RECHECK: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Default)]
-pub struct Budget(Arc<Mutex<Accounts>>);
+#[derive(Clone)]
+pub struct Budget {
+    accounts: Arc<Mutex<Accounts>>,
+    longest_wait: Duration,
+}
 
 /// A part of the budget, until it is dropped.
 pub struct Share {
@@ -37,18 +40,21 @@ pub struct Share {
     ticket: Ticket,
 }
 
-impl Platform {
+impl Budget {
+    pub fn new(longest_wait: Duration) -> Self {
+        Self { accounts: Arc::default(), longest_wait }
+    }
+
     /// `holder` is a tenant's namespace, and `bytes` what making the answer may take.
-    pub(crate) async fn reserve(&self, holder: &str, bytes: u64) -> Result<Share> {
-        let budget = self.answers.clone();
-        let ticket = budget.0.lock().ask(holder, bytes, Instant::now());
-        let share = Share { budget, ticket };
+    pub async fn reserve(&self, holder: &str, bytes: u64) -> Result<Share> {
+        let ticket = self.accounts.lock().ask(holder, bytes, Instant::now());
+        let share = Share { budget: self.clone(), ticket };
         let granted = async {
             while tokio::time::timeout(RECHECK, share.ticket.granted.cancelled()).await.is_err() {
-                share.budget.0.lock().settle(Instant::now());
+                self.accounts.lock().settle(Instant::now());
             }
         };
-        if tokio::time::timeout(self.settings.upload_wait, granted).await.is_err() {
+        if tokio::time::timeout(self.longest_wait, granted).await.is_err() {
             let limit = Size(TENANT_BYTES);
             let why =
                 format!("too many large answers are unread, of which a tenant may have {limit}; read or close them");
@@ -60,7 +66,7 @@ impl Platform {
 
 impl Share {
     pub fn resize(&self, bytes: usize) {
-        self.budget.0.lock().resize(&self.ticket, bytes as u64, Instant::now());
+        self.budget.accounts.lock().resize(&self.ticket, bytes as u64, Instant::now());
     }
 
     /// For work that holds the memory for as long as a tenant likes. It is dropped if the share has to give way.
@@ -85,7 +91,7 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.budget.0.lock().release(&self.ticket, Instant::now());
+        self.budget.accounts.lock().release(&self.ticket, Instant::now());
     }
 }
 

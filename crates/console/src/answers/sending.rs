@@ -32,7 +32,8 @@ impl Portion {
 
     /// For one that is the whole answer.
     pub fn into_body(mut self) -> Body {
-        let (mut start, mut bytes) = (Vec::<Bytes>::new(), 0);
+        let mut start: Vec<Bytes> = Vec::new();
+        let mut bytes = 0;
         while bytes <= SMALL_BYTES {
             let Some(piece) = self.pieces.next() else { return start.concat().into() };
             bytes += piece.len();

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use http::header::CONTENT_TYPE;
 use meitner_api::ErrorCode;
+use meitner_deploy::{Source, Zip};
 use meitner_locks::Guard;
 use meitner_resources::quantity::Size;
 use meitner_router::{read_body, read_body_within};
@@ -16,9 +17,9 @@ use meitner_wire::FailureKind;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::extract::{Caller, MAX_JSON_BYTES, parse};
+use super::Caller;
+use crate::request::{MAX_JSON_BYTES, json};
 use crate::{ApiError, Result};
-use meitner_deploy::{Source, Zip};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_FIELDS: usize = 32;
@@ -38,7 +39,7 @@ pub struct Upload {
 impl Upload {
     /// The entrypoint tells a folder that only wraps the files from one that belongs to them.
     pub async fn check(&self, caller: &Caller, entrypoint: &str) -> Result<Zip> {
-        let limit = caller.platform.settings.max_unpacked_bytes;
+        let limit = caller.services.settings.max_unpacked_bytes;
         Ok(Zip::check(self.content.clone(), Some(self.file_name.clone()), entrypoint.into(), limit).await?)
     }
 
@@ -50,7 +51,7 @@ impl Upload {
 impl<T: DeserializeOwned> Submission<T> {
     /// The body itself says which it is, because clients that set the content type by hand get it wrong.
     pub async fn read(caller: &Caller, request: Request) -> Result<Self> {
-        let limit = caller.platform.settings.max_archive_bytes;
+        let limit = caller.services.settings.max_archive_bytes;
         let kind = request.headers().get(CONTENT_TYPE).map(|kind| kind.as_bytes().to_ascii_lowercase());
         let is_announced = kind.is_some_and(|kind| kind.starts_with(b"multipart/"));
         let (turn, body) = if is_announced {
@@ -63,7 +64,7 @@ impl<T: DeserializeOwned> Submission<T> {
             if meitner_bundle::is_zip(&body) {
                 return Err(not_a_form());
             }
-            return parse(&body).map(Self::Json);
+            return json::parse(&body).map(Self::Json);
         };
 
         let turn = match turn {
@@ -75,7 +76,7 @@ impl<T: DeserializeOwned> Submission<T> {
         if content.len() as u64 > limit {
             return Err(too_large(limit));
         }
-        Ok(Self::Form(parse(Value::Object(fields).to_string().as_bytes())?, Upload { content, file_name, turn }))
+        Ok(Self::Form(json::convert(&Value::Object(fields))?, Upload { content, file_name, turn }))
     }
 
     pub fn form(self) -> Result<(T, Upload)> {
@@ -87,20 +88,24 @@ fn too_large(limit: u64) -> ApiError {
     ApiError::new(ErrorCode::TooLarge, format!("the archive is over the limit of {}", Size(limit)))
 }
 
-pub async fn take_turn(Caller { platform, tenant }: &Caller) -> Result<Guard> {
-    Ok(platform.locks.upload(&tenant.name, platform.settings.upload_wait).await?)
+pub async fn take_turn(Caller { services, tenant, .. }: &Caller) -> Result<Guard> {
+    Ok(services.locks.upload(&tenant.name, services.settings.upload_wait).await?)
 }
 
 /// Reads an archive and up to `extra_bytes` around it, in the tenant's turn.
 pub async fn read_archive(caller: &Caller, body: Body, extra_bytes: u64) -> Result<(Guard, Bytes)> {
-    let (limit, wait) = (caller.platform.settings.max_archive_bytes, caller.platform.settings.upload_wait);
+    let limit = caller.services.settings.max_archive_bytes;
     if body.size_hint().lower() > limit + extra_bytes {
         return Err(too_large(limit));
     }
     let turn = take_turn(caller).await?;
     // An upload that stalls loses its turn before the one behind it gives up.
-    let body = read_body_within(without_pauses(body, wait / 2), limit + extra_bytes, UPLOAD_TIMEOUT).await;
-    Ok((turn, body.map_err(|it| if it.kind == FailureKind::TooLarge { too_large(limit) } else { it.into() })?))
+    let body = without_pauses(body, caller.services.settings.upload_wait / 2);
+    match read_body_within(body, limit + extra_bytes, UPLOAD_TIMEOUT).await {
+        Ok(content) => Ok((turn, content)),
+        Err(failure) if failure.kind == FailureKind::TooLarge => Err(too_large(limit)),
+        Err(failure) => Err(failure.into()),
+    }
 }
 
 /// The same body, which breaks off if nothing comes for this long.
@@ -126,9 +131,11 @@ fn boundary(body: &[u8]) -> Option<String> {
 async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Option<(Bytes, String)>)> {
     let malformed = |error| ApiError::bad_request(format!("the multipart body is malformed: {error}"));
     let mut parts = multer::Multipart::new(futures::stream::iter([Ok::<_, ApiError>(body)]), boundary);
-    let (mut fields, mut archive) = (Map::new(), None);
+    let mut fields = Map::new();
+    let mut archive = None;
     while let Some(part) = parts.next_field().await.map_err(malformed)? {
-        let (name, index) = (part.name().unwrap_or_default().to_owned(), part.index());
+        let name = part.name().unwrap_or_default().to_owned();
+        let index = part.index();
         let file_name = part.file_name().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or("archive.zip");
         let file_name = format!("{file_name:.255}").replace(char::is_control, "");
         let content = part.bytes().await.map_err(malformed)?;
@@ -159,7 +166,7 @@ fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
             let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();
             earlier
                 .into_iter()
-                .chain(text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Value::from))
+                .chain(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Value::from))
                 .collect()
         }
         "public" if text == "on" => true.into(),

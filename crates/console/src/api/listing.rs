@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use meitner_resources::{Kind, Object};
 use meitner_store::{Json, Page};
 
-use super::extract::Caller;
+use super::Caller;
 use crate::Result;
 use crate::answers::{self, Portion};
 
@@ -49,15 +49,22 @@ impl Listing {
     /// Also gives what is left.
     async fn page(mut self) -> Result<(Portion, Option<Self>)> {
         let share = self.caller.reserve(Page::MAX_BYTES).await?;
-        let mut pieces = Vec::from_iter(self.from.is_none().then_some(Bytes::from("[")));
-        let store = &self.caller.platform.catalog.store;
+        let mut pieces = Vec::new();
+        if self.from.is_none() {
+            pieces.push(Bytes::from("["));
+        }
+        let store = &self.caller.services.catalog.store;
         let Page { objects, next } = store.page(self.kind, &self.caller.tenant.name, self.from.take()).await?;
         for entry in objects.into_iter().filter_map(self.entry) {
-            pieces.extend(self.has_entries.then_some(Bytes::from(",")));
+            if self.has_entries {
+                pieces.push(Bytes::from(","));
+            }
             pieces.push(entry);
             self.has_entries = true;
         }
-        pieces.extend(next.is_none().then_some(Bytes::from("]")));
+        if next.is_none() {
+            pieces.push(Bytes::from("]"));
+        }
         share.resize(pieces.iter().map(Bytes::len).sum());
         self.from = next;
         Ok((Portion::new(share, pieces), self.from.is_some().then_some(self)))

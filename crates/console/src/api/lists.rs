@@ -3,7 +3,7 @@
 use axum::response::Response;
 use meitner_resources::{Environment, Function, HTTPTrigger, Object as _, Package, TimeTrigger};
 
-use super::extract::Caller;
+use super::Caller;
 use super::listing::{list, typed};
 use crate::Result;
 

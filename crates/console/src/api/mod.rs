@@ -1,44 +1,44 @@
-//! `/console/api`. Every error, from any layer, is `{"error": "…"}`.
+//! `/console/api`. Every error, from any layer, is an [`ErrorBody`](meitner_api::ErrorBody).
 
 mod about;
 mod archives;
-pub mod conditions;
-pub mod extract;
+mod caller;
 mod form;
 mod functions;
 mod invocations;
 mod lint;
 mod listing;
 mod lists;
+mod logs;
 mod openapi;
 pub mod passes;
-pub mod query;
 mod resources;
 mod schedules;
 mod secrets;
+mod services;
 mod session;
 mod tokens;
-pub mod unknown;
+mod usage;
 
-use axum::extract::Request;
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
-use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
-use http::{HeaderValue, Method};
+use std::sync::Arc;
+
+use axum::{Router, middleware};
+use caller::{Caller, Credential};
 use meitner_api::ErrorCode;
-use serde::Serialize;
-use utoipa::ToSchema;
+pub use services::{Services, Settings};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::records::{logs, usage};
-use crate::seats::Seat;
-use crate::{ApiError, Routes, seats};
+use crate::ApiError;
+use crate::limits::hold_permit;
+use crate::observed::observed;
+use crate::request::layers::{finish_changes, keep_private, wrong_method};
+use crate::request::unknown::refuse_query;
 
 const BASE: &str = "/console/api";
 
 /// Each route is served and described from the same declaration.
-pub fn routes() -> Routes {
+pub fn routes(services: Arc<Services>) -> Router {
     use functions::{create, delete, deploy, describe, invoke, settings, update, versions};
 
     let (api, description) = OpenApiRouter::new()
@@ -76,56 +76,22 @@ pub fn routes() -> Routes {
         .routes(routes!(about::version))
         .routes(routes!(about::cells))
         .route_layer(middleware::from_fn(finish_changes))
-        .route_layer(middleware::from_fn(unknown::refuse_query))
+        .route_layer(middleware::from_fn(refuse_query))
         // These end when their caller leaves.
         .routes(routes!(logs::read))
-        .routes(routes!(usage::of_tenant))
+        .routes(routes!(usage::report))
         .routes(routes!(invoke::invoke))
         .routes(routes!(invoke::test))
         .routes(routes!(functions::load::load))
         .routes(routes!(lint::lint))
         .split_for_parts();
     let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(wrong_method);
-    Routes::new()
+    let unknown_path = "no such path; the API is under /console/api, and functions under /fn";
+    let routes = Router::new()
         .nest(BASE, api)
-        .fallback(async || {
-            ApiError::new(
-                ErrorCode::UnknownPath,
-                "no such path; the API is under /console/api, and functions under /fn",
-            )
-        })
-        .layer(middleware::from_fn(seats::keep))
+        .fallback(async move || ApiError::new(ErrorCode::UnknownPath, unknown_path))
+        .layer(middleware::from_fn(hold_permit))
         .layer(middleware::map_response(keep_private))
-}
-
-#[derive(Serialize, ToSchema)]
-struct Deleted {
-    deleted: bool,
-    name: String,
-}
-
-impl Deleted {
-    fn named(name: String) -> axum::Json<Self> {
-        axum::Json(Self { deleted: true, name })
-    }
-}
-
-pub async fn wrong_method(method: Method) -> ApiError {
-    ApiError::new(ErrorCode::MethodNotAllowed, format!("this path does not take {method}; see the Allow header"))
-}
-
-/// A change runs to its end even if its client leaves.
-pub async fn finish_changes(request: Request, next: Next) -> Response {
-    if request.method().is_safe() {
-        return next.run(request).await;
-    }
-    let seat = request.extensions().get::<Seat>().cloned();
-    let finished = tokio::spawn(meitner_telemetry::in_this_request(async { (next.run(request).await, seat).0 })).await;
-    finished.map_err(|error| ApiError::new(ErrorCode::Internal, error)).into_response()
-}
-
-pub async fn keep_private(mut response: Response) -> Response {
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
+        .with_state(services);
+    observed(routes)
 }

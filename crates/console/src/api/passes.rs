@@ -9,44 +9,37 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum::routing::{get, post, put};
+use axum::{Json, Router};
 use jiff::{SignedDuration, Timestamp};
 use meitner_api::ErrorCode;
+use meitner_api::passes::{Pass, PassRequest};
 use meitner_resources::{Object, labels, pass};
 use meitner_tenancy::Tenant;
-use serde::Deserialize;
-use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 
-use super::about::Version;
-use super::extract::Fields;
 use super::functions::{deploy, invoke, load, versions};
-use super::{BASE, archives, invocations, keep_private};
-use crate::identity::refused;
-use crate::records::logs;
-use crate::{ApiError, Platform, Result, Routes};
+use super::{BASE, Services, about, archives, invocations, logs};
+use crate::limits::hold_permit;
+use crate::request::Fields;
+use crate::request::layers::keep_private;
+use crate::request::unknown::refuse_query;
+use crate::{ApiError, Result};
 
 pub const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 /// For the watch to bring the Package.
 const PROOF_WAIT: Duration = Duration::from_secs(5);
-const MAX_CLAIM_BYTES: u64 = 1024;
+const MAX_REQUEST_BYTES: u64 = 1024;
 
 /// On a request whose pass is good. It stands in for a token.
 #[derive(Clone)]
 pub struct Admitted(pub Arc<Tenant>);
 
-#[derive(Deserialize)]
-struct Claim {
-    namespace: String,
-    secret: String,
-}
-
-pub fn routes(platform: &Arc<Platform>) -> Routes {
-    let api = Routes::new()
+pub fn routes(services: Arc<Services>) -> Router {
+    let api = Router::new()
         .route("/archives", get(archives::list).post(archives::upload))
         .route("/archives/{id}", get(archives::download).delete(archives::delete))
         .route("/packages/{name}/{part}", get(archives::of_package))
@@ -62,56 +55,61 @@ pub fn routes(platform: &Arc<Platform>) -> Routes {
         .route("/dead-letters", get(invocations::dead_letters))
         .route("/dead-letters/redrive", post(invocations::redrive))
         .route("/dead-letters/purge", post(invocations::purge))
-        .route_layer(middleware::from_fn(super::unknown::refuse_query))
-        .route_layer(middleware::from_fn_with_state(platform.clone(), admit))
+        .route_layer(middleware::from_fn(refuse_query))
+        .route_layer(middleware::from_fn_with_state(services.clone(), admit))
         .route("/passes", post(issue))
-        .route("/version", get(Version::now));
-    let elsewhere = async || ApiError::not_found("a pass opens only archives, calls and logs; the rest needs a token");
-    Routes::new()
+        .route("/version", get(about::version_for_anyone));
+    let elsewhere = async || {
+        ApiError::new(ErrorCode::UnknownPath, "a pass opens only archives, calls and logs; the rest needs a token")
+    };
+    Router::new()
         .nest(BASE, api)
         .fallback(elsewhere)
-        .layer(middleware::from_fn(crate::seats::keep))
+        .layer(middleware::from_fn(hold_permit))
         .layer(middleware::map_response(keep_private))
+        .with_state(services)
 }
 
-fn pass_for(platform: &Platform, tenant: &Tenant, until: i64) -> String {
-    let proof = platform.key.seed(&format!("pass {} {until}", tenant.uid));
+fn pass_for(services: &Services, tenant: &Tenant, until: i64) -> String {
+    let proof = services.key.seed(&format!("pass {} {until}", tenant.uid));
     format!("{}.{until}.{}", tenant.name, hex::encode(proof))
 }
 
 async fn issue(
-    State(platform): State<Arc<Platform>>,
-    Fields(Claim { namespace, secret }): Fields<Claim, MAX_CLAIM_BYTES>,
-) -> Result<Json<Value>> {
-    let (catalog, name) = (&platform.catalog, pass::proof_name(&secret));
-    let proof = tokio::time::timeout(PROOF_WAIT, catalog.packages.wait_for(&namespace, &name, |it| it.is_some())).await;
-    if !proof.ok().flatten().is_some_and(|proof| pass::is_fresh_proof(proof.as_ref(), Timestamp::now())) {
-        return Err(refused("that namespace has no new Package that is named after this secret"));
+    State(services): State<Arc<Services>>,
+    Fields(PassRequest { namespace, secret }): Fields<PassRequest, MAX_REQUEST_BYTES>,
+) -> Result<Json<Pass>> {
+    let name = pass::proof_name(&secret);
+    let arrival = services.catalog.packages.wait_for(&namespace, &name, |package| package.is_some());
+    let proof = tokio::time::timeout(PROOF_WAIT, arrival).await.ok().flatten();
+    if !proof.is_some_and(|proof| pass::is_fresh_proof(proof.as_ref(), Timestamp::now())) {
+        return Err(ApiError::unauthenticated("that namespace has no new Package that is named after this secret"));
     }
-    let is_labelled =
-        || catalog.namespaces.get("", &namespace).is_some_and(|it| it.label(labels::MANAGED) == Some("true"));
-    match platform.router.table.tenant(&namespace) {
-        Some(tenant) => {
-            Ok(Json(json!({ "pass": pass_for(&platform, &tenant, (Timestamp::now() + LIFETIME).as_second()) })))
-        }
-        None if is_labelled() => Err(ApiError::unavailable("the tenant is not ready; try again")),
-        None => Err(ApiError::new(
-            ErrorCode::Forbidden,
-            format!("namespace {namespace} is not a tenant; have it labelled {}=true", labels::MANAGED),
-        )),
+    if let Some(tenant) = services.router.table.tenant(&namespace) {
+        let until = Timestamp::now() + LIFETIME;
+        return Ok(Json(Pass { pass: pass_for(&services, &tenant, until.as_second()) }));
     }
+    let stored = services.catalog.namespaces.get("", &namespace);
+    if stored.is_some_and(|stored| stored.label(labels::MANAGED) == Some("true")) {
+        return Err(ApiError::unavailable("the tenant is not ready; try again"));
+    }
+    let message = format!("namespace {namespace} is not a tenant; have it labelled {}=true", labels::MANAGED);
+    Err(ApiError::new(ErrorCode::Forbidden, message))
 }
 
-fn holder(platform: &Platform, pass: &str) -> Option<Arc<Tenant>> {
+/// The tenant that a pass opens, if it is genuine and has not expired.
+fn tenant_of(services: &Services, pass: &str) -> Option<Arc<Tenant>> {
     let mut parts = pass.split('.');
-    let (tenant, until) = (platform.router.table.tenant(parts.next()?)?, parts.next()?.parse().ok()?);
-    let is_genuine: bool = pass_for(platform, &tenant, until).as_bytes().ct_eq(pass.as_bytes()).into();
+    let tenant = services.router.table.tenant(parts.next()?)?;
+    let until = parts.next()?.parse().ok()?;
+    let is_genuine: bool = pass_for(services, &tenant, until).as_bytes().ct_eq(pass.as_bytes()).into();
     (is_genuine && Timestamp::now().as_second() < until).then_some(tenant)
 }
 
-async fn admit(State(platform): State<Arc<Platform>>, mut request: Request, next: Next) -> Result<Response> {
+async fn admit(State(services): State<Arc<Services>>, mut request: Request, next: Next) -> Result<Response> {
     let pass = request.headers_mut().remove(pass::HEADER);
-    let tenant = pass.and_then(|pass| holder(&platform, pass.to_str().ok()?));
-    request.extensions_mut().insert(Admitted(tenant.ok_or_else(|| refused("the pass is missing, wrong or expired"))?));
+    let tenant = pass.and_then(|pass| tenant_of(&services, pass.to_str().ok()?));
+    let tenant = tenant.ok_or_else(|| ApiError::unauthenticated("the pass is missing, wrong or expired"))?;
+    request.extensions_mut().insert(Admitted(tenant));
     Ok(next.run(request).await)
 }

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::response::Response;
 use http::StatusCode;
+use meitner_api::Deleted;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
     CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind,
@@ -12,11 +13,11 @@ use meitner_store::{Id, Json as Stored, StoreError, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::conditions::{IfMatch, Tag};
-use super::extract::{Caller, Fields, Name, parse};
-use super::{Deleted, listing, unknown};
+use super::{Caller, Services, listing};
 use crate::answers::{Share, as_json};
-use crate::{ApiError, Platform, Result};
+use crate::request::conditions::{IfMatch, Tag};
+use crate::request::{Fields, Name, json, unknown};
+use crate::{ApiError, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
 /// Kubernetes puts it in every namespace.
@@ -34,7 +35,7 @@ struct Served {
 
 fn served<T: Admissible>() -> Served {
     let admit = |sent: &Value| {
-        let mut object: T = parse(sent.to_string().as_bytes())?;
+        let mut object: T = json::convert(sent)?;
         let mut kept = json!(object);
         // A cluster may have added a status, which is the platform's to write.
         kept["status"] = sent["status"].clone();
@@ -64,7 +65,8 @@ impl Served {
             served::<FunctionAlias>(),
             served::<ConfigMap>(),
         ];
-        let unknown = || ApiError::not_found(format!("the kinds are {}", all.map(|it| it.kind.plural).join(", ")));
+        let unknown =
+            || ApiError::not_found(format!("the kinds are {}", all.map(|served| served.kind.plural).join(", ")));
         all.into_iter().find(|served| served.kind.plural == plural).ok_or_else(unknown)
     }
 
@@ -78,7 +80,7 @@ impl Served {
 
     async fn get(self, caller: &Caller, name: &str) -> Result<Stored> {
         let id = self.id(caller, name);
-        let found = caller.platform.catalog.store.get_json(id.clone()).await?.filter(|_| !self.is_hidden(name));
+        let found = caller.services.catalog.store.get_json(id.clone()).await?.filter(|_| !self.is_hidden(name));
         Ok(found.ok_or(StoreError::NotFound(id))?)
     }
 
@@ -88,15 +90,18 @@ impl Served {
             return Err(ApiError::bad_request(
                 "a FunctionVersion is made by a deploy, and can only be read or deleted",
             ));
-        } else if !object["metadata"].is_object() {
+        }
+        if !object["metadata"].is_object() {
             return Err(ApiError::bad_request("metadata is required, and must be an object"));
         }
-        settle(&mut object["apiVersion"], "apiVersion", self.kind.api_version)?;
-        settle(&mut object["kind"], "kind", self.kind.name)?;
-        settle(&mut object["metadata"]["namespace"], "metadata.namespace", &caller.tenant.name)?;
-        name.map(|name| settle(&mut object["metadata"]["name"], "metadata.name", name)).transpose()?;
+        fill_in(&mut object["apiVersion"], "apiVersion", self.kind.api_version)?;
+        fill_in(&mut object["kind"], "kind", self.kind.name)?;
+        fill_in(&mut object["metadata"]["namespace"], "metadata.namespace", &caller.tenant.name)?;
+        if let Some(name) = name {
+            fill_in(&mut object["metadata"]["name"], "metadata.name", name)?;
+        }
         let object = (self.admit)(&object)?;
-        self.check_in_place(&caller.platform, object.to_string().as_bytes())?;
+        self.check_in_place(&caller.services, &object)?;
         let id = self.id(caller, object["metadata"]["name"].as_str().unwrap_or_default());
         if self.is_hidden(&id.name) {
             return Err(ApiError::bad_request(format!("metadata.name {CLUSTERS_OWN:?} is reserved; choose another")));
@@ -105,23 +110,31 @@ impl Served {
     }
 
     /// What depends on the tenant's other objects, and on where the platform runs.
-    fn check_in_place(self, platform: &Platform, object: &[u8]) -> Result<()> {
-        let capabilities = platform.router.table.capabilities();
+    fn check_in_place(self, services: &Services, object: &Value) -> Result<()> {
+        let capabilities = services.router.table.capabilities();
         let unsupported = |what, reason| ApiError::bad_request(format!("{what} {reason}"));
-        match self.kind {
-            kind if kind == HTTPTrigger::kind() => Ok(platform.deploys.routes.check(&parse(object)?)?),
-            kind if kind == KubernetesWatchTrigger::kind() => Ok(platform.catalog.store.observer().map(drop)?),
-            kind if kind == MessageQueueTrigger::kind() && !parse::<MessageQueueTrigger>(object)?.spec.is_native() => {
-                Err(ApiError::bad_request("mqtkind keda needs Kubernetes, and a tenant that the operator has labelled"))
+        if self.kind == HTTPTrigger::kind() {
+            services.deploys.routes.check(&json::convert(object)?)?;
+        } else if self.kind == KubernetesWatchTrigger::kind() {
+            services.catalog.store.observer()?;
+        } else if self.kind == MessageQueueTrigger::kind() {
+            let trigger: MessageQueueTrigger = json::convert(object)?;
+            if !trigger.spec.is_native() {
+                let message = "mqtkind keda needs Kubernetes, and a tenant that the operator has labelled";
+                return Err(ApiError::bad_request(message));
             }
-            kind if kind == Environment::kind() && parse::<Environment>(object)?.language().is_none() => {
-                capabilities.images.map_err(|reason| unsupported("runtime.image", reason))
+        } else if self.kind == Environment::kind() {
+            let environment: Environment = json::convert(object)?;
+            if environment.language().is_none() {
+                capabilities.images.map_err(|reason| unsupported("runtime.image", reason))?;
             }
-            kind if kind == Function::kind() && parse::<Function>(object)?.spec.executor() == Executor::Container => {
-                capabilities.containers().map_err(|reason| unsupported("ExecutorType container", reason))
+        } else if self.kind == Function::kind() {
+            let function: Function = json::convert(object)?;
+            if function.spec.executor() == Executor::Container {
+                capabilities.containers().map_err(|reason| unsupported("ExecutorType container", reason))?;
             }
-            _ => Ok(()),
         }
+        Ok(())
     }
 }
 
@@ -139,12 +152,10 @@ fn tagged(share: Share, object: Stored) -> (Tag, Response) {
 
 /// The share is reserved before the tenant's lock is taken, since the operator waits for that too.
 async fn write(caller: &Caller, share: Share, write: Write) -> Result<(Tag, Response)> {
-    let id = write.id().clone();
-    let written = caller.platform.catalog.commit(vec![write]).await?.pop().and_then(|written| written.object);
-    Ok(tagged(share, written.ok_or(StoreError::NotFound(id))?))
+    Ok(tagged(share, caller.write_json(write).await?))
 }
 
-fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
+fn fill_in(value: &mut Value, field: &str, expected: &str) -> Result<()> {
     if !value.is_null() && value != "" && value != expected {
         return Err(ApiError::bad_request(format!("{field} must be {expected:?}, or left out")));
     }
@@ -156,9 +167,10 @@ fn settle(value: &mut Value, field: &str, expected: &str) -> Result<()> {
 #[utoipa::path(get, path = "/resources/{plural}", operation_id = "list_resources", params(("plural" = String, Path)), responses((status = 200, description = "Done", body = Vec<Object>)))]
 pub async fn list(caller: Caller, Name(plural): Name) -> Result<Response> {
     let kind = Served::named(&plural)?.kind;
-    let entry: listing::Entry = match kind == ConfigMap::kind() {
-        true => |map| (metadata_of(&map).name? != CLUSTERS_OWN).then(|| listing::as_stored(map)),
-        false => |object| Some(listing::as_stored(object)),
+    let entry: listing::Entry = if kind == ConfigMap::kind() {
+        |map| (metadata_of(&map).name? != CLUSTERS_OWN).then(|| listing::as_stored(map))
+    } else {
+        |object| Some(listing::as_stored(object))
     };
     listing::list(caller, kind, entry).await
 }
@@ -167,10 +179,10 @@ pub async fn list(caller: Caller, Name(plural): Name) -> Result<Response> {
 #[utoipa::path(post, path = "/resources/{plural}", operation_id = "create_resource", params(("plural" = String, Path)), request_body = Object, responses((status = 201, description = "Created", body = Object)))]
 pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) -> Result<(StatusCode, (Tag, Response))> {
     let share = caller.reserve(MAX_OBJECT_BYTES).await?;
-    let _alone = caller.lock().await?;
+    let _lock = caller.lock().await?;
     let (id, mut object) = Served::named(&plural)?.admit(&caller, None, object)?;
     object["metadata"]["resourceVersion"].take();
-    caller.platform.deploys.quotas.has_room_for(&id.namespace, id.kind).await?;
+    caller.services.deploys.quotas.has_room_for(&id.namespace, id.kind).await?;
     Ok((StatusCode::CREATED, write(&caller, share, Write::Create(id, object)).await?))
 }
 
@@ -190,7 +202,8 @@ pub async fn replace(
     Fields(object): Body,
 ) -> Result<(Tag, Response)> {
     let share = caller.reserve(MAX_OBJECT_BYTES).await?;
-    let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
+    let served = Served::named(&plural)?;
+    let _lock = caller.lock().await?;
     let stored = metadata_of(&served.get(&caller, &name).await?);
     condition.check(&Tag::of_object(&stored), served.kind.name, &name)?;
     let (id, mut object) = served.admit(&caller, Some(&name), object)?;
@@ -208,13 +221,14 @@ pub async fn delete(
     Name((plural, name)): Name<(String, String)>,
     condition: IfMatch,
 ) -> Result<Json<Deleted>> {
-    let (_alone, served) = (caller.lock().await?, Served::named(&plural)?);
+    let served = Served::named(&plural)?;
+    let _lock = caller.lock().await?;
     condition.check(&Tag::of_object(&metadata_of(&served.get(&caller, &name).await?)), served.kind.name, &name)?;
     if served.kind == FunctionVersion::kind()
-        && caller.platform.deploys.versions.named(&caller.tenant.name).await?.contains(&name)
+        && caller.services.deploys.versions.named(&caller.tenant.name).await?.contains(&name)
     {
         return Err(ApiError::conflict(format!("an alias or a trigger names version {name:?}; change that first")));
     }
-    caller.platform.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
-    Ok(Deleted::named(name))
+    caller.services.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
+    Ok(Json(Deleted::named(name)))
 }

@@ -7,18 +7,17 @@ use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
-use meitner_api::ErrorCode;
+use meitner_api::secrets::{NewSecret, SecretSummary};
+use meitner_api::{Deleted, ErrorCode, stamp};
 use meitner_resources::quantity::Size;
 use meitner_resources::{ByteString, Object as _, Secret, named, rules};
 use meitner_store::Write;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use utoipa::ToSchema;
 
-use super::conditions::{IfMatch, Tag};
-use super::extract::{Caller, Fields, Name, given, required};
-use super::{Deleted, listing};
-use crate::{ApiError, Result, stamp};
+use super::{Caller, listing};
+use crate::request::conditions::{IfMatch, Tag};
+use crate::request::{Fields, Name, given, required};
+use crate::{ApiError, Result};
 
 const OPAQUE: &str = "Opaque";
 const REGISTRY: &str = "kubernetes.io/dockerconfigjson";
@@ -26,100 +25,73 @@ const REGISTRY_KEY: &str = ".dockerconfigjson";
 const MAX_BYTES: usize = 256 * 1024;
 const MAX_KEYS: usize = 100;
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewSecret {
-    /// Required to create one.
-    name: Option<String>,
-    /// `Opaque`, the default, or `kubernetes.io/dockerconfigjson`. It cannot be changed.
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    /// Each key becomes a file with this text.
-    #[schema(value_type = Option<BTreeMap<String, String>>)]
-    data: Option<Value>,
-    /// The same, for values that are not text.
-    #[schema(value_type = Option<BTreeMap<String, String>>)]
-    data_base64: Option<Value>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct SecretSummary {
-    name: String,
-    #[serde(rename = "type")]
-    kind: String,
-    keys: Vec<String>,
-    created_at: Option<String>,
-}
-
-impl From<Secret> for SecretSummary {
-    fn from(secret: Secret) -> Self {
-        Self {
-            name: secret.name().into(),
-            kind: secret.type_.unwrap_or(OPAQUE.into()),
-            keys: secret.data.unwrap_or_default().into_keys().collect(),
-            created_at: secret.metadata.creation_timestamp.map(|time| stamp(time.0)),
-        }
+fn summarize(secret: Secret) -> SecretSummary {
+    SecretSummary {
+        name: secret.name().into(),
+        created_at: secret.created_at().map(stamp),
+        kind: secret.type_.unwrap_or(OPAQUE.into()),
+        keys: secret.data.unwrap_or_default().into_keys().collect(),
     }
 }
 
 fn tagged(secret: Secret) -> (Tag, Json<SecretSummary>) {
-    (Tag::of_object(&secret.metadata), Json(secret.into()))
+    (Tag::of_object(&secret.metadata), Json(summarize(secret)))
 }
 
 fn is_the_tenants(secret: &Secret) -> bool {
     matches!(secret.type_.as_deref(), None | Some(OPAQUE | REGISTRY))
 }
 
-impl Caller {
-    pub async fn secret(&self, name: &str) -> Result<Option<Secret>> {
-        Ok(self.get(name).await?.filter(is_the_tenants))
-    }
-
-    async fn existing_secret(&self, name: &str) -> Result<Secret> {
-        self.secret(name).await?.ok_or_else(|| ApiError::not_found(format!("there is no secret {name:.64?}")))
-    }
+pub(super) async fn find(caller: &Caller, name: &str) -> Result<Option<Secret>> {
+    Ok(caller.get(name).await?.filter(is_the_tenants))
 }
 
-impl NewSecret {
-    fn values(&self, kind: &str) -> Result<BTreeMap<String, ByteString>> {
-        let mut values = BTreeMap::new();
-        for (field, object, is_encoded) in [("data", &self.data, false), ("data_base64", &self.data_base64, true)] {
-            let Some(object) = object else { continue };
-            let wrong = || {
-                ApiError::bad_request(format!(
-                    "{field} must be an object of {}",
-                    if is_encoded { "base64" } else { "text" }
-                ))
-            };
-            for (key, value) in object.as_object().ok_or_else(wrong)? {
-                rules::data_key(key)?;
-                let text = value.as_str().ok_or_else(wrong)?;
-                let bytes = if is_encoded {
-                    BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok()
-                } else {
-                    Some(text.into())
-                };
-                values.insert(key.clone(), ByteString(bytes.ok_or_else(wrong)?));
-            }
-        }
-        let is_login = |value: &ByteString| serde_json::from_slice::<serde_json::Map<_, _>>(&value.0).is_ok();
-        if !(1..=MAX_KEYS).contains(&values.len()) {
-            Err(ApiError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")))
-        } else if values.values().map(|value| value.0.len()).sum::<usize>() > MAX_BYTES {
-            Err(ApiError::new(ErrorCode::TooLarge, format!("data is over the limit of {}", Size(MAX_BYTES as u64))))
-        } else if kind == REGISTRY && !values.get(REGISTRY_KEY).is_some_and(is_login) {
-            Err(ApiError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")))
-        } else {
-            Ok(values)
-        }
+async fn existing(caller: &Caller, name: &str) -> Result<Secret> {
+    find(caller, name).await?.ok_or_else(|| ApiError::not_found(format!("there is no secret {name:.64?}")))
+}
+
+fn values_of(fields: &NewSecret, kind: &str) -> Result<BTreeMap<String, ByteString>> {
+    let mut values = BTreeMap::new();
+    if let Some(data) = &fields.data {
+        values.extend(decode(data, "data must be an object of text", |text| Some(text.into()))?);
     }
+    if let Some(data) = &fields.data_base64 {
+        let from_base64 = |text: &str| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok();
+        values.extend(decode(data, "data_base64 must be an object of base64", from_base64)?);
+    }
+
+    if !(1..=MAX_KEYS).contains(&values.len()) {
+        return Err(ApiError::bad_request(format!("data must have 1 to {MAX_KEYS} keys")));
+    }
+    if values.values().map(|value| value.0.len()).sum::<usize>() > MAX_BYTES {
+        return Err(ApiError::new(
+            ErrorCode::TooLarge,
+            format!("data is over the limit of {}", Size(MAX_BYTES as u64)),
+        ));
+    }
+    let is_login = |value: &ByteString| serde_json::from_slice::<serde_json::Map<_, _>>(&value.0).is_ok();
+    if kind == REGISTRY && !values.get(REGISTRY_KEY).is_some_and(is_login) {
+        return Err(ApiError::bad_request(format!("data must have a JSON object under {REGISTRY_KEY}")));
+    }
+    Ok(values)
+}
+
+/// `rule` is the error for anything but an object of texts that `to_bytes` takes.
+fn decode(data: &Value, rule: &str, to_bytes: fn(&str) -> Option<Vec<u8>>) -> Result<BTreeMap<String, ByteString>> {
+    let mut values = BTreeMap::new();
+    for (key, value) in data.as_object().ok_or_else(|| ApiError::bad_request(rule))? {
+        rules::data_key(key)?;
+        let bytes = value.as_str().and_then(to_bytes).ok_or_else(|| ApiError::bad_request(rule))?;
+        values.insert(key.clone(), ByteString(bytes));
+    }
+    Ok(values)
 }
 
 /// List the secrets, without their values
 #[utoipa::path(get, path = "/secrets", operation_id = "list_secrets", responses((status = 200, description = "Done", body = Vec<SecretSummary>)))]
 pub async fn list(caller: Caller) -> Result<Response> {
     listing::list(caller, Secret::kind(), |object| {
-        let summary = SecretSummary::from(object.parse().ok().filter(is_the_tenants)?);
+        let summary = summarize(object.parse().ok().filter(is_the_tenants)?);
         serde_json::to_vec(&summary).ok().map(Into::into)
     })
     .await
@@ -131,26 +103,24 @@ pub async fn create(
     caller: Caller,
     Fields(fields): Fields<NewSecret>,
 ) -> Result<(StatusCode, (Tag, Json<SecretSummary>))> {
-    let (name, kind) = (required("name", fields.name.clone())?, given(fields.kind.clone()).unwrap_or(OPAQUE.into()));
+    let name = required("name", fields.name.clone())?;
+    let kind = given(fields.kind.clone()).unwrap_or(OPAQUE.into());
     rules::subdomain("name", &name)?;
     let metadata = named(&caller.tenant.name, &name);
-    let secret = Secret { metadata, data: Some(fields.values(&kind)?), type_: Some(kind), ..Secret::default() };
+    let secret = Secret { metadata, data: Some(values_of(&fields, &kind)?), type_: Some(kind), ..Secret::default() };
     if !is_the_tenants(&secret) {
         return Err(ApiError::bad_request(format!("type must be {OPAQUE} or {REGISTRY}")));
     }
-    let _alone = caller.lock().await?;
-    meitner_deploy::one_more(
-        "secrets",
-        caller.platform.catalog.store.count(Secret::kind(), &caller.tenant.name).await?,
-        caller.platform.deploys.quotas.of(&caller.tenant.name).secrets,
-    )?;
+    let _lock = caller.lock().await?;
+    let count = caller.services.catalog.store.count(Secret::kind(), &caller.tenant.name).await?;
+    meitner_deploy::one_more("secrets", count, caller.services.deploys.quotas.of(&caller.tenant.name).secrets)?;
     Ok((StatusCode::CREATED, tagged(caller.write(Write::create(&secret)?).await?)))
 }
 
 /// Describe a secret, without its values
 #[utoipa::path(get, path = "/secrets/{name}", operation_id = "get_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = SecretSummary)))]
 pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<SecretSummary>)> {
-    caller.existing_secret(&name).await.map(tagged)
+    existing(&caller, &name).await.map(tagged)
 }
 
 /// Replace all of a secret's values
@@ -161,8 +131,8 @@ pub async fn replace(
     condition: IfMatch,
     Fields(fields): Fields<NewSecret>,
 ) -> Result<(Tag, Json<SecretSummary>)> {
-    let _alone = caller.lock().await?;
-    let mut secret = caller.existing_secret(&name).await?;
+    let _lock = caller.lock().await?;
+    let mut secret = existing(&caller, &name).await?;
     condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
     let kind = secret.type_.as_deref().unwrap_or(OPAQUE);
     for (field, sent, own) in [("name", &fields.name, name.as_str()), ("type", &fields.kind, kind)] {
@@ -170,15 +140,16 @@ pub async fn replace(
             return Err(ApiError::bad_request(format!("{field} cannot be changed")));
         }
     }
-    secret.data = Some(fields.values(kind)?);
+    secret.data = Some(values_of(&fields, kind)?);
     caller.write(Write::replace(&secret)?).await.map(tagged)
 }
 
 /// Delete a secret that no function names
 #[utoipa::path(delete, path = "/secrets/{name}", operation_id = "delete_secret", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Deleted)))]
 pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Result<Json<Deleted>> {
-    let (_alone, catalog) = (caller.lock().await?, &caller.platform.catalog);
-    let secret = caller.existing_secret(&name).await?;
+    let catalog = &caller.services.catalog;
+    let _lock = caller.lock().await?;
+    let secret = existing(&caller, &name).await?;
     condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
     let functions = catalog.functions.list(&caller.tenant.name);
     if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
@@ -187,10 +158,8 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
             user.name()
         )));
     }
-    let (named, mut versions) = (
-        caller.platform.deploys.versions.named(&caller.tenant.name).await?,
-        catalog.versions.list(&caller.tenant.name),
-    );
+    let named = caller.services.deploys.versions.named(&caller.tenant.name).await?;
+    let mut versions = catalog.versions.list(&caller.tenant.name);
     versions.retain(|version| version.spec.snapshot.secret_names().any(|used| used == name));
     if let Some(user) = versions.iter().find(|version| named.contains(version.name())) {
         return Err(ApiError::conflict(format!(
@@ -199,5 +168,5 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
         )));
     }
     catalog.commit(vec![Write::delete(&secret)]).await?;
-    Ok(Deleted::named(name))
+    Ok(Json(Deleted::named(name)))
 }

@@ -1,37 +1,50 @@
 //! Making a tenant, and handing out its tokens.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use http::StatusCode;
 use meitner_api::operator::{CreatedTenant, NewTenant};
-use meitner_resources::Object;
+use meitner_identity::{Principal, TenantToken, User, check_realm};
+use meitner_resources::{Namespace, Object};
 use meitner_tenancy::route_prefix;
 
-use super::Operator;
-use crate::api::extract::{Fields, required};
-use crate::identity::{Identity, check_realm};
-use crate::{ApiError, Platform, Result};
+use super::{Operator, OperatorApi, actions};
+use crate::request::{Fields, required};
+use crate::{ApiError, Result};
 
-const REALM: &str = "operator";
+const DEFAULT_REALM: &str = "operator";
 
-pub async fn create(
-    _: Operator,
-    State(platform): State<Arc<Platform>>,
+pub(super) async fn create(
+    Operator(api): Operator,
     Fields(fields): Fields<NewTenant>,
 ) -> Result<(StatusCode, Json<CreatedTenant>)> {
-    let realm = fields.realm.as_deref().unwrap_or(REALM);
+    let realm = fields.realm.as_deref().unwrap_or(DEFAULT_REALM);
     check_realm(realm).map_err(ApiError::bad_request)?;
-    let identity = Identity::of_subject(realm, required("subject", fields.subject)?.trim());
-    let taken = |_| ApiError::conflict("this subject's namespace belongs to another realm; name that realm");
-    let created = platform.own_namespace(&identity).map_err(taken)?.is_none();
-    let namespace = platform.ensure_namespace(&identity).await?;
-    let (_, token) = platform.issue_token(namespace.name(), namespace.uid(), "operator".into(), None).await?;
-    let (action, detail) = if created { ("create", format!("in the realm {realm}")) } else { ("token", String::new()) };
-    platform.record_action(action, namespace.name(), detail).await;
+    let subject = required("subject", fields.subject)?;
+    let owner = Principal::User(User::new(realm, subject.trim()));
+    let Ok(existing) = api.membership.find(&owner) else {
+        return Err(ApiError::conflict("this subject's namespace belongs to another realm; name that realm"));
+    };
+    let namespace = api.membership.find_or_create(&owner).await?;
+    let name = namespace.name();
+    let token = issue_token(&api, &namespace).await?;
 
-    let prefix = format!("/{}", route_prefix(namespace.name()).unwrap_or_default());
-    let status = if created { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Json(CreatedTenant { namespace: namespace.name().into(), prefix, token, created })))
+    let created = existing.is_none();
+    let status = if created {
+        actions::record(&api.ledger, "create", name, &format!("in the realm {realm}")).await;
+        StatusCode::CREATED
+    } else {
+        actions::record(&api.ledger, "token", name, "").await;
+        StatusCode::OK
+    };
+    let prefix = format!("/{}", route_prefix(name).unwrap_or_default());
+    Ok((status, Json(CreatedTenant { namespace: name.into(), prefix, token, created })))
+}
+
+async fn issue_token(api: &OperatorApi, namespace: &Namespace) -> Result<String> {
+    let grant =
+        TenantToken { namespace: namespace.name().into(), tenant_uid: namespace.uid().into(), expires_at: None };
+    let _lock = api.locks.tenant(namespace.name()).await?;
+    let limit = api.quota_meter.quotas.of(namespace.name()).tokens;
+    let (_, token) = api.authenticator.api_tokens.issue(grant, "operator".into(), limit).await?;
+    Ok(token)
 }

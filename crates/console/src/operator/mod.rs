@@ -5,27 +5,57 @@
 mod actions;
 mod create;
 mod delete;
+mod namespaces;
 mod quotas;
 mod set_aside;
 mod suspension;
 mod tenants;
+mod usage;
 
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
-use axum::middleware;
 use axum::routing::{delete, get, patch, post};
+use axum::{Router, middleware};
 use http::request::Parts;
 use meitner_api::ErrorCode;
-use meitner_api::operator::TenantDetails;
+use meitner_custody::Custody;
+use meitner_identity::{Authenticator, bearer};
+use meitner_ledger::Ledger;
+use meitner_locks::Locks;
+use meitner_membership::Membership;
+use meitner_resources::Quota;
+use meitner_router::Attempts;
+use meitner_store::Catalog;
+use meitner_usage::UsageStore;
+pub use namespaces::Namespaces;
 use subtle::ConstantTimeEq;
 
-use crate::api::{finish_changes, keep_private, unknown, wrong_method};
-use crate::identity::{bearer, refused};
-use crate::{ApiError, Platform, Result, Routes};
+use crate::answers::Budget;
+use crate::observed::observed;
+use crate::quota_use::QuotaMeter;
+use crate::request::layers::{finish_changes, keep_private, wrong_method};
+use crate::request::unknown::refuse_query;
+use crate::{ApiError, Result};
 
-pub fn routes() -> Routes {
-    Routes::new()
+pub struct OperatorApi {
+    pub token: String,
+    pub wrong_tokens: Attempts,
+    pub default_quota: Quota,
+    pub namespaces: Namespaces,
+    pub catalog: Catalog,
+    pub ledger: Arc<Ledger>,
+    pub locks: Arc<Locks>,
+    pub custody: Arc<Custody>,
+    pub authenticator: Arc<Authenticator>,
+    pub membership: Arc<Membership>,
+    pub usage: Arc<UsageStore>,
+    pub quota_meter: QuotaMeter,
+    pub budget: Budget,
+}
+
+pub fn routes(api: OperatorApi) -> Router {
+    let routes = Router::new()
         .route("/operator/tenants", get(tenants::list).post(create::create))
         .route("/operator/tenants/{namespace}", get(tenants::describe).delete(delete::delete))
         .route("/operator/tenants/{namespace}/quotas", patch(quotas::set))
@@ -36,27 +66,29 @@ pub fn routes() -> Routes {
         .route("/operator/set-aside", get(set_aside::list))
         .route("/operator/set-aside/{uid}", delete(set_aside::discard))
         .route("/operator/actions", get(actions::list))
-        .route("/operator/usage", get(crate::records::usage::of_all))
+        .route("/operator/usage", get(usage::export))
         .route_layer(middleware::from_fn(finish_changes))
-        .route_layer(middleware::from_fn(unknown::refuse_query))
+        .route_layer(middleware::from_fn(refuse_query))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || ApiError::new(ErrorCode::UnknownPath, "no such path"))
         .layer(middleware::map_response(keep_private))
+        .with_state(Arc::new(api));
+    observed(routes)
 }
 
-/// Every handler takes this first.
-pub struct Operator;
+/// Gives a handler the API's state, once the operator's token has been checked.
+struct Operator(Arc<OperatorApi>);
 
-impl FromRequestParts<Arc<Platform>> for Operator {
+impl FromRequestParts<Arc<OperatorApi>> for Operator {
     type Rejection = ApiError;
 
-    async fn from_request_parts(request: &mut Parts, platform: &Arc<Platform>) -> Result<Self> {
+    async fn from_request_parts(request: &mut Parts, api: &Arc<OperatorApi>) -> Result<Self> {
         let token = bearer(&request.headers).unwrap_or_default().trim();
-        let is_operator: bool = token.as_bytes().ct_eq(platform.settings.operator_token.as_bytes()).into();
+        let is_operator: bool = token.as_bytes().ct_eq(api.token.as_bytes()).into();
         if is_operator {
-            return Ok(Self);
+            return Ok(Self(api.clone()));
         }
-        let refusal = refused("send the operator's token in Authorization: Bearer");
-        Err(platform.limits.wrong_tokens.of_operator.count(request.extensions.get().copied(), refusal.into()).into())
+        let refusal = ApiError::unauthenticated("send the operator's token in Authorization: Bearer");
+        Err(api.wrong_tokens.count(request.extensions.get().copied(), refusal.into()).into())
     }
 }

@@ -1,36 +1,34 @@
 //! One tenant's own limits.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::Json;
-use axum::extract::State;
 use meitner_resources::{Namespace, QuotaName, QuotaOverrides};
 use serde_json::Value;
 
-use super::{Operator, TenantDetails};
-use crate::api::conditions::{IfMatch, Tag};
-use crate::api::extract::{Fields, Name};
-use crate::{Platform, Result};
+use super::tenants::{TaggedDetails, details};
+use super::{Operator, actions};
+use crate::Result;
+use crate::request::conditions::IfMatch;
+use crate::request::{Fields, Name};
 
 const MAX_BODY_BYTES: u64 = 16 * 1024;
 
 /// Null gives a quota back its default. Those that are not named stay as they are.
-pub async fn set(
-    _: Operator,
-    State(platform): State<Arc<Platform>>,
+pub(super) async fn set(
+    Operator(api): Operator,
     Name(tenant): Name,
     condition: IfMatch,
     Fields(given): Fields<BTreeMap<QuotaName, Option<Value>>, MAX_BODY_BYTES>,
-) -> Result<(Tag, Json<TenantDetails>)> {
-    let _alone = platform.locks.tenant(&tenant).await?;
-    let (namespace, _) = platform.matching_tenant(&tenant, &condition).await?;
-    let read =
-        |(name, limit): (QuotaName, Option<Value>)| Ok((name, limit.map(|it| name.read_limit(&it)).transpose()?));
-    let limits: Vec<_> = given.into_iter().map(read).collect::<Result<_>>()?;
+) -> Result<TaggedDetails> {
+    let _lock = api.locks.tenant(&tenant).await?;
+    let (namespace, _) = api.namespaces.find_matching(&tenant, &condition).await?;
+    let mut limits = BTreeMap::new();
+    for (name, value) in given {
+        limits.insert(name, value.map(|value| name.read_limit(&value)).transpose()?);
+    }
     let change = |namespace: &mut Namespace| {
         let mut overrides = QuotaOverrides::of(namespace);
-        for &(name, limit) in &limits {
+        for (&name, &limit) in &limits {
             match limit {
                 Some(limit) => overrides.0.insert(name, limit),
                 None => overrides.0.remove(&name),
@@ -38,11 +36,19 @@ pub async fn set(
         }
         overrides.mark(namespace);
     };
-    if platform.mark(&namespace, change).await? {
-        let said = limits.iter().map(|(name, limit)| {
-            format!("{}={}", name.as_str(), limit.map_or("default".into(), |limit| limit.to_string()))
-        });
-        platform.record_action("quota", &tenant, Vec::from_iter(said).join(" ")).await;
+    if api.namespaces.update(&namespace, change).await? {
+        actions::record(&api.ledger, "quota", &tenant, &describe(&limits)).await;
     }
-    platform.details(&tenant).await
+    details(&api, &tenant).await
+}
+
+fn describe(limits: &BTreeMap<QuotaName, Option<u64>>) -> String {
+    let mut settings = Vec::new();
+    for (name, limit) in limits {
+        settings.push(match limit {
+            Some(limit) => format!("{}={limit}", name.as_str()),
+            None => format!("{}=default", name.as_str()),
+        });
+    }
+    settings.join(" ")
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use meitner_kubernetes::{ClusterError, Cluster};
+use meitner_kubernetes::{Cluster, ClusterError};
 use meitner_resources::{annotations, labels};
 use meitner_store::StoreError;
 use serde::de::DeserializeOwned;

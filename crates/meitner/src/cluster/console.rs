@@ -10,7 +10,6 @@ use meitner_cluster::{cell_port, serve_peers};
 use meitner_console::{Console, Host, Wiring};
 use meitner_kubernetes::{PEER_PORT, webhook};
 use meitner_server::{Servers, listen};
-use meitner_tenancy::TenantStatus;
 
 use super::role::{self, Role, Serving};
 use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
@@ -66,7 +65,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
             role.catalog.clone()
         },
         router: role.router.clone(),
-        status: Box::new(TenantStatus::written_on),
+        statuses: role.catalog.namespaces.clone(),
         key: role.key.clone(),
         operator_token: role.key.operator_token(),
         missing_languages: Default::default(),

@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use meitner_archives::BucketSettings;
-use meitner_console::{Config, ProviderSettings};
+use meitner_console::Config;
+use meitner_identity::ProviderSettings;
 use meitner_resources::Quota;
 use meitner_resources::quantity::bytes;
 

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use anyhow::Context;
 use futures::future::join3;
 use meitner_admin::Admin;
-use meitner_console::{Console, Host, StatusSource};
+use meitner_console::{Console, Host};
 use meitner_controller::Controller;
 use meitner_data_folder::DataFolder;
 use meitner_process::{Descriptors, Shutdown};
 use meitner_records::Shipping;
-use meitner_resources::Object;
 use meitner_router::{Port, Router};
 use meitner_sandbox::Sandboxes;
 use meitner_server::Servers;
@@ -148,7 +147,7 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
     let console = Arc::new(console.start(meitner_console::Wiring {
         catalog,
         router: router.clone(),
-        status: status_from(registry.clone()),
+        statuses: registry.clone(),
         key,
         operator_token: data.open_to_operator(admin_port.local_addr()?)?,
         missing_languages: languages.missing.clone(),
@@ -198,12 +197,6 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
 
 fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     meitner_server::listen(address).with_context(|| format!("choose another address with {flag}"))
-}
-
-fn status_from(registry: Arc<Registry>) -> StatusSource {
-    Box::new(move |namespace| {
-        registry.record(namespace.name()).filter(|record| record.tenant.uid == namespace.uid()).map(Into::into)
-    })
 }
 
 async fn serve_agents(mut connections: mpsc::UnboundedReceiver<Box<dyn Stream>>, console: Arc<Console>) {

@@ -175,7 +175,8 @@ impl Handler {
 
 /// Whether the fault is the record's own, such as its size.
 fn is_rejection(error: &KrafkaError) -> bool {
-    use {ErrorCode as Code, ProtocolErrorKind as Kind};
+    use ErrorCode as Code;
+    use ProtocolErrorKind as Kind;
     matches!(
         error,
         KrafkaError::Broker { code: Code::MessageTooLarge | Code::RecordListTooLarge | Code::InvalidRecord, .. }

@@ -2,38 +2,39 @@ use axum::Json;
 use axum::extract::Request;
 use http::StatusCode;
 use meitner_api::functions::{Basics, CreatedFunction, NewFunction, Settings, SourceType};
+use meitner_api::stamp;
 use meitner_deploy::{Source, default_trigger};
 use meitner_resources::Object as _;
 use serde_json::Value;
 use utoipa::PartialSchema;
 
 use super::{language_named, settings};
-use crate::api::extract::{Caller, given, parse, required};
+use crate::api::Caller;
 use crate::api::form::{Submission, Upload};
-use crate::api::unknown;
-use crate::{ApiError, Result, stamp};
+use crate::request::{given, json, required, unknown};
+use crate::{ApiError, Result};
 
 /// Create a function from code or an archive
 #[utoipa::path(post, path = "/functions", operation_id = "create_function", request_body(content((NewFunction = "application/json"), (NewFunction = "multipart/form-data"))), responses((status = 201, description = "Created", body = CreatedFunction)))]
 pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Json<CreatedFunction>)> {
-    let Caller { platform, tenant } = &caller;
+    let Caller { services, tenant, .. } = &caller;
     let (fields, upload) = match Submission::<Value>::read(&caller, request).await? {
         Submission::Json(fields) => (fields, None),
         Submission::Form(fields, upload) => (fields, Some(upload)),
     };
     unknown::refuse_fields(&fields, &[Basics::schema(), Settings::schema()])?;
-    let basics: Basics = parse(fields.to_string().as_bytes())?;
+    let basics: Basics = json::convert(&fields)?;
     let settings = settings::read(&fields)?;
     let is_archive = upload.is_some();
     let (request, source) = to_request(basics, upload)?;
 
     let name = &request.name;
     let package = format!("{name}-pkg");
-    let deployer = &platform.deploys.deployer;
+    let deployer = &services.deploys.deployer;
     let mut new = deployer.new_function(tenant, &request, source, &package).await?;
     let mut trigger = default_trigger(&tenant.name, name);
 
-    let _function_lock = platform.locks.function(&tenant.name, name).await?;
+    let _function_lock = services.locks.function(&tenant.name, name).await?;
     let _tenant_lock = caller.lock().await?;
     settings::apply(settings, &caller, &mut new.function, &mut trigger).await?;
     let created = CreatedFunction {

@@ -10,11 +10,12 @@ use meitner_archives::Digest;
 use meitner_deploy::{DeployError, MAX_INLINE_BYTES, Source, default_trigger};
 use meitner_resources::RouteChange;
 
-use super::language_named;
 use super::objects::FunctionObjects;
-use crate::api::conditions::{IfMatch, Tag};
-use crate::api::extract::{Caller, Name, given, required};
+use super::{check_secrets, language_named};
+use crate::api::Caller;
 use crate::api::form::{Submission, Upload, take_turn};
+use crate::request::conditions::{IfMatch, Tag};
+use crate::request::{Name, given, required};
 use crate::{ApiError, Result};
 
 /// Create a function, or change its code and settings together. If new code does not build or load, nothing changes
@@ -25,21 +26,21 @@ pub async fn deploy(
     condition: IfMatch,
     request: Request,
 ) -> Result<(Tag, Json<Deployed>)> {
-    let Caller { platform, tenant } = &caller;
+    let Caller { services, tenant, .. } = &caller;
     let (request, source) = read(&caller, &name, request).await?;
-    let _lock = platform.locks.function(&tenant.name, &name).await?;
+    let _lock = services.locks.function(&tenant.name, &name).await?;
     if condition.is_given() {
         FunctionObjects::matching(&caller, &name, &condition).await?;
     }
-    caller.check_secrets(request.secrets.as_deref().unwrap_or_default()).await?;
-    let deployed = platform.deploys.deployer.deploy(tenant, request, source).await?;
+    check_secrets(&caller, request.secrets.as_deref().unwrap_or_default()).await?;
+    let deployed = services.deploys.deployer.deploy(tenant, request, source).await?;
     Ok((FunctionObjects::read(&caller, &name).await?.tag(), Json(deployed)))
 }
 
 /// A pass shows only the right to create Packages. So its holder is told what to write, and not which Secrets exist.
 pub async fn plan(caller: Caller, Name(name): Name, request: Request) -> Result<Json<DeployPlan>> {
     let (request, source) = read(&caller, &name, request).await?;
-    Ok(Json(caller.platform.deploys.deployer.plan(&caller.tenant, request, source).await?))
+    Ok(Json(caller.services.deploys.deployer.plan(&caller.tenant, request, source).await?))
 }
 
 async fn read(caller: &Caller, name: &str, request: Request) -> Result<(meitner_deploy::Request, Source)> {
@@ -98,6 +99,6 @@ async fn stored_archive(caller: &Caller, id: &str) -> Result<Source> {
         || ApiError::bad_request(format!("archive_id {id:.64?} names no archive; upload it to /archives first"));
     let digest = Digest::parse(id).ok_or_else(missing)?;
     let turn = take_turn(caller).await?;
-    let content = caller.platform.archives.get(&caller.tenant.uid, &digest).await?.ok_or_else(missing)?;
+    let content = caller.services.archives.get(&caller.tenant.uid, &digest).await?.ok_or_else(missing)?;
     Ok(Source::file_or_archive(content, turn))
 }

@@ -1,6 +1,7 @@
 use axum::response::Response;
 use futures::TryStreamExt;
 use meitner_api::functions::{Description, SourceType, State};
+use meitner_api::stamp;
 use meitner_archives::Streamed;
 use meitner_artifacts::ArtifactError;
 use meitner_deploy::{MAX_INLINE_BYTES, build_error, loads};
@@ -9,9 +10,10 @@ use meitner_wire::FailureKind;
 
 use super::objects::FunctionObjects;
 use super::settings;
-use crate::api::conditions::Tag;
-use crate::api::extract::{Caller, Name};
-use crate::{Result, stamp};
+use crate::Result;
+use crate::api::Caller;
+use crate::request::Name;
+use crate::request::conditions::Tag;
 
 /// The code, as it is read and as it is written, and the Function.
 const DESCRIPTION_BYTES: u64 = 4 << 20;
@@ -41,7 +43,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
         Some(package) => code(&caller, package).await?,
         None => None,
     };
-    let created_at = function.metadata.creation_timestamp.as_ref().map(|time| stamp(time.0));
+    let created_at = function.created_at().map(stamp);
     let archive_filename = package.as_ref().and_then(|package| package.annotation(annotations::ARCHIVE_FILENAME));
     let description = Description {
         namespace: caller.tenant.name.clone(),
@@ -54,7 +56,7 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
         source_type: if code.as_deref() == Some("") { SourceType::Archive } else { SourceType::Code },
         code,
         archive_filename: archive_filename.unwrap_or_default().into(),
-        url: caller.platform.router.table.url(&caller.tenant.name, &name),
+        url: caller.services.router.table.url(&caller.tenant.name, &name),
         settings: settings::current(&function, trigger.as_ref()),
         state,
         error,
@@ -90,7 +92,7 @@ async fn latest(caller: &Caller, function: &Function, running: Option<&Package>)
 }
 
 async fn load(caller: &Caller, function: &Function) -> Progress {
-    let router = &caller.platform.router;
+    let router = &caller.services.router;
     let Some(target) = router.table.target(function.namespace(), function.name()) else { return Progress::Building };
     match loads(router, target).await {
         None => Progress::Building,
@@ -102,13 +104,13 @@ async fn load(caller: &Caller, function: &Function) -> Progress {
 }
 
 /// Empty for an archive or a file that is longer than `code` may be, and `None` if it is missing.
-async fn code(Caller { platform, tenant }: &Caller, package: &Package) -> Result<Option<String>> {
+async fn code(Caller { services, tenant, .. }: &Caller, package: &Package) -> Result<Option<String>> {
     let code = match package.source().or(package.deployment()) {
         _ if package.annotation(annotations::ARCHIVE_FILENAME).is_some() => Vec::new(),
         None => return Ok(None),
         Some(Content::Remote(_)) => Vec::new(),
         Some(Content::Literal(code)) => code.into(),
-        Some(Content::Stored(digest)) => match platform.archives.stream(&tenant.uid, digest).await? {
+        Some(Content::Stored(digest)) => match services.archives.stream(&tenant.uid, digest).await? {
             None => return Ok(None),
             Some(Streamed { bytes, .. }) if bytes > MAX_INLINE_BYTES as u64 => Vec::new(),
             Some(Streamed { pieces, .. }) => {

@@ -17,8 +17,10 @@ use meitner_wire::{Failure, FailureKind};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::de::IgnoredAny;
 
+use super::check_pin;
 use super::invoked::{MAX_BODY_BYTES, describe};
-use crate::api::extract::{Caller, MAX_JSON_BYTES, Name, given, parse};
+use crate::api::Caller;
+use crate::request::{MAX_JSON_BYTES, Name, given, json};
 use crate::{ApiError, Result};
 
 const MAX_HEADERS: usize = 100;
@@ -45,10 +47,10 @@ pub async fn invoke(caller: Caller, Name(name): Name, request: Request) -> Resul
 pub async fn test(caller: Caller, Name(name): Name, request: Request) -> Result<Response> {
     let function = caller.function(&name)?;
     let (mut request, body) = request.into_parts();
-    let trial: Trial = parse(&read_body(body, MAX_JSON_BYTES).await?)?;
+    let trial: Trial = json::parse(&read_body(body, MAX_JSON_BYTES).await?)?;
     let mut reference = FunctionReference::by_name(&name);
     reference.repin(&trial.alias, &trial.version);
-    caller.check_pin(&function, &reference)?;
+    check_pin(&caller, &function, &reference)?;
     let method = given(trial.method).unwrap_or_else(|| "GET".into()).to_ascii_uppercase();
     request.method = method.parse().map_err(|_| ApiError::bad_request("method is not an HTTP method"))?;
     let uri = uri_of(&trial.path.unwrap_or_default())?;
@@ -98,18 +100,18 @@ fn headers_of(headers: Option<Headers>) -> Result<HeaderMap> {
 }
 
 async fn call(
-    Caller { platform, tenant }: &Caller,
+    Caller { services, tenant, .. }: &Caller,
     name: &str,
     path: &str,
     pin: Option<Pin>,
     request: Request,
 ) -> Result<Response> {
     let target =
-        platform.router.table.target(&tenant.name, name).ok_or_else(|| DeployError::NoFunction(name.into()))?;
+        services.router.table.target(&tenant.name, name).ok_or_else(|| DeployError::NoFunction(name.into()))?;
     let delivery = Delivery { target: &target, route: "".into(), path, pin: pin.as_ref() };
-    match platform.router.call(delivery, request).await {
+    match services.router.call(delivery, request).await {
         Ok(response) => Ok(response),
-        Err(failure) => Err(not_answered(explain(&platform.catalog, &target.function, failure).await)),
+        Err(failure) => Err(not_answered(explain(&services.catalog, &target.function, failure).await)),
     }
 }
 

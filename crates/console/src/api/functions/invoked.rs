@@ -18,7 +18,7 @@ use meitner_router::Answered;
 use serde_json::json;
 
 use crate::answers::{Portion, SMALL_BYTES, Share, as_json};
-use crate::api::extract::Caller;
+use crate::api::Caller;
 use crate::{ApiError, Result};
 
 /// Each way. Both bodies are held in memory here; `/fn` streams larger ones.

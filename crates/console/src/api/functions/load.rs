@@ -8,7 +8,8 @@ use meitner_deploy::{DeployError, explain};
 use meitner_resources::{HTTPTrigger, Next, Object, rules};
 use meitner_store::Cache;
 
-use crate::api::extract::{Caller, Name};
+use crate::api::Caller;
+use crate::request::Name;
 use crate::{ApiError, Result};
 
 /// For the catalog to learn of what was written straight to the store.
@@ -17,8 +18,8 @@ const CATCH_UP: Duration = Duration::from_secs(10);
 /// Load the latest code that a function was given, without calling it or switching to it
 #[utoipa::path(post, path = "/functions/{name}/load", operation_id = "load_function", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Loaded)))]
 pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
-    let Caller { platform, tenant } = &caller;
-    let catalog = &platform.catalog;
+    let Caller { services, tenant, .. } = &caller;
+    let catalog = &services.catalog;
     let stored = fresh(&caller, &catalog.functions, &name).await?;
     let mut function = stored.ok_or_else(|| DeployError::NoFunction(name.clone()))?;
     let next = Next::of(&function)?;
@@ -30,11 +31,11 @@ pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
     fresh(&caller, &catalog.environments, &function.spec.environment.name).await?;
     catch_up_with_routes(&caller, &name).await?;
 
-    let draft = platform.router.table.draft(tenant, function.clone());
-    if let Err(failure) = platform.router.load(&draft).await {
+    let draft = services.router.table.draft(tenant, function.clone());
+    if let Err(failure) = services.router.load(&draft).await {
         return Err(explain(catalog, &function, failure).await.into());
     }
-    platform.deploys.versions.keep_current(&tenant.name, &name).await;
+    services.deploys.versions.keep_current(&tenant.name, &name).await;
     Ok(Json(Loaded { loaded: true, package: function.spec.package_name().into() }))
 }
 
@@ -45,7 +46,7 @@ async fn catch_up_with_routes(caller: &Caller, function: &str) -> Result<()> {
         calls_it.then(|| (trigger.name().to_owned(), trigger.version().to_owned()))
     };
     for (name, version) in caller.gather(name_and_version).await? {
-        catch_up(&caller.platform.catalog.http_triggers, &caller.tenant.name, &name, &version).await?;
+        catch_up(&caller.services.catalog.http_triggers, &caller.tenant.name, &name, &version).await?;
     }
     Ok(())
 }

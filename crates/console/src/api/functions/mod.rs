@@ -14,7 +14,7 @@ pub mod versions;
 
 use meitner_resources::{Function, FunctionReference, Language};
 
-use super::extract::Caller;
+use super::{Caller, secrets};
 use crate::{ApiError, Result};
 
 pub fn language_named(name: &str) -> Result<Language> {
@@ -23,25 +23,23 @@ pub fn language_named(name: &str) -> Result<Language> {
     })
 }
 
-impl Caller {
-    /// The alias or version that a reference names is one of the function's.
-    pub(super) fn check_pin(&self, function: &Function, reference: &FunctionReference) -> Result<()> {
-        if reference.alias.is_some() && reference.version.is_some() {
-            return Err(ApiError::bad_request("give alias or version, not both"));
-        }
-        if let Some(pin) = reference.pin() {
-            self.platform.catalog.pinned(function, &pin, 0).map_err(ApiError::bad_request)?;
-        }
-        Ok(())
+/// The alias or version that a reference names is one of the function's.
+pub(super) fn check_pin(caller: &Caller, function: &Function, reference: &FunctionReference) -> Result<()> {
+    if reference.alias.is_some() && reference.version.is_some() {
+        return Err(ApiError::bad_request("give alias or version, not both"));
     }
+    if let Some(pin) = reference.pin() {
+        caller.services.catalog.pinned(function, &pin, 0).map_err(ApiError::bad_request)?;
+    }
+    Ok(())
+}
 
-    async fn check_secrets(&self, names: &[String]) -> Result<()> {
-        for name in names {
-            if self.secret(name).await?.is_none() {
-                let message = format!("secrets names {name:.253?}, which does not exist; create it first");
-                return Err(ApiError::bad_request(message));
-            }
+async fn check_secrets(caller: &Caller, names: &[String]) -> Result<()> {
+    for name in names {
+        if secrets::find(caller, name).await?.is_none() {
+            let message = format!("secrets names {name:.253?}, which does not exist; create it first");
+            return Err(ApiError::bad_request(message));
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -6,8 +6,8 @@ use meitner_resources::{Function, HTTPTrigger, Object, Package, annotations};
 use serde_json::{Value, json};
 
 use crate::Result;
-use crate::api::conditions::{IfMatch, Tag};
-use crate::api::extract::Caller;
+use crate::api::Caller;
+use crate::request::conditions::{IfMatch, Tag};
 
 /// The platform writes these by itself.
 const NOT_TAGGED: [&str; 2] = [annotations::UPDATED_AT, annotations::UNFINISHED];
@@ -21,7 +21,7 @@ pub struct FunctionObjects {
 impl FunctionObjects {
     pub async fn read(caller: &Caller, name: &str) -> Result<Self> {
         let function = Arc::unwrap_or_clone(caller.function(name)?);
-        let trigger = caller.platform.deploys.routes.of(&caller.tenant.name, name).map(Arc::unwrap_or_clone);
+        let trigger = caller.services.deploys.routes.of(&caller.tenant.name, name).map(Arc::unwrap_or_clone);
         let package = caller.get(function.spec.package_name()).await?;
         Ok(Self { function, trigger, package })
     }
@@ -30,7 +30,7 @@ impl FunctionObjects {
     pub async fn matching(caller: &Caller, name: &str, condition: &IfMatch) -> Result<Self> {
         if condition.is_given() {
             // The change that it is to notice may have gone straight to the store.
-            caller.platform.catalog.catch_up(&caller.tenant.name).await?;
+            caller.services.catalog.catch_up(&caller.tenant.name).await?;
         }
         let objects = Self::read(caller, name).await?;
         condition.check(&objects.tag(), "function", name)?;

@@ -3,6 +3,7 @@
 use axum::Json;
 use jiff::Timestamp;
 use meitner_api::functions::{CurrentSettings, Patched, Settings};
+use meitner_api::stamp;
 use meitner_deploy::{Routes, default_trigger, updated};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
@@ -13,10 +14,11 @@ use serde_json::{Value, json};
 use utoipa::PartialSchema;
 
 use super::objects::FunctionObjects;
-use crate::api::conditions::{IfMatch, Tag};
-use crate::api::extract::{Caller, Fields, Name, given, parse};
-use crate::api::unknown;
-use crate::{ApiError, Result, stamp};
+use super::{check_pin, check_secrets};
+use crate::api::Caller;
+use crate::request::conditions::{IfMatch, Tag};
+use crate::request::{Fields, Name, given, json, unknown};
+use crate::{ApiError, Result};
 
 /// Fields that are no settings, each with the route that changes it.
 const ELSEWHERE: [(&str, &str); 5] = [
@@ -45,7 +47,7 @@ pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSet
 
 /// Those of a body, which may have other fields too.
 pub fn read(fields: &Value) -> Result<Settings> {
-    let settings: Settings = parse(fields.to_string().as_bytes())?;
+    let settings: Settings = json::convert(fields)?;
     unknown::refuse_dropped(&fields["invocation"], &json!(settings.invocation), "invocation")?;
     Ok(settings)
 }
@@ -82,7 +84,7 @@ pub async fn apply(
         function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
     }
     function.check()?;
-    caller.check_secrets(&settings.secrets.unwrap_or_default()).await
+    check_secrets(caller, &settings.secrets.unwrap_or_default()).await
 }
 
 fn apply_to_trigger(
@@ -100,7 +102,7 @@ fn apply_to_trigger(
     change.apply(trigger)?;
     if settings.alias.is_some() || settings.version.is_some() {
         trigger.spec.functionref.repin(&settings.alias, &settings.version);
-        caller.check_pin(function, &trigger.spec.functionref)?;
+        check_pin(caller, function, &trigger.spec.functionref)?;
     }
     match settings.invocation_mode.as_deref() {
         None => {}
@@ -125,11 +127,11 @@ pub async fn patch(
     }
     unknown::refuse_fields(&fields, &[Settings::schema()])?;
     let settings = read(&fields)?;
-    let Caller { platform, tenant } = &caller;
-    let _function_lock = platform.locks.function(&tenant.name, &name).await?;
+    let Caller { services, tenant, .. } = &caller;
+    let _function_lock = services.locks.function(&tenant.name, &name).await?;
     let _tenant_lock = caller.lock().await?;
     let mut objects = FunctionObjects::matching(&caller, &name, &condition).await?;
-    let stored = platform.deploys.routes.trigger_to_change(&tenant.name, &name);
+    let stored = services.deploys.routes.trigger_to_change(&tenant.name, &name);
     let mut trigger = Routes::base(stored.as_deref(), &tenant.name, &name);
     let has_new_route = changes_the_route(&settings);
     apply(settings, &caller, &mut objects.function, &mut trigger).await?;
@@ -139,7 +141,7 @@ pub async fn patch(
         writes.push(route_write(&caller, stored.as_deref(), &trigger).await?);
     }
     writes.push(updated(objects.function.clone())?);
-    let written = platform.catalog.commit(writes).await?;
+    let written = services.catalog.commit(writes).await?;
     if has_new_route {
         // A new trigger has got its UID, which is a part of the tag.
         let stored = written.first().and_then(|written| written.object.as_ref());
@@ -150,7 +152,7 @@ pub async fn patch(
 }
 
 async fn route_write(caller: &Caller, stored: Option<&HTTPTrigger>, trigger: &HTTPTrigger) -> Result<Write> {
-    let deploys = &caller.platform.deploys;
+    let deploys = &caller.services.deploys;
     if stored.is_none_or(|stored| stored.spec.path() != trigger.spec.path()) {
         deploys.routes.check(trigger)?;
     }

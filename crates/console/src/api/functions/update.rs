@@ -7,9 +7,10 @@ use meitner_deploy::{Source, Update};
 use meitner_resources::rules;
 
 use super::objects::FunctionObjects;
-use crate::api::conditions::{IfMatch, Tag};
-use crate::api::extract::{Caller, Fields, Name, given, required};
+use crate::api::Caller;
 use crate::api::form::Submission;
+use crate::request::conditions::{IfMatch, Tag};
+use crate::request::{Fields, Name, given, required};
 use crate::{ApiError, Result};
 
 /// Replace a function's code. The next call runs it; code that does not load changes nothing
@@ -55,11 +56,11 @@ async fn replace_code(
     source: Source,
     how: Update,
 ) -> Result<(Tag, Json<UpdatedCode>)> {
-    let Caller { platform, tenant } = caller;
+    let Caller { services, tenant, .. } = caller;
     request.timeout.map(rules::timeout).transpose()?;
-    let _lock = platform.locks.function(&tenant.name, &request.name).await?;
+    let _lock = services.locks.function(&tenant.name, &request.name).await?;
     let FunctionObjects { function, .. } = FunctionObjects::matching(caller, &request.name, condition).await?;
-    let deployed = platform.deploys.deployer.update(tenant, &function, request, source, how).await?;
+    let deployed = services.deploys.deployer.update(tenant, &function, request, source, how).await?;
     let tag = FunctionObjects::read(caller, &deployed.name).await?.tag();
     Ok((tag, Json(UpdatedCode { updated: true, package: deployed.package })))
 }
@@ -72,12 +73,12 @@ pub async fn timeout(
     condition: IfMatch,
     Fields(fields): Fields<NewTimeout>,
 ) -> Result<(Tag, Json<UpdatedTimeout>)> {
-    let Caller { platform, tenant } = &caller;
+    let Caller { services, tenant, .. } = &caller;
     let timeout = fields.timeout.ok_or_else(|| ApiError::bad_request("timeout is required"))?;
     rules::timeout(timeout)?;
-    let _lock = platform.locks.function(&tenant.name, &name).await?;
+    let _lock = services.locks.function(&tenant.name, &name).await?;
     let FunctionObjects { function, .. } = FunctionObjects::matching(&caller, &name, &condition).await?;
-    platform.deploys.deployer.set_timeout(tenant, function, timeout, given(fields.entrypoint)).await?;
+    services.deploys.deployer.set_timeout(tenant, function, timeout, given(fields.entrypoint)).await?;
     let tag = FunctionObjects::read(&caller, &name).await?.tag();
     Ok((tag, Json(UpdatedTimeout { updated: true, timeout })))
 }

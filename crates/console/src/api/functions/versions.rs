@@ -7,15 +7,17 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use meitner_api::functions::{Difference, Rollback, RolledBack, VersionSummary};
+use meitner_api::stamp;
 use meitner_deploy::{Restored, Side, difference};
 use meitner_resources::{Function, FunctionAlias, FunctionVersion, Language, Object as _, annotations};
 use meitner_router::read_body;
 
 use super::objects::FunctionObjects;
-use crate::api::conditions::{IfMatch, Tag};
-use crate::api::extract::{Caller, Name, parse};
-use crate::api::query::Query;
-use crate::{ApiError, Result, stamp};
+use crate::api::{Caller, archives};
+use crate::request::conditions::{IfMatch, Tag};
+use crate::request::query::Query;
+use crate::request::{Name, json};
+use crate::{ApiError, Result};
 
 const MAX_ROLLBACK_BYTES: u64 = 4096;
 /// Its lines, with every character escaped.
@@ -24,19 +26,19 @@ const DIFFERENCE_BYTES: u64 = 8 << 20;
 /// The function, if the platform keeps versions.
 fn versioned(caller: &Caller, name: &str) -> Result<Arc<Function>> {
     let function = caller.function(name)?;
-    caller.platform.deploys.versions.check_kept()?;
+    caller.services.deploys.versions.check_kept()?;
     Ok(function)
 }
 
 /// List a function's versions, the latest first
 #[utoipa::path(get, path = "/functions/{name}/versions", operation_id = "list_versions", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Vec<VersionSummary>)))]
 pub async fn list(caller: Caller, Name(name): Name) -> Result<Json<Vec<VersionSummary>>> {
-    let Caller { platform, tenant } = &caller;
+    let Caller { services, tenant, .. } = &caller;
     let function = versioned(&caller, &name)?;
-    platform.deploys.versions.keep_current(&tenant.name, &name).await;
-    let current = platform.deploys.versions.current(&function).await?;
-    let aliases = platform.catalog.aliases.list(&tenant.name);
-    let versions = platform.catalog.versions_of(&function);
+    services.deploys.versions.keep_current(&tenant.name, &name).await;
+    let current = services.deploys.versions.current(&function).await?;
+    let aliases = services.catalog.aliases.list(&tenant.name);
+    let versions = services.catalog.versions_of(&function);
     Ok(Json(versions.iter().map(|version| summary(version, current.as_deref(), &aliases)).collect()))
 }
 
@@ -61,37 +63,36 @@ fn summary(
 /// Download a version's code, as it was sent
 #[utoipa::path(get, path = "/functions/{name}/versions/{version}/code", operation_id = "download_version", params(("name" = String, Path), ("version" = String, Path)), responses((status = 200, description = "Done", body = String, content_type = "application/octet-stream")))]
 pub async fn code(caller: Caller, Name((name, version)): Name<(String, String)>) -> Result<Response> {
-    let Caller { platform, tenant } = &caller;
     let function = versioned(&caller, &name)?;
-    let version = platform.deploys.versions.get(&function, &version).await?;
+    let version = caller.services.deploys.versions.get(&function, &version).await?;
     let Some(package) = version.to_package(version.name()) else { return Ok(Bytes::new().into_response()) };
     let code = package.source().or(package.deployment());
-    caller.send(platform.send_code(&tenant.name, &tenant.uid, &package, code)).await
+    archives::send_code(&caller, &package, code).await
 }
 
 /// Show what a version has changed
 #[utoipa::path(get, path = "/functions/{name}/versions/{version}/diff", operation_id = "compare_versions", params(("name" = String, Path), ("version" = String, Path), ("from" = Option<String>, Query, description = "Default: the version before it")), responses((status = 200, description = "Done", body = Difference)))]
 pub async fn diff(caller: Caller, Name((name, version)): Name<(String, String)>, query: Query) -> Result<Response> {
-    let Caller { platform, tenant } = &caller;
+    let Caller { services, tenant, .. } = &caller;
     let function = versioned(&caller, &name)?;
     query.only(&["from"])?;
-    let to = platform.deploys.versions.get(&function, &version).await?;
+    let to = services.deploys.versions.get(&function, &version).await?;
     let from = match query.text("from") {
         Some(from) => from,
         None => version_before(&caller, &function, &to)?,
     };
-    let from = platform.deploys.versions.get(&function, &from).await?;
-    let language = platform.catalog.language(&tenant.name, &to.spec.snapshot.environment.name);
+    let from = services.deploys.versions.get(&function, &from).await?;
+    let language = services.catalog.language(&tenant.name, &to.spec.snapshot.environment.name);
     let lone_name = language.map_or("code".into(), Language::file_name);
 
     // Both archives are held in memory, like one that is being checked.
-    let wait = platform.settings.upload_wait;
-    let sending_turn = platform.locks.sending(&tenant.name, wait).await?;
+    let wait = services.settings.upload_wait;
+    let sending_turn = services.locks.sending(&tenant.name, wait).await?;
     let share = caller.reserve(DIFFERENCE_BYTES).await?;
     // A task, so that a client who leaves does not free the turns early.
     let compared = tokio::spawn(async move {
         let _sending_turn = sending_turn;
-        let _checking_turn = caller.platform.locks.check(wait).await?;
+        let _checking_turn = caller.services.locks.check(wait).await?;
         let from = side(&caller, from).await?;
         let to = side(&caller, to).await?;
         let difference = tokio::task::spawn_blocking(move || difference(&from, &to, &lone_name)).await;
@@ -101,7 +102,7 @@ pub async fn diff(caller: Caller, Name((name, version)): Name<(String, String)>,
 }
 
 fn version_before(caller: &Caller, function: &Function, version: &FunctionVersion) -> Result<String> {
-    let versions = caller.platform.catalog.versions_of(function);
+    let versions = caller.services.catalog.versions_of(function);
     match versions.iter().find(|earlier| earlier.spec.sequence < version.spec.sequence) {
         Some(earlier) => Ok(earlier.name().into()),
         None => Err(ApiError::bad_request("from is required, because no earlier version is kept")),
@@ -109,7 +110,7 @@ fn version_before(caller: &Caller, function: &Function, version: &FunctionVersio
 }
 
 async fn side(caller: &Caller, version: FunctionVersion) -> Result<Side> {
-    let code = caller.platform.deploys.versions.code_of(&caller.tenant, &version).await?;
+    let code = caller.services.deploys.versions.code_of(&caller.tenant, &version).await?;
     Ok(Side { version, code })
 }
 
@@ -121,14 +122,14 @@ pub async fn roll_back(
     condition: IfMatch,
     request: Request,
 ) -> Result<(Tag, Json<RolledBack>)> {
-    let Caller { platform, tenant } = &caller;
+    let Caller { services, tenant, .. } = &caller;
     let body = read_body(request.into_body(), MAX_ROLLBACK_BYTES).await?;
-    let Rollback { version } = if body.trim_ascii().is_empty() { Rollback::default() } else { parse(&body)? };
-    let _lock = platform.locks.function(&tenant.name, &name).await?;
+    let Rollback { version } = if body.trim_ascii().is_empty() { Rollback::default() } else { json::parse(&body)? };
+    let _lock = services.locks.function(&tenant.name, &name).await?;
     versioned(&caller, &name)?;
     let FunctionObjects { function, trigger, .. } = FunctionObjects::matching(&caller, &name, &condition).await?;
     let Restored { function, package, from, version } =
-        platform.deploys.deployer.roll_back(tenant, function, version.map(Into::into)).await?;
+        services.deploys.deployer.roll_back(tenant, function, version.map(Into::into)).await?;
     let tag = FunctionObjects { function, trigger, package }.tag();
     Ok((tag, Json(RolledBack { updated: true, restored: from, version })))
 }

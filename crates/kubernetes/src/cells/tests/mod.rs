@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use meitner_cells::{Capabilities, CellId, Design, Group, GroupKind, JobKind, Lookup, Plan};
-use meitner_resources::{CellSize, Environment, Function, Language, Object, Package, Quota, labels::TENANT_UID};
+use meitner_resources::labels::TENANT_UID;
+use meitner_resources::{CellSize, Environment, Function, Language, Object, Package, Quota};
 use meitner_wire::{Failure, Key, Revision};
 use serde::Deserialize;
 use serde_json::{Value, json};
