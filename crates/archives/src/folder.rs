@@ -16,7 +16,7 @@ const PIECE_BYTES: u64 = 256 * 1024;
 /// Archives as files: `archives/<tenant>/<digest>`, and Fission's as `fission-functions/<id>`.
 pub struct Folder {
     root: Arc<Path>,
-    fissions: PathBuf,
+    inherited: PathBuf,
     /// Keeps a delete from coming between a put and its answer.
     pruning: RwLock<()>,
 }
@@ -32,8 +32,9 @@ impl Folder {
 
     /// For reading a folder that a server may be using.
     pub fn inspect(volume: &Path) -> Self {
-        let (root, fissions) = (volume.join("archives"), volume.join("fission-functions"));
-        Self { root: root.into(), fissions, pruning: RwLock::default() }
+        let root = volume.join("archives");
+        let inherited = volume.join("fission-functions");
+        Self { root: root.into(), inherited, pruning: RwLock::default() }
     }
 
     fn path(&self, tenant: &str, digest: &Digest) -> PathBuf {
@@ -101,7 +102,8 @@ fn scan(root: &Path, only: Option<String>) -> io::Result<Vec<Entry>> {
 impl Archives for Folder {
     async fn put(&self, tenant: &str, content: Bytes) -> io::Result<Digest> {
         let _writing = self.pruning.read().await;
-        let (root, tenant) = (self.root.clone(), tenant.to_owned());
+        let root = self.root.clone();
+        let tenant = tenant.to_owned();
         let put = move || {
             let digest = Digest::of(&content);
             write(&root, &tenant, digest.as_str(), &content).map(|()| digest)
@@ -117,7 +119,8 @@ impl Archives for Folder {
 #[async_trait]
 impl Storage for Folder {
     async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>> {
-        let (root, tenant) = (self.root.clone(), tenant.map(String::from));
+        let root = self.root.clone();
+        let tenant = tenant.map(String::from);
         tokio::task::spawn_blocking(move || scan(&root, tenant)).await?
     }
 
@@ -130,7 +133,7 @@ impl Storage for Folder {
     }
 
     async fn delete(&self, entry: &Entry) -> io::Result<()> {
-        let _alone = self.pruning.write().await;
+        let _deleting = self.pruning.write().await;
         let path = self.path(&entry.tenant, &entry.digest);
         if let Some(metadata) = found(tokio::fs::metadata(&path).await)?
             && metadata.modified()? == entry.stored_at
@@ -143,11 +146,11 @@ impl Storage for Folder {
     }
 
     async fn inherited_size(&self, id: &Uuid) -> io::Result<Option<u64>> {
-        Ok(found(tokio::fs::metadata(self.fissions.join(id.as_str())).await)?.map(|file| file.len()))
+        Ok(found(tokio::fs::metadata(self.inherited.join(id.as_str())).await)?.map(|file| file.len()))
     }
 
     async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
-        read(self.fissions.join(id.as_str())).await
+        read(self.inherited.join(id.as_str())).await
     }
 
     async fn owners(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
@@ -155,7 +158,8 @@ impl Storage for Folder {
     }
 
     async fn record_owners(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
-        let (root, id) = (self.root.clone(), id.clone());
+        let root = self.root.clone();
+        let id = id.clone();
         tokio::task::spawn_blocking(move || write(&root, OWNERS, id.as_str(), &tenants)).await?
     }
 
@@ -164,7 +168,8 @@ impl Storage for Folder {
     }
 
     async fn join_installation(&self, id: &str) -> io::Result<()> {
-        let (root, line) = (self.root.clone(), format!("{id}\n"));
+        let root = self.root.clone();
+        let line = format!("{id}\n");
         tokio::task::spawn_blocking(move || write(&root, "", INSTALLATION, line.as_bytes())).await?
     }
 }

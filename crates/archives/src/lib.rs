@@ -1,5 +1,7 @@
 //! Code that is too large for a Package, kept by its SHA-256. Each tenant has archives of its own, so a digest says
 //! nothing about what other tenants have.
+//!
+//! It must not know what is in an archive, what a tenant may store, or when an archive is due to be deleted.
 
 mod error;
 mod folder;

@@ -38,7 +38,7 @@ pub struct BucketSettings {
 pub struct Bucket {
     bucket: AmazonS3,
     root: Path,
-    fissions: Path,
+    inherited: Path,
     /// Keeps a delete from coming between a put and its answer.
     pruning: RwLock<()>,
 }
@@ -98,7 +98,7 @@ impl Bucket {
             builder = builder.with_access_key_id(id).with_secret_access_key(secret);
         }
         let root = Path::from(format!("{}/meitner", settings.folder));
-        Ok(Self { bucket: builder.build()?, root, fissions: settings.folder.into(), pruning: RwLock::default() })
+        Ok(Self { bucket: builder.build()?, root, inherited: settings.folder.into(), pruning: RwLock::default() })
     }
 
     fn path(&self, tenant: &str, digest: &Digest) -> Path {
@@ -111,8 +111,10 @@ impl Bucket {
     }
 
     fn entry(&self, object: &ObjectMeta) -> Option<Entry> {
-        let [tenant, digest] = Vec::from_iter(object.location.prefix_match(&self.root)?).try_into().ok()?;
-        let (tenant, digest) = (tenant.as_ref().to_owned(), Digest::parse(digest.as_ref())?);
+        let parts: Vec<_> = object.location.prefix_match(&self.root)?.collect();
+        let [tenant, digest] = parts.try_into().ok()?;
+        let tenant = tenant.as_ref().to_owned();
+        let digest = Digest::parse(digest.as_ref())?;
         is_uid(&tenant).then(|| Entry { tenant, digest, bytes: object.size, stored_at: object.last_modified.into() })
     }
 }
@@ -136,7 +138,8 @@ impl Archives for Bucket {
 impl Storage for Bucket {
     async fn list(&self, tenant: Option<&str>) -> io::Result<Vec<Entry>> {
         let folder = tenant.map_or(self.root.clone(), |tenant| self.root.clone().join(tenant));
-        let (mut objects, mut entries) = (self.bucket.list(Some(&folder)), Vec::new());
+        let mut objects = self.bucket.list(Some(&folder));
+        let mut entries = Vec::new();
         while let Some(object) = promptly(objects.try_next()).await?.map_err(io::Error::other)? {
             entries.extend(self.entry(&object));
         }
@@ -152,7 +155,7 @@ impl Storage for Bucket {
     }
 
     async fn delete(&self, entry: &Entry) -> io::Result<()> {
-        let _alone = self.pruning.write().await;
+        let _deleting = self.pruning.write().await;
         let path = self.path(&entry.tenant, &entry.digest);
         // A listing may tell the time more finely than a HEAD does.
         if let Some(object) = found(promptly(self.bucket.head(&path)).await?)?
@@ -164,12 +167,12 @@ impl Storage for Bucket {
     }
 
     async fn inherited_size(&self, id: &Uuid) -> io::Result<Option<u64>> {
-        let path = self.fissions.clone().join(id.as_str());
+        let path = self.inherited.clone().join(id.as_str());
         Ok(found(promptly(self.bucket.head(&path)).await?)?.map(|object| object.size))
     }
 
     async fn inherited(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
-        self.read(self.fissions.clone().join(id.as_str())).await
+        self.read(self.inherited.clone().join(id.as_str())).await
     }
 
     async fn owners(&self, id: &Uuid) -> io::Result<Option<Bytes>> {
@@ -178,7 +181,8 @@ impl Storage for Bucket {
 
     async fn record_owners(&self, id: &Uuid, tenants: Bytes) -> io::Result<()> {
         let path = self.root.clone().join(OWNERS).join(id.as_str());
-        self.bucket.put(&path, tenants.into()).await.map(drop).map_err(io::Error::other)
+        self.bucket.put(&path, tenants.into()).await.map_err(io::Error::other)?;
+        Ok(())
     }
 
     async fn installation(&self) -> io::Result<Option<String>> {
@@ -187,6 +191,7 @@ impl Storage for Bucket {
 
     async fn join_installation(&self, id: &str) -> io::Result<()> {
         let path = self.root.clone().join(INSTALLATION);
-        promptly(self.bucket.put(&path, format!("{id}\n").into())).await?.map(drop).map_err(io::Error::other)
+        promptly(self.bucket.put(&path, format!("{id}\n").into())).await?.map_err(io::Error::other)?;
+        Ok(())
     }
 }

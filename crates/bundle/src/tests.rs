@@ -82,7 +82,8 @@ fn a_zip_that_lies_about_its_size_is_not_unpacked_past_it() {
 
 #[test]
 fn modes_and_links_outlive_packing_and_unpacking() {
-    let (from, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let from = tempfile::tempdir().unwrap();
+    let to = tempfile::tempdir().unwrap();
     fs::create_dir_all(from.path().join("bin/empty")).unwrap();
     for (name, mode) in [("bin/tool", 0o755), ("data", 0o644)] {
         fs::write(from.path().join(name), name).unwrap();

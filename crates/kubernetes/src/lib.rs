@@ -27,7 +27,7 @@ mod workloads;
 
 pub use api::{Cluster, ClusterError, Reason};
 pub use cells::{
-    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, MOVED_VOLUMES_DIR, Placement, Pods,
+    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, MOVED_VOLUMES_DIR, PodNamespaces, Pods,
     SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, is_ready,
 };
 pub use k8s_openapi::api::core::v1::PodSpec;

@@ -39,21 +39,21 @@ pub struct ConsolePod {
 }
 
 impl Cluster {
-    /// One that is ready. `home` is the platform's namespace, if that is known.
-    pub async fn console_pod(&self, home: Option<String>) -> Result<ConsolePod, TunnelError> {
-        let home = match home {
-            Some(home) => home,
-            None => self.home().await?,
+    /// One that is ready. `namespace` is the platform's namespace, if that is known.
+    pub async fn console_pod(&self, namespace: Option<String>) -> Result<ConsolePod, TunnelError> {
+        let namespace = match namespace {
+            Some(namespace) => namespace,
+            None => self.platform_namespace().await?,
         };
         let consoles = ListParams::default().labels(&format!("{OURS},app.kubernetes.io/component=console"));
-        let pods = ask(Api::<Pod>::namespaced(self.0.clone(), &home).list(&consoles)).await;
+        let pods = ask(Api::<Pod>::namespaced(self.0.clone(), &namespace).list(&consoles)).await;
         let mut pods = pods.map_err(|error| TunnelError::Step("list the console's pods", error))?.into_iter();
         let pod = pods.find(|pod| is_ready(pod) && pod.metadata.deletion_timestamp.is_none());
-        Ok(ConsolePod { cluster: self.clone(), pod: pod.ok_or(TunnelError::NoConsole(home))? })
+        Ok(ConsolePod { cluster: self.clone(), pod: pod.ok_or(TunnelError::NoConsole(namespace))? })
     }
 
     /// From a cluster-wide object, because a tenant can give a pod of its own any labels.
-    async fn home(&self) -> Result<String, TunnelError> {
+    async fn platform_namespace(&self) -> Result<String, TunnelError> {
         let bindings = Api::<ClusterRoleBinding>::all(self.0.clone());
         let bindings = ask(bindings.list(&ListParams::default().labels(OURS))).await.map_err(TunnelError::Unlocated)?;
         let mut subjects = bindings.into_iter().flat_map(|binding| binding.subjects.unwrap_or_default());

@@ -31,7 +31,7 @@ impl Pods {
         let review = ask(Api::all(self.cluster.0.clone()).create(&PostParams::default(), &review)).await?;
         let bearer = bearer_of(&review).ok_or(IdentifyError::Refused)?;
         let pod = ask(self.api(bearer.namespace).get_opt(bearer.pod)).await?;
-        pod.and_then(|pod| labels::cell_of(&pod, &self.placement)).ok_or(IdentifyError::Refused)
+        pod.and_then(|pod| labels::cell_of(&pod, &self.namespaces)).ok_or(IdentifyError::Refused)
     }
 }
 

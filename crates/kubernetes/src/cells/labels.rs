@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Pod;
 use meitner_cells::{CellId, Design, Group, GroupKind, JobKind};
 use meitner_resources::{Executor, Language, Object, ObjectMeta, annotations, labels};
 
-use super::Placement;
+use super::PodNamespaces;
 
 /// In place of a language, for a tenant's own image.
 pub const IMAGE: &str = "image";
@@ -40,10 +40,10 @@ const OF_FISSION: [&str; 8] = [
 pub type Labels = BTreeMap<String, String>;
 
 /// Labels are believed only of the namespace that the pod is in, where a tenant can pose as nobody but itself.
-pub fn cell_of(pod: &Pod, placement: &Placement) -> Option<CellId> {
+pub fn cell_of(pod: &Pod, namespaces: &PodNamespaces) -> Option<CellId> {
     let namespace = pod.label(ENVIRONMENT_NAMESPACE).or(pod.label(FUNCTION_NAMESPACE))?;
     let group = Group::new(namespace, pod.label(labels::TENANT_UID)?, kind_of(pod)?);
-    (placement.home_of(&group) == pod.namespace()).then(|| CellId { group, name: pod.name().into() })
+    (namespaces.of_group(&group) == pod.namespace()).then(|| CellId { group, name: pod.name().into() })
 }
 
 /// `None` for labels that no cell has.

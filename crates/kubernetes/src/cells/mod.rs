@@ -52,21 +52,21 @@ const WATCH_LAG: Duration = Duration::from_secs(30);
 
 /// Where tenants' pods run: in their own namespace, unless the operator has moved those of `default`.
 #[derive(Clone, Debug, Default)]
-pub struct Placement {
+pub struct PodNamespaces {
     pub functions_of_default: Option<String>,
     pub builders_of_default: Option<String>,
 }
 
-impl Placement {
-    pub(crate) fn home_of<'a>(&'a self, group: &'a Group) -> &'a str {
+impl PodNamespaces {
+    pub(crate) fn of_group<'a>(&'a self, group: &'a Group) -> &'a str {
         let moved = if group.is_job() { &self.builders_of_default } else { &self.functions_of_default };
         moved.as_deref().filter(|_| group.namespace == "default").unwrap_or(&group.namespace)
     }
 
     /// The namespaces that hold pods of a tenant's, besides its own.
-    pub(crate) fn annexes(&self, tenant: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn extra_of(&self, tenant: &str) -> impl Iterator<Item = &str> {
         let moved = self.functions_of_default.iter().chain(&self.builders_of_default);
-        moved.map(String::as_str).filter(move |&annex| tenant == "default" && annex != tenant)
+        moved.map(String::as_str).filter(move |&extra| tenant == "default" && extra != tenant)
     }
 }
 
@@ -102,7 +102,7 @@ impl From<MountError> for CellError {
 pub struct Pods {
     cluster: Cluster,
     catalog: Catalog,
-    pub(crate) placement: Placement,
+    pub(crate) namespaces: PodNamespaces,
     /// Only the controller starts cells.
     pub(crate) template: OnceLock<CellTemplate>,
     pods: Arc<Cache<Pod>>,
@@ -112,24 +112,24 @@ pub struct Pods {
 }
 
 impl Pods {
-    pub fn follow(cluster: &Cluster, catalog: &Catalog, placement: Placement) -> Self {
+    pub fn follow(cluster: &Cluster, catalog: &Catalog, namespaces: PodNamespaces) -> Self {
         let cells = Arc::<KnownCells>::default();
         let addresses = Arc::<Mutex<HashMap<_, _>>>::default();
         let events = cluster.watch(Pod::kind(), "", watcher::Config::default().labels(CELL));
         let pods = Cache::follow_with(events, state::slim, {
             let cells = cells.clone();
             let addresses = addresses.clone();
-            let placement = placement.clone();
+            let namespaces = namespaces.clone();
             move |change| {
                 count_addresses(&mut addresses.lock(), change);
-                announce(&cells, &placement, change);
+                announce(&cells, &namespaces, change);
             }
         });
         meitner_tasks::spawn_essential("first listing of cells", announce_listing(cells.clone(), pods.clone()));
         Self {
             cluster: cluster.clone(),
             catalog: catalog.clone(),
-            placement,
+            namespaces,
             template: OnceLock::new(),
             pods,
             cells,
@@ -157,9 +157,9 @@ impl Pods {
     /// Waits until a tenant has no pod, not even one that is ending.
     pub(crate) async fn all_ended(&self, tenant: &str, uid: &str) {
         let is_its_own =
-            |pod: &Pod| labels::cell_of(pod, &self.placement).is_some_and(|cell| cell.group.tenant_uid == uid);
+            |pod: &Pod| labels::cell_of(pod, &self.namespaces).is_some_and(|cell| cell.group.tenant_uid == uid);
         let any_pod = || {
-            let namespaces = self.placement.annexes(tenant).chain([tenant]);
+            let namespaces = self.namespaces.extra_of(tenant).chain([tenant]);
             namespaces.flat_map(|namespace| self.pods.list(namespace)).find(|pod| is_its_own(pod))
         };
         while let Some(pod) = any_pod() {
@@ -186,7 +186,7 @@ impl Pods {
     }
 
     fn inputs<'a>(&self, group: &'a Group, design: &'a Design) -> PodInputs<'a> {
-        PodInputs { group, design, revision: None, is_confined: self.is_confined(self.placement.home_of(group)) }
+        PodInputs { group, design, revision: None, is_confined: self.is_confined(self.namespaces.of_group(group)) }
     }
 
     fn new_pod(&self, cell: &CellId, design: &Design) -> Result<Pod, PodError> {
@@ -204,7 +204,7 @@ impl Pods {
 
     /// As the watch last saw it, and [slimmed](state::slim).
     fn pod_of(&self, cell: &CellId) -> Option<Arc<Pod>> {
-        self.pods.get(self.placement.home_of(&cell.group), &cell.name)
+        self.pods.get(self.namespaces.of_group(&cell.group), &cell.name)
     }
 
     /// It gives up, because a pod that comes and goes between two listings is never seen.
@@ -214,7 +214,7 @@ impl Pods {
     }
 
     async fn scale_deployment(&self, group: &Group, function: &Function, is_awake: bool) -> Result<(), ClusterError> {
-        let api = self.cluster.objects(Deployment::kind(), self.placement.home_of(group));
+        let api = self.cluster.objects(Deployment::kind(), self.namespaces.of_group(group));
         let name = deployment_name(function);
         let scale = match ask(api.get_scale(&name)).await {
             // One that has yet to be made starts awake.
@@ -247,9 +247,9 @@ async fn announce_listing(cells: Arc<KnownCells>, pods: Arc<Cache<Pod>>) {
 }
 
 /// A pod whose labels have changed is gone from one group, and new in another.
-fn announce(cells: &KnownCells, placement: &Placement, change: &Change<'_, Pod>) {
-    let old = change.old.and_then(|pod| labels::cell_of(pod, placement));
-    let new = change.new.and_then(|pod| labels::cell_of(pod, placement));
+fn announce(cells: &KnownCells, namespaces: &PodNamespaces, change: &Change<'_, Pod>) {
+    let old = change.old.and_then(|pod| labels::cell_of(pod, namespaces));
+    let new = change.new.and_then(|pod| labels::cell_of(pod, namespaces));
     if let Some(old) = old.filter(|old| new.as_ref() != Some(old)) {
         cells.announce(CellEvent::Changed(old, CellState::Gone(None)));
     }
@@ -286,7 +286,7 @@ impl Cells for Pods {
     }
 
     async fn start(&self, cell: &CellId, design: &Design, _: Reservation) -> Result<(), CellError> {
-        let namespace = self.placement.home_of(&cell.group);
+        let namespace = self.namespaces.of_group(&cell.group);
         let pod = self.new_pod(cell, design)?;
         let mounts = pod.spec.as_ref().map(Mounts::in_pod).unwrap_or_default();
         mounts.check(&self.catalog.store, namespace).await?;
@@ -311,7 +311,7 @@ impl Cells for Pods {
 
     async fn claim(&self, cell: &CellId, design: &Design) -> Result<(), CellError> {
         let patch = Patch::Merge(json!({ "metadata": { "labels": self.inputs(&cell.group, design).labels() } }));
-        let api = self.api(self.placement.home_of(&cell.group));
+        let api = self.api(self.namespaces.of_group(&cell.group));
         let patched = ask(api.patch(&cell.name, &PatchParams::default(), &patch)).await;
         let patched = patched.map_err(|error| CellError::Claim { cause: error.to_string() })?;
         self.wait_until_seen(&patched).await
@@ -325,7 +325,7 @@ impl Cells for Pods {
 
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
         let params = DeleteParams::default().grace_period(grace.as_secs().try_into().unwrap_or(u32::MAX));
-        let api = self.api(self.placement.home_of(&cell.group));
+        let api = self.api(self.namespaces.of_group(&cell.group));
         let deleted = unless_gone(ask(api.delete(&cell.name, &params)).await);
         deleted.map_err(|error| CellError::Stop { cause: error.to_string() })
     }

@@ -115,7 +115,7 @@ impl Blueprint {
             Item::ControllerGrant => self.grant_to("controller", "in-tenant"),
             Item::ConsoleGrant if is_dedicated => self.grant_to("console", "in-tenant"),
             Item::ConsoleGrant => self.grant_to("console", "mounts"),
-            Item::Ingress => ingress_only_from(&self.fence.home, cells()),
+            Item::Ingress => ingress_only_from(&self.fence.platform_namespace, cells()),
             Item::Egress if is_dedicated => egress(LabelSelector::default(), self.fence.confined()),
             // In another's namespace there may be pods that are none of the platform's business.
             Item::Egress if is_confined => egress(cells(), self.fence.confined()),
@@ -134,7 +134,7 @@ impl Blueprint {
     /// Gives one of the platform's roles the ClusterRole with these rights.
     fn grant_to(&self, role: &str, rights: &str) -> Provisioned {
         let cluster_role = format!("{}-{role}-{rights}", self.installation);
-        binding("ClusterRole", &cluster_role, &format!("meitner-{role}"), &self.fence.home)
+        binding("ClusterRole", &cluster_role, &format!("meitner-{role}"), &self.fence.platform_namespace)
     }
 
     /// A quota can tell pods apart by little else than their priority class.

@@ -25,7 +25,7 @@ const RESOLVER_PODS: [(&str, u16); 2] = [("kube-system", DNS), ("openshift-dns",
 
 pub struct Fence {
     /// The platform's own namespace.
-    pub home: String,
+    pub platform_namespace: String,
     /// The namespaces that hold tenants' pods and have no label to say so.
     pub unlabelled: BTreeSet<String>,
     /// The addresses at which pods reach the cluster's DNS.
@@ -59,7 +59,8 @@ impl Fence {
             // The platform may be installed in a tenant's namespace.
             selector::all_of([selector::not_in(APPLICATION, [PLATFORM])]),
         );
-        let closed: BTreeSet<_> = self.unlabelled.iter().chain([&self.home]).map(String::as_str).collect();
+        let closed: BTreeSet<_> =
+            self.unlabelled.iter().chain([&self.platform_namespace]).map(String::as_str).collect();
         let shared_pods = pods(
             selector::all_of([
                 selector::not_in(labels::MANAGED, ["true"]),
@@ -77,7 +78,8 @@ impl Fence {
     }
 
     fn to_platform(&self, port_name: &str) -> NetworkPolicyEgressRule {
-        let platform = pods(selector::label(NAMESPACE_NAME, &self.home), selector::label(APPLICATION, PLATFORM));
+        let platform =
+            pods(selector::label(NAMESPACE_NAME, &self.platform_namespace), selector::label(APPLICATION, PLATFORM));
         let port = NetworkPolicyPort {
             protocol: Some("TCP".into()),
             port: Some(IntOrString::String(port_name.into())),

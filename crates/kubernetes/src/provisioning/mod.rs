@@ -111,7 +111,7 @@ impl Provisioner {
 
     /// Whether the operator has moved pods of the tenant `default` to this namespace.
     fn is_annex(&self, namespace: &str) -> bool {
-        self.pods.placement.annexes("default").any(|annex| annex == namespace)
+        self.pods.namespaces.extra_of("default").any(|extra| extra == namespace)
     }
 
     async fn live(&self) -> Result<(), WatchError> {
@@ -237,7 +237,7 @@ impl Provisioner {
             && self.workloads.served(&tenant.name).is_some_and(|served| served.quotas == tenant.quotas)
     }
 
-    /// Whether a namespace of this tenant's holds the pods of another too. Only an annex can: those of `default`, and
+    /// Whether a namespace of this tenant's holds the pods of another too. Only an extra one can: those of `default`, and
     /// those of the tenant with its own name.
     fn is_shared(&self, namespace: &str, tenant: &Tenant) -> bool {
         let other = if namespace == tenant.name { "default" } else { namespace };
@@ -245,7 +245,7 @@ impl Provisioner {
     }
 
     fn namespaces_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a str> {
-        std::iter::once(tenant.name.as_str()).chain(self.pods.placement.annexes(&tenant.name))
+        std::iter::once(tenant.name.as_str()).chain(self.pods.namespaces.extra_of(&tenant.name))
     }
 }
 

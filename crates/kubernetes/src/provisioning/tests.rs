@@ -22,7 +22,7 @@ fn blueprint() -> Blueprint {
         confine_all: false,
         fences_all: true,
         fence: Fence {
-            home: "meitner".into(),
+            platform_namespace: "meitner".into(),
             unlabelled: ["default".into(), "annex".into()].into(),
             resolvers: networks(&["10.96.0.10/32", "169.254.20.10/32"]),
             allowed_networks: networks(&["10.1.0.0/16"]),

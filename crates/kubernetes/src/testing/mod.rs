@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::api::owner_reference;
-use crate::{CellTemplate, Cluster, OwnerReference, Placement, Pods, WorkloadSettings, Workloads};
+use crate::{CellTemplate, Cluster, OwnerReference, PodNamespaces, Pods, WorkloadSettings, Workloads};
 
 /// The last body that was sent, by method and path.
 pub type Writes = BTreeMap<String, Value>;
@@ -114,7 +114,7 @@ impl Fixture {
         let catalog = Catalog::follow(Store::new(cluster.clone()));
         catalog.listed().await;
 
-        let pods = Arc::new(Pods::follow(&cluster, &catalog, Placement::default()));
+        let pods = Arc::new(Pods::follow(&cluster, &catalog, PodNamespaces::default()));
         pods.start_cells_from(cell_template());
         let workloads = Workloads::follow(&cluster, &catalog, &pods, workload_settings());
         workloads.live().await.unwrap();
@@ -154,7 +154,7 @@ fn cell_template() -> CellTemplate {
 
 fn workload_settings() -> WorkloadSettings {
     WorkloadSettings {
-        home: "meitner".into(),
+        platform_namespace: "meitner".into(),
         idle_timeout: Duration::from_secs(120),
         console_host: Some("console.example".into()),
         hostnames: Hostnames::default(),

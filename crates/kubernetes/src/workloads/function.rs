@@ -31,7 +31,7 @@ impl Workloads {
             else {
                 continue;
             };
-            let namespace = self.pods.placement.home_of(&plan.group).into();
+            let namespace = self.pods.namespaces.of_group(&plan.group).into();
             let root = Id { kind: Deployment::kind(), namespace, name: deployment_name(&function) };
             let content = self.function_content(&function, &plan, &root);
             workloads.push(Workload::new(function.as_ref(), root, content));

@@ -23,7 +23,7 @@ impl Workloads {
             // The hash tells the trigger `b-c` of `a` from the trigger `c` of `a-b`.
             let hash = fingerprint(&(&tenant.name, trigger.name()));
             let name = format!("{}-{}-{hash:.6}", tenant.name, trigger.name());
-            let root = Id { kind: Ingress::kind(), namespace: self.settings.home.clone(), name };
+            let root = Id { kind: Ingress::kind(), namespace: self.settings.platform_namespace.clone(), name };
             Workload::new(trigger, root, self.ingress_content(tenant, trigger))
         };
         triggers.iter().map(|trigger| workload(trigger)).collect()

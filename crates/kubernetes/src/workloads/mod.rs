@@ -41,7 +41,7 @@ const MOUNT_POLL: Duration = Duration::from_secs(4);
 
 pub struct WorkloadSettings {
     /// The platform's own namespace.
-    pub home: String,
+    pub platform_namespace: String,
     pub idle_timeout: Duration,
     /// No tenant's Ingress may have it.
     pub console_host: Option<String>,
@@ -99,8 +99,9 @@ impl Workloads {
             deployment.spec = None;
             deployment.status = None;
         });
-        let ingresses =
-            Cache::follow(roots(Ingress::kind(), &settings.home), |ingress: &mut Ingress| ingress.spec = None);
+        let ingresses = Cache::follow(roots(Ingress::kind(), &settings.platform_namespace), |ingress: &mut Ingress| {
+            ingress.spec = None
+        });
         let this = Arc::new(Self {
             deployments,
             ingresses,
@@ -254,10 +255,10 @@ impl Workloads {
         }
 
         let mut roots = Vec::new();
-        for namespace in self.pods.placement.annexes(tenant).chain([tenant]) {
+        for namespace in self.pods.namespaces.extra_of(tenant).chain([tenant]) {
             roots.extend(of_tenant(self.deployments.list(namespace), tenant));
         }
-        roots.extend(of_tenant(self.ingresses.list(&self.settings.home), tenant));
+        roots.extend(of_tenant(self.ingresses.list(&self.settings.platform_namespace), tenant));
         roots
     }
 

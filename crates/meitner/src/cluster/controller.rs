@@ -191,7 +191,7 @@ impl Options {
 
     fn workloads(&self, role: &Role) -> WorkloadSettings {
         WorkloadSettings {
-            home: self.role.namespace.clone(),
+            platform_namespace: self.role.namespace.clone(),
             idle_timeout: self.calls.settings().idle_timeout,
             console_host: self.console_host.clone(),
             hostnames: self.calls.hostnames.settings(),
@@ -212,7 +212,7 @@ impl Options {
             confine_all: self.confine_all_tenants,
             fences_all: self.egress_policy,
             fence: Fence {
-                home: self.role.namespace.clone(),
+                platform_namespace: self.role.namespace.clone(),
                 unlabelled: self.role.unlabelled(),
                 resolvers: resolvers.into_iter().map(IpNet::from).collect(),
                 allowed_networks: self.allow_network.clone(),

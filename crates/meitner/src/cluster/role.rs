@@ -17,7 +17,7 @@ use meitner_cluster::network::any_address;
 use meitner_console::Console;
 use meitner_kubernetes::lease::Election;
 use meitner_kubernetes::webhook::Authority;
-use meitner_kubernetes::{ADMIN_PORT, Cluster, Placement, Pods, read_key};
+use meitner_kubernetes::{ADMIN_PORT, Cluster, PodNamespaces, Pods, read_key};
 use meitner_process::{Descriptors, Shutdown};
 use meitner_records::Shipping;
 use meitner_router::Router;
@@ -76,9 +76,9 @@ enum Strategy {
 }
 
 impl Options {
-    pub fn placement(&self) -> Placement {
+    pub fn pod_namespaces(&self) -> PodNamespaces {
         let given = |name: &String| Some(name.clone()).filter(|name| !name.is_empty());
-        Placement {
+        PodNamespaces {
             functions_of_default: given(&self.function_namespace),
             builders_of_default: given(&self.builder_namespace),
         }
@@ -91,7 +91,7 @@ impl Options {
 
     /// The namespaces that hold tenants' pods without the label.
     pub fn unlabelled(&self) -> BTreeSet<String> {
-        let Placement { functions_of_default, builders_of_default } = self.placement();
+        let PodNamespaces { functions_of_default, builders_of_default } = self.pod_namespaces();
         self.tenancy().listed.into_iter().chain(functions_of_default).chain(builders_of_default).collect()
     }
 
@@ -134,7 +134,7 @@ impl Role {
         let cluster = Cluster::connect().await.context("cannot find the cluster")?;
         let catalog = Catalog::follow(Store::new(cluster.clone()));
         let registry = Registry::new(options.tenancy());
-        let pods = Arc::new(Pods::follow(&cluster, &catalog, options.placement()));
+        let pods = Arc::new(Pods::follow(&cluster, &catalog, options.pod_namespaces()));
         let leader = Arc::new(Leader::new(Election::new(&cluster, &options.namespace), key.clone()));
         let router = Arc::new(Router::new(&catalog, pods.as_ref(), leader, key.clone(), calls.settings()));
         let role = Self { options, cluster, key, catalog, registry, pods, router, admin: Admin::default() };

@@ -15,6 +15,7 @@ mod everywhere {
     pub mod cli;
     mod conflicts;
     pub mod deploying;
+    mod errors;
     pub mod estate;
     mod executors;
     mod failures;

@@ -14,7 +14,7 @@ use meitner_wire::{Failure, Key, Revision};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{CellTemplate, Mounts, Placement, PodInputs, labels, size};
+use super::{CellTemplate, Mounts, PodInputs, PodNamespaces, labels, size};
 
 const NAMESPACE: &str = "shop";
 const TENANT: &str = "tenant";
@@ -138,7 +138,7 @@ impl Case {
 fn cell_of(mut pod: Pod, namespace: &str) -> Option<CellId> {
     pod.metadata.name = Some(NAME.into());
     pod.metadata.namespace = Some(namespace.into());
-    labels::cell_of(&pod, &Placement::default())
+    labels::cell_of(&pod, &PodNamespaces::default())
 }
 
 #[test]
