@@ -77,12 +77,17 @@ impl Demand for Leader {
         // The pauses stay short, because calls are waiting.
         let mut backoff = Backoff::between(Duration::from_millis(100), LOOKUP_INTERVAL);
         let mut leader = self.find(None).await;
+        let mut has_warned = false;
         loop {
             if let Some(address) = leader {
                 match Client::new(address, &self.key).call(EnsureCell, request).await {
                     Ok(()) => return Ok(()),
                     Err(CallError::Refused(error)) => return Err(error),
                     // The lead may have passed on.
+                    Err(CallError::Transport(error)) if !has_warned => {
+                        tracing::warn!("cannot ask the controller at {address} for a cell: {error}");
+                        has_warned = true;
+                    }
                     Err(CallError::Transport(_)) => {}
                 }
             }

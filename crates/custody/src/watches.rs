@@ -32,7 +32,7 @@ impl Custody {
     fn follow_objects<T: Object>(self: &Arc<Self>, cache: &Cache<T>) {
         let custody = self.clone();
         cache.listen(move |change| match (change.old, change.new) {
-            (Some(old), None) if change.is_witnessed => custody.backlog.push(Event::Deleted(TrackedObject::of(old))),
+            (Some(old), None) if change.is_reported => custody.backlog.push(Event::Deleted(TrackedObject::of(old))),
             (old, Some(new)) if old.map(T::uid) != Some(new.uid()) => {
                 custody.backlog.push(Event::Appeared(TrackedObject::of(new)));
             }
@@ -51,7 +51,7 @@ impl Custody {
                 custody.backlog.push(Event::ArchivesNamed { namespace: change.namespace.into(), digests: named });
             }
             let unnamed = difference(&old, &new);
-            if change.is_witnessed && !unnamed.is_empty() {
+            if change.is_reported && !unnamed.is_empty() {
                 custody.backlog.push(Event::ArchivesUnnamed { namespace: change.namespace.into(), digests: unnamed });
             }
         });

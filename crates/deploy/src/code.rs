@@ -56,9 +56,9 @@ impl Source {
     }
 
     /// A zip if it starts like one, and otherwise a single file.
-    pub fn file_or_archive(content: Bytes, turn: Guard) -> Self {
+    pub fn file_or_archive(content: Bytes, turn: Option<Guard>) -> Self {
         let form = if meitner_bundle::is_zip(&content) { Form::Zip { file_name: None } } else { Form::File };
-        Self { content, form, turn: Some(turn) }
+        Self { content, form, turn }
     }
 
     pub(crate) async fn check(self, entrypoint: &str, max_unpacked_bytes: u64) -> Result<Code> {

@@ -10,7 +10,7 @@ use meitner_controller::Controller;
 use meitner_ledger::Runs;
 use meitner_router::Router;
 use meitner_store::Catalog;
-use meitner_tasks::spawn_essential;
+use meitner_tasks::{spawn_essential, spawn_restarting};
 use meitner_tenancy::{Part, PartName, Parts, Registry};
 use meitner_triggers::{Counters, Dependencies, Triggers, kafka};
 
@@ -74,7 +74,8 @@ impl Control {
         self.registry.start(&self.catalog.namespaces, Parts::from(parts));
         meitner_controller::report_refusals(&self.catalog.store, &self.registry);
         spawn_essential("controller", controller.run());
-        spawn_essential("cell metering", meitner_controller::meter_cells(cells, self.router.records.meter.clone()));
+        let meter = self.router.records.meter.clone();
+        spawn_restarting("cell metering", move || meitner_controller::meter_cells(cells.clone(), meter.clone()));
         spawn_essential("route conflicts", self.router.table.clone().report_conflicts());
     }
 }

@@ -28,6 +28,10 @@ pub struct Next {
     /// The id of the [`NextRoute`] that takes effect with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<String>,
+    /// The console is to complete it, in any tenant. In a labelled namespace, one without this was left by a client that
+    /// meant to make the switch itself and gave up, perhaps long ago. It must never go live.
+    #[serde(default, rename = "automatic", skip_serializing_if = "std::ops::Not::not")]
+    pub is_automatic: bool,
     /// The Function has been changed, and only the route is left to do. A cluster cannot write both at once.
     #[serde(default, rename = "switched", skip_serializing_if = "std::ops::Not::not")]
     pub is_switched: bool,
@@ -138,6 +142,7 @@ impl Next {
             && self.variables == other.variables
             && self.timeout == other.timeout
             && self.secrets == other.secrets
+            && self.is_automatic == other.is_automatic
     }
 }
 

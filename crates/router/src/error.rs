@@ -50,7 +50,7 @@ impl HttpError {
 
 /// The extension of an error that is the platform's own trouble, and so belongs in its log.
 #[derive(Clone)]
-pub struct Trouble(pub String);
+pub struct PlatformFault(pub String);
 
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
@@ -66,7 +66,7 @@ impl IntoResponse for HttpError {
         let mut response = (status, Json(body)).into_response();
         response.headers_mut().extend(extra);
         if matches!(status, StatusCode::INTERNAL_SERVER_ERROR | StatusCode::SERVICE_UNAVAILABLE) {
-            response.extensions_mut().insert(Trouble(self.message));
+            response.extensions_mut().insert(PlatformFault(self.message));
         }
         response
     }

@@ -28,7 +28,7 @@ pub use call::{
     read_body_within,
 };
 use directory::Directory;
-pub use error::{HttpError, Trouble};
+pub use error::{HttpError, PlatformFault};
 pub use exposition::Metrics;
 pub use login::Login;
 use meitner_cells::{Activity, Cells, Demand};

@@ -8,7 +8,7 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::header::HOST;
-use meitner_router::{HttpError, Trouble};
+use meitner_router::{HttpError, PlatformFault};
 use meitner_telemetry::{REQUEST_ID, RequestId};
 use parking_lot::Mutex;
 
@@ -25,7 +25,7 @@ pub async fn answer(handler: impl Handler, request: Request<Incoming>) -> Result
     };
     // The map is full only if a function has filled it.
     let _ = response.headers_mut().try_insert(REQUEST_ID, id.into());
-    if let Some(Trouble(cause)) = response.extensions().get()
+    if let Some(PlatformFault(cause)) = response.extensions().get()
         && !is_probe
         && may_log_failure()
     {

@@ -19,7 +19,7 @@ pub struct Change<'a, T> {
     pub new: Option<&'a T>,
     /// The store reported this very write. Otherwise the change is inferred: a listing differs from the last, as it
     /// does after a restore, or the object cannot be read. Only a reported deletion is evidence of one.
-    pub is_witnessed: bool,
+    pub is_reported: bool,
 }
 
 type Listener<T> = Box<dyn Fn(&Change<'_, T>) + Send + Sync>;
@@ -143,8 +143,8 @@ impl<T: Object> Cache<T> {
                 }
                 Event::Applied(id, json) => {
                     let object = read(&id, &json, slim);
-                    let is_witnessed = unconfirmed.is_none() && object.is_some();
-                    self.set(&id.namespace, &id.name, object, is_witnessed);
+                    let is_reported = unconfirmed.is_none() && object.is_some();
+                    self.set(&id.namespace, &id.name, object, is_reported);
                     if let Some(unconfirmed) = &mut unconfirmed {
                         unconfirmed.remove(&(id.namespace, id.name));
                     }
@@ -163,7 +163,7 @@ impl<T: Object> Cache<T> {
         self.all().iter().map(|object| (object.namespace().into(), object.name().into())).collect()
     }
 
-    fn set(&self, namespace: &str, name: &str, new: Option<T>, is_witnessed: bool) {
+    fn set(&self, namespace: &str, name: &str, new: Option<T>, is_reported: bool) {
         let old = self.get(namespace, name);
         let new = new.map(Arc::new);
         if old.as_deref().map(T::version) == new.as_deref().map(T::version) {
@@ -171,7 +171,7 @@ impl<T: Object> Cache<T> {
         }
         self.progress.send_modify(|progress| progress.is_announcing = true);
         self.store(namespace, name, new.clone());
-        self.announce(&Change { namespace, name, old: old.as_deref(), new: new.as_deref(), is_witnessed });
+        self.announce(&Change { namespace, name, old: old.as_deref(), new: new.as_deref(), is_reported });
         self.progress.send_modify(|progress| progress.is_announcing = false);
     }
 
@@ -232,7 +232,7 @@ mod tests {
             let log = heard.clone();
             cache.listen(move |change| {
                 let verb = if change.new.is_some() { "set" } else { "removed" };
-                let how = if change.is_witnessed { "reported" } else { "inferred" };
+                let how = if change.is_reported { "reported" } else { "inferred" };
                 log.lock().push(format!("{} {verb}, {how}", change.name));
             });
             Self { cache, events, heard }

@@ -200,7 +200,7 @@ impl Stamp {
     }
 
     /// The namespace that the object is in, or that it is.
-    pub fn home(&self) -> &str {
+    pub fn enclosing_namespace(&self) -> &str {
         if self.namespace.is_empty() { &self.name } else { &self.namespace }
     }
 }

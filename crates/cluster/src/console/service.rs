@@ -80,7 +80,7 @@ async fn catch_up(views: Arc<Views>, stamps: Vec<Stamp>) -> Result<(), Never> {
     views.catalog.reach(&stamps).await;
     // The router learns of a tenant, and of its suspension, from the registry, which is a step behind the catalog.
     for stamp in &stamps {
-        if let Some(namespace) = views.catalog.namespaces.get("", stamp.home())
+        if let Some(namespace) = views.catalog.namespaces.get("", stamp.enclosing_namespace())
             && namespace.label(labels::MANAGED) == Some("true")
             && namespace.metadata.deletion_timestamp.is_none()
             && !is_barred(&namespace)

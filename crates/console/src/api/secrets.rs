@@ -9,8 +9,9 @@ use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
 use meitner_api::secrets::{NewSecret, SecretSummary};
 use meitner_api::{Deleted, ErrorCode, stamp};
+use meitner_deploy::staged_function;
 use meitner_resources::quantity::Size;
-use meitner_resources::{ByteString, Object as _, Secret, named, rules};
+use meitner_resources::{ByteString, Function, Object as _, Secret, named, rules};
 use meitner_store::Write;
 use serde_json::Value;
 
@@ -152,7 +153,11 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
     let secret = existing(&caller, &name).await?;
     condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
     let functions = catalog.functions.list(&caller.tenant.name);
-    if let Some(user) = functions.iter().find(|function| function.spec.secret_names().any(|named| named == name)) {
+    let names_it = |function: &Function| function.spec.secret_names().any(|named| named == name);
+    let needs_it = |function: &Function| {
+        names_it(function) || staged_function(catalog, function).is_some_and(|staged| names_it(&staged))
+    };
+    if let Some(user) = functions.iter().find(|function| needs_it(function)) {
         return Err(ApiError::conflict(format!(
             "function {:?} uses this secret; take it out of its secrets first",
             user.name()

@@ -63,6 +63,7 @@ impl Request {
             variables: self.variables.clone(),
             timeout: self.timeout,
             secrets: self.secrets.clone(),
+            is_automatic: true,
             ..Next::default()
         })
     }

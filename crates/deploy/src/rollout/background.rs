@@ -132,7 +132,9 @@ impl Rollout {
         // Each kind has a watch of its own, so the Function may be seen before the route that was staged for it.
         self.catalog.catch_up(&tenant.name).await?;
         let Some(function) = self.catalog.functions.get(&tenant.name, name) else { return Ok(()) };
-        if let Some((next, package)) = self.due(&function) {
+        if let Some((next, package)) = self.due(&function)
+            && (next.is_automatic || tenant.policy().is_namespace_dedicated)
+        {
             match self.complete(tenant, &function, &next, &package).await {
                 Err(DeployError::Rejected(failure)) => self.fail(&function, next, &failure.message).await?,
                 Err(error @ (DeployError::Route(_) | DeployError::Invalid(_))) => {
@@ -165,6 +167,8 @@ impl Rollout {
     }
 
     async fn fail(&self, function: &Function, mut next: Next, cause: &str) -> Result<()> {
+        let cause =
+            if next.is_switched { format!("its code was changed, but not its route: {cause}") } else { cause.into() };
         next.error = Some(cause.chars().take(MAX_ERROR_CHARACTERS).collect());
         let mut function = function.clone();
         next.stage_on(&mut function);

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use background::Tasks;
 pub use background::staged_function;
 use meitner_locks::Locks;
-use meitner_resources::{Function, HTTPTrigger, Next, Object, Package, annotations};
+use meitner_resources::{Executor, Function, HTTPTrigger, Next, Object, Package, annotations};
 use meitner_store::{Catalog, Write};
 use meitner_tenancy::Tenant;
 use meitner_wire::FailureKind;
@@ -124,9 +124,12 @@ impl Rollout {
     /// A cell is started, and is given secrets, only for what a stored Function names. Functions may get their cells
     /// by their secrets, and on a tenant's own image by their code.
     fn trial_needs_staging(&self, stored: &Function, draft: &Function) -> bool {
-        let environment = self.catalog.environments.get(stored.namespace(), &stored.spec.environment.name);
-        let runs_own_image = environment.is_some_and(|environment| environment.language().is_none());
-        runs_own_image || !stored.spec.secret_names().eq(draft.spec.secret_names())
+        self.runs_own_image(stored) || !stored.spec.secret_names().eq(draft.spec.secret_names())
+    }
+
+    fn runs_own_image(&self, function: &Function) -> bool {
+        let environment = self.catalog.environments.get(function.namespace(), &function.spec.environment.name);
+        environment.is_some_and(|environment| environment.language().is_none())
     }
 
     /// A trial during which the change is staged. Gives the function as it is then stored.
@@ -161,6 +164,11 @@ impl Rollout {
     }
 
     async fn trial(&self, tenant: &Tenant, draft: &Function) -> Result<()> {
+        // Its Deployment's pods have the stored code, so a trial would test that, and refuse the deploy that mends it.
+        // The Deployment keeps the old pods until new ones have loaded.
+        if draft.spec.executor() == Executor::NewDeploy && self.runs_own_image(draft) {
+            return Ok(());
+        }
         let namespace = draft.namespace();
         let name = draft.name();
         let outcome = tokio::select! {

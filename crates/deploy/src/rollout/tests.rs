@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use meitner_resources::{
-    Archive, BuildStatus, Language, Namespace, NextRoute, Quota, Reference, RouteChange, labels, named, starter,
+    Archive, BuildStatus, Environment, Language, Namespace, NextRoute, Quota, Reference, RouteChange, labels, named,
+    starter,
 };
 use meitner_store::Store;
 use meitner_tenancy::Source;
@@ -145,6 +146,7 @@ impl Console {
             timeout: Some(9),
             secrets: Some(vec!["db".into()]),
             route: route.as_ref().map(|route| route.next.id.clone()),
+            is_automatic: true,
             ..Next::default()
         };
         Change { function, package, next, route }
@@ -393,7 +395,10 @@ async fn an_annotation_on_the_function_alone_changes_no_route() {
     let console = Console::start().await;
     let before = console.get::<HTTPTrigger>(ROUTE).await;
     let mut function = console.function().await;
-    function.annotate(annotations::NEXT, r#"{"package": "old", "timeout": 9, "route": "any", "path": "/mine"}"#);
+    function.annotate(
+        annotations::NEXT,
+        r#"{"package": "old", "timeout": 9, "automatic": true, "route": "any", "path": "/mine"}"#,
+    );
     console.store.replace(&function).await.unwrap();
     settle().await;
     assert_eq!(console.get::<HTTPTrigger>(ROUTE).await, before);
@@ -402,7 +407,7 @@ async fn an_annotation_on_the_function_alone_changes_no_route() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_annotation_with_only_code_and_variables_rolls_out() {
+async fn a_deploy_that_is_not_marked_automatic_goes_live_only_in_a_dedicated_namespace() {
     let console = Console::start().await;
     console.store.create(&package("new", true)).await.unwrap();
     let mut function = console.function().await;
@@ -410,6 +415,40 @@ async fn an_annotation_with_only_code_and_variables_rolls_out() {
         .annotate(annotations::NEXT, r#"{"package":"new","entrypoint":"app.run","variables":{"A":"b"},"error":null}"#);
     console.store.replace(&function).await.unwrap();
     console.end_build("new", BuildStatus::Succeeded).await;
+    assert_eq!(console.visible().await, as_before());
+    assert_eq!(console.trials_begun(), 0);
+
+    console.change_tenant(|tenant| tenant.labels = [(labels::MANAGED_BY.into(), labels::CONSOLE.into())].into());
+    console.end_build("new", BuildStatus::Succeeded).await;
     assert_eq!(console.visible().await, Visible { package: "new".into(), variables: 1, ..as_before() });
     assert_eq!(console.function().await.spec.entrypoint(), Some("app.run"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_switch_whose_route_is_taken_after_it_broke_off_says_that_the_code_is_live() {
+    let console = Console::start().await;
+    console.stage("new").await;
+    console.objects.break_writes_of(Some(HTTPTrigger::kind()));
+    console.end_build("new", BuildStatus::Succeeded).await;
+    console.objects.break_writes_of(None);
+    console.store.create(&starter::trigger(NAMESPACE, "other", "/new".into())).await.unwrap();
+    settle().await;
+    assert_eq!(console.visible().await, Visible { path: Some("/cart".into()), ..as_deployed("new") });
+    assert!(console.next().await.unwrap().error.unwrap().starts_with("its code was changed, but not its route"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deployment_on_an_image_can_be_mended_while_its_pods_do_not_start() {
+    let console = Console::start().await;
+    let spec = serde_json::json!({ "version": 3, "runtime": { "image": "example.com/own" } });
+    let image = Environment::new(NAMESPACE, &environment().name, serde_json::from_value(spec).unwrap());
+    console.store.create(&image).await.unwrap();
+    let mut function = serde_json::json!(console.function().await);
+    function["spec"]["InvokeStrategy"]["ExecutionStrategy"]["ExecutorType"] = "newdeploy".into();
+    console.store.replace(&serde_json::from_value::<Function>(function).unwrap()).await.unwrap();
+    settle().await;
+
+    console.have_trials(Trials::FindNoCell);
+    console.apply("good").await.unwrap();
+    assert_eq!(console.visible().await, as_deployed("good"));
 }

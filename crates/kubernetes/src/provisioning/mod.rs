@@ -91,7 +91,7 @@ impl Provisioner {
 
     /// Runs the part again for the tenant whose object this is, if the object needs a repair.
     fn inspect(&self, item: Item, namespace: &str) {
-        let tenant = if self.is_annex(namespace) { "default" } else { namespace };
+        let tenant = if self.is_extra_namespace(namespace) { "default" } else { namespace };
         let Some(record) = self.registry.record(tenant) else {
             // Left by a removal that no controller saw.
             if self.caches.get(item, namespace).is_some_and(|object| object.is_ours()) {
@@ -110,7 +110,7 @@ impl Provisioner {
     }
 
     /// Whether the operator has moved pods of the tenant `default` to this namespace.
-    fn is_annex(&self, namespace: &str) -> bool {
+    fn is_extra_namespace(&self, namespace: &str) -> bool {
         self.pods.namespaces.extra_of("default").any(|extra| extra == namespace)
     }
 
@@ -241,7 +241,7 @@ impl Provisioner {
     /// those of the tenant with its own name.
     fn is_shared(&self, namespace: &str, tenant: &Tenant) -> bool {
         let other = if namespace == tenant.name { "default" } else { namespace };
-        self.is_annex(namespace) && self.registry.record(other).is_some_and(|record| record.phase.is_live())
+        self.is_extra_namespace(namespace) && self.registry.record(other).is_some_and(|record| record.phase.is_live())
     }
 
     fn namespaces_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a str> {

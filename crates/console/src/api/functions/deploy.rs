@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use meitner_api::functions::{DeployPlan, DeployRequest, Deployed};
 use meitner_archives::Digest;
-use meitner_deploy::{DeployError, MAX_INLINE_BYTES, Source, default_trigger};
+use meitner_deploy::{DeployError, MAX_INLINE_BYTES, Source, Zip, default_trigger};
 use meitner_resources::RouteChange;
 
 use super::objects::FunctionObjects;
@@ -74,10 +74,7 @@ async fn read(caller: &Caller, name: &str, request: Request) -> Result<(meitner_
 async fn take_source(caller: &Caller, fields: &mut DeployRequest, upload: Option<Upload>) -> Result<Source> {
     match (fields.code.take(), fields.code_base64.take(), fields.archive_id.take(), upload) {
         (code @ Some(_), None, None, None) => Ok(Source::inline(required("code", code)?.into())?),
-        (None, Some(encoded), None, None) => {
-            let content = decode(&encoded)?;
-            Ok(Source::file_or_archive(content, take_turn(caller).await?))
-        }
+        (None, Some(encoded), None, None) => small_code(caller, decode(&encoded)?).await,
         (None, None, Some(id), None) => stored_archive(caller, &id).await,
         (None, None, None, Some(upload)) => Ok(upload.into_source()),
         _ => Err(ApiError::bad_request("give exactly one of code, code_base64, archive_id and archive")),
@@ -93,6 +90,16 @@ fn decode(encoded: &str) -> Result<Bytes> {
     }
 }
 
+/// It keeps no turn, so that a deploy which waits for its own function holds up no other. A small zip can still take long
+/// to unpack, so each is first checked in the tenant's turn.
+async fn small_code(caller: &Caller, content: Bytes) -> Result<Source> {
+    if meitner_bundle::is_zip(&content) {
+        let _turn = take_turn(caller).await?;
+        Zip::check(content.clone(), None, String::new(), caller.services.settings.max_unpacked_bytes).await?;
+    }
+    Ok(Source::file_or_archive(content, None))
+}
+
 /// It is held in memory while it is checked, so it takes the tenant's turn as an upload does.
 async fn stored_archive(caller: &Caller, id: &str) -> Result<Source> {
     let missing =
@@ -100,5 +107,5 @@ async fn stored_archive(caller: &Caller, id: &str) -> Result<Source> {
     let digest = Digest::parse(id).ok_or_else(missing)?;
     let turn = take_turn(caller).await?;
     let content = caller.services.archives.get(&caller.tenant.uid, &digest).await?.ok_or_else(missing)?;
-    Ok(Source::file_or_archive(content, turn))
+    Ok(Source::file_or_archive(content, Some(turn)))
 }

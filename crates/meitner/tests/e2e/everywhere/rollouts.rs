@@ -129,6 +129,43 @@ fn two_deploys_at_once_through_the_console_end_as_one_of_them() {
 }
 
 #[test]
+fn a_secret_that_a_staged_deploy_names_cannot_be_deleted() {
+    let tenant = platform().tenant();
+    tenant.api("POST", "/secrets", json!({ "name": "db", "data": { "key": "open" } })).is(201);
+    let cli = Cli::of(&tenant);
+    cli.write("app/main.py", HELLO);
+    cli.write("app/build.sh", COPY);
+    cli.ok("deploy app");
+    while_builds_wait(&cli, || {
+        cli.start("deploy app --buildcmd 'sh build.sh' --secret db").prints("Building package");
+        tenant.api("DELETE", "/secrets/db", Value::Null).fails(409, "uses this secret");
+    });
+}
+
+#[test]
+fn a_deploy_fails_if_another_of_the_same_code_takes_its_place_and_leaves_out_its_route() {
+    let tenant = platform().tenant();
+    let cli = Cli::of(&tenant);
+    cli.write("app/main.py", HELLO);
+    cli.write("app/build.sh", COPY);
+    cli.ok("deploy app");
+    let deploy = "deploy app --buildcmd 'sh build.sh'";
+    let is_staged = |field: &str| {
+        let function = named(&cli, "fn", "app").unwrap();
+        function["metadata"]["annotations"]["meitner.io/next"].as_str().is_some_and(|next| next.contains(field))
+    };
+    std::thread::scope(|scope| {
+        while_builds_wait(&cli, || {
+            scope.spawn(|| cli.fails(&format!("{deploy} --route /moved"), "meanwhile"));
+            wait_until("the first deploy", || is_staged("route"));
+            scope.spawn(|| cli.ok(&format!("{deploy} --timeout 9")));
+            wait_until("the second deploy", || is_staged("timeout"));
+        });
+    });
+    assert_ne!(state(&cli)["route"]["relativeurl"], "/moved");
+}
+
+#[test]
 fn put_creates_a_function_and_then_changes_only_what_it_names() {
     let tenant = platform().tenant();
     let function = Deployed { tenant: tenant.clone(), name: "app".into(), route: "/app".into() };

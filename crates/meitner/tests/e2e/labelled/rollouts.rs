@@ -54,7 +54,7 @@ fn a_user_who_may_not_write_routes_gets_none_through_a_deploy() {
     assert_eq!(cli.ok("invoke app"), "hello world");
 
     let package = namespace.get("function app")["spec"]["package"]["packageref"]["name"].take();
-    let next = json!({ "package": package, "entrypoint": "main.main", "route": "any" });
+    let next = json!({ "package": package, "entrypoint": "main.main", "route": "any", "automatic": true });
     namespace.kubectl(&format!("annotate function app meitner.io/next={next}"));
     let staged = || namespace.get("function app")["metadata"]["annotations"]["meitner.io/next"].to_string();
     assert_has(&wait_for("the refusal", || Some(staged()).filter(|next| next.contains("error"))), "its HTTP trigger");
