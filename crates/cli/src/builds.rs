@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::ProgressBar;
 use meitner_resources::{BuildStatus, Object, Package};
+use meitner_wire::logs::Stream;
 
 use crate::connection::{Connection, LogQuery};
-use crate::{Result, fail, output};
+use crate::{Error, Result, fail, output};
 
 /// The API has no watch. The pauses grow with the wait, so that a long build is asked about less often.
 const SHORTEST_POLL: Duration = Duration::from_millis(250);
@@ -29,20 +30,20 @@ pub async fn wait(connection: &Connection, mut package: Package, log: Option<Log
         output::note(format_args!("Building package '{name}'"));
         let spinner = output::progress("Waiting for the build", None);
         package = tokio::select! {
-            ended = ended(connection, &name) => ended?,
+            ended = poll_until_ended(connection, &name) => ended?,
             // Only progress is lost if the logs cannot be had.
-            Ok(()) = show(connection, log, &spinner) => package,
+            Ok(()) = show_log(connection, log, &spinner) => package,
         };
     }
     if package.build_status() == BuildStatus::Failed {
         let lines: Vec<_> = package.build_log().trim_end().lines().collect();
-        let cause = lines[lines.len().saturating_sub(CAUSE_LINES)..].join("\n");
-        fail!("package '{name}' does not build:\n{cause}");
+        let log = lines[lines.len().saturating_sub(CAUSE_LINES)..].join("\n");
+        return Err(Error::BuildFailed { package: name, log });
     }
     Ok(package)
 }
 
-async fn ended(connection: &Connection, name: &str) -> Result<Package> {
+async fn poll_until_ended(connection: &Connection, name: &str) -> Result<Package> {
     let started = Instant::now();
     let mut has_warned = false;
     while started.elapsed() < LONGEST_WAIT {
@@ -60,12 +61,12 @@ async fn ended(connection: &Connection, name: &str) -> Result<Package> {
 }
 
 /// It ends only with an error.
-async fn show(connection: &Connection, log: Option<Log<'_>>, spinner: &ProgressBar) -> Result<()> {
+async fn show_log(connection: &Connection, log: Option<Log<'_>>, spinner: &ProgressBar) -> Result<()> {
     let Some(Log { function, query }) = log else { return std::future::pending().await };
     let mut follower = connection.follow_logs(function, query).await?;
     loop {
-        let line = follower.line().await?;
-        if line.stream != "build" {
+        let line = follower.next_line().await?;
+        if line.stream != Stream::Build {
             continue;
         }
         if spinner.is_hidden() {

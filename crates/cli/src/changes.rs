@@ -21,30 +21,34 @@ pub struct Changes<F> {
 impl<F: Fn() -> Vec<PathBuf>> Changes<F> {
     /// `list` gives the files that matter at the moment.
     pub fn from_now(list: F) -> Self {
-        Self { seen: stamp(list()), list }
+        Self { seen: fingerprint(list()), list }
     }
 
     /// Returns when the files are not as they were at the last return, and have come to rest.
     pub async fn next(&mut self) {
         let mut last = self.seen;
         loop {
-            let (started, now) = (Instant::now(), stamp((self.list)()));
+            let started = Instant::now();
+            let now = fingerprint((self.list)());
             if now == last && now != self.seen {
                 self.seen = now;
                 return;
             }
             last = now;
             // A large tree gets at most a tenth of a CPU.
-            tokio::time::sleep(if now == self.seen { PAUSE.max(started.elapsed() * 9) } else { QUIET }).await;
+            let pause = if now == self.seen { PAUSE.max(started.elapsed() * 9) } else { QUIET };
+            tokio::time::sleep(pause).await;
         }
     }
 }
 
-fn stamp(files: Vec<PathBuf>) -> u64 {
-    let mut stamp = DefaultHasher::new();
+fn fingerprint(files: Vec<PathBuf>) -> u64 {
+    let mut hasher = DefaultHasher::new();
     for file in files {
-        let state = fs::metadata(&file).ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
-        (file, state).hash(&mut stamp);
+        file.hash(&mut hasher);
+        if let Ok(metadata) = fs::metadata(&file) {
+            (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()).hash(&mut hasher);
+        }
     }
-    stamp.finish()
+    hasher.finish()
 }

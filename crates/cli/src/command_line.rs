@@ -25,13 +25,7 @@ impl CommandLine {
 
 /// Runs a command on this thread, and prints its error if it fails.
 pub(crate) fn run_to_exit(command: impl Future<Output = Result<(), Error>>) -> ExitCode {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed);
-    let outcome = runtime.and_then(|runtime| {
-        let outcome = runtime.block_on(command);
-        runtime.shutdown_background();
-        outcome
-    });
-    match outcome {
+    match block_on(command) {
         Ok(()) | Err(Error::Closed) => ExitCode::SUCCESS,
         Err(error) => {
             output::error(error);
@@ -40,13 +34,21 @@ pub(crate) fn run_to_exit(command: impl Future<Output = Result<(), Error>>) -> E
     }
 }
 
+fn block_on(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
+}
+
 impl FromArgMatches for CommandLine {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self { global: Global::from_arg_matches(matches)?, command: Command::from_arg_matches(matches)? })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|read| *self = read)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }
 
@@ -56,8 +58,9 @@ impl Subcommand for CommandLine {
         let global = |flag: &Arg| flag.clone().global(true).help_heading(Global::HEADING);
         let own = Command::augment_subcommands(clap::Command::new("own"));
         // As in Fission's, a flag may be repeated, and the global ones may come before the command.
-        let commands =
-            own.get_subcommands().map(|it| it.clone().args(flags.iter().map(global)).args_override_self(true));
+        let commands = own
+            .get_subcommands()
+            .map(|command| command.clone().args(flags.iter().map(global)).args_override_self(true));
         program.subcommands(commands).args(flags.iter().map(|flag| flag.clone().hide(true)))
     }
 

@@ -10,9 +10,10 @@ use base64::prelude::BASE64_STANDARD;
 use clap::Args;
 use http::Method;
 use meitner_api::functions::DeployRequest;
+use meitner_api::secrets::NewSecret;
 use meitner_resources::Language;
 use meitner_tasks::Backoff;
-use serde_json::json;
+use meitner_wire::logs::Stream;
 use tokio::sync::watch;
 
 use crate::changes::Changes;
@@ -144,7 +145,8 @@ impl Session {
         let mut needs_build = has_command || source.needs_build(language);
         if needs_build
             && only_installs
-            && let Some(built) = built.as_ref().filter(|built| built.manifests == manifests)
+            && let Some(built) = built.as_ref()
+            && built.manifests == manifests
         {
             content = built.with_sources(&source, &content)?;
             needs_build = false;
@@ -177,7 +179,7 @@ impl Session {
     }
 
     async fn print_logs(&self, connection: &Connection) -> Result<()> {
-        let query = LogQuery { limit: Some(LogQuery::MOST), ..LogQuery::default() };
+        let query = LogQuery { limit: Some(LogQuery::MAX_LIMIT), ..LogQuery::default() };
         let mut backoff = Backoff::between(FIRST_LOG_POLL, LONGEST_LOG_POLL);
         let mut follower = loop {
             match connection.follow_logs(&self.name, query.clone()).await {
@@ -188,8 +190,8 @@ impl Session {
         };
         loop {
             // What the platform and builds have to say is told as it happens.
-            let line = follower.line().await?;
-            if matches!(line.stream.as_str(), "stdout" | "stderr") {
+            let line = follower.next_line().await?;
+            if matches!(line.stream, Stream::Stdout | Stream::Stderr) {
                 logs::print("|", &line)?;
             }
         }
@@ -197,12 +199,14 @@ impl Session {
 }
 
 async fn add_secret(connection: &Connection, name: &str, folder: &Path) -> Result<()> {
-    let mut data = BTreeMap::new();
+    let mut data = serde_json::Map::new();
     let entries = fs::read_dir(folder).map_err(Error::file("read", folder))?;
     for entry in entries.flatten().filter(|entry| entry.path().is_file()) {
-        data.insert(entry.file_name().display().to_string(), BASE64_STANDARD.encode(pack::read(&entry.path())?));
+        let content = pack::read(&entry.path())?;
+        data.insert(entry.file_name().display().to_string(), BASE64_STANDARD.encode(content).into());
     }
-    let request = Request::new(Method::POST, "/secrets").json(&json!({ "name": name, "data_base64": data }))?;
+    let secret = NewSecret { name: Some(name.into()), data_base64: Some(data.into()), ..NewSecret::default() };
+    let request = Request::new(Method::POST, "/secrets").json(&secret)?;
     connection.api(request).await.map_err(|error| Error::failed(format!("--secret {name}: {error}")))?;
     output::note(format_args!("Secret '{name}' is in /secrets/{}/{name}", connection.namespace()));
     Ok(())

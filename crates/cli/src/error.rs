@@ -2,7 +2,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use http::StatusCode;
+use kube::core::Status;
 use meitner_api::ErrorCode;
+
+use crate::spec::documents::Diagnostic;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,9 +17,18 @@ pub enum Error {
     Failed(String),
     #[error("{kind} '{name}' not found in namespace {namespace}{advice}")]
     NotFound { kind: &'static str, name: String, namespace: String, advice: String },
-    /// The console or the API server said no. Only the platform gives a `code`.
+    #[error("{server} does not know the kind {kind}; install Meitner's chart, or choose another --kube-context")]
+    UnknownKind { server: String, kind: &'static str },
+    /// The platform said no.
     #[error("{message}")]
-    Refused { status: StatusCode, code: Option<ErrorCode>, message: String },
+    Refused { code: ErrorCode, message: String },
+    /// Another server said no, such as a proxy or the Kubernetes API server. Only the latter gives a `body`.
+    #[error("{message}")]
+    Http { status: StatusCode, message: String, body: Option<Box<Status>> },
+    #[error("package '{package}' does not build:\n{log}")]
+    BuildFailed { package: String, log: String },
+    #[error(transparent)]
+    Spec(#[from] Diagnostic),
     #[error("cannot reach {server}: {cause}")]
     Unreachable { server: String, cause: String },
     #[error("cannot {verb} {}: {source}", path.display())]
@@ -42,8 +54,27 @@ impl Error {
         move |source| Self::File { verb, path: path.as_ref().into(), source }
     }
 
+    pub fn has_code(&self, wanted: ErrorCode) -> bool {
+        matches!(self, Self::Refused { code, .. } if *code == wanted)
+    }
+
+    /// Never true of the platform's own errors, which are told apart by their codes.
     pub fn has_status(&self, wanted: StatusCode) -> bool {
-        matches!(self, Self::Refused { status, .. } if *status == wanted)
+        matches!(self, Self::Http { status, .. } if *status == wanted)
+    }
+
+    /// Whether a write has met another, on the console or on a cluster.
+    pub fn is_conflict(&self) -> bool {
+        self.has_code(ErrorCode::Conflict)
+            || self.has_code(ErrorCode::AlreadyExists)
+            || self.has_status(StatusCode::CONFLICT)
+    }
+
+    /// Whether the server has no such path, and so is probably not the one that was meant.
+    pub fn is_unknown_path(&self) -> bool {
+        self.has_code(ErrorCode::UnknownPath)
+            || self.has_code(ErrorCode::NoRoute)
+            || self.has_status(StatusCode::NOT_FOUND)
     }
 }
 

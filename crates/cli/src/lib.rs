@@ -1,5 +1,8 @@
 //! The commands that people type. Each is written once, over a [`connection::Connection`], which is a kubeconfig or
 //! the console's API. `docs/cli.md` describes them.
+//!
+//! It must not know how the platform stores, builds or runs a function, nor how a server words its errors. It speaks to
+//! the console in the types of `meitner-api`, and leaves it to the console to decide what a deploy changes.
 
 mod builds;
 mod changes;

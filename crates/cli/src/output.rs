@@ -15,7 +15,7 @@ use serde_json::Value;
 use tabwriter::TabWriter;
 
 use crate::global::variable;
-use crate::{Error, Result};
+use crate::{Error, Result, text_file};
 
 pub const RED: Style = AnsiColor::Red.on_default().bold();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
@@ -38,14 +38,21 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     if !text.contains(is_risky) {
         return text.into();
     }
-    let spelled = |it: char| if is_risky(it) { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
-    text.replace("\r\n", "\n").chars().map(spelled).collect()
+    let mut escaped = String::new();
+    for character in text.replace("\r\n", "\n").chars() {
+        if is_risky(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
 }
 
 /// Makes text safe, and colours it if it is going to a terminal.
 pub fn paint(stream: &impl IsTerminal, style: Style, text: &str) -> String {
     let has_colour =
-        stream.is_terminal() && variable("NO_COLOR").is_none() && variable("TERM").is_some_and(|it| it != "dumb");
+        stream.is_terminal() && variable("NO_COLOR").is_none() && variable("TERM").is_some_and(|term| term != "dumb");
     if has_colour { format!("{style}{}{style:#}", safe(text)) } else { safe(text).into() }
 }
 
@@ -65,7 +72,8 @@ pub fn line(text: impl Display) -> Result<()> {
 /// A response or a file: exactly as it is, unless a terminal would get it.
 pub fn content(bytes: &[u8]) -> Result<()> {
     if io::stdout().is_terminal() && !bytes.is_empty() {
-        line(String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)))
+        let text = text_file::decode(bytes);
+        line(text.strip_suffix('\n').unwrap_or(&text))
     } else {
         raw(bytes)
     }
@@ -76,30 +84,30 @@ pub fn done(text: impl Display) {
     let _ = line(text);
 }
 
-fn aside(style: Style, label: &str, text: impl Display) {
+fn to_stderr(style: Style, label: &str, text: impl Display) {
     let mut out = io::stderr();
     let _ = writeln!(out, "{}{}", paint(&out, style, label), safe(&text.to_string()));
 }
 
 pub fn error(text: impl Display) {
-    aside(RED, "error: ", text);
+    to_stderr(RED, "error: ", text);
 }
 
 pub fn warn(text: impl Display) {
     if verbosity() > 0 {
-        aside(YELLOW, "warning: ", text);
+        to_stderr(YELLOW, "warning: ", text);
     }
 }
 
 pub fn note(text: impl Display) {
     if verbosity() > 0 {
-        aside(Style::new(), "", text);
+        to_stderr(Style::new(), "", text);
     }
 }
 
 pub fn trace(text: impl Display) {
     if verbosity() > 1 {
-        aside(DIM, "> ", text);
+        to_stderr(DIM, "> ", text);
     }
 }
 
@@ -120,25 +128,26 @@ pub fn progress(message: impl Display, bytes: Option<u64>) -> ProgressBar {
 
 /// Prints columns that are aligned with spaces.
 pub fn table<Row: IntoIterator<Item = String>>(columns: &[&str], rows: impl IntoIterator<Item = Row>) -> Result<()> {
-    let cell = |text: String| safe(&text).replace(['\n', '\t'], " ");
-    let rows = rows.into_iter().map(|row| Vec::from_iter(row.into_iter().map(cell)).join("\t"));
     let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(1);
-    [columns.join("\t")].into_iter().chain(rows).try_for_each(|row| writeln!(table, "{row}")).map_err(Error::failed)?;
+    writeln!(table, "{}", columns.join("\t")).map_err(Error::failed)?;
+    for row in rows {
+        let cells: Vec<_> = row.into_iter().map(|cell| safe(&cell).replace(['\n', '\t'], " ")).collect();
+        writeln!(table, "{}", cells.join("\t")).map_err(Error::failed)?;
+    }
     raw(&table.into_inner().map_err(Error::failed)?)
 }
 
-/// A table of these fields of the API's objects, each with its heading.
-pub fn fields(columns: &[(&str, &str)], objects: &[Value]) -> Result<()> {
-    fn cell(value: &Value) -> String {
-        match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            Value::Array(items) => Vec::from_iter(items.iter().map(cell)).join(","),
-            other => other.to_string(),
-        }
+/// A variant of an enum, as the API spells it.
+pub fn variant_name(variant: impl Serialize) -> String {
+    match serde_json::to_value(variant) {
+        Ok(Value::String(name)) => name,
+        _ => String::new(),
     }
-    let rows = objects.iter().map(|object| columns.iter().map(|(_, field)| cell(&object[field])));
-    table(&Vec::from_iter(columns.iter().map(|(heading, _)| *heading)), rows)
+}
+
+/// The same data, to be printed with its keys in alphabetical order.
+pub fn sorted(value: &impl Serialize) -> Result<Value> {
+    Ok(serde_json::to_value(value)?)
 }
 
 pub fn yaml(value: &impl Serialize) -> Result<String> {

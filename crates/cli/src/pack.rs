@@ -27,9 +27,10 @@ pub fn archive_of(content: &[u8]) -> Archive {
 
 /// One file, as it is.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let file = File::open(path).map_err(Error::file("read", path))?;
     let mut content = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut content));
-    if read.map_err(Error::file("read", path))? as u64 > MAX_BYTES {
+    file.take(MAX_BYTES + 1).read_to_end(&mut content).map_err(Error::file("read", path))?;
+    if content.len() as u64 > MAX_BYTES {
         fail!("{} is over the limit of {}", path.display(), Size(MAX_BYTES));
     }
     Ok(content)
@@ -56,21 +57,28 @@ impl Matches {
         matches.paths.sort();
         matches.paths.dedup();
         matches.paths.retain(|path| {
-            let mut within = path.ancestors().take_while(|it| it == path || (it.starts_with(&root) && *it != root));
-            !within.any(|it| matches.excluded.matched(it, it.is_dir()).is_ignore())
+            let is_below_root = |folder: &Path| folder.starts_with(&root) && folder != root;
+            let mut ancestors = path.ancestors().take_while(|ancestor| ancestor == path || is_below_root(ancestor));
+            !ancestors.any(|ancestor| matches.excluded.matched(ancestor, ancestor.is_dir()).is_ignore())
         });
         Ok(matches)
     }
 
     /// The match, if there is only one and it is a file.
     pub fn lone_file(&self) -> Option<&Path> {
-        self.paths.first().filter(|path| self.paths.len() == 1 && path.is_file()).map(PathBuf::as_path)
+        match self.paths.as_slice() {
+            [only] if only.is_file() => Some(only),
+            _ => None,
+        }
     }
 
     /// A zip with each match under its own name, and folders with what is in them. A lone zip is left as it is.
     pub fn zip(&self) -> Result<Vec<u8>> {
-        if let Some(content) = self.lone_file().map(read).transpose()?.filter(|it| meitner_bundle::is_zip(it)) {
-            return Ok(content);
+        if let Some(file) = self.lone_file() {
+            let content = read(file)?;
+            if meitner_bundle::is_zip(&content) {
+                return Ok(content);
+            }
         }
         Ok(meitner_bundle::pack_paths(self.entries()?, MAX_BYTES)?)
     }
@@ -80,9 +88,9 @@ impl Matches {
         let mut entries = BTreeMap::new();
         for top in &self.paths {
             for (name, path) in self.walk(top)? {
-                if let Some(other) = entries
-                    .insert(name.clone(), path.clone())
-                    .filter(|it| *it != path && !(it.is_dir() && path.is_dir()))
+                if let Some(other) = entries.insert(name.clone(), path.clone())
+                    && other != path
+                    && !(other.is_dir() && path.is_dir())
                 {
                     fail!(
                         "{} and {} would both be {name} in the archive; name their folders instead",
@@ -99,23 +107,35 @@ impl Matches {
         let real = |path: &Path| fs::canonicalize(path).map_err(Error::file("read", path));
         // `.` and `..` have no name of their own, and stand for what is in them.
         let is_named = !top.as_os_str().as_encoded_bytes().ends_with(b"/.");
-        let (top_name, real_top) =
-            (top.file_name().filter(|_| is_named).map(Path::new).unwrap_or(Path::new("")), real(top)?);
+        let top_name = match top.file_name() {
+            Some(name) if is_named => Path::new(name),
+            _ => Path::new(""),
+        };
+        let real_top = real(top)?;
         let excluded = self.excluded.clone();
         let mut walk = WalkBuilder::new(top.components().collect::<PathBuf>());
         walk.standard_filters(false)
-            .filter_entry(move |it| !excluded.matched(it.path(), it.path().is_dir()).is_ignore());
+            .filter_entry(move |entry| !excluded.matched(entry.path(), entry.path().is_dir()).is_ignore());
         let mut found = Vec::new();
         for entry in walk.build() {
             let entry = entry.map_err(Error::failed)?;
             let name: PathBuf = top_name.iter().chain(entry.path().strip_prefix(top).unwrap_or(entry.path())).collect();
-            let path = match entry.path_is_symlink().then(|| real(entry.path()).ok()).flatten() {
-                _ if entry.depth() == 0 => real_top.clone(),
+            if name.as_os_str().is_empty() {
+                continue;
+            }
+            let path = if entry.depth() == 0 {
+                real_top.clone()
+            } else if entry.path_is_symlink()
+                && let Ok(target) = real(entry.path())
+                && target.is_file()
+                && !target.starts_with(&real_top)
+            {
                 // The link would lead nowhere once unpacked.
-                Some(target) if target.is_file() && !target.starts_with(&real_top) => target,
-                _ => entry.into_path(),
+                target
+            } else {
+                entry.into_path()
             };
-            found.extend((!name.as_os_str().is_empty()).then(|| (name.to_string_lossy().into(), path)));
+            found.push((name.to_string_lossy().into(), path));
         }
         Ok(found)
     }
@@ -144,9 +164,9 @@ mod tests {
     use super::*;
 
     fn zipped(root: &Path, include: &[&str], exclude: &[&str]) -> Result<String> {
-        let texts = |list: &[&str]| Vec::from_iter(list.iter().map(|&it| it.to_owned()));
+        let texts = |list: &[&str]| list.iter().map(|&text| text.to_owned()).collect::<Vec<_>>();
         let zip = Matches::find(root, &texts(include), &texts(exclude))?.zip()?;
-        Ok(Vec::from_iter(Bundle::open(&zip, Root::At(""), MAX_BYTES)?.files()).join(" "))
+        Ok(Bundle::open(&zip, Root::At(""), MAX_BYTES)?.files().collect::<Vec<_>>().join(" "))
     }
 
     #[test]

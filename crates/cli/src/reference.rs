@@ -20,11 +20,11 @@ pub fn examples_of(command: &Command) -> Vec<String> {
 
 /// A program's commands, as its help shows them.
 pub fn definition<P: CommandFactory>() -> Command {
-    P::command().mut_subcommands(lend_examples)
+    P::command().mut_subcommands(with_group_examples)
 }
 
 /// Gives a command that only groups others the first example of the first few.
-fn lend_examples(group: Command) -> Command {
+fn with_group_examples(group: Command) -> Command {
     if group.get_after_help().is_some() || !group.has_subcommands() {
         return group;
     }
@@ -49,7 +49,10 @@ pub(crate) fn markdown(program: &Command) -> String {
     global.dedup_by_key(|flag| flag.get_id());
     page += "\nThe commands that work in a namespace also take these:\n";
     page += &table(global.into_iter());
-    page + &String::from_iter(shown(program).map(|command| section(&["meitner"], command)))
+    for command in shown(program) {
+        page += &section(&["meitner"], command);
+    }
+    page
 }
 
 fn is_global(flag: &&Arg) -> bool {
@@ -67,7 +70,7 @@ fn about(command: &Command) -> String {
 fn section(parents: &[&str], command: &Command) -> String {
     let path = [parents, &[command.get_name()]].concat();
     let mut text = format!("\n{} {}\n\n{}.", "#".repeat(path.len()), path.join(" "), about(command));
-    let aliases = Vec::from_iter(command.get_visible_aliases().map(|alias| format!("`{alias}`")));
+    let aliases: Vec<_> = command.get_visible_aliases().map(|alias| format!("`{alias}`")).collect();
     if !aliases.is_empty() {
         text += &format!(" Also {}.", aliases.join(", "));
     }
@@ -77,44 +80,76 @@ fn section(parents: &[&str], command: &Command) -> String {
         text += &format!("\n```sh\n{}\n```\n", examples.join("\n"));
     }
     text += &table(command.get_arguments().filter(|flag| !is_global(flag)));
-    text + &String::from_iter(shown(command).map(|inner| section(&path, inner)))
+    for subcommand in shown(command) {
+        text += &section(&path, subcommand);
+    }
+    text
 }
 
 fn table<'a>(flags: impl Iterator<Item = &'a Arg>) -> String {
-    let rows = flags.filter(|flag| !flag.is_hide_set()).map(|it| format!("| {} | {} |\n", spelling(it), meaning(it)));
-    let rows: String = rows.collect();
+    let mut rows = String::new();
+    for flag in flags.filter(|flag| !flag.is_hide_set()) {
+        rows += &format!("| {} | {} |\n", spelling(flag), description(flag));
+    }
     if rows.is_empty() { rows } else { format!("\n| Flag | |\n|---|---|\n{rows}") }
 }
 
+/// Such as `--env NAME=VALUE ...`.
+fn usage(flag: &Arg) -> String {
+    let mut words = Vec::new();
+    if let Some(long) = flag.get_long() {
+        words.push(format!("--{long}"));
+    }
+    if flag.get_action().takes_values()
+        && let Some([value, ..]) = flag.get_value_names()
+    {
+        if let Some(long) = flag.get_long()
+            && flag.is_require_equals_set()
+        {
+            return format!("--{long}[={value}]");
+        }
+        words.push(value.to_string());
+    }
+    if matches!(flag.get_action(), ArgAction::Append) {
+        words.push("...".into());
+    }
+    words.join(" ")
+}
+
 fn spelling(flag: &Arg) -> String {
-    let value = flag.get_value_names().and_then(<[_]>::first).filter(|_| flag.get_action().takes_values());
-    let long = flag.get_long().map(|long| format!("--{long}"));
-    let more = matches!(flag.get_action(), ArgAction::Append).then(|| "...".into());
-    let main = match (long, value) {
-        (Some(long), Some(value)) if flag.is_require_equals_set() => format!("{long}[={value}]"),
-        (long, value) => Vec::from_iter([long, value.map(ToString::to_string), more].into_iter().flatten()).join(" "),
-    };
-    let mut spelling = if flag.is_required_set() { format!("**`{main}`**") } else { format!("`{main}`") };
-    spelling.extend(flag.get_short().map(|short| format!(", `-{short}`")));
-    spelling.extend(flag.get_visible_aliases().into_iter().flatten().map(|alias| format!(", `--{alias}`")));
+    let usage = usage(flag);
+    let mut spelling = if flag.is_required_set() { format!("**`{usage}`**") } else { format!("`{usage}`") };
+    if let Some(short) = flag.get_short() {
+        spelling += &format!(", `-{short}`");
+    }
+    for alias in flag.get_visible_aliases().unwrap_or_default() {
+        spelling += &format!(", `--{alias}`");
+    }
     spelling
 }
 
-fn meaning(flag: &Arg) -> String {
+fn description(flag: &Arg) -> String {
+    let mut choices = Vec::new();
+    if flag.get_action().takes_values() && !flag.is_hide_possible_values_set() {
+        choices = flag.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
+    }
+    let defaults = flag.get_default_values().iter().map(|value| value.display().to_string()).collect();
+    let variable = flag.get_env().iter().map(|name| name.display().to_string()).collect();
+
     let mut text = flag.get_help().map(ToString::to_string).unwrap_or_default();
-    let choices = Vec::from_iter(flag.get_possible_values().iter().map(|choice| choice.get_name().to_owned()));
-    let defaults = Vec::from_iter(flag.get_default_values().iter().map(|value| value.to_string_lossy().into_owned()));
-    let variable = Vec::from_iter(flag.get_env().map(|name| name.to_string_lossy().into_owned()));
-    let choices =
-        if flag.is_hide_possible_values_set() || !flag.get_action().takes_values() { Vec::new() } else { choices };
     for (label, values) in [("one of", choices), ("default", defaults), ("variable", variable)] {
         if !values.concat().is_empty() {
             text += &format!(" [{label}: {}]", values.join(", "));
         }
     }
-    // Outside code, these would be taken for markup.
-    let parts = text.trim().split('`').enumerate();
-    let parts =
-        parts.map(|(at, part)| if at % 2 == 0 { part.replace('<', "\\<").replace('*', "\\*") } else { part.into() });
-    Vec::from_iter(parts).join("`").replace('|', "\\|")
+    escape_markup(text.trim())
+}
+
+fn escape_markup(text: &str) -> String {
+    let mut parts = Vec::new();
+    for (index, part) in text.split('`').enumerate() {
+        let is_code = index % 2 == 1;
+        parts.push(if is_code { part.into() } else { part.replace('<', "\\<").replace('*', "\\*") });
+    }
+    parts.join("`").replace('|', "\\|")
 }

@@ -10,7 +10,7 @@ use crate::{Global, Result, examples, output};
 #[derive(Subcommand)]
 pub enum Command {
     /// Create an alias, which triggers can call by --function-alias
-    #[command(mut_arg("version", |it| it.required(true)), after_help = examples![
+    #[command(mut_arg("version", |flag| flag.required(true)), after_help = examples![
         "alias create --name cart-live --function cart --version 3",
         "alias create --name cart-live --function cart --version 3 --secondary-version 4 --weight 90",
     ])]
@@ -91,7 +91,8 @@ impl Command {
                 let edit = |FunctionAlias { spec, .. }: &mut FunctionAlias| {
                     settings.apply(spec);
                     if clear_weight {
-                        (spec.secondary_version, spec.weight) = (None, None);
+                        spec.secondary_version = None;
+                        spec.weight = None;
                     }
                     Ok(())
                 };
@@ -110,10 +111,12 @@ impl Command {
 
 impl Settings {
     fn apply(&self, spec: &mut FunctionAliasSpec) {
-        let named = |version: &Option<String>| Some(version_name(&spec.function_name, version.as_ref()?));
-        let (version, secondary) = (named(&self.version), named(&self.secondary_version));
-        version.into_iter().for_each(|version| spec.version = version);
-        set(&mut spec.secondary_version, &secondary);
+        if let Some(version) = &self.version {
+            spec.version = version_name(&spec.function_name, version);
+        }
+        if let Some(version) = &self.secondary_version {
+            spec.secondary_version = Some(version_name(&spec.function_name, version));
+        }
         set(&mut spec.weight, &self.weight);
     }
 }
@@ -122,7 +125,7 @@ impl Settings {
 async fn require_versions(connection: &Connection, spec: &FunctionAliasSpec) -> Result<()> {
     for version in spec.versions() {
         if !connection.exists::<FunctionVersion>(version).await? {
-            versions::settle(connection, &spec.function_name).await;
+            versions::ensure_current(connection, &spec.function_name).await;
             versions::get(connection, &spec.function_name, version).await?;
         }
     }

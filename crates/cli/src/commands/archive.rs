@@ -2,6 +2,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use meitner_api::archives::StoredArchive;
+use serde::Serialize;
 
 use crate::output::{self, Output};
 use crate::{Error, Global, Result, examples, fail, pack};
@@ -55,13 +57,35 @@ pub struct Id {
     id: String,
 }
 
+/// The fields of an archive that `--output` prints.
+#[derive(Serialize)]
+struct Printed<'a> {
+    id: &'a str,
+    url: &'a str,
+    bytes: u64,
+    stored_at: &'a str,
+    packages: &'a [String],
+    expires_at: Option<&'a str>,
+}
+
+fn printed(archive: &StoredArchive) -> Printed<'_> {
+    Printed {
+        id: &archive.id,
+        url: &archive.url,
+        bytes: archive.bytes,
+        stored_at: &archive.stored_at,
+        packages: &archive.packages,
+        expires_at: archive.expires_at.as_deref(),
+    }
+}
+
 impl Command {
     pub async fn run(self, global: &Global) -> Result<()> {
         let connection = global.connect().await?;
         match self {
             Self::Upload { name, output } => {
                 let stored = connection.upload(pack::read(&name)?).await?;
-                output.show(&stored, || {
+                output.show(&printed(&stored), || {
                     output::line(format_args!("File successfully uploaded with ID: {}", stored.id))
                 })?;
                 if let Some(time) = stored.expires_at {
@@ -72,11 +96,14 @@ impl Command {
                 }
             }
             Self::List(output) => {
-                let all = connection.archives().await?;
-                output.show(&all, || output::table(&["ARCHIVES"], all.iter().map(|archive| [archive.id.clone()])))?;
+                let archives = connection.archives().await?;
+                let all: Vec<_> = archives.iter().map(printed).collect();
+                output
+                    .show(&all, || output::table(&["ARCHIVES"], all.iter().map(|archive| [archive.id.to_owned()])))?;
             }
             Self::Download { id: Id { id }, output } => {
-                let (content, file) = (connection.download(&id).await?, output.unwrap_or(id.into()));
+                let content = connection.download(&id).await?;
+                let file = output.unwrap_or(id.into());
                 fs::write(&file, content).map_err(Error::file("write", &file))?;
                 output::done(format_args!("File download complete. File name: {}", file.display()));
             }
@@ -84,7 +111,7 @@ impl Command {
                 let Some(found) = connection.archives().await?.into_iter().find(|archive| archive.id == id) else {
                     fail!("there is no archive {id}; `meitner archive list` shows those that exist");
                 };
-                output.show(&found, || output::line(format_args!("URL: {}", found.url)))?;
+                output.show(&printed(&found), || output::line(format_args!("URL: {}", found.url)))?;
             }
             Self::Delete { id: Id { id }, .. } => {
                 connection.delete_archive(&id).await?;

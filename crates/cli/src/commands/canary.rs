@@ -94,9 +94,9 @@ impl Command {
                 output::done(format_args!("canary config '{name}' updated"));
                 Ok(())
             }
-            Self::Delete(Delete { name, leniency }) => {
+            Self::Delete(Delete { name, if_missing }) => {
                 let connection = global.connect().await?;
-                if leniency.remove::<CanaryConfig>(&connection, &name).await? {
+                if if_missing.remove::<CanaryConfig>(&connection, &name).await? {
                     output::done(format_args!("canaryconfig '{name}.{}' deleted", connection.namespace()));
                 }
                 Ok(())
@@ -113,7 +113,8 @@ impl Pace {
         set(&mut spec.failurethreshold, &self.failure_threshold);
         if spec.weightincrement == Some(0) {
             fail!("--increment-step must be from 1 to 100");
-        } else if status.is_none() || *spec != before {
+        }
+        if status.is_none() || *spec != before {
             *status = Some(CanaryConfigStatus { status: "pending".into() });
         }
         Ok(())
@@ -134,17 +135,17 @@ impl Tabular for CanaryConfig {
     ];
 
     fn row(&self) -> Vec<String> {
-        let (spec, status) = (&self.spec, self.status.as_ref().map_or("pending", |it| &it.status));
-        let (interval, failures) = (text(&spec.duration), text(&spec.failure_type));
+        let spec = &self.spec;
+        let status = self.status.as_ref().map_or("pending", |status| &status.status);
         cells![
             self.name(),
             spec.trigger,
             spec.newfunction,
             spec.oldfunction,
             spec.increment(),
-            interval,
+            text(&spec.duration),
             spec.threshold(),
-            failures,
+            text(&spec.failure_type),
             status
         ]
     }

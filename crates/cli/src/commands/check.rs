@@ -3,11 +3,12 @@
 use clap::Args;
 use http::StatusCode;
 use k8s_openapi::api::apps::v1::Deployment;
+use meitner_api::session::Status;
 use meitner_resources::{Function, OLDEST_MINOR, Object};
-use serde::Serialize;
-use serde_json::Value;
+use meitner_tenancy::Phase;
+use serde::{Deserialize, Serialize};
 
-use super::version::{self, Server};
+use super::version;
 use crate::connection::{Connection, Kubernetes, Request};
 use crate::output::{self, Output};
 use crate::{Global, Result, fail};
@@ -35,12 +36,27 @@ enum Verdict {
     Failed,
 }
 
-impl Verdict {
-    fn unless_error(self, outcome: Result<String>) -> Finding {
+impl Finding {
+    /// An error fails the check.
+    fn required(outcome: Result<String>) -> Self {
+        Self::of(outcome, Verdict::Failed)
+    }
+
+    fn of(outcome: Result<String>, on_error: Verdict) -> Self {
         match outcome {
-            Ok(message) => Finding { verdict: Self::Ok, message },
-            Err(error) => Finding { verdict: self, message: error.to_string() },
+            Ok(message) => Self { verdict: Verdict::Ok, message },
+            Err(error) => Self { verdict: on_error, message: error.to_string() },
         }
+    }
+
+    fn print(&self) -> Result<()> {
+        let (style, symbol) = match self.verdict {
+            Verdict::Ok => (output::GREEN, "√"),
+            Verdict::Warning => (output::YELLOW, "!"),
+            Verdict::Failed => (output::RED, "×"),
+        };
+        let symbol = output::paint(&std::io::stdout(), style, symbol);
+        output::raw(format!("{symbol} {}\n", output::safe(&self.message)).as_bytes())
     }
 }
 
@@ -48,52 +64,50 @@ impl Check {
     pub async fn run(self, global: &Global) -> Result<()> {
         let connection = global.connect().await?;
         let findings = match connection.cluster() {
-            Some(cluster) if self.pre => vec![Verdict::Failed.unless_error(kubernetes(cluster).await)],
+            Some(cluster) if self.pre => vec![Finding::required(kubernetes(cluster).await)],
             None if self.pre => fail!("--pre checks a cluster; name it with --kube-context"),
             Some(cluster) => of_cluster(&connection, cluster).await,
-            None => vec![versions(&connection).await, Verdict::Failed.unless_error(tenant(&connection).await)],
+            None => vec![versions(&connection).await, Finding::required(tenant(&connection).await)],
         };
-        let shown = self.output.show(&findings, || {
-            findings.iter().try_for_each(|Finding { verdict, message }| {
-                let mark = match verdict {
-                    Verdict::Ok => output::paint(&std::io::stdout(), output::GREEN, "√"),
-                    Verdict::Warning => output::paint(&std::io::stdout(), output::YELLOW, "!"),
-                    Verdict::Failed => output::paint(&std::io::stdout(), output::RED, "×"),
-                };
-                output::raw(format!("{mark} {}\n", output::safe(message)).as_bytes())
-            })
-        });
-        match findings.iter().filter(|finding| finding.verdict == Verdict::Failed).count() {
-            0 => shown,
-            count => {
-                fail!("{count} of {} checks failed; the operator learns more from `meitner doctor`", findings.len())
-            }
+        let shown = self.output.show(&findings, || findings.iter().try_for_each(Finding::print));
+        let failed = findings.iter().filter(|finding| finding.verdict == Verdict::Failed).count();
+        if failed > 0 {
+            fail!("{failed} of {} checks failed; the operator learns more from `meitner doctor`", findings.len());
         }
+        shown
     }
 }
 
 async fn of_cluster(connection: &Connection, cluster: &Kubernetes) -> Vec<Finding> {
-    let mut findings = vec![Verdict::Failed.unless_error(kubernetes(cluster).await), versions(connection).await];
-    let Ok(home) = cluster.home().await else { return findings };
-    match cluster.list::<Deployment>(Some(home), "app.kubernetes.io/name=meitner").await {
-        Ok(roles) => findings.extend(roles.iter().map(|role| Verdict::Failed.unless_error(availability(role)))),
+    let mut findings = vec![Finding::required(kubernetes(cluster).await), versions(connection).await];
+    let Ok(platform_namespace) = cluster.platform_namespace().await else { return findings };
+    match cluster.list::<Deployment>(Some(platform_namespace), "app.kubernetes.io/name=meitner").await {
+        Ok(roles) => findings.extend(roles.iter().map(|role| Finding::required(availability(role)))),
         Err(error) if error.has_status(StatusCode::FORBIDDEN) => {}
-        Err(error) => findings.push(Verdict::Failed.unless_error(Err(error))),
+        Err(error) => findings.push(Finding::required(Err(error))),
     }
     // For Fission's `check`, the namespace is the platform's own. Nor need the context's be a tenant.
-    if connection.namespace() != home {
-        let served = async { connection.list::<Function>().await.and(connection.archives().await) }.await;
-        findings.push(
-            Verdict::Warning.unless_error(served.map(|_| format!("namespace {} is served", connection.namespace()))),
-        );
+    if connection.namespace() != platform_namespace {
+        findings.push(Finding::of(served(connection).await, Verdict::Warning));
     }
     findings
 }
 
+async fn served(connection: &Connection) -> Result<String> {
+    connection.list::<Function>().await?;
+    connection.archives().await?;
+    Ok(format!("namespace {} is served", connection.namespace()))
+}
+
 async fn kubernetes(cluster: &Kubernetes) -> Result<String> {
-    let version: Value = cluster.send(Request::get("/version")).await?.json().await?;
-    let name = version["gitVersion"].as_str().unwrap_or_default();
-    if name.split('.').nth(1).and_then(|minor| minor.parse().ok()) < Some(OLDEST_MINOR) {
+    #[derive(Deserialize)]
+    struct Version {
+        #[serde(default, rename = "gitVersion")]
+        name: String,
+    }
+    let Version { name } = cluster.send(Request::get("/version")).await?.json().await?;
+    let minor = name.split('.').nth(1).and_then(|minor| minor.parse().ok());
+    if minor < Some(OLDEST_MINOR) {
         fail!("{cluster} runs Kubernetes {name}; Meitner needs 1.{OLDEST_MINOR} or newer");
     }
     Ok(format!("{cluster} runs Kubernetes {name}"))
@@ -103,29 +117,35 @@ fn availability(role: &Deployment) -> Result<String> {
     let available = role.status.as_ref().and_then(|status| status.available_replicas).unwrap_or(0);
     let wanted = role.spec.as_ref().and_then(|spec| spec.replicas).unwrap_or(1);
     let message = format!("the {} has {available} of {wanted} pods available", role.name());
-    if available < wanted.max(1) { fail!("{message}") } else { Ok(message) }
+    if available < wanted.max(1) {
+        fail!("{message}");
+    }
+    Ok(message)
 }
 
 async fn versions(connection: &Connection) -> Finding {
-    match Server::ask(connection).await.map(|server| server.version) {
-        Ok(version) if version != version::OWN => Finding {
-            verdict: Verdict::Warning,
-            message: format!("the platform is version {version}, and this program {}", version::OWN),
-        },
-        outcome => Verdict::Failed
-            .unless_error(outcome.map(|version| format!("the platform answers, and is version {version}"))),
+    let version = match connection.version().await {
+        Ok(server) => server.version,
+        Err(error) => return Finding::required(Err(error)),
+    };
+    if version == version::OWN {
+        Finding { verdict: Verdict::Ok, message: format!("the platform answers, and is version {version}") }
+    } else {
+        let message = format!("the platform is version {version}, and this program {}", version::OWN);
+        Finding { verdict: Verdict::Warning, message }
     }
 }
 
 async fn tenant(connection: &Connection) -> Result<String> {
     // It waits for a tenant that is new.
     connection.list::<Function>().await?;
-    let status: Value = connection.api(Request::get("/ns/status")).await?.json().await?;
+    let status: Status = connection.api(Request::get("/ns/status")).await?.json().await?;
     let namespace = connection.namespace();
-    if status["suspended"] == true {
+    if status.suspended {
         fail!("namespace {namespace} is suspended; ask the operator");
-    } else if status["phase"] == "failed" {
-        fail!("namespace {namespace} has failed: {}", status["parts"]);
+    }
+    if status.phase == Phase::Failed {
+        fail!("namespace {namespace} has failed: {}", output::sorted(&status.parts)?);
     }
     Ok(format!("namespace {namespace} is served by {}", connection.server()))
 }

@@ -10,7 +10,7 @@ use super::target::Target;
 use crate::error::root_cause;
 use crate::pack::{self, Matches};
 use crate::spec::upload::ArchiveUploadSpec;
-use crate::{Error, Result, fail, output};
+use crate::{Result, fail, output};
 
 const DOWNLOAD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(600);
 
@@ -44,7 +44,8 @@ pub struct Code {
 pub struct Stored {
     source: Option<Archive>,
     deployment: Option<Archive>,
-    checksums: [Option<String>; 2],
+    source_checksum: Option<String>,
+    deployment_checksum: Option<String>,
     buildcmd: Option<String>,
 }
 
@@ -64,7 +65,8 @@ fn is_url(input: &str) -> bool {
 /// A name for what is made from this file: its own, and four random characters.
 fn name_after(input: &str) -> String {
     let file = input.trim_end_matches(['/', '*']).rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
-    let words = Vec::from_iter(file.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty()));
+    let words: Vec<_> =
+        file.split(|character: char| !character.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let stem = if words.is_empty() { "code".into() } else { words.join("-") };
     format!("{stem:.56}-{:.4}", uuid::Uuid::new_v4().to_string())
 }
@@ -87,7 +89,8 @@ impl Code {
     }
 
     pub async fn store(&self, target: &mut Target) -> Result<Stored> {
-        let (mut source, mut deployment) = (None, None);
+        let mut source = None;
+        let mut deployment = None;
         if !self.sourcearchive.is_empty() {
             source = Some(self.archive(target, &self.sourcearchive, false, &self.srcchecksum).await?);
         }
@@ -103,8 +106,13 @@ impl Code {
                 deployment = Some(archive)
             }
         }
-        let checksums = [self.srcchecksum.clone(), self.deploychecksum.clone()];
-        Ok(Stored { source, deployment, checksums, buildcmd: self.buildcmd.clone() })
+        Ok(Stored {
+            source,
+            deployment,
+            source_checksum: self.srcchecksum.clone(),
+            deployment_checksum: self.deploychecksum.clone(),
+            buildcmd: self.buildcmd.clone(),
+        })
     }
 
     async fn archive(
@@ -114,13 +122,15 @@ impl Code {
         as_it_is: bool,
         sum: &Option<String>,
     ) -> Result<Archive> {
-        match inputs {
-            [url] if is_url(url) => return self.link(url, sum).await,
-            _ if inputs.iter().any(|input| is_url(input)) => fail!("a URL must be the only input of its archive"),
-            _ => {}
+        if let [url] = inputs
+            && is_url(url)
+        {
+            return self.link(url, sum).await;
         }
-        let matches = Matches::find(Path::new("."), inputs, &[]);
-        let matches = match matches {
+        if inputs.iter().any(|input| is_url(input)) {
+            fail!("a URL must be the only input of its archive");
+        }
+        let matches = match Matches::find(Path::new("."), inputs, &[]) {
             // A spec file may name what a later step makes.
             Err(error) if target.connection().is_none() => {
                 output::warn(error);
@@ -133,7 +143,10 @@ impl Code {
         }
         match (target, matches) {
             (Target::Platform(connection), Some(matches)) => {
-                let content = matches.lone_file().filter(|_| as_it_is).map_or_else(|| matches.zip(), pack::read)?;
+                let content = match matches.lone_file() {
+                    Some(file) if as_it_is => pack::read(file)?,
+                    _ => matches.zip()?,
+                };
                 connection.store(content).await
             }
             (target, _) => {
@@ -155,10 +168,14 @@ impl Code {
         archive.checksum = match sum {
             Some(sum) => Some(sha256(sum.clone())),
             None if self.insecure => None,
-            None => Some(sha256(checksum_at(url).await.map_err(|error| {
-                let advice = "give its checksum with --srcchecksum or --deploychecksum, or do without by --insecure";
-                Error::failed(format!("cannot download {url}: {}; {advice}", root_cause(&error)))
-            })?)),
+            None => match checksum_at(url).await {
+                Ok(sum) => Some(sha256(sum)),
+                Err(error) => {
+                    let advice =
+                        "give its checksum with --srcchecksum or --deploychecksum, or do without by --insecure";
+                    fail!("cannot download {url}: {}; {advice}", root_cause(&error));
+                }
+            },
         };
         Ok(archive)
     }
@@ -167,11 +184,19 @@ impl Code {
 async fn checksum_at(url: &str) -> reqwest::Result<String> {
     let _spinner = output::progress("Downloading, for the checksum", None);
     let client = reqwest::Client::builder().timeout(DOWNLOAD_TIMEOUT).build()?;
-    let (mut response, mut sum) = (client.get(url).send().await?.error_for_status()?, Sha256::new());
-    while let Some(piece) = response.chunk().await? {
-        sum.update(piece);
+    let mut response = client.get(url).send().await?.error_for_status()?;
+    let mut sum = Sha256::new();
+    while let Some(chunk) = response.chunk().await? {
+        sum.update(chunk);
     }
     Ok(hex::encode(sum.finalize()))
+}
+
+/// The archive, if it is fetched from a URL.
+fn at_url(archive: &mut Option<Archive>) -> Option<&mut Archive> {
+    let archive = archive.as_mut()?;
+    let is_remote = archive.url.as_ref()?.starts_with("http");
+    is_remote.then_some(archive)
 }
 
 impl Stored {
@@ -179,13 +204,20 @@ impl Stored {
     pub fn apply(&self, package: &mut Package, environment: Option<&str>) -> Result<()> {
         let before = package.spec.clone();
         let spec = &mut package.spec;
-        let parts = [(&mut spec.source, &self.source), (&mut spec.deployment, &self.deployment)];
-        for (((archive, new), sum), flag) in parts.into_iter().zip(&self.checksums).zip(["src", "deploy"]) {
-            match (new, sum, archive.as_mut().filter(|it| it.url.as_ref().is_some_and(|url| url.starts_with("http")))) {
-                (Some(_), ..) => archive.clone_from(new),
-                (None, Some(sum), Some(link)) => link.checksum = Some(sha256(sum.clone())),
-                (None, Some(_), None) if self.source.is_none() => fail!("--{flag}checksum is for an archive at a URL"),
-                (None, ..) => {}
+        if self.source.is_some() {
+            spec.source.clone_from(&self.source);
+        } else if let Some(sum) = &self.source_checksum {
+            let Some(link) = at_url(&mut spec.source) else { fail!("--srcchecksum is for an archive at a URL") };
+            link.checksum = Some(sha256(sum.clone()));
+        }
+        if self.deployment.is_some() {
+            spec.deployment.clone_from(&self.deployment);
+        } else if let Some(sum) = &self.deployment_checksum {
+            match at_url(&mut spec.deployment) {
+                Some(link) => link.checksum = Some(sha256(sum.clone())),
+                // It was for `--code`, which has become the source.
+                None if self.source.is_some() => {}
+                None => fail!("--deploychecksum is for an archive at a URL"),
             }
         }
         if let Some(command) = &self.buildcmd {
@@ -195,8 +227,9 @@ impl Stored {
             spec.environment.name = name.into();
         }
         let is_stale = self.source.is_some()
-            || (&spec.source, &spec.buildcmd, &spec.environment)
-                != (&before.source, &before.buildcmd, &before.environment);
+            || spec.source != before.source
+            || spec.buildcmd != before.buildcmd
+            || spec.environment != before.environment;
         if self.source.is_some() || self.deployment.is_some() {
             // They describe the archive that the console was sent.
             package.set_annotation(annotations::ARCHIVE_FILENAME, None);

@@ -47,7 +47,11 @@ pub async fn change<T: Admissible>(
     name: &str,
     edit: impl Fn(&mut T) -> Result<()>,
 ) -> Result<T> {
-    connection.update(name, |object: &mut T| edit(object).and_then(|()| Ok(object.check()?))).await
+    let checked_edit = |object: &mut T| {
+        edit(object)?;
+        Ok(object.check()?)
+    };
+    connection.update(name, checked_edit).await
 }
 
 #[derive(Args)]
@@ -87,23 +91,26 @@ impl List {
     }
 
     pub async fn run<T: Tabular>(&self, global: &Global) -> Result<()> {
-        show_all::<T>(self.output, &self.objects(&global.connect().await?).await?)
+        let connection = global.connect().await?;
+        let objects: Vec<T> = self.objects(&connection).await?;
+        show_all(self.output, &objects)
     }
 }
 
 #[derive(Args, Clone, Copy)]
-pub struct Leniency {
+pub struct IfMissing {
     /// Succeed if it does not exist
     #[arg(long)]
     pub ignorenotfound: bool,
 }
 
-impl Leniency {
+impl IfMissing {
     /// Says whether it was there.
     pub async fn remove<T: Object>(self, connection: &Connection, name: &str) -> Result<bool> {
         match connection.delete::<T>(name).await {
+            Ok(()) => Ok(true),
             Err(Error::NotFound { .. }) if self.ignorenotfound => Ok(false),
-            outcome => outcome.map(|()| true),
+            Err(error) => Err(error),
         }
     }
 
@@ -123,17 +130,17 @@ pub struct Delete {
     #[arg(long)]
     pub name: String,
     #[command(flatten)]
-    pub leniency: Leniency,
+    pub if_missing: IfMissing,
 }
 
 impl Delete {
     pub async fn run<T: Object>(&self, global: &Global, label: &str) -> Result<()> {
-        self.leniency.delete::<T>(&global.connect().await?, label, &self.name).await
+        self.if_missing.delete::<T>(&global.connect().await?, label, &self.name).await
     }
 }
 
 pub fn names<'a, T: Object>(objects: impl IntoIterator<Item = &'a T>) -> String {
-    Vec::from_iter(objects.into_iter().map(T::name)).join(", ")
+    objects.into_iter().map(T::name).collect::<Vec<_>>().join(", ")
 }
 
 /// A trigger's function, with the alias or version that it keeps to.

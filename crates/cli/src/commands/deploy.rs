@@ -63,7 +63,9 @@ struct Route {
 impl Running {
     /// What these flags ask for.
     pub fn request(&self) -> Result<DeployRequest> {
-        self.timeout.map(rules::timeout).transpose()?;
+        if let Some(timeout) = self.timeout {
+            rules::timeout(timeout)?;
+        }
         rules::env(&self.env.iter().cloned().collect())?;
         let env = self.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
         let buildcmd = self.build_command.clone();

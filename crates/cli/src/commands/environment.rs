@@ -114,11 +114,8 @@ impl Command {
                 let mut environment = Environment::new(target.namespace(), &name, defaults);
                 settings.apply(&mut environment)?;
                 if !builder_env.is_empty() {
-                    set_variables(
-                        &mut environment.spec.builder.get_or_insert_default().container,
-                        "builder",
-                        &builder_env,
-                    );
+                    let builder = environment.spec.builder.get_or_insert_default();
+                    set_variables(&mut builder.container, "builder", &builder_env);
                 }
                 target.create("environment", environment).await
             }
@@ -139,21 +136,20 @@ impl Command {
                 connection.get::<Environment>(&get.name).await?;
                 let mut cells = connection.cells().await?;
                 cells.retain(|cell| {
-                    cell.environment == get.name && executortype.as_ref().is_none_or(|it| *it == cell.executor)
+                    cell.environment == get.name && executortype.as_ref().is_none_or(|wanted| *wanted == cell.executor)
                 });
                 show_cells(get.output, &cells)
             }
-            Self::Delete { delete: Delete { name, leniency }, force } => {
+            Self::Delete { delete: Delete { name, if_missing }, force } => {
                 let connection = global.connect().await?;
                 if !force && connection.exists::<Environment>(&name).await? {
-                    let users = names(
-                        connection.list::<Function>().await?.iter().filter(|it| it.spec.environment.name == name),
-                    );
+                    let functions = connection.list::<Function>().await?;
+                    let users = names(functions.iter().filter(|function| function.spec.environment.name == name));
                     if !users.is_empty() {
                         fail!("environment '{name}' is used by {users}; delete those first, or give --force");
                     }
                 }
-                leniency.delete::<Environment>(&connection, "environment", &name).await
+                if_missing.delete::<Environment>(&connection, "environment", &name).await
             }
         }
     }
@@ -161,7 +157,8 @@ impl Command {
 
 impl Settings {
     fn apply(&self, environment: &mut Environment) -> Result<()> {
-        let (name, spec) = (environment.name().to_owned(), &mut environment.spec);
+        let name = environment.name().to_owned();
+        let spec = &mut environment.spec;
         if let Some(image) = &self.image {
             spec.runtime.image.clone_from(image);
         }
@@ -195,16 +192,10 @@ fn set_variables(container: &mut Option<Box<Container>>, usual_name: &str, varia
 }
 
 pub fn show_cells(output: output::Output, cells: &[Cell]) -> Result<()> {
-    let row = |it: &Cell| {
-        cells![
-            it.name,
-            it.namespace,
-            it.ready,
-            it.status,
-            it.ip.as_deref().unwrap_or("<none>"),
-            it.executor,
-            it.function.is_none()
-        ]
+    let row = |cell: &Cell| {
+        let ip = cell.ip.as_deref().unwrap_or("<none>");
+        let is_managed = cell.function.is_none();
+        cells![cell.name, cell.namespace, cell.ready, cell.status, ip, cell.executor, is_managed]
     };
     let columns = ["NAME", "NAMESPACE", "READY", "STATUS", "IP", "EXECUTORTYPE", "MANAGED"];
     output.show(&cells, || output::table(&columns, cells.iter().map(row)))
@@ -228,8 +219,8 @@ impl Tabular for Environment {
     fn row(&self) -> Vec<String> {
         let spec = &self.spec;
         let builder = spec.builder.as_ref().map_or("", |builder| text(&builder.image));
-        let (is_open, grace) =
-            (spec.allow_access_to_external_network.unwrap_or(false), spec.termination_grace_period.unwrap_or(0));
+        let is_open = spec.allow_access_to_external_network.unwrap_or(false);
+        let grace = spec.termination_grace_period.unwrap_or(0);
         [
             cells![self.name(), spec.runtime.image, builder, spec.poolsize.unwrap_or(0)],
             Resources::cells(&spec.resources).into(),

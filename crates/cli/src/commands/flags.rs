@@ -26,12 +26,16 @@ pub fn header(text: &str) -> Result<Pair, &'static str> {
 /// An HTTP method, in either case.
 pub fn method(text: &str) -> Result<String, rules::Invalid> {
     let method = text.to_ascii_uppercase();
-    rules::method(&method).map(|()| method)
+    rules::method(&method)?;
+    Ok(method)
 }
 
 /// As `90s` or `1m30s`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    text.parse().map(Duration::from_secs).ok().or_else(|| rules::duration(text)).ok_or("write it as 90s or 1m30s")
+    match text.parse() {
+        Ok(seconds) => Ok(Duration::from_secs(seconds)),
+        Err(_) => rules::duration(text).ok_or("write it as 90s or 1m30s"),
+    }
 }
 
 // For a trigger.
@@ -47,7 +51,9 @@ pub struct Pinning {
 
 impl Pinning {
     pub fn apply(&self, function: Option<&str>, reference: &mut FunctionReference) {
-        function.into_iter().for_each(|function| reference.aim_at(function));
+        if let Some(function) = function {
+            reference.aim_at(function);
+        }
         reference.repin(&self.function_alias, &self.function_version);
     }
 }
@@ -78,15 +84,11 @@ impl Resources {
                 continue;
             }
             let ResourceRequirements { requests, limits, .. } = field.get_or_insert_default();
-            let (requests, limits) = (requests.get_or_insert_default(), limits.get_or_insert_default());
-            let max = max.or(min.filter(|_| !limits.contains_key(name)));
-            for (amounts, flag) in [(&mut *requests, min), (&mut *limits, max)] {
-                match flag {
-                    Some(0) => drop(amounts.remove(name)),
-                    Some(amount) => drop(amounts.insert(name.into(), Quantity(format!("{amount}{unit}")))),
-                    None => {}
-                }
-            }
+            let requests = requests.get_or_insert_default();
+            let limits = limits.get_or_insert_default();
+            let max = if limits.contains_key(name) { max } else { max.or(min) };
+            set_amount(requests, name, min, unit);
+            set_amount(limits, name, max, unit);
             if let (Some(Quantity(min)), Some(Quantity(max))) = (requests.get(name), limits.get(name))
                 && quantity::millicores(min).ok() > quantity::millicores(max).ok()
             {
@@ -99,8 +101,20 @@ impl Resources {
     /// MINCPU, MAXCPU, MINMEMORY and MAXMEMORY.
     pub fn cells(field: &Option<ResourceRequirements>) -> [String; 4] {
         let ResourceRequirements { requests, limits, .. } = field.clone().unwrap_or_default();
-        [(&requests, "cpu"), (&limits, "cpu"), (&requests, "memory"), (&limits, "memory")]
-            .map(|(amounts, name)| amounts.as_ref().and_then(|it| it.get(name)).map_or("0".into(), |it| it.0.clone()))
+        let requests = requests.unwrap_or_default();
+        let limits = limits.unwrap_or_default();
+        let cell = |amount: Option<&Quantity>| amount.map_or("0".into(), |amount| amount.0.clone());
+        [requests.get("cpu"), limits.get("cpu"), requests.get("memory"), limits.get("memory")].map(cell)
+    }
+}
+
+/// 0 removes it.
+fn set_amount(amounts: &mut BTreeMap<String, Quantity>, name: &str, flag: Option<u32>, unit: &str) {
+    let Some(amount) = flag else { return };
+    if amount == 0 {
+        amounts.remove(name);
+    } else {
+        amounts.insert(name.into(), Quantity(format!("{amount}{unit}")));
     }
 }
 
@@ -133,9 +147,9 @@ impl Metadata {
     }
 }
 
-fn replace(marks: &mut Option<BTreeMap<String, String>>, pairs: &[Pair]) {
-    let marks = marks.get_or_insert_default();
+fn replace(entries: &mut Option<BTreeMap<String, String>>, pairs: &[Pair]) {
+    let entries = entries.get_or_insert_default();
     // `spec apply` knows its own objects by the last two.
-    marks.retain(|name, _| annotations::is_bookkeeping(name) || name == "fission-name" || name == "fission-uid");
-    marks.extend(pairs.iter().cloned());
+    entries.retain(|name, _| annotations::is_bookkeeping(name) || name == "fission-name" || name == "fission-uid");
+    entries.extend(pairs.iter().cloned());
 }

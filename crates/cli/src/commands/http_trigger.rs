@@ -1,7 +1,7 @@
 use clap::{ArgGroup, Args, Subcommand};
 use meitner_resources::{ASYNC, Function, FunctionReference, HTTPTrigger, HTTPTriggerSpec, IngressConfig, Object};
 
-use super::common::{Get, Leniency, List, Tabular, called, cells, change, or_random, set, show_all, text};
+use super::common::{Get, IfMissing, List, Tabular, called, cells, change, or_random, set, show_all, text};
 use super::flags::{Pinning, method, pair};
 use super::target::{SpecFlags, Target};
 use crate::{Global, Result, examples, fail, output};
@@ -58,7 +58,7 @@ pub enum Command {
         #[arg(long)]
         function: Option<String>,
         #[command(flatten)]
-        leniency: Leniency,
+        if_missing: IfMissing,
     },
 }
 
@@ -117,46 +117,48 @@ impl Command {
                 let target = spec.open(global, &format!("route-{name}")).await?;
                 let mut trigger = new(&target, &name);
                 settings.apply(&mut trigger.spec)?;
-                refuse_twin(&others(&target).await?, &trigger)?;
+                refuse_duplicate(&others(&target).await?, &trigger)?;
                 settings.warn_of_missing(&target).await;
                 let address = address(&target, &trigger);
                 target.create("trigger", trigger).await?;
-                address.into_iter().for_each(output::note);
+                if let Some(address) = address {
+                    output::note(address);
+                }
             }
             Self::List { function, list } => {
                 let mut triggers: Vec<HTTPTrigger> = list.objects(&global.connect().await?).await?;
-                triggers.retain(|it| {
-                    function.as_deref().is_none_or(|name| functions(&it.spec.functionref).contains(&name))
-                });
+                if let Some(function) = function.as_deref() {
+                    triggers.retain(|trigger| functions(&trigger.spec.functionref).contains(&function));
+                }
                 show_all(list.output, &triggers)?;
             }
             Self::Get(get) => get.run::<HTTPTrigger>(global).await?,
             Self::Update { name, settings } => {
                 let connection = global.connect().await?;
                 let others = connection.list().await?;
-                change(&connection, &name, |it: &mut HTTPTrigger| {
-                    settings.apply(&mut it.spec).and_then(|()| refuse_twin(&others, it))
+                change(&connection, &name, |trigger: &mut HTTPTrigger| {
+                    settings.apply(&mut trigger.spec)?;
+                    refuse_duplicate(&others, trigger)
                 })
                 .await?;
                 settings.warn_of_missing(&Target::Platform(connection)).await;
                 output::done(format_args!("trigger '{name}' updated"));
             }
-            Self::Delete { name, function, leniency } => {
-                let (connection, mut names) = (global.connect().await?, Vec::from_iter(name));
+            Self::Delete { name, function, if_missing } => {
+                let connection = global.connect().await?;
+                let mut names: Vec<_> = name.into_iter().collect();
                 if let Some(function) = function {
-                    let triggers: Vec<HTTPTrigger> = connection.list().await?;
-                    names.extend(
-                        triggers
-                            .iter()
-                            .filter(|it| functions(&it.spec.functionref) == [&function])
-                            .map(|it| it.name().into()),
-                    );
+                    for trigger in connection.list::<HTTPTrigger>().await? {
+                        if functions(&trigger.spec.functionref) == [&function] {
+                            names.push(trigger.name().into());
+                        }
+                    }
                     if names.is_empty() {
                         output::note(format_args!("No route leads to function '{function}' alone"));
                     }
                 }
                 for name in names {
-                    leniency.delete::<HTTPTrigger>(&connection, "trigger", &name).await?;
+                    if_missing.delete::<HTTPTrigger>(&connection, "trigger", &name).await?;
                 }
             }
         }
@@ -178,16 +180,18 @@ pub async fn others(target: &Target) -> Result<Vec<HTTPTrigger>> {
 }
 
 /// Within the namespace. Between namespaces, the platform lets the older route win.
-pub fn refuse_twin(others: &[HTTPTrigger], trigger: &HTTPTrigger) -> Result<()> {
+pub fn refuse_duplicate(others: &[HTTPTrigger], trigger: &HTTPTrigger) -> Result<()> {
     let own = &trigger.spec;
-    let is_twin = |spec: &HTTPTriggerSpec| {
-        (spec.path(), spec.is_prefix(), spec.host()) == (own.path(), own.is_prefix(), own.host())
-            && spec.all_methods().any(|method| own.all_methods().any(|it| it == method))
+    let is_duplicate = |spec: &HTTPTriggerSpec| {
+        spec.path() == own.path()
+            && spec.is_prefix() == own.is_prefix()
+            && spec.host() == own.host()
+            && spec.all_methods().any(|method| own.all_methods().any(|own_method| own_method == method))
     };
-    match others.iter().find(|other| other.name() != trigger.name() && is_twin(&other.spec)) {
-        Some(twin) => fail!(
+    match others.iter().find(|other| other.name() != trigger.name() && is_duplicate(&other.spec)) {
+        Some(duplicate) => fail!(
             "trigger '{}' answers at {} already; change that one, or choose another path or method",
-            twin.name(),
+            duplicate.name(),
             own.path()
         ),
         None => Ok(()),
@@ -196,11 +200,8 @@ pub fn refuse_twin(others: &[HTTPTrigger], trigger: &HTTPTrigger) -> Result<()> 
 
 /// Tells where a console tenant's route answers, which is not where Fission's would.
 pub fn address(target: &Target, trigger: &HTTPTrigger) -> Option<String> {
-    Some(format!(
-        "It answers at {}/fn{}, to this tenant's token",
-        target.connection()?.console_url()?,
-        trigger.spec.path()
-    ))
+    let console = target.connection()?.console_url()?;
+    Some(format!("It answers at {console}/fn{}, to this tenant's token", trigger.spec.path()))
 }
 
 /// Also those whose weight is 0.
@@ -219,13 +220,15 @@ impl Route {
     pub fn apply(&self, spec: &mut HTTPTriggerSpec) -> Result<()> {
         if self.has_path() {
             let rooted = |path: &String| format!("/{}", path.strip_prefix('/').unwrap_or(path));
-            (spec.relativeurl, spec.prefix) = (self.url.as_ref().map(rooted), self.prefix.as_ref().map(rooted));
+            spec.relativeurl = self.url.as_ref().map(rooted);
+            spec.prefix = self.prefix.as_ref().map(rooted);
             if spec.path() == "/" {
                 fail!("a route cannot be / alone; give it a path, such as /hello");
             }
         }
         if !self.method.is_empty() {
-            (spec.methods, spec.method) = (Some(self.method.clone()), None);
+            spec.methods = Some(self.method.clone());
+            spec.method = None;
         }
         Ok(())
     }
@@ -238,10 +241,11 @@ impl Settings {
         match &self.function[..] {
             [] => {}
             [only] => spec.functionref.aim_at(only),
-            several
-                if several.len() == self.weight.len()
-                    && self.weight.iter().copied().map(u64::from).sum::<u64>() == 100 =>
-            {
+            several => {
+                let total: u64 = self.weight.iter().copied().map(u64::from).sum();
+                if several.len() != self.weight.len() || total != 100 {
+                    fail!("give one --weight for each --function, adding up to 100");
+                }
                 let weights = several.iter().cloned().zip(self.weight.iter().map(|&weight| weight.into())).collect();
                 spec.functionref = FunctionReference {
                     kind: "function-weights".into(),
@@ -249,7 +253,6 @@ impl Settings {
                     ..FunctionReference::default()
                 };
             }
-            _ => fail!("give one --weight for each --function, adding up to 100"),
         }
         self.pinning.apply(None, &mut spec.functionref);
         if let Some(mode) = &self.invocation_mode {
@@ -260,17 +263,25 @@ impl Settings {
         set(&mut spec.host, &self.host);
         let has_ingress = self.ingressrule.is_some() || self.ingresstls.is_some() || !self.ingressannotation.is_empty();
         if has_ingress || spec.createingress == Some(true) {
-            let paths = [old_path, spec.path().into()];
-            self.apply_to_ingress(spec.ingressconfig.get_or_insert_default(), paths)?;
+            let path = spec.path().to_owned();
+            self.apply_to_ingress(spec.ingressconfig.get_or_insert_default(), old_path, path)?;
         }
         Ok(())
     }
 
-    fn apply_to_ingress(&self, ingress: &mut IngressConfig, [old_path, path]: [String; 2]) -> Result<()> {
-        match self.ingressrule.as_deref().map(|rule| (rule, pair(rule))) {
-            Some((CLEAR, _)) => (ingress.host, ingress.path) = (None, None),
-            Some((_, Ok((host, path)))) => (ingress.host, ingress.path) = (Some(host), Some(path)),
-            Some((rule, Err(_))) => fail!("--ingressrule {rule:?} is not HOST=PATH, such as example.com=/hello"),
+    fn apply_to_ingress(&self, ingress: &mut IngressConfig, old_path: String, path: String) -> Result<()> {
+        match self.ingressrule.as_deref() {
+            Some(CLEAR) => {
+                ingress.host = None;
+                ingress.path = None;
+            }
+            Some(rule) => {
+                let Ok((host, path)) = pair(rule) else {
+                    fail!("--ingressrule {rule:?} is not HOST=PATH, such as example.com=/hello");
+                };
+                ingress.host = Some(host);
+                ingress.path = Some(path);
+            }
             None if ingress.path == Some(old_path) => ingress.path = None,
             None => {}
         }
@@ -285,7 +296,9 @@ impl Settings {
         }
         for annotation in &self.ingressannotation {
             match pair(annotation) {
-                Ok((name, value)) => drop(ingress.annotations.get_or_insert_default().insert(name, value)),
+                Ok((name, value)) => {
+                    ingress.annotations.get_or_insert_default().insert(name, value);
+                }
                 Err(_) if annotation == CLEAR => ingress.annotations = None,
                 Err(_) => fail!("--ingressannotation {annotation:?} is not NAME=VALUE"),
             }
@@ -295,7 +308,7 @@ impl Settings {
 
     async fn warn_of_missing(&self, target: &Target) {
         for name in &self.function {
-            target.expect::<Function>(name).await;
+            target.warn_if_missing::<Function>(name).await;
         }
     }
 }
@@ -305,19 +318,23 @@ impl Tabular for HTTPTrigger {
         &["NAME", "METHOD", "URL", "FUNCTION(s)", "INGRESS", "HOST", "PATH", "TLS", "ANNOTATIONS", "NAMESPACE"];
 
     fn row(&self) -> Vec<String> {
-        let (spec, ingress) = (&self.spec, self.spec.ingressconfig.clone().unwrap_or_default());
+        let spec = &self.spec;
+        let ingress = spec.ingressconfig.clone().unwrap_or_default();
         let functions = match &spec.functionref.functionweights {
             Some(weights) if spec.functionref.kind != "name" => {
-                Vec::from_iter(weights.iter().map(|(name, weight)| format!("{name}:{weight}"))).join(" ")
+                weights.iter().map(|(name, weight)| format!("{name}:{weight}")).collect::<Vec<_>>().join(" ")
             }
             _ => called(&spec.functionref),
         };
-        let host = [text(&ingress.host), text(&spec.host)].into_iter().find(|it| !it.is_empty()).unwrap_or("*");
-        let path = Some(text(&ingress.path)).filter(|it| !it.is_empty()).unwrap_or(spec.path());
-        let annotations =
-            Vec::from_iter(ingress.annotations.iter().flatten().map(|(name, value)| format!("{name}: {value}")));
-        let (methods, has_ingress) =
-            (format!("[{}]", Vec::from_iter(spec.all_methods()).join(" ")), spec.createingress.unwrap_or(false));
+        let host = [text(&ingress.host), text(&spec.host)].into_iter().find(|host| !host.is_empty()).unwrap_or("*");
+        let path = match text(&ingress.path) {
+            "" => spec.path(),
+            path => path,
+        };
+        let annotations: Vec<_> =
+            ingress.annotations.iter().flatten().map(|(name, value)| format!("{name}: {value}")).collect();
+        let methods = format!("[{}]", spec.all_methods().collect::<Vec<_>>().join(" "));
+        let has_ingress = spec.createingress.unwrap_or(false);
         cells![
             self.name(),
             methods,

@@ -2,20 +2,14 @@
 
 use clap::{ArgGroup, Args, Subcommand};
 use http::Method;
-use serde_json::{Value, json};
+use meitner_api::invocations::{self, Count, Invocation};
 
+use super::common::{cells, text};
 use crate::connection::Request;
 use crate::output::{self, Output};
 use crate::{Global, Result, examples};
 
-const COLUMNS: [(&str, &str); 6] = [
-    ("ID", "id"),
-    ("FUNCTION", "function"),
-    ("STATE", "state"),
-    ("ATTEMPTS", "attempts"),
-    ("ACCEPTED", "accepted_at"),
-    ("REASON", "reason"),
-];
+const COLUMNS: [&str; 6] = ["ID", "FUNCTION", "STATE", "ATTEMPTS", "ACCEPTED", "REASON"];
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -114,17 +108,25 @@ impl DeadLetters {
 
 impl Page {
     async fn show(self, global: &Global, request: Request) -> Result<()> {
-        let request = request.query("function", self.function).query("before", self.before);
-        let calls: Vec<Value> =
-            global.connect().await?.api(request.query("limit", Some(self.limit))).await?.json().await?;
-        self.output.show(&calls, || output::fields(&COLUMNS, &calls))
+        let request =
+            request.query("function", self.function).query("before", self.before).query("limit", Some(self.limit));
+        let connection = global.connect().await?;
+        let calls: Vec<Invocation> = connection.api(request).await?.json().await?;
+        self.output.show(&output::sorted(&calls)?, || output::table(&COLUMNS, calls.iter().map(row)))
     }
+}
+
+fn row(call: &Invocation) -> Vec<String> {
+    let state = output::variant_name(call.state);
+    cells![call.id, call.function, state, call.attempts, call.accepted_at, text(&call.reason)]
 }
 
 impl One {
     async fn show(self, global: &Global) -> Result<()> {
         let request = Request::get(format!("/invocations/{}", self.id));
-        let call: Value = global.connect().await?.api(request).await?.json().await?;
+        let connection = global.connect().await?;
+        let call: Invocation = connection.api(request).await?.json().await?;
+        let call = output::sorted(&call)?;
         self.output.show(&call, || output::line(output::yaml(&call)?.trim_end()))
     }
 }
@@ -132,8 +134,9 @@ impl One {
 impl Selection {
     async fn send(self, global: &Global, action: &str, done: &str) -> Result<()> {
         let request = Request::new(Method::POST, format!("/dead-letters/{action}"));
-        let request = request.json(&json!({ "id": self.id, "function": self.function }))?;
-        let count = global.connect().await?.api(request).await?.json::<Value>().await?["count"].take();
+        let request = request.json(&invocations::DeadLetters { id: self.id, function: self.function })?;
+        let connection = global.connect().await?;
+        let Count { count } = connection.api(request).await?.json().await?;
         output::done(format_args!("{count} dead letter{} {done}", if count == 1 { "" } else { "s" }));
         Ok(())
     }

@@ -5,7 +5,7 @@ use http::Method;
 use serde::de::IgnoredAny;
 
 use super::flags::header;
-use crate::connection::{Call, Mode};
+use crate::connection::{Call, Mode, body_of};
 use crate::output::Output;
 use crate::{Global, Result, fail, output, pack};
 
@@ -45,9 +45,9 @@ impl Invoke {
         if is_json && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
             headers.push(("content-type".into(), "application/json".into()));
         }
-        let answer =
-            global.connect().await?.call(&name, Call { method, path, headers, body, timeout: None, mode }).await?;
-        output.show(&answer, || output::content(&answer.body()))?;
+        let connection = global.connect().await?;
+        let answer = connection.call(&name, Call { method, path, headers, body, timeout: None, mode }).await?;
+        output.show(&answer, || output::content(&body_of(&answer)))?;
         if answer.status >= 400 {
             fail!(
                 "the function answered {}; see `meitner logs {name} --request-id {}`",

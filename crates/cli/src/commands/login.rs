@@ -5,7 +5,7 @@ use clap::Args;
 use crate::connection::Connection;
 use crate::connection::credentials::{Credentials, console_url, is_private};
 use crate::global::variable;
-use crate::{Error, Result, fail, output};
+use crate::{Error, Result, fail, output, text_file};
 
 const MAX_SECRET_BYTES: u64 = 64 * 1024;
 
@@ -21,7 +21,10 @@ impl Login {
         if !is_private(&url) {
             output::warn(format_args!("{url} is not HTTPS, so the token crosses the network unencrypted"));
         }
-        let token = variable("MEITNER_TOKEN").map_or_else(|| read_secret("Token"), Ok)?;
+        let token = match variable("MEITNER_TOKEN") {
+            Some(token) => token,
+            None => read_secret("Token")?,
+        };
         let connection = Connection::to_console(Credentials { url: url.clone(), token: token.clone() }).await?;
         let file = Credentials { url: url.clone(), token }.save()?;
         output::done(format_args!("Logged in to {url}, namespace {}", connection.namespace()));
@@ -43,12 +46,12 @@ pub fn read_secret(what: &str) -> Result<String> {
     let read = || {
         if io::stdin().is_terminal() {
             let terminal = console::Term::stderr();
-            return terminal.write_str(&format!("{what}: ")).and_then(|()| terminal.read_secure_line());
+            terminal.write_str(&format!("{what}: "))?;
+            return terminal.read_secure_line();
         }
         let mut content = Vec::new();
         io::stdin().take(MAX_SECRET_BYTES).read_to_end(&mut content)?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&content);
-        Ok(text.into_owned())
+        Ok(text_file::decode(&content))
     };
     let secret = read().map_err(Error::file("read", "standard input"))?;
     match secret.trim() {

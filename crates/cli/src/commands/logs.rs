@@ -2,8 +2,10 @@ use std::io::stdout;
 
 use clap::Args;
 use clap::builder::styling::Style;
+use meitner_api::logs::LogLine;
+use meitner_wire::logs::Stream;
 
-use crate::connection::{LogLine, LogQuery};
+use crate::connection::LogQuery;
 use crate::output::{self, DIM, Format, Output, RED, YELLOW, paint};
 use crate::{Global, Result};
 
@@ -19,7 +21,7 @@ pub struct Logs {
     since: Option<String>,
     /// How many of the last lines
     #[arg(long, visible_alias = "tail", default_value_t = 200, value_name = "COUNT",
-        value_parser = clap::value_parser!(u32).range(1..=LogQuery::MOST.into()))]
+        value_parser = clap::value_parser!(u32).range(1..=LogQuery::MAX_LIMIT.into()))]
     limit: u32,
     /// Only those of one call
     #[arg(long, value_name = "ID")]
@@ -41,7 +43,7 @@ impl Logs {
         }
         let mut follower = connection.follow_logs(&self.name, query).await?;
         loop {
-            let line = follower.line().await?;
+            let line = follower.next_line().await?;
             match self.output.format {
                 Some(Format::Json) => output::line(serde_json::to_string(&line)?),
                 Some(Format::Yaml) => output::line(format_args!("---\n{}", output::yaml(&line)?.trim_end())),
@@ -53,10 +55,12 @@ impl Logs {
 
 /// `lead` comes before it, dimmed.
 pub fn print(lead: &str, LogLine { stream, message, .. }: &LogLine) -> Result<()> {
-    let (style, label) = match stream.as_str() {
-        "stdout" => (Style::new(), String::new()),
-        "stderr" => (RED.effects(Default::default()), String::new()),
-        other => (YELLOW.effects(Default::default()), format!("[{other}] ")),
+    let (style, label) = match stream {
+        Stream::Stdout => (Style::new(), String::new()),
+        Stream::Stderr => (RED.effects(Default::default()), String::new()),
+        other => (YELLOW.effects(Default::default()), format!("[{}] ", output::variant_name(other))),
     };
-    output::raw(format!("{} {}\n", paint(&stdout(), DIM, lead), paint(&stdout(), style, &(label + message))).as_bytes())
+    let lead = paint(&stdout(), DIM, lead);
+    let text = paint(&stdout(), style, &(label + message));
+    output::raw(format!("{lead} {text}\n").as_bytes())
 }

@@ -7,8 +7,8 @@ use meitner_resources::{
 };
 
 use super::code::Code;
-use super::common::{Get, Leniency, List, Tabular, cells, change, names, show_all, text};
-use super::target::{SpecFlags, Target, expect};
+use super::common::{Get, IfMissing, List, Tabular, cells, change, names, show_all, text};
+use super::target::{SpecFlags, Target, warn_if_missing};
 use crate::connection::{Connection, Part};
 use crate::{Error, Global, Result, examples, fail, output};
 
@@ -85,7 +85,7 @@ pub enum Command {
         #[arg(long, short)]
         force: bool,
         #[command(flatten)]
-        leniency: Leniency,
+        if_missing: IfMissing,
     },
 }
 
@@ -105,7 +105,7 @@ impl Command {
             Self::Create { env, name, code, spec } => {
                 let name = name.unwrap_or_else(|| code.package_name());
                 let mut target = spec.open(global, &format!("package-{name}")).await?;
-                target.expect::<Environment>(&env).await;
+                target.warn_if_missing::<Environment>(&env).await;
                 let package = new(&mut target, &name, &env, &code).await?;
                 target.create("Package", package).await
             }
@@ -115,10 +115,10 @@ impl Command {
                 }
                 let connection = global.connect().await?;
                 if let Some(name) = &env {
-                    expect::<Environment>(&connection, name).await;
+                    warn_if_missing::<Environment>(&connection, name).await;
                 }
                 let (package, users) = update(&connection, &name, env.as_deref(), &code, force, None).await?;
-                tell(&connection, &package, &users).await?;
+                repoint_functions(&connection, &package, &users).await?;
                 output::done(format_args!("Package '{name}' updated"));
                 Ok(())
             }
@@ -126,16 +126,20 @@ impl Command {
                 let connection = global.connect().await?;
                 let mut packages: Vec<Package> = list.objects(&connection).await?;
                 let functions: Vec<Function> = if orphan { list.objects(&connection).await? } else { Vec::new() };
-                packages.retain(|it| !functions.iter().any(|function| needs(function, it)));
-                packages.retain(|it| status.as_ref().is_none_or(|wanted| wanted == status_of(it)));
+                packages.retain(|package| !functions.iter().any(|function| needs(function, package)));
+                if let Some(wanted) = status {
+                    packages.retain(|package| status_of(package) == wanted);
+                }
                 packages.sort_by_key(|package| std::cmp::Reverse(updated_at(package)));
                 show_all(list.output, &packages)
             }
             Self::Info(get) => {
                 let package: Package = get.object(global).await?;
                 get.output.show(&package, || {
-                    let (name, environment) = (package.name(), &package.spec.environment.name);
-                    let (status, log) = (status_of(&package), package.build_log().trim_end());
+                    let name = package.name();
+                    let environment = &package.spec.environment.name;
+                    let status = status_of(&package);
+                    let log = package.build_log().trim_end();
                     output::line(format_args!(
                         "Name:        {name}\nEnvironment: {environment}\nStatus:      {status}\nBuild Logs:\n{log}"
                     ))
@@ -144,7 +148,9 @@ impl Command {
             Self::Rebuild { name } => rebuild(&global.connect().await?, &name).await,
             Self::Getsrc(download) => download.run(global, [Part::Source, Part::Deployment]).await,
             Self::Getdeploy(download) => download.run(global, [Part::Deployment, Part::Source]).await,
-            Self::Delete { name, force, leniency, .. } => delete(&global.connect().await?, name, force, leniency).await,
+            Self::Delete { name, force, if_missing, .. } => {
+                delete(&global.connect().await?, name, force, if_missing).await
+            }
         }
     }
 }
@@ -183,11 +189,12 @@ pub async fn update(
         fail!("package '{name}' is shared, so this would change {} too; give --force to do that", names(&users));
     }
     let stored = code.store(&mut Target::Platform(connection.clone())).await?;
-    Ok((change(connection, name, |package| stored.apply(package, environment)).await?, users))
+    let package = change(connection, name, |package| stored.apply(package, environment)).await?;
+    Ok((package, users))
 }
 
 /// Points functions at their package's new version.
-pub async fn tell(connection: &Connection, package: &Package, users: &[Function]) -> Result<()> {
+pub async fn repoint_functions(connection: &Connection, package: &Package, users: &[Function]) -> Result<()> {
     for user in users {
         connection
             .update(user.name(), |function: &mut Function| {
@@ -203,7 +210,7 @@ pub async fn tell(connection: &Connection, package: &Package, users: &[Function]
 async fn rebuild(connection: &Connection, name: &str) -> Result<()> {
     let stored: Package = connection.get(name).await?;
     let has_result = stored.build_status() == BuildStatus::Succeeded && stored.source().is_some();
-    let lost = connection.lost(stored.spec.deployment.iter().filter(|_| has_result)).await?;
+    let lost = if has_result { connection.lost(&stored.spec.deployment).await? } else { Vec::new() };
     connection
         .update(name, |package: &mut Package| {
             // So that calls wait for the build.
@@ -228,18 +235,21 @@ fn needs(function: &Function, package: &Package) -> bool {
         && (function.spec.package_name() == package.name() || Next::may_need(function, package.name()))
 }
 
-async fn delete(connection: &Connection, name: Option<String>, force: bool, leniency: Leniency) -> Result<()> {
+async fn delete(connection: &Connection, name: Option<String>, force: bool, if_missing: IfMissing) -> Result<()> {
     let functions: Vec<Function> = if force && name.is_some() { Vec::new() } else { connection.list().await? };
     let users = |package: &Package| names(functions.iter().filter(|function| needs(function, package)));
     if let Some(name) = name {
-        if let Some(users) = connection.find(&name).await?.as_ref().map(users).filter(|it| !it.is_empty()) {
-            fail!("package '{name}' is used by {users}; delete those first, or give --force");
+        if let Some(package) = connection.find(&name).await? {
+            let users = users(&package);
+            if !users.is_empty() {
+                fail!("package '{name}' is used by {users}; delete those first, or give --force");
+            }
         }
-        return leniency.delete::<Package>(connection, "Package", &name).await;
+        return if_missing.delete::<Package>(connection, "Package", &name).await;
     }
     for orphan in connection.list().await?.iter().filter(|package| users(package).is_empty()) {
         // The console collects its own.
-        Leniency { ignorenotfound: true }.remove::<Package>(connection, orphan.name()).await?;
+        IfMissing { ignorenotfound: true }.remove::<Package>(connection, orphan.name()).await?;
         output::note(format_args!("Package '{}' deleted", orphan.name()));
     }
     output::done("Orphan packages deleted");
@@ -275,7 +285,10 @@ fn status_of(package: &Package) -> &str {
 
 fn updated_at(package: &Package) -> jiff::Timestamp {
     let updated = package.status.as_ref().and_then(|status| status.last_update_timestamp.as_ref());
-    updated.or(package.metadata.creation_timestamp.as_ref()).map(|time| time.0).unwrap_or_default()
+    match updated {
+        Some(time) => time.0,
+        None => package.created_at().unwrap_or_default(),
+    }
 }
 
 impl Tabular for Package {

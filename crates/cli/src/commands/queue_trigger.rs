@@ -3,13 +3,13 @@ use meitner_resources::{Function, MessageQueueTrigger, MessageQueueTriggerSpec, 
 
 use super::common::{Delete, List, Tabular, called, cells, change, or_random, set, text};
 use super::flags::{Pair, Pinning, pair};
-use super::target::{SpecFlags, expect};
+use super::target::{SpecFlags, warn_if_missing};
 use crate::{Global, Result, examples, fail, output};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Create a queue trigger
-    #[command(mut_arg("function", |it| it.required(true)), mut_arg("topic", |it| it.required(true)), after_help = examples![
+    #[command(mut_arg("function", |flag| flag.required(true)), mut_arg("topic", |flag| flag.required(true)), after_help = examples![
         "mqt create --name orders --function ship --mqtkind fission --topic orders",
         "mqt create --function ship --mqtype rabbitmq --topic in --metadata queueName=in",
     ])]
@@ -105,7 +105,7 @@ impl Command {
                     ..MessageQueueTriggerSpec::default()
                 };
                 settings.apply(&mut spec)?;
-                target.expect::<Function>(text(&settings.function)).await;
+                target.warn_if_missing::<Function>(text(&settings.function)).await;
                 let trigger = MessageQueueTrigger::new(target.namespace(), &name, spec);
                 target.create("trigger", trigger).await
             }
@@ -115,7 +115,7 @@ impl Command {
                 change(&connection, &name, |trigger: &mut MessageQueueTrigger| settings.apply(&mut trigger.spec))
                     .await?;
                 if let Some(function) = &settings.function {
-                    expect::<Function>(&connection, function).await;
+                    warn_if_missing::<Function>(&connection, function).await;
                 }
                 output::done(format_args!("message queue trigger '{name}' updated"));
                 Ok(())

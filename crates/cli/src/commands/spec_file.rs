@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::connection::noun;
 use crate::spec::comments;
-use crate::spec::conform::{Misfit, conform};
 use crate::spec::documents::{self, Origin};
-use crate::spec::reader::Reader;
+use crate::spec::normalize::normalize;
+use crate::spec::reader::{Document, Reader};
 use crate::{Error, Result, fail, output, text_file};
 
 const DIRECTORY: &str = "specs";
@@ -36,13 +36,11 @@ impl Draft {
     }
 
     pub fn add(&mut self, kind: &str, name: &str, document: &impl Serialize) -> Result<()> {
-        if let Some((origin, _)) =
-            self.file.as_ref().map(|_| locate(kind, name, &self.namespace)).transpose()?.flatten()
+        if self.file.is_some()
+            && let Some((origin, _)) = locate(kind, name, &self.namespace)?
         {
-            fail!(
-                "{}",
-                origin.say("", format_args!("{kind} '{name}' is there already; edit it, or choose another name"))
-            );
+            let message = format!("{kind} '{name}' is there already; edit it, or choose another name");
+            return Err(origin.at_field("", message).into());
         }
         self.documents.push((format!("{kind} '{name}'"), yaml(document)?));
         Ok(())
@@ -55,19 +53,21 @@ impl Draft {
             texts.insert(0, text_file::read(&file)?.trim_end().to_owned() + "\n");
         }
         fs::write(&file, texts.join("---\n")).map_err(Error::file("write", &file))?;
-        names.iter().for_each(|name| output::done(format_args!("Saving {name} to '{}'", file.display())));
+        for name in names {
+            output::done(format_args!("Saving {name} to '{}'", file.display()));
+        }
         Ok(())
     }
 }
 
 /// With its keys in order, as Fission's CLI writes them.
 fn yaml(document: &impl Serialize) -> Result<String> {
-    output::yaml(&serde_json::to_value(document)?)
+    output::yaml(&output::sorted(document)?)
 }
 
 /// A document that cannot be read is an error only if it may be the one that is looked for.
 fn locate(kind: &str, name: &str, namespace: &str) -> Result<Option<(Origin, Value)>> {
-    let (directory, mut fault) = (Path::new(DIRECTORY), None);
+    let directory = Path::new(DIRECTORY);
     if !directory.is_dir() {
         return Ok(None);
     }
@@ -77,25 +77,29 @@ fn locate(kind: &str, name: &str, namespace: &str) -> Result<Option<(Origin, Val
         fields["kind"] == kind && fields["metadata"]["name"] == name && is_here
     };
     let mut reader = Reader::default();
+    let mut first_error = None;
     for file in documents::files(directory, &directory.join(documents::IGNORE_FILE))? {
-        let text = reader.load(&file)??;
+        let text = text_file::read(&file)?;
+        reader.count_file(&file, &text)?;
         for origin in documents::split(&file, &text) {
             match reader.parse(&origin)? {
-                Ok(Some(fields)) if is_wanted(&fields) => return Ok(Some((origin, fields))),
-                Ok(_) => {}
-                Err(message) => fault = fault.or(Some(message).filter(|_| origin.mentions(name))),
+                Document::Object(fields) if is_wanted(&fields) => return Ok(Some((origin, fields))),
+                Document::Invalid(error) if first_error.is_none() && origin.mentions(name) => first_error = Some(error),
+                _ => {}
             }
         }
     }
-    fault.map_or(Ok(None), |message| Err(Error::Failed(message)))
+    match first_error {
+        Some(error) => Err(error.into()),
+        None => Ok(None),
+    }
 }
 
 fn locate_object<T: Object + JsonSchema>(name: &str, namespace: &str) -> Result<(Origin, T)> {
     let Some((origin, fields)) = locate(T::KIND, name, namespace)? else {
         fail!("no file in ./{DIRECTORY} has the {} '{name}'; add it with `create --spec`", noun::<T>());
     };
-    let misfit = |Misfit { field, why }| Error::failed(origin.say(&field, format_args!("{field}: {why}")));
-    let object = conform(fields, &mut Vec::new()).map_err(misfit)?;
+    let object = normalize(fields, &mut Vec::new()).map_err(|error| origin.at_field(&error.field, &error))?;
     Ok((origin, object))
 }
 
@@ -111,7 +115,8 @@ pub fn change<T: Object + JsonSchema>(
 ) -> Result<()> {
     let (origin, mut object) = locate_object::<T>(name, namespace)?;
     edit(&mut object)?;
-    let (text, lines) = (text_file::read(&origin.file)?, origin.lines());
+    let text = text_file::read(&origin.file)?;
+    let lines = origin.lines();
     let mut all: Vec<_> = text.split_inclusive('\n').collect();
     let start = if all.get(lines.start).is_some_and(|line| line.starts_with("---")) { "---\n" } else { "" };
     let new = comments::carry_over(origin.text(), &yaml(&object)?);

@@ -14,7 +14,7 @@ use meitner_resources::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::version::{self, Server};
+use super::version;
 use crate::connection::{Connection, Kubernetes, LogQuery};
 use crate::{Error, Global, Result, examples, output, pack};
 
@@ -45,25 +45,34 @@ struct Dump {
 impl Command {
     pub async fn run(self, global: &Global) -> Result<()> {
         let Self::Dump { output: folder, nozip } = self;
-        let (connection, mut dump) = (global.connect().await?, Dump::default());
-        let spinner = output::progress("Gathering", None);
-        dump.gather_namespace(&connection).await?;
-        if let Some(cluster) = connection.cluster() {
-            dump.gather_platform(cluster).await;
-        }
-        drop(spinner);
+        let connection = global.connect().await?;
+        let mut dump = Dump::gather(&connection).await?;
         if !dump.skipped.is_empty() {
             output::note(format_args!("{} parts could not be read; skipped.txt says why", dump.skipped.len()));
             dump.files.push(("skipped.txt".into(), dump.skipped.join("\n") + "\n"));
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Error::file("create", &folder))?;
-        let place = if nozip { dump.write(&folder).map(|()| folder)? } else { dump.zip(&folder)? };
-        output::done(format_args!("The dump is in {}. Read its logs before you pass it on", place.display()));
+        let path = if nozip {
+            dump.write(&folder)?;
+            folder
+        } else {
+            dump.zip(&folder)?
+        };
+        output::done(format_args!("The dump is in {}. Read its logs before you pass it on", path.display()));
         Ok(())
     }
 }
 
 impl Dump {
+    async fn gather(connection: &Connection) -> Result<Self> {
+        let _spinner = output::progress("Gathering", None);
+        let mut dump = Self::default();
+        dump.gather_namespace(connection).await?;
+        if let Some(cluster) = connection.cluster() {
+            dump.gather_platform(cluster).await;
+        }
+        Ok(dump)
+    }
     fn add(&mut self, name: &str, content: Result<String>) {
         // Names come from the server.
         let name = name.replace("..", "_");
@@ -88,19 +97,16 @@ impl Dump {
             Err(error @ Error::Unreachable { .. }) => return Err(error),
             functions => functions,
         };
-        let server = Server::ask(connection).await.map_or_else(|error| error.to_string(), |server| server.version);
-        let (namespace, time) = (connection.namespace(), jiff::Timestamp::now());
-        self.add_yaml(
-            "about",
-            Ok(json!({ "client": version::OWN, "server": server, "namespace": namespace, "time": time })),
-        );
+        let server = match connection.version().await {
+            Ok(server) => server.version,
+            Err(error) => error.to_string(),
+        };
+        let namespace = connection.namespace();
+        let time = jiff::Timestamp::now();
+        let about = json!({ "client": version::OWN, "server": server, "namespace": namespace, "time": time });
+        self.add_yaml("about", Ok(about));
         for function in functions.iter().flatten() {
-            let page =
-                connection.logs(function.name(), &LogQuery { limit: Some(LOG_LINES), ..LogQuery::default() }).await;
-            let text = page.map(|page| {
-                page.lines.iter().map(|it| format!("{} {} {}\n", it.time, it.stream, it.message)).collect()
-            });
-            self.add(&format!("logs/{}.log", function.name()), text);
+            self.add(&format!("logs/{}.log", function.name()), log_of(connection, function.name()).await);
         }
         self.add_yaml("objects/functions", functions);
         self.add_kind::<Environment>(connection).await;
@@ -119,14 +125,15 @@ impl Dump {
     }
 
     async fn gather_platform(&mut self, cluster: &Kubernetes) {
-        let (home, own) = match cluster.home().await {
-            Ok(home) => (Some(home), "app.kubernetes.io/name=meitner"),
+        let namespace = match cluster.platform_namespace().await {
+            Ok(namespace) => Some(namespace),
             Err(error) => return self.add("platform", Err(error)),
         };
+        let selector = "app.kubernetes.io/name=meitner";
         self.add_yaml("platform/nodes", cluster.list::<Node>(None, "").await);
-        self.add_yaml("platform/deployments", cluster.list::<Deployment>(home, own).await);
-        self.add_yaml("platform/services", cluster.list::<Service>(home, own).await);
-        let pods = cluster.list::<Pod>(home, own).await;
+        self.add_yaml("platform/deployments", cluster.list::<Deployment>(namespace, selector).await);
+        self.add_yaml("platform/services", cluster.list::<Service>(namespace, selector).await);
+        let pods = cluster.list::<Pod>(namespace, selector).await;
         for pod in pods.iter().flatten() {
             self.add(&format!("platform/logs/{}.log", pod.name()), cluster.log(pod, LOG_LINES).await);
         }
@@ -134,13 +141,14 @@ impl Dump {
     }
 
     fn write(&self, folder: &Path) -> Result<()> {
-        self.files.iter().try_for_each(|(name, content)| {
+        for (name, content) in &self.files {
             let file = folder.join(name);
-            let parent = file.parent().map_or(Ok(()), fs::create_dir_all);
-            parent
-                .and_then(|()| fs::write(&file, output::safe(content).as_bytes()))
-                .map_err(Error::file("write", &file))
-        })
+            if let Some(parent) = file.parent() {
+                fs::create_dir_all(parent).map_err(Error::file("write", &file))?;
+            }
+            fs::write(&file, output::safe(content).as_bytes()).map_err(Error::file("write", &file))?;
+        }
+        Ok(())
     }
 
     fn zip(&self, folder: &Path) -> Result<PathBuf> {
@@ -153,6 +161,15 @@ impl Dump {
     }
 }
 
+async fn log_of(connection: &Connection, function: &str) -> Result<String> {
+    let query = LogQuery { limit: Some(LOG_LINES), ..LogQuery::default() };
+    let mut text = String::new();
+    for line in connection.logs(function, &query).await?.lines {
+        text += &format!("{} {} {}\n", line.time, output::variant_name(line.stream), line.message);
+    }
+    Ok(text)
+}
+
 fn redacted(mut value: Value) -> Value {
     redact("", &mut value);
     value
@@ -160,12 +177,20 @@ fn redacted(mut value: Value) -> Value {
 
 fn redact(field: &str, value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| redact(field, item)),
+        Value::Array(items) => {
+            for item in items {
+                redact(field, item);
+            }
+        }
         Value::Object(fields) => {
             fields.remove("managedFields");
             // A queue trigger's `metadata` holds connection strings.
-            if let Some(Value::Object(settings)) = fields.get_mut("metadata").filter(|_| field == "spec") {
-                settings.values_mut().for_each(|setting| *setting = LEFT_OUT.into());
+            if field == "spec"
+                && let Some(Value::Object(settings)) = fields.get_mut("metadata")
+            {
+                for setting in settings.values_mut() {
+                    *setting = LEFT_OUT.into();
+                }
             }
             for (name, inner) in fields {
                 match (field, name.as_str()) {
@@ -175,7 +200,9 @@ fn redact(field: &str, value: &mut Value) {
                     }
                     // A signed URL is a credential.
                     (_, "url") => {
-                        *inner = inner.as_str().and_then(without_credentials).map_or(inner.clone(), Into::into)
+                        if let Some(url) = inner.as_str().and_then(without_credentials) {
+                            *inner = url.into();
+                        }
                     }
                     _ => redact(name, inner),
                 }

@@ -28,9 +28,10 @@ impl SpecFlags {
     /// `file` is the spec file's name, less its extension.
     pub async fn open(&self, global: &Global, file: &str) -> Result<Target> {
         if self.spec || self.dry {
-            Draft::new(file, global.namespace()?.unwrap_or_default(), self.dry).map(Target::Spec)
+            let namespace = global.namespace()?.unwrap_or_default();
+            Ok(Target::Spec(Draft::new(file, namespace, self.dry)?))
         } else {
-            global.connect().await.map(Target::Platform)
+            Ok(Target::Platform(global.connect().await?))
         }
     }
 }
@@ -56,9 +57,9 @@ impl Target {
     }
 
     /// Warns of a reference to what is not there yet. `spec validate` does that for spec files.
-    pub async fn expect<T: Object>(&self, name: &str) {
+    pub async fn warn_if_missing<T: Object>(&self, name: &str) {
         if let Self::Platform(connection) = self {
-            expect::<T>(connection, name).await;
+            warn_if_missing::<T>(connection, name).await;
         }
     }
 
@@ -67,7 +68,10 @@ impl Target {
         check(&object)?;
         match self {
             Self::Platform(connection) => connection.create(&object).await,
-            Self::Spec(draft) => draft.add(T::KIND, object.name(), &object).map(|()| object),
+            Self::Spec(draft) => {
+                draft.add(T::KIND, object.name(), &object)?;
+                Ok(object)
+            }
         }
     }
 
@@ -88,13 +92,15 @@ impl Target {
 }
 
 pub fn check(object: &impl Admissible) -> Result<()> {
-    Ok(object.check_name().and_then(|()| object.check())?)
+    object.check_name()?;
+    Ok(object.check()?)
 }
 
-pub async fn expect<T: Object>(connection: &Connection, name: &str) {
+pub async fn warn_if_missing<T: Object>(connection: &Connection, name: &str) {
     // Whoever may not look may still refer to it.
     if !connection.exists::<T>(name).await.unwrap_or(true) {
-        let (kind, namespace) = (noun::<T>(), connection.namespace());
+        let kind = noun::<T>();
+        let namespace = connection.namespace();
         output::warn(format_args!("{kind} '{name}' does not exist in namespace {namespace}; create it too"));
     }
 }

@@ -6,8 +6,7 @@ use serde_json::json;
 
 use super::common::{Delete, List, Tabular, called, cells, change, or_random, set};
 use super::flags::{Pinning, method};
-use super::target::{SpecFlags, expect};
-use super::version::Server;
+use super::target::{SpecFlags, warn_if_missing};
 use crate::connection::Connection;
 use crate::output::{self, Output};
 use crate::{Error, Global, Result, examples};
@@ -15,7 +14,7 @@ use crate::{Error, Global, Result, examples};
 #[derive(Subcommand)]
 pub enum Command {
     /// Create a schedule, and print its first firing
-    #[command(mut_arg("function", |it| it.required(true)), mut_arg("cron", |it| it.required(true)), after_help = examples![
+    #[command(mut_arg("function", |flag| flag.required(true)), mut_arg("cron", |flag| flag.required(true)), after_help = examples![
         "timer create --name report --function report --cron '0 9 * * MON-FRI'",
         "timer create --function poll --cron '@every 5m'",
     ])]
@@ -83,7 +82,8 @@ impl Command {
                 let mut target = spec.open(global, &format!("timetrigger-{name}")).await?;
                 let mut trigger = TimeTrigger::new(target.namespace(), &name, TimeTriggerSpec::default());
                 settings.apply(&mut trigger.spec);
-                let (trigger, connection) = (target.add(trigger).await?, target.connection().cloned());
+                let trigger = target.add(trigger).await?;
+                let connection = target.connection().cloned();
                 target.finish(format_args!("trigger '{name}' created"))?;
                 let Some(connection) = connection else { return Ok(()) };
                 print_next(&connection, &trigger).await
@@ -94,7 +94,7 @@ impl Command {
                 let trigger = change(&connection, &name, |trigger: &mut TimeTrigger| {
                     // `@every` counts from there.
                     if settings.cron.as_ref().is_some_and(|cron| *cron != trigger.spec.cron) {
-                        trigger.annotate(annotations::UPDATED_AT, format!("{:.0}", Timestamp::now()));
+                        trigger.annotate(annotations::UPDATED_AT, meitner_api::stamp(Timestamp::now()));
                     }
                     settings.apply(&mut trigger.spec);
                     Ok(())
@@ -105,10 +105,15 @@ impl Command {
             }
             Self::Showschedule { cron, round, output } => {
                 let schedule = |now| {
-                    Schedule::parse(&cron, None, now).map_err(|it| Error::failed(format!("--cron is not valid: {it}")))
+                    Schedule::parse(&cron, None, now)
+                        .map_err(|error| Error::failed(format!("--cron is not valid: {error}")))
                 };
                 schedule(Timestamp::UNIX_EPOCH)?;
-                let now = now(async { Server::ask(&global.connect().await?).await }.await);
+                let now = match global.connect().await {
+                    Ok(connection) => server_time(&connection).await,
+                    Err(error) => Err(error),
+                };
+                let now = now.unwrap_or_else(local_time);
                 print_firings(output, &schedule(now)?, now, round)
             }
             Self::Delete(delete) => delete.run::<TimeTrigger>(global, "trigger").await,
@@ -127,30 +132,36 @@ impl Settings {
     }
 }
 
-fn now(server: Result<Server>) -> Timestamp {
-    server.map(|server| server.time).unwrap_or_else(|error| {
-        output::warn(format_args!("going by this machine's clock: {error}"));
-        Timestamp::now()
-    })
+async fn server_time(connection: &Connection) -> Result<Timestamp> {
+    connection.version().await?.time.parse().map_err(Error::failed)
+}
+
+/// For when the server's time cannot be had.
+fn local_time(cause: Error) -> Timestamp {
+    output::warn(format_args!("going by this machine's clock: {cause}"));
+    Timestamp::now()
 }
 
 async fn print_next(connection: &Connection, trigger: &TimeTrigger) -> Result<()> {
-    expect::<Function>(connection, &trigger.spec.functionref.name).await;
-    print_firings(Output::default(), &trigger.schedule().map_err(Error::failed)?, now(Server::ask(connection).await), 1)
+    warn_if_missing::<Function>(connection, &trigger.spec.functionref.name).await;
+    let schedule = trigger.schedule().map_err(Error::failed)?;
+    let now = server_time(connection).await.unwrap_or_else(local_time);
+    print_firings(Output::default(), &schedule, now, 1)
 }
 
 fn print_firings(output: Output, schedule: &Schedule, now: Timestamp, count: u16) -> Result<()> {
     let firings = std::iter::successors(schedule.next_after(now), |&last| schedule.next_after(last));
-    let (firings, now) = (Vec::from_iter(firings.take(count.into())), format!("{now:.0}"));
+    let firings: Vec<_> = firings.take(count.into()).collect();
+    let now = meitner_api::stamp(now);
     if firings.is_empty() {
         output::warn("this schedule never fires");
     }
     output.show(&json!({ "now": now, "next": firings }), || {
         output::line(format_args!("Current Server Time: \t{now}"))?;
-        firings
-            .iter()
-            .zip(1..)
-            .try_for_each(|(time, number)| output::line(format_args!("Next {number} invocation: \t{time}")))
+        for (time, number) in firings.iter().zip(1..) {
+            output::line(format_args!("Next {number} invocation: \t{time}"))?;
+        }
+        Ok(())
     })
 }
 

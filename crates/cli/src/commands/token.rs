@@ -2,8 +2,8 @@
 
 use clap::{Args, Subcommand};
 use http::Method;
+use meitner_api::tokens::{ApiToken, NewToken};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::common::{cells, text};
 use super::login::read_secret;
@@ -54,18 +54,16 @@ pub struct RouterLogin {
     router_url: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct ApiToken {
-    id: String,
-    name: String,
-    created_at: String,
-    expires_at: Option<String>,
+/// The router's login is Fission's, and no part of the console's API.
+#[derive(Serialize)]
+struct LoginRequest {
+    username: Option<String>,
+    password: String,
 }
 
 #[derive(Deserialize)]
-struct Issued {
-    #[serde(alias = "accesstoken")]
-    token: String,
+struct LoginAnswer {
+    accesstoken: String,
 }
 
 impl Command {
@@ -73,12 +71,15 @@ impl Command {
         match self {
             Self::Create { login, .. } if login.username.is_some() => output::line(login.token(global).await?),
             Self::Create { name, ttl, .. } => {
-                let request = Request::new(Method::POST, "/tokens").json(&json!({ "name": name, "ttl": ttl }))?;
-                output::line(console(global).await?.api(request).await?.json::<Issued>().await?.token)
+                let request = Request::new(Method::POST, "/tokens").json(&NewToken { name, ttl })?;
+                let created: ApiToken = console(global).await?.api(request).await?.json().await?;
+                let Some(token) = created.token else { fail!("the console's answer has no token") };
+                output::line(token)
             }
             Self::List(output) => {
                 let tokens: Vec<ApiToken> = console(global).await?.api(Request::get("/tokens")).await?.json().await?;
-                let rows = tokens.iter().map(|it| cells![it.id, it.name, it.created_at, text(&it.expires_at)]);
+                let rows =
+                    tokens.iter().map(|token| cells![token.id, token.name, token.created_at, text(&token.expires_at)]);
                 output.show(&tokens, || output::table(&["ID", "NAME", "CREATED", "EXPIRES"], rows))
             }
             Self::Delete { id } => {
@@ -105,9 +106,12 @@ async fn console(global: &Global) -> Result<Connection> {
 
 impl RouterLogin {
     async fn token(self, global: &Global) -> Result<String> {
-        let password = self.password.map_or_else(|| read_secret("Password"), Ok)?;
+        let password = match self.password {
+            Some(password) => password,
+            None => read_secret("Password")?,
+        };
         let request = Request::new(Method::POST, format!("/{}", self.authuri.trim_start_matches('/')));
-        let request = request.json(&json!({ "username": self.username, "password": password }))?;
+        let request = request.json(&LoginRequest { username: self.username, password })?;
         let answer = match self.router_url.filter(|url| !url.is_empty()) {
             Some(url) => send_to(&url, request).await,
             None => match global.connect().await?.cluster() {
@@ -116,14 +120,15 @@ impl RouterLogin {
             },
         };
         match answer {
-            Err(error) if error.has_status(http::StatusCode::NOT_FOUND) => {
+            Err(error) if error.is_unknown_path() => {
                 fail!(
                     "the router has no login at {}; its operator turns that on, and --authuri names another path",
                     self.authuri
                 )
             }
+            // The user may not use the API server's proxy.
             Err(error) if error.has_status(http::StatusCode::FORBIDDEN) => fail!("{error}; give --router-url"),
-            answer => Ok(answer?.json::<Issued>().await?.token),
+            answer => Ok(answer?.json::<LoginAnswer>().await?.accesstoken),
         }
     }
 }

@@ -1,9 +1,7 @@
 use clap::Args;
 use meitner_resources::FISSION_VERSION;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::connection::{Connection, Request};
 use crate::output::{Format, Output};
 use crate::{Global, Result};
 
@@ -18,18 +16,7 @@ pub struct Version {
     output: Output,
 }
 
-#[derive(Deserialize)]
-pub struct Server {
-    pub version: String,
-    pub time: jiff::Timestamp,
-}
-
-impl Server {
-    pub async fn ask(connection: &Connection) -> Result<Self> {
-        connection.api(Request::get("/version")).await?.json().await
-    }
-}
-
+/// In the shape that Fission's CLI prints.
 fn describe(version: &str) -> Value {
     json!({
         "fission/core": { "BuildDate": "", "GitCommit": format!("meitner-{version}"), "Version": FISSION_VERSION },
@@ -39,12 +26,30 @@ fn describe(version: &str) -> Value {
 
 impl Version {
     pub async fn run(self, global: &Global) -> Result<()> {
-        let (mut versions, mut outcome) = (json!({ "client": describe(OWN) }), Ok(()));
-        if !self.client_only {
-            let server = async { Server::ask(&global.connect().await?).await }.await;
-            outcome = server.map(|server| versions["server"] = describe(&server.version));
+        let mut versions = json!({ "client": describe(OWN) });
+        if self.client_only {
+            return self.print(&versions);
         }
-        let shown = Output { format: self.output.format.or(Some(Format::Yaml)) }.show(&versions, || Ok(()));
-        outcome.and(shown)
+        match server_version(global).await {
+            Ok(version) => {
+                versions["server"] = describe(&version);
+                self.print(&versions)
+            }
+            Err(error) => {
+                // The client's version is still worth having, but this error is the one to report.
+                let _ = self.print(&versions);
+                Err(error)
+            }
+        }
     }
+
+    fn print(&self, versions: &Value) -> Result<()> {
+        let format = self.output.format.unwrap_or(Format::Yaml);
+        Output { format: Some(format) }.show(versions, || Ok(()))
+    }
+}
+
+async fn server_version(global: &Global) -> Result<String> {
+    let connection = global.connect().await?;
+    Ok(connection.version().await?.version)
 }

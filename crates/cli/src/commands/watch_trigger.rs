@@ -45,8 +45,9 @@ impl Command {
             Self::Create { function, pinning, name, kind, spec } => {
                 let name = or_random(name);
                 let target = spec.open(global, &format!("kubewatch-{name}")).await?;
-                target.expect::<Function>(&function).await;
-                let (namespace, mut functionref) = (target.namespace().to_owned(), FunctionReference::default());
+                target.warn_if_missing::<Function>(&function).await;
+                let namespace = target.namespace().to_owned();
+                let mut functionref = FunctionReference::default();
                 pinning.apply(Some(&function), &mut functionref);
                 let spec =
                     KubernetesWatchTriggerSpec { namespace: namespace.clone(), kind, labelselector: None, functionref };
@@ -62,8 +63,8 @@ impl Tabular for KubernetesWatchTrigger {
     const COLUMNS: &[&str] = &["NAME", "NAMESPACE", "OBJTYPE", "LABELS", "FUNCTION_NAME"];
 
     fn row(&self) -> Vec<String> {
-        let labels =
-            Vec::from_iter(self.spec.labelselector.iter().flatten().map(|(name, value)| format!("{name}:{value}")));
+        let labels: Vec<_> =
+            self.spec.labelselector.iter().flatten().map(|(name, value)| format!("{name}:{value}")).collect();
         cells![
             self.name(),
             self.namespace(),

@@ -1,7 +1,7 @@
 //! The way to the operator's API.
 
-use http::HeaderValue;
 use http::header::AUTHORIZATION;
+use http::{HeaderValue, StatusCode};
 use meitner_api::ErrorCode;
 use meitner_api::operator::OPERATOR_PATH;
 use serde::de::DeserializeOwned;
@@ -61,14 +61,19 @@ impl AdminPort {
             Error::Unreachable { server, cause } => {
                 Error::Unreachable { server, cause: format!("{cause}; is it running?") }
             }
-            Error::Refused { code: Some(ErrorCode::Unauthenticated), .. } => Error::failed(
+            Error::Refused { code: ErrorCode::Unauthenticated, .. } => Error::failed(
                 "that is not the operator's token; `meitner tenant operator-token` on the server prints it",
             ),
-            Error::Refused { status, code: None | Some(ErrorCode::UnknownPath | ErrorCode::NoRoute), .. } => {
-                let question = "is it the admin port of `meitner serve` or of a console?";
-                Error::failed(format!("{} answered {status}; {question}", self.url))
+            Error::Refused { code: code @ (ErrorCode::UnknownPath | ErrorCode::NoRoute), .. } => {
+                self.wrong_server(code.status())
             }
+            Error::Http { status, .. } => self.wrong_server(status),
             other => other,
         }
+    }
+
+    fn wrong_server(&self, status: StatusCode) -> Error {
+        let question = "is it the admin port of `meitner serve` or of a console?";
+        Error::failed(format!("{} answered {status}; {question}", self.url))
     }
 }

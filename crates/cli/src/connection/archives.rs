@@ -4,27 +4,13 @@ use std::time::Duration;
 
 use http::Method;
 use indicatif::HumanBytes;
+use meitner_api::archives::StoredArchive;
 use meitner_resources::{Archive, Content, Object, Package};
-use serde::{Deserialize, Serialize};
 
 use super::{Connection, Request};
 use crate::{Result, fail, output, pack};
 
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(660);
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct StoredArchive {
-    /// Its SHA-256.
-    pub id: String,
-    /// How a Package names it.
-    pub url: String,
-    pub bytes: u64,
-    pub stored_at: String,
-    /// Those that name it.
-    pub packages: Vec<String>,
-    /// From when it may be pruned, if no Package names it.
-    pub expires_at: Option<String>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
@@ -70,11 +56,11 @@ impl Connection {
 
     /// Those of these archives that are to be among the stored ones, and are not.
     pub async fn lost<'a>(&self, archives: impl IntoIterator<Item = &'a Archive>) -> Result<Vec<Archive>> {
-        let mut lost = Vec::from_iter(archives.into_iter().cloned());
+        let mut lost: Vec<_> = archives.into_iter().cloned().collect();
         lost.retain(|archive| matches!(archive.content(), Some(Content::Stored(_))));
         if !lost.is_empty() {
             let stored = self.archives().await?;
-            lost.retain(|archive| stored.iter().all(|it| archive.content() != Some(Content::Stored(&it.id))));
+            lost.retain(|archive| stored.iter().all(|kept| archive.content() != Some(Content::Stored(&kept.id))));
         }
         Ok(lost)
     }
@@ -84,7 +70,8 @@ impl Connection {
     }
 
     pub async fn delete_archive(&self, id: &str) -> Result<()> {
-        self.api(Request::new(Method::DELETE, path_of(id)?)).await.map(drop)
+        self.api(Request::new(Method::DELETE, path_of(id)?)).await?;
+        Ok(())
     }
 
     /// What a package holds, wherever that is kept. `None` if it has no such part.

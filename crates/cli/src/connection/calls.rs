@@ -1,19 +1,20 @@
 //! Calling a function by its name, whether or not it has a route.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::Args;
-use http::{Method, StatusCode};
+use http::Method;
+use meitner_api::ErrorCode;
+use meitner_api::functions::{Headers, Invoked, Trial};
 use meitner_resources::{ASYNC, Function, MAX_TIMEOUT_SECONDS};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use meitner_tasks::Backoff;
 
 use super::{Connection, Request, Response};
-use crate::{Error, Result};
+use crate::{Result, fail};
 
+/// How long the console may take to learn of a new function.
 const WATCH_LAG: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default)]
@@ -42,60 +43,57 @@ pub struct Mode {
     is_async: bool,
 }
 
-/// What the function answered, even with the status 500.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Answer {
-    pub status: u16,
-    pub latency_ms: u64,
-    pub response_raw: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub response_base64: Option<String>,
-    pub headers: BTreeMap<String, String>,
-    pub request_id: String,
-    pub cold: bool,
+impl Call {
+    fn into_trial(mut self) -> Trial {
+        if self.mode.is_async {
+            self.headers.push(("x-fission-invoke-mode".into(), ASYNC.into()));
+        }
+        Trial {
+            method: Some(self.method.to_string()),
+            path: Some(format!("/{}", self.path.strip_prefix('/').unwrap_or(&self.path))),
+            headers: Some(Headers::Pairs(self.headers)),
+            body: None,
+            body_base64: Some(BASE64_STANDARD.encode(self.body)),
+            alias: self.mode.alias,
+            version: self.mode.version,
+        }
+    }
 }
 
-impl Answer {
-    pub fn body(&self) -> Vec<u8> {
-        let decoded = self.response_base64.as_ref().and_then(|text| BASE64_STANDARD.decode(text).ok());
-        decoded.unwrap_or_else(|| self.response_raw.clone().into())
+/// The exact bytes that the function answered with.
+pub fn body_of(answer: &Invoked) -> Vec<u8> {
+    match answer.response_base64.as_ref().map(|encoded| BASE64_STANDARD.decode(encoded)) {
+        Some(Ok(bytes)) => bytes,
+        _ => answer.response_raw.clone().into(),
     }
 }
 
 impl Connection {
-    /// A function that does not build or load, crashes or times out gives [`Error::Refused`] with the cause.
-    pub async fn call(&self, function: &str, mut call: Call) -> Result<Answer> {
-        call.headers.extend(call.mode.is_async.then(|| ("x-fission-invoke-mode".into(), ASYNC.into())));
-        let mut fields = json!({
-            "method": call.method.as_str(),
-            "path": format!("/{}", call.path.strip_prefix('/').unwrap_or(&call.path)),
-            "headers": call.headers,
-            "body_base64": BASE64_STANDARD.encode(call.body),
-        });
-        // Only when given, because an older console refuses fields that it does not know.
-        for (field, pin) in [("alias", call.mode.alias), ("version", call.mode.version)] {
-            pin.into_iter().for_each(|pin| fields[field] = pin.into());
-        }
+    /// Gives what the function answered, even with the status 500. One that does not build or load, crashes or times
+    /// out gives [`crate::Error::Refused`] with the cause.
+    pub async fn call(&self, function: &str, call: Call) -> Result<Invoked> {
         let longest = Duration::from_secs(MAX_TIMEOUT_SECONDS.into()) * 2;
-        let request = Request::new(Method::POST, format!("/functions/{}/test", self.segment::<Function>(function)?));
-        let (request, wait) = (request.json(&fields)?.within(longest), call.timeout.unwrap_or(longest));
-        let late =
-            |_| Error::failed(format!("function '{function}' did not answer within {wait:?}; give a longer --timeout"));
-        let response = tokio::time::timeout(wait, self.ask_about(function, request)).await.map_err(late)?;
+        let wait = call.timeout.unwrap_or(longest);
+        let path = format!("/functions/{}/test", self.segment::<Function>(function)?);
+        let request = Request::new(Method::POST, path).json(&call.into_trial())?.within(longest);
+        let Ok(response) = tokio::time::timeout(wait, self.ask_about(function, request)).await else {
+            fail!("function '{function}' did not answer within {wait:?}; give a longer --timeout");
+        };
         response?.json().await
     }
 
     /// The console learns by a watch of a function that was written to the API server, and so a moment later.
     pub async fn ask_about(&self, function: &str, request: Request) -> Result<Response> {
         let started = Instant::now();
+        let mut backoff = Backoff::between(WATCH_LAG / 60, WATCH_LAG / 20);
         loop {
             match self.api(request.clone()).await {
-                Err(error) if error.has_status(StatusCode::NOT_FOUND) => {
+                Err(error) if error.has_code(ErrorCode::NotFound) => {
                     self.get::<Function>(function).await?;
                     if started.elapsed() > WATCH_LAG {
                         return Err(error);
                     }
-                    tokio::time::sleep(WATCH_LAG / 20).await;
+                    backoff.wait().await;
                 }
                 answer => return answer,
             }

@@ -1,22 +1,23 @@
-//! The side that speaks to a console, with a token.
+//! The backend that speaks to a console, with a token.
 
 use std::fmt;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use http::HeaderValue;
 use http::header::CONTENT_LENGTH;
-use http::{HeaderValue, StatusCode};
-use serde::Deserialize;
+use meitner_api::ErrorCode;
+use meitner_api::session::Status;
 use url::{Host, Url};
 
 use super::credentials::Credentials;
-use super::exchange::{Pieces, Request, Response};
+use super::exchange::{BodyStream, Request, Response, TransportError};
 use crate::error::root_cause;
-use crate::{Error, Result};
+use crate::{Error, Result, fail};
 
 pub(super) const API: &str = "/console/api";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const PIECE_BYTES: usize = 64 * 1024;
+const CHUNK_BYTES: usize = 64 * 1024;
 
 pub(super) struct Console {
     client: reqwest::Client,
@@ -59,16 +60,9 @@ impl Console {
     }
 
     pub async fn namespace(&self) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Status {
-            namespace: String,
-        }
         match self.send(Request::get("/ns/status")).await {
-            Err(error) if error.has_status(StatusCode::NOT_FOUND) => {
-                crate::fail!(
-                    "{} is not a Meitner console; give the address of the API, by default on port 8080",
-                    self.url
-                )
+            Err(error) if error.is_unknown_path() => {
+                fail!("{} is not a Meitner console; give the address of the API, by default on port 8080", self.url)
             }
             answer => Ok(answer?.json::<Status>().await?.namespace),
         }
@@ -77,25 +71,29 @@ impl Console {
     pub async fn send(&self, mut request: Request) -> Result<Response> {
         request.headers.insert("x-auth-token", self.token.clone());
         let base = format!("{}{API}", self.url);
-        request.exchange(self.to_string(), |request| attempt(&self.client, &base, request)).await.map_err(|error| {
-            match error {
-                Error::Unreachable { server, cause } => {
-                    let advice = "check that it runs, or choose another with `meitner login URL` or MEITNER_URL";
-                    Error::Unreachable { server, cause: format!("{cause}; {advice}") }
-                }
-                Error::Refused { status: status @ StatusCode::UNAUTHORIZED, code, message } => {
-                    let message = format!("{message}; sign in with `meitner login {}`, or set MEITNER_TOKEN", self.url);
-                    Error::Refused { status, code, message }
-                }
-                other => other,
+        let response = request.exchange(self.to_string(), |request| attempt(&self.client, &base, request)).await;
+        response.map_err(|error| self.with_advice(error))
+    }
+
+    fn with_advice(&self, mut error: Error) -> Error {
+        match &mut error {
+            Error::Unreachable { cause, .. } => {
+                cause.push_str("; check that it runs, or choose another with `meitner login URL` or MEITNER_URL");
             }
-        })
+            Error::Refused { code: ErrorCode::Unauthenticated, message }
+            | Error::Http { status: http::StatusCode::UNAUTHORIZED, message, .. } => {
+                *message += &format!("; sign in with `meitner login {}`, or set MEITNER_TOKEN", self.url);
+            }
+            _ => {}
+        }
+        error
     }
 }
 
 /// Asks a server that is no console, and sends it no token.
 pub async fn send_to(url: &str, request: Request) -> Result<Response> {
-    let (client, url) = (web_client(url)?, url.trim_end_matches('/'));
+    let client = web_client(url)?;
+    let url = url.trim_end_matches('/');
     request.exchange(url.into(), |request| attempt(&client, url, request)).await
 }
 
@@ -103,21 +101,22 @@ pub(super) async fn attempt(
     client: &reqwest::Client,
     base: &str,
     request: Request,
-) -> Result<http::Response<Pieces>, String> {
+) -> Result<http::Response<BodyStream>, TransportError> {
     let Request { method, path, headers, body, progress, .. } = request;
     let request = client.request(method, format!("{base}{path}")).headers(headers);
     let request = match progress {
         None => request.body(body),
-        Some(bar) => request.header(CONTENT_LENGTH, body.len()).body(reqwest::Body::wrap_stream(
-            stream::iter((0..body.len()).step_by(PIECE_BYTES)).map(move |start| {
+        Some(bar) => {
+            let length = body.len();
+            let chunks = stream::iter((0..length).step_by(CHUNK_BYTES)).map(move |start| {
                 bar.set_position(start as u64);
-                Ok::<_, std::io::Error>(body.slice(start..body.len().min(start + PIECE_BYTES)))
-            }),
-        )),
+                Ok::<_, std::io::Error>(body.slice(start..length.min(start + CHUNK_BYTES)))
+            });
+            request.header(CONTENT_LENGTH, length).body(reqwest::Body::wrap_stream(chunks))
+        }
     };
-    let response = request.send().await.map_err(|error| root_cause(&error))?;
-    let pieces = |body| http_body_util::BodyDataStream::new(body).map_err(|error| root_cause(&error)).boxed();
-    Ok(http::Response::<reqwest::Body>::from(response).map(pieces))
+    let response = http::Response::<reqwest::Body>::from(request.send().await?);
+    Ok(response.map(|body| http_body_util::BodyDataStream::new(body).map_err(TransportError::Web).boxed()))
 }
 
 impl fmt::Display for Console {

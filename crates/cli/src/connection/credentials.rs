@@ -44,8 +44,16 @@ pub fn is_private(url: &str) -> bool {
 }
 
 fn folder() -> Option<PathBuf> {
-    let usual = || Some(std::env::home_dir()?.join(".config"));
-    Some(variable("XDG_CONFIG_HOME").map(PathBuf::from).or_else(usual)?.join("meitner"))
+    let configuration = match variable("XDG_CONFIG_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::home_dir()?.join(".config"),
+    };
+    Some(configuration.join("meitner"))
+}
+
+fn saved_file() -> Option<PathBuf> {
+    let file = folder()?.join(FILE);
+    file.exists().then_some(file)
 }
 
 impl Credentials {
@@ -69,7 +77,7 @@ impl Credentials {
     }
 
     pub fn saved() -> Result<Option<Self>> {
-        let Some(file) = folder().map(|folder| folder.join(FILE)).filter(|file| file.exists()) else { return Ok(None) };
+        let Some(file) = saved_file() else { return Ok(None) };
         let content = fs::read(&file).map_err(Error::file("read", &file))?;
         let damaged =
             |_| Error::failed(format!("{} is damaged; run `meitner login URL` or `meitner logout`", file.display()));
@@ -79,12 +87,14 @@ impl Credentials {
     /// Gives the file, which only its owner can read.
     pub fn save(&self) -> Result<PathBuf> {
         let Some(folder) = folder() else { fail!("there is no home folder to save the login in; set XDG_CONFIG_HOME") };
-        let (file, content) = (folder.join(FILE), serde_json::to_vec(self)?);
+        let file = folder.join(FILE);
+        let content = serde_json::to_vec(self)?;
         let write = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
             draft.write_all(&content)?;
-            Ok(draft.persist(&file).map(drop)?)
+            draft.persist(&file)?;
+            Ok(())
         };
         write().map_err(Error::file("write", &file))?;
         Ok(file)
@@ -92,10 +102,9 @@ impl Credentials {
 
     /// Says whether there was a login.
     pub fn forget() -> Result<bool> {
-        let Some(file) = folder().map(|folder| folder.join(FILE)).filter(|file| file.exists()) else {
-            return Ok(false);
-        };
-        fs::remove_file(&file).map(|()| true).map_err(Error::file("remove", &file))
+        let Some(file) = saved_file() else { return Ok(false) };
+        fs::remove_file(&file).map_err(Error::file("remove", &file))?;
+        Ok(true)
     }
 }
 

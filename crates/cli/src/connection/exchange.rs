@@ -6,8 +6,9 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use indicatif::ProgressBar;
+use kube::core::Status;
 use meitner_api::ErrorBody;
 use meitner_resources::quantity::Size;
 use serde::de::DeserializeOwned;
@@ -15,11 +16,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use crate::error::root_cause;
 use crate::pack::MAX_BYTES;
 use crate::{Error, Result, fail, output};
 
-/// For an answer to begin, and for each piece of it.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// For an answer to begin, and for each chunk of it.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
 /// How long a server that says "not now" is asked again.
 const RETRY_TIME: Duration = Duration::from_secs(20);
 
@@ -43,7 +45,7 @@ impl Request {
             path: path.into(),
             headers: HeaderMap::new(),
             body: Bytes::new(),
-            timeout: PATIENCE,
+            timeout: ANSWER_TIMEOUT,
             progress: None,
         }
     }
@@ -55,8 +57,8 @@ impl Request {
     pub fn query(mut self, name: &str, value: Option<impl ToString>) -> Self {
         if let Some(value) = value {
             self.path.push(if self.path.contains('?') { '&' } else { '?' });
-            self.path +=
-                &url::form_urlencoded::Serializer::new(String::new()).append_pair(name, &value.to_string()).finish();
+            let mut pair = url::form_urlencoded::Serializer::new(String::new());
+            self.path += &pair.append_pair(name, &value.to_string()).finish();
         }
         self
     }
@@ -74,52 +76,80 @@ impl Request {
         Self { timeout, ..self }
     }
 
-    /// Gives a response with a status of success, or an error. `attempt` gives the cause if nothing answered.
+    /// Gives a response with a status of success, or an error. `attempt` sends the request once.
     pub(super) async fn exchange<F>(self, server: String, attempt: impl Fn(Self) -> F) -> Result<Response>
     where
-        F: Future<Output = Result<http::Response<Pieces>, String>>,
+        F: Future<Output = Result<http::Response<BodyStream>, TransportError>>,
     {
         let started = Instant::now();
         loop {
             output::trace(format_args!("{} {}", self.method, self.path));
-            let answer = timeout(self.timeout, attempt(self.clone())).await;
-            let answer = answer.unwrap_or_else(|_| Err(format!("no answer within {:?}", self.timeout)));
-            let (head, pieces) =
-                answer.map_err(|cause| Error::Unreachable { server: server.clone(), cause })?.into_parts();
-            let response = Response { headers: head.headers, pieces, server: server.clone() };
+            let answer = match timeout(self.timeout, attempt(self.clone())).await {
+                Ok(answer) => answer,
+                Err(_) => Err(TransportError::NoAnswer(self.timeout)),
+            };
+            let (head, body) = answer.map_err(|error| error.of_server(&server))?.into_parts();
+            let response = Response { headers: head.headers, body, server: server.clone() };
             if head.status.is_success() {
                 return Ok(response);
             }
-            // Both promise that nothing was done.
-            let is_passing = matches!(head.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-            let pause = response.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse::<u8>().ok());
-            match pause.map(|seconds| Duration::from_secs(seconds.max(1).into())) {
-                Some(pause) if is_passing && started.elapsed() + pause < RETRY_TIME => tokio::time::sleep(pause).await,
-                _ => return Err(response.refusal(head.status).await),
+            // Both promise that nothing was done, whether they come from the console or from a server in between.
+            let is_transient = matches!(head.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+            match response.retry_after() {
+                Some(pause) if is_transient && started.elapsed() + pause < RETRY_TIME => {
+                    tokio::time::sleep(pause).await
+                }
+                _ => return Err(response.into_error(head.status).await),
             }
         }
     }
 }
 
-pub(super) type Pieces = BoxStream<'static, Result<Bytes, String>>;
+/// Why a request got no whole answer.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TransportError {
+    #[error("{}", root_cause(.0))]
+    Web(#[from] reqwest::Error),
+    #[error("{}; check the kubeconfig, or use a console with `meitner login URL`", root_cause(.0))]
+    ClusterRequest(Box<kube::Error>),
+    #[error("{}", root_cause(.0))]
+    ClusterBody(Box<kube::Error>),
+    #[error(transparent)]
+    Malformed(#[from] http::Error),
+    #[error("no answer within {0:?}")]
+    NoAnswer(Duration),
+    #[error("its answer stalled")]
+    Stalled,
+}
+
+impl TransportError {
+    fn of_server(self, server: &str) -> Error {
+        Error::Unreachable { server: server.into(), cause: self.to_string() }
+    }
+}
+
+pub(super) type BodyStream = BoxStream<'static, Result<Bytes, TransportError>>;
 
 pub struct Response {
     pub headers: HeaderMap,
-    pieces: Pieces,
+    body: BodyStream,
     server: String,
 }
 
 impl Response {
-    /// The next piece of the body.
-    pub async fn piece(&mut self) -> Result<Option<Bytes>> {
-        let piece = timeout(PATIENCE, self.pieces.next()).await.unwrap_or(Some(Err("its answer stalled".into())));
-        piece.transpose().map_err(|cause| Error::Unreachable { server: self.server.clone(), cause })
+    /// The next chunk of the body.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        let chunk = match timeout(ANSWER_TIMEOUT, self.body.next()).await {
+            Ok(chunk) => chunk.transpose(),
+            Err(_) => Err(TransportError::Stalled),
+        };
+        chunk.map_err(|error| error.of_server(&self.server))
     }
 
     pub async fn bytes(mut self) -> Result<Vec<u8>> {
         let mut whole = Vec::new();
-        while let Some(piece) = self.piece().await? {
-            whole.extend_from_slice(&piece);
+        while let Some(chunk) = self.chunk().await? {
+            whole.extend_from_slice(&chunk);
             if whole.len() as u64 > MAX_BYTES {
                 fail!("the answer of {} is over the limit of {}", self.server, Size(MAX_BYTES));
             }
@@ -134,16 +164,63 @@ impl Response {
         })
     }
 
-    /// The console's errors are in `error`, and the API server's in `message`.
-    async fn refusal(self, status: StatusCode) -> Error {
-        let advice = match self.headers.get(LOCATION).and_then(|it| it.to_str().ok()) {
-            Some(location) => format!(", and leads to {location}; use that address"),
-            None => String::new(),
-        };
-        let fallback = format!("{} answered {status}{advice}", self.server);
-        let body: Value = self.json().await.unwrap_or_default();
-        let message = body["error"].as_str().or(body["message"].as_str()).map_or(fallback, Into::into);
-        let code = ErrorBody::deserialize(&body).ok().map(|body| body.code);
-        Error::Refused { status, code, message }
+    fn header(&self, name: HeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn retry_after(&self) -> Option<Duration> {
+        let seconds: u8 = self.header(RETRY_AFTER)?.parse().ok()?;
+        Some(Duration::from_secs(seconds.max(1).into()))
+    }
+
+    async fn into_error(self, status: StatusCode) -> Error {
+        let mut fallback = format!("{} answered {status}", self.server);
+        if let Some(location) = self.header(LOCATION) {
+            fallback += &format!(", and leads to {location}; use that address");
+        }
+        let body = self.json().await.unwrap_or_default();
+        error_of(status, &body, fallback)
+    }
+}
+
+/// `fallback` is the message if the body has none.
+fn error_of(status: StatusCode, body: &Value, fallback: String) -> Error {
+    if let Ok(ErrorBody { error, code }) = ErrorBody::deserialize(body) {
+        return Error::Refused { code, message: error };
+    }
+    // Any server may have sent this, so it has no one shape.
+    let message = match body["error"].as_str().or(body["message"].as_str()) {
+        Some(message) => message.into(),
+        None => fallback,
+    };
+    let body = if body["kind"] == "Status" { Status::deserialize(body).ok() } else { None };
+    Error::Http { status, message, body: body.map(Box::new) }
+}
+
+#[cfg(test)]
+mod tests {
+    use meitner_api::ErrorCode;
+    use serde_json::json;
+
+    use super::*;
+
+    fn not_found(body: &Value) -> Error {
+        error_of(StatusCode::NOT_FOUND, body, "fallback".into())
+    }
+
+    #[test]
+    fn the_platforms_error_is_known_by_its_code_alone() {
+        let error = not_found(&json!({ "error": "gone", "code": "not_found" }));
+        assert!(error.has_code(ErrorCode::NotFound));
+        assert!(!error.has_status(StatusCode::NOT_FOUND));
+        assert_eq!(error.to_string(), "gone");
+    }
+
+    #[test]
+    fn another_servers_error_is_known_by_its_status() {
+        let error = not_found(&json!({ "kind": "Status", "code": 404, "message": "gone", "details": { "name": "a" } }));
+        assert!(matches!(error, Error::Http { status: StatusCode::NOT_FOUND, body: Some(_), .. }));
+        assert_eq!(error.to_string(), "gone");
+        assert_eq!(not_found(&Value::Null).to_string(), "fallback");
     }
 }

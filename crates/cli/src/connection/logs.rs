@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use http::StatusCode;
+use meitner_api::ErrorCode;
+use meitner_api::logs::{Log, LogLine};
 use meitner_resources::Function;
-use serde::{Deserialize, Serialize};
+use meitner_tasks::Backoff;
 use tokio::time::Instant;
 
 use super::{Connection, Request, Response};
-use crate::{Error, Result, fail};
+use crate::{Error, Result, fail, text_file};
 
 /// A follower outlasts a restart of the console.
-const OUTAGE: Duration = Duration::from_secs(120);
-const RETRY: Duration = Duration::from_secs(1);
+const LONGEST_OUTAGE: Duration = Duration::from_secs(120);
 const MAX_EVENT_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Debug, Default)]
@@ -22,36 +23,16 @@ pub struct LogQuery {
     /// How many of the last lines.
     pub limit: Option<u32>,
     pub request_id: Option<String>,
-    /// A [`LogPage::cursor`].
+    /// A [`Log::cursor`].
     pub after: Option<String>,
 }
 
-/// Its message is as the function printed it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LogLine {
-    pub time: String,
-    /// `stdout`, `stderr`, `build` or `platform`.
-    pub stream: String,
-    pub request_id: Option<String>,
-    pub message: String,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct LogPage {
-    /// The oldest first.
-    pub lines: Vec<LogLine>,
-    cursor: serde_json::Value,
-}
-
-impl LogPage {
-    /// Stands for the end of these lines.
-    pub fn cursor(&self) -> Option<String> {
-        self.cursor.as_str().map(Into::into).or_else(|| self.cursor.as_number().map(ToString::to_string))
-    }
+impl LogQuery {
+    pub const MAX_LIMIT: u32 = 5000;
 }
 
 impl Connection {
-    pub async fn logs(&self, function: &str, query: &LogQuery) -> Result<LogPage> {
+    pub async fn logs(&self, function: &str, query: &LogQuery) -> Result<Log> {
         self.ask_for_logs(function, query, false).await?.json().await
     }
 
@@ -63,7 +44,8 @@ impl Connection {
             function: function.into(),
             query,
             unread: Vec::new(),
-            event: (None, None),
+            event: Event::default(),
+            backoff: Backoff::default(),
         })
     }
 
@@ -85,20 +67,28 @@ pub struct Follower {
     query: LogQuery,
     response: Response,
     unread: Vec<u8>,
-    /// The id and the line of the event that is being read.
-    event: (Option<String>, Option<LogLine>),
+    /// The one that is being read.
+    event: Event,
+    backoff: Backoff,
+}
+
+#[derive(Default)]
+struct Event {
+    id: Option<String>,
+    line: Option<LogLine>,
 }
 
 impl Follower {
     /// Waits for the next line. No line is lost if the wait is given up.
-    pub async fn line(&mut self) -> Result<LogLine> {
+    pub async fn next_line(&mut self) -> Result<LogLine> {
         loop {
             if let Some(line) = self.take_event()? {
+                self.backoff.reset();
                 return Ok(line);
             }
-            match self.response.piece().await {
+            match self.response.chunk().await {
                 Ok(Some(_)) if self.unread.len() > MAX_EVENT_BYTES => fail!("a line of the logs does not end"),
-                Ok(Some(piece)) => self.unread.extend_from_slice(&piece),
+                Ok(Some(chunk)) => self.unread.extend_from_slice(&chunk),
                 Ok(None) | Err(_) => self.resume().await?,
             }
         }
@@ -108,13 +98,14 @@ impl Follower {
         while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
             let field: Vec<u8> = self.unread.drain(..=end).collect();
             if let Some(id) = field.strip_prefix(b"id:") {
-                self.event.0 = Some(String::from_utf8_lossy(id).trim().into());
+                self.event.id = Some(text_file::decode(id).trim().into());
             } else if let Some(data) = field.strip_prefix(b"data:") {
-                self.event.1 = Some(serde_json::from_slice(data)?);
+                self.event.line = Some(serde_json::from_slice(data)?);
             } else if field.trim_ascii().is_empty() {
-                let (id, line) = std::mem::take(&mut self.event);
+                let Event { id, line } = std::mem::take(&mut self.event);
                 if id.is_some() {
-                    self.query = LogQuery { after: id, limit: Some(LogQuery::MOST), ..self.query.clone() };
+                    self.query.after = id;
+                    self.query.limit = Some(LogQuery::MAX_LIMIT);
                 }
                 if line.is_some() {
                     return Ok(line);
@@ -125,25 +116,25 @@ impl Follower {
     }
 
     async fn resume(&mut self) -> Result<()> {
-        let broken = Instant::now();
+        let broken_at = Instant::now();
         loop {
-            tokio::time::sleep(RETRY).await;
+            self.backoff.wait().await;
             match self.connection.ask_for_logs(&self.function, &self.query, true).await {
                 Ok(response) => {
-                    (self.response, self.unread, self.event) = (response, Vec::new(), (None, None));
+                    self.response = response;
+                    self.unread.clear();
+                    self.event = Event::default();
                     return Ok(());
                 }
-                Err(error @ Error::NotFound { .. }) => return Err(error),
-                Err(error) if error.has_status(StatusCode::UNAUTHORIZED) || broken.elapsed() > OUTAGE => {
-                    return Err(error);
-                }
+                Err(error) if is_permanent(&error) || broken_at.elapsed() > LONGEST_OUTAGE => return Err(error),
                 Err(_) => {}
             }
         }
     }
 }
 
-impl LogQuery {
-    /// The highest limit.
-    pub const MOST: u32 = 5000;
+fn is_permanent(error: &Error) -> bool {
+    matches!(error, Error::NotFound { .. })
+        || error.has_code(ErrorCode::Unauthenticated)
+        || error.has_status(StatusCode::UNAUTHORIZED)
 }

@@ -10,6 +10,7 @@ mod cells;
 mod console;
 pub mod credentials;
 mod exchange;
+mod kubeconfig;
 mod kubernetes;
 mod logs;
 mod objects;
@@ -17,16 +18,18 @@ mod objects;
 use std::sync::Arc;
 
 pub(crate) use admin_port::AdminPort;
-pub use archives::{Part, StoredArchive};
-pub use calls::{Answer, Call, Mode};
+pub use archives::Part;
+pub use calls::{Call, Mode, body_of};
 pub use cells::Cell;
 use console::Console;
 pub(crate) use console::is_loopback;
 pub use console::send_to;
 use credentials::Credentials;
 pub use exchange::{Request, Response};
+use k8s_openapi::api::core::v1::Service;
 pub(crate) use kubernetes::Kubernetes;
-pub use logs::{Follower, LogLine, LogPage, LogQuery};
+pub use logs::{Follower, LogQuery};
+use meitner_api::about::Version;
 use meitner_resources::rules;
 pub use objects::noun;
 
@@ -35,11 +38,11 @@ use crate::{Global, Result, fail, output};
 /// One namespace of a platform. It is cheap to clone.
 #[derive(Clone)]
 pub struct Connection {
-    side: Arc<Side>,
+    backend: Arc<Backend>,
     namespace: String,
 }
 
-enum Side {
+enum Backend {
     Console(Console),
     Kubernetes(Box<Kubernetes>),
 }
@@ -52,7 +55,10 @@ impl Connection {
             Some(credentials) => Self::to_console(credentials).await?,
             None => {
                 let cluster = Kubernetes::open(global.kube_context.clone()).await?;
-                Self { namespace: cluster.default_namespace().into(), side: Side::Kubernetes(cluster.into()).into() }
+                Self {
+                    namespace: cluster.default_namespace().into(),
+                    backend: Backend::Kubernetes(cluster.into()).into(),
+                }
             }
         };
         let connection = own.in_namespace(&global.namespace()?.unwrap_or_default())?;
@@ -63,7 +69,7 @@ impl Connection {
     /// Signs in, which makes the tenant if it is new.
     pub async fn to_console(credentials: Credentials) -> Result<Self> {
         let console = Console::new(credentials)?;
-        Ok(Self { namespace: console.namespace().await?, side: Side::Console(console).into() })
+        Ok(Self { namespace: console.namespace().await?, backend: Backend::Console(console).into() })
     }
 
     pub fn namespace(&self) -> &str {
@@ -73,9 +79,11 @@ impl Connection {
     /// The same connection for another namespace; an empty name means this one. A token opens only its own, for which
     /// `default` stands as well, because Fission's scripts and spec files are full of it.
     pub fn in_namespace(&self, name: &str) -> Result<Self> {
-        if name.is_empty() || name == self.namespace || (self.console_url().is_some() && name == "default") {
+        let is_console = self.console_url().is_some();
+        if name.is_empty() || name == self.namespace || (is_console && name == "default") {
             return Ok(self.clone());
-        } else if self.console_url().is_some() {
+        }
+        if is_console {
             fail!(
                 "the token for {} opens only the namespace {}, not {name}; leave the namespace out, or use a kubeconfig with --kube-context",
                 self.server(),
@@ -83,52 +91,64 @@ impl Connection {
             );
         }
         rules::label("the namespace", name)?;
-        Ok(Self { side: self.side.clone(), namespace: name.into() })
+        Ok(Self { backend: self.backend.clone(), namespace: name.into() })
     }
 
     /// With no slash at its end. `None` through a kubeconfig.
     pub fn console_url(&self) -> Option<&str> {
-        match &*self.side {
-            Side::Console(console) => Some(console.url()),
-            Side::Kubernetes(_) => None,
+        match &*self.backend {
+            Backend::Console(console) => Some(console.url()),
+            Backend::Kubernetes(_) => None,
         }
     }
 
     /// For what only a cluster has. `None` through a console.
     pub(crate) fn cluster(&self) -> Option<&Kubernetes> {
-        match &*self.side {
-            Side::Console(_) => None,
-            Side::Kubernetes(cluster) => Some(cluster),
+        match &*self.backend {
+            Backend::Console(_) => None,
+            Backend::Kubernetes(cluster) => Some(cluster),
         }
     }
 
     /// Names the other end, for messages.
     pub fn server(&self) -> String {
-        match &*self.side {
-            Side::Console(console) => console.to_string(),
-            Side::Kubernetes(cluster) => cluster.to_string(),
+        match &*self.backend {
+            Backend::Console(console) => console.to_string(),
+            Backend::Kubernetes(cluster) => cluster.to_string(),
         }
     }
 
     /// Where one of the platform's Services is: at its load balancer, if there is one and the user may see it, or else
     /// inside the cluster.
     pub async fn service_url(&self, name: &str) -> Result<String> {
-        let Side::Kubernetes(cluster) = &*self.side else { fail!("{} has no Services", self.server()) };
-        let home = self.in_namespace(cluster.home().await?)?;
-        let service = home.get::<k8s_openapi::api::core::v1::Service>(name).await.ok();
-        let balancer = service.and_then(|it| it.status?.load_balancer?.ingress?.into_iter().next());
-        let host = balancer.and_then(|it| it.hostname.or(it.ip.filter(|ip| !ip.contains(':'))));
-        if host.is_none() {
-            output::note("This address is the one inside the cluster; FISSION_ROUTER_URL can name the router's own");
+        let Backend::Kubernetes(cluster) = &*self.backend else { fail!("{} has no Services", self.server()) };
+        let platform = self.in_namespace(cluster.platform_namespace().await?)?;
+        if let Ok(service) = platform.get(name).await
+            && let Some(host) = load_balancer_host(service)
+        {
+            return Ok(format!("http://{host}"));
         }
-        Ok(format!("http://{}", host.unwrap_or(format!("{name}.{}", home.namespace))))
+        output::note("This address is the one inside the cluster; FISSION_ROUTER_URL can name the router's own");
+        Ok(format!("http://{name}.{}", platform.namespace))
+    }
+
+    /// The platform's version, and the time by its clock.
+    pub async fn version(&self) -> Result<Version> {
+        self.api(Request::get("/version")).await?.json().await
     }
 
     /// Asks for a path under `/console/api`. A kubeconfig opens only those for code, calls, logs and the version.
     pub async fn api(&self, request: Request) -> Result<Response> {
-        match &*self.side {
-            Side::Console(console) => console.send(request).await,
-            Side::Kubernetes(cluster) => cluster.send_to_console(&self.namespace, request).await,
+        match &*self.backend {
+            Backend::Console(console) => console.send(request).await,
+            Backend::Kubernetes(cluster) => cluster.send_to_console(&self.namespace, request).await,
         }
     }
+}
+
+/// Its name, or else its IPv4 address.
+fn load_balancer_host(service: Service) -> Option<String> {
+    let ingresses = service.status?.load_balancer?.ingress?;
+    let ingress = ingresses.into_iter().next()?;
+    ingress.hostname.or(ingress.ip.filter(|ip| !ip.contains(':')))
 }

@@ -1,11 +1,11 @@
 //! Reading and writing objects.
 
 use http::{Method, StatusCode};
+use meitner_api::ErrorCode;
 use meitner_resources::{Kind, Object, Secret, dropped_field, pass, rules};
-use serde_json::json;
 
 use super::kubernetes::collection;
-use super::{Connection, Request, Response, Side};
+use super::{Backend, Connection, Request, Response};
 use crate::{Error, Result, fail};
 
 /// Of a change, while others keep changing the same object.
@@ -59,12 +59,14 @@ impl Connection {
     /// Gives the object as it is stored. One with no namespace goes into this one.
     pub async fn create<T: Object>(&self, object: &T) -> Result<T> {
         let request = Request::new(Method::POST, self.collection::<T>()).json(object)?;
-        whole(object, self.send::<T>(request).await?.json().await?)
+        let stored = self.send::<T>(request).await?.json().await?;
+        check_nothing_dropped(object, stored)
     }
 
-    /// Fails with the status 409 if the object has changed since its `resourceVersion`, which a cluster requires.
+    /// Fails with a conflict if the object has changed since its `resourceVersion`, which a cluster requires.
     pub async fn replace<T: Object>(&self, object: &T) -> Result<T> {
-        whole(object, self.object(Method::PUT, object.name(), Some(object)).await?.json().await?)
+        let stored = self.object(Method::PUT, object.name(), Some(object)).await?.json().await?;
+        check_nothing_dropped(object, stored)
     }
 
     /// Reads, changes and replaces an object, and starts again if someone else was quicker.
@@ -73,10 +75,12 @@ impl Connection {
             let mut object: T = self.get(name).await?;
             change(&mut object)?;
             match self.replace(&object).await {
-                // A route that is taken is a conflict too.
-                Err(error)
-                    if error.has_status(StatusCode::CONFLICT)
-                        && self.get::<T>(name).await?.version() != object.version() => {}
+                Err(error) if error.is_conflict() => {
+                    // A route that is taken is a conflict too, and trying again would not help.
+                    if self.get::<T>(name).await?.version() == object.version() {
+                        return Err(error);
+                    }
+                }
                 outcome => return outcome,
             }
         }
@@ -84,13 +88,14 @@ impl Connection {
     }
 
     pub async fn delete<T: Object>(&self, name: &str) -> Result<()> {
-        self.object::<T>(Method::DELETE, name, None).await.map(drop)
+        self.object::<T>(Method::DELETE, name, None).await?;
+        Ok(())
     }
 
     async fn list_in<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>> {
-        let mut objects: Vec<T> = match &*self.side {
-            Side::Console(console) => console.send(Request::get(self.collection::<T>())).await?.json().await?,
-            Side::Kubernetes(cluster) => cluster.list(namespace, "").await?,
+        let mut objects: Vec<T> = match &*self.backend {
+            Backend::Console(console) => console.send(Request::get(self.collection::<T>())).await?.json().await?,
+            Backend::Kubernetes(cluster) => cluster.list(namespace, "").await?,
         };
         objects.retain(|object| !pass::is_fresh_proof(object, jiff::Timestamp::now()));
         objects.sort_by(|a, b| (a.namespace(), a.name()).cmp(&(b.namespace(), b.name())));
@@ -98,43 +103,50 @@ impl Connection {
     }
 
     fn collection<T: Object>(&self) -> String {
-        match &*self.side {
-            Side::Console(_) if T::kind() == Secret::kind() => "/secrets".into(),
-            Side::Console(_) => format!("/resources/{}", T::kind().plural),
-            Side::Kubernetes(_) => collection(T::kind(), Some(&self.namespace)),
+        match &*self.backend {
+            Backend::Console(_) if T::kind() == Secret::kind() => "/secrets".into(),
+            Backend::Console(_) => format!("/resources/{}", T::kind().plural),
+            Backend::Kubernetes(_) => collection(T::kind(), Some(&self.namespace)),
         }
     }
 
     async fn object<T: Object>(&self, method: Method, name: &str, body: Option<&T>) -> Result<Response> {
         let request = Request::new(method, format!("{}/{}", self.collection::<T>(), self.segment::<T>(name)?));
         let request = if let Some(body) = body { request.json(body)? } else { request };
-        self.send::<T>(request)
-            .await
-            .map_err(|error| if error.has_status(StatusCode::NOT_FOUND) { self.missing::<T>(name) } else { error })
+        match self.send::<T>(request).await {
+            Err(error) if error.has_code(ErrorCode::NotFound) || error.has_status(StatusCode::NOT_FOUND) => {
+                Err(self.missing::<T>(name))
+            }
+            answer => answer,
+        }
     }
 
     async fn send<T: Object>(&self, request: Request) -> Result<Response> {
-        match &*self.side {
-            Side::Console(console) => console.send(request).await,
-            Side::Kubernetes(cluster) => cluster.send_about(T::kind(), request).await,
+        match &*self.backend {
+            Backend::Console(console) => console.send(request).await,
+            Backend::Kubernetes(cluster) => cluster.send_about(T::kind(), request).await,
         }
     }
 
     /// The name, if it is safe in a path. No object has any other.
     pub fn segment<'a, T: Object>(&self, name: &'a str) -> Result<&'a str> {
-        rules::subdomain("name", name).map(|()| name).map_err(|_| self.missing::<T>(name))
+        rules::subdomain("name", name).map_err(|_| self.missing::<T>(name))?;
+        Ok(name)
     }
 
     fn missing<T: Object>(&self, name: &str) -> Error {
         let (kind, command) = names(T::kind());
-        let advice = command.map(|it| format!("; `meitner {it} list` shows those that exist")).unwrap_or_default();
+        let advice = match command {
+            Some(command) => format!("; `meitner {command} list` shows those that exist"),
+            None => String::new(),
+        };
         Error::NotFound { kind, name: name.into(), namespace: self.namespace.clone(), advice }
     }
 }
 
 /// The object as it was stored, unless the cluster's CRDs have dropped a part of it.
-fn whole<T: Object>(sent: &T, stored: T) -> Result<T> {
-    match dropped_field(&json!(sent), &json!(stored)) {
+fn check_nothing_dropped<T: Object>(sent: &T, stored: T) -> Result<T> {
+    match dropped_field(&serde_json::to_value(sent)?, &serde_json::to_value(&stored)?) {
         Some(loss) => fail!("{} '{}': {loss}", noun::<T>(), sent.name()),
         None => Ok(stored),
     }

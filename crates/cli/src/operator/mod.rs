@@ -14,9 +14,8 @@ use http::Method;
 use limits::Limits;
 use locate::ServerOptions;
 use meitner_api::operator::{
-    BarredTenant, CreatedTenant, NewTenant, OperatorAction, TenantDetails, TenantSummary, Unaccounted,
+    BarredTenant, CreatedTenant, DeletedTenant, NewTenant, OperatorAction, TenantDetails, TenantSummary, Unaccounted,
 };
-use serde::de::IgnoredAny;
 use uuid::fmt::Hyphenated;
 
 use crate::command_line::run_to_exit;
@@ -155,7 +154,7 @@ impl Command {
             }
             Self::Unbar(named) => {
                 let namespace = resolve::namespace(server, &named.tenant).await?;
-                server.json::<IgnoredAny>(Request::new(Method::DELETE, format!("bars/{namespace}"))).await?;
+                server.json::<DeletedTenant>(Request::new(Method::DELETE, format!("bars/{namespace}"))).await?;
                 output::line(format_args!("{namespace} is no longer barred"))
             }
             Self::Aside(output) => {
@@ -213,7 +212,7 @@ async fn delete(server: &AdminPort, named: &Named, is_confirmed: bool) -> Result
     if !is_confirmed {
         confirm(&tenant)?;
     }
-    server.json::<IgnoredAny>(Request::new(Method::DELETE, path)).await?;
+    server.json::<DeletedTenant>(Request::new(Method::DELETE, path)).await?;
     let title = views::title(&tenant);
     output::line(format_args!("tenant {title} deleted; it is barred until `meitner tenant unbar {}`", tenant.namespace))
 }

@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
-use serde_json::Value;
+use meitner_api::usage::{Export, Row};
 
 use super::resolve;
 use crate::Result;
@@ -10,17 +10,17 @@ use crate::connection::{AdminPort, Request};
 use crate::output::{self, Output};
 
 const COLUMNS: [&str; 11] = [
-    "start",
-    "namespace",
-    "function",
-    "calls",
-    "errors",
-    "cold_starts",
-    "run_ms",
-    "max_ms",
-    "bytes_in",
-    "bytes_out",
-    "memory_mib_seconds",
+    "START",
+    "NAMESPACE",
+    "FUNCTION",
+    "CALLS",
+    "ERRORS",
+    "COLD_STARTS",
+    "RUN_MS",
+    "MAX_MS",
+    "BYTES_IN",
+    "BYTES_OUT",
+    "MEMORY_MIB_SECONDS",
 ];
 
 #[derive(Args)]
@@ -77,18 +77,29 @@ impl Options {
             Format::Yaml => Some(output::Format::Yaml),
             Format::Table => None,
         };
-        let usage: Value = server.json(request).await?;
-        Output { format }.show(&usage, || table(&usage))
+        let usage: Export = server.json(request).await?;
+        Output { format }.show(&output::sorted(&usage)?, || output::table(&COLUMNS, usage.rows.iter().map(cells)))
     }
 }
 
-fn table(usage: &Value) -> Result<()> {
-    let cell = |value: &Value| match value {
-        Value::Null => "-".into(),
-        Value::String(text) => text.clone(),
-        number => number.to_string(),
-    };
-    let rows = usage["rows"].as_array().into_iter().flatten().map(|row| COLUMNS.map(|column| cell(&row[column])));
-    let headings = COLUMNS.map(str::to_uppercase);
-    output::table(&headings.each_ref().map(String::as_str), rows)
+fn cells(row: &Row) -> [String; 11] {
+    let calls = &row.sums.calls;
+    [
+        row.start.clone(),
+        row.namespace.clone(),
+        row.function.clone().unwrap_or("-".into()),
+        calls.calls.to_string(),
+        calls.errors.to_string(),
+        calls.cold_starts.to_string(),
+        decimal(calls.run_ms),
+        decimal(calls.max_ms),
+        calls.bytes_in.to_string(),
+        calls.bytes_out.to_string(),
+        decimal(row.sums.memory_mib_seconds),
+    ]
+}
+
+/// As `-o json` prints it, with a point even if it is whole.
+fn decimal(number: f64) -> String {
+    serde_json::Value::from(number).to_string()
 }

@@ -4,11 +4,10 @@ use meitner_api::operator::{BarredTenant, OperatorAction, TenantDetails, TenantS
 use meitner_resources::QuotaUnit;
 use meitner_resources::quantity::Size;
 use meitner_tenancy::Phase;
-use serde::Serialize;
-use serde_json::json;
 
 use super::limits::flag;
-use crate::{Result, output};
+use crate::Result;
+use crate::output::{self, variant_name};
 
 pub fn title(tenant: &TenantSummary) -> String {
     match &tenant.subject {
@@ -23,7 +22,7 @@ pub fn tenants(tenants: &[TenantSummary]) -> Result<()> {
             tenant.namespace.clone(),
             state(tenant),
             tenant.functions.to_string(),
-            api_spelling(tenant.source),
+            variant_name(tenant.source),
             or_dash(&tenant.created_at),
             or_dash(&tenant.realm),
             or_dash(&tenant.subject),
@@ -35,12 +34,12 @@ pub fn tenants(tenants: &[TenantSummary]) -> Result<()> {
 pub fn details(details: &TenantDetails) -> Result<()> {
     let tenant = &details.summary;
     let parts: Vec<_> =
-        tenant.parts.iter().map(|(name, state)| format!("{} {}", name.as_str(), api_spelling(state))).collect();
+        tenant.parts.iter().map(|(name, state)| format!("{} {}", name.as_str(), variant_name(state))).collect();
     let fields = [
         ("Subject:", or_dash(&tenant.subject)),
         ("Realm:", or_dash(&tenant.realm)),
         ("Prefix:", or_dash(&tenant.prefix)),
-        ("Source:", api_spelling(tenant.source)),
+        ("Source:", variant_name(tenant.source)),
         ("Created:", or_dash(&tenant.created_at)),
         ("State:", state(tenant)),
         ("Parts:", parts.join(", ")),
@@ -100,8 +99,4 @@ fn quantity(amount: u64, unit: QuotaUnit) -> String {
 
 fn or_dash(text: &Option<String>) -> String {
     text.clone().unwrap_or("-".into())
-}
-
-fn api_spelling(variant: impl Serialize) -> String {
-    json!(variant).as_str().unwrap_or_default().into()
 }

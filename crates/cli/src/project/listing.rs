@@ -14,7 +14,7 @@ const OWN_IGNORE_FILE: &str = ".meitnerignore";
 const GIT_IGNORE_FILE: &str = ".gitignore";
 const SETTINGS: [&str; 3] = [".env", ".env.*", ".envrc"];
 /// What tools and editors leave. `4913` is how Vim tries a folder.
-const LITTER: &str = ".gitignore .meitnerignore .hg/ .svn/ .idea/ .vscode/ .DS_Store ._* Thumbs.db desktop.ini \
+const TOOL_FILES: &str = ".gitignore .meitnerignore .hg/ .svn/ .idea/ .vscode/ .DS_Store ._* Thumbs.db desktop.ini \
     __pycache__/ .mypy_cache/ .pytest_cache/ .ruff_cache/ .tox/ *~ .*.sw? .#* \\#*# 4913 *___jb_*___ .goutputstream-*";
 
 #[derive(Default)]
@@ -36,19 +36,19 @@ struct Walk {
     /// The outermost first.
     levels: Vec<Level>,
     settings: Gitignore,
-    litter: Gitignore,
+    tool_files: Gitignore,
     listing: Listing,
 }
 
 /// `folder` must be canonical. Links are followed.
 pub fn list(folder: &Path) -> Result<Listing> {
-    let rules = |patterns: &[&str]| ignores::parse(folder, patterns.iter().copied()).map_err(|it| Error::failed(it.1));
-    let (settings, litter) = (rules(&SETTINGS)?, rules(&Vec::from_iter(LITTER.split_whitespace()))?);
+    let settings = ignores::parse(folder, SETTINGS).map_err(Error::failed)?;
+    let tool_files = ignores::parse(folder, TOOL_FILES.split_whitespace()).map_err(Error::failed)?;
     // As in Git, the rules of the folders above hold, up to the repository's root.
     let depth = folder.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
     let mut levels = folder.ancestors().skip(1).take(depth).map(Level::read).collect::<Result<Vec<_>>>()?;
     levels.reverse();
-    let mut walk = Walk { levels, settings, litter, listing: Listing::default() };
+    let mut walk = Walk { levels, settings, tool_files, listing: Listing::default() };
     walk.enter(folder, "")?;
     Ok(walk.listing)
 }
@@ -65,11 +65,13 @@ impl Walk {
         self.levels.push(Level::read(folder)?);
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         for entry in entries.map_err(Error::file("read", folder))? {
-            let (path, name) = (entry.path(), format!("{prefix}{}", entry.file_name().display()));
+            let path = entry.path();
+            let name = format!("{prefix}{}", entry.file_name().display());
             let is_folder = path.is_dir();
             if entry.file_name() == ".git" || self.leaves_out(&path, &name, is_folder) {
                 continue;
-            } else if path.is_symlink() && (!path.exists() || is_folder && self.is_inside(&path)) {
+            }
+            if path.is_symlink() && (!path.exists() || is_folder && self.is_inside(&path)) {
                 self.listing.left_out.push((name, "the link leads nowhere, or in a circle"));
             } else if is_folder {
                 self.enter(&path, &(name + "/"))?;
@@ -88,19 +90,20 @@ impl Walk {
     /// Whether the walk is in this folder already.
     fn is_inside(&self, folder: &Path) -> bool {
         let Ok(folder) = folder.canonicalize() else { return true };
-        self.levels.iter().any(|level| level.folder.canonicalize().is_ok_and(|it| it.starts_with(&folder)))
+        self.levels.iter().any(|level| level.folder.canonicalize().is_ok_and(|entered| entered.starts_with(&folder)))
     }
 
     /// `.meitnerignore` has the last word. `.gitignore` has the first, so its `!` sends nothing that is private.
     fn leaves_out(&mut self, path: &Path, name: &str, is_folder: bool) -> bool {
         let verdict = |rules: fn(&Level) -> &Gitignore| {
             let mut matches = self.levels.iter().rev().map(|level| rules(level).matched(path, is_folder));
-            matches.find(|it| !it.is_none()).as_ref().map(Match::is_ignore)
+            matches.find(|found| !found.is_none()).as_ref().map(Match::is_ignore)
         };
         if let Some(is_ignored) = verdict(|level| &level.own) {
             return is_ignored;
         }
-        let is_ignored = verdict(|level| &level.git) == Some(true) || self.litter.matched(path, is_folder).is_ignore();
+        let is_ignored =
+            verdict(|level| &level.git) == Some(true) || self.tool_files.matched(path, is_folder).is_ignore();
         let reason = if is_folder && (path.join("pyvenv.cfg").exists() || path.join("conda-meta").exists()) {
             "a build installs what requirements.txt lists"
         } else if name == "node_modules" && path.with_file_name("package.json").exists() {

@@ -4,14 +4,14 @@ mod guess;
 mod listing;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use meitner_resources::{Language, rules};
 use serde_json::Value;
 
-use crate::{Error, Result, fail, pack};
+use crate::{Error, Result, fail, output, pack, text_file};
 
 /// Only so much of a file is searched for handlers.
 const MAX_SEARCHED_BYTES: u64 = 1 << 20;
@@ -53,19 +53,22 @@ impl Location {
         if name.is_empty() {
             fail!("{} gives no name for a function; choose one with --name", path.display());
         }
-        Ok(rules::function_name(&name).map(|()| name)?)
+        rules::function_name(&name)?;
+        Ok(name)
     }
 
     /// What to watch. While that cannot be told, nothing.
     pub fn paths(&self) -> Vec<PathBuf> {
         match self.real_path() {
             Ok(path) if path.is_dir() => listing::list(&path).unwrap_or_default().files.into_values().collect(),
-            path => path.into_iter().collect(),
+            Ok(file) => vec![file],
+            Err(_) => Vec::new(),
         }
     }
 
     pub fn read(&self) -> Result<Source> {
-        let (path, shown) = (self.real_path()?, self.path.display());
+        let path = self.real_path()?;
+        let shown = self.path.display();
         if path.is_dir() {
             let listing::Listing { files, mut left_out } = listing::list(&path)?;
             if files.is_empty() {
@@ -74,7 +77,10 @@ impl Location {
             left_out.sort();
             return Ok(Source { files, left_out, lone: None });
         }
-        let content = if path.is_file() { pack::read(&path)? } else { fail!("{shown} is neither a file nor a folder") };
+        if !path.is_file() {
+            fail!("{shown} is neither a file nor a folder");
+        }
+        let content = pack::read(&path)?;
         if meitner_bundle::is_zip(&content) {
             fail!("{shown} is a zip; name the folder that it was made from, or use `meitner fn create --src`");
         }
@@ -84,55 +90,70 @@ impl Location {
 
     /// `known` settles a doubt.
     pub fn language(&self, source: &Source, known: Option<Language>) -> Result<Language> {
-        let found = self.language.map_or_else(|| guess::languages(source), |given| vec![given]);
-        match (found.as_slice(), known.filter(|known| found.is_empty() || found.contains(known))) {
-            (&[language], _) | (_, Some(language)) => Ok(language),
-            ([], _) => fail!(
+        if let Some(given) = self.language {
+            return Ok(given);
+        }
+        let found = guess::languages(source);
+        if let Some(known) = known
+            && (found.is_empty() || found.contains(&known))
+        {
+            return Ok(known);
+        }
+        match found.as_slice() {
+            [only] => Ok(*only),
+            [] => fail!(
                 "cannot tell the language of {}; name the function's own file or folder, or give --language",
                 self.real_path()?.display()
             ),
-            (several, _) => fail!(
-                "{} could be {}; choose with --language",
-                self.real_path()?.display(),
-                Vec::from_iter(several.iter().map(|it| it.name())).join(" or ")
-            ),
+            several => {
+                let names: Vec<_> = several.iter().map(|language| language.name()).collect();
+                fail!("{} could be {}; choose with --language", self.real_path()?.display(), names.join(" or "))
+            }
         }
     }
 
     /// `known` is kept, unless it has gone and another is in sight.
     pub fn entrypoint(&self, source: &Source, language: Language, known: Option<&str>) -> Result<String> {
         if let Some(given) = &self.entrypoint {
-            return Ok(rules::entrypoint(given).map(|()| given.clone())?);
+            rules::entrypoint(given)?;
+            return Ok(given.clone());
         }
         let found = guess::entrypoints(source, language);
-        let best = Vec::from_iter(found.iter().filter(|it| it.0 == found[0].0).map(|it| it.1.as_str()));
-        let is_there = |known: &&str| best.len() != 1 || guess::seems_to_have(source, known);
-        Ok(match (known.filter(is_there), best.as_slice()) {
-            (Some(known), _) => known,
-            // The runtime finds what the build makes.
-            _ if language == Language::Nodejs && source.builds_its_main() => "",
-            (_, [only]) => only,
-            (_, []) => language.default_entrypoint(),
-            (_, several) => fail!("the handler could be {:.300}; choose with --entrypoint", several.join(" or ")),
+        if let Some(known) = known
+            && (found.len() != 1 || guess::seems_to_have(source, known))
+        {
+            return Ok(known.into());
         }
-        .into())
+        if language == Language::Nodejs && source.builds_its_main() {
+            // The runtime finds what the build makes.
+            return Ok(String::new());
+        }
+        match found.as_slice() {
+            [only] => Ok(only.clone()),
+            [] => Ok(language.default_entrypoint().into()),
+            several => fail!("the handler could be {:.300}; choose with --entrypoint", several.join(" or ")),
+        }
     }
 }
 
 impl Source {
     /// Notes what was left out, though no ignore file says so.
     pub fn explain(&self) {
-        self.left_out.iter().for_each(|(path, why)| crate::output::note(format_args!("Leaving out {path}: {why}")));
+        for (path, why) in &self.left_out {
+            output::note(format_args!("Leaving out {path}: {why}"));
+        }
     }
 
     pub fn pack(&self) -> Result<Vec<u8>> {
         if let Some(content) = &self.lone {
             return Ok(content.clone());
         }
-        let real = |(name, path): (&String, &PathBuf)| {
-            Ok((name.clone(), path.canonicalize().map_err(Error::file("read", path))?))
-        };
-        Ok(meitner_bundle::pack_paths(self.files.iter().map(real).collect::<Result<Vec<_>>>()?, pack::MAX_BYTES)?)
+        let mut entries = Vec::new();
+        for (name, path) in &self.files {
+            let real_path = path.canonicalize().map_err(Error::file("read", path))?;
+            entries.push((name.clone(), real_path));
+        }
+        Ok(meitner_bundle::pack_paths(entries, pack::MAX_BYTES)?)
     }
 
     pub fn needs_build(&self, language: Language) -> bool {
@@ -151,9 +172,11 @@ impl Source {
 
     /// Empty if it cannot be read.
     pub fn text(&self, path: &str) -> String {
-        let is_small = |file: &&Path| file.metadata().is_ok_and(|it| it.len() <= MAX_SEARCHED_BYTES);
-        let file = self.files.get(path).map(PathBuf::as_path).filter(is_small);
-        crate::text_file::decode(&file.and_then(|file| std::fs::read(file).ok()).unwrap_or_default())
+        let Some(file) = self.files.get(path) else { return String::new() };
+        if !file.metadata().is_ok_and(|metadata| metadata.len() <= MAX_SEARCHED_BYTES) {
+            return String::new();
+        }
+        text_file::decode(&std::fs::read(file).unwrap_or_default())
     }
 
     fn lone_file(&self) -> Option<&[u8]> {

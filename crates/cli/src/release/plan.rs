@@ -1,7 +1,6 @@
 //! Through a kubeconfig the console answers a deploy with a plan, and the user's own rights make the writes. Nothing is
 //! decided here.
 
-use http::StatusCode;
 use meitner_api::functions::{DeployPlan, Deployed, Step};
 use meitner_resources::{Function, HTTPTrigger, Object, Package};
 use meitner_tasks::Backoff;
@@ -21,7 +20,7 @@ enum StepError {
 impl From<Error> for StepError {
     fn from(error: Error) -> Self {
         let is_gone = matches!(error, Error::NotFound { .. });
-        if is_gone || error.has_status(StatusCode::CONFLICT) { Self::OutOfDate } else { Self::Failed(error) }
+        if is_gone || error.is_conflict() { Self::OutOfDate } else { Self::Failed(error) }
     }
 }
 
@@ -33,7 +32,7 @@ struct Writer<'a> {
 }
 
 /// `request` asks the console for the plan.
-pub async fn carry_out(connection: &Connection, function: &str, request: Request) -> Result<Deployed> {
+pub async fn execute(connection: &Connection, function: &str, request: Request) -> Result<Deployed> {
     let mut backoff = Backoff::default();
     for _ in 0..ATTEMPTS {
         let DeployPlan { steps, outcome } = connection.api(request.clone()).await?.json().await?;
@@ -41,12 +40,12 @@ pub async fn carry_out(connection: &Connection, function: &str, request: Request
         match writer.write_all(steps).await {
             Ok(()) => return Ok(outcome),
             // The trigger stays, since the deploy that was quicker may count on it.
-            Err(StepError::OutOfDate) => writer.take_back_package().await,
+            Err(StepError::OutOfDate) => writer.delete_created_package().await,
             // The write may have been made all the same, and the function then needs what came before.
-            Err(StepError::Failed(error)) if !is_refusal(&error) => return Err(error),
+            Err(StepError::Failed(error)) if may_have_written(&error) => return Err(error),
             Err(StepError::Failed(error)) => {
-                writer.take_back_trigger().await;
-                writer.take_back_package().await;
+                writer.delete_created_trigger().await;
+                writer.delete_created_package().await;
                 return Err(error);
             }
         }
@@ -55,9 +54,13 @@ pub async fn carry_out(connection: &Connection, function: &str, request: Request
     fail!("function '{function}' keeps being changed by someone else; try again")
 }
 
-/// Whether the cluster has said that it did not write.
-fn is_refusal(error: &Error) -> bool {
-    matches!(error, Error::Refused { status, .. } if status.is_client_error())
+/// Whether the step that ended in this error may have been made all the same.
+fn may_have_written(error: &Error) -> bool {
+    match error {
+        Error::Http { status, .. } => !status.is_client_error(),
+        Error::UnknownKind { .. } | Error::Invalid(_) => false,
+        _ => true,
+    }
 }
 
 impl Writer<'_> {
@@ -114,14 +117,14 @@ impl Writer<'_> {
     }
 
     /// If this fails, the function's next deploy deletes it.
-    async fn take_back_package(&self) {
+    async fn delete_created_package(&self) {
         if let Some(name) = &self.created_package {
             let _ = self.connection.delete::<Package>(name).await;
         }
     }
 
     /// If this fails, the function's next deploy uses it.
-    async fn take_back_trigger(&self) {
+    async fn delete_created_trigger(&self) {
         if let Some(name) = &self.created_trigger {
             let _ = self.connection.delete::<HTTPTrigger>(name).await;
         }

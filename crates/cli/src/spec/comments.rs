@@ -23,15 +23,18 @@ struct Open {
 
 impl Outline {
     fn of(text: &str) -> Self {
-        let (mut outline, mut open) = (Self::default(), Vec::<Open>::new());
+        let mut outline = Self::default();
+        let mut open = Vec::<Open>::new();
         for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
             match &event {
                 Event::Comment(comment, _) => outline.comments.push((span.start.line(), comment.to_string())),
-                Event::MappingEnd | Event::SequenceEnd => drop(open.pop()),
+                Event::MappingEnd | Event::SequenceEnd => {
+                    open.pop();
+                }
                 Event::Scalar(..) | Event::Alias(_) | Event::MappingStart(..) | Event::SequenceStart(..) => {
                     let is_key = open.last_mut().is_some_and(|parent| parent.count(&event));
                     if is_key {
-                        outline.keys.push((span.start.line(), open.iter().map(|it| it.step.clone()).collect()));
+                        outline.keys.push((span.start.line(), open.iter().map(|parent| parent.step.clone()).collect()));
                     }
                     if let Event::MappingStart(..) | Event::SequenceStart(..) = event {
                         let is_mapping = matches!(event, Event::MappingStart(..));
@@ -61,22 +64,29 @@ impl Open {
 
 /// Puts each comment above the key that it stood beside or above. If that key is gone, its parent takes its place.
 pub fn carry_over(old: &str, new: &str) -> String {
-    let (before, after) = (Outline::of(old), Outline::of(new));
-    let lines = BTreeMap::from_iter(after.keys.iter().map(|(line, path)| (path.as_slice(), *line)));
-    let (mut above, end) = (BTreeMap::<usize, Vec<String>>::new(), new.lines().count() + 1);
+    let before = Outline::of(old);
+    let after = Outline::of(new);
+    let new_lines: BTreeMap<_, _> = after.keys.iter().map(|(line, path)| (path.as_slice(), *line)).collect();
+    let new_line_of =
+        |path: &[String]| (1..=path.len()).rev().find_map(|depth| new_lines.get(path.get(..depth)?).copied());
+    let end = new.lines().count() + 1;
+
+    let mut above = BTreeMap::<usize, Vec<String>>::new();
     for (line, comment) in before.comments {
-        let place = match before.keys.partition_point(|(at, _)| *at < line) {
-            0 => 1,
-            next => before.keys.get(next).map_or(end, |(_, path)| {
-                (1..=path.len()).rev().find_map(|depth| lines.get(path.get(..depth)?)).copied().unwrap_or(1)
-            }),
+        let next_key = before.keys.partition_point(|(key_line, _)| *key_line < line);
+        let new_line = match before.keys.get(next_key) {
+            _ if next_key == 0 => 1,
+            Some((_, path)) => new_line_of(path).unwrap_or(1),
+            None => end,
         };
-        above.entry(place).or_default().push(comment);
+        above.entry(new_line).or_default().push(comment);
     }
     let mut text = String::new();
     for (line, number) in new.split_inclusive('\n').chain([""]).zip(1..) {
         let indent = " ".repeat(line.len() - line.trim_start_matches(' ').len());
-        text.extend(above.remove(&number).into_iter().flatten().map(|comment| format!("{indent}#{comment}\n")));
+        for comment in above.remove(&number).unwrap_or_default() {
+            text += &format!("{indent}#{comment}\n");
+        }
         text.push_str(line);
     }
     text

@@ -8,13 +8,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::conform::{Misfit, conform};
-use super::documents::{self, Origin};
+use super::documents::{self, Diagnostic, Origin};
 use super::kinds::{Id, KINDS, Managed, text};
-use super::reader::Reader;
+use super::normalize::{FieldError, normalize};
+use super::reader::{Document, Reader};
 use super::spelling;
 use crate::spec::upload::ArchiveUploadSpec;
-use crate::{Error, Result, fail, output};
+use crate::{Error, Result, fail, output, text_file};
 
 /// Of one document's unknown fields, in warnings.
 const NAMED_FIELDS: usize = 10;
@@ -48,7 +48,7 @@ pub struct Specs {
     pub config: DeploymentConfig,
     pub uploads: Vec<(ArchiveUploadSpec, Origin)>,
     pub objects: Vec<Declared>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Directory {
@@ -59,7 +59,8 @@ impl Directory {
     pub fn files(&self) -> Result<Vec<PathBuf>> {
         if !self.path.is_dir() {
             fail!("there is no spec directory {}; run `meitner spec init`, or give --specdir", self.path.display());
-        } else if self.ignore_file.is_some() && !self.ignore_file().is_file() {
+        }
+        if self.ignore_file.is_some() && !self.ignore_file().is_file() {
             fail!("there is no file {}; --specignore starts from the spec directory", self.ignore_file().display());
         }
         documents::files(&self.path, &self.ignore_file())
@@ -67,19 +68,30 @@ impl Directory {
 
     /// An error lists every document that is wrong.
     pub fn read(&self) -> Result<Specs> {
-        let (mut specs, mut faults) = (Specs { path: self.path.clone(), ..Specs::default() }, Vec::new());
+        let mut specs = Specs { path: self.path.clone(), ..Specs::default() };
+        let mut errors = Vec::new();
         let mut reader = Reader::default();
         for file in self.files()? {
-            let text = reader.load(&file)?.map_err(|error| faults.push(error.to_string())).unwrap_or_default();
+            let text = match text_file::read(&file) {
+                Ok(text) => text,
+                Err(error) => {
+                    errors.push(error);
+                    continue;
+                }
+            };
+            reader.count_file(&file, &text)?;
             for origin in documents::split(&file, &text) {
-                match reader.parse(&origin)? {
-                    Ok(Some(document)) => faults.extend(specs.add(origin, document).err()),
-                    Ok(None) => {}
-                    Err(fault) => faults.push(fault),
+                let added = match reader.parse(&origin)? {
+                    Document::Object(fields) => specs.add(origin, fields),
+                    Document::Empty => Ok(()),
+                    Document::Invalid(error) => Err(error),
+                };
+                if let Err(error) = added {
+                    errors.push(error.into());
                 }
             }
         }
-        refuse(faults)?;
+        fail_on_errors(&errors)?;
         if specs.config.uid.is_empty() {
             fail!("{} has no DeploymentConfig; `meitner spec init` writes one", self.path.display());
         }
@@ -87,8 +99,9 @@ impl Directory {
     }
 }
 
-pub fn refuse(faults: Vec<String>) -> Result<()> {
-    match faults.as_slice() {
+pub fn fail_on_errors(errors: &[impl ToString]) -> Result<()> {
+    let messages: Vec<_> = errors.iter().map(ToString::to_string).collect();
+    match messages.as_slice() {
         [] => Ok(()),
         [only] => Err(Error::failed(only)),
         many => fail!("the specs have {} errors:\n  {}", many.len(), many.join("\n  ")),
@@ -96,85 +109,102 @@ pub fn refuse(faults: Vec<String>) -> Result<()> {
 }
 
 impl Specs {
-    fn add(&mut self, origin: Origin, document: Value) -> Result<(), String> {
+    fn add(&mut self, origin: Origin, document: Value) -> Result<(), Diagnostic> {
         let field = |name: &str| {
             let found = document.as_object().into_iter().flatten().find(|(key, _)| key.eq_ignore_ascii_case(name));
             found.map_or("", |(_, value)| text(value)).to_owned()
         };
-        let (kind, version, mut unknown) = (field("kind"), field("apiVersion"), Vec::new());
-        let misfit = |Misfit { field, why }| origin.say(&field, format_args!("{field}: {why}"));
+        let kind = field("kind");
+        let version = field("apiVersion");
+        let mut unknown = Vec::new();
+        let locate = |error: FieldError| origin.at_field(&error.field, &error);
         // Other projects have a `Function` and a `Package` too.
         let is_fissions = version.is_empty() || version.starts_with("fission.io/");
-        match (kind.as_str(), KINDS.into_iter().find(|it| it.name() == kind && is_fissions)) {
+        match (kind.as_str(), KINDS.into_iter().find(|known| known.name() == kind && is_fissions)) {
             ("DeploymentConfig", _) if is_fissions => {
-                let config: DeploymentConfig = conform(document, &mut unknown).map_err(misfit)?;
+                let config: DeploymentConfig = normalize(document, &mut unknown).map_err(locate)?;
                 if config.uid.is_empty() || !self.config.uid.is_empty() && self.config.uid != config.uid {
-                    return Err(origin.say("uid", "a spec directory needs exactly one DeploymentConfig with a uid"));
+                    return Err(
+                        origin.at_field("uid", "a spec directory needs exactly one DeploymentConfig with a uid")
+                    );
                 }
                 self.config = config;
             }
             ("ArchiveUploadSpec", _) => {
-                self.uploads.push((conform(document, &mut unknown).map_err(misfit)?, origin.clone()));
+                let upload = normalize(document, &mut unknown).map_err(locate)?;
+                self.uploads.push((upload, origin.clone()));
             }
             (_, Some(kind)) => {
-                let object = kind.conform(document, &mut unknown).map_err(misfit)?;
+                let object = kind.normalize(document, &mut unknown).map_err(locate)?;
                 self.objects.push(Declared { kind, object, origin: origin.clone() });
             }
             _ => {
-                if let Some((field, why)) = spelling::slip(&kind, &version) {
-                    return Err(origin.say(field, why));
+                if let Some((field, why)) = spelling::typo(&kind, &version) {
+                    return Err(origin.at_field(field, why));
                 } else if kind.is_empty() && document["metadata"].is_object() && document["spec"].is_object() {
-                    return Err(origin.say("", "this object has no `kind`"));
+                    return Err(origin.at_field("", "this object has no `kind`"));
                 } else if kind.is_empty() {
-                    self.warnings.push(origin.say("", "skipped, as it has no `kind`"));
+                    self.warnings.push(origin.at_field("", "skipped, as it has no `kind`"));
                 } else {
                     let message = format!("skipped, as a spec directory does not manage {kind:.64} of {version:.64}");
-                    self.warnings.push(origin.say("kind", message.trim_end_matches(" of ")));
+                    self.warnings.push(origin.at_field("kind", message.trim_end_matches(" of ")));
                 }
             }
         }
         let ignored =
-            |field: &String| origin.say(field, format_args!("{kind} has no field {field:.200}; it is ignored"));
+            |field: &String| origin.at_field(field, format_args!("{kind} has no field {field:.200}; it is ignored"));
         self.warnings.extend(unknown.iter().take(NAMED_FIELDS).map(ignored));
         if unknown.len() > NAMED_FIELDS {
             let others = unknown.len() - NAMED_FIELDS;
-            self.warnings.push(origin.say("", format_args!("{others} more unknown fields are ignored")));
+            self.warnings.push(origin.at_field("", format_args!("{others} more unknown fields are ignored")));
         }
         Ok(())
     }
 
     pub fn warn(&mut self) {
-        self.warnings.drain(..).for_each(output::warn);
+        for warning in self.warnings.drain(..) {
+            output::warn(warning);
+        }
     }
 
     /// Gives each object and each reference a namespace. `resolve` gets the one that is written, which may be empty.
-    pub fn settle(&mut self, resolve: impl Fn(&str) -> Result<String>) -> Result<()> {
-        let mut faults = Vec::new();
-        for Declared { kind, object, origin } in &mut self.objects {
-            let mut settle = || {
-                let own = resolve(Id::of(object).namespace)?;
-                object["metadata"]["namespace"] = own.as_str().into();
-                for reference in references(&mut object["spec"], kind.name()) {
-                    let written = text(&reference["namespace"]);
-                    reference["namespace"] = if written.is_empty() { own.clone() } else { resolve(written)? }.into();
-                }
-                Ok::<_, Error>(())
-            };
-            faults.extend(settle().err().map(|error| origin.say("metadata.namespace", error)));
+    pub fn resolve_namespaces(&mut self, resolve: impl Fn(&str) -> Result<String>) -> Result<()> {
+        let mut errors = Vec::new();
+        for declared in &mut self.objects {
+            if let Err(error) = declared.resolve_namespaces(&resolve) {
+                errors.push(declared.origin.at_field("metadata.namespace", error));
+            }
         }
-        refuse(faults)
+        fail_on_errors(&errors)
     }
 
     pub fn namespaces(&self) -> BTreeSet<&str> {
-        self.objects.iter().map(|it| Id::of(&it.object).namespace).collect()
+        self.objects.iter().map(|declared| declared.id().namespace).collect()
     }
 
     pub fn of(&self, kind: &str) -> impl Iterator<Item = &Declared> {
-        self.objects.iter().filter(move |it| it.kind.name() == kind)
+        self.objects.iter().filter(move |declared| declared.kind.name() == kind)
     }
 
     pub fn has(&self, id: Id<'_>) -> bool {
-        self.objects.iter().any(|it| Id::of(&it.object) == id)
+        self.objects.iter().any(|declared| declared.id() == id)
+    }
+}
+
+impl Declared {
+    pub fn id(&self) -> Id<'_> {
+        Id::of(&self.object)
+    }
+
+    fn resolve_namespaces(&mut self, resolve: impl Fn(&str) -> Result<String>) -> Result<()> {
+        let own = resolve(self.id().namespace)?;
+        self.object["metadata"]["namespace"] = own.as_str().into();
+        for reference in references(&mut self.object["spec"], self.kind.name()) {
+            let written = text(&reference["namespace"]);
+            let namespace = if written.is_empty() { own.clone() } else { resolve(written)? };
+            reference["namespace"] = namespace.into();
+        }
+        Ok(())
     }
 }
 

@@ -18,9 +18,18 @@ pub struct Origin {
     text: String,
 }
 
+/// An error or a warning about one line of a spec file.
+#[derive(Debug, thiserror::Error)]
+#[error("{}:{line}: {message}", file.display())]
+pub struct Diagnostic {
+    file: PathBuf,
+    line: usize,
+    message: String,
+}
+
 impl Origin {
     pub fn mentions(&self, word: &str) -> bool {
-        self.text.split(|it: char| !it.is_alphanumeric() && it != '-').any(|own| own == word)
+        self.text.split(|character: char| !character.is_alphanumeric() && character != '-').any(|own| own == word)
     }
 
     /// Those of its file that it takes, counted from 0.
@@ -28,10 +37,10 @@ impl Origin {
         self.first_line - 1..self.first_line - 1 + self.text.split_inclusive('\n').count()
     }
 
-    /// The message, after the file and the line of a field such as `spec.secrets[0].name`. That is found by the
-    /// field's keys, in their order. Failing that, it is the document's first line.
-    pub fn say(&self, field: &str, message: impl Display) -> String {
-        let lines = Vec::from_iter(self.text.lines().map(|line| line.split('#').next().unwrap_or_default()));
+    /// The message, at the line of a field such as `spec.secrets[0].name`. That is found by the field's keys, in their
+    /// order. Failing that, it is the document's first line.
+    pub fn at_field(&self, field: &str, message: impl Display) -> Diagnostic {
+        let lines: Vec<_> = self.text.lines().map(|line| line.split('#').next().unwrap_or_default()).collect();
         let mut at = lines.iter().position(|line| !line.trim().is_empty()).unwrap_or(0);
         for key in field.split('.').filter_map(|key| key.split('[').next()).filter(|key| !key.is_empty()) {
             let is_key = |word: &str| word.trim_matches(['"', '\'']).eq_ignore_ascii_case(key);
@@ -40,18 +49,20 @@ impl Origin {
             };
             // The nearest to the top level: keys such as `name` come again below others.
             let found = lines.iter().enumerate().skip(at).filter(|(_, line)| has_key(line));
-            at = found.min_by_key(|(_, line)| line.len() - line.trim_start().len()).map_or(at, |(at, _)| at);
+            if let Some((index, _)) = found.min_by_key(|(_, line)| line.len() - line.trim_start().len()) {
+                at = index;
+            }
         }
-        self.say_at(at, message)
+        self.at_line(at, message)
     }
 
     pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    /// The message, after the file and one of the document's own lines, counted from 0.
-    pub(super) fn say_at(&self, line: usize, message: impl Display) -> String {
-        format!("{}:{}: {message}", self.file.display(), self.first_line + line)
+    /// The message, at one of the document's own lines, counted from 0.
+    pub(super) fn at_line(&self, line: usize, message: impl Display) -> Diagnostic {
+        Diagnostic { file: self.file.clone(), line: self.first_line + line, message: message.to_string() }
     }
 }
 
@@ -73,7 +84,9 @@ pub fn files(directory: &Path, ignore_file: &Path) -> Result<Vec<PathBuf>> {
             Err(error) => return Err(Error::failed(error)),
         };
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        files.extend(((extension == "yaml" || extension == "yml") && path.is_file()).then_some(path));
+        if (extension == "yaml" || extension == "yml") && path.is_file() {
+            files.push(path);
+        }
         if files.len() > MAX_FILES {
             return Err(Error::failed(format!("{} has over {MAX_FILES} YAML files", directory.display())));
         }

@@ -26,6 +26,11 @@ pub struct Init {
     uid: Option<String>,
 }
 
+fn current_folder_name() -> Option<String> {
+    let folder = std::env::current_dir().ok()?;
+    Some(folder.file_name()?.display().to_string())
+}
+
 impl Init {
     pub fn run(self) -> Result<()> {
         let file = self.directory.join(CONFIG_FILE);
@@ -33,12 +38,14 @@ impl Init {
             fail!("{} exists already; a new one would disown what has been applied", file.display());
         }
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
-        let name = given(self.name).or_else(|| Some(std::env::current_dir().ok()?.file_name()?.display().to_string()));
-        let (name, uid) = (name.unwrap_or_default(), given(self.uid).unwrap_or_else(|| Uuid::new_v4().to_string()));
+        let name = given(self.name).or_else(current_folder_name).unwrap_or_default();
+        let uid = given(self.uid).unwrap_or_else(|| Uuid::new_v4().to_string());
         let config =
             output::yaml(&json!({ "apiVersion": ApiVersion, "kind": "DeploymentConfig", "name": name, "uid": uid }))?;
-        let write =
-            || fs::create_dir_all(&self.directory).and_then(|()| write!(File::create_new(&file)?, "{HEADING}{config}"));
+        let write = || {
+            fs::create_dir_all(&self.directory)?;
+            write!(File::create_new(&file)?, "{HEADING}{config}")
+        };
         write().map_err(Error::file("write", &file))?;
         output::done(format_args!("Created the spec directory '{}'", self.directory.display()));
         output::note("Add to it with --spec, as in `meitner fn create --spec …`, then run `meitner spec apply`");

@@ -14,28 +14,28 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::conform::{Misfit, conform};
+use super::normalize::{FieldError, normalize};
 use crate::Result;
 use crate::connection::Connection;
 
 /// In the order of applying: each may refer to those before it.
 pub const KINDS: [&dyn Managed; 8] = [
-    &Of::<Environment>(PhantomData),
-    &Of::<Package>(PhantomData),
-    &Of::<Function>(PhantomData),
-    &Of::<FunctionAlias>(PhantomData),
-    &Of::<HTTPTrigger>(PhantomData),
-    &Of::<KubernetesWatchTrigger>(PhantomData),
-    &Of::<TimeTrigger>(PhantomData),
-    &Of::<MessageQueueTrigger>(PhantomData),
+    &Typed::<Environment>(PhantomData),
+    &Typed::<Package>(PhantomData),
+    &Typed::<Function>(PhantomData),
+    &Typed::<FunctionAlias>(PhantomData),
+    &Typed::<HTTPTrigger>(PhantomData),
+    &Typed::<KubernetesWatchTrigger>(PhantomData),
+    &Typed::<TimeTrigger>(PhantomData),
+    &Typed::<MessageQueueTrigger>(PhantomData),
 ];
 
 #[async_trait(?Send)]
 pub trait Managed {
     fn name(&self) -> &'static str;
-    fn conform(&self, object: Value, unknown: &mut Vec<String>) -> Result<Value, Misfit>;
+    fn normalize(&self, object: Value, unknown: &mut Vec<String>) -> Result<Value, FieldError>;
     /// The first rule that it breaks.
-    fn fault(&self, object: &Value) -> Option<Invalid>;
+    fn violation(&self, object: &Value) -> Option<Invalid>;
     async fn list(&self, connection: &Connection, everywhere: bool) -> Result<Vec<Value>>;
     fn is_optional(&self) -> bool;
     /// Creates it, or replaces the version that it names.
@@ -47,19 +47,19 @@ pub trait Managed {
     }
 }
 
-struct Of<T>(PhantomData<T>);
+struct Typed<T>(PhantomData<T>);
 
 #[async_trait(?Send)]
-impl<T: Admissible + JsonSchema> Managed for Of<T> {
+impl<T: Admissible + JsonSchema> Managed for Typed<T> {
     fn name(&self) -> &'static str {
         T::KIND
     }
 
-    fn conform(&self, object: Value, unknown: &mut Vec<String>) -> Result<Value, Misfit> {
-        conform::<T>(object, unknown).map(|object| json!(object))
+    fn normalize(&self, object: Value, unknown: &mut Vec<String>) -> Result<Value, FieldError> {
+        normalize::<T>(object, unknown).map(|object| json!(object))
     }
 
-    fn fault(&self, object: &Value) -> Option<Invalid> {
+    fn violation(&self, object: &Value) -> Option<Invalid> {
         let object = <T as Deserialize>::deserialize(object).ok()?;
         object.check_name().and_then(|()| object.check()).err()
     }
@@ -76,7 +76,8 @@ impl<T: Admissible + JsonSchema> Managed for Of<T> {
     async fn write(&self, connection: &Connection, object: Value) -> Result<Value> {
         let object: T = serde_json::from_value(object)?;
         let is_new = object.version().is_empty();
-        Ok(json!(if is_new { connection.create(&object).await? } else { connection.replace(&object).await? }))
+        let written = if is_new { connection.create(&object).await? } else { connection.replace(&object).await? };
+        Ok(json!(written))
     }
 
     async fn delete(&self, connection: &Connection, name: &str) -> Result<()> {

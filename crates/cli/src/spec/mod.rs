@@ -2,22 +2,21 @@
 
 mod apply;
 pub(crate) mod comments;
-pub(crate) mod conform;
 mod directory;
 pub(crate) mod documents;
+mod git;
 mod init;
 mod kinds;
+pub(crate) mod normalize;
 pub(crate) mod reader;
 mod spelling;
 mod stored;
 pub(crate) mod upload;
 mod validate;
 
-use std::path::Path;
-
 use apply::Applier;
 use clap::{ArgAction, Args, Subcommand};
-use directory::{Directory, Specs, refuse};
+use directory::{Directory, Specs, fail_on_errors};
 use kinds::{Id, KINDS};
 use meitner_resources::Package;
 use serde_json::json;
@@ -124,23 +123,27 @@ impl Command {
     }
 }
 
-/// Settles the specs' namespaces, and reads what is in those.
-async fn place(specs: &mut Specs, connection: &Connection, is_forced: bool, everywhere: bool) -> Result<Stored> {
-    specs.settle(|written| match connection.in_namespace(if is_forced { "" } else { written }) {
+/// Resolves the specs' namespaces, and reads what is in those.
+async fn read_stored(specs: &mut Specs, connection: &Connection, is_forced: bool, everywhere: bool) -> Result<Stored> {
+    specs.resolve_namespaces(|written| match connection.in_namespace(if is_forced { "" } else { written }) {
         Ok(there) => Ok(there.namespace().into()),
         Err(error) => fail!("{error}; `spec apply --force-namespace` overrides what the files name"),
     })?;
     let mut namespaces = specs.namespaces();
-    namespaces.extend((everywhere || namespaces.is_empty()).then(|| connection.namespace()));
+    if everywhere || namespaces.is_empty() {
+        namespaces.insert(connection.namespace());
+    }
     Stored::read(connection, &specs.config.uid, namespaces, everywhere).await
 }
 
 async fn check(specs: &mut Specs, connection: &Connection, stored: &Stored, allows_conflicts: bool) -> Result<()> {
-    let mut faults = validate::files(specs);
-    faults.extend(if allows_conflicts { Vec::new() } else { validate::conflicts(specs, stored) });
+    let mut errors = validate::files(specs);
+    if !allows_conflicts {
+        errors.extend(validate::conflicts(specs, stored));
+    }
     validate::mounts(specs, connection).await?;
     specs.warn();
-    refuse(faults)
+    fail_on_errors(&errors)
 }
 
 impl Validate {
@@ -148,26 +151,30 @@ impl Validate {
         let mut specs = self.directory.read()?;
         if self.offline {
             let own = global.namespace()?.unwrap_or("default".into());
-            specs.settle(|written| Ok(if written.is_empty() { &own } else { written }.into()))?;
-            let faults = validate::files(&mut specs);
+            specs.resolve_namespaces(|written| Ok(if written.is_empty() { &own } else { written }.into()))?;
+            let errors = validate::files(&mut specs);
             specs.warn();
-            refuse(faults)?;
+            fail_on_errors(&errors)?;
         } else {
             let connection = global.connect().await?;
-            let stored = place(&mut specs, &connection, false, false).await?;
+            let stored = read_stored(&mut specs, &connection, false, false).await?;
             check(&mut specs, &connection, &stored, self.allows_conflicts).await?;
         }
         let uploads = specs.uploads.iter().map(|(upload, _)| json!(upload));
-        self.output.show(&Vec::from_iter(uploads.chain(specs.objects.iter().map(|it| it.object.clone()))), || {
-            output::line(format_args!("DeployUID: {}\nResources:", specs.config.uid))?;
-            let counts = KINDS.map(|kind| (specs.of(kind.name()).count(), kind.name()));
-            let mut counts = counts.into_iter().chain([(specs.uploads.len(), "ArchiveUploadSpec")]);
-            counts.try_for_each(|(count, kind)| {
-                output::line(format_args!(" * {count} {kind}{}", stored::ending(kind)))
-            })?;
-            output::line("Validation successful")
-        })
+        let objects = specs.objects.iter().map(|declared| declared.object.clone());
+        let documents: Vec<_> = uploads.chain(objects).collect();
+        self.output.show(&documents, || print_summary(&specs))
     }
+}
+
+fn print_summary(specs: &Specs) -> Result<()> {
+    let print_count = |kind, count| output::line(format_args!(" * {count} {kind}{}", stored::plural_suffix(kind)));
+    output::line(format_args!("DeployUID: {}\nResources:", specs.config.uid))?;
+    for kind in KINDS {
+        print_count(kind.name(), specs.of(kind.name()).count())?;
+    }
+    print_count("ArchiveUploadSpec", specs.uploads.len())?;
+    output::line("Validation successful")
 }
 
 impl Apply {
@@ -193,51 +200,53 @@ impl Apply {
 
     async fn once(&self, connection: &Connection) -> Result<()> {
         let mut specs = self.directory.read()?;
-        let stored = place(&mut specs, connection, self.force_namespace, self.delete).await?;
+        let stored = read_stored(&mut specs, connection, self.force_namespace, self.delete).await?;
         if self.validation {
             check(&mut specs, connection, &stored, self.allows_conflicts).await?;
         }
         specs.warn();
-        let (specs, stored, takes_over) = (&specs, &stored, self.allows_conflicts);
-        let commit = self.labels_commit.then(|| commit(&specs.path)).transpose()?;
-        Applier { connection, specs, stored, commit, deletes: self.delete, takes_over, renewed: Default::default() }
-            .run()
-            .await?;
-
-        let mut faults = Vec::new();
-        for id in specs.of("Package").map(|it| Id::of(&it.object)).filter(|_| self.wait) {
-            let here = connection.in_namespace(id.namespace)?;
-            faults.extend(
-                builds::wait(&here, here.get::<Package>(id.name).await?, None).await.err().map(|it| it.to_string()),
-            );
+        let commit = if self.labels_commit { Some(git::commit_label(&specs.path)?) } else { None };
+        let applier = Applier {
+            connection,
+            specs: &specs,
+            stored: &stored,
+            commit,
+            deletes: self.delete,
+            takes_over: self.allows_conflicts,
+            renewed: Default::default(),
+        };
+        applier.run().await?;
+        if self.wait {
+            wait_for_builds(&specs, connection).await?;
         }
-        if faults.is_empty() { Ok(()) } else { Err(Error::failed(faults.join("\n"))) }
+        Ok(())
     }
 }
 
-fn commit(directory: &Path) -> Result<String> {
-    let git = |arguments: &[&str]| match std::process::Command::new("git")
-        .arg("-C")
-        .arg(directory)
-        .args(arguments)
-        .output()
-    {
-        Ok(ran) if ran.status.success() => Ok(String::from_utf8_lossy(&ran.stdout).trim().to_owned()),
-        Ok(ran) => fail!("--commitlabel needs a commit: {}", String::from_utf8_lossy(&ran.stderr).trim()),
-        Err(error) => fail!("--commitlabel needs git: {error}"),
-    };
-    Ok(git(&["rev-parse", "--short", "HEAD"])?
-        + if git(&["status", "--porcelain"])?.is_empty() { "" } else { "-dirty" })
+/// An error lists every build that has failed.
+async fn wait_for_builds(specs: &Specs, connection: &Connection) -> Result<()> {
+    let mut failures = Vec::new();
+    for declared in specs.of("Package") {
+        let id = declared.id();
+        let connection = connection.in_namespace(id.namespace)?;
+        let package: Package = connection.get(id.name).await?;
+        if let Err(error) = builds::wait(&connection, package, None).await {
+            failures.push(error.to_string());
+        }
+    }
+    if failures.is_empty() { Ok(()) } else { Err(Error::failed(failures.join("\n"))) }
 }
 
 impl List {
     async fn run(self, global: &Global) -> Result<()> {
         let specs = if self.uid.is_some() { Specs::default() } else { self.directory.read()? };
-        let (connection, uid) = (global.connect().await?, self.uid.as_ref().unwrap_or(&specs.config.uid));
-        let named = Vec::from_iter(specs.namespaces().into_iter().flat_map(|name| connection.in_namespace(name)));
+        let connection = global.connect().await?;
+        let uid = self.uid.as_ref().unwrap_or(&specs.config.uid);
+        let named: Vec<_> = specs.namespaces().into_iter().flat_map(|name| connection.in_namespace(name)).collect();
         let namespaces = named.iter().chain([&connection]).map(Connection::namespace).collect();
         let stored = Stored::read(&connection, uid, namespaces, self.all_namespaces).await?;
-        self.output.show(&Vec::from_iter(stored.owned()), || {
+        let owned: Vec<_> = stored.owned().collect();
+        self.output.show(&owned, || {
             let rows = stored.owned().map(Id::of).map(|id| [id.kind, id.name, id.namespace].map(String::from));
             output::table(&["KIND", "NAME", "NAMESPACE"], rows)
         })
@@ -246,12 +255,14 @@ impl List {
 
 impl Destroy {
     async fn run(self, global: &Global) -> Result<()> {
-        let (mut specs, connection) = (self.directory.read()?, global.connect().await?);
+        let mut specs = self.directory.read()?;
+        let connection = global.connect().await?;
         // A token has one namespace, so that is where any of them went.
-        let stored = place(&mut specs, &connection, connection.console_url().is_some(), self.force).await?;
-        for found in specs.objects.iter().filter_map(|it| stored.get(Id::of(&it.object))).filter(|it| !stored.owns(it))
-        {
-            output::warn(format_args!("{} is not from these specs, so it stays", Id::of(found)));
+        let stored = read_stored(&mut specs, &connection, connection.console_url().is_some(), self.force).await?;
+        for declared in &specs.objects {
+            if stored.get(declared.id()).is_some_and(|found| !stored.owns(found)) {
+                output::warn(format_args!("{} is not from these specs, so it stays", declared.id()));
+            }
         }
         let mut deleted = 0;
         for kind in KINDS.into_iter().rev() {

@@ -5,8 +5,8 @@ use std::path::Path;
 use meitner_resources::quantity::Size;
 use serde_json::Value;
 
-use super::documents::{self, Origin};
-use crate::{Result, fail, text_file};
+use super::documents::{self, Diagnostic, Origin};
+use crate::{Result, fail};
 
 const MAX_DOCUMENTS: usize = 50_000;
 /// Of the files, and again of the text in them once aliases are expanded.
@@ -18,8 +18,12 @@ const MAX_DOCUMENT_VALUES: usize = 250_000;
 const ALIAS_VALUES: usize = 10_000;
 const ALIAS_BYTES: usize = 1 << 20;
 
-/// A document's fields, which are `None` if it has only comments, or what is wrong with it.
-pub type Parsed = Result<Option<Value>, String>;
+pub enum Document {
+    Object(Value),
+    /// It has only comments, if anything.
+    Empty,
+    Invalid(Diagnostic),
+}
 
 /// Counts all that it has read. After an error of its own, nothing more is to be read.
 #[derive(Default)]
@@ -31,17 +35,16 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Gives the text of a file, or why it cannot be read.
-    pub fn load(&mut self, file: &Path) -> Result<Result<String>> {
-        let text = text_file::read(file);
-        self.file_bytes += text.as_ref().map_or(0, String::len);
+    /// To be called before a file's documents are parsed.
+    pub fn count_file(&mut self, file: &Path, text: &str) -> Result<()> {
+        self.file_bytes += text.len();
         if self.file_bytes > MAX_BYTES {
             fail!("{}: {}", file.display(), over(Size(MAX_BYTES as u64)));
         }
-        Ok(text)
+        Ok(())
     }
 
-    pub fn parse(&mut self, origin: &Origin) -> Result<Parsed> {
+    pub fn parse(&mut self, origin: &Origin) -> Result<Document> {
         let text = origin.text();
         // Text such as `no` or `007` stays text, until it is known what the field takes.
         let options = serde_saphyr::options! {
@@ -54,26 +57,35 @@ impl Reader {
         };
         let parsed = serde_saphyr::from_str_with_options::<Value>(text, options);
         self.documents += 1;
-        parsed.iter().for_each(|document| self.count(document));
-        if self.documents > MAX_DOCUMENTS {
-            fail!("{}", origin.say("", over(format_args!("{MAX_DOCUMENTS} documents"))));
-        } else if self.values > MAX_VALUES {
-            fail!("{}", origin.say("", over(format_args!("{MAX_VALUES} values, with aliases expanded"))));
-        } else if self.text_bytes > MAX_BYTES {
-            fail!("{}", origin.say("", over(format_args!("{}, with aliases expanded", Size(MAX_BYTES as u64)))));
+        if let Ok(document) = &parsed {
+            self.count(document);
+        }
+        if let Some(limit) = self.exceeded_limit() {
+            return Err(origin.at_field("", over(limit)).into());
         }
         match parsed {
-            Ok(Value::Null) => Ok(Ok(None)),
-            Ok(Value::Object(fields)) => Ok(Ok((!fields.is_empty()).then_some(fields.into()))),
-            Ok(_) => Ok(Err(origin.say("", "this is not an object with a `kind`"))),
+            Ok(Value::Null) => Ok(Document::Empty),
+            Ok(Value::Object(fields)) if fields.is_empty() => Ok(Document::Empty),
+            Ok(object @ Value::Object(_)) => Ok(Document::Object(object)),
+            Ok(_) => Ok(Document::Invalid(origin.at_field("", "this is not an object with a `kind`"))),
             Err(error) if is_over_budget(&error) => {
                 let why = "this document is too large or too deep once its aliases are expanded";
-                fail!(
-                    "{}",
-                    origin.say("", format_args!("{why}; repeat less, or list the file in {}", documents::IGNORE_FILE))
-                )
+                let message = format!("{why}; repeat less, or list the file in {}", documents::IGNORE_FILE);
+                Err(origin.at_field("", message).into())
             }
-            Err(error) => Ok(Err(explain(origin, &error))),
+            Err(error) => Ok(Document::Invalid(explain(origin, &error))),
+        }
+    }
+
+    fn exceeded_limit(&self) -> Option<String> {
+        if self.documents > MAX_DOCUMENTS {
+            Some(format!("{MAX_DOCUMENTS} documents"))
+        } else if self.values > MAX_VALUES {
+            Some(format!("{MAX_VALUES} values, with aliases expanded"))
+        } else if self.text_bytes > MAX_BYTES {
+            Some(format!("{}, with aliases expanded", Size(MAX_BYTES as u64)))
+        } else {
+            None
         }
     }
 
@@ -81,11 +93,17 @@ impl Reader {
         self.values += 1;
         match value {
             Value::String(text) => self.text_bytes += text.len(),
-            Value::Array(items) => items.iter().for_each(|item| self.count(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.count(item);
+                }
+            }
             Value::Object(fields) => {
                 self.values += fields.len();
-                self.text_bytes += fields.keys().map(String::len).sum::<usize>();
-                fields.values().for_each(|field| self.count(field));
+                for (key, field) in fields {
+                    self.text_bytes += key.len();
+                    self.count(field);
+                }
             }
             _ => {}
         }
@@ -106,11 +124,11 @@ fn is_over_budget(error: &serde_saphyr::Error) -> bool {
     }
 }
 
-fn explain(origin: &Origin, error: &serde_saphyr::Error) -> String {
-    let line = error.location().map_or(0, |place| (place.line() as usize).saturating_sub(1));
+fn explain(origin: &Origin, error: &serde_saphyr::Error) -> Diagnostic {
+    let line = error.location().map_or(0, |location| (location.line() as usize).saturating_sub(1));
     // Its own line counts from the document's start.
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let message = message.split(" at line ").next().unwrap_or_default();
     let advice = if origin.text().contains('\u{a0}') { "; replace the document's no-break spaces" } else { "" };
-    origin.say_at(line, format_args!("{message:.500}{advice}"))
+    origin.at_line(line, format_args!("{message:.500}{advice}"))
 }

@@ -41,13 +41,10 @@ impl Stored {
             Ok(objects)
         };
         // With Fission v1.22 such a kind needed no CRD and no right. Writing one says what is missing.
-        let list_if_known =
-            async |kind: &dyn Managed| match list(kind).await {
-                Err(
-                    Error::Failed(_) | Error::Refused { status: StatusCode::FORBIDDEN | StatusCode::NOT_FOUND, .. },
-                ) if kind.is_optional() => Ok(Vec::new()),
-                listed => listed,
-            };
+        let list_if_known = async |kind: &dyn Managed| match list(kind).await {
+            Err(error) if kind.is_optional() && is_unavailable(&error) => Ok(Vec::new()),
+            listed => listed,
+        };
         Ok(Self { uid: uid.into(), objects: try_join_all(KINDS.map(list_if_known)).await?.concat() })
     }
 
@@ -73,12 +70,18 @@ impl Stored {
         let mut deleted = Tally::new(kind, "deleted");
         for id in self.owned().map(Id::of).filter(|&id| id.kind == kind.name() && test(id)) {
             match kind.delete(&connection.in_namespace(id.namespace)?, id.name).await {
+                Ok(()) => deleted.names.push(id.name.into()),
                 Err(Error::NotFound { .. }) => {}
-                outcome => outcome.map(|()| deleted.names.push(id.name.into()))?,
+                Err(error) => return Err(error),
             }
         }
         Ok(deleted.names.len())
     }
+}
+
+/// Whether a cluster lacks a kind's CRD, or the user the right to list it.
+fn is_unavailable(error: &Error) -> bool {
+    matches!(error, Error::UnknownKind { .. }) || error.has_status(StatusCode::FORBIDDEN)
 }
 
 /// Prints a line such as `2 functions created: a, b` when it is dropped, and so also before an error.
@@ -98,14 +101,13 @@ impl Tally {
 impl Drop for Tally {
     fn drop(&mut self) {
         let Self { noun, verb, names } = &*self;
-        let plural = if names.len() == 1 { "" } else { ending(noun) };
+        let plural = if names.len() == 1 { "" } else { plural_suffix(noun) };
         if !names.is_empty() {
             output::done(format_args!("{} {noun}{plural} {verb}: {}", names.len(), names.join(", ")));
         }
     }
 }
 
-/// Of a kind's plural.
-pub fn ending(noun: &str) -> &'static str {
+pub fn plural_suffix(noun: &str) -> &'static str {
     if noun.ends_with('s') { "es" } else { "s" }
 }

@@ -34,24 +34,35 @@ impl ArchiveUploadSpec {
     }
 
     pub fn root(&self, spec_directory: &Path) -> PathBuf {
-        let parent = spec_directory.file_name().and(spec_directory.parent());
-        parent.map_or_else(|| spec_directory.join(".."), Into::into).join(self.rootdir.as_deref().unwrap_or_default())
+        let parent = match spec_directory.parent() {
+            Some(parent) if spec_directory.file_name().is_some() => parent.to_owned(),
+            _ => spec_directory.join(".."),
+        };
+        parent.join(self.rootdir.as_deref().unwrap_or_default())
     }
 
     /// A lone file as it is, and anything else as a zip.
     pub fn pack(&self, spec_directory: &Path) -> Result<Vec<u8>> {
         let matches = self.matches(spec_directory)?;
-        matches.lone_file().map_or_else(|| matches.zip(), pack::read)
+        match matches.lone_file() {
+            Some(file) => pack::read(file),
+            None => matches.zip(),
+        }
     }
 
     /// Those that it would pack. There is at least one.
     pub fn files(&self, spec_directory: &Path) -> Result<Vec<PathBuf>> {
-        let files = Vec::from_iter(self.matches(spec_directory)?.entries()?.into_values().filter(|it| !it.is_dir()));
-        if files.is_empty() { fail!("it includes no file, or excludes them all") } else { Ok(files) }
+        let entries = self.matches(spec_directory)?.entries()?;
+        let files: Vec<_> = entries.into_values().filter(|path| !path.is_dir()).collect();
+        if files.is_empty() {
+            fail!("it includes no file, or excludes them all");
+        }
+        Ok(files)
     }
 
     fn matches(&self, spec_directory: &Path) -> Result<Matches> {
-        let [include, exclude] = [&self.include, &self.exclude].map(|globs| globs.as_deref().unwrap_or_default());
+        let include = self.include.as_deref().unwrap_or_default();
+        let exclude = self.exclude.as_deref().unwrap_or_default();
         Matches::find(&self.root(spec_directory), include, exclude)
     }
 }

@@ -84,7 +84,8 @@ impl Run {
 impl Update {
     pub async fn run(self, global: &Global) -> Result<()> {
         if self.spec {
-            return spec_file::change(&self.name, &global.namespace()?.unwrap_or_default(), |it| self.image.apply(it));
+            let namespace = global.namespace()?.unwrap_or_default();
+            return spec_file::change(&self.name, &namespace, |function| self.image.apply(function));
         }
         let connection = global.connect().await?;
         change(&connection, &self.name, |function| self.image.apply(function)).await?;
@@ -101,7 +102,7 @@ impl Image {
         let Some(container) = container.filter(|_| is_container) else {
             fail!("function '{}' is no container; change it with `meitner fn update`", function.name());
         };
-        let words = |line: &Option<String>| line.as_ref().map(|line| line.split_whitespace().map(Into::into).collect());
+        let words = |text: &Option<String>| text.as_ref().map(|text| text.split_whitespace().map(Into::into).collect());
         set(&mut container.image, &self.image);
         set(&mut container.ports, &self.port.map(port));
         set(&mut container.command, &words(&self.command));

@@ -37,7 +37,8 @@ impl Create {
     pub async fn run(self, global: &Global) -> Result<()> {
         let mut target = self.spec.open(global, &format!("function-{}", self.name)).await?;
         let package_name = self.pkgname.clone().unwrap_or_else(|| format!("{:.26}-{}", self.name, or_random(None)));
-        let (mut function, trigger) = (self.function(&target, &package_name)?, self.trigger(&target).await?);
+        let mut function = self.function(&target, &package_name)?;
+        let trigger = self.trigger(&target).await?;
         if let Some(connection) = target.connection()
             && connection.exists::<Function>(&self.name).await?
         {
@@ -49,34 +50,48 @@ impl Create {
             Some(PackageReference { namespace: Some(target.namespace().into()), ..PackageReference::to(&package) });
         self.tuning.warn_of_missing(target.connection()).await;
 
-        let mut outcome = target.add(function).await.map(drop);
-        let has_function = outcome.is_ok();
-        if has_function && let Some(trigger) = &trigger {
-            outcome = target.add(trigger.clone()).await.map(drop);
-        }
-        if let (Err(_), Some(connection)) = (&outcome, target.connection()) {
-            if has_function {
-                let _ = connection.delete::<Function>(&self.name).await;
-            }
-            if self.pkgname.is_none() {
+        if let Err(error) = self.add_with_route(&mut target, function, trigger.as_ref()).await {
+            if self.pkgname.is_none()
+                && let Some(connection) = target.connection()
+            {
                 let _ = connection.delete::<Package>(&package_name).await;
             }
+            return Err(error);
         }
-        outcome?;
 
-        let mut lines = Vec::from_iter(self.pkgname.is_none().then(|| format!("Package '{package_name}' created")));
+        let mut lines = Vec::new();
+        if self.pkgname.is_none() {
+            lines.push(format!("Package '{package_name}' created"));
+        }
         lines.push(format!("function '{}' created", self.name));
-        lines.extend(trigger.iter().map(|HTTPTrigger { spec, .. }| {
-            format!(
-                "route created: [{}] {} -> {}",
-                Vec::from_iter(spec.all_methods()).join(" "),
-                spec.path(),
-                self.name
-            )
-        }));
+        if let Some(HTTPTrigger { spec, .. }) = &trigger {
+            let methods: Vec<_> = spec.all_methods().collect();
+            lines.push(format!("route created: [{}] {} -> {}", methods.join(" "), spec.path(), self.name));
+        }
         let address = trigger.and_then(|trigger| http_trigger::address(&target, &trigger));
         target.finish(lines.join("\n"))?;
-        address.into_iter().for_each(output::note);
+        if let Some(address) = address {
+            output::note(address);
+        }
+        Ok(())
+    }
+
+    /// Adds both, or neither.
+    async fn add_with_route(
+        &self,
+        target: &mut Target,
+        function: Function,
+        trigger: Option<&HTTPTrigger>,
+    ) -> Result<()> {
+        target.add(function).await?;
+        if let Some(trigger) = trigger
+            && let Err(error) = target.add(trigger.clone()).await
+        {
+            if let Some(connection) = target.connection() {
+                let _ = connection.delete::<Function>(&self.name).await;
+            }
+            return Err(error);
+        }
         Ok(())
     }
 
@@ -86,7 +101,8 @@ impl Create {
             Some(PackageReference { name: Some(package.into()), ..PackageReference::default() });
         self.running.apply(&mut function.spec);
         self.tuning.apply(&mut function)?;
-        check(&function).map(|()| function)
+        check(&function)?;
+        Ok(function)
     }
 
     async fn trigger(&self, target: &Target) -> Result<Option<HTTPTrigger>> {
@@ -97,7 +113,7 @@ impl Create {
         trigger.spec.functionref = FunctionReference::by_name(&self.name);
         self.route.apply(&mut trigger.spec)?;
         check(&trigger)?;
-        http_trigger::refuse_twin(&http_trigger::others(target).await?, &trigger)?;
+        http_trigger::refuse_duplicate(&http_trigger::others(target).await?, &trigger)?;
         Ok(Some(trigger))
     }
 

@@ -1,6 +1,7 @@
 use clap::Args;
+use meitner_api::logs::LogLine;
 
-use crate::connection::{LogLine, LogQuery};
+use crate::connection::LogQuery;
 use crate::output::{self, Format, Output};
 use crate::{Global, Result};
 
@@ -29,7 +30,7 @@ pub struct Logs {
     request_id: Option<String>,
     #[command(flatten)]
     output: Output,
-    // These choose pods and a database in Fission. Here a function's lines are all in one place.
+    // These choose pods and a database in Fission. Here a function's lines are all in one log.
     #[arg(long, hide = true)]
     all_pods: bool,
     #[arg(long, hide = true)]
@@ -43,12 +44,12 @@ pub struct Logs {
 impl Logs {
     pub async fn run(self, global: &Global) -> Result<()> {
         let connection = global.connect().await?;
-        let limit = Some(self.recordcount.min(LogQuery::MOST));
+        let limit = Some(self.recordcount.min(LogQuery::MAX_LIMIT));
         let query = LogQuery { since: self.since.clone(), limit, request_id: self.request_id.clone(), after: None };
         if self.follow {
             let mut follower = connection.follow_logs(&self.name, query).await?;
             loop {
-                let line = follower.line().await?;
+                let line = follower.next_line().await?;
                 match self.output.format {
                     Some(Format::Json) => output::line(serde_json::to_string(&line)?)?,
                     Some(Format::Yaml) => self.output.show(&[&line], || Ok(()))?,
@@ -67,6 +68,7 @@ impl Logs {
 
     fn print(&self, LogLine { time, stream, request_id, message }: &LogLine) -> Result<()> {
         if self.detail {
+            let stream = output::variant_name(stream);
             output::line(format_args!("{time} {stream:8} {} {message}", request_id.as_deref().unwrap_or("-")))
         } else {
             output::line(message)

@@ -108,12 +108,12 @@ async fn print_code(global: &Global, Get { name, output }: Get) -> Result<()> {
     let function: Function = connection.get(&name).await?;
     if output.format.is_some() {
         return output.show(&function, || Ok(()));
-    } else if function.spec.executor() == Executor::Container {
+    }
+    if function.spec.executor() == Executor::Container {
         fail!("function '{name}' is a container, and has no code to print; -o yaml shows its image");
     }
-    output::content(
-        &package::content(&connection, function.spec.package_name(), [Part::Deployment, Part::Source]).await?,
-    )
+    let code = package::content(&connection, function.spec.package_name(), [Part::Deployment, Part::Source]).await?;
+    output::content(&code)
 }
 
 async fn print_version(global: &Global, Get { name, output }: Get, version: &str) -> Result<()> {
@@ -122,13 +122,14 @@ async fn print_version(global: &Global, Get { name, output }: Get, version: &str
     if output.format.is_some() {
         return output.show(&version, || Ok(()));
     }
-    output::content(&connection.api(Request::get(versions::path(&version, "code"))).await?.bytes().await?)
+    let code = connection.api(Request::get(versions::path(&version, "code"))).await?.bytes().await?;
+    output::content(&code)
 }
 
 fn describe(function: &Function) -> Result<()> {
     output::line(format_args!("Name: {}\nEnvironment: {}", function.name(), function.spec.environment.name))?;
-    for (title, marks) in [("Labels", &function.metadata.labels), ("Annotations", &function.metadata.annotations)] {
-        let lines: String = marks.iter().flatten().map(|(name, value)| format!("\n  {name}={value}")).collect();
+    for (title, entries) in [("Labels", &function.metadata.labels), ("Annotations", &function.metadata.annotations)] {
+        let lines: String = entries.iter().flatten().map(|(name, value)| format!("\n  {name}={value}")).collect();
         if !lines.is_empty() {
             output::line(format_args!("{title}:{lines}"))?;
         }
@@ -162,10 +163,11 @@ impl Tabular for Function {
 
     fn row(&self) -> Vec<String> {
         let spec = &self.spec;
-        let most = spec.strategy().and_then(|strategy| strategy.max_scale).unwrap_or(0);
-        let (secrets, maps) = (Vec::from_iter(spec.secret_names()), Vec::from_iter(spec.config_map_names()));
+        let max_scale = spec.strategy().and_then(|strategy| strategy.max_scale).unwrap_or(0);
+        let secrets: Vec<_> = spec.secret_names().collect();
+        let maps: Vec<_> = spec.config_map_names().collect();
         [
-            cells![self.name(), spec.environment.name, spec.executor().name(), spec.min_scale(), most],
+            cells![self.name(), spec.environment.name, spec.executor().name(), spec.min_scale(), max_scale],
             Resources::cells(&spec.resources).into(),
             cells![secrets.join(","), maps.join(","), self.namespace()],
         ]

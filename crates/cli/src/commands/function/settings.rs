@@ -9,7 +9,7 @@ use meitner_resources::{
 
 use crate::commands::common::set;
 use crate::commands::flags::{Metadata, Resources};
-use crate::commands::target::expect;
+use crate::commands::target::warn_if_missing;
 use crate::connection::Connection;
 use crate::{Result, fail};
 
@@ -19,7 +19,8 @@ const SPECIALIZATION_SECONDS: i64 = 120;
 pub fn defaults(executor: Executor) -> FunctionSpec {
     let mut spec = FunctionSpec { function_timeout: Some(60), idletimeout: Some(120), ..FunctionSpec::default() };
     if executor != Executor::Container {
-        (spec.concurrency, spec.requests_per_pod) = (Some(500), Some(1));
+        spec.concurrency = Some(500);
+        spec.requests_per_pod = Some(1);
     }
     spec.invoke_strategy.strategy_type = Some("execution".into());
     strategy(&mut spec).specialization_timeout = Some(SPECIALIZATION_SECONDS);
@@ -32,7 +33,8 @@ fn strategy(spec: &mut FunctionSpec) -> &mut ExecutionStrategy {
 }
 
 fn switch(spec: &mut FunctionSpec, executor: Executor) {
-    let (scale, strategy) = (Some(i64::from(executor != Executor::Pool)), strategy(spec));
+    let scale = if executor == Executor::Pool { Some(0) } else { Some(1) };
+    let strategy = strategy(spec);
     *strategy = ExecutionStrategy {
         executor_type: Some(executor.name().into()),
         min_scale: scale,
@@ -70,8 +72,8 @@ pub struct Running {
 
 impl Running {
     pub fn apply(&self, spec: &mut FunctionSpec) {
-        if let Some(executor) =
-            self.executortype.as_deref().and_then(Executor::named).filter(|it| *it != spec.executor())
+        if let Some(executor) = self.executortype.as_deref().and_then(Executor::named)
+            && executor != spec.executor()
         {
             switch(spec, executor);
         }
@@ -111,14 +113,14 @@ pub struct Tuning {
 
 impl Tuning {
     pub fn apply(&self, function: &mut Function) -> Result<()> {
-        let (namespace, spec) = (function.namespace().to_owned(), &mut function.spec);
+        let namespace = function.namespace().to_owned();
+        let spec = &mut function.spec;
         set(&mut spec.function_timeout, &self.fntimeout);
         set(&mut spec.idletimeout, &self.idletimeout);
         for (field, names) in [(&mut spec.secrets, &self.secret), (&mut spec.configmaps, &self.configmap)] {
             if !names.is_empty() {
-                *field = Some(
-                    given(names).map(|name| Reference { name: name.clone(), namespace: namespace.clone() }).collect(),
-                );
+                let reference = |name: &String| Reference { name: name.clone(), namespace: namespace.clone() };
+                *field = Some(given(names).map(reference).collect());
             }
         }
         self.scale.apply(spec)?;
@@ -130,10 +132,10 @@ impl Tuning {
     pub async fn warn_of_missing(&self, connection: Option<&Connection>) {
         let Some(connection) = connection else { return };
         for name in given(&self.secret) {
-            expect::<Secret>(connection, name).await;
+            warn_if_missing::<Secret>(connection, name).await;
         }
         for name in given(&self.configmap) {
-            expect::<ConfigMap>(connection, name).await;
+            warn_if_missing::<ConfigMap>(connection, name).await;
         }
     }
 }
@@ -160,7 +162,8 @@ impl Scale {
     fn apply(&self, spec: &mut FunctionSpec) -> Result<()> {
         if self.minscale.or(self.maxscale).is_none() && self.targetcpu.is_none() {
             return Ok(());
-        } else if spec.executor() == Executor::Pool {
+        }
+        if spec.executor() == Executor::Pool {
             fail!("--minscale, --maxscale and --targetcpu do not apply to poolmgr; give --executortype newdeploy");
         }
         let strategy = strategy(spec);

@@ -4,7 +4,7 @@ use clap::Args;
 use url::form_urlencoded::Serializer;
 
 use crate::commands::flags::{self, Pair};
-use crate::connection::{Call, Connection, LogQuery, Mode};
+use crate::connection::{Call, Connection, LogQuery, Mode, body_of};
 use crate::output::{self, Output};
 use crate::{Error, Global, Result, fail};
 
@@ -46,7 +46,7 @@ impl Test {
     pub async fn run(self, global: &Global) -> Result<()> {
         let pairs = self.query.iter().map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         let query = Serializer::new(String::new()).extend_pairs(pairs).finish();
-        let joint = if query.is_empty() {
+        let separator = if query.is_empty() {
             ""
         } else if self.subpath.contains('?') {
             "&"
@@ -55,7 +55,7 @@ impl Test {
         };
         let call = Call {
             method: self.method.parse().map_err(Error::failed)?,
-            path: format!("{}{joint}{query}", self.subpath.replace(' ', "%20")),
+            path: format!("{}{separator}{query}", self.subpath.replace(' ', "%20")),
             headers: self.header,
             body: self.body.unwrap_or_default().into(),
             timeout: self.timeout.filter(|time| !time.is_zero()),
@@ -64,7 +64,7 @@ impl Test {
         let connection = global.connect().await?;
         let answer = connection.call(&self.name, call).await?;
         if answer.status < 400 {
-            return self.output.show(&answer, || output::content(&answer.body()));
+            return self.output.show(&answer, || output::content(&body_of(&answer)));
         }
         // A reader that has left does not make this a success.
         let _ = self.output.show(&answer, || Ok(()));
@@ -78,7 +78,7 @@ async fn print_logs(connection: &Connection, function: &str, request_id: &str) {
     let query = LogQuery { limit: Some(LINES_ON_FAILURE), request_id: Some(request_id.into()), ..LogQuery::default() };
     if let Ok(mut follower) = connection.follow_logs(function, query).await {
         for _ in 0..LINES_ON_FAILURE {
-            let Ok(Ok(line)) = tokio::time::timeout(LINE_WAIT, follower.line()).await else { break };
+            let Ok(Ok(line)) = tokio::time::timeout(LINE_WAIT, follower.next_line()).await else { break };
             output::note(&line.message);
         }
     }

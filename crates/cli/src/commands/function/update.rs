@@ -51,13 +51,15 @@ impl Update {
         let name = self.pkgname.as_deref().unwrap_or(function.spec.package_name());
         let is_touched = self.code.is_given() || self.env.is_some() || self.pkgname.is_some();
         let mut package: Option<Package> = if is_touched { Some(connection.get(name).await?) } else { None };
-        let environment =
-            self.env.as_deref().filter(|&asked| package.iter().any(|it| it.spec.environment.name != asked));
+        let environment = match (&self.env, &package) {
+            (Some(asked), Some(package)) if *asked != package.spec.environment.name => Some(asked.as_str()),
+            _ => None,
+        };
         if self.code.is_given() || environment.is_some() {
-            super::versions::settle(&connection, &self.name).await;
+            super::versions::ensure_current(&connection, &self.name).await;
             let (changed, others) =
                 package::update(&connection, name, environment, &self.code, self.force, Some(&self.name)).await?;
-            package::tell(&connection, &changed, &others).await?;
+            package::repoint_functions(&connection, &changed, &others).await?;
             package = Some(changed);
         }
         change(&connection, &self.name, |function| self.apply(function, package.as_ref())).await?;

@@ -1,19 +1,18 @@
 //! A function's versions, and going back to one.
 
 use clap::Args;
+use meitner_api::functions::{Difference, VersionSummary};
 use meitner_resources::{
-    Environment, Function, FunctionAlias, FunctionVersion, Object, Package, Secret, annotations, version_name,
+    Environment, Function, FunctionAlias, FunctionVersion, Object, Package, Secret, annotations, labels, version_name,
 };
-use serde_json::Value;
 use uuid::Uuid;
 
-use crate::commands::common::{Get, change};
+use crate::commands::common::{Get, cells, change, text};
 use crate::connection::{Connection, Request};
 use crate::output::{self, Output};
-use crate::{Global, Result, fail, release};
+use crate::{Global, Result, fail};
 
-const COLUMNS: [(&str, &str); 5] =
-    [("NAME", "name"), ("CREATED", "created_at"), ("CURRENT", "current"), ("ALIASES", "aliases"), ("DIGEST", "digest")];
+const COLUMNS: [&str; 5] = ["NAME", "CREATED", "CURRENT", "ALIASES", "DIGEST"];
 
 #[derive(Args)]
 pub struct Diff {
@@ -43,13 +42,13 @@ pub struct Rollback {
     alias: Option<String>,
 }
 
-async fn summaries(connection: &Connection, function: &str) -> Result<Vec<Value>> {
+async fn summaries(connection: &Connection, function: &str) -> Result<Vec<VersionSummary>> {
     let request = Request::get(format!("/functions/{}/versions", connection.segment::<Function>(function)?));
     connection.ask_about(function, request).await?.json().await
 }
 
 /// Has code that was never called loaded, so that it has a version. Nothing depends on that.
-pub async fn settle(connection: &Connection, function: &str) {
+pub async fn ensure_current(connection: &Connection, function: &str) {
     if let Err(error) = summaries(connection, function).await {
         output::trace(error);
     }
@@ -70,32 +69,38 @@ pub fn path(version: &FunctionVersion, part: &str) -> String {
 
 pub async fn list(global: &Global, Get { name, output }: Get) -> Result<()> {
     let versions = summaries(&global.connect().await?, &name).await?;
-    output.show(&versions, || output::fields(&COLUMNS, &versions))
+    let row = |version: &VersionSummary| {
+        let aliases = version.aliases.join(",");
+        cells![version.name, text(&version.created_at), version.current, aliases, text(&version.digest)]
+    };
+    output.show(&output::sorted(&versions)?, || output::table(&COLUMNS, versions.iter().map(row)))
 }
 
 impl Diff {
     pub async fn run(self, global: &Global) -> Result<()> {
         let connection = global.connect().await?;
-        let latest = summaries(&connection, &self.name).await?.first().map(|latest| latest["sequence"].to_string());
+        let versions = summaries(&connection, &self.name).await?;
+        let latest = versions.first().map(|latest| latest.sequence.to_string());
         let Some(to) = self.to.or(latest) else { fail!("function '{}' has no version yet", self.name) };
-        let request = Request::get(path(&get(&connection, &self.name, &to).await?, "diff")).query("from", self.from);
-        let difference: Value = connection.api(request).await?.json().await?;
-        self.output.show(&difference, || {
-            let items = |field| difference[field].as_array().into_iter().flatten();
-            let text = |value: &Value| value.as_str().unwrap_or("(not shown)").trim_end().to_owned();
-            for setting in items("settings") {
-                output::line(format_args!("{}: {} -> {}", text(&setting["name"]), setting["from"], setting["to"]))?;
-            }
-            for file in items("files") {
-                let [path, from, to] = [&file["path"], &difference["from"], &difference["to"]].map(text);
-                output::line(format_args!("--- {from}/{path}\n+++ {to}/{path}\n{}", text(&file["diff"])))?;
-            }
-            if difference["truncated"] == true {
-                output::warn("more files differ than are shown");
-            }
-            Ok(())
-        })
+        let to = get(&connection, &self.name, &to).await?;
+        let request = Request::get(path(&to, "diff")).query("from", self.from);
+        let difference: Difference = connection.api(request).await?.json().await?;
+        self.output.show(&output::sorted(&difference)?, || print_difference(&difference))
     }
+}
+
+fn print_difference(Difference { from, to, settings, files, truncated }: &Difference) -> Result<()> {
+    for setting in settings {
+        output::line(format_args!("{}: {} -> {}", setting.name, setting.from, setting.to))?;
+    }
+    for file in files {
+        let diff = file.diff.as_deref().unwrap_or("(not shown)").trim_end();
+        output::line(format_args!("--- {from}/{path}\n+++ {to}/{path}\n{diff}", path = file.path))?;
+    }
+    if *truncated {
+        output::warn("more files differ than are shown");
+    }
+    Ok(())
 }
 
 impl Rollback {
@@ -112,7 +117,9 @@ impl Rollback {
         };
         let Some(alias) = alias else { return restore(&connection, &version).await };
         change(&connection, alias.name(), |FunctionAlias { spec, .. }: &mut FunctionAlias| {
-            (spec.version, spec.secondary_version, spec.weight) = (version.name().into(), None, None);
+            spec.version = version.name().into();
+            spec.secondary_version = None;
+            spec.weight = None;
             Ok(())
         })
         .await?;
@@ -135,7 +142,8 @@ async fn earlier(
             own
         }
         None => {
-            FunctionVersion::of(function, connection.find::<Package>(function.spec.package_name()).await?.as_ref(), 0)
+            let package = connection.find::<Package>(function.spec.package_name()).await?;
+            FunctionVersion::of(function, package.as_ref(), 0)
         }
     };
     match FunctionVersion::last_unlike(&versions, &present) {
@@ -146,7 +154,8 @@ async fn earlier(
 
 /// It writes the objects itself, so that with a kubeconfig it works while the console is away.
 async fn restore(connection: &Connection, version: &FunctionVersion) -> Result<()> {
-    let (name, spec) = (&version.spec.function_name, &version.spec.snapshot);
+    let name = &version.spec.function_name;
+    let spec = &version.spec.snapshot;
     if let Err(why) = version.check_whole() {
         fail!("nothing was changed, because {} cannot run: {why}", version.name());
     }
@@ -161,15 +170,28 @@ async fn restore(connection: &Connection, version: &FunctionVersion) -> Result<(
             fail!("nothing was changed, because the archive of {} is lost; deploy its code again", version.name());
         }
         connection.get::<Environment>(&spec.environment.name).await?;
-        release::delete_superseded(connection, name).await?;
+        delete_superseded(connection, name).await?;
         *package = connection.create(package).await?;
     }
     change(connection, name, |function: &mut Function| {
         version.restore(function, package.as_ref());
-        function.annotate(annotations::UPDATED_AT, format!("{:.0}", jiff::Timestamp::now()));
+        function.annotate(annotations::UPDATED_AT, meitner_api::stamp(jiff::Timestamp::now()));
         Ok(())
     })
     .await?;
     output::done(format_args!("function '{name}' rolled back to {}", version.name()));
+    Ok(())
+}
+
+/// The packages that were made for this function, and that none runs.
+async fn delete_superseded(connection: &Connection, function: &str) -> Result<()> {
+    let functions = connection.list::<Function>().await?;
+    for old in connection.list::<Package>().await? {
+        let is_in_use = functions.iter().any(|user| user.spec.package_name() == old.name());
+        if old.label(labels::FUNCTION) == Some(function) && !is_in_use {
+            // The console may have collected it meanwhile.
+            let _ = connection.delete::<Package>(old.name()).await;
+        }
+    }
     Ok(())
 }

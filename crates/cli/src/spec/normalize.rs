@@ -8,13 +8,15 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 /// What is wrong, and with which field.
-pub struct Misfit {
+#[derive(Debug, thiserror::Error)]
+#[error("{field}: {why}")]
+pub struct FieldError {
     pub field: String,
     pub why: String,
 }
 
 /// The fields that the type does not have are added to `unknown`.
-pub fn conform<T: JsonSchema + DeserializeOwned>(value: Value, unknown: &mut Vec<String>) -> Result<T, Misfit> {
+pub fn normalize<T: JsonSchema + DeserializeOwned>(value: Value, unknown: &mut Vec<String>) -> Result<T, FieldError> {
     let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
     let texts = json!({ "type": "object", "additionalProperties": { "type": "string" } });
@@ -22,31 +24,32 @@ pub fn conform<T: JsonSchema + DeserializeOwned>(value: Value, unknown: &mut Vec
     schema["properties"]["metadata"] = json!({ "type": "object", "properties": metadata, "isOpen": true });
     schema["properties"]["apiVersion"] = json!({});
     schema["properties"]["kind"] = json!({});
-    serde_path_to_error::deserialize(fit(value, &schema, "", unknown)).map_err(|error| {
+    serde_path_to_error::deserialize(coerce(value, &schema, "", unknown)).map_err(|error| {
         let field = error.path().to_string();
         if field == "." && error.inner().to_string() == "missing field `metadata`" {
-            return Misfit { field: "metadata.name".into(), why: "give the object a name".into() };
+            return FieldError { field: "metadata.name".into(), why: "give the object a name".into() };
         }
         let is_unquoted = error.inner().to_string().ends_with("expected a string");
         let advice = if is_unquoted { "; put text in quotes" } else { "" };
-        Misfit { field, why: format!("{:.300}{advice}", error.inner().to_string()) }
+        FieldError { field, why: format!("{:.300}{advice}", error.inner().to_string()) }
     })
 }
 
-fn fit(value: Value, schema: &Value, path: &str, unknown: &mut Vec<String>) -> Value {
+/// Gives a value the type that the schema asks for, where that loses nothing.
+fn coerce(value: Value, schema: &Value, path: &str, unknown: &mut Vec<String>) -> Value {
     match (value, schema["type"].as_str()) {
-        (Value::Object(fields), _) if schema["properties"].is_object() => fit_fields(fields, schema, path, unknown),
+        (Value::Object(fields), _) if schema["properties"].is_object() => coerce_fields(fields, schema, path, unknown),
         (Value::Object(entries), _) => {
             let each = &schema["additionalProperties"];
             // In a map of text, `key:` is an empty one. In Kubernetes' own types, `{}` can have a meaning.
             let entries = entries.into_iter().filter(|(_, value)| !value.is_null() || each.is_object());
-            Value::Object(entries.map(|(key, value)| (key, fit(value, each, path, unknown))).collect())
+            Value::Object(entries.map(|(key, value)| (key, coerce(value, each, path, unknown))).collect())
         }
         (Value::Array(items), _) => {
             let items = items.into_iter().filter(|item| !item.is_null());
-            items.map(|item| fit(item, &schema["items"], path, unknown)).collect()
+            items.map(|item| coerce(item, &schema["items"], path, unknown)).collect()
         }
-        (Value::Null, Some("object")) => fit(json!({}), schema, path, unknown),
+        (Value::Null, Some("object")) => coerce(json!({}), schema, path, unknown),
         (Value::Null, Some("string")) => "".into(),
         (Value::Null, Some("integer")) => 0.into(),
         (Value::Bool(truth), Some("string")) => truth.to_string().into(),
@@ -66,15 +69,19 @@ fn fit(value: Value, schema: &Value, path: &str, unknown: &mut Vec<String>) -> V
     }
 }
 
-fn fit_fields(mut given: Map<String, Value>, schema: &Value, path: &str, unknown: &mut Vec<String>) -> Value {
+fn coerce_fields(mut given: Map<String, Value>, schema: &Value, path: &str, unknown: &mut Vec<String>) -> Value {
     let mut fields = Map::new();
     for (name, own) in schema["properties"].as_object().into_iter().flatten() {
-        let spelt = given.keys().filter(|key| key.eq_ignore_ascii_case(name)).min_by_key(|key| *key != name).cloned();
-        let value = spelt.and_then(|key| given.remove(&key)).filter(|value| !is_empty(value));
+        // The exact spelling wins over one in another case.
+        let key = given.keys().filter(|key| key.eq_ignore_ascii_case(name)).min_by_key(|key| *key != name).cloned();
+        let value = key.and_then(|key| given.remove(&key)).filter(|value| !is_empty(value));
         let is_required = schema["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
-        if value.is_some() || is_required {
-            let value = fit(value.unwrap_or_default(), own, &format!("{path}{name}."), unknown);
-            fields.extend((is_required || !is_empty(&value)).then(|| (name.clone(), value)));
+        if value.is_none() && !is_required {
+            continue;
+        }
+        let value = coerce(value.unwrap_or_default(), own, &format!("{path}{name}."), unknown);
+        if is_required || !is_empty(&value) {
+            fields.insert(name.clone(), value);
         }
     }
     if schema["isOpen"].is_null() {

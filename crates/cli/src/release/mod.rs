@@ -9,7 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::Method;
 use meitner_api::functions::{DeployRequest, Deployed, State};
 use meitner_resources::{
-    Content, Environment, Executor, Function, HTTPTrigger, Language, Next, NextRoute, Object, Package, labels, starter,
+    Content, Environment, Executor, Function, HTTPTrigger, Language, Next, NextRoute, Package, starter,
 };
 use meitner_tasks::Backoff;
 
@@ -55,19 +55,25 @@ impl<'a> Release<'a> {
 
     /// `request` has everything but the code.
     pub async fn send(&self, content: Vec<u8>, mut request: DeployRequest) -> Result<Sent> {
-        // Before the build can start, so that none of its lines is missed. A new function has no log yet.
-        let earlier = self.connection.logs(self.name, &LogQuery { limit: Some(1), ..LogQuery::default() }).await;
-        let after = earlier.ok().and_then(|page| page.cursor());
-        let log = LogQuery { after, limit: Some(LogQuery::MOST), ..LogQuery::default() };
+        // Before the build can start, so that none of its lines is missed.
+        let after = self.end_of_log().await;
+        let log = LogQuery { after, limit: Some(LogQuery::MAX_LIMIT), ..LogQuery::default() };
 
         self.attach(content, &mut request).await?;
         let put = Request::new(Method::PUT, format!("/functions/{}", self.name)).json(&request)?.within(LOAD_TIMEOUT);
         let _spinner = output::progress("Deploying", None);
         let deployed = match self.connection.console_url() {
             Some(_) => self.connection.api(put).await?.json().await?,
-            None => plan::carry_out(self.connection, self.name, put).await?,
+            None => plan::execute(self.connection, self.name, put).await?,
         };
         Ok(Sent { deployed, log })
+    }
+
+    /// `None` for a new function, which has no log yet, and if the log cannot be had.
+    async fn end_of_log(&self) -> Option<String> {
+        let last_line = LogQuery { limit: Some(1), ..LogQuery::default() };
+        let log = self.connection.logs(self.name, &last_line).await.ok()?;
+        Some(log.cursor)
     }
 
     /// Small code goes in the request. Large code is uploaded, unless the function has it already.
@@ -99,7 +105,8 @@ impl<'a> Release<'a> {
             Ok(package) => Ok(package),
             // The deploy that replaces this one deletes its package.
             Err(Error::NotFound { .. }) => Err(self.overtaken()),
-            Err(error @ Error::Failed(_)) => Err(self.failed(&sent.deployed, error).await),
+            Err(error @ Error::BuildFailed { .. }) => Err(self.failed(&sent.deployed, error).await),
+            // Only the wait has failed. The deploy goes on, and needs its placeholder.
             Err(error) => Err(error),
         }
     }
@@ -155,7 +162,9 @@ impl<'a> Release<'a> {
     /// Tidies up after a deploy that has ended in this error.
     async fn failed(&self, deployed: &Deployed, error: Error) -> Error {
         let Some(next) = &deployed.next else { return error };
-        if let Some((trigger, route)) = deployed.httptrigger.as_ref().zip(next.route.as_ref()) {
+        if let Some(trigger) = &deployed.httptrigger
+            && let Some(route) = &next.route
+        {
             // One that stays answers nothing, and the next deploy uses it.
             let _ = self.delete_placeholder(trigger, route).await;
         }
@@ -170,17 +179,4 @@ impl<'a> Release<'a> {
         }
         Ok(())
     }
-}
-
-/// The packages that were made for this function, and that none runs.
-pub async fn delete_superseded(connection: &Connection, function: &str) -> Result<()> {
-    let functions = connection.list::<Function>().await?;
-    for old in connection.list::<Package>().await? {
-        let is_in_use = functions.iter().any(|user| user.spec.package_name() == old.name());
-        if old.label(labels::FUNCTION) == Some(function) && !is_in_use {
-            // The console may have collected it meanwhile.
-            let _ = connection.delete::<Package>(old.name()).await;
-        }
-    }
-    Ok(())
 }
