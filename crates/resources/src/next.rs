@@ -170,6 +170,12 @@ impl RouteChange {
         *self == Self::default()
     }
 
+    /// Whether the trigger is like this already.
+    pub fn is_in_effect(&self, trigger: &HTTPTrigger) -> bool {
+        let mut changed = trigger.clone();
+        self.apply(&mut changed).is_ok() && changed.spec == trigger.spec && changed.is_public() == trigger.is_public()
+    }
+
     pub fn apply(&self, trigger: &mut HTTPTrigger) -> Result<(), Invalid> {
         if let Some(path) = &self.path {
             rules::route(path)?;

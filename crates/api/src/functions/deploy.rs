@@ -58,6 +58,9 @@ pub struct Deployed {
     /// The change that waits for the build, as the Function's annotation `meitner.io/next` has it.
     #[schema(value_type = Option<Object>)]
     pub next: Option<Next>,
+    /// The change of the route that is staged with it.
+    #[schema(value_type = Option<Object>)]
+    pub next_route: Option<RouteChange>,
 }
 
 /// The answer to a user with a kubeconfig, for whom the console only decides what to write. They make the writes with

@@ -136,16 +136,23 @@ impl<'a> Release<'a> {
         loop {
             let function: Function = self.connection.get(self.name).await?;
             match Next::of(&function)?.filter(|staged| staged.package == next.package) {
+                Some(Next { error: Some(cause), is_switched: true, .. }) => fail!("function '{}': {cause}", self.name),
                 Some(Next { error: Some(cause), .. }) => {
                     let error = Error::failed(format!("function '{}' was not updated: {cause}", self.name));
                     return Err(self.failed(deployed, error).await);
                 }
                 // It may also be a later deploy of the same code, which may well include this one.
                 Some(_) => backoff.wait().await,
-                None if next.is_in_effect(&function) => return Ok(()),
+                None if next.is_in_effect(&function) && self.has_its_route(deployed).await? => return Ok(()),
                 None => return Err(self.overtaken()),
             }
         }
+    }
+
+    async fn has_its_route(&self, deployed: &Deployed) -> Result<bool> {
+        let (Some(name), Some(change)) = (&deployed.httptrigger, &deployed.next_route) else { return Ok(true) };
+        let trigger: Option<HTTPTrigger> = self.connection.find(name).await?;
+        Ok(trigger.is_some_and(|trigger| !starter::is_placeholder(&trigger) && change.is_in_effect(&trigger)))
     }
 
     /// Once it returns, the console knows all that has been written about the function.

@@ -156,5 +156,6 @@ fn created(function: &Function, trigger: &HTTPTrigger) -> Deployed {
         httptrigger: Some(trigger.name().into()),
         state: State::Building,
         next: None,
+        next_route: None,
     }
 }

@@ -211,7 +211,8 @@ impl Deployer {
             None => self.routes.of(function.namespace(), function.name()).map(|trigger| trigger.name().into()),
         };
         let package = change.package.name().into();
-        Deployed { name: function.name().into(), created: false, package, httptrigger, state, next }
+        let next_route = change.route.as_ref().filter(|_| next.is_some()).map(|route| route.next.change.clone());
+        Deployed { name: function.name().into(), created: false, package, httptrigger, state, next, next_route }
     }
 
     /// Changes the timeout, and the entrypoint if that loads. Both also hold for a deploy that is staged, since they are

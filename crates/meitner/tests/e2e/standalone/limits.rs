@@ -42,6 +42,9 @@ fn a_tenants_forms_take_turns_however_labelled_and_none_waits_or_stalls_for_long
         let hanging =
             scope.spawn(|| function.update_archive(&[], &zip(&[("main.py", "import time\ntime.sleep(600)")])));
         wait_until("the trial", || tenant.names("packages").len() == 2);
+        // This one keeps the tenant's turn while it waits for the function.
+        let blocked = scope.spawn(|| function.update_archive(&[], &archive));
+        wait_until("the turn to be taken", || tenant.send("POST", path, &[FORM], &body).status == 429);
         let tenant = &tenant;
         let body = &body;
         let waiting = [FORM, ("Content-Type", "text/plain")]
@@ -61,6 +64,7 @@ fn a_tenants_forms_take_turns_however_labelled_and_none_waits_or_stalls_for_long
             answer.fails(429, "another upload");
         }
         hanging.join().unwrap().is(404);
+        blocked.join().unwrap().is(404);
     });
     tenant.create_from(&[], &archive).is(201);
 }
