@@ -1,11 +1,8 @@
 # shellcheck shell=bash disable=SC2034 # scripts/images reads the variables
-# The runtime image has no Go: a worker is static, or links to the libraries of C and C++ through cgo.
+# The runtime image has no Go: a worker is static, or links to the system's libraries through cgo.
 
 # shellcheck source=runtimes/go/toolchain.sh
 source runtimes/go/toolchain.sh
-
-packages=libstdc++6
-builder_packages=pkgconf
 
 builder_stage() { download_go "$1/go"; }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034 # scripts/images reads the variables
-packages=python3,libstdc++6
+# The library is for programs that embed Python, such as uWSGI.
+packages=python3,libpython3.13
 builder_packages=python3-dev,python3-venv
 
 # With the host's pip and its settings, for the image's Python.
