@@ -26,6 +26,9 @@ install_for_unit() {
 install_for_standalone() {
   install_packages curl=curl openssl=openssl
   install_languages
+  # What the tests' functions expect of the system.
+  install_packages fc-match=fontconfig /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf=fonts-dejavu-core \
+    /usr/share/doc/libgomp1=libgomp1 /usr/include/postgresql/libpq-fe.h=libpq-dev
   install_packages pasta=passt ip=iproute2 zip=zip faketime=faketime chromium=chromium || true
   install_npm web
   unpack_packages prometheus prometheus promtool || true
@@ -38,7 +41,7 @@ install_for_cluster() {
   is_full || return 0
   install_packages zip=zip || true
   install_services
-  # The cluster has no way out, so a test serves this from an index of its own.
+  # A test serves this from an index of its own.
   if [[ ! -d $TOOLS/wheels ]]; then
     make_venv python runtimes/python/src/requirements.txt runtimes/python/requirements-dev.txt
     "$TOOLS/python/bin/pip" download --quiet --no-deps --only-binary=:all: --python-version=3.13 --dest="$TOOLS/wheels.part" numpy
