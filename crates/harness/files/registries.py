@@ -82,7 +82,7 @@ def certificates_in(files: list[Path]) -> set[str]:
 
 
 def own_certificates() -> str:
-    """What the host trusts beyond the public authorities. With those, the chart's variable would be too long for Linux."""
+    """What the host trusts beyond the public authorities. With those, a variable would be too long for Linux."""
     files = ["/etc/ssl/certs/ca-certificates.crt", *map(variable, CERTIFICATE_VARIABLES)]
     trusted = certificates_in([Path(file) for file in files])
     public = certificates_in(list(Path("/usr/share/ca-certificates/mozilla").glob("*.crt")))
