@@ -15,6 +15,13 @@ builderImages:
   php: meitner/php-builder
   ruby: meitner/ruby-builder
   binary: meitner/binary-builder
+# The versions in those images. A project's `.python-version`, `engines` and the like are held to them.
+languageVersions:
+  python: "3.13"
+  nodejs: "24"
+# Further versions for projects to choose, as [{language: python, version: "3.12", image: …, builderImage: …}]. The
+# images are named in full.
+otherLanguageVersions: []
 # Default: the chart's appVersion.
 imageTag: ""
 pullPolicy: IfNotPresent
@@ -172,7 +179,7 @@ persistence:
 
 archives:
   maxSize: 50Mi
-  maxUnpacked: 250Mi
+  maxUnpacked: 1Gi
   # How long an archive may be without a package, and the time between prunings.
   pruneGrace: 1m
   # How long an upload waits for its turn. One that sends nothing for half as long is dropped.
@@ -200,6 +207,10 @@ mqt_keda:
     nats_steaming: {image: ghcr.io/fission/keda-nats-streaming-http-connector, tag: v0.18}
     nats_jetstream: {image: ghcr.io/fission/keda-nats-jetstream-http-connector, tag: v0.9}
     redis: {image: ghcr.io/fission/keda-redis-http-connector, tag: v0.8}
+
+# The networks of the Ingress controller or load balancer in front of the router and the console, such as [10.1.0.0/16].
+# Their X-Forwarded-* headers then reach functions. Whoever connects from there can claim any address.
+trustedProxies: []
 
 calls:
   # Until an idle instance is stopped, unless its function says otherwise.

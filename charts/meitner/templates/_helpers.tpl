@@ -35,6 +35,9 @@ app.kubernetes.io/component: {{ . }}
 {{- define "meitner.callsEnv" -}}
 MEITNER_IDLE_TIMEOUT: {{ .Values.calls.idleTimeout | toJson }}
 MEITNER_MAX_BODY: {{ .Values.calls.maxBody | toJson }}
+{{- with .Values.trustedProxies }}
+MEITNER_TRUSTED_PROXIES: {{ join "," . | quote }}
+{{- end }}
 MEITNER_MAX_CALLS: {{ .Values.calls.maxInFlight | toJson }}
 {{- with .Values.functionDomain }}
 {{- $hasTls := and (dig "functionIngress" "tlsSecretName" "" $.Values.AsMap) (not (contains "://" .)) }}
@@ -72,6 +75,22 @@ QUOTA_LIM_MEM: {{ .limits.memory | toJson }}
 {{- define "meitner.images" -}}
 {{- range $language, $image := last . }}
 {{ $language }}: {{ include "meitner.image" (list (first $) $image) | quote }}
+{{- end }}
+{{- end }}
+
+{{/* Each version of a language with its images, the default ones first. */}}
+{{- define "meitner.versions" -}}
+{{- range $language, $version := .Values.languageVersions }}
+- language: {{ $language }}
+  version: {{ $version | toString | quote }}
+  image: {{ include "meitner.image" (list $ (get $.Values.runtimeImages $language)) | quote }}
+  builderImage: {{ include "meitner.image" (list $ (get $.Values.builderImages $language)) | quote }}
+{{- end }}
+{{- range .Values.otherLanguageVersions }}
+- language: {{ required "otherLanguageVersions needs a language" .language }}
+  version: {{ required "otherLanguageVersions needs a version" .version | toString | quote }}
+  image: {{ required "otherLanguageVersions needs an image" .image | quote }}
+  builderImage: {{ required "otherLanguageVersions needs a builderImage" .builderImage | quote }}
 {{- end }}
 {{- end }}
 

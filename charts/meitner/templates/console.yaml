@@ -41,7 +41,12 @@
 {{- $providers = append $providers (join "," $pairs) }}
 {{- end }}
 {{- $claim := .Values.persistence.existingClaim | default "meitner-console" }}
+{{- $versions := dict }}
+{{- range include "meitner.versions" . | fromYamlArray }}
+{{- $_ := set $versions .language (append (get $versions .language | default list) .version) }}
+{{- end }}
 {{- $env := merge $storage (include "meitner.codeEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (dict
+  "MEITNER_LANGUAGE_VERSIONS" $versions
   "MEITNER_DATA_DIR" "/var/lib/meitner"
   "MEITNER_TEMPORARY_DATA" (not $hasVolume)
   "MEITNER_ADOPT" (dig "console" "adopt" "" .Values.AsMap)

@@ -17,6 +17,7 @@
   "MEITNER_CONNECTOR_IMAGES" $connectors
   "MEITNER_CONSOLE_HOST" .Values.console.ingress.host
   "MEITNER_RUNTIME_IMAGES" (include "meitner.images" (list . .Values.runtimeImages) | fromYaml)
+  "MEITNER_VERSION_IMAGES" (include "meitner.versions" . | fromYamlArray)
   "MEITNER_BUILDER_IMAGES" (include "meitner.images" (list . .Values.builderImages) | fromYaml)
   "MEITNER_BUILD_TIMEOUT" $builds.timeout
   "MEITNER_BUILD_CPU" $builds.cpu

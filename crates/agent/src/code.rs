@@ -5,47 +5,80 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use meitner_bundle::{Bundle, BundleError, Root, is_zip, tidy};
-use meitner_wire::{AgentConfig, Failure, FailureKind, Revision, Sidecar, Start};
+use meitner_bundle::{Bundle, BundleError, Root, is_zip, root_hint, tidy};
+use meitner_wire::{AgentConfig, Failure, FailureKind, Native, Revision, Sidecar, Start};
 
 use crate::homes::files::{self, Usage};
-use crate::homes::{CODE, CODE_LINK, WORK};
+use crate::homes::{CODE, CODE_LINK, PoolFolders};
+use crate::variables::{self, Variables};
 
 /// What the build of a compiled language leaves.
 pub const WORKER: &str = "meitner-worker";
 const FISSION_CODE_NAME: &str = "deployarchive";
 
 /// A pool's code.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Code {
-    /// The pool's own folder, which holds the code and the mounts.
-    pub folder: PathBuf,
+    pub folders: PoolFolders,
     /// What to load: a folder, or one file.
     pub path: PathBuf,
     /// The space that it took before it ran.
     pub usage: Usage,
+    /// The function's own, and those from its secrets.
+    pub env: Variables,
+    pub program: Program,
 }
 
-pub fn save(config: &AgentConfig, folder: &Path, code: &[u8], revision: &Revision) -> Result<Code, Failure> {
+/// What a pool's instances are.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Program {
+    /// The cell's runtime, as a fork or a spare.
+    #[default]
+    Runtime,
+    /// The cell's runtime, started with the function's variables.
+    FreshRuntime,
+    /// The `meitner` binary, with this argument.
+    Native(&'static str),
+}
+
+/// `room_bytes` is what the code of the cell's other pools leaves.
+pub fn save(
+    config: &AgentConfig,
+    folders: PoolFolders,
+    code: &[u8],
+    revision: &Revision,
+    mut env: Variables,
+    room_bytes: u64,
+) -> Result<Code, Failure> {
     let written = match &config.sidecar {
         Some(sidecar) => write_for_image(config, sidecar, code, revision),
-        None => write_for_runtime(config, &folder.join(CODE), code, &revision.entrypoint),
+        None => write_for_runtime(config, &folders.on_disk.join(CODE), code, revision, room_bytes),
     };
     let path = written.map_err(|error| match error {
-        BundleError::Io(error) if error.kind() == io::ErrorKind::StorageFull => {
+        BundleError::TooLarge(_) if config.sidecar.is_none() => {
             FailureKind::Load.because("its code does not fit in the cell, beside that of the tenant's other functions")
         }
         BundleError::Io(error) => FailureKind::Unavailable.because(format!("cannot save the function's code: {error}")),
         refused => FailureKind::Load.because(refused),
     })?;
-    if config.launch.start == Start::Compiled && !path.join(WORKER).is_file() {
+    if config.launch.start == Start::Compiled && revision.native.is_none() && !path.join(WORKER).is_file() {
         let advice = "give its Package the source, and the default build command; a plugin cannot run";
         return Err(FailureKind::Load.because(format!("its code was not built by this platform; {advice}")));
     }
     if config.separation.is_some() && (revision.alone || config.launch.has_fission_paths) {
-        let _ = symlink(&path, folder.join(CODE_LINK));
+        let _ = symlink(&path, folders.in_memory.join(CODE_LINK));
     }
-    Ok(Code { folder: folder.into(), path, usage: files::measure(&folder.join(WORK), u64::from(u32::MAX)) })
+    if config.sidecar.is_none() {
+        variables::add_library_path(&mut env, &path);
+    }
+    let program = match revision.native {
+        Some(Native::Server { .. }) => Program::Native(Native::SERVER_COMMAND),
+        Some(Native::Site) => Program::Native(Native::SITE_COMMAND),
+        None if variables::need_a_fresh_process(&env, &config.launch) => Program::FreshRuntime,
+        None => Program::Runtime,
+    };
+    let usage = files::measure(&folders.on_disk, u64::from(u32::MAX));
+    Ok(Code { folders, path, usage, env, program })
 }
 
 /// As Fission does: the whole zip as a folder, or anything else as one file, at the path that the image expects.
@@ -74,11 +107,13 @@ fn write_for_runtime(
     config: &AgentConfig,
     folder: &Path,
     code: &[u8],
-    entrypoint: &str,
+    revision: &Revision,
+    room_bytes: u64,
 ) -> Result<PathBuf, BundleError> {
     fs::create_dir_all(folder)?;
     if is_zip(code) {
-        Bundle::open(code, Root::For(entrypoint), config.memory_bytes)?.unpack(folder)?;
+        let hint = root_hint(&revision.entrypoint, revision.native.as_ref().and_then(Native::command_line));
+        Bundle::open(code, Root::For(hint), room_bytes)?.unpack(folder)?;
         return Ok(folder.into());
     }
     let name = &config.launch.file_name;

@@ -1,7 +1,6 @@
 //! Brings what a pool needs from the console into the cell, and keeps it current.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::code::Code;
 use crate::event::{Event, Events, PoolId};
-use crate::homes::{self, MOUNTS, files};
+use crate::homes::{MOUNTS, PoolFolders, files};
 use crate::mounts::Mounts;
 use crate::{ConsoleClient, code};
 
@@ -29,14 +28,20 @@ struct FetchWorker {
     config: Arc<AgentConfig>,
     console: ConsoleClient,
     mounts: Mounts,
-    folders: HashMap<PoolId, PathBuf>,
+    fetched: HashMap<PoolId, Fetched>,
+}
+
+struct Fetched {
+    folders: PoolFolders,
+    /// Of the code.
+    bytes: u64,
 }
 
 impl Fetcher {
     pub fn start(config: &AgentConfig, console: ConsoleClient, events: Events) -> Self {
         let (commands, received) = mpsc::unbounded_channel();
         let worker =
-            FetchWorker { config: config.clone().into(), console, mounts: Mounts::default(), folders: HashMap::new() };
+            FetchWorker { config: config.clone().into(), console, mounts: Mounts::default(), fetched: HashMap::new() };
         meitner_tasks::spawn_essential("fetcher", worker.run(received, events));
         Self(commands)
     }
@@ -80,31 +85,37 @@ impl FetchWorker {
     }
 
     async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<Code, Failure> {
-        let name = homes::random_name().map_err(|error| FailureKind::Unavailable.because(error))?;
         let config = self.config.clone();
-        let folder = config.code_dir.join(name);
+        let folders = PoolFolders::new(&config).map_err(|error| FailureKind::Unavailable.because(error))?;
         if revision.package.is_empty() {
-            return Ok(Code { path: folder.clone(), folder, usage: Default::default() });
+            return Ok(Code { path: folders.on_disk.clone(), folders, ..Code::default() });
         }
-        self.folders.insert(pool, folder.clone());
-        let mounts_dir = if config.separation.is_some() { folder.join(MOUNTS) } else { config.mounts_dir.clone() };
-        self.mounts.add(&self.console, &config, &mounts_dir, pool, &revision).await?;
+        let room_bytes = config.code_bytes.saturating_sub(self.fetched.values().map(|fetched| fetched.bytes).sum());
+        self.fetched.insert(pool, Fetched { folders: folders.clone(), bytes: 0 });
+        let mounts_dir =
+            if config.separation.is_some() { folders.in_memory.join(MOUNTS) } else { config.mounts_dir.clone() };
+        let mut env = self.mounts.add(&self.console, &config, &mounts_dir, pool, &revision).await?;
+        env.extend(revision.env.clone());
+
         let url = format!("{PACKAGES_PATH}{}", revision.package);
-        let code = self.console.get(&url, &config.identity.package_token).await?;
-        let is_zip = meitner_bundle::is_zip(&code);
-        let save = move || code::save(&config, &folder, &code, &revision);
+        let content = self.console.get(&url, &config.identity.package_token).await?;
+        let is_zip = meitner_bundle::is_zip(&content);
+        let save = move || code::save(&config, folders, &content, &revision, env, room_bytes);
         // Unpacking can take seconds, while a thread would slow the cold start of one small file.
-        if is_zip {
-            tokio::task::spawn_blocking(save).await.map_err(|error| FailureKind::Unavailable.because(error))?
+        let code = if is_zip {
+            tokio::task::spawn_blocking(save).await.map_err(|error| FailureKind::Unavailable.because(error))??
         } else {
-            save()
-        }
+            save()?
+        };
+        self.fetched.insert(pool, Fetched { folders: code.folders.clone(), bytes: code.usage.bytes });
+        Ok(code)
     }
 
     fn discard(&mut self, pool: PoolId) {
         self.mounts.remove(pool);
-        if let Some(folder) = self.folders.remove(&pool) {
-            files::remove(folder);
+        if let Some(Fetched { folders, .. }) = self.fetched.remove(&pool) {
+            files::remove_now(&folders.in_memory);
+            files::remove(folders.on_disk);
         }
     }
 }

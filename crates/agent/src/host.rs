@@ -2,14 +2,13 @@
 //!
 //! The loop is generic over [`Host`], so a call pays nothing for the seam, and tests can play the other side.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
 
 use bytes::Bytes;
 use meitner_wire::{Frame, Revision, Start};
 use rustix::process::Pid;
 
+use crate::code::Code;
 use crate::event::{InstanceId, PoolId};
 use crate::homes::{Home, Homes};
 use crate::log::Author;
@@ -24,13 +23,8 @@ pub struct ProcessSpec<'a> {
     pub id: InstanceId,
     pub variant: &'a Variant,
     /// `None` for a spare.
-    pub function: Option<FunctionCode<'a>>,
+    pub code: Option<&'a Code>,
     pub home: Option<&'a Home>,
-}
-
-pub struct FunctionCode<'a> {
-    pub path: &'a Path,
-    pub env: &'a BTreeMap<String, String>,
 }
 
 /// No method waits. What takes time is answered later, by an [`Event`](crate::event::Event).

@@ -16,9 +16,9 @@ use meitner_wire::{AgentConfig, Frame, Inbox, Launch, Outbox, Start, home, send_
 use rustix::process::{Pid, Resource, Rlimit};
 use tokio::task::AbortHandle;
 
-use crate::code::WORKER;
+use crate::code::{Code, Program, WORKER};
 use crate::event::{Event, Events, InstanceId};
-use crate::homes::{self, Home, Homes};
+use crate::homes::{self, CODE, Home, Homes};
 use crate::host::{Process, ProcessSpec, Variant};
 use crate::log::{Author, Log};
 use crate::output::Output;
@@ -99,20 +99,14 @@ impl Launcher {
 
     /// A forked process gets its [tag](crate::process_table) only when it has said `HELLO`.
     pub fn start(&mut self, spec: ProcessSpec<'_>, tag: Rlimit) -> io::Result<ChildProcess> {
-        let ProcessSpec { id, variant, function, home } = spec;
+        let ProcessSpec { id, variant, code, home } = spec;
         let (socket, output, child_ends) = self.make_channels()?;
-        let pid = match (self.launch.start, function) {
-            (Start::Forked, _) => {
+        let pid = match self.command_for(variant, code, home) {
+            Some((command, socket_fd)) => Some(self.spawn(command, child_ends, socket_fd, home, Some(tag))?),
+            None => {
                 self.fork(variant, &child_ends, home)?;
                 None
             }
-            (Start::Compiled, Some(function)) => {
-                let mut command = self.command(&function.path.join(WORKER));
-                // Its path is a secret, and in a pod any function can read a command line.
-                command.arg0(WORKER).envs(function.env);
-                Some(self.spawn(command, child_ends, home, Some(tag))?)
-            }
-            _ => Some(self.spawn(self.runtime_command(variant), child_ends, home, Some(tag))?),
         };
         tokio::spawn(follow_output(id, output.clone(), self.events.clone()));
 
@@ -132,14 +126,46 @@ impl Launcher {
         Ok((socket, output, ends))
     }
 
-    fn command(&self, program: &Path) -> Command {
+    /// The command that starts an instance, and the descriptor on which that expects its socket. `None` for a fork.
+    fn command_for(&self, variant: &Variant, code: Option<&Code>, home: Option<&Home>) -> Option<(Command, i32)> {
+        let launch = &self.launch;
+        let Some(code) = code.filter(|code| code.program != Program::Runtime || launch.start == Start::Compiled) else {
+            return (launch.start != Start::Forked).then(|| (self.runtime_command(variant, home), launch.socket_fd));
+        };
+        if let Program::Native(argument) = code.program {
+            let mut command = self.command(&launch.native_program, home);
+            command.arg(argument);
+            return Some((command, 0));
+        }
+        let mut command;
+        if launch.start == Start::Compiled {
+            command = self.command(&code.path.join(WORKER), home);
+            // Its path is a secret, and in a pod any function can read a command line.
+            command.arg0(WORKER);
+        } else {
+            command = self.command(&launch.program, home);
+            command.args(&launch.fresh_args).args(variant);
+        }
+        if launch.start == Start::Forked {
+            command.env("MEITNER_INSTANCE", "1");
+        }
+        command.envs(&code.env).current_dir(code.folders.on_disk.join(CODE));
+        Some((command, launch.socket_fd))
+    }
+
+    fn command(&self, program: &Path, home: Option<&Home>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.launch.env);
+        command.current_dir(match (home, &self.homes) {
+            (Some(home), _) => home.scratch().join("tmp"),
+            (None, Some(_)) => "/".into(),
+            (None, None) => self.launch.folder.clone(),
+        });
         command
     }
 
-    fn runtime_command(&self, variant: &Variant) -> Command {
-        let mut command = self.command(&self.launch.program);
+    fn runtime_command(&self, variant: &Variant, home: Option<&Home>) -> Command {
+        let mut command = self.command(&self.launch.program, home);
         command.args(&self.launch.args).args(variant);
         command
     }
@@ -158,7 +184,7 @@ impl Launcher {
             }
         }
         let (zygote, output, zygote_ends) = self.make_channels()?;
-        self.spawn(self.runtime_command(variant), zygote_ends, None, None)?;
+        self.spawn(self.runtime_command(variant, None), zygote_ends, self.launch.socket_fd, None, None)?;
         tokio::spawn(output.follow());
         let sent = send_descriptors(&zygote, &descriptors);
         self.zygotes.insert(variant.clone(), zygote);
@@ -171,15 +197,11 @@ impl Launcher {
         &self,
         mut command: Command,
         ends: ChildEnds,
+        socket_fd: i32,
         home: Option<&Home>,
         tag: Option<Rlimit>,
     ) -> io::Result<Pid> {
         command.process_group(0).stdin(Stdio::null()).stdout(ends.stdout).stderr(ends.stderr);
-        command.current_dir(match (home, &self.homes) {
-            (Some(home), _) => home.scratch().join("tmp"),
-            (None, Some(_)) => "/".into(),
-            (None, None) => self.launch.folder.clone(),
-        });
         let ruleset = home.and_then(Home::ruleset).map(|ruleset| ruleset.as_raw_fd());
         let restrict = move || {
             if let Some(tag) = tag {
@@ -195,7 +217,7 @@ impl Launcher {
         unsafe { command.pre_exec(restrict) };
 
         // The mappings come after the restriction, because they may overwrite the ruleset's descriptor.
-        let mut mappings = vec![FdMapping { parent_fd: ends.socket, child_fd: self.launch.socket_fd }];
+        let mut mappings = vec![FdMapping { parent_fd: ends.socket, child_fd: socket_fd }];
         if let Some(home) = home {
             mappings.push(FdMapping { parent_fd: home.descriptor().try_clone_to_owned()?, child_fd: home::DESCRIPTOR });
         }

@@ -24,6 +24,7 @@ mod output;
 mod process;
 mod process_limit;
 mod process_table;
+mod variables;
 
 use std::io;
 use std::sync::Arc;
@@ -32,7 +33,7 @@ use std::time::Duration;
 use cell::{Cell, CellSettings};
 pub use console::{Connections, ConsoleClient};
 use event::{Event, Events};
-pub use homes::has_landlock;
+pub use homes::{files, has_landlock};
 use linux::Linux;
 use log::Log;
 use meitner_wire::AgentConfig;

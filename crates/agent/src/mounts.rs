@@ -10,6 +10,7 @@ use meitner_wire::{AgentConfig, CONFIG_MAPS_PATH, Failure, FailureKind, Files, R
 
 use crate::ConsoleClient;
 use crate::event::PoolId;
+use crate::variables::{self, Variables};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Source {
@@ -36,6 +37,7 @@ impl Mounts {
         self.mounts.is_empty()
     }
 
+    /// Gives the variables that the revision takes from its secrets.
     pub async fn add(
         &mut self,
         console: &ConsoleClient,
@@ -43,7 +45,8 @@ impl Mounts {
         mounts_dir: &Path,
         pool: PoolId,
         revision: &Revision,
-    ) -> Result<(), Failure> {
+    ) -> Result<Variables, Failure> {
+        let mut fetched = HashMap::new();
         let kinds =
             [(SECRETS_PATH, "secrets", &revision.secrets), (CONFIG_MAPS_PATH, "configs", &revision.config_maps)];
         for (url, kind, names) in kinds {
@@ -52,11 +55,19 @@ impl Mounts {
             for name in names {
                 let folder = all.join(&config.identity.namespace).join(name);
                 let source = Source { url: format!("{url}{name}"), folder };
-                self.update(&source, fetch(console, config, &source.url).await?)?;
+                let files = fetch(console, config, &source.url).await?;
+                fetched.insert(source.url.clone(), files.clone());
+                self.update(&source, files)?;
                 self.mounts.entry(source).or_default().pools.insert(pool);
             }
         }
-        Ok(())
+        let mut env = Variables::new();
+        for source in &revision.env_from_secrets {
+            if let Some(files) = fetched.get(&format!("{SECRETS_PATH}{}", source.secret)) {
+                variables::add_from_secret(&mut env, source, files)?;
+            }
+        }
+        Ok(env)
     }
 
     pub fn remove(&mut self, pool: PoolId) {

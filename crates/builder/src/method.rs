@@ -61,6 +61,9 @@ impl Source<'_> {
         }
         let mut tools = tools.clone();
         tools.env.extend(self.environment.overrides(true).variables());
+        let (interface, entrypoint) = self.package.built_for();
+        tools.env.insert("MEITNER_INTERFACE".into(), interface.into());
+        tools.env.insert("MEITNER_ENTRYPOINT".into(), entrypoint.into());
         Method::Job {
             kind: JobKind::Build { environment: self.environment.name().into(), language },
             task: Task::Build { command: command.into(), tools },

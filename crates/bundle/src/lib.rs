@@ -17,6 +17,12 @@ pub use write::{overlay, pack, pack_paths};
 pub const MAX_ENTRIES: usize = 60_000;
 const MAX_LINKS: usize = 2000;
 
+/// What tells a package's [root](Root::For): its entrypoint, or else the first path in its command.
+pub fn root_hint<'a>(entrypoint: &'a str, command: Option<&'a str>) -> &'a str {
+    let path = command.and_then(|command| command.split_whitespace().find(|word| word.contains('/')));
+    path.filter(|_| entrypoint.is_empty()).unwrap_or(entrypoint)
+}
+
 pub fn is_zip(content: &[u8]) -> bool {
     // With entries; with none; and the mark that a tool puts before an archive that it might have split.
     [b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08"].iter().any(|magic| content.starts_with(*magic))

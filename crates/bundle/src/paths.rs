@@ -78,6 +78,6 @@ pub fn is_file_of(entrypoint: &str, path: &str) -> bool {
     let entrypoint = entrypoint.strip_prefix("./").unwrap_or(entrypoint);
     let stem = path.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).map_or(path, |(stem, _)| stem);
     let folder = stem.strip_suffix("/__init__").or(stem.strip_suffix("/index"));
-    let module = entrypoint.rsplit_once('.').map_or(entrypoint, |(module, _)| module);
+    let module = entrypoint.split_once(':').or(entrypoint.rsplit_once('.')).map_or(entrypoint, |(module, _)| module);
     [Some(stem), folder].into_iter().flatten().any(|name| name.split(['/', '.']).eq(module.split(['/', '.'])))
 }

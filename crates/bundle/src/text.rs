@@ -11,7 +11,22 @@ const UTF_8_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Go allows carriage returns only in source files.
 const GO_MANIFESTS: [&str; 4] = ["go.mod", "go.sum", "go.work", "go.work.sum"];
 const GO_VENDOR_LIST: &str = "vendor/modules.txt";
-const LOCK_FILES: [&str; 2] = ["composer.lock", "Gemfile.lock"];
+/// Besides the manifests, the files that say how a project is built or started.
+const PROJECT_FILES: [&str; 13] = [
+    "composer.lock",
+    "Gemfile.lock",
+    "config.ru",
+    "uv.lock",
+    "poetry.lock",
+    "Pipfile.lock",
+    "pnpm-lock.yaml",
+    "yarn.lock",
+    "tsconfig.json",
+    "Procfile",
+    ".python-version",
+    ".nvmrc",
+    ".node-version",
+];
 
 /// Source files, manifests and scripts become UTF-8 with no byte-order mark. Scripts and Go's manifests lose CRLF too.
 /// Any other file stays byte for byte.
@@ -40,8 +55,8 @@ fn file_name(path: &str) -> &str {
 
 fn is_source_or_manifest(path: &str) -> bool {
     let name = file_name(path);
-    Language::ALL.into_iter().any(|language| language.has_file(name) || language.manifest() == name)
-        || LOCK_FILES.contains(&name)
+    Language::ALL.into_iter().any(|language| language.can_load(name) || language.manifests().contains(&name))
+        || PROJECT_FILES.contains(&name)
         || is_go_manifest(path)
 }
 

@@ -32,6 +32,8 @@ pub enum CellError {
     UnsupportedGroup,
     #[error("{0} is not installed on the server")]
     NotInstalled(Language),
+    #[error("its Environment asks for {language} {line:.20}, which the operator has not installed")]
+    NoSuchVersion { language: Language, line: String },
     #[error("its function is gone")]
     FunctionGone,
     /// What the tenant's objects ask for is too large, or not allowed.

@@ -9,12 +9,13 @@ pub const CODE_DIR: &str = "/userfunc";
 pub const RUNTIME_DIR: &str = "/opt/meitner/runtime";
 pub const PACKAGES_DIR: &str = "/opt/meitner/packages";
 
-/// The folders that a cell can write to, each with the most bytes that it may hold. They are in the cell's memory.
-pub fn writable_folders(is_job: bool, memory_bytes: u64) -> [(&'static str, u64); 2] {
+/// What a function's cell may hold in [`CODE_DIR`], which is on disk.
+pub const MAX_CODE_DIR_BYTES: u64 = 4 << 30;
+/// What its agent gives to code. The rest is for what functions write beside theirs.
+pub const MAX_CODE_BYTES: u64 = MAX_CODE_DIR_BYTES / 4 * 3;
+
+/// The folders that a cell can write to and that are in its memory, each with the most bytes that it may hold.
+pub fn folders_in_memory(is_job: bool, memory_bytes: u64) -> Vec<(&'static str, u64)> {
     let share = memory_bytes / 32;
-    if is_job {
-        [(SCRATCH_DIR, 28 * share), (CODE_DIR, share)]
-    } else {
-        [(HOMES_DIR, 16 * share), (CODE_DIR, 16 * share)]
-    }
+    if is_job { vec![(SCRATCH_DIR, 28 * share), (CODE_DIR, share)] } else { vec![(HOMES_DIR, 16 * share)] }
 }

@@ -84,7 +84,12 @@ impl GroupKind {
 pub(crate) fn built_in_edition(environment: &Environment) -> Option<String> {
     let spec = &environment.spec;
     let has_overrides = spec.runtime.container.is_some() || spec.runtime.podspec.is_some();
-    has_overrides.then(|| fingerprint(&(&spec.runtime.container, &spec.runtime.podspec, &spec.imagepullsecret)))
+    let of_overrides =
+        has_overrides.then(|| fingerprint(&(&spec.runtime.container, &spec.runtime.podspec, &spec.imagepullsecret)));
+    match environment.language_version() {
+        Some(line) => Some(fingerprint(&(of_overrides, line))),
+        None => of_overrides,
+    }
 }
 
 /// Of all that an Environment says about the pod of its image.

@@ -22,7 +22,10 @@ pub use address::{Address, ConnectError};
 use async_trait::async_trait;
 pub use capabilities::{Capabilities, QuotaRule, Unsupported};
 pub use error::{CellError, NO_LANDLOCK};
-pub use folders::{AGENT_DIR, CODE_DIR, HOMES_DIR, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR, writable_folders};
+pub use folders::{
+    AGENT_DIR, CODE_DIR, HOMES_DIR, MAX_CODE_BYTES, MAX_CODE_DIR_BYTES, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR,
+    folders_in_memory,
+};
 use futures::stream::BoxStream;
 pub use group::{Group, GroupKind, JobKind, fingerprint};
 pub use known::KnownCells;

@@ -159,7 +159,8 @@ impl From<DeployError> for ApiError {
             CodeTooLarge(_) => ErrorCode::TooLarge,
             Archive(ref cause) if cause.is_over_a_limit() => ErrorCode::TooLarge,
             Archive(_) | UnreadableArchive | Invalid(_) => ErrorCode::InvalidRequest,
-            NoLanguage | LanguageMissing { .. } | OtherLanguage { .. } => ErrorCode::InvalidRequest,
+            Unsure(_) | NoLanguageVersion(_) => ErrorCode::InvalidRequest,
+            LanguageMissing { .. } | OtherLanguage { .. } => ErrorCode::InvalidRequest,
             Environment(_) | EnvironmentNotFor { .. } | OtherEnvironment { .. } => ErrorCode::InvalidRequest,
         };
         Self::new(code, error)

@@ -8,6 +8,7 @@ use http::Method;
 use meitner_identity::Authenticator;
 use meitner_membership::Membership;
 use meitner_resources::Object;
+use meitner_router::cors::{self, Cors};
 use meitner_router::{HttpError, Matched, Miss, Router, confine, host_of, split_prefix};
 use meitner_store::Catalog;
 use meitner_tenancy::route_prefix;
@@ -41,7 +42,7 @@ pub fn is_for_a_function(request: &Request) -> bool {
 }
 
 impl Gateway {
-    pub async fn call(&self, mut request: Request) -> Result<Response> {
+    pub async fn call(&self, request: Request) -> Result<Response> {
         // A browser sends a host's cookies to each of its ports.
         if self.router.table.origin_label(&host_of(request.headers())).is_some() {
             return Err(ApiError::not_found("this host is a function's; /fn answers at the console's own"));
@@ -51,7 +52,18 @@ impl Gateway {
         // Clients that join `/fn/` and `/route` make a double slash.
         let route = route.strip_prefix('/').filter(|rest| rest.starts_with('/')).unwrap_or(route);
 
-        let (matched, is_owner) = match self.find_by_prefix(request.method(), route) {
+        let find =
+            |method: &Method| self.find_by_prefix(method, route).map_or(Err(Miss::NoRoute), |prefixed| prefixed.found);
+        if let Some(answer) = cors::preflight(request.method(), request.headers(), find) {
+            return Ok(answer);
+        }
+        let prefixed = self.find_by_prefix(request.method(), route);
+        let cors = prefixed.as_ref().and_then(|prefixed| Cors::of(prefixed.found.as_ref().ok()?, request.headers()));
+        Ok(cors::marked(cors, self.call_route(request, route, prefixed).await))
+    }
+
+    async fn call_route(&self, mut request: Request, route: &str, prefixed: Option<Prefixed>) -> Result<Response> {
+        let (matched, is_owner) = match prefixed {
             Some(prefixed) if prefixed.is_public() => (prefixed.found?, false),
             prefixed => (self.find_own(&mut request, route, prefixed).await?, true),
         };

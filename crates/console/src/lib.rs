@@ -90,7 +90,8 @@ impl Console {
     }
 
     /// Serves tenants: their functions, the pages and the API.
-    pub async fn serve(&self, request: Request) -> Response {
+    pub async fn serve(&self, mut request: Request) -> Response {
+        self.gateway.router.trusted_proxies.resolve(&mut request);
         if gateway::is_for_a_function(&request) {
             return self.gateway.call(request).await.into_response();
         }

@@ -39,13 +39,15 @@ pub struct Wiring {
     pub operator_token: String,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
+    /// The versions that projects can choose among, the default one first.
+    pub language_versions: BTreeMap<Language, Vec<String>>,
 }
 
 impl OpenConsole {
     /// Also starts what goes on by itself: rollouts, queued calls, expiry, pruning and billing.
     pub fn start(self, wiring: Wiring) -> Console {
         let Self { config, installation, locks, archives, providers, webhook } = self;
-        let Wiring { catalog, router, statuses, key, operator_token, missing_languages } = wiring;
+        let Wiring { catalog, router, statuses, key, operator_token, missing_languages, language_versions } = wiring;
         let installation = Arc::new(installation);
         let ledger = installation.ledger.clone();
         let clock = Arc::new(Clock::default());
@@ -75,6 +77,7 @@ impl OpenConsole {
                 quota: config.quota,
                 max_unpacked_bytes: config.max_unpacked_bytes,
                 missing_languages,
+                language_versions,
             },
         );
         let authenticator = Arc::new(Authenticator::new(ledger.clone(), providers, config.demo_tenants.is_some()));

@@ -1,9 +1,10 @@
 //! Code as tenants send it.
 
 use bytes::Bytes;
-use meitner_bundle::{Bundle, BundleError, Root};
+use meitner_bundle::{Bundle, BundleError, Root, root_hint};
+use meitner_detect::{Asked, Current, Found, Project, Requirement};
 use meitner_locks::Guard;
-use meitner_resources::Language;
+use meitner_resources::{Interface, Language, Package};
 
 use crate::{DeployError, Result};
 
@@ -18,7 +19,7 @@ pub struct Source {
 }
 
 enum Form {
-    File,
+    File { name: String },
     Zip { file_name: Option<String> },
 }
 
@@ -38,7 +39,13 @@ pub(crate) struct Code {
     pub zip: Option<Zip>,
     pub build_command: Option<String>,
     pub needs_build: bool,
+    pub found: Found,
     _turn: Option<Guard>,
+}
+
+pub(crate) struct Inspected {
+    pub code: Code,
+    pub requirement: Requirement,
 }
 
 impl Source {
@@ -47,7 +54,7 @@ impl Source {
         if content.len() > MAX_INLINE_BYTES {
             return Err(DeployError::CodeTooLarge(content.len()));
         }
-        Ok(Self { content, form: Form::File, turn: None })
+        Ok(Self { content, form: Form::File { name: String::new() }, turn: None })
     }
 
     /// What must be a zip.
@@ -57,37 +64,67 @@ impl Source {
 
     /// A zip if it starts like one, and otherwise a single file.
     pub fn file_or_archive(content: Bytes, turn: Option<Guard>) -> Self {
-        let form = if meitner_bundle::is_zip(&content) { Form::Zip { file_name: None } } else { Form::File };
+        let form = if meitner_bundle::is_zip(&content) {
+            Form::Zip { file_name: None }
+        } else {
+            Form::File { name: String::new() }
+        };
         Self { content, form, turn }
     }
 
-    pub(crate) async fn check(self, entrypoint: &str, max_unpacked_bytes: u64) -> Result<Code> {
-        let zip = match self.form {
-            Form::File => None,
-            Form::Zip { file_name } => {
-                Some(Zip::check(self.content.clone(), file_name, entrypoint.into(), max_unpacked_bytes).await?)
-            }
+    /// Gives a single file its name.
+    pub fn named(mut self, file_name: Option<String>) -> Self {
+        if let Form::File { name } = &mut self.form {
+            *name = file_name.unwrap_or_default();
+        }
+        self
+    }
+
+    /// Checks the code, and works out how it is to be run.
+    pub(crate) async fn inspect(self, asked: Asked, current: Option<Current>, max_bytes: u64) -> Result<Inspected> {
+        let inspect = move || {
+            let Self { content, form, turn } = self;
+            let of_current = current.as_ref().map(|current| {
+                root_hint(&current.entrypoint, current.startup.as_ref().and_then(|startup| startup.command.as_deref()))
+            });
+            let hint = match (&asked.entrypoint, &asked.command) {
+                (None, None) => of_current.unwrap_or_default(),
+                (entrypoint, command) => root_hint(entrypoint.as_deref().unwrap_or_default(), command.as_deref()),
+            };
+            let (zip, project) = match form {
+                Form::File { name } => (None, Project::of_file(&name, &content)),
+                Form::Zip { file_name } => {
+                    let mut bundle = Bundle::open(&content, Root::For(hint), max_bytes)?;
+                    (Some(Zip::of(&mut bundle, content.clone(), file_name)?), Project::of_zip(bundle))
+                }
+            };
+            let found = meitner_detect::detect(&project, &asked, current.as_ref())?;
+            let requirement = Requirement::of(&project, found.language);
+            let code =
+                Code { content: content.clone(), zip, build_command: None, needs_build: false, found, _turn: turn };
+            Ok(Inspected { code, requirement })
         };
-        Ok(Code { content: self.content, zip, build_command: None, needs_build: false, _turn: self.turn })
+        tokio::task::spawn_blocking(inspect).await.map_err(|_| DeployError::UnreadableArchive)?
     }
 }
 
 impl Zip {
     /// The entrypoint tells a folder that only wraps the files from one that belongs to them.
     pub async fn check(content: Bytes, file_name: Option<String>, entrypoint: String, max_bytes: u64) -> Result<Self> {
-        let read = tokio::task::spawn_blocking(move || Self::read(content, file_name, &entrypoint, max_bytes));
+        let read = tokio::task::spawn_blocking(move || {
+            Self::of(&mut Bundle::open(&content, Root::For(&entrypoint), max_bytes)?, content.clone(), file_name)
+        });
         Ok(read.await.map_err(|_| DeployError::UnreadableArchive)??)
     }
 
-    fn read(content: Bytes, file_name: Option<String>, entrypoint: &str, max_bytes: u64) -> Result<Self, BundleError> {
-        let mut bundle = Bundle::open(&content, Root::For(entrypoint), max_bytes)?;
+    fn of(bundle: &mut Bundle<'_>, content: Bytes, file_name: Option<String>) -> Result<Self, BundleError> {
         bundle.verify()?;
-        let manifest = bundle.read(Language::Nodejs.manifest()).unwrap_or_default();
+        let manifest = bundle.read("package.json").unwrap_or_default();
         Ok(Self {
             npm_has_work: Language::Nodejs.asks_for_build(&manifest),
             root: bundle.root().into(),
             files: bundle.files().map(Into::into).collect(),
-            content: content.clone(),
+            content,
             file_name,
         })
     }
@@ -97,27 +134,26 @@ impl Zip {
     }
 
     fn asks_for_build(&self, language: Language) -> bool {
-        self.has(language.manifest()) && (language != Language::Nodejs || self.npm_has_work)
+        language.manifests().iter().any(|manifest| self.has(manifest))
+            && (language != Language::Nodejs || self.npm_has_work)
     }
 }
 
 impl Code {
     /// Settles how it is built. An empty command is none, and `build` overrules what the code itself asks for.
-    pub fn with_build(mut self, language: Language, command: Option<String>, build: Option<bool>) -> Self {
+    pub fn with_build(mut self, command: Option<String>, build: Option<bool>) -> Self {
+        let language = self.found.language;
         self.build_command = command.filter(|command| !command.is_empty());
-        let files_ask = self.zip.as_ref().is_some_and(|zip| zip.asks_for_build(language));
-        self.needs_build = build.unwrap_or(language.is_compiled() || self.build_command.is_some() || files_ask);
+        // Only Node.js builds sites, and any other language's manifest is not the site's.
+        let is_finished_site = self.found.interface() == Interface::Static && language != Language::Nodejs;
+        let files_ask = language.is_compiled() || self.zip.as_ref().is_some_and(|zip| zip.asks_for_build(language));
+        self.needs_build = build.unwrap_or(self.build_command.is_some() || files_ask && !is_finished_site);
         self
     }
 
-    pub fn default_entrypoint(&self, language: Language) -> String {
-        let Some(zip) = &self.zip else { return language.default_entrypoint().into() };
-        let has_main = language.extensions().iter().any(|extension| zip.has(&format!("main.{extension}")));
-        match language {
-            // The runtime then looks for `index.js`, or what `package.json` names.
-            Language::Nodejs if !has_main => String::new(),
-            Language::Binary if has_main => language.file_name(),
-            _ => language.default_entrypoint().into(),
-        }
+    /// Records on a Package what its build must know.
+    pub fn mark(&self, package: &mut Package) {
+        let interface = if self.needs_build { self.found.interface() } else { Interface::Handler };
+        package.build_for(interface, &self.found.entrypoint);
     }
 }

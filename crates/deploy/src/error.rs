@@ -22,8 +22,10 @@ pub enum DeployError {
     #[error("function {0:?} is being switched to its last deploy; try again")]
     Switching(String),
 
-    #[error("language is required, and must not be blank")]
-    NoLanguage,
+    #[error(transparent)]
+    Unsure(#[from] meitner_detect::Unsure),
+    #[error(transparent)]
+    NoLanguageVersion(#[from] meitner_detect::NoVersion),
     #[error("language {language} cannot run here: {advice}")]
     LanguageMissing { language: Language, advice: String },
     #[error("function {function:?} is in {has}, and this is {given}; choose another name, or delete it first")]

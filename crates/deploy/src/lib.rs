@@ -50,6 +50,8 @@ pub struct Settings {
     pub max_unpacked_bytes: u64,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
+    /// The versions that projects can choose among, the default one first.
+    pub language_versions: BTreeMap<Language, Vec<String>>,
 }
 
 /// What this crate's parts are made from. Each keeps only those that it uses.
@@ -105,6 +107,7 @@ impl Deploys {
             rollout: rollout.clone(),
             max_unpacked_bytes: settings.max_unpacked_bytes,
             missing_languages: settings.missing_languages,
+            language_versions: settings.language_versions,
         };
         let expiry = Expiry { catalog, locks, table: router.table.clone(), clock, functions: functions.clone() };
         Self { deployer, functions, packages, quotas, routes, versions, rollout, expiry }

@@ -42,6 +42,7 @@ impl Packages {
         // An object that was written by hand may leave it empty.
         environment.namespace = tenant.name.clone();
         let mut package = starter::package(name, function.name(), environment, archive, code.needs_build);
+        code.mark(&mut package);
         package.spec.buildcmd = code.build_command;
         if let Some(zip) = code.zip {
             package.set_annotation(annotations::ARCHIVE_FILENAME, zip.file_name);
@@ -52,7 +53,13 @@ impl Packages {
     }
 
     /// The stored Package of this name, if it holds this very code, and can run or may yet.
-    pub(crate) async fn holding(&self, tenant: &Tenant, name: &str, code: &Code) -> Result<Option<Package>> {
+    pub(crate) async fn holding(
+        &self,
+        tenant: &Tenant,
+        name: &str,
+        environment: &str,
+        code: &Code,
+    ) -> Result<Option<Package>> {
         let Some(package) = self.catalog.store.get::<Package>(&tenant.name, name).await? else { return Ok(None) };
         let sent = if code.needs_build { package.source() } else { package.deployment() };
         let is_same_content = match sent {
@@ -61,7 +68,11 @@ impl Packages {
             Some(Content::Remote(_)) | None => false,
         };
         let root = code.zip.as_ref().map_or("", |zip| &zip.root);
+        let mut marked = Package::new(&tenant.name, name, Default::default());
+        code.mark(&mut marked);
         let is_built_alike = package.source().is_some() == code.needs_build
+            && package.built_for() == marked.built_for()
+            && package.spec.environment.name == environment
             && package.spec.buildcmd == code.build_command
             && package.annotation(annotations::SOURCE_ROOT).unwrap_or_default() == root;
         if !is_same_content || !is_built_alike || package.build_status() == BuildStatus::Failed {

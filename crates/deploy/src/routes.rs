@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use meitner_api::functions::Step;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Function, HTTPTrigger, NextRoute, Object, RouteChange, annotations, rules, starter};
+use meitner_resources::{
+    Function, HTTPTrigger, Interface, NextRoute, Object, RouteChange, annotations, rules, starter,
+};
 use meitner_router::{relative_route, split_prefix};
 use meitner_store::{Catalog, Id, StoreError, Write};
 use meitner_tenancy::{Tenant, route_prefix};
@@ -65,6 +67,17 @@ impl Routes {
             Some(stored) if starter::is_placeholder(stored) => HTTPTrigger { spec: default.spec, ..stored.clone() },
             Some(stored) => stored.clone(),
             None => default,
+        }
+    }
+
+    /// Adds what an app needs of its route: the paths below it, and if its methods were never chosen, all of them.
+    pub fn suit(change: &mut RouteChange, tenant: &Tenant, interface: Interface, has_default_methods: bool) {
+        if !interface.is_app() {
+            return;
+        }
+        change.covers_subpaths = !tenant.policy().has_own_prefix();
+        if has_default_methods && change.methods.is_none() {
+            change.methods = Some(starter::APP_METHODS.map(String::from).into());
         }
     }
 

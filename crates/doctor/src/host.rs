@@ -19,7 +19,7 @@ pub async fn check(data_dir: Option<PathBuf>, report: &mut Report) -> anyhow::Re
     sandbox(HostSupport::take().await, report);
     // The probes run from unpacked files.
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let Languages { found, missing } = Languages::find(&Language::ALL, scratch.path()).await;
+    let Languages { found, missing, .. } = Languages::find(&Language::ALL, scratch.path()).await;
     for (language, runtime) in found {
         let interpreter = runtime.interpreter;
         report.ok(format_args!("{language} {} ({})", interpreter.version, interpreter.executable.display()));

@@ -44,6 +44,16 @@ pub fn run_binary() -> anyhow::Result<()> {
     run_instance(meitner_native::binary::serve)
 }
 
+/// An instance that runs a server, and passes calls on to it.
+pub fn run_server() -> anyhow::Result<()> {
+    run_instance(meitner_native::server::serve)
+}
+
+/// An instance that serves a static site.
+pub fn run_site() -> anyhow::Result<()> {
+    run_instance(meitner_native::site::serve)
+}
+
 /// An instance that passes calls on to a tenant's own image.
 pub fn run_proxy(port: u16, protocol: Option<u8>) -> anyhow::Result<()> {
     hide_from_neighbours()?;

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use meitner_agent::ConsoleClient;
-use meitner_cells::{AGENT_DIR, CODE_DIR, HOMES_DIR, NO_LANDLOCK, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
+use meitner_cells::{
+    AGENT_DIR, CODE_DIR, HOMES_DIR, MAX_CODE_BYTES, NO_LANDLOCK, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR,
+};
 use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT, MOVED_VOLUMES_DIR};
 use meitner_process::Shutdown;
 use meitner_resources::Language;
@@ -128,6 +130,7 @@ impl Pod {
             separation: None,
             memory_cgroup: None,
             memory_bytes: self.memory,
+            code_bytes: MAX_CODE_BYTES,
             cpus: std::thread::available_parallelism()?.get().try_into()?,
             sidecar: None,
         };

@@ -98,6 +98,9 @@ fn launch(sidecar: Option<&Sidecar>) -> std::io::Result<Launch> {
     let mut launch = Launch {
         program: std::env::current_exe()?,
         args: vec![JOB_COMMAND.into()],
+        fresh_args: Vec::new(),
+        start_variables: Vec::new(),
+        native_program: std::env::current_exe()?,
         env: [("TMPDIR".into(), BUILD_DIR.into())].into(),
         folder: "/".into(),
         start: Start::Job,

@@ -154,9 +154,12 @@ impl Cluster {
     pub fn helm(&self, arguments: &str, input: &str) -> String {
         let mut helm = Command::new("helm");
         helm.args(["--kubeconfig", &self.kubeconfig, "--kube-context", &self.context, "--namespace", HOME]);
+        // How builds reach the package registries. The project's own cluster has no other way out.
+        let registries = std::env::var("MEITNER_TEST_VALUES").unwrap_or("/dev/null".into());
         // These paths may hold spaces.
         let arguments = arguments.split_whitespace().map(|argument| match argument {
             "CHART" => CHART,
+            "REGISTRIES" => registries.as_str(),
             "VALUES" => concat!(env!("CARGO_MANIFEST_DIR"), "/files/values.yaml"),
             other => other,
         });
@@ -182,8 +185,8 @@ impl Cluster {
         let providers = format!("--set-json console.providers={}", json!(super::providers::shared().settings()));
         // Conflicts are forced, because tests edit what the chart has made.
         let command = format!(
-            "upgrade meitner CHART --install --create-namespace --reset-values --force-conflicts -f VALUES -f - \
-             {repository} {providers}"
+            "upgrade meitner CHART --install --create-namespace --reset-values --force-conflicts -f VALUES \
+             -f REGISTRIES -f - {repository} {providers}"
         );
         self.helm(&command, &values.to_string());
         let admin = json!({

@@ -28,7 +28,7 @@ mod workloads;
 pub use api::{Cluster, ClusterError, Reason};
 pub use cells::{
     BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, MOVED_VOLUMES_DIR, PodNamespaces, Pods,
-    SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, is_ready,
+    SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, VersionImages, is_ready,
 };
 pub use k8s_openapi::api::core::v1::PodSpec;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;

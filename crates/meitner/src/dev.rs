@@ -42,7 +42,7 @@ pub struct Options {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     meitner_process::logs::start_quietly();
-    let session = Session::new(options.function)?;
+    let session = Session::new(options.function).await?;
     let port = listen((Ipv4Addr::LOCALHOST, options.port).into()).context("choose another --port")?;
     let mut shutdown = Shutdown::catch_signals()?;
     let mut hangup = signal(SignalKind::hangup())?;
@@ -54,6 +54,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut server = server_options(data.path())?;
     server.allow_network = options.allow_network;
     server.only_language = Some(session.language);
+    if session.is_debugged() {
+        server.shares_host_network = true;
+        server.builds.add_variable("MEITNER_DEBUG", "1");
+    }
     let platform = standalone::start(server).await?;
 
     let ended = tokio::select! {
@@ -61,7 +65,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         stop = shutdown.requested() => stop.map_err(Into::into),
         _ = hangup.recv() => Ok(()),
     };
-    platform.sandboxes.shut_down().await;
+    platform.sandboxes.shut_down(std::time::Duration::ZERO).await;
     ended
 }
 

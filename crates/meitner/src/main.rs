@@ -79,6 +79,10 @@ enum Command {
     Job,
     #[command(name = BINARY_COMMAND, hide = true)]
     Binary,
+    #[command(name = meitner_wire::Native::SERVER_COMMAND, hide = true)]
+    Server,
+    #[command(name = meitner_wire::Native::SITE_COMMAND, hide = true)]
+    Site,
 }
 
 fn main() -> ExitCode {
@@ -117,6 +121,8 @@ fn main() -> ExitCode {
         Command::Proxy { port, protocol } => entrypoints::run_proxy(port, protocol),
         Command::Job => entrypoints::run_job(),
         Command::Binary => entrypoints::run_binary(),
+        Command::Server => entrypoints::run_server(),
+        Command::Site => entrypoints::run_site(),
     })
 }
 

@@ -44,10 +44,11 @@ struct Program {
     /// Its file, and before it any shell that runs it, with the shell's options.
     command: Vec<PathBuf>,
     env: BTreeMap<String, String>,
+    folder: PathBuf,
 }
 
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
-    instance::serve(socket, false, async |load| {
+    instance::serve(socket, instance::Abilities::default(), async |load, _| {
         let program = Arc::new(Program::load(load)?);
         Ok::<_, BadEntrypoint>(move |request, response| program.clone().answer(request, response))
     })
@@ -64,7 +65,7 @@ impl Program {
         let folder = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
         let system = std::env::var("PATH").unwrap_or_default();
         env.entry("PATH".into()).or_insert(format!("{system}:{}", folder.display()));
-        Ok(Self { command: shell_for(&start).into_iter().chain([file]).collect(), env })
+        Ok(Self { command: shell_for(&start).into_iter().chain([file]).collect(), env, folder: folder.into() })
     }
 
     async fn answer(self: Arc<Self>, request: Request, response: Response) {
@@ -85,7 +86,7 @@ impl Program {
 
     async fn run(&self, head: &RequestHead<'_>, mut request: Request) -> Result<Vec<u8>, RunError> {
         let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]).envs(variables(head)).envs(&self.env);
+        command.args(&self.command[1..]).envs(variables(head)).envs(&self.env).current_dir(&self.folder);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let (mut child, _group) = ProcessGroup::spawn(&mut command)?;
         let mut stdin = child.stdin.take().ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;

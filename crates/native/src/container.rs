@@ -1,4 +1,4 @@
-//! HTTP to the container that shares the sidecar's pod.
+//! HTTP to a server on loopback, such as the container that shares a sidecar's pod.
 
 use std::convert::Infallible;
 use std::io;

@@ -8,13 +8,29 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::StreamExt;
-use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Outbox, RESPONSE_WINDOW_BYTES};
+use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Outbox, RESPONSE_WINDOW_BYTES, Wait};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::AbortHandle;
 
 /// The agent applies the function's own limit.
 const SLOTS: u32 = 1000;
 const PIECE_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    pub takes_websockets: bool,
+    /// It wants to be asked to stop, before it is killed.
+    pub stops: bool,
+}
+
+/// Tells the agent what a load is waiting for.
+pub struct Waits(Outbox);
+
+impl Waits {
+    pub fn announce(&self, wait: Wait) {
+        self.0.send(Frame::json(Kind::Waiting, 0, &wait));
+    }
+}
 
 pub struct Request {
     pub head: Bytes,
@@ -107,11 +123,12 @@ impl Drop for Response {
     }
 }
 
-/// Loads, and then runs each call as a task, which is dropped if its caller leaves. Returns when the agent has gone.
+/// Loads, and then runs each call as a task, which is dropped if its caller leaves. Returns when the agent has gone,
+/// or has asked it to stop.
 pub async fn serve<H, A, E>(
     socket: UnixStream,
-    takes_websockets: bool,
-    load: impl AsyncFnOnce(Load) -> Result<H, E>,
+    abilities: Abilities,
+    load: impl AsyncFnOnce(Load, Waits) -> Result<H, E>,
 ) -> io::Result<()>
 where
     H: Fn(Request, Response) -> A,
@@ -122,7 +139,7 @@ where
     let (mut inbox, outbox) = meitner_wire::framed(Box::new(tokio::net::UnixStream::from_std(socket)?));
     outbox.send(Frame::json(Kind::Hello, 0, &Hello { pid: std::process::id() as i32 }));
     let Some(Ok(load_frame)) = inbox.next().await else { return Ok(()) };
-    let handler = match load(load_frame.message()?).await {
+    let handler = match load(load_frame.message()?, Waits(outbox.clone())).await {
         Ok(handler) => handler,
         Err(cause) => {
             outbox.send(Frame::json(Kind::Fail, 0, &FailureKind::Load.because(cause)));
@@ -131,10 +148,17 @@ where
             return Ok(());
         }
     };
-    outbox.send(Frame::json(Kind::Loaded, 0, &Loaded { slots: SLOTS, sockets: takes_websockets }));
+    outbox.send(Frame::json(
+        Kind::Loaded,
+        0,
+        &Loaded { slots: SLOTS, sockets: abilities.takes_websockets, stops: abilities.stops },
+    ));
 
     let mut calls: HashMap<u32, RunningCall> = HashMap::new();
     while let Some(Ok(frame)) = inbox.next().await {
+        if frame.kind == Kind::Retire {
+            break;
+        }
         if frame.kind == Kind::Call {
             let call = RunningCall::start(&frame, &outbox, &handler);
             calls.retain(|_, call| !call.task.is_finished());

@@ -67,7 +67,7 @@ struct BuilderAnswer {
 }
 
 pub async fn serve(socket: UnixStream) -> io::Result<()> {
-    instance::serve(socket, false, async |_| Ok::<_, Infallible>(answer)).await
+    instance::serve(socket, instance::Abilities::default(), async |_, _| Ok::<_, Infallible>(answer)).await
 }
 
 async fn answer(request: Request, response: Response) {

@@ -8,4 +8,7 @@ mod instance;
 pub mod job;
 mod process_group;
 pub mod proxy;
+pub mod server;
+pub mod site;
 mod sniff;
+mod upstream;

@@ -24,14 +24,16 @@ impl Shutdown {
         }
     }
 
-    /// Waits for running requests. A signal ends the wait.
-    pub async fn drain(&mut self, drained: impl Future, timeout: Duration) {
+    /// Waits for running requests. A signal ends the wait. Gives the time that is left for other things.
+    pub async fn drain(&mut self, drained: impl Future, timeout: Duration) -> Duration {
+        let started = tokio::time::Instant::now();
         tracing::info!("stopping when running calls have finished; signal again to stop now");
         tokio::select! {
-            _ = drained => {}
+            _ = drained => return timeout.saturating_sub(started.elapsed()),
             () = self.next_signal() => {}
             () = tokio::time::sleep(timeout) => tracing::warn!("calls were still running after {timeout:?}"),
         }
+        Duration::ZERO
     }
 
     async fn next_signal(&mut self) {

@@ -108,6 +108,8 @@ impl Admissible for Package {
         if let Some(deployment) = &spec.deployment {
             archive("deployment", deployment)?;
         }
+        self.annotation(annotations::INTERFACE).map(crate::Interface::parse).transpose()?;
+        rules::entrypoint(self.annotation(annotations::ENTRYPOINT).unwrap_or_default())?;
         let is_short = given(&spec.buildcmd).is_none_or(|command| command.len() <= MAX_BUILD_COMMAND);
         require(is_short, "buildcmd", format!("must be at most {MAX_BUILD_COMMAND} characters"))?;
         let written = self.status.as_ref().and_then(|status| given(&status.buildstatus));
@@ -148,6 +150,8 @@ impl Admissible for Function {
         let is_dated = self.annotation(annotations::EXPIRES_AT).is_none() || self.expires_at().is_some();
         require(is_dated, annotations::EXPIRES_AT, "must be a time in RFC 3339")?;
         rules::entrypoint(spec.entrypoint().unwrap_or_default())?;
+        self.startup()?;
+        self.check_env_from_secrets()?;
         let env = self.env().map_err(|error| Invalid::new("env", format!("must be an object of text: {error}")))?;
         rules::env(&env)
     }

@@ -25,6 +25,18 @@ pub const INGRESS_ANNOTATIONS: &str = "meitner.io/ingress-annotations";
 pub const PUBLIC: &str = "meitner.io/public";
 /// On a Function: its environment variables, as a JSON object.
 pub const ENV: &str = "meitner.io/env";
+/// On a Function: the Secrets, or keys of them, that become variables, separated by commas.
+pub const ENV_FROM_SECRETS: &str = "meitner.io/env-from-secrets";
+/// On a Function: its interface. On a Package: the one that it is built for.
+pub const INTERFACE: &str = "meitner.io/interface";
+/// On a Function: the command line of its server.
+pub const COMMAND: &str = "meitner.io/command";
+/// On a Function: `true` if its interface, entrypoint and command were found in its files, and not chosen.
+pub const DETECTED: &str = "meitner.io/detected";
+/// On a Package: the folder that a Go server or a static site is built from.
+pub const ENTRYPOINT: &str = "meitner.io/entrypoint";
+/// On an Environment: the release line of its built-in runtime, such as `3.12`, if that is not the default one.
+pub const LANGUAGE_VERSION: &str = "meitner.io/language-version";
 /// On a Function or TimeTrigger: when the console last changed it.
 pub const UPDATED_AT: &str = "meitner.io/updated-at";
 /// On a Function of a console tenant: when it is deleted, in RFC 3339.

@@ -63,6 +63,16 @@ impl Environment {
         Language::of_image(&self.spec.runtime.image).filter(|_| self.annotation(annotations::RUN_IMAGE) != Some("true"))
     }
 
+    /// The release line of its built-in runtime. `None` is the operator's default.
+    pub fn language_version(&self) -> Option<&str> {
+        self.annotation(annotations::LANGUAGE_VERSION).filter(|line| !line.is_empty())
+    }
+
+    /// Whether its handlers were written for Fission's FastAPI image, which calls them in a way of its own.
+    pub fn is_for_fastapi(&self) -> bool {
+        self.spec.runtime.image.contains("/python-fastapi-env")
+    }
+
     /// The image that builds its packages, unless a built-in builder does.
     pub fn builder_image(&self) -> Option<&str> {
         let image = given(&self.spec.builder.as_ref()?.image).filter(|_| self.spec.version > 1)?;

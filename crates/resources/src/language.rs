@@ -57,6 +57,7 @@ impl Language {
             "meitner" => Self::named(name.strip_suffix(own_ending)?),
             "fission" => match name.split_once(stock_ending)? {
                 ("node", _) => Some(Self::Nodejs),
+                ("python-fastapi", _) => Some(Self::Python),
                 (name, _) => Self::named(name),
             },
             _ => None,
@@ -89,20 +90,26 @@ impl Language {
         path.rsplit_once('.').is_some_and(|(_, extension)| self.extensions().contains(&extension))
     }
 
+    /// Like [`Self::has_file`], with the dialects that its runtime translates.
+    pub fn can_load(self, path: &str) -> bool {
+        let is_typescript = [".ts", ".mts", ".cts", ".tsx", ".jsx"].iter().any(|ending| path.ends_with(ending));
+        self.has_file(path) || self == Self::Nodejs && is_typescript && !path.ends_with(".d.ts")
+    }
+
     /// The name for code that is a single file.
     pub fn file_name(self) -> String {
         format!("main.{}", self.extensions()[0])
     }
 
-    /// The file at an archive's root that asks for a build.
-    pub fn manifest(self) -> &'static str {
+    /// The files at an archive's root that ask for a build.
+    pub fn manifests(self) -> &'static [&'static str] {
         match self {
-            Self::Python => "requirements.txt",
-            Self::Nodejs => "package.json",
-            Self::Go => "go.mod",
-            Self::Php => "composer.json",
-            Self::Ruby => "Gemfile",
-            Self::Binary => "build.sh",
+            Self::Python => &["requirements.txt", "pyproject.toml", "Pipfile"],
+            Self::Nodejs => &["package.json"],
+            Self::Go => &["go.mod"],
+            Self::Php => &["composer.json"],
+            Self::Ruby => &["Gemfile"],
+            Self::Binary => &["build.sh"],
         }
     }
 
@@ -124,13 +131,10 @@ impl Language {
         self == Self::Go
     }
 
-    /// How many calls the console lets one instance run at once.
-    pub fn calls_per_instance(self) -> u32 {
-        match self {
-            Self::Python | Self::Php | Self::Ruby => 1,
-            Self::Nodejs | Self::Go => 256,
-            Self::Binary => 32,
-        }
+    /// What a project chooses of a version: `3.12` of Python 3.12.4, and `22` of Node.js 22.11.0.
+    pub fn release_line(self, version: &str) -> String {
+        let parts = if self == Self::Nodejs { 1 } else { 2 };
+        version.split('.').take(parts).collect::<Vec<_>>().join(".")
     }
 }
 

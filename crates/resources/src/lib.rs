@@ -5,8 +5,10 @@
 
 pub mod admission;
 pub mod annotations;
+pub mod cors;
 mod environment;
 mod function;
+mod interface;
 mod invocation;
 pub mod labels;
 mod language;
@@ -24,12 +26,15 @@ mod route_rules;
 pub mod rules;
 pub mod schedule;
 mod secret;
+mod secret_variables;
 pub mod starter;
 mod triggers;
 mod version;
 
+pub use cors::CorsConfig;
 pub use environment::*;
 pub use function::*;
+pub use interface::{Interface, Startup};
 pub use invocation::*;
 pub use k8s_openapi::ByteString;
 pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ResourceRequirements, Secret};
@@ -41,6 +46,7 @@ pub use package::*;
 pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
 pub use quota_overrides::{QuotaName, QuotaOverrides, QuotaUnit};
 pub use secret::is_for_tenants;
+pub use secret_variables::VariableSource;
 pub use triggers::*;
 pub use version::*;
 
@@ -56,7 +62,13 @@ fn given(field: &Option<String>) -> Option<&str> {
 
 /// Says which field was lost in storing an object. The CRDs of Fission v1.22 drop these without a word.
 pub fn dropped_field(sent: &serde_json::Value, stored: &serde_json::Value) -> Option<String> {
-    let fields = ["/spec/functionref/alias", "/spec/functionref/version", "/spec/invocationMode", "/spec/invocation"];
+    let fields = [
+        "/spec/functionref/alias",
+        "/spec/functionref/version",
+        "/spec/invocationMode",
+        "/spec/invocation",
+        "/spec/corsConfig",
+    ];
     let is_sent = |field: &str| sent.pointer(field).is_some_and(|value| !value.is_null() && value != "");
     let field = fields.into_iter().find(|field| is_sent(field) && stored.pointer(field).is_none())?;
     let field = field.trim_start_matches('/').replace('/', ".");

@@ -10,13 +10,25 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::rules::{self, Invalid};
-use crate::{Function, HTTPTrigger, Object, Package, PackageReference, Reference, annotations};
+use crate::version::OF_THE_FUNCTION;
+use crate::{CorsConfig, Function, HTTPTrigger, Object, Package, PackageReference, Reference, Startup, annotations};
 
 /// What a deploy changes of a Function. It names only that, since someone else may change the rest during the build.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Next {
     pub package: String,
     pub entrypoint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub startup: Option<Startup>,
+    /// Another Environment of the same language, for another version of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+    /// What suits a new interface.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calls_per_instance: Option<u32>,
+    /// All the variables that it is to take from secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env_from_secrets: Option<Vec<String>>,
     /// `None` removes a variable.
     #[serde(default, alias = "env", skip_serializing_if = "BTreeMap::is_empty")]
     pub variables: BTreeMap<String, Option<String>>,
@@ -60,6 +72,12 @@ pub struct RouteChange {
     pub methods: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub public: Option<bool>,
+    /// The route also answers the paths below its own, as a console tenant's always does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub covers_subpaths: bool,
+    /// An empty one is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cors: Option<Box<CorsConfig>>,
 }
 
 fn read<T: DeserializeOwned>(object: &impl Object) -> Result<Option<T>, Invalid> {
@@ -99,6 +117,15 @@ impl Next {
             function.spec.package.packageref = Some(reference);
         }
         function.spec.package.function_name = self.entrypoint.clone();
+        if let Some(startup) = &self.startup {
+            function.set_startup(startup);
+        }
+        if let Some(environment) = &self.environment {
+            function.spec.environment.name = environment.clone();
+        }
+        if let Some(calls) = self.calls_per_instance {
+            function.spec.requests_per_pod = Some(calls.into());
+        }
         if self.timeout.is_some() {
             function.spec.function_timeout = self.timeout;
         }
@@ -106,6 +133,10 @@ impl Next {
             let reference = |name: &String| Reference { name: name.clone(), namespace: namespace.clone() };
             function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
         }
+        if let Some(sources) = &self.env_from_secrets {
+            function.set_env_from_secrets(sources);
+        }
+        function.name_secrets_of_variables();
         if !self.variables.is_empty() {
             // Variables that cannot be read keep the function from running, so replacing them mends it.
             let mut env = function.env().unwrap_or_default();
@@ -132,13 +163,17 @@ impl Next {
     /// Whether the function has this code and these settings already.
     pub fn is_in_effect(&self, function: &Function) -> bool {
         let applied = self.applied_to(function);
-        applied.spec == function.spec && applied.annotation(annotations::ENV) == function.annotation(annotations::ENV)
+        applied.spec == function.spec
+            && OF_THE_FUNCTION.iter().all(|key| applied.annotation(key) == function.annotation(key))
     }
 
     /// Whether both ask the same of the Function, however far either has come.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         self.package == other.package
             && self.entrypoint == other.entrypoint
+            && self.startup == other.startup
+            && self.environment == other.environment
+            && self.env_from_secrets == other.env_from_secrets
             && self.variables == other.variables
             && self.timeout == other.timeout
             && self.secrets == other.secrets
@@ -182,6 +217,13 @@ impl RouteChange {
             trigger.spec.relativeurl = Some(path.clone());
             trigger.spec.prefix = None;
         }
+        if self.covers_subpaths && !trigger.spec.is_prefix() {
+            trigger.spec.prefix = trigger.spec.relativeurl.take();
+        }
+        if let Some(cors) = &self.cors {
+            cors.check()?;
+            trigger.spec.cors_config = (**cors != CorsConfig::default()).then(|| cors.clone());
+        }
         if let Some(methods) = &self.methods {
             let methods: Vec<_> = methods.iter().map(|method| method.to_ascii_uppercase()).collect();
             rules::methods(&methods)?;
@@ -199,7 +241,8 @@ impl RouteChange {
 mod tests {
     use super::*;
     use crate::admission::Admissible;
-    use crate::{Language, starter};
+    use crate::version::OF_THE_FUNCTION;
+    use crate::{CorsConfig, Language, Startup, starter};
 
     fn with_annotation(next: &str) -> Function {
         let environment = Reference { name: "python".into(), namespace: "shop".into() };

@@ -4,7 +4,7 @@ use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
 use crate::object::resource;
-use crate::{ByteString, Object, Reference, Time, given};
+use crate::{ByteString, Interface, Object, Reference, Time, annotations, given};
 
 /// The most that an archive can hold inside the Package itself.
 pub const MAX_LITERAL_BYTES: usize = 256 * 1024;
@@ -207,6 +207,19 @@ impl Package {
     /// Like [`Self::code_version`], and also differs for a later Package of the same name.
     pub fn code_identity(&self) -> String {
         format!("{}/{}", self.uid(), self.code_version())
+    }
+
+    /// Records what its build must know of the function. A handler's build needs neither.
+    pub fn build_for(&mut self, interface: Interface, entrypoint: &str) {
+        self.set_annotation(annotations::INTERFACE, interface.is_app().then(|| interface.name().into()));
+        let names_a_folder = matches!(interface, Interface::Server | Interface::Static) && !entrypoint.is_empty();
+        self.set_annotation(annotations::ENTRYPOINT, names_a_folder.then(|| entrypoint.into()));
+    }
+
+    /// The interface and the entrypoint that [`Self::build_for`] has recorded.
+    pub fn built_for(&self) -> (&str, &str) {
+        let interface = self.annotation(annotations::INTERFACE).unwrap_or(Interface::Handler.name());
+        (interface, self.annotation(annotations::ENTRYPOINT).unwrap_or_default())
     }
 
     pub fn is_building(&self) -> bool {

@@ -25,6 +25,9 @@ impl HTTPTriggerSpec {
             "invocationMode",
             "must be async, or empty",
         )?;
+        if let Some(cors) = &self.cors_config {
+            cors.check()?;
+        }
         self.ingressconfig.as_ref().map_or(Ok(()), ingress)
     }
 }

@@ -8,13 +8,23 @@ use crate::{
 
 const PLACEHOLDER_PATH: &str = "/meitner-placeholder-";
 
-pub fn environment_name(language: Language) -> String {
-    format!("{language}-env")
+/// What an app's route answers unless its owner says otherwise.
+pub const APP_METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+
+/// `line` is a release line other than the default one.
+pub fn environment_name(language: Language, line: Option<&str>) -> String {
+    match line {
+        Some(line) => format!("{language}-{}-env", line.replace('.', "-")),
+        None => format!("{language}-env"),
+    }
 }
 
-pub fn environment(Reference { name, namespace }: &Reference, language: Language) -> Environment {
+pub fn environment(Reference { name, namespace }: &Reference, language: Language, line: Option<&str>) -> Environment {
     let runtime = Runtime { image: language.image(), ..Runtime::default() };
-    Environment::new(namespace, name, EnvironmentSpec { version: 3, runtime, poolsize: Some(0), ..Default::default() })
+    let spec = EnvironmentSpec { version: 3, runtime, poolsize: Some(0), ..Default::default() };
+    let mut environment = Environment::new(namespace, name, spec);
+    environment.set_annotation(crate::annotations::LANGUAGE_VERSION, line.map(Into::into));
+    environment
 }
 
 /// `<function>-pkg-<6 hex digits>`, shortened to fit a label.
@@ -56,7 +66,7 @@ pub fn function(
             function_name: Some(entrypoint),
         },
         function_timeout: Some(crate::DEFAULT_TIMEOUT_SECONDS.into()),
-        requests_per_pod: Some(language.calls_per_instance().into()),
+        requests_per_pod: Some(crate::Interface::Handler.calls_per_instance(language).into()),
         invoke_strategy: InvokeStrategy { strategy_type: Some("execution".into()), execution_strategy: Some(strategy) },
         ..FunctionSpec::default()
     };

@@ -81,6 +81,7 @@ pub struct HTTPTriggerSpec {
     pub host: Option<String>,
     /// `async` queues every call.
     pub invocation_mode: Option<String>,
+    pub cors_config: Option<Box<crate::CorsConfig>>,
     pub createingress: Option<bool>,
     pub ingressconfig: Option<IngressConfig>,
 }

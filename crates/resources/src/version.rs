@@ -15,8 +15,16 @@ use crate::{
 /// How many of a function's latest versions are kept though nothing names them.
 pub const KEPT_VERSIONS: usize = 10;
 /// The annotations that belong to a deploy.
-const OF_THE_FUNCTION: [&str; 2] = [annotations::ENV, annotations::OWN_CELL];
-const OF_THE_PACKAGE: [&str; 2] = [annotations::ARCHIVE_FILENAME, annotations::SOURCE_ROOT];
+pub(crate) const OF_THE_FUNCTION: [&str; 6] = [
+    annotations::ENV,
+    annotations::ENV_FROM_SECRETS,
+    annotations::OWN_CELL,
+    annotations::INTERFACE,
+    annotations::COMMAND,
+    annotations::DETECTED,
+];
+const OF_THE_PACKAGE: [&str; 4] =
+    [annotations::ARCHIVE_FILENAME, annotations::SOURCE_ROOT, annotations::INTERFACE, annotations::ENTRYPOINT];
 
 resource! {
     /// A function's code and settings as they were deployed. It never changes.

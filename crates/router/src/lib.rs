@@ -8,12 +8,14 @@
 mod attempts;
 mod browser;
 mod call;
+pub mod cors;
 mod directory;
 mod error;
 mod exposition;
 mod link;
 mod login;
 mod metrics;
+mod place;
 mod public;
 mod registrar;
 mod table;
@@ -36,6 +38,7 @@ use meitner_records::Records;
 use meitner_store::Catalog;
 use meitner_tenancy::Hostnames;
 use meitner_wire::Key;
+pub use place::TrustedProxies;
 pub use public::Port;
 pub use registrar::{Deploy, Registrar};
 use table::TargetSettings;
@@ -53,6 +56,7 @@ pub struct Settings {
     /// The most series of metrics that all functions have together.
     pub max_series: usize,
     pub hostnames: Hostnames,
+    pub trusted_proxies: TrustedProxies,
 }
 
 pub struct Router {
@@ -60,6 +64,7 @@ pub struct Router {
     pub table: Arc<Table>,
     /// The usage and log lines of this process, until they are stored.
     pub records: Arc<Records>,
+    pub trusted_proxies: TrustedProxies,
     directory: Arc<Directory>,
     registrar: OnceLock<Arc<dyn Registrar>>,
     sockets: call::Sockets,
@@ -84,6 +89,7 @@ impl Router {
         Self {
             table: Table::follow(catalog, target_settings, settings.hostnames),
             records,
+            trusted_proxies: settings.trusted_proxies,
             directory: Directory::follow(cells, demand, key),
             registrar: OnceLock::new(),
             sockets: call::Sockets::new(settings.max_sockets),

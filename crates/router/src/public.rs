@@ -17,6 +17,8 @@ use crate::login::Authenticator;
 use crate::table::{Decoded, INTERNAL};
 use crate::{Delivery, HttpError, Login, Matched, Miss, Router};
 
+use crate::cors::{self, Cors};
+
 #[derive(Clone)]
 pub struct Port {
     router: Arc<Router>,
@@ -34,7 +36,8 @@ impl Port {
         Self { is_private: true, ..self.clone() }
     }
 
-    pub async fn serve(self, request: Request) -> Response {
+    pub async fn serve(self, mut request: Request) -> Response {
+        self.router.trusted_proxies.resolve(&mut request);
         self.answer(request).await.into_response()
     }
 
@@ -50,9 +53,13 @@ impl Port {
         let host = host_of(request.headers());
         // Every path of such a host is its function's, and nothing else answers there.
         if let Some(label) = table.origin_label(&host) {
-            let matched = table.find_at_origin(label, request.method(), path)?;
-            self.admit(&mut request)?;
-            return self.call_at_origin(&matched, request, uri.path()).await;
+            let find = |method: &Method| table.find_at_origin(label, method, path);
+            if let Some(answer) = cors::preflight(request.method(), request.headers(), find) {
+                return Ok(answer);
+            }
+            let matched = find(request.method())?;
+            let cors = Cors::of(&matched, request.headers());
+            return Ok(cors::marked(cors, self.call_at_origin(&matched, request, uri.path()).await));
         }
         // The whole domain may be published where the router is not.
         if table.hostnames.is_reserved(&host) {
@@ -66,6 +73,11 @@ impl Port {
                 _ => Err(Miss::Method { allow: "POST".into(), is_public: true }.into()),
             };
         }
+        if let Some(answer) =
+            cors::preflight(request.method(), request.headers(), |method| table.find_public(method, &host, path))
+        {
+            return Ok(answer);
+        }
         let found = if self.is_private
             && let Some((INTERNAL, rest)) = path.split_first()
         {
@@ -75,8 +87,8 @@ impl Port {
         };
         match (found, path.bytes) {
             (Ok(matched), _) => {
-                self.admit(&mut request)?;
-                self.call_by_path(&matched, request).await
+                let cors = Cors::of(&matched, request.headers());
+                Ok(cors::marked(cors, self.call_by_path(&matched, request).await))
             }
             (Err(_), b"/router-healthz") => Ok(().into_response()),
             (Err(_), b"/_version") => self.admit(&mut request).map(|()| version()),
@@ -93,6 +105,7 @@ impl Port {
     }
 
     async fn call_at_origin(&self, matched: &Matched, mut request: Request, path: &str) -> Result<Response, HttpError> {
+        self.admit(&mut request)?;
         let domain = self.router.table.hostnames.function_domain.as_ref().filter(|domain| !domain.is_top_level());
         let receipts = domain.and_then(|domain| Receipts::check(request.headers_mut(), domain.has_tls()));
         let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
@@ -103,7 +116,8 @@ impl Port {
         Ok(response)
     }
 
-    async fn call_by_path(&self, matched: &Matched, request: Request) -> Result<Response, HttpError> {
+    async fn call_by_path(&self, matched: &Matched, mut request: Request) -> Result<Response, HttpError> {
+        self.admit(&mut request)?;
         let mut response = self.router.call_route(matched, request).await.map_err(HttpError::for_anyone)?;
         let headers = response.headers_mut();
         let namespace = matched.target.function.namespace();

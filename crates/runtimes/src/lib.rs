@@ -5,6 +5,7 @@
 mod folders;
 mod packages;
 mod recipe;
+mod versions;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,9 +17,12 @@ use meitner_wire::{Launch, Start};
 use recipe::Recipe;
 use serde::Deserialize;
 use tokio::process::Command;
+pub use versions::OtherVersion;
 
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(600);
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+/// The starts of the names of the variables that the C library reads only when a process starts.
+const LOADER_VARIABLES: [&str; 3] = ["LD_", "GLIBC_TUNABLES", "MALLOC_"];
 /// The commands that make the `meitner` binary an instance.
 pub const JOB_COMMAND: &str = "cell-job";
 pub const BINARY_COMMAND: &str = "cell-binary";
@@ -69,9 +73,13 @@ pub enum RuntimeError {
 impl Runtime {
     /// Finds the language's interpreter on `PATH`, and unpacks the runtime into `cache`.
     pub async fn prepare(language: Language, cache: &Path) -> Result<Self, RuntimeError> {
+        Self::prepare_for(language, Recipe::of(language).program.as_ref(), cache).await
+    }
+
+    async fn prepare_for(language: Language, program: &Path, cache: &Path) -> Result<Self, RuntimeError> {
         let recipe = Recipe::of(language);
         let folder = folders::unpack(&recipe.files, cache, language.name())?;
-        let found = run(&mut recipe.script(recipe.program.as_ref(), &folder, "probe")).await;
+        let found = run(&mut recipe.script(program, &folder, "probe")).await;
         let interpreter: Interpreter = match found {
             Err(RuntimeError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
                 return Err(RuntimeError::NoInterpreter { program: recipe.program, advice: recipe.advice });
@@ -112,18 +120,18 @@ pub fn launch(language: Language, is_job: bool, layout: &Layout<'_>, memory_byte
     let text = |path: &Path| path.display().to_string();
     let mut env = vec![
         ("MEITNER_PACKAGES", text(layout.packages)),
+        ("MEITNER_RUNTIME", text(layout.runtime)),
+        ("MEITNER_INTERPRETER", text(layout.executable)),
+        ("MEITNER_MEMORY", memory_bytes.to_string()),
         ("HOME", text(layout.scratch)),
         ("TMPDIR", text(layout.scratch)),
         ("PATH", SYSTEM_PATH.into()),
         ("LANG", "C.UTF-8".into()),
     ];
     let program = if is_job || language == Language::Binary { layout.program } else { layout.executable };
+    let main = text(&recipe.script_path(layout.runtime, "main"));
     let args = if is_job {
-        env.extend([
-            ("PATH", format!("{}/bin:{}/.local/bin:{SYSTEM_PATH}", text(layout.runtime), text(layout.scratch))),
-            ("MEITNER_RUNTIME", text(layout.runtime)),
-            ("MEITNER_INTERPRETER", text(layout.executable)),
-        ]);
+        env.push(("PATH", format!("{}/bin:{}/.local/bin:{SYSTEM_PATH}", text(layout.runtime), text(layout.scratch))));
         vec![JOB_COMMAND.into()]
     } else if language == Language::Binary {
         vec![BINARY_COMMAND.into()]
@@ -132,12 +140,27 @@ pub fn launch(language: Language, is_job: bool, layout: &Layout<'_>, memory_byte
         env.push(("GOMEMLIMIT", (memory_bytes / 3 * 2).to_string()));
         Vec::new()
     } else {
-        let main = text(&recipe.script_path(layout.runtime, "main"));
-        [layout.options, &(recipe.main_options)(memory_bytes), &[main]].concat()
+        [layout.options, &(recipe.main_options)(memory_bytes), std::slice::from_ref(&main)].concat()
     };
+    let fresh_args = match recipe.fresh_options {
+        Some(options) => layout
+            .options
+            .iter()
+            .map(String::as_str)
+            .chain(options.iter().copied())
+            .chain([&*main])
+            .map(Into::into)
+            .collect(),
+        None => args.clone(),
+    };
+    // The `binary` runtime starts a process for each call anyway.
+    let of_loader = LOADER_VARIABLES.iter().filter(|_| language != Language::Binary);
     Launch {
         program: program.into(),
         args,
+        fresh_args,
+        start_variables: of_loader.chain(recipe.start_variables).map(|&start| start.into()).collect(),
+        native_program: layout.program.into(),
         env: env.into_iter().map(|(name, value)| (name.into(), value)).collect(),
         folder: layout.scratch.into(),
         start: if is_job { Start::Job } else { recipe.start },

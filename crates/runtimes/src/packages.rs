@@ -17,8 +17,13 @@ const FETCH_INTERVAL: Duration = Duration::from_secs(60);
 const FAILURE_NOTICE: &str = "the server could not fetch them; its log has the cause, and it tries again each minute";
 
 impl Runtime {
-    /// Returns once the base packages are there.
-    pub async fn keep_fetching_packages(self) {
+    /// Fetches the base packages in the background, if they are not there yet.
+    pub fn start_fetching_packages(&self) {
+        let runtime = self.clone();
+        meitner_tasks::spawn_restarting("base packages", move || runtime.clone().keep_fetching_packages());
+    }
+
+    async fn keep_fetching_packages(self) {
         let notice = self.packages.join("error");
         let _ = fs::remove_file(&notice);
         while let Err(error) = self.fetch_packages().await {

@@ -20,6 +20,10 @@ pub struct Recipe {
     pub options: &'static [&'static str],
     /// Its options for `main`, given the cell's memory in bytes.
     pub main_options: fn(u64) -> Vec<String>,
+    /// The same for a process that is started for one function, if they differ.
+    pub fresh_options: Option<&'static [&'static str]>,
+    /// The starts of the names of the variables that its interpreter reads only when it starts.
+    pub start_variables: &'static [&'static str],
     /// Its arguments for compiling a folder, which cells cannot write to.
     pub precompile: Option<&'static [&'static str]>,
     pub start: Start,
@@ -33,6 +37,9 @@ static PYTHON: Recipe = Recipe {
     advice: "Python 3.10 or newer (on Debian or Ubuntu: apt install python3 python3-pip)",
     options: &["-I"],
     main_options: |_| ["-I", "-S", "-u"].map(String::from).into(),
+    // With -I it would ignore PYTHONPATH.
+    fresh_options: Some(&["-s", "-S", "-u"]),
+    start_variables: &["PYTHON"],
     precompile: Some(&["-I", "-S", "-m", "compileall", "-q"]),
     start: Start::Forked,
 };
@@ -46,6 +53,16 @@ static NODEJS: Recipe = Recipe {
     options: &[],
     // Told the limit, V8 collects garbage before the cell runs out.
     main_options: |bytes| vec![format!("--max-old-space-size={}", (bytes >> 20) * 2 / 3)],
+    fresh_options: None,
+    start_variables: &[
+        "NODE_OPTIONS",
+        "NODE_PATH",
+        "NODE_EXTRA_CA_CERTS",
+        "NODE_DEBUG",
+        "NODE_NO_WARNINGS",
+        "NODE_USE_",
+        "UV_THREADPOOL_SIZE",
+    ],
     precompile: None,
     start: Start::Spawned,
 };
@@ -58,6 +75,8 @@ static GO: Recipe = Recipe {
     advice: "Go 1.22 or newer (https://go.dev/doc/install)",
     options: &[],
     main_options: |_| Vec::new(),
+    fresh_options: None,
+    start_variables: &[],
     precompile: None,
     start: Start::Compiled,
 };
@@ -70,6 +89,8 @@ static PHP: Recipe = Recipe {
     advice: "PHP 8.1 or newer (on Debian or Ubuntu: apt install php-cli php-monolog php-guzzlehttp-psr7 composer unzip)",
     options: &["-d", "display_errors=stderr"],
     main_options: |_| Vec::new(),
+    fresh_options: None,
+    start_variables: &["PHPRC", "PHP_INI_SCAN_DIR"],
     precompile: None,
     start: Start::Spawned,
 };
@@ -82,6 +103,8 @@ static RUBY: Recipe = Recipe {
     advice: "Ruby 3.1 or newer (on Debian or Ubuntu: apt install ruby ruby-dev ruby-rack)",
     options: &[],
     main_options: |_| Vec::new(),
+    fresh_options: None,
+    start_variables: &["RUBY"],
     precompile: None,
     start: Start::Forked,
 };
@@ -95,6 +118,8 @@ static BINARY: Recipe = Recipe {
     advice: "a shell",
     options: &[],
     main_options: |_| Vec::new(),
+    fresh_options: None,
+    start_variables: &[],
     precompile: None,
     start: Start::Spawned,
 };

@@ -38,6 +38,7 @@ pub(crate) fn namespaces(network: Network, size: &CellSize) -> Confinement {
         hidden: Vec::new(),
         memory_bytes: size.max_bytes,
         is_job: false,
+        code: None,
         network,
     })
 }

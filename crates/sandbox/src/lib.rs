@@ -16,6 +16,7 @@ mod sandboxes;
 pub mod shim;
 mod shim_handle;
 mod spec;
+mod system_files;
 
 pub use budget::Budget;
 pub use error::SandboxError;

@@ -1,6 +1,7 @@
 //! Starts, stops and follows the cells of a standalone platform.
 
 mod contents;
+mod disk;
 mod eviction;
 
 use std::collections::{BTreeMap, HashMap};
@@ -17,12 +18,13 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use futures::stream::BoxStream;
 use ipnet::Ipv4Net;
+use meitner_agent::files;
 use meitner_cells::{
     Activity, Address, Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group, KnownCells,
     QuotaRule, Reservation, Unsupported, WatchError,
 };
 use meitner_resources::{CellSize, Language};
-use meitner_runtimes::Runtime;
+use meitner_runtimes::{OtherVersion, Runtime};
 use meitner_wire::{Key, Stream};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::spawn_blocking;
@@ -36,6 +38,8 @@ use crate::error::{Result, Step};
 use crate::shim_handle::ShimHandle;
 use crate::spec::Network;
 
+use crate::system_files::write_certificates;
+
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// A cell takes six of the server's descriptors, and eight more while it starts, which one in four may do at once.
 const DESCRIPTORS_OF_A_CELL: usize = 8;
@@ -44,7 +48,7 @@ const STARTING_SHARE: usize = 4;
 pub struct Settings {
     /// Tells this platform's cgroups and sockets from those of others on the host.
     pub name: String,
-    /// For cells' own files, where there are no namespaces.
+    /// For cells' own files.
     pub scratch: PathBuf,
     pub size: CellSize,
     pub job_size: CellSize,
@@ -61,6 +65,9 @@ pub struct Settings {
     pub allow_weak: bool,
     pub key: Key,
     pub runtimes: BTreeMap<Language, Runtime>,
+    pub other_versions: Vec<OtherVersion>,
+    /// Cells are on the host's network, where a debugger can reach them. Only for a developer's own code.
+    pub shares_host_network: bool,
     /// Gets the other end of each cell's one connection to the console.
     pub console: mpsc::UnboundedSender<Box<dyn Stream>>,
 }
@@ -71,6 +78,8 @@ pub struct Sandboxes(Arc<Shared>);
 struct Shared {
     settings: Settings,
     isolation: Isolation,
+    /// The file with the certificates that the host trusts.
+    certificates: PathBuf,
     known: KnownCells,
     cells: watch::Sender<HashMap<CellId, RunningCell>>,
     /// Nothing starts then, or a cell that must be kept would be replaced as fast as it is killed.
@@ -100,16 +109,21 @@ impl Sandboxes {
         let Settings { name, size, allowed_networks, allow_weak, scratch, .. } = &settings;
         let by_descriptors = settings.descriptors / DESCRIPTORS_OF_A_CELL;
         let budget = Budget::new(budget::of_host(), settings.total_bytes, size.requested_bytes, by_descriptors);
-        let isolation = Isolation::probe(name, size, allowed_networks, *allow_weak).await?;
+        files::remove_now(scratch);
+        let certificates = write_certificates(scratch).step("gather the host's certificates")?;
+        let mut isolation = Isolation::probe(name, size, allowed_networks, *allow_weak).await?;
+        if settings.shares_host_network && isolation.network.is_some() {
+            isolation.network = Some(Network::Host);
+        }
         if let Some(parent) = &isolation.cgroup {
             parent.limit(budget.total).inspect_err(|_| isolation.release())?;
         }
-        let _ = std::fs::remove_dir_all(scratch);
         let known = KnownCells::default();
         known.announce(CellEvent::Listed);
         Ok(Self(Arc::new(Shared {
             settings,
             isolation,
+            certificates,
             known,
             cells: watch::Sender::default(),
             is_shutting_down: AtomicBool::new(false),
@@ -124,6 +138,8 @@ impl Sandboxes {
     /// From now on cells give way when the host runs short.
     pub fn keep_to_budget(&self, activity: Arc<dyn Activity>) {
         let _ = self.0.activity.set(activity);
+        let shared = self.0.clone();
+        meitner_tasks::spawn_restarting("cells' disk", move || shared.clone().watch_disk());
         if let Some(parent) = self.0.isolation.cgroup.clone() {
             let shared = self.0.clone();
             meitner_tasks::spawn_restarting("cell budget", move || shared.clone().watch_usage(parent.clone()));
@@ -138,12 +154,12 @@ impl Sandboxes {
         &self.0.isolation
     }
 
-    /// Stops every cell, and waits until nothing of them is left.
-    pub async fn shut_down(&self) {
+    /// Stops every cell, and waits until nothing of them is left. Apps may take `grace` to shut down.
+    pub async fn shut_down(&self, grace: Duration) {
         self.0.is_shutting_down.store(true, Ordering::SeqCst);
         let mut cells = self.0.cells.subscribe();
         // An agent ends by itself as soon as it has handed in its last lines.
-        let end = Some(Instant::now() + Duration::from_secs(1));
+        let end = Some(Instant::now() + grace.max(Duration::from_secs(1)));
         loop {
             for cell in cells.borrow_and_update().values() {
                 cell.deadline.send_replace(end);
@@ -192,8 +208,7 @@ impl Cells for Sandboxes {
         };
         let size = size.at_most(CellSize { max_bytes: self.0.budget.largest_cell_bytes(), ..size });
         let language = cell.group.language().ok_or(CellError::UnsupportedGroup)?;
-        let runtime = self.0.settings.runtimes.get(&language).cloned();
-        let runtime = runtime.ok_or(CellError::NotInstalled(language))?;
+        let runtime = self.0.runtime(language, design.language_version()).await?;
         let (deadline, stop) = watch::channel(None);
         let running = RunningCell {
             deadline,
@@ -228,6 +243,20 @@ impl Cells for Sandboxes {
 }
 
 impl Shared {
+    async fn runtime(&self, language: Language, line: Option<&str>) -> Result<Runtime, CellError> {
+        let default = self.settings.runtimes.get(&language).ok_or(CellError::NotInstalled(language))?;
+        let Some(line) = line.filter(|&line| line != language.release_line(&default.interpreter.version)) else {
+            return Ok(default.clone());
+        };
+        let other =
+            self.settings.other_versions.iter().find(|other| other.language == language && other.line() == line);
+        let other = other.ok_or_else(|| CellError::NoSuchVersion { language, line: line.into() })?;
+        other
+            .runtime()
+            .await
+            .map_err(|error| CellError::Start { cause: format!("{language} {line} cannot run: {error}") })
+    }
+
     fn announce(&self, id: &CellId, state: CellState) {
         self.known.announce(CellEvent::Changed(id.clone(), state));
     }
@@ -258,7 +287,7 @@ impl Shared {
             if let Some(cgroup) = cgroup {
                 cgroup.remove();
             }
-            std::fs::remove_dir_all(scratch)
+            files::remove_now(&scratch);
         })
         .await;
         self.announce(&id, CellState::Gone(cause.map(CellError::Died)));
@@ -288,7 +317,15 @@ impl Shared {
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
         let _ = self.settings.console.send(Box::new(console.step("make a socket")?));
 
-        let contents = CellContents { settings: &self.settings, id, runtime, size, cgroup, scratch };
+        let contents = CellContents {
+            settings: &self.settings,
+            id,
+            runtime,
+            size,
+            cgroup,
+            scratch,
+            certificates: &self.certificates,
+        };
         let spec = contents.spec(network)?;
         let shim = ShimHandle::start(&spec, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
         self.announce(id, CellState::Up(Address::Abstract(name)));

@@ -36,12 +36,14 @@ pub enum Confinement {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Namespaces {
-    /// Folders of the host, each with the path where the cell sees it.
+    /// Files and folders of the host, each with the path where the cell sees it.
     pub moved: Vec<(PathBuf, PathBuf)>,
     /// Folders beneath readable ones that must look empty.
     pub hidden: Vec<PathBuf>,
     pub memory_bytes: u64,
     pub is_job: bool,
+    /// The folder of the host in which it keeps functions' code.
+    pub code: Option<PathBuf>,
     pub network: Network,
 }
 

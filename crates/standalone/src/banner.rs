@@ -38,6 +38,9 @@ impl fmt::Display for Banner<'_> {
         for (language, runtime) in &self.languages.found {
             let interpreter = &runtime.interpreter;
             writeln!(out, "  {language:16} {} ({})", interpreter.version, interpreter.executable.display())?;
+            for other in self.languages.other_versions.iter().filter(|other| other.language == *language) {
+                writeln!(out, "  {:16} {} ({})", "", other.version, other.program.display())?;
+            }
         }
         for (language, why) in &self.languages.missing {
             writeln!(out, "  {language:16} not available: {why}")?;

@@ -3,12 +3,14 @@ use std::path::Path;
 
 use futures::future::join_all;
 use meitner_resources::Language;
-use meitner_runtimes::Runtime;
+use meitner_runtimes::{OtherVersion, Runtime};
 
 /// What this machine can run.
 #[derive(Default)]
 pub struct Languages {
     pub found: BTreeMap<Language, Runtime>,
+    /// Besides those that were found on `PATH` first.
+    pub other_versions: Vec<OtherVersion>,
     /// Each with what to do about it.
     pub missing: BTreeMap<Language, String>,
 }
@@ -20,6 +22,7 @@ impl Languages {
         for (&language, runtime) in wanted.iter().zip(prepared) {
             match runtime {
                 Ok(runtime) => {
+                    languages.other_versions.extend(OtherVersion::find(&runtime, cache).await);
                     languages.found.insert(language, runtime);
                 }
                 Err(error) => {
@@ -33,8 +36,19 @@ impl Languages {
     /// Fetches the base packages in the background, if they are not there yet.
     pub fn fetch_packages(&self) {
         for runtime in self.found.values() {
-            let runtime = runtime.clone();
-            meitner_tasks::spawn_restarting("base packages", move || runtime.clone().keep_fetching_packages());
+            runtime.start_fetching_packages();
         }
+    }
+
+    /// Each language's versions, the default one first.
+    pub fn versions(&self) -> BTreeMap<Language, Vec<String>> {
+        let mut versions = BTreeMap::<_, Vec<_>>::new();
+        for (&language, runtime) in &self.found {
+            versions.entry(language).or_default().push(runtime.interpreter.version.clone());
+        }
+        for other in &self.other_versions {
+            versions.entry(other.language).or_default().push(other.version.clone());
+        }
+        versions
     }
 }

@@ -19,6 +19,8 @@ pub struct AgentConfig {
     /// The cell's memory cgroup, if it can see it.
     pub memory_cgroup: Option<PathBuf>,
     pub memory_bytes: u64,
+    /// The most that all functions' code may take in `code_dir`.
+    pub code_bytes: u64,
     pub cpus: u32,
     /// The code runs in another container, and instances only pass calls on to it.
     #[serde(default)]
@@ -70,6 +72,12 @@ pub struct CellIdentity {
 pub struct Launch {
     pub program: PathBuf,
     pub args: Vec<String>,
+    /// In place of `args`, for a process that is started for one function.
+    pub fresh_args: Vec<String>,
+    /// The starts of the names of the variables that only such a process can be given.
+    pub start_variables: Vec<String>,
+    /// The `meitner` binary.
+    pub native_program: PathBuf,
     pub env: BTreeMap<String, String>,
     /// Its working directory.
     pub folder: PathBuf,

@@ -24,16 +24,18 @@ pub enum Kind {
     Switch = 10,
     /// From an agent: its [`CellStatus`](crate::CellStatus) has changed.
     Status = 11,
-    /// From an agent: send no new calls, and close the link when the running ones have ended.
+    /// From an agent: send no new calls, and close the link when the running ones have ended. To an instance: finish, and exit.
     Retire = 12,
     /// To an agent: the function with this UID has been deleted.
     Forget = 13,
+    /// From an instance that is loading: what it [waits for](crate::Wait), if anything.
+    Waiting = 14,
 }
 
 impl From<u8> for Kind {
     fn from(byte: u8) -> Self {
         use Kind::*;
-        [Call, Reply, Data, Credit, Cancel, Fail, Hello, Load, Loaded, Switch, Status, Retire, Forget]
+        [Call, Reply, Data, Credit, Cancel, Fail, Hello, Load, Loaded, Switch, Status, Retire, Forget, Waiting]
             .into_iter()
             .find(|&kind| kind as u8 == byte)
             .unwrap_or(Unknown)

@@ -19,8 +19,19 @@ pub struct Revision {
     pub package: String,
     pub package_version: String,
     pub entrypoint: String,
+    /// For the runtime. `None` is a handler.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    /// For the runtime: whose way of calling a handler the code expects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<Native>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    /// Of some of its `secrets`. A later one wins over an earlier one, and `env` over them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env_from_secrets: Vec<SecretVariables>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -39,6 +50,34 @@ pub struct Revision {
     /// For a tenant's own image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub specialization: Option<Specialization>,
+}
+
+/// An instance that is the `meitner` binary, whatever the cell's language.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Native {
+    Server { command: String },
+    Site,
+}
+
+impl Native {
+    /// The arguments that make the binary one of these.
+    pub const SERVER_COMMAND: &str = "cell-server";
+    pub const SITE_COMMAND: &str = "cell-site";
+
+    pub fn command_line(&self) -> Option<&str> {
+        match self {
+            Self::Server { command } => Some(command),
+            Self::Site => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SecretVariables {
+    pub secret: String,
+    /// A key, and the variable that it becomes. With `None`, each key becomes the variable of its name.
+    pub only: Option<(String, String)>,
 }
 
 /// What an image that speaks Fission's protocol needs to load a function.
@@ -72,6 +111,17 @@ pub struct Hello {
 pub struct Load {
     pub path: PathBuf,
     pub entrypoint: String,
+    pub interface: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<String>,
+    /// Of a server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// Empty for the function's latest code.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub version: String,
+    /// The most that the instance may use.
+    pub memory_bytes: u64,
     pub function: String,
     pub namespace: String,
     pub env: BTreeMap<String, String>,
@@ -85,6 +135,19 @@ pub struct Loaded {
     /// It takes WebSockets, whatever its slots. Otherwise a handshake reaches it as a call with no body.
     #[serde(default)]
     pub sockets: bool,
+    /// It is asked to stop before it is killed.
+    #[serde(default)]
+    pub stops: bool,
+}
+
+/// What holds up a load, other than the code's own work.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// The runtime's base packages are being fetched.
+    Packages,
+    /// A server has yet to listen.
+    Port,
 }
 
 #[derive(Debug, Deserialize)]

@@ -129,6 +129,7 @@ impl<H: Host> Cell<H> {
         if let Some(pool) = self.pools.get_mut(&pool) {
             pool.queue.push_back(id);
             pool.used_at = self.now;
+            pool.timeout = head.timeout;
             if !is_trial {
                 pool.called_at = Some(self.now);
             }

@@ -10,12 +10,17 @@ use super::limits::ProcessLimitCause;
 use crate::event::{Exit, InstanceId};
 use crate::host::{Host, Process};
 
+/// So much of each end of stderr is quoted.
+const QUOTED_BYTES: usize = 1000;
+
 /// A death shows in several ways, in any order: the socket closes, stderr closes, and the process exits. The cause is
 /// named when all are in.
 #[derive(Clone, Copy)]
 pub struct Death {
     pub noticed_at: Instant,
     pub had_loaded: bool,
+    /// It was asked to stop.
+    is_expected: bool,
     has_socket_closed: bool,
     exit: Option<Exit>,
 }
@@ -50,7 +55,13 @@ impl<H: Host> Cell<H> {
         let instance = self.instances.get_mut(&id)?;
         if !matches!(instance.stage, InstanceStage::Dying(_)) {
             let had_loaded = instance.has_loaded();
-            let death = Death { noticed_at: self.now, had_loaded, has_socket_closed: false, exit: None };
+            let death = Death {
+                noticed_at: self.now,
+                had_loaded,
+                is_expected: instance.is_stopping(),
+                has_socket_closed: false,
+                exit: None,
+            };
             instance.stage = InstanceStage::Dying(death);
         }
         match &mut instance.stage {
@@ -72,6 +83,9 @@ impl<H: Host> Cell<H> {
     pub(super) fn remove_if_dying(&mut self, id: InstanceId) {
         let Some(instance) = self.instances.get(&id) else { return };
         let InstanceStage::Dying(death) = instance.stage else { return };
+        if death.is_expected {
+            return self.remove_instance(id, None);
+        }
         let pool = instance.pool;
         match self.resolve_process_limit(pool, Some(id)) {
             ProcessLimitCause::ThisFunction(failure) => {
@@ -111,8 +125,18 @@ fn crash(death: Death, stderr: &str) -> Failure {
     if death.had_loaded || stderr.is_empty() {
         FailureKind::Crash.because(cause)
     } else {
-        FailureKind::Load.because(format!("{cause}, after: {stderr:.2000}"))
+        FailureKind::Load.because(format!("{cause}, after: {}", abridged(stderr)))
     }
+}
+
+/// Both ends are kept, because a panic names its cause first and a traceback last.
+fn abridged(stderr: &str) -> String {
+    if stderr.len() <= 2 * QUOTED_BYTES {
+        return stderr.into();
+    }
+    let start = &stderr[..stderr.floor_char_boundary(QUOTED_BYTES)];
+    let end = &stderr[stderr.ceil_char_boundary(stderr.len() - QUOTED_BYTES)..];
+    format!("{start}\n…\n{end}")
 }
 
 pub fn out_of_memory(limit_bytes: u64) -> Failure {

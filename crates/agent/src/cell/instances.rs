@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Switch};
+use meitner_wire::{Failure, FailureKind, Frame, Hello, Kind, Load, Loaded, Native, Switch, Wait};
 use rustix::process::Pid;
 use tokio::time::Instant;
 
@@ -15,7 +15,7 @@ use super::limits::ProcessLimitCause;
 use super::pools::Pool;
 use crate::event::{InstanceId, PoolId};
 use crate::homes::Home;
-use crate::host::{FunctionCode, Host, Process, ProcessSpec, Variant};
+use crate::host::{Host, Process, ProcessSpec, Variant};
 use crate::log::Author;
 use crate::memory::Measure;
 use crate::process_table::ProcessTree;
@@ -24,6 +24,7 @@ use crate::process_table::ProcessTree;
 const SPARE_DELAY: Duration = Duration::from_millis(20);
 /// How long a pool waits for another function's processes to end, before it tries again to start an instance.
 const RESTART_DELAY: Duration = Duration::from_millis(50);
+const LEAST_STOP_TIME: Duration = Duration::from_secs(10);
 
 pub struct Instance<P> {
     pub process: P,
@@ -41,6 +42,10 @@ pub struct Instance<P> {
     /// The open WebSockets, which are not among `calls`.
     pub sockets: Vec<CallId>,
     pub takes_sockets: bool,
+    /// It is asked to stop before it is killed.
+    pub stops: bool,
+    /// What holds up its load.
+    pub waits_for: Option<Wait>,
     /// When it was given to its pool, or a call last began or ended.
     pub since: Instant,
     /// When it last sent a frame, or got a call while it had none.
@@ -66,6 +71,10 @@ pub enum InstanceStage {
     /// One of its calls has timed out or was to be its only one, or its function is gone. It is killed when its calls
     /// have ended.
     Draining,
+    /// It has been asked to finish its background work and exit, and is killed at the deadline.
+    Stopping {
+        deadline: Instant,
+    },
     Dying(Death),
 }
 
@@ -86,10 +95,14 @@ impl<P: Process> Instance<P> {
         matches!(self.stage, InstanceStage::Starting | InstanceStage::Loading)
     }
 
+    pub fn is_stopping(&self) -> bool {
+        matches!(self.stage, InstanceStage::Stopping { .. })
+    }
+
     pub fn has_loaded(&self) -> bool {
         match &self.stage {
             InstanceStage::Starting | InstanceStage::Loading => false,
-            InstanceStage::Serving { .. } | InstanceStage::Draining => true,
+            InstanceStage::Serving { .. } | InstanceStage::Draining | InstanceStage::Stopping { .. } => true,
             InstanceStage::Dying(death) => death.had_loaded,
         }
     }
@@ -132,11 +145,8 @@ impl<H: Host> Cell<H> {
         if let Some(pool_id) = pool_id {
             self.assign_home(pool_id, home.as_ref())?;
         }
-        let pool = pool_id.and_then(|id| self.pools.get(&id));
-        let function =
-            pool.and_then(|pool| Some(FunctionCode { path: &pool.code.as_ref()?.path, env: &pool.revision.env }));
-        let process =
-            self.host.start_process(ProcessSpec { id, variant: &variant, function, home: home.as_deref() })?;
+        let code = pool_id.and_then(|id| self.pools.get(&id)?.code.as_ref());
+        let process = self.host.start_process(ProcessSpec { id, variant: &variant, code, home: home.as_deref() })?;
         let instance = Instance {
             process,
             home,
@@ -148,6 +158,8 @@ impl<H: Host> Cell<H> {
             calls: Vec::new(),
             sockets: Vec::new(),
             takes_sockets: false,
+            stops: false,
+            waits_for: None,
             since: self.now,
             heard_at: self.now,
             is_unresponsive: false,
@@ -170,7 +182,7 @@ impl<H: Host> Cell<H> {
 
     /// A spare is bound to a home of its own, and so is of no use to a pool that has one.
     pub(super) fn spare_for(&self, pool: &Pool) -> Option<InstanceId> {
-        self.spare(&pool.variant).filter(|_| !pool.has_home())
+        self.spare(&pool.variant).filter(|_| !pool.has_home() && pool.takes_spares())
     }
 
     /// Moves the pool's files into this home, unless it has one already.
@@ -178,7 +190,7 @@ impl<H: Host> Cell<H> {
         let pool = self.pools.get_mut(&pool).filter(|pool| !pool.has_home());
         let (Some(pool), Some(home), Some(homes)) = (pool, home, self.host.homes()) else { return Ok(()) };
         if let Some(code) = &pool.code {
-            home.move_in(&code.folder)?;
+            home.move_in(&code.folders)?;
         }
         homes.link_volumes(home);
         pool.home = Arc::downgrade(home);
@@ -204,6 +216,7 @@ impl<H: Host> Cell<H> {
     pub(super) fn add_instance(&mut self, pool_id: PoolId) {
         let Some(pool) = self.pools.get(&pool_id) else { return };
         let variant = pool.variant.clone();
+        let takes_spares = pool.takes_spares();
         let started = match self.spare_for(pool) {
             Some(spare) => self.take_spare(spare, pool_id),
             None => self.start_instance(variant.clone(), Some(pool_id)),
@@ -212,7 +225,9 @@ impl<H: Host> Cell<H> {
             Ok(id) => id,
             Err(error) => return self.on_start_failure(pool_id, &error),
         };
-        self.spares_due.insert(variant, self.now + SPARE_DELAY);
+        if takes_spares {
+            self.spares_due.insert(variant, self.now + SPARE_DELAY);
+        }
         if let Some(pool) = self.pools.get_mut(&pool_id)
             && let Some(instance) = self.instances.get_mut(&id)
         {
@@ -246,7 +261,12 @@ impl<H: Host> Cell<H> {
             entrypoint: revision.entrypoint.clone(),
             function: revision.function.clone(),
             namespace: self.settings.namespace.clone(),
-            env: revision.env.clone(),
+            interface: revision.interface.clone().unwrap_or_else(|| "handler".into()),
+            dialect: revision.dialect.clone(),
+            command: revision.native.as_ref().and_then(Native::command_line).map(Into::into),
+            version: revision.version.clone(),
+            memory_bytes: revision.memory_bytes.unwrap_or(u64::MAX).min(self.settings.memory_bytes),
+            env: code.env.clone(),
             specialization: revision.specialization.clone(),
         };
         instance.process.set_author(Author::of(revision));
@@ -271,6 +291,7 @@ impl<H: Host> Cell<H> {
             (Kind::Switch, InstanceStage::Loading, Some(pool)) if instance.variant.is_none() => {
                 self.on_switch(id, pool, frame.message()?);
             }
+            (Kind::Waiting, InstanceStage::Loading, _) => instance.waits_for = frame.message()?,
             (Kind::Fail, ..) => {
                 let failure: Failure = frame.message()?;
                 let is_fatal = frame.call == 0 || failure.kind == FailureKind::OutOfMemory;
@@ -307,6 +328,7 @@ impl<H: Host> Cell<H> {
         let load_ms = (self.now - instance.since).as_secs_f64() * 1e3;
         let slots = loaded.slots.min(pool.revision.slots).max(1) as usize;
         instance.takes_sockets = loaded.sockets;
+        instance.stops = loaded.stops;
         instance.stage = InstanceStage::Serving { slots };
         instance.since = self.now;
 
@@ -321,6 +343,17 @@ impl<H: Host> Cell<H> {
         let Some(pool) = self.pools.get_mut(&pool) else { return };
         pool.variant = Some(switch.variant);
         self.remove_instance(id, None);
+    }
+
+    /// Ends an instance that has no call. One that may have background work gets time for that.
+    pub(super) fn stop_instance(&mut self, id: InstanceId) {
+        let Some(instance) = self.instances.get_mut(&id) else { return };
+        let pool = instance.pool.and_then(|pool| self.pools.get(&pool));
+        let Some(pool) = pool.filter(|_| instance.stops && instance.is_idle()) else {
+            return self.remove_instance(id, None);
+        };
+        instance.stage = InstanceStage::Stopping { deadline: self.now + pool.timeout.max(LEAST_STOP_TIME) };
+        instance.process.send(Frame::new(Kind::Retire, 0));
     }
 
     /// Kills an instance. Its calls end with `failure`, and so do those that were waiting for it to load.

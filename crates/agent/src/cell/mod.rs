@@ -36,6 +36,7 @@ pub struct CellSettings {
     namespace: String,
     cpus: usize,
     memory_bytes: u64,
+    code_bytes: u64,
     sidecar: Option<Sidecar>,
 }
 
@@ -45,6 +46,7 @@ impl From<AgentConfig> for CellSettings {
             namespace: config.identity.namespace,
             cpus: config.cpus.max(1) as usize,
             memory_bytes: config.memory_bytes,
+            code_bytes: config.code_bytes,
             sidecar: config.sidecar,
         }
     }
@@ -102,12 +104,12 @@ impl<H: Host> Cell<H> {
         }
     }
 
-    /// Returns when the cell has retired and its last link has closed.
+    /// Returns when the cell has retired, its last link has closed and its apps have shut down.
     pub async fn run(mut self, mut events: mpsc::UnboundedReceiver<Event>) {
         let mut batch = Vec::new();
         let mut upkeep_due = self.now;
         let mut timer = pin!(tokio::time::sleep_until(upkeep_due));
-        while !(self.is_retiring && self.links.is_empty()) {
+        while !self.wind_down() {
             if self.now >= upkeep_due {
                 self.upkeep();
                 upkeep_due = self.now + upkeep::AT_REST;
@@ -128,6 +130,18 @@ impl<H: Host> Cell<H> {
                 self.handle(event);
             }
         }
+    }
+
+    /// Once no more calls can come, it asks the apps to stop. Says whether nothing is left to wait for.
+    fn wind_down(&mut self) -> bool {
+        if !self.is_retiring || !self.links.is_empty() {
+            return false;
+        }
+        let apps = self.instances.iter().filter(|(_, instance)| instance.stops && instance.is_idle());
+        for id in apps.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.stop_instance(id);
+        }
+        !self.instances.values().any(Instance::is_stopping)
     }
 
     fn handle(&mut self, event: Event) {

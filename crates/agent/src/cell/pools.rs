@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Weak;
+use std::time::Duration;
 
 use bytes::Bytes;
 use meitner_wire::{Failure, FailureKind, Revision};
@@ -10,7 +11,7 @@ use tokio::time::Instant;
 use super::Cell;
 use super::calls::{CallId, Warmth};
 use super::instances::{Instance, InstanceStage};
-use crate::code::Code;
+use crate::code::{Code, Program};
 use crate::event::{InstanceId, PoolId};
 use crate::homes::Home;
 use crate::host::{Host, Variant};
@@ -35,6 +36,8 @@ pub struct Pool {
     /// How many calls have left the queue, with less weight for each upkeep since.
     pub recently_served: usize,
     pub has_ended_a_call: bool,
+    /// That of its latest call.
+    pub timeout: Duration,
     /// It gets no new instance before this, because the last one found no room.
     pub next_start_at: Instant,
 }
@@ -42,6 +45,10 @@ pub struct Pool {
 impl Pool {
     pub fn has_home(&self) -> bool {
         self.home.strong_count() > 0
+    }
+
+    pub fn takes_spares(&self) -> bool {
+        self.code.as_ref().is_some_and(|code| code.program == Program::Runtime)
     }
 
     pub fn can_start(&self, now: Instant) -> bool {
@@ -88,6 +95,7 @@ impl<H: Host> Cell<H> {
             served_at: self.now,
             recently_served: 0,
             has_ended_a_call: false,
+            timeout: Duration::ZERO,
             next_start_at: self.now,
         };
         self.pools.insert(id, pool);

@@ -100,8 +100,11 @@ impl<H: Host> Cell<H> {
 
     fn footprint_of(&self, pool: &Pool) -> Footprint {
         let growths = self.instances_of(pool).take(MEASURED_INSTANCES).filter_map(|instance| {
-            let peak = self.host.memory_of(instance.process.pid()?, Measure::Peak);
-            Some(peak.saturating_sub(instance.inherited_bytes))
+            let own = instance.process.pid()?;
+            let peak = self.host.memory_of(own, Measure::Peak).saturating_sub(instance.inherited_bytes);
+            // A server's memory is in the processes that its instance has started.
+            let others = instance.pids().filter(|&pid| pid != own);
+            Some(peak + others.map(|pid| self.host.memory_of(pid, Measure::Resident)).sum::<u64>())
         });
         let has_a_long_call = self.instances_of(pool).any(|instance| self.now - instance.since >= PROVEN_AFTER);
         Footprint {
@@ -115,7 +118,7 @@ impl<H: Host> Cell<H> {
     fn evict_idle(&mut self) -> bool {
         let idle = self.instances.iter().filter(|(_, instance)| instance.is_idle());
         let Some((&longest, _)) = idle.min_by_key(|(_, instance)| instance.since) else { return false };
-        self.remove_instance(longest, None);
+        self.stop_instance(longest);
         true
     }
 

@@ -1,11 +1,10 @@
 //! What the passing of time does. One timer serves it all, so a call costs no timer of its own.
 
-use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use meitner_wire::{CellStatus, FailureKind, Frame, Kind, Start};
+use meitner_wire::{CellStatus, Failure, FailureKind, Frame, Kind, Start, Wait};
 use tokio::time::Instant;
 
 use super::Cell;
@@ -59,6 +58,18 @@ impl<'a> LastCalls<'a> {
     /// Whether the pool is outdated, or its function has since been called in another revision.
     fn is_superseded(&self, pool: &Pool) -> bool {
         pool.key.is_none() || self.0.get(&Self::key(pool)).is_some_and(|&last| last > pool.used_at)
+    }
+}
+
+fn load_timeout(wait: Option<Wait>, seconds: u64) -> Failure {
+    match wait {
+        None => FailureKind::Load.because(format!("loading timed out after {seconds} s")),
+        Some(Wait::Port) => {
+            FailureKind::Load.because(format!("its server did not listen within {seconds} s; it must listen on $PORT"))
+        }
+        Some(Wait::Packages) => FailureKind::Unavailable.because(format!(
+            "it waited {seconds} s for its runtime's base packages, which the server is still fetching; try again"
+        )),
     }
 }
 
@@ -119,7 +130,8 @@ impl<H: Host> Cell<H> {
         } else if let Some(&loading) = loading
             && !self.has_loaded_instance(pool_id)
         {
-            let failure = FailureKind::Load.because(format!("loading timed out after {limit_seconds} s"));
+            let wait = self.instances.get(&loading).and_then(|instance| instance.waits_for);
+            let failure = load_timeout(wait, limit_seconds);
             self.remove_instance(loading, Some(failure));
         } else {
             let failure = FailureKind::Overloaded.because(format!("no instance was free for {limit_seconds} s"));
@@ -139,13 +151,25 @@ impl<H: Host> Cell<H> {
         let ids: Vec<_> = due.map(|(&id, _)| id).collect();
         for id in ids {
             self.remove_if_dying(id);
-            self.remove_instance(id, None);
+            if let Some(instance) = self.instances.get(&id).filter(|instance| instance.is_stopping())
+                && let Some(pool) = instance.pool
+            {
+                self.log(
+                    pool,
+                    None,
+                    "an instance was killed, because it had not finished its work and shut down in time",
+                );
+            }
+            self.stop_instance(id);
         }
     }
 
     fn should_reap(&self, instance: &Instance<H::Process>, last_calls: &LastCalls<'_>) -> bool {
         if let InstanceStage::Dying(death) = instance.stage {
             return self.now - death.noticed_at >= DEATH_GRACE;
+        }
+        if let InstanceStage::Stopping { deadline } = instance.stage {
+            return self.now >= deadline;
         }
         // A spare stays.
         let Some(pool) = self.pool_of(instance) else { return false };
@@ -169,14 +193,17 @@ impl<H: Host> Cell<H> {
 
     fn drop_dormant_pools(&mut self) {
         let last_calls = LastCalls::of(self.pools.values());
-        // Code is kept in the cell's memory.
-        let is_memory_tight = LazyCell::new(|| self.memory_used() > self.settings.memory_bytes / 2);
-        let mut dormant: Vec<_> = self.pools.iter().filter(|(_, pool)| pool.is_dormant()).collect();
+        let code_bytes = |pool: &Pool| pool.code.as_ref().map_or(0, |code| code.usage.bytes);
+        let (mut dormant, active): (Vec<_>, Vec<_>) = self.pools.iter().partition(|(_, pool)| pool.is_dormant());
         dormant.sort_by_key(|(_, pool)| Reverse(pool.used_at));
-
+        let mut kept_bytes: u64 = active.into_iter().map(|(_, pool)| code_bytes(pool)).sum();
         let mut needless = Vec::new();
         for (rank, (&id, pool)) in dormant.into_iter().enumerate() {
-            if rank >= MAX_DORMANT_POOLS || last_calls.is_superseded(pool) || *is_memory_tight {
+            // Half of the disk stays free for the code that comes next.
+            let fits = kept_bytes + code_bytes(pool) <= self.settings.code_bytes / 2;
+            if rank < MAX_DORMANT_POOLS && fits && !last_calls.is_superseded(pool) {
+                kept_bytes += code_bytes(pool);
+            } else {
                 needless.push(id);
             }
         }
@@ -206,7 +233,8 @@ impl<H: Host> Cell<H> {
 
     fn report_status(&mut self) {
         let status = CellStatus {
-            in_use: !self.calls.is_empty() || self.instances.values().any(|instance| !self.is_stale(instance)),
+            in_use: !self.calls.is_empty()
+                || self.instances.values().any(|instance| instance.is_stopping() || !self.is_stale(instance)),
             saturated: self.saturated_at.is_some_and(|at| self.now - at < SATURATION_HOLD),
         };
         if status != self.status {

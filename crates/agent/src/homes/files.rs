@@ -38,6 +38,10 @@ impl Usage {
         Self { bytes: self.bytes.saturating_sub(other.bytes), files: self.files.saturating_sub(other.files) }
     }
 
+    pub fn least(self, other: Self) -> Self {
+        Self { bytes: self.bytes.min(other.bytes), files: self.files.min(other.files) }
+    }
+
     /// Of the whole file system that the path is on.
     pub fn of_volume(path: &Path) -> Self {
         let Ok(volume) = fs::statvfs(path) else { return Self::default() };

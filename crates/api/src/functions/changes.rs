@@ -10,13 +10,19 @@ pub struct Basics {
     /// Up to 57 lower-case letters, digits and `-`.
     #[schema(required, value_type = String)]
     pub name: Option<String>,
-    /// `python`, `nodejs`, `go`, `php`, `ruby` or `binary`. Required without `environment`.
+    /// `python`, `nodejs`, `go`, `php`, `ruby` or `binary`. Default: that of `environment`, or from an archive's files.
     pub language: Option<String>,
     /// An Environment that exists.
     pub environment: Option<String>,
     /// Required in JSON.
     pub code: Option<String>,
     pub entrypoint: Option<String>,
+    /// `handler`, `asgi`, `wsgi`, `node`, `fetch`, `lambda`, `rack`, `server` or `static`. Default: from the files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    /// The command line that starts a server. An empty one goes back to what the files say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// In seconds. Default 60.
     pub timeout: Option<i64>,
     /// With an archive: a command to run instead of the default build.
@@ -40,6 +46,7 @@ pub struct CreatedFunction {
     pub name: String,
     pub package: String,
     pub httptrigger: String,
+    pub found: super::Found,
     pub route: String,
     pub expires_at: Option<String>,
     /// This and the next two only for an archive.
@@ -68,6 +75,12 @@ pub struct NewArchive {
     pub archive: Option<()>,
     pub timeout: Option<i64>,
     pub entrypoint: Option<String>,
+    /// `handler`, `asgi`, `wsgi`, `node`, `fetch`, `lambda`, `rack`, `server` or `static`. Default: from the files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    /// The command line that starts a server. An empty one goes back to what the files say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// Default: that of the last archive. An empty one is none.
     pub buildcmd: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use meitner_resources::{Environment, Function, HTTPTrigger, Next, NextRoute, Package, RouteChange};
+use meitner_resources::{CorsConfig, Environment, Function, HTTPTrigger, Next, NextRoute, Package, RouteChange};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -22,11 +22,20 @@ pub struct DeployRequest {
     #[serde(skip_serializing)]
     #[schema(value_type = Option<String>, format = Binary)]
     pub archive: Option<()>,
-    /// Required for a new function without `environment`. It cannot be changed.
+    /// The name of a single file, which tells its language.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file_name: Option<String>,
+    /// Default: from the files. It cannot be changed.
     pub language: Option<String>,
     /// An Environment that exists. It cannot be changed.
     pub environment: Option<String>,
     pub entrypoint: Option<String>,
+    /// `handler`, `asgi`, `wsgi`, `node`, `fetch`, `lambda`, `rack`, `server` or `static`. Default: from the files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
+    /// The command line that starts a server. An empty one goes back to what the files say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// A command to run instead of the default build. An empty one is none.
     pub buildcmd: Option<String>,
     /// Whether to build the code. Default: if its language, its files or a `buildcmd` ask for that.
@@ -37,18 +46,40 @@ pub struct DeployRequest {
     pub env: Option<BTreeMap<String, Option<String>>>,
     /// All the secrets that it can read.
     pub secrets: Option<Vec<String>>,
+    /// All the variables that it takes from secrets: each is `SECRET`, `SECRET/KEY` or `SECRET/KEY:VARIABLE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env_from_secrets: Option<Vec<String>>,
     /// Default `<prefix>/<name>`.
     pub route: Option<String>,
-    /// Default `["GET"]`.
+    /// Default `["GET"]` for a handler, and all for an app.
     pub methods: Option<Vec<String>>,
     /// Anyone may call it, with no token.
     pub public: Option<bool>,
+    /// Which other origins' pages may call it, as in the HTTPTrigger's `spec.corsConfig`. An empty object is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub cors: Option<Box<CorsConfig>>,
+}
+
+/// How a deploy's code is to be run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Found {
+    pub language: String,
+    /// Null unless the files ask for one.
+    pub version: Option<String>,
+    pub interface: String,
+    pub entrypoint: String,
+    pub command: Option<String>,
+    /// Why, such as `main.py builds an app`.
+    pub reason: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Deployed {
     pub name: String,
     pub created: bool,
+    #[serde(default)]
+    pub found: Found,
     /// The one that holds this code.
     pub package: String,
     /// Null if the function has no route, and none was asked for.

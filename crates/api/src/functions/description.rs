@@ -11,6 +11,10 @@ pub struct Description {
     pub environment: String,
     pub package: String,
     pub entrypoint: String,
+    #[serde(default)]
+    pub interface: String,
+    /// Of a server.
+    pub command: Option<String>,
     pub timeout: u64,
     pub created_at: Option<String>,
     pub updated_at: Option<String>,

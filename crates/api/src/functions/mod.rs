@@ -14,7 +14,7 @@ pub use calls::{Headers, Invoked, Loaded, Trial};
 pub use changes::{
     Basics, CreatedFunction, DeletedFunction, NewArchive, NewCode, NewFunction, NewTimeout, UpdatedCode, UpdatedTimeout,
 };
-pub use deploy::{DeployPlan, DeployRequest, Deployed, Step};
+pub use deploy::{DeployPlan, DeployRequest, Deployed, Found, Step};
 pub use description::{Description, SourceType, State};
 pub use settings::{CurrentSettings, Patched, Settings};
 pub use versions::{

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use meitner_resources::InvocationConfig;
+use meitner_resources::{CorsConfig, InvocationConfig};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 pub struct Settings {
     /// Default `<prefix>/<name>`.
     pub route: Option<String>,
-    /// Default `["GET"]`.
+    /// Default `["GET"]` for a handler, and all for an app.
     pub methods: Option<Vec<String>>,
     /// Anyone may call it, with no token.
     pub public: Option<bool>,
@@ -17,6 +17,13 @@ pub struct Settings {
     pub env: Option<BTreeMap<String, String>>,
     /// All the secrets that it can read.
     pub secrets: Option<Vec<String>>,
+    /// All the variables that it takes from secrets: each is `SECRET`, `SECRET/KEY` or `SECRET/KEY:VARIABLE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub env_from_secrets: Option<Vec<String>>,
+    /// Which other origins' pages may call it, as in the HTTPTrigger's `spec.corsConfig`. An empty object is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub cors: Option<Box<CorsConfig>>,
     /// How long from now until it is deleted, such as `30m`, `12h` or `7d`. `null` is for ever.
     #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Option::is_none")]
     pub ttl: Option<String>,
@@ -51,6 +58,11 @@ pub struct CurrentSettings {
     pub public: bool,
     pub env: BTreeMap<String, String>,
     pub secrets: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub env_from_secrets: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub cors: Option<Box<CorsConfig>>,
     pub expires_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,

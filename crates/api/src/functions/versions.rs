@@ -14,6 +14,8 @@ pub struct VersionSummary {
     /// Those that name it.
     pub aliases: Vec<String>,
     pub entrypoint: String,
+    #[serde(default)]
+    pub interface: String,
     pub archive_filename: Option<String>,
 }
 

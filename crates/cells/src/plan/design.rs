@@ -25,6 +25,11 @@ impl Design {
         }
     }
 
+    /// The release line of a built-in runtime. `None` is the operator's default.
+    pub fn language_version(&self) -> Option<&str> {
+        self.environment()?.language_version()
+    }
+
     /// The one that has the cells to itself.
     pub fn function(&self) -> Option<&Function> {
         match self {

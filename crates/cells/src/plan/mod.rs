@@ -10,10 +10,11 @@ use std::time::Duration;
 pub use design::Design;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    BuildStatus, Environment, Executor, Function, FunctionVersion, Language, Object, Package, annotations,
+    BuildStatus, Environment, Executor, Function, FunctionVersion, Interface, Language, Object, Package, Startup,
+    VariableSource, annotations,
 };
 use meitner_store::Catalog;
-use meitner_wire::{Failure, FailureKind, OF_A_VERSION, Revision, Specialization};
+use meitner_wire::{Failure, FailureKind, Native, OF_A_VERSION, Revision, SecretVariables, Specialization};
 
 use crate::group::{built_in_edition, image_edition};
 use crate::{Capabilities, Group, GroupKind, fingerprint};
@@ -102,6 +103,7 @@ impl Plan {
             }
         }
         add_settings(&mut revision, function, &environment);
+        add_interface(&mut revision, function, &environment)?;
 
         let draft = Draft { tenant_uid, function, revision };
         let is_deployed = function.spec.executor() == Executor::NewDeploy && capabilities.deployments.is_ok();
@@ -142,7 +144,7 @@ impl Draft<'_> {
             self.revision.once = function.spec.once_only == Some(true);
         } else {
             self.revision.max_instances = u32::MAX;
-            self.revision.slots = language.calls_per_instance();
+            self.revision.slots = function.interface().calls_per_instance(language);
         }
 
         if executor == Executor::Pool && function.annotation(annotations::OWN_CELL) != Some("true") {
@@ -277,7 +279,34 @@ fn add_settings(revision: &mut Revision, function: &Function, environment: &Envi
         revision.env = environment.overrides(false).variables();
         // Admission has refused variables that cannot be read.
         revision.env.extend(function.env().unwrap_or_default());
+        let sources = function.env_from_secrets().filter_map(|source| VariableSource::parse(source).ok());
+        let variables = sources.map(|VariableSource { secret, only }| SecretVariables {
+            secret: secret.into(),
+            only: only.map(|(key, variable)| (key.into(), variable.into())),
+        });
+        revision.env_from_secrets = variables.collect();
     }
+}
+
+fn add_interface(revision: &mut Revision, function: &Function, environment: &Environment) -> Result<(), Failure> {
+    let Startup { interface, command, .. } = function.startup().map_err(cannot_run)?.unwrap_or_default();
+    if !interface.is_app() {
+        revision.dialect = environment.is_for_fastapi().then(|| "fastapi".into());
+        return Ok(());
+    }
+    match environment.language() {
+        Some(language) if interface.fits(language) => {}
+        Some(language) => return Err(cannot_run(format!("the interface {interface} is not for {language}"))),
+        None => {
+            return Err(cannot_run(format!("the interface {interface} needs a built-in runtime, and not an image")));
+        }
+    }
+    revision.interface = Some(interface.name().into());
+    revision.native = match command {
+        Some(command) => Some(Native::Server { command }),
+        None => (interface == Interface::Static).then_some(Native::Site),
+    };
+    Ok(())
 }
 
 /// Without what changes at every write, which would replace the function's pods.

@@ -2,8 +2,9 @@
 
 use clap::Args;
 use indicatif::HumanBytes;
-use meitner_api::functions::{DeployRequest, Description};
-use meitner_resources::{HTTPTrigger, Language, Secret, rules, starter};
+use meitner_api::functions::{DeployRequest, Description, Found};
+use meitner_detect::Asked;
+use meitner_resources::{CorsConfig, HTTPTrigger, Secret, VariableSource, rules, starter};
 use meitner_tenancy::route_prefix;
 use url::Url;
 
@@ -12,7 +13,7 @@ use crate::connection::{Connection, Request, is_loopback};
 use crate::global::variable;
 use crate::project::{Location, Source};
 use crate::release::Release;
-use crate::{Global, Result, fail, output};
+use crate::{Error, Global, Result, fail, output};
 
 #[derive(Args)]
 pub struct Deploy {
@@ -42,6 +43,9 @@ pub struct Running {
     /// Set an environment variable; repeatable
     #[arg(long, short, value_name = "NAME=VALUE", value_parser = pair)]
     env: Vec<(String, String)>,
+    /// Set variables from a secret: all its keys, or one, perhaps under another name; repeatable. These replace those that it had, and "" is none
+    #[arg(long, value_name = "SECRET[/KEY[:VARIABLE]]")]
+    env_from_secret: Vec<String>,
     /// Build with this command, such as ./build.sh, instead of the language's own; "" goes back to that
     #[arg(long = "buildcmd", value_name = "COMMAND")]
     build_command: Option<String>,
@@ -52,12 +56,35 @@ struct Route {
     /// Its path [default: /NAME, below the tenant's prefix]
     #[arg(id = "route", long, value_name = "PATH")]
     path: Option<String>,
-    /// The methods that it answers, separated by commas [default: GET]
+    /// The methods that it answers, separated by commas [default: GET for a handler, all for an app]
     #[arg(long = "method", visible_alias = "methods", value_name = "METHODS", value_delimiter = ',')]
     methods: Vec<String>,
     /// Let anyone call it, with no token; --public=false takes that back
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     public: Option<bool>,
+    /// The origins whose pages may call it, separated by commas, or *; "" allows none again
+    #[arg(long, value_name = "ORIGINS", value_delimiter = ',')]
+    cors: Vec<String>,
+    /// Those pages may send cookies too
+    #[arg(long, requires = "cors")]
+    cors_credentials: bool,
+}
+
+impl Route {
+    fn cors(&self) -> Option<Box<CorsConfig>> {
+        self.cors.first()?;
+        let origins = self.cors.iter().map(|origin| origin.trim().trim_end_matches('/').to_lowercase());
+        let origins: Vec<_> = origins.filter(|origin| !origin.is_empty()).collect();
+        if origins.is_empty() {
+            return Some(Box::default());
+        }
+        Some(Box::new(CorsConfig {
+            allow_origins: Some(origins),
+            allow_headers: Some(vec![meitner_resources::cors::ANY.into()]),
+            allow_credentials: self.cors_credentials.then_some(true),
+            ..CorsConfig::default()
+        }))
+    }
 }
 
 impl Running {
@@ -69,7 +96,18 @@ impl Running {
         rules::env(&self.env.iter().cloned().collect())?;
         let env = self.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect();
         let buildcmd = self.build_command.clone();
-        Ok(DeployRequest { timeout: self.timeout, env: Some(env), buildcmd, ..DeployRequest::default() })
+        let sources: Vec<_> = self.env_from_secret.iter().filter(|source| !source.is_empty()).cloned().collect();
+        for source in &sources {
+            VariableSource::parse(source)?;
+        }
+        let env_from_secrets = (!self.env_from_secret.is_empty()).then_some(sources);
+        Ok(DeployRequest {
+            timeout: self.timeout,
+            env: Some(env),
+            env_from_secrets,
+            buildcmd,
+            ..DeployRequest::default()
+        })
     }
 }
 
@@ -86,21 +124,20 @@ impl Deploy {
         check_secrets(&connection, &request).await?;
 
         let release = Release::of(&connection, &name).await?;
-        let language = self.location.language(&source, release.language)?;
-        let known_entrypoint = release.function.as_ref().and_then(|function| function.spec.entrypoint());
-        let entrypoint = self.location.entrypoint(&source, language, known_entrypoint)?;
         let content = source.pack()?;
-        output::note(format_args!(
-            "Deploying {name} ({}): {} file{}, {}",
-            describe(language, &entrypoint),
+        let size = format!(
+            "{} file{}, {}",
             source.files.len(),
             if source.files.len() == 1 { "" } else { "s" },
             HumanBytes(content.len() as u64)
-        ));
-        request.language = Some(language.name().into());
-        request.entrypoint = Some(entrypoint);
+        );
 
+        ask(&mut request, self.location.asked()?);
+        request.file_name = source.file_name().map(Into::into);
         let sent = release.send(content, request).await?;
+        let found = &sent.deployed.found;
+        output::note(format_args!("Deploying {name} ({}): {size}", describe(found)));
+        output::note(format_args!("Its interface is {}: {}", found.interface, found.reason));
         release.built(&sent).await?;
         release.loaded(&sent).await?;
         output::note(format_args!("Function '{name}' {}", if sent.deployed.created { "created" } else { "updated" }));
@@ -120,9 +157,11 @@ impl Deploy {
     }
 
     fn list_files(&self, name: &str, source: &Source) -> Result<()> {
-        let language = self.location.language(source, None)?;
-        let entrypoint = self.location.entrypoint(source, language, None)?;
-        output::note(format_args!("{name}: {}", describe(language, &entrypoint)));
+        let asked = self.location.asked()?;
+        let content = source.pack()?;
+        let found = meitner_detect::detect(&source.project(&content, &asked)?, &asked, None).map_err(Error::failed)?;
+        output::note(format_args!("{name}: {}", describe(&found.describe(None))));
+        output::note(format_args!("Its interface is {}: {}", found.interface(), found.reason));
         source.files.keys().try_for_each(output::line)
     }
 
@@ -138,13 +177,15 @@ impl Deploy {
             request.methods = Some(self.route.methods.iter().map(|method| method.trim().into()).collect());
         }
         request.public = self.route.public;
+        request.cors = self.route.cors();
         Ok(request)
     }
 }
 
 /// With the user's own rights, because the console does not tell a user with a kubeconfig which Secrets exist.
 async fn check_secrets(connection: &Connection, request: &DeployRequest) -> Result<()> {
-    for name in request.secrets.iter().flatten() {
+    let sources = request.env_from_secrets.iter().flatten().filter_map(|source| VariableSource::parse(source).ok());
+    for name in request.secrets.iter().flatten().map(String::as_str).chain(sources.map(|source| source.secret)) {
         // Not everyone may look, and the trial tells too.
         if matches!(connection.exists::<Secret>(name).await, Ok(false)) {
             fail!("there is no secret '{name}' in namespace {}; create it first", connection.namespace());
@@ -153,8 +194,20 @@ async fn check_secrets(connection: &Connection, request: &DeployRequest) -> Resu
     Ok(())
 }
 
-pub fn describe(language: Language, entrypoint: &str) -> String {
-    if entrypoint.is_empty() { language.to_string() } else { format!("{language}, {entrypoint}") }
+pub fn ask(request: &mut DeployRequest, asked: Asked) {
+    request.language = asked.language.map(|language| language.name().into());
+    request.interface = asked.interface.map(|interface| interface.name().into());
+    request.entrypoint = asked.entrypoint;
+    request.command = asked.command;
+}
+
+pub fn describe(found: &Found) -> String {
+    let language =
+        [Some(found.language.as_str()), found.version.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    match found.command.as_deref().unwrap_or(&found.entrypoint) {
+        "" => language,
+        start => format!("{language}, {start}"),
+    }
 }
 
 /// Prints the URL, and notes who may call it.

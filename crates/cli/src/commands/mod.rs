@@ -5,7 +5,7 @@ mod archive;
 mod canary;
 mod check;
 mod code;
-mod common;
+pub(crate) mod common;
 pub(crate) mod deploy;
 mod environment;
 pub(crate) mod flags;

@@ -105,7 +105,7 @@ impl Walk {
         let is_ignored =
             verdict(|level| &level.git) == Some(true) || self.tool_files.matched(path, is_folder).is_ignore();
         let reason = if is_folder && (path.join("pyvenv.cfg").exists() || path.join("conda-meta").exists()) {
-            "a build installs what requirements.txt lists"
+            "a build installs what the project depends on"
         } else if name == "node_modules" && path.with_file_name("package.json").exists() {
             "a build installs what package.json lists"
         } else if self.settings.matched(path, is_folder).is_ignore() {

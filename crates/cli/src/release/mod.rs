@@ -8,9 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::Method;
 use meitner_api::functions::{DeployRequest, Deployed, State};
-use meitner_resources::{
-    Content, Environment, Executor, Function, HTTPTrigger, Language, Next, NextRoute, Package, starter,
-};
+use meitner_resources::{Content, Executor, Function, HTTPTrigger, Next, NextRoute, Package, starter};
 use meitner_tasks::Backoff;
 
 use crate::builds::{self, Log};
@@ -26,10 +24,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(250);
 pub struct Release<'a> {
     connection: &'a Connection,
     name: &'a str,
-    pub function: Option<Function>,
     package: Option<Package>,
-    /// `None` for a new function, and for an image of the tenant's own.
-    pub language: Option<Language>,
 }
 
 /// A deploy that the platform has accepted.
@@ -42,15 +37,13 @@ pub struct Sent {
 impl<'a> Release<'a> {
     pub async fn of(connection: &'a Connection, name: &'a str) -> Result<Self> {
         let Some(function) = connection.find::<Function>(name).await? else {
-            return Ok(Self { connection, name, function: None, package: None, language: None });
+            return Ok(Self { connection, name, package: None });
         };
         if function.spec.executor() == Executor::Container {
             fail!("function '{name}' runs a container image; choose another --name");
         }
         let package = connection.find(function.spec.package_name()).await?;
-        let environment = connection.find::<Environment>(&function.spec.environment.name).await?;
-        let language = environment.and_then(|environment| environment.language());
-        Ok(Self { connection, name, function: Some(function), package, language })
+        Ok(Self { connection, name, package })
     }
 
     /// `request` has everything but the code.

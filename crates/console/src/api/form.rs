@@ -160,9 +160,9 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
 fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
     let value = match name.as_str() {
         // An empty one takes back the last archive's.
-        "buildcmd" => text.into(),
+        "buildcmd" | "command" => text.into(),
         _ if text.is_empty() => return,
-        "methods" | "secrets" => {
+        "methods" | "secrets" | "env_from_secrets" => {
             let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();
             earlier
                 .into_iter()
@@ -171,7 +171,7 @@ fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
         }
         "public" if text == "on" => true.into(),
         "public" | "build" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
-        "timeout" | "env" | "invocation" => serde_json::from_str(text).unwrap_or(text.into()),
+        "timeout" | "env" | "invocation" | "cors" => serde_json::from_str(text).unwrap_or(text.into()),
         _ => text.into(),
     };
     fields.insert(name, value);

@@ -1,20 +1,24 @@
 //! A new function is written whole, route included, and is not tried: it has no old code to fall back on. If its code
 //! fails, it is there for the next deploy.
 
-use meitner_api::functions::{DeployPlan, Deployed, State, Step};
+use meitner_api::functions::{DeployPlan, Deployed, Found, State, Step};
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Environment, Function, HTTPTrigger, Language, Object, Package, Reference, rules, starter};
+use meitner_resources::{Environment, Function, HTTPTrigger, Language, Object, Package, rules, starter};
 use meitner_store::Write;
 use meitner_tenancy::Tenant;
 
+use super::environments::Placement;
 use super::{Deployer, Request};
+use crate::Routes;
 use crate::code::Code;
+use crate::code::Inspected;
 use crate::{DeployError, Result, Source};
 
 /// A function whose objects have not been written.
 pub struct NewFunction {
     pub function: Function,
-    language: Language,
+    pub found: Found,
+    missing_environment: Option<Environment>,
     code: Code,
 }
 
@@ -28,55 +32,44 @@ impl Deployer {
         package: &str,
     ) -> Result<NewFunction> {
         rules::function_name(&request.name)?;
-        let (environment, language) = self.environment_for(tenant, request)?;
-        let mut next = request.to_next(package, None)?;
-        let code = source.check(request.entrypoint.as_deref().unwrap_or_default(), self.max_unpacked_bytes).await?;
-        let code = code.with_build(language, request.build_command.clone(), request.build);
-
-        let entrypoint = request.entrypoint.clone().unwrap_or_else(|| code.default_entrypoint(language));
-        next.entrypoint = Some(entrypoint.clone());
-        let function = next.applied_to(&starter::function(&request.name, &environment, language, package, entrypoint));
-        function.check()?;
-        Ok(NewFunction { function, language, code })
-    }
-
-    /// The one that is named, or else the language's own, which may have yet to be made.
-    fn environment_for(&self, tenant: &Tenant, request: &Request) -> Result<(Reference, Language)> {
-        let namespace = &tenant.name;
-        let language = match (request.language, &request.environment) {
-            (Some(language), _) => language,
-            (None, Some(environment)) => self.catalog.language(namespace, environment)?,
-            (None, None) => return Err(DeployError::NoLanguage),
-        };
+        let asked = request.asked(self.given_language(tenant, request)?);
+        let Inspected { code, requirement } = source.inspect(asked, None, self.max_unpacked_bytes).await?;
+        let code = code.with_build(request.build_command.clone(), request.build);
+        let language = code.found.language;
         self.can_run(language)?;
-        let name = request.environment.clone().unwrap_or_else(|| starter::environment_name(language));
-        let its_language = if request.environment.is_some() {
-            Some(self.catalog.language(namespace, &name)?)
-        } else if self.catalog.environments.get(namespace, &name).is_some() {
-            // A tenant may have put an image of its own under the language's name.
-            self.catalog.environment(namespace, &name)?.language()
-        } else {
-            None
-        };
-        if its_language.is_some_and(|its_language| its_language != language) {
-            return Err(DeployError::EnvironmentNotFor { environment: name, language });
+        let named = request.environment.as_deref();
+        let Placement { environment, version, missing } =
+            self.place(tenant, language, &requirement, named, named.is_some())?;
+        if missing.is_none() {
+            self.catalog.environment(&tenant.name, &environment.name)?;
         }
-        Ok((Reference { name, namespace: namespace.clone() }, language))
+
+        let mut next = request.to_next(package, &code.found)?;
+        next.calls_per_instance = Some(code.found.interface().calls_per_instance(language));
+        let function =
+            next.applied_to(&starter::function(&request.name, &environment, language, package, String::new()));
+        function.check()?;
+        Ok(NewFunction { function, found: code.found.describe(version), missing_environment: missing, code })
     }
 
-    /// The Environment that must be made for the function to run, if any.
-    pub(super) fn missing_environment(&self, function: &Function, language: Language) -> Option<Environment> {
-        let name = function.spec.environment.name.clone();
-        let reference = Reference { name, namespace: function.namespace().into() };
-        let is_missing = self.catalog.environments.get(&reference.namespace, &reference.name).is_none();
-        is_missing.then(|| starter::environment(&reference, language))
+    /// `None` leaves it to the files.
+    fn given_language(&self, tenant: &Tenant, request: &Request) -> Result<Option<Language>> {
+        request.language.map(|language| self.can_run(language)).transpose()?;
+        let Some(environment) = &request.environment else { return Ok(request.language) };
+        let its_language = self.catalog.language(&tenant.name, environment)?;
+        match request.language {
+            Some(language) if language != its_language => {
+                Err(DeployError::EnvironmentNotFor { environment: environment.clone(), language })
+            }
+            _ => Ok(Some(its_language)),
+        }
     }
 
     /// Writes all of a function's objects, or none. It needs the function's lock and the tenant's.
     ///
     /// A trigger that has a version is one that called the function's name already.
     pub async fn create(&self, tenant: &Tenant, new: NewFunction, trigger: &HTTPTrigger) -> Result<()> {
-        let NewFunction { function, language, code } = new;
+        let NewFunction { function, missing_environment, code, .. } = new;
         if self.catalog.functions.get(&tenant.name, function.name()).is_some() {
             return Err(DeployError::FunctionExists(function.name().into()));
         }
@@ -90,7 +83,10 @@ impl Deployer {
         let package = self.packages.pack(tenant, function.spec.package_name(), &function, code).await?;
 
         let mut needs = Vec::new();
-        if let Some(environment) = self.missing_environment(&function, language) {
+        // Another deploy may have made it while this one waited for the lock.
+        if let Some(environment) = missing_environment
+            && self.catalog.environments.get(&tenant.name, environment.name()).is_none()
+        {
             needs.push(Write::create(&environment)?);
         }
         needs.push(Write::create(&package)?);
@@ -102,24 +98,31 @@ impl Deployer {
         let new = self.new_function(tenant, &request, source, &package_name(&request)).await?;
         let _lock = self.locks.tenant(&tenant.name).await?;
         let stored = self.routes.trigger_to_change(&tenant.name, &request.name);
-        let change = request.route_for(tenant)?.unwrap_or_default();
+        let mut change = request.route_for(tenant)?.unwrap_or_default();
+        Routes::suit(
+            &mut change,
+            tenant,
+            new.function.interface(),
+            stored.as_deref().is_none_or(starter::is_placeholder),
+        );
         let trigger = self.routes.changed(tenant, &request.name, stored.as_deref(), &change)?;
-        let outcome = created(&new.function, &trigger);
+        let outcome = created(&new.function, new.found.clone(), &trigger);
         self.create(tenant, new, &trigger).await?;
         Ok(outcome)
     }
 
     pub(super) async fn plan_new(&self, tenant: &Tenant, request: Request, source: Source) -> Result<DeployPlan> {
-        let NewFunction { function, language, code } =
+        let NewFunction { function, found, missing_environment, code } =
             self.new_function(tenant, &request, source, &package_name(&request)).await?;
         let stored = self.routes.trigger_to_change(&tenant.name, &request.name);
         let mut change = request.route_for(tenant)?.unwrap_or_default();
+        Routes::suit(&mut change, tenant, function.interface(), stored.as_deref().is_none_or(starter::is_placeholder));
         let trigger = self.routes.changed(tenant, &request.name, stored.as_deref(), &change)?;
         let package = self.packages.pack(tenant, function.spec.package_name(), &function, code).await?;
-        let outcome = created(&function, &trigger);
+        let outcome = created(&function, found, &trigger);
 
         let mut steps = Vec::new();
-        if let Some(environment) = self.missing_environment(&function, language) {
+        if let Some(environment) = missing_environment {
             steps.push(Step::CreateEnvironment(environment.into()));
         }
         steps.push(Step::CreatePackage(package.into()));
@@ -148,10 +151,11 @@ pub(super) fn package_name(request: &Request) -> String {
     starter::package_name(&request.name, fastrand::u32(..))
 }
 
-fn created(function: &Function, trigger: &HTTPTrigger) -> Deployed {
+fn created(function: &Function, found: Found, trigger: &HTTPTrigger) -> Deployed {
     Deployed {
         name: function.name().into(),
         created: true,
+        found,
         package: function.spec.package_name().into(),
         httptrigger: Some(trigger.name().into()),
         state: State::Building,

@@ -4,6 +4,7 @@
 //! token, and gives a user with a kubeconfig a plan, which they carry out with their own rights.
 
 mod create;
+mod environments;
 mod rollback;
 mod update;
 
@@ -12,8 +13,9 @@ use std::sync::Arc;
 
 pub use create::NewFunction;
 use meitner_api::functions::{DeployPlan, Deployed};
+use meitner_detect::{Asked, Found};
 use meitner_locks::Locks;
-use meitner_resources::{Executor, Function, Language, Next, RouteChange, rules};
+use meitner_resources::{Executor, Function, Interface, Language, Next, RouteChange, rules};
 use meitner_store::Catalog;
 use meitner_tenancy::Tenant;
 pub use rollback::Restored;
@@ -33,6 +35,7 @@ pub struct Deployer {
     pub(crate) rollout: Arc<Rollout>,
     pub(crate) max_unpacked_bytes: u64,
     pub(crate) missing_languages: BTreeMap<Language, String>,
+    pub(crate) language_versions: BTreeMap<Language, Vec<String>>,
 }
 
 /// What a function is to be, besides its code. What is `None` stays as it is, or has its default.
@@ -42,6 +45,9 @@ pub struct Request {
     pub language: Option<Language>,
     pub environment: Option<String>,
     pub entrypoint: Option<String>,
+    pub interface: Option<Interface>,
+    /// An empty one takes back an earlier choice.
+    pub command: Option<String>,
     /// An empty one is none.
     pub build_command: Option<String>,
     /// Overrules whether the code itself asks for a build.
@@ -50,16 +56,28 @@ pub struct Request {
     /// `None` removes a variable.
     pub variables: BTreeMap<String, Option<String>>,
     pub secrets: Option<Vec<String>>,
+    pub env_from_secrets: Option<Vec<String>>,
     /// With `Some`, even an empty change, a function that has no route gets one.
     pub route: Option<RouteChange>,
 }
 
 impl Request {
-    fn to_next(&self, package: &str, entrypoint: Option<String>) -> Result<Next> {
+    fn asked(&self, language: Option<Language>) -> Asked {
+        Asked {
+            language,
+            interface: self.interface,
+            entrypoint: self.entrypoint.clone(),
+            command: self.command.clone(),
+        }
+    }
+
+    fn to_next(&self, package: &str, found: &Found) -> Result<Next> {
         self.timeout.map(rules::timeout).transpose()?;
         Ok(Next {
             package: package.into(),
-            entrypoint,
+            entrypoint: Some(found.entrypoint.clone()),
+            startup: found.startup.clone(),
+            env_from_secrets: self.env_from_secrets.clone(),
             variables: self.variables.clone(),
             timeout: self.timeout,
             secrets: self.secrets.clone(),

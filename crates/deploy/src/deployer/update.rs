@@ -1,15 +1,20 @@
 //! New code or settings for a function that exists.
 
-use meitner_api::functions::{DeployPlan, Deployed, State, Step};
+use meitner_api::functions::{DeployPlan, Deployed, Found, State, Step};
+use meitner_detect::Current;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{Environment, Function, Language, Next, Object, Package, rules};
+use meitner_resources::{Environment, Function, Interface, Language, Next, Object, Package, annotations, rules};
 use meitner_store::Write;
 use meitner_tenancy::Tenant;
 
 use super::create::package_name;
+use super::environments::Placement;
 use super::{Deployer, Request};
+use crate::Routes;
 use crate::code::Code;
+use crate::code::Inspected;
 use crate::rollout::Change;
+use crate::routes::RouteUpdate;
 use crate::{DeployError, Result, Source, updated};
 
 /// How an update treats its code.
@@ -26,6 +31,7 @@ pub enum Update {
 /// What an update is to write.
 struct Decision {
     change: Change,
+    found: Found,
     /// The change's Package is not stored yet.
     is_new_package: bool,
     new_environment: Option<Environment>,
@@ -41,7 +47,7 @@ impl Deployer {
         source: Source,
         how: Update,
     ) -> Result<Deployed> {
-        let Decision { change, is_new_package, new_environment } =
+        let Decision { change, found, is_new_package, new_environment } =
             self.decide(tenant, function, request, source, how).await?;
         let is_staged = change.package.is_building() && how != Update::AwaitBuild;
         if let Some(environment) = new_environment {
@@ -59,7 +65,7 @@ impl Deployer {
             Err(_) if is_new_package => self.packages.discard(function, change.package.name()).await,
             Err(_) => {}
         }
-        outcome
+        Ok(Deployed { found, ..outcome? })
     }
 
     async fn stage(&self, change: &Change) -> Result<Deployed> {
@@ -96,16 +102,16 @@ impl Deployer {
         request: Request,
         source: Source,
     ) -> Result<DeployPlan> {
-        let Decision { change, is_new_package, new_environment } =
+        let Decision { change, found, is_new_package, new_environment } =
             self.decide(tenant, function, request, source, Update::Idempotent).await?;
         let mut steps = Vec::new();
         if let Some(environment) = new_environment {
             steps.push(Step::CreateEnvironment(environment.into()));
         }
         if let Some(outcome) = self.outcome_without_writes(&change) {
-            return Ok(DeployPlan { steps, outcome });
+            return Ok(DeployPlan { steps, outcome: Deployed { found, ..outcome } });
         }
-        let outcome = self.outcome(&change, State::Building, Some(change.next.clone()));
+        let outcome = Deployed { found, ..self.outcome(&change, State::Building, Some(change.next.clone())) };
         let Change { package, next, route, .. } = change;
         let mut superseded = self.packages.unused(function);
         superseded.retain(|old| old.name() != package.name());
@@ -135,36 +141,106 @@ impl Deployer {
         if staged.as_ref().is_some_and(|staged| staged.is_switched && staged.error.is_none()) {
             return Err(DeployError::Switching(function.name().into()));
         }
-        let language = self.language_of(function, &request)?;
-        let entrypoint = request.entrypoint.clone().or_else(|| function.spec.package.function_name.clone());
-        let mut next = request.to_next(&package_name(&request), entrypoint)?;
-        next.applied_to(function).check()?;
-        let route = match request.route_for(tenant)? {
-            Some(change) => self.routes.update(tenant, function, change)?,
-            None => None,
-        };
+        let (code, placement) = self.inspect(tenant, function, &request, source, how).await?;
+        let mut next = request.to_next(&package_name(&request), &code.found)?;
+        // An empty entrypoint may be stored as none.
+        if next.entrypoint.as_deref() == Some(function.spec.entrypoint().unwrap_or_default()) {
+            next.entrypoint = function.spec.package.function_name.clone();
+        }
+        let environment = &placement.environment.name;
+        next.environment = (*environment != function.spec.environment.name).then(|| environment.clone());
+        let interface = code.found.interface();
+        let calls = |interface: Interface| interface.calls_per_instance(code.found.language);
+        if interface != function.interface()
+            && [1, calls(function.interface())].contains(&function.spec.calls_per_instance())
+        {
+            next.calls_per_instance = Some(calls(interface));
+        }
+        let draft = next.applied_to(function);
+        draft.check()?;
+        let route = self.route_update(tenant, function, &request, interface)?;
         next.route = route.as_ref().map(|route| route.next.id.clone());
 
-        let last_command =
-            || self.catalog.packages.get(&tenant.name, function.spec.package_name())?.spec.buildcmd.clone();
-        let code = source.check(next.entrypoint.as_deref().unwrap_or_default(), self.max_unpacked_bytes).await?;
-        let code = code.with_build(language, request.build_command.or_else(last_command), request.build);
+        let found = code.found.describe(placement.version);
         let same = match how {
-            Update::Idempotent => self.package_holding(tenant, function, staged.as_ref(), &code).await?,
+            Update::Idempotent => {
+                self.package_holding(tenant, &draft, function.spec.package_name(), staged.as_ref(), &code).await?
+            }
             Update::NewPackage | Update::AwaitBuild => None,
         };
         let is_new_package = same.is_none();
         let package = match same {
             Some(package) => package,
-            None => self.packages.pack(tenant, &next.package, function, code).await?,
+            None => self.packages.pack(tenant, &next.package, &draft, code).await?,
         };
         next.package = package.name().into();
 
         let change = Change { function: function.clone(), package, next, route };
-        Ok(Decision { change, is_new_package, new_environment: self.missing_environment(function, language) })
+        Ok(Decision { change, found, is_new_package, new_environment: placement.missing })
     }
 
-    /// A function keeps its Environment. The request's language counts only where that is gone, or has a tenant's image.
+    async fn inspect(
+        &self,
+        tenant: &Tenant,
+        function: &Function,
+        request: &Request,
+        source: Source,
+        how: Update,
+    ) -> Result<(Code, Placement)> {
+        let language = self.language_of(function, request)?;
+        // A deploy replaces an interface that is malformed.
+        let startup = function.startup().unwrap_or_default();
+        let entrypoint = function.spec.entrypoint().unwrap_or_default().into();
+        let current = Current { language, startup, entrypoint, keeps_handler: how != Update::Idempotent };
+        // Only a whole deploy may be of another project, whose files then tell so.
+        let is_built_in = self.catalog.language(&tenant.name, &function.spec.environment.name).is_ok();
+        let is_open = how == Update::Idempotent && request.language.is_none() && is_built_in;
+        let asked = request.asked((!is_open).then_some(language));
+        let Inspected { code, requirement } = source.inspect(asked, Some(current), self.max_unpacked_bytes).await?;
+        if code.found.language != language {
+            return Err(DeployError::OtherLanguage {
+                function: function.name().into(),
+                has: language,
+                given: code.found.language,
+            });
+        }
+        let last_command =
+            || self.catalog.packages.get(&tenant.name, function.spec.package_name())?.spec.buildcmd.clone();
+        let mut code = code.with_build(request.build_command.clone().or_else(last_command), request.build);
+
+        let environment = &function.spec.environment;
+        let placement =
+            match self.place(tenant, language, &requirement, Some(&environment.name), request.environment.is_some()) {
+                // It has never been held to the version that its files name.
+                Err(DeployError::NoLanguageVersion(cause)) if code.found.startup.is_none() => {
+                    code.found.reason += &format!("; {cause}");
+                    Placement { environment: environment.clone(), version: None, missing: None }
+                }
+                placement => placement?,
+            };
+        Ok((code, placement))
+    }
+
+    /// A handler that becomes an app needs more of its route, even if the request says nothing about that.
+    fn route_update(
+        &self,
+        tenant: &Tenant,
+        function: &Function,
+        request: &Request,
+        interface: Interface,
+    ) -> Result<Option<RouteUpdate>> {
+        let route = self.routes.of(&tenant.name, function.name());
+        let becomes_app = interface.is_app() && !function.interface().is_app();
+        let asked = request.route_for(tenant)?;
+        let Some(mut change) = asked.or_else(|| (becomes_app && route.is_some()).then(Default::default)) else {
+            return Ok(None);
+        };
+        let has_default_methods = route.is_none_or(|route| becomes_app && route.spec.all_methods().eq(["GET"]));
+        Routes::suit(&mut change, tenant, interface, has_default_methods);
+        Ok(self.routes.update(tenant, function, change)?)
+    }
+
+    /// A function keeps its language. The request's counts only where that is gone, or has a tenant's image.
     fn language_of(&self, function: &Function, request: &Request) -> Result<Language> {
         let namespace = function.namespace();
         let environment = &function.spec.environment.name;
@@ -187,13 +263,15 @@ impl Deployer {
     async fn package_holding(
         &self,
         tenant: &Tenant,
-        function: &Function,
+        draft: &Function,
+        running: &str,
         staged: Option<&Next>,
         code: &Code,
     ) -> Result<Option<Package>> {
-        let running = self.packages.holding(tenant, function.spec.package_name(), code).await?;
+        let environment = &draft.spec.environment.name;
+        let running = self.packages.holding(tenant, running, environment, code).await?;
         match (running, staged) {
-            (None, Some(staged)) => self.packages.holding(tenant, &staged.package, code).await,
+            (None, Some(staged)) => self.packages.holding(tenant, &staged.package, environment, code).await,
             (running, _) => Ok(running),
         }
     }
@@ -212,7 +290,16 @@ impl Deployer {
         };
         let package = change.package.name().into();
         let next_route = change.route.as_ref().filter(|_| next.is_some()).map(|route| route.next.change.clone());
-        Deployed { name: function.name().into(), created: false, package, httptrigger, state, next, next_route }
+        Deployed {
+            name: function.name().into(),
+            created: false,
+            found: Found::default(),
+            package,
+            httptrigger,
+            state,
+            next,
+            next_route,
+        }
     }
 
     /// Changes the timeout, and the entrypoint if that loads. Both also hold for a deploy that is staged, since they are
@@ -238,6 +325,7 @@ impl Deployer {
         };
         rules::entrypoint(&entrypoint)?;
         function.spec.package.function_name = Some(entrypoint);
+        function.set_annotation(annotations::DETECTED, None);
         self.rollout.save_after_trial(tenant, function).await
     }
 }

@@ -129,6 +129,11 @@ impl Side {
 
         let mut settings = BTreeMap::new();
         flatten("", json!({ "env": env, annotations::OWN_CELL: own_cell }), &mut settings);
+        let env_from_secrets = function.annotation(annotations::ENV_FROM_SECRETS);
+        let command = function.annotation(annotations::COMMAND);
+        let others =
+            json!({ "interface": function.interface(), "command": command, "env_from_secrets": env_from_secrets });
+        flatten("", others, &mut settings);
         flatten("", json!(function.spec), &mut settings);
         settings
     }

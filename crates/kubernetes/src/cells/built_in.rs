@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use super::PodError;
 use k8s_openapi::api::core::v1::{Container, PodSpec, VolumeMount};
-use meitner_cells::writable_folders;
+use meitner_cells::{CODE_DIR, CellError, MAX_CODE_DIR_BYTES, folders_in_memory};
 use meitner_resources::Language;
 use meitner_wire::home;
 
 use super::harden::USER;
-use super::merge::{MergeError, merge};
+use super::merge::{merge};
 use super::pod::{CellTemplate, PodInputs, escape_argument};
 use super::volumes::{Folder, Medium, add_mount, add_volume};
 
@@ -23,10 +24,18 @@ impl CellTemplate {
         spec: &mut PodSpec,
         inputs: &PodInputs<'_>,
         language: Language,
-    ) -> Result<(), MergeError> {
+    ) -> Result<(), PodError> {
         let is_job = inputs.group.is_job();
         let is_alone = inputs.design.function().is_some();
         let images = if is_job { &self.job_images } else { &self.images };
+        let image = match inputs.design.language_version() {
+            Some(line) => Some(
+                self.version_images
+                    .image(language, line, is_job)
+                    .ok_or_else(|| PodError::NoImage(CellError::NoSuchVersion { language, line: line.into() }))?,
+            ),
+            None => images.get(&language),
+        };
         let size = if is_job {
             self.job_size
         } else if is_alone {
@@ -35,8 +44,7 @@ impl CellTemplate {
             self.size
         };
 
-        let mut container =
-            Container { name: CONTAINER.into(), image: images.get(&language).cloned(), ..Container::default() };
+        let mut container = Container { name: CONTAINER.into(), image: image.cloned(), ..Container::default() };
         for layer in inputs.overrides().layers() {
             merge(&mut container, &variables_and_mounts(layer))?;
         }
@@ -55,9 +63,12 @@ impl CellTemplate {
         }
         self.run_agent(&mut container, &arguments, size);
 
-        for (path, max_bytes) in writable_folders(is_job, size.max_bytes) {
-            // In memory it counts towards the cell's limit, and cannot fill the node's disk.
-            let folder = Folder { name: path.trim_start_matches('/'), path, medium: Medium::Memory, max_bytes };
+        // In memory a folder counts towards the cell's limit. On disk the kubelet holds it to its own.
+        let in_memory =
+            folders_in_memory(is_job, size.max_bytes).into_iter().map(|(path, bytes)| (path, Medium::Memory, bytes));
+        let on_disk = (!is_job).then_some((CODE_DIR, Medium::Disk, MAX_CODE_DIR_BYTES));
+        for (path, medium, max_bytes) in in_memory.chain(on_disk) {
+            let folder = Folder { name: path.trim_start_matches('/'), path, medium, max_bytes };
             add_mount(&mut container, folder.mount());
             add_volume(spec, folder.volume());
         }

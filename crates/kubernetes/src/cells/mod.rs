@@ -13,7 +13,10 @@ pub(crate) mod size;
 mod state;
 #[cfg(test)]
 mod tests;
+mod versions;
 mod volumes;
+
+pub use versions::VersionImages;
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -77,6 +80,8 @@ pub enum PodError {
     NoTemplate,
     #[error(transparent)]
     Malformed(#[from] MergeError),
+#[error(transparent)]
+NoImage(CellError),
     #[error(transparent)]
     Oversized(#[from] Oversized),
 }
@@ -84,6 +89,7 @@ pub enum PodError {
 impl From<PodError> for CellError {
     fn from(error: PodError) -> Self {
         match error {
+PodError::NoImage(cause) => cause,
             PodError::NoTemplate => Self::NotTheController,
             PodError::Malformed(_) | PodError::Oversized(_) => Self::Rejected { cause: error.to_string() },
         }

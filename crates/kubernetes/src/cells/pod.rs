@@ -34,6 +34,7 @@ pub struct CellTemplate {
     /// Of a tenant that has none of its own.
     pub quota: Quota,
     pub job_images: BTreeMap<Language, String>,
+    pub version_images: super::VersionImages,
     pub job_size: CellSize,
     /// The variables of builder images.
     pub job_env: BTreeMap<String, String>,
@@ -94,7 +95,7 @@ impl PodInputs<'_> {
 }
 
 impl CellTemplate {
-    pub(crate) fn pod(&self, inputs: &PodInputs<'_>) -> Result<PodTemplateSpec, MergeError> {
+    pub(crate) fn pod(&self, inputs: &PodInputs<'_>) -> Result<PodTemplateSpec, super::PodError> {
         let overrides = inputs.overrides();
         let mut spec = self.base_spec(overrides.podspec, inputs.is_confined)?;
         let mut extra_containers = std::mem::take(&mut spec.containers);

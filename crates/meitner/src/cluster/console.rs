@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,10 +10,11 @@ use meitner_cluster::network::cluster_networks;
 use meitner_cluster::{cell_port, serve_peers};
 use meitner_console::{Console, Host, Wiring};
 use meitner_kubernetes::{PEER_PORT, webhook};
+use meitner_resources::Language;
 use meitner_server::{Servers, listen};
 
 use super::role::{self, Role, Serving};
-use crate::options::{Calls, ConsoleOptions, Quotas, Trust};
+use crate::options::{Calls, ConsoleOptions, Quotas, Trust, json};
 
 const PORT: u16 = 8080;
 /// For the command line, through the API server's proxy.
@@ -31,6 +33,9 @@ pub struct Options {
     /// Private networks that packages may be downloaded from
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     allow_network: Vec<IpNet>,
+    /// The versions of each language that projects can choose among, the default one first, as a JSON object of arrays
+    #[arg(long, env = "MEITNER_LANGUAGE_VERSIONS", default_value = "{}", value_parser = json::<BTreeMap<Language, Vec<String>>>, value_name = "JSON")]
+    language_versions: BTreeMap<Language, Vec<String>>,
     #[command(flatten)]
     pub role: role::Options,
     #[command(flatten)]
@@ -69,6 +74,7 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         key: role.key.clone(),
         operator_token: role.key.operator_token(),
         missing_languages: Default::default(),
+        language_versions: options.language_versions,
     };
     role.serve_calls(|servers| open_ports(&role, servers, Arc::new(console.start(wiring)))).await
 }

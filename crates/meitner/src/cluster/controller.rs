@@ -11,8 +11,8 @@ use meitner_cluster::{AllCounters, cell_port, connectors, leader, serve_peers};
 use meitner_controller::Controller;
 use meitner_kubernetes::lease::Election;
 use meitner_kubernetes::{
-    Blueprint, CellTemplate, Fence, OwnerReference, PEER_PORT, PodSpec, Provisioner, WorkloadSettings, Workloads,
-    publish_records,
+    Blueprint, CellTemplate, Fence, OwnerReference, PEER_PORT, PodSpec, Provisioner, VersionImages, WorkloadSettings,
+    Workloads, publish_records,
 };
 use meitner_process::Shutdown;
 use meitner_resources::Language;
@@ -37,6 +37,9 @@ pub struct Options {
     /// Each language's image for builds and checks, as a JSON object
     #[arg(long, env = "MEITNER_BUILDER_IMAGES", default_value = "{}", value_parser = json::<BTreeMap<Language, String>>, value_name = "JSON")]
     builder_images: BTreeMap<Language, String>,
+    /// The images of every version of a language, as a JSON array of {language, version, image, builderImage}
+    #[arg(long, env = "MEITNER_VERSION_IMAGES", default_value = "[]", value_parser = json::<VersionImages>, value_name = "JSON")]
+    version_images: VersionImages,
     /// The platform's own image, for the sidecars of tenants' images
     #[arg(long, env = "MEITNER_IMAGE", default_value = "")]
     image: String,
@@ -171,6 +174,7 @@ impl Options {
     fn cell_template(&self, owner: OwnerReference, job_env: BTreeMap<String, String>) -> CellTemplate {
         CellTemplate {
             images: self.runtime_images.clone(),
+            version_images: self.version_images.clone(),
             job_images: self.builder_images.clone(),
             job_size: self.builds.size(&self.cells),
             job_env,

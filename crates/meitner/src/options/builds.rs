@@ -34,6 +34,10 @@ fn variable(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Builds {
+    pub fn add_variable(&mut self, name: &str, value: &str) {
+        self.build_env.push((name.into(), value.into()));
+    }
+
     pub fn size(&self, cells: &Cells) -> CellSize {
         let CellSize { requested_millicores, requested_bytes, .. } = cells.size();
         CellSize {

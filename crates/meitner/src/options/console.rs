@@ -65,7 +65,7 @@ pub struct Sizes {
     #[arg(long, env = "MEITNER_MAX_ARCHIVE", default_value = "50Mi", value_parser = bytes, value_name = "SIZE")]
     max_archive: u64,
     /// The most that a zip, or what is built from it, may unpack to
-    #[arg(long, env = "MEITNER_MAX_UNPACKED", default_value = "250Mi", value_parser = bytes, value_name = "SIZE")]
+    #[arg(long, env = "MEITNER_MAX_UNPACKED", default_value = "1Gi", value_parser = bytes, value_name = "SIZE")]
     pub(super) max_unpacked: u64,
 }
 

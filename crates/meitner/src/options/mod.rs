@@ -79,6 +79,9 @@ pub struct Calls {
     /// The most series that all functions together have in this process's /metrics
     #[arg(long, env = "MEITNER_MAX_FUNCTION_SERIES", default_value_t = 50_000, value_name = "COUNT")]
     max_function_series: usize,
+    /// The proxies in front of this one whose X-Forwarded-* headers are believed, such as 10.1.0.0/16
+    #[arg(long, env = "MEITNER_TRUSTED_PROXIES", value_delimiter = ',', value_parser = meitner_router::TrustedProxies::network, value_name = "CIDR")]
+    trusted_proxies: Vec<ipnet::IpNet>,
     #[command(flatten)]
     pub hostnames: HostnameOptions,
 }
@@ -160,6 +163,7 @@ impl Calls {
             max_sockets: half,
             max_series: self.max_function_series,
             hostnames: self.hostnames.settings(),
+            trusted_proxies: meitner_router::TrustedProxies(self.trusted_proxies.clone()),
         }
     }
 }

@@ -53,8 +53,8 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
     running.admin.set_ready(false);
     running.console.end_streams();
     let drained = join3(running.servers.drain(), running.control.triggers.drain(), running.console.drain_queues());
-    shutdown.drain(drained, drain_timeout).await;
-    running.sandboxes.shut_down().await;
+    let left = shutdown.drain(drained, drain_timeout).await;
+    running.sandboxes.shut_down(left).await;
     running.shipping.finish().await;
     running.console.close().await;
     Ok(outcome?)
@@ -114,6 +114,8 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
         allow_weak: options.allow_weak_sandbox || options.demo,
         key: key.clone(),
         runtimes: languages.found.clone(),
+        other_versions: languages.other_versions.clone(),
+        shares_host_network: options.shares_host_network,
         console: to_console,
     })
     .await?;
@@ -151,6 +153,7 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
         key,
         operator_token: data.open_to_operator(admin_port.local_addr()?)?,
         missing_languages: languages.missing.clone(),
+        language_versions: languages.versions(),
     }));
     let shipping = console.store_records();
     meitner_tasks::spawn_essential("listener for agents", serve_agents(from_agents, console.clone()));

@@ -55,6 +55,9 @@ pub struct Options {
     #[arg(skip)]
     pub only_language: Option<Language>,
 
+    /// Lets a debugger reach the function of `meitner dev`.
+    #[arg(skip)]
+    pub shares_host_network: bool,
     #[command(flatten)]
     pub tls: TlsOptions,
     #[command(flatten)]

@@ -12,6 +12,7 @@ use percent_encoding::percent_encode_byte;
 
 use super::{FromTrigger, Peer};
 use crate::Target;
+use crate::place::{Place, is_plain_host};
 
 /// The extension of a request that holds the variables of its route, as headers.
 #[derive(Clone, Default)]
@@ -95,19 +96,7 @@ pub fn call_head(
     if is_socket {
         head.header("connection", "Upgrade").header("upgrade", "websocket");
     }
-    // Any other character could add a field to `Forwarded`.
-    let is_plain = |host: &&HeaderValue| {
-        host.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"-._:[]".contains(byte))
-    };
-    if let Some(host) = request.headers.get(HOST).filter(is_plain) {
-        head.header("x-forwarded-host", host).header("forwarded", "host=").append(host).append(";");
-    }
-    if let Some(Peer { address, has_tls }) = request.extensions.get() {
-        head.header("x-forwarded-for", address.ip().to_canonical().to_string());
-        if *has_tls {
-            head.header("x-forwarded-proto", "https");
-        }
-    }
+    add_place(&mut head, request);
     for (name, value) in request.extensions.get().into_iter().flat_map(|FromTrigger(headers)| headers) {
         head.header(name, value);
     }
@@ -119,6 +108,22 @@ pub fn call_head(
         return Err(FailureKind::TooLarge.because("the request's URL and headers are too large"));
     }
     Ok(head)
+}
+
+fn add_place(head: &mut HeadWriter, request: &Parts) {
+    let place = request.extensions.get::<Place>();
+    let of_proxy = place.and_then(|place| place.host.as_deref()).map(str::as_bytes);
+    let own = request.headers.get(HOST).map(HeaderValue::as_bytes).filter(|host| is_plain_host(host));
+    if let Some(host) = of_proxy.or(own) {
+        head.header("x-forwarded-host", host).header("forwarded", "host=").append(host).append(";");
+    }
+    if let Some(Peer { address, has_tls }) = request.extensions.get() {
+        head.header("x-forwarded-for", address.ip().to_canonical().to_string());
+        head.header("x-forwarded-proto", if *has_tls { "https" } else { "http" });
+    }
+    if let Some(place) = place.filter(|place| !place.prefix.is_empty()) {
+        head.header("x-forwarded-prefix", &place.prefix);
+    }
 }
 
 /// A response with the reply's status and headers, and no body yet.

@@ -38,6 +38,8 @@ use crate::link::Call;
 use crate::table::Placement;
 use crate::{Matched, Router, Target, error};
 
+use crate::place::{Place, Redirects};
+
 /// How many cells that serve only one call may turn out to be used up, before the call fails.
 const MAX_SPENT_CELLS: u32 = 5;
 
@@ -84,7 +86,25 @@ impl Router {
             request.headers_mut().insert(MODE, HeaderValue::from_static(ASYNC));
         }
         let Matched { target, route, path, pin, .. } = matched;
-        self.call(Delivery { target, route: route.clone(), path, pin: pin.as_deref() }, request).await
+        // The server sends no body in answer to it anyway.
+        if request.method() == Method::HEAD && !matched.lists_head {
+            *request.method_mut() = Method::GET;
+        }
+        let place = Place::of(&mut request, path);
+        let mut redirects = None;
+        if target.is_app {
+            if let Some(redirect) = place.redirect_to_slash(&request, path) {
+                return Ok(redirect);
+            }
+            redirects = Redirects::new(&place, request.headers());
+        }
+        request.extensions_mut().insert(place);
+        let mut response =
+            self.call(Delivery { target, route: route.clone(), path, pin: pin.as_deref() }, request).await?;
+        if let Some(redirects) = redirects {
+            redirects.mend(response.headers_mut());
+        }
+        Ok(response)
     }
 
     /// Returns when the head of the response has come, or an asynchronous call is queued. A call is never sent twice.

@@ -82,6 +82,8 @@ pub struct KeptRequest {
     headers: Vec<(String, ByteString)>,
     params: Vec<(String, Vec<u8>)>,
     peer: Option<Peer>,
+    #[serde(default)]
+    place: crate::place::Place,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     from_trigger: Vec<(String, String)>,
 }
@@ -141,6 +143,7 @@ impl Router {
             headers: kept_headers(&request.headers),
             params: request.extensions.get().cloned().map(|Params(params)| params).unwrap_or_default(),
             peer: request.extensions.get().copied(),
+            place: request.extensions.remove().unwrap_or_default(),
             from_trigger: Vec::new(),
         };
         let call = QueuedCall::new(RequestId::current_or_new(), &target.function, dedup_key, request);
@@ -169,6 +172,7 @@ impl Router {
             headers: kept_headers(request.headers()),
             params: Vec::new(),
             peer: None,
+            place: Default::default(),
             from_trigger: own.map(|(name, value)| (name.to_string(), value.clone())).collect(),
         };
         let call = QueuedCall::new(RequestId::random(), &target.function, key, kept);
@@ -200,6 +204,7 @@ impl Router {
         let mut request = Request::builder()
             .method(kept.method.as_str())
             .uri(kept.url)
+            .extension(kept.place)
             .extension(Params(kept.params))
             .extension(FromTrigger(own_headers));
         if let Some(peer) = kept.peer {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use http::Method;
+use meitner_resources::starter::APP_METHODS;
 use meitner_resources::{Object, Pin};
 use meitner_tenancy::is_prefix;
 use smallvec::SmallVec;
@@ -34,6 +35,10 @@ pub struct Matched {
     pub(crate) is_async: bool,
     /// Its tenant's routes are below a prefix of its own.
     pub(crate) has_own_prefix: bool,
+    /// Its trigger, if that has a `corsConfig`.
+    pub(crate) cors_trigger: Option<Arc<meitner_resources::HTTPTrigger>>,
+    /// Its trigger lists `HEAD`, so its function expects that method.
+    pub(crate) lists_head: bool,
 }
 
 #[derive(Debug)]
@@ -93,6 +98,8 @@ impl Table {
             pin: None,
             is_async: false,
             has_own_prefix: false,
+            cors_trigger: None,
+            lists_head: true,
         })
     }
 }
@@ -157,7 +164,10 @@ impl Served {
     /// Picks among the tenant's routes that match a path. Methods filter, and do not rank.
     pub(super) fn pick<'a>(&self, mut routes: Candidates<'a>, method: &Method) -> Result<&'a Route, Miss> {
         routes.retain(|route| self.has_functions_of(route));
-        let allowed = routes.iter().filter(|route| route.methods.contains(method));
+        let is_listed = routes.iter().any(|route| route.methods.contains(method));
+        let allowed = routes
+            .iter()
+            .filter(|route| if is_listed { route.methods.contains(method) } else { self.implies(route, method) });
         let chosen = if self.has_own_prefix {
             allowed.min_by_key(|&route| route.age())
         } else {
@@ -168,6 +178,18 @@ impl Served {
         }
         let methods = routes.iter().flat_map(|route| &route.methods).map(Method::as_str).collect();
         Err(Miss::other_than(methods, routes.iter().all(|route| route.is_public)))
+    }
+
+    /// Whether a route takes a method that it does not list: `HEAD` with `GET`, and for an app that has all the usual
+    /// ones, those of WebDAV and the like, which a trigger cannot list.
+    fn implies(&self, route: &Route, method: &Method) -> bool {
+        if method == Method::HEAD {
+            return route.methods.contains(&Method::GET);
+        }
+        let is_app = |name: &String| self.targets.get(name).is_some_and(|target| target.is_app);
+        ![Method::CONNECT, Method::TRACE].contains(method)
+            && APP_METHODS.iter().all(|usual| route.methods.iter().any(|listed| listed == usual))
+            && route.functions.iter().all(|(name, _)| is_app(name))
     }
 
     pub(super) fn has_functions_of(&self, route: &Route) -> bool {
@@ -189,6 +211,8 @@ impl Served {
             pin: route.pin.clone(),
             is_async: route.trigger.spec.is_async(),
             has_own_prefix: self.has_own_prefix,
+            cors_trigger: route.trigger.spec.cors_config.is_some().then(|| route.trigger.clone()),
+            lists_head: route.methods.contains(&Method::HEAD),
         })
     }
 }

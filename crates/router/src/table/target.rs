@@ -22,6 +22,7 @@ const WATCH_SKEW: Duration = Duration::from_secs(1);
 /// A function, with all that its calls need worked out in advance.
 pub struct Target {
     pub function: Arc<Function>,
+    pub(crate) is_app: bool,
     /// `None` for the function's latest code.
     pub(crate) version: Option<Arc<FunctionVersion>>,
     /// Or why it cannot run.
@@ -136,6 +137,7 @@ impl Target {
             // A version is no new deploy.
             is_registered: AtomicBool::new(version.is_some()),
             pinned: Mutex::default(),
+            is_app: function.interface().is_app(),
             function,
             version,
             placement,

@@ -1,9 +1,11 @@
 //! Works out what a cell sees of the host, and what its agent is told.
 
+use std::fs::{DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use meitner_cells::{CODE_DIR, CellId, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
-use meitner_resources::{CellSize, Language};
+use meitner_cells::{CODE_DIR, CellId, MAX_CODE_BYTES, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
+use meitner_resources::CellSize;
 use meitner_runtimes::{Layout, Runtime};
 use meitner_wire::AgentConfig;
 
@@ -12,32 +14,9 @@ use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
 use crate::spec::{Confinement, Namespaces, Network, SandboxSpec};
 
+use crate::system_files::{CERTIFICATE_FILES, SYSTEM_FILES};
+
 const CGROUP_DIR: &str = "/sys/fs/cgroup";
-/// What any interpreter may need of the host.
-const SYSTEM_FILES: [&str; 7] = [
-    "/etc/ld.so.cache",
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/ssl/cert.pem",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/usr/lib/locale/C.utf8",
-    "/usr/share/zoneinfo",
-    "/etc/services",
-];
-/// The system's programs, libraries and headers, for jobs and for the `binary` runtime.
-const USERLAND: [&str; 12] = [
-    "/bin",
-    "/lib",
-    "/lib64",
-    "/usr/bin",
-    "/usr/lib",
-    "/usr/lib64",
-    "/usr/libexec",
-    "/usr/include",
-    "/usr/share",
-    "/etc/alternatives",
-    "/etc/protocols",
-    "/etc/os-release",
-];
 const NO_NETWORK_HINT: &str =
     "Functions have no network on this server: its operator can give them one by installing pasta.";
 
@@ -47,8 +26,10 @@ pub struct CellContents<'a> {
     pub runtime: &'a Runtime,
     pub size: CellSize,
     pub cgroup: Option<&'a Cgroup>,
-    /// The cell's folder on the host, which is used only where there are no namespaces.
+    /// The cell's folder on the host.
     pub scratch: &'a Path,
+    /// The file with the certificates that the host trusts.
+    pub certificates: &'a Path,
 }
 
 /// Where the cell sees each of its folders.
@@ -59,6 +40,7 @@ struct CellPaths {
     temporary: PathBuf,
     code: PathBuf,
     mounts: PathBuf,
+    certificates: PathBuf,
 }
 
 impl CellContents<'_> {
@@ -67,7 +49,7 @@ impl CellContents<'_> {
         let has_no_network = matches!(network, Some(Network::None));
         let mut readable = self.readable_files();
         let (confinement, paths) = match network {
-            Some(network) => self.in_namespaces(network),
+            Some(network) => self.in_namespaces(network)?,
             None => {
                 readable.extend(self.own_folders().into_iter().map(|(on_host, _)| on_host));
                 self.on_host()?
@@ -88,10 +70,9 @@ impl CellContents<'_> {
     fn readable_files(&self) -> Vec<PathBuf> {
         let interpreter = &self.runtime.interpreter;
         let mut readable = interpreter.mounts.clone();
-        readable.extend(SYSTEM_FILES.map(PathBuf::from));
-        if self.is_job() || self.runtime.language == Language::Binary {
-            readable.extend(USERLAND.map(PathBuf::from));
-            readable.push(self.settings.program.clone());
+        readable.extend(SYSTEM_FILES.iter().map(PathBuf::from));
+        readable.push(self.settings.program.clone());
+        if self.is_job() {
             readable.extend(interpreter.tools.iter().cloned());
         }
         readable
@@ -103,18 +84,30 @@ impl CellContents<'_> {
             (self.runtime.folder.clone(), RUNTIME_DIR.into()),
             (self.runtime.packages.clone(), PACKAGES_DIR.into()),
         ];
+        folders.extend(CERTIFICATE_FILES.map(|path| (self.certificates.into(), path.into())));
         if let Some(cgroup) = self.cgroup {
             folders.push((cgroup.memory.clone(), CGROUP_DIR.into()));
         }
         folders
     }
 
-    fn in_namespaces(&self, network: Network) -> (Confinement, CellPaths) {
+    /// Also makes the folder for code.
+    fn in_namespaces(&self, network: Network) -> Result<(Confinement, CellPaths)> {
+        let code = (!self.is_job()).then(|| self.scratch.join("code"));
+        if let Some(code) = &code {
+            // The cell is a user of its own, and no other user can enter the folder above.
+            let make = || {
+                DirBuilder::new().recursive(true).mode(0o700).create(code)?;
+                std::fs::set_permissions(code, Permissions::from_mode(0o1777))
+            };
+            make().step("make the cell's folder")?;
+        }
         let namespaces = Namespaces {
             moved: self.own_folders(),
             hidden: self.runtime.interpreter.hidden.clone(),
             memory_bytes: self.size.max_bytes,
             is_job: self.is_job(),
+            code,
             network,
         };
         let paths = CellPaths {
@@ -124,8 +117,9 @@ impl CellContents<'_> {
             temporary: SCRATCH_DIR.into(),
             code: CODE_DIR.into(),
             mounts: "/".into(),
+            certificates: CERTIFICATE_FILES[0].into(),
         };
-        (Confinement::Namespaces(namespaces), paths)
+        Ok((Confinement::Namespaces(namespaces), paths))
     }
 
     /// Also makes the cell's folder.
@@ -141,6 +135,7 @@ impl CellContents<'_> {
             temporary,
             code: self.scratch.join("code"),
             mounts: self.scratch.into(),
+            certificates: self.certificates.into(),
         };
         Ok((Confinement::Landlock { writable: self.scratch.into() }, paths))
     }
@@ -154,7 +149,9 @@ impl CellContents<'_> {
             packages: &paths.packages,
             scratch: &paths.temporary,
         };
-        let launch = meitner_runtimes::launch(self.runtime.language, self.is_job(), &layout, self.size.max_bytes);
+        let mut launch = meitner_runtimes::launch(self.runtime.language, self.is_job(), &layout, self.size.max_bytes);
+        // For an OpenSSL that was built to look elsewhere.
+        launch.env.insert("SSL_CERT_FILE".into(), paths.certificates.display().to_string());
         let host_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
         AgentConfig {
             identity: self.id.identity(&self.settings.key),
@@ -165,6 +162,7 @@ impl CellContents<'_> {
             separation: None,
             memory_cgroup: paths.memory_cgroup,
             memory_bytes: self.size.max_bytes,
+            code_bytes: MAX_CODE_BYTES,
             cpus: self.size.max_millicores.div_ceil(1000).min(host_cpus) as u32,
             sidecar: None,
         }

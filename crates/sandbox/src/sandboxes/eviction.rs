@@ -68,8 +68,8 @@ impl Shared {
         is_withdrawn
     }
 
-    fn evict_busy(&self, cell: &CellId, resource: HostResource) {
-        let cause = format!("the server ran out of {}, and this tenant's cells held the most", resource.name());
+    /// Kills a cell with its calls, which fail with this cause.
+    pub(super) fn evict_busy(&self, cell: &CellId, cause: String) {
         if self.cells.borrow().get(cell).is_some_and(|running| running.eviction_cause.set(cause).is_ok()) {
             METRICS.cell_evictions.of("busy").inc();
             self.stop(cell, Duration::ZERO);
@@ -101,7 +101,9 @@ impl Shared {
                 if *is_idle {
                     self.evict_idle(cell);
                 } else {
-                    self.evict_busy(cell, resource);
+                    let cause =
+                        format!("the server ran out of {}, and this tenant's cells held the most", resource.name());
+                    self.evict_busy(cell, cause);
                 }
             }
         }

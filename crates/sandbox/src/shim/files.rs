@@ -1,4 +1,4 @@
-//! The cell's file system: an empty root with the interpreter's files mounted read-only, and scratch space in memory.
+//! The cell's file system: an empty root with the system's files mounted read-only, code on disk, and scratch space in memory.
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use meitner_cells::{SCRATCH_DIR, writable_folders};
+use meitner_cells::{CODE_DIR, SCRATCH_DIR, folders_in_memory};
 use meitner_wire::home;
 use rustix::fs::{Mode, StatVfsMountFlags};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
@@ -73,6 +73,7 @@ pub fn enter_root(readable: &[PathBuf], spec: &Namespaces) -> Result<()> {
         let _ = view.add(path);
     }
     for (on_host, in_cell) in &spec.moved {
+        view.links.retain(|link, _| !in_cell.starts_with(link));
         view.mounts.insert(in_cell.clone(), on_host.canonicalize().step(format_args!("find {}", on_host.display()))?);
     }
     view.links.extend(STANDARD_LINKS.map(|(link, target)| (link.into(), target.into())));
@@ -80,14 +81,19 @@ pub fn enter_root(readable: &[PathBuf], spec: &Namespaces) -> Result<()> {
         view.links.extend(home::links("/".as_ref()));
         view.links.insert(SHARED_MEMORY.into(), home::path("shm"));
     }
+    let code = spec.code.as_ref().map(fs::canonicalize).transpose().step("find the folder for code")?;
     let resolver = network::resolver_config(&spec.network);
 
     rustix::process::umask(Mode::from_raw_mode(0o022));
     switch_root().step("make the cell's root")?;
     let shared_memory = spec.is_job.then_some((SHARED_MEMORY, spec.memory_bytes / 8));
-    for (folder, bytes) in writable_folders(spec.is_job, spec.memory_bytes).into_iter().chain(shared_memory) {
+    for (folder, bytes) in folders_in_memory(spec.is_job, spec.memory_bytes).into_iter().chain(shared_memory) {
         let options = format!("mode=1777,size={bytes},nr_inodes=262144");
         mount_new("tmpfs", folder.as_ref(), INERT, &options).step(format_args!("mount {folder}"))?;
+    }
+    if let Some(code) = code {
+        let target = Path::new(CODE_DIR);
+        bind(&code, target).and_then(|()| restrict(target, INERT)).step("mount the folder for code")?;
     }
     mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").step("mount /proc")?;
     if !spec.is_job {
@@ -146,7 +152,11 @@ fn bind(on_host: &Path, target: &Path) -> io::Result<()> {
 
 /// Makes a mount read-only.
 fn seal(mount_point: &Path) -> io::Result<()> {
-    let mut flags = MountFlags::BIND | MountFlags::RDONLY | INERT;
+    restrict(mount_point, MountFlags::RDONLY | INERT)
+}
+
+fn restrict(mount_point: &Path, restrictions: MountFlags) -> io::Result<()> {
+    let mut flags = MountFlags::BIND | restrictions;
     // A user namespace may not clear what the host has set.
     flags.set(MountFlags::NOEXEC, rustix::fs::statvfs(mount_point)?.f_flag.contains(StatVfsMountFlags::NOEXEC));
     Ok(mount::mount_remount(mount_point, flags, "")?)

@@ -24,8 +24,10 @@ pub struct LimitState {
     /// Some instance has processes besides its own, which may grow while no call runs.
     pub has_subprocesses: bool,
     files_due: Instant,
-    /// What the volumes held when files were last counted.
-    volumes: [Usage; 2],
+    /// What the scratch volume held when files were last counted.
+    scratch_volume: Usage,
+    /// The least that the disk has held since then. Others write to it too.
+    least_on_disk: Usage,
     /// When memory was last freed; the kernel's figures lag behind.
     freed_at: Option<Instant>,
     /// The most processes and threads with which the cell has been seen to have room for more.
@@ -41,7 +43,8 @@ impl LimitState {
             has_orphans: false,
             has_subprocesses: false,
             files_due: now,
-            volumes: Default::default(),
+            scratch_volume: Usage::default(),
+            least_on_disk: Usage { bytes: u64::MAX, files: u64::MAX },
             freed_at: None,
             proven_tasks: 0,
             process_limit_reached: None,

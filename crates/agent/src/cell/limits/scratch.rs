@@ -11,7 +11,6 @@ use crate::cell::Cell;
 use crate::cell::instances::Instance;
 use crate::cell::pools::Pool;
 use crate::event::PoolId;
-use crate::homes::WORK;
 use crate::homes::files::{self, MAX_DEPTH, MAX_FILES, Usage};
 use crate::host::Host;
 
@@ -65,15 +64,20 @@ fn find_excess(written: &HashMap<PoolId, Usage>, memory_bytes: u64) -> Option<(P
 impl<H: Host> Cell<H> {
     pub(super) fn enforce_scratch_limits(&mut self) {
         let Some(homes) = self.host.homes() else { return };
-        let volumes = homes.roots().map(Usage::of_volume);
-        // Counting is slow. It waits until the volumes have changed, and hold more than one function may.
-        let may_be_over = own_excess(volumes[0].plus(volumes[1]), self.settings.memory_bytes).is_some();
-        if !may_be_over || volumes == self.limits.volumes || self.now < self.limits.files_due {
+        let in_memory = Usage::of_volume(homes.scratch_dir());
+        let on_disk = Usage::of_volume(homes.code_dir());
+        self.limits.least_on_disk = self.limits.least_on_disk.least(on_disk);
+        let growth = on_disk.minus(self.limits.least_on_disk);
+        // Counting is slow. It waits until the volumes have changed, and may hold more than one function may.
+        let may_be_over = own_excess(in_memory.plus(growth), self.settings.memory_bytes).is_some();
+        let has_changed = in_memory != self.limits.scratch_volume || growth != Usage::default();
+        if !may_be_over || !has_changed || self.now < self.limits.files_due {
             return;
         }
         let started = Instant::now();
         let written = self.count_files();
-        self.limits.volumes = volumes;
+        self.limits.scratch_volume = in_memory;
+        self.limits.least_on_disk = on_disk;
         self.limits.files_due = self.now + started.elapsed() * REST_FACTOR;
 
         if let Some((pool, excess)) = find_excess(&written, self.settings.memory_bytes) {
@@ -90,7 +94,7 @@ impl<H: Host> Cell<H> {
     fn written_by(&self, pool: &Pool) -> Option<Usage> {
         let home = pool.home.upgrade()?;
         let code = pool.code.as_ref()?;
-        let beside_code = files::measure(&code.folder.join(WORK), code.usage.files + MAX_FILES).minus(code.usage);
+        let beside_code = files::measure(&code.folders.on_disk, code.usage.files + MAX_FILES).minus(code.usage);
         let pids = self.instances_of(pool).flat_map(Instance::pids);
         let unnamed = Usage { bytes: self.host.unnamed_file_bytes(pids), files: 0 };
         let in_scratch = files::measure(home.scratch(), MAX_FILES);

@@ -24,7 +24,7 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     };
     unknown::refuse_fields(&fields, &[Basics::schema(), Settings::schema()])?;
     let basics: Basics = json::convert(&fields)?;
-    let settings = settings::read(&fields)?;
+    let mut settings = settings::read(&fields)?;
     let is_archive = upload.is_some();
     let (request, source) = to_request(basics, upload)?;
 
@@ -34,6 +34,9 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
     let mut new = deployer.new_function(tenant, &request, source, &package).await?;
     let mut trigger = default_trigger(&tenant.name, name);
 
+    if new.function.interface().is_app() && settings.methods.as_ref().is_none_or(Vec::is_empty) {
+        settings.methods = Some(meitner_resources::starter::APP_METHODS.map(String::from).into());
+    }
     let _function_lock = services.locks.function(&tenant.name, name).await?;
     let _tenant_lock = caller.lock().await?;
     settings::apply(settings, &caller, &mut new.function, &mut trigger).await?;
@@ -41,6 +44,7 @@ pub async fn create(caller: Caller, request: Request) -> Result<(StatusCode, Jso
         name: name.clone(),
         package,
         httptrigger: trigger.name().into(),
+        found: new.found.clone(),
         route: trigger.spec.path().into(),
         expires_at: new.function.expires_at().map(stamp),
         namespace: is_archive.then(|| tenant.name.clone()),
@@ -57,6 +61,8 @@ fn to_request(basics: Basics, upload: Option<Upload>) -> Result<(meitner_deploy:
         language: given(basics.language).as_deref().map(language_named).transpose()?,
         environment: given(basics.environment),
         entrypoint: given(basics.entrypoint),
+        interface: super::interface_named(basics.interface)?,
+        command: given(basics.command),
         build_command: given(basics.buildcmd),
         timeout: basics.timeout,
         ..Default::default()
@@ -65,6 +71,9 @@ fn to_request(basics: Basics, upload: Option<Upload>) -> Result<(meitner_deploy:
         Some(_) if basics.code.is_some() => return Err(ApiError::bad_request("give code or archive, not both")),
         Some(upload) => upload.into_source(),
         None if request.build_command.is_some() => return Err(ApiError::bad_request("buildcmd needs an archive")),
+        None if request.language.is_none() && request.environment.is_none() => {
+            return Err(ApiError::bad_request("language is required, and must not be blank"));
+        }
         None => Source::inline(required("code", basics.code)?.into())?,
     };
     Ok((request, source))

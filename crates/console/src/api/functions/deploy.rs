@@ -33,6 +33,7 @@ pub async fn deploy(
         FunctionObjects::matching(&caller, &name, &condition).await?;
     }
     check_secrets(&caller, request.secrets.as_deref().unwrap_or_default()).await?;
+    check_secrets(&caller, &super::secrets_of(&request.env_from_secrets)?).await?;
     let deployed = services.deploys.deployer.deploy(tenant, request, source).await?;
     Ok((FunctionObjects::read(&caller, &name).await?.tag(), Json(deployed)))
 }
@@ -49,18 +50,24 @@ async fn read(caller: &Caller, name: &str, request: Request) -> Result<(meitner_
         Submission::Json(fields) => (fields, None),
         Submission::Form(fields, upload) => (fields, Some(upload)),
     };
-    let source = take_source(caller, &mut fields, upload).await?;
+    let source = take_source(caller, &mut fields, upload).await?.named(fields.file_name);
+    super::secrets_of(&fields.env_from_secrets)?;
     let default_path = || default_trigger(&caller.tenant.name, name).spec.path().to_owned();
     let route = RouteChange {
         path: fields.route.map(|path| if path.is_empty() { default_path() } else { path }),
         methods: fields.methods.filter(|methods| !methods.is_empty()),
         public: fields.public,
+        cors: fields.cors,
+        covers_subpaths: false,
     };
     let request = meitner_deploy::Request {
         name: name.into(),
         language: given(fields.language).as_deref().map(language_named).transpose()?,
         environment: given(fields.environment),
         entrypoint: fields.entrypoint,
+        interface: super::interface_named(fields.interface)?,
+        command: fields.command,
+        env_from_secrets: fields.env_from_secrets,
         build_command: fields.buildcmd,
         build: fields.build,
         timeout: fields.timeout,

@@ -50,6 +50,8 @@ pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Response
         environment: function.spec.environment.name.clone(),
         package: function.spec.package_name().into(),
         entrypoint: function.spec.entrypoint().unwrap_or_default().into(),
+        interface: function.interface().name().into(),
+        command: function.annotation(annotations::COMMAND).map(Into::into),
         timeout: function.spec.timeout().as_secs(),
         updated_at: function.annotation(annotations::UPDATED_AT).map(Into::into).or(created_at.clone()),
         created_at,

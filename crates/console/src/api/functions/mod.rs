@@ -12,7 +12,7 @@ pub mod settings;
 pub mod update;
 pub mod versions;
 
-use meitner_resources::{Function, FunctionReference, Language};
+use meitner_resources::{Function, FunctionReference, Interface, Language, VariableSource};
 
 use super::{Caller, secrets};
 use crate::{ApiError, Result};
@@ -21,6 +21,16 @@ pub fn language_named(name: &str) -> Result<Language> {
     Language::named(name).ok_or_else(|| {
         ApiError::bad_request(format!("language must be one of {}", Language::ALL.map(Language::name).join(", ")))
     })
+}
+
+pub fn interface_named(name: Option<String>) -> Result<Option<Interface>> {
+    Ok(name.as_deref().filter(|name| !name.is_empty()).map(Interface::parse).transpose()?)
+}
+
+/// The Secrets that these variables come from.
+fn secrets_of(sources: &Option<Vec<String>>) -> Result<Vec<String>> {
+    let secret = |source: &String| Ok(VariableSource::parse(source)?.secret.to_owned());
+    sources.iter().flatten().map(secret).collect()
 }
 
 /// The alias or version that a reference names is one of the function's.

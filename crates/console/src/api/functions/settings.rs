@@ -21,7 +21,9 @@ use crate::request::{Fields, Name, given, json, unknown};
 use crate::{ApiError, Result};
 
 /// Fields that are no settings, each with the route that changes it.
-const ELSEWHERE: [(&str, &str); 5] = [
+const ELSEWHERE: [(&str, &str); 7] = [
+    ("interface", "archive"),
+    ("command", "archive"),
     ("timeout", "timeout"),
     ("entrypoint", "timeout"),
     ("code", "code"),
@@ -37,6 +39,8 @@ pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSet
         // Variables that cannot be read keep the function from loading, and its state says so.
         env: function.env().unwrap_or_default(),
         secrets: function.spec.secret_names().map(Into::into).collect(),
+        env_from_secrets: function.env_from_secrets().map(Into::into).collect(),
+        cors: trigger.and_then(|trigger| trigger.spec.cors_config.clone()),
         expires_at: function.expires_at().map(stamp),
         alias: trigger.and_then(|trigger| trigger.spec.functionref.alias.clone()),
         version: trigger.and_then(|trigger| trigger.spec.functionref.version.clone()),
@@ -49,6 +53,7 @@ pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSet
 pub fn read(fields: &Value) -> Result<Settings> {
     let settings: Settings = json::convert(fields)?;
     unknown::refuse_dropped(&fields["invocation"], &json!(settings.invocation), "invocation")?;
+    unknown::refuse_dropped(&fields["cors"], &json!(settings.cors), "cors")?;
     Ok(settings)
 }
 
@@ -56,6 +61,7 @@ fn changes_the_route(settings: &Settings) -> bool {
     settings.route.is_some()
         || settings.methods.is_some()
         || settings.public.is_some()
+        || settings.cors.is_some()
         || settings.alias.is_some()
         || settings.version.is_some()
         || settings.invocation_mode.is_some()
@@ -83,7 +89,13 @@ pub async fn apply(
         let reference = |name: &String| Reference { name: name.clone(), namespace: caller.tenant.name.clone() };
         function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
     }
+    let of_variables = super::secrets_of(&settings.env_from_secrets)?;
+    if let Some(sources) = &settings.env_from_secrets {
+        function.set_env_from_secrets(sources);
+    }
+    function.name_secrets_of_variables();
     function.check()?;
+    check_secrets(caller, &of_variables).await?;
     check_secrets(caller, &settings.secrets.unwrap_or_default()).await
 }
 
@@ -94,11 +106,14 @@ fn apply_to_trigger(
     trigger: &mut HTTPTrigger,
 ) -> Result<()> {
     let default_path = || default_trigger(&caller.tenant.name, function.name()).spec.path().to_owned();
-    let change = RouteChange {
+    let mut change = RouteChange {
         path: settings.route.clone().map(|path| if path.is_empty() { default_path() } else { path }),
         methods: settings.methods.clone().filter(|methods| !methods.is_empty()),
         public: settings.public,
+        cors: settings.cors.clone(),
+        covers_subpaths: false,
     };
+    Routes::suit(&mut change, &caller.tenant, function.interface(), false);
     change.apply(trigger)?;
     if settings.alias.is_some() || settings.version.is_some() {
         trigger.spec.functionref.repin(&settings.alias, &settings.version);

@@ -43,6 +43,8 @@ pub async fn archive(
         name,
         timeout: fields.timeout,
         entrypoint: fields.entrypoint,
+        interface: super::interface_named(fields.interface)?,
+        command: fields.command,
         build_command: fields.buildcmd,
         ..Default::default()
     };

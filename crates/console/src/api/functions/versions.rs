@@ -56,6 +56,10 @@ fn summary(
         current: current.is_some_and(|current| current.name() == version.name()),
         aliases: aliases.iter().filter(|alias| names_it(alias)).map(|alias| alias.name().into()).collect(),
         entrypoint: version.spec.snapshot.entrypoint().unwrap_or_default().into(),
+        interface: version
+            .setting(annotations::INTERFACE)
+            .unwrap_or(meitner_resources::Interface::Handler.name())
+            .into(),
         archive_filename: version.setting(annotations::ARCHIVE_FILENAME).map(Into::into),
     }
 }

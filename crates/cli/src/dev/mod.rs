@@ -1,5 +1,7 @@
 //! `meitner dev`: deploys each save, and prints what the function does. The binary starts the platform that it uses.
 
+mod debugger;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
@@ -8,16 +10,18 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::Args;
+use debugger::Debugger;
 use http::Method;
 use meitner_api::functions::DeployRequest;
 use meitner_api::secrets::NewSecret;
+use meitner_detect::Asked;
 use meitner_resources::Language;
 use meitner_tasks::Backoff;
 use meitner_wire::logs::Stream;
 use tokio::sync::watch;
 
 use crate::changes::Changes;
-use crate::commands::deploy::{Running, describe};
+use crate::commands::deploy::{Running, ask, describe};
 use crate::commands::flags::pair;
 use crate::commands::logs;
 use crate::connection::{Connection, LogQuery, Part, Request};
@@ -26,14 +30,22 @@ use crate::release::Release;
 use crate::{Error, Result, output, pack};
 
 /// Besides the language's manifest, the files that decide what a build installs.
-const LOCK_FILES: [&str; 7] = [
+const LOCK_FILES: [&str; 15] = [
     "package-lock.json",
     "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "yarn.lock",
     ".npmrc",
+    ".nvmrc",
+    ".node-version",
     "composer.lock",
     "Gemfile.lock",
     ".bundle/config",
     "constraints.txt",
+    "uv.lock",
+    "poetry.lock",
+    "Pipfile.lock",
+    ".python-version",
 ];
 const FIRST_LOG_POLL: Duration = Duration::from_millis(50);
 const LONGEST_LOG_POLL: Duration = Duration::from_millis(200);
@@ -47,6 +59,12 @@ pub struct Options {
     /// A secret that it can read, whose keys are the files of a folder; repeatable
     #[arg(long = "secret", value_name = "NAME=FOLDER", value_parser = pair)]
     secrets: Vec<(String, String)>,
+    /// Let a debugger attach: debugpy for Python, the inspector for Node.js. The function is then on this machine's network
+    #[arg(long)]
+    debug: bool,
+    /// The debugger's port on 127.0.0.1 [default: 5678 for Python, 9229 for Node.js]
+    #[arg(long, requires = "debug", value_name = "PORT")]
+    debug_port: Option<u16>,
 }
 
 /// How the latest save has fared.
@@ -63,6 +81,7 @@ pub struct Session {
     options: Options,
     /// What every save asks for, besides its code.
     request: DeployRequest,
+    debugger: Option<Debugger>,
 }
 
 /// The result of the last build. It holds the dependencies, and later saves are merged into it.
@@ -78,7 +97,10 @@ impl Built {
     /// Its dependencies, with the author's files as they are in `packed`.
     fn with_sources(&self, source: &Source, packed: &[u8]) -> Result<Vec<u8>> {
         let is_authors = |path: &str| {
-            !self.manifests.contains_key(path) && (self.sources.contains(path) || source.files.contains_key(path))
+            let is_debugged_file = source.file_name().is_some() && path == debugger::LONE_PYTHON_FILE;
+            is_debugged_file
+                || !self.manifests.contains_key(path)
+                    && (self.sources.contains(path) || source.files.contains_key(path))
         };
         Ok(meitner_bundle::overlay(&self.zip, packed, is_authors)?)
     }
@@ -86,15 +108,22 @@ impl Built {
 
 impl Session {
     /// Refuses what no later save could mend.
-    pub fn new(options: Options) -> Result<Self> {
+    pub async fn new(options: Options) -> Result<Self> {
         let name = options.location.name()?;
         let source = options.location.read()?;
         source.explain();
         let mut request = options.running.request()?;
-        let language = options.location.language(&source, None)?;
-        request.language = Some(language.name().into());
+        let asked = options.location.asked()?;
+        let content = source.pack()?;
+        let language =
+            meitner_detect::language_of(&source.project(&content, &asked)?, &asked).map_err(Error::failed)?;
+        let debugger = if options.debug { Some(Debugger::listen(language, options.debug_port).await?) } else { None };
         request.secrets = Some(options.secrets.iter().map(|(name, _)| name.clone()).collect());
-        Ok(Self { name, language, options, request })
+        Ok(Self { name, language, options, request, debugger })
+    }
+
+    pub fn is_debugged(&self) -> bool {
+        self.debugger.is_some()
     }
 
     /// It ends only with an error.
@@ -112,6 +141,9 @@ impl Session {
         let mut changes = Changes::from_now(|| self.options.location.paths());
         let mut built = None;
         output::line(format_args!("Serving {} at {url}; each save reloads it, and Ctrl-C stops", self.name))?;
+        if let Some(debugger) = &self.debugger {
+            output::line(format_args!("A debugger can attach at {}", debugger.address))?;
+        }
         loop {
             let started = Instant::now();
             match self.deploy(connection, &mut built).await {
@@ -131,38 +163,47 @@ impl Session {
 
     /// Gives a description of what was deployed.
     async fn deploy(&self, connection: &Connection, built: &mut Option<Built>) -> Result<String> {
-        let language = self.language;
         let source = self.options.location.read()?;
-        let entrypoint = self.options.location.entrypoint(&source, language, None)?;
-        let description = describe(language, &entrypoint);
-        let manifests = self.manifests(&source);
-        let has_command = self.request.buildcmd.as_ref().is_some_and(|command| !command.is_empty());
-        // Other builds make something of the author's own files.
-        let only_installs =
-            !has_command && !matches!(language, Language::Go | Language::Binary) && !source.builds_its_main();
-
         let mut content = source.pack()?;
-        let mut needs_build = has_command || source.needs_build(language);
-        if needs_build
-            && only_installs
-            && let Some(built) = built.as_ref()
-            && built.manifests == manifests
-        {
-            content = built.with_sources(&source, &content)?;
-            needs_build = false;
-        }
+        let asked = Asked { language: Some(self.language), ..self.options.location.asked()? };
+        let project = source.project(&content, &asked)?;
+        let found = meitner_detect::detect(&project, &asked, None).map_err(Error::failed)?;
+        let has_command = self.request.buildcmd.as_ref().is_some_and(|command| !command.is_empty());
+        let only_installs = !has_command && !found.is_made_by_build(&project);
+        drop(project);
 
-        let request = DeployRequest { entrypoint: Some(entrypoint), build: Some(needs_build), ..self.request.clone() };
+        // What was found is sent as chosen, because the code may go with its dependencies, which would mislead.
+        let mut request = self.request.clone();
+        let command = Some(found.command().unwrap_or_default().into());
+        ask(
+            &mut request,
+            Asked { interface: Some(found.interface()), entrypoint: Some(found.entrypoint.clone()), command, ..asked },
+        );
+        if let Some(debugger) = &self.debugger {
+            content = debugger.prepare(&mut request, &self.options.location, &source, content)?;
+        }
+        let manifests = self.manifests(&source);
+        if let Some(built) = built.as_ref().filter(|built| only_installs && built.manifests == manifests) {
+            content = built.with_sources(&source, &content)?;
+            request.build = Some(false);
+        }
         let release = Release::of(connection, &self.name).await?;
         let sent = release.send(content, request).await?;
+        if self.debugger.is_some() && sent.deployed.created {
+            debugger::keep_one_instance(connection, &self.name).await?;
+        }
         let package = release.built(&sent).await?;
         // Before the trial, since the dependencies are good even if the code does not load.
-        if needs_build && only_installs {
+        if only_installs && package.source().is_some() {
             let zip = connection.content(&package, Part::Deployment).await?;
-            *built = zip.map(|zip| Built { zip, manifests, sources: source.files.into_keys().collect() });
+            *built = zip.filter(|zip| meitner_bundle::is_zip(zip)).map(|zip| Built {
+                zip,
+                manifests,
+                sources: source.files.into_keys().collect(),
+            });
         }
         release.loaded(&sent).await?;
-        Ok(description)
+        Ok(describe(&sent.deployed.found))
     }
 
     /// The checksums of the files that decide what a build installs, by path.
@@ -170,7 +211,10 @@ impl Session {
         let mut checksums = BTreeMap::new();
         for (path, file) in &source.files {
             let is_requirements = path.starts_with("requirements") && path.ends_with(".txt");
-            if path == self.language.manifest() || LOCK_FILES.contains(&path.as_str()) || is_requirements {
+            if self.language.manifests().contains(&path.as_str())
+                || LOCK_FILES.contains(&path.as_str())
+                || is_requirements
+            {
                 // Packing reports a file that cannot be read.
                 checksums.insert(path.clone(), pack::sha256(&fs::read(file).unwrap_or_default()));
             }

@@ -1,0 +1,69 @@
+//! Holds each cell to its share of the disk. An agent does so too, but nothing rests on an agent.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use meitner_agent::files;
+use meitner_cells::{CellId, MAX_CODE_DIR_BYTES};
+use meitner_resources::quantity::Size;
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use super::Shared;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+/// Counting files is slow, so it waits until the disk has lost this much room.
+const STEP_BYTES: u64 = 256 << 20;
+/// What is kept free for the store and the ledger.
+const RESERVED_BYTES: u64 = 512 << 20;
+const MAX_FILES: u64 = 2_000_000;
+
+impl Shared {
+    pub(super) async fn watch_disk(self: Arc<Self>) {
+        // The most since the last count.
+        let mut most_free = 0;
+        while self.cells.subscribe().wait_for(|cells| !cells.is_empty()).await.is_ok() {
+            let free = self.free_bytes();
+            most_free = free.max(most_free);
+            if most_free - free >= STEP_BYTES {
+                self.relieve_disk().await;
+                most_free = self.free_bytes();
+            }
+            sleep(INTERVAL).await;
+        }
+    }
+
+    fn free_bytes(&self) -> u64 {
+        rustix::fs::statvfs(&self.settings.scratch).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+
+    /// Stops the cells that are over their limit. While the disk is nearly full it stops others too, the largest
+    /// first, because a cell can hold files that no folder shows.
+    async fn relieve_disk(&self) {
+        for (cell, usage) in self.disk_usages().await {
+            let cause = if usage.bytes > MAX_CODE_DIR_BYTES || usage.files > MAX_FILES {
+                format!("its cell held more than {} or {MAX_FILES} files on disk", Size(MAX_CODE_DIR_BYTES))
+            } else if self.free_bytes() < RESERVED_BYTES {
+                "the server's disk is nearly full".into()
+            } else {
+                continue;
+            };
+            self.evict_busy(&cell, cause);
+            let _ = self.cells.subscribe().wait_for(|cells| !cells.contains_key(&cell)).await;
+        }
+    }
+
+    /// The largest first.
+    async fn disk_usages(&self) -> Vec<(CellId, files::Usage)> {
+        let cells: Vec<_> = self.cells.borrow().keys().cloned().collect();
+        let scratch = self.settings.scratch.clone();
+        let measure = move |cell: CellId| {
+            let usage = files::measure(&scratch.join(&cell.name), MAX_FILES);
+            (cell, usage)
+        };
+        let mut usages: Vec<_> = spawn_blocking(|| cells.into_iter().map(measure).collect()).await.unwrap_or_default();
+        usages.sort_by_key(|(_, usage)| Reverse(usage.bytes));
+        usages
+    }
+}
