@@ -781,6 +781,40 @@ spec:
             type: object
           spec:
             properties:
+              corsConfig:
+                nullable: true
+                properties:
+                  allowCredentials:
+                    nullable: true
+                    type: boolean
+                  allowHeaders:
+                    description: "`*` allows those that are asked for."
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  allowMethods:
+                    description: "Default: the trigger's."
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  allowOrigins:
+                    description: Each is a scheme, a host and perhaps a port, or `*`. None allows no origin.
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  exposeHeaders:
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  maxAge:
+                    description: How long a browser may keep the answer to a preflight, such as `10m`.
+                    nullable: true
+                    type: string
+                type: object
               createingress:
                 nullable: true
                 type: boolean

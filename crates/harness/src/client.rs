@@ -42,6 +42,7 @@ pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> A
 
 pub fn try_send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Answer, String> {
     let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0);
+    let config = config.allow_non_standard_methods(true);
     let agent: ureq::Agent = config.timeout_global(Some(PATIENCE)).build().into();
     let request = http::Request::builder().method(method).uri(format!("http://{url}"));
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));

@@ -110,3 +110,15 @@ impl Proxy {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_spelling_of_a_load_route_passes() {
+        for url in ["/specialize", "/v2/specialize/?a", "//V2/./Specialize;x", "/a/../%73pecialize", "/v2%2Fspecialize"]
+        {
+            assert!(super::is_for_loading(url.as_bytes()), "{url}");
+        }
+        assert!(!super::is_for_loading(b"/a/specialize?/specialize"));
+    }
+}

@@ -241,8 +241,7 @@ impl RouteChange {
 mod tests {
     use super::*;
     use crate::admission::Admissible;
-    use crate::version::OF_THE_FUNCTION;
-    use crate::{CorsConfig, Language, Startup, starter};
+    use crate::{Language, starter};
 
     fn with_annotation(next: &str) -> Function {
         let environment = Reference { name: "python".into(), namespace: "shop".into() };

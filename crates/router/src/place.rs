@@ -143,3 +143,53 @@ impl Redirects {
         Some([&location[..location.len() - path.len()], &self.prefix, path].concat())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolved(from: &str, headers: &[(&str, &str)]) -> (String, bool, Place) {
+        let peer = Peer { address: SocketAddr::new(from.parse().unwrap(), 1), has_tls: false };
+        let request = headers
+            .iter()
+            .fold(Request::builder().extension(peer), |request, &(name, value)| request.header(name, value));
+        let mut request = request.uri("/shop/cart").body(Default::default()).unwrap();
+        TrustedProxies(vec![TrustedProxies::network("10.0.0.0/8").unwrap()]).resolve(&mut request);
+        let place = Place::of(&mut request, "/cart");
+        let peer: &Peer = request.extensions().get().unwrap();
+        (peer.address.ip().to_string(), peer.has_tls, place)
+    }
+
+    #[test]
+    fn the_client_is_the_nearest_address_that_is_no_proxy() {
+        let client = |from, list| resolved(from, &[("x-forwarded-for", list)]).0;
+        assert_eq!(client("10.0.0.1", "192.0.2.9, 198.51.100.7, 10.0.0.2"), "198.51.100.7");
+        assert_eq!(client("::ffff:10.0.0.1", "198.51.100.7:4711"), "198.51.100.7");
+        assert_eq!(client("10.0.0.1", "192.0.2.9, unknown"), "10.0.0.1");
+        assert_eq!(client("198.51.100.7", "192.0.2.9"), "198.51.100.7");
+    }
+
+    #[test]
+    fn only_a_proxy_can_say_the_scheme_host_and_prefix() {
+        let headers =
+            [("x-forwarded-proto", "https"), ("x-forwarded-host", "shop.example"), ("x-forwarded-prefix", "/apps/")];
+        let (_, has_tls, place) = resolved("10.0.0.1", &headers);
+        assert_eq!((has_tls, place.host.as_deref(), &*place.prefix), (true, Some("shop.example"), "/apps/shop"));
+        let (_, has_tls, place) = resolved("198.51.100.7", &headers);
+        assert_eq!((has_tls, place.host, &*place.prefix), (false, None, "/shop"));
+        assert_eq!(resolved("10.0.0.1", &[("x-forwarded-prefix", "//other.example")]).2.prefix, "/shop");
+    }
+
+    #[test]
+    fn only_a_redirect_that_would_leave_the_app_on_its_own_host_is_changed() {
+        let redirects = Redirects { prefix: "/shop".into(), host: "a.example".into() };
+        assert_eq!(redirects.mended("/login?next=/").unwrap(), "/shop/login?next=/");
+        assert_eq!(redirects.mended("/shopping").unwrap(), "/shop/shopping");
+        assert_eq!(redirects.mended("https://a.example/login").unwrap(), "https://a.example/shop/login");
+        for kept in
+            ["/shop", "/shop/login", "/shop?a", "login", "//b.example/", "https://b.example/", "https://a.example.org/"]
+        {
+            assert_eq!(redirects.mended(kept), None, "{kept}");
+        }
+    }
+}

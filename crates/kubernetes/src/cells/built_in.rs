@@ -9,7 +9,7 @@ use meitner_resources::Language;
 use meitner_wire::home;
 
 use super::harden::USER;
-use super::merge::{merge};
+use super::merge::merge;
 use super::pod::{CellTemplate, PodInputs, escape_argument};
 use super::volumes::{Folder, Medium, add_mount, add_volume};
 

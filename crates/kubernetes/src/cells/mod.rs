@@ -80,8 +80,8 @@ pub enum PodError {
     NoTemplate,
     #[error(transparent)]
     Malformed(#[from] MergeError),
-#[error(transparent)]
-NoImage(CellError),
+    #[error(transparent)]
+    NoImage(CellError),
     #[error(transparent)]
     Oversized(#[from] Oversized),
 }
@@ -89,7 +89,7 @@ NoImage(CellError),
 impl From<PodError> for CellError {
     fn from(error: PodError) -> Self {
         match error {
-PodError::NoImage(cause) => cause,
+            PodError::NoImage(cause) => cause,
             PodError::NoTemplate => Self::NotTheController,
             PodError::Malformed(_) | PodError::Oversized(_) => Self::Rejected { cause: error.to_string() },
         }

@@ -142,6 +142,7 @@ fn cell_template() -> CellTemplate {
         size,
         quota: Quota { max_millicores: 64_000, max_bytes: 64 << 30, ..Quota::default() },
         job_images: BTreeMap::new(),
+        version_images: Default::default(),
         job_size: size,
         job_env: BTreeMap::new(),
         sidecar_image: "platform".into(),

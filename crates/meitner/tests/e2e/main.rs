@@ -8,9 +8,11 @@ mod crds;
 /// What holds wherever the platform runs. These tests share one platform, and each has tenants of its own.
 mod everywhere {
     pub mod answers;
+    pub mod apps;
     mod archives;
     mod bodies;
     mod builds;
+    mod calls;
     mod canaries;
     pub mod cli;
     mod conflicts;
@@ -21,6 +23,7 @@ mod everywhere {
     mod failures;
     mod functions;
     mod identity;
+    pub mod interfaces;
     pub mod invocations;
     pub mod isolation;
     mod languages;
@@ -41,6 +44,7 @@ mod everywhere {
     mod runtimes;
     mod schedules;
     mod secrets;
+    mod servers;
     mod settings;
     pub mod siblings;
     pub mod specs;
@@ -72,6 +76,7 @@ mod standalone {
     mod monitoring;
     mod network;
     mod operator;
+    mod proxies;
     mod records;
     mod restarts;
     mod sandbox;

@@ -76,3 +76,11 @@ async fn code_that_takes_that_long_to_load_is_stopped() {
     assert_took(&answer, began, secs(10));
     assert_eq!(cell.instances(&hanging), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_for_base_packages_is_not_blamed_on_the_code() {
+    let mut cell = TestCell::start().await;
+    let waiting = Revision { entrypoint: fake_host::WAITS_FOR_PACKAGES.into(), ..function("waiting") };
+    let cause = "it waited 60 s for its runtime's base packages, which the server is still fetching; try again";
+    cell.run(&waiting, Work::Quick).await.assert_failed(FailureKind::Unavailable, cause);
+}

@@ -20,10 +20,13 @@ use crate::process_table::Scan;
 
 /// The variable in which a function says how many MiB each of its instances takes once it has loaded.
 pub const SIZE_VARIABLE: &str = "MIB";
+/// The variable in which an app says how many seconds it takes to stop.
+pub const STOP_VARIABLE: &str = "STOP_SECONDS";
 /// Entrypoints that do not load. Any other does.
 pub const BROKEN: &str = "broken";
 pub const NEVER_LOADS: &str = "never-loads";
 pub const DIES_LOADING: &str = "dies-loading";
+pub const WAITS_FOR_PACKAGES: &str = "waits-for-packages";
 pub const LAST_STDERR: &str = "a private detail";
 
 const LOAD_TIME: Duration = Duration::from_millis(5);
@@ -64,6 +67,7 @@ pub struct ProcessState {
     /// The package that it was told to load. `None` for a spare.
     pub package: Option<String>,
     bytes: u64,
+    stop_time: Option<Duration>,
     computing_calls: usize,
     quick_calls: usize,
 }
@@ -110,7 +114,9 @@ impl FakeHost {
     }
 
     fn load(&self, id: InstanceId, load: &Load) {
+        let stop_time = load.env.get(STOP_VARIABLE).map(|seconds| Duration::from_secs(seconds.parse().unwrap()));
         self.with_process(id, |process| {
+            process.stop_time = stop_time;
             process.package = Some(load.path.display().to_string());
             process.bytes = load.env.get(SIZE_VARIABLE).map_or(1, |mib| mib.parse::<u64>().unwrap()) << 20;
         });
@@ -123,7 +129,8 @@ impl FakeHost {
             NEVER_LOADS => return,
             DIES_LOADING => return self.die(id, Exit::Status(1)),
             BROKEN => Frame::json(Kind::Fail, 0, &FailureKind::Load.because("a syntax error")),
-            _ => Frame::json(Kind::Loaded, 0, &Loaded { slots: 1000, sockets: false }),
+            WAITS_FOR_PACKAGES => Frame::json(Kind::Waiting, 0, &meitner_wire::Wait::Packages),
+            _ => Frame::json(Kind::Loaded, 0, &Loaded { slots: 1000, sockets: false, stops: stop_time.is_some() }),
         };
         self.send_after(id, LOAD_TIME, answer, |_| {});
     }
@@ -161,6 +168,15 @@ impl FakeHost {
         }
     }
 
+    fn stop(&self, id: InstanceId) {
+        let time = self.machine.lock().processes[&pid_of(id)].stop_time.unwrap();
+        let host = self.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(time).await;
+            host.die(id, Exit::Status(0));
+        });
+    }
+
     fn die(&self, id: InstanceId, exit: Exit) {
         self.emit(Event::SocketClosed(id));
         self.emit(Event::StderrClosed(id, LAST_STDERR.into()));
@@ -178,7 +194,7 @@ impl Host for FakeHost {
 
     fn fetch_code(&self, pool: PoolId, revision: &Revision) {
         self.machine.lock().fetches += 1;
-        let code = Code { folder: "/".into(), path: revision.package.as_str().into(), usage: Default::default() };
+        let code = Code { path: revision.package.as_str().into(), env: revision.env.clone(), ..Code::default() };
         self.emit(Event::Fetched(pool, Ok(code)));
     }
 
@@ -250,6 +266,7 @@ impl Process for FakeProcess {
         match frame.kind {
             Kind::Load => self.host.load(self.id, &frame.message().unwrap()),
             Kind::Call => self.host.run_call(self.id, &frame),
+            Kind::Retire => self.host.stop(self.id),
             _ => {}
         }
     }

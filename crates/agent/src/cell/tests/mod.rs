@@ -97,8 +97,13 @@ impl TestCell {
     async fn start() -> Self {
         let (events, received) = mpsc::unbounded_channel();
         let host = FakeHost { machine: Default::default(), events };
-        let settings =
-            CellSettings { namespace: "shop".into(), cpus: CPUS, memory_bytes: MEMORY_MIB << 20, sidecar: None };
+        let settings = CellSettings {
+            namespace: "shop".into(),
+            cpus: CPUS,
+            memory_bytes: MEMORY_MIB << 20,
+            code_bytes: 1 << 30,
+            sidecar: None,
+        };
         let event_loop = tokio::spawn(Cell::new(settings, host.clone()).run(received));
 
         let (router_end, cell_end) = tokio::io::duplex(1 << 20);

@@ -54,3 +54,32 @@ async fn a_deleted_function_finishes_its_running_call_and_refuses_those_that_wai
     cell.wait(ms(100)).await;
     assert_eq!(cell.instances(&deleted), 0);
 }
+
+fn app_that_stops_in(seconds: u64) -> Revision {
+    Revision { idle_ms: 1000, env: [(fake_host::STOP_VARIABLE.into(), seconds.to_string())].into(), ..function("app") }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_app_finishes_its_background_work_while_a_new_instance_takes_the_calls() {
+    let mut cell = TestCell::start().await;
+    let app = app_that_stops_in(8);
+    let first = cell.warm_up(&app).await;
+    cell.wait(secs(4)).await;
+    assert!(cell.status.in_use, "the cell must not be stopped under it");
+    assert_ne!(cell.run(&app, Work::Quick).await.pid(), first);
+    assert_eq!(cell.instances(&app), 2);
+
+    cell.wait(secs(12)).await;
+    assert_eq!(cell.instances(&app), 0);
+    assert!(cell.log().iter().all(|line| line.contains("cold start")), "{:?}", cell.log());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_app_that_does_not_stop_is_killed_and_its_log_says_so() {
+    let mut cell = TestCell::start().await;
+    let app = app_that_stops_in(100_000);
+    cell.warm_up(&app).await;
+    cell.wait(secs(200)).await;
+    assert_eq!(cell.instances(&app), 0);
+    assert!(cell.log().iter().any(|line| line.contains("had not finished its work")));
+}

@@ -58,6 +58,7 @@ fn template() -> CellTemplate {
         size,
         quota: Quota { max_millicores: 64_000, max_bytes: 64 << 30, ..Quota::default() },
         job_images: images("builder"),
+        version_images: Default::default(),
         job_size: CellSize { max_bytes: 2 << 30, ..size },
         job_env: [("HTTPS_PROXY".into(), "proxy".into())].into(),
         sidecar_image: "platform".into(),

@@ -1,3 +1,4 @@
+mod cors;
 mod origins;
 
 use meitner_harness::{assert_has, platform, send, wait_until};
@@ -106,4 +107,12 @@ fn a_response_cannot_act_on_the_origin_of_the_console() {
             && !answer.headers.contains_key("clear-site-data")
     );
     assert_eq!(answer.header("x-mine"), "kept");
+}
+
+#[test]
+fn head_works_where_get_does() {
+    let code = "def main(event, context): return ('page', 200) if event['method'] == 'GET' else ('', 405)";
+    let function = platform().tenant().deploy(json!({ "code": code, "methods": ["GET"] }));
+    let answer = function.tenant.send("HEAD", &format!("/fn{}", function.route), &[], b"").is(200);
+    assert_eq!((answer.header("content-length"), answer.text().as_str()), ("4", ""));
 }

@@ -9,6 +9,8 @@ use meitner_harness::{Deployed, Tenant, assert_has, has_language, output_of, pla
 use serde::Deserialize;
 use serde_json::json;
 
+use super::calls::Call;
+
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/cases");
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -125,20 +127,6 @@ struct Case {
     calls: Vec<Call>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Call {
-    method: Option<String>,
-    path: String,
-    headers: BTreeMap<String, String>,
-    body: String,
-    status: Option<u16>,
-    is: Option<String>,
-    has: Option<String>,
-    lacks: Option<String>,
-    reply_headers: BTreeMap<String, String>,
-}
-
 fn own_cases(language: &str) {
     if !has_language(language) {
         return;
@@ -199,28 +187,6 @@ fn check_lint(tenant: &Tenant, fields: &[(&str, &str)], archive: &[u8], expected
         assert_eq!(row["ok"], complaint.is_none(), "{row}");
         if let Some(part) = complaint {
             assert_has(row["output"].as_str().unwrap(), part);
-        }
-    }
-}
-
-impl Call {
-    fn check(&self, function: &Deployed) {
-        let headers: Vec<_> = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let method = self.method.as_deref().unwrap_or("GET");
-        let path = format!("/fn{}{}", function.route, self.path);
-        let answer = function.tenant.send(method, &path, &headers, self.body.as_bytes()).is(self.status.unwrap_or(200));
-        let text = answer.text();
-        if let Some(whole) = &self.is {
-            assert_eq!(text, *whole);
-        }
-        if let Some(part) = &self.has {
-            assert_has(&text, part);
-        }
-        if let Some(part) = &self.lacks {
-            assert!(!text.contains(part), "{part:?} is in {text:?}");
-        }
-        for (name, value) in self.reply_headers.iter() {
-            assert_eq!(answer.header(name), value);
         }
     }
 }

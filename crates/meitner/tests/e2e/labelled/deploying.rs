@@ -27,3 +27,19 @@ fn specs_are_applied_through_a_kubeconfig() {
     let namespace = cluster.tenant();
     specs::a_directory_is_applied_once_and_destroyed(&Cli::confined_to(&namespace), &namespace.name);
 }
+
+#[test]
+fn an_app_gets_the_paths_below_its_route_also_when_it_was_a_handler() {
+    let Some(cluster) = cluster::shared() else { return };
+    let namespace = cluster.tenant();
+    let cli = Cli::confined_to(&namespace);
+    cli.write("main.py", meitner_harness::HELLO);
+    cli.ok("deploy --name grown");
+    cli.write("main.py", crate::everywhere::interfaces::GUARDED);
+    for name in ["grown", "new"] {
+        cli.ok(&format!("deploy --name {name}"));
+        let route = format!("/ns/{}/{name}", namespace.name);
+        let delete = || send("DELETE", &format!("{}{route}/admin?key", namespace.router), &[], b"");
+        wait_until("the router to have it", || delete().text() == format!("DELETE {route}"));
+    }
+}

@@ -29,9 +29,9 @@ fn every_port_takes_https_and_a_renewed_certificate_and_only_loopback_may_do_wit
         let launch = ports.into_iter().fold(with_tls(), |launch, port| launch.env(port, "0.0.0.0:0"));
         let server = launch.start();
         assert_has(&server.banner, "https://");
-        let code = "def main(event, context): return event['headers'].get('x-forwarded-proto', 'plain')";
+        let code = "def main(event, context): return event['headers']['x-forwarded-proto']";
         let function = server.create_tenant(&["ada"]).unwrap().deploy(json!({ "code": code, "public": true }));
-        assert_eq!(function.get("").is(200).text(), "plain");
+        assert_eq!(function.get("").is(200).text(), "http");
 
         let fetch = |url: &str, trusted: &str, version: &str| {
             let mut curl = Command::new("curl");

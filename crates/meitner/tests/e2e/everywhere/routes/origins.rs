@@ -117,3 +117,16 @@ fn a_cookie_stays_on_its_host_and_at_a_path_url_on_its_tenants_prefix() {
     assert_eq!(answer.header("set-cookie"), format!("session=1; Path={}", function.tenant.prefix()));
     assert_eq!(answer.header("content-security-policy"), function.get("").header("content-security-policy"));
 }
+
+#[test]
+fn an_app_has_no_prefix_on_its_own_host() {
+    let code = crate::everywhere::interfaces::GUARDED;
+    let function = platform().tenant().deploy(json!({ "code": code, "public": true, "methods": null }));
+    let host = host_of(&function);
+    wait_until("the host", || at(&host, "GET", "/").status == 401);
+    assert_eq!(at(&host, "PROPFIND", "/admin?key").is(200).text(), "PROPFIND ");
+    assert_eq!(
+        platform().public("GET", &format!("{}/admin?key", function.route)).text(),
+        format!("GET {}", function.route)
+    );
+}
