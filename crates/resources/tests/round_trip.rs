@@ -40,7 +40,7 @@ fn built_in_and_stock_images_name_their_language() {
         ("localhost:5000/meitner/nodejs:0.1.0", Some(Language::Nodejs)),
         ("ghcr.io/fission/python-env", Some(Language::Python)),
         ("fission/node-env-22:1.32@sha256:00", Some(Language::Nodejs)),
-        ("ghcr.io/fission/python-fastapi-env", None),
+        ("ghcr.io/fission/python-fastapi-env", Some(Language::Python)),
         ("example.com/mine/python-env", None),
         ("python", None),
     ] {
