@@ -4,7 +4,7 @@ use meitner_resources::{Interface, Language, Startup, rules};
 
 use crate::offer::{Evidence, Offer};
 use crate::text::{has_word, words};
-use crate::{Asked, Current, Found, Project, Unsure, language};
+use crate::{Asked, Current, Found, Project, Unsure, go, language};
 
 /// Of a new function.
 pub fn language_of(project: &Project<'_>, asked: &Asked) -> Result<Language, Unsure> {
@@ -152,7 +152,12 @@ impl Choice<'_, '_> {
         {
             return Ok(self.found(current.startup.clone(), current.entrypoint.clone(), "it is kept as it was"));
         }
-        Ok(self.take(self.likeliest(is_meant)?.ok_or(Unsure::NoCommand)?, false))
+match self.likeliest(is_meant)? {
+Some(offer) => Ok(self.take(offer, false)),
+// Its build says what is wrong with a folder that has no main.
+None if self.language == Language::Go => Ok(self.take(&go::program_in(named.unwrap_or_default()), false)),
+None => Err(Unsure::NoCommand),
+}
     }
 
     fn with_entrypoint(&self, entrypoint: &str) -> Result<Found, Unsure> {

@@ -23,6 +23,10 @@ struct Program<'a> {
     handlers: Vec<Offer>,
 }
 
+pub fn program_in(folder: &str) -> Offer {
+    Offer { entrypoint: folder.into(), ..Offer::server(COMMAND, Evidence::OnRequest, "the interface was given") }
+}
+
 pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     let rank =
         |path: &str| usize::from(path.contains('/') && !path.starts_with("cmd/") && file_name(path) != "main.go");

@@ -82,7 +82,9 @@ impl Interface {
     pub fn calls_per_instance(self, language: Language) -> u32 {
         match (self, language) {
             // Code for Lambda may keep a call's state in globals.
-            (Self::Wsgi | Self::Rack | Self::Lambda, _) => 1,
+            (Self::Wsgi | Self::Lambda, _) => 1,
+// As many as its runtime has threads.
+(Self::Rack, _) => 16,
             (Self::Handler, Language::Python | Language::Php | Language::Ruby) => 1,
             (Self::Handler, Language::Binary) => 32,
             (Self::Server, _) => 100,

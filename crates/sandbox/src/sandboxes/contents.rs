@@ -16,6 +16,7 @@ use crate::spec::{Confinement, Namespaces, Network, SandboxSpec};
 
 use crate::system_files::{CERTIFICATE_FILES, SYSTEM_FILES};
 
+const PROGRAM_FILE: &str = "/opt/meitner/meitner";
 const CGROUP_DIR: &str = "/sys/fs/cgroup";
 const NO_NETWORK_HINT: &str =
     "Functions have no network on this server: its operator can give them one by installing pasta.";
@@ -41,6 +42,7 @@ struct CellPaths {
     code: PathBuf,
     mounts: PathBuf,
     certificates: PathBuf,
+program: PathBuf,
 }
 
 impl CellContents<'_> {
@@ -71,7 +73,6 @@ impl CellContents<'_> {
         let interpreter = &self.runtime.interpreter;
         let mut readable = interpreter.mounts.clone();
         readable.extend(SYSTEM_FILES.iter().map(PathBuf::from));
-        readable.push(self.settings.program.clone());
         if self.is_job() {
             readable.extend(interpreter.tools.iter().cloned());
         }
@@ -83,6 +84,7 @@ impl CellContents<'_> {
         let mut folders = vec![
             (self.runtime.folder.clone(), RUNTIME_DIR.into()),
             (self.runtime.packages.clone(), PACKAGES_DIR.into()),
+(self.settings.program.clone(), PROGRAM_FILE.into()),
         ];
         folders.extend(CERTIFICATE_FILES.map(|path| (self.certificates.into(), path.into())));
         if let Some(cgroup) = self.cgroup {
@@ -118,6 +120,7 @@ impl CellContents<'_> {
             code: CODE_DIR.into(),
             mounts: "/".into(),
             certificates: CERTIFICATE_FILES[0].into(),
+program: PROGRAM_FILE.into(),
         };
         Ok((Confinement::Namespaces(namespaces), paths))
     }
@@ -136,13 +139,14 @@ impl CellContents<'_> {
             code: self.scratch.join("code"),
             mounts: self.scratch.into(),
             certificates: self.certificates.into(),
+program: self.settings.program.clone(),
         };
         Ok((Confinement::Landlock { writable: self.scratch.into() }, paths))
     }
 
     fn agent_config(&self, paths: CellPaths) -> AgentConfig {
         let layout = Layout {
-            program: &self.settings.program,
+            program: &paths.program,
             executable: &self.runtime.interpreter.executable,
             options: &self.runtime.interpreter.options,
             runtime: &paths.runtime,
