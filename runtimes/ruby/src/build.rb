@@ -4,6 +4,7 @@
 
 require "fileutils"
 require_relative "meitner/bundle"
+require_relative "meitner/production"
 
 Encoding.default_external = Encoding::UTF_8
 $stdout.sync = true
@@ -13,6 +14,11 @@ begin
   Meitner::Bundle.install if File.file?("Gemfile")
 rescue Meitner::Refusal, Gem::Exception => e
   abort [e.message, *ENV.fetch("MEITNER_NO_NETWORK", nil)].join("\n")
+end
+if %w[rack server].include?(ENV.fetch("MEITNER_INTERFACE", nil)) && Meitner::Production.rails?(Dir.pwd)
+  # Only now: it loads gems, of which Bundler may have chosen other versions.
+  require_relative "meitner/rails_build"
+  Meitner::RailsBuild.run
 end
 FileUtils.mkdir_p(target)
 FileUtils.cp_r("./.", target, preserve: true)

@@ -19,7 +19,8 @@ Encoding.default_external = Encoding::UTF_8
 $VERBOSE = nil
 order = JSON.parse($stdin.read)
 package = Meitner::Package.new(Dir.pwd, order["entrypoint"])
-missing = order["entrypoint"] && !package.may_define_entrypoint?
+# What a rackup file builds shows only when it runs.
+missing = order["entrypoint"] && !order["entrypoint"].end_with?(".ru") && !package.may_define_entrypoint?
 puts JSON.generate(
   files: order["files"].to_h { [_1, complaint(_1, package.root)] },
   entrypoint: (package.missing_entrypoint.message if missing)

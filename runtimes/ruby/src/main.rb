@@ -1,7 +1,17 @@
 # frozen_string_literal: true
 
-# Starts the zygote. The variant `bare` preloads no gem, for packages that bring their own version of one.
+# Starts the zygote, or one instance for a function whose variables must be there when Ruby starts.
+# The variant `bare` preloads no gem, for packages that bring their own version of one.
 
 require_relative "meitner/zygote"
 
-Meitner::Zygote.run(bare: ARGV.shift == "bare")
+Encoding.default_external = Encoding::UTF_8
+variant = ARGV.shift
+socket = UNIXSocket.for_fd(3)
+if ENV.delete("MEITNER_INSTANCE")
+  socket.close_on_exec = true
+  $stdout.sync = true
+  Meitner::Instance.new(Meitner::Channel.new(socket)).run
+else
+  Meitner::Zygote.run(socket, bare: variant == "bare")
+end

@@ -12,6 +12,8 @@ module Meitner
     HELLO = 7
     LOADED = 9
     SWITCH = 10
+    RETIRE = 12
+    WAITING = 14
 
     LAST = 1
     MAX_HEAD_BYTES = 128 * 1024

@@ -8,7 +8,7 @@ require_relative "package"
 require_relative "tiny_json"
 
 module Meitner
-  # The life of an instance: load one function, then answer its calls one at a time.
+  # The life of an instance: load one function, then answer its calls. A handler gets them one at a time.
   class Instance
     # Made ahead of need: there may be no memory to make it with.
     OUT_OF_MEMORY = TinyJSON.generate(kind: "out_of_memory", message: "The function ran out of memory.")
@@ -19,11 +19,14 @@ module Meitner
       @channel = channel
     end
 
-    # Never returns: the process ends when the agent closes the channel.
+    # Returns when an app is asked to stop. Otherwise the process ends when the agent closes the channel.
     def run
       @channel.write(Channel::HELLO, 0, %({"pid":#{Process.pid}}))
+      Libraries.on_wait = ->(waiting) { @channel.write(Channel::WAITING, 0, waiting ? '"packages"' : "null") }
       kind, head = load_function(TinyJSON.parse(@channel.read.head))
       @channel.write(kind, 0, head)
+      return @pool.serve { answer(_1) } if @pool
+
       Kernel.loop do
         frame = @channel.read
         # Any other frame belongs to a call that has ended.
@@ -36,16 +39,35 @@ module Meitner
     # Carries out a `LOAD`, and returns the kind and head of the answer.
     def load_function(order)
       package = Package.new(order["path"], order["entrypoint"])
-      return Channel::SWITCH, '{"variant":"bare"}' if Libraries.preloaded_any?(package.vendor.load_path)
+      rack = order["interface"] == "rack"
+      return Channel::SWITCH, '{"variant":"bare"}' if needs_bare?(package.vendor, rack)
 
       ENV.update(order["env"] || {})
-      @function = Function.new(package)
-      [Channel::LOADED, '{"slots":1}']
+      Dir.chdir(package.root)
+      [Channel::LOADED, rack ? load_app(package, order["entrypoint"]) : load_handler(package)]
     rescue NoMemoryError
       [Channel::FAIL, OUT_OF_MEMORY]
     rescue Exception => e
       Errors.log(e)
       [Channel::FAIL, TinyJSON.generate(kind: "load", message: Errors.locate(e, package&.root))]
+    end
+
+    # Under Bundler, an app decides the version of every gem.
+    def needs_bare?(vendor, rack)
+      rack && vendor.gemfile ? Libraries.preloaded? : Libraries.preloaded_any?(vendor.load_path)
+    end
+
+    def load_handler(package)
+      @function = Function.new(package)
+      '{"slots":1}'
+    end
+
+    def load_app(package, entrypoint)
+      require_relative "pool"
+      require_relative "rack_app"
+      @function = RackApp.new(package, entrypoint)
+      @pool = Pool.new(@channel)
+      %({"slots":#{@pool.size},"stops":true})
     end
 
     def answer(call)

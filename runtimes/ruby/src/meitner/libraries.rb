@@ -14,6 +14,9 @@ module Meitner
     @preloaded = []
 
     class << self
+      # Called with true when a wait for Rack begins, and with false when it ends.
+      attr_writer :on_wait
+
       # Loads in the zygote what most functions use. False if Rack is not there yet.
       def preload
         return false unless rack?
@@ -26,6 +29,8 @@ module Meitner
         GC.start
         true
       end
+
+      def preloaded? = !@preloaded.empty?
 
       # Whether these folders hold another version of something preloaded, which cannot be unloaded.
       def preloaded_any?(folders) = folders.any? { File.directory?(_1) && Dir.children(_1).intersect?(@preloaded) }
@@ -42,15 +47,21 @@ module Meitner
         @loaded = true
       end
 
+      # The folder that holds Rack.
+      def await_rack
+        folder = rack_folder
+        return folder if folder
+
+        @on_wait&.call(true)
+        Kernel.sleep(POLL_SECONDS) until rack? || File.exist?(FETCHED) || (cause = failure)
+        @on_wait&.call(false)
+        rack_folder or raise Refusal, "Rack is not installed: #{cause || "the base packages lack it"}"
+      end
+
       private
 
       def rack_folder
         [*$LOAD_PATH, *HostRack.find&.full_require_paths, FETCHED].find { File.file?("#{_1}/rack.rb") }
-      end
-
-      def await_rack
-        Kernel.sleep(POLL_SECONDS) until rack? || File.exist?(FETCHED) || (cause = failure)
-        rack_folder or raise Refusal, "Rack is not installed: #{cause || "the base packages lack it"}"
       end
 
       def failure

@@ -21,6 +21,8 @@ module Meitner
     # The files to load, in order.
     def files = folder? ? selection.files.map { "#{root}/#{_1}" } : [@path]
 
+    def single_file = (@path unless folder?)
+
     def skipped_scripts = folder? ? selection.scripts : []
 
     # Lets `require` find the package's gems first, and its own files last.
@@ -38,6 +40,7 @@ module Meitner
 
     def missing_entrypoint
       advice = ": give the name of a top-level method, with no file or class" if entrypoint.match?(%r{[.:/#]})
+      advice = ", and config.ru is a Rack app; deploy it with the interface rack" if File.file?("#{root}/config.ru")
       Refusal.new("the entrypoint '#{entrypoint}' is not defined#{advice}")
     end
 

@@ -9,6 +9,7 @@ module Meitner
     HEADER_NAME = /\A[-\w!\#$%&'*+.^`|~]+\z/
     CONTROL_CHARACTER = /[\x00-\x08\x0a-\x1f\x7f]/
     HTML = /\A\s*<(?:!doctype html|html|head|body|h1|div|table|p)[\s>]/i
+    LAMBDA_RESULT = "a Hash with statusCode is a result for AWS Lambda; return [status, headers, body]"
 
     class << self
       def deliver(call, result)
@@ -27,6 +28,8 @@ module Meitner
 
       def triple(result)
         return result.finish if defined?(Rack::Response) && result.is_a?(Rack::Response)
+
+        raise TypeError, LAMBDA_RESULT if result.is_a?(Hash) && (result.key?(:statusCode) || result.key?("statusCode"))
 
         case result
         when Array

@@ -17,6 +17,10 @@ module Meitner
     # The variables of the route's template, by their names in lower case.
     def path_parameters = get_header(PATH_PARAMETERS)
 
+    # Below the function's route. `script_name` has the rest, and `url` has both.
+    def path = path_info
+    def url = "#{base_url}#{script_name}#{fullpath}"
+
     def params = @params ||= super.merge(path_parameters)
     def [](name) = params[name.to_s]
     def values_at(*names) = names.map { self[_1] }

@@ -18,9 +18,12 @@ module Meitner
     def activate
       $LOAD_PATH.unshift(*load_path)
       # These two serve code that calls `gem "name"` or requires bundler/setup.
-      Gem.use_paths(Gem.dir, *homes.map { "#{@root}/#{_1}" }, *Gem.path) unless homes.empty?
-      ENV["BUNDLE_GEMFILE"] ||= "#{@root}/Gemfile" if File.file?("#{@root}/Gemfile")
+      Gem.use_paths(Gem.dir, *gem_path, *Gem.path) unless homes.empty?
+      ENV["BUNDLE_GEMFILE"] ||= gemfile if gemfile
     end
+
+    def gem_path = homes.map { "#{@root}/#{_1}" }
+    def gemfile = ("#{@root}/Gemfile" if File.file?("#{@root}/Gemfile"))
 
     private
 

@@ -7,7 +7,6 @@ require_relative "libraries"
 module Meitner
   # The warm interpreter, which forks an instance whenever the agent asks.
   module Zygote
-    CONTROL_FD = 3
     HOME_FD = 237
     F_DUPFD = 0
     F_SETFL = 4
@@ -16,9 +15,8 @@ module Meitner
 
     class << self
       # Serves the agent until it closes the control socket.
-      def run(bare:)
+      def run(control, bare:)
         prepare
-        control = UNIXSocket.for_fd(CONTROL_FD)
         cold = !bare
         loop do
           # Never wait for Rack here: an instance can, and can report that it did not come.
@@ -34,7 +32,6 @@ module Meitner
 
       # Does once what every instance would otherwise do for itself.
       def prepare
-        Encoding.default_external = Encoding::UTF_8
         Gem::Specification.stubs
         Gem.load_path_insert_index
         GC.start

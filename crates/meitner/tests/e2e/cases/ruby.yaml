@@ -206,3 +206,22 @@
   files:
     main.rb: "class App\n  def handler = 'ok'\nend\n"
   lint: {main.rb: null, handler: "'handler' is not defined"}
+
+- name: a handler runs in its code's folder, knows its mount path, and cannot refuse a call with a 200
+  files:
+    words.txt: beside the code
+    main.rb: |
+      def handler(context)
+        request = context.request
+        case request.path
+        when "/file" then File.read("words.txt")
+        when "/lambda" then { statusCode: 403, body: "no" }
+        else [request.script_name == request.headers.fetch("X-Forwarded-Prefix", ""),
+              request.url == "#{request.base_url}#{request.script_name}/where?a=b",
+              request.env["REMOTE_ADDR"] == request.headers["X-Forwarded-For"]].join(" ")
+        end
+      end
+  calls:
+    - {path: /file, is: beside the code}
+    - {path: /lambda, status: 500}
+    - {path: "/where?a=b", is: true true true}
