@@ -56,12 +56,16 @@ final class Entrypoint
         if (count($declaring) === 1) {
             return new self($declaring[0], $function);
         }
+        if (!$declaring && !$main && $package->find('public/index.php')) {
+            throw new LoadError('public/index.php is a web app; deploy it with the interface server');
+        }
         if ($declaring || !$main) {
             $problem = $declaring ? 'Several files define' : 'There is no main.php, and no file defines';
             throw new LoadError("$problem the function $function. Name one in the entrypoint, as file.php::$function");
         }
-        // A file with other functions more likely has a misspelt handler than none.
-        $isScript = $name === '' || !$main->functions && ($package->singleFile || $name === self::DEFAULT_HANDLER);
+        // A file that has other functions and answers nothing by itself more likely has a misspelt handler than none.
+        $mayBeScript = $package->singleFile && !$main->functions || $name === self::DEFAULT_HANDLER;
+        $isScript = $name === '' || $mayBeScript && (!$main->functions || $main->answers);
         return new self($main, $isScript ? null : $function);
     }
 

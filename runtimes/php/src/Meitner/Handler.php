@@ -32,7 +32,17 @@ final class Handler implements Responder
         $call->reply(match (true) {
             $result instanceof ResponseInterface => Reply::of($result),
             $result instanceof \Generator => Reply::streamed($result, $response),
-            default => Reply::of($response),
+            default => Reply::of(self::written($response, $result)),
         });
+    }
+
+    /** For a result that is no response. It is ignored, which must not turn a refusal into a 200. */
+    private static function written(ResponseInterface $response, mixed $result): ResponseInterface
+    {
+        Reply::refuseLambdaResult($result);
+        if ((is_string($result) || is_array($result)) && $response->getBody()->getSize() === 0) {
+            Errors::say('The handler\'s ' . get_debug_type($result) . ' is not sent. Write to the response\'s body.');
+        }
+        return $response;
     }
 }

@@ -18,7 +18,7 @@ final class Instance
 
     public function __construct(private readonly Channel $channel, private readonly ?string $variant)
     {
-        $this->libraries = new Libraries();
+        $this->libraries = new Libraries($this->reportWait(...));
         $this->pid = (int) getmypid();
     }
 
@@ -81,6 +81,10 @@ final class Instance
             putenv("$name=$value");
             $_ENV[$name] = $_SERVER[$name] = $value;
         }
+        chdir($entrypoint->source->package->root);
+        if ($entrypoint->source->webFeature) {
+            Errors::say($entrypoint->source->explainWebFeature());
+        }
         if ($vendor) {
             $this->libraries->prefer($vendor);
         }
@@ -91,6 +95,13 @@ final class Instance
         // A bundled library that does not fit the others fails here, and not in the first call.
         Messages::response();
         return $responder;
+    }
+
+    private function reportWait(bool $isWaiting): void
+    {
+        if ($this->loading) {
+            $this->channel->send(new Frame(Kind::Waiting, 0, $isWaiting ? '"packages"' : 'null'));
+        }
     }
 
     private function answer(Call $call, Responder $responder): void

@@ -17,4 +17,5 @@ enum Kind: int
     case Load = 8;
     case Loaded = 9;
     case Switch = 10;
+    case Waiting = 14;
 }

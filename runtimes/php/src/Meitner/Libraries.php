@@ -26,7 +26,8 @@ final class Libraries
     private readonly string $home;
     private readonly \Closure $loader;
 
-    public function __construct()
+    /** @param \Closure(bool): void $onWait told when a wait for the base libraries begins and ends */
+    public function __construct(private readonly \Closure $onWait)
     {
         $this->home = (string) getenv('MEITNER_PACKAGES');
         spl_autoload_register($this->loader = $this->load(...));
@@ -83,11 +84,16 @@ final class Libraries
 
     private function await(): void
     {
+        if ($this->areInstalled()) {
+            return;
+        }
+        ($this->onWait)(true);
         while (!$this->areInstalled()) {
             if ($cause = @file_get_contents("$this->home/error")) {
                 throw new LoadError('The base libraries are missing: ' . trim($cause));
             }
             usleep(self::POLL_MICROSECONDS);
         }
+        ($this->onWait)(false);
     }
 }

@@ -19,7 +19,8 @@ final class Messages
     public static function request(Call $call): ServerRequestInterface
     {
         [$path, $query] = explode('?', $call->target, 2) + [1 => ''];
-        $uri = self::origin($call->headers['Host'][0] ?? '')->withPath($path)->withQuery($query);
+        $origin = new Origin(static fn (string $name) => $call->headers[$name][0] ?? null);
+        $uri = self::root($origin)->withPath($path)->withQuery($query);
         $body = self::stream($call->body());
         $server = [
             'REQUEST_METHOD' => $call->method,
@@ -27,7 +28,8 @@ final class Messages
             'QUERY_STRING' => $query,
             'REQUEST_TIME' => time(),
             'REQUEST_TIME_FLOAT' => microtime(true),
-        ];
+            'SCRIPT_NAME' => rawurldecode($origin->prefix),
+        ] + $origin->variables();
         $request = (new ServerRequest($call->method, $uri, $call->headers, $body, '1.1', $server))
             ->withQueryParams(Forms::decode($query))
             ->withCookieParams(self::cookies($call->headers['Cookie'] ?? []));
@@ -54,12 +56,12 @@ final class Messages
         return new Stream($memory);
     }
 
-    private static function origin(string $host): Uri
+    private static function root(Origin $origin): Uri
     {
         try {
-            return new Uri('http://' . (preg_match('/^[-\w.:\[\]]+$/D', $host) ? $host : 'localhost'));
+            return new Uri("$origin->scheme://$origin->host");
         } catch (\InvalidArgumentException) {
-            return new Uri('http://localhost');
+            return new Uri("$origin->scheme://localhost");
         }
     }
 

@@ -25,6 +25,13 @@ final class Reply
         return self::text(500, "Internal Server Error\n");
     }
 
+    public static function refuseLambdaResult(mixed $result): void
+    {
+        if (is_array($result) && isset($result['statusCode'])) {
+            throw new \TypeError('An array with statusCode is a result for AWS Lambda; return a PSR-7 response');
+        }
+    }
+
     public static function of(ResponseInterface $response): self
     {
         $stream = $response->getBody();

@@ -11,6 +11,9 @@ use Psr\Log\LoggerInterface;
 /** A file that runs anew for each call. What it prints is the body, unless it returns a response. */
 final class Script implements Responder
 {
+    /** These need a Location, and PHP's command line drops what header() is given. */
+    private const REDIRECTS = [301, 302, 303, 307, 308];
+
     private string $printed = '';
 
     public function __construct(private readonly Source $source, private readonly LoggerInterface $logger)
@@ -35,7 +38,19 @@ final class Script implements Responder
         } finally {
             $printed = $this->takePrinted();
         }
-        return $result instanceof ResponseInterface ? Reply::of($result) : Reply::text(200, $printed);
+        Reply::refuseLambdaResult($result);
+        return $result instanceof ResponseInterface ? Reply::of($result) : $this->page($printed);
+    }
+
+    /** PHP cannot always forget a status, so only a script with a process of its own can set one. */
+    private function page(string $printed): Reply
+    {
+        $status = $this->source->isRepeatable ? 200 : (http_response_code() ?: 200);
+        if ($status < 200 || $status > 599 || in_array($status, self::REDIRECTS, true)) {
+            Errors::say("A script cannot send the status $status by itself. To redirect, return a response.");
+            return Reply::serverError();
+        }
+        return Reply::text($status, $printed);
     }
 
     private function collect(string $output, int $phase): string
@@ -82,7 +97,7 @@ final class Script implements Responder
         // The one place that is reached after exit and fatal errors too.
         register_shutdown_function(function () use (&$reply, $parent): void {
             $printed = $this->takePrinted();
-            $reply ??= Errors::fatal() ? Reply::serverError() : Reply::text(200, $printed);
+            $reply ??= Errors::fatal() ? Reply::serverError() : $this->page($printed);
             Errors::explainWarning();
             fwrite($parent, serialize($reply));
             stream_socket_shutdown($parent, STREAM_SHUT_WR);

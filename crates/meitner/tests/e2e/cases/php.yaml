@@ -223,3 +223,63 @@
   files:
     main.php: "<?php function handler() {}"
   lint: {"gone.php::handler": no such file}
+
+- name: a page with a helper function is a script, which may set its status
+  files:
+    main.php: |
+      <?php
+      function euros(int $cents): string { return sprintf('%.2f', $cents / 100); }
+      match ($request->getUri()->getPath()) {
+          '/closed' => http_response_code(403),
+          '/away' => header('Location: /elsewhere'),
+          default => null,
+      };
+      ?>
+      <b><?= euros(250) ?></b>
+  calls:
+    - {status: 200, is: "<b>2.50</b>\n"}
+    - {path: /closed, status: 403}
+    - {path: /away, status: 500}
+    - {status: 200}
+
+- name: so is a file that calls a main of its own
+  code: "<?php function main() { echo 'from main'; } main();"
+  calls:
+    - {status: 200, is: from main}
+
+- name: a script may require a file of helpers on every call
+  files:
+    main.php: "<?php require __DIR__ . '/lib/helpers.php'; echo twice(2);"
+    lib/helpers.php: "<?php function twice($number) { return $number * 2; }"
+  calls:
+    - {status: 200, is: "4"}
+    - {status: 200, is: "4"}
+
+- name: a file that only sets itself up has a misspelt handler, and is no script
+  code: |
+    <?php
+    function prepare() { return function () use (&$a) { echo 'later'; }; }
+    function handle($context) { return $context['response']; }
+    prepare();
+  fails: [there is no function handler]
+
+- name: a handler runs in its code's folder, knows its mount path, and cannot refuse a call with a 200
+  files:
+    words.txt: beside the code
+    main.php: |
+      <?php
+      function handler($context)
+      {
+          ['request' => $request, 'response' => $response] = $context;
+          $server = $request->getServerParams();
+          if ($request->getUri()->getPath() === '/lambda') {
+              return ['statusCode' => 403];
+          }
+          $response->getBody()->write(file_get_contents('words.txt') . json_encode([
+              $server['SCRIPT_NAME'] === $request->getHeaderLine('X-Forwarded-Prefix'),
+              $server['REMOTE_ADDR'] === $request->getHeaderLine('X-Forwarded-For'),
+          ]));
+      }
+  calls:
+    - {is: "beside the code[true,true]"}
+    - {path: /lambda, status: 500}

@@ -24,13 +24,14 @@ final class Host
         }
         $certificates = extension_loaded('openssl') ? [openssl_get_cert_locations()['default_cert_file']] : [];
         $mounts = [$executable, ...self::libraries($executable, $extensions), ...$certificates, ...self::DATA];
+        array_push($mounts, ...self::extensionSettings());
         return [
             'executable' => $executable,
             'version' => PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION . '.' . PHP_RELEASE_VERSION,
             'options' => $options,
             'mounts' => array_values(array_unique(array_filter($mounts, file_exists(...)))),
             'hidden' => [],
-            'tools' => array_values(array_filter([self::composer(), ...self::extensionSettings()])),
+            'tools' => array_values(array_filter([self::composer()])),
         ];
     }
 
@@ -73,7 +74,8 @@ final class Host
     }
 
     /**
-     * The ini files that give a job's PHP the host's extensions. One that sets anything else may hold a secret.
+     * The ini files that give the PHP of a job or a server the host's extensions.
+     * One that sets anything else may hold a secret.
      *
      * @return list<string>
      */
