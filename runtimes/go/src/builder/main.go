@@ -1,4 +1,5 @@
 // Builder compiles the package in the working directory, with the worker, into $DEPLOY_PKG/meitner-worker.
+// For the interface server it compiles the project's own main, into $DEPLOY_PKG/meitner-server.
 package main
 
 import (
@@ -29,6 +30,13 @@ func main() {
 
 func build(target string) error {
 	fmt.Println("Building with", runtime.Version())
+	if os.Getenv("MEITNER_INTERFACE") == "server" {
+		return buildServer(target, os.Getenv("MEITNER_ENTRYPOINT"))
+	}
+	return buildWorker(target)
+}
+
+func buildWorker(target string) error {
 	mode, err := prepareModule()
 	if err != nil {
 		return err

@@ -3,7 +3,9 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/url"
@@ -38,14 +40,17 @@ func newRequest(c *call, f frame) (*http.Request, error) {
 		ProtoMajor: 1,
 		ProtoMinor: 1,
 		Header:     header,
-		Host:       header.Get("Host"),
+		Host:       cmp.Or(header.Get("X-Forwarded-Host"), header.Get("Host")),
 		RemoteAddr: "127.0.0.1:0",
 		Body:       http.NoBody,
 	}
 	header.Del("Host")
-	// Only the platform can set this header.
+	// Only the platform can set these headers.
 	if caller := header.Get("X-Forwarded-For"); caller != "" {
 		r.RemoteAddr = net.JoinHostPort(caller, "0")
+	}
+	if header.Get("X-Forwarded-Proto") == "https" {
+		r.TLS = &tls.ConnectionState{HandshakeComplete: true}
 	}
 	if f.last {
 		r.ContentLength = int64(len(f.body))

@@ -52,7 +52,8 @@ func (symbols Symbols) choices() string {
 		}
 	}
 	if len(names) == 0 {
-		return "it needs one like func Handler(w http.ResponseWriter, r *http.Request), with a capital letter"
+		return "it needs one like func Handler(w http.ResponseWriter, r *http.Request), with a capital letter. " +
+			"If its func main starts a server, deploy it with the interface server"
 	}
 	slices.Sort(names)
 	return "its handlers are " + strings.Join(names[:min(len(names), 20)], ", ")
@@ -69,7 +70,8 @@ func (symbol Symbol) handler() (http.Handler, error) {
 	switch value.Kind() {
 	case reflect.Func, reflect.Interface, reflect.Pointer:
 		if value.IsNil() {
-			return nil, errors.New("is nil; set it where it is declared or in func init, since func main does not run")
+			return nil, errors.New("is nil; set it where it is declared or in func init, since func main does not run. " +
+				"To run func main, deploy it with the interface server")
 		}
 	}
 	// A variable's pointer comes first: it has all the methods, and copies nothing.

@@ -35,9 +35,12 @@ func init() {
 	for load.kind != kindLoad {
 		load = agent.receive()
 	}
-	var request struct{ Entrypoint string }
+	var request struct{ Path, Entrypoint string }
 	if err := json.Unmarshal(load.head, &request); err != nil {
 		failLoad(fmt.Errorf("the request to load is malformed: %w", err))
+	}
+	if err := os.Chdir(request.Path); err != nil {
+		failLoad(err)
 	}
 	entrypoint = request.Entrypoint
 }

@@ -232,3 +232,20 @@
 - name: a panic while the package is initialised names its file and line
   code: "package main\n\nimport \"regexp\"\n\nvar pattern = regexp.MustCompile(\"(\")\n"
   fails: ["main.go:5", missing closing]
+
+- name: a handler and its package variables find files by relative paths
+  files:
+    words.txt: beside the code
+    main.go: |
+      package main
+
+      import (
+        "net/http"
+        "os"
+      )
+
+      var words, _ = os.ReadFile("words.txt")
+
+      func Handler(w http.ResponseWriter, r *http.Request) { w.Write(words) }
+  calls:
+    - {is: beside the code}
