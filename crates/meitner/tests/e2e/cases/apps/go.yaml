@@ -131,6 +131,7 @@
         http.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { w.Write(append(text, *word...)) })
         panic(http.ListenAndServe(":"+os.Getenv("PORT"), nil))
       }
+  flags: --language go
   interface: server
   calls:
     - {is: prepared given}
@@ -159,7 +160,7 @@
     go.mod: "module example.com/shop\n\ngo 1.22\n"
     store/store.go: "package store\n"
     cmd/web/main.go: "package main\n\nfunc main() {}\n"
-  flags: --interface server --entrypoint store
+  flags: --interface server --entrypoint store --command ./meitner-server
   fails: ["one of: cmd/web"]
 
 - name: a server is refused as a handler, with the interface that fits

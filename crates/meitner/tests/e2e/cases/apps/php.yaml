@@ -1,7 +1,7 @@
 - name: public/index.php is a web app, with its files, its other scripts, forms and sessions
   files:
     private.txt: private text
-    public/.env: private text
+    public/.htpasswd: private text
     public/.user.ini: "\uFEFFmemory_limit = 99M\r\n"
     public/.well-known/security.txt: contact
     public/style.css: "p {}"
@@ -51,8 +51,8 @@
     - {path: /open/, is: an open page}
     - {path: /tools, follow: true, is: "tools {prefix}/tools/index.php -"}
     - {path: /tools/index.php/a/b, is: "tools {prefix}/tools/index.php/a/b /a/b"}
-    - {path: /.env, status: 404, is: no such route}
-    - {path: /%2eenv, status: 404, is: no such route}
+    - {path: /.htpasswd, status: 404, is: no such route}
+    - {path: /%2ehtpasswd, status: 404, is: no such route}
     - {path: /..%2fprivate.txt, status: 404, is: no such route}
     - {path: /old.php.bak, status: 404, is: no such route}
     - {path: /part.phtml, status: 404, is: no such route}
@@ -60,6 +60,7 @@
 
 - name: an app that finds its base in SCRIPT_NAME is shown its mount path, once
   files:
+    README.md: A site
     web/index.php: |
       <?php
       echo $_SERVER['SCRIPT_NAME'], ' ', $_SERVER['REQUEST_URI'], ' ', $_SERVER['HTTP_X_FORWARDED_PREFIX'] ?? '-';
@@ -114,3 +115,13 @@
   interface: handler
   calls:
     - {is: "<p>Signed, A.</p>\n"}
+
+- name: a Laravel project gets its empty folders, a log on stderr and its mount path
+  files:
+    artisan: "<?php"
+    public/index.php: |
+      <?php
+      echo json_encode(is_writable('../storage/framework/views')), getenv('LOG_CHANNEL'), $_SERVER['REQUEST_URI'];
+  interface: server
+  calls:
+    - {path: /a, is: "truestderr{prefix}/a"}

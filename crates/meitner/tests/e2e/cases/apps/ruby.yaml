@@ -73,7 +73,8 @@
 
 - name: RUBYOPT and RUBYLIB take effect, and one stage variable sets the others
   files:
-    config.ru: run ->(_env) { [200, {}, ["#{EARLY} #{ENV["APP_ENV"]}"]] }
+    config.ru: |
+      run ->(_env) { [200, {}, ["#{EARLY} #{ENV["APP_ENV"]}"]] }
     boot/early.rb: EARLY = "loaded first"
   flags: --env RUBYLIB=boot --env RUBYOPT=-rearly --env RACK_ENV=staging
   calls:
@@ -100,7 +101,7 @@
 - name: a Procfile's commands find the Gemfile's gems, with and without bundle exec
   files:
     Procfile: "web: bundle exec ruby prepare.rb && ruby serve.rb\n"
-    Gemfile: gem "listener", path: "gems/listener"
+    Gemfile: 'gem "listener", path: "gems/listener"'
     prepare.rb: |
       require "listener"
       File.write("prepared.txt", "prepared")
