@@ -1,76 +1,75 @@
-"""The default build: the source, its requirements beside it, and bytecode for both."""
+"""The default build: the source, the packages that it needs, and bytecode for both."""
 
 import compileall
 import os
 import re
 import shutil
-import subprocess
 import sys
-import sysconfig
 import tempfile
 import warnings
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
-PIP = Path(__file__).with_name("bin") / "pip3"
-EDITABLE = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(\S+)", re.MULTILINE)
+sys.path += [os.path.dirname(__file__), f"{os.environ['MEITNER_PACKAGES']}/lib/.tools"]
+from _build import django_project, install, manifests
+from _build.files import BuildError
+from _build.plan import Plan
+from _meitner.packages import BUILT, DEBUGGER, INSTALLED, PATH_FILES
+
+DEBUGPY = "debugpy==1.8.23"
 
 
-def pin_down_editables(requirements: Path) -> None:
-    """Has `-e` lines installed as copies: a link to the source would not outlast the build."""
-    text = requirements.read_text(encoding="utf-8", errors="replace")
-    # A bare folder name would be looked up in the index.
-    text, count = EDITABLE.subn(lambda e: e[1] if ":" in e[1] else os.path.join(".", e[1]), text)
-    if count:
-        requirements.unlink()
-        requirements.write_text(text, encoding="utf-8")
+def install_packages(source: Path, result: Path, is_handler: bool) -> None:
+    if is_handler and (source / "requirements.txt").is_file():
+        listed = manifests.requirements(source)
+        if listed.lines:
+            install_beside(listed, source, result)
+            return
+    project = manifests.read_project(source)
+    if plan := manifests.choose(source, project):
+        print(f"Installing the packages of {plan.manifest}.")
+        install.dependencies(plan, source, result / INSTALLED)
+    if manifests.is_package(source, project):
+        print("Installing the project itself.")
+        install.project(source, result, result / INSTALLED)
 
 
-def install(requirements: Path, target: Path) -> None:
-    pin_down_editables(requirements)
-    command = [str(PIP), "install", "--no-compile", f"--target={target}", "-r", requirements.name]
-    if subprocess.run(command, cwd=requirements.parent).returncode == 0:
-        return
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        print("To compile C code, the server needs Python's headers (on Debian: python3-dev).")
-    sys.exit(1)
+def install_beside(plan: Plan, source: Path, result: Path) -> None:
+    """Fission's layout, which its images can load too."""
+    with tempfile.TemporaryDirectory() as scratch:
+        installed = Path(scratch)
+        install.dependencies(plan, source, installed)
+        if path_files := sorted(file.name for file in installed.glob("*.pth")):
+            (result / BUILT).mkdir(exist_ok=True)
+            (result / PATH_FILES).write_text("\n".join(path_files), encoding="utf-8")
+        install.merge(installed, result)
 
 
-def is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def merge(installed: Path, result: Path, below: Path) -> None:
-    """Moves in what was installed. The source's files and packages win; other folders mix."""
-    for name in sorted(os.listdir(installed / below)):
-        new, own = installed / below / name, result / below / name
-        if not os.path.lexists(own):
-            shutil.move(new, own)
-        elif is_folder(new) and is_folder(own) and not (own / "__init__.py").exists():
-            merge(installed, result, below / name)
-        else:
-            print(f"The archive's own {below / name} is used instead of the installed one.")
-
-
-def compile_bytecode(folder: Path) -> None:
-    """Cells cannot write bytecode. A file that does not compile fails only if it is imported."""
+def compile_bytecode(result: Path) -> None:
+    """Spares each cell the work. A file that does not compile fails only if it is imported."""
     warnings.simplefilter("ignore")
-    mode = PycInvalidationMode.CHECKED_HASH
-    compileall.compile_dir(folder, force=True, quiet=2, invalidation_mode=mode)
+    built = re.compile(re.escape(f"{result / BUILT}/"))
+    checked, unchecked = PycInvalidationMode.CHECKED_HASH, PycInvalidationMode.UNCHECKED_HASH
+    compileall.compile_dir(result, force=True, quiet=2, invalidation_mode=checked, rx=built)
+    # Nobody edits these, so an import need not read their source.
+    compileall.compile_dir(result / INSTALLED, force=True, quiet=2, invalidation_mode=unchecked)
 
 
 def main() -> None:
     source, result = Path(os.environ["SRC_PKG"]), Path(os.environ["DEPLOY_PKG"])
     # First, so that what pip leaves behind in the source stays out of the result.
     shutil.copytree(source, result, symlinks=True, dirs_exist_ok=True)
-    requirements = source / "requirements.txt"
-    if requirements.is_file():
-        # pip would skip a package whose name is taken, as by the folder that it is installed from.
-        with tempfile.TemporaryDirectory() as installed:
-            install(requirements, Path(installed))
-            merge(Path(installed), result, Path())
+    interface = os.environ.get("MEITNER_INTERFACE") or "handler"
+    install_packages(source, result, interface == "handler")
+    if os.environ.get("MEITNER_DEBUG"):
+        install.dependencies(Plan("debugger", [DEBUGPY]), source, result / DEBUGGER)
     compile_bytecode(result)
+    if interface != "handler" and (result / INSTALLED / "django").is_dir():
+        django_project.collect_static(result)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except BuildError as error:
+        sys.exit(str(error))

@@ -30,9 +30,9 @@ def check_file(name: str) -> str | None:
 
 
 def check_entrypoint(entrypoint: str) -> str | None:
-    source = Source(os.getcwd(), entrypoint)
+    source = Source(os.getcwd(), entrypoint, "asgi" if ":" in entrypoint else "handler")
     try:
-        if not may_define(source.compile(), source.function):
+        if not may_define(source.compile(), source.function.partition(".")[0]):
             raise EntrypointError(f"the entrypoint '{source.function}' is not defined")
     except Exception as error:
         return locate(error, source)

@@ -14,7 +14,23 @@ from pathlib import Path
 PYTHON = [sys.executable, "-I"]
 
 # Native packages that Flask does not need. A platform with no wheel for one goes without it.
-OPTIONAL = {"gevent", "greenlet", "hiredis", "zope.interface"}
+OPTIONAL = {"gevent", "greenlet", "hiredis", "pydantic-core", "zope.interface"}
+# FastAPI, uvicorn and what only they need.
+ASGI = [
+    "annotated_doc",
+    "annotated_types",
+    "anyio",
+    "exceptiongroup",
+    "fastapi",
+    "opentelemetry",
+    "opentelemetry_api",
+    "pydantic",
+    "pydantic_core",
+    "starlette",
+    "typing_extensions",
+    "typing_inspection",
+    "uvicorn",
+]
 
 
 def find_pip() -> list[str]:
@@ -44,19 +60,22 @@ def install(pins: list[str], target: Path) -> None:
     install([pin for pin in pins if not pin.startswith(f"{missing[1]}==")], target)
 
 
-def set_pip_aside(target: Path) -> None:
-    """Moves pip to where bin/python3 finds it, under a name that no import can spell."""
-    tools = target / ".tools"
-    tools.mkdir()
-    for folder in [target / "pip", *target.glob("pip-*.dist-info")]:
-        folder.rename(tools / folder.name)
+def set_aside(target: Path, name: str, packages: list[str]) -> None:
+    """Moves packages to a folder whose name no import can spell."""
+    folder = target / name
+    folder.mkdir()
+    for entry in list(target.iterdir()):
+        if entry.name.partition("-")[0].removesuffix(".py") in packages:
+            entry.rename(folder / entry.name)
 
 
 def main() -> None:
     target = Path(sys.argv[1]).resolve()
     lines = Path(__file__).with_name("requirements.txt").read_text().splitlines()
     install([line for line in lines if line and not line.startswith("#")], target)
-    set_pip_aside(target)
+    # Where bin/python3 and _meitner/packages.py look for them.
+    set_aside(target, ".tools", ["pip"])
+    set_aside(target, ".asgi", ASGI)
     for unused in ("bin", "include", "gevent/tests", "greenlet/tests"):
         shutil.rmtree(target / unused, ignore_errors=True)
     if "--no-compile" in sys.argv[2:]:

@@ -3,8 +3,16 @@
 import sys
 
 # This folder is on the path only briefly: a function's `import main` must not find this file.
-sys.path.insert(0, __file__.rpartition("/")[0] or ".")
-from _meitner import zygote
+folder = __file__.rpartition("/")[0] or "."
+sys.path.insert(0, folder)
+if __name__ == "__main__":
+    from _meitner import zygote
 
-del sys.path[0]
-zygote.run(flask=sys.argv[1:] == ["flask"])
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    zygote.run(flask=sys.argv[1:] == ["flask"])
+else:
+    # `multiprocessing` runs its parent's script in each process that it spawns.
+    from _meitner import children
+
+    sys.path.remove(folder)
+    children.prepare()

@@ -25,7 +25,7 @@ class Call:
     def __init__(
         self, channel: wire.Channel, flags: int, number: int, head: bytes, body: bytes
     ) -> None:
-        lines = head.decode("latin-1").split("\n")
+        self.lines = lines = head.decode("latin-1").split("\n")
         self.timeout_ms, self.request_id, self.method, target = lines[:4]
         self.path, _, self.query = target.partition("?")
         self.headers = _fold(lines)
@@ -62,6 +62,14 @@ class Call:
         else:
             self._write(head, body, LAST)
         self.ended = True
+
+    def write(self, head: bytes, data: bytes, last: bool) -> None:
+        """Sends a piece of the response, and `head` if it is the first."""
+        if last and not self.started:
+            self.reply(head, data)
+        else:
+            self._write(head, data, LAST if last else 0)
+            self.ended = last
 
     def abandon(self) -> None:
         """Ends a call whose caller has left."""

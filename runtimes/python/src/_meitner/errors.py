@@ -7,12 +7,21 @@ import errno
 import os
 import sys
 
+from . import fastjson
+from .packages import BUILT
 from .source import EntrypointError, Source
 
 _RUNTIME = os.path.dirname(__file__)
 _NO_NETWORK = os.environ.get("MEITNER_NO_NETWORK")
 _NETWORK_ERRNOS = (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EADDRNOTAVAIL, errno.ECONNREFUSED)
 _MAX_MESSAGE_CHARS = 4000
+
+# Made ahead of need: there may be no memory to make it with.
+OUT_OF_MEMORY = b'{"kind":"out_of_memory","message":"The function ran out of memory."}'
+CUT_OFF = (
+    b'{"kind":"crash","message":"The function raised an exception part-way through its reply."}'
+)
+SERVER_ERROR = b"500\ncontent-type\ntext/plain; charset=utf-8", b"Internal Server Error\n"
 
 
 def log(error: BaseException) -> None:
@@ -22,7 +31,14 @@ def log(error: BaseException) -> None:
         trace = trace.tb_next
     sys.__excepthook__(type(error), error.with_traceback(trace), trace)
     if advice := _advice(error):
-        os.write(2, f"{advice}\n".encode())
+        print(advice, file=sys.stderr)
+
+
+def load_failure(error: BaseException, source: Source) -> bytes:
+    """The head of a `FAIL`."""
+    # A lone surrogate would make the head invalid JSON.
+    message = locate(error, source).encode(errors="backslashreplace").decode()
+    return fastjson.dumps({"kind": "load", "message": message})
 
 
 def locate(error: BaseException, source: Source) -> str:
@@ -31,8 +47,9 @@ def locate(error: BaseException, source: Source) -> str:
     file, line = source.file, None
     trace = error.__traceback__
     while trace:
-        if trace.tb_frame.f_code.co_filename.startswith(root):
-            file, line = trace.tb_frame.f_code.co_filename, trace.tb_lineno
+        name = trace.tb_frame.f_code.co_filename
+        if name.startswith(root) and not name.startswith(f"{root}{BUILT}/"):
+            file, line = name, trace.tb_lineno
         trace = trace.tb_next
     if isinstance(error, SyntaxError) and error.filename and error.filename.startswith(root):
         file, line, text = error.filename, error.lineno, error.msg

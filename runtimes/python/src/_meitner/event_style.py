@@ -66,10 +66,11 @@ def _body(raw: bytes, content_type: str) -> object:
         text = raw.decode()
     except UnicodeDecodeError:
         return raw
+    unmarked = text.removeprefix("\ufeff")
     # `curl -d` and `fetch` mislabel JSON, so an object or array counts whatever its label.
-    if kind.endswith(("/json", "+json")) or text.lstrip().startswith(("{", "[")):
+    if kind.endswith(("/json", "+json")) or unmarked.lstrip().startswith(("{", "[")):
         try:
-            return fastjson.loads(text)
+            return fastjson.loads(unmarked)
         except ValueError:
             pass
     return text

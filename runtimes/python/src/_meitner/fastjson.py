@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+NOT_FINITE = "the response holds NaN or Infinity, which JSON has no way to write"
+
 
 def loads(text: str) -> Any:
     """Raises ValueError unless all of `text` is one JSON value."""
@@ -23,7 +25,13 @@ def loads(text: str) -> Any:
 
 
 def dumps(value: object) -> bytes:
-    return "".join(_encode(value, 0)).encode()
+    try:
+        return "".join(_encode(value, 0)).encode()
+    except ValueError as error:
+        # The encoder has no type of its own for this error.
+        if str(error).startswith("Out of range float"):
+            raise ValueError(NOT_FINITE) from None
+        raise
 
 
 def _simplify(value: Any) -> object:
@@ -63,5 +71,5 @@ _encode = _accelerator.make_encoder(
     item_separator=",",
     sort_keys=False,
     skipkeys=False,
-    allow_nan=True,
+    allow_nan=False,
 )

@@ -8,7 +8,7 @@ from typing import Any
 import flask
 from werkzeug.routing import Rule
 
-from . import heads, results, wsgi
+from . import fastjson, heads, results, wsgi
 from .call import Call
 
 _ROOT = Rule("/", endpoint="function")
@@ -50,6 +50,9 @@ class _App(flask.Flask):
         self.logger.handlers = [output]
         self.logger.setLevel(logging.DEBUG)
         self.logger.propagate = False
+        # A Flask before 2.2, which a function may bundle, has no provider.
+        if provider := getattr(self, "json", None):
+            provider.response = _refusing_nan(provider.response)
 
     def create_url_adapter(self, request: flask.Request | None) -> Any:
         return super().create_url_adapter(None) if request is None else _Router(self, request)
@@ -62,6 +65,12 @@ class _App(flask.Flask):
             result = aio.run(result)
         if isinstance(result, tuple) and result:
             return (_blocking(result[0]), *result[1:])
+        if isinstance(result, dict) and "statusCode" in result:
+            from . import lambda_results
+
+            if lambda_results.is_meant(result):
+                status, headers, body = lambda_results.unpack(result)
+                return body, status, headers
         return _blocking(result)
 
     def finalize_request(self, *arguments: Any, **options: Any) -> Any:
@@ -85,6 +94,22 @@ class _App(flask.Flask):
             else:
                 status, headers, body = wsgi.unpack(response, environ)
                 call.reply(heads.encode(status, headers), body)
+
+
+def _refusing_nan(respond: Callable[..., flask.Response]) -> Callable[..., flask.Response]:
+    """Python writes NaN and Infinity where JSON has no such numbers."""
+
+    def checked(*values: Any, **named: Any) -> flask.Response:
+        response = respond(*values, **named)
+        body = response.get_data()
+        if b"NaN" in body or b"Infinity" in body:
+            try:
+                fastjson.loads(body.decode())
+            except ValueError:
+                raise ValueError(fastjson.NOT_FINITE) from None
+        return response
+
+    return checked
 
 
 def _blocking(body: Any) -> Any:

@@ -1,41 +1,145 @@
-"""The life of an instance: load one function, then answer its calls one at a time."""
+"""The life of an instance: load one function, then answer its calls."""
 
 from __future__ import annotations
 
 import os
 import time
 
-from . import errors, event_style, fastjson, packages, signature, wire
+from . import children, errors, event_style, fastjson, packages, shapes, signature, wire
 from .call import Call, CallerLeftError
-from .source import Source
+from .source import EntrypointError, Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, NoReturn
 
     from .sockets import Sockets
 
     Responder = Callable[[Call], None]
-    # Makes what serves a handler's WebSockets.
-    Host = Callable[[], Sockets]
-
-# Made ahead of need: there may be no memory to make it with.
-_OUT_OF_MEMORY = b'{"kind":"out_of_memory","message":"The function ran out of memory."}'
-_WITH_SOCKETS = b'{"slots":1,"sockets":true}'
-_SERVER_ERROR = b"500\ncontent-type\ntext/plain; charset=utf-8"
+    # Serves calls, once the function has loaded.
+    Server = Callable[[], NoReturn]
 
 
-def run(channel: wire.Channel, flask: bool) -> None:
-    """Never returns: the process ends when the agent closes the channel."""
+def run(channel: wire.Channel, may_switch: bool, is_fresh: bool = False) -> NoReturn:
+    """The process ends when the agent closes the channel."""
     channel.send(wire.HELLO, 0, 0, b'{"pid":%d}' % os.getpid())
     _, _, _, head, _ = channel.receive()
-    respond, host = _load(channel, fastjson.loads(head.decode()), flask) or (None, None)
+    order = fastjson.loads(head.decode())
+    interface = order.get("interface") or "handler"
+    if interface == "handler" and order.get("dialect") == "fastapi":
+        interface = "fastapi"
+    source = Source(order["path"], order.get("entrypoint") or "", interface)
+    try:
+        if may_switch and _wants_base_flask(source):
+            channel.send(wire.SWITCH, 0, 0, b'{"variant":"flask"}')
+            _await_end(channel)
+        _enter(channel, source, order.get("env") or {}, is_fresh)
+        loaded, serve = _load(channel, source, order)
+    except MemoryError:
+        channel.send(wire.FAIL, 0, 0, errors.OUT_OF_MEMORY)
+        _await_end(channel)
+    except BaseException as error:
+        errors.log(error)
+        channel.send(wire.FAIL, 0, 0, errors.load_failure(error, source))
+        _await_end(channel)
+    packages.on_wait = None
+    channel.send(wire.LOADED, 0, 0, loaded)
+    serve()
+
+
+def _await_end(channel: wire.Channel) -> NoReturn:
+    while True:
+        channel.receive()
+
+
+def _wants_base_flask(source: Source) -> bool:
+    """Whether the zygote that has imported Flask would start this function sooner."""
+    if source.interface == "handler":
+        declared = signature.declared(source.compile(), source.function)
+        return declared == 0 and not packages.bundles(source, "flask")
+    if source.interface == "wsgi" and os.path.exists(source.file):
+        return "flask" in source.compile().co_names and not packages.shadows_flask(source)
+    return False
+
+
+def _enter(
+    channel: wire.Channel, source: Source, variables: dict[str, str], is_fresh: bool
+) -> None:
+    """Gives the process the function's variables, directory and imports."""
+    os.environ.update(variables)
+    if "TZ" in variables:
+        time.tzset()
+    os.chdir(source.root)
+    os.environ["PWD"] = source.root
+
+    def report_wait(begins: bool) -> None:
+        channel.send(wire.WAITING, 0, 0, b'"packages"' if begins else b"null")
+
+    packages.on_wait = report_wait
+    packages.arrange(source)
+    children.export(source)
+    if is_fresh:
+        children.customize()
+    if "MEITNER_DEBUG_PORT" in os.environ:
+        from . import debug
+
+        debug.listen(source)
+
+
+def _load(channel: wire.Channel, source: Source, order: dict[str, Any]) -> tuple[bytes, Server]:
+    """Runs the function's module. Returns the head of `LOADED`, and what serves the calls."""
+    match source.interface:
+        case "handler":
+            return _load_handler(channel, source, order)
+        case "lambda":
+            from . import lambda_style
+
+            respond = lambda_style.load(source, order)
+            return b'{"slots":1}', lambda: _serve(channel, respond)
+        case "wsgi":
+            from . import wsgi_app
+
+            respond = wsgi_app.load(source)
+            return b'{"slots":1,"stops":true}', lambda: _serve(channel, respond)
+        case "asgi" | "fastapi":
+            from .asgi import server
+
+            return server.LOADED, server.load(channel, source)
+    raise EntrypointError(f"Python has no interface {source.interface}; try asgi, wsgi or handler")
+
+
+def _load_handler(
+    channel: wire.Channel, source: Source, order: dict[str, Any]
+) -> tuple[bytes, Server]:
+    declared = signature.declared(source.compile(), source.function)
+    handler = shapes.handler(source)
+    if count := signature.arguments(handler, declared):
+        respond = event_style.adapt(handler, count, order["function"], order["namespace"])
+    else:
+        from . import flask_style
+
+        respond = flask_style.adapt(handler, source.root)
+    if count != 2 or not signature.takes_sockets(handler):
+        return b'{"slots":1}', lambda: _serve(channel, respond)
+
+    def host() -> Sockets:
+        from .sockets import Sockets
+
+        return Sockets(channel, handler, source.root)
+
+    return b'{"slots":1,"sockets":true}', lambda: _serve(channel, respond, host)
+
+
+def _serve(
+    channel: wire.Channel, respond: Responder, host: Callable[[], Sockets] | None = None
+) -> NoReturn:
+    """Answers calls one at a time. `host` makes what serves a handler's WebSockets."""
     sockets = None
     while True:
         kind, flags, number, head, body = sockets.receive() if sockets else channel.next()
         # Any other frame belongs to a call that has ended.
-        if kind == wire.CALL and respond:
+        if kind == wire.CALL:
             call = Call(channel, flags, number, head, body)
             try:
                 if host and not call.received and "upgrade" in call.headers:
@@ -45,49 +149,10 @@ def run(channel: wire.Channel, flask: bool) -> None:
                     respond(call)
             except BaseException as error:
                 _recover(call, error)
+        elif kind == wire.RETIRE:
+            from . import apps
 
-
-def _load(
-    channel: wire.Channel, order: dict[str, Any], flask: bool
-) -> tuple[Responder, Host | None] | None:
-    """Carries out a `LOAD`, and tells the agent how it went."""
-    source = Source(order["path"], order.get("entrypoint") or "")
-    try:
-        declared = signature.declared(source.compile(), source.function)
-        if declared == 0 and not flask and not source.bundles("flask"):
-            channel.send(wire.SWITCH, 0, 0, b'{"variant":"flask"}')
-            return None
-        _set_environment(order.get("env") or {})
-        packages.arrange(source.folder)
-        handler = source.load()
-        if count := signature.arguments(handler, declared):
-            respond = event_style.adapt(handler, count, order["function"], order["namespace"])
-        else:
-            from . import flask_style
-
-            respond = flask_style.adapt(handler, source.root)
-    except MemoryError:
-        channel.send(wire.FAIL, 0, 0, _OUT_OF_MEMORY)
-        return None
-    except BaseException as error:
-        errors.log(error)
-        channel.send(wire.FAIL, 0, 0, _failure("load", errors.locate(error, source)))
-        return None
-
-    def host() -> Sockets:
-        from .sockets import Sockets
-
-        return Sockets(channel, handler, source.root)
-
-    takes_sockets = count == 2 and signature.takes_sockets(handler)
-    channel.send(wire.LOADED, 0, 0, _WITH_SOCKETS if takes_sockets else b'{"slots":1}')
-    return respond, host if takes_sockets else None
-
-
-def _set_environment(variables: dict[str, str]) -> None:
-    os.environ.update(variables)
-    if "TZ" in variables:
-        time.tzset()
+            apps.finish()
 
 
 def _recover(call: Call, error: BaseException) -> None:
@@ -98,17 +163,11 @@ def _recover(call: Call, error: BaseException) -> None:
     if call.ended:
         return
     if out_of_memory:
-        call.fail(_OUT_OF_MEMORY)
+        call.fail(errors.OUT_OF_MEMORY)
     elif call.cancelled:
         call.abandon()
     elif call.started:
-        call.fail(_failure("crash", "The function raised an exception part-way through its reply."))
+        call.fail(errors.CUT_OFF)
     else:
-        call.reply(_SERVER_ERROR, b"Internal Server Error\n")
+        call.reply(*errors.SERVER_ERROR)
     call.ended = True
-
-
-def _failure(kind: str, message: str) -> bytes:
-    # A lone surrogate would make the head invalid JSON.
-    message = message.encode(errors="backslashreplace").decode()
-    return fastjson.dumps({"kind": kind, "message": message})

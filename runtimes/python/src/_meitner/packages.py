@@ -9,10 +9,23 @@ from _frozen_importlib_external import PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from importlib.machinery import ModuleSpec
+
+    from .source import Source
+
+# What a build leaves in the function's folder. Some packages, such as Streamlit, take themselves
+# for a checkout unless their path has `site-packages` in it.
+BUILT = ".packages"
+INSTALLED = f"{BUILT}/site-packages"
+DEBUGGER = f"{BUILT}/debugger"
+# Names the .pth files that were installed beside the code. Others there may be PyTorch's weights.
+PATH_FILES = f"{BUILT}/path-files"
 
 _HOME = os.environ.get("MEITNER_PACKAGES", "")
 _LIB = f"{_HOME}/lib"
+# Kept from plain handlers: sentry_sdk imports every framework that it can find.
+_ASGI_LIB = f"{_LIB}/.asgi"
 _POLL_SECONDS = 0.02
 
 # The top-level modules of requirements.txt. No other import ever waits for them to be installed.
@@ -25,6 +38,7 @@ _BASE_MODULES = _FLASK_MODULES | {
     "gevent",
     "geventwebsocket",
     "greenlet",
+    "h11",
     "hiredis",
     "httplib2",
     "idna",
@@ -34,31 +48,64 @@ _BASE_MODULES = _FLASK_MODULES | {
     "sentry_sdk",
     "six",
     "urllib3",
+    "wsproto",
     "zope",
 }
+_ASGI_MODULES = {"anyio", "fastapi", "pydantic", "starlette", "typing_extensions", "uvicorn"}
+
+# Told when a wait for the base packages begins, and when it ends.
+on_wait: Callable[[bool], None] | None = None
 
 
-def attach() -> bool:
-    """Puts the base packages at the end of the path, if they are installed."""
-    if _HOME and _LIB not in sys.path and os.path.isdir(_LIB):
-        sys.path.append(_LIB)
-    return _LIB in sys.path
-
-
-def arrange(folder: str | None) -> None:
-    """Sets up imports for a function, given its folder if it has one."""
-    if _LIB in sys.path:
-        sys.path.remove(_LIB)
-    if folder:
+def attach(folder: str = _LIB) -> bool:
+    """Puts base packages at the end of the path, if they are installed."""
+    if _HOME and folder not in sys.path and os.path.isdir(_LIB):
         sys.path.append(folder)
-        if "flask" in sys.modules and _shadows_flask(folder):
-            _forget_flask()
-    if _HOME and not attach():
-        sys.meta_path.append(_AwaitedPackages())
+    return folder in sys.path
 
 
-def _shadows_flask(folder: str) -> bool:
-    return any(name.removesuffix(".py") in _FLASK_MODULES for name in os.listdir(folder))
+def arrange(source: Source) -> None:
+    """Sets up imports for a function."""
+    sys.path[:] = [entry for entry in sys.path if entry not in (_LIB, _ASGI_LIB)]
+    sys.path.extend(folder for folder in source.folders if folder not in sys.path)
+    if "flask" in sys.modules and shadows_flask(source):
+        _forget_flask()
+    is_built = source.folder is not None and os.path.isdir(f"{source.root}/{BUILT}")
+    if is_built:
+        sys.path.append(f"{source.root}/{INSTALLED}")
+    with_asgi = source.interface in ("asgi", "fastapi", "server")
+    base = [_LIB, _ASGI_LIB] if with_asgi else [_LIB]
+    if _HOME and not all(map(attach, base)):
+        modules = _BASE_MODULES | _ASGI_MODULES if with_asgi else _BASE_MODULES
+        sys.meta_path.append(_AwaitedPackages(base, modules))
+    if is_built:
+        _run_path_files(source.root)
+        # What those added belongs to the function, and so comes before the base packages.
+        sys.path.sort(key=base.__contains__)
+
+
+def bundles(source: Source, package: str) -> bool:
+    return any(os.path.isdir(f"{folder}/{package}") for folder in _own_folders(source))
+
+
+def shadows_flask(source: Source) -> bool:
+    folders = filter(os.path.isdir, _own_folders(source))
+    names = (name for folder in folders for name in os.listdir(folder))
+    return any(name.removesuffix(".py") in _FLASK_MODULES for name in names)
+
+
+def _own_folders(source: Source) -> list[str]:
+    return [*source.folders, f"{source.root}/{INSTALLED}"] if source.folder else []
+
+
+def _run_path_files(root: str) -> None:
+    import site
+
+    site.addsitedir(f"{root}/{INSTALLED}")
+    if os.path.exists(f"{root}/{PATH_FILES}"):
+        with open(f"{root}/{PATH_FILES}", encoding="utf-8") as file:
+            for name in file.read().splitlines():
+                site.addpackage(root, name, None)
 
 
 def _forget_flask() -> None:
@@ -72,15 +119,32 @@ def _forget_flask() -> None:
 class _AwaitedPackages:
     """The finder of last resort: holds the import of a base package until it is installed."""
 
+    def __init__(self, folders: list[str], modules: set[str]) -> None:
+        self._folders = folders
+        self._modules = modules
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in _BASE_MODULES:
+        if name not in self._modules:
             return None
-        while not attach():
+        if not os.path.isdir(_LIB):
+            _wait(name)
+        for folder in self._folders:
+            attach(folder)
+        return PathFinder.find_spec(name)
+
+
+def _wait(name: str) -> None:
+    if on_wait:
+        on_wait(True)
+    try:
+        while not os.path.isdir(_LIB):
             if cause := _installation_error():
                 message = f"No module named '{name}': the base packages failed to install: {cause}"
                 raise ModuleNotFoundError(message, name=name)
             time.sleep(_POLL_SECONDS)
-        return PathFinder.find_spec(name)
+    finally:
+        if on_wait:
+            on_wait(False)
 
 
 def _installation_error() -> str:

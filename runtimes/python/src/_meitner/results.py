@@ -24,6 +24,12 @@ def send(call: Call, result: Any) -> None:
     status, chosen = None, None
     if isinstance(result, tuple):
         result, status, chosen = _unpack(result)
+    elif isinstance(result, dict) and "statusCode" in result:
+        from . import lambda_results
+
+        if lambda_results.is_meant(result):
+            lambda_results.send(call, result)
+            return
     body: Body
     headers: Headers
     if hasattr(result, "get_wsgi_response"):

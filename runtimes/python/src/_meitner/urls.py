@@ -27,3 +27,8 @@ def parse_query(query: str) -> dict[str, str]:
             name, _, value = pair.partition("=")
             values.setdefault(decode(name), decode(value))
     return values
+
+
+def pairs(query: str) -> list[tuple[str, str]]:
+    parts = (pair.partition("=") for pair in query.replace("+", " ").split("&") if pair)
+    return [(decode(name), decode(value)) for name, _, value in parts]

@@ -5,14 +5,15 @@ import os
 from _struct import Struct
 
 CALL, REPLY, DATA, CREDIT, CANCEL, FAIL, HELLO, LOAD, LOADED, SWITCH = range(1, 11)
+RETIRE, WAITING = 12, 14
 LAST = 1
 MAX_HEAD_BYTES = 128 * 1024
 MAX_BODY_BYTES = 256 * 1024
 # Its kind, flags, call number, head and body.
 Frame = tuple[int, int, int, bytes, bytes]
 
-_HEADER = Struct("<BBIII")
-_HEADER_BYTES = _HEADER.size
+HEADER = Struct("<BBIII")
+_HEADER_BYTES = HEADER.size
 # Holds a call's first frame, yet is small enough that malloc does not turn to mmap.
 _READ_BYTES = 96 * 1024
 
@@ -32,14 +33,16 @@ class Channel:
     def fileno(self) -> int:
         return self._socket.fileno()
 
+    def detach(self) -> int:
+        """Gives the descriptor away."""
+        return self._socket.detach()
+
     def next(self) -> Frame:
         return self.put_aside.pop(0) if self.put_aside else self.receive()
 
     def send(self, kind: int, flags: int, call: int, head: bytes, body: bytes = b"") -> None:
         try:
-            self._socket.sendall(
-                _HEADER.pack(kind, flags, call, len(head), len(body)) + head + body
-            )
+            self._socket.sendall(HEADER.pack(kind, flags, call, len(head), len(body)) + head + body)
         except ConnectionError:
             os._exit(0)
 
@@ -48,7 +51,7 @@ class Channel:
         data = self._pending
         while len(data) < _HEADER_BYTES:
             data += self._read(_READ_BYTES, 0)
-        kind, flags, call, head_bytes, body_bytes = _HEADER.unpack_from(data)
+        kind, flags, call, head_bytes, body_bytes = HEADER.unpack_from(data)
         middle = _HEADER_BYTES + head_bytes
         end = middle + body_bytes
         while len(data) < end:

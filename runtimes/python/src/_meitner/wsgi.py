@@ -1,11 +1,11 @@
-"""Translates between a call and Werkzeug's requests and responses."""
+"""Translates between a call and WSGI's variables, and Werkzeug's responses."""
 
 from __future__ import annotations
 
 import io
 import sys
 
-from . import urls
+from . import place, urls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,13 +17,8 @@ if TYPE_CHECKING:
     from .call import Call
 
 _CONSTANTS = {
-    "SCRIPT_NAME": "",
-    "SERVER_NAME": "localhost",
-    "SERVER_PORT": "80",
     "SERVER_PROTOCOL": "HTTP/1.1",
-    "REMOTE_ADDR": "127.0.0.1",
     "wsgi.version": (1, 0),
-    "wsgi.url_scheme": "http",
     "wsgi.multithread": False,
     "wsgi.multiprocess": True,
     "wsgi.run_once": False,
@@ -34,11 +29,15 @@ _CONSTANTS = {
 _NAMES = {"content-type": "CONTENT_TYPE", "content-length": "CONTENT_LENGTH"}
 _MAX_NAMES = 256
 _MAX_NAME_LENGTH = 64
+_last_place: tuple[object, dict[str, Any]] = None, {}
 
 
 def environ(call: Call) -> dict[str, Any]:
     body = io.BytesIO(call.read()) if call.received else io.BufferedReader(_Body(call))
-    variables = _CONSTANTS | {
+    header = call.headers.get
+    host = header("x-forwarded-host") or header("host")
+    variables = _located(header("x-forwarded-proto"), host, header("x-forwarded-prefix")) | {
+        "REMOTE_ADDR": header("x-forwarded-for", place.NO_CLIENT),
         "REQUEST_METHOD": call.method,
         "PATH_INFO": urls.unescape(call.path),
         "QUERY_STRING": call.query,
@@ -51,7 +50,25 @@ def environ(call: Call) -> dict[str, Any]:
         # WSGI spells "-" as "_", so a name with "_" could pose as a header that the platform sets.
         elif "_" not in name:
             variables[_spell(name)] = value
+    if host:
+        variables["HTTP_HOST"] = host
     return variables
+
+
+def _located(scheme: str | None, host: str | None, prefix: str | None) -> dict[str, Any]:
+    """The variables that calls to the same place share."""
+    global _last_place
+    key = scheme, host, prefix
+    if key != _last_place[0]:
+        name, port = place.server(scheme, host)
+        variables = {
+            "SCRIPT_NAME": urls.unescape(prefix or ""),
+            "SERVER_NAME": name,
+            "SERVER_PORT": str(port),
+            "wsgi.url_scheme": scheme or "http",
+        }
+        _last_place = key, _CONSTANTS | variables
+    return _last_place[1]
 
 
 def _spell(name: str) -> str:

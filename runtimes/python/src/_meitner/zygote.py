@@ -8,7 +8,7 @@ import gc
 import os
 import sys
 
-from . import instance, packages, semaphores
+from . import hooks, instance, packages
 from .wire import Channel
 
 _CONTROL_FD = 3
@@ -23,6 +23,10 @@ _SYSCALL: int = _ctypes.dlsym(_ctypes.dlopen(None), "syscall")  # type: ignore[a
 def run(flask: bool) -> None:
     """Serves the agent until it closes the control socket."""
     _prepare()
+    if os.environ.pop("MEITNER_INSTANCE", None):
+        _be_instance()
+    # The kernel reaps the short-lived middle processes, so a burst of forks never waits.
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
     control = _socket.socket(fileno=_CONTROL_FD)
     control.setblocking(True)
     cold = flask
@@ -49,16 +53,22 @@ def run(flask: bool) -> None:
 
 def _prepare() -> None:
     """Does once what every instance would otherwise do for itself."""
-    # The kernel reaps the short-lived middle processes, so a burst of forks never waits.
-    _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # These come from `site`, which -S leaves out.
     vars(builtins).update(exit=sys.exit, quit=sys.exit)
     del sys.argv[1:]
-    semaphores.arrange()
+    hooks.install()
     # The first compilation in a process builds the AST types, which takes a millisecond.
     compile("", "", "exec")
+
+
+def _be_instance() -> None:
+    """Never returns. This process has the function's variables already, so it forks no others."""
+    os.set_inheritable(_CONTROL_FD, False)
+    # `site` would see to this, so that a relative PYTHONPATH outlasts a change of directory.
+    sys.path[:] = map(os.path.abspath, sys.path)
+    instance.run(Channel(_CONTROL_FD), may_switch=False, is_fresh=True)
 
 
 def _preload_flask() -> None:
@@ -96,7 +106,7 @@ def _become_instance(fds: list[int], flask: bool) -> None:
             os.dup2(fd, standard)
             os.close(fd)
             os.set_blocking(standard, True)
-        instance.run(Channel(socket), flask)
+        instance.run(Channel(socket), may_switch=not flask)
     except BaseException as error:
         sys.__excepthook__(type(error), error, error.__traceback__)
     finally:

@@ -46,7 +46,8 @@
       def main():
           if "hook" in request.args:
               after_this_request(lambda response: (response.headers.set("X-Hooked", "yes"), response)[1])
-          return f"{request.endpoint} {request.view_args} {url_for('function', path='c d')}"
+          link = url_for("function", path="c d").removeprefix(request.script_root)
+          return f"{request.endpoint} {request.view_args} {link}"
   calls:
     - {is: "function {} /c%20d", reply_headers: {content-type: text/html; charset=utf-8}}
     - {path: "/a/b?hook", is: "function {'path': 'a/b'} /c%20d", reply_headers: {x-hooked: "yes"}}

@@ -1,0 +1,1 @@
+"""The default build. It reads manifests with the TOML and version parsers that pip carries."""

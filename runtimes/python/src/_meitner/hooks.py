@@ -1,0 +1,59 @@
+"""Adapts modules of the standard library to a cell, when and if they are imported."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _frozen_importlib_external import PathFinder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+_waiting: dict[str, Callable[[Any], None]] = {}
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())
+    after_import("ctypes.util", _adapt_libraries)
+    if not os.path.islink("/dev/shm"):
+        for name in ("heap", "shared_memory", "synchronize"):
+            after_import(f"multiprocessing.{name}", _adapt_shared_memory)
+
+
+def after_import(name: str, adapt: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        adapt(sys.modules[name])
+    else:
+        _waiting[name] = adapt
+
+
+def _adapt_libraries(module: Any) -> None:
+    from . import libraries
+
+    libraries.adapt(module)
+
+
+def _adapt_shared_memory(module: Any) -> None:
+    from . import shared_memory
+
+    shared_memory.adapt(module)
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        if name not in _waiting or not (spec := PathFinder.find_spec(name, path)):
+            return None
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def execute_and_adapt(module: Any) -> None:
+            execute(module)
+            _waiting[name](module)
+
+        loader.exec_module = execute_and_adapt
+        return spec
