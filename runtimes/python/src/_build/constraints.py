@@ -5,7 +5,7 @@ import re
 from pip._vendor.packaging.specifiers import SpecifierSet
 from pip._vendor.packaging.version import Version
 
-_TERM = re.compile(r"(\^|~=|~|===|==|!=|<=|>=|<|>|=)?\s*([^\s,]+)")
+_TERM = re.compile(r"([\^~=!<>]*)\s*([^\s,^~=<>]+)")
 
 
 def alternatives(constraint: str) -> list[SpecifierSet]:
