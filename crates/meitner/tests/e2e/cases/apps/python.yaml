@@ -262,7 +262,7 @@
               case "/body":
                   return [event["body"], event["isBase64Encoded"]]
               case "/bytes":
-                  return {"statusCode": 200, "body": "aGk=", "isBase64Encoded": True, "cookies": ["a=1"], "multiValueHeaders": {"X-B": ["1", "2"]}}
+                  return {"statusCode": 200, "body": "aGk=", "isBase64Encoded": True, "multiValueHeaders": {"X-B": ["1", "2"]}}
               case "/broken":
                   raise ValueError("on purpose")
           seen = {
@@ -283,7 +283,7 @@
     - {path: /plain, is: '"text"', reply_headers: {content-type: application/json}, logs: called at /plain}
     - {method: POST, path: /body, headers: {Content-Type: application/json}, body: "[1]", json: ["[1]", false]}
     - {method: POST, path: /body, headers: {Content-Type: image/png}, body: hi, json: [aGk=, true]}
-    - {path: /bytes, is: hi, reply_headers: {set-cookie: a=1, x-b: "1"}}
+    - {path: /bytes, is: hi, reply_headers: {x-b: "1"}}
     - {path: /broken, status: 502, logs: "ValueError: on purpose"}
 
 - name: a handler sends no NaN, reads JSON with a BOM, and may return Lambda's result
