@@ -31,6 +31,8 @@ declare namespace Api {
     environment: string;
     package: string;
     entrypoint: string;
+    interface: string;
+    command: string | null;
     timeout: number;
     updated_at: string | null;
     code: string | null;
@@ -42,6 +44,8 @@ declare namespace Api {
     public: boolean;
     env: Record<string, string>;
     secrets: string[];
+    env_from_secrets?: string[];
+    cors?: { allowOrigins?: string[]; allowCredentials?: boolean; allowHeaders?: string[] };
     expires_at: string | null;
     alias?: string;
     version?: string;
@@ -53,8 +57,16 @@ declare namespace Api {
     raw: StoredFunction;
   }
 
+  interface Created {
+    package: string;
+    /** Only for a zip. */
+    namespace?: string;
+    found: { language: string; version: string | null; interface: string; reason: string };
+  }
+
   interface Version {
     name: string;
+    interface: string;
     sequence: number;
     created_at: string | null;
     digest: string | null;

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import * as apps from "./apps.js";
 import { launch, MARKUP, User } from "./browser.js";
 import * as conflicts from "./conflicts.js";
 import * as steps from "./tenant.js";
@@ -42,6 +43,11 @@ try {
   await tenant.does(steps.usesATokenFromAShell);
   await tenant.does(steps.publishesAPageThatCannotReachTheToken);
   await tenant.does(steps.uploadsAZip);
+  await tenant.does(apps.uploadsASite(elsewhere));
+  await tenant.does(apps.uploadsAnApp(elsewhere));
+  await tenant.does(apps.allowsOtherOrigins(elsewhere));
+  await tenant.does(apps.takesVariablesFromSecrets(elsewhere));
+  await tenant.does(apps.turnsAnAppIntoAServer(elsewhere));
   await tenant.does(steps.readsUsageOnAPhoneInTheDark);
   await tenant.does(steps.deletes);
 

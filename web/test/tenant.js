@@ -27,7 +27,7 @@ export async function write(user, code) {
 }
 
 /** @type {(user: User, path: string, answer: string | RegExp) => Promise<void>} */
-async function call(user, path, answer) {
+export async function call(user, path, answer) {
   await user.field("Path and query").fill(path);
   await user.press("Send");
   await user.sees(answer, user.region("Test"));
@@ -41,7 +41,7 @@ async function open(user, name) {
 }
 
 /** @type {(user: User, files: Record<string, string>) => Promise<void>} */
-function chooseZip(user, files) {
+export function chooseZip(user, files) {
   const zip = zipSync(Object.fromEntries(Object.entries(files).map(([name, text]) => [name, strToU8(text)])));
   return user.field("Zip file").setInputFiles({ name: "project.zip", mimeType: "application/zip", buffer: Buffer.from(zip) });
 }

@@ -7,7 +7,6 @@ import { html } from "../../vendor/view.min.js";
  * @property {string} title
  * @property {string} symbol As in the periodic table.
  * @property {string} file What a single file is shown as.
- * @property {string} entrypoint The default.
  * @property {boolean} isLinted Whether the API can check its syntax without a build.
  * @property {string} template
  */
@@ -18,7 +17,6 @@ export const LANGUAGES = {
     title: "Python",
     symbol: "Py",
     file: "main.py",
-    entrypoint: "main.main",
     isLinted: true,
     template: `def main(event, context):
     name = event["query"].get("name", "world")
@@ -30,7 +28,6 @@ export const LANGUAGES = {
     title: "Node.js",
     symbol: "Js",
     file: "main.js",
-    entrypoint: "main",
     isLinted: true,
     template: `export default async ({ request }) => {
   const name = request.query.name ?? "world";
@@ -43,7 +40,6 @@ export const LANGUAGES = {
     title: "Go",
     symbol: "Go",
     file: "main.go",
-    entrypoint: "Handler",
     isLinted: false,
     template: `package main
 
@@ -66,7 +62,6 @@ func Handler(w http.ResponseWriter, r *http.Request) {
     title: "PHP",
     symbol: "Ph",
     file: "main.php",
-    entrypoint: "handler",
     isLinted: true,
     template: `<?php
 
@@ -84,7 +79,6 @@ function handler(array $context)
     title: "Ruby",
     symbol: "Rb",
     file: "main.rb",
-    entrypoint: "handler",
     isLinted: true,
     template: `require "json"
 
@@ -99,7 +93,6 @@ end
     title: "Shell",
     symbol: "Sh",
     file: "main.sh",
-    entrypoint: "main.sh",
     isLinted: false,
     template: `#!/bin/sh
 # The request's body is on stdin. Stdout is the response, and stderr the log.

@@ -52,13 +52,14 @@ export const Check = ({ label, hint, initial, ...rest }) => html`
     <span>${label}${hint && html`<small>${hint}</small>`}</span>
   </label>`;
 
-/** @param {{label: string, name: string, options: string[], initial: string[]}} props */
-export const Checks = ({ label, name, options, initial }) => html`
+/** @param {{label: string, name: string, options: string[], initial: string[], hint?: View}} props */
+export const Checks = ({ label, name, options, initial, hint }) => html`
   <fieldset class="field">
     <legend>${label}</legend>
     <div class="checks">
       ${options.map((it) => html`<${Check} key=${it} label=${it} name=${name} value=${it} initial=${initial.includes(it)} />`)}
     </div>
+    ${hint && html`<p class="hint">${hint}</p>`}
   </fieldset>`;
 
 /** @type {(take: (value: string) => void) => (event: On<HTMLInputElement>) => void} */

@@ -12,6 +12,7 @@ import { Facts, Output } from "../../ui/text.js";
 import { toast } from "../../ui/toast.js";
 import { api } from "../api.js";
 import { ArchiveFields, formOf } from "../archive.js";
+import { Found, throwNamingFields } from "../interfaces.js";
 import { LANGUAGES } from "../languages.js";
 import { MODIFIER, useShortcut } from "./shortcut.js";
 
@@ -26,25 +27,26 @@ const codeOf = (fn) => ({ code: [fn.package, fn.code] });
 
 /** @param {TabProps} props */
 function ZipForm({ fn, reload }) {
-  const current = useLoad(() => api.get("/packages"), []);
+  const buildcmd = useLoad(async () => {
+    /** @type {Api.Stored<{buildcmd?: string}>[]} */
+    const packages = await api.get("/packages");
+    return packages.find(({ metadata }) => metadata.name === fn.package)?.spec.buildcmd ?? "";
+  }, []);
   const changes = useChanges(api, path`/functions/${fn.name}`, codeOf);
-  /** @param {Record<string, string>} fields */
-  async function deploy({ buildcmd = "", entrypoint, ...fields }) {
-    const form = formOf({ ...fields, entrypoint: entrypoint === fn.entrypoint ? "" : entrypoint });
-    // Sent even if it is empty, which clears it.
-    form.set("buildcmd", buildcmd);
-    await changes.replace(fn, (api) => api.put(path`/functions/${fn.name}/archive`, form));
+  /** @param {Record<string, string>} values */
+  async function deploy(values) {
+    const form = formOf({ archive: values.archive, interface: values.interface, entrypoint: values.entrypoint });
+    // One that was emptied is sent too, which clears it.
+    for (const [name, before] of Object.entries({ command: fn.command ?? "", buildcmd: buildcmd.data }))
+      if (name in values && values[name] !== before) form.set(name, values[name]);
+    await changes.replace(fn, (api) => api.put(path`/functions/${fn.name}/archive`, form)).catch(throwNamingFields);
     await reload();
     toast("Uploaded");
   }
-  /** @param {Api.Stored<{buildcmd?: string}>[]} packages */
-  function fields(packages) {
-    const buildcmd = packages.find(({ metadata }) => metadata.name === fn.package)?.spec.buildcmd;
-    return html`<${ArchiveFields} language=${fn.language} entrypoint=${fn.entrypoint} buildcmd=${buildcmd} />`;
-  }
+  const fields = () => html`<${ArchiveFields} language=${fn.language} fn=${fn} buildcmd=${buildcmd.data} />`;
   return html`
     <${FormDialog} title="Replace the code with a zip" verb="Deploy" wide onSubmit=${deploy}>
-      <${Loaded} from=${current}>${fields}<//>
+      <${Loaded} from=${buildcmd}>${fields}<//>
     <//>`;
 }
 
@@ -116,7 +118,8 @@ function Source({ fn, reload }) {
 function Archive({ fn, reload }) {
   const facts = [
     ["File", fn.archive_filename || "—"],
-    ["Entrypoint", fn.entrypoint || "The default"],
+    ...(fn.command ? [["Command", html`<code>${fn.command}</code>`]] : []),
+    ...(fn.command && !fn.entrypoint ? [] : [["Entrypoint", fn.entrypoint || "The default"]]),
     ["Package", fn.package],
   ];
   const noLog = fn.state === "building" ? "The build's lines appear in the logs while it runs." : "This zip needed no build.";
@@ -127,6 +130,7 @@ function Archive({ fn, reload }) {
         <${Button} kind="primary" icon="upload" onClick=${() => uploadZip({ fn, reload })}>Upload a zip<//>
       </header>
       <div class="padded stack">
+        <${Found} fn=${fn} />
         <${Facts} facts=${facts} />
         <h3>Build log</h3>
         ${fn.build_log ? html`<${Output} label="Build log">${fn.build_log}<//>` : html`<p class="muted">${noLog}</p>`}

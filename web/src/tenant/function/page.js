@@ -71,6 +71,7 @@ export function FunctionPage({ name, tab = "code", status }) {
     fn &&
     html`
       <${Url} url=${fn.url} route=${fn.route} namespace=${fn.namespace} />
+      <span>Runs as ${fn.interface}</span>
       <span>${fn.public ? "Public" : "Private"}</span>
       <span>Updated <${When} time=${fn.updated_at} /></span>
       ${fn.expires_at && html`<span>Expires <${When} time=${fn.expires_at} /></span>`}`;

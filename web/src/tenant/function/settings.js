@@ -9,6 +9,7 @@ import { Button } from "../../ui/button.js";
 import { confirm } from "../../ui/dialog.js";
 import { Check, Checks, Field, Pairs, uniquePairs } from "../../ui/fields.js";
 import { Loaded } from "../../ui/states.js";
+import { Facts } from "../../ui/text.js";
 import { toast } from "../../ui/toast.js";
 import { api } from "../api.js";
 import { chosenMethods, LIFETIMES, METHODS, PUBLIC } from "../choices.js";
@@ -29,6 +30,18 @@ function retries({ attempts, base, cap, age }) {
 /** @param {string[]} names So that each is added or removed by itself. */
 const asKeys = (names) => Object.fromEntries(names.map((name) => [name, true]));
 
+/** @param {string} text Entries on lines of their own, or between commas. */
+const entriesOf = (text) => text.split(/[\s,]+/).filter(Boolean);
+
+/**
+ * The form has no fields for the `others`, which are written back as they are. A new setting allows every header, or a
+ * page could send neither JSON nor a token.
+ * @param {Api.Function} fn
+ */
+function corsOf({ cors: { allowOrigins = [], allowCredentials = false, ...others } = { allowHeaders: ["*"] } }) {
+  return { origins: asKeys(allowOrigins), credentials: allowCredentials, others };
+}
+
 /**
  * @param {Api.Function} fn
  * @param {boolean} hasSecrets Whether their list has been loaded.
@@ -47,6 +60,18 @@ function cardsOf({ name, route }, hasSecrets) {
       }),
       write: (api, { pin, ...changed }) => api.patch(at, { ...changed, ...(pin !== undefined && pinOf(pin)) }),
     },
+    cors: {
+      stored: corsOf,
+      entered: (values, _, shown) => ({
+        ...corsOf(shown),
+        origins: asKeys(entriesOf(values.origins)),
+        credentials: "credentials" in values,
+      }),
+      write(api, _, { origins, credentials, others }) {
+        const allowOrigins = Object.keys(origins);
+        return api.patch(at, { cors: allowOrigins.length ? { ...others, allowOrigins, allowCredentials: credentials } : {} });
+      },
+    },
     runtime: {
       stored: ({ timeout, entrypoint }) => ({ timeout, entrypoint }),
       entered: ({ timeout, entrypoint }) => ({ timeout: Number(timeout), entrypoint }),
@@ -58,9 +83,13 @@ function cardsOf({ name, route }, hasSecrets) {
       write: (api, changed) => api.patch(at, changed),
     },
     secrets: {
-      stored: ({ secrets }) => ({ secrets: asKeys(secrets) }),
-      entered: (_, form, shown) => ({ secrets: asKeys(hasSecrets ? form.getAll("secrets").map(String) : shown.secrets) }),
-      write: (api, { secrets }) => api.patch(at, { secrets: Object.keys(secrets) }),
+      stored: ({ secrets, env_from_secrets = [] }) => ({ secrets: asKeys(secrets), variables: env_from_secrets }),
+      entered: ({ variables }, form, shown) => ({
+        secrets: asKeys(hasSecrets ? form.getAll("secrets").map(String) : shown.secrets),
+        variables: entriesOf(variables),
+      }),
+      write: (api, { secrets, variables }) =>
+        api.patch(at, { secrets: secrets && Object.keys(secrets), env_from_secrets: variables }),
     },
     queue: {
       stored: ({ invocation_mode: mode = "", invocation: { retry = {}, maxAge = "" } = {} }) => ({
@@ -125,7 +154,12 @@ export function Settings({ fn, reload }) {
       <${Checks} label="Methods" name="methods" options=${[...new Set([...METHODS, ...shown.methods])]} initial=${shown.methods} />
       <${PinField} fn=${shown.name} initial=${shown} />
       <${Check} ...${PUBLIC} initial=${shown.public} />`,
+    cors: ({ cors }) => html`
+      <${Field} label="Origins" name="origins" class="mono" multiline rows="2" placeholder="https://example.com"
+        initial=${cors?.allowOrigins?.join("\n")} hint="One on each line, or * for all. With none, the whole setting is removed." />
+      <${Check} name="credentials" label="Allow credentials" hint="Their pages may send cookies. Not with *." initial=${cors?.allowCredentials} />`,
     runtime: (shown) => html`
+      <${Facts} facts=${[["Interface", fn.interface], ...(fn.command ? [["Command", html`<code>${fn.command}</code>`]] : [])]} />
       <div class="columns">
         <${Field} label="Timeout, in seconds" name="timeout" type="number" min="1" max="86400" required initial=${shown.timeout} />
         <${Field} label="Entrypoint" name="entrypoint" class="mono" maxlength="256" initial=${shown.entrypoint} />
@@ -139,7 +173,11 @@ export function Settings({ fn, reload }) {
           ? html`<${Checks} label="It can read" name="secrets" options=${names} initial=${shown.secrets} />`
           : html`<p class="muted">You have no secrets yet. <a href=${link("secrets")}>Create one</a>.</p>`;
       }
-      return html`<${Loaded} from=${secrets}>${choices}<//>`;
+      return html`
+        <${Loaded} from=${secrets}>${choices}<//>
+        <${Field} label="Variables from secrets" name="variables" class="mono" multiline rows="2" placeholder="database/password:DB_PASSWORD"
+          initial=${shown.env_from_secrets?.join("\n")}
+          hint="One on each line: SECRET for all its keys, SECRET/KEY, or SECRET/KEY:VARIABLE. It can always read a secret that is named here." />`;
     },
     queue: ({ invocation, invocation_mode }) => html`
       <div class="columns">
@@ -160,6 +198,7 @@ export function Settings({ fn, reload }) {
   return html`
     <div class="stack narrow">
       ${card("access", "Access", "Where it answers, and to whom. Paths below the route reach it too.")}
+      ${card("cors", "CORS", "Which other sites' pages may call it. Without this setting, the function's own headers decide.")}
       ${card("runtime", "Runtime", "A new entrypoint is tried first, and refused if it does not load.")}
       ${card("variables", "Variables", "Its environment. Anyone who signs in can read these, so keep passwords in secrets.")}
       ${card("secrets", "Secrets", html`Each key is a file: <code>/secrets/${fn.namespace}/NAME/KEY</code>`)}

@@ -16,13 +16,16 @@ import { Aliases } from "./aliases.js";
 import { Difference } from "./difference.js";
 
 /** @param {Api.Function} fn What a rollback replaces. */
-const deployOf = ({ package: code, entrypoint, timeout, env, secrets, invocation }) => ({
-  code: [code],
-  entrypoint,
-  timeout,
-  variables: env,
-  secrets,
-  retries: invocation,
+const deployOf = (fn) => ({
+  code: [fn.package],
+  interface: fn.interface,
+  command: fn.command,
+  entrypoint: fn.entrypoint,
+  timeout: fn.timeout,
+  variables: fn.env,
+  secrets: fn.secrets,
+  "variables from secrets": fn.env_from_secrets ?? [],
+  retries: fn.invocation,
 });
 
 /** @param {import("./page.js").TabProps} props */
@@ -68,6 +71,13 @@ export function Versions({ fn, reload }) {
       title: "Code",
       cell: (it) =>
         html`<div><code>${it.digest?.slice("sha256:".length).slice(0, 12)}</code><small>${it.archive_filename}</small></div>`,
+    },
+    {
+      title: "Interface",
+      cell(it) {
+        const before = versions[versions.indexOf(it) + 1]?.interface ?? it.interface;
+        return html`<div>${it.interface}${before !== it.interface && html`<small>Was ${before}</small>`}</div>`;
+      },
     },
     { title: "Aliases", cell: (it) => it.aliases.join(", ") || html`<${Muted} />` },
     {
