@@ -148,7 +148,10 @@ mod tests {
     fn the_environments_variables_override_the_operators() {
         let builder = json!({ "container": { "env": [{ "name": "B", "value": "tenant" }] } });
         let Some(Task::Build { tools, .. }) = task(Case { builder, ..PYTHON_ZIP }) else { panic!("no build") };
-        assert_eq!(json!(tools.env), json!({ "A": "operator", "B": "tenant", "MEITNER_INTERFACE": "handler", "MEITNER_ENTRYPOINT": "" }));
+        assert_eq!(
+            json!(tools.env),
+            json!({ "A": "operator", "B": "tenant", "MEITNER_INTERFACE": "handler", "MEITNER_ENTRYPOINT": "" })
+        );
     }
 
     #[test]

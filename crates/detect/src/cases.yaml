@@ -70,6 +70,12 @@
 - name: a handler that returns Lambda's results
   files: {handler.py: "def hello(event, context):\n    return {'statusCode': 200}\n"}
   finds: python lambda handler.hello
+- name: a handler for Lambda that reads the method
+  files: {app.py: "def lambda_handler(event, context):\n    return event['requestContext']['http']['method']\n"}
+  finds: python lambda app.lambda_handler
+- name: a handler whose top level listens
+  files: {main.py: "metrics.listen()\ndef main(event): pass\n"}
+  finds: python handler main.main
 - name: a Procfile
   files: {Procfile: "release: true\nweb: gunicorn app:app\n", package.json: '{"scripts": {"start": "node a"}}', app.py: ""}
   finds: python server gunicorn app:app

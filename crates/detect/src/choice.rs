@@ -47,7 +47,12 @@ impl Choice<'_, '_> {
                 command: Some(command.clone()),
                 is_detected: false,
             };
-            return Ok(self.found(Some(startup), entrypoint.clone().unwrap_or_default(), "the command was given"));
+            let entrypoint = match entrypoint {
+                Some(entrypoint) => entrypoint.clone(),
+                None if self.language == Language::Go => self.go_program(),
+                None => String::new(),
+            };
+            return Ok(self.found(Some(startup), entrypoint, "the command was given"));
         }
         if let Some(interface) = *interface {
             return self.with_interface(interface);
@@ -61,6 +66,15 @@ impl Choice<'_, '_> {
             Some(entrypoint) => self.with_entrypoint(entrypoint),
             None => self.by_the_files(),
         }
+    }
+
+    /// The folder of the program that a Go server is built from, as far as that is known.
+    fn go_program(&self) -> String {
+        let is_server = |current: &&Current| current.startup.as_ref().is_some_and(|startup| startup.command.is_some());
+        let likeliest =
+            self.likeliest(|offer| offer.interface == Interface::Server && offer.evidence != Evidence::Procfile);
+        let current = self.current.filter(is_server).map(|current| &current.entrypoint);
+        current.or(likeliest.ok().flatten().map(|offer| &offer.entrypoint)).cloned().unwrap_or_default()
     }
 
     fn found(&self, startup: Option<Startup>, entrypoint: String, reason: &str) -> Found {
@@ -152,12 +166,12 @@ impl Choice<'_, '_> {
         {
             return Ok(self.found(current.startup.clone(), current.entrypoint.clone(), "it is kept as it was"));
         }
-match self.likeliest(is_meant)? {
-Some(offer) => Ok(self.take(offer, false)),
-// Its build says what is wrong with a folder that has no main.
-None if self.language == Language::Go => Ok(self.take(&go::program_in(named.unwrap_or_default()), false)),
-None => Err(Unsure::NoCommand),
-}
+        match self.likeliest(is_meant)? {
+            Some(offer) => Ok(self.take(offer, false)),
+            // Its build says what is wrong with a folder that has no main.
+            None if self.language == Language::Go => Ok(self.take(&go::program_in(named.unwrap_or_default()), false)),
+            None => Err(Unsure::NoCommand),
+        }
     }
 
     fn with_entrypoint(&self, entrypoint: &str) -> Result<Found, Unsure> {

@@ -34,7 +34,9 @@ pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     for (_, path) in project.sources(Language::Go, rank) {
         let whole = project.text(path);
         let text = without_comments(&whole, &["//"]);
-        if !text.lines().any(|line| line.trim_end() == "package main") || whole.contains("//go:build ignore") {
+        if definitions(&text, &["package "]).first().is_some_and(|(name, _)| *name != "main")
+            || whole.contains("//go:build ignore")
+        {
             continue;
         }
         let program = programs.entry(folder(path)).or_default();

@@ -92,7 +92,8 @@ fn signs(project: &Project<'_>, language: Language, command: Option<&str>) -> Si
     let is_distinctive = language != Language::Binary;
     let has_files = own_files().next().is_some();
     let is_workspace = language == Language::Go && project.has("go.work");
-let has_manifest = is_workspace || is_distinctive && language.manifests().iter().any(|manifest| project.has(manifest));
+    let has_manifest =
+        is_workspace || is_distinctive && language.manifests().iter().any(|manifest| project.has(manifest));
     // A single file's text would be searched as any language.
     let is_searched = is_distinctive && (has_files || project.lone_file().is_none());
     let offers = if is_searched { own_offers(project, language) } else { Vec::new() };

@@ -83,8 +83,8 @@ impl Interface {
         match (self, language) {
             // Code for Lambda may keep a call's state in globals.
             (Self::Wsgi | Self::Lambda, _) => 1,
-// As many as its runtime has threads.
-(Self::Rack, _) => 16,
+            // As many as its runtime has threads.
+            (Self::Rack, _) => 16,
             (Self::Handler, Language::Python | Language::Php | Language::Ruby) => 1,
             (Self::Handler, Language::Binary) => 32,
             (Self::Server, _) => 100,

@@ -58,21 +58,12 @@ def extensions(folder: str) -> list[str]:
     return [f"./{name}" for name in names if not name.startswith("_tkinter")]
 
 
-def trust_store() -> set[str]:
-    """Where this interpreter's OpenSSL looks for certificates, which differs between builds."""
-    try:
-        import _ssl
-    except ImportError:
-        return set()
-    return {_ssl.get_default_verify_paths()[1]}
-
-
 def describe() -> dict[str, object]:
     import site
     import sysconfig
 
     stdlib = [path for path in sys.path if os.path.exists(path)]
-    needed = {sys.executable, *stdlib} | trust_store() | libraries(SYSTEM_LIBRARIES)
+    needed = {sys.executable, *stdlib} | libraries(SYSTEM_LIBRARIES)
     for folder in stdlib:
         if folder.endswith("/lib-dynload"):
             needed |= libraries(extensions(folder), folder)

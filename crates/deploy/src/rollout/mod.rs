@@ -124,7 +124,9 @@ impl Rollout {
     /// A cell is started, and is given secrets, only for what a stored Function names. Functions may get their cells
     /// by their secrets, and on a tenant's own image by their code.
     fn trial_needs_staging(&self, stored: &Function, draft: &Function) -> bool {
-        self.runs_own_image(stored) || !stored.spec.secret_names().eq(draft.spec.secret_names())
+        self.runs_own_image(stored)
+            || stored.spec.environment.name != draft.spec.environment.name
+            || !stored.spec.secret_names().eq(draft.spec.secret_names())
     }
 
     fn runs_own_image(&self, function: &Function) -> bool {

@@ -66,7 +66,12 @@ impl Module {
 
     /// `of_app` is the interface of an app that is made elsewhere.
     pub fn exports(&self, of_app: Interface) -> Vec<Export<'_>> {
-        let after = |start: &str| self.text.split_once(start).map(|(_, rest)| rest.trim_start());
+        // Not within a string, as in a script that writes a module.
+        let after = |start: &str| {
+            let mut places = self.text.match_indices(start).map(|(at, _)| at);
+            let at = places.find(|&at| !self.text[..at].ends_with(['"', '\'', '`']))?;
+            Some(self.text[at + start.len()..].trim_start())
+        };
         let named = definitions(&self.text, &NAMED_EXPORTS);
         if named.iter().any(|(name, _)| matches!(*name, "GET" | "POST" | "fetch")) {
             return vec![Export { name: "", interface: Interface::Fetch }];

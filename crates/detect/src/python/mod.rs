@@ -11,7 +11,8 @@ use crate::text::{file_name, folder, has_any, position, quoted, stem};
 
 const USUAL_APPS: [&str; 2] = ["app", "application"];
 /// Fields of the platform's own events, which Lambda's lack.
-const OWN_EVENT: [&str; 6] = ["[\"query\"]", "['query']", "[\"method\"]", "['method']", "raw_body", "raw_query"];
+const OWN_EVENT: [&str; 6] =
+    ["event[\"query\"]", "event['query']", "event[\"method\"]", "event['method']", "raw_body", "raw_query"];
 
 pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     let rank = |path: &str| match path.strip_suffix("/__init__.py") {
@@ -128,11 +129,11 @@ impl File<'_, '_> {
             true => format!("streamlit run {script} --server.port $PORT --server.headless true"),
             false => format!("python {script}"),
         };
-        let evidence =
-            if !is_app && (is_streamlit || self.module.listens()) { Evidence::Plain } else { Evidence::OnRequest };
+        let evidence = if !is_app && listens { Evidence::Plain } else { Evidence::OnRequest };
         let mut offer =
             Offer::server(command, evidence, format!("{} starts a server", shown(self.path))).in_file(self.rank);
         offer.entrypoint = self.path.into();
+        offer.doubt = self.module.has_own_handler().then(|| app_or_handler(self.path, Interface::Server));
         offer
     }
 

@@ -175,13 +175,16 @@ impl Module {
         defined.chain(others.map(|name| Function { name, parameters: Vec::new(), is_view: false })).collect()
     }
 
+    /// Whether it has a `main(event)`, which only this platform calls.
+    pub fn has_own_handler(&self) -> bool {
+        self.functions().iter().any(|function| function.name == "main" && function.parameters.first() == Some(&"event"))
+    }
+
     /// Whether a `main` of the platform's or Fission's style may be what its author means to run.
     pub fn has_handler_beside_app(&self) -> bool {
-        self.functions().iter().any(|function| {
-            let takes_an_event = function.parameters.first() == Some(&"event");
-            let is_all_there_is = !self.is_script() && !has_any(&self.text, &LISTENS) && !self.text.contains("\n@");
-            function.name == "main" && !function.is_view && (takes_an_event || is_all_there_is)
-        })
+        let has_main = self.functions().iter().any(|function| function.name == "main");
+        let has_nothing_else = !self.is_script() && !has_any(&self.text, &LISTENS) && !self.text.contains("\n@");
+        self.has_own_handler() || has_main && has_nothing_else
     }
 }
 

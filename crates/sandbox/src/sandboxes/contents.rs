@@ -42,7 +42,7 @@ struct CellPaths {
     code: PathBuf,
     mounts: PathBuf,
     certificates: PathBuf,
-program: PathBuf,
+    program: PathBuf,
 }
 
 impl CellContents<'_> {
@@ -84,7 +84,7 @@ impl CellContents<'_> {
         let mut folders = vec![
             (self.runtime.folder.clone(), RUNTIME_DIR.into()),
             (self.runtime.packages.clone(), PACKAGES_DIR.into()),
-(self.settings.program.clone(), PROGRAM_FILE.into()),
+            (self.settings.program.clone(), PROGRAM_FILE.into()),
         ];
         folders.extend(CERTIFICATE_FILES.map(|path| (self.certificates.into(), path.into())));
         if let Some(cgroup) = self.cgroup {
@@ -120,7 +120,7 @@ impl CellContents<'_> {
             code: CODE_DIR.into(),
             mounts: "/".into(),
             certificates: CERTIFICATE_FILES[0].into(),
-program: PROGRAM_FILE.into(),
+            program: PROGRAM_FILE.into(),
         };
         Ok((Confinement::Namespaces(namespaces), paths))
     }
@@ -139,7 +139,7 @@ program: PROGRAM_FILE.into(),
             code: self.scratch.join("code"),
             mounts: self.scratch.into(),
             certificates: self.certificates.into(),
-program: self.settings.program.clone(),
+            program: self.settings.program.clone(),
         };
         Ok((Confinement::Landlock { writable: self.scratch.into() }, paths))
     }

@@ -10,7 +10,6 @@ pub use processes::ProcessLimitCause;
 use tokio::time::Instant;
 
 use super::Cell;
-use crate::homes::files::Usage;
 use crate::host::Host;
 
 /// After counting processes or files, the agent does other things for this many times as long.
@@ -24,10 +23,7 @@ pub struct LimitState {
     /// Some instance has processes besides its own, which may grow while no call runs.
     pub has_subprocesses: bool,
     files_due: Instant,
-    /// What the scratch volume held when files were last counted.
-    scratch_volume: Usage,
-    /// The least that the disk has held since then. Others write to it too.
-    least_on_disk: Usage,
+    files: scratch::FileState,
     /// When memory was last freed; the kernel's figures lag behind.
     freed_at: Option<Instant>,
     /// The most processes and threads with which the cell has been seen to have room for more.
@@ -43,8 +39,7 @@ impl LimitState {
             has_orphans: false,
             has_subprocesses: false,
             files_due: now,
-            scratch_volume: Usage::default(),
-            least_on_disk: Usage { bytes: u64::MAX, files: u64::MAX },
+            files: Default::default(),
             freed_at: None,
             proven_tasks: 0,
             process_limit_reached: None,

@@ -18,6 +18,18 @@ use crate::host::Host;
 const ALL_FILES_PERCENT: u64 = 44;
 const MAX_FILES_OF_ALL: u64 = 3 * MAX_FILES;
 
+/// What tells when files must be counted again.
+#[derive(Default)]
+pub struct FileState {
+    /// What the scratch volume held at the last count.
+    scratch_volume: Usage,
+    /// The most that a function had written then.
+    most_written: Usage,
+    /// What the disk held at the last upkeep. Others write to it too, so only its growth since the count says anything.
+    disk: Option<Usage>,
+    disk_growth: Usage,
+}
+
 /// The limit that is broken.
 #[derive(Debug, PartialEq, thiserror::Error)]
 enum Excess {
@@ -66,18 +78,20 @@ impl<H: Host> Cell<H> {
         let Some(homes) = self.host.homes() else { return };
         let in_memory = Usage::of_volume(homes.scratch_dir());
         let on_disk = Usage::of_volume(homes.code_dir());
-        self.limits.least_on_disk = self.limits.least_on_disk.least(on_disk);
-        let growth = on_disk.minus(self.limits.least_on_disk);
+        let files = &mut self.limits.files;
+        files.disk_growth = files.disk_growth.plus(on_disk.minus(files.disk.unwrap_or(on_disk)));
+        files.disk = Some(on_disk);
         // Counting is slow. It waits until the volumes have changed, and may hold more than one function may.
-        let may_be_over = own_excess(in_memory.plus(growth), self.settings.memory_bytes).is_some();
-        let has_changed = in_memory != self.limits.scratch_volume || growth != Usage::default();
-        if !may_be_over || !has_changed || self.now < self.limits.files_due {
+        let most = in_memory.plus(files.most_written).plus(files.disk_growth);
+        let has_changed = in_memory != files.scratch_volume || files.disk_growth != Usage::default();
+        if own_excess(most, self.settings.memory_bytes).is_none() || !has_changed || self.now < self.limits.files_due {
             return;
         }
         let started = Instant::now();
         let written = self.count_files();
-        self.limits.scratch_volume = in_memory;
-        self.limits.least_on_disk = on_disk;
+        let most_written = written.values().copied().fold(Usage::default(), Usage::most);
+        self.limits.files =
+            FileState { scratch_volume: in_memory, disk: Some(on_disk), disk_growth: Usage::default(), most_written };
         self.limits.files_due = self.now + started.elapsed() * REST_FACTOR;
 
         if let Some((pool, excess)) = find_excess(&written, self.settings.memory_bytes) {

@@ -32,6 +32,7 @@ files! {
     nodejs_apps_with_packages: "nodejs-packages";
     #[ignore = "long"] nodejs_apps_that_take_long: "nodejs-long";
     go_apps: "go";
+    go_apps_with_packages: "go-packages";
     php_apps: "php";
     ruby_apps: "ruby";
     binary_apps: "binary";

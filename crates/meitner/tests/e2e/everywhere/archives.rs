@@ -34,6 +34,7 @@ fn a_function_is_created_from_an_archive_and_described() {
     let expected = json!({
         "name": "zipped", "package": "zipped-pkg", "httptrigger": "zipped-route", "route": "/z", "expires_at": null,
         "namespace": tenant.namespace(), "environment": "python-env", "source_type": "archive",
+    "found": { "language": "python", "version": null, "interface": "handler", "entrypoint": "app.run", "command": null, "reason": "app.py has a handler" },
     });
     let created = tenant.create_from(&fields, &archive);
     assert_eq!(created.json(), expected);
@@ -60,7 +61,7 @@ fn a_bad_form_names_its_field_and_creates_nothing() {
     let tenant = platform().tenant();
     let archive = returning("");
     for field in
-        [("name", "A"), ("language", ""), ("timeout", "soon"), ("public", "maybe"), ("env", "A=b"), ("ttl", "0d")]
+        [("name", "A"), ("language", "cobol"), ("timeout", "soon"), ("public", "maybe"), ("env", "A=b"), ("ttl", "0d")]
     {
         tenant.create_from(&[field], &archive).fails(400, field.0);
     }

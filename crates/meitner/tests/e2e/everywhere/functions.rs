@@ -12,7 +12,9 @@ fn a_function_is_created_called_read_and_deleted() {
     let route = format!("{}/hello", tenant.prefix());
     let created = tenant.api("POST", "/functions", json!({ "name": "hello", "language": "python", "code": HELLO }));
     let expected = json!({ "name": "hello", "package": "hello-pkg", "httptrigger": "hello-route", "route": route, "expires_at": null });
-    assert_eq!(created.is(201).json(), expected);
+    let mut created = created.is(201).json();
+    assert_eq!(created.as_object_mut().unwrap().remove("found").unwrap()["entrypoint"], "main.main");
+    assert_eq!(created, expected);
 
     for cold in [true, false] {
         let answer = tenant.api("POST", "/functions/hello/invoke", json!({})).is(200).json();

@@ -159,3 +159,43 @@ fn a_site_is_cached_by_its_content_and_shows_only_its_own_files() {
     assert_eq!(get("", ("Accept", "text/html")).is(307).header("location"), format!("/fn{}/", site.route));
     assert_eq!(get("/orders/7", ("Accept", "text/html")).is(200).text(), "home");
 }
+
+#[test]
+fn background_work_finishes_although_its_instance_is_idle() {
+    let code = "import asyncio
+async def app(scope, receive, send):
+    if scope['type'] == 'http':
+        await send({'type': 'http.response.start', 'status': 202})
+        await send({'type': 'http.response.body'})
+        await asyncio.sleep(3)
+        print('the work is done')";
+    let function = platform().tenant().python(code);
+    function.edit(|function| function["spec"]["idletimeout"] = 0.into());
+    function.get("").is(202);
+    function.logged("the work is done");
+}
+
+#[test]
+fn a_handler_for_fissions_fastapi_image_gets_its_request() {
+    let tenant = platform().tenant();
+    let spec = json!({ "version": 3, "runtime": { "image": "ghcr.io/fission/python-fastapi-env" } });
+    let environment = json!({ "apiVersion": "fission.io/v1", "kind": "Environment", "metadata": { "name": "fastapi" }, "spec": spec });
+    tenant.api("POST", "/resources/environments", environment).is(201);
+    let code = "from fastapi import Request\nasync def main(request: Request): return await request.json()";
+    let function = tenant.deploy(json!({ "environment": "fastapi", "code": code }));
+    assert_eq!(function.post("application/json", b"[1]").is(200).json(), json!([1]));
+}
+
+#[test]
+#[ignore = "long"]
+fn three_functions_with_a_pandas_each_answer_in_turn() {
+    let tenant = platform().tenant();
+    let code = "import pandas\ndef main(event): return [pandas.__version__, int(pandas.Series([1, 2]).sum())]";
+    let functions = ["2.2.3", "2.3.0", "2.3.3"].map(|version| {
+        let archive = zip(&[("main.py", code.into()), ("requirements.txt", format!("pandas=={version}"))]);
+        (version, tenant.deploy_archive(&[], &archive))
+    });
+    for (version, function) in functions.iter().chain(&functions) {
+        assert_eq!(function.get("").is(200).json(), json!([version, 3]));
+    }
+}

@@ -92,9 +92,9 @@ fn sends_and_asks_for_too_much(platform: &Platform) {
     function.begin(&format!("X-Large: {}", "x".repeat(200_000))).hear(" 431 ");
 
     // The console looks into a form's archive, and only the cell into one that a Package names.
-    let bomb = zip(&[("main.py", HELLO.into()), ("zeros", vec![0; 800 << 20])]);
-    function.tenant.create_from(&[], &bomb).fails(413, "250 MiB");
-    assert_has(&function.given_archive(&bomb).get("").is(502).text(), "unpacks to");
+    let bomb = claiming_3_gib(zip(&[("main.py", HELLO.into()), ("zeros", vec![0; 1 << 20])]));
+    function.tenant.create_from(&[], &bomb).fails(413, "1 GiB");
+    function.given_archive(&bomb).get("").fails(502, "does not fit in the cell");
 }
 
 fn keeps_the_platform_busy(platform: &Platform) {
@@ -116,4 +116,11 @@ fn keeps_the_platform_busy(platform: &Platform) {
     at_once(8, |_| tenant.send("GET", &format!("/fn/{}", "a".repeat(1000)), &[], b"").is(404));
     wait_until("ticks", || tenant.runs(&names[19]).len() >= 2);
     function.api("DELETE", "", Value::Null).is(200);
+}
+
+/// The size of the last file is in the last entry of the zip's directory.
+fn claiming_3_gib(mut zip: Vec<u8>) -> Vec<u8> {
+    let entry = zip.windows(4).rposition(|bytes| bytes == b"PK\x01\x02").unwrap();
+    zip[entry + 24..entry + 28].copy_from_slice(&((3_u32 << 30) + 1).to_le_bytes());
+    zip
 }

@@ -156,12 +156,12 @@ impl Case {
 
         let function = match &self.code {
             Some(code) => tenant.deploy(
-                json!({ "language": language, "code": code, "entrypoint": entrypoint, "env": self.env, "methods": METHODS }),
+                json!({ "language": language, "interface": "handler", "code": code, "entrypoint": entrypoint, "env": self.env, "methods": METHODS }),
             ),
             None => {
                 let env = json!(self.env).to_string();
 let methods = METHODS.join(",");
-                let more = [("env", env.as_str()), ("methods", &methods), ("buildcmd", command.unwrap_or_default())];
+                let more = [("env", env.as_str()), ("methods", &methods), ("buildcmd", command.unwrap_or_default()), ("interface", "handler")];
                 tenant.deploy_archive(&[&fields(entrypoint)[..], &more].concat(), &archive)
             }
         };

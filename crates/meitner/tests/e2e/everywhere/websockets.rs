@@ -114,3 +114,31 @@ fn nodejs_sockets_share_an_instance_and_outlive_the_timeout() {
         chat("nodejs", NODEJS);
     }
 }
+
+#[test]
+fn an_asgi_app_has_sockets_and_background_tasks_and_ends_its_lifespan() {
+    let code = std::fs::read_to_string(meitner_harness::paths::in_repository("examples/asgi/main.py")).unwrap();
+    let function = platform().tenant().deploy(json!({ "code": code }));
+    function.edit(|function| function["spec"]["idletimeout"] = 1.into());
+    let mut socket = at_console(&function, "/watch").unwrap();
+    let json = [("Content-Type", "application/json")];
+    function.tenant.send("POST", &format!("/fn{}/notes", function.route), &json, br#"{"text": "milk"}"#).is(201);
+    assert_eq!(socket.read().unwrap(), Message::from("milk"));
+    drop(socket);
+    function.logged("Stopping with 2 notes");
+}
+
+#[test]
+fn a_server_and_an_exported_one_get_their_sockets() {
+    if !has_language("nodejs") {
+        return;
+    }
+    let code = "const server = require('http').createServer();
+new (require('ws').WebSocketServer)({ server }).on('connection', (ws) => ws.on('message', (text) => ws.send(`${text}!`)));";
+    for (end, interface) in [("server.listen(3000);", "server"), ("module.exports = server;", "node")] {
+        let function = platform()
+            .tenant()
+            .deploy(json!({ "language": "nodejs", "code": format!("{code}\n{end}"), "interface": interface }));
+        assert_eq!(ask(&mut at_console(&function, "").unwrap(), "hello"), Message::from("hello!"));
+    }
+}

@@ -1,6 +1,8 @@
 //! `meitner dev`.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -97,4 +99,82 @@ fn an_ordinary_user_needs_nothing_but_an_interpreter() {
     cli.write("hello.py", "def main(event, context): return open(f'/secrets/{context.namespace}/db/password').read()");
     answers(&url, 200, "open");
     assert_eq!(dev.interrupt(), Some(0), "{}", dev.output());
+}
+
+/// Gives the running command, the function's address and the debugger's.
+fn debugged(cli: Cli, file: &str) -> (Cli, Running, String, String) {
+    let cli = cli.env("MEITNER_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtimes"));
+    let mut dev = cli.start(&format!("dev {file} --port 0 --debug --debug-port 0"));
+    dev.prints("Loaded");
+    let debugger = dev.output().lines().find_map(|line| line.strip_prefix("A debugger can attach at ")).unwrap().into();
+    let url = url_of(&mut dev);
+    (cli, dev, url, debugger)
+}
+
+#[test]
+fn nodes_inspector_reaches_the_instance_of_each_save() {
+    if !has_language("nodejs") {
+        return;
+    }
+    let code = |word| format!("globalThis.word = '{word}'; module.exports = async () => ({{ body: word }});");
+    let cli = Cli::new();
+    cli.write("main.js", code("first"));
+    let (cli, mut dev, url, debugger) = debugged(cli, "main.js");
+    for word in ["first", "second"] {
+        cli.write("main.js", code(word));
+        answers(&url, 200, word);
+        let question = serde_json::json!({ "id": 1, "method": "Runtime.evaluate", "params": { "expression": "word" } });
+        // A save may still be on its way.
+        let ask = || {
+            let targets = meitner_harness::try_send("GET", &format!("{debugger}/json/list"), &[], b"").ok()?.json();
+            let stream = TcpStream::connect(&debugger).unwrap();
+            let (mut socket, _) = tungstenite::client(targets[0]["webSocketDebuggerUrl"].as_str()?, stream).ok()?;
+            socket.send(question.to_string().into()).ok()?;
+            socket.read().ok()
+        };
+        assert_has(&meitner_harness::wait_for("the inspector", ask).to_string(), word);
+    }
+    assert_eq!(dev.interrupt(), Some(0));
+}
+
+#[test]
+fn debugpy_stops_at_a_breakpoint_in_the_developers_file() {
+    let cli = Cli::new();
+    cli.write("shop.py", "def main(event):\n    return 'went on'\n");
+    let (cli, mut dev, url, debugger) = debugged(cli, "shop.py");
+    let mut stream = TcpStream::connect(debugger).unwrap();
+    stream.set_read_timeout(Some(meitner_harness::PATIENCE)).unwrap();
+    let mut tell = {
+        let mut stream = stream.try_clone().unwrap();
+        let mut number = 0;
+        move |command: &str, arguments| {
+            number += 1;
+            let request =
+                serde_json::json!({ "seq": number, "type": "request", "command": command, "arguments": arguments })
+                    .to_string();
+            write!(stream, "Content-Length: {}\r\n\r\n{request}", request.len()).unwrap();
+        }
+    };
+    let mut heard = String::new();
+    let mut hear = |text: &str| {
+        while !heard.contains(text) {
+            let mut buffer = [0; 4096];
+            let length = stream.read(&mut buffer).unwrap();
+            assert!(length > 0, "it closed before {text}, after {heard}");
+            heard += &String::from_utf8_lossy(&buffer[..length]);
+        }
+    };
+
+    tell("initialize", serde_json::json!({ "adapterID": "python" }));
+    tell("attach", serde_json::json!({ "justMyCode": true }));
+    hear(r#""initialized""#);
+    let path = cli.path("shop.py").canonicalize().unwrap();
+    tell("setBreakpoints", serde_json::json!({ "source": { "path": path }, "breakpoints": [{ "line": 2 }] }));
+    tell("configurationDone", serde_json::json!({}));
+    hear(r#""configurationDone""#);
+    let call = std::thread::spawn(move || send("GET", &url, &[], b""));
+    hear(r#""reason": "breakpoint""#);
+    tell("disconnect", serde_json::json!({}));
+    assert_eq!(call.join().unwrap().is(200).text(), "went on");
+    assert_eq!(dev.interrupt(), Some(0));
 }

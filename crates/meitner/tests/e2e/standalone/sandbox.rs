@@ -28,7 +28,7 @@ def main(event, context):
     pids = [pid for pid in os.listdir('/proc') if pid.isdigit()]
     return {
         'reads the store': can(lambda: open(event['query']['store']).close()),
-        'reads the host': can(lambda: os.listdir('/var')) or b'root' in read('/etc/passwd'),
+        'reads the host': can(lambda: os.listdir('/var/lib')) or b'root' in read('/etc/passwd'),
         'writes the interpreter': can(lambda: open(os.path.dirname(os.__file__) + '/mark', 'w').close()),
         'has the variables': 'SERVER_SECRET' in os.environ or any(b'hunter2' in read(f'/proc/{pid}/environ') for pid in pids),
         'sees the server': any(b'\0serve\0' in read(f'/proc/{pid}/cmdline') for pid in pids),
@@ -212,7 +212,7 @@ fn without_landlock_only_functions_with_the_same_secrets_share_a_cell() {
     }
     let code = "import glob, os
 def main(event, context):
-    found = [sorted({open(path).read() for path in glob.glob(f'{at}/secrets/*/*/*')}) for at in ['', '/userfunc/*/mounts']]
+    found = [sorted({open(path).read() for path in glob.glob(f'{at}/secrets/*/*/*')}) for at in ['', '/meitner-scratch/*/mounts']]
     return {'own': found[0], 'all': found[1], 'cell': os.readlink('/proc/self/ns/pid')}";
     let sets = [json!(["a"]), json!(["a", "b"]), json!(["b", "a"]), json!([])];
     let functions = sets.map(|secrets| tenant.deploy(json!({ "code": code, "secrets": secrets })));

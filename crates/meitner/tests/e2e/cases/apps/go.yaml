@@ -131,7 +131,6 @@
         http.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { w.Write(append(text, *word...)) })
         panic(http.ListenAndServe(":"+os.Getenv("PORT"), nil))
       }
-  flags: --language go
   interface: server
   calls:
     - {is: prepared given}
