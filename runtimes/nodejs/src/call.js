@@ -22,6 +22,10 @@ class Call {
   cancelled = false;
   /** Set by code that may give up without an answer once the caller has left. */
   endsOnCancel = false;
+  /** @type {(() => void) | undefined} Told when the caller leaves. */
+  oncancel;
+  /** @type {((error: unknown) => void) | undefined} Told of an error that nothing caught, in work that this call set going. */
+  onerror;
 
   #channel;
   #calls;
@@ -45,6 +49,7 @@ class Call {
     this.#calls = calls.set(id, this);
     this.#id = id;
     const lines = head.split("\n");
+    this.timeoutMs = Number(lines[0]);
     this.requestId = lines[1];
     this.method = lines[2];
     this.url = lines[3];
@@ -119,6 +124,7 @@ class Call {
   /** A handler that is just busy keeps its slot until it returns, so that its deadline still applies. */
   cancel() {
     this.cancelled = true;
+    this.oncancel?.();
     if (this.replied || !this.complete || this.endsOnCancel) this.#abandon();
   }
 
@@ -183,7 +189,10 @@ class Call {
     this.#pending = undefined;
     this.ended = true;
     this.#calls.delete(this.#id);
+    // A timer or a pooled connection that the call made keeps it alive, but need not keep all that it used.
+    this.oncancel = this.onerror = undefined;
     for (const listener of this.#onend) listener();
+    this.#onend.length = 0;
     done?.();
   }
 }

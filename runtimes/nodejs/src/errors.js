@@ -53,6 +53,16 @@ function logError(error) {
   }
 }
 
+/** @type {Set<string>} */
+const warnings = new Set();
+
+/** @param {string} line Logged only the first time, so it must not vary with the call. */
+function warnOnce(line) {
+  if (warnings.has(line)) return;
+  warnings.add(line);
+  process.stderr.write(`${line}\n`);
+}
+
 /**
  * Only memory outside the heap runs out in a way that can be caught; a full heap aborts the process.
  * @param {unknown} error
@@ -73,4 +83,4 @@ class RequestError extends Error {
   }
 }
 
-module.exports = { RequestError, explain, explainSocketErrors, isOutOfMemory, logError };
+module.exports = { RequestError, explain, explainSocketErrors, isOutOfMemory, logError, warnOnce };

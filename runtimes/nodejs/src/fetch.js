@@ -1,5 +1,5 @@
 // Installs the pinned base packages into the empty folder given as the argument.
-// The one development dependency is the npm that builds use. Functions cannot import it.
+// The development dependencies are the runtime's own: npm for builds, esbuild for TypeScript. Functions cannot import them.
 "use strict";
 
 const { spawnSync } = require("node:child_process");

@@ -3,26 +3,42 @@
 
 const net = require("node:net");
 const { Channel, Kind } = require("./channel.js");
+const { currentCall } = require("./current-call.js");
 const { explainSocketErrors, isOutOfMemory, logError } = require("./errors.js");
-const { load } = require("./load/index.js");
+const { load, locateCode } = require("./load/index.js");
 const { markLines } = require("./output.js");
+const { reportWaits } = require("./packages/index.js");
 const { serve } = require("./serve.js");
 const { warmUp } = require("./warm-up.js");
 
 /** The event loop sets no limit of its own; the agent applies the function's. */
 const SLOTS = 10_000;
 
-/** @param {{path: string, entrypoint?: string, env?: Record<string, string>}} request The head of `LOAD`. */
-async function specialise({ path, entrypoint, env }) {
-  Object.assign(process.env, env);
+/** @param {import("./load/index.js").Load} request */
+async function specialise(request) {
+  Object.assign(process.env, request.env);
+  reportWaits((subject) => {
+    channel.sendJson(Kind.WAITING, 0, subject);
+    channel.flush();
+  });
   try {
-    channel.onframe = serve(channel, await load(path, entrypoint ?? ""));
-    channel.sendJson(Kind.LOADED, 0, { slots: SLOTS, sockets: true });
+    process.chdir(locateCode(request.path).root);
+    if (process.env.MEITNER_DEBUG_PORT) require("./debug/index.js").startDebugging();
+    const service = await load(request);
+    channel.onframe = serve(channel, service);
+    channel.sendJson(Kind.LOADED, 0, { slots: SLOTS, sockets: service.sockets, stops: Boolean(service.stop) });
   } catch (error) {
     const { message, cause } = /** @type {Error} */ (error);
     channel.sendJson(Kind.FAIL, 0, { kind: isOutOfMemory(cause) ? "out_of_memory" : "load", message });
   }
+  reportWaits(undefined);
   channel.flush();
+}
+
+/** @param {unknown} error It fails the call that set the failing work going, if that is still open. */
+function onUncaught(error) {
+  const onerror = currentCall()?.onerror ?? logError;
+  onerror(error);
 }
 
 for (const stream of [process.stdout, process.stderr]) {
@@ -32,8 +48,8 @@ for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", () => {});
   markLines(stream);
 }
-process.on("uncaughtException", logError);
-process.on("unhandledRejection", logError);
+process.on("uncaughtException", onUncaught);
+process.on("unhandledRejection", onUncaught);
 explainSocketErrors();
 // The module loader alone can fill the default ten frames, hiding the line of the function that is at fault.
 Error.stackTraceLimit = 20;

@@ -1,21 +1,9 @@
 // Starts each printed line with the id of its request, because calls run side by side.
 "use strict";
 
-const { AsyncLocalStorage } = require("node:async_hooks");
+const { currentCall } = require("./current-call.js");
 
 const MARK = "\x1e";
-
-/** @type {AsyncLocalStorage<string>} */
-const requests = new AsyncLocalStorage();
-
-/**
- * What `work` prints belongs to the request, and so does what it sets going.
- * @param {string} id
- * @param {() => void} work
- */
-function withinRequest(id, work) {
-  requests.run(id, work);
-}
 
 /** @param {NodeJS.WriteStream} stream */
 function markLines(stream) {
@@ -25,7 +13,7 @@ function markLines(stream) {
     const encoding = typeof rest[0] === "string" ? rest[0] : undefined;
     const bytes = typeof chunk === "string" ? Buffer.from(chunk, /** @type {BufferEncoding} */ (encoding)) : chunk;
     if (!(bytes instanceof Uint8Array) || bytes.length === 0) return write(chunk, ...rest);
-    const mark = MARK + (requests.getStore() ?? "") + MARK;
+    const mark = MARK + (currentCall()?.requestId ?? "") + MARK;
     const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
     const marked = (isAtStart ? mark : "") + text.replace(/\n(?!$)/g, `\n${mark}`);
     isAtStart = text.endsWith("\n");
@@ -37,4 +25,4 @@ function markLines(stream) {
   };
 }
 
-module.exports = { markLines, withinRequest };
+module.exports = { markLines };

@@ -4,6 +4,7 @@
 const path = require("node:path");
 const { setImmediate, setTimeout } = require("node:timers/promises");
 const { Channel, Kind } = require("./channel.js");
+const { accept } = require("./interfaces/handler.js");
 const { load } = require("./load/index.js");
 const { isInstalled, requireBase } = require("./packages/index.js");
 const { serve } = require("./serve.js");
@@ -24,7 +25,7 @@ async function warmUp(isSpare) {
   };
 
   for (const sample of ["commonjs.js", "module.mjs"]) {
-    await step(async () => rehearse(await load(path.join(__dirname, "samples", sample), "")));
+    await step(async () => rehearse(await load({ path: path.join(__dirname, "samples", sample) })));
   }
 
   do await setTimeout(IDLE_MS);
@@ -32,16 +33,16 @@ async function warmUp(isSpare) {
   if (!isSpare()) return;
   for (const name of ["node:http", "node:zlib", "mime-db", "iconv-lite", "qs"]) await step(() => requireBase(name));
   for (const name of Object.keys(requireBase("express/package.json").dependencies)) await step(() => requireBase(name));
-  await step(() => rehearse((/** @type {any} */ { request, response }) => response.json(request.query)));
+  await step(() => rehearse(accept((/** @type {any} */ { request, response }) => response.json(request.query))));
 }
 
 /**
  * Makes one call, whose answer goes nowhere.
- * @param {import("./serve.js").Handler} handler
+ * @param {import("./serve.js").Service} service
  */
-function rehearse(handler) {
+function rehearse(service) {
   const channel = new Channel((bytes) => channel.receive(bytes));
-  channel.onframe = serve(channel, handler);
+  channel.onframe = serve(channel, service);
   channel.send(Kind.CALL, 1, CALL_HEAD, Buffer.from("{}"), true);
 }
 

@@ -2,7 +2,8 @@
 "use strict";
 
 const { logError } = require("../errors.js");
-const { isStream, needsExpress, send, sendError } = require("./send.js");
+const { isLambdaResult, isPlain, isResponse, isResult, toBody, toHeaders, warnOfLoss } = require("./results.js");
+const { checkStatus, isStream, needsExpress, send, sendError } = require("./send.js");
 
 /** @type {typeof import("./express.js") | undefined} */
 let bridge;
@@ -29,6 +30,7 @@ class Exchange {
   constructor(call, body) {
     this.#call = call;
     this.#body = body;
+    call.onerror = (error) => this.threw(error);
   }
 
   get request() {
@@ -66,36 +68,74 @@ class Exchange {
     if (this.#begun) return;
     if (result == null) this.threw(new TypeError(`The function returned ${result} instead of {status, body, headers}`));
     else if (result === this.#response) return;
+    else if (result instanceof Error) this.threw(result);
+    else if (isResponse(result) || isLambdaResult(result)) this.#sendForeign(result);
     else if (result.status || (isPlain(result) && ("body" in result || "headers" in result))) {
+      warnOfLoss(result, true);
       this.callback(result.status, result.body, result.headers);
-    } else if (!this.#response || isData(result)) this.callback(200, result);
+    } else if (!this.#response || isData(result)) {
+      warnOfLoss(result, false);
+      this.callback(200, result);
+    }
+  }
+
+  /** @param {unknown} result What a handler with a callback returned. It counts only if it can be nothing but an answer. */
+  returnedBesideCallback(result) {
+    if (result != null && (isResult(result) || isResponse(result) || isLambdaResult(result))) this.returned(result);
   }
 
   /**
    * Answers with a result, unless an answer has begun. It never throws, because it may run in a timer.
    * @param {unknown} [status]
-   * @param {unknown} [body]
-   * @param {Record<string, any>} [headers]
+   * @param {any} [body]
+   * @param {any} [headers]
    */
   callback(status, body, headers) {
     const leftToResponse = this.#response && !status && body === undefined && !headers;
     if (this.#begun || leftToResponse) return;
     if (status instanceof Error) return this.threw(status);
     try {
-      const code = Number(status || 200);
-      if (!Number.isInteger(code) || code < 200 || code > 999)
-        throw new RangeError(`The status ${status} is not from 200 to 999`);
-      if (isStream(body)) send(this.#call, code, body, { ...this.#response?.getHeaders(), ...headers });
-      else if (this.#response || needsExpress(headers))
-        this.response
-          .status(code)
-          .set(headers ?? {})
-          .send(body);
-      else send(this.#call, code, body, headers);
-      this.#answered = true;
+      if (!status && (isResponse(body) || isLambdaResult(body))) this.#sendForeign(body);
+      else if (body instanceof Promise) this.#sendLater(status, body, headers);
+      else this.#send(checkStatus(status || 200), body, toHeaders(headers, body));
     } catch (error) {
       this.threw(error);
     }
+  }
+
+  /**
+   * @param {number} status
+   * @param {unknown} given
+   * @param {Record<string, any>} [headers]
+   */
+  #send(status, given, headers) {
+    const body = toBody(given);
+    if (isStream(body)) send(this.#call, status, body, { ...this.#response?.getHeaders(), ...headers });
+    else if (this.#response || needsExpress(headers)) {
+      const present = Object.entries(headers ?? {}).filter(([, value]) => value != null);
+      this.response.status(status).set(Object.fromEntries(present)).send(body);
+    } else send(this.#call, status, body, headers);
+    this.#answered = true;
+  }
+
+  /**
+   * @param {unknown} status
+   * @param {Promise<unknown>} body
+   * @param {unknown} headers
+   */
+  #sendLater(status, body, headers) {
+    body.then(
+      (value) => this.callback(status, value, headers),
+      (error) => this.threw(error),
+    );
+  }
+
+  /** @param {any} result A `Response`, or a Lambda result. */
+  #sendForeign(result) {
+    const headers = this.#response?.getHeaders();
+    if (isResponse(result)) require("./web-response.js").sendResponse(this.#call, result, headers);
+    else require("./lambda-result.js").sendLambdaResult(this.#call, result, headers);
+    this.#answered = true;
   }
 
   /** @param {unknown} error */
@@ -108,11 +148,6 @@ class Exchange {
   get #begun() {
     return this.#answered || this.#response?.headersSent;
   }
-}
-
-/** @param {unknown} value */
-function isPlain(value) {
-  return typeof value === "object" && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
 /**

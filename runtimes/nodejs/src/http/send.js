@@ -105,17 +105,61 @@ function fromIterable(body) {
   return body.getReader ? Readable.fromWeb(body, { objectMode: true, highWaterMark: 1 }) : Readable.from(body);
 }
 
+/**
+ * @param {string} name
+ * @param {unknown} given
+ * @returns {string | string[]} The value as text.
+ */
+function checkHeader(name, given) {
+  const value = Array.isArray(given) ? given.map(String) : String(given);
+  if (HEADER_NAME.test(name) && HEADER_VALUE.test(String(value))) return value;
+  throw new TypeError(`The response header ${JSON.stringify(name)} has a character that HTTP does not allow`);
+}
+
+/**
+ * Adds to the values that a header has.
+ * @param {Fields} fields
+ * @param {string} name
+ * @param {unknown} given
+ */
+function appendHeader(fields, name, given) {
+  if (given == null) return;
+  const value = checkHeader(name, given);
+  const earlier = fields.get(name.toLowerCase());
+  fields.set(name.toLowerCase(), earlier === undefined ? value : [earlier, value].flat());
+}
+
+/** @param {unknown} status */
+function checkStatus(status) {
+  const code = Number(status);
+  if (Number.isInteger(code) && code >= 200 && code <= 999) return code;
+  throw new RangeError(`The status ${status} is not from 200 to 999`);
+}
+
+/**
+ * Sends a whole response, and adds only its length.
+ * @param {Call} call
+ * @param {number} status
+ * @param {Fields} fields
+ * @param {Uint8Array} bytes
+ */
+function sendExactly(call, status, fields, bytes) {
+  const isEmpty = status === 204 || status === 304;
+  const isHead = call.method === "HEAD";
+  if (isEmpty) fields.delete("content-length");
+  // An answer to HEAD that has no body may still know the length of one.
+  else if (!isHead || bytes.length > 0) fields.set("content-length", String(bytes.length));
+  call.setHead(toHead(status, fields));
+  call.write(isEmpty || isHead ? EMPTY : bytes, true);
+}
+
 /** @param {Record<string, unknown>} [headers] */
 function toFields(headers) {
   /** @type {Fields} */
   const fields = new Map().set("x-powered-by", "Express");
   if (!headers) return fields;
   for (const [name, given] of Object.entries(headers)) {
-    const value = Array.isArray(given) ? given.map(String) : String(given);
-    if (!HEADER_NAME.test(name) || !HEADER_VALUE.test(String(value))) {
-      throw new TypeError(`The response header ${JSON.stringify(name)} has a character that HTTP does not allow`);
-    }
-    fields.set(name.toLowerCase(), value);
+    if (given != null) fields.set(name.toLowerCase(), checkHeader(name, given));
   }
   const type = String(fields.get("content-type"));
   if (TEXT_TYPE.test(type) && !CHARSET.test(type)) fields.set("content-type", `${type}; charset=utf-8`);
@@ -175,4 +219,4 @@ function toHead(status, fields) {
   return head;
 }
 
-module.exports = { isStream, needsExpress, send, sendError };
+module.exports = { appendHeader, checkStatus, isStream, needsExpress, send, sendError, sendExactly, toHead };

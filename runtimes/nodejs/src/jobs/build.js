@@ -1,26 +1,22 @@
-// The default build: the source with its production dependencies.
+// The default build: the source with its production dependencies and what its build script makes, or else just a static site.
 "use strict";
 
 const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
-const { missingMain } = require("../load/entrypoint.js");
-const { readManifest } = require("./manifest.js");
+const { findFile, missingMain } = require("../load/entrypoint.js");
+const { readManifest } = require("../load/manifest.js");
+const { chooseManager } = require("./managers.js");
+const { run } = require("./run.js");
+const { findSite } = require("./site.js");
+const { mayStartWithDevelopment, pruneServer, removeCaches } = require("./trim.js");
 
-/** The package's own scripts that `npm install` runs. */
+/** The package's own scripts that an install runs. */
 const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
-
-/**
- * Ends the build if the program fails.
- * @param {string} program
- * @param {string[]} args
- */
-function run(program, ...args) {
-  const { error, status } = spawnSync(program, args, { stdio: "inherit" });
-  if (error) console.error(`cannot run ${program}: ${error.message}`);
-  if (status !== 0) process.exit(1);
-}
+const INTERFACE = process.env.MEITNER_INTERFACE || "handler";
+const ENTRYPOINT = process.env.MEITNER_ENTRYPOINT ?? "";
+const RESULT = String(process.env.DEPLOY_PKG);
 
 /** Fission's way to a private registry. npm reads the token from the variable, so no file holds it. */
 function configureToken() {
@@ -30,23 +26,57 @@ function configureToken() {
   fs.appendFileSync(path.join(os.homedir(), ".npmrc"), `\n//${registry}/:_authToken=\${NPM_TOKEN}\n`);
 }
 
-/** Unlike `npm ci`, `npm install` also accepts a lock file that is missing or behind. */
-function install() {
-  const { scripts } = readManifest(".");
-  const needsBuilding = () => scripts?.build && missingMain(process.cwd());
-  if (needsBuilding() || INSTALL_SCRIPTS.some((name) => scripts?.[name])) {
-    // Such a script may use development tools, a compiler for instance.
-    run("npm", "install", "--include=dev");
-    // An install script may have built it by now.
-    if (needsBuilding()) run("npm", "run", "build");
-    run("npm", "prune", "--omit=dev", "--ignore-scripts");
-  } else {
-    run("npm", "install", "--omit=dev");
+/** @param {Record<string, any>} manifest */
+function configureFrameworks({ dependencies, devDependencies }) {
+  for (const name of ["NEXT", "NUXT", "ASTRO"]) process.env[`${name}_TELEMETRY_DISABLED`] ??= "1";
+  // SvelteKit's starter builds only for a platform that it knows. For this one it makes a plain Node.js server.
+  if (INTERFACE === "server" && "@sveltejs/adapter-auto" in { ...dependencies, ...devDependencies })
+    process.env.GCP_BUILDPACKS ??= "1";
+}
+
+function lacksEntryFile() {
+  try {
+    findFile(process.cwd(), ENTRYPOINT.split(".")[0]);
+    return missingMain(process.cwd());
+  } catch {
+    return true;
   }
 }
 
-if (fs.existsSync("package.json")) {
-  configureToken();
-  install();
+/** The time by the clock that stamps files, which lags behind `Date.now()`. */
+function fileTime() {
+  const marker = path.join(os.tmpdir(), "build-started");
+  fs.writeFileSync(marker, "");
+  return fs.statSync(marker).ctimeMs;
 }
-run("cp", "-RPpT", ".", String(process.env.DEPLOY_PKG));
+
+/** @returns {number | undefined} When the build script began, if it was run. */
+function build() {
+  const manifest = readManifest(".");
+  const { scripts } = manifest;
+  const manager = chooseManager();
+  configureToken();
+  configureFrameworks(manifest);
+  const needsBuilding = () => scripts?.build && (INTERFACE !== "handler" || lacksEntryFile());
+  // Scripts may use development tools, a compiler for instance.
+  const runsScripts = needsBuilding() || INSTALL_SCRIPTS.some((name) => scripts?.[name]);
+  const withDevelopment = runsScripts || (INTERFACE === "server" && mayStartWithDevelopment());
+  manager.install(withDevelopment);
+  // An install script may have built a handler by now.
+  const builtSince = needsBuilding() ? fileTime() : undefined;
+  if (builtSince) run(manager.name, "run", "build");
+  if (INTERFACE === "static" && builtSince) return builtSince;
+  if (withDevelopment && INTERFACE === "server") pruneServer(manager);
+  else if (withDevelopment) manager.prune();
+  if (INTERFACE !== "handler") removeCaches();
+  return builtSince;
+}
+
+const builtSince = fs.existsSync("package.json") ? build() : undefined;
+if (INTERFACE === "static") {
+  // Links are followed, because what they lead to is left behind.
+  run("cp", "-RLpT", "--", findSite(ENTRYPOINT, builtSince), RESULT);
+} else if (spawnSync("cp", ["-RPplT", ".", RESULT]).status !== 0) {
+  // Hard links take neither time nor room, but not every file system has them.
+  run("cp", "-RPpT", "--remove-destination", ".", RESULT);
+}

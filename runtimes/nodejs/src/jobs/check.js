@@ -6,9 +6,11 @@ const path = require("node:path");
 const vm = require("node:vm");
 const { LoadError, describe } = require("../load/describe.js");
 const { findFile } = require("../load/entrypoint.js");
-const { COMMONJS_SCOPE, EXTENSIONS, isModule } = require("../load/format.js");
+const { COMMONJS_SCOPE, EXTENSIONS, isModule, isTypeScript } = require("../load/format.js");
+const { compile } = require("../typescript/compile.js");
+const { isDisguised } = require("../typescript/index.js");
 const { commonjsMayExport, moduleMayExport } = require("./exports.js");
-const { declaredType } = require("./manifest.js");
+const { declaredType } = require("../load/manifest.js");
 
 const ROOT = process.cwd();
 
@@ -31,12 +33,29 @@ function read(file) {
   return fs.readFileSync(file, "utf8");
 }
 
+/**
+ * Throws a syntax error, if there is one.
+ * @param {string} file
+ * @returns {{source: string, esm: vm.SourceTextModule | undefined}} The source is JavaScript.
+ */
+function parseEither(file) {
+  const source = read(file);
+  try {
+    if (!isTypeScript(file)) return { source, esm: parse(file, source) };
+  } catch (error) {
+    // A single file is called main.js whatever its language.
+    if (fs.readdirSync(ROOT).length > 1 || !isDisguised(file)) throw error;
+  }
+  const compiled = compile(file, file.endsWith(".cts") ? "cjs" : "esm");
+  return { source: compiled, esm: file.endsWith(".cts") ? undefined : new vm.SourceTextModule(compiled, { identifier: file }) };
+}
+
 /** @param {string} name */
 function checkFile(name) {
   const file = path.resolve(name);
   try {
     const source = read(file);
-    if (EXTENSIONS.includes(path.extname(file))) parse(file, source);
+    if (EXTENSIONS.includes(path.extname(file)) || (isTypeScript(file) && !/\.d\.[cm]?ts$/.test(file))) parseEither(file);
     // Other .json files, such as tsconfig.json, may have comments.
     if (path.basename(file) === "package.json") parseJson(file, source);
     return null;
@@ -66,8 +85,7 @@ async function checkEntrypoint(entrypoint) {
   let file;
   try {
     file = findFile(ROOT, fileName);
-    const source = read(file);
-    const esm = parse(file, source);
+    const { source, esm } = parseEither(file);
     if (esm ? await moduleMayExport(esm, source, name) : commonjsMayExport(source, name)) return null;
     throw new LoadError(name ? `the export "${name}" is missing` : "the default export is missing or not a function");
   } catch (error) {

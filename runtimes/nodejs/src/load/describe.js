@@ -40,7 +40,9 @@ function summarise(error) {
  */
 function locate(error, rootPath, rootUrl) {
   if (error instanceof SyntaxError) revealPosition(error);
-  for (const line of String(error.stack).split("\n")) {
+  const stack = String(error.stack);
+  const lines = (process.env.MEITNER_DEBUG_PORT ? require("../debug/paths.js").toCellPaths(stack) : stack).split("\n");
+  for (const line of lines) {
     const isUrl = line.includes(rootUrl);
     const match = /^(.+?):(\d+)(:\d+\)?)?$/.exec(line.split(isUrl ? rootUrl : rootPath)[1] ?? "");
     if (match) return `${isUrl ? decodeURIComponent(match[1]) : match[1]}, line ${match[2]}`;

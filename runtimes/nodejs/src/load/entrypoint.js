@@ -1,14 +1,16 @@
-// Fission's rules for which file and which export an entrypoint names.
+// Fission's rules for which file an entrypoint names.
 "use strict";
 
 const fs = require("node:fs");
 const path = require("node:path");
 const { LoadError } = require("./describe.js");
-const { EXTENSIONS } = require("./format.js");
+const { EXTENSIONS, TYPESCRIPT_EXTENSIONS } = require("./format.js");
 
 /** The console's default entrypoint, which has to work whatever the file is called. */
 const DEFAULT_NAME = "main";
 const USUAL_FILES = ["index.js", "index.mjs", "index.cjs", "main.js"];
+const USUAL_TYPESCRIPT_FILES = ["index.ts", "index.mts", "index.cts", "index.tsx", "main.ts"];
+const ALL_EXTENSIONS = [...EXTENSIONS, ...TYPESCRIPT_EXTENSIONS];
 
 /**
  * @param {string} root
@@ -19,21 +21,39 @@ function findFile(root, name) {
   const file = named ?? (!name || name === DEFAULT_NAME ? defaultFile(root) : undefined);
   if (file) return file;
   const stem = name || "index";
-  throw new LoadError(`the package has no ${stem}.js, ${stem}.mjs or ${stem}.cjs`);
+  throw new LoadError(`the package has no ${stem}.js, ${stem}.mjs, ${stem}.cjs or ${stem}.ts`);
 }
 
 /** @param {string} stem A path without its extension. */
 function namedFile(stem) {
-  return EXTENSIONS.map((extension) => stem + extension).find((file) => fs.existsSync(file)) ?? folderMain(stem);
+  return (
+    withExtension(stem, EXTENSIONS) ??
+    folderMain(stem) ??
+    withExtension(stem, TYPESCRIPT_EXTENSIONS) ??
+    withExtension(path.join(stem, "index"), ALL_EXTENSIONS)
+  );
+}
+
+/**
+ * @param {string} stem
+ * @param {string[]} extensions
+ */
+function withExtension(stem, extensions) {
+  return extensions.map((extension) => stem + extension).find((file) => fs.existsSync(file));
 }
 
 /** @param {string} root */
 function defaultFile(root) {
-  const files = fs.readdirSync(root).filter((name) => EXTENSIONS.includes(path.extname(name)));
+  const names = fs.readdirSync(root);
+  const sources = names.filter((name) => ALL_EXTENSIONS.includes(path.extname(name)) && !name.endsWith(".d.ts"));
+  const scripts = sources.filter((name) => EXTENSIONS.includes(path.extname(name)));
+  const files = scripts.length > 0 ? scripts : sources;
   const main = declaredMain(root);
   const usual = [main, ...USUAL_FILES].find((candidate) => files.includes(candidate));
   if (usual) return path.join(root, usual);
   if (main && !missingMain(root)) return require.resolve(path.join(root, main));
+  const source = USUAL_TYPESCRIPT_FILES.find((candidate) => sources.includes(candidate));
+  if (source) return path.join(root, source);
   // `npm init` names an index.js, whether or not there is one. Any other absent file was meant.
   if (main && (main !== "index.js" || files.length === 0)) {
     throw new LoadError(`the package has no ${main}, which its package.json names as main`);
@@ -79,19 +99,4 @@ function missingMain(root) {
   }
 }
 
-/**
- * @param {Record<string, any>} exports For CommonJS, `default` is `module.exports`.
- * @param {string | undefined} name
- * @returns {import("../serve.js").Handler}
- */
-function findExport(exports, name) {
-  const handler = name ? (exports[name] ?? exports.default?.[name]) : exports.default;
-  if (typeof handler === "function") return handler;
-
-  const functions = Object.entries({ ...exports.default, ...exports }).filter(([, value]) => typeof value === "function");
-  const hint = functions.length > 0 ? ` (exported functions: ${functions.map(([key]) => key).join(", ")})` : "";
-  const subject = name ? `the export "${name}"` : "the default export";
-  throw new LoadError(`${subject} is ${handler === undefined ? "missing" : "not a function"}${hint}`);
-}
-
-module.exports = { findExport, findFile, missingMain };
+module.exports = { findFile, missingMain };

@@ -4,6 +4,8 @@
 const vm = require("node:vm");
 
 const EXTENSIONS = [".js", ".mjs", ".cjs"];
+/** What is compiled before it runs. JSX takes the same path as TypeScript. */
+const TYPESCRIPT_EXTENSIONS = [".ts", ".mts", ".cts", ".tsx", ".jsx"];
 const COMMONJS_SCOPE = ["exports", "require", "module", "__filename", "__dirname"];
 
 /**
@@ -21,6 +23,11 @@ function isModule(file, source) {
   }
 }
 
+/** @param {string} file A path or a URL. */
+function isTypeScript(file) {
+  return /\.([cm]?ts|[jt]sx)$/.test(file);
+}
+
 /**
  * Whether Node.js can be trusted to see for itself that this is an ES module.
  * @param {string} file
@@ -30,4 +37,4 @@ function isDetected(file) {
   return file.endsWith(".mjs") || process.features.require_module;
 }
 
-module.exports = { COMMONJS_SCOPE, EXTENSIONS, isDetected, isModule };
+module.exports = { COMMONJS_SCOPE, EXTENSIONS, TYPESCRIPT_EXTENSIONS, isDetected, isModule, isTypeScript };

@@ -4,7 +4,7 @@
 const fs = require("node:fs");
 const { fileURLToPath, pathToFileURL } = require("node:url");
 const { fallsBack, waitForBase } = require("../packages/index.js");
-const { isModule } = require("./format.js");
+const { isModule, isTypeScript } = require("./format.js");
 
 /**
  * The context in which to try a failed import again.
@@ -20,7 +20,9 @@ function fromBase(error, specifier, context) {
 /** @type {import("node:module").ResolveHookSync} */
 function resolveSync(specifier, context, next) {
   try {
-    return next(specifier, context);
+    const resolved = next(specifier, context);
+    if (isTypeScript(resolved.url)) require("../typescript/index.js").enableImports();
+    return resolved;
   } catch (error) {
     return next(specifier, fromBase(error, specifier, context));
   }

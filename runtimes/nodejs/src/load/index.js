@@ -1,33 +1,54 @@
-// From a path and an entrypoint to a handler.
+// From the head of `LOAD` to something that serves calls.
 "use strict";
 
 const fs = require("node:fs");
 const path = require("node:path");
-const { pathToFileURL } = require("node:url");
 const { logError } = require("../errors.js");
 const { LoadError, describe } = require("./describe.js");
-const { findExport, findFile } = require("./entrypoint.js");
-const { isDetected, isModule } = require("./format.js");
-const { prepareImports } = require("./loaders.js");
+const { findFile } = require("./entrypoint.js");
+const { USUAL_NAMES, findExport } = require("./export.js");
+const { loadFile } = require("./file.js");
+const { hookImports } = require("./loaders.js");
 
 /**
- * @param {string} location A file or a folder.
- * @param {string} entrypoint
- * @returns {Promise<import("../serve.js").Handler>} Rejects with a message for the function's owner.
+ * @typedef {object} Load
+ * @property {string} path A file or a folder.
+ * @property {string} [entrypoint]
+ * @property {string} [interface]
+ * @property {string} [function]
+ * @property {string} [namespace]
+ * @property {string | number} [version]
+ * @property {Record<string, string>} [env]
+ * @property {number} [memory_bytes]
  */
-async function load(location, entrypoint) {
-  const [fileName, exportName] = entrypoint.split(".");
+
+hookImports();
+
+/** @param {string} location A file or a folder. */
+function locateCode(location) {
   // Stack traces name real paths.
   const real = fs.realpathSync.native(location);
   const isFolder = fs.statSync(real).isDirectory();
-  const root = isFolder ? real : path.dirname(real);
+  return { real, isFolder, root: isFolder ? real : path.dirname(real) };
+}
+
+/**
+ * @param {Load} request
+ * @returns {Promise<import("../serve.js").Service>} Rejects with a message for the function's owner.
+ */
+async function load(request) {
+  const kind = request.interface || "handler";
+  if (!Object.hasOwn(USUAL_NAMES, kind)) throw new LoadError(`Node.js has no interface ${kind}`);
+  const [fileName, exportName] = (request.entrypoint ?? "").split(".");
+  const { real, isFolder, root } = locateCode(request.path);
   const file = isFolder ? findFile(root, fileName) : real;
   try {
-    const source = fs.readFileSync(file, "utf8");
-    const esm = isModule(file, source);
-    prepareImports(real, esm && !isDetected(file));
-    const exports = esm ? await import(pathToFileURL(file).href) : { default: require(file) };
-    return findExport(exports, exportName);
+    const adapter = require(`../interfaces/${kind}.js`);
+    adapter.prepare?.(request);
+    const listeningServers = kind === "handler" ? [] : prepareForApp();
+    const { exports } = await loadFile(file, real);
+    const { value } = await findExport(exports, exportName || undefined, kind, listeningServers.length > 0);
+    return await adapter.accept(value, request);
   } catch (error) {
     const message = describe(error, root, file);
     if (!(error instanceof LoadError)) logError(error);
@@ -35,4 +56,12 @@ async function load(location, entrypoint) {
   }
 }
 
-module.exports = { load };
+/** Returns the list to which servers are added as they listen. */
+function prepareForApp() {
+  process.env.NODE_ENV ??= "production";
+  const { interceptListening, listeningServers } = require("../interfaces/listening.js");
+  interceptListening();
+  return listeningServers;
+}
+
+module.exports = { load, locateCode };

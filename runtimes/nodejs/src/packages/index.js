@@ -25,13 +25,22 @@ function isInstalled() {
   return fs.existsSync(ANCHOR);
 }
 
+/** @type {((subject: "packages" | null) => void) | undefined} */
+let report;
+
+/** @param {((subject: "packages" | null) => void) | undefined} listener Told when a wait begins, and when it is over. */
+function reportWaits(listener) {
+  report = listener;
+}
+
 /** Blocks until the packages are there, because neither `require` nor a getter can await. Returns `ANCHOR`. */
 function waitForBase() {
-  while (!isInstalled()) {
-    const failure = lastFailure();
-    if (failure && !isInstalled()) throw new Error(`The base packages (${NAMES.join(", ")}) are not installed: ${failure}`);
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
-  }
+  if (isInstalled()) return ANCHOR;
+  report?.("packages");
+  let failure = "";
+  while (!isInstalled() && !(failure = lastFailure())) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
+  report?.(null);
+  if (!isInstalled()) throw new Error(`The base packages (${NAMES.join(", ")}) are not installed: ${failure}`);
   return ANCHOR;
 }
 
@@ -48,4 +57,4 @@ function requireBase(specifier) {
   return createRequire(waitForBase())(specifier);
 }
 
-module.exports = { NAMES, fallsBack, isInstalled, requireBase, waitForBase };
+module.exports = { NAMES, fallsBack, isInstalled, reportWaits, requireBase, waitForBase };

@@ -136,3 +136,62 @@
   files:
     main.js: "exports.handler = () => {};\n"
   lint: {main.js: null, main: the default export}
+
+- name: lint takes TypeScript, and places its syntax errors
+  files:
+    main.ts: "enum Unit { Metre }\nexport const run = async (): Promise<Unit> => Unit.Metre;\n"
+    bad.ts: "type A = string;\nconst a: A = ;\n"
+  lint: {main.ts: null, bad.ts: "bad.ts, line 2", main.run: null}
+
+- name: a returned Response keeps its status, its headers and its stream
+  code: |
+    import { gzipSync } from "node:zlib";
+    const later = (text) => new Promise((resolve) => setTimeout(resolve, 5, new TextEncoder().encode(text)));
+    async function* slowly() { yield later("one "); yield later("two"); }
+    export default async ({ request }) => {
+      if (request.path === "/away") return Response.redirect("https://example.org/landing", 307);
+      if (request.path === "/stream") return new Response(slowly());
+      if (request.path === "/packed") return new Response(gzipSync("a"), { headers: { "content-encoding": "gzip" } });
+      if (request.path === "/unpacked") return new Response("plain", { headers: { "content-encoding": "gzip", "content-length": "9" } });
+      return Response.json({ a: 1 }, { status: 201, headers: [["set-cookie", "a=1"], ["set-cookie", "b=2"]] });
+    };
+  calls:
+    - {path: /away, status: 307, reply_headers: {location: "https://example.org/landing"}}
+    - {path: /stream, is: one two}
+    - {method: HEAD, path: /packed, reply_headers: {content-encoding: gzip}}
+    - {path: /unpacked, is: plain}
+    - {path: /, status: 201, is: '{"a":1}', reply_headers: {set-cookie: a=1, content-type: application/json}}
+
+- name: headers and bodies that JSON would empty arrive whole
+  code: |
+    const results = {
+      "/headers": () => ({ headers: new Headers({ "x-kind": "headers" }), body: new Map([["a", 1]]) }),
+      "/map": () => ({ headers: new Map([["x-kind", "map"]]), body: new TextEncoder().encode("bytes").buffer }),
+      "/pairs": () => ({ headers: [["x-kind", "first"], ["x-kind", "second"]], body: Promise.resolve("awaited") }),
+      "/blob": () => new Blob(["a,b"], { type: "application/x-table" }),
+      "/error": () => new Error("returned, not thrown"),
+    };
+    module.exports = async ({ request }) => results[request.path]();
+  calls:
+    - {path: /headers, is: '{"a":1}', reply_headers: {x-kind: headers}}
+    - {path: /map, is: bytes, reply_headers: {x-kind: map}}
+    - {path: /pairs, is: awaited, reply_headers: {x-kind: first}}
+    - {path: /blob, is: "a,b", reply_headers: {content-type: application/x-table}}
+    - {path: /error, status: 500}
+
+- name: an error that nothing catches fails the call that caused it, and no other
+  code: |
+    module.exports = (context, callback) => {
+      const { path } = context.request;
+      if (path === "/timer") setTimeout(() => { throw new Error("in a timer"); }, 5);
+      else if (path === "/promise") require("node:fs/promises").readFile("absent").then(callback);
+      else if (path === "/returned") return { status: 202, body: "no callback" };
+      else if (path === "/after") { callback(200, "answered"); setTimeout(() => { throw new Error("too late"); }, 20); }
+      else setTimeout(callback, 100, 200, "alive");
+    };
+  calls:
+    - {path: /timer, status: 500}
+    - {path: /promise, status: 500}
+    - {path: /returned, status: 202, is: no callback}
+    - {path: /after, is: answered}
+    - {path: /, is: alive}

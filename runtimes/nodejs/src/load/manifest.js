@@ -7,11 +7,11 @@ const path = require("node:path");
 /**
  * Empty if it cannot be read: npm, or the check of that file, says why.
  * @param {string} folder
- * @returns {{type?: string, scripts?: Record<string, string>}}
+ * @returns {Record<string, any>}
  */
 function readManifest(folder) {
   try {
-    return JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8")) ?? {};
+    return JSON.parse(fs.readFileSync(path.join(folder, "package.json"), "utf8").trimStart()) ?? {};
   } catch {
     return {};
   }
