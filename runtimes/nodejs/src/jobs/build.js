@@ -10,7 +10,7 @@ const { readManifest } = require("../load/manifest.js");
 const { chooseManager } = require("./managers.js");
 const { run } = require("./run.js");
 const { findSite } = require("./site.js");
-const { mayStartWithDevelopment, pruneServer, removeCaches } = require("./trim.js");
+const { mayStartWithDevelopment, pruneServer, removeUnused } = require("./trim.js");
 
 /** The package's own scripts that an install runs. */
 const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
@@ -68,7 +68,7 @@ function build() {
   if (INTERFACE === "static" && builtSince) return builtSince;
   if (withDevelopment && INTERFACE === "server") pruneServer(manager);
   else if (withDevelopment) manager.prune();
-  if (INTERFACE !== "handler") removeCaches();
+  if (INTERFACE !== "handler") removeUnused();
   return builtSince;
 }
 

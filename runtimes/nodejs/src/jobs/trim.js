@@ -8,6 +8,8 @@ const { readText } = require("./managers.js");
 const CACHES = [".next/cache", "node_modules/.cache", ".yarn/cache", ".angular/cache", ".parcel-cache"];
 /** Next.js reads these when it starts. */
 const NEXT_CONFIGS = ["next.config.js", "next.config.mjs", "next.config.ts", "next.config.mts"];
+/** What they build does not run without them, whatever command starts it. */
+const HOSTING_PACKAGES = ["next", "@astrojs/node"];
 /** What Nuxt and other users of Nitro build: a server with its own copy of its dependencies. */
 const NITRO_SERVER = ".output/server/index.mjs";
 /** A word of a command that names no package's program: Node.js, a manager, an option, a variable or a file of the project. */
@@ -29,7 +31,8 @@ function wordsOf(text) {
  */
 function startingWords(scripts) {
   const web = /^web:(.*)/m.exec(readText("Procfile"))?.[1];
-  const words = new Set(wordsOf(process.env.MEITNER_COMMAND || web || "start"));
+  // NestJS's `start` compiles again, so the platform starts it by `start:prod`.
+  const words = new Set(wordsOf(process.env.MEITNER_COMMAND || web || (scripts["start:prod"] ? "start:prod" : "start")));
   // The loop also visits the words that it adds.
   for (const word of words) {
     for (const name of [`pre${word}`, word, `post${word}`]) {
@@ -70,7 +73,7 @@ function pruneServer(manager) {
     return ["node_modules", ".nuxt"].forEach(remove);
   }
   const imports = NEXT_CONFIGS.flatMap((file) => [...readText(file).matchAll(/\b(?:from|import|require)[\s(]*["']([^"']+)/g)]);
-  words.push(...imports.map(([, specifier]) => specifier));
+  words.push(...HOSTING_PACKAGES, ...imports.map(([, specifier]) => specifier));
   const needed = Object.keys(devDependencies).find((name) => !(name in dependencies) && isNeeded(name));
   if (needed) return console.log(`The development dependencies are kept, because the server starts with ${needed}.`);
 
@@ -85,8 +88,18 @@ function pruneServer(manager) {
   }
 }
 
-function removeCaches() {
-  CACHES.forEach(remove);
+/** npm 10 installs a native package's build for musl beside the one for glibc. For Next.js that is 100 MB. */
+function removeMuslBuilds() {
+  const { header } = /** @type {any} */ (process.report.getReport());
+  if (!header.glibcVersionRuntime || !fs.existsSync("node_modules")) return;
+  const list = (/** @type {string} */ folder) => fs.readdirSync(folder).map((name) => `${folder}/${name}`);
+  const packages = list("node_modules").flatMap((folder) => (folder.includes("@") ? list(folder) : folder));
+  packages.filter((folder) => folder.includes("musl") && String(readManifest(folder).libc) === "musl").forEach(remove);
 }
 
-module.exports = { mayStartWithDevelopment, pruneServer, removeCaches };
+function removeUnused() {
+  CACHES.forEach(remove);
+  removeMuslBuilds();
+}
+
+module.exports = { mayStartWithDevelopment, pruneServer, removeUnused };

@@ -56,6 +56,8 @@ function shapeOfFunction(value) {
   ) {
     return /^(\{|context$|ctx$)/.test(first) ? { fits: "handler", noun: "a function of a context" } : undefined;
   }
+  if (/^(context|ctx)$/.test(first) && /^(callback|cb)$/.test(second))
+    return { fits: "handler", noun: "a function of a context" };
   if (/^(res|resp|response)$/.test(second) && !isCalled(second)) {
     const isKoa = value.name === "handleRequest" && source.includes("createContext");
     if (isKoa) return { fits: "node", noun: "a Koa app" };

@@ -8,6 +8,7 @@ const { readManifest } = require("../load/manifest.js");
 
 /** Commands of pnpm and Yarn themselves that a script may also be named. */
 const BUILT_IN = ["install", "add", "remove", "pack", "publish", "version", "prune", "rebuild", "deploy", "setup", "config"];
+const SHELL = path.join(__dirname, "shell.sh");
 const ROOT = process.cwd();
 
 /** @param {unknown} text */
@@ -91,7 +92,7 @@ function plan(manager, words) {
     const events = isAlone ? [name] : [`pre${name}`, name, `post${name}`].filter((event) => scripts[event]);
     const steps = events.flatMap((event, i) => [
       exporting({ npm_lifecycle_event: event, npm_lifecycle_script: scripts[event] }),
-      `${i === events.length - 1 ? "exec " : ""}/bin/sh -c ${quote(scripts[event] + (event === name ? tail : ""))}`,
+      `${i === events.length - 1 ? "exec " : ""}/bin/sh ${quote(SHELL)} ${quote(scripts[event] + (event === name ? tail : ""))}`,
     ]);
     return [environment(manager, manifest), ...steps].join(" &&\n");
   }

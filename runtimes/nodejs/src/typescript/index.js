@@ -56,7 +56,8 @@ function enableImports() {
  */
 function prepareEntry(file) {
   enableRequire();
-  const isDeclared = file.endsWith(".mts") || (!file.endsWith(".cts") && declaredType(path.dirname(file), "") === "module");
+  const isDeclared =
+    file.endsWith(".mts") || (!file.endsWith(".cts") && declaredType(path.dirname(file), process.cwd()) === "module");
   if (!isDeclared && compileAsCommonjs(file)) return undefined;
   enableImports();
   return pathToFileURL(file).href + (isTypeScript(file) ? "" : MARK);
