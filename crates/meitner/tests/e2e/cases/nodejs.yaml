@@ -153,14 +153,14 @@
       if (request.path === "/stream") return new Response(slowly());
       if (request.path === "/packed") return new Response(gzipSync("a"), { headers: { "content-encoding": "gzip" } });
       if (request.path === "/unpacked") return new Response("plain", { headers: { "content-encoding": "gzip", "content-length": "9" } });
-      return Response.json({ a: 1 }, { status: 201, headers: [["set-cookie", "a=1"], ["set-cookie", "b=2"]] });
+      return Response.json({ a: 1 }, { status: 201, headers: [["x-kept", "yes"]] });
     };
   calls:
     - {path: /away, status: 307, reply_headers: {location: "https://example.org/landing"}}
     - {path: /stream, is: one two}
     - {method: HEAD, path: /packed, reply_headers: {content-encoding: gzip}}
     - {path: /unpacked, is: plain}
-    - {path: /, status: 201, is: '{"a":1}', reply_headers: {set-cookie: a=1, content-type: application/json}}
+    - {path: /, status: 201, is: '{"a":1}', reply_headers: {x-kept: "yes", content-type: application/json}}
 
 - name: headers and bodies that JSON would empty arrive whole
   code: |

@@ -123,7 +123,7 @@
   calls:
     - path: /a?b=c
       json: {url: "http://{host}/a?b=c", colour: teal, name: worker}
-      reply_headers: {set-cookie: "a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT"}
+      reply_headers: {set-cookie: "a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT; Path={prefix}"}
       logs: finished afterwards
     - {method: POST, body: through, is: through}
     - {method: HEAD, is: "", reply_headers: {content-type: application/json}}
@@ -154,7 +154,7 @@
   example: lambda
   interface: lambda
   calls:
-    - {path: "/?name=Ada", json: {message: "Hello, Ada!"}, reply_headers: {set-cookie: name=Ada}}
+    - {path: "/?name=Ada", json: {message: "Hello, Ada!"}, reply_headers: {set-cookie: "name=Ada; Path={prefix}"}}
     - {headers: {cookie: "a=1; name=Lise"}, json: {message: "Hello, Lise!"}}
     - {status: 400}
 
@@ -236,6 +236,7 @@
 - name: TypeScript that tsc would make CommonJS runs with no build, and its errors have their lines
   interface: node
   files:
+    package.json: "{}"
     tsconfig.json: |
       {
         // Comments and last commas are allowed here.
