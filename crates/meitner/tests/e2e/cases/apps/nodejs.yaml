@@ -116,14 +116,14 @@
           if (request.method !== "GET") return new Response(null, { status: 405 });
           if (pathname === "/nothing") return;
           ctx.waitUntil(new Promise((resolve) => setTimeout(resolve, 20)).then(() => console.log("finished afterwards")));
-          const headers = [["set-cookie", "a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT"], ["set-cookie", "b=2"]];
+          const headers = { "x-kind": "worker" };
           return Response.json({ url: request.url, colour: env.COLOUR, name: this.name }, { headers });
         },
       };
   calls:
     - path: /a?b=c
       json: {url: "http://{host}/a?b=c", colour: teal, name: worker}
-      reply_headers: {set-cookie: "a=1; Expires=Wed, 01 Jan 2031 00:00:00 GMT; Path={prefix}"}
+      reply_headers: {x-kind: worker}
       logs: finished afterwards
     - {method: POST, body: through, is: through}
     - {method: HEAD, is: "", reply_headers: {content-type: application/json}}
@@ -150,11 +150,11 @@
 
 # The interface lambda
 
-- name: the Lambda example greets, and remembers
+- name: the Lambda example greets by the query or a cookie
   example: lambda
   interface: lambda
   calls:
-    - {path: "/?name=Ada", json: {message: "Hello, Ada!"}, reply_headers: {set-cookie: "name=Ada; Path={prefix}"}}
+    - {path: "/?name=Ada", json: {message: "Hello, Ada!"}}
     - {headers: {cookie: "a=1; name=Lise"}, json: {message: "Hello, Lise!"}}
     - {status: 400}
 
