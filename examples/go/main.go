@@ -39,8 +39,3 @@ func showJSON(w http.ResponseWriter, r *http.Request) {
 		log.Print(err)
 	}
 }
-
-// Meitner does not call main. It lets `go run .` serve the same handler.
-func main() {
-	log.Fatal(http.ListenAndServe("localhost:8080", Handler))
-}

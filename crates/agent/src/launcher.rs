@@ -144,7 +144,12 @@ impl Launcher {
             command.arg0(WORKER);
         } else {
             command = self.command(&launch.program, home);
-            command.args(&launch.fresh_args).args(variant);
+            // The command line would win over the same option in a variable such as `NODE_OPTIONS`.
+            let is_overruled = |argument: &&String| {
+                let option = argument.split_once('=').map(|(option, _)| option);
+                option.is_some_and(|option| code.env.values().any(|value| value.contains(option)))
+            };
+            command.args(launch.fresh_args.iter().filter(|argument| !is_overruled(argument))).args(variant);
         }
         if launch.start == Start::Forked {
             command.env("MEITNER_INSTANCE", "1");

@@ -61,9 +61,10 @@ impl Source<'_> {
         }
         let mut tools = tools.clone();
         tools.env.extend(self.environment.overrides(true).variables());
-        let (interface, entrypoint) = self.package.built_for();
-        tools.env.insert("MEITNER_INTERFACE".into(), interface.into());
-        tools.env.insert("MEITNER_ENTRYPOINT".into(), entrypoint.into());
+        let target = self.package.build_target();
+        tools.env.insert("MEITNER_INTERFACE".into(), target.interface.name().into());
+        tools.env.insert("MEITNER_ENTRYPOINT".into(), target.entrypoint.into());
+        tools.env.insert("MEITNER_COMMAND".into(), target.command.into());
         Method::Job {
             kind: JobKind::Build { environment: self.environment.name().into(), language },
             task: Task::Build { command: command.into(), tools },
@@ -150,7 +151,7 @@ mod tests {
         let Some(Task::Build { tools, .. }) = task(Case { builder, ..PYTHON_ZIP }) else { panic!("no build") };
         assert_eq!(
             json!(tools.env),
-            json!({ "A": "operator", "B": "tenant", "MEITNER_INTERFACE": "handler", "MEITNER_ENTRYPOINT": "" })
+            json!({ "A": "operator", "B": "tenant", "MEITNER_INTERFACE": "handler", "MEITNER_ENTRYPOINT": "", "MEITNER_COMMAND": "" })
         );
     }
 

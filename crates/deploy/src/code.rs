@@ -4,7 +4,7 @@ use bytes::Bytes;
 use meitner_bundle::{Bundle, BundleError, Root, root_hint};
 use meitner_detect::{Asked, Current, Found, Project, Requirement};
 use meitner_locks::Guard;
-use meitner_resources::{Interface, Language, Package};
+use meitner_resources::{BuildTarget, Interface, Language};
 
 use crate::{DeployError, Result};
 
@@ -151,9 +151,21 @@ impl Code {
         self
     }
 
-    /// Records on a Package what its build must know.
-    pub fn mark(&self, package: &mut Package) {
-        let interface = if self.needs_build { self.found.interface() } else { Interface::Handler };
-        package.build_for(interface, &self.found.entrypoint);
+    pub fn build_target(&self) -> BuildTarget<'_> {
+        if !self.needs_build {
+            return BuildTarget::default();
+        }
+        let Found { language, entrypoint, .. } = &self.found;
+        let interface = self.found.interface();
+        let is_nodejs = *language == Language::Nodejs;
+        let module = entrypoint.split('.').next().unwrap_or_default();
+        let is_missing = self.zip.as_ref().is_some_and(|zip| !zip.files.iter().any(|file| file.starts_with(module)));
+        let needs_entrypoint = matches!(interface, Interface::Server | Interface::Static) || is_nodejs && is_missing;
+        BuildTarget {
+            interface,
+            entrypoint: if needs_entrypoint { entrypoint } else { "" },
+            // It may run a development dependency, which must then be kept.
+            command: self.found.command().filter(|_| is_nodejs).unwrap_or_default(),
+        }
     }
 }

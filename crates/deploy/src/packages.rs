@@ -42,7 +42,7 @@ impl Packages {
         // An object that was written by hand may leave it empty.
         environment.namespace = tenant.name.clone();
         let mut package = starter::package(name, function.name(), environment, archive, code.needs_build);
-        code.mark(&mut package);
+        package.build_for(code.build_target());
         package.spec.buildcmd = code.build_command;
         if let Some(zip) = code.zip {
             package.set_annotation(annotations::ARCHIVE_FILENAME, zip.file_name);
@@ -68,10 +68,8 @@ impl Packages {
             Some(Content::Remote(_)) | None => false,
         };
         let root = code.zip.as_ref().map_or("", |zip| &zip.root);
-        let mut marked = Package::new(&tenant.name, name, Default::default());
-        code.mark(&mut marked);
         let is_built_alike = package.source().is_some() == code.needs_build
-            && package.built_for() == marked.built_for()
+            && package.build_target() == code.build_target()
             && package.spec.environment.name == environment
             && package.spec.buildcmd == code.build_command
             && package.annotation(annotations::SOURCE_ROOT).unwrap_or_default() == root;

@@ -130,6 +130,12 @@
 - name: an app that is neither exported nor served
   files: {index.js: "const app = express();\nexports.admin = (context) => 1;\n"}
   asks: builds an app
+- name: an app in a folder, with no manifest
+  files: {tsconfig.json: "{}", src/app.ts: "const app = express();\nexport default app;\n"}
+  finds: nodejs node src/app
+- name: SvelteKit as it comes
+  files: {package.json: '{"scripts": {"build": "vite build"}, "devDependencies": {"@sveltejs/adapter-auto": "7", "vite": "7"}}'}
+  finds: nodejs server node build
 - name: a Vite site
   files:
     package.json: '{"scripts": {"build": "vite build"}, "devDependencies": {"vite": "7"}}'

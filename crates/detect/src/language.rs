@@ -50,6 +50,8 @@ struct Signs {
     /// Projects in every language have shell scripts.
     has_distinctive_files: bool,
     has_files: bool,
+    /// Such as `src/app.ts`, with nothing at the root.
+    has_code_in_a_folder: bool,
 }
 
 /// `known` settles a doubt.
@@ -111,5 +113,6 @@ fn signs(project: &Project<'_>, language: Language, command: Option<&str>) -> Si
         has_manifest,
         has_distinctive_files: is_distinctive && has_files,
         has_files,
+        has_code_in_a_folder: best.is_some_and(|best| best <= Evidence::Plain),
     }
 }

@@ -79,10 +79,6 @@ impl Offer {
         Self { rank: (file_rank, self.rank.1), ..self }
     }
 
-    pub fn in_doubt(self, doubt: impl Into<String>) -> Self {
-        Self { doubt: Some(doubt.into()), ..self }
-    }
-
     pub fn is_function(&self) -> bool {
         matches!(self.interface, Interface::Handler | Interface::Lambda)
     }

@@ -29,11 +29,11 @@ pub const ENV: &str = "meitner.io/env";
 pub const ENV_FROM_SECRETS: &str = "meitner.io/env-from-secrets";
 /// On a Function: its interface. On a Package: the one that it is built for.
 pub const INTERFACE: &str = "meitner.io/interface";
-/// On a Function: the command line of its server.
+/// On a Function: the command line of its server. On a Package: the one that it is built for.
 pub const COMMAND: &str = "meitner.io/command";
 /// On a Function: `true` if its interface, entrypoint and command were found in its files, and not chosen.
 pub const DETECTED: &str = "meitner.io/detected";
-/// On a Package: the folder that a Go server or a static site is built from.
+/// On a Package: the folder of a Go server or of a static site, or an entrypoint whose file the build must make.
 pub const ENTRYPOINT: &str = "meitner.io/entrypoint";
 /// On an Environment: the release line of its built-in runtime, such as `3.12`, if that is not the default one.
 pub const LANGUAGE_VERSION: &str = "meitner.io/language-version";

@@ -147,6 +147,14 @@ impl PackageSpec {
     }
 }
 
+/// What a build must know of its function. What it need not know is empty, so that changing that builds nothing anew.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct BuildTarget<'a> {
+    pub interface: Interface,
+    pub entrypoint: &'a str,
+    pub command: &'a str,
+}
+
 /// Where a package's build stands.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BuildStatus {
@@ -209,17 +217,21 @@ impl Package {
         format!("{}/{}", self.uid(), self.code_version())
     }
 
-    /// Records what its build must know of the function. A handler's build needs neither.
-    pub fn build_for(&mut self, interface: Interface, entrypoint: &str) {
-        self.set_annotation(annotations::INTERFACE, interface.is_app().then(|| interface.name().into()));
-        let names_a_folder = matches!(interface, Interface::Server | Interface::Static) && !entrypoint.is_empty();
-        self.set_annotation(annotations::ENTRYPOINT, names_a_folder.then(|| entrypoint.into()));
+    pub fn build_for(&mut self, target: BuildTarget<'_>) {
+        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        self.set_annotation(annotations::INTERFACE, target.interface.is_app().then(|| target.interface.name().into()));
+        self.set_annotation(annotations::ENTRYPOINT, given(target.entrypoint));
+        self.set_annotation(annotations::COMMAND, given(target.command));
     }
 
-    /// The interface and the entrypoint that [`Self::build_for`] has recorded.
-    pub fn built_for(&self) -> (&str, &str) {
-        let interface = self.annotation(annotations::INTERFACE).unwrap_or(Interface::Handler.name());
-        (interface, self.annotation(annotations::ENTRYPOINT).unwrap_or_default())
+    pub fn build_target(&self) -> BuildTarget<'_> {
+        let text = |key| self.annotation(key).unwrap_or_default();
+        BuildTarget {
+            // Admission has refused one that cannot be read.
+            interface: Interface::parse(text(annotations::INTERFACE)).unwrap_or_default(),
+            entrypoint: text(annotations::ENTRYPOINT),
+            command: text(annotations::COMMAND),
+        }
     }
 
     pub fn is_building(&self) -> bool {

@@ -23,8 +23,13 @@ pub(crate) const OF_THE_FUNCTION: [&str; 6] = [
     annotations::COMMAND,
     annotations::DETECTED,
 ];
-const OF_THE_PACKAGE: [&str; 4] =
-    [annotations::ARCHIVE_FILENAME, annotations::SOURCE_ROOT, annotations::INTERFACE, annotations::ENTRYPOINT];
+const OF_THE_PACKAGE: [&str; 5] = [
+    annotations::ARCHIVE_FILENAME,
+    annotations::SOURCE_ROOT,
+    annotations::INTERFACE,
+    annotations::ENTRYPOINT,
+    annotations::COMMAND,
+];
 
 resource! {
     /// A function's code and settings as they were deployed. It never changes.

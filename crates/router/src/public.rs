@@ -13,11 +13,10 @@ use serde_json::json;
 
 use crate::browser::{self, Receipts, host_of};
 use crate::call::MODE;
+use crate::cors::{self, Cors};
 use crate::login::Authenticator;
 use crate::table::{Decoded, INTERNAL};
 use crate::{Delivery, HttpError, Login, Matched, Miss, Router};
-
-use crate::cors::{self, Cors};
 
 #[derive(Clone)]
 pub struct Port {

@@ -37,7 +37,6 @@ use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
 use crate::shim_handle::ShimHandle;
 use crate::spec::Network;
-
 use crate::system_files::write_certificates;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);

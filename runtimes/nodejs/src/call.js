@@ -26,6 +26,8 @@ class Call {
   oncancel;
   /** @type {((error: unknown) => void) | undefined} Told of an error that nothing caught, in work that this call set going. */
   onerror;
+  /** Whether the handler has a promise open that will answer the call. */
+  promised = false;
 
   #channel;
   #calls;

@@ -41,6 +41,12 @@ function onUncaught(error) {
   onerror(error);
 }
 
+/** @param {unknown} error A handler that is still at work may have left this promise to itself on purpose. */
+function onUnhandledRejection(error) {
+  if (currentCall()?.promised) logError(error);
+  else onUncaught(error);
+}
+
 for (const stream of [process.stdout, process.stderr]) {
   // Output queued inside the process would be lost when the agent kills it.
   Reflect.get(stream, "_handle")?.setBlocking?.(true);
@@ -49,7 +55,7 @@ for (const stream of [process.stdout, process.stderr]) {
   markLines(stream);
 }
 process.on("uncaughtException", onUncaught);
-process.on("unhandledRejection", onUncaught);
+process.on("unhandledRejection", onUnhandledRejection);
 explainSocketErrors();
 // The module loader alone can fill the default ten frames, hiding the line of the function that is at fault.
 Error.stackTraceLimit = 20;

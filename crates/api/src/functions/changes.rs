@@ -97,6 +97,9 @@ pub struct NewTimeout {
 pub struct UpdatedCode {
     pub updated: bool,
     pub package: String,
+    /// Only for an archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<super::Found>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

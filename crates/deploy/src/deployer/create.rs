@@ -9,10 +9,8 @@ use meitner_tenancy::Tenant;
 
 use super::environments::Placement;
 use super::{Deployer, Request};
-use crate::Routes;
-use crate::code::Code;
-use crate::code::Inspected;
-use crate::{DeployError, Result, Source};
+use crate::code::{Code, Inspected};
+use crate::{DeployError, Result, Routes, Source};
 
 /// A function whose objects have not been written.
 pub struct NewFunction {

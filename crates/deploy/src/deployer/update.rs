@@ -10,12 +10,10 @@ use meitner_tenancy::Tenant;
 use super::create::package_name;
 use super::environments::Placement;
 use super::{Deployer, Request};
-use crate::Routes;
-use crate::code::Code;
-use crate::code::Inspected;
+use crate::code::{Code, Inspected};
 use crate::rollout::Change;
 use crate::routes::RouteUpdate;
-use crate::{DeployError, Result, Source, updated};
+use crate::{DeployError, Result, Routes, Source, updated};
 
 /// How an update treats its code.
 #[derive(Clone, Copy, PartialEq)]

@@ -16,16 +16,17 @@ const DEVELOPMENT_SERVERS: [&str; 19] = [
     "vercel dev", "netlify dev", "sam local", "live-server",
 ];
 /// A package, and what runs the server that its build makes.
-const SERVER_BUILDS: [(&str, &str); 4] = [
+const SERVER_BUILDS: [(&str, &str); 5] = [
     ("next", "next start"),
     ("nuxt", "node .output/server/index.mjs"),
     ("@sveltejs/adapter-node", "node build"),
+    ("@sveltejs/adapter-auto", "node build"),
     ("@astrojs/node", "node dist/server/entry.mjs"),
 ];
 #[rustfmt::skip]
-const SITE_BUILDERS: [&str; 11] = [
+const SITE_BUILDERS: [&str; 10] = [
     "vite", "react-scripts", "@angular/cli", "@vue/cli-service", "astro", "gatsby", "@docusaurus/core", "parcel",
-    "@11ty/eleventy", "vitepress", "@sveltejs/adapter-static",
+    "@11ty/eleventy", "vitepress",
 ];
 const FETCH_FRAMEWORKS: [&str; 4] = ["hono", "itty-router", "elysia", "wrangler"];
 
@@ -64,7 +65,7 @@ impl Manifest {
     /// `in_files` is what the source files offer.
     pub fn offer(&self, project: &Project<'_>, in_files: &[Offer]) -> Option<Offer> {
         let site = |evidence| Offer::new(Interface::Static, "", evidence, "its build script makes a site");
-        if self.exports_next_site(project) {
+        if self.exports_next_site(project) || self.needs("@sveltejs/adapter-static") {
             return Some(site(Evidence::Declared));
         }
         if let Some(offer) = self.start_script(in_files) {
@@ -72,10 +73,6 @@ impl Manifest {
         }
         if let Some((package, command)) = SERVER_BUILDS.into_iter().find(|(package, _)| self.needs(package)) {
             return Some(Offer::server(command, Evidence::Declared, format!("it is built with {package}")));
-        }
-        if self.needs("@sveltejs/kit") && !self.needs("@sveltejs/adapter-static") {
-            let doubt = "SvelteKit builds for a host only through an adapter; use @sveltejs/adapter-node or @sveltejs/adapter-static";
-            return Some(site(Evidence::Declared).in_doubt(doubt));
         }
         if self.builds_its_main(project) {
             let interface = in_files
@@ -101,8 +98,8 @@ impl Manifest {
         let has_an_app =
             in_files.iter().any(|offer| offer.evidence <= Evidence::Plain && offer.interface != Interface::Handler);
         let has_a_page = ["index.html", "public/index.html", "src/index.html"].iter().any(|page| project.has(page));
-        let has_a_builder = SITE_BUILDERS.iter().any(|package| self.needs(package))
-            && (has_a_page || !self.needs("vite") || self.needs("@sveltejs/kit"));
+        let has_a_builder =
+            SITE_BUILDERS.iter().any(|package| self.needs(package)) && (has_a_page || !self.needs("vite"));
         if has_a_builder && !has_an_app {
             return Some(site(Evidence::Declared));
         }

@@ -129,6 +129,9 @@ impl File<'_, '_> {
             true => format!("streamlit run {script} --server.port $PORT --server.headless true"),
             false => format!("python {script}"),
         };
+        // A handler's top level runs anyway, so only a main would be skipped.
+        let listens =
+            (is_streamlit || self.module.listens()) && (self.module.is_script() || !self.module.has_own_handler());
         let evidence = if !is_app && listens { Evidence::Plain } else { Evidence::OnRequest };
         let mut offer =
             Offer::server(command, evidence, format!("{} starts a server", shown(self.path))).in_file(self.rank);

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::PodError;
 use k8s_openapi::api::core::v1::{Container, PodSpec, VolumeMount};
 use meitner_cells::{CODE_DIR, CellError, MAX_CODE_DIR_BYTES, folders_in_memory};
 use meitner_resources::Language;
 use meitner_wire::home;
 
+use super::PodError;
 use super::harden::USER;
 use super::merge::merge;
 use super::pod::{CellTemplate, PodInputs, escape_argument};

@@ -16,8 +16,6 @@ mod tests;
 mod versions;
 mod volumes;
 
-pub use versions::VersionImages;
-
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
@@ -47,6 +45,7 @@ pub use pod::{ACCOUNT, CONSOLE_TOKEN_FILE, CellTemplate, JOB_ACCOUNT, PodInputs}
 use serde_json::json;
 use size::Oversized;
 pub use state::{address_of, is_ready};
+pub use versions::VersionImages;
 
 use crate::api::{Cluster, ClusterError, ask, ask_patiently, unless_gone};
 

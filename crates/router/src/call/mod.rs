@@ -35,10 +35,9 @@ use usage::CallUsage;
 pub(crate) use usage::Stopwatch;
 
 use crate::link::Call;
+use crate::place::{Place, Redirects};
 use crate::table::Placement;
 use crate::{Matched, Router, Target, error};
-
-use crate::place::{Place, Redirects};
 
 /// How many cells that serve only one call may turn out to be used up, before the call fails.
 const MAX_SPENT_CELLS: u32 = 5;

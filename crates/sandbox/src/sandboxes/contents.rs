@@ -13,7 +13,6 @@ use super::Settings;
 use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
 use crate::spec::{Confinement, Namespaces, Network, SandboxSpec};
-
 use crate::system_files::{CERTIFICATE_FILES, SYSTEM_FILES};
 
 const PROGRAM_FILE: &str = "/opt/meitner/meitner";

@@ -63,6 +63,7 @@ async function respond(call, answer) {
   const aborter = new AbortController();
   call.oncancel = () => aborter.abort();
   call.onerror = (error) => sendError(call, error);
+  call.promised = true;
   try {
     let response = await answer(toRequest(call, call.method, aborter.signal));
     if (call.method === "HEAD" && HEAD_REFUSALS.includes(response?.status)) {

@@ -22,15 +22,18 @@ function accept(handler) {
 function begin(handler, call) {
   if (!call.complete && call.header("upgrade")) return require("../http/sockets.js").openSocket(handler, call);
   const parse = parserFor(call);
-  if (parse) call.collect(() => invoke(handler, new Exchange(call, parse())));
-  else invoke(handler, new Exchange(call, undefined));
+  if (parse) call.collect(() => invoke(handler, call, parse()));
+  else invoke(handler, call, undefined);
 }
 
 /**
  * @param {Handler} handler
- * @param {Exchange} exchange
+ * @param {import("../call.js").Call} call
+ * @param {unknown} body
  */
-async function invoke(handler, exchange) {
+async function invoke(handler, call, body) {
+  const exchange = new Exchange(call, body);
+  call.promised = true;
   try {
     if (handler.length === 0) exchange.returned(await handler());
     else if (handler.length === 1) exchange.returned(await handler(exchange.context()));
@@ -38,6 +41,7 @@ async function invoke(handler, exchange) {
   } catch (error) {
     exchange.threw(error);
   }
+  call.promised = false;
 }
 
 module.exports = { accept };

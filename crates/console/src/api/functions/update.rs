@@ -64,7 +64,14 @@ async fn replace_code(
     let FunctionObjects { function, .. } = FunctionObjects::matching(caller, &request.name, condition).await?;
     let deployed = services.deploys.deployer.update(tenant, &function, request, source, how).await?;
     let tag = FunctionObjects::read(caller, &deployed.name).await?.tag();
-    Ok((tag, Json(UpdatedCode { updated: true, package: deployed.package })))
+    Ok((
+        tag,
+        Json(UpdatedCode {
+            updated: true,
+            package: deployed.package,
+            found: (how == Update::NewPackage).then_some(deployed.found),
+        }),
+    ))
 }
 
 /// Change a function's timeout, and its entrypoint if that loads

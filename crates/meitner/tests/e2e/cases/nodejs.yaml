@@ -195,3 +195,13 @@
     - {path: /returned, status: 202, is: no callback}
     - {path: /after, is: answered}
     - {path: /, is: alive}
+
+- name: a promise that an async handler leaves to itself does not fail the call
+  code: |
+    module.exports = async () => {
+      Promise.reject(new Error("the tracker is down"));
+      await new Promise((resolve) => process.once("unhandledRejection", () => setImmediate(resolve)));
+      return "answered";
+    };
+  calls:
+    - {is: answered}

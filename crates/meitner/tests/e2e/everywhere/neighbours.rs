@@ -4,7 +4,7 @@ use std::io::Write;
 use std::net::TcpStream;
 
 use meitner_harness::archive::zip;
-use meitner_harness::{HELLO, Platform, assert_has, at_once, beside_a_neighbour, platform, wait_until};
+use meitner_harness::{HELLO, Platform, at_once, beside_a_neighbour, platform, wait_until};
 use serde_json::{Value, json};
 
 use super::answers::leave_unread;

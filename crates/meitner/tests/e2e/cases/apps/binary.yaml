@@ -1,3 +1,10 @@
+- name: the example of a static site
+  example: static
+  interface: static
+  calls:
+    - {has: "<h1>Hello, world!</h1>"}
+    - {path: /style.css, has: font-family}
+
 - name: a folder with index.html is a static site
   files:
     index.html: '<!doctype html><link rel="stylesheet" href="look.css"><p>Welcome</p><script src="run.js"></script>'
