@@ -5,7 +5,7 @@
 //! server's. That needs no privilege. It guards nothing: the server is free to do without.
 
 use std::fs::{self, File};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
@@ -13,9 +13,9 @@ use std::{io, thread};
 
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter, sock_fprog};
 use rustix::fs::OFlags;
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
+use rustix::net::{self, AddressFamily};
 
-use super::ports::Ports;
+use super::ports::{Ports, loopback_socket};
 
 /// The length of the longer of `sockaddr_in` and `sockaddr_in6`, up to the end of the address.
 const ADDRESS_BYTES: usize = 24;
@@ -24,14 +24,16 @@ const ADDRESS_BYTES: usize = 24;
 /// gVisor's, leaves them as they are, and they must listen on `$PORT`.
 pub fn begin(ports: Arc<Ports>) -> io::Result<()> {
     let (sender, receiver) = mpsc::channel();
+    let supervised = ports.clone();
     // Before the filter, which it would inherit.
     thread::Builder::new().spawn(move || {
         if let Ok(listener) = receiver.recv() {
-            Supervisor { listener, ports }.run();
+            Supervisor { listener, ports: supervised }.run();
         }
     })?;
-    if let Ok(listener) = install_filter() {
-        let _ = sender.send(listener);
+    match install_filter() {
+        Ok(listener) => drop(sender.send(listener)),
+        Err(_) => ports.give_way(),
     }
     Ok(())
 }
@@ -93,36 +95,29 @@ impl Supervisor {
 
     /// Says whether it has done the call's work. If not, the kernel does it.
     fn replace_socket(&self, notice: &seccomp_notif) -> io::Result<bool> {
-        let Some(SocketCall { address, flags }) = SocketCall::read(notice) else { return Ok(false) };
         let is_bind = libc::c_long::from(notice.data.nr) == libc::SYS_bind;
-        let ip = address.ip().to_canonical();
-        let real = if is_bind {
-            self.ports.for_binding(address.port())?
-        } else {
-            self.ports.real(address.port()).filter(|_| ip.is_loopback() || ip.is_unspecified())
-        };
-        let Some(real) = real else { return Ok(false) };
-
-        let (family, loopback) = match address {
-            SocketAddr::V4(_) => (AddressFamily::INET, IpAddr::from(Ipv4Addr::LOCALHOST)),
-            SocketAddr::V6(_) => (AddressFamily::INET6, Ipv4Addr::LOCALHOST.to_ipv6_mapped().into()),
-        };
-        let socket = net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-        if address.is_ipv6() {
-            sockopt::set_ipv6_v6only(&socket, false)?;
+        let call = SocketCall::read(notice);
+        if is_bind && call.is_err() {
+            self.ports.give_way();
         }
-        // The options that the server has set are lost. Of those, only this one matters on loopback.
-        sockopt::set_tcp_nodelay(&socket, true)?;
-        if is_bind {
-            sockopt::set_socket_reuseaddr(&socket, true)?;
-            sockopt::set_socket_reuseport(&socket, true)?;
-            net::bind(&socket, &SocketAddr::new(loopback, real))?;
-        } else {
-            net::connect(&socket, &SocketAddr::new(loopback, real))?;
-        }
+        let Ok(Some(SocketCall { address, flags })) = call else { return Ok(false) };
+        let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
+        let socket =
+            if is_bind { self.ports.for_binding(address.port(), family)? } else { self.connected(address, family)? };
+        let Some(socket) = socket else { return Ok(false) };
         rustix::io::ioctl_fionbio(&socket, flags.contains(OFlags::NONBLOCK))?;
         self.put_in_place(notice, &socket, flags & OFlags::CLOEXEC)?;
         Ok(true)
+    }
+
+    /// `None` unless the address is one of the server's own.
+    fn connected(&self, address: SocketAddr, family: AddressFamily) -> io::Result<Option<OwnedFd>> {
+        let ip = address.ip().to_canonical();
+        let real = self.ports.real(address.port()).filter(|_| ip.is_loopback() || ip.is_unspecified());
+        let Some(real) = real else { return Ok(None) };
+        let (socket, loopback) = loopback_socket(family)?;
+        net::connect(&socket, &SocketAddr::new(loopback, real))?;
+        Ok(Some(socket))
     }
 
     #[expect(unsafe_code)]
@@ -160,24 +155,25 @@ fn checked(result: libc::c_int) -> io::Result<()> {
 }
 
 impl SocketCall {
-    /// `None` for any other kind of socket, and if the caller cannot be looked into.
-    fn read(notice: &seccomp_notif) -> Option<Self> {
+    /// `None` for any other kind of socket. It fails if the caller cannot be looked into.
+    fn read(notice: &seccomp_notif) -> io::Result<Option<Self>> {
         let thread = notice.pid;
         let [descriptor, pointer, length, ..] = notice.data.args;
         let descriptor = descriptor as u32;
         let mut protocol = [0; 16];
-        rustix::fs::getxattr(format!("/proc/{thread}/fd/{descriptor}"), "system.sockprotoname", &mut protocol).ok()?;
+        rustix::fs::getxattr(format!("/proc/{thread}/fd/{descriptor}"), "system.sockprotoname", &mut protocol)?;
         // Go listens with Multipath TCP.
         if !protocol.starts_with(b"TCP") && !protocol.starts_with(b"MPTCP") {
-            return None;
+            return Ok(None);
         }
         let mut bytes = [0; ADDRESS_BYTES];
         let length = ADDRESS_BYTES.min(length as u32 as usize);
-        File::open(format!("/proc/{thread}/mem")).ok()?.read_exact_at(&mut bytes[..length], pointer).ok()?;
+        File::open(format!("/proc/{thread}/mem"))?.read_exact_at(&mut bytes[..length], pointer)?;
 
-        let table = fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}")).ok()?;
-        let flags = table.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok())?;
-        Some(Self { address: address_in(bytes)?, flags: OFlags::from_bits_retain(flags) })
+        let table = fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}"))?;
+        let flags = table.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+        let flags = flags.map(OFlags::from_bits_retain);
+        Ok(address_in(bytes).zip(flags).map(|(address, flags)| Self { address, flags }))
     }
 }
 

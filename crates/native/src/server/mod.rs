@@ -132,9 +132,7 @@ async fn stop(group: Pid) {
 
 impl Server {
     async fn answer(self: Arc<Self>, request: Request, response: Response) {
-        // What listens on $PORT is the front of the app, even if it came later than a server behind it.
-        let port = self.ports.own_if_bound().unwrap_or(self.port);
-        match self.upstream.pass_on(port, request, &response).await {
+        match self.upstream.pass_on(self.ports.front(self.port), request, &response).await {
             Ok(()) => response.end(),
             Err(error) => {
                 response.fail(&FailureKind::Crash.because(format!("the function's server broke off: {error}")))
