@@ -45,7 +45,10 @@ pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     if let Some(folder) = site_folder(project) {
         let evidence = if is_only_a_site(project) { Evidence::Declared } else { Evidence::OnRequest };
         let reason = if folder.is_empty() { format!("it has {INDEX}") } else { format!("it has {folder}/{INDEX}") };
-        offers.push(Offer::new(Interface::Static, folder, evidence, reason));
+        let doubt = crate::nodejs::handler_beside_site(project).map(|path| {
+            format!("it has a site, and {path} may be a handler; choose with --interface static or --interface handler")
+        });
+        offers.push(Offer { doubt, ..Offer::new(Interface::Static, folder, evidence, reason) });
     }
     if let Some(content) = project.lone_file() {
         let path = project.paths().next().unwrap_or_default();

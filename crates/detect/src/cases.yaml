@@ -238,3 +238,63 @@
   files: *go
   current: {language: go, entrypoint: Admin}
   asks: would skip whatever guards it
+
+# Code that only looks like something else
+- name: a view called main, in a blueprint of a factory's app
+  files:
+    shop/__init__.py: "from flask import Flask\ndef create_app():\n    return Flask(__name__)\n"
+    shop/views.py: "from flask import Blueprint\nbp = Blueprint('views', __name__)\n@bp.route('/')\ndef main(): pass\n"
+    shop/cli.py: "def main(): pass\n"
+    requirements.txt: flask
+  finds: python wsgi shop:create_app()
+- name: a blueprint called main
+  files:
+    blog.py: "from app import create_app\napp = create_app()\n"
+    app/__init__.py: "from flask import Flask\ndef create_app():\n    return Flask(__name__)\n"
+    app/main/__init__.py: "from flask import Blueprint\nmain = Blueprint('main', __name__)\n"
+  finds: python wsgi blog:app
+- name: an app of an unknown class
+  files: {app.py: "from flask_openapi3 import OpenAPI\napp = OpenAPI(__name__)\n@app.route('/')\ndef main(): pass\n"}
+  asks: say which kind
+- name: a subclass of Flask
+  files: {app.py: "import flask\nclass Shop(flask.Flask): pass\napp = Shop(__name__)\n@app.route('/')\ndef main(): pass\n"}
+  finds: python wsgi app:app
+- name: a router for Lambda
+  files: {app.py: "app = LambdaFunctionUrlResolver()\n@app.get('/')\ndef index(): pass\ndef lambda_handler(event, context):\n    return app.resolve(event, context)\n"}
+  finds: python lambda app.lambda_handler
+- name: a main in one file and an app in another
+  files: {main.py: "def main(): pass\n", web.py: "from flask import Flask\napp = Flask(__name__)\n"}
+  asks: both an app and a handler
+- name: a handler that logs through Flask's current app
+  files: {main.py: "from flask import current_app as app\ndef main(): pass\n"}
+  finds: python handler main.main
+- name: a handler that reads this platform's event and returns a statusCode
+  files: {main.py: "def handler(event, context):\n    return {'statusCode': 200, 'body': event.get('query', {})}\n"}
+  finds: python handler main.handler
+- name: a handler that comes to look like Lambda's
+  files: {main.py: "def handler(event, context):\n    return {'statusCode': 200}\n"}
+  current: {language: python, entrypoint: main.handler, startup: {interface: handler, detected: true}}
+  asks: whose events differ
+- name: a context that is called event
+  files: {index.js: "exports.handler = async (event) => ({ status: 403, body: event.request.query.a });\n"}
+  finds: nodejs handler index.handler
+- name: a handler beside a page
+  files: &page {hello.js: "module.exports = async (context) => ({ status: 200 });\n", index.html: "<p>"}
+  asks: hello.js may be a handler
+- name: a handler beside a page, as asked
+  files: *page
+  interface: handler
+  finds: nodejs handler hello
+- name: a handler beside a page, as before
+  files: *page
+  current: {language: nodejs, entrypoint: hello}
+  finds: nodejs handler hello
+- name: a folder of handlers beside a page
+  files: {api/hello.js: "export default (req, res) => res.end();\n", index.html: "<p>", package.json: "{}"}
+  asks: api/hello.js may be a handler
+- name: a page's own module
+  files: {draw.js: "export default function draw(canvas) {}\n", index.html: "<p>"}
+  finds: binary static
+- name: a Ruby handler that runs a job
+  files: {main.rb: "def handler\n  Job.new.run!\nend\n"}
+  finds: ruby handler handler

@@ -208,6 +208,12 @@ impl Choice<'_, '_> {
             && let Some(startup) = current.startup.as_ref().filter(|startup| startup.is_detected)
             && let Some(found) = self.still_current(current, startup, &best)
         {
+            if startup.interface == Interface::Handler && found.interface() == Interface::Lambda {
+                return Err(Unsure::Doubt(format!(
+                    "{} now looks as if it were for Lambda, whose events differ; choose with --interface lambda or --interface handler",
+                    found.entrypoint
+                )));
+            }
             return Ok(found);
         }
         match best? {

@@ -68,9 +68,11 @@ pub fn choose(project: &Project<'_>, asked: &Asked, known: Option<Language>) -> 
     let mut found: Vec<_> = signs.iter().filter(|(signs, _)| *signs == best).map(|(_, language)| *language).collect();
 
     let is_site = asked.interface == Some(Interface::Static);
-    if is_site && !nodejs::has_build_script(project)
-        || command.is_none() && !best.has_something_to_run && binary::is_only_a_site(project)
-    {
+    let seems_a_site = command.is_none() && !best.has_something_to_run && binary::is_only_a_site(project);
+    let means_code = asked.interface.is_some() || asked.entrypoint.is_some() || known == Some(Language::Nodejs);
+    if seems_a_site && !is_site && means_code && nodejs::handler_beside_site(project).is_some() {
+        found = vec![Language::Nodejs];
+    } else if seems_a_site || is_site && !nodejs::has_build_script(project) {
         found = vec![Language::Binary];
     } else if is_site {
         found = vec![Language::Nodejs];

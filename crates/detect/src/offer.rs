@@ -9,7 +9,7 @@ use crate::text::{file_name, has_any, position, stem};
 pub const USUAL_FILES: [&str; 12] = [
     "main", "index", "handler", "function", "app", "lambda_function", "server", "wsgi", "asgi", "application", "api", "worker",
 ];
-const USUAL_HANDLERS: [&str; 5] = ["", "main", "handler", "Handler", "lambda_handler"];
+pub const USUAL_HANDLERS: [&str; 5] = ["", "main", "handler", "Handler", "lambda_handler"];
 
 /// How well the files show that it is meant. The earlier wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,8 +9,8 @@ use meitner_resources::{Interface, Language};
 use module::Module;
 
 use crate::Project;
-use crate::offer::{Evidence, Offer, app_or_handler, file_rank, shown};
-use crate::text::{file_name, quoted, stem};
+use crate::offer::{Evidence, Offer, USUAL_HANDLERS, app_or_handler, file_rank, shown};
+use crate::text::{file_name, folder, quoted, stem};
 
 pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     let manifest = Manifest::read(project);
@@ -18,15 +18,9 @@ pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     let page = project.text("index.html");
     let rank =
         |path: &str| if main.is_some_and(|main| main == path || main == stem(path)) { 0 } else { file_rank(path) };
-    let is_for_node = |path: &str| {
-        let is_in_page = [format!("{path}\""), format!("{path}'"), format!("{path}>"), format!("{path}?")]
-            .iter()
-            .any(|end| page.contains(end));
-        !is_in_page && !stem(file_name(path)).contains('.') && !path.starts_with("public/")
-    };
     let mut offers = Vec::new();
     for (rank, path) in project.sources(Language::Nodejs, rank) {
-        if project.lone_file().is_some() || is_for_node(path) {
+        if project.lone_file().is_some() || is_for_node(path, &page) {
             offers.extend(file_offers(project, &manifest, path, rank));
         }
     }
@@ -34,6 +28,25 @@ pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     let declared = manifest.offer(project, &offers);
     offers.extend(declared);
     offers
+}
+
+/// A file beside a site that its first page does not load, and that may be a handler.
+pub fn handler_beside_site(project: &Project<'_>) -> Option<String> {
+    let manifest = Manifest::read(project);
+    let page = project.text("index.html");
+    let is_handler = |path: &str| {
+        let module = Module::read(&project.text(path));
+        let has_usual_export =
+            module.exports(manifest.app_interface()).iter().any(|export| USUAL_HANDLERS.contains(&export.name));
+        has_usual_export && (folder(path) == "api" || folder(path).is_empty() && module.may_be_for_a_server())
+    };
+    let mut paths = project.sources(Language::Nodejs, file_rank).into_iter().map(|(_, path)| path);
+    paths.find(|path| is_for_node(path, &page) && is_handler(path)).map(Into::into)
+}
+
+fn is_for_node(path: &str, page: &str) -> bool {
+    let is_in_page = ['"', '\'', '>', '?'].iter().any(|end| page.contains(&format!("{path}{end}")));
+    !is_in_page && !stem(file_name(path)).contains('.') && !path.starts_with("public/")
 }
 
 fn file_offers(project: &Project<'_>, manifest: &Manifest, path: &str, rank: usize) -> Vec<Offer> {

@@ -140,12 +140,22 @@ impl Module {
             ["req" | "request", ..] if has_word(&self.text, "Response") && !self.text.contains(".request") => {
                 Interface::Fetch
             }
-            ["event" | "evt", ..] if !name.is_empty() => Interface::Lambda,
+            ["event" | "evt", ..] if !name.is_empty() && !self.uses_context(names[0]) => Interface::Lambda,
             [] | [""] if name == "handler" && speaks_lambda(&self.text) && !self.text.contains("{ request") => {
                 Interface::Lambda
             }
             _ => Interface::Handler,
         }
+    }
+
+    /// Whether it uses a parameter as this platform's context, whatever that is called.
+    fn uses_context(&self, parameter: &str) -> bool {
+        has_any(&self.text, &[&format!("{parameter}.request."), &format!("{parameter}.response.")])
+    }
+
+    /// Whether its exports may be for a server. Browsers' modules export functions too.
+    pub fn may_be_for_a_server(&self) -> bool {
+        has_any(&self.text, &["exports", "(context)", "(event, context", "(req, res"])
     }
 
     /// The text from a top-level name's value on.
@@ -188,7 +198,7 @@ fn has_fetch_method(object: &str) -> bool {
             '}' | ')' if depth == 1 => return false,
             '}' | ')' => depth -= 1,
             'f' if depth == 1
-                && first_word(&object[at..]) == "fetch"
+                && object[at..].strip_prefix("fetch").is_some_and(|rest| !rest.starts_with(is_word))
                 && !object[..at].trim_end().ends_with(['>', '.']) =>
             {
                 return true;

@@ -11,8 +11,11 @@ use crate::text::{file_name, folder, has_any, position, quoted, stem};
 
 const USUAL_APPS: [&str; 2] = ["app", "application"];
 /// Fields of the platform's own events, which Lambda's lack.
-const OWN_EVENT: [&str; 6] =
-    ["event[\"query\"]", "event['query']", "event[\"method\"]", "event['method']", "raw_body", "raw_query"];
+#[rustfmt::skip]
+const OWN_EVENT: [&str; 10] = [
+    "event[\"query\"]", "event['query']", "event.get(\"query\"", "event.get('query'",
+    "event[\"method\"]", "event['method']", "event.get(\"method\"", "event.get('method'", "raw_body", "raw_query",
+];
 
 pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     let rank = |path: &str| match path.strip_suffix("/__init__.py") {
@@ -28,10 +31,16 @@ pub fn offers(project: &Project<'_>) -> Vec<Offer> {
     frameworks.sort();
     frameworks.dedup();
 
+    let files: Vec<_> = modules
+        .iter()
+        .map(|(rank, path, module)| File { project, path, rank: *rank, module, frameworks: &frameworks })
+        .collect();
+    let apps: Vec<_> = files.iter().map(File::apps).collect();
+    let any_app = apps.iter().flatten().next().map(|app| app.interface);
+
     let mut offers = Vec::from_iter(django(project));
-    for (rank, path, module) in &modules {
-        let file = File { project, path, rank: *rank, module, frameworks: &frameworks };
-        offers.extend(file.offers());
+    for (file, apps) in files.iter().zip(apps) {
+        offers.extend(file.offers(apps, any_app));
     }
     for tool in ["fastapi", "vercel"] {
         let Some(entrypoint) = project.toml_text("pyproject.toml", &["tool", tool, "entrypoint"]) else { continue };
@@ -75,18 +84,23 @@ struct File<'a, 'p> {
 }
 
 impl File<'_, '_> {
-    fn offers(&self) -> Vec<Offer> {
+    fn apps(&self) -> Vec<Offer> {
         let mut offers: Vec<_> = self.module.apps().iter().filter_map(|app| self.app(app, Evidence::Plain)).collect();
         if offers.is_empty() {
             offers.extend(self.module.factories().iter().filter_map(|app| self.app(app, Evidence::Factory)));
         }
+        offers
+    }
+
+    /// Adds the rest to the offers of its apps. `any_app` is the interface of an app in any file.
+    fn offers(&self, mut offers: Vec<Offer>, any_app: Option<Interface>) -> Vec<Offer> {
         let is_app = !offers.is_empty();
         let server = self.server(is_app);
         let has_a_main = is_app || server.evidence != Evidence::OnRequest;
         for offer in offers.iter_mut().filter(|_| self.module.has_handler_beside_app()) {
             offer.doubt = Some(app_or_handler(self.path, offer.interface));
         }
-        offers.extend(self.handlers(has_a_main));
+        offers.extend(self.handlers(has_a_main, any_app));
         offers.push(server);
         offers
     }
@@ -94,10 +108,12 @@ impl File<'_, '_> {
     fn app(&self, app: &App, evidence: Evidence) -> Option<Offer> {
         let entrypoint = format!("{}:{}", self.import_path(), app.name);
         let reason = format!("{} builds an app", shown(self.path));
-        let interface = app.interface.or(self.module.framework()).or(self.frameworks.first().copied())?;
-        let mut offer = Offer::new(interface, &entrypoint, evidence, reason);
+        let known = app.interface.or(self.module.framework());
+        let guessed =
+            self.frameworks.first().copied().or(self.module.has_views_of(&app.name).then_some(Interface::Wsgi));
+        let mut offer = Offer::new(known.or(guessed)?, &entrypoint, evidence, reason);
         offer.rank = (self.rank, position(&USUAL_APPS, &app.name));
-        if app.interface.is_none() && self.module.framework().is_none() && self.frameworks.len() > 1 {
+        if known.is_none() && self.frameworks.len() != 1 {
             offer.doubt =
                 Some(format!("{entrypoint} is an app; say which kind with --interface asgi or --interface wsgi"));
         }
@@ -140,7 +156,7 @@ impl File<'_, '_> {
         offer
     }
 
-    fn handlers(&self, has_a_main: bool) -> Vec<Offer> {
+    fn handlers(&self, has_a_main: bool, any_app: Option<Interface>) -> Vec<Offer> {
         let module = if self.project.lone_file().is_some() { "main".into() } else { stem(self.path).replace('/', ".") };
         let text = self.module.text();
         let offer = |function: module::Function<'_>| {
@@ -150,8 +166,8 @@ impl File<'_, '_> {
             let interface =
                 if is_for_lambda && !has_any(text, &OWN_EVENT) { Interface::Lambda } else { Interface::Handler };
             let mut offer = Offer::handler(interface, format!("{module}.{name}"), self.path, name, self.rank);
-            offer.is_view = has_a_main && function.is_view;
-            if has_a_main {
+            offer.is_view = function.is_view && (has_a_main || any_app.is_some());
+            if has_a_main || offer.is_view {
                 offer.evidence = Evidence::OnRequest;
             } else if self.module.is_script() && offer.evidence == Evidence::Weak {
                 offer.doubt = Some(format!(
@@ -161,6 +177,12 @@ impl File<'_, '_> {
             } else if self.module.is_script() && function.parameters.is_empty() {
                 // New projects come with such a `main`, beside whatever app is written later.
                 offer.evidence = Evidence::Weak;
+            } else if let Some(interface) = any_app.filter(|_| function.parameters.first() != Some(&"event")) {
+                // An app has functions of every name, and most of all within its packages.
+                if self.path.contains('/') {
+                    offer.evidence = Evidence::Weak;
+                }
+                offer.doubt = Some(app_or_handler("the project", interface));
             }
             offer
         };

@@ -24,6 +24,8 @@ const LISTENS: [&str; 12] = [
     "uvicorn.run(", ".serve_forever(", "run_app(", ".listen(", "app.run(", "bottle.run(", "ui.run(", ".launch(", "serve(app",
     "transport=\"streamable-http\"", "transport=\"http\"", "transport=\"sse\"",
 ];
+/// Real files have one or two.
+const MAX_APPS: usize = 16;
 const ROUTES: [&str; 8] = [".route(", ".get(", ".post(", ".put(", ".patch(", ".delete(", ".websocket(", ".api_route("];
 
 pub struct Module {
@@ -102,7 +104,8 @@ impl Module {
             let is_from_factory = is_app_name(name)
                 && !name.contains('_')
                 && (made_by.starts_with(char::is_lowercase) || call.starts_with("falcon."));
-            if constructor.is_some() || wrapped.is_some() || is_from_factory {
+            let is_app = constructor.is_some() || wrapped.is_some() || is_from_factory || self.has_views_of(name);
+            if is_app && apps.len() < MAX_APPS {
                 let inner = wrapped.map(|at| apps.remove(at));
                 apps.retain(|app| app.name != name);
                 apps.push(App {
@@ -115,6 +118,13 @@ impl Module {
             apps.extend(self.imported_or_written_app());
         }
         apps
+    }
+
+    /// This shows an app of a class that is not known here. Lambda's routers have views too, behind a handler.
+    pub fn has_views_of(&self, name: &str) -> bool {
+        is_app_name(name)
+            && ROUTES.iter().any(|route| self.text.contains(&format!("\n@{name}{route}")))
+            && !self.text.contains(".resolve(event")
     }
 
     fn imported_or_written_app(&self) -> Option<App> {
@@ -135,6 +145,8 @@ impl Module {
     fn imported_names(&self) -> impl Iterator<Item = &str> {
         let lists = self.text.lines().filter_map(|line| line.strip_prefix("from ")?.split_once(" import "));
         lists
+            // A framework has no app to give, though `current_app` is often imported as `app`.
+            .filter(|(module, _)| FRAMEWORKS.iter().all(|(framework, _)| framework != module))
             .flat_map(|(_, list)| list.split('#').next().unwrap_or_default().split(','))
             .map(|item| item.trim_matches(|character| !is_word(character)))
     }
@@ -167,7 +179,10 @@ impl Module {
             Function { name, parameters: parameters(rest), is_view: decorators.any(|line| has_any(line, &ROUTES)) }
         });
         let imported = self.imported_names().map(|item| item.rsplit(' ').next().unwrap_or_default());
-        let assigned = self.text.lines().filter_map(|line| Some(line.split_once('=')?.0.trim_end()));
+        let assignments = self.text.lines().filter_map(|line| line.split_once('='));
+        let assigned = assignments
+            .filter(|(_, value)| !has_any(value, &["Blueprint(", "Router("]))
+            .map(|(name, _)| name.trim_end());
         let others = imported
             .chain(assigned)
             .filter(|name| matches!(*name, "main" | "handler" | "lambda_handler"))
