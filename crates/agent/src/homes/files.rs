@@ -1,7 +1,7 @@
 //! Measures and removes folders that a function has written to, and may still be changing. No link is followed.
 
 use std::ffi::{CStr, CString};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -144,9 +144,16 @@ fn open(parent: BorrowedFd<'_>, name: impl Arg + Copy) -> rustix::io::Result<Own
     let open = || fs::openat(parent, name, flags, Mode::empty());
     let searchable = open().and_then(|folder| fs::statat(&folder, c".", AtFlags::empty()).map(|_| folder));
     match searchable {
-        Err(Errno::ACCESS) => fs::chmodat(parent, name, Mode::RWXU, AtFlags::empty()).and_then(|()| open()),
+        Err(Errno::ACCESS) => give_back_rights(parent, name).and_then(|()| open()),
         opened => opened,
     }
+}
+
+/// By its descriptor, because `chmod` would follow a link that has since taken the folder's name.
+fn give_back_rights(parent: BorrowedFd<'_>, name: impl Arg) -> rustix::io::Result<()> {
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let folder = fs::openat(parent, name, flags, Mode::empty())?;
+    fs::chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), Mode::RWXU)
 }
 
 fn names(folder: BorrowedFd<'_>) -> impl Iterator<Item = CString> {
