@@ -164,10 +164,14 @@ impl Served {
     /// Picks among the tenant's routes that match a path. Methods filter, and do not rank.
     pub(super) fn pick<'a>(&self, mut routes: Candidates<'a>, method: &Method) -> Result<&'a Route, Miss> {
         routes.retain(|route| self.has_functions_of(route));
-        let is_listed = routes.iter().any(|route| route.methods.contains(method));
-        let allowed = routes
-            .iter()
-            .filter(|route| if is_listed { route.methods.contains(method) } else { self.implies(route, method) });
+        let lists = |route: &Route, method: &Method| route.methods.contains(method);
+        // `HEAD` goes where `GET` goes, unless a route is there for it alone.
+        let follows_get = method == Method::HEAD
+            && routes.iter().all(|route| !lists(route, &Method::HEAD) || lists(route, &Method::GET));
+        let method = if follows_get { &Method::GET } else { method };
+        let is_listed = routes.iter().any(|route| lists(route, method));
+        let allowed =
+            routes.iter().filter(|route| if is_listed { lists(route, method) } else { self.implies(route, method) });
         let chosen = if self.has_own_prefix {
             allowed.min_by_key(|&route| route.age())
         } else {
@@ -180,12 +184,8 @@ impl Served {
         Err(Miss::other_than(methods, routes.iter().all(|route| route.is_public)))
     }
 
-    /// Whether a route takes a method that it does not list: `HEAD` with `GET`, and for an app that has all the usual
-    /// ones, those of WebDAV and the like, which a trigger cannot list.
+    /// An app that has all the usual methods also takes those of WebDAV and the like, which a trigger cannot list.
     fn implies(&self, route: &Route, method: &Method) -> bool {
-        if method == Method::HEAD {
-            return route.methods.contains(&Method::GET);
-        }
         let is_app = |name: &String| self.targets.get(name).is_some_and(|target| target.is_app);
         ![Method::CONNECT, Method::TRACE].contains(method)
             && APP_METHODS.iter().all(|usual| route.methods.iter().any(|listed| listed == usual))

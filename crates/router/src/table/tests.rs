@@ -173,6 +173,16 @@ async fn a_tenants_routes_rank_by_host_exactness_length_and_age() {
 }
 
 #[tokio::test]
+async fn head_goes_where_get_goes_unless_it_has_a_route_of_its_own() {
+    let mut fixture = Fixture::new().await;
+    fixture.route("shop", "shop", json!({ "prefix": "/", "methods": ["GET", "HEAD"] }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/hello" }));
+    fixture.route("shop", "a", json!({ "relativeurl": "/ping" }));
+    fixture.route("shop", "b", json!({ "relativeurl": "/ping", "methods": ["HEAD"] }));
+    fixture.check(&[("HEAD /hello", "shop/a /"), ("HEAD /other", "shop/shop /other"), ("HEAD /ping", "shop/b /")]);
+}
+
+#[tokio::test]
 async fn no_tenant_takes_an_older_or_reserved_url_and_each_loser_is_told_once() {
     let mut fixture = Fixture::new().await;
     fixture.route("shop", "a", json!({ "prefix": "/api" }));
