@@ -23,12 +23,13 @@ pub(crate) const OF_THE_FUNCTION: [&str; 6] = [
     annotations::COMMAND,
     annotations::DETECTED,
 ];
-const OF_THE_PACKAGE: [&str; 5] = [
-    annotations::ARCHIVE_FILENAME,
-    annotations::SOURCE_ROOT,
-    annotations::INTERFACE,
-    annotations::ENTRYPOINT,
-    annotations::COMMAND,
+/// Each with its key in a version, which differs where the Function has the same annotation.
+const OF_THE_PACKAGE: [(&str, &str); 5] = [
+    (annotations::ARCHIVE_FILENAME, annotations::ARCHIVE_FILENAME),
+    (annotations::SOURCE_ROOT, annotations::SOURCE_ROOT),
+    (annotations::ENTRYPOINT, annotations::ENTRYPOINT),
+    (annotations::INTERFACE, "meitner.io/package-interface"),
+    (annotations::COMMAND, "meitner.io/package-command"),
 ];
 
 resource! {
@@ -69,7 +70,8 @@ impl FunctionVersion {
         let resourceversion = package.map(|package| package.version().into());
         snapshot.package.packageref = Some(PackageReference { resourceversion, ..PackageReference::default() });
         let of_function = OF_THE_FUNCTION.map(|key| (key, function.annotation(key)));
-        let of_package = OF_THE_PACKAGE.map(|key| (key, package.and_then(|package| package.annotation(key))));
+        let of_package =
+            OF_THE_PACKAGE.map(|(key, kept_as)| (kept_as, package.and_then(|package| package.annotation(key))));
         let annotations = of_function.into_iter().chain(of_package);
         let spec = FunctionVersionSpec {
             function_name: function.name().into(),
@@ -128,8 +130,8 @@ impl FunctionVersion {
         let mut package = Package::new(self.namespace(), name, self.spec.package.clone()?);
         package.set_label(labels::FUNCTION, &self.spec.function_name);
         package.set_status(BuildStatus::Succeeded, None, jiff::Timestamp::now());
-        for key in OF_THE_PACKAGE {
-            package.set_annotation(key, self.setting(key).map(Into::into));
+        for (key, kept_as) in OF_THE_PACKAGE {
+            package.set_annotation(key, self.setting(kept_as).map(Into::into));
         }
         Some(package)
     }
@@ -251,6 +253,18 @@ mod tests {
         first.restore(&mut function, Some(&package));
         assert!(first.is_like(&present(&function, &package)) && !package.is_building());
         assert_eq!((first.name(), function.spec.package_name()), ("cart-v1", package.name()));
+    }
+
+    #[test]
+    fn a_function_and_its_package_each_get_their_own_command_back() {
+        let (mut function, mut package) = deployed(Archive::literal("one".into()));
+        function.annotate(annotations::COMMAND, "serve --workers 2");
+        package.annotate(annotations::COMMAND, "serve");
+        let version = FunctionVersion::of(&function, Some(&package), 1);
+        let package = version.new_package(7).unwrap();
+        version.restore(&mut function, Some(&package));
+        assert_eq!(function.annotation(annotations::COMMAND), Some("serve --workers 2"));
+        assert_eq!(package.annotation(annotations::COMMAND), Some("serve"));
     }
 
     #[test]
