@@ -21,15 +21,15 @@ const PARSED: [Language; 4] = [Language::Python, Language::Nodejs, Language::Php
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 fn files_of(zip: &Zip, language: Language) -> Vec<String> {
-    zip.files.iter().filter(|path| language.has_file(path)).cloned().collect()
+    zip.files.iter().filter(|path| language.can_load(path)).cloned().collect()
 }
 
 /// Of the languages that are present, the one that has a file for the entrypoint.
 fn language_of(entrypoint: &str, zip: &Zip, present: &[Language]) -> Option<Language> {
     let module = entrypoint.split("::").next().unwrap_or_default();
     let module = module.rsplit_once('.').map_or(module, |(module, _)| module).replace('.', "/");
-    let has_module =
-        |language: &Language| language.extensions().iter().any(|extension| zip.has(&format!("{module}.{extension}")));
+    let is_module = |path: &String| path.rsplit_once('.').is_some_and(|(stem, _)| stem == module);
+    let has_module = |language: &Language| files_of(zip, *language).iter().any(is_module);
     present.iter().copied().find(has_module).or(present.first().copied())
 }
 
@@ -48,7 +48,7 @@ pub async fn lint(caller: Caller, request: Request) -> Result<Response> {
         )));
     }
     if present.is_empty() {
-        return Err(ApiError::bad_request("the archive has no .py, .js, .rb or .php files to check"));
+        return Err(ApiError::bad_request("the archive has no .py, .js, .ts, .rb or .php files to check"));
     }
 
     let entry_language = wanted.or_else(|| language_of(entrypoint.as_deref()?, &zip, &present));

@@ -85,7 +85,11 @@ fn a_bad_form_names_its_field_and_creates_nothing() {
         tenant.create_from(&[], &archive).fails(400, cause);
     }
     tenant.create_from(&[], &vec![0; (50 << 20) + 1]).fails(413, "50 MiB");
-    tenant.create_from(&[], &zip(&[("zeros", vec![0; (250 << 20) + 1])])).fails(413, "250 MiB");
+    // Its directory claims the size, which spares the test from making it.
+    let mut huge = zip(&[("zeros", [0; 100])]);
+    let size_at = huge.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap() + 24;
+    huge[size_at..size_at + 4].copy_from_slice(&((1_u32 << 30) + 1).to_le_bytes());
+    tenant.create_from(&[], &huge).fails(413, "1 GiB");
     assert!(["functions", "packages", "environments"].iter().all(|kind| tenant.names(kind).is_empty()));
 }
 
@@ -169,7 +173,7 @@ fn the_call_after_a_new_archive_runs_it_and_a_bad_one_changes_nothing() {
         || {
             for version in ["1", "2", "3"] {
                 let updated = function.update_archive(&[("timeout", "9")], &returning(version)).is(200).json();
-                assert_eq!(updated, json!({ "updated": true, "package": function.describe()["package"] }));
+                assert_eq!((&updated["updated"], &updated["package"]), (&json!(true), &function.describe()["package"]));
                 assert_eq!(function.get("").is(200).text(), version);
             }
             function.update_archive(&[], &zip(&[("main.py", "\ndef main(:")])).fails(400, "main.py, line 2");

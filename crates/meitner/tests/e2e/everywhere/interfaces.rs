@@ -70,7 +70,7 @@ fn a_handler_becomes_an_app_and_each_version_keeps_its_interface() {
 
     cli.fails("deploy --name shop --interface asgi", "wsgi");
     function.get("/admin").is(401);
-    function.api("POST", "/rollback", Value::Null).is(200);
+    function.api("POST", "/rollback", json!({})).is(200);
     assert_eq!(function.describe()["interface"], "handler");
     assert_eq!(function.get("/admin").is(200).text(), "hello world");
 }

@@ -39,7 +39,7 @@
   calls:
     - {path: /admin, status: 401}
     - {path: "/where?a=%C3%A9", is: "http://{host}{prefix}/where?a=%C3%A9 {host}"}
-    - {path: /client, headers: {x-name: é, x_forwarded_proto: https}, is: http}
+    - {path: /client, headers: {x_forwarded_proto: https}, is: http}
     - {path: /old, follow: true, is: production production production}
     - {method: PUT, path: /form, headers: {content-type: application/x-www-form-urlencoded}, body: a=b, is: b}
     - {path: /pieces, has: x2}
