@@ -45,11 +45,13 @@ impl Port {
         let uri = request.uri().clone();
         let decoded = Decoded::new(uri.path());
         let path = decoded.path();
-        if let Some(cleaned) = path.cleaned() {
+        let host = host_of(request.headers());
+        if let Some(cleaned) = path.cleaned()
+            && !table.is_one_app(request.method(), &host, path, Decoded::new(&cleaned).path())
+        {
             let location = uri.query().map(|query| format!("{cleaned}?{query}")).unwrap_or(cleaned);
             return Ok((StatusCode::MOVED_PERMANENTLY, [(LOCATION, location)]).into_response());
         }
-        let host = host_of(request.headers());
         // Every path of such a host is its function's, and nothing else answers there.
         if let Some(label) = table.origin_label(&host) {
             let find = |method: &Method| table.find_at_origin(label, method, path);

@@ -80,6 +80,17 @@ impl Table {
         self.state.read().find_public(method, host, path)
     }
 
+    /// Whether a path and its clean form reach an app by the same route. The app then gets the path as it was sent,
+    /// since a URL or a file's name may be a part of it.
+    pub(crate) fn is_one_app(&self, method: &Method, host: &str, sent: Path<'_>, clean: Path<'_>) -> bool {
+        let find = |path| match self.origin_label(host) {
+            Some(label) => self.find_at_origin(label, method, path),
+            None => self.find_public(method, host, path),
+        };
+        let (Ok(sent), Ok(clean)) = (find(sent), find(clean)) else { return false };
+        sent.target.is_app && sent.route == clean.route && Arc::ptr_eq(&sent.target, &clean.target)
+    }
+
     /// Matches what follows `/fission-function`: `/<namespace>/<name>…`, or `/<name>…` in `default`.
     pub(crate) fn find_internal(&self, path: Path<'_>) -> Option<Matched> {
         let (first, rest) = path.split_first()?;

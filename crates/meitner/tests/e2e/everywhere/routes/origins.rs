@@ -55,6 +55,23 @@ fn a_public_function_has_every_path_of_its_host_for_as_long_as_it_is_public() {
 }
 
 #[test]
+fn an_app_gets_its_path_as_it_was_sent_and_a_handler_the_clean_form() {
+    let tenant = platform().tenant();
+    let code = "def app(environ, start_response):
+    start_response('200 OK', [])
+    return [environ['PATH_INFO'].encode()]";
+    let app = tenant.deploy(json!({ "name": "app", "code": code, "entrypoint": "main:app", "public": true }));
+    let path = "/fetch/http%3A%2F%2Fa.example//b";
+    assert_eq!(at(&answering(&app), "POST", path).is(200).text(), "/fetch/http://a.example//b");
+    assert_eq!(platform().public("GET", &format!("{}{path}", app.route)).is(200).text(), "/fetch/http://a.example//b");
+
+    let handler = tenant.deploy(json!({ "name": "handler", "public": true }));
+    assert_eq!(at(&answering(&handler), "GET", "/a//b").is(301).header("location"), "/a/b");
+    let leaving = platform().public("GET", &format!("{}/../handler", app.route));
+    assert_eq!(leaving.is(301).header("location"), handler.route);
+}
+
+#[test]
 fn no_other_host_below_the_function_domain_leads_to_the_router() {
     let function = platform().tenant().deploy(json!({ "public": true }));
     let host = answering(&function);
