@@ -26,6 +26,9 @@
 - name: an app from a factory elsewhere
   files: {site.py: "from blog import create_app\napp = create_app()\n", blog/__init__.py: "from flask import Flask\ndef create_app():\n    return Flask(__name__)\n"}
   finds: python wsgi site:app
+- name: Flask-SocketIO, whose sockets need its own server
+  files: {chat.py: "from app import create_app, socketio\napp = create_app()\nif __name__ == '__main__':\n    socketio.run(app)\n", app/__init__.py: "from flask import Flask\ndef create_app():\n    return Flask(__name__)\n"}
+  finds: python server python chat.py
 - name: views that import the app
   files: {run.py: "from shop import app\n", shop/__init__.py: "from flask import Flask\napp = Flask(__name__)\n", shop/views.py: "from shop import app\n"}
   finds: python wsgi shop:app

@@ -148,7 +148,13 @@ impl File<'_, '_> {
         // A handler's top level runs anyway, so only a main would be skipped.
         let listens =
             (is_streamlit || self.module.listens()) && (self.module.is_script() || !self.module.has_own_handler());
-        let evidence = if !is_app && listens { Evidence::Plain } else { Evidence::OnRequest };
+        let evidence = if listens && self.module.needs_own_server() {
+            Evidence::Declared
+        } else if listens && !is_app {
+            Evidence::Plain
+        } else {
+            Evidence::OnRequest
+        };
         let mut offer =
             Offer::server(command, evidence, format!("{} starts a server", shown(self.path))).in_file(self.rank);
         offer.entrypoint = self.path.into();

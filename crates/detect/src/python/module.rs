@@ -20,9 +20,9 @@ const FRAMEWORKS: [(&str, Interface); 9] = [
 ];
 const FACTORIES: [&str; 4] = ["create_app", "make_app", "create_application", "app_factory"];
 #[rustfmt::skip]
-const LISTENS: [&str; 12] = [
+const LISTENS: [&str; 13] = [
     "uvicorn.run(", ".serve_forever(", "run_app(", ".listen(", "app.run(", "bottle.run(", "ui.run(", ".launch(", "serve(app",
-    "transport=\"streamable-http\"", "transport=\"http\"", "transport=\"sse\"",
+    "socketio.run(", "transport=\"streamable-http\"", "transport=\"http\"", "transport=\"sse\"",
 ];
 /// Real files have one or two.
 const MAX_APPS: usize = 16;
@@ -85,6 +85,11 @@ impl Module {
                 line.starts_with("main()") || line.starts_with("asyncio.run(") || line.starts_with("with ")
             });
         runs_bottle || runs_at_once || is_called && has_any(&self.text, &LISTENS)
+    }
+
+    /// Flask-SocketIO's sockets need the server that it chooses, which the app object knows nothing of.
+    pub fn needs_own_server(&self) -> bool {
+        self.text.contains("socketio.run(")
     }
 
     /// An app that another wraps is left out, or its middleware would be skipped.
