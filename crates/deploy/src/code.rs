@@ -164,8 +164,8 @@ impl Code {
         BuildTarget {
             interface,
             entrypoint: if needs_entrypoint { entrypoint } else { "" },
-            // It may run a development dependency, which must then be kept.
-            command: self.found.command().filter(|_| is_nodejs).unwrap_or_default(),
+            // It may run a development dependency or one of an extra, which must then be installed.
+            command: self.found.command().filter(|_| is_nodejs || *language == Language::Python).unwrap_or_default(),
         }
     }
 }

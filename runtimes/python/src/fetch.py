@@ -76,7 +76,8 @@ def main() -> None:
     # Where bin/python3 and _meitner/packages.py look for them.
     set_aside(target, ".tools", ["pip"])
     set_aside(target, ".asgi", ASGI)
-    for unused in ("bin", "include", "gevent/tests", "greenlet/tests"):
+    set_aside(target, ".gevent", ["gevent", "gevent_websocket", "geventwebsocket"])
+    for unused in ("bin", "include", ".gevent/gevent/tests", "greenlet/tests"):
         shutil.rmtree(target / unused, ignore_errors=True)
     if "--no-compile" in sys.argv[2:]:
         return

@@ -84,14 +84,20 @@ def _is_copy(installed: Path, own: Path) -> bool:
     return installed.name != "bin" and any((own / name).is_file() for name in names)
 
 
-def merge(installed: Path, result: Path, mixes_packages: bool = False, below: Path = Path()) -> None:
+def merge(
+    installed: Path, result: Path, mixes_packages: bool = False, below: Path = Path()
+) -> None:
     """Moves in what was installed. The result's files and packages win; other folders mix."""
     result.mkdir(parents=True, exist_ok=True)
     for name in sorted(os.listdir(installed / below)):
         new, own = installed / below / name, result / below / name
         if not os.path.lexists(own):
             shutil.move(new, own)
-        elif _is_folder(new) and _is_folder(own) and (mixes_packages or not (own / "__init__.py").exists()):
+        elif (
+            _is_folder(new)
+            and _is_folder(own)
+            and (mixes_packages or not (own / "__init__.py").exists())
+        ):
             merge(installed, result, mixes_packages, below / name)
         elif not mixes_packages:
             print(f"The archive's own {below / name} is used instead of the installed one.")

@@ -84,7 +84,9 @@ def _requirements_and_project(root: Path, project: Table) -> Plan:
     if plan.lines and "--hash" not in text:
         listed = set(map(normal, _LISTED.findall(text)))
         for requirement in uv.declared(project):
-            if normal(requirement.name) not in listed and not _has_source(project, requirement.name):
+            if normal(requirement.name) not in listed and not _has_source(
+                project, requirement.name
+            ):
                 plan.lines.append(str(requirement))
     return plan
 

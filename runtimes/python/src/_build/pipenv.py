@@ -14,7 +14,9 @@ _MARKERS = ("os_name", "sys_platform", "platform_machine", "platform_system", "p
 
 def unlocked(root: Path) -> list[str]:
     pipfile = read_toml(root / "Pipfile")
-    own = {source.get("name") for source in pipfile.get("source", [])[1:] if plan.own_indexes([source])}
+    own = {
+        source.get("name") for source in pipfile.get("source", [])[1:] if plan.own_indexes([source])
+    }
     lines = []
     for name, entry in _entries(table(pipfile, "packages")).items():
         if "index" in entry and entry["index"] in own:
@@ -28,7 +30,9 @@ def unlocked(root: Path) -> list[str]:
 def locked(root: Path) -> Plan:
     lock = read_json(root / "Pipfile.lock")
     needed = _entries(table(lock, "default"))
-    versions = {name: entry.get("version", "").lstrip("=") or None for name, entry in needed.items()}
+    versions = {
+        name: entry.get("version", "").lstrip("=") or None for name, entry in needed.items()
+    }
     # A locked package's own marker may leave it out here, though the Pipfile names it.
     known = {normal(name): None for name in table(lock, "default")} | versions
     declared = _entries(table(read_toml(root / "Pipfile"), "packages"))
@@ -41,7 +45,9 @@ def locked(root: Path) -> Plan:
             lines.append(url if url.startswith("file:") else f"{name} @ {url}")
         else:
             lines.append(plan.pin(name, entry["version"].lstrip("="), entry.get("hashes", [])))
-    return Plan("Pipfile.lock", lines, True, plan.own_indexes(table(lock, "_meta").get("sources", [])))
+    return Plan(
+        "Pipfile.lock", lines, True, plan.own_indexes(table(lock, "_meta").get("sources", []))
+    )
 
 
 def _entries(packages: Table) -> dict[str, Table]:
@@ -49,7 +55,10 @@ def _entries(packages: Table) -> dict[str, Table]:
     entries = {}
     for name, entry in packages.items():
         entry = {"version": entry} if isinstance(entry, str) else entry
-        markers = [entry.get("markers"), *(f"{key} {entry[key]}" for key in _MARKERS if key in entry)]
+        markers = [
+            entry.get("markers"),
+            *(f"{key} {entry[key]}" for key in _MARKERS if key in entry),
+        ]
         if all(map(applies, markers)):
             entries[normal(name)] = entry
     return entries

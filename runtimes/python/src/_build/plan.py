@@ -83,7 +83,9 @@ def stale(lock: str, remedy: str, wanted: str, version: str | None) -> BuildErro
 
 
 def own_indexes(sources: Iterable[Table]) -> list[str]:
-    return [source["url"] for source in sources if "//pypi.org/" not in source.get("url", "//pypi.org/")]
+    return [
+        source["url"] for source in sources if "//pypi.org/" not in source.get("url", "//pypi.org/")
+    ]
 
 
 def refuse_own_index(name: str, index: str, remedy: str) -> BuildError:

@@ -31,7 +31,9 @@ def unlocked(root: Path, project: Table) -> list[str]:
             raise plan.refuse_own_index(need.name, need.entry["source"], "poetry lock")
         url = plan.location(root, need.entry)
         # pip has no "or". Projects list the newest range last.
-        wanted = f" @ {url}" if url else constraints.alternatives(need.entry.get("version", "*"))[-1]
+        wanted = (
+            f" @ {url}" if url else constraints.alternatives(need.entry.get("version", "*"))[-1]
+        )
         lines.append(f"{plan.with_extras(need.name, need.entry.get('extras', []))}{wanted}")
     return lines
 
@@ -56,7 +58,9 @@ def locked(root: Path, project: Table) -> Plan:
     return Plan("poetry.lock", lines, True, plan.own_indexes(settings.get("source", [])))
 
 
-def _needs(dependencies: Table, package: Table | None = None, extras: set[str] | None = None) -> Iterator[_Need]:
+def _needs(
+    dependencies: Table, package: Table | None = None, extras: set[str] | None = None
+) -> Iterator[_Need]:
     """The dependencies that apply to this platform, with those extras of `package`."""
     optional = {
         normal(found[0])
@@ -116,7 +120,10 @@ def _line(root: Path, package: Table, old_files: list[Table]) -> str:
     source = package.get("source", {})
     match source.get("type"):
         case "git":
-            where = {"git": source["url"], "rev": source.get("resolved_reference", source.get("reference"))}
+            where = {
+                "git": source["url"],
+                "rev": source.get("resolved_reference", source.get("reference")),
+            }
         case "directory" | "file" | "url":
             where = {"url": source["url"]}
         case _:

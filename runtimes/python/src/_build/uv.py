@@ -1,5 +1,6 @@
 """Reads the `[project]` table of pyproject.toml, with uv's settings and uv.lock."""
 
+import os
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -16,10 +17,23 @@ def declared(project: Table) -> list[Requirement]:
     return [Requirement(line) for line in table(project, "project").get("dependencies", [])]
 
 
+def extra_for_command(project: Table) -> str:
+    """The extra that has the server's program, such as gunicorn, if the dependencies lack it."""
+    programs = set(os.environ.get("MEITNER_COMMAND", "").split())
+    programs -= {normal(requirement.name) for requirement in declared(project)}
+    for extra, lines in table(project, "project", "optional-dependencies").items():
+        if any(normal(Requirement(line).name) in programs for line in lines):
+            return extra
+    return ""
+
+
 def unlocked(root: Path, project: Table) -> list[str]:
     settings = table(project, "tool", "uv")
     sources = {normal(name): source for name, source in table(settings, "sources").items()}
-    requirements = declared(project)
+    optional = table(project, "project", "optional-dependencies").get(
+        extra_for_command(project), []
+    )
+    requirements = [*declared(project), *map(Requirement, optional)]
     for requirement in requirements:
         choices = sources.get(normal(requirement.name), [])
         for source in choices if isinstance(choices, list) else [choices]:
@@ -52,9 +66,11 @@ def locked(root: Path, project: Table) -> Plan:
     members = table(lock, "manifest").get("members", [])
     starts = [package for package in packages if _folder(package) == "."]
     starts = starts or [package for package in packages if package["name"] in members]
-    needed = _reach(packages, starts)
+    needed = _reach(packages, starts, normal(extra_for_command(project)))
     settings = table(project, "tool", "uv")
-    overridden = {normal(Requirement(line).name) for line in settings.get("override-dependencies", [])}
+    overridden = {
+        normal(Requirement(line).name) for line in settings.get("override-dependencies", [])
+    }
     wanted = [each for each in declared(project) if normal(each.name) not in overridden]
     versions = {package["name"]: package.get("version") for package in needed}
     plan.check_fresh("uv.lock", "uv lock", wanted, versions)
@@ -71,21 +87,25 @@ def _folder(package: Table) -> str | None:
     return next(filter(None, map(package["source"].get, _LOCAL)), None)
 
 
-def _reach(packages: list[Table], starts: list[Table]) -> list[Table]:
+def _reach(packages: list[Table], starts: list[Table], own_extra: str) -> list[Table]:
     """The packages that `starts` need on this platform. Groups such as `dev` are not followed."""
     by_name: dict[str, list[Table]] = {}
     for package in packages:
         by_name.setdefault(package["name"], []).append(package)
     needed: dict[str, Table] = {}
     # Each is a package and one of its extras, or "" for the package itself.
-    queue = [(package, "") for package in starts]
+    queue = [(package, extra) for package in starts for extra in ("", own_extra)]
     seen = set()
     for package, extra in queue:
         if (package["name"], extra) in seen:
             continue
         seen.add((package["name"], extra))
         needed[package["name"]] = package
-        edges = table(package, "optional-dependencies").get(extra) if extra else package.get("dependencies")
+        edges = (
+            table(package, "optional-dependencies").get(extra)
+            if extra
+            else package.get("dependencies")
+        )
         for edge in edges or []:
             if applies(edge.get("marker")):
                 target = _target(by_name, edge)

@@ -26,6 +26,8 @@ _HOME = os.environ.get("MEITNER_PACKAGES", "")
 _LIB = f"{_HOME}/lib"
 # Kept from plain handlers: sentry_sdk imports every framework that it can find.
 _ASGI_LIB = f"{_LIB}/.asgi"
+# Kept from apps: Flask-SocketIO uses gevent if it can import it, and then hangs in threads.
+_GEVENT_LIB = f"{_LIB}/.gevent"
 _POLL_SECONDS = 0.02
 
 # The top-level modules of requirements.txt. No other import ever waits for them to be installed.
@@ -35,8 +37,6 @@ _BASE_MODULES = _FLASK_MODULES | {
     "certifi",
     "charset_normalizer",
     "dateutil",
-    "gevent",
-    "geventwebsocket",
     "greenlet",
     "h11",
     "hiredis",
@@ -52,6 +52,7 @@ _BASE_MODULES = _FLASK_MODULES | {
     "zope",
 }
 _ASGI_MODULES = {"anyio", "fastapi", "pydantic", "starlette", "typing_extensions", "uvicorn"}
+_GEVENT_MODULES = {"gevent", "geventwebsocket"}
 
 # Told when a wait for the base packages begins, and when it ends.
 on_wait: Callable[[bool], None] | None = None
@@ -66,22 +67,32 @@ def attach(folder: str = _LIB) -> bool:
 
 def arrange(source: Source) -> None:
     """Sets up imports for a function."""
-    sys.path[:] = [entry for entry in sys.path if entry not in (_LIB, _ASGI_LIB)]
+    sys.path[:] = [entry for entry in sys.path if entry not in (_LIB, _ASGI_LIB, _GEVENT_LIB)]
     sys.path.extend(folder for folder in source.folders if folder not in sys.path)
     if "flask" in sys.modules and shadows_flask(source):
         _forget_flask()
     is_built = source.folder is not None and os.path.isdir(f"{source.root}/{BUILT}")
     if is_built:
         sys.path.append(f"{source.root}/{INSTALLED}")
-    with_asgi = source.interface in ("asgi", "fastapi", "server")
-    base = [_LIB, _ASGI_LIB] if with_asgi else [_LIB]
+    base, modules = _base_for(source.interface)
     if _HOME and not all(map(attach, base)):
-        modules = _BASE_MODULES | _ASGI_MODULES if with_asgi else _BASE_MODULES
         sys.meta_path.append(_AwaitedPackages(base, modules))
     if is_built:
         _run_path_files(source.root)
         # What those added belongs to the function, and so comes before the base packages.
         sys.path.sort(key=base.__contains__)
+
+
+def _base_for(interface: str) -> tuple[list[str], set[str]]:
+    """The folders of the base packages that an interface sees, and the modules in them."""
+    folders, modules = [_LIB], set(_BASE_MODULES)
+    if interface in ("asgi", "fastapi", "server"):
+        folders.append(_ASGI_LIB)
+        modules |= _ASGI_MODULES
+    if interface not in ("asgi", "wsgi", "server"):
+        folders.append(_GEVENT_LIB)
+        modules |= _GEVENT_MODULES
+    return folders, modules
 
 
 def bundles(source: Source, package: str) -> bool:

@@ -153,6 +153,23 @@
   calls:
     - {path: /, is: 0.13.2}
 
+- name: gunicorn is in an extra, and the base packages' gevent is not there to be found
+  files:
+    Procfile: "web: gunicorn app:app\n"
+    pyproject.toml: |
+      [project]
+      name = "shop"
+      version = "1"
+      optional-dependencies = {docs = ["sphinx"], serve = ["gunicorn"]}
+    app.py: |
+      from importlib.util import find_spec
+
+      def app(environ, start_response):
+          start_response("200 OK", [])
+          return [" ".join(filter(find_spec, ["gevent", "sphinx", "gunicorn"])).encode()]
+  calls:
+    - {path: /, is: gunicorn}
+
 - name: a Django project in a subfolder has the admin's styles, with DEBUG off and nothing collected
   files:
     requirements.txt: "Django>=5.2,<5.3\n"
