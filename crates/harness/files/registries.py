@@ -1,6 +1,7 @@
 """Usage: registries.py FOLDER ADDRESS:PORT
 
-Writes the settings with which builds on the test cluster reach the host's package registries, and nothing else:
+Writes the settings with which builds on the test cluster reach the host's package registries,
+and nothing else:
 
     tinyproxy.conf, allowed    for a proxy on the host's loopback, whose port is printed
     values.json                for the chart; builds find that proxy at ADDRESS:PORT
@@ -39,13 +40,15 @@ def variable(name: str) -> str:
 
 
 def host_settings() -> dict[str, str]:
-    """The registries that the host has in place of the public ones. As in standalone mode, credentials are left out."""
+    """The host's registries, where they are not the public ones. Credentials are left out."""
     settings = {}
     for name, query in QUERIES.items():
         value = variable(name)
         command = query.split()
         if not value and shutil.which(command[0]):
-            value = subprocess.run(command, capture_output=True, text=True, cwd="/", check=False).stdout.strip()
+            value = subprocess.run(
+                command, capture_output=True, text=True, cwd="/", check=False
+            ).stdout.strip()
         if value not in ("", PUBLIC.get(name), "sum.golang.org"):
             settings[name] = re.sub(r"://[^/]*@", "://", value)
     return settings
@@ -67,7 +70,9 @@ def upstream() -> list[str]:
         return []
     parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
     if parts.scheme != "http":
-        sys.exit("error: the test cluster can only use an https_proxy whose URL starts with http://")
+        sys.exit(
+            "error: the test cluster can only use an https_proxy whose URL starts with http://"
+        )
     direct = [name.lstrip("*.") for name in re.split(r"[,\s]+", variable("no_proxy"))]
     names = [name for name in direct if re.fullmatch(r"[\w.-]+", name)]
     return [
@@ -78,11 +83,13 @@ def upstream() -> list[str]:
 
 def certificates_in(files: list[Path]) -> set[str]:
     text = "".join(file.read_text(errors="replace") for file in files if file.is_file())
-    return set(re.findall(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", text, re.DOTALL))
+    return set(
+        re.findall(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", text, re.DOTALL)
+    )
 
 
 def own_certificates() -> str:
-    """What the host trusts beyond the public authorities. With those, a variable would be too long for Linux."""
+    """What the host trusts beyond the public authorities, which would not fit in a variable."""
     files = ["/etc/ssl/certs/ca-certificates.crt", *map(variable, CERTIFICATE_VARIABLES)]
     trusted = certificates_in([Path(file) for file in files])
     public = certificates_in(list(Path("/usr/share/ca-certificates/mozilla").glob("*.crt")))
@@ -96,8 +103,12 @@ def free_port() -> int:
 
 def main(folder: Path, address: str) -> None:
     settings = host_settings()
-    urls = re.findall(r"https?://[^\s,|]+", " ".join([*PUBLIC.values(), *ALSO_PUBLIC, *settings.values()]))
-    (folder / "allowed").write_text("".join(f"{line}\n" for line in sorted(set(map(pattern, urls)))))
+    urls = re.findall(
+        r"https?://[^\s,|]+", " ".join([*PUBLIC.values(), *ALSO_PUBLIC, *settings.values()])
+    )
+    (folder / "allowed").write_text(
+        "".join(f"{line}\n" for line in sorted(set(map(pattern, urls))))
+    )
 
     # Every pod can reach the proxy, and only builds are told this.
     password = secrets.token_hex(16)
@@ -127,7 +138,9 @@ def main(folder: Path, address: str) -> None:
         env["http_proxy"] = proxy
     if variable("PIP_TRUSTED_HOST"):
         env["PIP_TRUSTED_HOST"] = variable("PIP_TRUSTED_HOST")
-    (folder / "values.json").write_text(json.dumps({"builds": {"env": env}, "caCertificates": own_certificates()}))
+    (folder / "values.json").write_text(
+        json.dumps({"builds": {"env": env}, "caCertificates": own_certificates()})
+    )
     print(port)
 
 

@@ -63,8 +63,9 @@ fn a_labelled_tenants_function_gets_the_secrets_that_it_names_but_no_account_tok
         shop.kubectl(&format!("patch function hello --type merge -p {patch}"));
         shop.answers(status);
     }
-    let files = shop.kubectl(&format!("exec {} -- grep -rh --include=password . /userfunc", shop.names("pods")[0]));
-    assert_eq!(files, "sesame\n");
+    // Once in memory, and not on disk beside the code.
+    let search = "grep -rh --include=password . /meitner-scratch /userfunc";
+    assert_eq!(shop.kubectl(&format!("exec {} -- {search}", shop.names("pods")[0])), "sesame\n");
 }
 
 #[test]
