@@ -14,6 +14,9 @@
 - name: a view that is called main
   files: {main.py: "from flask import Flask\napp = Flask(__name__)\n@app.route('/')\ndef main(): pass\n"}
   finds: python wsgi main:app
+- name: lines that end in a carriage return alone
+  files: {main.py: "from flask import Flask\rapp = Flask(__name__)\r@app.route('/')\rdef main(): pass\r"}
+  finds: python wsgi main:app
 - name: an app beside a handler
   files: {main.py: "from flask import Flask\napp = Flask(__name__)\ndef main(event, context): pass\n"}
   asks: both an app and a handler

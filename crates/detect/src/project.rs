@@ -120,7 +120,8 @@ impl<'a> Project<'a> {
             Content::File(content) => content,
         };
         let (text, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(MAX_FILE_BYTES)]);
-        let text = Rc::<str>::from(text);
+        // To Python a carriage return alone ends a line too.
+        let text = Rc::<str>::from(text.replace("\r\n", "\n").replace('\r', "\n"));
         texts.bytes += content.len();
         texts.by_path.insert(path.into(), text.clone());
         text
