@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{Tenant, wait_for};
+use super::{Deployed, Tenant, wait_for};
 
 const COUNTER: &str = "def main(event, context): print('fired', event['headers']['x-fission-timer-tick']); return ''";
 
-pub fn start(tenant: &Tenant) {
+pub fn start(tenant: &Tenant) -> Deployed {
     let function = tenant.python(COUNTER);
     tenant
         .api("POST", "/timetriggers", json!({ "name": "each", "functionName": function.name, "cron": "* * * * * *" }))
         .is(201);
+    function
 }
 
 /// Waits for a tick that is due from now on. Every second up to it must be on record, and have been printed once.

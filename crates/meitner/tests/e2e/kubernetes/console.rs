@@ -2,7 +2,7 @@
 
 use meitner_harness::archive::zip;
 use meitner_harness::cluster::{Cluster, EXAMPLE, HOME, alone};
-use meitner_harness::{HELLO, assert_has, output_of, providers, send, ticks, wait_until};
+use meitner_harness::{HELLO, assert_has, providers, send, ticks, wait_until};
 use serde_json::json;
 
 fn replace_the_leader(cluster: &Cluster) {
@@ -73,7 +73,9 @@ fn a_labelled_tenants_function_gets_the_secrets_that_it_names_but_no_account_tok
 fn ticks_fire_once_and_a_build_resumes_across_a_change_of_leader() {
     let Some((cluster, _turn)) = alone() else { return };
     let tenant = cluster.platform().tenant();
-    ticks::start(&tenant);
+    let counter = ticks::start(&tenant);
+    // Not its pod's own log: the cell may go to sleep while no controller leads.
+    let output = || json!(counter.log("?limit=5000")).to_string();
     let script = "#!/bin/sh\nuntil [ -e /tmp/go-on ]; do sleep 0.1; done\ncp -r . $DEPLOY_PKG";
     let function =
         tenant.deploy_archive(&[("buildcmd", "./build.sh")], &zip(&[("build.sh", script), ("main.py", HELLO)]));
@@ -87,13 +89,13 @@ fn ticks_fire_once_and_a_build_resumes_across_a_change_of_leader() {
     };
     wait_until("the build", || jobs().len() == 1);
     let first = jobs();
-    ticks::check(&tenant, || output_of(&tenant));
+    ticks::check(&tenant, output);
 
     replace_the_leader(cluster);
     wait_until("another build", || matches!(&jobs()[..], [job] if *job != first[0]));
     cluster.kubectl(&format!("exec -n {} {} -- touch /tmp/go-on", tenant.namespace(), jobs()[0]));
     assert_eq!(function.get("").is(200).text(), "hello world");
-    ticks::check(&tenant, || output_of(&tenant));
+    ticks::check(&tenant, output);
     wait_until("the build's pod to go", || jobs().is_empty());
     tenant.api("DELETE", "/timetriggers/each", json!(null)).is(200);
 }

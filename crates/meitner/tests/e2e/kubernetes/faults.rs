@@ -44,6 +44,9 @@ fn a_cell_and_each_role_are_killed() {
         tenant.api("DELETE", &format!("/functions/{name}"), json!(null)).is(200);
     }
     wait_until("its cells to go", || cluster.list(&format!("pods -n {}", tenant.namespace())).is_empty());
+    // The new leader sets up every tenant that earlier tests have left, and the next test's would wait behind them.
+    let newcomer = platform.tenant();
+    wait_until("a new tenant to be ready", || newcomer.get("/functions").status == 200);
 }
 
 #[test]
