@@ -38,6 +38,9 @@
 - name: the middleware around an app is not skipped
   files: {main.py: "from fastapi import FastAPI\napp: FastAPI = FastAPI()\napplication = Guard(\n    app,\n)\n"}
   finds: python asgi main:application
+- name: an app at the end of a chain of calls
+  files: {main.py: "from mcp.server.mcpserver import MCPServer\napp = MCPServer('a').streamable_http_app()\n"}
+  finds: python asgi main:app
 - name: two apps in a file
   files: {main.py: "from fastapi import FastAPI\none = FastAPI()\ntwo = FastAPI()\n"}
   asks: main:one or main:two

@@ -97,13 +97,14 @@ impl Module {
         let mut apps: Vec<App> = Vec::new();
         for (names, call, arguments) in self.assignments().take(4 * MAX_DEFINITIONS) {
             let made_by = call.rsplit('.').next().unwrap_or_default();
+            let line = arguments.lines().next().unwrap_or_default();
+            let is_called = |name: &str| name == made_by || line.contains(&format!(").{name}("));
             let constructor =
-                CONSTRUCTORS.into_iter().find(|(name, _)| *name == made_by).map(|(_, interface)| interface);
+                CONSTRUCTORS.into_iter().find(|(name, _)| is_called(name)).map(|(_, interface)| interface);
             let Some(&name) = names.iter().find(|name| is_app_name(name)).or(names.first()) else { continue };
             let first_argument = arguments.trim_start().trim_start_matches("app=");
             let wraps = |app: &App| {
-                first_word(first_argument) == app.name
-                    || constructor.is_some() && has_word(arguments.lines().next().unwrap_or_default(), &app.name)
+                first_word(first_argument) == app.name || constructor.is_some() && has_word(line, &app.name)
             };
             let wrapped = apps.iter().position(wraps).filter(|_| is_app_name(name) || constructor.is_some());
             let is_from_factory = is_app_name(name)

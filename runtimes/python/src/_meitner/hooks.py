@@ -1,4 +1,4 @@
-"""Adapts modules of the standard library to a cell, when and if they are imported."""
+"""Adapts modules to a cell, when and if they are imported."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _waiting: dict[str, Callable[[Any], None]] = {}
 def install() -> None:
     sys.meta_path.insert(0, _Finder())
     after_import("ctypes.util", _adapt_libraries)
+    after_import("mcp.server.transport_security", _adapt_mcp)
     if not os.path.islink("/dev/shm"):
         for name in ("heap", "shared_memory", "synchronize"):
             after_import(f"multiprocessing.{name}", _adapt_shared_memory)
@@ -34,6 +35,12 @@ def _adapt_libraries(module: Any) -> None:
     from . import libraries
 
     libraries.adapt(module)
+
+
+def _adapt_mcp(module: Any) -> None:
+    from . import mcp_hosts
+
+    mcp_hosts.adapt(module)
 
 
 def _adapt_shared_memory(module: Any) -> None:

@@ -1,4 +1,4 @@
-- name: an MCP server answers a call to its tool
+- name: an MCP server answers a call to its tool at any host, but not from another site's page
   files:
     requirements.txt: "mcp<2\n"
     main.py: |
@@ -15,9 +15,23 @@
   calls:
     - method: POST
       path: /mcp
-      headers: {Content-Type: application/json, Accept: "application/json, text/event-stream"}
+      headers: {Host: sums.example, Content-Type: application/json, Accept: "application/json, text/event-stream"}
       body: '{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "add", "arguments": {"first": 40, "second": 2}}}'
       has: '"text":"42"'
+    - {method: POST, path: /mcp, headers: {Content-Type: application/json, Origin: "http://other.example"}, body: "{}", status: 403}
+
+- name: an MCP server keeps to the hosts that it names
+  files:
+    requirements.txt: "mcp>=2,<3\n"
+    main.py: |
+      from mcp.server.mcpserver import MCPServer
+      from mcp.server.transport_security import TransportSecuritySettings
+
+      hosts = TransportSecuritySettings(allowed_hosts=["sums.example"])
+      app = MCPServer("sums").streamable_http_app(transport_security=hosts)
+  interface: asgi
+  calls:
+    - {method: POST, path: /mcp, headers: {Host: other.example, Content-Type: application/json}, body: "{}", status: 421}
 
 - name: Django under ASGI links to its collected files by their hashed names, and serves them
   flags: --interface asgi --entrypoint shop.asgi:application
