@@ -31,6 +31,9 @@
   finds: python wsgi site:app
 - name: Flask-SocketIO, whose sockets need its own server
   files: {chat.py: "from app import create_app, socketio\napp = create_app()\nif __name__ == '__main__':\n    socketio.run(app)\n", app/__init__.py: "from flask import Flask\ndef create_app():\n    return Flask(__name__)\n"}
+  finds: python server flask --app chat.py run
+- name: Flask-SocketIO on eventlet
+  files: {requirements.txt: "eventlet\n", chat.py: "from flask import Flask\napp = Flask(__name__)\nsocketio.run(app)\n"}
   finds: python server python chat.py
 - name: views that import the app
   files: {run.py: "from shop import app\n", shop/__init__.py: "from flask import Flask\napp = Flask(__name__)\n", shop/views.py: "from shop import app\n"}

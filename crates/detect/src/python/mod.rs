@@ -141,9 +141,13 @@ impl File<'_, '_> {
     fn server(&self, is_app: bool) -> Offer {
         let script = quoted(&self.project.name_in_cell(self.path, Language::Python));
         let is_streamlit = self.module.imports("streamlit");
-        let command = match is_streamlit {
-            true => format!("streamlit run {script} --server.port $PORT --server.headless true"),
-            false => format!("python {script}"),
+        let command = if is_streamlit {
+            format!("streamlit run {script} --server.port $PORT --server.headless true")
+        } else if is_app && self.module.needs_own_server() && !self.lists_green_threads() {
+            // Without those, `socketio.run` refuses to start outside a terminal.
+            format!("flask --app {script} run")
+        } else {
+            format!("python {script}")
         };
         // A handler's top level runs anyway, so only a main would be skipped.
         let listens =
@@ -160,6 +164,11 @@ impl File<'_, '_> {
         offer.entrypoint = self.path.into();
         offer.doubt = self.module.has_own_handler().then(|| app_or_handler(self.path, Interface::Server));
         offer
+    }
+
+    fn lists_green_threads(&self) -> bool {
+        let lists_one = |manifest: &&str| has_any(&self.project.text(manifest), &["eventlet", "gevent"]);
+        Language::Python.manifests().iter().any(lists_one)
     }
 
     fn handlers(&self, has_a_main: bool, any_app: Option<Interface>) -> Vec<Offer> {

@@ -87,7 +87,7 @@ impl Module {
         runs_bottle || runs_at_once || is_called && has_any(&self.text, &LISTENS)
     }
 
-    /// Flask-SocketIO's sockets need the server that it chooses, which the app object knows nothing of.
+    /// Flask-SocketIO's sockets need a server that hands them the connection, as the interface `wsgi` does not.
     pub fn needs_own_server(&self) -> bool {
         self.text.contains("socketio.run(")
     }
