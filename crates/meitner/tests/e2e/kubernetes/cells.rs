@@ -84,9 +84,11 @@ def main(event, context):
     try: status = urllib.request.urlopen(event['query']['url'], timeout=10).status
     except urllib.error.HTTPError as error: status = error.code
     except OSError: status = 'fenced'
+    try: writes_code = bool(open('/userfunc/planted', 'x'))
+    except PermissionError: writes_code = False
     mounts = [line.split() for line in open('/proc/mounts')]
     return {
-        'admin': status, 'mounted': os.path.exists('/run/secrets'),
+        'admin': status, 'mounted': os.path.exists('/run/secrets'), 'writes code': writes_code,
         'writable': sorted(at for _, at, kind, *_ in mounts if kind not in ('tmpfs', 'proc', 'mqueue') and os.access(at, os.W_OK)),
     }";
     let function = cluster.platform().tenant().python(code);
@@ -96,7 +98,9 @@ def main(event, context):
         seen = function.get(&url).is(200).json();
         assert!(seen["admin"] == 403 || seen["admin"] == "fenced", "{}", seen["admin"]);
     }
-    assert_eq!((&seen["mounted"], &seen["writable"]), (&json!(false), &json!([])));
+    assert_eq!(seen["mounted"], false);
+    // Of the node's disk the pod may write only to the volume for code, and a function not even to that.
+    assert_eq!((&seen["writable"], &seen["writes code"]), (&json!(["/userfunc"]), &json!(false)));
     let namespace = function.tenant.namespace();
     let pod = cluster.kubectl(&format!("get pods -n {namespace} -o name"));
     let token = cluster.kubectl(&format!("exec -n {namespace} {} -- cat /run/meitner/token", pod.trim()));
