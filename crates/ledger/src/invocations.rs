@@ -11,6 +11,7 @@ use crate::{Ledger, Result, sql};
 
 /// What a result counts for at the least, so that a limit on bytes also bounds their number.
 pub const LEAST_RESULT_BYTES: u64 = 2048;
+const MOST_CONSOLES: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,6 +23,7 @@ pub enum State {
     Failed,
 }
 
+#[derive(Clone, Copy)]
 pub struct NewCall<'a> {
     pub id: &'a str,
     pub tenant: &'a str,
@@ -187,11 +189,10 @@ pub(crate) fn lock_key(tenant: &str) -> String {
     format!("invocations {tenant}")
 }
 
-impl Ledger {
-    /// Gives the call's id, or that of an earlier one with its key. `None` if there is no room.
-    pub async fn enqueue(&self, call: NewCall<'_>, limits: Room) -> Result<Option<String>> {
-        let NewCall { id, tenant, namespace, function, function_uid, dedup_key, request, failure } = call;
-        let mut statements = Vec::new();
+impl NewCall<'_> {
+    /// With no `limits` it is known to fit.
+    fn insert(&self, limits: Option<Room>, now_us: i64, statements: &mut Vec<Statement>) {
+        let &Self { id, tenant, namespace, function, function_uid, dedup_key, request, failure } = self;
         if let Some(key) = dedup_key {
             // A call to an earlier function of this name must not stand for this one.
             let free_key = "UPDATE invocations SET dedup_key = NULL
@@ -202,8 +203,9 @@ impl Ledger {
         let insert = "INSERT INTO invocations (id, tenant, namespace, function, dedup_key, state, attempts, failures,
                 accepted_us, queued_us, due_us, bytes, request, function_uid)
             SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $6, $7, $8, $11
-            WHERE (SELECT COUNT(*) < $9 AND CAST(COALESCE(SUM(bytes), 0) AS BIGINT) + $7 <= $10
-                FROM invocations WHERE tenant = $2 AND state IN ('queued', 'running', 'failed'))
+            WHERE CAST($9 AS BIGINT) IS NULL
+                OR (SELECT COUNT(*) < $9 AND CAST(COALESCE(SUM(bytes), 0) AS BIGINT) + $7 <= $10
+                    FROM invocations WHERE tenant = $2 AND state IN ('queued', 'running', 'failed'))
             ON CONFLICT DO NOTHING";
         statements.push(sql!(
             insert,
@@ -212,11 +214,11 @@ impl Ledger {
             namespace,
             function,
             dedup_key,
-            self.now().as_microsecond(),
+            now_us,
             request.len(),
             request,
-            limits.calls,
-            limits.bytes,
+            limits.map(|room| room.calls),
+            limits.map(|room| room.bytes),
             function_uid,
         ));
 
@@ -225,11 +227,59 @@ impl Ledger {
                 result = $4, due_us = NULL, ended_us = accepted_us WHERE id = $1 AND tenant = $2";
             statements.push(sql!(fail, id, tenant, attempts, result));
         }
+    }
 
+    fn find(&self) -> Statement {
         let find = "SELECT id FROM invocations WHERE id = $1 AND tenant = $2
             UNION SELECT id FROM invocations WHERE tenant = $2 AND function = $3 AND dedup_key = $4";
-        statements.push(sql!(find, id, tenant, function, dedup_key));
-        self.database.write(&lock_key(tenant), statements).await?.optional(|row| row.take("id"))
+        sql!(find, self.id, self.tenant, self.function, self.dedup_key)
+    }
+}
+
+impl Ledger {
+    /// Gives the call's id, or that of an earlier one with its key. `None` if there is no room.
+    pub async fn enqueue(&self, call: NewCall<'_>, limits: Room) -> Result<Option<String>> {
+        let mut statements = Vec::new();
+        call.insert(Some(limits), self.now().as_microsecond(), &mut statements);
+        statements.push(call.find());
+        self.database.write(&lock_key(call.tenant), statements).await?.optional(|row| row.take("id"))
+    }
+
+    /// The same for calls of one tenant, in one write. The process must queue no others of that tenant's meanwhile.
+    pub async fn enqueue_all(&self, calls: &[NewCall<'_>], limits: Room) -> Result<Vec<Option<String>>> {
+        let tenant = match calls {
+            [] => return Ok(Vec::new()),
+            &[only] => return Ok(vec![self.enqueue(only, limits).await?]),
+            [first, ..] => first.tenant,
+        };
+        // Counting takes longer than all the rest, so only a queue that is nearly full is counted for each call.
+        let limits = (!self.has_room_for(tenant, calls, limits).await?).then_some(limits);
+        let mut statements = Vec::new();
+        for call in calls {
+            call.insert(limits, self.now().as_microsecond(), &mut statements);
+        }
+        self.execute(&lock_key(tenant), statements).await?;
+
+        let mut ids = Vec::new();
+        for call in calls {
+            ids.push(match (limits, call.dedup_key) {
+                (None, None) => Some(call.id.into()),
+                _ => self.database.read(call.find()).await?.optional(|row| row.take("id"))?,
+            });
+        }
+        Ok(ids)
+    }
+
+    async fn has_room_for(&self, tenant: &str, calls: &[NewCall<'_>], limits: Room) -> Result<bool> {
+        let count = "SELECT COUNT(*) AS calls, CAST(COALESCE(SUM(bytes), 0) AS BIGINT) AS bytes
+            FROM invocations WHERE tenant = $1 AND state IN ('queued', 'running', 'failed')";
+        let rows = self.database.read(sql!(count, tenant)).await?;
+        let held = rows.optional(|row| Ok(Room { calls: row.take("calls")?, bytes: row.take("bytes")? }))?;
+        let Some(held) = held else { return Ok(false) };
+        // Other consoles may be adding as much.
+        let consoles = if self.is_shared() { MOST_CONSOLES } else { 1 };
+        let bytes: u64 = calls.iter().map(|call| call.request.len() as u64).sum();
+        Ok(held.calls + consoles * calls.len() as u64 <= limits.calls && held.bytes + consoles * bytes <= limits.bytes)
     }
 
     /// The UIDs and namespaces of the tenants that have a call that is running, or due by then.

@@ -43,6 +43,7 @@ on_both_engines!(
     a_dead_letter_waits_until_it_is_redriven_as_new,
     purging_drops_only_the_selected_dead_letters,
     a_key_stands_for_one_call_of_one_function_of_one_tenant,
+    calls_that_share_a_write_fare_as_they_would_one_by_one,
     only_calls_that_have_not_succeeded_count_against_the_limits,
     recovery_spares_exactly_the_calls_that_it_is_given,
     a_list_goes_on_where_the_last_page_ended,
@@ -231,6 +232,17 @@ async fn a_key_stands_for_one_call_of_one_function_of_one_tenant(ledger: &Ledger
     // A sender that got no answer sends the same id again.
     assert_eq!(&enqueue(ledger, call(first)).await, first);
     assert_eq!(stored(ledger, first).await.state, State::Succeeded);
+}
+
+async fn calls_that_share_a_write_fare_as_they_would_one_by_one(ledger: &Ledger) {
+    let keyed = |id| NewCall { dedup_key: Some("key"), ..call(id) };
+    let id = |id: &str| Some(id.to_owned());
+    let with_room = ledger.enqueue_all(&[call("a"), keyed("b"), keyed("c")], UNLIMITED).await.unwrap();
+    assert_eq!(with_room, [id("a"), id("b"), id("b")]);
+    let one_more = Room { calls: 3, ..UNLIMITED };
+    let nearly_full = ledger.enqueue_all(&[call("d"), call("e"), keyed("f")], one_more).await.unwrap();
+    assert_eq!(nearly_full, [id("d"), None, id("b")]);
+    assert_eq!(ids_in(ledger, None).await, ["a", "b", "d"]);
 }
 
 async fn only_calls_that_have_not_succeeded_count_against_the_limits(ledger: &Ledger) {

@@ -3,6 +3,7 @@
 //!
 //! It must not know who queued a call, nor how one reaches a cell: it sees functions only through [`Functions`].
 
+mod accept;
 mod attempt;
 mod functions;
 mod reply;
@@ -16,13 +17,10 @@ use std::time::Duration;
 
 pub use functions::{Functions, RoutedFunctions};
 use jiff::Timestamp;
-use meitner_ledger::invocations::{NewCall, Room, Selection, State};
+use meitner_ledger::invocations::{Selection, State};
 use meitner_ledger::{Ledger, LedgerError};
 use meitner_locks::Locks;
 use meitner_records::Owner;
-use meitner_resources::quantity::Size;
-use meitner_router::QueuedCall;
-use meitner_telemetry::METRICS;
 use meitner_wire::{Failure, FailureKind};
 use parking_lot::Mutex;
 pub use reply::text_or_base64;
@@ -31,8 +29,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use worker::Worker;
 
-/// Of one tenant's requests that wait or have failed.
-const MAX_QUEUED_BYTES: u64 = 256 << 20;
 /// Between the clocks of consoles. A call that was queued further ahead than this was queued while the clock was wrong.
 const MAX_SKEW: Duration = Duration::from_secs(60);
 const SCAN_INTERVAL: Duration = Duration::from_secs(5);
@@ -53,6 +49,8 @@ pub struct Queue {
     max_calls: u64,
     /// By the tenant's UID: tells its worker that there may be more to do.
     wakers: Mutex<HashMap<String, Arc<Notify>>>,
+    /// By the tenant's UID: the calls that wait for the next write.
+    arrivals: Mutex<HashMap<String, Vec<accept::Arrival>>>,
     workers: TaskTracker,
     closing: CancellationToken,
 }
@@ -72,50 +70,13 @@ impl Queue {
             earliest_now,
             max_calls,
             wakers: Mutex::default(),
+            arrivals: Mutex::default(),
             workers: TaskTracker::new(),
             closing: CancellationToken::new(),
         });
         let scanner = queue.clone();
         meitner_tasks::spawn_restarting("scan for queued calls", move || scanner.clone().scan());
         queue
-    }
-
-    /// Returns once the call is durable. Gives its id, or that of the call which it repeats.
-    pub async fn accept(self: &Arc<Self>, call: QueuedCall) -> Result<String, Failure> {
-        let Some(tenant) = self.functions.tenant(&call.namespace) else {
-            return Err(FailureKind::Unavailable.because("the tenant is not being served"));
-        };
-        let request = serde_json::json!(call.request).to_string();
-        let last_result = call.failure.as_ref().map(|failure| (failure.attempts, reply::of_trigger(failure)));
-        let new = NewCall {
-            id: &call.id,
-            tenant: &tenant.uid,
-            namespace: &call.namespace,
-            function: &call.function,
-            function_uid: &call.function_uid,
-            dedup_key: call.dedup_key.as_deref(),
-            request: &request,
-            failure: last_result.as_ref().map(|(attempts, result)| (*attempts, result.as_str())),
-        };
-        let room = Room { calls: self.max_calls, bytes: MAX_QUEUED_BYTES };
-
-        let _lock = self.locks.queue(&call.namespace).await;
-        let Some(id) = self.ledger.enqueue(new, room).await.map_err(unavailable)? else {
-            let limit = format!("{} calls or {}", room.calls, Size(room.bytes));
-            let cause = format!("the queue is full: with dead letters it holds {limit}");
-            return Err(FailureKind::Overloaded.because(cause));
-        };
-        let is_repeat = id != call.id;
-        if is_repeat {
-            return Ok(id);
-        }
-        if call.failure.is_some() {
-            METRICS.invocations.of("failed").inc();
-        } else {
-            METRICS.invocations.of("accepted").inc();
-            self.wake(Owner::new(&call.namespace, &tenant.uid));
-        }
-        Ok(id)
     }
 
     /// Queues dead letters as if they were new, and says how many.

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use meitner_ledger::invocations::Invocation;
 use meitner_resources::{InvocationConfig, Namespace, Persistence, named};
+use meitner_router::QueuedCall;
 use meitner_tenancy::{Source, Tenant};
 use serde_json::json;
 use tempfile::TempDir;
@@ -117,6 +118,18 @@ impl Fixture {
     fn calls(&self) -> Vec<(u64, u32)> {
         self.functions.calls.lock().clone()
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_arrive_together_are_each_stored_when_answered_and_keep_to_the_limit() {
+    let fixture = Fixture::new().answering((0..MAX_CALLS).map(|_| Answer::Hang));
+    let accept = async |number: u64| {
+        let id = fixture.accept("ada", &number.to_string(), None).await.ok()?;
+        Some(fixture.invocation("ada", &id).await.id == number.to_string())
+    };
+    let mut outcomes = futures::future::join_all((0..MAX_CALLS / 2).map(accept)).await;
+    outcomes.extend(futures::future::join_all((MAX_CALLS..2 * MAX_CALLS).map(accept)).await);
+    assert_eq!(outcomes.into_iter().flatten().collect::<Vec<_>>(), [true; MAX_CALLS as usize]);
 }
 
 #[tokio::test(start_paused = true)]
