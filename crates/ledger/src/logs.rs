@@ -1,5 +1,7 @@
 //! Each tenant's log. A line's cursor is how many bytes the tenant had logged at its end, so it also says what to drop.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use meitner_wire::logs::{BatchId, Line, Stream};
 
@@ -10,6 +12,20 @@ use crate::{Ledger, Result, sql, usage};
 pub(crate) const LOCK_KEY: &str = "logs";
 /// For each tenant. Its cells can make up senders, so their number needs a limit.
 const KEPT_RECEIPTS: u32 = 256;
+
+/// The number that stands for a UID in `log_lines`, given the UID's parameter.
+macro_rules! number {
+    ($parameter:literal) => {
+        concat!("(SELECT number FROM log_names WHERE uid = ", $parameter, ")")
+    };
+}
+
+/// Gives a UID a number, unless it has one.
+fn name(uid: &str) -> Statement {
+    let insert = "INSERT INTO log_names SELECT COALESCE((SELECT max(number) FROM log_names), 0) + 1, $1
+        WHERE NOT EXISTS (SELECT 1 FROM log_names WHERE uid = $1)";
+    sql!(insert, uid)
+}
 
 /// Which of a function's lines to read.
 #[derive(Clone, Debug, Default)]
@@ -81,12 +97,20 @@ impl Addition<'_> {
         let extend = "INSERT INTO log_ends SELECT $1, $2, 0, NULL
             WHERE NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $3 AND batch >= $4)
             ON CONFLICT (tenant) DO UPDATE SET cursor = log_ends.cursor + excluded.cursor";
-        let insert = "INSERT INTO logs SELECT tenant, cursor - $2, $3, $4, $5, $6, $7 FROM log_ends WHERE tenant = $1
-            AND NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $8 AND batch >= $9)";
+        let insert = concat!(
+            "INSERT INTO log_lines SELECT ",
+            number!("$1"),
+            ", cursor - $2, ",
+            number!("$3"),
+            ", $4, $5, $6, $7 FROM log_ends WHERE tenant = $1
+            AND NOT EXISTS (SELECT 1 FROM usage_senders WHERE sender = $8 AND batch >= $9)"
+        );
         let tenant = self.tenant;
         let sender = batch.map(|batch| &batch.sender);
         let number = batch.map(|batch| batch.number);
 
+        let uids: HashSet<_> = self.lines.iter().map(|line| line.function_uid.as_str()).chain([tenant]).collect();
+        statements.extend(uids.into_iter().map(name));
         let mut to_end: usize = self.lines.iter().map(Line::size).sum();
         statements.push(sql!(extend, tenant, to_end, sender, number));
         for line in self.lines {
@@ -110,12 +134,18 @@ impl Addition<'_> {
 
     /// Drops the lines beyond the bytes that the tenant may keep, and notes the last of them.
     fn trim(&self, statements: &mut Vec<Statement>) {
-        let note_last_dropped = "UPDATE log_ends SET dropped_cursor = last.cursor, dropped_us = last.time_us
-            FROM (SELECT cursor, time_us FROM logs WHERE tenant = $1
-                AND cursor <= (SELECT cursor - $2 FROM log_ends WHERE tenant = $1) ORDER BY cursor DESC LIMIT 1) AS last
-            WHERE tenant = $1";
-        let delete = "DELETE FROM logs WHERE tenant = $1
-            AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)";
+        let note_last_dropped = concat!(
+            "UPDATE log_ends SET dropped_cursor = last.cursor, dropped_us = last.time_us
+            FROM (SELECT cursor, time_us FROM log_lines WHERE tenant = ",
+            number!("$1"),
+            " AND cursor <= (SELECT cursor - $2 FROM log_ends WHERE tenant = $1) ORDER BY cursor DESC LIMIT 1) AS last
+            WHERE tenant = $1"
+        );
+        let delete = concat!(
+            "DELETE FROM log_lines WHERE tenant = ",
+            number!("$1"),
+            " AND cursor <= (SELECT dropped_cursor FROM log_ends WHERE tenant = $1)"
+        );
         statements.push(sql!(note_last_dropped, self.tenant, self.kept_bytes));
         statements.push(sql!(delete, self.tenant));
     }
@@ -137,21 +167,49 @@ impl Addition<'_> {
 }
 
 /// Files a tenant's log under its new UID, in front of what it has logged there.
-pub(crate) fn move_tenant(old: &str, new: &str) -> [Statement; 6] {
-    let append_new_to_old =
-        "UPDATE logs SET tenant = $1, cursor = cursor + (SELECT cursor FROM log_ends WHERE tenant = $1)
-        WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
+pub(crate) fn move_tenant(old: &str, new: &str) -> [Statement; 8] {
+    let append_new_to_old = concat!(
+        "UPDATE log_lines SET tenant = ",
+        number!("$1"),
+        ", cursor = cursor + (SELECT cursor FROM log_ends WHERE tenant = $1) WHERE tenant = ",
+        number!("$2"),
+        " AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)"
+    );
+    let move_lines = concat!("UPDATE log_lines SET tenant = ", number!("$2"), " WHERE tenant = ", number!("$1"));
     let extend_old =
         "UPDATE log_ends SET cursor = cursor + COALESCE((SELECT cursor FROM log_ends WHERE tenant = $2), 0)
         WHERE tenant = $1";
     let drop_new_end = "DELETE FROM log_ends WHERE tenant = $2 AND EXISTS (SELECT 1 FROM log_ends WHERE tenant = $1)";
     [
+        name(old),
+        name(new),
         sql!(append_new_to_old, old, new),
         sql!(extend_old, old, new),
         sql!(drop_new_end, old, new),
-        sql!("UPDATE logs SET tenant = $2 WHERE tenant = $1", old, new),
+        sql!(move_lines, old, new),
         sql!("UPDATE log_ends SET tenant = $2 WHERE tenant = $1", old, new),
         sql!("DELETE FROM log_receipts WHERE tenant = $1", old),
+    ]
+}
+
+/// Files a function's lines under its new UID.
+pub(crate) fn move_function(tenant: &str, old: &str, new: &str) -> [Statement; 2] {
+    let update = concat!(
+        "UPDATE log_lines SET function = ",
+        number!("$3"),
+        " WHERE tenant = ",
+        number!("$1"),
+        " AND function = ",
+        number!("$2")
+    );
+    [name(new), sql!(update, tenant, old, new)]
+}
+
+pub(crate) fn forget(tenant: &str) -> [Statement; 3] {
+    [
+        sql!("DELETE FROM log_ends WHERE tenant = $1", tenant),
+        sql!(concat!("DELETE FROM log_lines WHERE tenant = ", number!("$1")), tenant),
+        sql!("DELETE FROM log_receipts WHERE tenant = $1", tenant),
     ]
 }
 
@@ -159,8 +217,11 @@ pub(crate) fn move_tenant(old: &str, new: &str) -> [Statement; 6] {
 macro_rules! select_lines {
     ($request:literal, $order:literal) => {
         concat!(
-            "SELECT cursor, time_us, stream, request_id, message FROM logs
-            WHERE tenant = $1 AND function_uid = $2 AND cursor > $3 AND time_us >= $4 AND ",
+            "SELECT cursor, time_us, stream, request_id, message FROM log_lines WHERE tenant = ",
+            number!("$1"),
+            " AND function = ",
+            number!("$2"),
+            " AND cursor > $3 AND time_us >= $4 AND ",
             $request,
             " ORDER BY cursor ",
             $order,
@@ -217,8 +278,11 @@ impl Ledger {
     }
 
     pub async fn log_extent(&self, tenant: &str) -> Result<Extent> {
-        let select = "SELECT cursor, dropped_cursor, dropped_us,
-            (SELECT min(cursor) FROM logs WHERE tenant = $1) AS first_cursor FROM log_ends WHERE tenant = $1";
+        let select = concat!(
+            "SELECT cursor, dropped_cursor, dropped_us, (SELECT min(cursor) FROM log_lines WHERE tenant = ",
+            number!("$1"),
+            ") AS first_cursor FROM log_ends WHERE tenant = $1"
+        );
         let extent = self.database.read(sql!(select, tenant)).await?.optional(|row| {
             let end: u64 = row.take("cursor")?;
             let first: Option<u64> = row.take("first_cursor")?;
@@ -236,12 +300,15 @@ impl Ledger {
     /// Drops every tenant's lines from before a time.
     pub async fn expire_lines(&self, before: Timestamp) -> Result<()> {
         // In steps, so that other writes can run in between.
-        let delete = "DELETE FROM logs WHERE (tenant, cursor) IN
-            (SELECT tenant, cursor FROM logs WHERE time_us < $1 LIMIT 10000) RETURNING cursor";
+        let delete = "DELETE FROM log_lines WHERE (tenant, cursor) IN
+            (SELECT tenant, cursor FROM log_lines WHERE time_us < $1 LIMIT 10000) RETURNING cursor";
+        let drop_unused_names = "DELETE FROM log_names
+            WHERE NOT EXISTS (SELECT 1 FROM log_lines WHERE tenant = log_names.number)
+            AND NOT EXISTS (SELECT 1 FROM log_lines WHERE function = log_names.number)";
         loop {
             let deleted = self.database.write(LOCK_KEY, vec![sql!(delete, before.as_microsecond())]).await?;
             if deleted.is_empty() {
-                return Ok(());
+                return self.execute(LOCK_KEY, vec![sql!(drop_unused_names)]).await;
             }
         }
     }

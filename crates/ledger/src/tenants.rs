@@ -100,13 +100,11 @@ impl Ledger {
             "DELETE FROM runs WHERE schedule IN (SELECT uid FROM objects WHERE tenant = $1)",
             "DELETE FROM objects WHERE tenant = $1",
             "DELETE FROM invocations WHERE tenant = $1",
-            "DELETE FROM log_ends WHERE tenant = $1",
-            "DELETE FROM logs WHERE tenant = $1",
-            "DELETE FROM log_receipts WHERE tenant = $1",
             "DELETE FROM released_archives WHERE tenant = $1",
             "DELETE FROM set_aside WHERE tenant = $1",
         ];
-        let statements = deletions.into_iter().map(|statement| sql!(statement, tenant)).collect();
+        let statements =
+            deletions.into_iter().map(|statement| sql!(statement, tenant)).chain(logs::forget(tenant)).collect();
         self.execute(logs::LOCK_KEY, statements).await
     }
 

@@ -5,9 +5,16 @@
 use super::Dialect;
 
 /// Step N takes the schema from version N to N + 1.
-pub fn steps(dialect: Dialect) -> [String; 5] {
+pub fn steps(dialect: Dialect) -> [String; 6] {
     let words = Words::of(dialect);
-    [tokens_and_runs(words), logs_usage_and_bars(words), invocations(words), logs_by_request(), ownership(words)]
+    [
+        tokens_and_runs(words),
+        logs_usage_and_bars(words),
+        invocations(words),
+        logs_by_request(),
+        ownership(words),
+        numbered_logs(words),
+    ]
 }
 
 /// What the engines spell differently.
@@ -207,6 +214,36 @@ fn ownership(Words { integer, strict, clustered }: Words) -> String {
     ALTER TABLE invocations ADD COLUMN tried_us {integer};
     -- Where a row has a name, its column `function` holds the function's UID.
     ALTER TABLE usage ADD COLUMN name TEXT;
+    "
+    )
+}
+
+/// A line names its tenant and its function by number. Each UID would stand three times or more beside it, in the indexes.
+fn numbered_logs(Words { integer, strict, .. }: Words) -> String {
+    format!(
+        "
+    CREATE TABLE log_names (number {integer} NOT NULL PRIMARY KEY, uid TEXT NOT NULL UNIQUE){strict};
+    INSERT INTO log_names SELECT row_number() OVER (ORDER BY uid), uid
+        FROM (SELECT tenant AS uid FROM logs UNION SELECT function_uid FROM logs) AS named;
+
+    CREATE TABLE log_lines (
+        tenant     {integer} NOT NULL,
+        cursor     {integer} NOT NULL,
+        function   {integer} NOT NULL,
+        time_us    {integer} NOT NULL,
+        stream     TEXT NOT NULL,
+        request_id TEXT,
+        message    TEXT NOT NULL,
+        PRIMARY KEY (tenant, cursor)
+    ){strict};
+    INSERT INTO log_lines SELECT tenants.number, cursor, functions.number, time_us, stream, request_id, message
+        FROM logs JOIN log_names AS tenants ON tenants.uid = tenant
+            JOIN log_names AS functions ON functions.uid = function_uid
+        ORDER BY tenants.number, cursor;
+    DROP TABLE logs;
+    CREATE INDEX log_lines_of_function ON log_lines (function, tenant, cursor);
+    CREATE INDEX log_lines_of_request ON log_lines (tenant, function, request_id, cursor) WHERE request_id IS NOT NULL;
+    CREATE INDEX log_lines_by_age ON log_lines (time_us);
     "
     )
 }

@@ -86,7 +86,13 @@ fn quotas_suspensions_and_bars_outlive_a_restart_and_a_suspension_costs_no_lifet
     let uid = server.platform.admin(&format!("/debug/tenants/{}", deleted.namespace())).json()["uid"].take();
     let archives = launch.path("data/archives").join(uid.as_str().unwrap());
     let ledger = rusqlite::Connection::open(launch.path("data/ledger.db")).unwrap();
-    let has_log = || ledger.prepare("SELECT 1 FROM logs WHERE tenant = ?1").unwrap().exists([uid.as_str()]).unwrap();
+    let has_log = || {
+        ledger
+            .prepare("SELECT 1 FROM log_lines JOIN log_names ON number = tenant WHERE uid = ?1")
+            .unwrap()
+            .exists([uid.as_str()])
+            .unwrap()
+    };
     wait_until("its log and its archive", || has_log() && archives.exists());
     operator.run(&format!("delete {} --yes", deleted.token));
     assert!(!archives.exists() && !has_log());
