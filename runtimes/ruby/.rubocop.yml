@@ -7,9 +7,9 @@ AllCops:
 Layout/LineLength:
   Max: 120
 
-# A function may raise anything, and its instance must still answer.
+# A function or a gem may raise anything, and the process must still answer.
 Lint/RescueException:
-  Exclude: [src/meitner/instance.rb]
+  Exclude: [src/meitner/instance.rb, src/meitner/trial.rb]
 
 Metrics/AbcSize:
   Max: 30

@@ -4,16 +4,19 @@ use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use meitner_bundle::{Bundle, BundleError, Root, is_zip, root_hint, tidy};
+use meitner_bundle::{Bundle, BundleError, Root, is_zip, link_layer, root_hint, tidy};
 use meitner_wire::{AgentConfig, Failure, FailureKind, Native, Revision, Sidecar, Start};
 
+use crate::family::Family;
 use crate::homes::files::{self, Usage};
-use crate::homes::{CODE, CODE_LINK, PoolFolders};
+use crate::homes::{CACHE, CODE, CODE_LINK, PoolFolders};
 use crate::variables::{self, Variables};
 
 /// What the build of a compiled language leaves.
 pub const WORKER: &str = "meitner-worker";
+const CACHE_VARIABLE: &str = "MEITNER_CACHE";
 const FISSION_CODE_NAME: &str = "deployarchive";
 
 /// A pool's code.
@@ -27,6 +30,7 @@ pub struct Code {
     /// The function's own, and those from its secrets.
     pub env: Variables,
     pub program: Program,
+    pub family: Arc<Family>,
 }
 
 /// What a pool's instances are.
@@ -41,44 +45,63 @@ pub enum Program {
     Native(&'static str),
 }
 
-/// `room_bytes` is what the code of the cell's other pools leaves.
-pub fn save(
+/// Writes the code of a pool in a sidecar.
+pub fn save_for_image(
     config: &AgentConfig,
-    folders: PoolFolders,
+    sidecar: &Sidecar,
     code: &[u8],
     revision: &Revision,
-    mut env: Variables,
-    room_bytes: u64,
-) -> Result<Code, Failure> {
-    let written = match &config.sidecar {
-        Some(sidecar) => write_for_image(config, sidecar, code, revision),
-        None => write_for_runtime(config, &folders.on_disk.join(CODE), code, revision, room_bytes),
-    };
-    let path = written.map_err(|error| match error {
-        BundleError::TooLarge(_) if config.sidecar.is_none() => {
+) -> Result<PathBuf, Failure> {
+    write_for_image(config, sidecar, code, revision).map_err(|error| match error {
+        BundleError::TooLarge(_) => FailureKind::Load.because(error),
+        other => unpacking_failure(other),
+    })
+}
+
+pub fn unpacking_failure(error: BundleError) -> Failure {
+    match error {
+        BundleError::TooLarge(_) => {
             FailureKind::Load.because("its code does not fit in the cell, beside that of the tenant's other functions")
         }
         BundleError::Io(error) => FailureKind::Unavailable.because(format!("cannot save the function's code: {error}")),
         refused => FailureKind::Load.because(refused),
-    })?;
-    if config.launch.start == Start::Compiled && revision.native.is_none() && !path.join(WORKER).is_file() {
-        let advice = "give its Package the source, and the default build command; a plugin cannot run";
-        return Err(FailureKind::Load.because(format!("its code was not built by this platform; {advice}")));
     }
-    if config.separation.is_some() && (revision.alone || config.launch.has_fission_paths) {
-        let _ = symlink(&path, folders.in_memory.join(CODE_LINK));
-    }
-    if config.sidecar.is_none() {
+}
+
+impl Code {
+    /// For code that is in its folders.
+    pub fn new(
+        config: &AgentConfig,
+        revision: &Revision,
+        family: Arc<Family>,
+        folders: PoolFolders,
+        is_zip: bool,
+        usage: Usage,
+    ) -> Result<Self, Failure> {
+        let mut path = folders.on_disk.join(CODE);
+        if !is_zip {
+            path.push(&config.launch.file_name);
+        }
+        if config.launch.start == Start::Compiled && revision.native.is_none() && !path.join(WORKER).is_file() {
+            let advice = "give its Package the source, and the default build command; a plugin cannot run";
+            return Err(FailureKind::Load.because(format!("its code was not built by this platform; {advice}")));
+        }
+        if revision.alone || config.launch.has_fission_paths {
+            let _ = symlink(&path, folders.in_memory.join(CODE_LINK));
+        }
+        let mut env = family.traits.env.clone();
         variables::add_library_path(&mut env, &path);
+        if is_zip {
+            env.insert(CACHE_VARIABLE.into(), folders.on_disk.join(CACHE).display().to_string());
+        }
+        let program = match revision.native {
+            Some(Native::Server { .. }) => Program::Native(Native::SERVER_COMMAND),
+            Some(Native::Site) => Program::Native(Native::SITE_COMMAND),
+            None if variables::need_a_fresh_process(&env, &config.launch) => Program::FreshRuntime,
+            None => Program::Runtime,
+        };
+        Ok(Self { folders, path, usage, env, program, family })
     }
-    let program = match revision.native {
-        Some(Native::Server { .. }) => Program::Native(Native::SERVER_COMMAND),
-        Some(Native::Site) => Program::Native(Native::SITE_COMMAND),
-        None if variables::need_a_fresh_process(&env, &config.launch) => Program::FreshRuntime,
-        None => Program::Runtime,
-    };
-    let usage = files::measure(&folders.on_disk, u64::from(u32::MAX));
-    Ok(Code { folders, path, usage, env, program })
 }
 
 /// As Fission does: the whole zip as a folder, or anything else as one file, at the path that the image expects.
@@ -103,23 +126,30 @@ fn write_for_image(
     Ok(path)
 }
 
-fn write_for_runtime(
+/// Writes code to a pool's folder on disk, and gives the space that it takes. `room_bytes` is what other code leaves.
+pub fn write(
     config: &AgentConfig,
-    folder: &Path,
+    on_disk: &Path,
     code: &[u8],
+    layer: Option<&Path>,
     revision: &Revision,
     room_bytes: u64,
-) -> Result<PathBuf, BundleError> {
-    fs::create_dir_all(folder)?;
+) -> Result<Usage, BundleError> {
+    let folder = on_disk.join(CODE);
+    fs::create_dir_all(&folder)?;
     if is_zip(code) {
         let hint = root_hint(&revision.entrypoint, revision.native.as_ref().and_then(Native::command_line));
-        Bundle::open(code, Root::For(hint), room_bytes)?.unpack(folder)?;
-        return Ok(folder.into());
+        let root = if layer.is_some() { Root::At("") } else { Root::For(hint) };
+        Bundle::open(code, root, room_bytes)?.unpack(&folder)?;
+        fs::create_dir(on_disk.join(CACHE))?;
+    } else {
+        let name = &config.launch.file_name;
+        write_executable(&folder.join(name), &tidy(name, code))?;
     }
-    let name = &config.launch.file_name;
-    let file = folder.join(name);
-    write_executable(&file, &tidy(name, code))?;
-    Ok(file)
+    if let Some(layer) = layer {
+        link_layer(layer, &folder)?;
+    }
+    Ok(files::measure(on_disk, u64::from(u32::MAX)))
 }
 
 fn write_executable(path: &Path, content: &[u8]) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures::stream::{BoxStream, Fuse, StreamExt};
 use http::header::{AUTHORIZATION, HOST};
-use http::{Method, Request, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
@@ -67,7 +67,7 @@ impl ConsoleClient {
 
     pub(crate) async fn post(&self, path: &str, token: &str, body: Bytes) -> Delivery {
         match self.request(Method::POST, path, token, body).await {
-            Ok((status, _)) if !status.is_server_error() => Delivery::Settled,
+            Ok(answer) if !answer.status().is_server_error() => Delivery::Settled,
             _ if self.is_lost() => Delivery::Settled,
             _ => Delivery::TryAgain,
         }
@@ -75,17 +75,21 @@ impl ConsoleClient {
 
     /// Waits for a console that is restarting. A refusal is a failure of the kind `Load`, and all else `Unavailable`.
     pub async fn get(&self, path: &str, token: &str) -> Result<Bytes, Failure> {
+        self.get_with_headers(path, token).await.map(Response::into_body)
+    }
+
+    pub(crate) async fn get_with_headers(&self, path: &str, token: &str) -> Result<Response<Bytes>, Failure> {
         let deadline = Instant::now() + TOTAL_TIMEOUT;
         let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
         // The first retry is at once, because a kept connection may only have been closed meanwhile.
         let mut pause = Duration::ZERO;
         loop {
             let cause = match self.request(Method::GET, path, token, Bytes::new()).await {
-                Ok((StatusCode::OK, body)) => return Ok(body),
-                Ok((status, body)) if status.is_client_error() => {
-                    return Err(FailureKind::Load.because(error_message(status, &body)));
+                Ok(answer) if answer.status() == StatusCode::OK => return Ok(answer),
+                Ok(answer) if answer.status().is_client_error() => {
+                    return Err(FailureKind::Load.because(error_message(&answer)));
                 }
-                Ok((status, body)) => error_message(status, &body),
+                Ok(answer) => error_message(&answer),
                 Err(error) => error.to_string(),
             };
             if self.is_lost() || Instant::now() >= deadline {
@@ -96,7 +100,7 @@ impl ConsoleClient {
         }
     }
 
-    async fn request(&self, method: Method, path: &str, token: &str, body: Bytes) -> io::Result<(StatusCode, Bytes)> {
+    async fn request(&self, method: Method, path: &str, token: &str, body: Bytes) -> io::Result<Response<Bytes>> {
         let request = Request::builder().method(method).uri(path).header(HOST, "console");
         let request = request.header(AUTHORIZATION, format!("Bearer {token}")).body(Full::new(body));
         let mut transport = self.transport.lock().await;
@@ -106,15 +110,15 @@ impl ConsoleClient {
     }
 }
 
-fn error_message(status: StatusCode, body: &[u8]) -> String {
-    match serde_json::from_slice(body) {
+fn error_message(answer: &Response<Bytes>) -> String {
+    match serde_json::from_slice(answer.body()) {
         Ok(ErrorMessage { error }) => error,
-        Err(_) => status.as_str().to_owned(),
+        Err(_) => answer.status().as_str().to_owned(),
     }
 }
 
 impl Transport {
-    async fn exchange(&mut self, request: Request<Full<Bytes>>) -> io::Result<(StatusCode, Bytes)> {
+    async fn exchange(&mut self, request: Request<Full<Bytes>>) -> io::Result<Response<Bytes>> {
         let mut sender = match self.open.take() {
             Some(sender) => sender,
             None => {
@@ -128,6 +132,6 @@ impl Transport {
         let (head, body) = sender.send_request(request).await.map_err(io::Error::other)?.into_parts();
         let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
         self.open = Some(sender);
-        Ok((head.status, body))
+        Ok(Response::from_parts(head, body))
     }
 }

@@ -1,17 +1,18 @@
 //! Brings what a pool needs from the console into the cell, and keeps it current.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meitner_wire::{AgentConfig, Failure, FailureKind, PACKAGES_PATH, Revision};
+use meitner_wire::{AgentConfig, Failure, FailureKind, PACKAGES_PATH, Revision, Sidecar};
 use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 
 use crate::code::Code;
+use crate::code_store::{CodeStore, Placed};
 use crate::event::{Event, Events, PoolId};
-use crate::homes::{MOUNTS, PoolFolders, files};
-use crate::mounts::Mounts;
+use crate::homes::MOUNTS;
+use crate::mounts::{Mounts, Named};
 use crate::{ConsoleClient, code};
 
 /// Changes to secrets must reach calls within 10 s.
@@ -20,6 +21,8 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(4);
 enum FetchCommand {
     Fetch(PoolId, Box<Revision>),
     Discard(PoolId),
+    /// With the UID of a function.
+    Forget(String),
 }
 
 pub struct Fetcher(mpsc::UnboundedSender<FetchCommand>);
@@ -28,22 +31,19 @@ struct FetchWorker {
     config: Arc<AgentConfig>,
     console: ConsoleClient,
     mounts: Mounts,
-    fetched: HashMap<PoolId, Fetched>,
-}
-
-struct Fetched {
-    folders: PoolFolders,
-    /// Of the code.
-    bytes: u64,
+    /// `None` for a job and a sidecar.
+    store: Option<CodeStore>,
 }
 
 impl Fetcher {
-    pub fn start(config: &AgentConfig, console: ConsoleClient, events: Events) -> Self {
+    /// The task ends once the fetcher has been dropped, and the code is on the shelf.
+    pub fn start(config: &AgentConfig, console: ConsoleClient, events: Events) -> (Self, JoinHandle<()>) {
         let (commands, received) = mpsc::unbounded_channel();
-        let worker =
-            FetchWorker { config: config.clone().into(), console, mounts: Mounts::default(), fetched: HashMap::new() };
-        meitner_tasks::spawn_essential("fetcher", worker.run(received, events));
-        Self(commands)
+        let config = Arc::new(config.clone());
+        let scratch_dir = config.separation.as_ref().map(|separation| &separation.scratch_dir);
+        let store = scratch_dir.map(|scratch_dir| CodeStore::open(config.clone(), scratch_dir, console.clone()));
+        let worker = FetchWorker { config, console, mounts: Mounts::default(), store };
+        (Self(commands), meitner_tasks::spawn_essential("fetcher", worker.run(received, events)))
     }
 
     /// The answer is an [`Event::Fetched`].
@@ -54,6 +54,10 @@ impl Fetcher {
     pub fn discard(&self, pool: PoolId) {
         let _ = self.0.send(FetchCommand::Discard(pool));
     }
+
+    pub fn forget(&self, function_uid: &str) {
+        let _ = self.0.send(FetchCommand::Forget(function_uid.into()));
+    }
 }
 
 impl FetchWorker {
@@ -62,12 +66,8 @@ impl FetchWorker {
         loop {
             tokio::select! {
                 command = commands.recv() => match command {
-                    Some(FetchCommand::Fetch(pool, revision)) => {
-                        let code = self.fetch(pool, *revision).await;
-                        let _ = events.send(Event::Fetched(pool, code));
-                    }
-                    Some(FetchCommand::Discard(pool)) => self.discard(pool),
-                    None => return,
+                    Some(command) => self.carry_out(command, &events).await,
+                    None => break,
                 },
                 () = sleep_until(refresh_due), if !self.mounts.is_empty() => {
                     self.mounts.refresh(&self.console, &self.config).await;
@@ -82,40 +82,60 @@ impl FetchWorker {
                 let _ = events.send(Event::Retire);
             }
         }
+        if let Some(store) = self.store {
+            store.close();
+        }
     }
 
-    async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<Code, Failure> {
-        let config = self.config.clone();
-        let folders = PoolFolders::new(&config).map_err(|error| FailureKind::Unavailable.because(error))?;
-        if revision.package.is_empty() {
-            return Ok(Code { path: folders.on_disk.clone(), folders, ..Code::default() });
+    async fn carry_out(&mut self, command: FetchCommand, events: &Events) {
+        match command {
+            FetchCommand::Fetch(pool, revision) => {
+                let code = self.fetch(pool, *revision).await;
+                let _ = events.send(Event::Fetched(pool, code));
+            }
+            FetchCommand::Discard(pool) => {
+                self.mounts.remove(pool);
+                if let Some(store) = &mut self.store {
+                    store.discard(pool);
+                }
+            }
+            FetchCommand::Forget(function_uid) => {
+                if let Some(store) = &mut self.store {
+                    store.discard_shelved(&function_uid);
+                }
+            }
         }
-        let room_bytes = config.code_bytes.saturating_sub(self.fetched.values().map(|fetched| fetched.bytes).sum());
-        self.fetched.insert(pool, Fetched { folders: folders.clone(), bytes: 0 });
-        let mounts_dir =
-            if config.separation.is_some() { folders.in_memory.join(MOUNTS) } else { config.mounts_dir.clone() };
-        let mut env = self.mounts.add(&self.console, &config, &mounts_dir, pool, &revision).await?;
-        env.extend(revision.env.clone());
+    }
 
+    /// For a pool that has fetched before, only the secrets come anew.
+    async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<Code, Failure> {
+        if revision.package.is_empty() {
+            return Ok(Code::default());
+        }
+        let config = self.config.clone();
+        let named = Named::fetch(&self.console, &config, &revision).await?;
+        let mut env = named.variables(&revision)?;
+        env.extend(revision.env.clone());
+        if let Some(sidecar) = &config.sidecar {
+            self.mounts.add(&config.identity.namespace, &config.mounts_dir, pool, named)?;
+            return Ok(Code { env, ..self.fetch_for_image(sidecar.clone(), revision).await? });
+        }
+        let store =
+            self.store.as_mut().ok_or_else(|| FailureKind::Unavailable.because("a job's cell runs no function"))?;
+        self.mounts.remove(pool);
+        store.shelve(pool);
+        let Placed { family, folders, record } = store.place(pool, &revision, env).await?;
+        self.mounts.add(&config.identity.namespace, &folders.in_memory.join(MOUNTS), pool, named)?;
+        Code::new(&config, &revision, family, folders, record.is_zip, record.usage)
+    }
+
+    /// An image gets its code in one piece.
+    async fn fetch_for_image(&self, sidecar: Sidecar, revision: Revision) -> Result<Code, Failure> {
+        let config = self.config.clone();
         let url = format!("{PACKAGES_PATH}{}", revision.package);
         let content = self.console.get(&url, &config.identity.package_token).await?;
-        let is_zip = meitner_bundle::is_zip(&content);
-        let save = move || code::save(&config, folders, &content, &revision, env, room_bytes);
-        // Unpacking can take seconds, while a thread would slow the cold start of one small file.
-        let code = if is_zip {
-            tokio::task::spawn_blocking(save).await.map_err(|error| FailureKind::Unavailable.because(error))??
-        } else {
-            save()?
-        };
-        self.fetched.insert(pool, Fetched { folders: code.folders.clone(), bytes: code.usage.bytes });
-        Ok(code)
-    }
-
-    fn discard(&mut self, pool: PoolId) {
-        self.mounts.remove(pool);
-        if let Some(Fetched { folders, .. }) = self.fetched.remove(&pool) {
-            files::remove_now(&folders.in_memory);
-            files::remove(folders.on_disk);
-        }
+        let saved = spawn_blocking(move || code::save_for_image(&config, &sidecar, &content, &revision)).await;
+        let path = saved.map_err(|error| FailureKind::Unavailable.because(error))??;
+        Ok(Code { path, ..Code::default() })
     }
 }

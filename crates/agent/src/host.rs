@@ -19,26 +19,36 @@ use crate::process_table::Scan;
 pub type Variant = Option<String>;
 
 /// What an instance's process is started from.
-pub struct ProcessSpec<'a> {
+pub struct ProcessSpec<'a, P> {
     pub id: InstanceId,
-    pub variant: &'a Variant,
+    pub origin: Origin<'a, P>,
     /// `None` for a spare.
     pub code: Option<&'a Code>,
     pub home: Option<&'a Home>,
+}
+
+pub enum Origin<'a, P> {
+    Runtime(&'a Variant),
+    /// It is to be a family's warm process.
+    Warming,
+    /// A fork of this one.
+    Warm(&'a P),
 }
 
 /// No method waits. What takes time is answered later, by an [`Event`](crate::event::Event).
 pub trait Host {
     type Process: Process;
 
-    /// Is answered by `Event::Fetched`.
+    /// Is answered by `Event::Fetched`. A pool with no instances may ask again, to have its secrets renewed.
     fn fetch_code(&self, pool: PoolId, revision: &Revision);
     fn discard_code(&self, pool: PoolId);
+    /// Discards what an earlier cell has left of a function.
+    fn forget_code(&self, function_uid: &str);
 
     fn start_method(&self) -> Start;
     /// `None` where there are no functions to keep apart.
     fn homes(&self) -> Option<&Homes>;
-    fn start_process(&mut self, spec: ProcessSpec<'_>) -> io::Result<Self::Process>;
+    fn start_process(&mut self, spec: ProcessSpec<'_, Self::Process>) -> io::Result<Self::Process>;
     /// Takes charge of a process that a zygote has forked, once it has given its id and before it gets any code.
     fn adopt(&self, process: &mut Self::Process, id: InstanceId, pid: Pid);
     fn prefer_as_oom_victim(&self, pid: Pid);

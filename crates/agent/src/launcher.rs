@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -19,10 +19,13 @@ use tokio::task::AbortHandle;
 use crate::code::{Code, Program, WORKER};
 use crate::event::{Event, Events, InstanceId};
 use crate::homes::{self, CODE, Home, Homes};
-use crate::host::{Process, ProcessSpec, Variant};
+use crate::host::{Origin, Process, ProcessSpec, Variant};
 use crate::log::{Author, Log};
 use crate::output::Output;
 use crate::process;
+
+/// The argument of `main` for a warm process.
+const WARM_VARIANT: &str = "warm";
 
 pub struct Launcher {
     launch: Launch,
@@ -37,6 +40,8 @@ pub struct ChildProcess {
     output: Output,
     pid: Option<Pid>,
     reader: AbortHandle,
+    /// Of a warm process: its socket once more, to ask for forks on.
+    control: Option<UnixStream>,
 }
 
 /// The ends of its socket and pipes that a new process gets.
@@ -44,6 +49,18 @@ struct ChildEnds {
     socket: OwnedFd,
     stdout: OwnedFd,
     stderr: OwnedFd,
+}
+
+impl ChildEnds {
+    /// What a zygote is sent for one fork.
+    fn with_home<'a>(&'a self, home: Option<&'a Home>) -> Vec<BorrowedFd<'a>> {
+        let mut descriptors = vec![self.socket.as_fd(), self.stdout.as_fd(), self.stderr.as_fd()];
+        if let Some(home) = home {
+            descriptors.push(home.descriptor());
+            descriptors.extend(home.ruleset());
+        }
+        descriptors
+    }
 }
 
 impl ChildProcess {
@@ -98,14 +115,23 @@ impl Launcher {
     }
 
     /// A forked process gets its [tag](crate::process_table) only when it has said `HELLO`.
-    pub fn start(&mut self, spec: ProcessSpec<'_>, tag: Rlimit) -> io::Result<ChildProcess> {
-        let ProcessSpec { id, variant, code, home } = spec;
+    pub fn start(&mut self, spec: ProcessSpec<'_, ChildProcess>, tag: Rlimit) -> io::Result<ChildProcess> {
+        let ProcessSpec { id, origin, code, home } = spec;
         let (socket, output, child_ends) = self.make_channels()?;
-        let pid = match self.command_for(variant, code, home) {
-            Some((command, socket_fd)) => Some(self.spawn(command, child_ends, socket_fd, home, Some(tag))?),
-            None => {
-                self.fork(variant, &child_ends, home)?;
-                None
+        let mut control = None;
+        let pid = match origin {
+            Origin::Runtime(variant) => match self.command_for(variant, code, home) {
+                Some((command, socket_fd)) => Some(self.spawn(command, child_ends, socket_fd, home, Some(tag))?),
+                None => self.fork(variant, &child_ends, home).map(|()| None)?,
+            },
+            Origin::Warming => {
+                control = Some(socket.try_clone()?);
+                let command = self.runtime_command(&Some(WARM_VARIANT.into()), home);
+                Some(self.spawn(command, child_ends, self.launch.socket_fd, home, Some(tag))?)
+            }
+            Origin::Warm(parent) => {
+                let control = parent.control.as_ref().ok_or(io::ErrorKind::NotConnected)?;
+                send_descriptors(control, &child_ends.with_home(home)).map(|()| None)?
             }
         };
         tokio::spawn(follow_output(id, output.clone(), self.events.clone()));
@@ -113,7 +139,7 @@ impl Launcher {
         socket.set_nonblocking(true)?;
         let (inbox, outbox) = meitner_wire::framed(Box::new(tokio::net::UnixStream::from_std(socket)?));
         let reader = tokio::spawn(read_frames(id, inbox, self.events.clone()));
-        Ok(ChildProcess { outbox, output, pid, reader: reader.abort_handle() })
+        Ok(ChildProcess { outbox, output, pid, reader: reader.abort_handle(), control })
     }
 
     /// A socket and two pipes: the agent's ends of them, and the new process's.
@@ -176,11 +202,7 @@ impl Launcher {
     }
 
     fn fork(&mut self, variant: &Variant, ends: &ChildEnds, home: Option<&Home>) -> io::Result<()> {
-        let mut descriptors = vec![ends.socket.as_fd(), ends.stdout.as_fd(), ends.stderr.as_fd()];
-        if let Some(home) = home {
-            descriptors.push(home.descriptor());
-            descriptors.extend(home.ruleset());
-        }
+        let descriptors = ends.with_home(home);
         if let Some(zygote) = self.zygotes.get(variant) {
             match send_descriptors(zygote, &descriptors) {
                 // The zygote has died, so a new one is started.

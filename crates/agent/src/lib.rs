@@ -9,12 +9,15 @@
 
 mod cell;
 mod code;
+mod code_store;
 mod console;
 mod event;
+mod family;
 mod fetcher;
 mod homes;
 mod host;
 mod launcher;
+mod layers;
 mod links;
 mod linux;
 mod log;
@@ -24,6 +27,7 @@ mod output;
 mod process;
 mod process_limit;
 mod process_table;
+mod shelf;
 mod variables;
 
 use std::io;
@@ -42,7 +46,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-/// How long a cell that is ending waits to hand in its last lines.
+/// How long a cell that is ending waits to hand in its last lines, and to shelve its code.
 const LAST_LINES_WAIT: Duration = Duration::from_secs(2);
 
 /// Serves the links that come from `incoming`, and fetches code from `console`. After SIGTERM it returns as soon as
@@ -54,7 +58,7 @@ pub async fn serve(config: AgentConfig, incoming: Connections, console: ConsoleC
     meitner_tasks::spawn_essential("links", links::accept(incoming, config.identity.key.clone(), events.clone()));
     let log = Log::new();
     let shipping = ship_logs(log.clone(), console.clone(), config.identity.package_token.clone());
-    let host = Linux::new(&config, console, events, log.clone())?;
+    let (host, fetching) = Linux::new(&config, console, events, log.clone())?;
 
     // The loop is a task, so that it takes its turn after those that feed it.
     let event_loop = tokio::spawn(Cell::new(CellSettings::from(config), host).run(received));
@@ -63,7 +67,7 @@ pub async fn serve(config: AgentConfig, incoming: Connections, console: ConsoleC
         failure = meitner_tasks::failure() => return Err(io::Error::other(failure)),
     }
     log.close();
-    let _ = tokio::time::timeout(LAST_LINES_WAIT, shipping).await;
+    let _ = tokio::time::timeout(LAST_LINES_WAIT, futures::future::join(shipping, fetching)).await;
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use meitner_wire::logs::Stream;
 use meitner_wire::{AgentConfig, Revision, Start};
 use rustix::process::Pid;
+use tokio::task::JoinHandle;
 
 use crate::event::{Events, InstanceId, PoolId};
 use crate::fetcher::Fetcher;
@@ -26,15 +27,19 @@ pub struct Linux {
 }
 
 impl Linux {
-    pub fn new(config: &AgentConfig, console: ConsoleClient, events: Events, log: Arc<Log>) -> io::Result<Self> {
+    /// With the task that [ends after it](Fetcher::start).
+    pub fn new(
+        config: &AgentConfig,
+        console: ConsoleClient,
+        events: Events,
+        log: Arc<Log>,
+    ) -> io::Result<(Self, JoinHandle<()>)> {
         let proc_dir = config.separation.as_ref().map_or("/proc".into(), |separation| separation.proc_dir.clone());
-        Ok(Self {
-            launcher: Launcher::new(config, events.clone(), log.clone())?,
-            processes: ProcessTable::new(proc_dir)?,
-            memory: CellMemory::new(config.memory_bytes, config.memory_cgroup.clone()),
-            fetcher: Fetcher::start(config, console, events),
-            log,
-        })
+        let launcher = Launcher::new(config, events.clone(), log.clone())?;
+        let processes = ProcessTable::new(proc_dir)?;
+        let memory = CellMemory::new(config.memory_bytes, config.memory_cgroup.clone());
+        let (fetcher, fetching) = Fetcher::start(config, console, events);
+        Ok((Self { launcher, processes, memory, fetcher, log }, fetching))
     }
 }
 
@@ -49,6 +54,10 @@ impl Host for Linux {
         self.fetcher.discard(pool);
     }
 
+    fn forget_code(&self, function_uid: &str) {
+        self.fetcher.forget(function_uid);
+    }
+
     fn start_method(&self) -> Start {
         self.launcher.method()
     }
@@ -57,7 +66,7 @@ impl Host for Linux {
         self.launcher.homes()
     }
 
-    fn start_process(&mut self, spec: ProcessSpec<'_>) -> io::Result<ChildProcess> {
+    fn start_process(&mut self, spec: ProcessSpec<'_, ChildProcess>) -> io::Result<ChildProcess> {
         let tag = self.processes.tag_of(spec.id);
         self.launcher.start(spec, tag)
     }

@@ -12,6 +12,45 @@ use crate::ConsoleClient;
 use crate::event::PoolId;
 use crate::variables::{self, Variables};
 
+const SECRETS: &str = "secrets";
+const CONFIGS: &str = "configs";
+
+/// The Secrets and ConfigMaps that a revision names, before they are written.
+pub struct Named(Vec<Fetched>);
+
+struct Fetched {
+    kind: &'static str,
+    name: String,
+    url: String,
+    files: Arc<Files>,
+}
+
+impl Named {
+    pub async fn fetch(console: &ConsoleClient, config: &AgentConfig, revision: &Revision) -> Result<Self, Failure> {
+        let mut fetched = Vec::new();
+        let kinds = [(SECRETS_PATH, SECRETS, &revision.secrets), (CONFIG_MAPS_PATH, CONFIGS, &revision.config_maps)];
+        for (path, kind, names) in kinds {
+            for name in names {
+                let url = format!("{path}{name}");
+                let files = fetch(console, config, &url).await?;
+                fetched.push(Fetched { kind, name: name.clone(), url, files });
+            }
+        }
+        Ok(Self(fetched))
+    }
+
+    /// Those that the revision takes from its secrets.
+    pub fn variables(&self, revision: &Revision) -> Result<Variables, Failure> {
+        let mut env = Variables::new();
+        for source in &revision.env_from_secrets {
+            if let Some(secret) = self.0.iter().find(|named| named.kind == SECRETS && named.name == source.secret) {
+                variables::add_from_secret(&mut env, source, &secret.files)?;
+            }
+        }
+        Ok(env)
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Source {
     /// Where the console serves it.
@@ -37,37 +76,17 @@ impl Mounts {
         self.mounts.is_empty()
     }
 
-    /// Gives the variables that the revision takes from its secrets.
-    pub async fn add(
-        &mut self,
-        console: &ConsoleClient,
-        config: &AgentConfig,
-        mounts_dir: &Path,
-        pool: PoolId,
-        revision: &Revision,
-    ) -> Result<Variables, Failure> {
-        let mut fetched = HashMap::new();
-        let kinds =
-            [(SECRETS_PATH, "secrets", &revision.secrets), (CONFIG_MAPS_PATH, "configs", &revision.config_maps)];
-        for (url, kind, names) in kinds {
+    pub fn add(&mut self, namespace: &str, mounts_dir: &Path, pool: PoolId, named: Named) -> Result<(), Failure> {
+        for kind in [SECRETS, CONFIGS] {
             let all = mounts_dir.join(kind);
             fs::create_dir_all(&all).map_err(|error| write_failure(&all, &error))?;
-            for name in names {
-                let folder = all.join(&config.identity.namespace).join(name);
-                let source = Source { url: format!("{url}{name}"), folder };
-                let files = fetch(console, config, &source.url).await?;
-                fetched.insert(source.url.clone(), files.clone());
-                self.update(&source, files)?;
-                self.mounts.entry(source).or_default().pools.insert(pool);
-            }
         }
-        let mut env = Variables::new();
-        for source in &revision.env_from_secrets {
-            if let Some(files) = fetched.get(&format!("{SECRETS_PATH}{}", source.secret)) {
-                variables::add_from_secret(&mut env, source, files)?;
-            }
+        for Fetched { kind, name, url, files } in named.0 {
+            let source = Source { url, folder: mounts_dir.join(kind).join(namespace).join(name) };
+            self.update(&source, files)?;
+            self.mounts.entry(source).or_default().pools.insert(pool);
         }
-        Ok(env)
+        Ok(())
     }
 
     pub fn remove(&mut self, pool: PoolId) {

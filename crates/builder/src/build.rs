@@ -8,17 +8,16 @@ use meitner_archives::Digest;
 use meitner_records::Owner;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{Archive, BuildStatus, Content, Object, Package, annotations, labels};
-use meitner_router::{Job, Log};
+use meitner_router::Log;
 use meitner_store::{StoreError, Write};
 use meitner_telemetry::{Held, METRICS};
 use meitner_tenancy::Tenant;
-use meitner_wire::FailureKind;
-use meitner_wire::job::JobRequest;
 use meitner_wire::logs::{Line, Stream};
 use tokio::time::timeout;
 
 use crate::Shared;
 use crate::error::BuildError;
+use crate::jobs::Jobs;
 use crate::method::{Method, Source};
 use crate::outage::retry_during_outage;
 
@@ -125,16 +124,13 @@ impl Shared {
         let Method::Job { kind, task, file_name } = method else {
             return Ok(package.spec.source.clone().unwrap_or_default());
         };
-        let root = package.annotation(annotations::SOURCE_ROOT).unwrap_or_default().into();
-        let request = JobRequest { task, root, file_name, max_bytes: self.settings.max_unpacked_bytes };
-        let job = Job { tenant, kind, request, code, timeout: self.settings.timeout };
-        let built = self.router.run_job(job, log).await.map_err(|failure| match failure.kind {
-            FailureKind::Timeout => BuildError::TimedOut { seconds: self.settings.timeout.as_secs() },
-            _ => BuildError::Job(failure),
-        })?;
-
-        let stored = retry_during_outage(|| self.archives.put(&tenant.uid, built.clone())).await;
-        Ok(Archive::stored(stored.map_err(BuildError::StoreResult)?.as_str()))
+        let root = package.annotation(annotations::SOURCE_ROOT).unwrap_or_default();
+        let jobs = Jobs { shared: self, tenant, kind, root, file_name, began: Instant::now() };
+        if let Some(layered) = jobs.build_on_layer(package, &environment, &task, &code, log).await? {
+            return Ok(layered);
+        }
+        let built = jobs.run(task, code, Bytes::new(), log).await?;
+        Ok(Archive::stored(jobs.store(built).await?.as_str()))
     }
 
     async fn read_source(&self, tenant: &Tenant, package: &Package) -> Result<Bytes, BuildError> {
@@ -145,6 +141,7 @@ impl Shared {
                 let stored = retry_during_outage(|| self.archives.get(&tenant.uid, &digest)).await;
                 stored.map_err(BuildError::ReadSource)?.ok_or(BuildError::UnknownSource)
             }
+            Content::Layered(_) => Err(BuildError::MalformedSourceUrl),
             Content::Remote(url) => {
                 retry_during_outage(|| self.archives.fetch(&tenant.uid, url)).await.map_err(BuildError::ReadSource)
             }
@@ -176,6 +173,7 @@ fn apply_outcome(package: &mut Package, outcome: &Result<Archive, BuildError>, l
 #[cfg(test)]
 mod tests {
     use meitner_resources::PackageSpec;
+    use meitner_wire::FailureKind;
 
     use super::*;
 

@@ -1,5 +1,6 @@
 use std::io;
 
+use meitner_bundle::BundleError;
 use meitner_cells::Unsupported;
 use meitner_resources::rules::Invalid;
 use meitner_store::EnvironmentError;
@@ -29,6 +30,8 @@ pub enum BuildError {
     /// Routers and agents word their failures for calls to functions.
     #[error("{}", .0.message.replacen("the function", "the build", 1))]
     Job(Failure),
+    #[error(transparent)]
+    Archive(#[from] BundleError),
     #[error(transparent)]
     StoreResult(io::Error),
 }

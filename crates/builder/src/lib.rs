@@ -7,6 +7,8 @@
 
 mod build;
 mod error;
+mod jobs;
+mod layer;
 mod method;
 mod outage;
 
@@ -16,6 +18,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use meitner_archives::Sources;
+use meitner_cells::Cells;
 use meitner_resources::{Object, Package};
 use meitner_router::Router;
 use meitner_store::{Catalog, StoreError};
@@ -42,6 +45,7 @@ pub struct Builder(Arc<Shared>);
 struct Shared {
     catalog: Catalog,
     router: Arc<Router>,
+    cells: Arc<dyn Cells>,
     archives: Arc<dyn Sources>,
     settings: Settings,
     /// Given in order of asking, so a tenant with many builds waits behind those with one.
@@ -58,9 +62,15 @@ struct Worker {
 }
 
 impl Builder {
-    pub fn new(catalog: Catalog, router: Arc<Router>, archives: Arc<dyn Sources>, settings: Settings) -> Self {
+    pub fn new(
+        catalog: Catalog,
+        router: Arc<Router>,
+        cells: Arc<dyn Cells>,
+        archives: Arc<dyn Sources>,
+        settings: Settings,
+    ) -> Self {
         let turns = Semaphore::new(settings.at_once);
-        let shared = Arc::new(Shared { catalog, router, archives, settings, turns, workers: Mutex::default() });
+        let shared = Arc::new(Shared { catalog, router, cells, archives, settings, turns, workers: Mutex::default() });
         let this = shared.clone();
         shared.catalog.packages.listen(move |change| this.review(change.namespace));
         Self(shared)

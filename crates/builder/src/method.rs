@@ -6,7 +6,7 @@ use meitner_wire::job::{Task, Tools};
 
 use crate::error::BuildError;
 
-const DEFAULT_COMMAND: &str = "build";
+pub const DEFAULT_COMMAND: &str = "build";
 
 #[derive(Debug)]
 pub enum Method {

@@ -1,6 +1,8 @@
 //! A function's files, in and out of zips. A zip as people make it on any system reads like a clean one.
 
 mod error;
+mod layer;
+mod parallel;
 mod paths;
 mod read;
 #[cfg(test)]
@@ -9,9 +11,10 @@ mod text;
 mod write;
 
 pub use error::BundleError;
+pub use layer::{link_layer, unlink_layer};
 pub use read::{Bundle, Root, stamp};
 pub use text::tidy;
-pub use write::{overlay, pack, pack_paths};
+pub use write::{flatten, overlay, pack, pack_paths};
 
 /// The most files, folders and links in one archive.
 pub const MAX_ENTRIES: usize = 60_000;

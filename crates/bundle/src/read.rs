@@ -1,6 +1,6 @@
 //! Checking a zip, and reading or unpacking its files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Cursor, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
@@ -9,7 +9,7 @@ use std::path::Path;
 use zip::result::ZipError;
 use zip::{CompressionMethod, ZipArchive};
 
-use crate::{BundleError, MAX_ENTRIES, MAX_LINKS, is_zip, paths, tidy};
+use crate::{BundleError, MAX_ENTRIES, MAX_LINKS, is_zip, parallel, paths, tidy};
 
 /// A larger file is no source file. It is copied as it is, and may be a program.
 const MAX_TEXT_BYTES: u64 = 4 << 20;
@@ -26,7 +26,7 @@ pub enum Root<'a> {
     At(&'a str),
 }
 
-enum Entry {
+pub(crate) enum Entry {
     Folder,
     File { index: usize, is_executable: bool },
     Link(String),
@@ -34,9 +34,9 @@ enum Entry {
 
 /// A zip whose names, links and sizes have been checked.
 pub struct Bundle<'a> {
-    zip: ZipArchive<Cursor<&'a [u8]>>,
+    pub(crate) zip: ZipArchive<Cursor<&'a [u8]>>,
     /// By path from the root.
-    entries: BTreeMap<String, Entry>,
+    pub(crate) entries: BTreeMap<String, Entry>,
     root: String,
 }
 
@@ -82,10 +82,20 @@ impl<'a> Bundle<'a> {
 
     /// The content of a small file.
     pub fn read(&mut self, path: &str) -> Option<Vec<u8>> {
+        self.read_start(path, MAX_TEXT_BYTES)
+    }
+
+    /// At most so many bytes of a file.
+    pub fn read_start(&mut self, path: &str, max_bytes: u64) -> Option<Vec<u8>> {
         let &Entry::File { index, .. } = self.entries.get(path)? else { return None };
         let mut content = Vec::new();
-        self.zip.by_index(index).ok()?.take(MAX_TEXT_BYTES).read_to_end(&mut content).ok()?;
+        self.zip.by_index(index).ok()?.take(max_bytes).read_to_end(&mut content).ok()?;
         Some(content)
+    }
+
+    /// The names of the files and folders in the root.
+    pub fn top_level(&self) -> BTreeSet<&str> {
+        self.entries.keys().filter_map(|path| path.split('/').next()).collect()
     }
 
     /// A file's [`stamp`], without decompressing it.
@@ -108,20 +118,30 @@ impl<'a> Bundle<'a> {
     }
 
     /// `folder` must be new.
-    pub fn unpack(&mut self, folder: &Path) -> Result<(), BundleError> {
-        for (path, entry) in &self.entries {
-            let destination = folder.join(path);
-            if let Some(parent) = destination.parent() {
-                fs::create_dir_all(parent)?;
-            }
-            match *entry {
-                Entry::Folder => fs::create_dir_all(destination)?,
-                Entry::Link(ref target) => symlink(target, destination)?,
-                Entry::File { index, is_executable } => {
-                    unpack_file(&mut self.zip, index, path, is_executable, &destination)?;
+    pub fn unpack(&self, folder: &Path) -> Result<(), BundleError> {
+        fs::create_dir_all(folder)?;
+        let listed = self.entries.iter().filter(|(_, entry)| matches!(entry, Entry::Folder));
+        let mut folders: BTreeSet<_> = listed.map(|(path, _)| path.as_str()).collect();
+        folders.extend(self.entries.keys().flat_map(|path| paths::parents(path)));
+        // In order, so each comes before those in it.
+        for path in folders {
+            fs::create_dir(folder.join(path))?;
+        }
+        let entries: Vec<_> = self.entries.iter().collect();
+        parallel::map_batches(&entries, |batch| {
+            let mut zip = self.zip.clone();
+            for (path, entry) in batch {
+                let destination = folder.join(path);
+                match entry {
+                    Entry::Folder => {}
+                    Entry::Link(target) => symlink(target, destination)?,
+                    &&Entry::File { index, is_executable } => {
+                        unpack_file(&mut zip, index, path, is_executable, &destination)?;
+                    }
                 }
             }
-        }
+            Ok(())
+        })?;
         Ok(())
     }
 

@@ -97,3 +97,29 @@ fn modes_and_links_outlive_packing_and_unpacking() {
     assert_eq!(fs::read_link(to.path().join("bin/link")).unwrap().to_str(), Some("../data"));
     assert_eq!(fs::read_to_string(to.path().join("bin/link")).unwrap(), "data");
 }
+
+#[test]
+fn an_archive_of_many_batches_unpacks_whole_and_packs_to_the_same_bytes() {
+    let [first, second] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    for number in 0..700 {
+        let folder = first.path().join(format!("{}", number % 9));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join(format!("{number}.txt")), number.to_string()).unwrap();
+    }
+    let packed = pack(first.path(), 1 << 20).unwrap();
+    Bundle::open(&packed, Root::At(""), 1 << 20).unwrap().unpack(second.path()).unwrap();
+    assert_eq!(fs::read_to_string(second.path().join("6/699.txt")).unwrap(), "699");
+    assert!(pack(second.path(), 1 << 20).unwrap() == packed);
+}
+
+#[test]
+fn flattening_keeps_the_codes_paths_and_adds_the_rest_of_the_layers() {
+    let code = zip(&[("a/own", "code"), ("b", "code"), ("c/d", "code"), ("link", "-> b")]);
+    let layer = zip(&[("a/own", "layer"), ("a/more", "layer"), ("b/in", "layer"), ("c", "layer"), ("e", "-> a/more")]);
+    let flat = flatten(&code, &layer).unwrap();
+    assert_eq!(files(&flat, "").unwrap(), ["a/more", "a/own", "b", "c/d", "e", "link"]);
+    let folder = tempfile::tempdir().unwrap();
+    Bundle::open(&flat, Root::At(""), 1000).unwrap().unpack(folder.path()).unwrap();
+    let read = |path| fs::read_to_string(folder.path().join(path)).unwrap();
+    assert_eq!(["a/own", "link", "e"].map(read), ["code", "code", "layer"]);
+}

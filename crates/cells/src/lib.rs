@@ -29,6 +29,7 @@ pub use folders::{
 use futures::stream::BoxStream;
 pub use group::{Group, GroupKind, JobKind, fingerprint};
 pub use known::KnownCells;
+use meitner_resources::Language;
 pub use meitner_store::WatchError;
 use meitner_wire::{CellIdentity, Key};
 pub use network::NOT_PUBLIC;
@@ -44,6 +45,10 @@ pub trait Cells: Send + Sync + 'static {
 
     /// How the controller is to hold this group to its tenant's quota of cells.
     fn quota_rule(&self, group: &Group) -> QuotaRule;
+
+    /// Names what builds for a release line of a language, or else for its default one. What one has installed may not
+    /// run under another.
+    fn toolchain(&self, language: Language, line: Option<&str>) -> String;
 
     /// Finds room for one more cell. Idle cells give way only to one that a call or a deploy is waiting for.
     async fn reserve(&self, _is_awaited: bool) -> Result<Reservation, CellError> {
@@ -70,6 +75,25 @@ pub trait Cells: Send + Sync + 'static {
 
     /// Lets running calls finish for up to `grace`, then ends the cell. The watch tells when it has gone.
     async fn stop(&self, cell: &CellId, grace: Duration) -> Result<(), CellError>;
+
+    /// Takes a cell that is idle out of service. The watch says that it has gone, but where the host has room it may be
+    /// kept asleep, or its code kept for the group's next cell.
+    async fn rest(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
+        self.stop(cell, grace).await
+    }
+
+    /// Brings back a cell that is asleep, and gives its name. The watch says that it is up.
+    fn wake(&self, _group: &Group) -> Option<String> {
+        None
+    }
+
+    /// A tenant's groups of which a sleeping cell or code is kept.
+    fn resting(&self, _namespace: &str) -> Vec<Group> {
+        Vec::new()
+    }
+
+    /// Discards all that is kept of a group.
+    fn forget(&self, _group: &Group) {}
 
     /// The cells that there are, then [`CellEvent::Listed`], then every change.
     fn watch(&self) -> BoxStream<'static, CellEvent>;
@@ -105,7 +129,7 @@ pub trait Activity: Send + Sync + 'static {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CellId {
     pub group: Group,
-    /// Never used twice.
+    /// No other cell ever has it.
     pub name: String,
 }
 

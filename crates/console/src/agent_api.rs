@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Path, Request};
-use axum::response::Response;
+use axum::extract::{FromRequestParts, Path, RawQuery, Request};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
 use http::request::Parts;
@@ -15,12 +15,15 @@ use meitner_identity::bearer;
 use meitner_logs::{LogStore, sanitize};
 use meitner_records::{Owner, Records};
 use meitner_resources::{
-    ByteString, ConfigMap, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
+    ByteString, ConfigMap, Content, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
 };
 use meitner_router::read_body;
 use meitner_store::Catalog;
 use meitner_wire::logs::{BatchId, LOGS_PATH, RESENT};
-use meitner_wire::{CONFIG_MAPS_PATH, FileContent, Files, Key, OF_A_VERSION, PACKAGES_PATH, SECRETS_PATH};
+use meitner_wire::{
+    CODE_PART, CONFIG_MAPS_PATH, FileContent, Files, Key, LAYER_HEADER, LAYER_PART, OF_A_VERSION, PACKAGES_PATH,
+    SECRETS_PATH,
+};
 use subtle::ConstantTimeEq;
 
 use crate::answers::{Budget, CodeSender, SMALL_BYTES, as_json};
@@ -128,7 +131,7 @@ fn files(data: Option<BTreeMap<String, ByteString>>) -> Files {
     data.into_iter().flatten().map(|(key, ByteString(bytes))| (key, FileContent(bytes))).collect()
 }
 
-async fn package(agent: Agent, Path(name): Path<String>) -> Result<Response> {
+async fn package(agent: Agent, Path(name): Path<String>, RawQuery(query): RawQuery) -> Result<Response> {
     let package = match name.strip_prefix(OF_A_VERSION) {
         Some(name) => {
             let version: FunctionVersion = agent.get(name).await?;
@@ -137,8 +140,16 @@ async fn package(agent: Agent, Path(name): Path<String>) -> Result<Response> {
         None => agent.get(&name).await?,
     };
     let holder = agent.budget_holder();
-    let code = agent.api.code.of_package(&holder, agent.namespace.uid(), &package, package.deployment());
-    code.await.map_err(as_retryable)
+    let send = async |content| {
+        agent.api.code.of_package(&holder, agent.namespace.uid(), &package, content).await.map_err(as_retryable)
+    };
+    let (layered, digest) = match (package.spec.layered(), query.as_deref()) {
+        (Some(layered), Some(CODE_PART)) => (layered, layered.code),
+        (Some(layered), Some(LAYER_PART)) => (layered, layered.layer),
+        _ => return send(package.deployment()).await,
+    };
+    let part = send(Some(Content::Stored(digest))).await?;
+    Ok(([(LAYER_HEADER, layered.layer)], part).into_response())
 }
 
 async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Response> {

@@ -168,6 +168,8 @@ impl OpenConsole {
             budget: budget.clone(),
         };
         let storage = StorageApi {
+            catalog: catalog.clone(),
+            code: code.clone(),
             archives: archives.clone(),
             locks: locks.clone(),
             budget: budget.clone(),

@@ -13,11 +13,13 @@ use http::{HeaderMap, Uri};
 use meitner_api::ErrorCode;
 use meitner_artifacts::{ArchiveId, ArtifactStore};
 use meitner_locks::Locks;
+use meitner_resources::Object;
 use meitner_resources::quantity::Size;
 use meitner_router::read_body_within;
+use meitner_store::Catalog;
 use serde::Serialize;
 
-use crate::answers::{Budget, OPERATOR, as_bytes};
+use crate::answers::{Budget, CodeSender, OPERATOR, as_bytes};
 use crate::{ApiError, Result};
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(600);
@@ -28,7 +30,9 @@ const STORAGE_TYPE: (&str, &str) = ("x-fission-storagetype", "local");
 
 #[derive(Clone)]
 pub struct StorageApi {
+    pub catalog: Catalog,
     pub archives: Arc<ArtifactStore>,
+    pub code: CodeSender,
     pub locks: Arc<Locks>,
     pub budget: Budget,
     pub max_archive_bytes: u64,
@@ -72,6 +76,14 @@ async fn upload(State(api): State<StorageApi>, request: Request) -> Result<Json<
 /// With no id, the list of all.
 async fn download(State(api): State<StorageApi>, uri: Uri) -> Result<Response> {
     let Some(id) = id_in(&uri) else { return Ok(Json(api.archives.list_ids().await?).into_response()) };
+    // Fission's CLI passes on only the id, which is that of the code.
+    let mut packages = api.catalog.packages.all().into_iter();
+    if let Some(package) = packages.find(|package| package.spec.layered().is_some_and(|layered| layered.code == id))
+        && let Some(namespace) = api.catalog.namespaces.get("", package.namespace())
+    {
+        let whole = api.code.of_package(OPERATOR, namespace.uid(), &package, package.deployment()).await?;
+        return Ok(([STORAGE_TYPE], whole).into_response());
+    }
     let share = api.budget.reserve(OPERATOR, api.max_archive_bytes).await?;
     let found = api.archives.get_by_id(&id).await?;
     let content = found.ok_or_else(|| ApiError::not_found("there is no such archive"))?;

@@ -98,6 +98,10 @@ impl Controller {
         let catalog = &self.0.catalog;
         let shared = self.0.clone();
         catalog.functions.listen(move |change| {
+            // No agent is there to be told.
+            if change.old.is_some_and(|old| change.new.is_none_or(|new| new.uid() != old.uid())) {
+                shared.forget_resting(change.namespace, |_| true);
+            }
             let deployed = change.new.filter(|new| change.old.is_none_or(|old| old.spec != new.spec));
             shared.review(change.namespace, deployed.map(|function| function.spec.environment.name.as_str()));
         });
@@ -225,11 +229,18 @@ impl Shared {
         }
     }
 
+    fn forget_resting(&self, namespace: &str, is_needless: impl Fn(&Group) -> bool) {
+        for group in self.cells.resting(namespace).into_iter().filter(is_needless) {
+            self.cells.forget(&group);
+        }
+    }
+
     /// Has a tenant's groups looked at again. `deployed` is an environment that is about to be called.
     fn review(self: &Arc<Self>, namespace: &str, deployed: Option<&str>) {
         for fleet in self.fleets_of(namespace) {
             fleet.send_modify(|_| ());
         }
+        self.forget_resting(namespace, |group| self.need(group).is_none());
         let Some(record) = self.registry.record(namespace) else { return };
         let tenant_uid = &record.tenant.uid;
         for environment in self.catalog.environments.list(namespace) {
@@ -297,6 +308,7 @@ impl Part for Controller {
                 return Err(ExecutorError::Stop(cause.clone()).into());
             }
         }
+        self.0.forget_resting(&tenant.name, |_| true);
         Ok(())
     }
 }

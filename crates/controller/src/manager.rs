@@ -91,6 +91,10 @@ impl Manager {
                 Action::Stop(name) => {
                     self.try_to_stop(&name, self.longest_timeout + GRACE_SLACK).await;
                 }
+                Action::Rest(name) => {
+                    let told = self.shared.cells.rest(&self.cell(&name), self.longest_timeout + GRACE_SLACK).await;
+                    self.note_stop(&name, told).await;
+                }
                 Action::Wait(None) => {
                     let _ = changes.changed().await;
                 }
@@ -209,7 +213,18 @@ impl Manager {
         }
     }
 
+    /// Says whether a cell was asleep. The fleet is locked meanwhile, so that it hears of the cell in the right order.
+    fn wake(&self) -> bool {
+        self.fleet.send_if_modified(|fleet| {
+            let woken = self.shared.cells.wake(&self.group);
+            woken.map(|name| fleet.note_start(&name, Instant::now())).is_some()
+        })
+    }
+
     async fn start(&self, design: &Design) {
+        if self.wake() {
+            return;
+        }
         let is_awaited = self.fleet.borrow().wanted.is_some();
         let reservation = match self.shared.cells.reserve(is_awaited).await {
             Ok(reservation) => reservation,
@@ -284,7 +299,12 @@ impl Manager {
 
     /// Says whether the cell could be told. If not, it has paused for the next attempt.
     async fn try_to_stop(&mut self, name: &str, grace: Duration) -> bool {
-        match self.shared.cells.stop(&self.cell(name), grace).await {
+        let told = self.shared.cells.stop(&self.cell(name), grace).await;
+        self.note_stop(name, told).await
+    }
+
+    async fn note_stop(&mut self, name: &str, told: Result<(), CellError>) -> bool {
+        match told {
             Ok(()) => {
                 self.fleet.send_modify(|fleet| fleet.note_stop(name));
                 self.stop_backoff.reset();

@@ -65,7 +65,7 @@ impl Packages {
         let is_same_content = match sent {
             Some(Content::Literal(bytes)) => bytes == code.content,
             Some(Content::Stored(digest)) => digest == Digest::of(&code.content).as_str(),
-            Some(Content::Remote(_)) | None => false,
+            Some(Content::Layered(_) | Content::Remote(_)) | None => false,
         };
         let root = code.zip.as_ref().map_or("", |zip| &zip.root);
         let is_built_alike = package.source().is_some() == code.needs_build
@@ -86,10 +86,12 @@ impl Packages {
 
     /// Whether it should be among the tenant's archives, and is not.
     pub(crate) async fn is_lost(&self, tenant: &Tenant, archive: &Archive) -> Result<bool> {
-        match archive.content() {
-            Some(Content::Stored(digest)) => Ok(!self.artifacts.has(&tenant.uid, digest).await?),
-            _ => Ok(false),
+        for digest in archive.stored_parts() {
+            if !self.artifacts.has(&tenant.uid, digest).await? {
+                return Ok(true);
+            }
         }
+        Ok(false)
     }
 
     /// Stores a Package in place of those that the function has left behind. So a function never has more than three,
@@ -135,15 +137,22 @@ impl Packages {
         }
     }
 
-    /// The bytes of a package's source or deployment.
+    /// The bytes of a package's source or deployment. One that has a layer is made one zip.
     pub async fn read(&self, tenant_uid: &str, package: &Package, content: Option<Content<'_>>) -> Result<Bytes> {
         let name = || package.name().to_owned();
+        let stored = async |digest| {
+            let digest = Digest::parse(digest).ok_or_else(|| DeployError::MalformedArchiveUrl(name()))?;
+            self.artifacts.get(tenant_uid, &digest).await?.ok_or_else(|| DeployError::LostArchive(name()))
+        };
         match content {
             None => Err(DeployError::NoDeployment(name())),
             Some(Content::Literal(code)) => Ok(Bytes::copy_from_slice(code)),
-            Some(Content::Stored(digest)) => {
-                let digest = Digest::parse(digest).ok_or_else(|| DeployError::MalformedArchiveUrl(name()))?;
-                self.artifacts.get(tenant_uid, &digest).await?.ok_or_else(|| DeployError::LostArchive(name()))
+            Some(Content::Stored(digest)) => stored(digest).await,
+            Some(Content::Layered(layered)) => {
+                let code = stored(layered.code).await?;
+                let layer = stored(layered.layer).await?;
+                let flat = tokio::task::spawn_blocking(move || meitner_bundle::flatten(&code, &layer)).await;
+                Ok(flat.map_err(|_| DeployError::UnreadableArchive)??.into())
             }
             Some(Content::Remote(url)) => Ok(self.artifacts.fetch(tenant_uid, url).await?),
         }

@@ -88,7 +88,7 @@ fn archives(input: &[u8]) {
         };
     }
     let Ok(zip) = zip.finish() else { return };
-    let Ok(mut bundle) = Bundle::open(zip.get_ref(), Root::For("main.main"), 1 << 20) else { return };
+    let Ok(bundle) = Bundle::open(zip.get_ref(), Root::For("main.main"), 1 << 20) else { return };
     let outer = tempfile::tempdir().unwrap();
     let folder = outer.path().canonicalize().unwrap().join("inner");
     std::fs::create_dir(&folder).unwrap();

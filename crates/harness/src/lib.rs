@@ -45,6 +45,11 @@ pub fn allowed_address() -> IpAddr {
     cluster::Cluster::installed().map_or(ALLOWED_LOOPBACK.into(), |_| cluster::own_address())
 }
 
+/// An address of this machine that a cell can be allowed to reach, as its loopback cannot.
+pub fn host_address() -> Ipv4Addr {
+    run("hostname", &["-I"]).split_whitespace().find_map(|text| text.parse().ok()).expect("an IPv4 address")
+}
+
 /// The platform that tests share: the cluster's if one is named, or else a standalone one.
 pub fn platform() -> &'static Platform {
     static PLATFORM: LazyLock<Platform> = LazyLock::new(|| match cluster::Cluster::installed() {

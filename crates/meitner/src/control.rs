@@ -39,7 +39,8 @@ pub struct Leadership {
 
 pub struct Control {
     pub triggers: Triggers,
-    builder: Arc<Builder>,
+    archives: Arc<dyn Sources>,
+    builds: meitner_builder::Settings,
     catalog: Catalog,
     registry: Arc<Registry>,
     router: Arc<Router>,
@@ -57,17 +58,18 @@ impl Control {
             kafka: wiring.kafka,
             metrics: wiring.queue_metrics,
         });
-        let builder = Arc::new(Builder::new(catalog.clone(), router.clone(), wiring.archives, wiring.builds));
-        Self { triggers, builder, catalog, registry, router }
+        Self { triggers, archives: wiring.archives, builds: wiring.builds, catalog, registry, router }
     }
 
     /// Activates tenants and runs their cells, for as long as the process lives.
     pub fn lead(&self, leadership: Leadership) {
         let Leadership { controller, cells, provisioning, routers } = leadership;
+        let Self { catalog, router, archives, builds, .. } = self;
+        let builder = Builder::new(catalog.clone(), router.clone(), cells.clone(), archives.clone(), builds.clone());
         let parts: [(PartName, Arc<dyn Part>); _] = [
             (PartName::Provisioning, provisioning),
             (PartName::Executor, Arc::new(controller.clone())),
-            (PartName::Builder, self.builder.clone()),
+            (PartName::Builder, Arc::new(builder)),
             (PartName::Router, routers),
             (PartName::Triggers, Arc::new(self.triggers.clone())),
         ];

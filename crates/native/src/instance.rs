@@ -151,7 +151,7 @@ where
     outbox.send(Frame::json(
         Kind::Loaded,
         0,
-        &Loaded { slots: SLOTS, sockets: abilities.takes_websockets, stops: abilities.stops },
+        &Loaded { slots: SLOTS, sockets: abilities.takes_websockets, stops: abilities.stops, imports: false },
     ));
 
     let mut calls: HashMap<u32, RunningCall> = HashMap::new();

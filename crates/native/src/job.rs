@@ -7,9 +7,9 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 use std::{env, fs, io};
 
-use meitner_bundle::{Bundle, BundleError, Root, is_zip, pack, tidy};
+use meitner_bundle::{Bundle, BundleError, Root, is_zip, link_layer, pack, tidy, unlink_layer};
 use meitner_tasks::Backoff;
-use meitner_wire::job::{Check, DONE, END_OF_LOG, FAILED, JobRequest, Task, Tools};
+use meitner_wire::job::{Check, DONE, END_OF_LOG, FAILED, Installed, JobRequest, Task, Tools};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -19,6 +19,7 @@ use crate::container;
 use crate::instance::{self, Request, Response};
 use crate::process_group::ProcessGroup;
 
+const INSTALL_COMMAND: &str = "install-layer";
 const BUILDER_PORT: u16 = 8001;
 const MAX_BUILDER_ANSWER_BYTES: usize = 64 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -37,6 +38,8 @@ enum JobError {
     Start(String, io::Error),
     #[error("{0:?} ended with {1}")]
     Exit(String, ExitStatus),
+    #[error("installing its dependencies ended with {0}")]
+    Install(ExitStatus),
     #[error("the builder image answered {0}")]
     Builder(http::StatusCode),
     #[error("the build command did not create DEPLOY_PKG")]
@@ -87,10 +90,29 @@ async fn work(request: Request, log: &Response) -> Result<Vec<u8>, JobError> {
     if !matches!(job.task, Task::Delegate { .. }) {
         await_base_packages(log).await;
     }
+    let deployment = env::temp_dir().join("deployment");
     match &job.task {
+        Task::Install { tools } => {
+            let status = run(INSTALL_COMMAND, tools, &source, &deployment, log).await?;
+            let installed = status.code().and_then(Installed::of_status).ok_or(JobError::Install(status))?;
+            let mut result = vec![installed as u8];
+            if installed != Installed::Declined {
+                result.extend(read_result(&deployment, job.max_bytes)?);
+            }
+            Ok(result)
+        }
         Task::Build { command, tools } => {
-            let deployment = env::temp_dir().join("deployment");
-            build(command, tools, &source, &deployment, log).await?;
+            let mut tools = tools.clone();
+            if job.layer_bytes > 0 {
+                tools.env.insert("MEITNER_LAYER".into(), layer_folder().display().to_string());
+            }
+            let status = run(command, &tools, &source, &deployment, log).await?;
+            if !status.success() {
+                return Err(JobError::Exit(command.clone(), status));
+            }
+            if job.layer_bytes > 0 {
+                unlink_layer(&layer_folder(), &deployment)?;
+            }
             read_result(&deployment, job.max_bytes)
         }
         Task::Delegate { command, keeps_archive } => {
@@ -114,7 +136,11 @@ fn read_result(path: &Path, max_bytes: u64) -> Result<Vec<u8>, JobError> {
     }
 }
 
-/// Writes the code to `source`. It also says whether the code was a zip.
+fn layer_folder() -> PathBuf {
+    env::temp_dir().join("layer")
+}
+
+/// Writes the code to `source`, with links to its layer. It also says whether the code was a zip.
 async fn receive(mut request: Request, source: &Path) -> Result<(JobRequest, bool), JobError> {
     let mut body = Vec::new();
     while let Some(piece) = request.piece().await {
@@ -122,12 +148,17 @@ async fn receive(mut request: Request, source: &Path) -> Result<(JobRequest, boo
     }
     let mut parts = body.splitn(2, |&byte| byte == b'\n');
     let job: JobRequest = serde_json::from_slice(parts.next().unwrap_or_default())?;
-    let code = parts.next().unwrap_or_default();
+    let rest = parts.next().unwrap_or_default();
+    let (code, layer) = rest.split_at(rest.len().saturating_sub(job.layer_bytes));
     fs::create_dir(source)?;
     if is_zip(code) {
         Bundle::open(code, Root::At(&job.root), job.max_bytes)?.unpack(source)?;
     } else {
         fs::write(source.join(&job.file_name), tidy(&job.file_name, code))?;
+    }
+    if !layer.is_empty() {
+        Bundle::open(layer, Root::At(""), job.max_bytes)?.unpack(&layer_folder())?;
+        link_layer(&layer_folder(), source)?;
     }
     Ok((job, is_zip(code)))
 }
@@ -145,7 +176,13 @@ async fn await_base_packages(log: &Response) {
     }
 }
 
-async fn build(line: &str, tools: &Tools, source: &Path, deployment: &Path, log: &Response) -> Result<(), JobError> {
+async fn run(
+    line: &str,
+    tools: &Tools,
+    source: &Path,
+    deployment: &Path,
+    log: &Response,
+) -> Result<ExitStatus, JobError> {
     let certificates = env::temp_dir().join("certificates.pem");
     let system = SYSTEM_CERTIFICATES.into_iter().find_map(|file| fs::read_to_string(file).ok());
     fs::write(&certificates, [&system.unwrap_or_default(), "\n", &tools.certificates].concat())?;
@@ -180,7 +217,7 @@ async fn build(line: &str, tools: &Tools, source: &Path, deployment: &Path, log:
     let mut rest = Vec::new();
     let _ = tokio::time::timeout(LAST_OUTPUT_WAIT, output.take(LARGEST_PIPE_BYTES).read_to_end(&mut rest)).await;
     write_log(log, &rest).await;
-    if status.success() { Ok(()) } else { Err(JobError::Exit(line.into(), status)) }
+    Ok(status)
 }
 
 async fn write_log(log: &Response, text: &[u8]) {

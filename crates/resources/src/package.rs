@@ -4,7 +4,7 @@ use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
 use crate::object::resource;
-use crate::{ByteString, Interface, Object, Reference, Time, annotations, given};
+use crate::{ByteString, Interface, Layered, Object, Reference, Time, annotations, given};
 
 /// The most that an archive can hold inside the Package itself.
 pub const MAX_LITERAL_BYTES: usize = 256 * 1024;
@@ -65,6 +65,8 @@ pub enum Content<'a> {
     Literal(&'a [u8]),
     /// In the tenant's own archives, under this SHA-256.
     Stored(&'a str),
+    /// Two of those, which a build has made.
+    Layered(Layered<'a>),
     Remote(ArchiveUrl<'a>),
 }
 
@@ -93,12 +95,24 @@ impl Archive {
         }
     }
 
+    /// It has no checksum, because it is downloaded as one zip that is made then.
+    pub fn layered(layered: Layered<'_>) -> Self {
+        Self {
+            kind: Some("url".into()),
+            url: Some(format!("{STORED_SCHEME}{STORED_PATH}{layered}")),
+            ..Self::default()
+        }
+    }
+
     /// As in Fission, a literal wins whatever the type says.
     pub fn content(&self) -> Option<Content<'_>> {
         match &self.literal {
             Some(ByteString(bytes)) if !bytes.is_empty() => Some(Content::Literal(bytes)),
             _ => given(&self.url).map(|url| match url.strip_prefix(STORED_SCHEME) {
-                Some(rest) => Content::Stored(rest.strip_prefix(STORED_PATH).unwrap_or(rest)),
+                Some(rest) => {
+                    let id = rest.strip_prefix(STORED_PATH).unwrap_or(rest);
+                    Layered::parse(id).map_or(Content::Stored(id), Content::Layered)
+                }
                 None => Content::Remote(ArchiveUrl { url, sha256: self.sha256() }),
             }),
         }
@@ -109,13 +123,26 @@ impl Archive {
         let sum = match self.content()? {
             Content::Literal(bytes) => hex::encode(Sha256::digest(bytes)),
             Content::Stored(digest) => digest.into(),
+            Content::Layered(layered) => layered.digest(),
             Content::Remote(link) => link.sha256?.to_ascii_lowercase(),
         };
         Some(format!("sha256:{sum}"))
     }
 
+    /// The digests of the tenant's archives without which it cannot be read.
+    pub fn stored_parts(&self) -> Vec<&str> {
+        match self.content() {
+            Some(Content::Stored(digest)) => vec![digest],
+            Some(Content::Layered(layered)) => vec![layered.code, layered.layer],
+            _ => Vec::new(),
+        }
+    }
+
     /// The platform's own URLs end with a digest, and what was downloaded is kept under its checksum.
     fn possible_digests(&self) -> Vec<String> {
+        if let Some(Content::Layered(layered)) = self.content() {
+            return vec![layered.code.into(), layered.layer.into()];
+        }
         let Some(url) = given(&self.url) else { return Vec::new() };
         let end_of_url = url.rsplit(['/', '=', '.']).next();
         end_of_url.into_iter().chain(self.sha256()).map(str::to_ascii_lowercase).collect()
@@ -130,6 +157,14 @@ impl PackageSpec {
     /// The digests of the stored archives that it may refer to.
     pub fn stored_archives(&self) -> impl Iterator<Item = String> {
         self.source.iter().chain(&self.deployment).flat_map(Archive::possible_digests)
+    }
+
+    /// Its deployment, if that has its dependencies apart.
+    pub fn layered(&self) -> Option<Layered<'_>> {
+        match self.deployment.as_ref()?.content()? {
+            Content::Layered(layered) => Some(layered),
+            _ => None,
+        }
     }
 
     pub fn archives_mut(&mut self) -> impl Iterator<Item = &mut Archive> {
@@ -204,6 +239,9 @@ impl Package {
     /// Changes whenever the code that runs may have changed. It is the archive's checksum if there is one, so that a
     /// write which leaves the code alone does not change it.
     pub fn code_version(&self) -> String {
+        if let Some(layered) = self.spec.layered() {
+            return layered.digest();
+        }
         let by_url = self.spec.deployment.as_ref().filter(|_| !matches!(self.deployment(), Some(Content::Literal(_))));
         let sum = by_url.and_then(Archive::sha256);
         match sum {

@@ -13,11 +13,15 @@ use crate::cgroups::{Cgroup, read_number, row};
 /// The least that is left to the server and the system.
 const RESERVED_BYTES: u64 = 256 << 20;
 /// What a cell is counted for in working out how many fit on the host. A quiet one has fewer.
-const PROCESSES_OF_A_CELL: u64 = 32;
+const PROCESSES_OF_A_CELL: u64 = 16;
 /// The kernel's default, and its highest limit.
 const USUAL_PIDS: u64 = 32_768;
 const MOST_PIDS: u64 = 1 << 22;
 
+/// Above this share of the budget, sleeping cells give way.
+const SPARE_PERCENT: u64 = 60;
+/// They also do while other programs leave the machine less than this share of its memory.
+const AVAILABLE_PERCENT: u64 = 15;
 /// Above this share of the budget, a cell starts only for a call.
 const TIGHT_PERCENT: u64 = 75;
 /// Above this, idle cells give way.
@@ -89,6 +93,13 @@ pub fn of_host() -> Amount {
     }
 }
 
+/// Whether the machine as a whole is running out of memory.
+pub fn is_machine_short() -> bool {
+    let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
+    let figures = row(&meminfo, "MemAvailable:").zip(row(&meminfo, "MemTotal:"));
+    figures.is_some_and(|(available, total)| available < total / 100 * AVAILABLE_PERCENT)
+}
+
 impl Budget {
     /// `chosen_bytes` is the memory that the operator has set, and `by_descriptors` how many cells the server can hold open.
     pub(crate) fn new(host: Amount, chosen_bytes: Option<u64>, requested_bytes: u64, by_descriptors: usize) -> Self {
@@ -111,6 +122,10 @@ impl Budget {
     /// A cell that is alone on the host then meets its own limit first.
     pub(crate) fn largest_cell_bytes(&self) -> u64 {
         self.share(HostResource::Memory, CRITICAL_PERCENT) >> 20 << 20
+    }
+
+    pub(crate) fn has_room_to_spare(&self, used: Amount) -> bool {
+        HostResource::ALL.into_iter().all(|resource| resource.of(used) <= self.share(resource, SPARE_PERCENT))
     }
 
     pub(crate) fn is_tight(&self, used: Amount) -> bool {
@@ -174,7 +189,7 @@ mod tests {
         assert_eq!(cells_for(1024, 32_768, None, 900), (12, "memory", 768));
         assert_eq!(cells_for(256, 32_768, None, 900), (2, "memory", 128));
         assert_eq!(cells_for(8192, 32_768, Some(640 * MIB), 900), (10, "memory", 640));
-        assert_eq!(cells_for(8192, 512, None, 900), (12, "limit of processes", 7168));
+        assert_eq!(cells_for(8192, 512, None, 900), (24, "limit of processes", 7168));
         assert_eq!(cells_for(8192, 32_768, None, 44), (44, "limit of open files", 7168));
     }
 

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use meitner_resources::CellSize;
+use rustix::process::Pid;
 
 use crate::budget::Amount;
 use crate::error::{Result, SandboxError, Step};
@@ -152,7 +153,12 @@ impl Cgroup {
     pub fn create_limited(&self, size: &CellSize) -> Result<()> {
         self.create()?;
         self.limit(Amount { bytes: size.max_bytes, processes: MAX_PROCESSES })?;
-        let cpu_micros = (size.max_millicores * CPU_PERIOD_MICROS / 1000).max(1000);
+        self.limit_cpu(size.max_millicores)
+    }
+
+    /// It is never less than a hundredth of a CPU.
+    pub fn limit_cpu(&self, millicores: u64) -> Result<()> {
+        let cpu_micros = (millicores * CPU_PERIOD_MICROS / 1000).max(1000);
         if self.unified {
             write(&self.cpu, "cpu.max", format_args!("{cpu_micros} {CPU_PERIOD_MICROS}"))
         } else {
@@ -209,6 +215,11 @@ impl Cgroup {
 
     fn memory_table(&self) -> String {
         fs::read_to_string(self.memory.join("memory.stat")).unwrap_or_default()
+    }
+
+    pub fn processes(&self) -> Vec<Pid> {
+        let list = fs::read_to_string(self.memory.join("cgroup.procs")).unwrap_or_default();
+        list.lines().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
     }
 
     /// The files to which a single-threaded process writes `0` to join.

@@ -27,7 +27,7 @@ pub struct Isolation {
 
 /// Builds an empty sandbox, and ends it.
 pub(crate) async fn attempt(confinement: Confinement) -> Result<()> {
-    let spec = SandboxSpec { cgroups: Vec::new(), readable: Vec::new(), confinement, agent: None };
+    let spec = SandboxSpec { cgroups: Vec::new(), readable: Vec::new(), confinement, user_number: 0, agent: None };
     ShimHandle::start(&spec, &[], "").await?.kill().await;
     Ok(())
 }

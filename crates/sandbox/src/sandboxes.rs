@@ -3,13 +3,15 @@
 mod contents;
 mod disk;
 mod eviction;
+mod kept;
+mod sleep;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::SocketAddrV4;
 use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -26,17 +28,19 @@ use meitner_cells::{
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{OtherVersion, Runtime};
 use meitner_wire::{Key, Stream};
+use parking_lot::Mutex;
+use rustix::process::Pid;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
 use self::contents::CellContents;
+use self::kept::KeptCode;
 use crate::Isolation;
 use crate::budget::{self, Budget};
-use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
 use crate::shim_handle::ShimHandle;
-use crate::spec::Network;
+use crate::spec::{Network, USER_NUMBERS};
 use crate::system_files::write_certificates;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
@@ -62,6 +66,8 @@ pub struct Settings {
     /// Private networks that cells may reach.
     pub allowed_networks: Vec<Ipv4Net>,
     pub allow_weak: bool,
+    /// An idle cell is put to sleep, and not stopped.
+    pub lets_cells_sleep: bool,
     pub key: Key,
     pub runtimes: BTreeMap<Language, Runtime>,
     pub other_versions: Vec<OtherVersion>,
@@ -91,6 +97,8 @@ struct Shared {
     /// The cells use most of the budget.
     is_tight: AtomicBool,
     activity: OnceLock<Arc<dyn Activity>>,
+    /// The oldest first.
+    kept: Mutex<Vec<KeptCode>>,
 }
 
 struct RunningCell {
@@ -98,7 +106,11 @@ struct RunningCell {
     deadline: watch::Sender<Option<Instant>>,
     /// Why it is killed with its calls, if it is.
     eviction_cause: OnceLock<String>,
-    memory_bytes: u64,
+    size: CellSize,
+    shim: OnceLock<Pid>,
+    asleep_since: Mutex<Option<Instant>>,
+    /// Its code is kept for its group's next cell, if it ends as it is asked to.
+    leaves_code: AtomicBool,
     _reservation: Reservation,
 }
 
@@ -131,6 +143,7 @@ impl Sandboxes {
             starts: Semaphore::new((by_descriptors / STARTING_SHARE).clamp(1, budget.cells)),
             is_tight: AtomicBool::new(false),
             activity: OnceLock::new(),
+            kept: Mutex::default(),
         })))
     }
 
@@ -160,10 +173,13 @@ impl Sandboxes {
         // An agent ends by itself as soon as it has handed in its last lines.
         let end = Some(Instant::now() + grace.max(Duration::from_secs(1)));
         loop {
-            for cell in cells.borrow_and_update().values() {
+            for (id, cell) in cells.borrow_and_update().iter() {
+                self.0.resume(id, cell);
+                cell.leaves_code.store(false, Ordering::SeqCst);
                 cell.deadline.send_replace(end);
             }
             if cells.borrow().is_empty() || cells.changed().await.is_err() {
+                while self.0.discard_oldest_kept().await {}
                 return self.0.isolation.release();
             }
         }
@@ -185,6 +201,13 @@ impl Cells for Sandboxes {
         } else {
             QuotaRule::STRICT
         }
+    }
+
+    fn toolchain(&self, language: Language, line: Option<&str>) -> String {
+        let Settings { runtimes, other_versions, .. } = &self.0.settings;
+        let other = other_versions.iter().find(|other| other.language == language && Some(&*other.line()) == line);
+        let default = runtimes.get(&language).map(|runtime| &runtime.interpreter.version);
+        other.map(|other| &other.version).or(default).cloned().unwrap_or_default()
     }
 
     async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
@@ -212,7 +235,10 @@ impl Cells for Sandboxes {
         let running = RunningCell {
             deadline,
             eviction_cause: OnceLock::new(),
-            memory_bytes: size.max_bytes,
+            size,
+            shim: OnceLock::new(),
+            asleep_since: Mutex::default(),
+            leaves_code: AtomicBool::new(false),
             _reservation: reservation,
         };
         self.0.cells.send_modify(|cells| {
@@ -228,12 +254,31 @@ impl Cells for Sandboxes {
         Ok(())
     }
 
+    async fn rest(&self, cell: &CellId, grace: Duration) -> Result<(), CellError> {
+        if !self.0.put_to_sleep(cell) {
+            self.0.stop_and_keep_code(cell, grace);
+        }
+        Ok(())
+    }
+
+    fn wake(&self, group: &Group) -> Option<String> {
+        self.0.wake(group)
+    }
+
+    fn resting(&self, namespace: &str) -> Vec<Group> {
+        self.0.resting(namespace)
+    }
+
+    fn forget(&self, group: &Group) {
+        self.0.forget(group);
+    }
+
     fn watch(&self) -> BoxStream<'static, CellEvent> {
         self.0.known.watch()
     }
 
     fn memory_limit(&self, cell: &CellId) -> Option<u64> {
-        self.0.cells.borrow().get(cell).map(|cell| cell.memory_bytes)
+        self.0.cells.borrow().get(cell).map(|cell| cell.size.max_bytes)
     }
 
     async fn live(&self) -> Result<(), WatchError> {
@@ -256,15 +301,20 @@ impl Shared {
             .map_err(|error| CellError::Start { cause: format!("{language} {line} cannot run: {error}") })
     }
 
+    fn socket_name(&self, id: &CellId) -> String {
+        format!("{}/{}", self.settings.name, id.name)
+    }
+
     fn announce(&self, id: &CellId, state: CellState) {
         self.known.announce(CellEvent::Changed(id.clone(), state));
     }
 
     /// A deadline only comes closer.
     fn stop(&self, cell: &CellId, grace: Duration) {
-        if let Some(RunningCell { deadline, .. }) = self.cells.borrow().get(cell) {
+        if let Some(running) = self.cells.borrow().get(cell) {
             let wanted = Instant::now() + grace;
-            deadline.send_modify(|deadline| *deadline = Some(deadline.map_or(wanted, |set| set.min(wanted))));
+            running.deadline.send_modify(|deadline| *deadline = Some(deadline.map_or(wanted, |set| set.min(wanted))));
+            self.resume(cell, running);
         }
     }
 
@@ -278,10 +328,26 @@ impl Shared {
     ) {
         let cgroup = self.isolation.cgroup.as_ref().map(|parent| parent.child(&id.name));
         let scratch = self.settings.scratch.join(&id.name);
-        let cause = match self.launch(&id, &runtime, size, cgroup.as_ref(), &scratch).await {
+        let user_number = self.take_kept_code(&id.group, &scratch).unwrap_or_else(|| fastrand::u32(1..USER_NUMBERS));
+        let contents = CellContents {
+            settings: &self.settings,
+            id: &id,
+            runtime: &runtime,
+            size,
+            cgroup: cgroup.as_ref(),
+            scratch: &scratch,
+            user_number,
+            certificates: &self.certificates,
+        };
+        let cause = match self.launch(&contents).await {
             Ok(shim) => self.await_end(&id, shim, stop).await,
             Err(error) => Some(format!("its sandbox could not be made: {error}")),
         };
+        // It may have died in its sleep.
+        self.stop(&id, Duration::ZERO);
+        if cause.is_none() {
+            self.keep_code(&id, &scratch, user_number);
+        }
         let _ = spawn_blocking(move || {
             if let Some(cgroup) = cgroup {
                 cgroup.remove();
@@ -295,38 +361,26 @@ impl Shared {
         });
     }
 
-    async fn launch(
-        &self,
-        id: &CellId,
-        runtime: &Runtime,
-        size: CellSize,
-        cgroup: Option<&Cgroup>,
-        scratch: &Path,
-    ) -> Result<ShimHandle> {
+    async fn launch(&self, contents: &CellContents<'_>) -> Result<ShimHandle> {
+        let &CellContents { id, size, cgroup, .. } = contents;
         if let Some(cgroup) = cgroup.cloned() {
             // It may wait on the kernel's locks, while calls go on.
             spawn_blocking(move || cgroup.create_limited(&size)).await.step("run a thread")??;
         }
         let network = self.network_of(id).await;
         let _starting = self.starts.acquire().await;
-        let name = format!("{}/{}", self.settings.name, id.name);
+        let name = self.socket_name(id);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));
         let listener = listener.step("listen for routers")?;
         let (console, for_agent) = UnixStream::pair().step("make a socket")?;
         let console = console.set_nonblocking(true).and_then(|()| tokio::net::UnixStream::from_std(console));
         let _ = self.settings.console.send(Box::new(console.step("make a socket")?));
 
-        let contents = CellContents {
-            settings: &self.settings,
-            id,
-            runtime,
-            size,
-            cgroup,
-            scratch,
-            certificates: &self.certificates,
-        };
         let spec = contents.spec(network)?;
         let shim = ShimHandle::start(&spec, &[listener.as_fd(), for_agent.as_fd()], &id.group.namespace).await?;
+        if let Some((running, pid)) = self.cells.borrow().get(id).zip(shim.pid()) {
+            let _ = running.shim.set(pid);
+        }
         self.announce(id, CellState::Up(Address::Abstract(name)));
         Ok(shim)
     }

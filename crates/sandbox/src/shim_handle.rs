@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use rustix::process::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::process::{Child, Command};
@@ -64,6 +65,10 @@ impl ShimHandle {
         let mut answer = String::new();
         BufReader::new((&mut self.control).take(MAX_LINE_BYTES)).read_line(&mut answer).await?;
         Ok(answer)
+    }
+
+    pub fn pid(&self) -> Option<Pid> {
+        Pid::from_raw(self.process.id()?.cast_signed())
     }
 
     /// Waits until nothing of the cell is left.

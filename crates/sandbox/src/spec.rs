@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub const READY: &str = "ready";
 /// Threads count too.
 pub const MAX_PROCESSES: u64 = 1024;
+pub const USER_NUMBERS: u32 = 0x0e00_0000;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SandboxSpec {
@@ -21,6 +22,8 @@ pub struct SandboxSpec {
     /// The host's files and folders that the cell may read, at the same paths. Those that do not exist are skipped.
     pub readable: Vec<PathBuf>,
     pub confinement: Confinement,
+    /// Tells its user on the host from those of other cells. It is below [`USER_NUMBERS`].
+    pub user_number: u32,
     /// `None` to try the sandbox and run nothing.
     pub agent: Option<AgentConfig>,
 }

@@ -29,6 +29,7 @@ pub struct Metrics {
     pub cold_start_seconds: Histogram,
     pub leader: Gauge,
     pub cells: Labelled<Gauge>,
+    pub cells_asleep: Gauge,
     pub cell_failures: Counter,
     pub cell_evictions: Labelled<Counter>,
     pub cell_start_seconds: Histogram,
@@ -64,8 +65,9 @@ impl Metrics {
             cold_start_seconds: Histogram::new(REQUEST_SECONDS),
             leader: Gauge::default(),
             cells: Labelled::new("state", &["starting", "up", "failed", "stopping"]),
+            cells_asleep: Gauge::default(),
             cell_failures: Counter::default(),
-            cell_evictions: Labelled::new("state", &["idle", "busy"]),
+            cell_evictions: Labelled::new("state", &["asleep", "idle", "busy"]),
             cell_start_seconds: Histogram::new(REQUEST_SECONDS),
             builds: Labelled::new("outcome", &["succeeded", "failed"]),
             builds_waiting: Gauge::default(),
@@ -97,6 +99,7 @@ impl Metrics {
         to.register("cold_start_duration_seconds", "The same, of cold calls alone", self.cold_start_seconds.clone());
         to.register("leader", "1 in the process that leads", self.leader.clone());
         self.cells.export(to, "cells", "Cells, as the leader sees them");
+        to.register("cells_asleep", "Idle cells that a standalone server keeps", self.cells_asleep.clone());
         to.register("cell_failures", "Cells that did not start, or died", self.cell_failures.clone());
         self.cell_evictions.export(to, "cell_evictions", "Cells that were stopped to make room");
         to.register("cell_start_duration_seconds", "The time until a cell is up", self.cell_start_seconds.clone());

@@ -30,6 +30,12 @@ pub enum Kind {
     Forget = 13,
     /// From an instance that is loading: what it [waits for](crate::Wait), if anything.
     Waiting = 14,
+    /// To a new process: become a [warm](crate::Warm) one. The body names what to import.
+    Warm = 15,
+    /// To an instance: which libraries have you imported? The body of its answer names them, one to a line.
+    Imports = 16,
+    /// From an instance that a warm process has forked: why its code must be loaded in another.
+    Unfit = 17,
 }
 
 impl From<u8> for Kind {
@@ -37,6 +43,7 @@ impl From<u8> for Kind {
         use Kind::*;
         [Call, Reply, Data, Credit, Cancel, Fail, Hello, Load, Loaded, Switch, Status, Retire, Forget, Waiting]
             .into_iter()
+            .chain([Warm, Imports, Unfit])
             .find(|&kind| kind as u8 == byte)
             .unwrap_or(Unknown)
     }

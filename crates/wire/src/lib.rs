@@ -34,6 +34,11 @@ pub const RESPONSE_WINDOW_BYTES: usize = 256 * 1024;
 pub const IDENTITY_PATH: &str = "/internal/identity";
 /// Where an agent fetches a package's code from the console; the package's name follows.
 pub const PACKAGES_PATH: &str = "/internal/packages/";
+/// With one of these queries, that path gives only that part of code which has a layer.
+pub const CODE_PART: &str = "part=code";
+pub const LAYER_PART: &str = "part=layer";
+/// In the answer for either part: the digest of the layer.
+pub const LAYER_HEADER: &str = "x-meitner-layer";
 /// Before the name of a FunctionVersion, it stands for that one's code wherever a package is named.
 pub const OF_A_VERSION: &str = "version:";
 /// Where an agent fetches the [`Files`] of a Secret or a ConfigMap; its name follows.

@@ -125,8 +125,29 @@ pub struct Load {
     pub function: String,
     pub namespace: String,
     pub env: BTreeMap<String, String>,
+    /// No instance of this revision has loaded in the cell yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_first: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub specialization: Option<Specialization>,
+}
+
+/// What the functions that a warm process serves have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Warm {
+    pub interface: String,
+    pub env: BTreeMap<String, String>,
+    /// The folder of a function that has its libraries among its own files. It serves no other then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<PathBuf>,
+}
+
+/// The head of a warm process's `LOADED`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Warmed {
+    /// What it has left out, and why, for the functions' owner.
+    pub notes: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -138,6 +159,9 @@ pub struct Loaded {
     /// It is asked to stop before it is killed.
     #[serde(default)]
     pub stops: bool,
+    /// It can say what it has imported.
+    #[serde(default)]
+    pub imports: bool,
 }
 
 /// What holds up a load, other than the code's own work.

@@ -4,7 +4,21 @@
 // Taken now, because a function may replace the global.
 const { setImmediate } = require("node:timers");
 
-const Kind = { CALL: 1, REPLY: 2, DATA: 3, CREDIT: 4, CANCEL: 5, FAIL: 6, HELLO: 7, LOAD: 8, LOADED: 9, RETIRE: 12, WAITING: 14 };
+const Kind = {
+  CALL: 1,
+  REPLY: 2,
+  DATA: 3,
+  CREDIT: 4,
+  CANCEL: 5,
+  FAIL: 6,
+  HELLO: 7,
+  LOAD: 8,
+  LOADED: 9,
+  RETIRE: 12,
+  WAITING: 14,
+  WARM: 15,
+  IMPORTS: 16,
+};
 const LAST = 1;
 const HEADER_BYTES = 14;
 const MAX_HEAD_BYTES = 128 * 1024;

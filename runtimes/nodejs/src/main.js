@@ -5,11 +5,12 @@ const net = require("node:net");
 const { Channel, Kind } = require("./channel.js");
 const { currentCall } = require("./current-call.js");
 const { explainSocketErrors, isOutOfMemory, logError } = require("./errors.js");
+const ahead = require("./load/ahead.js");
 const { load, locateCode } = require("./load/index.js");
 const { markLines } = require("./output.js");
 const { reportWaits } = require("./packages/index.js");
 const { serve } = require("./serve.js");
-const { warmUp } = require("./warm-up.js");
+const { rehearseInterface, warmUp } = require("./warm-up.js");
 
 /** The event loop sets no limit of its own; the agent applies the function's. */
 const SLOTS = 10_000;
@@ -24,9 +25,10 @@ async function specialise(request) {
   try {
     process.chdir(locateCode(request.path).root);
     if (process.env.MEITNER_DEBUG_PORT) require("./debug/index.js").startDebugging();
+    ahead.begin();
     const service = await load(request);
     channel.onframe = serve(channel, service);
-    channel.sendJson(Kind.LOADED, 0, { slots: SLOTS, sockets: service.sockets, stops: Boolean(service.stop) });
+    channel.sendJson(Kind.LOADED, 0, { slots: SLOTS, sockets: service.sockets, stops: Boolean(service.stop), imports: true });
   } catch (error) {
     const { message, cause } = /** @type {Error} */ (error);
     channel.sendJson(Kind.FAIL, 0, { kind: isOutOfMemory(cause) ? "out_of_memory" : "load", message });
@@ -67,11 +69,17 @@ socket.on("error", () => process.exit());
 socket.on("end", () => process.exit());
 
 let spare = true;
-channel.onframe = (/** @type {import("./channel.js").Frame} */ { kind, head }) => {
-  if (kind !== Kind.LOAD || !spare) return;
+channel.onframe = (/** @type {import("./channel.js").Frame} */ { kind, head, body }) => {
+  if (!spare || (kind !== Kind.LOAD && kind !== Kind.WARM)) return;
+  const request = JSON.parse(Buffer.from(head, "latin1").toString());
+  if (kind === Kind.WARM) {
+    ahead.prepare(body.toString(), request.path ?? request.env.MEITNER_LAYER);
+    rehearseInterface(request.interface).then(() => channel.sendJson(Kind.LOADED, 0, {}), logError);
+    return;
+  }
   spare = false;
-  specialise(JSON.parse(Buffer.from(head, "latin1").toString()));
+  specialise(request);
 };
 channel.sendJson(Kind.HELLO, 0, { pid: process.pid });
 channel.flush();
-warmUp(() => spare).catch(logError);
+warmUp(() => spare, process.argv.splice(2).includes("warm")).catch(logError);

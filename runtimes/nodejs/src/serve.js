@@ -2,9 +2,10 @@
 "use strict";
 
 const { Call } = require("./call.js");
-const { Kind } = require("./channel.js");
+const { Kind, MAX_BODY_BYTES } = require("./channel.js");
 const { withinCall } = require("./current-call.js");
 const { sendError } = require("./http/send.js");
+const { report } = require("./load/ahead.js");
 
 /**
  * A loaded function.
@@ -24,6 +25,7 @@ function serve(channel, service) {
   const calls = new Map();
   return (frame) => {
     if (frame.kind === Kind.RETIRE) return void service.stop?.().finally(() => process.exit());
+    if (frame.kind === Kind.IMPORTS) return channel.send(Kind.IMPORTS, 0, "", wholeLines(report()));
     const call = frame.kind === Kind.CALL ? new Call(channel, calls, frame) : calls.get(frame.id);
     if (call) withinCall(call, () => pass(frame, call, service));
   };
@@ -51,6 +53,12 @@ function pass(frame, call, service) {
     if (call.onerror) call.onerror(error);
     else sendError(call, error);
   }
+}
+
+/** @param {string} lines As many of them as fit in a frame. */
+function wholeLines(lines) {
+  const bytes = Buffer.from(lines).subarray(0, MAX_BODY_BYTES);
+  return bytes.subarray(0, bytes.lastIndexOf("\n") + 1);
 }
 
 module.exports = { serve };

@@ -16,8 +16,9 @@ const CALL_HEAD = "1000\nwarm-up\nPOST\n/?a=b\ncontent-type\napplication/json";
 /**
  * Works in short steps, so that a `LOAD` never waits long.
  * @param {() => boolean} isSpare
+ * @param {boolean} hasOwnLibraries It is told what to load, which is not the base packages.
  */
-async function warmUp(isSpare) {
+async function warmUp(isSpare, hasOwnLibraries) {
   /** @param {() => unknown} action */
   const step = async (action) => {
     await setImmediate();
@@ -28,12 +29,20 @@ async function warmUp(isSpare) {
     await step(async () => rehearse(await load({ path: path.join(__dirname, "samples", sample) })));
   }
 
+  if (hasOwnLibraries) return;
   do await setTimeout(IDLE_MS);
   while (isSpare() && !isInstalled());
   if (!isSpare()) return;
   for (const name of ["node:http", "node:zlib", "mime-db", "iconv-lite", "qs"]) await step(() => requireBase(name));
   for (const name of Object.keys(requireBase("express/package.json").dependencies)) await step(() => requireBase(name));
   await step(() => rehearse(accept((/** @type {any} */ { request, response }) => response.json(request.query))));
+}
+
+/** @param {string} name Of the interface that a spare is kept for. */
+async function rehearseInterface(name) {
+  if (name !== "node") return;
+  const listener = (/** @type {unknown} */ _, /** @type {import("node:http").ServerResponse} */ response) => response.end("{}");
+  rehearse(await require("./interfaces/node.js").accept(listener));
 }
 
 /**
@@ -46,4 +55,4 @@ function rehearse(service) {
   channel.send(Kind.CALL, 1, CALL_HEAD, Buffer.from("{}"), true);
 }
 
-module.exports = { warmUp };
+module.exports = { rehearseInterface, warmUp };

@@ -14,7 +14,7 @@ from pathlib import Path
 PYTHON = [sys.executable, "-I"]
 
 # Native packages that Flask does not need. A platform with no wheel for one goes without it.
-OPTIONAL = {"gevent", "greenlet", "hiredis", "pydantic-core", "zope.interface"}
+OPTIONAL = {"gevent", "greenlet", "hiredis", "pydantic-core", "uv", "zope.interface"}
 # FastAPI, uvicorn and what only they need.
 ASGI = [
     "annotated_doc",
@@ -74,7 +74,10 @@ def main() -> None:
     lines = Path(__file__).with_name("requirements.txt").read_text().splitlines()
     install([line for line in lines if line and not line.startswith("#")], target)
     # Where bin/python3 and _meitner/packages.py look for them.
-    set_aside(target, ".tools", ["pip"])
+    set_aside(target, ".tools", ["pip", "uv"])
+    if (target / "bin/uv").exists():
+        (target / ".tools/bin").mkdir()
+        (target / "bin/uv").rename(target / ".tools/bin/uv")
     set_aside(target, ".asgi", ASGI)
     set_aside(target, ".gevent", ["gevent", "gevent_websocket", "geventwebsocket"])
     for unused in ("bin", "include", ".gevent/gevent/tests", "greenlet/tests"):

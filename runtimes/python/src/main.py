@@ -9,7 +9,7 @@ if __name__ == "__main__":
     from _meitner import zygote
 
     sys.path[:] = [entry for entry in sys.path if entry != folder]
-    zygote.run(flask=sys.argv[1:] == ["flask"])
+    zygote.run(variant="".join(sys.argv[1:]))
 else:
     # `multiprocessing` runs its parent's script in each process that it spawns.
     from _meitner import children

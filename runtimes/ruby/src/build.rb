@@ -4,6 +4,7 @@
 
 require "fileutils"
 require_relative "meitner/bundle"
+require_relative "meitner/layer"
 require_relative "meitner/production"
 
 Encoding.default_external = Encoding::UTF_8
@@ -11,7 +12,9 @@ $stdout.sync = true
 target = File.expand_path(ENV.fetch("DEPLOY_PKG"))
 Dir.chdir(ENV.fetch("SRC_PKG"))
 begin
-  Meitner::Bundle.install if File.file?("Gemfile")
+  if ENV.key?("MEITNER_LAYER") then Meitner::Layer.join
+  elsif File.file?("Gemfile") then Meitner::Bundle.install
+  end
 rescue Meitner::Refusal, Gem::Exception => e
   abort [e.message, *ENV.fetch("MEITNER_NO_NETWORK", nil)].join("\n")
 end

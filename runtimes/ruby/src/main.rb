@@ -2,6 +2,7 @@
 
 # Starts the zygote, or one instance for a function whose variables must be there when Ruby starts.
 # The variant `bare` preloads no gem, for packages that bring their own version of one.
+# The variant `warm` is told what to preload.
 
 require_relative "meitner/zygote"
 
@@ -13,5 +14,5 @@ if ENV.delete("MEITNER_INSTANCE")
   $stdout.sync = true
   Meitner::Instance.new(Meitner::Channel.new(socket)).run
 else
-  Meitner::Zygote.run(socket, bare: variant == "bare")
+  Meitner::Zygote.run(socket, variant)
 end

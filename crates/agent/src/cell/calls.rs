@@ -229,10 +229,14 @@ impl<H: Host> Cell<H> {
         {
             self.log(pool_id, Some(frame.call), &failure.message);
         }
-        self.finish(frame.call, frame);
-        if let Some(pool) = self.pools.get_mut(&pool_id) {
+        if let Some(pool) = self.pools.get_mut(&pool_id).filter(|pool| !pool.has_ended_a_call) {
             pool.has_ended_a_call = true;
+            // Much is imported only by the first call.
+            if let Some(&Call { stage: CallStage::Running(instance), since, .. }) = self.calls.get(&frame.call) {
+                self.ask_for_imports(instance, self.now - since);
+            }
         }
+        self.finish(frame.call, frame);
         self.dispatch(pool_id, Warmth::Warm);
     }
 

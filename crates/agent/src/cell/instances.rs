@@ -13,9 +13,11 @@ use super::calls::{CallId, Warmth};
 use super::deaths::Death;
 use super::limits::ProcessLimitCause;
 use super::pools::Pool;
+use super::warm::WarmStart;
 use crate::event::{InstanceId, PoolId};
+use crate::family::FamilyId;
 use crate::homes::Home;
-use crate::host::{Host, Process, ProcessSpec, Variant};
+use crate::host::{Host, Origin, Process, ProcessSpec, Variant};
 use crate::log::Author;
 use crate::memory::Measure;
 use crate::process_table::ProcessTree;
@@ -29,7 +31,7 @@ const LEAST_STOP_TIME: Duration = Duration::from_secs(10);
 pub struct Instance<P> {
     pub process: P,
     /// Declared after the process, which is thereby killed before its files go.
-    home: Option<Arc<Home>>,
+    pub home: Option<Arc<Home>>,
     /// As of the last scan of the cell's processes.
     pub tree: ProcessTree,
     /// Since when it has kept the cell at its limit of processes.
@@ -37,6 +39,11 @@ pub struct Instance<P> {
     pub variant: Variant,
     /// `None` for a spare.
     pub pool: Option<PoolId>,
+    /// The family whose warm process it is. It has no pool then.
+    pub warms: Option<FamilyId>,
+    /// A warm process has forked it.
+    pub is_warm_fork: bool,
+    pub tells_imports: bool,
     pub stage: InstanceStage,
     pub calls: Vec<CallId>,
     /// The open WebSockets, which are not among `calls`.
@@ -65,6 +72,8 @@ pub enum InstanceStage {
     Starting,
     /// It has said `HELLO`, and has been sent `LOAD` if it has a pool.
     Loading,
+    /// A warm process that has done its imports.
+    Warm,
     Serving {
         slots: usize,
     },
@@ -101,7 +110,7 @@ impl<P: Process> Instance<P> {
 
     pub fn has_loaded(&self) -> bool {
         match &self.stage {
-            InstanceStage::Starting | InstanceStage::Loading => false,
+            InstanceStage::Starting | InstanceStage::Loading | InstanceStage::Warm => false,
             InstanceStage::Serving { .. } | InstanceStage::Draining | InstanceStage::Stopping { .. } => true,
             InstanceStage::Dying(death) => death.had_loaded,
         }
@@ -133,27 +142,54 @@ impl<H: Host> Cell<H> {
         pool.instances.iter().copied().find(|id| self.instances.get(id).is_some_and(Instance::is_free))
     }
 
-    /// `pool_id` is `None` for a spare.
-    pub(super) fn start_instance(&mut self, variant: Variant, pool_id: Option<PoolId>) -> io::Result<InstanceId> {
+    pub(super) fn start_spare(&mut self, variant: Variant) -> io::Result<InstanceId> {
         let id = InstanceId(self.next_id());
-        let mut home = pool_id.and_then(|id| self.pools.get(&id)?.home.upgrade());
+        let home = self.host.homes().map(|homes| homes.create(None).map(Arc::new)).transpose()?;
+        let spec = ProcessSpec { id, origin: Origin::Runtime(&variant), code: None, home: home.as_deref() };
+        let process = self.host.start_process(spec)?;
+        self.register(id, process, home).variant = variant;
+        Ok(id)
+    }
+
+    /// `parent` is the warm process that is to fork it.
+    fn start_instance(&mut self, pool_id: PoolId, parent: Option<InstanceId>) -> io::Result<InstanceId> {
+        let id = InstanceId(self.next_id());
+        let pool = self.pools.get(&pool_id).ok_or(io::ErrorKind::NotFound)?;
+        let mut home = pool.home.upgrade();
         if home.is_none()
             && let Some(homes) = self.host.homes()
         {
-            home = Some(Arc::new(homes.create()?));
+            home = Some(Arc::new(homes.create(pool.code.as_ref().map(|code| &code.family))?));
         }
-        if let Some(pool_id) = pool_id {
-            self.assign_home(pool_id, home.as_ref())?;
-        }
-        let code = pool_id.and_then(|id| self.pools.get(&id)?.code.as_ref());
-        let process = self.host.start_process(ProcessSpec { id, variant: &variant, code, home: home.as_deref() })?;
+        self.assign_home(pool_id, home.as_ref())?;
+        let pool = self.pools.get(&pool_id).ok_or(io::ErrorKind::NotFound)?;
+        let variant = pool.variant.clone();
+        let parent_process = parent.and_then(|id| self.instances.get(&id)).map(|parent| &parent.process);
+        let origin = parent_process.map_or(Origin::Runtime(&variant), Origin::Warm);
+        let process =
+            self.host.start_process(ProcessSpec { id, origin, code: pool.code.as_ref(), home: home.as_deref() })?;
+        let instance = self.register(id, process, home);
+        instance.variant = variant;
+        instance.is_warm_fork = parent.is_some();
+        Ok(id)
+    }
+
+    pub(super) fn register(
+        &mut self,
+        id: InstanceId,
+        process: H::Process,
+        home: Option<Arc<Home>>,
+    ) -> &mut Instance<H::Process> {
         let instance = Instance {
             process,
             home,
             tree: ProcessTree::default(),
             at_process_limit_since: None,
-            variant,
+            variant: None,
             pool: None,
+            warms: None,
+            is_warm_fork: false,
+            tells_imports: false,
             stage: InstanceStage::Starting,
             calls: Vec::new(),
             sockets: Vec::new(),
@@ -168,15 +204,13 @@ impl<H: Host> Cell<H> {
             stderr_tail: None,
             oom_kills_before: self.host.oom_kills(),
         };
-        self.instances.insert(id, instance);
-        Ok(id)
+        self.instances.entry(id).or_insert(instance)
     }
 
     pub(super) fn spare(&self, variant: &Variant) -> Option<InstanceId> {
-        let (&id, _) = self
-            .instances
-            .iter()
-            .find(|(_, instance)| instance.pool.is_none() && instance.is_starting() && instance.variant == *variant)?;
+        let mut spares =
+            self.instances.iter().filter(|(_, instance)| instance.pool.is_none() && instance.warms.is_none());
+        let (&id, _) = spares.find(|(_, instance)| instance.is_starting() && instance.variant == *variant)?;
         Some(id)
     }
 
@@ -190,7 +224,7 @@ impl<H: Host> Cell<H> {
         let pool = self.pools.get_mut(&pool).filter(|pool| !pool.has_home());
         let (Some(pool), Some(home), Some(homes)) = (pool, home, self.host.homes()) else { return Ok(()) };
         if let Some(code) = &pool.code {
-            home.move_in(&code.folders)?;
+            home.move_in(&code.folders, &code.family)?;
         }
         homes.link_volumes(home);
         pool.home = Arc::downgrade(home);
@@ -217,9 +251,11 @@ impl<H: Host> Cell<H> {
         let Some(pool) = self.pools.get(&pool_id) else { return };
         let variant = pool.variant.clone();
         let takes_spares = pool.takes_spares();
-        let started = match self.spare_for(pool) {
-            Some(spare) => self.take_spare(spare, pool_id),
-            None => self.start_instance(variant.clone(), Some(pool_id)),
+        let spare = self.spare_for(pool);
+        let started = match (self.use_warm_process(pool_id), spare) {
+            (Some(WarmStart::Fork(parent)), _) => self.start_instance(pool_id, Some(parent)),
+            (Some(WarmStart::Take(spare)), _) | (None, Some(spare)) => self.take_spare(spare, pool_id),
+            (None, None) => self.start_instance(pool_id, None),
         };
         let id = match started {
             Ok(id) => id,
@@ -255,7 +291,7 @@ impl<H: Host> Cell<H> {
         if !matches!(instance.stage, InstanceStage::Loading) {
             return;
         }
-        let Some(Pool { revision, code: Some(code), .. }) = self.pool_of(instance) else { return };
+        let Some(Pool { revision, code: Some(code), has_loaded, .. }) = self.pool_of(instance) else { return };
         let load = Load {
             path: code.path.clone(),
             entrypoint: revision.entrypoint.clone(),
@@ -267,6 +303,7 @@ impl<H: Host> Cell<H> {
             version: revision.version.clone(),
             memory_bytes: revision.memory_bytes.unwrap_or(u64::MAX).min(self.settings.memory_bytes),
             env: code.env.clone(),
+            is_first: !has_loaded,
             specialization: revision.specialization.clone(),
         };
         instance.process.set_author(Author::of(revision));
@@ -288,6 +325,12 @@ impl<H: Host> Cell<H> {
             (Kind::Reply | Kind::Data | Kind::Credit, ..) => self.pass_to_caller(id, frame),
             (Kind::Hello, InstanceStage::Starting, _) => self.on_hello(id, frame.message()?),
             (Kind::Loaded, InstanceStage::Loading, Some(pool)) => self.on_loaded(id, pool, frame.message()?),
+            (Kind::Loaded, InstanceStage::Loading, None) => self.on_warmed(id, &frame.message()?),
+            (Kind::Imports, _, Some(pool)) => self.on_imports(pool, &frame.body),
+            (Kind::Unfit, InstanceStage::Loading, Some(pool)) if instance.is_warm_fork => {
+                self.do_without_warm_process(pool, &frame.message::<String>()?);
+                self.remove_instance(id, None);
+            }
             (Kind::Switch, InstanceStage::Loading, Some(pool)) if instance.variant.is_none() => {
                 self.on_switch(id, pool, frame.message()?);
             }
@@ -319,20 +362,26 @@ impl<H: Host> Cell<H> {
             self.host.prefer_as_oom_victim(pid);
         }
         instance.stage = InstanceStage::Loading;
+        self.send_imports(id);
         self.send_load(id);
     }
 
     fn on_loaded(&mut self, id: InstanceId, pool_id: PoolId, loaded: Loaded) {
         let Some(instance) = self.instances.get_mut(&id) else { return };
-        let Some(pool) = self.pools.get(&pool_id) else { return };
-        let load_ms = (self.now - instance.since).as_secs_f64() * 1e3;
+        let Some(pool) = self.pools.get_mut(&pool_id) else { return };
+        let load_time = self.now - instance.since;
+        let load_ms = load_time.as_secs_f64() * 1e3;
         let slots = loaded.slots.min(pool.revision.slots).max(1) as usize;
         instance.takes_sockets = loaded.sockets;
         instance.stops = loaded.stops;
+        instance.tells_imports = loaded.imports;
         instance.stage = InstanceStage::Serving { slots };
         instance.since = self.now;
 
         let first_call = pool.queue.front().copied();
+        if !std::mem::replace(&mut pool.has_loaded, true) {
+            self.ask_for_imports(id, load_time);
+        }
         self.flush_output(id);
         self.log(pool_id, first_call, &format!("cold start: an instance loaded in {load_ms:.1} ms"));
         self.dispatch(pool_id, Warmth::Cold);
@@ -360,6 +409,7 @@ impl<H: Host> Cell<H> {
     pub(super) fn remove_instance(&mut self, id: InstanceId, failure: Option<Failure>) {
         self.flush_output(id);
         let Some(instance) = self.instances.remove(&id) else { return };
+        let failure = self.note_end(id, &instance, failure);
         let had_loaded = instance.has_loaded();
         let Instance { process, home, pool, calls, sockets, .. } = instance;
         // These must go first, or the next instance would join that home and keep its files.

@@ -13,9 +13,11 @@ mod sockets;
 #[cfg(test)]
 mod tests;
 mod upkeep;
+mod warm;
 
 use std::collections::HashMap;
 use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 use calls::{Call, CallId};
@@ -25,11 +27,15 @@ use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox, Sidecar};
 use pools::Pool;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
+use warm::WarmFamily;
 
 use crate::event::{Event, InstanceId, LinkId, PoolId};
+use crate::family::FamilyId;
 use crate::host::{Host, Variant};
 
 const EVENTS_PER_TURN: usize = 256;
+/// A loop that is this late has been put to sleep with its cell.
+const OVERSLEPT: Duration = Duration::from_secs(3);
 
 /// What the loop needs of the agent's configuration.
 pub struct CellSettings {
@@ -64,6 +70,8 @@ pub struct Cell<H: Host> {
     instances: HashMap<InstanceId, Instance<H::Process>>,
     /// The variants whose spare was taken, and when to start the next.
     spares_due: HashMap<Variant, Instant>,
+    /// Those whose instances have said what they import.
+    families: HashMap<FamilyId, WarmFamily>,
 
     /// Read once for each batch of events.
     now: Instant,
@@ -95,6 +103,7 @@ impl<H: Host> Cell<H> {
             pools_by_revision: HashMap::new(),
             instances: HashMap::new(),
             spares_due: HashMap::from([(None, now)]),
+            families: HashMap::new(),
             now,
             last_id: 0,
             queued: 0,
@@ -126,6 +135,9 @@ impl<H: Host> Cell<H> {
                 () = &mut timer => {}
             }
             self.now = Instant::now();
+            if self.now >= upkeep_due + OVERSLEPT {
+                self.distrust_secrets();
+            }
             for event in batch.drain(..) {
                 self.handle(event);
             }

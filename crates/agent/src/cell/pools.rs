@@ -13,6 +13,7 @@ use super::calls::{CallId, Warmth};
 use super::instances::{Instance, InstanceStage};
 use crate::code::{Code, Program};
 use crate::event::{InstanceId, PoolId};
+use crate::family::FamilyId;
 use crate::homes::Home;
 use crate::host::{Host, Variant};
 
@@ -22,6 +23,10 @@ pub struct Pool {
     pub revision: Revision,
     /// `None` while it is being fetched.
     pub code: Option<Code>,
+    /// That of its code, and so it lasts while that is fetched again.
+    pub family: Option<FamilyId>,
+    /// Its secrets must be fetched again before it gets an instance.
+    pub has_old_secrets: bool,
     /// Only its instances keep it alive.
     pub home: Weak<Home>,
     pub variant: Variant,
@@ -35,7 +40,10 @@ pub struct Pool {
     pub served_at: Instant,
     /// How many calls have left the queue, with less weight for each upkeep since.
     pub recently_served: usize,
+    pub has_loaded: bool,
     pub has_ended_a_call: bool,
+    /// An instance has said that it imports enough to be worth a warm process.
+    pub has_imports: bool,
     /// That of its latest call.
     pub timeout: Duration,
     /// It gets no new instance before this, because the last one found no room.
@@ -47,8 +55,9 @@ impl Pool {
         self.home.strong_count() > 0
     }
 
+    /// A spare that belongs to no family cannot read a layer.
     pub fn takes_spares(&self) -> bool {
-        self.code.as_ref().is_some_and(|code| code.program == Program::Runtime)
+        self.code.as_ref().is_some_and(|code| code.program == Program::Runtime && code.family.layer.is_none())
     }
 
     pub fn can_start(&self, now: Instant) -> bool {
@@ -86,6 +95,8 @@ impl<H: Host> Cell<H> {
             key: Some(key),
             revision,
             code: None,
+            family: None,
+            has_old_secrets: false,
             home: Weak::new(),
             variant: None,
             queue: VecDeque::new(),
@@ -94,7 +105,9 @@ impl<H: Host> Cell<H> {
             called_at: None,
             served_at: self.now,
             recently_served: 0,
+            has_loaded: false,
             has_ended_a_call: false,
+            has_imports: false,
             timeout: Duration::ZERO,
             next_start_at: self.now,
         };
@@ -105,6 +118,7 @@ impl<H: Host> Cell<H> {
     pub(super) fn on_code(&mut self, id: PoolId, code: Result<Code, Failure>) {
         match (self.pools.get_mut(&id), code) {
             (Some(pool), Ok(code)) => {
+                pool.family = Some(code.family.id);
                 pool.code = Some(code);
                 self.dispatch(id, Warmth::Warm);
             }
@@ -132,6 +146,21 @@ impl<H: Host> Cell<H> {
         }
     }
 
+    /// Nothing has kept secrets current while the cell slept.
+    pub(super) fn distrust_secrets(&mut self) {
+        for pool in self.pools.values_mut().filter(|pool| pool.code.is_some() && pool.is_dormant()) {
+            pool.has_old_secrets = !pool.revision.secrets.is_empty() || !pool.revision.config_maps.is_empty();
+        }
+    }
+
+    pub(super) fn renew_old_secrets(&mut self, id: PoolId) {
+        if let Some(pool) = self.pools.get_mut(&id).filter(|pool| pool.has_old_secrets) {
+            pool.has_old_secrets = false;
+            pool.code = None;
+            self.host.fetch_code(id, &pool.revision);
+        }
+    }
+
     /// Later calls get a new pool, so that code which read a secret when it loaded reads it again.
     pub(super) fn outdate(&mut self, id: PoolId) {
         if let Some(key) = self.pools.get_mut(&id).and_then(|pool| pool.key.take()) {
@@ -141,6 +170,7 @@ impl<H: Host> Cell<H> {
 
     /// A function has been deleted. Calls that are running may finish; the rest of it goes now.
     pub(super) fn forget_function(&mut self, uid: &str) {
+        self.host.forget_code(uid);
         let mut pools = Vec::new();
         let mut waiting = Vec::new();
         let mut instances = Vec::new();

@@ -30,6 +30,7 @@ const MOVING_WITHIN: Duration = Duration::from_millis(2);
 impl<H: Host> Cell<H> {
     /// A pool with waiting calls and nothing to serve them gets an instance at once.
     pub(super) fn ensure_an_instance(&mut self, id: PoolId) {
+        self.renew_old_secrets(id);
         let Some(pool) = self.pools.get(&id) else { return };
         let has_one = self.instances_of(pool).any(|instance| instance.is_serving() || instance.is_starting());
         if has_one || !pool.can_start(self.now) || pool.instances.len() >= pool.revision.max_instances as usize {
@@ -114,8 +115,11 @@ impl<H: Host> Cell<H> {
         }
     }
 
-    /// Stops the instance that has been idle longest, and says whether there was one.
+    /// Stops a warm process that is not in use, or else the instance that has been idle longest. Says whether there was one.
     fn evict_idle(&mut self) -> bool {
+        if self.evict_warm_process() {
+            return true;
+        }
         let idle = self.instances.iter().filter(|(_, instance)| instance.is_idle());
         let Some((&longest, _)) = idle.min_by_key(|(_, instance)| instance.since) else { return false };
         self.stop_instance(longest);

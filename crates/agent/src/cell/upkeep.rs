@@ -1,7 +1,7 @@
 //! What the passing of time does. One timer serves it all, so a call costs no timer of its own.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use meitner_wire::{CellStatus, Failure, FailureKind, Frame, Kind, Start, Wait};
@@ -80,6 +80,7 @@ impl<H: Host> Cell<H> {
         }
         let is_busy = !self.calls.is_empty()
             || !self.spares_due.is_empty()
+            || self.is_warming()
             || self.limits.has_orphans
             || self.limits.has_subprocesses;
         if is_busy { WHILE_BUSY } else { AT_REST }
@@ -88,12 +89,14 @@ impl<H: Host> Cell<H> {
     pub(super) fn upkeep(&mut self) {
         self.enforce_deadlines();
         self.reap_instances();
+        self.relieve_memory();
         self.enforce_limits();
         self.mark_unresponsive_instances();
         self.batch_busy_instances();
         self.scale_pools();
         self.drop_dormant_pools();
         self.start_due_spares();
+        self.tend_families();
         self.report_status();
     }
 
@@ -171,7 +174,7 @@ impl<H: Host> Cell<H> {
         if let InstanceStage::Stopping { deadline } = instance.stage {
             return self.now >= deadline;
         }
-        // A spare stays.
+        // A spare stays, and so does a warm process.
         let Some(pool) = self.pool_of(instance) else { return false };
         if !instance.calls.is_empty() {
             return false;
@@ -193,17 +196,23 @@ impl<H: Host> Cell<H> {
 
     fn drop_dormant_pools(&mut self) {
         let last_calls = LastCalls::of(self.pools.values());
-        let code_bytes = |pool: &Pool| pool.code.as_ref().map_or(0, |code| code.usage.bytes);
+        let mut counted_layers = HashSet::new();
+        let mut code_bytes = |pool: &Pool| {
+            let Some(code) = &pool.code else { return 0 };
+            let layer = code.family.layer.as_ref().filter(|layer| counted_layers.insert(layer.path.clone()));
+            code.usage.bytes + layer.map_or(0, |layer| layer.record.bytes)
+        };
         let (mut dormant, active): (Vec<_>, Vec<_>) = self.pools.iter().partition(|(_, pool)| pool.is_dormant());
         dormant.sort_by_key(|(_, pool)| Reverse(pool.used_at));
         let mut kept_bytes: u64 = active.into_iter().map(|(_, pool)| code_bytes(pool)).sum();
         let mut needless = Vec::new();
         for (rank, (&id, pool)) in dormant.into_iter().enumerate() {
             // Half of the disk stays free for the code that comes next.
-            let fits = kept_bytes + code_bytes(pool) <= self.settings.code_bytes / 2;
-            if rank < MAX_DORMANT_POOLS && fits && !last_calls.is_superseded(pool) {
+            let is_wanted = rank < MAX_DORMANT_POOLS && !last_calls.is_superseded(pool);
+            if is_wanted {
                 kept_bytes += code_bytes(pool);
-            } else {
+            }
+            if !is_wanted || kept_bytes > self.settings.code_bytes / 2 {
                 needless.push(id);
             }
         }
@@ -217,7 +226,7 @@ impl<H: Host> Cell<H> {
         let due: Vec<_> = self.spares_due.extract_if(|_, due| *due <= now).collect();
         for (variant, _) in due {
             if self.wants_spare(&variant)
-                && let Err(error) = self.start_instance(variant, None)
+                && let Err(error) = self.start_spare(variant)
             {
                 self.host.log(&Author::runtime(), None, &format!("cannot start a spare instance: {error}"));
             }
@@ -234,6 +243,7 @@ impl<H: Host> Cell<H> {
     fn report_status(&mut self) {
         let status = CellStatus {
             in_use: !self.calls.is_empty()
+                || self.is_warming()
                 || self.instances.values().any(|instance| instance.is_stopping() || !self.is_stale(instance)),
             saturated: self.saturated_at.is_some_and(|at| self.now - at < SATURATION_HOLD),
         };

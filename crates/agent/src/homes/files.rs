@@ -23,7 +23,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(60);
 
 static REMOVALS: AtomicUsize = AtomicUsize::new(0);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Usage {
     pub bytes: u64,
     pub files: u64,
@@ -99,6 +99,12 @@ pub fn remove(path: PathBuf) {
         remove_now(&path);
         REMOVALS.fetch_sub(1, Ordering::Relaxed);
     }
+}
+
+/// The same, and its name is free at once.
+pub fn set_aside_and_remove(path: &Path) {
+    let aside = super::random_name().map(|name| path.with_file_name(name));
+    remove(aside.and_then(|aside| std::fs::rename(path, &aside).map(|()| aside)).unwrap_or_else(|_| path.into()));
 }
 
 /// Whether some folder's memory is about to be free.

@@ -3,11 +3,13 @@
 //! A *home* is three folders with a random name, and the Landlock rules that open them and no other home:
 //!
 //! ```text
-//! <code dir>/<name>/code/                               the function's code, on disk
-//! <scratch dir>/<name>.pool/mounts/{secrets,configs}/   read only, and never on disk
-//! <scratch dir>/<name>/{tmp,shm}/
-//!                     /mounts -> the second folder's
+//! <code dir>/<family>/<name>/{code,cache}/                       the function's code, on disk
+//! <scratch dir>/<family>/<name>.pool/mounts/{secrets,configs}/   read only, and never on disk
+//! <scratch dir>/<family>/<name>/{tmp,shm}/
+//!                              /mounts -> the second folder's
 //! ```
+//!
+//! The rules also let it read its [family's](crate::family) layer. Rules hold for a folder wherever that is moved.
 //!
 //! A process is confined before it starts, because Landlock binds only the thread that asks for it. A spare has no function
 //! yet, so it gets an empty home, and a pool's files are [moved in](Home::move_in) later. The pool's further instances join that
@@ -24,16 +26,22 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use filters::Filters;
 use meitner_wire::{AgentConfig, Separation, home};
+use parking_lot::Mutex;
 use rules::Rules;
 pub use rules::{has_landlock, restrict_self};
+
+use crate::family::Family;
 
 /// In a pool's folder in memory: what holds `secrets` and `configs`.
 pub const MOUNTS: &str = "mounts";
 /// In a pool's folder on disk.
 pub const CODE: &str = "code";
+/// Beside that: for what the runtime has compiled.
+pub const CACHE: &str = "cache";
 /// In `mounts`: a link to the code, for a function that has it at Fission's paths.
 pub const CODE_LINK: &str = "mounts/code";
 const FISSION_NAMES: [&str; 2] = ["deployarchive", "user"];
@@ -49,11 +57,18 @@ pub struct Homes {
 
 /// Dropping it removes what was written to its scratch folders.
 pub struct Home {
-    scratch: PathBuf,
-    /// The empty folders for code and mounts, until a pool has moved in.
-    placeholders: parking_lot::Mutex<Option<PoolFolders>>,
+    place: Mutex<Place>,
     descriptor: File,
     ruleset: Option<OwnedFd>,
+}
+
+/// What changes when a pool moves in.
+struct Place {
+    scratch: PathBuf,
+    /// The empty folders for code and mounts, until then.
+    placeholders: Option<PoolFolders>,
+    /// Its folders must outlast the home's.
+    _family: Option<Arc<Family>>,
 }
 
 /// Where a pool's files are, whether or not it has a home.
@@ -65,18 +80,13 @@ pub struct PoolFolders {
 
 impl PoolFolders {
     /// They are not made.
-    pub fn new(config: &AgentConfig) -> io::Result<Self> {
-        let scratch_dir = config.separation.as_ref().map_or(&config.code_dir, |separation| &separation.scratch_dir);
-        Ok(Self::named(&random_name()?, &config.code_dir, scratch_dir))
-    }
-
-    fn named(name: &str, code_dir: &Path, scratch_dir: &Path) -> Self {
+    pub fn named(name: &str, code_dir: &Path, scratch_dir: &Path) -> Self {
         Self { on_disk: code_dir.join(name), in_memory: scratch_dir.join(name).with_extension("pool") }
     }
 }
 
 /// Landlock lets any process change the mode and times of a file that it can name, so folders' names are not ones to guess.
-fn random_name() -> io::Result<String> {
+pub fn random_name() -> io::Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
     Ok(format!("{:032x}", u128::from_ne_bytes(bytes)))
@@ -123,26 +133,50 @@ impl Homes {
         &self.code_dir
     }
 
-    pub fn create(&self) -> io::Result<Home> {
+    /// A spare's has no family yet, and so can serve only a pool with no layer.
+    pub fn create(&self, family: Option<&Arc<Family>>) -> io::Result<Home> {
+        self.create_with(family, None, &[])
+    }
+
+    /// For a family's warm process. One that `forks` must have all that its forks need.
+    pub fn create_warm(&self, family: &Arc<Family>, forks: bool) -> io::Result<Home> {
+        let libraries = family.has_own_libraries.then_some(family.on_disk.as_path());
+        let homes = if forks { vec![family.on_disk.clone(), family.in_memory.clone()] } else { Vec::new() };
+        self.create_with(Some(family), libraries, &homes)
+    }
+
+    fn create_with(
+        &self,
+        family: Option<&Arc<Family>>,
+        also_readable: Option<&Path>,
+        also_writable: &[PathBuf],
+    ) -> io::Result<Home> {
+        let code_dir = family.map_or(&self.code_dir, |family| &family.on_disk);
+        let scratch_dir = family.map_or(&self.separation.scratch_dir, |family| &family.in_memory);
         let name = random_name()?;
-        let folders = PoolFolders::named(&name, &self.code_dir, &self.separation.scratch_dir);
-        let scratch = self.separation.scratch_dir.join(name);
+        let folders = PoolFolders::named(&name, code_dir, scratch_dir);
+        let scratch = scratch_dir.join(name);
         fs::create_dir(&scratch)?;
         let descriptor = File::open(&scratch).inspect_err(|_| files::remove_now(&scratch))?;
-        let mut home = Home { scratch, placeholders: Some(folders.clone()).into(), descriptor, ruleset: None };
-        let writable = [folders.on_disk, home.scratch.join("tmp"), home.scratch.join("shm")];
+        let mut writable = vec![folders.on_disk.clone(), scratch.join("tmp"), scratch.join("shm")];
+        let place = Place { scratch, placeholders: Some(folders.clone()), _family: family.cloned() };
+        let mut home = Home { place: place.into(), descriptor, ruleset: None };
         fs::create_dir(&folders.in_memory)?;
         for path in &writable {
             fs::create_dir(path)?;
         }
-        home.ruleset = self.rules.as_ref().map(|rules| rules.ruleset(&folders.in_memory, &writable)).transpose()?;
+        writable.extend_from_slice(also_writable);
+        let mut readable = vec![folders.in_memory.as_path()];
+        readable.extend(also_readable);
+        readable.extend(family.and_then(|family| family.layer.as_ref()).map(|layer| layer.path.as_path()));
+        home.ruleset = self.rules.as_ref().map(|rules| rules.ruleset(&readable, &writable)).transpose()?;
         Ok(home)
     }
 
     /// Puts the Environment's volumes that belong in `/tmp`, `/secrets` or `/configs` there.
     pub fn link_volumes(&self, home: &Home) {
         for (path, volume) in &self.separation.volumes {
-            let link = home.scratch.join(path);
+            let link = home.scratch().join(path);
             if let Some(parent) = link.parent() {
                 let _ = fs::create_dir_all(parent);
             }
@@ -153,17 +187,22 @@ impl Homes {
 
 impl Home {
     /// Moves a pool's files in, and takes the place of its folders, so that their paths stay the same.
-    pub fn move_in(&self, pool: &PoolFolders) -> io::Result<()> {
-        let mut placeholders = self.placeholders.lock();
-        let Some(own) = placeholders.as_ref() else { return Ok(()) };
+    pub fn move_in(&self, pool: &PoolFolders, family: &Arc<Family>) -> io::Result<()> {
+        let mut place = self.place.lock();
+        let Some(own) = place.placeholders.as_ref() else { return Ok(()) };
+        // Code that is a single file has none.
+        let _ = fs::rename(pool.on_disk.join(CACHE), own.on_disk.join(CACHE));
         take_place(&own.on_disk, &pool.on_disk, CODE)?;
         take_place(&own.in_memory, &pool.in_memory, MOUNTS)?;
-        *placeholders = None;
-        symlink(pool.in_memory.join(MOUNTS), self.scratch.join(MOUNTS))
+        place.placeholders = None;
+        let scratch = family.in_memory.join(place.scratch.file_name().unwrap_or_default());
+        fs::rename(&place.scratch, &scratch)?;
+        *place = Place { scratch, placeholders: None, _family: Some(family.clone()) };
+        symlink(pool.in_memory.join(MOUNTS), place.scratch.join(MOUNTS))
     }
 
-    pub fn scratch(&self) -> &Path {
-        &self.scratch
+    pub fn scratch(&self) -> PathBuf {
+        self.place.lock().scratch.clone()
     }
 
     /// What its processes hold as [`home::DESCRIPTOR`].
@@ -191,11 +230,12 @@ fn take_place(placeholder: &Path, folder: &Path, part: &str) -> io::Result<()> {
 
 impl Drop for Home {
     fn drop(&mut self) {
-        if let Some(folders) = self.placeholders.get_mut().take() {
+        let Place { scratch, placeholders, .. } = self.place.get_mut();
+        if let Some(folders) = placeholders.take() {
             files::remove_now(&folders.on_disk);
             files::remove_now(&folders.in_memory);
         }
-        let is_unused = ["tmp", "shm"].iter().all(|part| fs::remove_dir(self.scratch.join(part)).is_ok());
-        if is_unused { files::remove_now(&self.scratch) } else { files::remove(self.scratch.clone()) }
+        let is_unused = ["tmp", "shm"].iter().all(|part| fs::remove_dir(scratch.join(part)).is_ok());
+        if is_unused { files::remove_now(scratch) } else { files::remove(scratch.clone()) }
     }
 }

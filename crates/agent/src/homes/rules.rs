@@ -49,13 +49,16 @@ impl Rules {
         Self { shared }
     }
 
-    pub fn ruleset(&self, readable: &Path, writable: &[PathBuf]) -> io::Result<OwnedFd> {
+    pub fn ruleset(&self, readable: &[&Path], writable: &[PathBuf]) -> io::Result<OwnedFd> {
         let create = || -> Result<Option<OwnedFd>, RulesetError> {
             let ruleset = Ruleset::default()
                 .handle_access(AccessFs::from_all(LEVEL))?
                 .scope(Scope::from_all(LEVEL))?
                 .create()?
-                .add_rules(path_beneath_rules([readable, Path::new(PROCESSES)], AccessFs::from_read(LEVEL)))?
+                .add_rules(path_beneath_rules(
+                    readable.iter().chain([&Path::new(PROCESSES)]),
+                    AccessFs::from_read(LEVEL),
+                ))?
                 .add_rules(path_beneath_rules(self.shared.iter().chain(writable), AccessFs::from_all(LEVEL)))?;
             Ok(ruleset.into())
         };

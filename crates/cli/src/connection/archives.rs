@@ -57,10 +57,10 @@ impl Connection {
     /// Those of these archives that are to be among the stored ones, and are not.
     pub async fn lost<'a>(&self, archives: impl IntoIterator<Item = &'a Archive>) -> Result<Vec<Archive>> {
         let mut lost: Vec<_> = archives.into_iter().cloned().collect();
-        lost.retain(|archive| matches!(archive.content(), Some(Content::Stored(_))));
+        lost.retain(|archive| !archive.stored_parts().is_empty());
         if !lost.is_empty() {
             let stored = self.archives().await?;
-            lost.retain(|archive| stored.iter().all(|kept| archive.content() != Some(Content::Stored(&kept.id))));
+            lost.retain(|archive| archive.stored_parts().iter().any(|id| stored.iter().all(|kept| kept.id != *id)));
         }
         Ok(lost)
     }
@@ -84,7 +84,9 @@ impl Connection {
             None => Ok(None),
             Some(Content::Literal(bytes)) => Ok(Some(bytes.into())),
             Some(Content::Stored(id)) => self.download(id).await.map(Some),
-            Some(Content::Remote(_)) => self.fetch(format!("/packages/{}/{segment}", package.name())).await.map(Some),
+            Some(Content::Layered(_) | Content::Remote(_)) => {
+                self.fetch(format!("/packages/{}/{segment}", package.name())).await.map(Some)
+            }
         }
     }
 

@@ -226,7 +226,7 @@ fn holds(archive: &Archive, content: &[u8]) -> bool {
         Some(Content::Literal(bytes)) => bytes == content,
         Some(Content::Stored(sum)) => sum == pack::sha256(content),
         Some(Content::Remote(link)) => link.sha256 == Some(&pack::sha256(content)),
-        None => false,
+        Some(Content::Layered(_)) | None => false,
     }
 }
 

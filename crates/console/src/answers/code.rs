@@ -9,7 +9,7 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use meitner_archives::Streamed;
 use meitner_artifacts::{ArtifactError, ArtifactStore};
 use meitner_deploy::Packages;
-use meitner_resources::{Content, Package};
+use meitner_resources::{Content, Layered, Package};
 
 use super::{Budget, SMALL_BYTES};
 use crate::Result;
@@ -45,6 +45,7 @@ impl CodeSender {
         let (digest, max_bytes) = match &content {
             Some(Content::Literal(code)) => (None, code.len() as u64),
             Some(Content::Stored(digest)) => (Some(*digest), 0),
+            Some(Content::Layered(layered)) => (None, self.bytes_to_flatten(tenant_uid, layered).await?),
             Some(Content::Remote(link)) => (link.sha256, self.max_archive_bytes),
             None => (None, 0),
         };
@@ -58,5 +59,14 @@ impl CodeSender {
         let share = self.budget.reserve(holder, max_bytes).await?;
         let code = share.during(read).await?;
         Ok(as_bytes(code.len() as u64, share.body(code)))
+    }
+
+    /// Both archives are in memory beside the zip that is made of them.
+    async fn bytes_to_flatten(&self, tenant_uid: &str, layered: &Layered<'_>) -> Result<u64> {
+        let mut total = 0;
+        for digest in [layered.code, layered.layer] {
+            total += self.archives.stream(tenant_uid, digest).await?.map_or(0, |streamed| streamed.bytes);
+        }
+        Ok(2 * total)
     }
 }

@@ -87,8 +87,21 @@ async fn check(
 ) -> Result<Checked> {
     services.deploys.deployer.can_run(language)?;
     let max_bytes = services.settings.max_unpacked_bytes;
-    let request = JobRequest { task: Task::Check(check), root: zip.root.clone(), file_name: String::new(), max_bytes };
-    let job = Job { tenant, kind: JobKind::Check { language }, request, code: zip.content.clone(), timeout: TIMEOUT };
+    let request = JobRequest {
+        task: Task::Check(check),
+        root: zip.root.clone(),
+        file_name: String::new(),
+        max_bytes,
+        layer_bytes: 0,
+    };
+    let job = Job {
+        tenant,
+        kind: JobKind::Check { language },
+        request,
+        code: zip.content.clone(),
+        layer: Default::default(),
+        timeout: TIMEOUT,
+    };
     let failed = |cause: String| ApiError::new(ErrorCode::BadGateway, format!("the {language} parser failed: {cause}"));
     let answer = services.router.run_job(job, &mut Log::default()).await.map_err(|failure| match failure.kind {
         meitner_wire::FailureKind::Unavailable => failure.into(),

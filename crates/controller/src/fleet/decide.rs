@@ -23,6 +23,8 @@ pub enum Action {
     Fail(CellError),
     Start,
     Stop(String),
+    /// It has been idle for long enough. See [`Cells::rest`](meitner_cells::Cells::rest).
+    Rest(String),
     /// Have another group give up an idle cell.
     MakeRoom,
     /// Have its Deployment run at least one cell, or none.
@@ -146,7 +148,7 @@ impl Fleet {
         if count > need.least.max(need.retained) {
             for (name, cell) in self.running() {
                 if let Some(due) = cell.expires_at(conditions) {
-                    schedule.push(Action::Stop(name.clone()).at(due));
+                    schedule.push(Action::Rest(name.clone()).at(due));
                 }
             }
         }

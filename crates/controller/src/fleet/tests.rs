@@ -36,7 +36,7 @@ fn an_idle_cell_is_stopped_unless_one_must_be_kept() {
     let now = Instant::now();
     let fleet = with_cell(CellStatus::default(), now);
     assert_eq!(fleet.next(&given(ON_DEMAND, now)), Action::Wait(Some(now + IDLE)));
-    assert_eq!(fleet.next(&given(ON_DEMAND, now + IDLE)), Action::Stop("a".into()));
+    assert_eq!(fleet.next(&given(ON_DEMAND, now + IDLE)), Action::Rest("a".into()));
     assert_eq!(fleet.next(&given(ALWAYS, now + IDLE)), Action::Wait(None));
     assert_eq!(fleet.next(&given(None, now)), Action::Stop("a".into()));
 }

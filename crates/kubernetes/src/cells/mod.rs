@@ -36,7 +36,7 @@ use meitner_cells::{
     Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group, KnownCells, QuotaRule, Reservation,
 };
 use meitner_resources::labels::{CELL, POD_SECURITY, RESTRICTED};
-use meitner_resources::{Function, Object, ObjectMeta};
+use meitner_resources::{Function, Language, Object, ObjectMeta};
 use meitner_store::{Cache, Catalog, Change, WatchError};
 pub use merge::{MergeError, merge_json, replace_or_push};
 pub use mounts::{MountError, Mounts};
@@ -288,6 +288,12 @@ impl Cells for Pods {
         } else {
             QuotaRule::EXEMPT
         }
+    }
+
+    fn toolchain(&self, language: Language, line: Option<&str>) -> String {
+        let Some(template) = self.template.get() else { return String::new() };
+        let other = line.and_then(|line| template.version_images.image(language, line, true));
+        other.or(template.job_images.get(&language)).cloned().unwrap_or_default()
     }
 
     async fn start(&self, cell: &CellId, design: &Design, _: Reservation) -> Result<(), CellError> {

@@ -89,9 +89,12 @@ pub struct Calls {
 #[derive(Args)]
 #[command(next_help_heading = "Cells")]
 pub struct Cells {
-    /// How long a cell may be without instances
-    #[arg(long, env = "MEITNER_CELL_IDLE_TIMEOUT", default_value = "5m", value_parser = duration, value_name = "TIME")]
-    cell_idle_timeout: Duration,
+    /// Stop a cell that has been without instances for so long, and put none to sleep
+    #[arg(long, env = "MEITNER_CELL_IDLE_TIMEOUT", value_parser = duration, value_name = "TIME")]
+    pub cell_idle_timeout: Option<Duration>,
+    /// How long a cell may be without instances before it is put to sleep, or on Kubernetes stopped
+    #[arg(long, env = "MEITNER_CELL_SLEEP_AFTER", default_value = "5m", value_parser = duration, value_name = "TIME")]
+    cell_sleep_after: Duration,
     /// The most memory that a cell may use
     #[arg(long, env = "MEITNER_CELL_MEMORY", default_value = "768Mi", value_parser = cell_memory, value_name = "SIZE")]
     cell_memory: u64,
@@ -99,7 +102,7 @@ pub struct Cells {
     #[arg(long, env = "MEITNER_CELL_CPU", default_value = "2", value_parser = millicores, value_name = "CPUS")]
     cell_cpu: u64,
     /// The memory that a cell requests
-    #[arg(long, env = "MEITNER_CELL_MEMORY_REQUEST", default_value = "64Mi", value_parser = bytes, value_name = "SIZE")]
+    #[arg(long, env = "MEITNER_CELL_MEMORY_REQUEST", default_value = "16Mi", value_parser = bytes, value_name = "SIZE")]
     cell_memory_request: u64,
     /// The CPUs that a cell requests
     #[arg(long, env = "MEITNER_CELL_CPU_REQUEST", default_value = "25m", value_parser = millicores, value_name = "CPUS")]
@@ -184,7 +187,7 @@ impl Cells {
             "not one cell fits the quota; raise the --quota-* options or lower the --cell-* ones"
         );
         Ok(meitner_controller::Settings {
-            cell_idle_timeout: self.cell_idle_timeout,
+            cell_idle_timeout: self.cell_idle_timeout.unwrap_or(self.cell_sleep_after),
             quota: *quota,
             cell: self.size(),
             idle_timeout: calls.idle_timeout,

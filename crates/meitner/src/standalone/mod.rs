@@ -112,6 +112,7 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
         program: std::env::current_exe()?,
         allowed_networks: options.allow_network,
         allow_weak: options.allow_weak_sandbox || options.demo,
+        lets_cells_sleep: options.cells.cell_idle_timeout.is_none(),
         key: key.clone(),
         runtimes: languages.found.clone(),
         other_versions: languages.other_versions.clone(),

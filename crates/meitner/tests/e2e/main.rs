@@ -27,6 +27,7 @@ mod everywhere {
     pub mod invocations;
     pub mod isolation;
     mod languages;
+    pub mod layers;
     pub mod links;
     mod lint;
     mod logs;
@@ -53,6 +54,7 @@ mod everywhere {
     mod tokens;
     mod usage;
     pub mod versions;
+    pub mod warm;
     mod websockets;
 }
 
@@ -69,6 +71,7 @@ mod standalone {
     mod installation;
     mod invocations;
     mod kafka;
+    mod layers;
     mod limits;
     mod links;
     mod login;
@@ -82,6 +85,7 @@ mod standalone {
     mod sandbox;
     mod server;
     mod set_aside;
+    mod sleep;
     mod storage;
     mod stored;
     mod tls;

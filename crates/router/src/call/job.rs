@@ -36,6 +36,8 @@ pub struct Job<'a> {
     pub kind: JobKind,
     pub request: JobRequest,
     pub code: Bytes,
+    /// Empty if there is none.
+    pub layer: Bytes,
     pub timeout: Duration,
 }
 
@@ -61,6 +63,11 @@ impl Log {
         if let Some((splitter, reader)) = &mut self.reader {
             splitter.finish(reader);
         }
+    }
+
+    /// A line of the platform's own, between jobs.
+    pub fn add_line(&mut self, line: &str) {
+        self.add(format!("{line}\n").as_bytes());
     }
 
     fn add(&mut self, text: &[u8]) {
@@ -108,7 +115,7 @@ impl Router {
 
         let mut call = self.open_for_job(&placement).await?;
         call.begin(Frame { head: head.finish(), ..Frame::new(Kind::Call, 0) }).await;
-        let pieces = futures::stream::iter([request.into(), job.code].map(Ok::<Bytes, Failure>));
+        let pieces = futures::stream::iter([request.into(), job.code, job.layer].map(Ok::<Bytes, Failure>));
         let _upload = body::upload(&call, Body::from_stream(pieces), u64::MAX);
 
         // Packing adds to the size of what does not compress.

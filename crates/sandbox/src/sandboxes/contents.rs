@@ -15,6 +15,8 @@ use crate::error::{Result, Step};
 use crate::spec::{Confinement, Namespaces, Network, SandboxSpec};
 use crate::system_files::{CERTIFICATE_FILES, SYSTEM_FILES};
 
+/// In a cell's folder on the host.
+pub const CODE: &str = "code";
 const PROGRAM_FILE: &str = "/opt/meitner/meitner";
 const CGROUP_DIR: &str = "/sys/fs/cgroup";
 const NO_NETWORK_HINT: &str =
@@ -28,6 +30,7 @@ pub struct CellContents<'a> {
     pub cgroup: Option<&'a Cgroup>,
     /// The cell's folder on the host.
     pub scratch: &'a Path,
+    pub user_number: u32,
     /// The file with the certificates that the host trusts.
     pub certificates: &'a Path,
 }
@@ -61,7 +64,7 @@ impl CellContents<'_> {
             agent.launch.env.insert("MEITNER_NO_NETWORK".into(), NO_NETWORK_HINT.into());
         }
         let cgroups = self.cgroup.map(Cgroup::join_files).unwrap_or_default();
-        Ok(SandboxSpec { cgroups, readable, confinement, agent: Some(agent) })
+        Ok(SandboxSpec { cgroups, readable, confinement, user_number: self.user_number, agent: Some(agent) })
     }
 
     fn is_job(&self) -> bool {
@@ -94,7 +97,7 @@ impl CellContents<'_> {
 
     /// Also makes the folder for code.
     fn in_namespaces(&self, network: Network) -> Result<(Confinement, CellPaths)> {
-        let code = (!self.is_job()).then(|| self.scratch.join("code"));
+        let code = (!self.is_job()).then(|| self.scratch.join(CODE));
         if let Some(code) = &code {
             // The cell is a user of its own, and no other user can enter the folder above.
             let make = || {
@@ -135,7 +138,7 @@ impl CellContents<'_> {
             packages: self.runtime.packages.clone(),
             memory_cgroup: self.cgroup.map(|cgroup| cgroup.memory.clone()),
             temporary,
-            code: self.scratch.join("code"),
+            code: self.scratch.join(CODE),
             mounts: self.scratch.into(),
             certificates: self.certificates.into(),
             program: self.settings.program.clone(),

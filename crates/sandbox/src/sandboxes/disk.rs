@@ -1,6 +1,7 @@
 //! Holds each cell to its share of the disk. An agent does so too, but nothing rests on an agent.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,13 +18,20 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const STEP_BYTES: u64 = 256 << 20;
 /// What is kept free for the store and the ledger.
 const RESERVED_BYTES: u64 = 512 << 20;
+/// With less free than this, code that is only kept for later gives way.
+const SPARE_BYTES: u64 = 4 << 30;
 const MAX_FILES: u64 = 2_000_000;
 
 impl Shared {
     pub(super) async fn watch_disk(self: Arc<Self>) {
         // The most since the last count.
         let mut most_free = 0;
-        while self.cells.subscribe().wait_for(|cells| !cells.is_empty()).await.is_ok() {
+        let has_code = |cells: &HashMap<_, _>| !cells.is_empty();
+        while self.has_kept_code() || self.cells.subscribe().wait_for(has_code).await.is_ok() {
+            while self.free_bytes() < SPARE_BYTES && self.discard_oldest_kept().await {}
+            if self.free_bytes() < 2 * RESERVED_BYTES {
+                self.evict_sleeper();
+            }
             let free = self.free_bytes();
             most_free = free.max(most_free);
             if most_free - free >= STEP_BYTES {

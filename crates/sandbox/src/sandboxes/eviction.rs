@@ -12,7 +12,8 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Shared;
-use crate::budget::{CellUsage, HostResource};
+use super::sleep::GRACE;
+use crate::budget::{self, CellUsage, HostResource};
 use crate::cgroups::Cgroup;
 
 /// How long a call waits for some cell to become idle.
@@ -20,14 +21,16 @@ const PERMIT_WAIT: Duration = Duration::from_secs(10);
 /// Nothing announces that a cell has become idle, because that would cost every call something.
 const IDLE_POLL: Duration = Duration::from_millis(20);
 const USAGE_INTERVAL: Duration = Duration::from_millis(100);
-/// How long an idle cell gets to hand in its last log lines.
-const GRACE: Duration = Duration::from_secs(2);
 
 impl Shared {
     pub(super) async fn reserve(&self, is_awaited: bool) -> Result<Reservation, CellError> {
         let full = || CellError::HostFull { bound_by: self.budget.bound_by.into(), cells: self.budget.cells };
         if !is_awaited {
             let permit = self.permits.clone().try_acquire_owned().ok();
+            if permit.is_none() {
+                // The controller asks again.
+                self.evict_sleeper();
+            }
             return permit.filter(|_| !self.is_tight.load(Ordering::Relaxed)).map(Reservation::from).ok_or_else(full);
         }
         if let Ok(permit) = self.permits.clone().try_acquire_owned() {
@@ -45,7 +48,7 @@ impl Shared {
     /// Evicts idle cells one at a time. The permit that a cell leaves goes to whoever has waited longest, who may be another.
     async fn evict_for_permits(&self) -> Infallible {
         loop {
-            match self.idle_cells().into_iter().find(|cell| self.evict_idle(cell)) {
+            match self.evict_sleeper().or_else(|| self.idle_cells().into_iter().find(|cell| self.evict_idle(cell))) {
                 Some(cell) => {
                     let _ = self.cells.subscribe().wait_for(|cells| !cells.contains_key(&cell)).await;
                 }
@@ -63,7 +66,7 @@ impl Shared {
         let is_withdrawn = self.activity.get().is_some_and(|activity| activity.withdraw(cell));
         if is_withdrawn {
             METRICS.cell_evictions.of("idle").inc();
-            self.stop(cell, GRACE);
+            self.stop_and_keep_code(cell, GRACE);
         }
         is_withdrawn
     }
@@ -91,8 +94,14 @@ impl Shared {
     }
 
     fn relieve(&self, parent: &Cgroup) {
-        let is_tight = self.budget.is_tight(parent.used());
+        let used = parent.used();
+        let is_tight = self.budget.is_tight(used);
         self.is_tight.store(is_tight, Ordering::Relaxed);
+        if is_tight {
+            while self.evict_sleeper().is_some() {}
+        } else if !self.budget.has_room_to_spare(used) || budget::is_machine_short() {
+            self.evict_sleeper();
+        }
         if !is_tight {
             return;
         }

@@ -14,10 +14,10 @@ pub const TENANT_ID: u32 = 1000;
 const HOST_IDS_START: u32 = 0x7100_0000;
 const NOBODY: u32 = 65534;
 
-/// The user that a cell of root's becomes. The shim's process id makes it unique, so that no two cells share the
-/// kernel's allowances for a user. An ordinary user's cells stay that user.
-pub fn host_user() -> Option<u32> {
-    process::geteuid().is_root().then(|| HOST_IDS_START + std::process::id())
+/// The user that a cell of root's becomes. It has one of its own, so that no two cells share the kernel's allowances
+/// for a user. An ordinary user's cells stay that user.
+pub fn host_user(number: u32) -> Option<u32> {
+    process::geteuid().is_root().then(|| HOST_IDS_START + number)
 }
 
 /// An ordinary user can make namespaces only as root of a user namespace.

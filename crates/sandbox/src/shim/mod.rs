@@ -76,7 +76,7 @@ fn build(control: &UnixStream) -> Result<Role> {
     for join_file in &spec.cgroups {
         std::fs::write(join_file, "0").step("join the cell's cgroup")?;
     }
-    let host_user = identity::host_user();
+    let host_user = identity::host_user(spec.user_number);
     if let Confinement::Namespaces(_) = spec.confinement {
         identity::gain_privilege()?;
         unshare(UnshareFlags::NEWPID).step("make a PID namespace")?;

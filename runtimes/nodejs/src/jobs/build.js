@@ -7,24 +7,14 @@ const os = require("node:os");
 const path = require("node:path");
 const { findFile, missingMain } = require("../load/entrypoint.js");
 const { readManifest } = require("../load/manifest.js");
-const { chooseManager } = require("./managers.js");
+const { INSTALL_SCRIPTS, chooseManager, configureToken } = require("./managers.js");
 const { run } = require("./run.js");
 const { findSite } = require("./site.js");
 const { mayStartWithDevelopment, pruneServer, removeUnused } = require("./trim.js");
 
-/** The package's own scripts that an install runs. */
-const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
 const INTERFACE = process.env.MEITNER_INTERFACE || "handler";
 const ENTRYPOINT = process.env.MEITNER_ENTRYPOINT ?? "";
 const RESULT = String(process.env.DEPLOY_PKG);
-
-/** Fission's way to a private registry. npm reads the token from the variable, so no file holds it. */
-function configureToken() {
-  const { NPM_REGISTRY, NPM_TOKEN } = process.env;
-  if (!NPM_REGISTRY || !NPM_TOKEN) return;
-  const registry = NPM_REGISTRY.replace(/^(https?:)?\/\/|\/+$/g, "");
-  fs.appendFileSync(path.join(os.homedir(), ".npmrc"), `\n//${registry}/:_authToken=\${NPM_TOKEN}\n`);
-}
 
 /** @param {Record<string, any>} manifest */
 function configureFrameworks({ dependencies, devDependencies }) {

@@ -14,6 +14,9 @@ const { attempt, run } = require("./run.js");
  * @property {() => void} prune Removes the development dependencies.
  */
 
+/** The package's own scripts that an install runs. */
+const INSTALL_SCRIPTS = ["preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"];
+
 /** The first of these that a project has chooses its manager, unless package.json names one. */
 const LOCK_FILES = Object.entries({
   "npm-shrinkwrap.json": "npm",
@@ -100,4 +103,12 @@ function chooseManager() {
   return manager;
 }
 
-module.exports = { chooseManager, declaredManager, isBerry, readText };
+/** Fission's way to a private registry. npm reads the token from the variable, so no file holds it. */
+function configureToken() {
+  const { NPM_REGISTRY, NPM_TOKEN } = process.env;
+  if (!NPM_REGISTRY || !NPM_TOKEN) return;
+  const registry = NPM_REGISTRY.replace(/^(https?:)?\/\/|\/+$/g, "");
+  fs.appendFileSync(path.join(os.homedir(), ".npmrc"), `\n//${registry}/:_authToken=\${NPM_TOKEN}\n`);
+}
+
+module.exports = { INSTALL_SCRIPTS, chooseManager, configureToken, declaredManager, isBerry, readText };

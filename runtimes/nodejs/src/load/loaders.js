@@ -7,6 +7,7 @@ const Module = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { NAMES, fallsBack, waitForBase } = require("../packages/index.js");
+const { noteResolved } = require("./ahead.js");
 const { EXTENSIONS, isTypeScript } = require("./format.js");
 const { load, resolveSync } = require("./hooks.js");
 
@@ -35,6 +36,7 @@ function hookImports() {
       file = require("../typescript/resolve.js").findSource(specifier, parent?.filename, error);
     }
     if (isTypeScript(file)) require("../typescript/index.js").enableRequire();
+    noteResolved(parent?.filename, specifier, file);
     return file;
   };
   commonjs.registerHooks?.({ resolve: resolveSync });

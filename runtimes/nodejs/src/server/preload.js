@@ -9,6 +9,7 @@ const { isMainThread } = require("node:worker_threads");
 /** Programs that only start the server, and must leave the debugger's port to it. */
 const LAUNCHER =
   /\/node_modules\/(npm|pnpm|yarn|tsx|nodemon|ts-node-dev|cross-env|dotenv-cli|concurrently|npm-run-all2?|@nestjs\/cli)\//;
+const STARTED_AFTER_MS = 5000;
 const OWN_LOADER = /\b(tsx|ts-node|swc-node|esbuild-register|babel\/register|jiti)\b/;
 
 /** The file that this process was started to run. */
@@ -34,6 +35,8 @@ function prepare(main) {
 
 const main = isMainThread ? findMain() : undefined;
 if (main) {
+  // Node.js writes it when the process ends by itself, which a server may never do.
+  setTimeout(() => Reflect.get(Module, "flushCompileCache")?.(), STARTED_AFTER_MS).unref();
   if (process.env.MEITNER_DEBUG_PORT && !LAUNCHER.test(main)) require("../debug/index.js").startDebugging();
   const hasOwnLoader = OWN_LOADER.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "));
   if (!main.includes("/node_modules/") && !hasOwnLoader) prepare(main);

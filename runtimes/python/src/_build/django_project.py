@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from .install import BIN
+from .installers import BIN
 
 _TIMEOUT_SECONDS = 300
 

@@ -1,25 +1,24 @@
-"""Runs pip, and moves what it installed into the result."""
+"""Runs an installer, and moves what it installed into the result."""
 
 import os
 import re
 import shutil
-import subprocess
 import sysconfig
 import tempfile
 from pathlib import Path
 
+from . import installers
 from .files import BuildError
 from .plan import Plan
 
-BIN = Path(__file__).parent.with_name("bin")
-
-# pip's first line, or its three for an interpreter whose path is long or has a space.
+# An installer's first line, or its three for an interpreter whose path is long or has a space.
 _INTERPRETER_LINES = re.compile(rb"#!\S*python[\w.]*\r?\n|#!/bin/sh\n'''exec' .*\n' '''\n")
 
 
-def pip(arguments: list[str], target: Path, folder: Path, **variables: str) -> bool:
-    command = [str(BIN / "pip3"), "install", "--no-compile", f"--target={target}", *arguments]
-    if subprocess.run(command, cwd=folder, env=variables | dict(os.environ)).returncode:
+def _install(
+    arguments: list[str], lines: list[str], target: Path, folder: Path, **variables: str
+) -> bool:
+    if not installers.run(arguments, lines, target, folder, variables):
         return False
     _free_scripts(target / "bin")
     return True
@@ -36,17 +35,21 @@ def dependencies(plan: Plan, source: Path, target: Path) -> None:
             listing.write_text("\n".join(lines), encoding="utf-8")
             installed.mkdir()
             arguments = ["-r", str(listing), *(["--no-deps"] if plan.is_locked else [])]
-            if not pip(arguments, installed, source):
+            if not _install(arguments, lines, installed, source):
                 # Only hashes make it safe to take a package from whichever index has it.
                 indexes = plan.indexes if lines is hashed else []
-                _try_indexes(indexes, arguments, installed, source)
+                _try_indexes(indexes, arguments, lines, installed, source)
             merge(installed, target, mixes_packages=True)
 
 
-def _try_indexes(indexes: list[str], arguments: list[str], target: Path, source: Path) -> None:
+def _try_indexes(
+    indexes: list[str], arguments: list[str], lines: list[str], target: Path, source: Path
+) -> None:
     if indexes:
         print("Trying again with the indexes that the project names.")
-        if pip([*arguments, *(f"--extra-index-url={url}" for url in indexes)], target, source):
+        if _install(
+            [*arguments, *(f"--extra-index-url={url}" for url in indexes)], lines, target, source
+        ):
             return
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         print("To compile C code, the server needs Python's headers (on Debian: python3-dev).")
@@ -62,7 +65,7 @@ def project(source: Path, result: Path, target: Path) -> None:
         installed = Path(scratch)
         # An archive has no git history to take a version from.
         versions = {"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0", "PDM_BUILD_SCM_VERSION": "0.0.0"}
-        if not pip(["--no-deps", "."], installed, source, **versions):
+        if not _install(["--no-deps", "."], [], installed, source, **versions):
             print("The project itself was not installed, so it has no console scripts or metadata.")
             print("The build goes on with its code as it is.")
             return
@@ -70,6 +73,9 @@ def project(source: Path, result: Path, target: Path) -> None:
             homes = (folder / entry.name for folder in (result / "src", result))
             home = next((home for home in homes if _is_copy(entry, home)), None)
             if home and entry.is_dir():
+                # Bytecode that goes unchecked is not for files that the function may change.
+                for cache in list(entry.rglob("__pycache__")):
+                    shutil.rmtree(cache)
                 merge(entry, home, mixes_packages=True)
                 shutil.rmtree(entry)
             elif home:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import pipenv, poetry, uv
@@ -11,6 +11,11 @@ from .plan import Plan, normal
 
 _EDITABLE = re.compile(r"^[ \t]*(?:-e|--editable)[ \t=]*(\S+)", re.MULTILINE)
 _LISTED = re.compile(r"^[ \t]*([\w.-]+)", re.MULTILINE)
+_INCLUDE = re.compile(r"(?:-[rc]|--requirement|--constraint)[ \t=]*(\S+)")
+_OPTION = re.compile(r"(?:-i|--(?!editable|find-links))")
+_NAMED = re.compile(r"\w[\w.-]*\s*(?:\[[^]]*\])?\s*(?:$|[<>=!~;(\\]|--)")
+_REMOTE = re.compile(r"\b(?:https?|ssh|git)://")
+_MAX_INCLUDE_DEPTH = 16
 
 
 def choose(root: Path, project: Table) -> Plan | None:
@@ -48,6 +53,30 @@ def requirements(root: Path) -> Plan:
         file.unlink()
         file.write_text(text, encoding="utf-8")
     return Plan(file.name, [f"-r {file}"] if text.strip() else [])
+
+
+def all_lines(lines: list[str], folder: Path = Path("/"), depth: int = 0) -> Iterator[str]:
+    """Without comments, and with those of the lists that they include, as far as those are here."""
+    for line in (re.sub(r"(^|\s)#.*", "", line).strip() for line in lines):
+        included = _INCLUDE.fullmatch(line)
+        if included and (file := folder / included[1]).is_file() and depth < _MAX_INCLUDE_DEPTH:
+            yield from all_lines(read_text(file).splitlines(), file.parent, depth + 1)
+        elif line:
+            yield line
+
+
+def needs_only_manifests(plan: Plan) -> bool:
+    """Whether everything comes from elsewhere, and nothing from the project's other files."""
+
+    def is_from_elsewhere(line: str) -> bool:
+        if "file:" in line or _INCLUDE.fullmatch(line):
+            return bool(_REMOTE.search(line))
+        is_file = line.endswith((".whl", ".zip", ".tar.gz"))
+        return bool(
+            _REMOTE.search(line) or _OPTION.match(line) or (_NAMED.match(line) and not is_file)
+        )
+
+    return all(map(is_from_elsewhere, all_lines(plan.lines)))
 
 
 def is_package(root: Path, project: Table) -> bool:

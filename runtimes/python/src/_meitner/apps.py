@@ -21,7 +21,11 @@ def make(found: Any, source: Source) -> Any:
 
 def prepare(app: Any, source: Source) -> None:
     shapes.check_app(app, source)
-    if "django.core.handlers.base" in sys.modules:
+    # A warm process may have imported it for another function.
+    if (
+        "django.core.handlers.base" in sys.modules
+        and sys.modules["django.conf"].settings.configured
+    ):
         from . import django_static
 
         django_static.arrange()

@@ -26,9 +26,11 @@ def export(source: Source) -> None:
     variables["MEITNER_INTERFACE"] = source.interface
     # The function's folder is not put here, where it would come before the standard library.
     variables["PYTHONPATH"] = f"{_RUNTIME}/startup:{variables.get('PYTHONPATH', '')}".rstrip(":")
-    scripts = f"{source.root}/{packages.INSTALLED}/bin"
+    scripts = ":".join(packages.script_folders(source))
     system = variables.get("PATH") or os.defpath
     variables["PATH"] = f"{_RUNTIME}/bin:{scripts}:{system}:{source.root}/bin"
+    if layer := packages.layer():
+        variables["PATH"] += f":{layer}/bin"
 
 
 def prepare() -> None:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _waiting: dict[str, Callable[[Any], None]] = {}
+# Every module that has been looked for, found or not, in the order in which the imports began.
+requested: dict[str, None] = {}
 
 
 def install() -> None:
@@ -53,6 +55,7 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
+        requested[name] = None
         if name not in _waiting or not (spec := PathFinder.find_spec(name, path)):
             return None
         loader: Any = spec.loader

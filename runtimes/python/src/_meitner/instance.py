@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 
-from . import children, errors, event_style, fastjson, packages, shapes, signature, wire
+from . import (
+    children,
+    errors,
+    event_style,
+    fastjson,
+    imported,
+    packages,
+    shapes,
+    signature,
+    wire,
+)
 from .call import Call, CallerLeftError
 from .source import EntrypointError, Source
 
@@ -15,10 +26,16 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from .sockets import Sockets
+    from .warm.inheritance import Inheritance
 
     Responder = Callable[[Call], None]
     # Serves calls, once the function has loaded.
     Server = Callable[[], NoReturn]
+
+_LOADED = b'{"slots":1,"imports":true%b}'
+
+# What a warm process has done for the instances that it forks.
+inheritance: Inheritance | None = None
 
 
 def run(channel: wire.Channel, may_switch: bool, is_fresh: bool = False) -> NoReturn:
@@ -30,12 +47,17 @@ def run(channel: wire.Channel, may_switch: bool, is_fresh: bool = False) -> NoRe
     if interface == "handler" and order.get("dialect") == "fastapi":
         interface = "fastapi"
     source = Source(order["path"], order.get("entrypoint") or "", interface)
+    imported.begin()
     try:
         if may_switch and _wants_base_flask(source):
             channel.send(wire.SWITCH, 0, 0, b'{"variant":"flask"}')
             _await_end(channel)
         _enter(channel, source, order.get("env") or {}, is_fresh)
+        if inheritance:
+            _leave_if_unfit(channel, inheritance.enter(source))
         loaded, serve = _load(channel, source, order)
+        if inheritance:
+            _leave_if_unfit(channel, inheritance.check(source, order.get("is_first", False)))
     except MemoryError:
         channel.send(wire.FAIL, 0, 0, errors.OUT_OF_MEMORY)
         _await_end(channel)
@@ -46,6 +68,12 @@ def run(channel: wire.Channel, may_switch: bool, is_fresh: bool = False) -> NoRe
     packages.on_wait = None
     channel.send(wire.LOADED, 0, 0, loaded)
     serve()
+
+
+def _leave_if_unfit(channel: wire.Channel, cause: str | None) -> None:
+    if cause:
+        channel.send(wire.UNFIT, 0, 0, fastjson.dumps(cause))
+        _await_end(channel)
 
 
 def _await_end(channel: wire.Channel) -> NoReturn:
@@ -77,6 +105,8 @@ def _enter(
         channel.send(wire.WAITING, 0, 0, b'"packages"' if begins else b"null")
 
     packages.on_wait = report_wait
+    if not inheritance and "flask" in sys.modules and packages.shadows_flask(source):
+        packages.forget_flask()
     packages.arrange(source)
     children.export(source)
     if is_fresh:
@@ -96,12 +126,12 @@ def _load(channel: wire.Channel, source: Source, order: dict[str, Any]) -> tuple
             from . import lambda_style
 
             respond = lambda_style.load(source, order)
-            return b'{"slots":1}', lambda: _serve(channel, respond)
+            return _LOADED % b"", lambda: _serve(channel, source, respond)
         case "wsgi":
             from . import wsgi_app
 
             respond = wsgi_app.load(source)
-            return b'{"slots":1,"stops":true}', lambda: _serve(channel, respond)
+            return _LOADED % b',"stops":true', lambda: _serve(channel, source, respond)
         case "asgi" | "fastapi":
             from .asgi import server
 
@@ -121,18 +151,21 @@ def _load_handler(
 
         respond = flask_style.adapt(handler, source.root)
     if count != 2 or not signature.takes_sockets(handler):
-        return b'{"slots":1}', lambda: _serve(channel, respond)
+        return _LOADED % b"", lambda: _serve(channel, source, respond)
 
     def host() -> Sockets:
         from .sockets import Sockets
 
         return Sockets(channel, handler, source.root)
 
-    return b'{"slots":1,"sockets":true}', lambda: _serve(channel, respond, host)
+    return _LOADED % b',"sockets":true', lambda: _serve(channel, source, respond, host)
 
 
 def _serve(
-    channel: wire.Channel, respond: Responder, host: Callable[[], Sockets] | None = None
+    channel: wire.Channel,
+    source: Source,
+    respond: Responder,
+    host: Callable[[], Sockets] | None = None,
 ) -> NoReturn:
     """Answers calls one at a time. `host` makes what serves a handler's WebSockets."""
     sockets = None
@@ -153,6 +186,8 @@ def _serve(
             from . import apps
 
             apps.finish()
+        elif kind == wire.IMPORTS:
+            channel.send(wire.IMPORTS, 0, 0, b"", imported.report(source))
 
 
 def _recover(call: Call, error: BaseException) -> None:

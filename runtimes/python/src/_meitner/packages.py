@@ -1,4 +1,4 @@
-"""The import path: the standard library, then the function's folder, then the base packages."""
+"""The import path: the standard library, the function's folder, its layer, the base packages."""
 
 from __future__ import annotations
 
@@ -56,6 +56,8 @@ _GEVENT_MODULES = {"gevent", "geventwebsocket"}
 
 # Told when a wait for the base packages begins, and when it ends.
 on_wait: Callable[[bool], None] | None = None
+# What the .pth files of each folder have added to the path. A fork does not run them again.
+_added_by: dict[str, list[str]] = {}
 
 
 def attach(folder: str = _LIB) -> bool:
@@ -65,22 +67,50 @@ def attach(folder: str = _LIB) -> bool:
     return folder in sys.path
 
 
+def layer() -> str:
+    """The folder of the function's dependencies, if they are apart from its code."""
+    return os.environ.get("MEITNER_LAYER", "")
+
+
+def is_base(path: str) -> bool:
+    return bool(_HOME) and path.startswith(f"{_HOME}/")
+
+
 def arrange(source: Source) -> None:
     """Sets up imports for a function."""
     sys.path[:] = [entry for entry in sys.path if entry not in (_LIB, _ASGI_LIB, _GEVENT_LIB)]
     sys.path.extend(folder for folder in source.folders if folder not in sys.path)
-    if "flask" in sys.modules and shadows_flask(source):
-        _forget_flask()
-    is_built = source.folder is not None and os.path.isdir(f"{source.root}/{BUILT}")
-    if is_built:
-        sys.path.append(f"{source.root}/{INSTALLED}")
+    if _is_hiding_part_of_layer(source):
+        sys.path.append(layer())
+    built = _built_folders(source)
+    sys.path.extend(f"{root}/{INSTALLED}" for root in built)
     base, modules = _base_for(source.interface)
     if _HOME and not all(map(attach, base)):
         sys.meta_path.append(_AwaitedPackages(base, modules))
-    if is_built:
-        _run_path_files(source.root)
+    if built:
+        for root in built:
+            _run_path_files(root)
         # What those added belongs to the function, and so comes before the base packages.
         sys.path.sort(key=base.__contains__)
+
+
+def _built_folders(source: Source) -> list[str]:
+    """Those that a build has left its own folder in. A link to the layer's is not another."""
+    roots = dict.fromkeys(filter(None, [source.folder, layer()]))
+    built = (root for root in roots if os.path.isdir(f"{root}/{BUILT}"))
+    return [root for root in built if not os.path.islink(f"{root}/{BUILT}")]
+
+
+def _is_hiding_part_of_layer(source: Source) -> bool:
+    """Packages beside the code are links there, but for names that the code has itself."""
+    if layer() in ("", source.root):
+        return False
+    names = (name for name in os.listdir(layer()) if name != BUILT)
+    return not all(os.path.islink(f"{source.root}/{name}") for name in names)
+
+
+def script_folders(source: Source) -> list[str]:
+    return [f"{root}/{INSTALLED}/bin" for root in filter(None, [source.root, layer()])]
 
 
 def _base_for(interface: str) -> tuple[list[str], set[str]]:
@@ -106,20 +136,25 @@ def shadows_flask(source: Source) -> bool:
 
 
 def _own_folders(source: Source) -> list[str]:
-    return [*source.folders, f"{source.root}/{INSTALLED}"] if source.folder else []
+    return [*source.folders, *(f"{root}/{INSTALLED}" for root in _built_folders(source))]
 
 
 def _run_path_files(root: str) -> None:
+    if root in _added_by:
+        sys.path.extend(_added_by[root])
+        return
     import site
 
+    before = set(sys.path)
     site.addsitedir(f"{root}/{INSTALLED}")
     if os.path.exists(f"{root}/{PATH_FILES}"):
         with open(f"{root}/{PATH_FILES}", encoding="utf-8") as file:
             for name in file.read().splitlines():
                 site.addpackage(root, name, None)
+    _added_by[root] = [entry for entry in sys.path if entry not in before]
 
 
-def _forget_flask() -> None:
+def forget_flask() -> None:
     """Undoes the zygote's preloading, so that the function's own copies are imported."""
     for name in [name for name in sys.modules if name.partition(".")[0] in _FLASK_MODULES]:
         del sys.modules[name]

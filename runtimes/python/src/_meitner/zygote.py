@@ -20,16 +20,20 @@ _LANDLOCK_RESTRICT_SELF = 446
 _SYSCALL: int = _ctypes.dlsym(_ctypes.dlopen(None), "syscall")  # type: ignore[arg-type]
 
 
-def run(flask: bool) -> None:
+def run(variant: str) -> None:
     """Serves the agent until it closes the control socket."""
     _prepare()
     if os.environ.pop("MEITNER_INSTANCE", None):
         _be_instance()
+    if variant == "warm":
+        from .warm import preload
+
+        preload.run(Channel(os.dup(_CONTROL_FD)))
     # The kernel reaps the short-lived middle processes, so a burst of forks never waits.
     _signal.signal(_signal.SIGCHLD, _signal.SIG_IGN)
     control = _socket.socket(fileno=_CONTROL_FD)
     control.setblocking(True)
-    cold = flask
+    cold = variant == "flask"
     while True:
         # Never wait for the packages here: an instance can, and can report their failure.
         if cold and packages.attach():
@@ -44,7 +48,7 @@ def run(flask: bool) -> None:
         try:
             if os.fork() == 0:
                 control.close()
-                _become_instance(fds, flask)
+                _become_instance(fds, variant)
         except OSError as error:
             print(f"Cannot start an instance: {error}", file=sys.stderr)
         for fd in fds:
@@ -93,7 +97,7 @@ def _enter_home(home: int, rulesets: list[int]) -> None:
         os.close(ruleset)
 
 
-def _become_instance(fds: list[int], flask: bool) -> None:
+def _become_instance(fds: list[int], variant: str) -> None:
     """Never returns. Each fork reseeds `random`, through the hook that it registers itself."""
     try:
         socket, stdout, stderr, home, *rulesets = fds
@@ -106,7 +110,7 @@ def _become_instance(fds: list[int], flask: bool) -> None:
             os.dup2(fd, standard)
             os.close(fd)
             os.set_blocking(standard, True)
-        instance.run(Channel(socket), may_switch=not flask)
+        instance.run(Channel(socket), may_switch=not variant)
     except BaseException as error:
         sys.__excepthook__(type(error), error, error.__traceback__)
     finally:

@@ -14,6 +14,8 @@ module Meitner
     SWITCH = 10
     RETIRE = 12
     WAITING = 14
+    IMPORTS = 16
+    UNFIT = 17
 
     LAST = 1
     MAX_HEAD_BYTES = 128 * 1024

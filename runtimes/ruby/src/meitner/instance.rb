@@ -5,6 +5,7 @@ require_relative "errors"
 require_relative "function"
 require_relative "libraries"
 require_relative "package"
+require_relative "requires"
 require_relative "tiny_json"
 
 module Meitner
@@ -14,6 +15,11 @@ module Meitner
     OUT_OF_MEMORY = TinyJSON.generate(kind: "out_of_memory", message: "The function ran out of memory.")
     CUT_OFF = TinyJSON.generate(kind: "crash", message: "The function raised an exception part-way through its reply.")
     SERVER_ERROR = "500\ncontent-type\ntext/plain; charset=utf-8"
+
+    class << self
+      # What a warm process has done for the instances that it forks.
+      attr_accessor :warm
+    end
 
     def initialize(channel)
       @channel = channel
@@ -29,6 +35,7 @@ module Meitner
 
       Kernel.loop do
         frame = @channel.read
+        Requires.report_to(@channel) if frame.kind == Channel::IMPORTS
         # Any other frame belongs to a call that has ended.
         answer(Call.new(@channel, frame)) if frame.kind == Channel::CALL && @function
       end
@@ -44,7 +51,9 @@ module Meitner
 
       ENV.update(order["env"] || {})
       Dir.chdir(package.root)
-      [Channel::LOADED, rack ? load_app(package, order["entrypoint"]) : load_handler(package)]
+      loaded = Requires.watch(package) { rack ? load_app(package, order["entrypoint"]) : load_handler(package) }
+      cause = Instance.warm&.mismatch(package)
+      cause ? [Channel::UNFIT, TinyJSON.quote(cause)] : [Channel::LOADED, loaded]
     rescue NoMemoryError
       [Channel::FAIL, OUT_OF_MEMORY]
     rescue Exception => e
@@ -54,12 +63,14 @@ module Meitner
 
     # Under Bundler, an app decides the version of every gem.
     def needs_bare?(vendor, rack)
+      return false if Instance.warm
+
       rack && vendor.gemfile ? Libraries.preloaded? : Libraries.preloaded_any?(vendor.load_path)
     end
 
     def load_handler(package)
       @function = Function.new(package)
-      '{"slots":1}'
+      '{"slots":1,"imports":true}'
     end
 
     def load_app(package, entrypoint)
@@ -67,7 +78,7 @@ module Meitner
       require_relative "rack_app"
       @function = RackApp.new(package, entrypoint)
       @pool = Pool.new(@channel)
-      %({"slots":#{@pool.size},"stops":true})
+      %({"slots":#{@pool.size},"stops":true,"imports":true})
     end
 
     def answer(call)

@@ -3,6 +3,7 @@
 require_relative "call"
 require_relative "errors"
 require_relative "output"
+require_relative "requires"
 
 module Meitner
   # Runs an app's calls side by side, in a fixed set of threads.
@@ -57,6 +58,8 @@ module Meitner
     def route(frame)
       if frame.kind == Channel::CALL
         @waiting << [frame, @lanes[frame.number] = Lane.new(@channel, @writing)]
+      elsif frame.kind == Channel::IMPORTS
+        @writing.synchronize { Requires.report_to(@channel) }
       elsif (lane = @lanes[frame.number])
         lane << frame
       end

@@ -10,9 +10,13 @@ module Meitner
     SECRET_FILE = ".bundle/secret_key_base"
 
     class << self
-      def apply(root)
+      def apply_stage
         stage = ENV.values_at(*STAGES).compact.first || "production"
         STAGES.each { ENV[_1] ||= stage }
+      end
+
+      def apply(root)
+        apply_stage
         return unless rails?(root)
 
         RAILS.each { |name, value| ENV[name] ||= value }

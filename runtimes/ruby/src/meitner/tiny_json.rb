@@ -14,6 +14,8 @@ module Meitner
       # An object whose values are strings.
       def generate(**fields) = "{#{fields.map { |name, text| "\"#{name}\":#{quote(text)}" }.join(",")}}"
 
+      def quote(text) = "\"#{text.gsub(/["\\\x00-\x1f]/) { "\\u#{_1.ord.to_s(16).rjust(4, "0")}" }}\""
+
       private
 
       def value(tokens)
@@ -36,8 +38,6 @@ module Meitner
 
         [text.delete("\\\\u")].pack("H*").encode(Encoding::UTF_8, Encoding::UTF_16BE, invalid: :replace)
       end
-
-      def quote(text) = "\"#{text.gsub(/["\\\x00-\x1f]/) { "\\u#{_1.ord.to_s(16).rjust(4, "0")}" }}\""
     end
   end
 end

@@ -4,8 +4,16 @@ module Meitner
   # The gems that a package carries. They come before those of the interpreter.
   class Vendor
     FOLDER = "vendor/bundle"
+    # What that is a link to, for a package with a layer.
+    IN_LAYER = ".gems"
     # The default build lists here, one a line, the folders to load from.
     MANIFEST = "#{FOLDER}/load_path.txt".freeze
+
+    # The folders to load from, without a package that links to the layer.
+    def self.load_path_in(layer)
+      folders = File.readlines("#{layer}/#{IN_LAYER}/#{File.basename(MANIFEST)}", chomp: true)
+      folders.map { File.expand_path(_1.sub(FOLDER, IN_LAYER), layer) }
+    end
 
     def initialize(root)
       @root = root

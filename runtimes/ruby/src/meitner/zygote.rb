@@ -15,9 +15,10 @@ module Meitner
 
     class << self
       # Serves the agent until it closes the control socket.
-      def run(control, bare:)
+      def run(control, variant)
         prepare
-        cold = !bare
+        warm_up(control) if variant == "warm"
+        cold = variant.nil?
         loop do
           # Never wait for Rack here: an instance can, and can report that it did not come.
           cold = !Libraries.preload if cold
@@ -35,6 +36,12 @@ module Meitner
         Gem::Specification.stubs
         Gem.load_path_insert_index
         GC.start
+      end
+
+      def warm_up(control)
+        require_relative "warm"
+        # It reads ahead, which `recvmsg` refuses to follow.
+        Instance.warm = control.dup.then { |own| Warm.new(Channel.new(own)).tap { own.close } }
       end
 
       def start_instance(control, streams)
@@ -56,10 +63,14 @@ module Meitner
 
       # Landlock binds only the calling thread, and Ruby has a second, so this comes before the last fork.
       def enter_home(home, ruleset = nil)
-        raise Errno::EBADF, "descriptor #{HOME_FD}" unless home.fcntl(F_DUPFD, HOME_FD) == HOME_FD
+        # A warm process has a home there already, which can be replaced but not closed.
+        home.fcntl(F_DUPFD, HOME_FD) unless Instance.warm
+        own = IO.for_fd(HOME_FD, autoclose: false)
+        own.reopen(home) if Instance.warm
+        raise Errno::EBADF, "descriptor #{HOME_FD}" unless File.identical?(own, home)
 
         # Ruby would close it in the programs that the function starts.
-        IO.for_fd(HOME_FD, autoclose: false).close_on_exec = false
+        own.close_on_exec = false
         Dir.chdir("/proc/self/fd/#{HOME_FD}/tmp")
         syscall(LANDLOCK_RESTRICT_SELF, ruleset.fileno, 0) if ruleset
         [home, ruleset].compact.each(&:close)

@@ -111,7 +111,7 @@ impl<H: Host> Cell<H> {
         let beside_code = files::measure(&code.folders.on_disk, code.usage.files + MAX_FILES).minus(code.usage);
         let pids = self.instances_of(pool).flat_map(Instance::pids);
         let unnamed = Usage { bytes: self.host.unnamed_file_bytes(pids), files: 0 };
-        let in_scratch = files::measure(home.scratch(), MAX_FILES);
+        let in_scratch = files::measure(&home.scratch(), MAX_FILES);
         Some(in_scratch.plus(beside_code).plus(unnamed))
     }
 

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use meitner_wire::{FailureKind, Frame, Hello, Kind, Load, Loaded, Revision, Start};
+use meitner_wire::{FailureKind, Frame, Hello, Kind, Load, Loaded, Revision, Start, Warmed};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal};
 
 use crate::code::Code;
 use crate::event::{Event, Events, Exit, InstanceId, PoolId};
 use crate::homes::Homes;
-use crate::host::{Host, Process, ProcessSpec};
+use crate::host::{Host, Origin, Process, ProcessSpec};
 use crate::log::Author;
 use crate::memory::Measure;
 use crate::process_table::Scan;
@@ -27,6 +27,11 @@ pub const BROKEN: &str = "broken";
 pub const NEVER_LOADS: &str = "never-loads";
 pub const DIES_LOADING: &str = "dies-loading";
 pub const WAITS_FOR_PACKAGES: &str = "waits-for-packages";
+/// These load, and have imported libraries. The second refuses a warm process's fork, and the third fails in one.
+pub const IMPORTS: &str = "imports";
+pub const UNFIT: &str = "imports-unfit";
+pub const FAILS_WARM: &str = "imports-fails-warm";
+pub const WARM_MIB: u64 = 200;
 pub const LAST_STDERR: &str = "a private detail";
 
 const LOAD_TIME: Duration = Duration::from_millis(5);
@@ -66,6 +71,8 @@ pub struct Machine {
 pub struct ProcessState {
     /// The package that it was told to load. `None` for a spare.
     pub package: Option<String>,
+    pub is_warm: bool,
+    pub is_warm_fork: bool,
     bytes: u64,
     stop_time: Option<Duration>,
     computing_calls: usize,
@@ -125,12 +132,20 @@ impl FakeHost {
             let instances = machine.processes.values().filter(|process| process.package.is_some()).count();
             machine.most_instances = machine.most_instances.max(instances);
         }
+        let is_warm_fork = self.machine.lock().processes[&pid_of(id)].is_warm_fork;
+        let imports = load.entrypoint.starts_with(IMPORTS);
         let answer = match load.entrypoint.as_str() {
+            UNFIT if is_warm_fork => Frame::json(Kind::Unfit, 0, &"it is unfit"),
+            FAILS_WARM if is_warm_fork => return self.die(id, Exit::Status(1)),
             NEVER_LOADS => return,
             DIES_LOADING => return self.die(id, Exit::Status(1)),
             BROKEN => Frame::json(Kind::Fail, 0, &FailureKind::Load.because("a syntax error")),
             WAITS_FOR_PACKAGES => Frame::json(Kind::Waiting, 0, &meitner_wire::Wait::Packages),
-            _ => Frame::json(Kind::Loaded, 0, &Loaded { slots: 1000, sockets: false, stops: stop_time.is_some() }),
+            _ => Frame::json(
+                Kind::Loaded,
+                0,
+                &Loaded { slots: 1000, sockets: false, stops: stop_time.is_some(), imports },
+            ),
         };
         self.send_after(id, LOAD_TIME, answer, |_| {});
     }
@@ -200,6 +215,8 @@ impl Host for FakeHost {
 
     fn discard_code(&self, _: PoolId) {}
 
+    fn forget_code(&self, _: &str) {}
+
     fn start_method(&self) -> Start {
         Start::Forked
     }
@@ -208,8 +225,16 @@ impl Host for FakeHost {
         None
     }
 
-    fn start_process(&mut self, ProcessSpec { id, .. }: ProcessSpec<'_>) -> io::Result<FakeProcess> {
-        self.machine.lock().processes.insert(pid_of(id), ProcessState::default());
+    fn start_process(
+        &mut self,
+        ProcessSpec { id, origin, .. }: ProcessSpec<'_, FakeProcess>,
+    ) -> io::Result<FakeProcess> {
+        let state = match origin {
+            Origin::Runtime(_) => ProcessState::default(),
+            Origin::Warming => ProcessState { is_warm: true, bytes: WARM_MIB << 20, ..ProcessState::default() },
+            Origin::Warm(_) => ProcessState { is_warm_fork: true, ..ProcessState::default() },
+        };
+        self.machine.lock().processes.insert(pid_of(id), state);
         self.emit(Event::FromInstance(id, Frame::json(Kind::Hello, 0, &Hello { pid: pid_of(id) })));
         Ok(FakeProcess { host: self.clone(), id, is_adopted: false })
     }
@@ -267,6 +292,12 @@ impl Process for FakeProcess {
             Kind::Load => self.host.load(self.id, &frame.message().unwrap()),
             Kind::Call => self.host.run_call(self.id, &frame),
             Kind::Retire => self.host.stop(self.id),
+            Kind::Imports => {
+                self.host.emit(Event::FromInstance(self.id, Frame { body: "a\nb\nc\nd\ne".into(), ..frame }))
+            }
+            Kind::Warm => {
+                self.host.send_after(self.id, LOAD_TIME, Frame::json(Kind::Loaded, 0, &Warmed::default()), |_| {})
+            }
             _ => {}
         }
     }

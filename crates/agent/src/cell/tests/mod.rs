@@ -8,6 +8,7 @@ mod queueing;
 mod reaping;
 mod scaling;
 mod updates;
+mod warm;
 
 use std::collections::HashMap;
 use std::time::Duration;

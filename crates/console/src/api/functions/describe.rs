@@ -110,7 +110,7 @@ async fn code(Caller { services, tenant, .. }: &Caller, package: &Package) -> Re
     let code = match package.source().or(package.deployment()) {
         _ if package.annotation(annotations::ARCHIVE_FILENAME).is_some() => Vec::new(),
         None => return Ok(None),
-        Some(Content::Remote(_)) => Vec::new(),
+        Some(Content::Layered(_) | Content::Remote(_)) => Vec::new(),
         Some(Content::Literal(code)) => code.into(),
         Some(Content::Stored(digest)) => match services.archives.stream(&tenant.uid, digest).await? {
             None => return Ok(None),

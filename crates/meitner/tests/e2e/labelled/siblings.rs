@@ -34,7 +34,7 @@ def ask(path, token):
 def main(event, context):
     token = ask('identity', open('/run/meitner/token').read().strip())['package_token']
     return {
-        'in the cell': sorted({open(path).read() for path in glob.glob('/meitner-scratch/*.pool/mounts/secrets/*/*/*')}),
+        'in the cell': sorted({open(path).read() for path in glob.glob('/meitner-scratch/*/*.pool/mounts/secrets/*/*/*')}),
         'by the token': [name for name in 'ab' if ask(f'secrets/{name}', token)],
     }";
 

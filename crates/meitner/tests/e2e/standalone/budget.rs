@@ -25,7 +25,10 @@ def main(event, context):
     return str(len(held))";
 
 fn small_host(memory: &str) -> Launch {
-    Launch::demo().with_only_python().env("MEITNER_TOTAL_CELL_MEMORY", memory)
+    Launch::demo()
+        .with_only_python()
+        .env("MEITNER_TOTAL_CELL_MEMORY", memory)
+        .env("MEITNER_CELL_MEMORY_REQUEST", "64Mi")
 }
 
 fn holder(server: &Server) -> Deployed {

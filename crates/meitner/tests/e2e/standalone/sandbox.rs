@@ -212,7 +212,7 @@ fn without_landlock_only_functions_with_the_same_secrets_share_a_cell() {
     }
     let code = "import glob, os
 def main(event, context):
-    found = [sorted({open(path).read() for path in glob.glob(f'{at}/secrets/*/*/*')}) for at in ['', '/meitner-scratch/*/mounts']]
+    found = [sorted({open(path).read() for path in glob.glob(f'{at}/secrets/*/*/*')}) for at in ['', '/meitner-scratch/*/*/mounts']]
     return {'own': found[0], 'all': found[1], 'cell': os.readlink('/proc/self/ns/pid')}";
     let sets = [json!(["a"]), json!(["a", "b"]), json!(["b", "a"]), json!([])];
     let functions = sets.map(|secrets| tenant.deploy(json!({ "code": code, "secrets": secrets })));

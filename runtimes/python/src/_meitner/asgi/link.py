@@ -6,9 +6,10 @@ import asyncio
 import os
 from typing import TYPE_CHECKING, Any
 
-from .. import errors
+from .. import errors, imported
 from ..call import CallerLeftError
-from ..wire import CALL, HEADER, LAST, MAX_BODY_BYTES, MAX_HEAD_BYTES, REPLY, RETIRE
+from ..source import Source
+from ..wire import CALL, HEADER, IMPORTS, LAST, MAX_BODY_BYTES, MAX_HEAD_BYTES, REPLY, RETIRE
 from . import output
 from .http import HeadRequest, Request
 from .scopes import Scopes
@@ -22,7 +23,7 @@ _BUFFER_BYTES = _HEADER_BYTES + MAX_HEAD_BYTES + MAX_BODY_BYTES
 
 
 class Link(asyncio.BufferedProtocol):
-    def __init__(self, app: App, scopes: Scopes) -> None:
+    def __init__(self, app: App, scopes: Scopes, source: Source) -> None:
         self.loop = asyncio.get_running_loop()
         # The calls that have not had their final frame.
         self.streams: dict[int, Stream] = {}
@@ -31,6 +32,7 @@ class Link(asyncio.BufferedProtocol):
         self.retired = asyncio.Event()
         self._app = app
         self._scopes = scopes
+        self._source = source
         self._buffer = memoryview(bytearray(_BUFFER_BYTES))
         self._filled = 0
 
@@ -63,6 +65,9 @@ class Link(asyncio.BufferedProtocol):
                 stream.take(kind, flags, head, body)
             elif kind == RETIRE:
                 self.retired.set()
+            elif kind == IMPORTS:
+                names = imported.report(self._source)
+                self.write(HEADER.pack(IMPORTS, 0, 0, 0, len(names)) + names)
         self._filled = filled - start
         if start and self._filled:
             buffer[: self._filled] = buffer[start:filled]

@@ -15,6 +15,8 @@ unfinished: dict[tuple[int, bytes], bytes] = {}
 
 
 def install() -> None:
+    if isinstance(sys.stdout.buffer, _Lines):
+        return
     sys.stdout = sys.__stdout__ = _stream(1, "<stdout>")  # type: ignore[misc]
     sys.stderr = sys.__stderr__ = _stream(2, "<stderr>")  # type: ignore[misc]
 

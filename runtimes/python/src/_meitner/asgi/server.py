@@ -15,7 +15,7 @@ from .link import Link
 from .scopes import Scopes
 
 # The agent lowers the slots to the function's own limit.
-LOADED = b'{"slots":10000,"sockets":true,"stops":true}'
+LOADED = b'{"slots":10000,"sockets":true,"stops":true,"imports":true}'
 # For tasks that calls started and left. Some never end, such as those of a connection pool.
 _LOOSE_TASK_SECONDS = 5
 _CANCELLED_TASK_SECONDS = 1
@@ -33,7 +33,7 @@ def load(channel: Channel, source: Source) -> Callable[[], NoReturn]:
 
     def serve() -> NoReturn:
         # Not `run_forever`: AnyIO keeps its worker threads only as long as the task given here.
-        loop.run_until_complete(_serve(channel, app, scopes, lifespan))
+        loop.run_until_complete(_serve(channel, source, app, scopes, lifespan))
         output.finish(b"")
         apps.finish()
 
@@ -83,8 +83,10 @@ async def _start(found: Any, source: Source) -> tuple[Any, Lifespan]:
     return app, lifespan
 
 
-async def _serve(channel: Channel, app: Any, scopes: Scopes, lifespan: Lifespan) -> None:
-    link = Link(app, scopes)
+async def _serve(
+    channel: Channel, source: Source, app: Any, scopes: Scopes, lifespan: Lifespan
+) -> None:
+    link = Link(app, scopes, source)
     from_the_start = asyncio.all_tasks()
     await link.loop.create_unix_connection(
         lambda: link, sock=socket.socket(fileno=channel.detach())
