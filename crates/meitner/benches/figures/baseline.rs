@@ -1,11 +1,14 @@
-//! nginx in front of Flask on bjoern, or of Express, which is what Fission's runtimes are.
+//! nginx in front of a server. Flask on bjoern and Express are what Fission's runtimes are.
 
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use meitner_harness::{send, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+
+use crate::load::Load;
 
 const FLASK: &str = "import sys, bjoern, flask
 app = flask.Flask('hello')
@@ -21,7 +24,7 @@ pub struct Baseline {
     _folder: TempDir,
 }
 
-fn free_address() -> SocketAddr {
+pub fn free_address() -> SocketAddr {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
 }
 
@@ -29,20 +32,35 @@ fn setting(name: &str) -> String {
     std::env::var(name).expect("run the benchmark with scripts/bench")
 }
 
+pub fn baseline_python() -> PathBuf {
+    setting("BASELINE_PYTHON").into()
+}
+
 impl Baseline {
     pub fn flask() -> Self {
-        Self::start(Command::new(setting("BASELINE_PYTHON")).args(["-c", FLASK]))
+        Self::of(|address| {
+            let mut python = Command::new(baseline_python());
+            // bjoern prints a line for each client that leaves.
+            python.args(["-c", FLASK, &address.port().to_string()]).stderr(Stdio::null());
+            python
+        })
     }
 
     pub fn express() -> Self {
-        let mut node = Command::new("node");
-        Self::start(
-            node.args(["-e", EXPRESS]).env("NODE_PATH", setting("BASELINE_MODULES")).env("NODE_ENV", "production"),
-        )
+        Self::of(|address| {
+            let mut node = Command::new("node");
+            node.args(["-e", EXPRESS, &address.port().to_string()]);
+            node.env("NODE_PATH", setting("BASELINE_MODULES")).env("NODE_ENV", "production");
+            node
+        })
     }
 
-    /// The server takes its port as a last argument.
-    fn start(server: &mut Command) -> Self {
+    pub fn load(&self) -> Load {
+        Load::at(&format!("{}/", self.address))
+    }
+
+    /// `server` gives the command that listens at an address.
+    pub fn of(server: impl FnOnce(SocketAddr) -> Command) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let back = free_address();
         let front = free_address();
@@ -64,13 +82,12 @@ impl Baseline {
         );
         std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
         let processes = [
-            // bjoern prints a line for each client that leaves.
-            server.arg(back.port().to_string()).stderr(Stdio::null()).spawn().unwrap(),
+            server(back).spawn().unwrap(),
             Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(folder.path()).spawn().unwrap(),
         ];
         let baseline = Self { address: front, processes, _folder: folder };
         wait_until("the baseline", || [back, front].iter().all(|address| TcpStream::connect(address).is_ok()));
-        assert_eq!(send("GET", &front.to_string(), &[], b"").is(200).text(), "hello world");
+        send("GET", &front.to_string(), &[], b"").is(200);
         baseline
     }
 }

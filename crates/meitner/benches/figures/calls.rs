@@ -22,8 +22,8 @@ pub fn measure(platform: &Platform) {
     };
     let flask = Baseline::flask();
     let express = Baseline::express();
-    let behind_flask = Load::at(&format!("{}/", flask.address));
-    let behind_express = Load::at(&format!("{}/", express.address));
+    let behind_flask = flask.load();
+    let behind_express = express.load();
 
     let plain = hello("python", HELLO);
     let with_flask = hello("python", FLASK_HELLO);
@@ -43,7 +43,7 @@ fn many_connections(load: &Load) {
     let with = |connections| Load { connections, ..load.clone() }.rate();
     let [most, few, some] = in_turns(3, [&|| with(500), &|| with(20), &|| with(100)]);
     let best = most.max(few).max(some);
-    compared("500 connections, calls/s; none failed", [most, best], "", "its best", Target::AtLeast(0.8));
+    compared("500 connections, calls/s; none failed", [most, best], "", "its best", Target::AtLeast(0.9));
 }
 
 fn echo(platform: &Platform, flask: &Baseline) {

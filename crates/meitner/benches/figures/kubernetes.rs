@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 
 use crate::load::{Load, ROUNDS};
 use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, row};
-use crate::{calls, deploys, memory, queue, scale, starts};
+use crate::{apps, calls, deploys, memory, queue, scale, starts};
 
 const WRITES_AT_ONCE: usize = 32;
 
@@ -40,8 +40,13 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
     let groups: [(_, fn(&Bench)); _] = [
         ("memory", |bench| memory::measure(&bench.platform, || bench.megabytes())),
         ("calls", |bench| calls::measure(&bench.platform)),
+        ("rates", |bench| apps::rates(&bench.platform)),
+        ("app-starts", |bench| apps::starts(&bench.platform, || bench.megabytes())),
+        ("builds", |bench| apps::first_builds(&bench.platform)),
+        ("app-wake", Bench::wake_apps),
         ("starts", |bench| starts::measure(&bench.platform, 1.0)),
         ("deploys", |bench| deploys::rollback(&bench.platform)),
+        ("queue", |bench| queue::accepting(&bench.platform)),
         ("queue", |bench| queue::backlog(&bench.platform)),
         ("wake", Bench::wake),
         ("logs", |bench| calls::log_delay(&bench.platform)),
@@ -177,6 +182,17 @@ impl Bench {
         let medians = [ours.median(), bare.median()];
         compared("Waking a tenant that has no cell, median", medians, "ms", "a bare pod", Target::AtMost(1.3));
         self.delete(&namespaces);
+    }
+
+    fn wake_apps(&self) {
+        let bare_pod = || {
+            let namespaces = self.create(1);
+            let mut sample = Samples::default();
+            self.start_bare_pod(namespaces[0].name(), &mut sample);
+            self.delete(&namespaces);
+            sample.median()
+        };
+        apps::wake(&self.platform, "with no cell", || self.await_no_cells(), bare_pod);
     }
 
     fn label_to_answer(&self) {

@@ -22,11 +22,13 @@ pub struct Load {
     pub connections: usize,
     /// Above 0, it posts this many.
     pub body_bytes: usize,
+    /// Its calls are queued. It then runs for a second, so that they fit in the queue.
+    pub is_async: bool,
 }
 
 impl Load {
     pub fn at(url: &str) -> Self {
-        Self { url: url.into(), token: String::new(), connections: 20, body_bytes: 0 }
+        Self { url: url.into(), token: String::new(), connections: 20, body_bytes: 0, is_async: false }
     }
 
     pub fn on(function: &Deployed) -> Self {
@@ -36,16 +38,20 @@ impl Load {
 
     /// Good calls a second, and the percentage of calls that failed.
     pub fn run(&self) -> (f64, f64) {
-        let Self { url, token, connections, body_bytes } = self;
+        let Self { url, token, connections, body_bytes, is_async } = self;
         let mut script = tempfile::NamedTempFile::new().unwrap();
         if *body_bytes > 0 {
             writeln!(script, r#"wrk.method, wrk.body = "POST", string.rep("x", {body_bytes})"#).unwrap();
             writeln!(script, r#"wrk.headers["Content-Type"] = "application/octet-stream""#).unwrap();
         }
+        if *is_async {
+            writeln!(script, r#"wrk.headers["X-Fission-Invoke-Mode"] = "async""#).unwrap();
+        }
+        let seconds = if *is_async { 1 } else { SECONDS };
         writeln!(script, r#"wrk.headers["X-Auth-Token"] = "{token}"{SUMMARY}"#).unwrap();
         let script = script.path().to_str().unwrap();
         let url = format!("http://{url}");
-        let report = run("wrk", &["-t1", &format!("-c{connections}"), &format!("-d{SECONDS}s"), "-s", script, &url]);
+        let report = run("wrk", &["-t1", &format!("-c{connections}"), &format!("-d{seconds}s"), "-s", script, &url]);
         let mut numbers = report.lines().last().unwrap().split(' ').map(|number| number.parse::<f64>().unwrap());
         let [calls, failed, microseconds] = std::array::from_fn(|_| numbers.next().unwrap());
         ((calls - failed).max(0.0) / microseconds * 1e6, 100.0 * failed / calls.max(failed))

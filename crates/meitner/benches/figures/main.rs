@@ -1,6 +1,8 @@
 //! Measures the figures of `docs/performance.md`, each beside its baseline. `scripts/bench` runs it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a benchmark that cannot measure stops")]
 
+mod app;
+mod apps;
 mod baseline;
 mod calls;
 mod deploys;

@@ -4,7 +4,8 @@ use std::thread::sleep;
 
 use meitner_harness::{Deployed, HELLO, Platform, at_once};
 
-use crate::measure::{PAUSE, POLL, Samples, Target, absolute, poll, row, timed};
+use crate::load::{Load, ROUNDS};
+use crate::measure::{PAUSE, POLL, Samples, Target, compared, in_turns, poll, row};
 
 const BACKLOG: usize = 10_000;
 /// What is delivered while the backlog is sent, and while the samples are taken.
@@ -42,25 +43,30 @@ fn slowest(function: &Deployed) -> f64 {
     samples.percentile(100)
 }
 
+/// The calls are delivered meanwhile, and each run begins with an empty queue.
+pub fn accepting(platform: &Platform) {
+    let function = platform.tenant().python(HELLO);
+    function.get("").is(200);
+    let with = |connections| {
+        let rate = Load { connections, is_async: true, ..Load::on(&function) }.rate();
+        let last = queue(&function);
+        poll("the queue to empty", PAUSE, || state(&function, &last) == "succeeded");
+        rate
+    };
+    let rates = in_turns(ROUNDS, [&|| with(50), &|| with(1)]);
+    compared("Asynchronous calls accepted a second at 50 connections", rates, "", "at one", Target::AtLeast(10.0));
+}
+
 pub fn backlog(platform: &Platform) {
     let quiet = platform.tenant().python(HELLO);
     let busy = platform.tenant().python("import time\ndef main(event, context): time.sleep(0.25); return ''");
     quiet.get("").is(200);
     let alone = slowest(&quiet);
-    let ((), before) = timed(|| queue_many(&busy, EXTRA));
-    let (first, after) = timed(|| {
-        let first = queue(&busy);
-        queue_many(&busy, BACKLOG);
-        first
-    });
+    queue_many(&busy, EXTRA);
+    let first = queue(&busy);
+    queue_many(&busy, BACKLOG);
     let beside = slowest(&quiet);
     assert_eq!(state(&busy, &first), "queued", "the backlog fell below {BACKLOG}");
-    absolute(
-        "Asynchronous calls accepted a second",
-        (EXTRA + BACKLOG) as f64 / (before + after) * 1000.0,
-        "",
-        Target::None,
-    );
     row(
         "Such a call beside another tenant's backlog of 10,000, slowest of 20",
         &format!("{beside:.0} ms"),

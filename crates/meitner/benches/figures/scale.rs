@@ -7,8 +7,9 @@ use meitner_harness::{Deployed, HELLO, Launch, Server, at_once};
 use serde_json::{Value, json};
 
 use crate::load::{Load, ROUNDS};
-use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, timed};
+use crate::measure::{PAUSE, POLL, Samples, Target, absolute, compared, in_turns, poll, row, timed};
 use crate::standalone::{await_no_cells, launch, megabytes};
+use crate::starts;
 
 const TENANTS: usize = 1000;
 const WRITERS: usize = 4;
@@ -173,6 +174,41 @@ pub fn log_lines() {
     for (at, (figure, unit)) in rows.into_iter().enumerate() {
         compared(figure, [after[at], before[at]], unit, AT_A_TENTH, LEVEL);
     }
+    let ledger = rusqlite::Connection::open(server.launch.path("data/ledger.db")).unwrap();
+    let number = |query| ledger.query_row(query, [], |row| row.get::<_, f64>(0)).unwrap();
+    let lines = number("SELECT count(*) FROM log_lines");
+    let on_disk = number("SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name LIKE 'log%'");
+    let counted = number("SELECT sum(length(message) + 128) FROM log_lines");
+    compared("… each on disk", [on_disk / lines, counted / lines], "bytes", "in the quota", Target::AtMost(1.5));
+}
+
+/// With the default settings, but that an instance may be idle for as long as this takes.
+pub fn warm_tenants() {
+    let server = Launch::with(&["--demo-tokens", "--idle-timeout", "1h"]).start();
+    let idle = megabytes(&server);
+    let call = |function: &Deployed| function.get("").is(200).text();
+    let functions: Vec<_> = (0..TENANTS)
+        .map(|_| server.platform.tenant().python(starts::PYTHON))
+        .inspect(|function| assert_eq!(call(function), "call 1"))
+        .collect();
+    let mut samples = Samples::default();
+    let warm = functions.iter().filter(|function| samples.time(|| call(function)) == "call 2").count();
+    row("1,000 tenants on one host: still warm at their next call", &warm.to_string(), "", "", "all", warm == TENANTS);
+    absolute("… that call, p99", samples.percentile(99), "ms", Target::None);
+    absolute("… memory of each", (megabytes(&server) - idle) / TENANTS as f64, "MB", Target::AtMost(15.0));
+    let time_of_all = || server.processes().into_iter().map(nanoseconds_on_a_cpu).sum::<f64>();
+    let (used, milliseconds) = timed(|| {
+        let before = time_of_all();
+        sleep(Duration::from_secs(20));
+        time_of_all() - before
+    });
+    absolute("… all of them at rest", used / 1e4 / milliseconds, "% of a CPU", Target::None);
+}
+
+/// Of its first thread, which is a cell's only busy one.
+fn nanoseconds_on_a_cpu(pid: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).unwrap_or_default();
+    stat.split(' ').next().and_then(|nanoseconds| nanoseconds.parse().ok()).unwrap_or(0.0)
 }
 
 fn cpu_seconds(server: &Server) -> f64 {

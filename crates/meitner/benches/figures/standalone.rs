@@ -1,12 +1,12 @@
 //! The figures of a standalone server.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::TcpListener;
 
-use meitner_harness::{HELLO, Launch, Server, run, wait_until};
+use meitner_harness::{HELLO, Launch, Server, host_address, wait_until};
 use serde_json::json;
 
 use crate::measure::{Target, absolute, against_p};
-use crate::{calls, deploys, memory, queue, scale, starts};
+use crate::{apps, calls, deploys, memory, queue, scale, starts};
 
 pub fn launch() -> Launch {
     Launch::with(&["--demo-tokens"]).env("MEITNER_IDLE_TIMEOUT", "20s").env("MEITNER_CELL_IDLE_TIMEOUT", "3s")
@@ -16,9 +16,13 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
     fetch_base_packages();
     let groups: [(_, fn(&Server)); _] = [
         ("calls", |server| calls::measure(&server.platform)),
+        ("rates", |server| apps::rates(&server.platform)),
+        ("builds", |server| apps::first_builds(&server.platform)),
+        ("app-wake", |server| apps::wake(&server.platform, "with no cell", || await_no_cells(server), || 0.0)),
         ("neighbours", |server| calls::neighbours(&server.platform)),
         ("starts", |server| starts::measure(&server.platform, 0.0)),
         ("deploys", |server| deploys::rollback(&server.platform)),
+        ("queue", |server| queue::accepting(&server.platform)),
         ("queue", |server| queue::backlog(&server.platform)),
         ("wake", wake),
         ("memory", |server| memory::measure(&server.platform, || megabytes(server))),
@@ -26,6 +30,18 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
     ];
     for (_, group) in groups.into_iter().filter(|(name, _)| is_wanted(name)) {
         group(&launch().start());
+    }
+    if is_wanted("app-starts") {
+        let server = Launch::with(&["--demo-tokens"]).start();
+        apps::starts(&server.platform, || megabytes(&server));
+    }
+    if is_wanted("app-wake") {
+        let server = Launch::with(&["--demo-tokens", "--cell-sleep-after", "1s"]).start();
+        let is_asleep = || server.platform.admin("/metrics").text().contains("meitner_cells_asleep 1");
+        apps::wake(&server.platform, "from sleep", || wait_until("the cell to sleep", is_asleep), || 0.0);
+    }
+    if is_wanted("tenants") {
+        scale::warm_tenants();
     }
     if is_wanted("memory") {
         outbound_calls();
@@ -49,8 +65,7 @@ fn fetch_base_packages() {
 
 /// A cell starts its `pasta` when it first calls out, here to a port of the benchmark's.
 fn outbound_calls() {
-    let addresses = run("hostname", &["-I"]);
-    let host = addresses.split_whitespace().find_map(|text| text.parse::<Ipv4Addr>().ok()).expect("an IPv4 address");
+    let host = host_address();
     let listener = TcpListener::bind((host, 0)).unwrap();
     let port = listener.local_addr().unwrap().port();
     let code = format!(

@@ -12,7 +12,7 @@ use crate::measure::{Samples, Target, absolute, against_p, timed};
 const SETTLE: Duration = Duration::from_millis(400);
 
 /// Each says how many calls its instance has had, which shows that a sample was cold.
-const PYTHON: &str = "calls = []\ndef main(event, context): calls.append(1); return f'call {len(calls)}'";
+pub const PYTHON: &str = "calls = []\ndef main(event, context): calls.append(1); return f'call {len(calls)}'";
 pub const FLASK: &str = "calls = []\ndef main(): calls.append(1); return f'call {len(calls)}'";
 const NODEJS: &str = "let calls = 0; module.exports = async () => ({ status: 200, body: `call ${++calls}` })";
 const RUBY: &str = "CALLS = []\ndef handler = \"call #{(CALLS << 1).size}\"";
