@@ -3,6 +3,7 @@
 //! The loop is generic over [`Host`], so a call pays nothing for the seam, and tests can play the other side.
 
 use std::io;
+use std::time::Duration;
 
 use bytes::Bytes;
 use meitner_wire::{Frame, Revision, Start};
@@ -57,6 +58,8 @@ pub trait Host {
 
     /// Whether the process is waiting for something other than a CPU.
     fn is_asleep(&self, pid: Pid) -> bool;
+    /// The processor time of its main thread.
+    fn time_computed(&self, pid: Pid) -> Option<Duration>;
     /// Finds each instance's processes, and kills those of the instances up to `last_id` that are gone.
     fn scan_processes(&self, last_id: u64, is_alive: impl Fn(InstanceId) -> bool) -> Scan;
     fn is_at_process_limit(&self) -> bool;

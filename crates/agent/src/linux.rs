@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use meitner_wire::logs::Stream;
 use meitner_wire::{AgentConfig, Revision, Start};
@@ -90,6 +91,10 @@ impl Host for Linux {
 
     fn is_asleep(&self, pid: Pid) -> bool {
         process::is_asleep(pid)
+    }
+
+    fn time_computed(&self, pid: Pid) -> Option<Duration> {
+        process::time_computed(pid)
     }
 
     fn scan_processes(&self, last_id: u64, is_alive: impl Fn(InstanceId) -> bool) -> Scan {

@@ -1,7 +1,10 @@
 //! The cell's processes, as the kernel sees them.
 
+use std::time::Duration;
 use std::{fs, io};
 
+use procfs::FromRead;
+use procfs::process::Stat;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -43,6 +46,12 @@ pub fn is_asleep(pid: Pid) -> bool {
     let Some(stat) = read(pid, "stat") else { return false };
     // The state is the first field after the name.
     stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S'))
+}
+
+/// The processor time of its main thread.
+pub fn time_computed(pid: Pid) -> Option<Duration> {
+    let stat = Stat::from_file(format!("/proc/{pid}/task/{pid}/stat")).ok()?;
+    Some(Duration::from_millis((stat.utime + stat.stime).saturating_mul(1000) / procfs::ticks_per_second()))
 }
 
 /// A batch process that wakes waits for a free CPU, and does not interrupt what runs. It gets no less time for that.

@@ -155,7 +155,7 @@ impl<H: Host> Cell<H> {
         {
             let is_socket = self.calls.get(&id).is_some_and(|call| call.socket.is_some());
             let socket_instance = if is_socket { self.instance_for_sockets(pool) } else { None };
-            let Some(instance_id) = socket_instance.or_else(|| self.first_free_instance(pool)) else {
+            let Some(instance_id) = socket_instance.or_else(|| self.free_instance(pool)) else {
                 return self.ensure_an_instance(pool_id);
             };
             let Some(pool) = self.pools.get_mut(&pool_id) else { return };

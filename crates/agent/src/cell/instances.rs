@@ -61,6 +61,8 @@ pub struct Instance<P> {
     pub is_unresponsive: bool,
     /// The kernel schedules it as a batch process.
     pub is_batch: bool,
+    /// As of the last look, if it was measured then.
+    pub time_computed: Option<Duration>,
     /// The memory that it was forked with.
     pub inherited_bytes: u64,
     /// The end of its stderr, once that has closed.
@@ -138,10 +140,6 @@ impl<H: Host> Cell<H> {
     }
 
     /// Always the first, so that those that a burst left behind go idle and are reaped.
-    pub(super) fn first_free_instance(&self, pool: &Pool) -> Option<InstanceId> {
-        pool.instances.iter().copied().find(|id| self.instances.get(id).is_some_and(Instance::is_free))
-    }
-
     pub(super) fn start_spare(&mut self, variant: Variant) -> io::Result<InstanceId> {
         let id = InstanceId(self.next_id());
         let home = self.host.homes().map(|homes| homes.create(None).map(Arc::new)).transpose()?;
@@ -200,6 +198,7 @@ impl<H: Host> Cell<H> {
             heard_at: self.now,
             is_unresponsive: false,
             is_batch: false,
+            time_computed: None,
             inherited_bytes: 0,
             stderr_tail: None,
             oom_kills_before: self.host.oom_kills(),

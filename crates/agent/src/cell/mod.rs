@@ -10,6 +10,7 @@ mod pools;
 mod scaling;
 mod sidecar;
 mod sockets;
+mod spreading;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -79,6 +80,8 @@ pub struct Cell<H: Host> {
     /// How many calls wait, in all pools together.
     queued: usize,
     saturated_at: Option<Instant>,
+    /// When it last looked at how long its instances compute.
+    spread_at: Instant,
     status: CellStatus,
     is_retiring: bool,
 }
@@ -108,6 +111,7 @@ impl<H: Host> Cell<H> {
             last_id: 0,
             queued: 0,
             saturated_at: None,
+            spread_at: Instant::now(),
             status: CellStatus::default(),
             is_retiring: false,
         }

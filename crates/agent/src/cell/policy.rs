@@ -24,6 +24,10 @@ const ROOM_PERCENT: u64 = 75;
 const FORK_BYTES: u64 = 3 << 20;
 /// While nothing is known of the memory that calls need, the cell is expected to hold this many instances.
 const UNPROVEN_INSTANCES: u64 = 32;
+/// Calls are spread over one more instance when those that share them each use this much of a CPU.
+const BUSY_SHARE: f64 = 0.6;
+/// And over one fewer when the rest would each use less than this.
+const EASY_SHARE: f64 = 0.4;
 
 /// A pool that has waiting calls.
 pub struct Backlog {
@@ -65,6 +69,18 @@ impl Backlog {
 /// What is left of a pool's count of served calls after one more upkeep.
 pub fn decay(recently_served: usize, still_for: Duration) -> usize {
     if still_for >= STALLED_AFTER { 0 } else { recently_served - recently_served.div_ceil(DECAY_DIVISOR) }
+}
+
+/// Among how many instances a pool is to share its calls, when `current` of them keep so many CPUs busy.
+pub fn spread(current: usize, busy_cpus: f64, most: usize) -> usize {
+    let wanted = if busy_cpus >= BUSY_SHARE * current as f64 {
+        current + 1
+    } else if busy_cpus < EASY_SHARE * (current - 1) as f64 {
+        current - 1
+    } else {
+        current
+    };
+    wanted.min(most).max(1)
 }
 
 /// What is known of the memory that a pool's instances take.

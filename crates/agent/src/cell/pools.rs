@@ -32,6 +32,8 @@ pub struct Pool {
     pub variant: Variant,
     pub queue: VecDeque<CallId>,
     pub instances: Vec<InstanceId>,
+    /// Among how many of the first free ones its calls are shared out.
+    pub spread: usize,
     /// When the last call or trial arrived.
     pub used_at: Instant,
     /// When the last real call arrived. A revision that is only on trial supersedes nothing.
@@ -101,6 +103,7 @@ impl<H: Host> Cell<H> {
             variant: None,
             queue: VecDeque::new(),
             instances: Vec::new(),
+            spread: 1,
             used_at: self.now,
             called_at: None,
             served_at: self.now,

@@ -99,7 +99,7 @@ impl<H: Host> Cell<H> {
         pids.filter(|&pid| self.host.is_asleep(pid)).count()
     }
 
-    fn footprint_of(&self, pool: &Pool) -> Footprint {
+    pub(super) fn footprint_of(&self, pool: &Pool) -> Footprint {
         let growths = self.instances_of(pool).take(MEASURED_INSTANCES).filter_map(|instance| {
             let own = instance.process.pid()?;
             let peak = self.host.memory_of(own, Measure::Peak).saturating_sub(instance.inherited_bytes);

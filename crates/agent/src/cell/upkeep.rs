@@ -94,6 +94,7 @@ impl<H: Host> Cell<H> {
         self.mark_unresponsive_instances();
         self.batch_busy_instances();
         self.scale_pools();
+        self.spread_pools();
         self.drop_dormant_pools();
         self.start_due_spares();
         self.tend_families();

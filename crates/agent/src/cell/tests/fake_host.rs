@@ -76,6 +76,7 @@ pub struct ProcessState {
     bytes: u64,
     stop_time: Option<Duration>,
     computing_calls: usize,
+    time_computed: Duration,
     quick_calls: usize,
 }
 
@@ -158,7 +159,10 @@ impl FakeHost {
         match work {
             Work::Sleep(time) => self.send_after(id, time, reply, |_| {}),
             Work::Compute(time) => {
-                self.with_process(id, |process| process.computing_calls += 1);
+                self.with_process(id, |process| {
+                    process.computing_calls += 1;
+                    process.time_computed += time;
+                });
                 self.send_after(id, time, reply, |process| process.computing_calls -= 1);
             }
             Work::Quick => self.with_process(id, |process| {
@@ -251,6 +255,10 @@ impl Host for FakeHost {
 
     fn is_asleep(&self, pid: Pid) -> bool {
         self.machine.lock().processes.get(&pid.as_raw_pid()).is_some_and(|process| process.computing_calls == 0)
+    }
+
+    fn time_computed(&self, pid: Pid) -> Option<Duration> {
+        Some(self.machine.lock().processes.get(&pid.as_raw_pid())?.time_computed)
     }
 
     fn scan_processes(&self, _: u64, _: impl Fn(InstanceId) -> bool) -> Scan {

@@ -93,6 +93,30 @@ async fn an_instance_that_is_stuck_in_a_loop_gets_no_further_calls_whatever_its_
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_that_share_an_instance_are_spread_over_the_cpus_while_they_keep_it_busy() {
+    let mut cell = TestCell::start().await;
+    let node = Revision { slots: 256, ..function("node") };
+    let single = Revision { slots: 256, max_instances: 1, ..function("single") };
+    let first = cell.warm_up(&node).await;
+    let mut keep_calling = async |function: &Revision, at_once, work| {
+        for _ in 0..300 {
+            let calls = cell.call_many(at_once, function, work);
+            cell.all_succeed(calls).await;
+        }
+        cell.instances(function)
+    };
+    assert_eq!(keep_calling(&node, 8, Work::Sleep(ms(10))).await, 1, "calls that wait need no CPU");
+    assert_eq!(keep_calling(&node, 1, Work::Compute(ms(10))).await, 1, "one call cannot use two");
+    assert_eq!(keep_calling(&single, 8, Work::Compute(ms(10))).await, 1);
+    assert_eq!(keep_calling(&node, 8, Work::Compute(ms(10))).await, CPUS);
+
+    cell.call(&node, Work::Sleep(secs(30)));
+    assert_ne!(cell.warm_up(&node).await, first);
+    cell.wait(secs(5)).await;
+    assert_eq!(cell.warm_up(&node).await, first);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cell_that_is_short_of_cpu_reports_saturation_until_5_s_after_its_queue_has_gone() {
     let mut cell = TestCell::start().await;
     let calls = cell.call_many(100, &function("busy"), Work::Compute(ms(20)));
