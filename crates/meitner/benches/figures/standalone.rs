@@ -85,10 +85,10 @@ fn outbound_calls() {
         samples.time(|| function.get("?out=1").is(200));
     });
     assert_eq!(server.pastas().len(), count);
-    let whole = (megabytes(&server) - idle) / count as f64;
-    let pasta = megabytes_of(&server.pastas()) / count as f64;
-    absolute("Memory of each warm Python tenant that has called out", whole, "MB", Target::AtMost(15.0));
-    absolute("… of its `pasta` alone", pasta, "MB", Target::None);
+    let each = || (megabytes(&server) - idle) / count as f64;
+    absolute("Memory of each warm Python tenant that is calling out", each(), "MB", Target::AtMost(15.0));
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    absolute("… 10 s after its last connection", each(), "MB", Target::AtMost(15.0));
 }
 
 fn wake(server: &Server) {

@@ -15,6 +15,7 @@ mod seccomp;
 mod separation;
 mod standby_device;
 mod syscalls;
+mod traffic;
 
 use std::io::{self, BufRead, BufReader, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;

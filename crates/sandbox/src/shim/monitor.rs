@@ -37,7 +37,8 @@ fn watch(agent: Pid, mut control: &UnixStream, mut pasta: Option<LazyNetwork>) -
     loop {
         let sources = [exit.as_fd(), control.as_fd()].into_iter().chain(pasta.as_ref().map(LazyNetwork::demand));
         let mut watched: Vec<_> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
-        match poll(&mut watched, is_stopping.then_some(&STOP_INTERVAL)) {
+        let timeout = if is_stopping { Some(STOP_INTERVAL) } else { pasta.as_ref().and_then(LazyNetwork::next_look) };
+        match poll(&mut watched, timeout.as_ref()) {
             Err(Errno::INTR) => continue,
             polled => polled?,
         };
@@ -52,14 +53,13 @@ fn watch(agent: Pid, mut control: &UnixStream, mut pasta: Option<LazyNetwork>) -
         if is_stopping {
             process::kill_process(agent, Signal::TERM)?;
         }
-        if has_packets && let Some(network) = &pasta {
-            match network.start_if_wanted(control) {
-                Ok(true) => pasta = None,
-                Ok(false) => {}
-                Err(error) => {
-                    let _ = writeln!(std::io::stderr(), "The cell cannot reach the network: {error}");
-                }
+        let Some(network) = &mut pasta else { continue };
+        if has_packets {
+            if let Err(error) = network.pass_packets_on(control) {
+                let _ = writeln!(std::io::stderr(), "The cell cannot reach the network: {error}");
             }
+        } else if !is_stopping {
+            network.stop_if_unused();
         }
     }
 }

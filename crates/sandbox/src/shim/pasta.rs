@@ -2,25 +2,37 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use procfs::process::Process;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::network::{CELL, GATEWAY, RESOLVER};
 use super::standby_device::StandbyDevice;
+use super::traffic;
 use crate::error::{Result, SandboxError, Step};
 
 const START_TIMEOUT: Timespec = Timespec { tv_sec: 10, tv_nsec: 0 };
+/// A `pasta` that has carried nothing between two looks, and has no connection, is stopped.
+const LOOK_INTERVAL: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
+/// It tells `pasta` from the cell's other processes. One of those that has it too is stopped too.
+const OWN_OPTION: &str = "--no-netns-quit";
 
-/// A `pasta` that starts with the cell's first packet, because it takes twice the memory of all the rest of a small cell.
+/// A `pasta` that runs only while the cell needs it, because it takes twice the memory of all the rest of a small cell.
 pub struct LazyNetwork {
     program: PathBuf,
+    cell: Process,
     namespace: File,
     device: StandbyDevice,
+    /// Empty while it is stopped.
+    daemons: Vec<OwnedFd>,
+    /// The cell's count of packets at the last look, and at the last search for its sockets.
+    packets: Option<u64>,
+    packets_when_searched: Option<u64>,
 }
 
 impl LazyNetwork {
@@ -28,7 +40,9 @@ impl LazyNetwork {
     pub fn prepare(program: &Path, cell: Pid, device: StandbyDevice) -> Result<Self> {
         // Opened here, because `pasta` first gives up the right to look into another process.
         let namespace = File::open(format!("/proc/{cell}/ns/net")).step("open the cell's network namespace")?;
-        Ok(Self { program: program.into(), namespace, device })
+        let cell = Process::new(cell.as_raw_pid()).map_err(io::Error::other).step("look at the cell's process")?;
+        let program = program.into();
+        Ok(Self { program, cell, namespace, device, daemons: Vec::new(), packets: None, packets_when_searched: None })
     }
 
     /// Readable when the cell may want its way out.
@@ -36,19 +50,67 @@ impl LazyNetwork {
         self.device.descriptors()[0]
     }
 
-    /// Starts `pasta` if the cell has sent a packet, and says whether it has.
-    pub fn start_if_wanted(&self, platform: &UnixStream) -> Result<bool> {
-        let Some(first) = self.device.packets().next() else { return Ok(false) };
-        if let Err(error) = self.start(platform) {
-            // The packets that wait are discarded, or they would ask for another attempt at once.
-            for _discarded in self.device.packets() {}
-            return Err(error);
+    /// Starts `pasta` if the cell has sent a packet that found none.
+    pub fn pass_packets_on(&mut self, platform: &UnixStream) -> Result<()> {
+        let Some(first) = self.device.packets().next() else { return Ok(()) };
+        self.daemons.retain(|daemon| !has_exited(daemon, &Timespec::default()));
+        if self.daemons.is_empty() {
+            if let Err(error) = self.start(platform) {
+                // The packets that wait are discarded, or they would ask for another attempt at once.
+                for _discarded in self.device.packets() {}
+                return Err(error);
+            }
+            self.daemons = self.find_daemons();
+            self.packets = None;
+            self.packets_when_searched = None;
         }
         self.device.forward(&first);
         for packet in self.device.packets() {
             self.device.forward(&packet);
         }
-        Ok(true)
+        Ok(())
+    }
+
+    /// How long until [`Self::stop_if_unused`] is due.
+    pub fn next_look(&self) -> Option<Timespec> {
+        (!self.daemons.is_empty()).then_some(LOOK_INTERVAL)
+    }
+
+    pub fn stop_if_unused(&mut self) {
+        let packets = traffic::packets(&self.cell).ok();
+        let is_quiet = std::mem::replace(&mut self.packets, packets) == packets;
+        // The search goes through all the host's sockets, so it is made once for each quiet spell.
+        if !is_quiet || std::mem::replace(&mut self.packets_when_searched, packets) == packets {
+            return;
+        }
+        // While it is paused it can take on no connection, which would be cut off.
+        self.signal(Signal::STOP);
+        if traffic::has_sockets(&self.cell).unwrap_or(true) || traffic::packets(&self.cell).ok() != packets {
+            return self.signal(Signal::CONT);
+        }
+        self.signal(Signal::KILL);
+        for daemon in self.daemons.drain(..) {
+            // Its device must be gone before the next one makes its own.
+            has_exited(&daemon, &START_TIMEOUT);
+        }
+    }
+
+    fn signal(&self, signal: Signal) {
+        for daemon in &self.daemons {
+            let _ = pidfd_send_signal(daemon, signal);
+        }
+    }
+
+    /// `pasta` forks, and its child falls to the cell's first process.
+    fn find_daemons(&self) -> Vec<OwnedFd> {
+        let threads = self.cell.tasks().into_iter().flatten().flatten();
+        let children = threads.flat_map(|thread| thread.children().unwrap_or_default());
+        let open = |pid: u32| {
+            let handle = pidfd_open(Pid::from_raw(pid as i32)?, PidfdFlags::empty()).ok()?;
+            let arguments = Process::new(pid as i32).ok()?.cmdline().ok()?;
+            arguments.iter().any(|argument| argument == OWN_OPTION).then_some(handle)
+        };
+        children.filter_map(open).collect()
     }
 
     /// Returns once the way out works. `pasta` stays behind in the cell's PID namespace, and so ends with the cell.
@@ -57,7 +119,7 @@ impl LazyNetwork {
         let gateway = GATEWAY.to_string();
         let resolver = RESOLVER.to_string();
         let mut pasta = Command::new(&self.program)
-            .args(["--quiet", "--runas", "0", "--config-net", "--no-netns-quit", "--netns", "/proc/self/fd/0"])
+            .args(["--quiet", "--runas", "0", "--config-net", OWN_OPTION, "--netns", "/proc/self/fd/0"])
             .args(["--ipv4-only", "--address", &cell, "--netmask", "24", "--gateway", &gateway, "--no-dhcp"])
             .args(["--dns-forward", &resolver])
             // By default it joins the cell's ports and the host's, both ways, and makes the gateway the host's loopback.
@@ -75,6 +137,10 @@ impl LazyNetwork {
         }
         Err(SandboxError::PastaFailed { last_line: last_line_of_stderr(pasta) })
     }
+}
+
+fn has_exited(process: &OwnedFd, within: &Timespec) -> bool {
+    poll(&mut [PollFd::new(process, PollFlags::IN)], Some(within)).is_ok_and(|ready| ready > 0)
 }
 
 /// Also returns when that takes too long, or the platform lets go.

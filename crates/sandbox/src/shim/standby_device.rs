@@ -1,4 +1,4 @@
-//! Holds a cell's first packets while `pasta` starts, so that a cell that never calls out needs no `pasta`.
+//! Holds a cell's first packets while `pasta` starts, so that a cell that is not calling out needs no `pasta`.
 //!
 //! It is a device with the cell's last-resort route. What arrives there has passed the firewall, and passes it again when it
 //! is sent on.

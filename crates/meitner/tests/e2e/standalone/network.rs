@@ -143,7 +143,38 @@ fn pasta_starts_at_a_cells_first_packet_and_that_packet_arrives() {
         assert_eq!(function.get("").is(200).text(), "stayed in");
         assert_eq!(server.pastas().len(), 0);
         assert_eq!(function.get(&format!("?host={PUBLIC}&port={PORT}")).is(200).text(), "4000");
-        assert_eq!(server.pastas().len(), 1);
+    });
+}
+
+const KEEPS_A_CONNECTION: &str = "import socket
+kept = None
+def main(event, context):
+    global kept
+    kept = kept or socket.create_connection((event['query']['host'], int(event['query']['port'])), 20)
+    kept.sendall(b'echo')
+    return kept.recv(100)";
+
+#[test]
+fn pasta_stops_while_its_cell_has_no_connection_and_starts_again() {
+    let echo = || {
+        let listener = TcpListener::bind((PUBLIC, PORT + 1)).unwrap();
+        std::thread::spawn(move || {
+            let (stream, _) = listener.accept().unwrap();
+            std::io::copy(&mut &stream, &mut &stream)
+        });
+    };
+    with_world(echo, |_| {
+        let server = Launch::with(&["--demo-tokens"]).start();
+        let keeper = server.platform.tenant().python(KEEPS_A_CONNECTION);
+        let use_kept = || assert_eq!(keeper.get(&format!("?host={PUBLIC}&port={}", PORT + 1)).is(200).text(), "echo");
+        use_kept();
+        let keepers = server.pastas();
+        let dialler = server.platform.tenant().python(DIAL);
+        for _ in 0..2 {
+            assert_eq!(dialler.get(&format!("?host={PUBLIC}&port={PORT}")).is(200).text(), "reached");
+            wait_until("the unused pasta to stop", || server.pastas() == keepers);
+        }
+        use_kept();
     });
 }
 
