@@ -84,7 +84,9 @@ impl RunningCall {
 impl Request {
     pub async fn piece(&mut self) -> Option<Bytes> {
         let piece = self.pieces.recv().await?;
-        self.outbox.send(Frame::credit(self.call, piece.len()));
+        if !self.is_whole {
+            self.outbox.send(Frame::credit(self.call, piece.len()));
+        }
         Some(piece)
     }
 }
@@ -92,6 +94,16 @@ impl Request {
 impl Response {
     pub fn begin(&self, head: impl Into<Bytes>) {
         self.outbox.send(Frame { head: head.into(), ..Frame::new(Kind::Reply, self.call) });
+    }
+
+    /// All of the response, which costs least as one frame.
+    pub async fn send_whole(&mut self, head: impl Into<Bytes>, body: Bytes) {
+        if body.len() > PIECE_BYTES {
+            self.begin(head);
+            return self.send(body).await;
+        }
+        self.has_ended = true;
+        self.outbox.send(Frame { last: true, head: head.into(), body, ..Frame::new(Kind::Reply, self.call) });
     }
 
     pub async fn send(&self, mut body: Bytes) {
@@ -105,8 +117,9 @@ impl Response {
     }
 
     pub fn end(mut self) {
-        self.has_ended = true;
-        self.outbox.send(Frame::data(self.call, Bytes::new(), true));
+        if !std::mem::replace(&mut self.has_ended, true) {
+            self.outbox.send(Frame::data(self.call, Bytes::new(), true));
+        }
     }
 
     pub fn fail(mut self, failure: &Failure) {

@@ -95,12 +95,12 @@ fn is_for_loading(url: &[u8]) -> bool {
 }
 
 impl Proxy {
-    async fn answer(self: Arc<Self>, request: Request, response: Response) {
+    async fn answer(self: Arc<Self>, request: Request, mut response: Response) {
         if self.is_runtime && RequestHead::parse(&request.head).is_ok_and(|head| is_for_loading(head.url)) {
             response.begin("404");
             return response.end();
         }
-        match self.upstream.pass_on(self.port, request, &response).await {
+        match self.upstream.pass_on(self.port, request, &mut response).await {
             Ok(()) => response.end(),
             // The image has ended, and what comes back in its place has no function. The agent reports that.
             Err(error) if self.is_runtime && error.kind() == io::ErrorKind::ConnectionRefused => std::process::exit(1),

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use http::header::HOST;
 use http::{HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Full, StreamBody};
-use hyper::body::{Frame, Incoming};
+use hyper::body::{Body as _, Frame, Incoming};
 use hyper_util::rt::TokioIo;
 use meitner_wire::RequestHead;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -33,7 +33,7 @@ struct Idle {
 }
 
 impl Upstream {
-    pub async fn pass_on(&self, port: u16, request: Request, response: &Response) -> io::Result<()> {
+    pub async fn pass_on(&self, port: u16, request: Request, response: &mut Response) -> io::Result<()> {
         let head = request.head.clone();
         let head = RequestHead::parse(&head).map_err(io::Error::other)?;
         let is_upgrade = head.headers.iter().any(|(name, _)| *name == b"upgrade");
@@ -43,14 +43,12 @@ impl Upstream {
         let outgoing = http_request(&head, body, is_chunked)?;
 
         let mut connection = self.connection(port).await?;
-        let mut answer = connection.send_request(outgoing).await.map_err(io::Error::other)?;
-        response.begin(reply_head(&answer));
+        let answer = connection.send_request(outgoing).await.map_err(io::Error::other)?;
         if let Some(request) = socket.filter(|_| answer.status() == StatusCode::SWITCHING_PROTOCOLS) {
+            response.begin(reply_head(&answer));
             return tunnel(answer, request, response).await;
         }
-        while let Some(frame) = answer.frame().await {
-            response.send(frame.map_err(io::Error::other)?.into_data().unwrap_or_default()).await;
-        }
+        relay(answer, response).await.map_err(io::Error::other)?;
         if let Ok(mut idle) = self.idle.lock() {
             idle.push(Idle { connection, port, since: Instant::now() });
         }
@@ -90,6 +88,23 @@ async fn body_of(mut request: Request) -> Body {
     }
     let pieces = futures::stream::unfold(request, async |mut request| Some((request.piece().await?, request)));
     StreamBody::new(pieces.map(|piece| Ok(Frame::data(piece)))).boxed_unsync()
+}
+
+async fn relay(mut answer: http::Response<Incoming>, response: &mut Response) -> hyper::Result<()> {
+    let head = reply_head(&answer);
+    let data = |frame: Frame<Bytes>| frame.into_data().unwrap_or_default();
+    // The head waits for no part of the body that did not come with it.
+    let first = answer.frame().now_or_never().flatten().transpose()?.map(data).unwrap_or_default();
+    if answer.is_end_stream() {
+        response.send_whole(head, first).await;
+        return Ok(());
+    }
+    response.begin(head);
+    response.send(first).await;
+    while let Some(frame) = answer.frame().await {
+        response.send(data(frame?)).await;
+    }
+    Ok(())
 }
 
 fn reply_head(answer: &http::Response<Incoming>) -> Vec<u8> {

@@ -17,6 +17,8 @@ use crate::Queue;
 use crate::attempt::attempt;
 
 pub const CALLS_AT_ONCE: usize = 32;
+/// How long a worker's write is put off while callers wait for theirs. It then also records more outcomes at once.
+const GIVE_WAY: Duration = Duration::from_millis(5);
 const KEPT_RESULT_BYTES: u64 = 64 << 20;
 /// Results are trimmed after so many bytes of them on average. A worker's life is too short to count them.
 const TRIM_BYTES: u64 = 4 << 20;
@@ -88,6 +90,9 @@ impl Worker {
                 () = self.waker.notified(), if has_free_slot => {}
                 () = self.queue.closing.cancelled(), if has_free_slot => {}
                 () = tokio::time::sleep(until_next.unwrap_or_default()), if until_next.is_some() => {}
+            }
+            if self.queue.arrivals.lock().contains_key(&*self.owner.uid) {
+                tokio::time::sleep(GIVE_WAY).await;
             }
             while let Some(ended) = self.running.try_join_next() {
                 self.outcomes.extend(ended);

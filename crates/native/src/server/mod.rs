@@ -131,8 +131,8 @@ async fn stop(group: Pid) {
 }
 
 impl Server {
-    async fn answer(self: Arc<Self>, request: Request, response: Response) {
-        match self.upstream.pass_on(self.ports.front(self.port), request, &response).await {
+    async fn answer(self: Arc<Self>, request: Request, mut response: Response) {
+        match self.upstream.pass_on(self.ports.front(self.port), request, &mut response).await {
             Ok(()) => response.end(),
             Err(error) => {
                 response.fail(&FailureKind::Crash.because(format!("the function's server broke off: {error}")))

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 _HEADER_BYTES = HEADER.size
 _BUFFER_BYTES = _HEADER_BYTES + MAX_HEAD_BYTES + MAX_BODY_BYTES
+# When this many calls arrive at once, as many frames share a write. A write costs the platform
+# about as much as a call costs the app, but with more to a write the two would work in turns.
+_BATCH = 5
 
 
 class Link(asyncio.BufferedProtocol):
@@ -35,10 +38,26 @@ class Link(asyncio.BufferedProtocol):
         self._source = source
         self._buffer = memoryview(bytearray(_BUFFER_BYTES))
         self._filled = 0
+        # How many calls of such a batch have not begun to run.
+        self._unstarted = 0
+        self._held: list[bytes] = []
 
     def connection_made(self, transport: Any) -> None:
         # Each call's credit bounds what the transport may have to hold.
-        self.write = transport.write
+        self._write = transport.write
+
+    def write(self, frame: bytes) -> None:
+        held = self._held
+        held.append(frame)
+        if not self._unstarted or len(held) == _BATCH:
+            self._flush()
+        elif len(held) == 1:
+            self.loop.call_soon(self._flush)
+
+    def _flush(self) -> None:
+        if self._held:
+            self._write(b"".join(self._held))
+            self._held.clear()
 
     def connection_lost(self, error: Exception | None) -> None:
         os._exit(0)
@@ -50,6 +69,7 @@ class Link(asyncio.BufferedProtocol):
         buffer = self._buffer
         filled = self._filled + size
         start = 0
+        tasks_before = len(self.tasks)
         while filled - start >= _HEADER_BYTES:
             kind, flags, number, head_bytes, body_bytes = HEADER.unpack_from(buffer, start)
             middle = start + _HEADER_BYTES + head_bytes
@@ -68,6 +88,8 @@ class Link(asyncio.BufferedProtocol):
             elif kind == IMPORTS:
                 names = imported.report(self._source)
                 self.write(HEADER.pack(IMPORTS, 0, 0, 0, len(names)) + names)
+        if (arrived := len(self.tasks) - tasks_before) >= _BATCH:
+            self._unstarted += arrived
         self._filled = filled - start
         if start and self._filled:
             buffer[: self._filled] = buffer[start:filled]
@@ -90,6 +112,8 @@ class Link(asyncio.BufferedProtocol):
         self.tasks[call] = self.loop.create_task(self._run(call, lines))
 
     async def _run(self, call: Request | WebSocket, lines: list[bytes]) -> None:
+        if self._unstarted:
+            self._unstarted -= 1
         output.request_id.set(lines[1])
         try:
             await call.run(self._app, self._scopes.make(lines))
