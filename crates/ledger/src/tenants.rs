@@ -39,6 +39,18 @@ impl Ledger {
         self.database.read(sql!(all)).await?.all(KnownTenant::read)
     }
 
+    /// The same without those that have been deleted since this time, which may be many more than the rest.
+    pub async fn tenants_not_deleted_since(&self, time: Timestamp) -> Result<Vec<KnownTenant>> {
+        let some =
+            "SELECT uid, namespace, mark, heir, deleted_at FROM tenants WHERE deleted_at IS NULL OR deleted_at <= $1";
+        self.database.read(sql!(some, time.as_second())).await?.all(KnownTenant::read)
+    }
+
+    pub async fn known_tenant(&self, uid: &str) -> Result<Option<KnownTenant>> {
+        let one = "SELECT uid, namespace, mark, heir, deleted_at FROM tenants WHERE uid = $1";
+        self.database.read(sql!(one, uid)).await?.optional(KnownTenant::read)
+    }
+
     /// The tenants that have had a namespace of this name.
     pub async fn tenants_named(&self, namespace: &str) -> Result<Vec<KnownTenant>> {
         let named = "SELECT uid, namespace, mark, heir, deleted_at FROM tenants WHERE namespace = $1";

@@ -410,6 +410,10 @@ async fn restores(one: &Ledger, other: &Ledger) {
 
     one.record_deletion("is", "shop").await.unwrap();
     assert!(other.tenants_named("shop").await.unwrap().iter().any(|it| it.uid == "is" && it.deleted_at.is_some()));
+    let deleted_at = other.known_tenant("is").await.unwrap().unwrap().deleted_at.unwrap();
+    for (since, is_listed) in [(time(1), false), (deleted_at, true)] {
+        assert_eq!(other.tenants_not_deleted_since(since).await.unwrap().iter().any(|it| it.uid == "is"), is_listed);
+    }
     one.forget("is").await.unwrap();
     one.drop_tenant("is").await.unwrap();
     assert!(other.known_tenants().await.unwrap().is_empty() && other.known_objects().await.unwrap().is_empty());

@@ -13,7 +13,7 @@ const ROUNDS: u32 = 10;
 const WARM_UP_ROUNDS: usize = 3;
 const MOST_GROWTH: f64 = 1.15;
 const GAUGES: [&str; 6] =
-    ["Memory, MB", "Descriptors", "Tasks", "Processes", "Lasting records, KB a tenant", "The rest of the disk, MB"];
+    ["Own memory, MB", "Descriptors", "Tasks", "Processes", "Lasting records, KB a tenant", "The rest of the disk, MB"];
 /// The size of what outlives a tenant on purpose: its usage, its bar, and the note that the operator deleted it.
 const LASTING_BYTES: &str =
     "SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name IN ('usage', 'bars', 'actions')";
@@ -83,11 +83,18 @@ fn at_rest(server: &Server, tenants: usize) -> [f64; 6] {
     let ledger = rusqlite::Connection::open(server.launch.path("data/ledger.db")).unwrap();
     let lasting: f64 = ledger.query_row(LASTING_BYTES, [], |row| row.get(0)).unwrap();
     [
-        gauge("process_resident_memory_bytes") / 1e6,
+        own_megabytes(server),
         fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() as f64,
         gauge("meitner_tasks"),
         server.processes().len() as f64,
         lasting / 1e3 / tenants as f64,
         (disk.split('\t').next().unwrap().parse::<f64>().unwrap() - lasting) / 1e6,
     ]
+}
+
+/// Without the program's pages, which the kernel maps and drops as it likes, and among which a leak would hide.
+fn own_megabytes(server: &Server) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB"));
+    kibibytes.unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }

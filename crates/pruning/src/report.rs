@@ -1,6 +1,6 @@
 //! Tells the operator what is set aside.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use meitner_api::operator::Unaccounted;
@@ -15,8 +15,6 @@ const TENANTS_IN_RECORD: usize = 100;
 
 /// What is set aside, by tenant. What is deleted first comes first.
 pub async fn unaccounted(ledger: &Ledger) -> Result<Vec<Unaccounted>, LedgerError> {
-    let known = ledger.known_tenants().await?;
-    let names: HashMap<_, _> = known.into_iter().map(|tenant| (tenant.uid, tenant.namespace)).collect();
     let mut by_tenant = BTreeMap::new();
     // The ledger gives the oldest first, so a tenant's first item says when its data starts to go.
     for SetAside { tenant, kind, since, bytes, .. } in ledger.set_aside().await? {
@@ -24,7 +22,7 @@ pub async fn unaccounted(ledger: &Ledger) -> Result<Vec<Unaccounted>, LedgerErro
             continue;
         }
         let summary = by_tenant.entry(tenant.clone()).or_insert_with(|| Unaccounted {
-            namespace: names.get(&tenant).cloned(),
+            namespace: None,
             tenant,
             whole_tenant: false,
             counts: BTreeMap::new(),
@@ -39,6 +37,9 @@ pub async fn unaccounted(ledger: &Ledger) -> Result<Vec<Unaccounted>, LedgerErro
         }
     }
     let mut summaries: Vec<_> = by_tenant.into_values().collect();
+    for summary in &mut summaries {
+        summary.namespace = ledger.known_tenant(&summary.tenant).await?.map(|tenant| tenant.namespace);
+    }
     summaries.sort_by_key(|summary| summary.until);
     Ok(summaries)
 }

@@ -90,6 +90,11 @@ impl SetAsideList {
         Verdict::Keep
     }
 
+    /// What dates from then has had its week.
+    pub fn week_ago(&self) -> Timestamp {
+        self.earliest.checked_sub(KEPT_FOR).unwrap_or(Timestamp::MIN)
+    }
+
     /// After a failure to look at all of a tenant's data, so that its week does not start anew.
     pub fn keep_all_of(&mut self, tenant: &str, error: &PruneError) {
         tracing::warn!("cannot prune the data of tenant {tenant}: {error}");

@@ -1,6 +1,6 @@
 //! The data of tenants whose namespaces are not there.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use meitner_archives::Entry;
 use meitner_artifacts::{Upload, total_bytes};
@@ -19,17 +19,16 @@ impl Pruner {
         mut archives: Vec<Entry>,
         aside: &mut SetAsideList,
     ) -> Result<Vec<Entry>> {
-        let known = self.ledger.known_tenants().await?;
-        let known: HashMap<_, _> = known.iter().map(|tenant| (tenant.uid.as_str(), tenant)).collect();
+        let known = self.ledger.tenants_not_deleted_since(aside.week_ago()).await?;
         let absent = self.absent_tenants(present, &mut archives).await?;
 
-        for tenant in known.values() {
+        for tenant in &known {
             if !present.contains_key(&tenant.uid) && !absent.contains_key(&tenant.uid) {
                 self.prune_empty_tenant(tenant, aside).await?;
             }
         }
         for (uid, own) in absent {
-            let kept = match known.get(uid.as_str()) {
+            let kept = match &self.ledger.known_tenant(&uid).await? {
                 Some(KnownTenant { successor: Some(successor), .. }) => {
                     self.move_to_successor(&uid, successor, own, present).await
                 }
@@ -63,10 +62,11 @@ impl Pruner {
         Ok(absent)
     }
 
-    /// Of a tenant that has neither a namespace nor data, only its entry in the ledger is left.
+    /// Of a tenant that has neither a namespace nor data, only its entry in the ledger is left. That goes after a week,
+    /// which for one that was deleted has passed.
     async fn prune_empty_tenant(&self, tenant: &KnownTenant, aside: &mut SetAsideList) -> Result<()> {
         if tenant.successor.is_none()
-            && aside.put(&tenant.uid, UNREPORTED, "", 0).allows_deletion()
+            && (tenant.deleted_at.is_some() || aside.put(&tenant.uid, UNREPORTED, "", 0).allows_deletion())
             && !self.is_back(&tenant.uid).await?
         {
             self.ledger.forget(&tenant.uid).await?;

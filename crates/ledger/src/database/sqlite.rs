@@ -15,6 +15,8 @@ use crate::{LedgerError, Result};
 
 /// Reads have connections of their own, so that checking a token does not wait for logs to reach the disk.
 const READERS: u32 = 4;
+/// Every write empties a reader's cache, so a large one only holds memory.
+const READER_CACHE_KIB: i32 = 256;
 
 pub struct Sqlite {
     path: PathBuf,
@@ -51,7 +53,7 @@ impl Database for Sqlite {
             let idle = idle_readers.lock().pop();
             let reader = match idle {
                 Some(reader) => reader,
-                None => connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
+                None => open_reader(&path)?,
             };
             let rows = run(&reader, &statement);
             idle_readers.lock().push(reader);
@@ -90,6 +92,12 @@ impl Database for Sqlite {
         let writer = self.writer.clone().lock_owned().await;
         blocking(move || close(&writer)).await
     }
+}
+
+fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let reader = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    reader.pragma_update(None, "cache_size", -READER_CACHE_KIB)?;
+    Ok(reader)
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> rusqlite::Result<T> + Send + 'static) -> Result<T> {
