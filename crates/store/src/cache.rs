@@ -26,7 +26,8 @@ type Listener<T> = Box<dyn Fn(&Change<'_, T>) + Send + Sync>;
 
 /// A live copy of all objects of one kind.
 pub struct Cache<T> {
-    namespaces: RwLock<BTreeMap<String, BTreeMap<String, Arc<T>>>>,
+    /// Each one's objects are in order of name. Most have one or two of a kind, for which a tree is ten times as large.
+    namespaces: RwLock<BTreeMap<String, Vec<Arc<T>>>>,
     listeners: RwLock<Vec<Listener<T>>>,
     progress: watch::Sender<Progress>,
 }
@@ -62,19 +63,18 @@ impl<T: Object> Cache<T> {
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<T>> {
-        self.namespaces.read().get(namespace)?.get(name).cloned()
+        let namespaces = self.namespaces.read();
+        let objects = namespaces.get(namespace)?;
+        objects.get(position(objects, name).ok()?).cloned()
     }
 
     /// In order of name.
     pub fn list(&self, namespace: &str) -> Vec<Arc<T>> {
-        match self.namespaces.read().get(namespace) {
-            Some(objects) => objects.values().cloned().collect(),
-            None => Vec::new(),
-        }
+        self.namespaces.read().get(namespace).cloned().unwrap_or_default()
     }
 
     pub fn all(&self) -> Vec<Arc<T>> {
-        self.namespaces.read().values().flat_map(BTreeMap::values).cloned().collect()
+        self.namespaces.read().values().flatten().cloned().collect()
     }
 
     /// Calls `listener` after each later change, in order. It must be quick.
@@ -178,10 +178,8 @@ impl<T: Object> Cache<T> {
     fn store(&self, namespace: &str, name: &str, object: Option<Arc<T>>) {
         let mut namespaces = self.namespaces.write();
         let objects = namespaces.entry(namespace.into()).or_default();
-        match object {
-            Some(object) => objects.insert(name.into(), object),
-            None => objects.remove(name),
-        };
+        let place = position(objects, name).map_or_else(|free| free..free, |taken| taken..taken + 1);
+        objects.splice(place, object);
         if objects.is_empty() {
             namespaces.remove(namespace);
         }
@@ -196,6 +194,11 @@ impl<T: Object> Cache<T> {
             }
         }
     }
+}
+
+/// Where the object of this name is, or else where it belongs.
+fn position<T: Object>(objects: &[Arc<T>], name: &str) -> Result<usize, usize> {
+    objects.binary_search_by(|object| object.name().cmp(name))
 }
 
 /// An object that cannot be read is logged and left out, so that it harms only itself.

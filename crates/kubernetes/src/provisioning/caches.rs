@@ -1,9 +1,9 @@
 //! Live copies of the provisioned objects. Each cache is of one kind and one name, in all namespaces, which is all that
 //! the controller has the right to see.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
@@ -12,9 +12,9 @@ use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use k8s_openapi::{Metadata, Resource};
 use meitner_resources::{Object, ObjectMeta, named};
 use meitner_store::{Cache, WatchError};
+use parking_lot::Mutex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
 
 use super::item::{Item, Provisioned};
 use crate::Cluster;
@@ -35,8 +35,7 @@ impl Caches {
     }
 
     pub fn get(&self, item: Item, namespace: &str) -> Option<Provisioned> {
-        // It was parsed once before it was cached.
-        item.parse(self.0[&item].json(namespace, item.name())?.get()).ok()
+        self.0[&item].object(item, namespace)
     }
 
     /// Calls `changed` with the namespace of each object that is there already, and of each that comes, changes or
@@ -64,7 +63,7 @@ fn follow<T: Object>(cluster: &Cluster, item: Item) -> Box<dyn ItemCache> {
 /// A cache of whichever kind.
 #[async_trait]
 trait ItemCache: Send + Sync {
-    fn json(&self, namespace: &str, name: &str) -> Option<Arc<RawValue>>;
+    fn object(&self, item: Item, namespace: &str) -> Option<Provisioned>;
 
     fn follow_changes(&self, changed: Arc<dyn for<'a> Fn(&'a str) + Send + Sync>);
 
@@ -73,8 +72,13 @@ trait ItemCache: Send + Sync {
 
 #[async_trait]
 impl<T: Object> ItemCache for Arc<Cache<Packed<T>>> {
-    fn json(&self, namespace: &str, name: &str) -> Option<Arc<RawValue>> {
-        self.get(namespace, name).map(|packed| packed.json.clone())
+    fn object(&self, item: Item, namespace: &str) -> Option<Provisioned> {
+        let packed = self.get(namespace, item.name())?;
+        // It was parsed once before it was cached.
+        let mut object = item.parse(&packed.json).ok()?;
+        object.metadata_mut().namespace = Some(namespace.into());
+        object.metadata_mut().resource_version = Some(packed.version().into());
+        Some(object)
     }
 
     fn follow_changes(&self, changed: Arc<dyn for<'a> Fn(&'a str) + Send + Sync>) {
@@ -94,7 +98,8 @@ impl<T: Object> ItemCache for Arc<Cache<Packed<T>>> {
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
 struct Packed<T> {
-    json: Arc<RawValue>,
+    /// Without what tells it from its like in other namespaces, so that they share one text.
+    json: Arc<str>,
     /// Only what a cache needs: the namespace, the name and the version.
     #[serde(skip)]
     metadata: ObjectMeta,
@@ -104,12 +109,32 @@ struct Packed<T> {
 
 impl<'de, T: Object> Deserialize<'de> for Packed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = Box::<RawValue>::deserialize(deserializer)?;
-        let object: T = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        let mut object = T::deserialize(deserializer)?;
         let resource_version = Some(object.version().into());
         let metadata = ObjectMeta { resource_version, ..named(object.namespace(), object.name()) };
-        Ok(Self { json: json.into(), metadata, kind: PhantomData })
+        let own = object.meta_mut();
+        own.namespace = None;
+        own.resource_version = None;
+        // The API server keeps these when the object is replaced.
+        own.uid = None;
+        own.creation_timestamp = None;
+        let json = serde_json::to_string(&object).map_err(D::Error::custom)?;
+        Ok(Self { json: shared(&json), metadata, kind: PhantomData })
     }
+}
+
+fn shared(text: &str) -> Arc<str> {
+    static TEXTS: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
+    let mut texts = TEXTS.lock();
+    if let Some(known) = texts.get(text) {
+        return known.clone();
+    }
+    if texts.len() == texts.capacity() {
+        texts.retain(|known| Arc::strong_count(known) > 1);
+    }
+    let new = Arc::<str>::from(text);
+    texts.insert(new.clone());
+    new
 }
 
 impl<T: Object> Resource for Packed<T> {

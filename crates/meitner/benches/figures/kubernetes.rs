@@ -54,6 +54,7 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("label", Bench::label_to_answer),
         ("churn", Bench::churn),
         ("routes", Bench::thousand_tenants),
+        ("tenants", Bench::ten_thousand_tenants),
     ];
     for (_, group) in groups.into_iter().filter(|(name, _)| is_wanted(name)) {
         group(&bench);
@@ -288,6 +289,42 @@ impl Bench {
         // The project's own cluster is thrown away whole.
         if !is_disposable() {
             self.delete(&[few, many].concat());
+        }
+    }
+
+    /// With those that are there already. They come a thousand at a time, which Kubernetes' own controllers can follow.
+    fn ten_thousand_tenants(&self) {
+        let add = |count| {
+            let namespaces = self.create(count);
+            self.label(&namespaces);
+            self.await_active(&namespaces);
+            namespaces
+        };
+        let tenants = || self.namespaces.all().iter().filter(|it| it.annotation(annotations::PHASE).is_some()).count();
+        let mut added = add(10);
+        self.await_no_cells();
+        let watches_with_few = self.open_watches();
+        while let missing @ 1.. = 10_000_usize.saturating_sub(tenants()) {
+            added.extend(add(missing.min(1000)));
+            eprintln!("{} tenants", tenants());
+        }
+        // For Kubernetes' own work on them to end.
+        std::thread::sleep(Duration::from_secs(60));
+        let watches = self.open_watches();
+        let figure = "10,000 tenants: open watches in the cluster";
+        row(
+            figure,
+            &watches.to_string(),
+            &format!("{watches_with_few} before"),
+            "",
+            "the same",
+            watches <= watches_with_few,
+        );
+        let megabytes = self.gauge("process_resident_memory_bytes") / 1e6;
+        absolute("… the controller's memory", megabytes, "MB", Target::AtMost(300.0));
+        self.label_to_active();
+        if !is_disposable() {
+            self.delete(&added);
         }
     }
 
