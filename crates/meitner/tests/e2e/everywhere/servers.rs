@@ -89,3 +89,24 @@ fn a_command_that_never_listens_is_told_so() {
     let function = platform().tenant().deploy(json!({ "command": "sleep 600", "timeout": 1 }));
     function.get("").fails(502, "its server did not listen within 10 s");
 }
+
+/// It blocks its loop, so that the calls behind it reach it together. Some answers are streamed, and some come late.
+const BUSY_ASGI: &str = "import asyncio, time
+async def app(scope, receive, send):
+    if scope['type'] != 'http': return
+    number = scope['query_string']
+    time.sleep(0.002)
+    await send({'type': 'http.response.start', 'status': 200})
+    if int(number) % 3 == 0: await send({'type': 'http.response.body', 'more_body': True})
+    if int(number) % 5 == 0: await asyncio.sleep(0.01)
+    await send({'type': 'http.response.body', 'body': number})";
+
+#[test]
+fn calls_that_reach_an_asgi_app_together_each_get_their_own_answer() {
+    let function = platform().tenant().deploy(json!({ "code": BUSY_ASGI, "interface": "asgi" }));
+    at_once(40, |caller| {
+        for number in (caller..200).step_by(40) {
+            assert_eq!(function.get(&format!("?{number}")).is(200).text(), number.to_string());
+        }
+    });
+}
