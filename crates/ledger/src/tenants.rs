@@ -46,6 +46,12 @@ impl Ledger {
         self.database.read(sql!(some, time.as_second())).await?.all(KnownTenant::read)
     }
 
+    /// Those whose stable id is that of an earlier UID.
+    pub async fn restored_tenants(&self) -> Result<Vec<KnownTenant>> {
+        let restored = "SELECT uid, namespace, mark, heir, deleted_at FROM tenants WHERE mark <> uid";
+        self.database.read(sql!(restored)).await?.all(KnownTenant::read)
+    }
+
     pub async fn known_tenant(&self, uid: &str) -> Result<Option<KnownTenant>> {
         let one = "SELECT uid, namespace, mark, heir, deleted_at FROM tenants WHERE uid = $1";
         self.database.read(sql!(one, uid)).await?.optional(KnownTenant::read)

@@ -405,6 +405,7 @@ async fn restores(one: &Ledger, other: &Ledger) {
     assert_eq!(other.runs("f".into(), 10).await.unwrap().len(), 2);
     assert_eq!(counted_calls(other, "is", Some(("f", 9 * HOUR))).await, [2]);
     assert_eq!(other.former_uids("is").await.unwrap(), ["was"]);
+    assert!(other.restored_tenants().await.unwrap().iter().map(|it| &it.uid).eq(["is"]));
     assert!(!other.tenants_with_records().await.unwrap().contains(&"was".into()));
     assert_eq!(other.unknown_schedules().await.unwrap(), ["schedule"]);
 

@@ -146,7 +146,7 @@ impl Installation {
     /// The UIDs of the store's namespaces, with all that they had before they were restored.
     async fn tenants_in_store(&self) -> Result<BTreeSet<String>, LedgerError> {
         let mut uids = tenants_among(self.catalog.namespaces.all().iter().map(AsRef::as_ref));
-        let mut known = self.ledger.known_tenants().await?;
+        let mut known = self.ledger.restored_tenants().await?;
         known.retain(|tenant| uids.contains(&tenant.stable_id));
         uids.extend(known.into_iter().map(|tenant| tenant.uid));
         Ok(uids)
