@@ -29,11 +29,19 @@ pub async fn wait(connection: &Connection, mut package: Package, log: Option<Log
     if package.is_building() {
         output::note(format_args!("Building package '{name}'"));
         let spinner = output::progress("Waiting for the build", None);
+        let has_log = log.is_some();
+        let mut printed = Vec::new();
         package = tokio::select! {
             ended = poll_until_ended(connection, &name) => ended?,
             // Only progress is lost if the logs cannot be had.
-            Ok(()) = show_log(connection, log, &spinner) => package,
+            Ok(()) = show_log(connection, log, &spinner, &mut printed) => package,
         };
+        // The function's log may be behind the build. A failure has the last lines in its error.
+        if has_log && spinner.is_hidden() && package.build_status() != BuildStatus::Failed {
+            for line in not_yet_printed(package.build_log(), &printed) {
+                output::note(format_args!("  {line}"));
+            }
+        }
     }
     if package.build_status() == BuildStatus::Failed {
         let lines: Vec<_> = package.build_log().trim_end().lines().collect();
@@ -41,6 +49,13 @@ pub async fn wait(connection: &Connection, mut package: Package, log: Option<Log
         return Err(Error::BuildFailed { package: name, log });
     }
     Ok(package)
+}
+
+/// What follows the last of the printed lines that the log has. The platform's own lines are not in it.
+fn not_yet_printed<'a>(log: &'a str, printed: &[String]) -> Vec<&'a str> {
+    let mut lines: Vec<_> = log.lines().collect();
+    let last = printed.iter().rev().find_map(|printed| lines.iter().rposition(|line| line == printed));
+    lines.split_off(last.map_or(0, |index| index + 1))
 }
 
 async fn poll_until_ended(connection: &Connection, name: &str) -> Result<Package> {
@@ -61,7 +76,12 @@ async fn poll_until_ended(connection: &Connection, name: &str) -> Result<Package
 }
 
 /// It ends only with an error.
-async fn show_log(connection: &Connection, log: Option<Log<'_>>, spinner: &ProgressBar) -> Result<()> {
+async fn show_log(
+    connection: &Connection,
+    log: Option<Log<'_>>,
+    spinner: &ProgressBar,
+    printed: &mut Vec<String>,
+) -> Result<()> {
     let Some(Log { function, query }) = log else { return std::future::pending().await };
     let mut follower = connection.follow_logs(function, query).await?;
     loop {
@@ -71,8 +91,22 @@ async fn show_log(connection: &Connection, log: Option<Log<'_>>, spinner: &Progr
         }
         if spinner.is_hidden() {
             output::note(format_args!("  {}", line.message));
+            printed.push(line.message);
         } else {
             spinner.set_message(format!("{:.70}", output::safe(line.message.trim())));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_rest_of_a_builds_log_is_printed_once() {
+        let rest = |printed: &[&str]| {
+            super::not_yet_printed("one\ntwo\n", &printed.iter().map(ToString::to_string).collect::<Vec<_>>())
+        };
+        assert_eq!(rest(&["building"]), ["one", "two"]);
+        assert_eq!(rest(&["building", "one"]), ["two"]);
+        assert_eq!(rest(&["building", "one", "two", "done"]), [""; 0]);
     }
 }

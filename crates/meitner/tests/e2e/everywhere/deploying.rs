@@ -41,7 +41,7 @@ pub fn a_folder_is_deployed_called_and_updated(cli: &Cli) -> String {
     assert_eq!(cli.ok(&format!("{deploy} --buildcmd ./build.sh")), url);
     assert_eq!(cli.feed("invoke my-shop /new -X put -d @-", "piped").stdout, b"built a=b PUT piped");
     logs.prints("asked for /new");
-    assert_has(&cli.json("logs my-shop").to_string(), "no luck");
+    meitner_harness::wait_until("the failed build's log", || cli.json("logs my-shop").to_string().contains("no luck"));
     assert!(!cli.run(deploy).stderr.contains("Building"), "the same code was built again");
 
     cli.write("other.js", "module.exports = () => ({ status: 200 })");
