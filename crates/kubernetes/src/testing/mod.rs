@@ -24,6 +24,9 @@ use crate::{CellTemplate, Cluster, OwnerReference, PodNamespaces, Pods, Workload
 /// The last body that was sent, by method and path.
 pub type Writes = BTreeMap<String, Value>;
 
+/// A write with this in its path is noted, and never answered.
+pub const STALLED: &str = "stalled";
+
 #[derive(Clone)]
 struct ApiServer {
     objects: Arc<Vec<Value>>,
@@ -46,6 +49,9 @@ impl ApiServer {
             self.writes.send_modify(|writes| {
                 writes.insert(key, object.clone());
             });
+            if path.contains(STALLED) {
+                return std::future::pending().await;
+            }
             // No watch shows a write. This is the version that the caches have, so that nothing waits for one.
             let version = (path == "/api/v1/namespaces/shop").then_some("1");
             object["metadata"] = json!({ "uid": "written", "resourceVersion": version });
