@@ -10,17 +10,23 @@ use crate::connection::AdminPort;
 /// The namespace of a tenant or a bar that has this name or subject. Failing both, the likelier of the two.
 pub async fn namespace(server: &AdminPort, name: &str) -> Result<String> {
     let tenants: Vec<TenantSummary> = server.get("tenants").await?;
-    let bars: Vec<BarredTenant> = server.get("bars").await?;
-    let is_known = |namespace: &str| {
-        tenants.iter().any(|tenant| tenant.namespace == namespace) || bars.iter().any(|bar| bar.namespace == namespace)
-    };
-
     // What is recorded comes first, because a subject whose usual namespace is a demo tenant's has another.
     let subject = name.trim();
     let of_subject = match tenants.iter().find(|tenant| tenant.subject.as_deref() == Some(subject)) {
         Some(tenant) => tenant.namespace.clone(),
         None => meitner_tenancy::console_namespace(&hex::encode(Sha256::digest(subject))),
     };
-    let is_a_subject = !is_label(name) || (!is_known(name) && is_known(&of_subject));
+    if !is_label(name) {
+        return Ok(of_subject);
+    }
+    let is_tenant = |namespace: &str| tenants.iter().any(|tenant| tenant.namespace == namespace);
+    if is_tenant(name) {
+        return Ok(name.into());
+    }
+
+    // Only now, because there is a bar for every tenant that was ever deleted.
+    let bars: Vec<BarredTenant> = server.get("bars").await?;
+    let is_barred = |namespace: &str| bars.iter().any(|bar| bar.namespace == namespace);
+    let is_a_subject = !is_barred(name) && (is_tenant(&of_subject) || is_barred(&of_subject));
     Ok(if is_a_subject { of_subject } else { name.into() })
 }
