@@ -87,6 +87,10 @@ fn outbound_calls() {
     assert_eq!(server.pastas().len(), count);
     let each = || (megabytes(&server) - idle) / count as f64;
     absolute("Memory of each warm Python tenant that is calling out", each(), "MB", Target::AtMost(15.0));
+    // A connection lasts until this side has closed it too.
+    for _ in 0..count {
+        listener.accept().unwrap();
+    }
     std::thread::sleep(std::time::Duration::from_secs(10));
     absolute("… 10 s after its last connection", each(), "MB", Target::AtMost(15.0));
 }
