@@ -1,10 +1,12 @@
 //! The real apps in `apps/`: each deployed, and each as a plain process.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use meitner_harness::{Answer, Deployed, Tenant, paths, run, try_send};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::baseline::{baseline_python, free_address};
@@ -47,8 +49,8 @@ impl App {
         let installed = copy_of(&source);
         let app = Self { kind, name, source, installed };
         let mut install = match kind {
-            Kind::Express => app.command("npm", &["install", "--silent"]),
-            Kind::Go => app.command("go", &["build", "-o", "server"]),
+            Kind::Express => app.installer("npm", &["install", "--silent"]),
+            Kind::Go => app.installer("go", &["build", "-o", "server"]),
             _ => app.uv(app.installed.path()),
         };
         assert!(install.status().unwrap().success());
@@ -63,9 +65,16 @@ impl App {
         command
     }
 
+    /// It reaches the registries as the platform's builds do. The project's own cluster has no other way out.
+    fn installer(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+        let mut command = self.command(program, arguments);
+        command.envs(variables_of_builds());
+        command
+    }
+
     fn uv(&self, target: &Path) -> Command {
         let arguments = ["pip", "install", "--quiet", "--no-cache", "--compile-bytecode", "-r", "requirements.txt"];
-        let mut uv = self.command(baseline_python().with_file_name("uv"), &arguments);
+        let mut uv = self.installer(baseline_python().with_file_name("uv"), &arguments);
         uv.arg("--python").arg(baseline_python()).arg("--target").arg(target);
         uv
     }
@@ -133,6 +142,15 @@ impl App {
         };
         tenant.deploy_archive(&[("language", language), ("interface", interface)], &self.archive("first"))
     }
+}
+
+/// `builds.env` among the cluster's values. A standalone server has none.
+fn variables_of_builds() -> BTreeMap<String, String> {
+    let Some(file) = std::env::var_os("MEITNER_TEST_VALUES") else {
+        return BTreeMap::new();
+    };
+    let mut values: Value = serde_saphyr::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+    serde_json::from_value::<Option<_>>(values["builds"]["env"].take()).unwrap().unwrap_or_default()
 }
 
 fn copy_of(source: &Path) -> TempDir {
