@@ -14,6 +14,11 @@ use crate::cgroups::{Cgroup, read_number, row};
 const RESERVED_BYTES: u64 = 256 << 20;
 /// What a cell is counted for in working out how many fit on the host. A quiet one has fewer.
 const PROCESSES_OF_A_CELL: u64 = 16;
+/// How many of the server's descriptors a cell holds, and how many more while it starts.
+const DESCRIPTORS_OF_A_CELL: usize = 6;
+const DESCRIPTORS_OF_A_START: usize = 8;
+/// A start takes milliseconds, so more at once would gain nothing, and take descriptors from cells that run.
+const MOST_STARTS_AT_ONCE: usize = 64;
 /// The kernel's default, and its highest limit.
 const USUAL_PIDS: u64 = 32_768;
 const MOST_PIDS: u64 = 1 << 22;
@@ -98,6 +103,23 @@ pub fn is_machine_short() -> bool {
     let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
     let figures = row(&meminfo, "MemAvailable:").zip(row(&meminfo, "MemTotal:"));
     figures.is_some_and(|(available, total)| available < total / 100 * AVAILABLE_PERCENT)
+}
+
+/// What fits in the descriptors that the server has for cells.
+#[derive(Debug, PartialEq)]
+pub(crate) struct DescriptorRoom {
+    pub cells: usize,
+    /// How many of those may be starting at once.
+    pub starts: usize,
+}
+
+impl DescriptorRoom {
+    /// Starts get up to a quarter of them.
+    pub(crate) fn within(descriptors: usize) -> Self {
+        let starts = (descriptors / 4 / DESCRIPTORS_OF_A_START).clamp(1, MOST_STARTS_AT_ONCE);
+        let cells = descriptors.saturating_sub(starts * DESCRIPTORS_OF_A_START) / DESCRIPTORS_OF_A_CELL;
+        Self { cells, starts }
+    }
 }
 
 impl Budget {
@@ -191,6 +213,14 @@ mod tests {
         assert_eq!(cells_for(8192, 32_768, Some(640 * MIB), 900), (10, "memory", 640));
         assert_eq!(cells_for(8192, 512, None, 900), (24, "limit of processes", 7168));
         assert_eq!(cells_for(8192, 32_768, None, 44), (44, "limit of open files", 7168));
+    }
+
+    #[test]
+    fn starts_take_a_bounded_share_of_the_descriptors() {
+        assert_eq!(DescriptorRoom::within(0), DescriptorRoom { cells: 0, starts: 1 });
+        // The cells' shares of 1,024 and of 20,000 open files.
+        assert_eq!(DescriptorRoom::within(352), DescriptorRoom { cells: 44, starts: 11 });
+        assert_eq!(DescriptorRoom::within(6875), DescriptorRoom { cells: 1060, starts: 64 });
     }
 
     /// Each cell is named for its tenant by its first letter, and holds so many of 100 processes.

@@ -37,16 +37,13 @@ use tokio::time::Instant;
 use self::contents::CellContents;
 use self::kept::KeptCode;
 use crate::Isolation;
-use crate::budget::{self, Budget};
+use crate::budget::{self, Budget, DescriptorRoom};
 use crate::error::{Result, Step};
 use crate::shim_handle::ShimHandle;
 use crate::spec::{Network, USER_NUMBERS};
 use crate::system_files::write_certificates;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
-/// A cell takes six of the server's descriptors, and eight more while it starts, which one in four may do at once.
-const DESCRIPTORS_OF_A_CELL: usize = 8;
-const STARTING_SHARE: usize = 4;
 
 pub struct Settings {
     /// Tells this platform's cgroups and sockets from those of others on the host.
@@ -118,8 +115,8 @@ impl Sandboxes {
     /// Fails if a layer of isolation is missing, unless the settings allow that.
     pub async fn new(settings: Settings) -> Result<Self> {
         let Settings { name, size, allowed_networks, allow_weak, scratch, .. } = &settings;
-        let by_descriptors = settings.descriptors / DESCRIPTORS_OF_A_CELL;
-        let budget = Budget::new(budget::of_host(), settings.total_bytes, size.requested_bytes, by_descriptors);
+        let room = DescriptorRoom::within(settings.descriptors);
+        let budget = Budget::new(budget::of_host(), settings.total_bytes, size.requested_bytes, room.cells);
         files::remove_now(scratch);
         let certificates = write_certificates(scratch).step("gather the host's certificates")?;
         let mut isolation = Isolation::probe(name, size, allowed_networks, *allow_weak).await?;
@@ -140,7 +137,7 @@ impl Sandboxes {
             is_shutting_down: AtomicBool::new(false),
             budget,
             permits: Arc::new(Semaphore::new(budget.cells)),
-            starts: Semaphore::new((by_descriptors / STARTING_SHARE).clamp(1, budget.cells)),
+            starts: Semaphore::new(room.starts),
             is_tight: AtomicBool::new(false),
             activity: OnceLock::new(),
             kept: Mutex::default(),

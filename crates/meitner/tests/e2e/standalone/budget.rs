@@ -57,7 +57,7 @@ fn more_tenants_than_descriptors_allow_cells_are_all_served_by_turns() {
         }
     });
     server.platform.admin("/readyz").is(200);
-    assert_has(&server.banner, "7 cells (by the limit of open files)");
+    assert_has(&server.banner, "8 cells (by the limit of open files)");
     assert!(!server.log().contains("Too many open files"), "{}", server.log());
 }
 
