@@ -32,6 +32,9 @@ pub fn enter(network: &Network) -> Result<Option<StandbyDevice>> {
                 IpAddr::V6(_) => None,
             });
             enter_empty()?;
+            // A new device looks for IPv6 routers again and again, which would pass for traffic and keep `pasta` running.
+            // The kernel may have no IPv6, or a container may forbid this. Then `pasta` only stops later.
+            let _ = std::fs::write("/proc/sys/net/ipv6/conf/default/router_solicitations", "0");
             firewall::install(allowed, services, host).step("install the cell's firewall")?;
             StandbyDevice::install().map(Some).step("make a network device with /dev/net/tun")
         }

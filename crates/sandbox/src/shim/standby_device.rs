@@ -66,7 +66,7 @@ impl StandbyDevice {
         Self { device, sender }
     }
 
-    /// The IPv4 packets that have come. The kernel also looks for IPv6 routers, unasked.
+    /// The IPv4 packets that have come. The kernel also sends some for IPv6, unasked.
     pub fn packets(&self) -> impl Iterator<Item = Packet> {
         let mut buffer = vec![0; MTU as usize];
         let read = move || {

@@ -154,6 +154,17 @@ def main(event, context):
     kept.sendall(b'echo')
     return kept.recv(100)";
 
+/// How many the kernel has sent in the cell that this `pasta` serves, whose first process is its parent.
+fn router_solicitations(pasta: u32) -> u32 {
+    let field = |file: String, name: &str| {
+        let text = std::fs::read_to_string(file).unwrap_or_default();
+        text.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok())
+    };
+    let cell = field(format!("/proc/{pasta}/status"), "PPid:").unwrap();
+    // A kernel with no IPv6 has no such file.
+    field(format!("/proc/{cell}/net/snmp6"), "Icmp6OutRouterSolicits").unwrap_or(0)
+}
+
 #[test]
 fn pasta_stops_while_its_cell_has_no_connection_and_starts_again() {
     let echo = || {
@@ -175,6 +186,8 @@ fn pasta_stops_while_its_cell_has_no_connection_and_starts_again() {
             wait_until("the unused pasta to stop", || server.pastas() == keepers);
         }
         use_kept();
+        // Packets that the kernel sends unasked would keep a `pasta` that nothing uses.
+        assert_eq!(router_solicitations(keepers[0]), 0);
     });
 }
 
