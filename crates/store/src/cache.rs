@@ -5,11 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures::stream::{BoxStream, StreamExt};
-use meitner_resources::Object;
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
-use crate::{Event, Id, Json, WatchError};
+use crate::{Cached, Event, Id, Json, WatchError};
 
 /// What a cache tells its listeners. At least one of `old` and `new` is there.
 pub struct Change<'a, T> {
@@ -40,7 +39,7 @@ struct Progress {
     is_announcing: bool,
 }
 
-impl<T: Object> Cache<T> {
+impl<T: Cached> Cache<T> {
     /// Follows a watch. `slim` drops what need not be kept in memory.
     pub fn follow(events: BoxStream<'static, Event>, slim: fn(&mut T)) -> Arc<Self> {
         Self::follow_with(events, slim, |_| ())
@@ -197,14 +196,13 @@ impl<T: Object> Cache<T> {
 }
 
 /// Where the object of this name is, or else where it belongs.
-fn position<T: Object>(objects: &[Arc<T>], name: &str) -> Result<usize, usize> {
+fn position<T: Cached>(objects: &[Arc<T>], name: &str) -> Result<usize, usize> {
     objects.binary_search_by(|object| object.name().cmp(name))
 }
 
 /// An object that cannot be read is logged and left out, so that it harms only itself.
-fn read<T: Object>(id: &Id, json: &Json, slim: fn(&mut T)) -> Option<T> {
-    let mut object = json.parse::<T>().inspect_err(|error| tracing::warn!("{id}: {error}")).ok()?;
-    object.meta_mut().managed_fields = None;
+fn read<T: Cached>(id: &Id, json: &Json, slim: fn(&mut T)) -> Option<T> {
+    let mut object = T::read(json).inspect_err(|error| tracing::warn!("{id}: {error}")).ok()?;
     slim(&mut object);
     Some(object)
 }

@@ -5,6 +5,7 @@
 
 mod backend;
 mod cache;
+mod cached;
 mod catalog;
 mod error;
 mod observer;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 pub use backend::{Backend, Event, Id, Json, Notice, Page, Write};
 pub use cache::{Cache, Change};
+pub use cached::Cached;
 pub use catalog::{Catalog, Followers, Stamp};
 pub use error::{EnvironmentError, PinError, StoreError, WatchError};
 use futures::stream::{BoxStream, StreamExt};

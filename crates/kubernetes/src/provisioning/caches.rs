@@ -9,12 +9,9 @@ use async_trait::async_trait;
 use k8s_openapi::api::core::v1::{LimitRange, ResourceQuota, ServiceAccount};
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
-use k8s_openapi::{Metadata, Resource};
-use meitner_resources::{Object, ObjectMeta, named};
-use meitner_store::{Cache, WatchError};
+use meitner_resources::{Kind, Object};
+use meitner_store::{Cache, Json, StoreError, WatchError};
 use parking_lot::Mutex;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
 
 use super::item::{Item, Provisioned};
 use crate::Cluster;
@@ -77,7 +74,7 @@ impl<T: Object> ItemCache for Arc<Cache<Packed<T>>> {
         // It was parsed once before it was cached.
         let mut object = item.parse(&packed.json).ok()?;
         object.metadata_mut().namespace = Some(namespace.into());
-        object.metadata_mut().resource_version = Some(packed.version().into());
+        object.metadata_mut().resource_version = Some(packed.version.to_string());
         Some(object)
     }
 
@@ -85,7 +82,7 @@ impl<T: Object> ItemCache for Arc<Cache<Packed<T>>> {
         let listener = changed.clone();
         self.listen(move |change| listener(change.namespace));
         for packed in self.all() {
-            changed(packed.namespace());
+            changed(&packed.namespace);
         }
     }
 
@@ -95,31 +92,44 @@ impl<T: Object> ItemCache for Arc<Cache<Packed<T>>> {
 }
 
 /// A `T` that is kept as text. Every tenant has a dozen of these objects, which are much larger once they are parsed.
-#[derive(Clone, Serialize)]
-#[serde(transparent)]
 struct Packed<T> {
     /// Without what tells it from its like in other namespaces, so that they share one text.
     json: Arc<str>,
-    /// Only what a cache needs: the namespace, the name and the version.
-    #[serde(skip)]
-    metadata: ObjectMeta,
-    #[serde(skip)]
+    namespace: Box<str>,
+    name: Box<str>,
+    version: Box<str>,
     kind: PhantomData<T>,
 }
 
-impl<'de, T: Object> Deserialize<'de> for Packed<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut object = T::deserialize(deserializer)?;
-        let resource_version = Some(object.version().into());
-        let metadata = ObjectMeta { resource_version, ..named(object.namespace(), object.name()) };
-        let own = object.meta_mut();
-        own.namespace = None;
-        own.resource_version = None;
+impl<T: Object> meitner_store::Cached for Packed<T> {
+    fn kind() -> Kind {
+        T::kind()
+    }
+
+    fn read(json: &Json) -> Result<Self, StoreError> {
+        let mut object: T = json.parse()?;
+        let name = object.name().into();
+        let metadata = object.meta_mut();
+        let namespace = metadata.namespace.take().unwrap_or_default().into();
+        let version = metadata.resource_version.take().unwrap_or_default().into();
         // The API server keeps these when the object is replaced.
-        own.uid = None;
-        own.creation_timestamp = None;
-        let json = serde_json::to_string(&object).map_err(D::Error::custom)?;
-        Ok(Self { json: shared(&json), metadata, kind: PhantomData })
+        metadata.uid = None;
+        metadata.creation_timestamp = None;
+        metadata.managed_fields = None;
+        let json = shared(&serde_json::to_string(&object)?);
+        Ok(Self { json, namespace, name, version, kind: PhantomData })
+    }
+
+    fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn version(&self) -> &str {
+        &self.version
     }
 }
 
@@ -135,25 +145,4 @@ fn shared(text: &str) -> Arc<str> {
     let new = Arc::<str>::from(text);
     texts.insert(new.clone());
     new
-}
-
-impl<T: Object> Resource for Packed<T> {
-    const API_VERSION: &'static str = T::API_VERSION;
-    const GROUP: &'static str = T::GROUP;
-    const KIND: &'static str = T::KIND;
-    const VERSION: &'static str = T::VERSION;
-    const URL_PATH_SEGMENT: &'static str = T::URL_PATH_SEGMENT;
-    type Scope = T::Scope;
-}
-
-impl<T: Object> Metadata for Packed<T> {
-    type Ty = ObjectMeta;
-
-    fn metadata(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn metadata_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
 }
