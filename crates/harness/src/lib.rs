@@ -130,6 +130,11 @@ pub fn is_running(pid: &u32) -> bool {
     std::fs::read_link(format!("/proc/{pid}/exe")).is_ok()
 }
 
+/// `None` if the process has ended.
+pub fn parent(pid: u32) -> Option<u32> {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+}
+
 /// For a process that the tests have started, if not directly. It may have ended.
 pub fn signal(pid: u32, signal: rustix::process::Signal) {
     let _ = rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal);

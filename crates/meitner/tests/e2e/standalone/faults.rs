@@ -10,7 +10,7 @@ use meitner_harness::postgres::{self, Postgres};
 use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
 use meitner_harness::steady::Steady;
 use meitner_harness::{
-    Launch, Server, beside_a_neighbour, can_run, has_program, is_root, is_running, signal, wait_for, wait_until,
+    Launch, Server, beside_a_neighbour, can_run, has_program, is_root, is_running, parent, signal, wait_for, wait_until,
 };
 use rustix::process::Signal;
 
@@ -110,10 +110,6 @@ fn an_installer_of_base_packages_ends_with_the_server() {
     let processes = server.processes();
     server.signal(Signal::KILL);
     wait_until("all its processes to end", || !processes.iter().any(is_running));
-}
-
-fn parent(pid: u32) -> Option<u32> {
-    fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
 }
 
 fn descends(pid: u32, from: u32) -> bool {

@@ -7,7 +7,8 @@ use std::os::fd::AsFd;
 
 use meitner_harness::archive::zip;
 use meitner_harness::{
-    HELLO, Launch, Server, assert_has, can_run, has_program, is_root, is_running, mock, run, shared_server, wait_until,
+    HELLO, Launch, Server, assert_has, can_run, has_program, is_root, is_running, mock, parent, run, shared_server,
+    wait_until,
 };
 use rustix::process::Signal;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
@@ -156,13 +157,10 @@ def main(event, context):
 
 /// How many the kernel has sent in the cell that this `pasta` serves, whose first process is its parent.
 fn router_solicitations(pasta: u32) -> u32 {
-    let field = |file: String, name: &str| {
-        let text = std::fs::read_to_string(file).unwrap_or_default();
-        text.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok())
-    };
-    let cell = field(format!("/proc/{pasta}/status"), "PPid:").unwrap();
+    let cell = parent(pasta).unwrap();
     // A kernel with no IPv6 has no such file.
-    field(format!("/proc/{cell}/net/snmp6"), "Icmp6OutRouterSolicits").unwrap_or(0)
+    let counters = std::fs::read_to_string(format!("/proc/{cell}/net/snmp6")).unwrap_or_default();
+    counters.lines().find_map(|line| line.strip_prefix("Icmp6OutRouterSolicits")?.trim().parse().ok()).unwrap_or(0)
 }
 
 #[test]
