@@ -114,7 +114,7 @@ class Link(asyncio.BufferedProtocol):
     async def _run(self, call: Request | WebSocket, lines: list[bytes]) -> None:
         if self._unstarted:
             self._unstarted -= 1
-        output.request_id.set(lines[1])
+        output.call_head.set(lines)
         try:
             await call.run(self._app, self._scopes.make(lines))
         except BaseException as error:

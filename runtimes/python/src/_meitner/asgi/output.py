@@ -3,10 +3,12 @@
 import io
 import os
 import sys
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
-request_id: ContextVar[bytes] = ContextVar("request_id", default=b"")
+# The lines of the running call's head, of which the second is its id. `meitner` reads them too.
+call_head: ContextVar[Sequence[bytes]] = ContextVar("call_head", default=(b"", b""))
 
 # A longer line is written in parts.
 _MAX_HELD_BYTES = 16 * 1024
@@ -52,7 +54,7 @@ class _Lines(io.RawIOBase):
         return True
 
     def write(self, data: Any) -> int:
-        call = request_id.get()
+        call = call_head.get()[1]
         key = self._fd, call
         lines, end, rest = (unfinished.pop(key, b"") + data).rpartition(b"\n")
         if end:
