@@ -1,4 +1,4 @@
-"""Adapts modules to a cell, when and if they are imported."""
+"""Adapts modules to a cell, and supplies `meitner`, when and if they are imported."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
+_LIBRARY = f"{os.path.dirname(os.path.dirname(__file__))}/library"
+
 _waiting: dict[str, Callable[[Any], None]] = {}
 # Every module that has been looked for, found or not, in the order in which the imports began.
 requested: dict[str, None] = {}
@@ -19,6 +21,7 @@ requested: dict[str, None] = {}
 
 def install() -> None:
     sys.meta_path.insert(0, _Finder())
+    sys.meta_path.append(_Library())
     after_import("ctypes.util", _adapt_libraries)
     after_import("mcp.server.transport_security", _adapt_mcp)
     if not os.path.islink("/dev/shm"):
@@ -67,3 +70,10 @@ class _Finder:
 
         loader.exec_module = execute_and_adapt
         return spec
+
+
+class _Library:
+    """It is asked after the path has been searched, so a function's own `meitner` wins."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [_LIBRARY]) if name == "meitner" else None

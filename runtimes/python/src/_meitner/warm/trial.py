@@ -21,7 +21,13 @@ _LOWEST_PRIORITY = 19
 # Each function has its own of these. The first three are beside each other in any cell.
 _TOP = os.path.dirname(os.environ.get("TMPDIR", "/tmp")).rstrip("/")
 _OWN_FOLDERS = (f"{_TOP}/tmp/", f"{_TOP}/secrets/", f"{_TOP}/configs/", "/dev/shm/")
-_OWN_VARIABLES = ("PWD", "MEITNER_CODE", "MEITNER_ENTRYPOINT")
+_OWN_VARIABLES = (
+    "PWD",
+    "MEITNER_CODE",
+    "MEITNER_ENTRYPOINT",
+    "MEITNER_LOCAL_URL",
+    "MEITNER_LOCAL_TOKEN",
+)
 # Reading it is how Django's modules begin to depend on a project's settings.
 _DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 _REMEMBERS = "remembers the working directory"
