@@ -58,6 +58,8 @@ for (const stream of [process.stdout, process.stderr]) {
 process.on("uncaughtException", onUncaught);
 process.on("unhandledRejection", onUnhandledRejection);
 explainSocketErrors();
+// For the module `meitner`.
+Object.defineProperty(globalThis, Symbol.for("meitner.currentCall"), { value: currentCall });
 // The module loader alone can fill the default ten frames, hiding the line of the function that is at fault.
 Error.stackTraceLimit = 20;
 
