@@ -33,6 +33,11 @@ function lacksEntryFile() {
   }
 }
 
+/** Above the project, compilers and bundlers find `meitner` after the project's own packages, and it is no part of the result. */
+function offerLibrary() {
+  fs.cpSync(path.join(__dirname, "../library"), "../node_modules", { recursive: true });
+}
+
 /** The time by the clock that stamps files, which lags behind `Date.now()`. */
 function fileTime() {
   const marker = path.join(os.tmpdir(), "build-started");
@@ -51,6 +56,7 @@ function build() {
   // Scripts may use development tools, a compiler for instance.
   const runsScripts = needsBuilding() || INSTALL_SCRIPTS.some((name) => scripts?.[name]);
   const withDevelopment = runsScripts || (INTERFACE === "server" && mayStartWithDevelopment());
+  if (runsScripts) offerLibrary();
   manager.install(withDevelopment);
   // An install script may have built a handler by now.
   const builtSince = needsBuilding() ? fileTime() : undefined;

@@ -40,4 +40,7 @@ if (main) {
   if (process.env.MEITNER_DEBUG_PORT && !LAUNCHER.test(main)) require("../debug/index.js").startDebugging();
   const hasOwnLoader = OWN_LOADER.test([...process.execArgv, process.env.NODE_OPTIONS].join(" "));
   if (!main.includes("/node_modules/") && !hasOwnLoader) prepare(main);
+  else if (!main.includes("/node_modules/")) require("../load/loaders.js").prepareLibraryImports(process.cwd(), "");
+} else if (isMainThread && process.execArgv.some((option) => /["']meitner["'/]/.test(option))) {
+  require("../load/loaders.js").prepareLibraryImports(process.cwd(), process.execArgv.join(" "));
 }

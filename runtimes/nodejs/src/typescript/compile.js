@@ -11,7 +11,7 @@ const { optionsFor } = require("./config.js");
 /** The compiler is a process of its own, whose memory is given back once it has had nothing to do for this long. */
 const IDLE_MS = 1000;
 /** An `import()` of a package, which may be one that cannot be required. */
-const IMPORTS_PACKAGE = /\bimport\(\s*["'][^.]/;
+const IMPORTS_PACKAGE = /\bimport\(\s*["'](?!\.|meitner["'/])/;
 
 /** @type {any} */
 let esbuild;
