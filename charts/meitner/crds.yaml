@@ -298,6 +298,94 @@ spec:
                     description: How long after it was accepted a call may still be tried. Default `6h`.
                     nullable: true
                     type: string
+                  onFailure:
+                    description: For a call that has become a dead letter.
+                    nullable: true
+                    properties:
+                      function:
+                        description: The function that a trigger calls, always in the trigger's own namespace.
+                        nullable: true
+                        properties:
+                          alias:
+                            description: A FunctionAlias of the function, instead of its latest code.
+                            nullable: true
+                            type: string
+                          functionweights:
+                            additionalProperties:
+                              format: int64
+                              type: integer
+                            nullable: true
+                            type: object
+                          name:
+                            type: string
+                          type:
+                            description: "`name` or `function-weights`."
+                            type: string
+                          version:
+                            description: Or one of its FunctionVersions.
+                            nullable: true
+                            type: string
+                        required:
+                        - type
+                        - name
+                        type: object
+                      topic:
+                        nullable: true
+                        properties:
+                          messageQueueType:
+                            description: "`statestore`, the default."
+                            nullable: true
+                            type: string
+                          topic:
+                            type: string
+                        required:
+                        - topic
+                        type: object
+                    type: object
+                  onSuccess:
+                    description: What is told how a call has ended. It has one of its two fields.
+                    nullable: true
+                    properties:
+                      function:
+                        description: The function that a trigger calls, always in the trigger's own namespace.
+                        nullable: true
+                        properties:
+                          alias:
+                            description: A FunctionAlias of the function, instead of its latest code.
+                            nullable: true
+                            type: string
+                          functionweights:
+                            additionalProperties:
+                              format: int64
+                              type: integer
+                            nullable: true
+                            type: object
+                          name:
+                            type: string
+                          type:
+                            description: "`name` or `function-weights`."
+                            type: string
+                          version:
+                            description: Or one of its FunctionVersions.
+                            nullable: true
+                            type: string
+                        required:
+                        - type
+                        - name
+                        type: object
+                      topic:
+                        nullable: true
+                        properties:
+                          messageQueueType:
+                            description: "`statestore`, the default."
+                            nullable: true
+                            type: string
+                          topic:
+                            type: string
+                        required:
+                        - topic
+                        type: object
+                    type: object
                   retry:
                     nullable: true
                     properties:
@@ -317,7 +405,7 @@ spec:
                     type: object
                 type: object
               onceOnly:
-                description: Use a new instance for each call.
+                description: Use a new instance, with new files, for each call.
                 nullable: true
                 type: boolean
               package:
@@ -372,6 +460,65 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              state:
+                nullable: true
+                properties:
+                  backend:
+                    description: Has no effect.
+                    nullable: true
+                    type: string
+                  defaultTTL:
+                    description: "For writes that give none. Default: keys stay."
+                    nullable: true
+                    type: string
+                  keyspace:
+                    description: "Functions that give the same name share their keys. Default: the function's name."
+                    nullable: true
+                    type: string
+                  maxKeys:
+                    description: 0 leaves only the tenant's quota.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxValueBytes:
+                    description: 0 means 262,144.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  sticky:
+                    description: "Has no effect: every instance sees the same keys."
+                    nullable: true
+                    properties:
+                      name:
+                        nullable: true
+                        type: string
+                      source:
+                        nullable: true
+                        type: string
+                    type: object
+                type: object
+              tool:
+                description: Makes it a tool for agents.
+                nullable: true
+                properties:
+                  alias:
+                    description: An alias whose version is called.
+                    nullable: true
+                    type: string
+                  description:
+                    default: ""
+                    description: What the tool does, for the model that chooses it.
+                    type: string
+                  inputSchema:
+                    description: "A JSON Schema of its arguments. Default: any object."
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  toolName:
+                    description: "Default: the function's name."
+                    nullable: true
+                    type: string
+                type: object
             required:
             - environment
             - package
@@ -659,6 +806,94 @@ spec:
                         description: How long after it was accepted a call may still be tried. Default `6h`.
                         nullable: true
                         type: string
+                      onFailure:
+                        description: For a call that has become a dead letter.
+                        nullable: true
+                        properties:
+                          function:
+                            description: The function that a trigger calls, always in the trigger's own namespace.
+                            nullable: true
+                            properties:
+                              alias:
+                                description: A FunctionAlias of the function, instead of its latest code.
+                                nullable: true
+                                type: string
+                              functionweights:
+                                additionalProperties:
+                                  format: int64
+                                  type: integer
+                                nullable: true
+                                type: object
+                              name:
+                                type: string
+                              type:
+                                description: "`name` or `function-weights`."
+                                type: string
+                              version:
+                                description: Or one of its FunctionVersions.
+                                nullable: true
+                                type: string
+                            required:
+                            - type
+                            - name
+                            type: object
+                          topic:
+                            nullable: true
+                            properties:
+                              messageQueueType:
+                                description: "`statestore`, the default."
+                                nullable: true
+                                type: string
+                              topic:
+                                type: string
+                            required:
+                            - topic
+                            type: object
+                        type: object
+                      onSuccess:
+                        description: What is told how a call has ended. It has one of its two fields.
+                        nullable: true
+                        properties:
+                          function:
+                            description: The function that a trigger calls, always in the trigger's own namespace.
+                            nullable: true
+                            properties:
+                              alias:
+                                description: A FunctionAlias of the function, instead of its latest code.
+                                nullable: true
+                                type: string
+                              functionweights:
+                                additionalProperties:
+                                  format: int64
+                                  type: integer
+                                nullable: true
+                                type: object
+                              name:
+                                type: string
+                              type:
+                                description: "`name` or `function-weights`."
+                                type: string
+                              version:
+                                description: Or one of its FunctionVersions.
+                                nullable: true
+                                type: string
+                            required:
+                            - type
+                            - name
+                            type: object
+                          topic:
+                            nullable: true
+                            properties:
+                              messageQueueType:
+                                description: "`statestore`, the default."
+                                nullable: true
+                                type: string
+                              topic:
+                                type: string
+                            required:
+                            - topic
+                            type: object
+                        type: object
                       retry:
                         nullable: true
                         properties:
@@ -678,7 +913,7 @@ spec:
                         type: object
                     type: object
                   onceOnly:
-                    description: Use a new instance for each call.
+                    description: Use a new instance, with new files, for each call.
                     nullable: true
                     type: boolean
                   package:
@@ -733,6 +968,65 @@ spec:
                       type: object
                     nullable: true
                     type: array
+                  state:
+                    nullable: true
+                    properties:
+                      backend:
+                        description: Has no effect.
+                        nullable: true
+                        type: string
+                      defaultTTL:
+                        description: "For writes that give none. Default: keys stay."
+                        nullable: true
+                        type: string
+                      keyspace:
+                        description: "Functions that give the same name share their keys. Default: the function's name."
+                        nullable: true
+                        type: string
+                      maxKeys:
+                        description: 0 leaves only the tenant's quota.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      maxValueBytes:
+                        description: 0 means 262,144.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      sticky:
+                        description: "Has no effect: every instance sees the same keys."
+                        nullable: true
+                        properties:
+                          name:
+                            nullable: true
+                            type: string
+                          source:
+                            nullable: true
+                            type: string
+                        type: object
+                    type: object
+                  tool:
+                    description: Makes it a tool for agents.
+                    nullable: true
+                    properties:
+                      alias:
+                        description: An alias whose version is called.
+                        nullable: true
+                        type: string
+                      description:
+                        default: ""
+                        description: What the tool does, for the model that chooses it.
+                        type: string
+                      inputSchema:
+                        description: "A JSON Schema of its arguments. Default: any object."
+                        nullable: true
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      toolName:
+                        description: "Default: the function's name."
+                        nullable: true
+                        type: string
+                    type: object
                 required:
                 - environment
                 - package

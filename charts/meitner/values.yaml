@@ -292,6 +292,8 @@ tenants:
   resolvers: [169.254.20.10]
   # Private networks that the egress policy leaves open and packages may come from, such as 10.1.0.0/16.
   allowedNetworks: []
+  # The StorageClass of the volumes that tenants make through the API. Empty takes the cluster's default one.
+  volumeClass: ""
   quota:
     functions: 20
     packages: 40
@@ -302,6 +304,8 @@ tenants:
     otherObjects: 50
     storage: 1Gi
     logs: 16Mi
+    state: 256Mi
+    volumes: 2Gi
     pods: 30
     requests: {cpu: "1", memory: 2Gi}
     limits: {cpu: "12", memory: 6Gi}

@@ -64,6 +64,8 @@ QUOTA_TOKENS: {{ .tokens | toJson }}
 QUOTA_OTHER_OBJECTS: {{ .otherObjects | toJson }}
 QUOTA_STORAGE: {{ .storage | toJson }}
 QUOTA_LOGS: {{ .logs | default "16Mi" | toJson }}
+QUOTA_STATE: {{ .state | default "256Mi" | toJson }}
+QUOTA_VOLUMES: {{ dig "volumes" "2Gi" . | toJson }}
 QUOTA_PODS: {{ .pods | toJson }}
 QUOTA_REQ_CPU: {{ .requests.cpu | toJson }}
 QUOTA_REQ_MEM: {{ .requests.memory | toJson }}

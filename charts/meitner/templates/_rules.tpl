@@ -103,7 +103,7 @@
   verbs: [get]
 # Whoever can make a pod can read these anyway.
 - apiGroups: [""]
-  resources: [configmaps]
+  resources: [configmaps, persistentvolumeclaims]
   verbs: [get]
 - apiGroups: [""]
   resources: [secrets]
@@ -142,7 +142,7 @@
   resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
   verbs: [get, list, create, update, delete]
 - apiGroups: [""]
-  resources: [secrets, configmaps]
+  resources: [secrets, configmaps, persistentvolumeclaims]
   verbs: [get, list, create, update, delete]
 # For the operator to delete the tenant. A RoleBinding grants it for its own namespace alone.
 - apiGroups: [""]
@@ -155,6 +155,10 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get]
+# Those with the platform's label are the tenant's volumes.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list]
 # For the operator to delete the tenant.
 - apiGroups: [fission.io]
   resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]

@@ -54,6 +54,7 @@
 {{- $webhookPort := dig "webhook" "port" 10250 .Values.AsMap | int }}
 {{- $env := merge $storage (include "meitner.codeEnv" . | fromYaml) (include "meitner.quotaEnv" . | fromYaml) (include "meitner.callsEnv" . | fromYaml) (dict
   "MEITNER_LANGUAGE_VERSIONS" $versions
+  "MEITNER_VOLUME_CLASS" (dig "tenants" "volumeClass" "" .Values.AsMap)
   "MEITNER_WEBHOOK_PORT" $webhookPort
   "MEITNER_DATA_DIR" "/var/lib/meitner"
   "MEITNER_TEMPORARY_DATA" (not $hasVolume)

@@ -97,6 +97,7 @@ impl Code {
         let program = match revision.native {
             Some(Native::Server { .. }) => Program::Native(Native::SERVER_COMMAND),
             Some(Native::Site) => Program::Native(Native::SITE_COMMAND),
+            Some(Native::Release { .. }) => Program::Native(Native::RELEASE_COMMAND),
             None if variables::need_a_fresh_process(&env, &config.launch) => Program::FreshRuntime,
             None => Program::Runtime,
         };
@@ -138,7 +139,7 @@ pub fn write(
     let folder = on_disk.join(CODE);
     fs::create_dir_all(&folder)?;
     if is_zip(code) {
-        let hint = root_hint(&revision.entrypoint, revision.native.as_ref().and_then(Native::command_line));
+        let hint = root_hint(&revision.entrypoint, revision.native.as_ref().and_then(Native::server_command));
         let root = if layer.is_some() { Root::At("") } else { Root::For(hint) };
         Bundle::open(code, root, room_bytes)?.unpack(&folder)?;
         fs::create_dir(on_disk.join(CACHE))?;

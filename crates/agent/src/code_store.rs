@@ -1,6 +1,6 @@
 //! The code that a cell has on its disk: that of its pools, their layers, and what is on the shelf.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
@@ -31,6 +31,8 @@ pub struct CodeStore {
     layers: Layers,
     shelf: Shelf,
     pools: HashMap<PoolId, Placed>,
+    /// Those whose code must not go on the shelf.
+    disowned: HashSet<PoolId>,
 }
 
 /// A pool's code, in its family's folder.
@@ -54,7 +56,7 @@ impl CodeStore {
         let mut layers = Layers::new(&config.code_dir);
         let shelf = Shelf::open(&config.code_dir, &mut layers);
         let families = Families::new(&config.code_dir, scratch_dir);
-        Self { config, console, families, layers, shelf, pools: HashMap::new() }
+        Self { config, console, families, layers, shelf, pools: HashMap::new(), disowned: HashSet::new() }
     }
 
     /// From the shelf, or else from the console. `env` is all the function's variables.
@@ -70,7 +72,12 @@ impl CodeStore {
         Ok(placed)
     }
 
+    pub fn disown(&mut self, pool: PoolId) {
+        self.disowned.insert(pool);
+    }
+
     pub fn discard(&mut self, pool: PoolId) {
+        self.disowned.remove(&pool);
         if let Some(Placed { folders, .. }) = &self.pools.remove(&pool) {
             files::remove_now(&folders.in_memory);
             files::remove(folders.on_disk.clone());
@@ -84,7 +91,9 @@ impl CodeStore {
     /// The pool must have no instances. What cannot be shelved is downloaded again.
     pub fn shelve(&mut self, pool: PoolId) {
         if let Some(Placed { family, folders, record }) = self.pools.get(&pool) {
-            let _ = self.shelf.put(record.clone(), &folders.on_disk, family.layer.clone());
+            if !self.disowned.contains(&pool) {
+                let _ = self.shelf.put(record.clone(), &folders.on_disk, family.layer.clone());
+            }
             files::remove_now(&folders.in_memory);
             files::remove_now(&folders.on_disk);
             self.pools.remove(&pool);

@@ -1,22 +1,23 @@
 //! The agent's client of the console's internal API.
 
+mod transport;
+
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures::stream::{BoxStream, Fuse, StreamExt};
-use http::header::{AUTHORIZATION, HOST};
+use futures::stream::BoxStream;
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full};
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper_util::rt::TokioIo;
+use http_body_util::Either;
+use hyper::body::Incoming;
 use meitner_tasks::Backoff;
 use meitner_wire::{Failure, FailureKind, Stream};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
+use transport::{Multiplexed, Transport, absolute, authorized, whole};
 
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(45);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,10 +28,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// Connections, each made or accepted when it is asked for.
 pub type Connections = BoxStream<'static, io::Result<Box<dyn Stream>>>;
 
-/// Its clones take turns on one connection.
+/// Its clones share one connection.
 #[derive(Clone)]
 pub struct ConsoleClient {
     transport: Arc<Mutex<Transport>>,
+    /// That connection, once it has been upgraded. It is then used without taking turns.
+    multiplexed: Arc<parking_lot::Mutex<Option<Multiplexed>>>,
     is_lost: Arc<AtomicBool>,
 }
 
@@ -47,15 +50,11 @@ struct ErrorMessage {
     error: String,
 }
 
-struct Transport {
-    connections: Fuse<Connections>,
-    open: Option<SendRequest<Full<Bytes>>>,
-}
-
 impl ConsoleClient {
     pub fn new(connections: Connections) -> Self {
         Self {
-            transport: Arc::new(Mutex::new(Transport { connections: connections.fuse(), open: None })),
+            transport: Arc::new(Mutex::new(Transport::new(connections))),
+            multiplexed: Arc::default(),
             is_lost: Arc::default(),
         }
     }
@@ -100,13 +99,65 @@ impl ConsoleClient {
         }
     }
 
+    /// Sends a function's request on. It waits for a console that is restarting, and sends nothing twice.
+    pub(crate) async fn pass_on(&self, request: Request<Incoming>, token: &str) -> io::Result<Response<Incoming>> {
+        let mut request = absolute(request.map(Either::Right))?;
+        let deadline = Instant::now() + TOTAL_TIMEOUT;
+        let mut backoff = None;
+        loop {
+            let cause = match self.upgraded(token).await {
+                Ok(mut sender) => match sender.try_send_request(request).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(mut error) => {
+                        let unsent = error.take_message();
+                        let cause = io::Error::other(error.into_error());
+                        let Some(unsent) = unsent else { return Err(cause) };
+                        request = unsent;
+                        cause
+                    }
+                },
+                Err(error) => error,
+            };
+            if self.is_lost() || Instant::now() >= deadline {
+                return Err(cause);
+            }
+            backoff.get_or_insert_with(|| Backoff::between(FIRST_PAUSE, LONGEST_PAUSE)).wait().await;
+        }
+    }
+
+    fn multiplexed(&self) -> Option<Multiplexed> {
+        self.multiplexed.lock().clone().filter(|sender| !sender.is_closed())
+    }
+
+    async fn upgraded(&self, token: &str) -> io::Result<Multiplexed> {
+        if let Some(sender) = self.multiplexed() {
+            return Ok(sender);
+        }
+        // Boxed, to keep the future of every request small.
+        Box::pin(async {
+            let mut transport = self.transport.lock().await;
+            if let Some(sender) = self.multiplexed() {
+                return Ok(sender);
+            }
+            let upgraded = timeout(ATTEMPT_TIMEOUT, transport.upgrade(token)).await;
+            self.is_lost.store(transport.is_used_up(), Ordering::Relaxed);
+            Ok(self.multiplexed.lock().insert(upgraded??).clone())
+        })
+        .await
+    }
+
     async fn request(&self, method: Method, path: &str, token: &str, body: Bytes) -> io::Result<Response<Bytes>> {
-        let request = Request::builder().method(method).uri(path).header(HOST, "console");
-        let request = request.header(AUTHORIZATION, format!("Bearer {token}")).body(Full::new(body));
+        let request = authorized(method, path, token, body)?;
         let mut transport = self.transport.lock().await;
-        let answer = timeout(ATTEMPT_TIMEOUT, transport.exchange(request.map_err(io::Error::other)?)).await;
-        self.is_lost.store(transport.connections.is_done(), Ordering::Relaxed);
-        answer?
+        let Some(mut sender) = self.multiplexed() else {
+            let answer = timeout(ATTEMPT_TIMEOUT, transport.exchange(request)).await;
+            self.is_lost.store(transport.is_used_up(), Ordering::Relaxed);
+            return answer?;
+        };
+        drop(transport);
+        let request = absolute(request.map(Either::Left))?;
+        timeout(ATTEMPT_TIMEOUT, async { whole(sender.send_request(request).await.map_err(io::Error::other)?).await })
+            .await?
     }
 }
 
@@ -114,24 +165,5 @@ fn error_message(answer: &Response<Bytes>) -> String {
     match serde_json::from_slice(answer.body()) {
         Ok(ErrorMessage { error }) => error,
         Err(_) => answer.status().as_str().to_owned(),
-    }
-}
-
-impl Transport {
-    async fn exchange(&mut self, request: Request<Full<Bytes>>) -> io::Result<Response<Bytes>> {
-        let mut sender = match self.open.take() {
-            Some(sender) => sender,
-            None => {
-                let stream = self.connections.next().await.ok_or(io::ErrorKind::NotConnected)??;
-                let (sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-                tokio::spawn(connection);
-                sender
-            }
-        };
-        sender.ready().await.map_err(io::Error::other)?;
-        let (head, body) = sender.send_request(request).await.map_err(io::Error::other)?.into_parts();
-        let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
-        self.open = Some(sender);
-        Ok(Response::from_parts(head, body))
     }
 }

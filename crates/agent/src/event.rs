@@ -1,8 +1,9 @@
 //! All that can happen to a cell.
 
+use bytes::Bytes;
 use meitner_wire::{Failure, Frame, Outbox};
 use rustix::process::Pid;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use crate::code::Code;
 
@@ -36,5 +37,12 @@ pub enum Event {
     Fetched(PoolId, Result<Code, Failure>),
     /// One of its Secrets or ConfigMaps has changed.
     Outdated(PoolId),
+    /// Asks for the heads of the calls that an instance is running, or else any instance of the pool.
+    WhichCalls {
+        pool: PoolId,
+        instance: Option<InstanceId>,
+        answer: oneshot::Sender<Vec<Bytes>>,
+    },
+    VolumeFull,
     Retire,
 }

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::code::Code;
 use crate::code_store::{CodeStore, Placed};
+use crate::door::Grants;
 use crate::event::{Event, Events, PoolId};
 use crate::homes::MOUNTS;
 use crate::mounts::{Mounts, Named};
@@ -21,6 +22,7 @@ const REFRESH_INTERVAL: Duration = Duration::from_secs(4);
 enum FetchCommand {
     Fetch(PoolId, Box<Revision>),
     Discard(PoolId),
+    Disown(PoolId),
     /// With the UID of a function.
     Forget(String),
 }
@@ -33,16 +35,22 @@ struct FetchWorker {
     mounts: Mounts,
     /// `None` for a job and a sidecar.
     store: Option<CodeStore>,
+    grants: Option<Grants>,
 }
 
 impl Fetcher {
     /// The task ends once the fetcher has been dropped, and the code is on the shelf.
-    pub fn start(config: &AgentConfig, console: ConsoleClient, events: Events) -> (Self, JoinHandle<()>) {
+    pub fn start(
+        config: &AgentConfig,
+        console: ConsoleClient,
+        grants: Option<Grants>,
+        events: Events,
+    ) -> (Self, JoinHandle<()>) {
         let (commands, received) = mpsc::unbounded_channel();
         let config = Arc::new(config.clone());
         let scratch_dir = config.separation.as_ref().map(|separation| &separation.scratch_dir);
         let store = scratch_dir.map(|scratch_dir| CodeStore::open(config.clone(), scratch_dir, console.clone()));
-        let worker = FetchWorker { config, console, mounts: Mounts::default(), store };
+        let worker = FetchWorker { config, console, mounts: Mounts::default(), store, grants };
         (Self(commands), meitner_tasks::spawn_essential("fetcher", worker.run(received, events)))
     }
 
@@ -53,6 +61,10 @@ impl Fetcher {
 
     pub fn discard(&self, pool: PoolId) {
         let _ = self.0.send(FetchCommand::Discard(pool));
+    }
+
+    pub fn disown(&self, pool: PoolId) {
+        let _ = self.0.send(FetchCommand::Disown(pool));
     }
 
     pub fn forget(&self, function_uid: &str) {
@@ -93,7 +105,13 @@ impl FetchWorker {
                 let code = self.fetch(pool, *revision).await;
                 let _ = events.send(Event::Fetched(pool, code));
             }
+            FetchCommand::Disown(pool) => {
+                if let Some(store) = &mut self.store {
+                    store.disown(pool);
+                }
+            }
             FetchCommand::Discard(pool) => {
+                self.grants.as_ref().inspect(|grants| grants.revoke(pool));
                 self.mounts.remove(pool);
                 if let Some(store) = &mut self.store {
                     store.discard(pool);
@@ -109,15 +127,21 @@ impl FetchWorker {
 
     /// For a pool that has fetched before, only the secrets come anew.
     async fn fetch(&mut self, pool: PoolId, revision: Revision) -> Result<Code, Failure> {
+        let config = self.config.clone();
+        let namespace = &config.identity.namespace;
+        let no_token = |error| FailureKind::Unavailable.because(format!("cannot make its token: {error}"));
+        if let Some((grants, sidecar)) = self.grants.as_ref().zip(config.sidecar.as_ref()) {
+            let folder = sidecar.version.map(|_| config.code_dir.as_path());
+            grants.issue_to_pod(pool, &revision, namespace, folder).map_err(no_token)?;
+        }
         if revision.package.is_empty() {
             return Ok(Code::default());
         }
-        let config = self.config.clone();
         let named = Named::fetch(&self.console, &config, &revision).await?;
         let mut env = named.variables(&revision)?;
         env.extend(revision.env.clone());
         if let Some(sidecar) = &config.sidecar {
-            self.mounts.add(&config.identity.namespace, &config.mounts_dir, pool, named)?;
+            self.mounts.add(namespace, &config.mounts_dir, pool, named)?;
             return Ok(Code { env, ..self.fetch_for_image(sidecar.clone(), revision).await? });
         }
         let store =
@@ -125,8 +149,14 @@ impl FetchWorker {
         self.mounts.remove(pool);
         store.shelve(pool);
         let Placed { family, folders, record } = store.place(pool, &revision, env).await?;
-        self.mounts.add(&config.identity.namespace, &folders.in_memory.join(MOUNTS), pool, named)?;
-        Code::new(&config, &revision, family, folders, record.is_zip, record.usage)
+        let mounts = folders.in_memory.join(MOUNTS);
+        self.mounts.add(namespace, &mounts, pool, named)?;
+        let mut code = Code::new(&config, &revision, family, folders, record.is_zip, record.usage)?;
+        // Only now, because a warm process gets the variables that its family has in common.
+        if let Some(grants) = &self.grants {
+            code.env.extend(grants.issue(pool, &revision, namespace, &mounts).map_err(no_token)?);
+        }
+        Ok(code)
     }
 
     /// An image gets its code in one piece.

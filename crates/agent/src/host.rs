@@ -15,6 +15,7 @@ use crate::homes::{Home, Homes};
 use crate::log::Author;
 use crate::memory::Measure;
 use crate::process_table::Scan;
+use crate::volume::Volume;
 
 /// A flavour of a runtime, such as Python with Flask loaded. `None` is the default one.
 pub type Variant = Option<String>;
@@ -43,12 +44,16 @@ pub trait Host {
     /// Is answered by `Event::Fetched`. A pool with no instances may ask again, to have its secrets renewed.
     fn fetch_code(&self, pool: PoolId, revision: &Revision);
     fn discard_code(&self, pool: PoolId);
+    /// No later cell may get this pool's code, because a call may have changed it.
+    fn disown_code(&self, pool: PoolId);
     /// Discards what an earlier cell has left of a function.
     fn forget_code(&self, function_uid: &str);
 
     fn start_method(&self) -> Start;
     /// `None` where there are no functions to keep apart.
     fn homes(&self) -> Option<&Homes>;
+    /// `None` unless the cell's one function has one.
+    fn volume(&self) -> Option<&Volume>;
     fn start_process(&mut self, spec: ProcessSpec<'_, Self::Process>) -> io::Result<Self::Process>;
     /// Takes charge of a process that a zygote has forked, once it has given its id and before it gets any code.
     fn adopt(&self, process: &mut Self::Process, id: InstanceId, pid: Pid);
@@ -59,6 +64,8 @@ pub trait Host {
 
     /// Whether the process is waiting for something other than a CPU.
     fn is_asleep(&self, pid: Pid) -> bool;
+    /// Whether none of its threads can run any more, after a [`Self::pause`].
+    fn is_stopped(&self, pid: Pid) -> bool;
     /// The processor time of its main thread.
     fn time_computed(&self, pid: Pid) -> Option<Duration>;
     /// Finds each instance's processes, and kills those of the instances up to `last_id` that are gone.

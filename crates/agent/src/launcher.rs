@@ -22,7 +22,8 @@ use crate::homes::{self, CODE, Home, Homes};
 use crate::host::{Origin, Process, ProcessSpec, Variant};
 use crate::log::{Author, Log};
 use crate::output::Output;
-use crate::process;
+use crate::volume::{self, Volume};
+use crate::{door, process};
 
 /// The argument of `main` for a warm process.
 const WARM_VARIANT: &str = "warm";
@@ -30,6 +31,7 @@ const WARM_VARIANT: &str = "warm";
 pub struct Launcher {
     launch: Launch,
     homes: Option<Homes>,
+    volume: Option<Volume>,
     zygotes: HashMap<Variant, UnixStream>,
     events: Events,
     log: Arc<Log>,
@@ -101,9 +103,18 @@ impl Drop for ChildProcess {
 }
 
 impl Launcher {
-    pub fn new(config: &AgentConfig, events: Events, log: Arc<Log>) -> io::Result<Self> {
-        let homes = config.separation.clone().map(|separation| Homes::new(config, separation)).transpose()?;
-        Ok(Self { launch: config.launch.clone(), homes, zygotes: HashMap::new(), events, log })
+    pub fn new(config: &AgentConfig, volume: Option<Volume>, events: Events, log: Arc<Log>) -> io::Result<Self> {
+        let homes =
+            config.separation.clone().map(|separation| Homes::new(config, separation, volume.as_ref())).transpose()?;
+        let mut launch = config.launch.clone();
+        if let Some(volume) = &volume {
+            launch.env.insert(volume::VARIABLE.into(), volume.folder.files().display().to_string());
+        }
+        Ok(Self { launch, homes, volume, zygotes: HashMap::new(), events, log })
+    }
+
+    pub fn volume(&self) -> Option<&Volume> {
+        self.volume.as_ref()
     }
 
     pub fn method(&self) -> Start {
@@ -120,7 +131,7 @@ impl Launcher {
         let (socket, output, child_ends) = self.make_channels()?;
         let mut control = None;
         let pid = match origin {
-            Origin::Runtime(variant) => match self.command_for(variant, code, home) {
+            Origin::Runtime(variant) => match self.command_for(id, variant, code, home) {
                 Some((command, socket_fd)) => Some(self.spawn(command, child_ends, socket_fd, home, Some(tag))?),
                 None => self.fork(variant, &child_ends, home).map(|()| None)?,
             },
@@ -153,7 +164,13 @@ impl Launcher {
     }
 
     /// The command that starts an instance, and the descriptor on which that expects its socket. `None` for a fork.
-    fn command_for(&self, variant: &Variant, code: Option<&Code>, home: Option<&Home>) -> Option<(Command, i32)> {
+    fn command_for(
+        &self,
+        id: InstanceId,
+        variant: &Variant,
+        code: Option<&Code>,
+        home: Option<&Home>,
+    ) -> Option<(Command, i32)> {
         let launch = &self.launch;
         let Some(code) = code.filter(|code| code.program != Program::Runtime || launch.start == Start::Compiled) else {
             return (launch.start != Start::Forked).then(|| (self.runtime_command(variant, home), launch.socket_fd));
@@ -180,7 +197,7 @@ impl Launcher {
         if launch.start == Start::Forked {
             command.env("MEITNER_INSTANCE", "1");
         }
-        command.envs(&code.env).current_dir(code.folders.on_disk.join(CODE));
+        command.envs(door::for_instance(&code.env, id)).current_dir(code.folders.on_disk.join(CODE));
         Some((command, launch.socket_fd))
     }
 
@@ -230,7 +247,13 @@ impl Launcher {
     ) -> io::Result<Pid> {
         command.process_group(0).stdin(Stdio::null()).stdout(ends.stdout).stderr(ends.stderr);
         let ruleset = home.and_then(Home::ruleset).map(|ruleset| ruleset.as_raw_fd());
+        // Without Landlock, nothing else keeps a full volume from growing.
+        let max_file_bytes =
+            self.volume().map(|volume| if volume.is_full && !homes::has_landlock() { 0 } else { volume.bytes });
         let restrict = move || {
+            if let Some(bytes) = max_file_bytes {
+                process::limit_file_size(bytes)?;
+            }
             if let Some(tag) = tag {
                 rustix::process::setrlimit(Resource::Rss, tag)?;
             }

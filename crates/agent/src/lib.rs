@@ -1,4 +1,5 @@
-//! The agent runs the instances of one cell: admission, queueing, scaling, deadlines, reaping and output.
+//! The agent runs the instances of one cell: admission, queueing, scaling, deadlines, reaping and output. It also
+//! keeps the door, and the volume.
 //!
 //! It must not know which functions exist, because each call carries its function's revision; nor of other cells; nor
 //! whether its own cell is a sandbox or a pod.
@@ -11,6 +12,7 @@ mod cell;
 mod code;
 mod code_store;
 mod console;
+mod door;
 mod event;
 mod family;
 mod fetcher;
@@ -29,6 +31,7 @@ mod process_limit;
 mod process_table;
 mod shelf;
 mod variables;
+mod volume;
 
 use std::io;
 use std::sync::Arc;
@@ -45,6 +48,7 @@ pub use process_limit::is_at_process_limit;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
+use volume::Volume;
 
 /// How long a cell that is ending waits to hand in its last lines, and to shelve its code.
 const LAST_LINES_WAIT: Duration = Duration::from_secs(2);
@@ -58,7 +62,12 @@ pub async fn serve(config: AgentConfig, incoming: Connections, console: ConsoleC
     meitner_tasks::spawn_essential("links", links::accept(incoming, config.identity.key.clone(), events.clone()));
     let log = Log::new();
     let shipping = ship_logs(log.clone(), console.clone(), config.identity.package_token.clone());
-    let (host, fetching) = Linux::new(&config, console, events, log.clone())?;
+    let grants = door::open(&config, console.clone(), events.clone()).await?;
+    let volume = match &config.volume {
+        Some(mount) => Some(Volume::open(mount, &console, &config.identity.package_token, events.clone()).await?),
+        None => None,
+    };
+    let (host, fetching) = Linux::new(&config, console, grants, volume, events, log.clone())?;
 
     // The loop is a task, so that it takes its turn after those that feed it.
     let event_loop = tokio::spawn(Cell::new(CellSettings::from(config), host).run(received));

@@ -1,6 +1,7 @@
 //! The real [`Host`]: processes of this kernel, and code from the console.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use meitner_wire::{AgentConfig, Revision, Start};
 use rustix::process::Pid;
 use tokio::task::JoinHandle;
 
+use crate::door::Grants;
 use crate::event::{Events, InstanceId, PoolId};
 use crate::fetcher::Fetcher;
 use crate::homes::Homes;
@@ -17,6 +19,7 @@ use crate::launcher::{ChildProcess, Launcher};
 use crate::log::{Author, Log};
 use crate::memory::{self, CellMemory, Measure};
 use crate::process_table::{ProcessTable, Scan};
+use crate::volume::Volume;
 use crate::{ConsoleClient, process, process_limit};
 
 pub struct Linux {
@@ -25,6 +28,7 @@ pub struct Linux {
     memory: CellMemory,
     fetcher: Fetcher,
     log: Arc<Log>,
+    proc_dir: PathBuf,
 }
 
 impl Linux {
@@ -32,15 +36,18 @@ impl Linux {
     pub fn new(
         config: &AgentConfig,
         console: ConsoleClient,
+        grants: Option<Grants>,
+        volume: Option<Volume>,
         events: Events,
         log: Arc<Log>,
     ) -> io::Result<(Self, JoinHandle<()>)> {
-        let proc_dir = config.separation.as_ref().map_or("/proc".into(), |separation| separation.proc_dir.clone());
-        let launcher = Launcher::new(config, events.clone(), log.clone())?;
-        let processes = ProcessTable::new(proc_dir)?;
+        let proc_dir: PathBuf =
+            config.separation.as_ref().map_or("/proc".into(), |separation| separation.proc_dir.clone());
+        let launcher = Launcher::new(config, volume, events.clone(), log.clone())?;
+        let processes = ProcessTable::new(proc_dir.clone())?;
         let memory = CellMemory::new(config.memory_bytes, config.memory_cgroup.clone());
-        let (fetcher, fetching) = Fetcher::start(config, console, events);
-        Ok((Self { launcher, processes, memory, fetcher, log }, fetching))
+        let (fetcher, fetching) = Fetcher::start(config, console, grants, events);
+        Ok((Self { launcher, processes, memory, fetcher, log, proc_dir }, fetching))
     }
 }
 
@@ -55,6 +62,10 @@ impl Host for Linux {
         self.fetcher.discard(pool);
     }
 
+    fn disown_code(&self, pool: PoolId) {
+        self.fetcher.disown(pool);
+    }
+
     fn forget_code(&self, function_uid: &str) {
         self.fetcher.forget(function_uid);
     }
@@ -65,6 +76,10 @@ impl Host for Linux {
 
     fn homes(&self) -> Option<&Homes> {
         self.launcher.homes()
+    }
+
+    fn volume(&self) -> Option<&Volume> {
+        self.launcher.volume()
     }
 
     fn start_process(&mut self, spec: ProcessSpec<'_, ChildProcess>) -> io::Result<ChildProcess> {
@@ -95,6 +110,10 @@ impl Host for Linux {
 
     fn is_asleep(&self, pid: Pid) -> bool {
         process::is_asleep(pid)
+    }
+
+    fn is_stopped(&self, pid: Pid) -> bool {
+        process::is_stopped(&self.proc_dir, pid)
     }
 
     fn time_computed(&self, pid: Pid) -> Option<Duration> {

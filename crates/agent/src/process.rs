@@ -36,6 +36,14 @@ pub fn pause(pid: Pid, is_paused: bool) {
     let _ = process::kill_process(pid, if is_paused { Signal::STOP } else { Signal::CONT });
 }
 
+/// A write beyond the limit then fails, and does not end the process. It may run between `fork` and `exec`.
+#[expect(unsafe_code)]
+pub fn limit_file_size(bytes: u64) -> std::io::Result<()> {
+    // SAFETY: this installs no handler, and is safe in a signal handler and so after a fork.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    Ok(process::setrlimit(process::Resource::Fsize, process::Rlimit { current: Some(bytes), maximum: Some(bytes) })?)
+}
+
 /// If memory runs out faster than the agent notices, the kernel takes an instance and not the agent.
 pub fn prefer_as_oom_victim(pid: Pid) {
     let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
@@ -50,6 +58,15 @@ pub fn is_asleep(pid: Pid) -> bool {
     let Some(stat) = read(pid, "stat") else { return false };
     // The state is the first field after the name.
     stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S'))
+}
+
+/// Whether no thread of the process can run. One that has gone counts as stopped.
+pub fn is_stopped(proc_dir: &std::path::Path, pid: Pid) -> bool {
+    let mut threads = fs::read_dir(proc_dir.join(format!("{pid}/task"))).into_iter().flatten().flatten();
+    threads.all(|thread| {
+        Stat::from_file(thread.path().join("stat")).is_ok_and(|stat| "TtZX".contains(stat.state))
+            || !thread.path().exists()
+    })
 }
 
 /// The processor time of its main thread.

@@ -46,6 +46,9 @@ pub struct Reply {
     pub content: Content,
     /// Only the start of the body was kept.
     pub truncated: bool,
+    /// What the attempt is logged under, if not the call's own id: that of the call which it has come from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

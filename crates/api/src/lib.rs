@@ -10,6 +10,7 @@ pub mod domains;
 mod error;
 pub mod functions;
 pub mod invocations;
+pub mod keys;
 pub mod lint;
 pub mod logs;
 pub mod members;
@@ -19,7 +20,10 @@ pub mod schedules;
 pub mod secrets;
 pub mod session;
 pub mod tokens;
+pub mod tools;
+pub mod topics;
 pub mod usage;
+pub mod volumes;
 
 pub use error::{ErrorBody, ErrorCode};
 use serde::{Deserialize, Serialize};

@@ -19,6 +19,9 @@ pub struct ScheduleFields {
     pub subpath: Option<String>,
     /// An IANA name. Default UTC.
     pub timezone: Option<String>,
+    /// How often a tick that fails is tried again. Default 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
     /// An alias to call instead of the latest code. An empty one is none.
     pub alias: Option<String>,
     /// Or a version.
@@ -38,6 +41,8 @@ pub struct Schedule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
     pub timezone: String,
+    #[serde(default)]
+    pub retries: u32,
     pub next_run: Option<String>,
     pub last_run: Option<Run>,
     #[schema(value_type = Object)]
@@ -54,6 +59,16 @@ pub struct Run {
     /// Why the function gave none.
     pub error: Option<String>,
     pub duration_ms: Option<u32>,
+    /// The queued call by which it is tried again, for as long as that is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry: Option<Retry>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Retry {
+    pub id: String,
+    pub state: crate::invocations::InvocationState,
+    pub attempts: u32,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

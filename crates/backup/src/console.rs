@@ -11,6 +11,7 @@ use meitner_ledger::{Ledger, dump};
 use reqwest::{Body, Client, Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 
+use crate::volumes::VolumeId;
 use crate::{Error, Result};
 
 /// For an answer to go on, however large it is.
@@ -45,6 +46,14 @@ impl Console {
 
     pub async fn write(&self, file: &StoredFile, content: Bytes) -> Result<()> {
         send(self.request(Method::PUT, &format!("backup/files/{file}")).body(content)).await.map(drop)
+    }
+
+    pub async fn read_volume(&self, volume: &VolumeId) -> Result<Response> {
+        send(self.request(Method::GET, &format!("backup/volumes/{volume}"))).await
+    }
+
+    pub async fn write_volume(&self, volume: &VolumeId, content: tokio::fs::File) -> Result<()> {
+        send(self.request(Method::PUT, &format!("backup/volumes/{volume}")).body(content)).await.map(drop)
     }
 
     pub async fn copy_ledger_to(&self, copy: &Ledger) -> Result<()> {

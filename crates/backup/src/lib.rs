@@ -8,6 +8,7 @@ mod error;
 mod objects;
 mod restore;
 mod save;
+mod volumes;
 
 use std::path::PathBuf;
 
@@ -35,6 +36,9 @@ struct Manifest {
     objects: usize,
     /// The names of its archives.
     files: Vec<String>,
+    /// Those whose files it has.
+    #[serde(default)]
+    volumes: Vec<volumes::VolumeId>,
 }
 
 #[derive(Args)]
@@ -109,11 +113,12 @@ struct Counts {
     tenants: usize,
     objects: usize,
     files: usize,
+    volumes: usize,
 }
 
 impl std::fmt::Display for Counts {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { tenants, objects, files } = self;
-        write!(out, "the ledger, tenants ({tenants}), objects ({objects}) and archives ({files})")
+        let Self { tenants, objects, files, volumes } = self;
+        write!(out, "the ledger, tenants ({tenants}), objects ({objects}), archives ({files}) and volumes ({volumes})")
     }
 }

@@ -1,11 +1,12 @@
 //! Which of a cluster's objects a backup holds, and what it keeps of each.
 
 use meitner_resources::review::Rules;
-use meitner_resources::{ConfigMap, Kind, Object, Secret, annotations, labels};
+use meitner_resources::{ConfigMap, Kind, Object, Secret, VolumeClaim, annotations, labels};
 use serde_json::{Value, json};
 
 /// A new cluster gives an object all other metadata anew.
 const KEPT_METADATA: [&str; 4] = ["name", "namespace", "labels", "annotations"];
+const KEPT_OF_CLAIM: [&str; 3] = ["accessModes", "resources", "storageClassName"];
 /// What a cluster puts into every namespace.
 const OF_THE_CLUSTER: [&str; 2] = ["kube-root-ca.crt", "openshift-service-ca.crt"];
 /// These mean nothing in another cluster.
@@ -13,7 +14,7 @@ const LOCAL_SECRET_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "h
 
 /// The kinds that are in tenants' namespaces. What an object needs comes before it.
 pub fn kinds() -> impl Iterator<Item = Kind> {
-    [Secret::kind(), ConfigMap::kind()].into_iter().chain(Rules::all().map(|rules| rules.kind))
+    [Secret::kind(), ConfigMap::kind(), VolumeClaim::kind()].into_iter().chain(Rules::all().map(|rules| rules.kind))
 }
 
 /// An empty namespace means the whole cluster.
@@ -51,6 +52,9 @@ pub fn of_namespace(mut namespace: Value) -> Option<Value> {
 
 /// `None` for what a cluster or the platform makes by itself, and for the platform's own Secrets.
 pub fn of_tenant(kind: Kind, mut object: Value) -> Option<Value> {
+    if kind == VolumeClaim::kind() {
+        return of_volume(object);
+    }
     let is_fissions = kind.api_version.contains('/');
     let is_made_anew = object["metadata"]["labels"]["meitner.io/workload-of"].is_string()
         || OF_THE_CLUSTER.contains(&metadata(&object, "name"))
@@ -64,6 +68,22 @@ pub fn of_tenant(kind: Kind, mut object: Value) -> Option<Value> {
     object["apiVersion"] = kind.api_version.into();
     object["kind"] = kind.name.into();
     Some(object)
+}
+
+/// `None` for a claim that is no volume. What binds it to this cluster's storage is left out, and it is marked, so that
+/// no function gets it before it has its files again.
+fn of_volume(claim: Value) -> Option<Value> {
+    if is_being_deleted(&claim) || !claim["metadata"]["labels"][labels::VOLUME].is_string() {
+        return None;
+    }
+    let mut metadata = kept_metadata(&claim);
+    let mut notes = metadata["annotations"].as_object().cloned().unwrap_or_default();
+    notes.retain(|name, _| !name.contains("kubernetes.io/"));
+    notes.insert(annotations::RESTORING.into(), "true".into());
+    metadata["annotations"] = notes.into();
+    let mut spec = claim["spec"].as_object().cloned().unwrap_or_default();
+    spec.retain(|field, _| KEPT_OF_CLAIM.contains(&field.as_str()));
+    Some(json!({ "apiVersion": "v1", "kind": VolumeClaim::kind().name, "metadata": metadata, "spec": spec }))
 }
 
 fn kept_metadata(object: &Value) -> Value {

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use crate::console::Console;
 use crate::objects::{self, metadata};
+use crate::volumes::{self, VolumeId};
 use crate::{Counts, Error, FORMAT, MANIFEST_FILE, Manifest, OBJECTS_FILE, Result};
 
 const NAMESPACES: &str = "/api/v1/namespaces";
@@ -35,6 +36,9 @@ pub async fn restore(cluster: &Cluster, folder: &Path) -> Result<Counts> {
     if namespaces.len() + objects != manifest.objects {
         return Err(Error::Damaged(format!("{OBJECTS_FILE} lacks some objects")));
     }
+    if let Some(volume) = manifest.volumes.iter().find(|volume| !volume.is_in(folder)) {
+        return Err(Error::Damaged(format!("the volume {volume} is missing")));
+    }
 
     // The data comes before the tenants, so that each finds its own as soon as it is one.
     let console = Console::of(cluster).await?;
@@ -49,12 +53,18 @@ pub async fn restore(cluster: &Cluster, folder: &Path) -> Result<Counts> {
 
     let each_namespace = || stream::iter(&namespaces).map(Ok);
     each_namespace().try_for_each_concurrent(WRITES_AT_ONCE, |namespace| prepare_namespace(cluster, namespace)).await?;
-    let refused = create_objects(cluster, folder).await?;
+    let mut refused = create_objects(cluster, folder, &manifest.volumes).await?;
     each_namespace().try_for_each_concurrent(WRITES_AT_ONCE, |namespace| patch_namespace(cluster, namespace)).await?;
+    // Only a tenant can have the cell that fills a volume.
+    for volume in &manifest.volumes {
+        if let Err(error) = volume.restore(cluster, &console, folder).await {
+            refused.push(format!("the files of the volume {volume}: {error}"));
+        }
+    }
     if !refused.is_empty() {
         return Err(Error::ObjectsRefused(refused));
     }
-    Ok(Counts { tenants: namespaces.len(), objects, files: manifest.files.len() })
+    Ok(Counts { tenants: namespaces.len(), objects, files: manifest.files.len(), volumes: manifest.volumes.len() })
 }
 
 fn read_manifest(folder: &Path) -> Result<Manifest> {
@@ -123,8 +133,14 @@ async fn patch_namespace(cluster: &Cluster, namespace: &Value) -> Result<()> {
 }
 
 /// Those that exist are left as they are. Gives those that the cluster has refused, each with the reason.
-async fn create_objects(cluster: &Cluster, folder: &Path) -> Result<Vec<String>> {
-    let create = async |object: Value| {
+async fn create_objects(cluster: &Cluster, folder: &Path, saved_volumes: &[VolumeId]) -> Result<Vec<String>> {
+    let create = async |mut object: Value| {
+        match VolumeId::of(&object) {
+            Some(volume) if saved_volumes.contains(&volume) => volumes::fit_class(cluster, &mut object).await,
+            // An empty one would pass for the real one.
+            Some(volume) => return Ok(Some(format!("the volume {volume}: the backup lacks its files"))),
+            None => {}
+        }
         let Some(kind) = objects::kinds().find(|kind| object["kind"] == kind.name) else { return Ok(None) };
         let namespace = metadata(&object, "namespace");
         let name = metadata(&object, "name");

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use meitner_archives::Folder;
-use meitner_data_folder::{Draft, LEDGER_FILE};
+use meitner_data_folder::{BackupError, Draft, LEDGER_FILE};
 use meitner_kubernetes::Cluster;
 use meitner_ledger::Ledger;
 use meitner_resources::review::is_optional;
@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::console::Console;
 use crate::objects::{self, metadata};
+use crate::volumes::VolumeId;
 use crate::{Counts, Error, FORMAT, MANIFEST_FILE, Manifest, OBJECTS_FILE, Result};
 
 pub async fn save(cluster: &Cluster, target: &Path) -> Result<Counts> {
@@ -26,14 +27,24 @@ pub async fn save(cluster: &Cluster, target: &Path) -> Result<Counts> {
     let mut files = BTreeSet::new();
     save_new_files(&console, folder, &mut files).await?;
     let taken_at = jiff::Timestamp::now();
-    let (tenants, objects) = save_objects(cluster, &folder.join(OBJECTS_FILE)).await?;
+    let (tenants, objects, claims) = save_objects(cluster, &folder.join(OBJECTS_FILE)).await?;
     save_new_files(&console, folder, &mut files).await?;
 
     let ledger = Ledger::sqlite(&folder.join(LEDGER_FILE))?;
     console.copy_ledger_to(&ledger).await?;
     ledger.close().await?;
 
-    let counts = Counts { tenants, objects, files: files.len() };
+    // What one tenant has put in a volume must not cost the others their backup.
+    let (mut volumes, mut left_out) = (Vec::new(), Vec::new());
+    for volume in claims {
+        match volume.save(&console, folder).await {
+            Ok(()) => volumes.push(volume),
+            Err(error @ Error::File(..)) => return Err(error),
+            Err(error) => left_out.push(format!("{volume}: {error}")),
+        }
+    }
+
+    let counts = Counts { tenants, objects, files: files.len(), volumes: volumes.len() };
     let id = uuid::Uuid::new_v4().to_string();
     let release = env!("CARGO_PKG_VERSION").into();
     let manifest = Manifest {
@@ -43,6 +54,7 @@ pub async fn save(cluster: &Cluster, target: &Path) -> Result<Counts> {
         release,
         objects: tenants + objects,
         files: files.into_iter().collect(),
+        volumes,
     };
     let path = folder.join(MANIFEST_FILE);
     let write = || {
@@ -52,7 +64,7 @@ pub async fn save(cluster: &Cluster, target: &Path) -> Result<Counts> {
     };
     write().map_err(Error::at(&path))?;
     draft.finish()?;
-    Ok(counts)
+    if left_out.is_empty() { Ok(counts) } else { Err(BackupError::VolumesLeftOut(left_out).into()) }
 }
 
 async fn save_new_files(console: &Console, folder: &Path, saved: &mut BTreeSet<String>) -> Result<()> {
@@ -68,8 +80,8 @@ async fn save_new_files(console: &Console, folder: &Path, saved: &mut BTreeSet<S
     Ok(())
 }
 
-/// All kinds are read as they were at one moment. Gives the numbers of tenants and of their objects.
-async fn save_objects(cluster: &Cluster, path: &Path) -> Result<(usize, usize)> {
+/// All kinds are read as they were at one moment. Gives the numbers of tenants and of their objects, and the volumes.
+async fn save_objects(cluster: &Cluster, path: &Path) -> Result<(usize, usize, Vec<VolumeId>)> {
     let mut out =
         ObjectFile { writer: BufWriter::new(File::create(path).map_err(Error::at(path))?), count: 0, error: None };
     let mut tenants = HashSet::new();
@@ -80,11 +92,15 @@ async fn save_objects(cluster: &Cluster, path: &Path) -> Result<(usize, usize)> 
         }
     });
     let version = version.await.map_err(|error| Error::Cluster("list the namespaces".into(), error))?;
+    let mut volumes = Vec::new();
     for kind in objects::kinds() {
         let all = format!("{}?", objects::path_of(kind, ""));
         let listing = cluster.read_pages(&all, Some(&version), |page| {
             let of_tenants = page.into_iter().filter(|object| tenants.contains(metadata(object, "namespace")));
-            of_tenants.filter_map(|object| objects::of_tenant(kind, object)).for_each(|object| out.add(&object));
+            for object in of_tenants.filter_map(|object| objects::of_tenant(kind, object)) {
+                volumes.extend(VolumeId::of(&object));
+                out.add(&object);
+            }
         });
         match listing.await {
             Err(error) if !(error.is_not_found() && is_optional(kind)) => {
@@ -94,7 +110,7 @@ async fn save_objects(cluster: &Cluster, path: &Path) -> Result<(usize, usize)> 
         }
     }
     let count = out.finish().map_err(Error::at(path))?;
-    Ok((tenants.len(), count - tenants.len()))
+    Ok((tenants.len(), count - tenants.len(), volumes))
 }
 
 /// It has one object on each line.

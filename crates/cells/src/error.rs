@@ -34,6 +34,10 @@ pub enum CellError {
     NotInstalled(Language),
     #[error("its Environment asks for {language} {line:.20}, which the operator has not installed")]
     NoSuchVersion { language: Language, line: String },
+    #[error("its volume {0:.64} does not exist")]
+    NoVolume(String),
+    #[error("a host without namespaces cannot take a function's network away")]
+    NeedsNamespaces,
     #[error("its function is gone")]
     FunctionGone,
     /// What the tenant's objects ask for is too large, or not allowed.

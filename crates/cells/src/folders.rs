@@ -6,6 +6,8 @@ pub const HOMES_DIR: &str = "/meitner-scratch";
 /// For what is the agent's alone.
 pub const AGENT_DIR: &str = "/run/meitner";
 pub const CODE_DIR: &str = "/userfunc";
+/// The root of its function's volume.
+pub const VOLUME_DIR: &str = "/volume";
 pub const RUNTIME_DIR: &str = "/opt/meitner/runtime";
 pub const PACKAGES_DIR: &str = "/opt/meitner/packages";
 

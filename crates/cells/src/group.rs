@@ -41,7 +41,7 @@ pub enum GroupKind {
     ImageDeployment { environment: String, function: String, edition: String },
     /// The Deployment of a `container` function, whose image brings its code.
     Container { function: String, edition: String },
-    /// One cell, for one build or check.
+    /// One cell, for one job.
     Job { id: String, kind: JobKind },
 }
 
@@ -54,6 +54,8 @@ pub enum JobKind {
     ImageBuild { environment: String },
     /// A syntax check.
     Check { language: Language },
+    /// A copy of a volume, out or in.
+    Volume { name: String },
 }
 
 /// Short enough for a label, and the same in every role.
@@ -116,11 +118,12 @@ impl Group {
             | GroupKind::Job {
                 kind: JobKind::Build { environment, .. } | JobKind::ImageBuild { environment }, ..
             } => Some(environment),
-            GroupKind::Container { .. } | GroupKind::Job { kind: JobKind::Check { .. }, .. } => None,
+            GroupKind::Container { .. }
+            | GroupKind::Job { kind: JobKind::Check { .. } | JobKind::Volume { .. }, .. } => None,
         }
     }
 
-    /// `None` for a tenant's own image, which has the agent as its sidecar.
+    /// `None` for a tenant's own image, which has the agent as its sidecar, and for the copy of a volume.
     pub fn language(&self) -> Option<Language> {
         match &self.kind {
             GroupKind::Shared { language, .. }
@@ -133,7 +136,7 @@ impl Group {
             | GroupKind::Claimed { .. }
             | GroupKind::ImageDeployment { .. }
             | GroupKind::Container { .. }
-            | GroupKind::Job { kind: JobKind::ImageBuild { .. }, .. } => None,
+            | GroupKind::Job { kind: JobKind::ImageBuild { .. } | JobKind::Volume { .. }, .. } => None,
         }
     }
 
@@ -177,6 +180,14 @@ impl Group {
 
     pub fn is_job(&self) -> bool {
         matches!(self.kind, GroupKind::Job { .. })
+    }
+
+    /// The volume that its job copies.
+    pub fn copied_volume(&self) -> Option<&str> {
+        match &self.kind {
+            GroupKind::Job { kind: JobKind::Volume { name }, .. } => Some(name),
+            _ => None,
+        }
     }
 
     /// Whether only the agent keeps its functions from each other's secrets.

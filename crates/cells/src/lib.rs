@@ -16,6 +16,7 @@ mod network;
 mod plan;
 mod secrets;
 
+use std::io;
 use std::time::Duration;
 
 pub use address::{Address, ConnectError};
@@ -24,7 +25,7 @@ pub use capabilities::{Capabilities, QuotaRule, Unsupported};
 pub use error::{CellError, NO_LANDLOCK};
 pub use folders::{
     AGENT_DIR, CODE_DIR, HOMES_DIR, MAX_CODE_BYTES, MAX_CODE_DIR_BYTES, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR,
-    folders_in_memory,
+    VOLUME_DIR, folders_in_memory,
 };
 use futures::stream::BoxStream;
 pub use group::{Group, GroupKind, JobKind, fingerprint};
@@ -32,7 +33,7 @@ pub use known::KnownCells;
 use meitner_resources::Language;
 pub use meitner_store::WatchError;
 use meitner_wire::{CellIdentity, Key};
-pub use network::NOT_PUBLIC;
+pub use network::{NETWORK_TAKEN_AWAY, NO_NETWORK_VARIABLE, NOT_PUBLIC};
 pub use plan::{Bounds, Design, Lookup, Plan};
 pub use secrets::{Scope, secrets_of};
 use serde::{Deserialize, Serialize};
@@ -104,6 +105,25 @@ pub trait Cells: Send + Sync + 'static {
 
     /// Waits for the first listing, unless the watch is broken.
     async fn live(&self) -> Result<(), WatchError>;
+}
+
+/// The folders of volumes, where the platform keeps them itself. In a cluster a claim is all that a volume needs.
+#[async_trait]
+pub trait VolumeFolders: Send + Sync + 'static {
+    /// One that is there already is kept: it is the same tenant's, from a later state of the store.
+    async fn create(&self, tenant_uid: &str, name: &str) -> io::Result<()>;
+
+    /// Has the cells that use it replaced, because its size has changed.
+    fn renew_cells(&self, tenant_uid: &str, name: &str);
+
+    /// Also stops the cells that use it. With no name, it removes all of the tenant's. Safe to repeat.
+    async fn remove(&self, tenant_uid: &str, name: Option<&str>) -> io::Result<()>;
+
+    /// The UIDs of the tenants that have any.
+    async fn tenants(&self) -> io::Result<Vec<String>>;
+
+    /// The bytes that its files take.
+    async fn used_bytes(&self, tenant_uid: &str, name: &str) -> Option<u64>;
 }
 
 /// Room for one cell, until it is dropped. It holds nothing where a scheduler places the cells.

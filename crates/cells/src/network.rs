@@ -2,6 +2,10 @@ use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 
+/// A cell that has no network has a sentence in this variable, which runtimes add to network errors.
+pub const NO_NETWORK_VARIABLE: &str = "MEITNER_NO_NETWORK";
+pub const NETWORK_TAKEN_AWAY: &str = "This function has the setting network: none.";
+
 const fn net(a: u8, b: u8, prefix: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), prefix)
 }

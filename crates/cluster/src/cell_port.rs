@@ -12,7 +12,7 @@ use http::HeaderValue;
 use http::header::CONNECTION;
 use http::request::Parts;
 use meitner_api::ErrorCode;
-use meitner_console::Console;
+use meitner_console::{Console, MayReconnect};
 use meitner_identity::bearer;
 use meitner_kubernetes::{IdentifyError, Pods};
 use meitner_process::Descriptors;
@@ -30,7 +30,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 pub fn serve(listener: TcpListener, console: Arc<Console>, pods: Arc<Pods>, keys: Keyring) {
     let exchange = Arc::new(IdentityExchange { pods, keys, being_checked: Mutex::default() });
     let servers = Servers::default().with_own_limit(Descriptors::of_process().connections_of_cells());
-    servers.serve(listener, |request: Request| async move {
+    servers.serve(listener, |mut request: Request| async move {
+        request.extensions_mut().insert(MayReconnect);
         let mut response = if request.uri().path() == IDENTITY_PATH {
             exchange.identify(request.into_parts().0).await.map(Json).into_response()
         } else {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Path, RawQuery, Request};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
+use axum::{Json, Router, middleware};
 use http::request::Parts;
 use meitner_api::ErrorCode;
 use meitner_cells::Scope;
@@ -15,14 +15,15 @@ use meitner_identity::bearer;
 use meitner_logs::{LogStore, sanitize};
 use meitner_records::{Owner, Records};
 use meitner_resources::{
-    ByteString, ConfigMap, Content, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret,
+    ByteString, ConfigMap, Content, Function, FunctionSpec, FunctionVersion, Namespace, Object, Package, Secret, volume,
 };
 use meitner_router::read_body;
 use meitner_store::Catalog;
+use meitner_volumes::Volumes;
 use meitner_wire::logs::{BatchId, LOGS_PATH, RESENT};
 use meitner_wire::{
     CODE_PART, CONFIG_MAPS_PATH, FileContent, Files, Keyring, LAYER_HEADER, LAYER_PART, OF_A_VERSION, PACKAGES_PATH,
-    SECRETS_PATH,
+    SECRETS_PATH, VOLUMES_PATH, VolumeFacts,
 };
 
 use crate::answers::{Budget, CodeSender, SMALL_BYTES, as_json};
@@ -39,18 +40,33 @@ pub struct AgentApi {
     pub code: CodeSender,
     pub budget: Budget,
     pub logs: Arc<LogStore>,
+    pub volumes: Arc<Volumes>,
     pub records: Arc<Records>,
     pub requests: ConcurrencyLimit<REQUESTS_AT_ONCE>,
 }
 
-pub fn routes(api: AgentApi) -> Router {
+impl AgentApi {
+    /// The tenant that a cell's token is of, and what it opens there.
+    pub fn identify(&self, token: &str) -> Result<(Arc<Namespace>, Scope)> {
+        let find = || {
+            let (scope, name) = Scope::claimed_by(token)?;
+            let namespace = self.catalog.namespaces.get("", name)?;
+            let is_genuine = self.keys.has_made(token, |key| scope.token(key, namespace.name(), namespace.uid()));
+            is_genuine.then_some((namespace, scope))
+        };
+        find().ok_or_else(|| ApiError::unauthenticated("the cell's token is not that of a tenant"))
+    }
+}
+
+pub fn routes(api: Arc<AgentApi>) -> Router {
     Router::new()
         .route(&format!("{PACKAGES_PATH}{{name}}"), get(package))
         .route(&format!("{SECRETS_PATH}{{name}}"), get(secret))
         .route(&format!("{CONFIG_MAPS_PATH}{{name}}"), get(config_map))
+        .route(&format!("{VOLUMES_PATH}{{name}}"), get(volume))
         .route(LOGS_PATH, post(logs))
         .layer(middleware::from_fn(hold_permit))
-        .with_state(Arc::new(api))
+        .with_state(api)
 }
 
 /// An agent whose token is good.
@@ -64,21 +80,13 @@ impl FromRequestParts<Arc<AgentApi>> for Agent {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, api: &Arc<AgentApi>) -> Result<Self> {
-        let agent = Self::of_token(api, bearer(&request.headers).unwrap_or_default());
-        let agent = agent.ok_or_else(|| ApiError::unauthenticated("the cell's token is not that of a tenant"))?;
-        api.requests.acquire(agent.namespace.name(), request).await;
-        Ok(agent)
+        let (namespace, scope) = api.identify(bearer(&request.headers).unwrap_or_default())?;
+        api.requests.acquire(namespace.name(), request).await;
+        Ok(Self { api: api.clone(), namespace, scope })
     }
 }
 
 impl Agent {
-    fn of_token(api: &Arc<AgentApi>, token: &str) -> Option<Self> {
-        let (scope, name) = Scope::claimed_by(token)?;
-        let namespace = api.catalog.namespaces.get("", name)?;
-        let is_genuine = api.keys.has_made(token, |key| scope.token(key, namespace.name(), namespace.uid()));
-        is_genuine.then(|| Self { api: api.clone(), namespace, scope })
-    }
-
     /// Apart from the tenant's own, so that answers which it leaves unread keep none of its functions from loading.
     fn budget_holder(&self) -> String {
         format!("cells of {}", self.namespace.name())
@@ -162,6 +170,11 @@ async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Response> 
     let map: ConfigMap = agent.mounted(&name, |spec| spec.config_map_names().any(|named| named == name)).await?;
     let texts = map.data.into_iter().flatten().map(|(key, text)| (key, FileContent(text.into())));
     agent.send(&texts.chain(files(map.binary_data)).collect()).await
+}
+
+async fn volume(agent: Agent, Path(name): Path<String>) -> Result<Json<VolumeFacts>> {
+    let claim = agent.api.volumes.claim(agent.namespace.name(), &name).await?;
+    Ok(Json(VolumeFacts { uid: claim.uid().into(), bytes: volume::bytes(&claim) }))
 }
 
 /// Takes an agent's lines, unless it has sent this batch before.

@@ -13,8 +13,10 @@ use meitner_logs::TooManyFollowers;
 use meitner_membership::{Denied, MembershipError, RosterError};
 use meitner_resources::rules::Invalid;
 use meitner_router::{HttpError, Miss};
+use meitner_state::StateError;
 use meitner_store::StoreError;
 use meitner_usage::ReportError;
+use meitner_volumes::VolumeError;
 use meitner_wire::Failure;
 
 pub type Result<T, E = ApiError> = std::result::Result<T, E>;
@@ -124,7 +126,39 @@ impl From<CustodyError> for ApiError {
             CustodyError::Ledger(error) => error.into(),
             CustodyError::Lock(error) => error.into(),
             CustodyError::Archives(error) => error.into(),
+            CustodyError::Volumes(_) => Self::unavailable(error),
         }
+    }
+}
+
+impl From<StateError> for ApiError {
+    fn from(error: StateError) -> Self {
+        use StateError::*;
+        let code = match error {
+            BadKey | BadTransaction | Invalid(_) | NotANumber(_) => ErrorCode::InvalidRequest,
+            VersionConflict { .. } => ErrorCode::PreconditionFailed,
+            ValueTooLarge { .. } => ErrorCode::TooLarge,
+            TooManyKeys(_) | OverQuota(_) => ErrorCode::QuotaExceeded,
+            Unavailable(_) => ErrorCode::Unavailable,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<VolumeError> for ApiError {
+    fn from(error: VolumeError) -> Self {
+        use VolumeError::*;
+        let code = match error {
+            Store(error) => return error.into(),
+
+            NoVolume(_) => ErrorCode::NotFound,
+            Exists(_) => ErrorCode::AlreadyExists,
+            InUse { .. } | CannotGrow(_) => ErrorCode::Conflict,
+            OverQuota { .. } | TooMany(_) => ErrorCode::QuotaExceeded,
+            Invalid(_) => ErrorCode::InvalidRequest,
+            Folder(_) | Copy(_) => ErrorCode::Unavailable,
+        };
+        Self::new(code, error)
     }
 }
 

@@ -9,7 +9,7 @@ use meitner_identity::Authenticator;
 use meitner_membership::{Membership, MembershipError, Permission};
 use meitner_resources::Object;
 use meitner_router::cors::{self, Cors};
-use meitner_router::{HttpError, Matched, Miss, Router, confine, host_of, split_prefix};
+use meitner_router::{HttpError, Matched, MayDelay, Miss, Router, confine, host_of, split_prefix};
 use meitner_store::Catalog;
 use meitner_tenancy::route_prefix;
 
@@ -129,6 +129,7 @@ impl Gateway {
             None => self.router.table.find_within(namespace, false, request.method(), route)?,
         };
         access.rights.check_function(matched.target.function.name())?;
+        request.extensions_mut().insert(MayDelay);
         Ok(matched)
     }
 }

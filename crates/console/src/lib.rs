@@ -4,8 +4,10 @@
 //! |---|---|---|
 //! | `/console/api` | Tenants, and users with a kubeconfig | `api` |
 //! | `/fn` | Calls to functions | `gateway` |
+//! | `/mcp` | Tenants' AI agents | `api::tools` |
 //! | `/operator` | The operator | `operator` |
 //! | Code, secrets and logs | Agents | `agent_api` |
+//! | The door | Functions, through their agents | `doorway` |
 //! | `/v1/archive` | Fission's CLI | `storage_api` |
 //!
 //! Each has a state of its own, with only what it uses. The jobs are other crates, whose errors become answers in `error`.
@@ -15,6 +17,7 @@ mod agent_api;
 mod answers;
 mod api;
 mod audit;
+mod doorway;
 mod error;
 mod gateway;
 mod limits;
@@ -28,6 +31,7 @@ mod registrar;
 mod request;
 mod role_api;
 mod start;
+mod state_tenants;
 mod storage_api;
 mod storage_metrics;
 
@@ -35,6 +39,8 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use doorway::Doorway;
+pub use doorway::MayReconnect;
 use error::{ApiError, Result};
 use gateway::Gateway;
 use meitner_artifacts::ArtifactStore;
@@ -43,6 +49,7 @@ use meitner_custody::installation::Installation;
 use meitner_pages::Site;
 use meitner_queue::Queue;
 use meitner_records::{Records, Shipping};
+pub use meitner_volumes::Backing;
 pub use open::{Config, Host, OpenConsole, OpenError, UsageWebhook};
 use records::LedgerSink;
 pub use role_api::RoleApi;
@@ -55,7 +62,7 @@ pub struct Console {
     gateway: Gateway,
     api: axum::Router,
     passes: axum::Router,
-    agents: axum::Router,
+    agents: Arc<Doorway>,
     operator: axum::Router,
     storage: axum::Router,
     roles: RoleApi,
@@ -104,7 +111,12 @@ impl Console {
     }
 
     pub async fn serve_agent(&self, request: Request) -> Response {
-        self.agents.clone().call(request).await.into_response()
+        self.agents.serve(request).await
+    }
+
+    /// Sends the agents that [may reconnect](MayReconnect) elsewhere, and waits for their functions' requests.
+    pub async fn drain_doors(&self) {
+        self.agents.drain().await;
     }
 
     /// For roles in other processes. Only those that have proven the platform's key may be served from it.

@@ -15,6 +15,7 @@ use meitner_resources::{
 use meitner_router::Router;
 use meitner_store::Catalog;
 use meitner_tenancy::Tenant;
+use meitner_volumes::{Volumes, total_bytes};
 
 #[derive(Clone)]
 pub struct QuotaMeter {
@@ -22,6 +23,7 @@ pub struct QuotaMeter {
     pub quotas: Quotas,
     pub ledger: Arc<Ledger>,
     pub archives: Arc<ArtifactStore>,
+    pub volumes: Arc<Volumes>,
     pub router: Arc<Router>,
 }
 
@@ -50,6 +52,8 @@ impl QuotaMeter {
             }
             QuotaName::Pods => self.router.cells_up(&tenant.uid),
             QuotaName::LogBytes => return Some(self.ledger.log_extent(&tenant.uid).await.ok()?.bytes),
+            QuotaName::StateBytes => return self.ledger.state_bytes(&tenant.uid).await.ok(),
+            QuotaName::VolumeBytes => return Some(total_bytes(&self.volumes.claims(namespace).await.ok()?)),
             // Only the controller knows the sizes of cells.
             QuotaName::CpuRequestsMillis
             | QuotaName::CpuLimitsMillis

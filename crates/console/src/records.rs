@@ -1,4 +1,4 @@
-//! Connects logs, usage and queued calls to what stores them and to what prunes them.
+//! Connects logs, usage, keys and queued calls to what stores them and to what prunes them.
 
 use std::io;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use meitner_logs::LogStore;
 use meitner_pruning::Retention;
 use meitner_queue::Queue;
 use meitner_records::{Pages, Sink};
+use meitner_state::State;
 use meitner_telemetry::METRICS;
 use meitner_usage::UsageStore;
 use meitner_wire::logs::BatchId;
@@ -43,6 +44,7 @@ pub struct RetentionRules {
     pub versions: Versions,
     pub logs: Arc<LogStore>,
     pub queue: Arc<Queue>,
+    pub state: Arc<State>,
     pub usage: Arc<UsageStore>,
 }
 
@@ -56,6 +58,7 @@ impl Retention for RetentionRules {
         self.ledger.note_pruning(now).await?;
         self.logs.expire(now).await?;
         self.queue.expire(now).await?;
+        self.state.expire(now).await?;
         self.usage.expire(now).await
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use meitner_custody::{Clock, Custody};
 use meitner_deploy::Deploys;
 use meitner_domains::{CertificateSource, Domains};
+use meitner_door::Door;
 use meitner_identity::Authenticator;
 use meitner_logs::LogStore;
 use meitner_membership::{Membership, StatusSource};
@@ -13,20 +14,24 @@ use meitner_pruning::Pruner;
 use meitner_queue::{Queue, RoutedFunctions};
 use meitner_resources::Language;
 use meitner_router::{Attempts, Router};
+use meitner_state::State;
 use meitner_store::Catalog;
 use meitner_usage::UsageStore;
+use meitner_volumes::{Backing, Volumes};
 use meitner_wire::Keyring;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent_api::{self, AgentApi};
+use crate::agent_api::AgentApi;
 use crate::answers::{Budget, CodeSender};
 use crate::api::{self, Services};
+use crate::doorway::Doorway;
 use crate::gateway::Gateway;
 use crate::limits::ApiLimits;
 use crate::operator::{self, Namespaces, OperatorApi};
 use crate::quota_use::QuotaMeter;
 use crate::records::{LedgerSink, RetentionRules};
 use crate::registrar::ConsoleRegistrar;
+use crate::state_tenants::StateTenants;
 use crate::storage_api::{self, StorageApi};
 use crate::{Console, OpenConsole, RoleApi};
 
@@ -41,6 +46,7 @@ pub struct Wiring {
     pub operator_token: Box<dyn Fn() -> String + Send + Sync>,
     /// `None` where something in front of the router has the certificates of tenants' domains.
     pub certificates: Option<Arc<dyn CertificateSource>>,
+    pub volumes: Backing,
     /// Languages that this platform cannot run, each with what to do about it.
     pub missing_languages: BTreeMap<Language, String>,
     /// The versions that projects can choose among, the default one first.
@@ -58,6 +64,7 @@ impl OpenConsole {
             keys,
             operator_token,
             certificates,
+            volumes: backing,
             missing_languages,
             language_versions,
         } = wiring;
@@ -71,6 +78,7 @@ impl OpenConsole {
             catalog.clone(),
             ledger.clone(),
             archives.clone(),
+            backing.folders().cloned(),
             locks.clone(),
             clock.clone(),
             Box::new(move |namespace| table.tenant(namespace)),
@@ -114,10 +122,23 @@ impl OpenConsole {
             resolver: config.dns_resolver,
             certificates,
         });
-        let functions = Arc::new(RoutedFunctions { router: router.clone(), functions: catalog.functions.clone() });
+        let functions = Arc::new(RoutedFunctions {
+            router: router.clone(),
+            functions: catalog.functions.clone(),
+            queue_triggers: custody.queue_triggers().clone(),
+        });
         let queue_clock = clock.clone();
         let earliest_now = Box::new(move || queue_clock.earliest());
         let queue = Queue::start(ledger.clone(), locks.clone(), functions, earliest_now, config.max_queued_calls);
+        let tenants = StateTenants {
+            catalog: catalog.clone(),
+            quotas: deploys.quotas.clone(),
+            custody: custody.clone(),
+            router: router.clone(),
+            clock: clock.clone(),
+        };
+        let state = Arc::new(State::new(ledger.clone(), Arc::new(tenants)));
+        let volumes = Arc::new(Volumes { catalog: catalog.clone(), router: router.clone(), backing });
         let quotas = deploys.quotas.clone();
         let log_quota = Box::new(move |namespace: &str| quotas.of(namespace).log_bytes);
         let logs = Arc::new(LogStore::new(ledger.clone(), log_quota, config.log_retention));
@@ -136,6 +157,7 @@ impl OpenConsole {
                 versions: deploys.versions.clone(),
                 logs: logs.clone(),
                 queue: queue.clone(),
+                state: state.clone(),
                 usage: usage.clone(),
             }),
             clock,
@@ -160,6 +182,7 @@ impl OpenConsole {
             quotas: deploys.quotas.clone(),
             ledger: ledger.clone(),
             archives: archives.clone(),
+            volumes: volumes.clone(),
             router: router.clone(),
         };
         let gateway = Gateway {
@@ -174,9 +197,11 @@ impl OpenConsole {
             code: code.clone(),
             budget: budget.clone(),
             logs: logs.clone(),
+            volumes: volumes.clone(),
             records: router.records.clone(),
             requests: Default::default(),
         };
+        let door = Door::new(catalog.clone(), router.clone(), state.clone(), queue.clone());
         let operator = OperatorApi {
             token: operator_token,
             wrong_tokens: Attempts::at_tokens(),
@@ -186,6 +211,7 @@ impl OpenConsole {
             ledger: ledger.clone(),
             archives: archives.clone(),
             storage: installation.archives.clone(),
+            volumes: volumes.clone(),
             locks: locks.clone(),
             custody: custody.clone(),
             authenticator: authenticator.clone(),
@@ -223,7 +249,10 @@ impl OpenConsole {
             archives: archives.clone(),
             deploys,
             domains,
+            custody: custody.clone(),
             queue: queue.clone(),
+            state,
+            volumes,
             logs,
             usage,
             quota_meter,
@@ -242,7 +271,7 @@ impl OpenConsole {
             gateway,
             api: api::routes(services.clone()),
             passes: api::passes::routes(services),
-            agents: agent_api::routes(agents),
+            agents: Doorway::new(agents, door),
             operator: operator::routes(operator),
             storage: storage_api::routes(storage),
             roles,

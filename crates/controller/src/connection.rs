@@ -7,7 +7,7 @@ use futures::StreamExt;
 use meitner_cells::{Address, CellId, ConnectError};
 use meitner_tasks::{Backoff, spawn_restarting};
 use meitner_wire::handshake::HandshakeError;
-use meitner_wire::{Frame, Inbox, Key, Keyring, Kind, Outbox};
+use meitner_wire::{CellStatus, Frame, GENERATION, Inbox, Key, Keyring, Kind, Outbox};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -92,7 +92,10 @@ impl Task {
         while let Some(Ok(frame)) = inbox.next().await {
             match frame.kind {
                 Kind::Status => {
-                    if let Ok(status) = frame.message() {
+                    if let Ok(status) = frame.message::<CellStatus>() {
+                        if status.generation < GENERATION && !self.cell.group.is_job() {
+                            return Ending::Retired;
+                        }
                         self.fleet.send_modify(|fleet| fleet.report(&self.cell.name, status, Instant::now()));
                     }
                 }

@@ -274,7 +274,8 @@ impl Manager {
     }
 
     fn new_name(&self) -> String {
-        let runtime = self.group.language().map_or(Executor::Pool.name(), Language::name);
+        let other = if self.group.copied_volume().is_some() { "volume" } else { Executor::Pool.name() };
+        let runtime = self.group.language().map_or(other, Language::name);
         let role = if self.group.is_job() { "-job" } else { "" };
         format!("{runtime}{role}-{:012x}", fastrand::u64(..1 << 48))
     }
@@ -328,7 +329,7 @@ impl Manager {
         if let Some(record) = self.shared.record_of(&self.group) {
             self.is_suspended = record.tenant.is_suspended;
         }
-        if !self.is_suspended {
+        if !self.is_suspended || self.group.copied_volume().is_some() {
             self.suspended_cells.clear();
             return;
         }

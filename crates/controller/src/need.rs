@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_cells::{Bounds, Design, Group, GroupKind, Plan, secrets_of};
-use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object, annotations};
+use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object};
 use meitner_tenancy::Phase;
 
 use crate::Shared;
@@ -28,7 +28,8 @@ impl Shared {
     /// `None` if the group should have no cells.
     pub(crate) fn need(&self, group: &Group) -> Option<Need> {
         let record = self.record_of(group)?;
-        if record.phase == Phase::Deregistering || record.tenant.is_suspended {
+        // A backup must also have the volumes of a suspended tenant.
+        if record.phase == Phase::Deregistering || record.tenant.is_suspended && group.copied_volume().is_none() {
             return None;
         }
         match &group.kind {
@@ -52,7 +53,7 @@ impl Shared {
         let environment = self.environment_of(group)?;
         let has_secrets = secrets.is_some_and(|set| set != secrets_of(&FunctionSpec::default()));
         let mut users = self.pooled_functions(group, &environment);
-        users.retain(|function| function.annotation(annotations::OWN_CELL) != Some("true"));
+        users.retain(|function| !function.needs_own_cell());
 
         let bounds = if users.is_empty() {
             let versions = self.catalog.versions.list(&group.namespace);

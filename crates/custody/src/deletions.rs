@@ -10,12 +10,29 @@ use meitner_archives::Digest;
 use meitner_resources::{Function, Namespace, Object};
 use meitner_store::{Id, Write};
 
-use crate::{Custody, Result, TrackedObject, is_present};
+use crate::{Custody, CustodyError, Result, TrackedObject, is_present};
 
 impl Custody {
-    /// Deletes a tenant's tokens, queued calls, logs and archives. Its usage stays.
-    pub async fn erase(&self, tenant_uid: &str) -> Result<()> {
+    /// The UIDs that have records or volumes.
+    pub async fn tenants_with_data(&self) -> Result<Vec<String>> {
+        let mut tenants = self.ledger.tenants_with_records().await?;
+        if let Some(volumes) = &self.volumes {
+            tenants.extend(volumes.tenants().await.map_err(CustodyError::Volumes)?);
+        }
+        Ok(tenants)
+    }
+
+    /// Deletes a tenant's tokens, keys, queued calls, logs and volumes. Its usage stays.
+    pub async fn erase_all_but_archives(&self, tenant_uid: &str) -> Result<()> {
         self.ledger.forget(tenant_uid).await?;
+        if let Some(volumes) = &self.volumes {
+            volumes.remove(tenant_uid, None).await.map_err(CustodyError::Volumes)?;
+        }
+        Ok(())
+    }
+
+    pub async fn erase(&self, tenant_uid: &str) -> Result<()> {
+        self.erase_all_but_archives(tenant_uid).await?;
         for archive in self.archives.list(tenant_uid).await? {
             self.archives.delete(&archive).await?;
         }

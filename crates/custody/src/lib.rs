@@ -23,6 +23,7 @@ use std::sync::Arc;
 use backlog::Backlog;
 pub use clock::Clock;
 use meitner_artifacts::{ArtifactError, ArtifactStore};
+use meitner_cells::VolumeFolders;
 use meitner_ledger::{Ledger, LedgerError};
 use meitner_locks::{LockError, Locks};
 use meitner_resources::{MessageQueueTrigger, TimeTrigger};
@@ -43,6 +44,8 @@ pub enum CustodyError {
     Lock(#[from] LockError),
     #[error(transparent)]
     Archives(#[from] ArtifactError),
+    #[error("cannot use the folder of volumes: {0}")]
+    Volumes(std::io::Error),
 }
 
 type Result<T, E = CustodyError> = std::result::Result<T, E>;
@@ -57,6 +60,7 @@ pub struct Custody {
     queue_triggers: Arc<Cache<MessageQueueTrigger>>,
     ledger: Arc<Ledger>,
     archives: Arc<ArtifactStore>,
+    volumes: Option<Arc<dyn VolumeFolders>>,
     locks: Arc<Locks>,
     clock: Arc<Clock>,
     served_tenant: TenantLookup,
@@ -71,6 +75,7 @@ impl Custody {
         catalog: Catalog,
         ledger: Arc<Ledger>,
         archives: Arc<ArtifactStore>,
+        volumes: Option<Arc<dyn VolumeFolders>>,
         locks: Arc<Locks>,
         clock: Arc<Clock>,
         served_tenant: TenantLookup,
@@ -81,12 +86,17 @@ impl Custody {
             catalog,
             ledger,
             archives,
+            volumes,
             locks,
             clock,
             served_tenant,
             entered: Mutex::default(),
             backlog: Backlog::default(),
         })
+    }
+
+    pub fn queue_triggers(&self) -> &Arc<Cache<MessageQueueTrigger>> {
+        &self.queue_triggers
     }
 
     /// Waits, for a few seconds at most, until the deletions that the catalog has seen are on record.

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use meitner_store::sqlite::snapshot;
+use meitner_volume_folder::{VOLUMES_DIR, VolumeFolder};
 use tempfile::TempDir;
 
 use crate::{Cause, LEDGER_FILE, OPERATOR_TOKEN_FILE, STORE_FILE};
@@ -21,7 +22,7 @@ pub enum BackupError {
     NotADataFolder(PathBuf),
     #[error("{} exists; name a new folder", .0.display())]
     TargetExists(PathBuf),
-    #[error("{} is among the archives that it would hold", .0.display())]
+    #[error("{} is among the archives or volumes that it would hold", .0.display())]
     TargetAmongArchives(PathBuf),
     #[error("cannot write to {}", .0.display())]
     Draft(PathBuf, #[source] io::Error),
@@ -29,6 +30,8 @@ pub enum BackupError {
     Copy(PathBuf, #[source] Cause),
     #[error("cannot make {}", .0.display())]
     Finish(PathBuf, #[source] io::Error),
+    #[error("all else is saved, but not these volumes:\n  {}", .0.join("\n  "))]
+    VolumesLeftOut(Vec<String>),
 }
 
 /// Both paths must be absolute.
@@ -36,12 +39,30 @@ pub fn back_up(source: &Path, target: &Path) -> Result<(), BackupError> {
     if !source.join(STORE_FILE).is_file() {
         return Err(BackupError::NotADataFolder(source.into()));
     }
-    if ARCHIVE_FOLDERS.iter().any(|name| target.starts_with(source.join(name))) {
+    if ARCHIVE_FOLDERS.iter().chain(&[VOLUMES_DIR]).any(|name| target.starts_with(source.join(name))) {
         return Err(BackupError::TargetAmongArchives(target.into()));
     }
     let draft = Draft::of(target)?;
     copy_everything(source, draft.path()).map_err(|cause| BackupError::Copy(source.into(), cause))?;
-    draft.finish()
+    let left_out =
+        copy_volumes(source, draft.path()).map_err(|cause| BackupError::Copy(source.into(), cause.into()))?;
+    draft.finish()?;
+    if left_out.is_empty() { Ok(()) } else { Err(BackupError::VolumesLeftOut(left_out)) }
+}
+
+/// Gives those that failed, each with the cause. What one tenant has put in a volume must not cost the others their backup.
+fn copy_volumes(from: &Path, to: &Path) -> io::Result<Vec<String>> {
+    let mut left_out = Vec::new();
+    for (tenant, name) in meitner_volume_folder::all_in(&from.join(VOLUMES_DIR))? {
+        let path = Path::new(VOLUMES_DIR).join(tenant).join(name);
+        let Err(error) = VolumeFolder::new(from.join(&path)).copy_to(&to.join(&path)) else { continue };
+        // Half a volume must not pass for a whole one.
+        fs::remove_dir_all(to.join(&path))?;
+        if from.join(&path).exists() {
+            left_out.push(format!("{}: {error}", path.display()));
+        }
+    }
+    Ok(left_out)
 }
 
 /// A backup under another name, so that one which is cut off cannot be taken for a whole one. Only its owner can read it.

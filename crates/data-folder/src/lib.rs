@@ -9,6 +9,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use backup::{BackupError, Draft, back_up};
+pub use meitner_volume_folder::VOLUMES_DIR;
 pub use open::{DataFolder, OpenError, create_private};
 
 pub const STORE_FILE: &str = "store.db";

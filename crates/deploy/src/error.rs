@@ -127,6 +127,8 @@ pub enum RestoreError {
     Environment(EnvironmentError),
     #[error("its archive is lost; deploy its code again")]
     Archive,
+    #[error("its volume {0:?} does not exist")]
+    Volume(String),
     #[error("its secret {0:?} does not exist")]
     Secret(String),
     #[error("its ConfigMap {0:?} does not exist")]

@@ -22,6 +22,9 @@ pub(crate) trait Runner: Send + Sync {
     /// Loads a function as it would be. No call reaches it.
     async fn try_load(&self, tenant: &Tenant, function: &Function) -> Result<(), Failure>;
 
+    /// Runs a command as that function's instances would.
+    async fn release(&self, tenant: &Tenant, function: &Function, command: &str) -> Result<(), Failure>;
+
     /// Gives what a function runs a version, if it has none and loads.
     async fn keep_version(&self, namespace: &str, name: &str);
 
@@ -45,6 +48,10 @@ impl Runner for LiveRunner {
 
     async fn try_load(&self, tenant: &Tenant, function: &Function) -> Result<(), Failure> {
         self.router.load(&self.router.table.draft(tenant, function.clone())).await
+    }
+
+    async fn release(&self, tenant: &Tenant, function: &Function, command: &str) -> Result<(), Failure> {
+        self.router.release(&self.router.table.draft(tenant, function.clone()), command).await
     }
 
     async fn keep_version(&self, namespace: &str, name: &str) {

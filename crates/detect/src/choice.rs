@@ -78,7 +78,13 @@ impl Choice<'_, '_> {
     }
 
     fn found(&self, startup: Option<Startup>, entrypoint: String, reason: &str) -> Found {
-        Found { language: self.language, startup, entrypoint, reason: reason.into() }
+        Found {
+            language: self.language,
+            startup,
+            entrypoint,
+            release: crate::procfile::release_command(self.project),
+            reason: reason.into(),
+        }
     }
 
     fn take(&self, offer: &Offer, is_detected: bool) -> Found {

@@ -54,6 +54,8 @@ pub struct Found {
     /// `None` leaves a function that states no interface as it is.
     pub startup: Option<Startup>,
     pub entrypoint: String,
+    /// The release process of its Procfile.
+    pub release: Option<String>,
     /// Why, as a phrase for the user.
     pub reason: String,
 }

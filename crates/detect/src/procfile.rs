@@ -19,12 +19,12 @@ pub fn web_command(project: &Project<'_>) -> Option<String> {
     command(project, "web")
 }
 
+pub fn release_command(project: &Project<'_>) -> Option<String> {
+    command(project, "release")
+}
+
 pub fn offer(project: &Project<'_>) -> Option<Offer> {
-    let reason = match command(project, "release") {
-        Some(_) => "the Procfile has a web process; its release process is not run",
-        None => "the Procfile has a web process",
-    };
-    Some(Offer::server(web_command(project)?, Evidence::Procfile, reason))
+    Some(Offer::server(web_command(project)?, Evidence::Procfile, "the Procfile has a web process"))
 }
 
 /// The language of the last program in a command line that belongs to one.

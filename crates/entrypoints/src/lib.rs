@@ -11,6 +11,7 @@ pub mod sidecar;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 
 use futures::stream::{self, StreamExt};
 use meitner_agent::ConsoleClient;
@@ -47,6 +48,16 @@ pub fn run_binary() -> anyhow::Result<()> {
 /// An instance that runs a server, and passes calls on to it.
 pub fn run_server() -> anyhow::Result<()> {
     run_instance(meitner_native::server::serve)
+}
+
+/// An instance that runs a function's release command.
+pub fn run_release() -> anyhow::Result<()> {
+    run_instance(meitner_native::release::serve)
+}
+
+/// An instance that copies a volume.
+pub fn run_volume(root: PathBuf, staging: PathBuf) -> anyhow::Result<()> {
+    run_instance(|socket| meitner_native::volume::serve(socket, root, staging))
 }
 
 /// An instance that serves a static site.

@@ -2,16 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use clap::Args;
 use meitner_agent::ConsoleClient;
 use meitner_cells::{
-    AGENT_DIR, CODE_DIR, HOMES_DIR, MAX_CODE_BYTES, NO_LANDLOCK, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR,
+    AGENT_DIR, CODE_DIR, HOMES_DIR, MAX_CODE_BYTES, NETWORK_TAKEN_AWAY, NO_LANDLOCK, NO_NETWORK_VARIABLE, PACKAGES_DIR,
+    RUNTIME_DIR, SCRATCH_DIR, VOLUME_DIR,
 };
 use meitner_kubernetes::{CONSOLE_TOKEN_FILE, LINK_PORT, MOVED_VOLUMES_DIR};
 use meitner_process::Shutdown;
 use meitner_resources::Language;
 use meitner_runtimes::Layout;
-use meitner_wire::{AgentConfig, IDENTITY_PATH, Launch, Separation, home};
+use meitner_wire::{AgentConfig, IDENTITY_PATH, Launch, Separation, VolumeMount, home};
 
 use crate::{hide_from_neighbours, network, on_one_thread};
 
@@ -28,6 +30,12 @@ pub struct Options {
     /// Where a volume belongs that has had to be mounted elsewhere
     #[arg(long)]
     moved_volume: Vec<PathBuf>,
+    /// The name of its function's volume
+    #[arg(long)]
+    volume: Option<String>,
+    /// Its function may reach only the pod's loopback
+    #[arg(long)]
+    no_network: bool,
     #[command(flatten)]
     pod: Pod,
 }
@@ -50,6 +58,9 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     anyhow::ensure!(!options.needs_landlock || meitner_agent::has_landlock(), NO_LANDLOCK);
     hide_from_neighbours()?;
     meitner_process::allow_many_files();
+    if options.no_network {
+        meitner_native::loopback::confine_children().context("this node cannot take a function's network away")?;
+    }
     on_one_thread(serve(options))
 }
 
@@ -65,6 +76,10 @@ async fn serve(options: Options) -> anyhow::Result<()> {
         config.separation = Some(separation(options.alone, &options.moved_volume));
         // The image's own /tmp, /secrets and /configs lead there.
         config.mounts_dir = HOMES_DIR.into();
+    }
+    config.volume = options.volume.map(|name| VolumeMount { name, root: VOLUME_DIR.into() });
+    if options.no_network {
+        config.launch.env.insert(NO_NETWORK_VARIABLE.into(), NETWORK_TAKEN_AWAY.into());
     }
     let cgroups = ["/sys/fs/cgroup/memory", "/sys/fs/cgroup"].map(PathBuf::from);
     config.memory_cgroup = cgroups.into_iter().find(|folder| folder.join("memory.stat").exists());
@@ -133,6 +148,7 @@ impl Pod {
             code_bytes: MAX_CODE_BYTES,
             cpus: std::thread::available_parallelism()?.get().try_into()?,
             sidecar: None,
+            volume: None,
         };
         Ok((config, console))
     }

@@ -9,11 +9,13 @@ use axum::response::{IntoResponse, Response};
 use clap::Args;
 use futures::stream::{self, StreamExt};
 use http::StatusCode;
+use meitner_cells::VOLUME_DIR;
 use meitner_kubernetes::{BUILD_DIR, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT};
 use meitner_process::Shutdown;
 use meitner_runtimes::JOB_COMMAND;
 use meitner_server::Servers;
 use meitner_wire::handshake::{self, Side};
+use meitner_wire::job::VOLUME_COMMAND;
 use meitner_wire::{Failure, Frame, HeadWriter, Key, Kind, Launch, Revision, Sidecar, Start};
 use tokio::io::DuplexStream;
 use tokio::sync::watch;
@@ -31,6 +33,9 @@ const LINGER: Duration = Duration::from_millis(500);
 pub struct Options {
     #[arg(long, value_parser = |json: &str| serde_json::from_str::<Box<Sidecar>>(json), required_unless_present = "job")]
     beside: Option<Box<Sidecar>>,
+    /// The job copies a volume, and has no container beside it
+    #[arg(long, requires = "job")]
+    copies_volume: bool,
     #[command(flatten)]
     pod: Pod,
 }
@@ -62,7 +67,10 @@ async fn serve(options: Options) -> anyhow::Result<()> {
         servers.serve(listener, |_| async { ().into_response() });
     }
 
-    let launch = launch(sidecar.as_ref())?;
+    let mut launch = launch(sidecar.as_ref())?;
+    if options.copies_volume {
+        launch.args = [VOLUME_COMMAND, VOLUME_DIR, BUILD_DIR].map(String::from).into();
+    }
     let (mut config, console) = tokio::select! {
         joined = options.pod.join(launch) => joined?,
         stop = shutdown.requested() => return Ok(stop?),

@@ -14,11 +14,13 @@ use crate::database::{VERSION, Value};
 use crate::{Ledger, LedgerError, Result, sql};
 
 /// All but `installation`: a ledger that takes a dump in stays its own installation's.
-pub(crate) const TABLES: [&str; 18] = [
+pub(crate) const TABLES: [&str; 21] = [
     "actions",
     "audit",
     "bars",
     "invocations",
+    "keys",
+    "keyspaces",
     "log_ends",
     "log_lines",
     "log_names",
@@ -31,6 +33,7 @@ pub(crate) const TABLES: [&str; 18] = [
     "subjects",
     "tenants",
     "tokens",
+    "topic_events",
     "usage",
     "usage_senders",
 ];
@@ -82,7 +85,8 @@ impl Ledger {
     pub async fn is_unused(&self) -> Result<bool> {
         let any_record =
             "SELECT id FROM installation WHERE EXISTS (SELECT 1 FROM tokens) OR EXISTS (SELECT 1 FROM log_names)
-            OR EXISTS (SELECT 1 FROM invocations) OR EXISTS (SELECT 1 FROM usage) OR EXISTS (SELECT 1 FROM actions)";
+            OR EXISTS (SELECT 1 FROM invocations) OR EXISTS (SELECT 1 FROM usage) OR EXISTS (SELECT 1 FROM actions)
+            OR EXISTS (SELECT 1 FROM keyspaces)";
         Ok(!self.exists(sql!(any_record)).await?)
     }
 }
@@ -173,7 +177,11 @@ impl Batcher {
 
     /// Gives a batch when one is full.
     pub fn add(&mut self, row: Vec<Value>) -> Option<Piece> {
-        let bytes_of = |value: &Value| if let Value::Text(text) = value { text.len() } else { SMALL_VALUE_BYTES };
+        let bytes_of = |value: &Value| match value {
+            Value::Text(text) => text.len(),
+            Value::Bytes { bytes } => bytes.len(),
+            Value::Null | Value::Integer(_) => SMALL_VALUE_BYTES,
+        };
         self.bytes += row.iter().map(bytes_of).sum::<usize>();
         self.rows.push(row);
         (self.bytes >= BATCH_BYTES).then(|| self.take())

@@ -3,10 +3,13 @@
 //! A call has a due time for as long as it is queued or running, and its request until it has succeeded. It is for
 //! one function, and not for a later one of the same name. Where its `function_uid` is empty, only the name is known.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::database::{Dialect, FromValue, Param, Row, Statement, ToParam, Value};
+use crate::topics::NewEvent;
 use crate::{Ledger, Result, sql};
 
 /// What a result counts for at the least, so that a limit on bytes also bounds their number.
@@ -32,6 +35,8 @@ pub struct NewCall<'a> {
     pub function_uid: &'a str,
     pub dedup_key: Option<&'a str>,
     pub request: &'a str,
+    /// How long until it is due.
+    pub delay: Duration,
     /// For a call that is a dead letter from the start: how many attempts a trigger has made, and the last result.
     pub failure: Option<(u32, &'a str)>,
 }
@@ -63,6 +68,41 @@ pub struct Outcome {
     pub next: Next,
     /// `None` if the function was not reached, which counts as no attempt.
     pub result: Option<String>,
+    /// They are written with the outcome, and whether or not the queue has room.
+    pub sequels: Sequels,
+}
+
+/// What the end of a call sets off.
+#[derive(Default)]
+pub struct Sequels {
+    pub events: Vec<NewEvent>,
+    pub calls: Vec<Sequel>,
+}
+
+/// Its id must be the same each time that the outcome is recorded.
+pub struct Sequel {
+    pub id: String,
+    pub namespace: String,
+    pub function: String,
+    pub function_uid: String,
+    pub request: String,
+}
+
+impl Sequel {
+    pub fn as_call<'a>(&'a self, tenant: &'a str) -> NewCall<'a> {
+        let Self { id, namespace, function, function_uid, request } = self;
+        NewCall {
+            id,
+            tenant,
+            namespace,
+            function,
+            function_uid,
+            dedup_key: None,
+            request,
+            delay: Duration::ZERO,
+            failure: None,
+        }
+    }
 }
 
 pub enum Next {
@@ -155,7 +195,7 @@ impl Invocation {
 impl Outcome {
     /// It changes only a call that is running, so an outcome that is recorded twice counts once.
     fn statement(&self, now_us: i64) -> Statement {
-        let Self { id, next, result } = self;
+        let Self { id, next, result, .. } = self;
         // Claiming counted an attempt, which is taken back if the function was not reached.
         let attempts_made = u32::from(result.is_some());
         match next {
@@ -191,8 +231,8 @@ pub(crate) fn lock_key(tenant: &str) -> String {
 
 impl NewCall<'_> {
     /// With no `limits` it is known to fit.
-    fn insert(&self, limits: Option<Room>, now_us: i64, statements: &mut Vec<Statement>) {
-        let &Self { id, tenant, namespace, function, function_uid, dedup_key, request, failure } = self;
+    pub(crate) fn insert(&self, limits: Option<Room>, now_us: i64, statements: &mut Vec<Statement>) {
+        let &Self { id, tenant, namespace, function, function_uid, dedup_key, request, delay, failure } = self;
         if let Some(key) = dedup_key {
             // A call to an earlier function of this name must not stand for this one.
             let free_key = "UPDATE invocations SET dedup_key = NULL
@@ -202,7 +242,7 @@ impl NewCall<'_> {
 
         let insert = "INSERT INTO invocations (id, tenant, namespace, function, dedup_key, state, attempts, failures,
                 accepted_us, queued_us, due_us, bytes, request, function_uid)
-            SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $6, $7, $8, $11
+            SELECT $1, $2, $3, $4, $5, 'queued', 0, 0, $6, $6, $12, $7, $8, $11
             WHERE CAST($9 AS BIGINT) IS NULL
                 OR (SELECT COUNT(*) < $9 AND CAST(COALESCE(SUM(bytes), 0) AS BIGINT) + $7 <= $10
                     FROM invocations WHERE tenant = $2 AND state IN ('queued', 'running', 'failed'))
@@ -220,6 +260,7 @@ impl NewCall<'_> {
             limits.map(|room| room.calls),
             limits.map(|room| room.bytes),
             function_uid,
+            now_us.saturating_add(delay.as_micros().try_into().unwrap_or(i64::MAX)),
         ));
 
         if let Some((attempts, result)) = failure {
@@ -253,7 +294,9 @@ impl Ledger {
             [first, ..] => first.tenant,
         };
         // Counting takes longer than all the rest, so only a queue that is nearly full is counted for each call.
-        let limits = (!self.has_room_for(tenant, calls, limits).await?).then_some(limits);
+        // Other consoles may be adding as much.
+        let consoles = if self.is_shared() { MOST_CONSOLES } else { 1 };
+        let limits = (!self.has_room_for(tenant, calls, limits, consoles).await?).then_some(limits);
         let mut statements = Vec::new();
         for call in calls {
             call.insert(limits, self.now().as_microsecond(), &mut statements);
@@ -270,16 +313,21 @@ impl Ledger {
         Ok(ids)
     }
 
-    async fn has_room_for(&self, tenant: &str, calls: &[NewCall<'_>], limits: Room) -> Result<bool> {
+    /// Whether the calls would fit so many `times`.
+    pub(crate) async fn has_room_for(
+        &self,
+        tenant: &str,
+        calls: &[NewCall<'_>],
+        limits: Room,
+        times: u64,
+    ) -> Result<bool> {
         let count = "SELECT COUNT(*) AS calls, CAST(COALESCE(SUM(bytes), 0) AS BIGINT) AS bytes
             FROM invocations WHERE tenant = $1 AND state IN ('queued', 'running', 'failed')";
         let rows = self.database.read(sql!(count, tenant)).await?;
         let held = rows.optional(|row| Ok(Room { calls: row.take("calls")?, bytes: row.take("bytes")? }))?;
         let Some(held) = held else { return Ok(false) };
-        // Other consoles may be adding as much.
-        let consoles = if self.is_shared() { MOST_CONSOLES } else { 1 };
         let bytes: u64 = calls.iter().map(|call| call.request.len() as u64).sum();
-        Ok(held.calls + consoles * calls.len() as u64 <= limits.calls && held.bytes + consoles * bytes <= limits.bytes)
+        Ok(held.calls + times * calls.len() as u64 <= limits.calls && held.bytes + times * bytes <= limits.bytes)
     }
 
     /// The UIDs and namespaces of the tenants that have a call that is running, or due by then.
@@ -331,9 +379,16 @@ impl Ledger {
             WHERE id IN (SELECT id FROM invocations WHERE tenant = $1 AND state = 'queued' AND due_us <= $2
                 ORDER BY due_us LIMIT $3)
             RETURNING id, function, function_uid, attempts, failures, queued_us, request";
-        let claim = sql!(claim, tenant, self.now().as_microsecond(), most);
-        let mut statements: Vec<_> =
-            outcomes.iter().map(|outcome| outcome.statement(self.now().as_microsecond())).collect();
+        let now_us = self.now().as_microsecond();
+        let claim = sql!(claim, tenant, now_us, most);
+        let mut statements = Vec::new();
+        for outcome in outcomes {
+            statements.push(outcome.statement(now_us));
+            statements.extend(outcome.sequels.events.iter().flat_map(|event| event.insert(tenant, now_us)));
+            for sequel in &outcome.sequels.calls {
+                sequel.as_call(tenant).insert(None, now_us, &mut statements);
+            }
+        }
         statements.push(claim);
         self.database.write(&lock_key(tenant), statements).await?.all(Claimed::read)
     }

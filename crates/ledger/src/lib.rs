@@ -1,5 +1,5 @@
-//! Records that are not objects: API tokens, sessions, the runs of schedules, queued calls, logs, usage, and who
-//! has done what. The console alone opens the ledger. Tenants are known by the UID of their namespace.
+//! Records that are not objects: API tokens, sessions, the runs of schedules, queued calls, keys, logs, usage,
+//! and who has done what. The console alone opens the ledger. Tenants are known by the UID of their namespace.
 //!
 //! This crate must not know about HTTP or the store's objects, nor decide when a record is written or dropped. Only
 //! `database` knows how each engine is spoken to.
@@ -10,6 +10,7 @@ pub mod dump;
 mod error;
 mod installation;
 pub mod invocations;
+pub mod keys;
 pub mod logs;
 mod objects;
 mod operator;
@@ -19,6 +20,7 @@ mod sessions;
 mod subjects;
 mod tenants;
 mod tokens;
+pub mod topics;
 pub mod usage;
 
 use std::path::Path;

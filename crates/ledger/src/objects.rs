@@ -104,7 +104,8 @@ impl Ledger {
             let runs = "UPDATE runs SET schedule = $2
                 WHERE schedule = $1 AND tick NOT IN (SELECT tick FROM runs WHERE schedule = $2)";
             let calls = "UPDATE invocations SET function_uid = $3 WHERE tenant = $1 AND function_uid = $2";
-            statements.extend([sql!(runs, old, new), sql!(calls, tenant, old, new)]);
+            let keys = "UPDATE keyspaces SET function_uid = $3 WHERE tenant = $1 AND function_uid = $2";
+            statements.extend([sql!(runs, old, new), sql!(calls, tenant, old, new), sql!(keys, tenant, old, new)]);
             statements.extend(logs::move_function(tenant, old, new));
             statements.extend(usage::move_function(tenant, old, new));
         }

@@ -74,9 +74,13 @@ impl Ledger {
         self.database.read(sql!("SELECT uid FROM tenants WHERE heir = $1", tenant)).await?.column("uid")
     }
 
-    /// The UIDs of the tenants that have tokens, logs or queued calls.
+    /// The UIDs of the tenants that have tokens, logs, queued calls or keys.
     pub async fn tenants_with_records(&self) -> Result<Vec<String>> {
-        self.database.read(sql!(TENANTS_WITH_RECORDS)).await?.column("tenant")
+        let mut tenants: Vec<String> = self.database.read(sql!(TENANTS_WITH_RECORDS)).await?.column("tenant")?;
+        tenants.extend(self.database.read(sql!("SELECT DISTINCT tenant FROM keyspaces")).await?.column("tenant")?);
+        tenants.sort();
+        tenants.dedup();
+        Ok(tenants)
     }
 
     /// Records that a tenant exists, whatever had become of it before.
@@ -100,8 +104,10 @@ impl Ledger {
             "UPDATE invocations SET tenant = $2 WHERE tenant = $1",
             "DELETE FROM objects WHERE tenant = $2 AND (kind, name) IN (SELECT kind, name FROM objects WHERE tenant = $1)",
             "UPDATE objects SET tenant = $2, is_restored = 1 WHERE tenant = $1",
+            "DELETE FROM topic_events WHERE tenant = $1 AND tenant <> $2",
             "UPDATE tenants SET heir = $2 WHERE uid = $1 OR heir = $1",
         ];
+        self.move_keyspaces(old, new).await?;
         let mut statements: Vec<_> = moves.into_iter().map(|statement| sql!(statement, old, new)).collect();
         statements.extend(logs::move_tenant(old, new));
         statements.extend(usage::move_tenant(old, new));
@@ -117,7 +123,9 @@ impl Ledger {
 
     /// Drops a tenant's records. Its usage stays, and whose it was.
     pub async fn forget(&self, tenant: &str) -> Result<()> {
+        self.forget_keyspaces(tenant).await?;
         let deletions = [
+            "DELETE FROM topic_events WHERE tenant = $1",
             "DELETE FROM tokens WHERE tenant = $1",
             "DELETE FROM audit WHERE tenant = $1",
             "DELETE FROM runs WHERE schedule IN (SELECT uid FROM objects WHERE tenant = $1)",

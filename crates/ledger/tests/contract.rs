@@ -432,6 +432,7 @@ async fn queued_calls(one: &Ledger, other: &Ledger) {
         (Next::Retry(time(0)), false),
     ];
     let outcomes = claimed.iter().zip(ends).map(|(call, (next, reached))| Outcome {
+        sequels: Default::default(),
         id: call.id.clone(),
         next,
         result: reached.then(|| AWKWARD.into()),
@@ -466,7 +467,17 @@ const ROOM: Room = Room { calls: 100, bytes: 1 << 40 };
 
 fn call<'a>(id: &'a str, tenant: &'a str, function_uid: &'a str) -> NewCall<'a> {
     let (namespace, function, request) = ("shop", "f", AWKWARD);
-    NewCall { id, tenant, namespace, function, function_uid, dedup_key: None, request, failure: None }
+    NewCall {
+        id,
+        tenant,
+        namespace,
+        function,
+        function_uid,
+        dedup_key: None,
+        request,
+        failure: None,
+        delay: Default::default(),
+    }
 }
 
 fn of_f(uid: Option<&str>) -> Selection {

@@ -61,11 +61,12 @@ fn call(id: &str) -> NewCall<'_> {
         dedup_key: None,
         request: "request",
         failure: None,
+        delay: Default::default(),
     }
 }
 
 fn outcome(id: &str, next: Next, result: Option<&str>) -> Outcome {
-    Outcome { id: id.into(), next, result: result.map(Into::into) }
+    Outcome { id: id.into(), next, result: result.map(Into::into), sequels: Default::default() }
 }
 
 fn second(second: i64) -> Timestamp {

@@ -21,7 +21,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::standalone::{self, Running};
 
 /// The server's options. Its one tenant is the demo token that this process makes up.
-const SERVER: &str = "serve --demo --max-demo-tenants 1 --quota-storage 100Gi \
+const SERVER: &str = "serve --demo --max-demo-tenants 1 --quota-storage 100Gi --quota-volumes 100Gi \
     --quota-functions 200 --quota-packages 400 --quota-httptriggers 200 --quota-timetriggers 200 --quota-secrets 200 --prune-grace 20s \
     --listen 127.0.0.1:0 --router-listen 127.0.0.1:0 --admin-listen 127.0.0.1:0";
 /// Any other of the server's variables could lead it to real data, which it would prune.

@@ -90,6 +90,10 @@ enum Command {
     Server,
     #[command(name = meitner_wire::Native::SITE_COMMAND, hide = true)]
     Site,
+    #[command(name = meitner_wire::Native::RELEASE_COMMAND, hide = true)]
+    Release,
+    #[command(name = meitner_wire::job::VOLUME_COMMAND, hide = true)]
+    CopyVolume { root: std::path::PathBuf, staging: std::path::PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -131,6 +135,8 @@ fn main() -> ExitCode {
         Command::Job => entrypoints::run_job(),
         Command::Binary => entrypoints::run_binary(),
         Command::Server => entrypoints::run_server(),
+        Command::Release => entrypoints::run_release(),
+        Command::CopyVolume { root, staging } => entrypoints::run_volume(root, staging),
         Command::Site => entrypoints::run_site(),
     })
 }

@@ -50,7 +50,7 @@ impl Pruner {
         archives: &mut Vec<Entry>,
     ) -> Result<BTreeMap<String, Vec<Entry>>> {
         let mut absent = BTreeMap::<String, Vec<Entry>>::new();
-        for uid in self.ledger.tenants_with_records().await? {
+        for uid in self.custody.tenants_with_data().await? {
             if !present.contains_key(&uid) {
                 absent.entry(uid).or_default();
             }
@@ -117,7 +117,7 @@ impl Pruner {
         // A Package that names one of its archives may have been restored without its namespace's stable id.
         let packages = self.catalog.packages.all();
         let named: HashSet<String> = packages.iter().flat_map(|package| package.spec.stored_archives()).collect();
-        self.ledger.forget(uid).await?;
+        self.custody.erase_all_but_archives(uid).await?;
         let mut kept = Vec::new();
         for entry in own {
             if verdict != Verdict::Discarded && named.contains(entry.digest.as_str()) {

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use crate::{Queue, reply, unavailable};
 
 /// Of one tenant's requests that wait or have failed.
-const MAX_QUEUED_BYTES: u64 = 256 << 20;
+pub const MAX_QUEUED_BYTES: u64 = 256 << 20;
 /// Every tenant's writes wait for one, so it is kept short.
 const MAX_WRITE_BYTES: usize = 1 << 20;
 
@@ -35,6 +35,7 @@ impl Arrival {
             function_uid: &self.call.function_uid,
             dedup_key: self.call.dedup_key.as_deref(),
             request: &self.request,
+            delay: self.call.request.terms.delay,
             failure: self.failure.as_ref().map(|(attempts, result)| (*attempts, result.as_str())),
         }
     }
@@ -100,7 +101,7 @@ impl Queue {
     }
 }
 
-fn full(room: Room) -> Failure {
+pub fn full(room: Room) -> Failure {
     let limit = format!("{} calls or {}", room.calls, Size(room.bytes));
     FailureKind::Overloaded.because(format!("the queue is full: with dead letters it holds {limit}"))
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use axum::response::Response;
-use meitner_resources::{Function, Persistence};
+use meitner_resources::{Function, MessageQueueTrigger, Object};
 use meitner_router::{QueuedCall, Router};
 use meitner_store::Cache;
 use meitner_tenancy::Tenant;
@@ -14,8 +14,12 @@ pub trait Functions: Send + Sync + 'static {
     /// `None` unless it is being served.
     fn tenant(&self, namespace: &str) -> Option<Arc<Tenant>>;
 
-    /// `None` if there is no such function. An empty `uid` matches any of that name.
-    fn retry_policy(&self, namespace: &str, name: &str, uid: &str) -> Option<Persistence>;
+    fn function(&self, namespace: &str, name: &str) -> Option<Arc<Function>>;
+
+    fn queue_triggers(&self, namespace: &str) -> Vec<Arc<MessageQueueTrigger>>;
+
+    /// Writes a line of the platform's own to a function's log.
+    fn log(&self, function: &Function, request_id: &str, message: &str);
 
     /// The first `attempt` is 1.
     async fn call(&self, call: QueuedCall, attempt: u32) -> Result<Response, Failure>;
@@ -24,6 +28,7 @@ pub trait Functions: Send + Sync + 'static {
 pub struct RoutedFunctions {
     pub router: Arc<Router>,
     pub functions: Arc<Cache<Function>>,
+    pub queue_triggers: Arc<Cache<MessageQueueTrigger>>,
 }
 
 #[async_trait]
@@ -32,14 +37,18 @@ impl Functions for RoutedFunctions {
         self.router.table.tenant(namespace)
     }
 
-    fn retry_policy(&self, namespace: &str, name: &str, uid: &str) -> Option<Persistence> {
-        let function = self.functions.get(namespace, name)?;
-        if !uid.is_empty() && function.metadata.uid.as_deref() != Some(uid) {
-            return None;
+    fn function(&self, namespace: &str, name: &str) -> Option<Arc<Function>> {
+        self.functions.get(namespace, name)
+    }
+
+    fn queue_triggers(&self, namespace: &str) -> Vec<Arc<MessageQueueTrigger>> {
+        self.queue_triggers.list(namespace)
+    }
+
+    fn log(&self, function: &Function, request_id: &str, message: &str) {
+        if let Some(target) = self.router.table.target(function.namespace(), function.name()) {
+            self.router.log(&target, Some(request_id), message);
         }
-        // Admission reports a policy that breaks the rules. Its calls are still delivered, by the default one.
-        let policy = function.spec.invocation.as_ref().and_then(|config| config.persistence().ok());
-        Some(policy.unwrap_or_default())
     }
 
     async fn call(&self, call: QueuedCall, attempt: u32) -> Result<Response, Failure> {

@@ -5,10 +5,12 @@
 
 mod accept;
 mod attempt;
+mod destinations;
 mod functions;
 mod reply;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod worker;
 
 use std::collections::HashMap;
@@ -27,6 +29,7 @@ pub use reply::text_or_base64;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+pub use topics::{Message, Origin};
 use worker::Worker;
 
 /// Between the clocks of consoles. A call that was queued further ahead than this was queued while the clock was wrong.

@@ -55,6 +55,7 @@ pub async fn read(response: Response) -> Reply {
         content_type: content_type.map(|value| format!("{value:.200}")),
         content: text_or_base64(&kept, truncated),
         truncated,
+        request_id: None,
     }
 }
 

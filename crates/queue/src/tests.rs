@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use meitner_ledger::invocations::Invocation;
-use meitner_resources::{InvocationConfig, Namespace, Persistence, named};
+use meitner_resources::{Function, FunctionSpec, InvocationConfig, MessageQueueTrigger, Namespace, named};
 use meitner_router::QueuedCall;
 use meitner_tenancy::{Source, Tenant};
 use serde_json::json;
@@ -29,7 +29,7 @@ enum Answer {
 /// Every tenant has one function, which gives the answers that it is told to, and then 200.
 struct Fake {
     started: Instant,
-    policy: Mutex<Persistence>,
+    policy: Mutex<InvocationConfig>,
     is_suspended: Mutex<bool>,
     answers: Mutex<HashMap<String, VecDeque<Answer>>>,
     /// The second at which each call came, and the number of its attempt.
@@ -45,9 +45,16 @@ impl Functions for Fake {
         Some(tenant.into())
     }
 
-    fn retry_policy(&self, _: &str, _: &str, _: &str) -> Option<Persistence> {
-        Some(*self.policy.lock())
+    fn function(&self, namespace: &str, name: &str) -> Option<Arc<Function>> {
+        let spec = FunctionSpec { invocation: Some(self.policy.lock().clone().into()), ..Default::default() };
+        Some(Function::new(namespace, name, spec).into())
     }
+
+    fn queue_triggers(&self, _: &str) -> Vec<Arc<MessageQueueTrigger>> {
+        Vec::new()
+    }
+
+    fn log(&self, _: &Function, _: &str, _: &str) {}
 
     async fn call(&self, call: QueuedCall, attempt: u32) -> Result<Response, Failure> {
         self.calls.lock().push((self.started.elapsed().as_secs(), attempt));
@@ -86,8 +93,7 @@ impl Fixture {
     }
 
     fn with_policy(self, config: serde_json::Value) -> Self {
-        *self.functions.policy.lock() =
-            serde_json::from_value::<InvocationConfig>(config).unwrap().persistence().unwrap();
+        *self.functions.policy.lock() = serde_json::from_value(config).unwrap();
         self
     }
 

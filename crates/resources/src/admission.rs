@@ -2,9 +2,10 @@
 
 use crate::rules::{self, Invalid, require};
 use crate::{
-    Archive, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionReference,
-    FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES, MessageQueueTrigger,
-    MessageQueueTriggerSpec, Next, NextRoute, Object, Package, TimeTrigger, annotations, given, version_name,
+    Archive, BUILT_IN_TOPICS, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias,
+    FunctionReference, FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES,
+    MessageQueueTrigger, MessageQueueTriggerSpec, Next, NextRoute, Object, Package, TimeTrigger, annotations, given,
+    version_name,
 };
 
 const MAX_SCALE: i64 = 10_000;
@@ -144,9 +145,7 @@ impl Admissible for Function {
                 rules::subdomain(field, &reference.name)?;
             }
         }
-        if let Some(invocation) = &spec.invocation {
-            invocation.persistence()?;
-        }
+        self.check_features()?;
         let is_dated = self.annotation(annotations::EXPIRES_AT).is_none() || self.expires_at().is_some();
         require(is_dated, annotations::EXPIRES_AT, "must be a time in RFC 3339")?;
         rules::entrypoint(spec.entrypoint().unwrap_or_default())?;
@@ -172,6 +171,7 @@ impl Admissible for TimeTrigger {
     fn check(&self) -> Result<(), Invalid> {
         self.schedule().map_err(|error| Invalid::new(error.field(), format!("is not valid: {error}")))?;
         one_function(&self.spec.functionref)?;
+        self.retries()?;
         rules::method(self.spec.method())?;
         rules::subpath(&self.spec.path())
     }
@@ -259,9 +259,11 @@ impl Admissible for MessageQueueTrigger {
 }
 
 fn queue(spec: &MessageQueueTriggerSpec) -> Result<(), Invalid> {
-    let types = if spec.is_native() { &QUEUE_TYPES[..1] } else { &QUEUE_TYPES[..] };
-    let is_known = given(&spec.message_queue_type).is_none_or(|name| types.contains(&name));
-    require(is_known, "messageQueueType", format!("must be {}", types.join(" or ")))?;
+    if !spec.is_built_in() {
+        let types = if spec.is_native() { &QUEUE_TYPES[..1] } else { &QUEUE_TYPES[..] };
+        let is_known = given(&spec.message_queue_type).is_none_or(|name| types.contains(&name));
+        require(is_known, "messageQueueType", format!("must be {} or {BUILT_IN_TOPICS}", types.join(" or ")))?;
+    }
     if !spec.is_native() {
         return Ok(());
     }

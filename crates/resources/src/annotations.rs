@@ -63,6 +63,19 @@ pub const ARCHIVE_FILENAME: &str = "meitner.io/archive-filename";
 pub const SOURCE_ROOT: &str = "meitner.io/source-root";
 /// On a Function: `true` gives it cells of its own, with Fission's paths and pod labels.
 pub const OWN_CELL: &str = "meitner.io/own-cell";
+/// On a Function: the name of its volume.
+pub const VOLUME: &str = "meitner.io/volume";
+/// On a Function: `none` takes its network away.
+pub const NETWORK: &str = "meitner.io/network";
+/// On a Function: the command that runs before new code goes live, as it was chosen, and as its Procfile has it.
+pub const RELEASE: &str = "meitner.io/release";
+pub const PROCFILE_RELEASE: &str = "meitner.io/procfile-release";
+/// On a Function: for which code that command last ran, and how it ended, as JSON.
+pub const RELEASED: &str = "meitner.io/released";
+/// On a Function: `true` gives it the keys that a deleted function of its name has left.
+pub const STATE_RETAIN: &str = "fission.io/state-retain";
+/// On a volume's claim, until a restore has filled it. No function gets it meanwhile.
+pub const RESTORING: &str = "meitner.io/restoring";
 /// On an Environment: `true` runs its image, even if a built-in runtime stands for that.
 pub const RUN_IMAGE: &str = "meitner.io/run-image";
 /// On an Environment: `true` gives functions with different secrets different cells. The controller sets it where
@@ -70,6 +83,8 @@ pub const RUN_IMAGE: &str = "meitner.io/run-image";
 pub const SPLIT_BY_SECRETS: &str = "meitner.io/split-by-secrets";
 /// On a TimeTrigger: an IANA time zone.
 pub const TIME_ZONE: &str = "meitner.io/time-zone";
+/// On a TimeTrigger: how often a tick that fails is tried again.
+pub const RETRIES: &str = "meitner.io/retries";
 
 /// On a tenant's Namespace: its phase, its last error, and its parts as JSON.
 pub const PHASE: &str = "meitner.io/phase";

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{InvocationConfig, Object, Overrides, Reference, annotations, given};
+use crate::{InvocationConfig, Object, Overrides, Reference, StateConfig, ToolConfig, annotations, given};
 
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 /// Longer timeouts are cut to this.
@@ -37,11 +37,14 @@ pub struct FunctionSpec {
     pub concurrency: Option<i64>,
     /// The most calls that one instance runs at once. 0 means 1.
     pub requests_per_pod: Option<i64>,
-    /// Use a new instance for each call.
+    /// Use a new instance, with new files, for each call.
     pub once_only: Option<bool>,
     pub retain_pods: Option<i64>,
     /// For asynchronous calls.
     pub invocation: Option<Box<InvocationConfig>>,
+    pub state: Option<Box<StateConfig>>,
+    /// Makes it a tool for agents.
+    pub tool: Option<Box<ToolConfig>>,
     #[schemars(with = "Option<Embedded>")]
     pub podspec: Option<Box<PodSpec>>,
     #[serde(rename = "InvokeStrategy")]

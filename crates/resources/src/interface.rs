@@ -116,10 +116,14 @@ impl Startup {
         let is_server = self.interface == Interface::Server;
         let Some(command) = &self.command else { return require(!is_server, "command", "is required for a server") };
         require(is_server, "command", "is only for the interface server")?;
-        let is_a_line = !command.trim().is_empty() && !command.contains(['\0', '\n', '\r']);
-        let rule = format!("must be one line of at most {MAX_COMMAND_BYTES} bytes");
-        require(is_a_line && command.len() <= MAX_COMMAND_BYTES, "command", rule)
+        check_command("command", command)
     }
+}
+
+pub(crate) fn check_command(field: &'static str, command: &str) -> Result<(), Invalid> {
+    let is_a_line = !command.trim().is_empty() && !command.contains(['\0', '\n', '\r']);
+    let rule = format!("must be one line of at most {MAX_COMMAND_BYTES} bytes");
+    require(is_a_line && command.len() <= MAX_COMMAND_BYTES, field, rule)
 }
 
 impl Function {

@@ -1,4 +1,4 @@
-//! How a function's asynchronous calls are tried.
+//! How a function's asynchronous calls are tried, and where their results go.
 
 use std::time::Duration;
 
@@ -6,12 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use crate::given;
+use crate::admission::one_function;
 use crate::rules::{self, Invalid, require};
+use crate::{FunctionReference, given};
 
 /// The value of the header, and of a trigger's `invocationMode`.
 pub const ASYNC: &str = "async";
-const MAX_ATTEMPTS: i64 = 100;
+/// The `messageQueueType` of a tenant's own topics.
+pub const BUILT_IN_TOPICS: &str = "statestore";
+pub(crate) const MAX_ATTEMPTS: i64 = 100;
 const MAX_HOURS: u64 = 14 * 24;
 
 #[skip_serializing_none]
@@ -21,6 +24,40 @@ pub struct InvocationConfig {
     pub retry: Option<RetryPolicy>,
     /// How long after it was accepted a call may still be tried. Default `6h`.
     pub max_age: Option<String>,
+    pub on_success: Option<Destination>,
+    /// For a call that has become a dead letter.
+    pub on_failure: Option<Destination>,
+}
+
+/// What is told how a call has ended. It has one of its two fields.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Destination {
+    pub function: Option<FunctionReference>,
+    pub topic: Option<TopicReference>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TopicReference {
+    /// `statestore`, the default.
+    pub message_queue_type: Option<String>,
+    pub topic: String,
+}
+
+impl Destination {
+    fn check(&self, field: &'static str) -> Result<(), Invalid> {
+        match (&self.function, &self.topic) {
+            (Some(function), None) => one_function(function),
+            (None, Some(TopicReference { message_queue_type, topic })) => {
+                let is_built_in = given(message_queue_type).is_none_or(|name| name == BUILT_IN_TOPICS);
+                require(is_built_in, field, format!("must have a topic of the type {BUILT_IN_TOPICS}"))?;
+                rules::topic(field, topic)
+            }
+            _ => Err(Invalid::new(field, "must have either a function or a topic")),
+        }
+    }
 }
 
 #[skip_serializing_none]
@@ -63,6 +100,12 @@ impl Persistence {
 }
 
 impl InvocationConfig {
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        self.persistence()?;
+        self.on_success.as_ref().map(|destination| destination.check("invocation.onSuccess")).transpose()?;
+        self.on_failure.as_ref().map_or(Ok(()), |destination| destination.check("invocation.onFailure"))
+    }
+
     pub fn persistence(&self) -> Result<Persistence, Invalid> {
         let retry = self.retry.clone().unwrap_or_default();
         let default = Persistence::default();

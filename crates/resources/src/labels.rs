@@ -17,3 +17,5 @@ pub const TENANT_UID: &str = "meitner.io/tenant-uid";
 /// On a pod: it is a cell, and `true` if that is for a job.
 pub const CELL: &str = "meitner.io/cell";
 pub const JOB: &str = "meitner.io/job";
+/// On a volume's claim, and on the pods that mount it: its name.
+pub const VOLUME: &str = "meitner.io/volume";

@@ -8,6 +8,7 @@ pub mod annotations;
 mod authorship;
 pub mod cors;
 mod environment;
+mod features;
 mod function;
 mod interface;
 mod invocation;
@@ -23,6 +24,7 @@ pub mod pattern;
 pub mod quantity;
 mod quota;
 mod quota_overrides;
+mod release;
 pub mod review;
 mod route_rules;
 pub mod rules;
@@ -30,12 +32,16 @@ pub mod schedule;
 mod secret;
 mod secret_variables;
 pub mod starter;
+mod state;
+mod tool;
 mod triggers;
 mod version;
+pub mod volume;
 
 pub use authorship::Authorship;
 pub use cors::CorsConfig;
 pub use environment::*;
+pub use features::{DEFAULT_NETWORK, FeatureChange, NO_NETWORK};
 pub use function::*;
 pub use interface::{Interface, Startup};
 pub use invocation::*;
@@ -49,10 +55,14 @@ pub use object::{ApiVersion, Kind, Object, Reference, named};
 pub use package::*;
 pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
 pub use quota_overrides::{QuotaName, QuotaOverrides, QuotaUnit};
+pub use release::Release;
 pub use secret::is_for_tenants;
 pub use secret_variables::VariableSource;
+pub use state::{KeyLimits, MAX_VALUE_BYTES, StateConfig, Sticky, check_keyspace};
+pub use tool::ToolConfig;
 pub use triggers::*;
 pub use version::*;
+pub use volume::VolumeClaim;
 
 /// The release whose resources, images and commands these are.
 pub const FISSION_VERSION: &str = "v1.22.0";
@@ -71,7 +81,11 @@ pub fn dropped_field(sent: &serde_json::Value, stored: &serde_json::Value) -> Op
         "/spec/functionref/version",
         "/spec/invocationMode",
         "/spec/invocation",
+        "/spec/invocation/onSuccess",
+        "/spec/invocation/onFailure",
         "/spec/corsConfig",
+        "/spec/state",
+        "/spec/tool",
     ];
     let is_sent = |field: &str| sent.pointer(field).is_some_and(|value| !value.is_null() && value != "");
     let field = fields.into_iter().find(|field| is_sent(field) && stored.pointer(field).is_none())?;

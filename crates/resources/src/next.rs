@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::rules::{self, Invalid};
 use crate::version::OF_THE_FUNCTION;
 use crate::{
-    Authorship, CorsConfig, Function, HTTPTrigger, Object, Package, PackageReference, Reference, Startup, annotations,
+    Authorship, CorsConfig, FeatureChange, Function, HTTPTrigger, Object, Package, PackageReference, Reference,
+    Startup, annotations,
 };
 
 /// What a deploy changes of a Function. It names only that, since someone else may change the rest during the build.
@@ -39,6 +40,8 @@ pub struct Next {
     /// All the secrets that the function is to have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secrets: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "FeatureChange::is_empty")]
+    pub features: FeatureChange,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub authorship: Option<Authorship>,
     /// With this random id, it leaves the Function as it is, and becomes a version with a URL of its own.
@@ -147,6 +150,7 @@ impl Next {
             function.set_env_from_secrets(sources);
         }
         function.name_secrets_of_variables();
+        self.features.apply(&mut function);
         if !self.variables.is_empty() {
             // Variables that cannot be read keep the function from running, so replacing them mends it.
             let mut env = function.env().unwrap_or_default();
@@ -185,6 +189,7 @@ impl Next {
             && self.variables == other.variables
             && self.timeout == other.timeout
             && self.secrets == other.secrets
+            && self.features == other.features
             && self.preview.is_some() == other.preview.is_some()
             && self.is_automatic == other.is_automatic
     }

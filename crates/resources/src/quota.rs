@@ -21,6 +21,10 @@ pub struct Quota {
     /// In archives.
     pub stored_bytes: u64,
     pub log_bytes: u64,
+    /// In keys and their values.
+    pub state_bytes: u64,
+    /// The sizes of all its volumes.
+    pub volume_bytes: u64,
     pub pods: u64,
     pub requested_millicores: u64,
     pub max_millicores: u64,

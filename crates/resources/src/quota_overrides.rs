@@ -23,6 +23,8 @@ pub enum QuotaName {
     OtherObjects,
     StorageBytes,
     LogBytes,
+    StateBytes,
+    VolumeBytes,
     Pods,
     CpuRequestsMillis,
     CpuLimitsMillis,
@@ -38,7 +40,7 @@ pub enum QuotaUnit {
 }
 
 impl QuotaName {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Functions,
         Self::Packages,
         Self::HttpTriggers,
@@ -48,6 +50,8 @@ impl QuotaName {
         Self::OtherObjects,
         Self::StorageBytes,
         Self::LogBytes,
+        Self::StateBytes,
+        Self::VolumeBytes,
         Self::Pods,
         Self::CpuRequestsMillis,
         Self::CpuLimitsMillis,
@@ -66,6 +70,8 @@ impl QuotaName {
             Self::OtherObjects => "other_objects",
             Self::StorageBytes => "storage_bytes",
             Self::LogBytes => "log_bytes",
+            Self::StateBytes => "state_bytes",
+            Self::VolumeBytes => "volume_bytes",
             Self::Pods => "pods",
             Self::CpuRequestsMillis => "cpu_requests_millis",
             Self::CpuLimitsMillis => "cpu_limits_millis",
@@ -76,9 +82,12 @@ impl QuotaName {
 
     pub fn unit(self) -> QuotaUnit {
         match self {
-            Self::StorageBytes | Self::LogBytes | Self::MemoryRequestsBytes | Self::MemoryLimitsBytes => {
-                QuotaUnit::Bytes
-            }
+            Self::StorageBytes
+            | Self::LogBytes
+            | Self::StateBytes
+            | Self::VolumeBytes
+            | Self::MemoryRequestsBytes
+            | Self::MemoryLimitsBytes => QuotaUnit::Bytes,
             Self::CpuRequestsMillis | Self::CpuLimitsMillis => QuotaUnit::Millicores,
             _ => QuotaUnit::Count,
         }
@@ -149,6 +158,8 @@ impl Quota {
             QuotaName::OtherObjects => &mut self.other_objects,
             QuotaName::StorageBytes => &mut self.stored_bytes,
             QuotaName::LogBytes => &mut self.log_bytes,
+            QuotaName::StateBytes => &mut self.state_bytes,
+            QuotaName::VolumeBytes => &mut self.volume_bytes,
             QuotaName::Pods => &mut self.pods,
             QuotaName::CpuRequestsMillis => &mut self.requested_millicores,
             QuotaName::CpuLimitsMillis => &mut self.max_millicores,
@@ -168,7 +179,7 @@ mod tests {
         let mut namespace = Namespace::default();
         overrides.mark(&mut namespace);
         let quota = Quota::default().for_tenant(&namespace);
-        assert!(QuotaName::ALL.into_iter().map(|name| quota.limit(name)).eq(1..=14));
+        assert!(QuotaName::ALL.into_iter().map(|name| quota.limit(name)).eq(1..=16));
     }
 
     #[test]

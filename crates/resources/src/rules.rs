@@ -110,6 +110,16 @@ pub fn duration(text: &str) -> Option<Duration> {
     text.parse::<SignedDuration>().ok()?.try_into().ok()
 }
 
+/// The same with `d` for 24 hours, such as `7d`. It may be 0.
+pub fn span(field: &'static str, text: &str) -> Result<Duration, Invalid> {
+    let span = if text == "0" { Ok(jiff::Span::new()) } else { text.parse::<jiff::Span>() };
+    let time = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let time = time.ok().filter(|time| time.as_hours() <= MAX_TTL_DAYS * 24).and_then(|time| time.try_into().ok());
+    time.ok_or_else(|| {
+        Invalid::new(field, format!("must be a time such as 90s, 1h30m or 7d, and at most {MAX_TTL_DAYS}d"))
+    })
+}
+
 pub fn method(method: &str) -> Result<(), Invalid> {
     require(METHODS.contains(&method), "method", format!("must be one of {}", METHODS.join(", ")))
 }

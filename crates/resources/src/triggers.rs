@@ -6,8 +6,10 @@ use k8s_openapi::api::core::v1::{Pod, PodSpec, ReplicationController, Service};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
+use sha2::{Digest, Sha256};
 
 use crate::object::{Embedded, resource};
+use crate::rules::Invalid;
 use crate::schedule::{Schedule, ScheduleError};
 use crate::{ASYNC, Kind, Object, Pin, annotations, given, rules, version_name};
 
@@ -153,6 +155,24 @@ impl TimeTriggerSpec {
 }
 
 impl TimeTrigger {
+    /// How often a tick that fails is tried again.
+    pub fn retries(&self) -> Result<u32, Invalid> {
+        let most = crate::invocation::MAX_ATTEMPTS as u32 - 1;
+        let retries = self.annotation(annotations::RETRIES).map_or(Some(0), |text| text.parse().ok());
+        retries
+            .filter(|&retries| retries <= most)
+            .ok_or_else(|| Invalid::new("retries", format!("must be from 0 to {most}")))
+    }
+
+    /// Of the queued call by which a tick is tried again.
+    pub fn retry_id(&self, tick: jiff::Timestamp) -> String {
+        hex::encode(&Sha256::digest(format!("{} {}", self.uid(), tick.as_second()))[..16])
+    }
+
+    pub fn set_retries(&mut self, retries: u32) {
+        self.set_annotation(annotations::RETRIES, (retries > 0).then(|| retries.to_string()));
+    }
+
     /// When its present schedule began. It is stored, so that every scheduler finds the same ticks.
     pub fn since(&self) -> jiff::Timestamp {
         let updated = self.annotation(annotations::UPDATED_AT).and_then(|time| time.parse().ok());
@@ -218,7 +238,12 @@ pub struct MessageQueueTriggerSpec {
 impl MessageQueueTriggerSpec {
     /// Whether the platform consumes the topic itself, rather than by KEDA.
     pub fn is_native(&self) -> bool {
-        given(&self.mqtkind) == Some("fission")
+        given(&self.mqtkind) == Some("fission") || self.is_built_in()
+    }
+
+    /// Whether the topic is one of the tenant's own, which need no broker.
+    pub fn is_built_in(&self) -> bool {
+        given(&self.message_queue_type) == Some(crate::BUILT_IN_TOPICS)
     }
 
     pub fn response_topic(&self) -> Option<&str> {

@@ -15,13 +15,17 @@ use crate::{
 /// How many of a function's latest versions are kept though nothing names them. As many previews are kept besides.
 pub const KEPT_VERSIONS: usize = 10;
 /// The annotations that belong to a deploy.
-pub(crate) const OF_THE_FUNCTION: [&str; 6] = [
+pub(crate) const OF_THE_FUNCTION: [&str; 10] = [
     annotations::ENV,
     annotations::ENV_FROM_SECRETS,
     annotations::OWN_CELL,
     annotations::INTERFACE,
     annotations::COMMAND,
     annotations::DETECTED,
+    annotations::VOLUME,
+    annotations::NETWORK,
+    annotations::RELEASE,
+    annotations::PROCFILE_RELEASE,
 ];
 /// Each with its key in a version, which differs where the Function has the same annotation.
 const OF_THE_PACKAGE: [(&str, &str); 5] = [
@@ -169,6 +173,10 @@ impl FunctionVersion {
         function.set_annotation(annotations::NEXT, None);
         for key in OF_THE_FUNCTION {
             function.set_annotation(key, self.setting(key).map(Into::into));
+        }
+        // Old migrations often fail on a newer database, and a rollback must not. A preview's have never run.
+        if let Some(package) = package.filter(|_| self.preview().is_none()) {
+            function.note_release(package, None);
         }
     }
 

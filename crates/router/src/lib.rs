@@ -26,8 +26,8 @@ use std::time::Duration;
 pub use attempts::{Attempts, TOO_MANY_ATTEMPTS};
 pub use browser::{confine, host_of};
 pub use call::{
-    Accepted, Answered, Delivery, FromTrigger, GivenUp, Job, KeptRequest, Log, Peer, QueuedCall, read_body,
-    read_body_within,
+    Accepted, Answered, DEPTH, Delivery, FromTrigger, GivenUp, Job, KeptRequest, Lineage, Log, MAX_QUEUED_BODY_BYTES,
+    MayDelay, Peer, QueuedCall, Terms, TooDeep, VolumeJob, read_body, read_body_within,
 };
 use directory::Directory;
 pub use error::{HttpError, PlatformFault};

@@ -46,6 +46,7 @@ pub(crate) fn namespaces(network: Network, size: &CellSize) -> Confinement {
         memory_bytes: size.max_bytes,
         is_job: false,
         code: None,
+        volume: None,
         network,
     })
 }
@@ -106,7 +107,7 @@ impl Isolation {
             "no namespaces, so functions run as the server's user, see its processes and share its network ({error}). {}",
             advice::for_namespaces()
         ));
-        attempt(Confinement::Landlock { writable: Path::new("/nonexistent").into() }).await?;
+        attempt(Confinement::Landlock { writable: Path::new("/nonexistent").into(), volume: None }).await?;
         if !crate::shim::has_landlock() {
             self.weaknesses.push("no Landlock, so functions can read and write the server's files".into());
         }

@@ -5,8 +5,9 @@ mod disk;
 mod eviction;
 mod kept;
 mod sleep;
+mod volumes;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::os::fd::AsFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -26,6 +27,7 @@ use meitner_cells::{
 };
 use meitner_resources::{CellSize, Language};
 use meitner_runtimes::{OtherVersion, Runtime};
+use meitner_store::Store;
 use meitner_wire::{Key, Stream};
 use parking_lot::Mutex;
 use rustix::process::Pid;
@@ -35,6 +37,7 @@ use tokio::time::Instant;
 
 use self::contents::CellContents;
 use self::kept::KeptCode;
+use self::volumes::Mounted;
 use crate::Isolation;
 use crate::budget::{self, Budget, DescriptorRoom};
 use crate::error::{Result, Step};
@@ -49,6 +52,10 @@ pub struct Settings {
     pub name: String,
     /// For cells' own files.
     pub scratch: PathBuf,
+    /// What holds the folders of volumes.
+    pub volumes: PathBuf,
+    /// It has their claims.
+    pub store: Store,
     pub size: CellSize,
     pub job_size: CellSize,
     /// The memory of all cells together, if the operator has said.
@@ -95,6 +102,10 @@ struct Shared {
     activity: OnceLock<Arc<dyn Activity>>,
     /// The oldest first.
     kept: Mutex<Vec<KeptCode>>,
+    /// The roots of the volumes that have been found far over their size.
+    overfull: Mutex<HashSet<PathBuf>>,
+    /// Held while a volume gets its owner, so that no cell starts on it meanwhile.
+    changing_owner: Arc<Mutex<()>>,
 }
 
 struct RunningCell {
@@ -103,11 +114,20 @@ struct RunningCell {
     /// Why it is killed with its calls, if it is.
     eviction_cause: OnceLock<String>,
     size: CellSize,
+    volume: Option<Mounted>,
     shim: OnceLock<Pid>,
     asleep_since: Mutex<Option<Instant>>,
     /// Its code is kept for its group's next cell, if it ends as it is asked to.
     leaves_code: AtomicBool,
     _reservation: Reservation,
+}
+
+/// What a cell is started with.
+struct Outfit {
+    runtime: Runtime,
+    size: CellSize,
+    volume: Option<Mounted>,
+    has_network: bool,
 }
 
 impl Sandboxes {
@@ -141,6 +161,8 @@ impl Sandboxes {
             is_tight: AtomicBool::new(false),
             activity: OnceLock::new(),
             kept: Mutex::default(),
+            overfull: Mutex::default(),
+            changing_owner: Arc::default(),
         })))
     }
 
@@ -226,14 +248,25 @@ impl Cells for Sandboxes {
             None => size,
         };
         let size = size.at_most(CellSize { max_bytes: self.0.budget.largest_cell_bytes(), ..size });
-        let language = cell.group.language().ok_or(CellError::UnsupportedGroup)?;
-        let runtime = self.0.runtime(language, design.language_version()).await?;
+        if !design.has_network() && self.0.isolation.network.is_none() {
+            return Err(CellError::NeedsNamespaces);
+        }
+        let runtime = match cell.group.language() {
+            Some(language) => self.0.runtime(language, design.language_version()).await?,
+            None if cell.group.copied_volume().is_some() => self.0.runtime(Language::Binary, None).await?,
+            None => return Err(CellError::UnsupportedGroup),
+        };
         runtime.fetch_packages_for(cell.group.is_job());
+        let volume = match design.volume(&cell.group) {
+            Some(name) => Some(self.0.mount(&cell.group, name).await?),
+            None => None,
+        };
         let (deadline, stop) = watch::channel(None);
         let running = RunningCell {
             deadline,
             eviction_cause: OnceLock::new(),
             size,
+            volume: volume.clone(),
             shim: OnceLock::new(),
             asleep_since: Mutex::default(),
             leaves_code: AtomicBool::new(false),
@@ -243,7 +276,11 @@ impl Cells for Sandboxes {
             cells.insert(cell.clone(), running);
         });
         self.0.announce(cell, CellState::Starting);
-        tokio::spawn(self.0.clone().run(cell.clone(), runtime, size, stop));
+        tokio::spawn(self.0.clone().run(
+            cell.clone(),
+            Outfit { runtime, size, volume, has_network: design.has_network() },
+            stop,
+        ));
         Ok(())
     }
 
@@ -325,13 +362,14 @@ impl Shared {
     async fn run(
         self: Arc<Self>,
         id: CellId,
-        runtime: Runtime,
-        size: CellSize,
+        Outfit { runtime, size, volume, has_network }: Outfit,
         stop: watch::Receiver<Option<Instant>>,
     ) {
         let cgroup = self.isolation.cgroup.as_ref().map(|parent| parent.child(&id.name));
         let scratch = self.settings.scratch.join(&id.name);
-        let user_number = self.take_kept_code(&id.group, &scratch).unwrap_or_else(|| fastrand::u32(1..USER_NUMBERS));
+        let of_volume = volume.as_ref().map(|volume| volume.user_number);
+        let user_number =
+            self.take_kept_code(&id.group, &scratch).or(of_volume).unwrap_or_else(|| fastrand::u32(1..USER_NUMBERS));
         let contents = CellContents {
             settings: &self.settings,
             id: &id,
@@ -340,6 +378,8 @@ impl Shared {
             cgroup: cgroup.as_ref(),
             scratch: &scratch,
             user_number,
+            volume: volume.as_ref(),
+            has_network,
             certificates: &self.certificates,
         };
         let cause = match self.launch(&contents).await {
@@ -370,7 +410,7 @@ impl Shared {
             // It may wait on the kernel's locks, while calls go on.
             spawn_blocking(move || cgroup.create_limited(&size)).await.step("run a thread")??;
         }
-        let network = self.network_of(id).await;
+        let network = if contents.has_network { self.network_of(id).await } else { Some(Network::None) };
         let _starting = self.starts.acquire().await;
         let name = self.socket_name(id);
         let listener = SocketAddr::from_abstract_name(&name).and_then(|address| UnixListener::bind_addr(&address));

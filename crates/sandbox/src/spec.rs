@@ -33,6 +33,7 @@ pub enum Confinement {
     /// Where the host allows no namespaces.
     Landlock {
         writable: PathBuf,
+        volume: Option<PathBuf>,
     },
 }
 
@@ -46,6 +47,8 @@ pub struct Namespaces {
     pub is_job: bool,
     /// The folder of the host in which it keeps functions' code.
     pub code: Option<PathBuf>,
+    /// The root of its volume, on the host.
+    pub volume: Option<PathBuf>,
     pub network: Network,
 }
 

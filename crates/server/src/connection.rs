@@ -141,7 +141,8 @@ async fn linger(mut stream: impl Stream) {
 /// Serves one connection that may stay idle for any time.
 pub async fn serve_stream(stream: Box<dyn Stream>, handler: impl Handler) {
     let service = service_fn(|request| answer(handler.clone(), request));
-    let _ = http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service).await;
+    let connection = http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service);
+    let _ = connection.with_upgrades().await;
 }
 
 #[cfg(test)]

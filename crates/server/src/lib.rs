@@ -6,6 +6,7 @@ mod connection;
 mod counted;
 mod http2;
 mod listener;
+mod multiplexed;
 mod request;
 mod servers;
 mod tls;
@@ -14,6 +15,7 @@ use axum::extract::Request;
 use axum::response::Response;
 pub use connection::serve_stream;
 pub use listener::{ListenError, accept, listen};
+pub use multiplexed::serve_multiplexed;
 pub use servers::Servers;
 pub use tls::{FileCertificate, Tls, TlsError, TlsFiles};
 

@@ -16,8 +16,15 @@ use crate::Handler;
 
 const FAILURES_LOGGED_PER_SECOND: u32 = 10;
 
-pub async fn answer(handler: impl Handler, request: Request<Incoming>) -> Result<Response, Infallible> {
-    let id = RequestId::random();
+pub fn answer(handler: impl Handler, request: Request<Incoming>) -> impl Future<Output = Result<Response, Infallible>> {
+    answer_as(RequestId::random(), handler, request)
+}
+
+pub async fn answer_as(
+    id: RequestId,
+    handler: impl Handler,
+    request: Request<Incoming>,
+) -> Result<Response, Infallible> {
     let is_probe = request.uri().path() == "/readyz";
     let mut response = match normalize_host(request.map(Body::new)) {
         Ok(request) => id.scope(handler.handle(request)).await,

@@ -5,15 +5,16 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use http::Request;
 use jiff::{SignedDuration, Timestamp};
 use meitner_ledger::{Run, TickClaim};
 use meitner_resources::admission::Admissible;
 use meitner_resources::rules::Invalid;
 use meitner_resources::{Object, TimeTrigger, annotations};
-use meitner_router::FromTrigger;
+use meitner_router::{FromTrigger, Terms};
 use meitner_tasks::Backoff;
-use meitner_telemetry::METRICS;
+use meitner_telemetry::{METRICS, RequestId};
 use meitner_tenancy::Tenant;
 use meitner_wire::{Failure, FailureKind};
 use tokio::sync::watch;
@@ -28,6 +29,7 @@ use crate::worker::Interrupted;
 const GRACE: SignedDuration = SignedDuration::from_secs(120);
 /// Sleep does not follow the wall clock, which may be set or the machine suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// Why a tick has no status. The message is kept with its run.
 #[derive(Debug, thiserror::Error)]
@@ -117,6 +119,7 @@ impl Timer {
         let uid = self.trigger.uid();
         let runs = self.retry(|| ledger.runs(uid.into(), 1)).await?;
         if let Some(run) = runs.first().and_then(Run::interrupted) {
+            self.queue_retry(run.tick).await?;
             self.retry(|| ledger.finish(uid.into(), run.clone())).await?;
         }
         // The ticks of a suspension are not made up.
@@ -174,9 +177,14 @@ impl Timer {
         }
         let started = Instant::now();
         let outcome = work.await;
+        let duration = started.elapsed();
+        // As for a queued call, any other status from 400 on says that another attempt would not help.
+        if matches!(outcome, Ok(408 | 429 | 500..) | Err(TickError::Call(_))) {
+            self.queue_retry(tick).await?;
+        }
         let run = Run {
             tick,
-            duration_ms: started.elapsed().as_millis().try_into().ok(),
+            duration_ms: duration.as_millis().try_into().ok(),
             status: outcome.as_ref().ok().copied(),
             error: outcome.err().map(|error| format!("{:.1000}", error.to_string())),
         };
@@ -230,12 +238,45 @@ impl Timer {
     }
 
     async fn call(&self, tick: Timestamp) -> Result<u16, Failure> {
+        let function = &self.trigger.spec.functionref;
+        let reply = call(&self.shared.dependencies.router, &self.tenant, function, self.request(tick)?, 0).await?;
+        Ok(reply.status().as_u16())
+    }
+
+    fn request(&self, tick: Timestamp) -> Result<Request<Bytes>, Failure> {
         let spec = &self.trigger.spec;
         let headers =
             vec![("x-fission-timer-name", self.trigger.name().into()), ("x-fission-timer-tick", tick.to_string())];
         let request = Request::builder().method(spec.method()).uri(spec.path()).extension(FromTrigger(headers));
-        let request = request.body(Default::default()).map_err(|error| FailureKind::BadRequest.because(error))?;
-        let reply = call(&self.shared.dependencies.router, &self.tenant, &spec.functionref, request, 0).await?;
-        Ok(reply.status().as_u16())
+        request.body(Bytes::new()).map_err(|error| FailureKind::BadRequest.because(error))
+    }
+
+    /// Leaves further attempts to the queue, where they outlast a restart and hold up no later tick. Safe to repeat.
+    async fn queue_retry(&self, tick: Timestamp) -> Result<(), Interrupted> {
+        let (Ok(retries @ 1..), Ok(request)) = (self.trigger.retries(), self.request(tick)) else { return Ok(()) };
+        self.shared.dependencies.router.table.serves(&self.tenant.name, &self.tenant.uid).await;
+        let Some(id) = RequestId::parse(&self.trigger.retry_id(tick)) else { return Ok(()) };
+        let terms = Terms { delay: FIRST_RETRY_DELAY, max_attempts: Some(retries), ..Terms::default() };
+        let function = (self.tenant.name.as_str(), &self.trigger.spec.functionref);
+        let mut backoff = tick_backoff();
+        loop {
+            let Err(failure) =
+                self.shared.dependencies.router.queue_for_trigger(function, &request, id, terms.clone()).await
+            else {
+                return Ok(());
+            };
+            if failure.kind != FailureKind::Unavailable {
+                tracing::warn!(
+                    tenant = self.tenant.name,
+                    "a tick of {} is not tried again: {failure}",
+                    self.trigger.name()
+                );
+                return Ok(());
+            }
+            if self.shared.stopping.is_cancelled() || self.is_trigger_gone() {
+                return Err(Interrupted);
+            }
+            backoff.wait().await;
+        }
     }
 }

@@ -25,6 +25,15 @@ pub struct AgentConfig {
     /// The code runs in another container, and instances only pass calls on to it.
     #[serde(default)]
     pub sidecar: Option<Sidecar>,
+    pub volume: Option<VolumeMount>,
+}
+
+/// The volume of a cell's one function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct VolumeMount {
+    pub name: String,
+    /// The function's own files are in a folder within this.
+    pub root: PathBuf,
 }
 
 /// What an agent needs to keep its functions apart. Paths are absolute.

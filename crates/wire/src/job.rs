@@ -7,6 +7,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The argument that makes the binary the instance of a job for a volume. That has a protocol of its own: a `GET` is
+/// answered with a compressed tar, and a `PUT` brings one.
+pub const VOLUME_COMMAND: &str = "cell-volume";
+
 pub const END_OF_LOG: u8 = 0;
 pub const DONE: u8 = b'+';
 pub const FAILED: u8 = b'-';

@@ -5,6 +5,7 @@
 
 mod config;
 mod descriptors;
+pub mod door;
 mod frame;
 pub mod handshake;
 mod head;
@@ -18,7 +19,7 @@ pub mod traffic;
 mod transport;
 pub mod usage;
 
-pub use config::{AgentConfig, CellIdentity, Launch, Separation, Sidecar, Start};
+pub use config::{AgentConfig, CellIdentity, Launch, Separation, Sidecar, Start, VolumeMount};
 pub use descriptors::send_descriptors;
 pub use frame::{Frame, FrameDecoder, FrameError, Kind};
 pub use head::{CallHead, HeadWriter, MalformedHead, RequestHead, parse_reply, request_id};
@@ -50,6 +51,8 @@ pub const OF_A_VERSION: &str = "version:";
 /// Where an agent fetches the [`Files`] of a Secret or a ConfigMap; its name follows.
 pub const SECRETS_PATH: &str = "/internal/secrets/";
 pub const CONFIG_MAPS_PATH: &str = "/internal/configmaps/";
+/// Where it fetches the [`VolumeFacts`] of its cell's volume; the name follows.
+pub const VOLUMES_PATH: &str = "/internal/volumes/";
 
 /// How long a call with this timeout may wait for an instance to load or be free. The timeout itself starts when it has one.
 pub fn longest_wait(timeout: std::time::Duration) -> std::time::Duration {

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::door;
+
 /// All that an agent needs to run a function. Each call carries it, so agents keep no table of functions. Calls with
 /// the same revision share instances.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,7 +43,7 @@ pub struct Revision {
     pub idle_ms: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
-    /// Each instance takes one call.
+    /// Each call gets a new instance, with new files.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub once: bool,
     /// It has the cell to itself, and so Fission's path for its code.
@@ -50,25 +52,46 @@ pub struct Revision {
     /// For a tenant's own image.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub specialization: Option<Specialization>,
+    /// `None` if it has the function's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keyspace: Option<String>,
+    #[serde(default, skip_serializing_if = "door::Access::is_all")]
+    pub door: door::Access,
 }
 
 /// An instance that is the `meitner` binary, whatever the cell's language.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Native {
-    Server { command: String },
+    Server {
+        command: String,
+    },
     Site,
+    /// Runs the command for each call. `server` is the function's own command, which tells the folder that both run in.
+    Release {
+        command: String,
+        server: Option<String>,
+    },
 }
 
 impl Native {
     /// The arguments that make the binary one of these.
     pub const SERVER_COMMAND: &str = "cell-server";
     pub const SITE_COMMAND: &str = "cell-site";
+    pub const RELEASE_COMMAND: &str = "cell-release";
 
+    /// What the instance runs.
     pub fn command_line(&self) -> Option<&str> {
         match self {
-            Self::Server { command } => Some(command),
+            Self::Server { command } | Self::Release { command, .. } => Some(command),
             Self::Site => None,
+        }
+    }
+
+    pub fn server_command(&self) -> Option<&str> {
+        match self {
+            Self::Release { server, .. } => server.as_deref(),
+            other => other.command_line(),
         }
     }
 }
@@ -94,6 +117,13 @@ impl Revision {
         let specialization_ms = self.specialization.as_ref().map_or(0, |specialization| specialization.timeout_ms);
         crate::longest_wait(timeout).max(Duration::from_millis(specialization_ms))
     }
+}
+
+/// An agent makes way for a new one when these change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VolumeFacts {
+    pub uid: String,
+    pub bytes: u64,
 }
 
 /// The keys of a Secret or ConfigMap, and their values.
@@ -187,6 +217,16 @@ pub struct CellStatus {
     pub in_use: bool,
     /// Calls are waiting, and it has no memory or CPU left for them.
     pub saturated: bool,
+    /// A cell that outlives an upgrade is replaced if this is below [`GENERATION`].
+    #[serde(skip_serializing_if = "is_zero")]
+    pub generation: u32,
+}
+
+/// It rises when functions come to need something of their cell that an earlier one lacks.
+pub const GENERATION: u32 = 1;
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 /// Why a call got no answer from its function.

@@ -181,7 +181,8 @@ impl<H: Host> Cell<H> {
             call.is_cold = warmth == Warmth::Cold;
 
             instance.begin_call(id, self.now);
-            if pool.revision.once {
+            let is_spent = pool.revision.once;
+            if is_spent {
                 instance.stage = InstanceStage::Draining;
             }
             pool.queue.pop_front();
@@ -189,7 +190,19 @@ impl<H: Host> Cell<H> {
             pool.recently_served += 1;
             self.queued -= 1;
             self.attribute_output(instance_id);
+            if is_spent {
+                self.replace_spent_pool(pool_id);
+            }
         }
+    }
+
+    /// See [`Event::WhichCalls`](crate::event::Event::WhichCalls).
+    pub(super) fn running_heads(&self, pool: PoolId, instance: Option<InstanceId>) -> Vec<Bytes> {
+        let ids = self.pools.get(&pool).into_iter().flat_map(|pool| &pool.instances);
+        let instances =
+            ids.filter(|&&id| instance.is_none_or(|sender| sender == id)).filter_map(|id| self.instances.get(id));
+        let calls = instances.flat_map(|instance| instance.calls.iter().chain(&instance.sockets));
+        calls.filter_map(|id| self.calls.get(id)).map(|call| call.head.clone()).collect()
     }
 
     fn pass_to_instance(&mut self, id: CallId, frame: Frame) {

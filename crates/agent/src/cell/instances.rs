@@ -14,6 +14,7 @@ use super::deaths::Death;
 use super::limits::ProcessLimitCause;
 use super::pools::Pool;
 use super::warm::WarmStart;
+use crate::door;
 use crate::event::{InstanceId, PoolId};
 use crate::family::FamilyId;
 use crate::homes::Home;
@@ -139,7 +140,6 @@ impl<H: Host> Cell<H> {
         pool.instances.iter().filter_map(|id| self.instances.get(id))
     }
 
-    /// Always the first, so that those that a burst left behind go idle and are reaped.
     pub(super) fn start_spare(&mut self, variant: Variant) -> io::Result<InstanceId> {
         let id = InstanceId(self.next_id());
         let home = self.host.homes().map(|homes| homes.create(None).map(Arc::new)).transpose()?;
@@ -247,7 +247,7 @@ impl<H: Host> Cell<H> {
     }
 
     pub(super) fn add_instance(&mut self, pool_id: PoolId) {
-        let Some(pool) = self.pools.get(&pool_id) else { return };
+        let Some(pool) = self.pools.get(&pool_id).filter(|_| self.enter_volume()) else { return };
         let variant = pool.variant.clone();
         let takes_spares = pool.takes_spares();
         let spare = self.spare_for(pool);
@@ -301,7 +301,7 @@ impl<H: Host> Cell<H> {
             command: revision.native.as_ref().and_then(Native::command_line).map(Into::into),
             version: revision.version.clone(),
             memory_bytes: revision.memory_bytes.unwrap_or(u64::MAX).min(self.settings.memory_bytes),
-            env: code.env.clone(),
+            env: door::for_instance(&code.env, id),
             is_first: !has_loaded,
             specialization: revision.specialization.clone(),
         };
@@ -383,6 +383,9 @@ impl<H: Host> Cell<H> {
         }
         self.flush_output(id);
         self.log(pool_id, first_call, &format!("cold start: an instance loaded in {load_ms:.1} ms"));
+        if let Some(volume) = self.host.volume().filter(|volume| volume.is_full) {
+            self.log(pool_id, first_call, &volume.describe_fullness());
+        }
         self.dispatch(pool_id, Warmth::Cold);
     }
 

@@ -2,6 +2,7 @@
 
 mod calls;
 mod deaths;
+mod fresh;
 mod instances;
 mod limits;
 mod logging;
@@ -24,7 +25,7 @@ use bytes::Bytes;
 use calls::{Call, CallId};
 use instances::Instance;
 use limits::LimitState;
-use meitner_wire::{AgentConfig, CellStatus, Frame, Kind, Outbox, Sidecar};
+use meitner_wire::{AgentConfig, CellStatus, Frame, GENERATION, Kind, Outbox, Sidecar};
 use pools::Pool;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -112,7 +113,7 @@ impl<H: Host> Cell<H> {
             queued: 0,
             saturated_at: None,
             spread_at: Instant::now(),
-            status: CellStatus::default(),
+            status: CellStatus { generation: GENERATION, ..CellStatus::default() },
             is_retiring: false,
         }
     }
@@ -171,6 +172,8 @@ impl<H: Host> Cell<H> {
             Event::Exited(pid, exit) => self.on_exit(pid, exit),
             Event::Fetched(pool, code) => self.on_code(pool, code),
             Event::Outdated(pool) => self.on_outdated(pool),
+            Event::WhichCalls { pool, instance, answer } => drop(answer.send(self.running_heads(pool, instance))),
+            Event::VolumeFull => self.on_volume_full(),
             Event::Retire => self.retire(),
         }
     }

@@ -33,7 +33,7 @@ impl<H: Host> Cell<H> {
         self.renew_old_secrets(id);
         let Some(pool) = self.pools.get(&id) else { return };
         let has_one = self.instances_of(pool).any(|instance| instance.is_serving() || instance.is_starting());
-        if has_one || !pool.can_start(self.now) || pool.instances.len() >= pool.revision.max_instances as usize {
+        if has_one || !pool.can_start(self.now) || self.instances_allowed(pool) == 0 {
             return;
         }
         // A spare's memory is spent already.
@@ -58,7 +58,7 @@ impl<H: Host> Cell<H> {
 
     fn grow(&mut self, id: PoolId) {
         let Some(pool) = self.pools.get(&id) else { return };
-        let Some(backlog) = self.backlog_of(pool) else { return };
+        let Some(backlog) = self.backlog_of(pool).filter(|_| !pool.revision.once) else { return };
         if !backlog.may_grow() || !pool.can_start(self.now) || self.instances_of(pool).any(Instance::is_starting) {
             return;
         }

@@ -252,6 +252,7 @@ impl<H: Host> Cell<H> {
                 || self.is_warming()
                 || self.instances.values().any(|instance| instance.is_stopping() || !self.is_stale(instance)),
             saturated: self.saturated_at.is_some_and(|at| self.now - at < SATURATION_HOLD),
+            ..self.status
         };
         if status != self.status {
             self.status = status;

@@ -22,11 +22,17 @@ const PYTHONS_END: i32 = i32::MAX;
 type Syscalls = BTreeMap<i64, Vec<SeccompRule>>;
 
 #[derive(Clone)]
-pub struct Filters(Arc<[BpfProgram; 2]>);
+pub struct Filters(Arc<[BpfProgram]>);
 
 impl Filters {
-    pub fn new() -> io::Result<Self> {
-        let programs = || Ok::<_, BackendError>([answering(0, ignored()?)?, answering(libc::ENOSYS, refused()?)?]);
+    pub fn new(has_volume: bool) -> io::Result<Self> {
+        let programs = || {
+            let mut programs = vec![answering(0, ignored()?)?, answering(libc::ENOSYS, refused()?)?];
+            if has_volume {
+                programs.push(answering(libc::EOPNOTSUPP, reserving_space()?)?);
+            }
+            Ok::<_, BackendError>(programs)
+        };
         Ok(Self(programs().map_err(io::Error::other)?.into()))
     }
 
@@ -69,6 +75,16 @@ fn ignored() -> Result<Syscalls, BackendError> {
         (libc::SYS_ioctl, vec![when([is_home(), number(1, Eq, libc::FIOCLEX as u32)])?]),
         (libc::SYS_setrlimit, vec![when([number(0, Eq, libc::RLIMIT_RSS)])?]),
         (libc::SYS_prlimit64, vec![when([number(1, Eq, libc::RLIMIT_RSS), is_given(2)])?]),
+    ]))
+}
+
+/// These take any amount of a disk in an instant, before a volume's watcher could look. Programs fall back to writing.
+fn reserving_space() -> Result<Syscalls, BackendError> {
+    // FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE.
+    let requests = [0x4030_5828, 0x4030_582a, 0x4030_5839].map(|request| when([number(1, Eq, request)]));
+    Ok(Syscalls::from([
+        (libc::SYS_fallocate, Vec::new()),
+        (libc::SYS_ioctl, requests.into_iter().collect::<Result<_, _>>()?),
     ]))
 }
 

@@ -35,6 +35,7 @@ use rules::Rules;
 pub use rules::{has_landlock, restrict_self};
 
 use crate::family::Family;
+use crate::volume::Volume;
 
 /// In a pool's folder in memory: what holds `secrets` and `configs`.
 pub const MOUNTS: &str = "mounts";
@@ -98,7 +99,7 @@ fn has_random_name(path: &Path) -> bool {
 }
 
 impl Homes {
-    pub fn new(config: &AgentConfig, separation: Separation) -> io::Result<Self> {
+    pub fn new(config: &AgentConfig, separation: Separation, volume: Option<&Volume>) -> io::Result<Self> {
         for folder in [&config.code_dir, &separation.scratch_dir] {
             fs::create_dir_all(folder)?;
         }
@@ -118,9 +119,10 @@ impl Homes {
         for name in FISSION_NAMES {
             let _ = symlink(home::path(CODE_LINK), config.code_dir.join(name));
         }
-        let hidden = [&separation.hidden[..], &[config.code_dir.clone(), separation.scratch_dir.clone()]].concat();
-        let rules = has_landlock().then(|| Rules::around(&separation.visible, &hidden));
-        Ok(Self { code_dir: config.code_dir.clone(), separation, rules, filters: Filters::new()? })
+        let mut hidden = [&separation.hidden[..], &[config.code_dir.clone(), separation.scratch_dir.clone()]].concat();
+        hidden.extend(volume.map(|volume| volume.folder.root.clone()));
+        let rules = has_landlock().then(|| Rules::around(&separation.visible, &hidden).with_volume(volume));
+        Ok(Self { code_dir: config.code_dir.clone(), separation, rules, filters: Filters::new(volume.is_some())? })
     }
 
     /// Holds all that functions write to memory.

@@ -10,6 +10,8 @@ use landlock::{
     path_beneath_rules,
 };
 
+use crate::volume::Volume;
+
 /// An older kernel enforces as much of it as it knows.
 const LEVEL: ABI = ABI::V9;
 /// Under the first version, no file could be moved from one folder to another.
@@ -20,6 +22,8 @@ const PROCESSES: &str = "/proc";
 /// What every function of the cell may open, as far as the cell itself may.
 pub struct Rules {
     shared: Vec<PathBuf>,
+    /// What they may read and delete from, and not add to.
+    full: Option<PathBuf>,
 }
 
 /// Whether this kernel lets an agent keep functions apart.
@@ -46,7 +50,16 @@ impl Rules {
                 shared.push(path);
             }
         }
-        Self { shared }
+        Self { shared, full: None }
+    }
+
+    pub fn with_volume(mut self, volume: Option<&Volume>) -> Self {
+        match volume {
+            Some(volume) if volume.is_full => self.full = Some(volume.folder.files()),
+            Some(volume) => self.shared.push(volume.folder.files()),
+            None => {}
+        }
+        self
     }
 
     pub fn ruleset(&self, readable: &[&Path], writable: &[PathBuf]) -> io::Result<OwnedFd> {
@@ -58,6 +71,10 @@ impl Rules {
                 .add_rules(path_beneath_rules(
                     readable.iter().chain([&Path::new(PROCESSES)]),
                     AccessFs::from_read(LEVEL),
+                ))?
+                .add_rules(path_beneath_rules(
+                    &self.full,
+                    AccessFs::from_read(LEVEL) | AccessFs::RemoveFile | AccessFs::RemoveDir,
                 ))?
                 .add_rules(path_beneath_rules(self.shared.iter().chain(writable), AccessFs::from_all(LEVEL)))?;
             Ok(ruleset.into())

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use meitner_resources::{CorsConfig, Environment, Function, HTTPTrigger, Next, NextRoute, Package, RouteChange};
+use meitner_resources::{
+    CorsConfig, Environment, Function, HTTPTrigger, InvocationConfig, Next, NextRoute, Package, RouteChange,
+    StateConfig,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::State;
+use crate::tools::ToolSetting;
 
 /// It has the code in one of four ways. Any other field that is left out stays as it is, or has its default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -59,6 +63,29 @@ pub struct DeployRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub cors: Option<Box<CorsConfig>>,
+    /// How queued calls are tried, as in the Function's `spec.invocation`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub invocation: Option<Box<InvocationConfig>>,
+    /// Its keyspace and the limits there, as in the Function's `spec.state`. An empty object is the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub state: Option<Box<StateConfig>>,
+    /// Makes it a tool for agents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolSetting>,
+    /// The name of its volume. An empty one is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
+    /// A command that runs once before new code goes live. An empty one goes back to what the Procfile says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// `none` or `default`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
+    /// Each call gets a new instance, with new files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fresh: Option<bool>,
     /// What has changed, for the version that this makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

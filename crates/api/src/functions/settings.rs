@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 
-use meitner_resources::{CorsConfig, InvocationConfig};
+use meitner_resources::{CorsConfig, FeatureChange, InvocationConfig, StateConfig};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
+
+use crate::tools::ToolSetting;
 
 /// A field that is left out stays as it is.
 #[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -36,7 +38,48 @@ pub struct Settings {
     /// How queued calls are tried, as in the Function's `spec.invocation`.
     #[schema(value_type = Option<Object>)]
     pub invocation: Option<Box<InvocationConfig>>,
+    /// Its keyspace and the limits there, as in the Function's `spec.state`. An empty object is the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub state: Option<Box<StateConfig>>,
+    /// Makes it a tool for agents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolSetting>,
+    /// The name of its volume. An empty one is none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
+    /// A command that runs once before new code goes live. An empty one goes back to what the Procfile says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// `none` or `default`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
+    /// Each call gets a new instance, with new files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fresh: Option<bool>,
 }
+
+/// Has `features` give those of a body's fields that make up a [`FeatureChange`].
+macro_rules! with_features {
+    ($body:ty) => {
+        impl $body {
+            pub fn features(&self) -> FeatureChange {
+                FeatureChange {
+                    state: self.state.clone(),
+                    tool: self.tool.clone().map(|tool| Box::new(tool.into())),
+                    invocation: self.invocation.clone(),
+                    volume: self.volume.clone(),
+                    network: self.network.clone(),
+                    fresh: self.fresh,
+                    release: self.release.clone(),
+                    procfile_release: None,
+                }
+            }
+        }
+    };
+}
+with_features!(Settings);
+with_features!(super::DeployRequest);
 
 /// Tells `null` from a field that is left out.
 fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
@@ -73,4 +116,22 @@ pub struct CurrentSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]
     pub invocation: Option<Box<InvocationConfig>>,
+    /// `state` in a request. A description has another field of that name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub state_config: Option<Box<StateConfig>>,
+    #[serde(default)]
+    pub keyspace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<ToolSetting>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
+    /// The one that was chosen, or else the Procfile's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<String>,
+    /// Only if it is `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fresh: bool,
 }

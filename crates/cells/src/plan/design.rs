@@ -38,6 +38,15 @@ impl Design {
         }
     }
 
+    /// The volume that a cell of this group has.
+    pub fn volume<'a>(&'a self, group: &'a crate::Group) -> Option<&'a str> {
+        group.copied_volume().or_else(|| self.function()?.volume())
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.function().is_none_or(Function::has_network)
+    }
+
     /// What the function asks for, and where that is silent, what the environment does.
     pub fn sizing(&self) -> Sizing {
         let of_function = self.function().and_then(|function| function.spec.resources.as_ref());

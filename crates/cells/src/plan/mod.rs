@@ -14,6 +14,7 @@ use meitner_resources::{
     VariableSource, annotations,
 };
 use meitner_store::Catalog;
+use meitner_wire::door::Access;
 use meitner_wire::{Failure, FailureKind, Native, OF_A_VERSION, Revision, SecretVariables, Specialization};
 
 use crate::group::{built_in_edition, image_edition};
@@ -77,6 +78,7 @@ impl Plan {
         function.check().map_err(cannot_run)?;
         let mut revision = basic_revision(function, version, idle_timeout);
         if function.spec.executor() == Executor::Container {
+            check_fits_an_image(function)?;
             capabilities.containers().map_err(|reason| cannot_run(format!("a container {reason}")))?;
             if version.is_some() {
                 return Err(cannot_run(ONLY_THE_LATEST));
@@ -86,6 +88,7 @@ impl Plan {
 
         let environment = objects.usable_environment(function.namespace(), &function.spec.environment.name)?;
         if environment.language().is_none() {
+            check_fits_an_image(function)?;
             let image = &environment.spec.runtime.image;
             capabilities.images.map_err(|reason| cannot_run(format!("the image {image:.256?} {reason}")))?;
             if version.is_some() && environment.spec.holds_many_functions() {
@@ -106,7 +109,10 @@ impl Plan {
         add_interface(&mut revision, function, &environment)?;
 
         let draft = Draft { tenant_uid, function, revision };
-        let is_deployed = function.spec.executor() == Executor::NewDeploy && capabilities.deployments.is_ok();
+        // A Deployment's old pods answer for a while after a change, which must not be without the volume, or with a network.
+        let is_deployed = function.spec.executor() == Executor::NewDeploy
+            && capabilities.deployments.is_ok()
+            && cell_features(function).is_empty();
         Ok(match environment.language() {
             Some(language) => draft.on_built_in(environment, language, is_deployed),
             None => draft.on_image(environment, is_deployed),
@@ -141,13 +147,13 @@ impl Draft<'_> {
         let executor = function.spec.executor();
         let design = Design::Function { function: function.clone(), environment: environment.clone() };
         if executor == Executor::Pool {
-            self.revision.once = function.spec.once_only == Some(true);
+            self.revision.once = function.is_fresh();
         } else {
             self.revision.max_instances = u32::MAX;
             self.revision.slots = function.interface().calls_per_instance(language);
         }
 
-        if executor == Executor::Pool && function.annotation(annotations::OWN_CELL) != Some("true") {
+        if executor == Executor::Pool && !function.needs_own_cell() {
             // The cell has the usual size, so the function's limit goes to its instances.
             self.revision.memory_bytes = design.sizing().max_bytes;
             let kind = GroupKind::shared_by(&environment, &function.spec);
@@ -163,7 +169,7 @@ impl Draft<'_> {
             }
         } else {
             let of_environment = built_in_edition(&environment).unwrap_or_default();
-            let owner = format!("{}{}", self.revision.uid, self.revision.version);
+            let owner = format!("{}{}{}", self.revision.uid, self.revision.version, cell_features(function));
             GroupKind::Dedicated {
                 environment: environment.name().into(),
                 language,
@@ -183,7 +189,7 @@ impl Draft<'_> {
         }
         if is_pooled {
             self.revision.slots = function.spec.calls_per_instance();
-            self.revision.once = function.spec.once_only == Some(true);
+            self.revision.once = function.is_fresh();
         }
 
         let kind = if is_deployed {
@@ -226,6 +232,7 @@ impl Draft<'_> {
         let Revision { uid, package_version, entrypoint, secrets, config_maps, slots, once, idle_ms, .. } =
             &self.revision;
         let loaded = (package_version, entrypoint, secrets, config_maps, slots, once);
+        let uid = format!("{uid}{}", self.revision.keyspace.as_deref().unwrap_or_default());
         let own_idle_ms = self.function.spec.idletimeout.map(|_| idle_ms);
         fingerprint(&(image_edition(environment), uid, loaded, own_idle_ms))
     }
@@ -248,7 +255,26 @@ fn basic_revision(function: &Function, version: Option<&FunctionVersion>, idle_t
         max_instances: spec.max_instances(),
         slots: spec.calls_per_instance(),
         idle_ms: idle_timeout.as_millis().try_into().unwrap_or(u64::MAX),
+        keyspace: Some(function.keyspace()).filter(|&name| name != function.name()).map(Into::into),
+        door: match (function.is_sealed(), &spec.state) {
+            (false, _) => Access::All,
+            (true, Some(_)) => Access::Keys,
+            (true, None) => Access::Nothing,
+        },
         ..Revision::default()
+    }
+}
+
+/// What sets a function's cells apart from ordinary ones. Empty for most.
+fn cell_features(function: &Function) -> String {
+    let volume = function.volume().map(|name| format!(" volume={name}")).unwrap_or_default();
+    volume + if function.has_network() { "" } else { " network=none" }
+}
+
+fn check_fits_an_image(function: &Function) -> Result<(), Failure> {
+    match function.setting_for_built_in_runtime() {
+        Some(setting) => Err(cannot_run(format!("the setting {setting} needs a built-in runtime, and not an image"))),
+        None => Ok(()),
     }
 }
 

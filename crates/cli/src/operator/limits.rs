@@ -12,6 +12,7 @@ pub struct Limits(pub BTreeMap<QuotaName, Option<u64>>);
 pub fn flag(name: QuotaName) -> String {
     match name {
         QuotaName::LogBytes => "logs".into(),
+        QuotaName::VolumeBytes => "volumes".into(),
         _ => name.as_str().trim_end_matches("_bytes").trim_end_matches("_millis").replace('_', "-"),
     }
 }
@@ -27,6 +28,8 @@ fn help(name: QuotaName) -> &'static str {
         QuotaName::OtherObjects => "Objects of each other kind",
         QuotaName::StorageBytes => "The size of all its archives",
         QuotaName::LogBytes => "The size of the logs that are kept",
+        QuotaName::StateBytes => "The size of all its keys and values",
+        QuotaName::VolumeBytes => "The size of all its volumes",
         QuotaName::Pods => "Cells",
         QuotaName::CpuRequestsMillis => "The CPU requests of all its cells",
         QuotaName::CpuLimitsMillis => "The CPU limits of all its cells",

@@ -14,8 +14,9 @@ use crate::spec::upload::ArchiveUploadSpec;
 use crate::{Result, fail, output, pack};
 
 /// Others write these, and they are no difference.
-const NOT_COMPARED: [&str; 4] = [
+const NOT_COMPARED: [&str; 5] = [
     annotations::AUTHORSHIP,
+    annotations::RELEASED,
     annotations::UPDATED_AT,
     annotations::NEXT,
     "kubectl.kubernetes.io/last-applied-configuration",

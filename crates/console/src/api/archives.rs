@@ -63,7 +63,7 @@ async fn packages_without_code(caller: &Caller) -> Result<Vec<Package>> {
 }
 
 /// A download takes a file or a connection to the bucket, so it keeps the tenant's turn until it has been sent.
-async fn send_in_turn(caller: &Caller, answer: impl Future<Output = Result<Response>>) -> Result<Response> {
+pub(super) async fn send_in_turn(caller: &Caller, answer: impl Future<Output = Result<Response>>) -> Result<Response> {
     let turn = caller.services.locks.sending(&caller.tenant.name, caller.services.settings.upload_wait).await?;
     let keep_turn = move |piece| {
         let _ = &turn;

@@ -159,8 +159,8 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
 /// What does not read as its type stays text, and is refused under the field's name like wrong JSON.
 fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
     let value = match name.as_str() {
-        // An empty one takes back the last archive's.
-        "buildcmd" | "command" => text.into(),
+        // An empty one takes back the last.
+        "buildcmd" | "command" | "release" | "volume" => text.into(),
         _ if text.is_empty() => return,
         "methods" | "secrets" | "env_from_secrets" => {
             let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();
@@ -169,9 +169,11 @@ fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
                 .chain(text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Value::from))
                 .collect()
         }
-        "public" if text == "on" => true.into(),
-        "public" | "build" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
-        "timeout" | "env" | "invocation" | "cors" => serde_json::from_str(text).unwrap_or(text.into()),
+        "public" | "fresh" if text == "on" => true.into(),
+        "public" | "build" | "fresh" => serde_json::from_str(&text.to_lowercase()).unwrap_or(text.into()),
+        "timeout" | "env" | "invocation" | "cors" | "state" | "tool" => {
+            serde_json::from_str(text).unwrap_or(text.into())
+        }
         _ => text.into(),
     };
     fields.insert(name, value);

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use meitner_api::ErrorCode;
 use meitner_resources::{
     Function, FunctionAlias, FunctionReference, FunctionSpec, FunctionVersion, Kind, Next, Object, Package, Pin,
+    annotations,
 };
 use serde_json::{Value, json};
 
@@ -52,7 +53,9 @@ impl Caller {
 
     /// For whatever makes a version answer.
     pub fn may_run(&self, version: &FunctionVersion) -> Result<()> {
-        self.may_become(&version.spec.function_name, &version.spec.snapshot)
+        let (function, spec) = (&version.spec.function_name, &version.spec.snapshot);
+        self.may_give_data(function, spec.named_keyspace(), version.setting(annotations::VOLUME))?;
+        self.may_become(function, spec)
     }
 
     pub fn may_pin(&self, pin: &Pin) -> Result<()> {

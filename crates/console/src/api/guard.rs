@@ -31,28 +31,38 @@ pub async fn guard(State(services): State<Arc<Services>>, request: Request, next
         return Ok(next.run(Request::from_parts(request, body)).await);
     }
 
-    let peer: Option<Peer> = request.extensions.get().copied();
-    let presented = Presented::take(&mut request.headers)?;
-    let principal = presented.identify(&services.authenticator, peer).await?;
-    let access = services.membership.find_or_create(&principal, presented.tenant.as_deref()).await?;
-    let names = RawPathParams::from_request_parts(&mut request, &()).await.map_err(ApiError::bad_request)?;
-    let target = names.iter().map(|(_, name)| name).collect::<Vec<_>>().join("/");
-    admit(&services, &access.namespace, &request, rule.works_while_suspended())?;
-    authorize(rule, &access.rights, names.iter().next().map_or("", |(_, name)| name))?;
-
-    let caller = Caller {
-        tenant: services.membership.served(&access.namespace).await?,
-        rights: access.rights.clone(),
-        credential: Credential::Token(Arc::new((presented, access))),
-        note: Arc::new(Some(Note { target, detail: String::new() }).into()),
-        services,
-    };
+    let names = RawPathParams::from_request_parts(&mut request, &()).await;
+    let caller = identify(services, &mut request, rule, names.as_ref().ok()).await?;
+    names.map_err(ApiError::bad_request)?;
+    let peer = request.extensions.get().copied();
     request.extensions.insert(caller.clone());
     let response = next.run(Request::from_parts(request, body)).await;
     if response.status().is_success() && !rule.action.is_empty() {
         record(&caller, rule.action, peer).await;
     }
     Ok(response)
+}
+
+/// `names` are the variables in its path.
+pub async fn identify(
+    services: Arc<Services>,
+    request: &mut Parts,
+    rule: Rule,
+    names: Option<&RawPathParams>,
+) -> Result<Caller> {
+    let names: Vec<_> = names.into_iter().flatten().map(|(_, name)| name).collect();
+    let presented = Presented::take(&mut request.headers)?;
+    let principal = presented.identify(&services.authenticator, request.extensions.get().copied()).await?;
+    let access = services.membership.find_or_create(&principal, presented.tenant.as_deref()).await?;
+    admit(&services, &access.namespace, request, rule.works_while_suspended())?;
+    authorize(rule, &access.rights, names.first().unwrap_or(&""))?;
+    Ok(Caller {
+        tenant: services.membership.served(&access.namespace).await?,
+        rights: access.rights.clone(),
+        credential: Credential::Token(Arc::new((presented, access))),
+        note: Arc::new(Some(Note { target: names.join("/"), detail: String::new() }).into()),
+        services,
+    })
 }
 
 /// Counts a request against its tenant's limits. A suspended tenant may only read.

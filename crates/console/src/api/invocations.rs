@@ -93,13 +93,17 @@ fn counted(caller: &Caller, selection: &Selection, count: usize) -> Result<Json<
     }
 }
 
-fn to_answer(stored: invocations::Invocation) -> Invocation {
-    let state = match stored.state {
+pub fn state_of(stored: State) -> InvocationState {
+    match stored {
         State::Queued => InvocationState::Queued,
         State::Running => InvocationState::Running,
         State::Succeeded => InvocationState::Succeeded,
         State::Failed => InvocationState::Failed,
-    };
+    }
+}
+
+fn to_answer(stored: invocations::Invocation) -> Invocation {
+    let state = state_of(stored.state);
     let request: Option<KeptRequest> = stored.request.and_then(|json| serde_json::from_str(&json).ok());
     Invocation {
         id: stored.id,

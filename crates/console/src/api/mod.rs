@@ -10,6 +10,7 @@ mod functions;
 mod given_secrets;
 mod guard;
 mod invocations;
+mod keys;
 mod lint;
 mod listing;
 mod lists;
@@ -26,13 +27,18 @@ mod services;
 mod sign_in;
 mod status;
 pub mod tokens;
+mod tools;
+mod topics;
 mod usage;
+mod volumes;
 
 use std::sync::Arc;
 
+use axum::routing::any;
 use axum::{Router, middleware};
 pub(crate) use caller::{Caller, Credential};
 use meitner_api::ErrorCode;
+use meitner_api::tools::MCP_PATH;
 pub use services::{Services, Settings};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -54,6 +60,7 @@ pub fn routes(services: Arc<Services>) -> Router {
     let unknown_path = "no such path; the API is under /console/api, and functions under /fn";
     let routes = Router::new()
         .nest(BASE, api)
+        .route(MCP_PATH, any(tools::for_token))
         .fallback(async move || ApiError::new(ErrorCode::UnknownPath, unknown_path))
         .layer(middleware::from_fn(hold_permit))
         .layer(middleware::map_response(keep_private))
@@ -90,6 +97,15 @@ fn changes() -> OpenApiRouter<Arc<Services>> {
         .routes(routes!(invocations::dead_letters))
         .routes(routes!(invocations::redrive))
         .routes(routes!(invocations::purge))
+        .routes(routes!(topics::peek, topics::publish))
+        .routes(routes!(keys::keyspaces))
+        .routes(routes!(keys::clear))
+        .routes(routes!(keys::list))
+        .routes(routes!(keys::get))
+        .routes(routes!(keys::set))
+        .routes(routes!(keys::delete))
+        .routes(routes!(volumes::list, volumes::create))
+        .routes(routes!(volumes::describe, volumes::grow, volumes::delete))
         .routes(routes!(lists::time_triggers, schedules::create))
         .routes(routes!(schedules::describe, schedules::update, schedules::delete))
         .routes(routes!(schedules::runs))
@@ -119,6 +135,7 @@ fn until_caller_leaves() -> OpenApiRouter<Arc<Services>> {
     OpenApiRouter::new()
         .routes(routes!(logs::read))
         .routes(routes!(usage::report))
+        .routes(routes!(volumes::download))
         .routes(routes!(invoke::invoke))
         .routes(routes!(invoke::test))
         .routes(routes!(functions::load::load))

@@ -3,7 +3,7 @@
 //!
 //! Whoever can create a Package in a namespace can run code there. Such a user creates one that is named after the
 //! hash of a secret, and trades the secret for a pass. Those who can only read Packages learn nothing from the name.
-//! A pass opens the namespace's code, calls and logs for a few minutes, and only at this entrance. It changes no Function
+//! A pass opens the namespace's code, data, calls and logs for a few minutes, and only at this entrance. It changes no Function
 //! or route: a deploy is answered with the writes to make.
 
 use std::sync::Arc;
@@ -12,11 +12,12 @@ use std::time::Duration;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{get, post, put};
+use axum::routing::{delete, get, post, put};
 use axum::{Json, Router};
 use jiff::{SignedDuration, Timestamp};
 use meitner_api::ErrorCode;
 use meitner_api::passes::{Pass, PassRequest};
+use meitner_api::tools::MCP_PATH;
 use meitner_resources::{Object, labels, pass};
 use meitner_tenancy::Tenant;
 use meitner_wire::Key;
@@ -25,7 +26,9 @@ use super::functions::{deploy, invoke, load, versions};
 use meitner_api::access::Role;
 use meitner_membership::Rights;
 
-use super::{BASE, Caller, Credential, Services, about, archives, guard, invocations, logs};
+use super::{
+    BASE, Caller, Credential, Services, about, archives, guard, invocations, keys, logs, tools, topics, volumes,
+};
 use crate::limits::hold_permit;
 use crate::request::Fields;
 use crate::request::layers::keep_private;
@@ -54,12 +57,26 @@ pub fn routes(services: Arc<Services>) -> Router {
         .route("/dead-letters", get(invocations::dead_letters))
         .route("/dead-letters/redrive", post(invocations::redrive))
         .route("/dead-letters/purge", post(invocations::purge))
+        .route("/topics/{name}", get(topics::peek).post(topics::publish))
+        .route("/keyspaces", get(keys::keyspaces))
+        .route("/keyspaces/{name}", delete(keys::clear))
+        .route("/keyspaces/{name}/keys", get(keys::list))
+        .route("/keyspaces/{name}/value", get(keys::get))
+        .route("/keyspaces/{name}/set", post(keys::set))
+        .route("/keyspaces/{name}/delete", post(keys::delete))
+        .route("/volumes", get(volumes::list))
+        .route("/volumes/{name}", get(volumes::describe))
+        .route("/volumes/{name}/files", get(volumes::download))
+        .route(MCP_PATH, post(tools::serve))
         .route_layer(middleware::from_fn(refuse_query))
         .route_layer(middleware::from_fn_with_state(services.clone(), admit))
         .route("/passes", post(issue))
         .route("/version", get(about::version_for_anyone));
     let elsewhere = async || {
-        ApiError::new(ErrorCode::UnknownPath, "a pass opens only archives, calls and logs; the rest needs a token")
+        ApiError::new(
+            ErrorCode::UnknownPath,
+            "a pass opens only archives, data, calls and logs; the rest needs a token",
+        )
     };
     Router::new()
         .nest(BASE, api)

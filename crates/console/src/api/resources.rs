@@ -21,6 +21,7 @@ use crate::request::{Fields, Name, json, unknown};
 use crate::{ApiError, Result};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 20;
+const CATCH_UP: std::time::Duration = std::time::Duration::from_secs(5);
 /// Kubernetes puts it in every namespace.
 const CLUSTERS_OWN: &str = "kube-root-ca.crt";
 
@@ -173,7 +174,18 @@ fn tagged(share: Share, object: Stored) -> (Tag, Response) {
 
 /// The share is reserved before the tenant's lock is taken, since the operator waits for that too.
 async fn write(caller: &Caller, share: Share, write: Write) -> Result<(Tag, Response)> {
-    Ok(tagged(share, caller.write_json(write).await?))
+    let id = write.id().clone();
+    let written = caller.write_json(write).await?;
+    reach_subscribers(caller, &id, metadata_of(&written).resource_version.as_deref()).await;
+    Ok(tagged(share, written))
+}
+
+/// So that an event which is published next finds the topic's triggers as they now are. The catalog lacks that kind.
+async fn reach_subscribers(caller: &Caller, id: &Id, version: Option<&str>) {
+    if id.kind == MessageQueueTrigger::kind() {
+        let reached = caller.services.custody.queue_triggers().reached(&id.namespace, &id.name, version);
+        let _ = tokio::time::timeout(CATCH_UP, reached).await;
+    }
 }
 
 fn fill_in(value: &mut Value, field: &str, expected: &str) -> Result<()> {
@@ -255,5 +267,6 @@ pub async fn delete(
         return Err(ApiError::conflict(format!("an alias or a trigger names version {name:?}; change that first")));
     }
     caller.services.catalog.commit(vec![Write::Delete(served.id(&caller, &name))]).await?;
+    reach_subscribers(&caller, &served.id(&caller, &name), None).await;
     Ok(Json(Deleted::named(name)))
 }

@@ -32,7 +32,7 @@ pub enum Reach {
 pub struct Rule {
     pub need: Need,
     pub reach: Reach,
-    /// Empty for a route that changes nothing of the tenant's.
+    /// Empty for a route that the audit log leaves out.
     pub action: &'static str,
 }
 
@@ -76,6 +76,23 @@ const RULES: &[(&str, &str, Need, Reach, &str)] = &[
     ("GET",    "/dead-letters",                             AnyOf(&[Read]),         Checked, ""),
     ("POST",   "/dead-letters/redrive",                     AnyOf(&[Deploy]),       Checked, "dead-letters.redrive"),
     ("POST",   "/dead-letters/purge",                       AnyOf(&[Deploy]),       Checked, "dead-letters.purge"),
+
+    ("GET",    "/topics/{name}",                            AnyOf(&[Read]),         Tenant,  ""),
+    ("POST",   "/topics/{name}",                            AnyOf(&[Invoke]),       Tenant,  ""),
+
+    // Keys and files are the data of the tenant's own users. They are for those whose code could read them anyway.
+    ("GET",    "/keyspaces",                                AnyOf(&[Read]),         Checked, ""),
+    ("DELETE", "/keyspaces/{name}",                         AnyOf(&[Deploy]),       Checked, "keyspace.clear"),
+    ("GET",    "/keyspaces/{name}/keys",                    AnyOf(&[Deploy]),       Checked, ""),
+    ("GET",    "/keyspaces/{name}/value",                   AnyOf(&[Deploy]),       Checked, ""),
+    ("POST",   "/keyspaces/{name}/set",                     AnyOf(&[Deploy]),       Checked, "key.set"),
+    ("POST",   "/keyspaces/{name}/delete",                  AnyOf(&[Deploy]),       Checked, "key.delete"),
+    ("GET",    "/volumes",                                  AnyOf(&[Read]),         Checked, ""),
+    ("POST",   "/volumes",                                  AnyOf(&[Deploy]),       Tenant,  "volume.create"),
+    ("GET",    "/volumes/{name}",                           AnyOf(&[Read]),         Checked, ""),
+    ("PATCH",  "/volumes/{name}",                           AnyOf(&[Deploy]),       Tenant,  "volume.grow"),
+    ("DELETE", "/volumes/{name}",                           AnyOf(&[Deploy]),       Tenant,  "volume.delete"),
+    ("GET",    "/volumes/{name}/files",                     AnyOf(&[Deploy]),       Checked, "volume.download"),
 
     ("GET",    "/timetriggers",                             AnyOf(&[Read]),         Checked, ""),
     ("POST",   "/timetriggers",                             AnyOf(&[Deploy]),       Checked, "schedule.create"),

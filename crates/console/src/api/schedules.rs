@@ -3,7 +3,7 @@
 use axum::Json;
 use http::StatusCode;
 use jiff::Timestamp;
-use meitner_api::schedules::{Run, Schedule, ScheduleFields, UpdatedSchedule};
+use meitner_api::schedules::{Retry, Run, Schedule, ScheduleFields, UpdatedSchedule};
 use meitner_api::{Deleted, ErrorCode, stamp};
 use meitner_deploy::updated;
 use meitner_ledger::{KEPT_RUNS, Runs};
@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 
 use super::Caller;
 use super::functions::check_pin;
+use super::invocations::state_of;
 use crate::request::conditions::{IfMatch, Tag};
 use crate::request::{Fields, Name, given, json, required};
 use crate::{ApiError, Result};
@@ -29,13 +30,18 @@ async fn find(caller: &Caller, name: &str) -> Result<TimeTrigger> {
 
 async fn runs_of(caller: &Caller, trigger: &TimeTrigger, limit: usize) -> Result<Vec<Run>> {
     let runs = caller.services.ledger.runs(trigger.uid().into(), limit).await?;
-    let to_answer = |run: meitner_ledger::Run| Run {
-        time: stamp(run.tick),
-        status: run.status,
-        error: run.error,
-        duration_ms: run.duration_ms,
-    };
-    Ok(runs.into_iter().map(to_answer).collect())
+    let mut answers = Vec::new();
+    for meitner_ledger::Run { tick, status, error, duration_ms } in runs {
+        let has_failed = error.is_some() || status.is_some_and(|status| status >= 400);
+        let retry = if has_failed { retry_of(caller, trigger.retry_id(tick)).await? } else { None };
+        answers.push(Run { time: stamp(tick), status, error, duration_ms, retry });
+    }
+    Ok(answers)
+}
+
+async fn retry_of(caller: &Caller, id: String) -> Result<Option<Retry>> {
+    let call = caller.services.ledger.invocation(&caller.tenant.uid, &id).await?;
+    Ok(call.map(|call| Retry { id, state: state_of(call.state), attempts: call.attempts }))
 }
 
 async fn description(caller: &Caller, trigger: TimeTrigger) -> Result<Schedule> {
@@ -51,6 +57,7 @@ async fn description(caller: &Caller, trigger: TimeTrigger) -> Result<Schedule> 
         alias: spec.functionref.alias.clone(),
         version: spec.functionref.version.clone(),
         timezone: schedule.as_ref().map_or("UTC", |schedule| schedule.zone()).into(),
+        retries: trigger.retries().unwrap_or(0),
         next_run: schedule.and_then(|schedule| schedule.next_after(Timestamp::now())).map(stamp),
         last_run: runs_of(caller, &trigger, 1).await?.pop(),
         raw: trigger,
@@ -69,6 +76,9 @@ fn apply(fields: ScheduleFields, caller: &Caller, trigger: &mut TimeTrigger) -> 
     }
     if let Some(zone) = fields.timezone {
         trigger.set_annotation(annotations::TIME_ZONE, given(Some(zone.trim().into())));
+    }
+    if let Some(retries) = fields.retries {
+        trigger.set_retries(retries);
     }
     trigger.check()?;
 

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_artifacts::ArtifactStore;
+use meitner_custody::Custody;
 use meitner_deploy::Deploys;
 use meitner_domains::Domains;
 use meitner_identity::Authenticator;
@@ -11,8 +12,10 @@ use meitner_logs::LogStore;
 use meitner_membership::Membership;
 use meitner_queue::Queue;
 use meitner_router::Router;
+use meitner_state::State;
 use meitner_store::Catalog;
 use meitner_usage::UsageStore;
+use meitner_volumes::Volumes;
 use meitner_wire::Keyring;
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +37,10 @@ pub struct Services {
     pub archives: Arc<ArtifactStore>,
     pub deploys: Deploys,
     pub domains: Arc<Domains>,
+    pub custody: Arc<Custody>,
     pub queue: Arc<Queue>,
+    pub state: Arc<State>,
+    pub volumes: Arc<Volumes>,
     pub logs: Arc<LogStore>,
     pub usage: Arc<UsageStore>,
     pub quota_meter: QuotaMeter,

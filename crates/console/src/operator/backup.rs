@@ -1,5 +1,6 @@
-//! What `meitner backup` and `meitner restore` need of a console: its archives, and its ledger as lines of JSON.
+//! What `meitner backup` and `meitner restore` need of a console: its archives, the volumes, and its ledger as lines of JSON.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -12,7 +13,9 @@ use meitner_api::operator::RestoreState;
 use meitner_archives::StoredFile;
 use meitner_ledger::LedgerError;
 use meitner_ledger::dump;
+use meitner_resources::volume;
 use meitner_router::read_body_within;
+use meitner_tenancy::Tenant;
 
 use super::{Operator, OperatorApi, actions};
 use crate::{ApiError, Result};
@@ -20,6 +23,8 @@ use crate::{ApiError, Result};
 /// Far above the limits on what is built, which the installation that made the backup may have raised.
 const MAX_FILE_BYTES: u64 = 8 << 30;
 const FILE_TIMEOUT: Duration = Duration::from_secs(3600);
+/// For a namespace that has just been labelled.
+const TENANT_WAIT: Duration = Duration::from_secs(10);
 /// The operator's action that records a restore. Its detail is the backup's id.
 const RESTORE: &str = "restore";
 
@@ -44,6 +49,33 @@ pub(super) async fn write_file(Operator(api): Operator, Path(name): Path<String>
         Err(error) if error.kind() == std::io::ErrorKind::InvalidData => Err(ApiError::bad_request(error)),
         Err(error) => Err(ApiError::unavailable(error)),
     }
+}
+
+pub(super) async fn read_volume(
+    Operator(api): Operator,
+    Path((namespace, name)): Path<(String, String)>,
+) -> Result<Body> {
+    Ok(api.volumes.export(&*served(&api, &namespace).await?, &name).await?)
+}
+
+/// Only into a volume that a restore has made, so that no mistake replaces a tenant's files.
+pub(super) async fn write_volume(
+    Operator(api): Operator,
+    Path((namespace, name)): Path<(String, String)>,
+    body: Body,
+) -> Result<StatusCode> {
+    let tenant = served(&api, &namespace).await?;
+    if !volume::is_being_restored(&api.volumes.claim(&namespace, &name).await?) {
+        return Err(ApiError::conflict("this volume is not being restored"));
+    }
+    api.volumes.import(&tenant, &name, body).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// A volume is copied in a cell, which only a tenant can have.
+async fn served(api: &OperatorApi, namespace: &str) -> Result<Arc<Tenant>> {
+    let arrival = api.namespaces.table.serves_such(namespace, |_| true);
+    tokio::time::timeout(TENANT_WAIT, arrival).await.map_err(|_| ApiError::not_found("its namespace is no tenant"))
 }
 
 pub(super) async fn dump_ledger(Operator(api): Operator) -> Body {

@@ -32,6 +32,7 @@ use meitner_resources::Quota;
 use meitner_router::Attempts;
 use meitner_store::Catalog;
 use meitner_usage::UsageStore;
+use meitner_volumes::Volumes;
 pub use namespaces::Namespaces;
 use subtle::ConstantTimeEq;
 
@@ -52,6 +53,7 @@ pub struct OperatorApi {
     pub archives: Arc<ArtifactStore>,
     /// What is beneath the archives.
     pub storage: Arc<dyn Storage>,
+    pub volumes: Arc<Volumes>,
     pub locks: Arc<Locks>,
     pub custody: Arc<Custody>,
     pub authenticator: Arc<Authenticator>,
@@ -79,6 +81,7 @@ pub fn routes(api: OperatorApi) -> Router {
         .route("/operator/backup/files", get(backup::list_files))
         .route("/operator/backup/files/{*name}", get(backup::read_file).put(backup::write_file))
         .route("/operator/backup/ledger", get(backup::dump_ledger))
+        .route("/operator/backup/volumes/{namespace}/{name}", get(backup::read_volume).put(backup::write_volume))
         .route("/operator/restores/{id}", get(backup::describe_restore).put(backup::load_ledger))
         .route_layer(middleware::from_fn(finish_changes))
         .route_layer(middleware::from_fn(refuse_query))

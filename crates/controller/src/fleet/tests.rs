@@ -44,7 +44,7 @@ fn an_idle_cell_is_stopped_unless_one_must_be_kept() {
 #[test]
 fn a_saturated_group_grows_one_cell_at_a_time_within_its_share() {
     let now = Instant::now();
-    let mut fleet = with_cell(CellStatus { in_use: true, saturated: true }, now);
+    let mut fleet = with_cell(CellStatus { in_use: true, saturated: true, ..Default::default() }, now);
     assert_eq!(fleet.next(&given(ON_DEMAND, now)), Action::Start);
     assert_eq!(fleet.next(&Conditions { reserved: 1, ..given(ON_DEMAND, now) }), Action::Wait(None));
     fleet.observe("b", CellState::Starting, now);
@@ -135,7 +135,8 @@ fn on_a_full_cluster_a_call_has_idle_cells_give_way_one_by_one() {
     fleet.made_room_at = Some(now);
     assert_eq!(fleet.next(&crowded), Action::Wait(Some(now + ROOM_INTERVAL)));
 
-    let spare = |in_use, need: Option<_>| with_cell(CellStatus { in_use, saturated: false }, now).spare(need.unwrap());
+    let spare =
+        |in_use, need: Option<_>| with_cell(CellStatus { in_use, ..Default::default() }, now).spare(need.unwrap());
     assert_eq!(
         [spare(false, ON_DEMAND), spare(true, ON_DEMAND), spare(false, ALWAYS)],
         [Some((now, "a".into())), None, None]

@@ -15,7 +15,7 @@ pub use create::NewFunction;
 use meitner_api::functions::{DeployPlan, Deployed};
 use meitner_detect::{Asked, Found};
 use meitner_locks::Locks;
-use meitner_resources::{Authorship, Executor, Function, Interface, Language, Next, RouteChange, rules};
+use meitner_resources::{Authorship, Executor, FeatureChange, Function, Interface, Language, Next, RouteChange, rules};
 use meitner_store::Catalog;
 use meitner_tenancy::Tenant;
 pub use rollback::Restored;
@@ -60,6 +60,7 @@ pub struct Request {
     pub variables: BTreeMap<String, Option<String>>,
     pub secrets: Option<Vec<String>>,
     pub env_from_secrets: Option<Vec<String>>,
+    pub features: FeatureChange,
     /// With `Some`, even an empty change, a function that has no route gets one.
     pub route: Option<RouteChange>,
     pub authorship: Authorship,
@@ -94,6 +95,7 @@ impl Request {
             variables: self.variables.clone(),
             timeout: self.timeout,
             secrets: self.secrets.clone(),
+            features: FeatureChange { procfile_release: found.release.clone(), ..self.features.clone() },
             authorship: Some(self.authorship.clone()),
             preview: self.is_preview.then(|| Uuid::new_v4().simple().to_string()),
             is_automatic: true,

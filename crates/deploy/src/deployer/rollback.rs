@@ -1,6 +1,9 @@
 //! Going back to a version, or on to a preview. Either has loaded before, so it needs no build and no trial.
 
-use meitner_resources::{Authorship, ConfigMap, Function, FunctionVersion, Object, Package, Secret, is_for_tenants};
+use meitner_resources::{
+    Authorship, ConfigMap, Function, FunctionVersion, Object, Package, Secret, VolumeClaim, annotations,
+    is_for_tenants, volume,
+};
 use meitner_store::Write;
 use meitner_tenancy::Tenant;
 
@@ -37,6 +40,14 @@ impl Deployer {
             None => None,
         };
         version.restore(&mut function, package.as_ref());
+        if let Some(package) = &package {
+            match self.rollout.release(tenant, &function, package).await {
+                Ok(()) => function.note_release(package, None),
+                // It needs other cells than the function has now, and so runs once the function has been changed.
+                Err(DeployError::NoTrial(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
         authorship.mark(&mut function);
         let function: Function = commit_and_read(&self.catalog, vec![updated(function)?]).await?;
         let new_version = self.versions.add(&function, package.as_ref()).await.ok().flatten();
@@ -66,6 +77,11 @@ impl Deployer {
             {
                 return Ok(Some(RestoreError::Archive));
             }
+        }
+        if let Some(name) = version.setting(annotations::VOLUME)
+            && !store.get::<VolumeClaim>(&tenant.name, name).await?.is_some_and(|claim| volume::is_volume(&claim))
+        {
+            return Ok(Some(RestoreError::Volume(name.into())));
         }
         for name in spec.secret_names() {
             if !store.get::<Secret>(&tenant.name, name).await?.is_some_and(|secret| is_for_tenants(&secret)) {

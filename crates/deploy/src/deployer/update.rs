@@ -49,7 +49,7 @@ impl Deployer {
     ) -> Result<Deployed> {
         let Decision { change, found, is_new_package, new_environment } =
             self.decide(tenant, function, request, source, how).await?;
-        let is_staged = change.package.is_building() && how != Update::AwaitBuild;
+        let is_staged = (change.package.is_building() || change.needs_release()) && how != Update::AwaitBuild;
         if let Some(environment) = new_environment {
             self.catalog.commit(vec![Write::create(&environment)?]).await?;
         }
@@ -149,6 +149,9 @@ impl Deployer {
         // An empty entrypoint may be stored as none.
         if next.entrypoint.as_deref() == Some(function.spec.entrypoint().unwrap_or_default()) {
             next.entrypoint = function.spec.package.function_name.clone();
+        }
+        if code.found.release.is_none() && function.annotation(annotations::PROCFILE_RELEASE).is_some() {
+            next.features.procfile_release = Some(String::new());
         }
         let environment = &placement.environment.name;
         next.environment = (*environment != function.spec.environment.name).then(|| environment.clone());

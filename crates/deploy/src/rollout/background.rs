@@ -64,7 +64,7 @@ impl Rollout {
         let rollout = self.clone();
         self.catalog.packages.listen(move |change| {
             for function in rollout.catalog.functions.list(change.namespace) {
-                if Next::may_need(&function, change.name) {
+                if Next::may_need(&function, change.name) || function.spec.package_name() == change.name {
                     rollout.review(change.namespace, function.name());
                 }
             }
@@ -83,7 +83,7 @@ impl Rollout {
     /// Has a task look at the function, if there may be something to do.
     fn review(self: &Arc<Self>, namespace: &str, name: &str) {
         let Some(function) = self.catalog.functions.get(namespace, name) else { return };
-        if self.due(&function).is_none() && !self.has_staged_route(&function) {
+        if self.due(&function).is_none() && self.unreleased(&function).is_none() && !self.has_staged_route(&function) {
             return;
         }
         let id = FunctionId { namespace: namespace.into(), name: name.into() };
@@ -143,6 +143,7 @@ impl Rollout {
                 outcome => outcome?,
             }
         }
+        self.release_stored(tenant, name).await?;
         self.clear_ended_routes(tenant, name).await
     }
 
@@ -152,7 +153,7 @@ impl Rollout {
         }
         let draft = next.switched(function, package);
         draft.check()?;
-        self.trial(tenant, &draft).await?;
+        self.release_and_try(tenant, &draft, next, package).await?;
         self.switch(tenant, function, next, package).await
     }
 

@@ -147,6 +147,10 @@ impl Runner for FakeRunner {
         }
     }
 
+    async fn release(&self, _: &Tenant, _: &Function, _: &str) -> Result<(), Failure> {
+        Ok(())
+    }
+
     async fn keep_version(&self, _: &str, _: &str) {}
 
     async fn keep_preview(&self, _: &Function, _: &str) -> crate::Result<()> {

@@ -6,6 +6,7 @@
 mod background;
 #[cfg(test)]
 mod fixtures;
+mod release;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use background::Tasks;
 pub use background::staged_function;
 use meitner_locks::Locks;
-use meitner_resources::{Executor, Function, HTTPTrigger, Next, Object, Package, annotations};
+use meitner_resources::{Executor, Function, HTTPTrigger, Next, Object, Package, Release, annotations};
 use meitner_store::{Catalog, Write};
 use meitner_tenancy::Tenant;
 use meitner_wire::FailureKind;
@@ -49,6 +50,12 @@ impl Change {
         self.route.is_none()
             && self.next.is_in_effect(&self.function)
             && self.function.annotation(annotations::NEXT).is_none()
+            && !matches!(self.function.release(&self.package), Release::Failed(_))
+    }
+
+    /// Whether its release command must run first, which may take minutes.
+    pub fn needs_release(&self) -> bool {
+        self.next.preview.is_none() && self.next.applied_to(&self.function).release(&self.package) != Release::Done
     }
 
     /// The same deploy, if it has been staged before and has not failed.
@@ -103,7 +110,7 @@ impl Rollout {
             self.runner.keep_version(draft.namespace(), draft.name()).await;
             return Ok(());
         }
-        let function = if self.trial_needs_staging(&change.function, &draft) {
+        let function = if self.trial_needs_staging(&change.function, &draft) || change.needs_release() {
             self.staged_trial(tenant, change, &draft).await?
         } else {
             self.trial(tenant, &draft).await?;
@@ -127,6 +134,8 @@ impl Rollout {
         self.runs_own_image(stored)
             || stored.spec.environment.name != draft.spec.environment.name
             || !stored.spec.secret_names().eq(draft.spec.secret_names())
+            || (stored.volume(), stored.has_network(), stored.keyspace())
+                != (draft.volume(), draft.has_network(), draft.keyspace())
     }
 
     fn runs_own_image(&self, function: &Function) -> bool {
@@ -139,7 +148,7 @@ impl Rollout {
         let mut staged = change.function.clone();
         change.next.stage_on(&mut staged);
         let staged: Function = commit_and_read(&self.catalog, vec![Write::replace(&staged)?]).await?;
-        if let Err(error) = self.trial(tenant, draft).await {
+        if let Err(error) = self.release_and_try(tenant, draft, &change.next, &change.package).await {
             self.unstage(&staged, &change.function).await;
             return Err(error);
         }
@@ -194,10 +203,11 @@ impl Rollout {
 
     /// Writes a change that has passed its trial. Its route must have been staged.
     async fn switch(&self, tenant: &Tenant, function: &Function, next: &Next, package: &Package) -> Result<()> {
-        let switched = next.switched(function, package);
+        let mut switched = next.switched(function, package);
         if let Some(id) = &next.preview {
             return self.keep_as_preview(function, &switched, id).await;
         }
+        switched.note_release(package, None);
         let write = async {
             match &next.route {
                 Some(id) => self.save_with_route(tenant, switched, next, id).await,

@@ -134,6 +134,10 @@ impl Side {
         let others =
             json!({ "interface": function.interface(), "command": command, "env_from_secrets": env_from_secrets });
         flatten("", others, &mut settings);
+        let network = function.annotation(annotations::NETWORK);
+        let features =
+            json!({ "volume": function.volume(), "network": network, "release": function.release_command() });
+        flatten("", features, &mut settings);
         flatten("", json!(function.spec), &mut settings);
         settings
     }

@@ -65,6 +65,7 @@ impl ClusterError {
             409 => Reason::Conflict,
             // No field tells a full quota from a missing right.
             403 if status.message.contains("exceeded quota") => Reason::OverQuota,
+            403 if status.message.contains("must support resize") => Reason::Invalid,
             403 => Reason::Forbidden,
             400 | 413 | 422 => Reason::Invalid,
             _ => Reason::Other,

@@ -8,6 +8,7 @@ use meitner_resources::Language;
 use meitner_wire::home;
 
 use super::PodError;
+use super::claims::add_claim;
 use super::merge::merge;
 use super::pod::{CellTemplate, PodInputs, escape_argument};
 use super::volumes::{Folder, Medium, add_mount, add_volume};
@@ -56,6 +57,13 @@ impl CellTemplate {
             arguments.push("--alone");
         } else if inputs.group.needs_landlock() {
             arguments.push("--needs-landlock");
+        }
+        if let Some(name) = inputs.design.volume(inputs.group) {
+            arguments.extend(["--volume", name]);
+            add_claim(spec, &mut container, name, inputs.demands);
+        }
+        if !inputs.design.has_network() {
+            arguments.push("--no-network");
         }
         for path in &moved_volumes {
             arguments.extend(["--moved-volume", path]);

@@ -6,11 +6,13 @@ use k8s_openapi::api::core::v1::{
     HTTPGetAction, LifecycleHandler, ObjectFieldSelector, PodSpec, Probe, SecretEnvSource, Volume,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use meitner_cells::Design;
+use meitner_cells::{CODE_DIR, Design};
 use meitner_resources::{CellSize, Environment, Function, Sizing};
 use meitner_wire::Sidecar;
+use meitner_wire::door;
 
-use super::merge::{MergeError, merge};
+use super::claims::add_claim;
+use super::merge::{MergeError, merge, replace_or_push};
 use super::pod::{CellTemplate, PodInputs, escape_argument};
 use super::size::requirements;
 use super::volumes::{Folder, Medium, add_mount, add_volume, mount_at};
@@ -69,6 +71,21 @@ impl CellTemplate {
         Ok(())
     }
 
+    /// For the job that copies a volume, which needs only the agent.
+    pub(super) fn add_copier(&self, spec: &mut PodSpec, inputs: &PodInputs<'_>, volume: &str) {
+        let mut container =
+            Container { name: SIDECAR.into(), image: Some(self.sidecar_image.clone()), ..Container::default() };
+        self.run_agent(&mut container, &["sidecar", "--job", "--copies-volume"], SIDECAR_SIZE);
+        let staging = Folder { max_bytes: 1 << 45, ..BUILDER_FOLDERS[0] };
+        add_volume(spec, staging.volume());
+        add_mount(&mut container, staging.mount());
+        add_claim(spec, &mut container, volume, inputs.demands);
+        spec.containers.push(container);
+        let security = spec.security_context.get_or_insert_default();
+        security.run_as_user = Some(inputs.demands.user());
+        security.run_as_group = Some(inputs.demands.user());
+    }
+
     fn image(&self, inputs: &PodInputs<'_>) -> Result<Container, MergeError> {
         let is_job = inputs.group.is_job();
         let mut container = match inputs.design {
@@ -90,6 +107,9 @@ impl CellTemplate {
             container.resources.get_or_insert_default().merge_from(requirements(image_sizing(inputs)));
             let drain = LifecycleHandler { http_get: Some(sidecar_hook("/drained")), ..LifecycleHandler::default() };
             container.lifecycle.get_or_insert_default().pre_stop.get_or_insert(drain);
+            for variable in door_variables(inputs.design.environment()) {
+                replace_or_push(container.env.get_or_insert_default(), variable, |variable| &variable.name);
+            }
         }
         Ok(container)
     }
@@ -137,6 +157,24 @@ impl CellTemplate {
         }
         container
     }
+}
+
+/// An image that holds many functions gets none, because the door could not tell those apart.
+fn door_variables(environment: Option<&Environment>) -> Vec<EnvVar> {
+    let url = format!("http://127.0.0.1:{}", door::SIDECAR_PORT);
+    let mut variables = vec![(door::URL_VARIABLE, url.clone()), (door::TOKEN_VARIABLE, door::SIDECAR_TOKEN.into())];
+    match environment {
+        Some(environment) if environment.spec.holds_many_functions() => variables.clear(),
+        Some(_) => variables.extend([
+            (door::FISSION_URL_VARIABLE, url),
+            (door::FISSION_TOKEN_VARIABLE, format!("{CODE_DIR}/{}", door::FISSION_TOKEN_FILE)),
+        ]),
+        None => {}
+    }
+    variables
+        .into_iter()
+        .map(|(name, value)| EnvVar { name: name.into(), value: Some(value), value_from: None })
+        .collect()
 }
 
 /// A pool's pods are made before their function is known, so only a Deployment's have the function's size.

@@ -62,7 +62,7 @@ fn kind_of(pod: &Pod) -> Option<GroupKind> {
             (Some(environment), Some(language)) => JobKind::Build { environment, language },
             (Some(environment), None) => JobKind::ImageBuild { environment },
             (None, Some(language)) => JobKind::Check { language },
-            (None, None) => return None,
+            (None, None) => JobKind::Volume { name: given(labels::VOLUME)? },
         };
         return Some(GroupKind::Job { id: edition?, kind });
     }
@@ -112,6 +112,9 @@ pub fn of_group(group: &Group, design: &Design) -> Labels {
         set(FUNCTION_NAME, function.name());
         set(FUNCTION_NAMESPACE, function.namespace());
         set(FUNCTION_UID, function.uid());
+    }
+    if let Some(volume) = design.volume(group) {
+        set(labels::VOLUME, volume);
     }
     if let GroupKind::Shared { secrets: Some(secrets), .. } = &group.kind {
         set(SECRETS, secrets);

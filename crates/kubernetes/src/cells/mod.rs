@@ -1,6 +1,7 @@
 //! Cells as pods.
 
 mod built_in;
+mod claims;
 mod harden;
 mod identity;
 mod image;
@@ -63,7 +64,11 @@ pub struct PodNamespaces {
 
 impl PodNamespaces {
     pub(crate) fn of_group<'a>(&'a self, group: &'a Group) -> &'a str {
-        let moved = if group.is_job() { &self.builders_of_default } else { &self.functions_of_default };
+        let moved = if group.is_job() && group.copied_volume().is_none() {
+            &self.builders_of_default
+        } else {
+            &self.functions_of_default
+        };
         moved.as_deref().filter(|_| group.namespace == "default").unwrap_or(&group.namespace)
     }
 
@@ -317,6 +322,9 @@ impl Cells for Pods {
         let pod = self.new_pod(cell, design)?;
         let mounts = pod.spec.as_ref().map(Mounts::in_pod).unwrap_or_default();
         mounts.check(&self.catalog.store, namespace).await?;
+        if let Some(name) = design.volume(&cell.group) {
+            claims::check_claim(&self.catalog.store, &cell.group, namespace, name).await?;
+        }
 
         let api = self.api(namespace);
         let params = PostParams::default();

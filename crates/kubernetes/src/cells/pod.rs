@@ -104,9 +104,10 @@ impl CellTemplate {
         let mut spec = self.base_spec(overrides.podspec, inputs.demands.is_confined)?;
         let mut extra_containers = std::mem::take(&mut spec.containers);
         add_common_fields(&mut spec, inputs);
-        match inputs.group.language() {
-            Some(language) => self.add_built_in(&mut spec, inputs, language)?,
-            None => self.add_image_and_sidecar(&mut spec, inputs)?,
+        match (inputs.group.language(), inputs.group.copied_volume()) {
+            (Some(language), _) => self.add_built_in(&mut spec, inputs, language)?,
+            (None, Some(volume)) => self.add_copier(&mut spec, inputs, volume),
+            (None, None) => self.add_image_and_sidecar(&mut spec, inputs)?,
         }
 
         // They come after the platform's own, which `kubectl logs` then picks, and cannot take those names.

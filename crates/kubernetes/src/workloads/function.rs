@@ -29,6 +29,9 @@ impl Workloads {
             else {
                 continue;
             };
+            if !plan.group.is_deployed() {
+                continue;
+            }
             let namespace = self.pods.namespaces.of_group(&plan.group).into();
             let root = Id { kind: Deployment::kind(), namespace, name: deployment_name(&function) };
             let content = self.function_content(&function, &plan, &root);

@@ -38,6 +38,10 @@ pub trait Database: Send + Sync + 'static {
     /// after another, whichever process makes them.
     async fn write(&self, lock_key: &str, statements: Vec<Statement>) -> Result<Rows>;
 
+    /// A [`Self::write`] of the statements that `decide` makes from the rows of each of `reads`. No other write with
+    /// the same `lock_key` comes between.
+    async fn update(&self, lock_key: &str, reads: Vec<Statement>, decide: Decide) -> Result<()>;
+
     /// Sends the rows of every table, as they are at one moment.
     async fn dump(&self, pieces: mpsc::Sender<Piece>) -> Result<()>;
 
@@ -55,6 +59,8 @@ pub trait Database: Send + Sync + 'static {
         Ok(())
     }
 }
+
+pub type Decide = Box<dyn FnOnce(Vec<Rows>) -> Result<Vec<Statement>> + Send>;
 
 /// A lock, until it is dropped.
 pub type Held = Box<dyn Send + Sync>;

@@ -8,13 +8,14 @@ use async_trait::async_trait;
 use deadpool_postgres::{GenericClient, Hook, HookError, Manager, Object as Connection, Pool, PoolError};
 use futures::TryStreamExt;
 use futures::future::try_join_all;
+use futures::stream::FuturesOrdered;
 use meitner_store::sqlite::OpenError;
 use tokio::sync::mpsc;
 use tokio_postgres::IsolationLevel;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Database, Dialect, Held, Param, Rows, Statement, Value, postgres_url, schema};
+use super::{Database, Decide, Dialect, Held, Param, Rows, Statement, Value, postgres_url, schema};
 use crate::dump::{self, Batcher, Piece, TABLES};
 use crate::{LedgerError, Result};
 
@@ -78,16 +79,20 @@ impl Postgres {
         let mut connection = self.connection().await?;
         let transaction = connection.transaction().await?;
         transaction.execute(LOCK_FOR_TRANSACTION, &[&lock_key]).await?;
-        let mut queries = Vec::with_capacity(statements.len());
-        for statement in statements {
-            let prepared = transaction.prepare_cached(statement.sql).await?;
-            queries.push(query(&transaction, prepared, &statement.params));
-        }
-        // Each is sent when it is first polled, so they go in order without waiting for each other.
-        let last_rows = try_join_all(queries).await?.pop();
+        let last_rows = query_all(&transaction, statements).await?.pop();
         transaction.commit().await?;
         Ok(last_rows.unwrap_or_default())
     }
+}
+
+async fn query_all(client: &impl GenericClient, statements: &[Statement]) -> Result<Vec<Rows>> {
+    let mut queries = Vec::with_capacity(statements.len());
+    for statement in statements {
+        let prepared = client.prepare_cached(statement.sql).await?;
+        queries.push(query(client, prepared, &statement.params));
+    }
+    // Each is sent when it is first polled, so they go in order without waiting for each other.
+    queries.into_iter().collect::<FuturesOrdered<_>>().try_collect().await
 }
 
 #[async_trait]
@@ -107,6 +112,20 @@ impl Database for Postgres {
 
     async fn write(&self, lock_key: &str, statements: Vec<Statement>) -> Result<Rows> {
         with_timeout(self.transact(lock_key, &statements)).await
+    }
+
+    async fn update(&self, lock_key: &str, reads: Vec<Statement>, decide: Decide) -> Result<()> {
+        with_timeout(async {
+            let mut connection = self.connection().await?;
+            // Under a stricter level, which a server may have as its default, the reads would be from before the lock.
+            let builder = connection.build_transaction().isolation_level(IsolationLevel::ReadCommitted);
+            let transaction = builder.start().await?;
+            transaction.execute(LOCK_FOR_TRANSACTION, &[&lock_key]).await?;
+            let writes = decide(query_all(&transaction, &reads).await?)?;
+            query_all(&transaction, &writes).await?;
+            Ok(transaction.commit().await?)
+        })
+        .await
     }
 
     async fn dump(&self, pieces: mpsc::Sender<Piece>) -> Result<()> {
@@ -207,6 +226,7 @@ fn as_sql(param: &Param) -> &(dyn ToSql + Sync) {
         Param::Integer(integer) => integer,
         Param::Text(text) => text,
         Param::TextSet(members) => members,
+        Param::Bytes(bytes) => bytes,
     }
 }
 
@@ -222,6 +242,7 @@ fn values(row: &tokio_postgres::Row) -> Result<Vec<Value>> {
     for (index, column) in row.columns().iter().enumerate() {
         let value = match *column.type_() {
             Type::TEXT => row.try_get::<_, Option<String>>(index)?.map(Value::Text),
+            Type::BYTEA => row.try_get::<_, Option<Vec<u8>>>(index)?.map(|bytes| Value::Bytes { bytes }),
             _ => row.try_get::<_, Option<i64>>(index)?.map(Value::Integer),
         };
         values.push(value.unwrap_or(Value::Null));

@@ -12,6 +12,26 @@ pub enum Value {
     Null,
     Integer(i64),
     Text(String),
+    Bytes {
+        #[serde(rename = "base64", with = "in_base64")]
+        bytes: Vec<u8>,
+    },
+}
+
+/// How a dump spells bytes.
+mod in_base64 {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
 }
 
 #[derive(Default)]
@@ -97,7 +117,16 @@ impl FromValue for String {
     fn from_value(value: Value) -> Option<Self> {
         match value {
             Value::Text(text) => Some(text),
-            Value::Null | Value::Integer(_) => None,
+            _ => None,
+        }
+    }
+}
+
+impl FromValue for Vec<u8> {
+    fn from_value(value: Value) -> Option<Self> {
+        match value {
+            Value::Bytes { bytes } => Some(bytes),
+            _ => None,
         }
     }
 }
@@ -106,7 +135,7 @@ impl FromValue for i64 {
     fn from_value(value: Value) -> Option<Self> {
         match value {
             Value::Integer(number) => Some(number),
-            Value::Null | Value::Text(_) => None,
+            _ => None,
         }
     }
 }

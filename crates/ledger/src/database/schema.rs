@@ -4,7 +4,7 @@
 
 use super::Dialect;
 
-pub const VERSION: usize = 7;
+pub const VERSION: usize = 8;
 
 /// Step N takes the schema from version N to N + 1.
 pub fn steps(dialect: Dialect) -> [String; VERSION] {
@@ -17,6 +17,7 @@ pub fn steps(dialect: Dialect) -> [String; VERSION] {
         ownership(words),
         numbered_logs(words),
         teams(words),
+        keys_and_topics(words),
     ]
 }
 
@@ -25,6 +26,8 @@ pub fn steps(dialect: Dialect) -> [String; VERSION] {
 struct Words {
     /// The type of a number of 64 bits.
     integer: &'static str,
+    /// Both engines compare values of this type byte by byte, whatever their locale.
+    bytes: &'static str,
     /// After a table's columns: it refuses values of the wrong type, as PostgreSQL's tables always do.
     strict: &'static str,
     /// The same, and its rows are stored in the order of its primary key, where the engine can do that.
@@ -34,13 +37,15 @@ struct Words {
 impl Words {
     fn of(dialect: Dialect) -> Self {
         match dialect {
-            Dialect::Sqlite => Self { integer: "INTEGER", strict: " STRICT", clustered: " STRICT, WITHOUT ROWID" },
-            Dialect::Postgres => Self { integer: "BIGINT", strict: "", clustered: "" },
+            Dialect::Sqlite => {
+                Self { integer: "INTEGER", bytes: "BLOB", strict: " STRICT", clustered: " STRICT, WITHOUT ROWID" }
+            }
+            Dialect::Postgres => Self { integer: "BIGINT", bytes: "BYTEA", strict: "", clustered: "" },
         }
     }
 }
 
-fn tokens_and_runs(Words { integer, strict, clustered }: Words) -> String {
+fn tokens_and_runs(Words { integer, strict, clustered, .. }: Words) -> String {
     format!(
         "
     CREATE TABLE tokens (
@@ -66,7 +71,7 @@ fn tokens_and_runs(Words { integer, strict, clustered }: Words) -> String {
     )
 }
 
-fn logs_usage_and_bars(Words { integer, strict, clustered }: Words) -> String {
+fn logs_usage_and_bars(Words { integer, strict, clustered, .. }: Words) -> String {
     format!(
         "
     ALTER TABLE tokens ADD COLUMN ordinal {integer} NOT NULL DEFAULT 0;
@@ -161,7 +166,7 @@ fn logs_by_request() -> String {
 }
 
 /// In `tenants`, `mark` is the id that survives a restore, and `heir` is the UID that a restore gave the tenant.
-fn ownership(Words { integer, strict, clustered }: Words) -> String {
+fn ownership(Words { integer, strict, clustered, .. }: Words) -> String {
     format!(
         "
     CREATE TABLE installation (id TEXT, pruned_at {integer}){strict};
@@ -294,6 +299,45 @@ fn teams(Words { integer, strict, .. }: Words) -> String {
         created_at {integer} NOT NULL,
         subject    TEXT,
         email      TEXT
+    ){strict};
+    "
+    )
+}
+
+/// A keyspace's `keys` and `bytes` count its rows, expired or not. `last_version` is the highest that a deleted key had.
+fn keys_and_topics(Words { integer, bytes, strict, clustered }: Words) -> String {
+    format!(
+        "
+    CREATE TABLE keyspaces (
+        tenant       TEXT NOT NULL,
+        name         TEXT NOT NULL,
+        id           {integer} NOT NULL UNIQUE,
+        function_uid TEXT,
+        keys         {integer} NOT NULL,
+        bytes        {integer} NOT NULL,
+        last_version {integer} NOT NULL,
+        PRIMARY KEY (tenant, name)
+    ){clustered};
+    CREATE TABLE keys (
+        keyspace   {integer} NOT NULL,
+        key        {bytes} NOT NULL,
+        version    {integer} NOT NULL,
+        expires_us {integer},
+        bytes      {integer} NOT NULL,
+        value      {bytes} NOT NULL,
+        PRIMARY KEY (keyspace, key)
+    ){strict};
+    CREATE INDEX keys_by_expiry ON keys (keyspace, expires_us) WHERE expires_us IS NOT NULL;
+
+    CREATE TABLE topic_events (
+        tenant       TEXT NOT NULL,
+        seq          {integer} NOT NULL,
+        topic        TEXT NOT NULL,
+        published_us {integer} NOT NULL,
+        content_type TEXT,
+        bytes        {integer} NOT NULL,
+        payload      {bytes} NOT NULL,
+        PRIMARY KEY (tenant, seq)
     ){strict};
     "
     )

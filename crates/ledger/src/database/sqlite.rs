@@ -10,7 +10,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{Database, Dialect, Held, Param, Rows, Statement, Value, schema};
+use super::{Database, Decide, Dialect, Held, Param, Rows, Statement, Value, schema};
 use crate::dump::{self, Batcher, Piece, TABLES};
 use crate::{LedgerError, Result};
 
@@ -74,6 +74,19 @@ impl Database for Sqlite {
             }
             transaction.commit()?;
             Ok(rows)
+        })
+        .await
+    }
+
+    async fn update(&self, _lock_key: &str, reads: Vec<Statement>, decide: Decide) -> Result<()> {
+        let mut writer = self.writer.clone().lock_owned().await;
+        blocking(move || {
+            let transaction = writer.transaction()?;
+            let found = reads.iter().map(|statement| run(&transaction, statement)).collect::<rusqlite::Result<_>>()?;
+            for statement in decide(found)? {
+                run(&transaction, &statement)?;
+            }
+            Ok(transaction.commit()?)
         })
         .await
     }
@@ -165,6 +178,7 @@ fn bind(prepared: &mut rusqlite::Statement<'_>, params: &[Param]) -> rusqlite::R
         match param {
             Param::Integer(integer) => prepared.raw_bind_parameter(name.as_str(), integer)?,
             Param::Text(text) => prepared.raw_bind_parameter(name.as_str(), text)?,
+            Param::Bytes(bytes) => prepared.raw_bind_parameter(name.as_str(), bytes)?,
             Param::TextSet(members) => {
                 prepared.raw_bind_parameter(name.as_str(), serde_json::json!(members).to_string())?;
             }
@@ -181,8 +195,9 @@ fn value(found: ValueRef<'_>) -> Value {
     match found {
         ValueRef::Integer(number) => Value::Integer(number),
         ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
-        // The tables are strict, and have no columns of the last two types.
-        ValueRef::Null | ValueRef::Real(_) | ValueRef::Blob(_) => Value::Null,
+        ValueRef::Blob(bytes) => Value::Bytes { bytes: bytes.into() },
+        // The tables are strict, and have no column of real numbers.
+        ValueRef::Null | ValueRef::Real(_) => Value::Null,
     }
 }
 

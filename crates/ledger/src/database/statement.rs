@@ -32,6 +32,7 @@ pub enum Param {
     Integer(Option<i64>),
     Text(Option<String>),
     TextSet(Vec<String>),
+    Bytes(Option<Vec<u8>>),
 }
 
 impl From<super::Value> for Param {
@@ -40,6 +41,7 @@ impl From<super::Value> for Param {
             super::Value::Null => Self::Integer(None),
             super::Value::Integer(integer) => integer.to_param(),
             super::Value::Text(text) => text.to_param(),
+            super::Value::Bytes { bytes } => Self::Bytes(Some(bytes)),
         }
     }
 }
@@ -80,6 +82,14 @@ impl ToParam for String {
 
     fn to_param(&self) -> Param {
         self.as_str().to_param()
+    }
+}
+
+impl ToParam for [u8] {
+    const NULL: Param = Param::Bytes(None);
+
+    fn to_param(&self) -> Param {
+        Param::Bytes(Some(self.into()))
     }
 }
 

@@ -8,7 +8,7 @@ use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use meitner_cluster::network::cluster_networks;
 use meitner_cluster::{cell_port, serve_peers};
-use meitner_console::{Console, Host, Wiring};
+use meitner_console::{Backing, Console, Host, Wiring};
 use meitner_kubernetes::webhook::Authority;
 use meitner_kubernetes::{DomainSettings, ports};
 use meitner_resources::Language;
@@ -43,6 +43,9 @@ pub struct Options {
     /// How tenants' domains are published, as JSON
     #[arg(long, env = "MEITNER_DOMAINS", default_value = "{}", value_parser = json::<DomainSettings>, value_name = "JSON")]
     domains: DomainSettings,
+    /// The StorageClass of tenants' volumes [default: the cluster's]
+    #[arg(long, env = "MEITNER_VOLUME_CLASS", value_name = "NAME")]
+    volume_class: Option<String>,
     /// Where the admission webhook listens
     #[arg(long, env = "MEITNER_WEBHOOK_PORT", default_value_t = 10250, value_name = "PORT")]
     webhook_port: u16,
@@ -87,6 +90,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         keys: role.keys.clone(),
         operator_token: Box::new(move || keys.current().operator_token()),
         certificates: None,
+        volumes: Backing::Claims { storage_class: options.volume_class.filter(|name| !name.is_empty()) },
         missing_languages: Default::default(),
         language_versions: options.language_versions,
     };

@@ -185,7 +185,12 @@ impl Role {
             console.end_streams();
         }
         let queues = OptionFuture::from(console.as_deref().map(Console::drain_queues));
-        shutdown.drain(join(servers.drain(), queues), self.options.drain_timeout).await;
+        let drained = async {
+            join(servers.drain(), queues).await;
+            // Last, because the calls above may have needed them.
+            OptionFuture::from(console.as_deref().map(Console::drain_doors)).await;
+        };
+        shutdown.drain(drained, self.options.drain_timeout).await;
         shipping.finish().await;
         if let Some(console) = &console {
             console.close().await;

@@ -142,6 +142,12 @@ pub struct Quotas {
     /// The size of the logs that are kept
     #[arg(long, env = "QUOTA_LOGS", default_value = "16Mi", value_parser = bytes, value_name = "SIZE")]
     quota_logs: u64,
+    /// The size of all its keys and values
+    #[arg(long, env = "QUOTA_STATE", default_value = "256Mi", value_parser = bytes, value_name = "SIZE")]
+    quota_state: u64,
+    /// The size of all its volumes
+    #[arg(long, env = "QUOTA_VOLUMES", default_value = "2Gi", value_parser = bytes, value_name = "SIZE")]
+    quota_volumes: u64,
     /// Cells
     #[arg(long, env = "QUOTA_PODS", default_value_t = 30, value_name = "COUNT")]
     quota_pods: u64,
@@ -210,6 +216,8 @@ impl Quotas {
             other_objects: self.quota_other_objects,
             stored_bytes: self.quota_storage,
             log_bytes: self.quota_logs,
+            state_bytes: self.quota_state,
+            volume_bytes: self.quota_volumes,
             pods: self.quota_pods,
             requested_millicores: self.quota_req_cpu,
             max_millicores: self.quota_lim_cpu,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use futures::future::join3;
 use meitner_admin::Admin;
-use meitner_console::{Console, Host};
+use meitner_console::{Backing, Console, Host};
 use meitner_controller::Controller;
 use meitner_data_folder::DataFolder;
 use meitner_process::{Descriptors, Shutdown};
@@ -112,6 +112,8 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
     let sandboxes = Sandboxes::new(meitner_sandbox::Settings {
         name: data.name()?,
         scratch: data.path.join("cells"),
+        volumes: data.path.join(meitner_data_folder::VOLUMES_DIR),
+        store: catalog.store.clone(),
         size: options.cells.size(),
         job_size: options.builds.size(&options.cells),
         total_bytes: options.total_cell_memory,
@@ -166,6 +168,7 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
         keys,
         operator_token: Box::new(move || operator_token.clone()),
         certificates: ordered.clone().map(|ordered| ordered as _),
+        volumes: Backing::Folders(Arc::new(sandboxes.clone())),
         missing_languages: languages.missing.clone(),
         language_versions: languages.versions(),
     }));

@@ -6,16 +6,17 @@
 
 use std::fs::{self, File};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
-use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter, sock_fprog};
+use libc::seccomp_notif;
 use rustix::fs::OFlags;
 use rustix::net::{self, AddressFamily};
 
 use super::ports::{Ports, loopback_socket};
+use crate::notifications::{Answer, Listener};
 
 /// The length of the longer of `sockaddr_in` and `sockaddr_in6`, up to the end of the address.
 const ADDRESS_BYTES: usize = 24;
@@ -31,39 +32,15 @@ pub fn begin(ports: Arc<Ports>) -> io::Result<()> {
             Supervisor { listener, ports: supervised }.run();
         }
     })?;
-    match install_filter() {
+    match Listener::install([libc::SYS_bind, libc::SYS_connect]) {
         Ok(listener) => drop(sender.send(listener)),
         Err(_) => ports.give_way(),
     }
     Ok(())
 }
 
-#[expect(unsafe_code)]
-fn install_filter() -> io::Result<OwnedFd> {
-    let statement = |code: u32, k: u32| sock_filter { code: code as u16, jt: 0, jf: 0, k };
-    let skip_if = |call: libc::c_long, jt| sock_filter { jt, ..statement(libc::BPF_JMP | libc::BPF_JEQ, call as u32) };
-    let mut filter = [
-        // The number of the system call.
-        statement(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0),
-        skip_if(libc::SYS_bind, 2),
-        skip_if(libc::SYS_connect, 1),
-        statement(libc::BPF_RET, libc::SECCOMP_RET_ALLOW),
-        statement(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF),
-    ];
-    let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    // SAFETY: the kernel only reads the program, which outlives the call.
-    let listener =
-        unsafe { libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) };
-    if listener < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
-}
-
 struct Supervisor {
-    listener: OwnedFd,
+    listener: Listener,
     ports: Arc<Ports>,
 }
 
@@ -76,21 +53,8 @@ struct SocketCall {
 
 impl Supervisor {
     fn run(&self) {
-        loop {
-            let notice = match self.receive() {
-                Ok(notice) => notice,
-                // A signal has ended the wait, or the call that it was about.
-                Err(error) if matches!(error.raw_os_error(), Some(libc::EINTR | libc::ENOENT)) => continue,
-                Err(_) => return,
-            };
-            let mut answer = seccomp_notif_resp { id: notice.id, val: 0, error: 0, flags: 0 };
-            match self.replace_socket(&notice) {
-                Ok(true) => {}
-                Ok(false) => answer.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-                Err(error) => answer.error = -error.raw_os_error().unwrap_or(libc::EINVAL),
-            }
-            self.send(answer);
-        }
+        self.listener
+            .serve(|notice| Ok(if self.replace_socket(notice)? { Answer::Return(0) } else { Answer::Proceed }));
     }
 
     /// Says whether it has done the call's work. If not, the kernel does it.
@@ -106,7 +70,7 @@ impl Supervisor {
             if is_bind { self.ports.for_binding(address.port(), family)? } else { self.connected(address, family)? };
         let Some(socket) = socket else { return Ok(false) };
         rustix::io::ioctl_fionbio(&socket, flags.contains(OFlags::NONBLOCK))?;
-        self.put_in_place(notice, &socket, flags & OFlags::CLOEXEC)?;
+        self.listener.hand_over(notice, socket.as_fd(), Some(notice.data.args[0] as u32), flags & OFlags::CLOEXEC)?;
         Ok(true)
     }
 
@@ -119,39 +83,6 @@ impl Supervisor {
         net::connect(&socket, &SocketAddr::new(loopback, real))?;
         Ok(Some(socket))
     }
-
-    #[expect(unsafe_code)]
-    fn receive(&self) -> io::Result<seccomp_notif> {
-        let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
-        let mut notice = seccomp_notif { id: 0, pid: 0, flags: 0, data };
-        // SAFETY: this request fills in a `seccomp_notif`.
-        checked(unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut notice) })?;
-        Ok(notice)
-    }
-
-    /// It fails only if the caller has gone.
-    #[expect(unsafe_code)]
-    fn send(&self, mut answer: seccomp_notif_resp) {
-        // SAFETY: this request takes a `seccomp_notif_resp`.
-        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut answer) };
-    }
-
-    #[expect(unsafe_code)]
-    fn put_in_place(&self, notice: &seccomp_notif, socket: &OwnedFd, flags: OFlags) -> io::Result<()> {
-        let request = seccomp_notif_addfd {
-            id: notice.id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SETFD as u32,
-            srcfd: socket.as_raw_fd().cast_unsigned(),
-            newfd: notice.data.args[0] as u32,
-            newfd_flags: flags.bits(),
-        };
-        // SAFETY: this request reads a `seccomp_notif_addfd`.
-        checked(unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const request) })
-    }
-}
-
-fn checked(result: libc::c_int) -> io::Result<()> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 impl SocketCall {

@@ -69,7 +69,7 @@ fn ports_for(load: &Load) -> Result<Ports, StartError> {
 }
 
 /// Nothing tells whether a command needs them, so it waits until they are there, or have failed to come.
-async fn await_base_packages(waits: &Waits) {
+pub(crate) async fn await_base_packages(waits: &Waits) {
     let folder = PathBuf::from(env::var_os("MEITNER_PACKAGES").unwrap_or_default());
     let is_pending = || !folder.join("lib").exists() && !folder.join("error").exists();
     if is_pending() {
@@ -82,13 +82,20 @@ async fn await_base_packages(waits: &Waits) {
 }
 
 fn command(load: &Load, ports: &Ports) -> Command {
+    let mut command = start_command(load);
+    command.env("PORT", ports.told().to_string());
+    command
+}
+
+/// Has the runtime run the load's command line, in the code's folder and with the function's variables.
+pub(crate) fn start_command(load: &Load) -> Command {
     let bin = Path::new(&env::var_os("MEITNER_RUNTIME").unwrap_or_default()).join("bin");
     let path = load.env.get("PATH").cloned().or_else(|| env::var("PATH").ok()).unwrap_or_default();
     let folder = if load.path.is_dir() { &load.path } else { load.path.parent().unwrap_or(&load.path) };
     let mut command = Command::new(bin.join("start"));
     command.args(&load.command).current_dir(folder).process_group(0);
     command.env("HOST", "127.0.0.1").env("MEITNER_MEMORY", load.memory_bytes.to_string()).envs(&load.env);
-    command.env("PORT", ports.told().to_string()).env("PATH", format!("{}:{path}", bin.display()));
+    command.env("PATH", format!("{}:{path}", bin.display()));
     command
 }
 

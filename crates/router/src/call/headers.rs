@@ -10,7 +10,9 @@ use meitner_telemetry::REQUEST_ID;
 use meitner_wire::{API_TOKEN_PREFIX, Failure, FailureKind, Frame, HeadWriter, SESSION_PREFIX};
 use percent_encoding::percent_encode_byte;
 
-use super::{FromTrigger, Peer};
+use super::lineage::{CALLER, DEPTH};
+use super::queued::DELAY;
+use super::{FromTrigger, Lineage, Peer};
 use crate::Target;
 use crate::place::{Place, is_plain_host};
 
@@ -51,6 +53,7 @@ fn is_reserved(name: &str) -> bool {
     }
     matches!(name, "x-auth-token" | "forwarded" | "x-real-ip" | "x-request-id" | "expect")
         || matches!(name, "x-kubernetes-event-type" | "x-kubernetes-object-type")
+        || matches!(name, CALLER | DELAY)
         || name.starts_with("x-fission-")
         || name.starts_with("x-forwarded-")
 }
@@ -107,6 +110,12 @@ pub fn call_head(
     add_place(&mut head, request);
     for (name, value) in request.extensions.get().into_iter().flat_map(|FromTrigger(headers)| headers) {
         head.header(name, value);
+    }
+    if let Some(Lineage { depth, caller }) = request.extensions.get() {
+        head.header(DEPTH.as_str(), depth.to_string());
+        if let Some(caller) = caller {
+            head.header(CALLER, caller);
+        }
     }
     for (name, value) in request.extensions.get().into_iter().flat_map(|Params(headers)| headers) {
         head.header(name, value);

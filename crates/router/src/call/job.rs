@@ -1,4 +1,4 @@
-//! A build or a check, as one call to a cell of its own. The cell is the tenant's, so all that it sends is bounded.
+//! A build, a check or a copy of a volume, as one call to a cell of its own. The cell is the tenant's, so all that it sends is bounded.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -20,6 +20,7 @@ use crate::table::Placement;
 
 /// How long a job waits for a cell that is refused: another job's may still count against the tenant's quota.
 const ROOM_WAIT: Duration = Duration::from_secs(30);
+const VOLUME_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const LOG_START_BYTES: usize = 16 * 1024;
@@ -39,6 +40,19 @@ pub struct Job<'a> {
     /// Empty if there is none.
     pub layer: Bytes,
     pub timeout: Duration,
+}
+
+/// Copies a volume out, or in. No code of the tenant's runs in its cell.
+#[derive(Clone, Copy)]
+pub struct VolumeJob<'a> {
+    pub tenant: &'a Tenant,
+    pub volume: &'a str,
+}
+
+impl VolumeJob<'_> {
+    fn kind(self) -> JobKind {
+        JobKind::Volume { name: self.volume.into() }
+    }
 }
 
 /// The start and the end of what a job printed.
@@ -105,22 +119,50 @@ impl fmt::Display for Log {
 impl Router {
     /// Gives the job's result. A failure that the job itself reports is of the kind `Load`.
     pub async fn run_job(&self, job: Job<'_>, log: &mut Log) -> Result<Bytes, Failure> {
-        let revision =
-            Revision { function: "job".into(), max_instances: 1, slots: 1, idle_ms: 1000, ..Revision::default() };
-        let kind = GroupKind::Job { id: format!("{:016x}", fastrand::u64(..)), kind: job.kind };
-        let placement = Placement::new(Group::new(&job.tenant.name, &job.tenant.uid, kind), &revision, job.timeout);
-        let mut head = placement.head();
-        head.line("job").line("POST").line("/");
         let request = format!("{}\n", serde_json::json!(job.request));
-
-        let mut call = self.open_for_job(&placement).await?;
-        call.begin(Frame { head: head.finish(), ..Frame::new(Kind::Call, 0) }).await;
+        let call = self.begin_job(job.tenant, job.kind, "POST", job.timeout).await?;
         let pieces = futures::stream::iter([request.into(), job.code, job.layer].map(Ok::<Bytes, Failure>));
         let _upload = body::upload(&call, Body::from_stream(pieces), u64::MAX);
 
         // Packing adds to the size of what does not compress.
         let max_bytes = job.request.max_bytes.saturating_mul(5) / 4 + (1 << 20);
         parse_result(read_answer(&call, log, max_bytes).await?)
+    }
+
+    /// Gives the files of a volume as they were at one moment, as a compressed tar.
+    pub async fn export_volume(&self, job: VolumeJob<'_>) -> Result<Body, Failure> {
+        let call = self.begin_job(job.tenant, job.kind(), "GET", VOLUME_TIMEOUT).await?;
+        call.outbox.send(Frame::data(call.id, Bytes::new(), true));
+        if let Some(whole) = call.reply().await?.whole {
+            return Ok(whole.into());
+        }
+        Ok(Body::from_stream(futures::stream::poll_fn(move |context| call.poll_body(context))))
+    }
+
+    /// Replaces them with those of such a tar.
+    pub async fn import_volume(&self, job: VolumeJob<'_>, content: Body) -> Result<(), Failure> {
+        let call = self.begin_job(job.tenant, job.kind(), "PUT", VOLUME_TIMEOUT).await?;
+        let _upload = body::upload(&call, content, u64::MAX);
+        call.reply().await.map(drop)
+    }
+
+    /// The request's body is still to be sent.
+    async fn begin_job(
+        &self,
+        tenant: &Tenant,
+        kind: JobKind,
+        method: &str,
+        timeout: Duration,
+    ) -> Result<Call, Failure> {
+        let revision =
+            Revision { function: "job".into(), max_instances: 1, slots: 1, idle_ms: 1000, ..Revision::default() };
+        let kind = GroupKind::Job { id: format!("{:016x}", fastrand::u64(..)), kind };
+        let placement = Placement::new(Group::new(&tenant.name, &tenant.uid, kind), &revision, timeout);
+        let mut head = placement.head();
+        head.line("job").line(method).line("/");
+        let mut call = self.open_for_job(&placement).await?;
+        call.begin(Frame { head: head.finish(), ..Frame::new(Kind::Call, 0) }).await;
+        Ok(call)
     }
 
     async fn open_for_job(&self, placement: &Placement) -> Result<Call, Failure> {

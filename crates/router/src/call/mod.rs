@@ -3,8 +3,10 @@
 mod body;
 mod headers;
 mod job;
+mod lineage;
 mod observed;
 mod queued;
+mod release;
 mod socket;
 mod usage;
 
@@ -21,13 +23,14 @@ use bytes::Bytes;
 pub(crate) use headers::Params;
 use http::header::CONTENT_LENGTH;
 use http::{HeaderValue, Method, StatusCode};
-pub use job::{Job, Log};
-use meitner_resources::{ASYNC, Object, Pin};
+pub use job::{Job, Log, VolumeJob};
+pub use lineage::{DEPTH, Lineage, TooDeep};
+use meitner_resources::{ASYNC, MessageQueueTriggerSpec, Object, Pin};
 use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, HeadWriter, Kind, REQUEST_WINDOW_BYTES};
 use observed::Observed;
 pub(crate) use queued::MODE;
-pub use queued::{Accepted, GivenUp, KeptRequest, QueuedCall};
+pub use queued::{Accepted, GivenUp, KeptRequest, MAX_QUEUED_BODY_BYTES, MayDelay, QueuedCall, Terms};
 use serde::{Deserialize, Serialize};
 pub(crate) use socket::Sockets;
 use tokio::sync::OwnedSemaphorePermit;
@@ -52,6 +55,16 @@ pub struct Peer {
 /// The extension of a request that a trigger makes: headers that no client could send.
 #[derive(Clone, Debug)]
 pub struct FromTrigger(pub Vec<(&'static str, String)>);
+
+impl FromTrigger {
+    pub fn of_queue(spec: &MessageQueueTriggerSpec) -> Self {
+        Self(vec![
+            ("x-fission-mqtrigger-topic", spec.topic.clone()),
+            ("x-fission-mqtrigger-resptopic", spec.response_topic().unwrap_or_default().into()),
+            ("x-fission-mqtrigger-errortopic", spec.error_topic().unwrap_or_default().into()),
+        ])
+    }
+}
 
 /// The extension of a function's response.
 #[derive(Clone, Debug, Default)]

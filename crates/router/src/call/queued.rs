@@ -1,5 +1,7 @@
 //! Asynchronous calls: a request is written down, and made again from that for each attempt.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
@@ -7,31 +9,42 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_LENGTH};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use meitner_resources::{ASYNC, ByteString, Function, FunctionReference, Object, Pin};
+use meitner_resources::{ASYNC, ByteString, Function, FunctionReference, Object, Pin, rules};
 use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind};
 use serde::{Deserialize, Serialize};
 
-use super::{Delivery, FromTrigger, Params, Peer, headers, read_body};
+use super::{Delivery, FromTrigger, Lineage, Params, Peer, headers, read_body};
 use crate::Router;
 
 pub(crate) const MODE: HeaderName = HeaderName::from_static("x-fission-invoke-mode");
 const DEDUP_KEY: &str = "x-fission-dedup-key";
 pub(super) const ID: &str = "x-fission-invocation-id";
 const ATTEMPT: &str = "x-fission-invocation-attempt";
-/// Those of a Kafka trigger, which a dead letter is redriven with.
-const TRIGGER_HEADERS: [&str; 3] =
-    ["x-fission-mqtrigger-topic", "x-fission-mqtrigger-resptopic", "x-fission-mqtrigger-errortopic"];
-const MAX_BODY_BYTES: u64 = 256 * 1024;
+pub(super) const DELAY: &str = "x-meitner-delay";
+const MAX_DELAY_DAYS: u64 = 30;
+/// Those of a trigger's own that a call keeps while it is queued.
+const TRIGGER_HEADERS: [&str; 5] = [
+    "x-fission-mqtrigger-topic",
+    "x-fission-mqtrigger-resptopic",
+    "x-fission-mqtrigger-errortopic",
+    "x-fission-timer-name",
+    "x-fission-timer-tick",
+];
+pub const MAX_QUEUED_BODY_BYTES: u64 = 256 * 1024;
 const MAX_KEY_BYTES: usize = 256;
 
 /// The extension of the response to a call that has been queued.
 #[derive(Clone, Copy)]
 pub struct Accepted;
 
+/// The extension of a request from the tenant itself. A stranger's calls must not take room in the queue for days.
+#[derive(Clone, Copy)]
+pub struct MayDelay;
+
 #[derive(Serialize, Deserialize)]
 pub struct QueuedCall {
-    /// That of the request which brought it, so that all its attempts are logged under one.
+    /// For a call from outside, that of the request which brought it, so that all its attempts are logged under one.
     pub id: String,
     pub namespace: String,
     pub function: String,
@@ -86,11 +99,61 @@ pub struct KeptRequest {
     place: crate::place::Place,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     from_trigger: Vec<(String, String)>,
+    /// What its attempts are logged under, if not its own id: that of the call which it has come from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+    #[serde(default)]
+    pub lineage: Lineage,
+    #[serde(default)]
+    pub terms: Terms,
+}
+
+/// What holds for one queued call, whatever its function's policy.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// Until its first attempt.
+    pub delay: Duration,
+    pub max_attempts: Option<u32>,
+    /// The topics that get its answer, and the cause of its failure.
+    pub response_topic: Option<String>,
+    pub error_topic: Option<String>,
+    /// How many destinations in a row have led to it.
+    pub destinations: u32,
+}
+
+impl KeptRequest {
+    /// For a request that the platform itself makes.
+    pub fn of(request: &http::Request<Bytes>, pin: Option<Pin>) -> Self {
+        let own = request.extensions().get().into_iter().flat_map(|FromTrigger(headers)| headers);
+        Self {
+            method: request.method().to_string(),
+            url: request.uri().to_string(),
+            path: request.uri().path().into(),
+            pin,
+            body: ByteString(request.body().to_vec()),
+            route: String::new(),
+            headers: kept_headers(request.headers()),
+            params: Vec::new(),
+            peer: None,
+            place: Default::default(),
+            from_trigger: own.map(|(name, value)| (name.to_string(), value.clone())).collect(),
+            request_id: None,
+            lineage: Lineage::default(),
+            terms: Terms::default(),
+        }
+    }
+
+    pub fn header(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.0.as_slice())
+    }
 }
 
 /// A trigger's own calls are never queued, whatever headers a record brings.
 pub(super) fn is_asked_for(request: &Request) -> Result<bool, Failure> {
-    match request.headers().get(MODE).map(HeaderValue::as_bytes) {
+    let mode = request.headers().get(MODE).map(HeaderValue::as_bytes);
+    // A call with a delay must never run at once.
+    match mode.or(request.headers().contains_key(DELAY).then_some(ASYNC.as_bytes())) {
         None => Ok(false),
         Some(_) if request.extensions().get::<FromTrigger>().is_some() => Ok(false),
         Some(mode) if mode.eq_ignore_ascii_case(ASYNC.as_bytes()) => Ok(true),
@@ -110,6 +173,20 @@ fn dedup_key(headers: &HeaderMap) -> Result<Option<String>, Failure> {
     }
 }
 
+fn delay(request: &http::request::Parts) -> Result<Duration, Failure> {
+    let Some(text) = request.headers.get(DELAY) else { return Ok(Duration::ZERO) };
+    if request.extensions.get::<MayDelay>().is_none() {
+        return Err(
+            FailureKind::BadRequest.because("X-Meitner-Delay is only for the tenant's own tokens and functions")
+        );
+    }
+    let delay = text.to_str().ok().and_then(|text| rules::span(DELAY, text).ok());
+    delay.filter(|delay| delay.as_secs() <= MAX_DELAY_DAYS * 24 * 3600).ok_or_else(|| {
+        FailureKind::BadRequest
+            .because(format!("the delay must be a time such as 90s or 10m, and at most {MAX_DELAY_DAYS}d"))
+    })
+}
+
 fn no_function(name: &str) -> Failure {
     FailureKind::Load.because(format!("there is no function {name:?}"))
 }
@@ -127,7 +204,14 @@ impl Router {
         let _permit = target.take_permit()?;
         let (mut request, body) = request.into_parts();
         let dedup_key = dedup_key(&request.headers)?;
-        let body = read_body(body, MAX_BODY_BYTES.min(self.max_body_bytes)).await?;
+        let terms = Terms { delay: delay(&request)?, ..Terms::default() };
+        let lineage = request.extensions.remove::<Lineage>();
+        // One request can lead to many calls, each of which needs an id.
+        let (id, request_id) = match lineage {
+            Some(_) => (RequestId::random(), RequestId::current()),
+            None => (RequestId::current_or_new(), None),
+        };
+        let body = read_body(body, MAX_QUEUED_BODY_BYTES.min(self.max_body_bytes)).await?;
         if !body.is_empty() {
             request.headers.insert(CONTENT_LENGTH, body.len().into());
         }
@@ -145,8 +229,11 @@ impl Router {
             peer: request.extensions.get().copied(),
             place: request.extensions.remove().unwrap_or_default(),
             from_trigger: Vec::new(),
+            request_id: request_id.map(|id| id.to_string()),
+            lineage: lineage.unwrap_or_default(),
+            terms,
         };
-        let call = QueuedCall::new(RequestId::current_or_new(), &target.function, dedup_key, request);
+        let call = QueuedCall::new(id, &target.function, dedup_key, request);
         let id = self.submit(call).await?;
         let answer = Json(serde_json::json!({ "invocationId": id }));
         Ok((StatusCode::ACCEPTED, [(ID, id)], axum::Extension(Accepted), answer).into_response())
@@ -161,22 +248,22 @@ impl Router {
         failure: GivenUp,
     ) -> Result<String, Failure> {
         let target = self.table.target(namespace, &function.name).ok_or_else(|| no_function(&function.name))?;
-        let own = request.extensions().get().into_iter().flat_map(|FromTrigger(headers)| headers);
-        let kept = KeptRequest {
-            method: request.method().to_string(),
-            url: request.uri().to_string(),
-            path: request.uri().path().into(),
-            pin: function.pin(),
-            body: ByteString(request.body().to_vec()),
-            route: String::new(),
-            headers: kept_headers(request.headers()),
-            params: Vec::new(),
-            peer: None,
-            place: Default::default(),
-            from_trigger: own.map(|(name, value)| (name.to_string(), value.clone())).collect(),
-        };
-        let call = QueuedCall::new(RequestId::random(), &target.function, key, kept);
+        let call =
+            QueuedCall::new(RequestId::random(), &target.function, key, KeptRequest::of(request, function.pin()));
         self.submit(QueuedCall { failure: Some(failure), ..call }).await
+    }
+
+    /// Queues a trigger's call. Repeats with one id are queued once.
+    pub async fn queue_for_trigger(
+        &self,
+        (namespace, function): (&str, &FunctionReference),
+        request: &http::Request<Bytes>,
+        id: RequestId,
+        terms: Terms,
+    ) -> Result<String, Failure> {
+        let target = self.table.target(namespace, &function.name).ok_or_else(|| no_function(&function.name))?;
+        let request = KeptRequest { terms, ..KeptRequest::of(request, function.pin()) };
+        self.submit(QueuedCall::new(id, &target.function, None, request)).await
     }
 
     async fn submit(&self, call: QueuedCall) -> Result<String, Failure> {
@@ -190,7 +277,7 @@ impl Router {
         let target = self.table.target(&namespace, &function);
         let target = target.filter(|target| function_uid.is_empty() || target.function.uid() == function_uid);
         let target = target.ok_or_else(|| no_function(&function))?;
-        let request_id = RequestId::parse(&id).unwrap_or_else(RequestId::random);
+        let request_id = RequestId::parse(kept.request_id.as_ref().unwrap_or(&id)).unwrap_or_else(RequestId::random);
 
         let mut own_headers = Vec::new();
         for (name, value) in kept.from_trigger {
@@ -205,6 +292,7 @@ impl Router {
             .method(kept.method.as_str())
             .uri(kept.url)
             .extension(kept.place)
+            .extension(kept.lineage)
             .extension(Params(kept.params))
             .extension(FromTrigger(own_headers));
         if let Some(peer) = kept.peer {

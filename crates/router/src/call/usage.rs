@@ -52,7 +52,12 @@ impl Stopwatch {
 impl Router {
     /// Writes to the function's log a failure that no agent has seen.
     pub(super) fn report(&self, target: &Target, request_id: &str, failure: &Failure) {
-        let line = |text| Line::now(target.function.uid(), Stream::Platform, Some(request_id), text);
-        self.records.journal.write(target.account.owner.clone(), failure.message.lines().map(line));
+        self.log(target, Some(request_id), &failure.message);
+    }
+
+    /// Writes lines of the platform's own to a function's log.
+    pub fn log(&self, target: &Target, request_id: Option<&str>, message: &str) {
+        let line = |text| Line::now(target.function.uid(), Stream::Platform, request_id, text);
+        self.records.journal.write(target.account.owner.clone(), message.lines().map(line));
     }
 }

@@ -205,7 +205,7 @@ impl Table {
         if let Some(function) = self.catalog.functions.get(namespace, name) {
             let target =
                 Target::new(&self.catalog, tenant, function, None, &self.settings, limits.clone(), previous.as_deref());
-            targets.insert(name.into(), Arc::new(target));
+            targets.insert(name.into(), Arc::new(target.after_release(&self.catalog)));
         }
         self.changes.send_replace(());
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use meitner_cells::{Capabilities, Group, Plan};
 use meitner_records::{Account, Meter, Owner};
-use meitner_resources::{Function, FunctionVersion, Object};
+use meitner_resources::{Function, FunctionVersion, Object, Release};
 use meitner_store::Catalog;
 use meitner_tenancy::{SUSPENDED, Tenant};
 use meitner_wire::{Failure, FailureKind, Revision};
@@ -103,7 +103,7 @@ impl Placement {
 }
 
 impl Target {
-    /// `previous` is the target that this one repermits.
+    /// `previous` is the target that this one replaces.
     pub(crate) fn new(
         catalog: &Catalog,
         tenant: &Tenant,
@@ -146,7 +146,19 @@ impl Target {
         }
     }
 
-    /// Whether it has no code yet, and is about to.
+    /// No call reaches code whose release command has not succeeded.
+    pub(crate) fn after_release(mut self, catalog: &Catalog) -> Self {
+        let package = catalog.packages.get(self.function.namespace(), self.function.spec.package_name());
+        let Some(package) = package.filter(|_| self.placement.is_ok()) else { return self };
+        self.placement = Err(match self.function.release(&package) {
+            Release::Done => return self,
+            Release::Due => FailureKind::Unavailable.because("its release command has not ended yet"),
+            Release::Failed(cause) => FailureKind::Load.because(cause),
+        });
+        Self { loaded: Mutex::default(), ..self }
+    }
+
+    /// Whether it has no code to run yet, and is about to.
     pub fn is_building(&self) -> bool {
         self.placement.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unavailable)
     }

@@ -4,12 +4,17 @@ use std::fs::{DirBuilder, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use meitner_cells::{CODE_DIR, CellId, MAX_CODE_BYTES, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR};
+use meitner_cells::{
+    CODE_DIR, CellId, MAX_CODE_BYTES, NETWORK_TAKEN_AWAY, NO_NETWORK_VARIABLE, PACKAGES_DIR, RUNTIME_DIR, SCRATCH_DIR,
+    VOLUME_DIR,
+};
 use meitner_resources::CellSize;
 use meitner_runtimes::{Layout, Runtime};
-use meitner_wire::AgentConfig;
+use meitner_wire::job::VOLUME_COMMAND;
+use meitner_wire::{AgentConfig, VolumeMount};
 
 use super::Settings;
+use super::volumes::Mounted;
 use crate::cgroups::Cgroup;
 use crate::error::{Result, Step};
 use crate::spec::{Confinement, Namespaces, Network, SandboxSpec};
@@ -31,6 +36,8 @@ pub struct CellContents<'a> {
     /// The cell's folder on the host.
     pub scratch: &'a Path,
     pub user_number: u32,
+    pub volume: Option<&'a Mounted>,
+    pub has_network: bool,
     /// The file with the certificates that the host trusts.
     pub certificates: &'a Path,
 }
@@ -45,6 +52,7 @@ struct CellPaths {
     mounts: PathBuf,
     certificates: PathBuf,
     program: PathBuf,
+    volume: Option<PathBuf>,
 }
 
 impl CellContents<'_> {
@@ -61,7 +69,8 @@ impl CellContents<'_> {
         };
         let mut agent = self.agent_config(paths);
         if has_no_network {
-            agent.launch.env.insert("MEITNER_NO_NETWORK".into(), NO_NETWORK_HINT.into());
+            let hint = if self.has_network { NO_NETWORK_HINT } else { NETWORK_TAKEN_AWAY };
+            agent.launch.env.insert(NO_NETWORK_VARIABLE.into(), hint.into());
         }
         let cgroups = self.cgroup.map(Cgroup::join_files).unwrap_or_default();
         Ok(SandboxSpec { cgroups, readable, confinement, user_number: self.user_number, agent: Some(agent) })
@@ -69,6 +78,10 @@ impl CellContents<'_> {
 
     fn is_job(&self) -> bool {
         self.id.group.is_job()
+    }
+
+    fn volume_on_host(&self) -> Option<PathBuf> {
+        self.volume.map(|volume| volume.folder.root.clone())
     }
 
     fn readable_files(&self) -> Vec<PathBuf> {
@@ -97,7 +110,8 @@ impl CellContents<'_> {
 
     /// Also makes the folder for code.
     fn in_namespaces(&self, network: Network) -> Result<(Confinement, CellPaths)> {
-        let code = (!self.is_job()).then(|| self.scratch.join(CODE));
+        // The copy of a volume may not fit in memory.
+        let code = (!self.is_job() || self.volume.is_some()).then(|| self.scratch.join(CODE));
         if let Some(code) = &code {
             // The cell is a user of its own, and no other user can enter the folder above.
             let make = || {
@@ -112,6 +126,7 @@ impl CellContents<'_> {
             memory_bytes: self.size.max_bytes,
             is_job: self.is_job(),
             code,
+            volume: self.volume_on_host(),
             network,
         };
         let paths = CellPaths {
@@ -123,6 +138,7 @@ impl CellContents<'_> {
             mounts: "/".into(),
             certificates: CERTIFICATE_FILES[0].into(),
             program: PROGRAM_FILE.into(),
+            volume: self.volume.map(|_| VOLUME_DIR.into()),
         };
         Ok((Confinement::Namespaces(namespaces), paths))
     }
@@ -133,6 +149,7 @@ impl CellContents<'_> {
         // For functions, the agent makes `tmp` a link to each one's own.
         let folder = if self.is_job() { &temporary } else { self.scratch };
         std::fs::create_dir_all(folder).step("make the cell's folder")?;
+        std::fs::create_dir_all(self.scratch.join(CODE)).step("make the folder for code")?;
         let paths = CellPaths {
             runtime: self.runtime.folder.clone(),
             packages: self.runtime.packages.clone(),
@@ -142,8 +159,9 @@ impl CellContents<'_> {
             mounts: self.scratch.into(),
             certificates: self.certificates.into(),
             program: self.settings.program.clone(),
+            volume: self.volume_on_host(),
         };
-        Ok((Confinement::Landlock { writable: self.scratch.into() }, paths))
+        Ok((Confinement::Landlock { writable: self.scratch.into(), volume: self.volume_on_host() }, paths))
     }
 
     fn agent_config(&self, paths: CellPaths) -> AgentConfig {
@@ -158,6 +176,12 @@ impl CellContents<'_> {
         let mut launch = meitner_runtimes::launch(self.runtime.language, self.is_job(), &layout, self.size.max_bytes);
         // For an OpenSSL that was built to look elsewhere.
         launch.env.insert("SSL_CERT_FILE".into(), paths.certificates.display().to_string());
+        let mut volume =
+            self.volume.zip(paths.volume).map(|(volume, root)| VolumeMount { name: volume.name.clone(), root });
+        if let Some(copied) = volume.take_if(|_| self.is_job()) {
+            launch.args =
+                vec![VOLUME_COMMAND.into(), copied.root.display().to_string(), paths.code.display().to_string()];
+        }
         let host_cpus = std::thread::available_parallelism().map_or(1, |cpus| cpus.get() as u64);
         AgentConfig {
             identity: self.id.identity(&self.settings.key),
@@ -171,6 +195,7 @@ impl CellContents<'_> {
             code_bytes: MAX_CODE_BYTES,
             cpus: self.size.max_millicores.div_ceil(1000).min(host_cpus) as u32,
             sidecar: None,
+            volume,
         }
     }
 }

@@ -12,6 +12,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::Shared;
+use super::volumes::Mounted;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// Counting files is slow, so it waits until the disk has lost this much room.
@@ -21,6 +22,13 @@ const RESERVED_BYTES: u64 = 512 << 20;
 /// With less free than this, code that is only kept for later gives way.
 const SPARE_BYTES: u64 = 4 << 30;
 const MAX_FILES: u64 = 2_000_000;
+
+/// What a cell has on the disk.
+struct Holding {
+    cell: CellId,
+    usage: files::Usage,
+    volume: Option<(Mounted, files::Usage)>,
+}
 
 impl Shared {
     pub(super) async fn watch_disk(self: Arc<Self>) {
@@ -49,8 +57,13 @@ impl Shared {
     /// Stops the cells that are over their limit. While the disk is nearly full it stops others too, the largest
     /// first, because a cell can hold files that no folder shows.
     async fn relieve_disk(&self) {
-        for (cell, usage) in self.disk_usages().await {
-            let cause = if usage.bytes > MAX_CODE_DIR_BYTES || usage.files > MAX_FILES {
+        for Holding { cell, usage, volume } in self.holdings().await {
+            let is_copying = cell.group.copied_volume().is_some();
+            let overfull = volume.filter(|(volume, usage)| volume.is_far_over_its_size(*usage) && !is_copying);
+            let cause = if let Some((volume, _)) = overfull {
+                self.overfull.lock().insert(volume.folder.root.clone());
+                volume.describe_excess()
+            } else if usage.bytes > MAX_CODE_DIR_BYTES || usage.files > MAX_FILES {
                 format!("its cell held more than {} or {MAX_FILES} files on disk", Size(MAX_CODE_DIR_BYTES))
             } else if self.free_bytes() < RESERVED_BYTES {
                 "the server's disk is nearly full".into()
@@ -63,15 +76,16 @@ impl Shared {
     }
 
     /// The largest first.
-    async fn disk_usages(&self) -> Vec<(CellId, files::Usage)> {
-        let cells: Vec<_> = self.cells.borrow().keys().cloned().collect();
+    async fn holdings(&self) -> Vec<Holding> {
+        let cells: Vec<_> = self.cells.borrow().iter().map(|(id, cell)| (id.clone(), cell.volume.clone())).collect();
         let scratch = self.settings.scratch.clone();
-        let measure = move |cell: CellId| {
-            let usage = files::measure(&scratch.join(&cell.name), MAX_FILES);
-            (cell, usage)
+        let measure = move |(cell, volume): (CellId, Option<Mounted>)| Holding {
+            usage: files::measure(&scratch.join(&cell.name), MAX_FILES),
+            volume: volume.map(|volume| (volume.clone(), volume.usage())),
+            cell,
         };
-        let mut usages: Vec<_> = spawn_blocking(|| cells.into_iter().map(measure).collect()).await.unwrap_or_default();
-        usages.sort_by_key(|(_, usage)| Reverse(usage.bytes));
-        usages
+        let mut all: Vec<_> = spawn_blocking(|| cells.into_iter().map(measure).collect()).await.unwrap_or_default();
+        all.sort_by_key(|it| Reverse(it.usage.bytes + it.volume.as_ref().map_or(0, |(_, usage)| usage.bytes)));
+        all
     }
 }

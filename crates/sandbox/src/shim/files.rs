@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use meitner_cells::{CODE_DIR, SCRATCH_DIR, folders_in_memory};
+use meitner_cells::{CODE_DIR, SCRATCH_DIR, VOLUME_DIR, folders_in_memory};
 use meitner_wire::home;
 use rustix::fs::{Mode, StatVfsMountFlags};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
@@ -82,6 +82,7 @@ pub fn enter_root(readable: &[PathBuf], spec: &Namespaces) -> Result<()> {
         view.links.insert(SHARED_MEMORY.into(), home::path("shm"));
     }
     let code = spec.code.as_ref().map(fs::canonicalize).transpose().step("find the folder for code")?;
+    let volume = spec.volume.as_ref().map(fs::canonicalize).transpose().step("find the volume")?;
     let resolver = network::resolver_config(&spec.network);
 
     rustix::process::umask(Mode::from_raw_mode(0o022));
@@ -91,9 +92,12 @@ pub fn enter_root(readable: &[PathBuf], spec: &Namespaces) -> Result<()> {
         let options = format!("mode=1777,size={bytes},nr_inodes=262144");
         mount_new("tmpfs", folder.as_ref(), INERT, &options).step(format_args!("mount {folder}"))?;
     }
-    if let Some(code) = code {
-        let target = Path::new(CODE_DIR);
-        bind(&code, target).and_then(|()| restrict(target, INERT)).step("mount the folder for code")?;
+    for (on_host, target) in [(code, CODE_DIR), (volume, VOLUME_DIR)] {
+        if let Some(folder) = on_host {
+            bind(&folder, target.as_ref())
+                .and_then(|()| restrict(target.as_ref(), INERT))
+                .step(format_args!("mount {target}"))?;
+        }
     }
     mount_new("proc", "/proc".as_ref(), INERT | MountFlags::NOEXEC, "hidepid=2").step("mount /proc")?;
     if !spec.is_job {

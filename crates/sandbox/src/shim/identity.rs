@@ -12,7 +12,7 @@ use crate::spec::MAX_PROCESSES;
 pub const TENANT_ID: u32 = 1000;
 /// Above the ranges of accounts, directory services, subordinate ids and systemd's containers.
 const HOST_IDS_START: u32 = 0x7100_0000;
-const NOBODY: u32 = 65534;
+pub const NOBODY: u32 = 65534;
 
 /// The user that a cell of root's becomes. It has one of its own, so that no two cells share the kernel's allowances
 /// for a user. An ordinary user's cells stay that user.

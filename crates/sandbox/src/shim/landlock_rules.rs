@@ -25,10 +25,10 @@ pub fn visible(readable: &[PathBuf]) -> Vec<PathBuf> {
     readable.iter().cloned().chain(SYSTEM_PATHS.into_iter().chain(DEVICES).map(PathBuf::from)).collect()
 }
 
-pub fn restrict(readable: &[PathBuf], writable: &Path) -> Result<()> {
+pub fn restrict(readable: &[PathBuf], writable: &Path, volume: Option<&Path>) -> Result<()> {
     let restrict = || -> Result<_, RulesetError> {
         let readable = readable.iter().map(PathBuf::as_path).chain(SYSTEM_PATHS.map(Path::new));
-        let writable = DEVICES.map(Path::new).into_iter().chain([writable]);
+        let writable = DEVICES.map(Path::new).into_iter().chain([writable]).chain(volume);
         Ruleset::default()
             .handle_access(AccessFs::from_all(LEVEL))?
             .scope(Scope::from_all(LEVEL))?

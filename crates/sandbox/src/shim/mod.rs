@@ -24,6 +24,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::ExitCode;
 
+pub(crate) use identity::{NOBODY, host_user};
 pub(crate) use landlock_rules::has_landlock;
 use meitner_wire::{AgentConfig, Start};
 use network::{Families, WayOut};
@@ -119,9 +120,9 @@ fn build(control: &UnixStream) -> Result<Role> {
             wait_for_shim(&mut cell_end)?;
             identity::become_tenant(host_user)?;
         }
-        Confinement::Landlock { writable } => {
+        Confinement::Landlock { writable, volume } => {
             wait_for_shim(&mut cell_end)?;
-            landlock_rules::restrict(&spec.readable, writable)?;
+            landlock_rules::restrict(&spec.readable, writable, volume.as_deref())?;
         }
     }
     identity::drop_privileges()?;

@@ -19,7 +19,7 @@ pub fn within(confinement: &Confinement, readable: &[PathBuf]) -> Separation {
             proc_dir: AGENT_PROC_DIR.into(),
             volumes: Vec::new(),
         },
-        Confinement::Landlock { writable } => Separation {
+        Confinement::Landlock { writable, .. } => Separation {
             scratch_dir: writable.join("scratch"),
             visible: landlock_rules::visible(readable),
             hidden,

@@ -199,11 +199,7 @@ fn request(spec: &MessageQueueTriggerSpec, record: &ConsumerRecord) -> Request<B
     if let Some(Ok(content_type)) = spec.content_type().map(HeaderValue::from_str) {
         let _ = request.headers_mut().try_insert(CONTENT_TYPE, content_type);
     }
-    request.extensions_mut().insert(FromTrigger(vec![
-        ("x-fission-mqtrigger-topic", spec.topic.clone()),
-        ("x-fission-mqtrigger-resptopic", spec.response_topic().unwrap_or_default().into()),
-        ("x-fission-mqtrigger-errortopic", spec.error_topic().unwrap_or_default().into()),
-    ]));
+    request.extensions_mut().insert(FromTrigger::of_queue(spec));
     request
 }
 

@@ -32,7 +32,7 @@ enum KafkaError {
 }
 
 pub(crate) fn needs_task(trigger: &MessageQueueTrigger) -> bool {
-    trigger.spec.is_native() && trigger.check().is_ok()
+    trigger.spec.is_native() && !trigger.spec.is_built_in() && trigger.check().is_ok()
 }
 
 pub(crate) async fn run(task: TriggerTask<MessageQueueTrigger>) {

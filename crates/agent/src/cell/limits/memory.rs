@@ -28,10 +28,10 @@ impl<H: Host> Cell<H> {
 
     /// Pauses every instance while the cell is full. Those that grow would otherwise take what is left before the agent
     /// has found the largest, and the kernel has freed its memory.
-    pub(super) fn pause_if_full(&mut self) {
+    pub(super) fn pause_if_needed(&mut self) {
         self.limits.used_bytes = self.memory_used();
         let mut paused = HashSet::new();
-        if self.is_full() {
+        if self.is_full() || self.limits.is_holding_still {
             paused.extend(self.instances.values().flat_map(Instance::pids));
         }
         paused.iter().for_each(|&pid| self.host.pause(pid, true));
@@ -53,7 +53,7 @@ impl<H: Host> Cell<H> {
         }
         // It may find more processes to pause.
         self.scan_processes();
-        self.pause_if_full();
+        self.pause_if_needed();
         if self.is_full() && !self.is_freeing_memory() {
             self.stop_largest_instance();
         }

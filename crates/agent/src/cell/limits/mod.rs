@@ -4,6 +4,7 @@
 mod memory;
 mod processes;
 mod scratch;
+mod volume;
 
 use std::collections::HashSet;
 
@@ -31,8 +32,11 @@ pub struct LimitState {
     freed_at: Option<Instant>,
     /// The cell's memory at the last check.
     used_bytes: u64,
-    /// The processes that wait until the cell is no longer full.
+    /// The processes that wait until the cell is no longer full, or no longer holds still.
     pub paused: HashSet<Pid>,
+    /// Its volume is being copied.
+    is_holding_still: bool,
+    has_filled_volume: bool,
     /// The most processes and threads with which the cell has been seen to have room for more.
     proven_tasks: u64,
     /// When one instance last took the cell to its limit of processes.
@@ -50,6 +54,8 @@ impl LimitState {
             freed_at: None,
             used_bytes: 0,
             paused: HashSet::new(),
+            is_holding_still: false,
+            has_filled_volume: false,
             proven_tasks: 0,
             process_limit_reached: None,
         }
@@ -58,7 +64,8 @@ impl LimitState {
 
 impl<H: Host> Cell<H> {
     pub(super) fn enforce_limits(&mut self) {
-        self.pause_if_full();
+        self.tend_volume();
+        self.pause_if_needed();
         if self.now >= self.limits.scan_due {
             self.scan_processes();
             self.enforce_process_limit();

@@ -220,6 +220,8 @@ impl Host for FakeHost {
 
     fn discard_code(&self, _: PoolId) {}
 
+    fn disown_code(&self, _: PoolId) {}
+
     fn forget_code(&self, _: &str) {}
 
     fn start_method(&self) -> Start {
@@ -227,6 +229,10 @@ impl Host for FakeHost {
     }
 
     fn homes(&self) -> Option<&Homes> {
+        None
+    }
+
+    fn volume(&self) -> Option<&crate::volume::Volume> {
         None
     }
 
@@ -262,6 +268,10 @@ impl Host for FakeHost {
 
     fn is_asleep(&self, pid: Pid) -> bool {
         self.machine.lock().processes.get(&pid.as_raw_pid()).is_some_and(|process| process.computing_calls == 0)
+    }
+
+    fn is_stopped(&self, _: Pid) -> bool {
+        true
     }
 
     fn time_computed(&self, pid: Pid) -> Option<Duration> {

@@ -9,13 +9,14 @@ use meitner_api::functions::{DeployPlan, DeployRequest, Deployed};
 use meitner_archives::Digest;
 use meitner_deploy::{DeployError, MAX_INLINE_BYTES, Source, Zip, default_trigger};
 use meitner_resources::RouteChange;
+use serde_json::Value;
 
 use super::objects::FunctionObjects;
-use super::{check_secrets, language_named, note_deploy};
+use super::{check_secrets, features, language_named, note_deploy};
 use crate::api::Caller;
 use crate::api::form::{Submission, Upload, take_turn};
 use crate::request::conditions::{IfMatch, Tag};
-use crate::request::{Name, given, required};
+use crate::request::{Name, given, json, required};
 use crate::{ApiError, Result};
 
 /// Create a function, or change its code and settings together. If new code does not build or load, nothing changes
@@ -33,6 +34,7 @@ pub async fn deploy(
         FunctionObjects::matching(&caller, &name, &condition).await?;
     }
     check_secrets(&caller, &name, &request.secrets, &request.env_from_secrets).await?;
+    features::check(&caller, &name, &request.features).await?;
     note_deploy(&caller, &request);
     let deployed = services.deploys.deployer.deploy(tenant, request, source).await?;
     if deployed.unchanged {
@@ -44,15 +46,20 @@ pub async fn deploy(
 /// A pass shows only the right to create Packages. So its holder is told what to write, and not which Secrets exist.
 pub async fn plan(caller: Caller, Name(name): Name, request: Request) -> Result<Json<DeployPlan>> {
     let (request, source) = read(&caller, &name, request).await?;
+    features::check(&caller, &name, &request.features).await?;
     Ok(Json(caller.services.deploys.deployer.plan(&caller.tenant, request, source).await?))
 }
 
 async fn read(caller: &Caller, name: &str, request: Request) -> Result<(meitner_deploy::Request, Source)> {
     meitner_resources::rules::label("name", name)?;
-    let (mut fields, upload) = match Submission::<DeployRequest>::read(caller, request).await? {
+    let (sent, upload) = match Submission::<Value>::read(caller, request).await? {
         Submission::Json(fields) => (fields, None),
         Submission::Form(fields, upload) => (fields, Some(upload)),
     };
+    let mut fields: DeployRequest = json::convert(&sent)?;
+    let features = fields.features();
+    features::refuse_unknown(&sent, &features)?;
+    drop(sent);
     let source = take_source(caller, &mut fields, upload).await?.named(fields.file_name);
     super::secrets_of(&fields.env_from_secrets)?;
     let default_path = || default_trigger(&caller.tenant.name, name).spec.path().to_owned();
@@ -77,6 +84,7 @@ async fn read(caller: &Caller, name: &str, request: Request) -> Result<(meitner_
         timeout: fields.timeout,
         variables: fields.env.unwrap_or_default(),
         secrets: fields.secrets,
+        features,
         route: Some(route).filter(|route| !route.is_empty()),
         closed_environments: caller.closed_environments(),
         authorship: caller.authorship(fields.message.as_deref())?,

@@ -12,7 +12,7 @@ use meitner_api::ErrorCode;
 use meitner_api::functions::{Headers, Invoked, Trial};
 use meitner_deploy::{DeployError, explain};
 use meitner_resources::{FunctionReference, Pin};
-use meitner_router::{Accepted, Delivery};
+use meitner_router::{Accepted, Delivery, MayDelay};
 use meitner_wire::{Failure, FailureKind};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::de::IgnoredAny;
@@ -104,8 +104,9 @@ async fn call(
     name: &str,
     path: &str,
     pin: Option<Pin>,
-    request: Request,
+    mut request: Request,
 ) -> Result<Response> {
+    request.extensions_mut().insert(MayDelay);
     let target =
         services.router.table.target(&tenant.name, name).ok_or_else(|| DeployError::NoFunction(name.into()))?;
     let delivery = Delivery { target: &target, route: "".into(), path, pin: pin.as_ref() };

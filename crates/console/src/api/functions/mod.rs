@@ -4,6 +4,7 @@ pub mod create;
 pub mod delete;
 pub mod deploy;
 pub mod describe;
+mod features;
 pub mod invoke;
 mod invoked;
 pub mod load;
@@ -35,6 +36,14 @@ fn note_deploy(caller: &Caller, request: &meitner_deploy::Request) {
         request.is_preview.then(|| "as a preview".to_owned()),
         route.and_then(|route| route.public).map(|is_public| format!("public {is_public}")),
         route.and_then(|route| route.path.as_ref()).map(|path| format!("route {path}")),
+        request.features.volume.as_ref().map(|name| format!("volume {name:?}")),
+        request
+            .features
+            .state
+            .as_ref()
+            .and_then(|state| state.keyspace.as_ref())
+            .map(|name| format!("keyspace {name:?}")),
+        request.features.network.as_ref().map(|name| format!("network {name:?}")),
     ];
     let parts = parts.into_iter().flatten().chain(secrets.map(|name| format!("secret {name}")));
     caller.note(&request.name, parts.chain(request.authorship.message.clone()).collect::<Vec<_>>().join(", "));

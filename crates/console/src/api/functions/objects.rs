@@ -10,7 +10,8 @@ use crate::api::Caller;
 use crate::request::conditions::{IfMatch, Tag};
 
 /// The platform writes these by itself.
-const NOT_TAGGED: [&str; 3] = [annotations::AUTHORSHIP, annotations::UPDATED_AT, annotations::UNFINISHED];
+const NOT_TAGGED: [&str; 4] =
+    [annotations::AUTHORSHIP, annotations::RELEASED, annotations::UPDATED_AT, annotations::UNFINISHED];
 
 pub struct FunctionObjects {
     pub function: Function,

@@ -7,14 +7,14 @@ use meitner_api::stamp;
 use meitner_deploy::{Routes, default_trigger, updated};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    ASYNC, Function, HTTPTrigger, InvocationConfig, Object as _, Reference, RouteChange, annotations, rules,
+    ASYNC, Function, HTTPTrigger, NO_NETWORK, Object as _, Reference, RouteChange, annotations, rules,
 };
 use meitner_store::Write;
 use serde_json::{Value, json};
 use utoipa::PartialSchema;
 
 use super::objects::FunctionObjects;
-use super::{check_pin, check_secrets};
+use super::{check_pin, check_secrets, features};
 use crate::api::Caller;
 use crate::request::conditions::{IfMatch, Tag};
 use crate::request::{Fields, Name, given, json, unknown};
@@ -46,13 +46,20 @@ pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSet
         version: trigger.and_then(|trigger| trigger.spec.functionref.version.clone()),
         invocation_mode: trigger.and_then(|trigger| trigger.spec.invocation_mode.clone()),
         invocation: function.spec.invocation.clone(),
+        state_config: function.spec.state.clone(),
+        keyspace: function.keyspace().into(),
+        tool: function.spec.tool.clone().map(|tool| (*tool).into()),
+        volume: function.volume().map(Into::into),
+        release: function.release_command().map(Into::into),
+        network: (!function.has_network()).then(|| NO_NETWORK.into()),
+        fresh: function.is_fresh(),
     }
 }
 
 /// Those of a body, which may have other fields too.
 pub fn read(fields: &Value) -> Result<Settings> {
     let settings: Settings = json::convert(fields)?;
-    unknown::refuse_dropped(&fields["invocation"], &json!(settings.invocation), "invocation")?;
+    features::refuse_unknown(fields, &settings.features())?;
     unknown::refuse_dropped(&fields["cors"], &json!(settings.cors), "cors")?;
     Ok(settings)
 }
@@ -75,9 +82,8 @@ pub async fn apply(
     trigger: &mut HTTPTrigger,
 ) -> Result<()> {
     apply_to_trigger(&settings, caller, function, trigger)?;
-    if let Some(invocation) = settings.invocation {
-        function.spec.invocation = (*invocation != InvocationConfig::default()).then_some(invocation);
-    }
+    let change = settings.features();
+    change.apply(function);
     if let Some(env) = settings.env {
         function.set_env(&env);
     }
@@ -95,6 +101,7 @@ pub async fn apply(
     }
     function.name_secrets_of_variables();
     function.check()?;
+    features::check(caller, function.name(), &change).await?;
     check_secrets(caller, function.name(), &settings.secrets, &settings.env_from_secrets).await
 }
 
