@@ -1,5 +1,6 @@
 //! Which function makes a request, and which keys it has.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderValue};
@@ -17,9 +18,17 @@ const FISSION_NAMESPACE: &str = "x-fission-state-namespace";
 const FISSION_KEYSPACE: &str = "x-fission-state-keyspace";
 
 pub struct Asker {
-    pub function: String,
+    pub function: Arc<Function>,
     keyspace: String,
     limits: KeyLimits,
+}
+
+impl Asker {
+    /// The whole name of a function or a topic that it asks for.
+    pub fn completed(&self, name: &str) -> String {
+        let suffix = self.function.suffix();
+        format!("{}{suffix}", name.strip_suffix(suffix).unwrap_or(name))
+    }
 }
 
 /// What the agent says.
@@ -51,14 +60,17 @@ impl Door {
         }
 
         let functions = &self.catalog.functions;
-        let find = |function: Option<&Function>| self.limits_of(cell, &claim, function?);
-        let mut limits = find(functions.get(&cell.namespace, claim.function).as_deref());
-        if limits.is_none() {
-            let arrival = functions.wait_for(&cell.namespace, claim.function, |function| find(function).is_some());
-            limits = find(Box::pin(tokio::time::timeout(CATCH_UP, arrival)).await.ok().flatten().as_deref());
+        let find = |function: Option<Arc<Function>>| {
+            let function = function?;
+            Some(Asker { limits: self.limits_of(cell, &claim, &function)?, keyspace: claim.keyspace.into(), function })
+        };
+        if let Some(asker) = find(functions.get(&cell.namespace, claim.function)) {
+            return Ok(asker);
         }
-        let gone = || Code::Forbidden.because("the function has been deleted, or no longer has this keyspace");
-        Ok(Asker { function: claim.function.into(), keyspace: claim.keyspace.into(), limits: limits.ok_or_else(gone)? })
+        let fits = |function: Option<&Function>| function.is_some_and(|it| self.limits_of(cell, &claim, it).is_some());
+        let arrival = tokio::time::timeout(CATCH_UP, functions.wait_for(&cell.namespace, claim.function, fits));
+        let gone = || Code::Forbidden.because("the function has been deleted, or no longer has this keyspace").into();
+        find(Box::pin(arrival).await.ok().flatten()).ok_or_else(gone)
     }
 
     /// `None` unless the function has that keyspace in some code that this cell may be running.

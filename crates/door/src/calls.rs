@@ -7,6 +7,7 @@ use http::header::{CONTENT_TYPE, HOST};
 use http::{HeaderMap, Method, StatusCode};
 use meitner_queue::{Message, Origin};
 use meitner_records::Owner;
+use meitner_resources::Object;
 use meitner_router::{DEPTH, Delivery, HttpError, Lineage, MAX_QUEUED_BODY_BYTES, MayDelay};
 use meitner_telemetry::RequestId;
 use meitner_wire::FailureKind;
@@ -21,14 +22,14 @@ const ROUTE: &str = "";
 fn lineage(asker: &Asker, headers: &HeaderMap) -> Result<Lineage> {
     let depth = headers.get(DEPTH).map_or(Some(0), |text| text.to_str().ok()?.parse().ok());
     let depth = depth.ok_or_else(|| bad_request(format!("{DEPTH} must be a whole number")))?;
-    Ok(Lineage::below(depth, &asker.function).map_err(|too_deep| Code::LoopDetected.because(too_deep))?)
+    Ok(Lineage::below(depth, asker.function.name()).map_err(|too_deep| Code::LoopDetected.because(too_deep))?)
 }
 
 impl Door {
     /// `rest` is the sibling's name, and then the path that it is to see.
     pub(crate) async fn call(&self, cell: &Cell, asker: &Asker, rest: &str, mut request: Request) -> Result<Response> {
         let (name, path) = rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash));
-        let name = decoded(name)?;
+        let name = asker.completed(&decoded(name)?);
         let missing = || Code::NotFound.because(format!("there is no function {name:.64?}"));
         let target = self.router.table.target(&cell.namespace, &name).ok_or_else(missing)?;
 
@@ -68,7 +69,8 @@ impl Door {
             request.headers.get(CONTENT_TYPE).map(|text| String::from_utf8_lossy(text.as_bytes()).into());
         let (_share, body) = cell.room.read(body, MAX_QUEUED_BODY_BYTES).await?;
         let owner = Owner::new(&cell.namespace, &cell.tenant_uid);
-        let published = self.queue.publish(owner, topic, Message { content_type, body }, origin).await?;
+        let published =
+            self.queue.publish(owner, &asker.completed(topic), Message { content_type, body }, origin).await?;
         Ok((StatusCode::ACCEPTED, Json(published)).into_response())
     }
 }

@@ -27,19 +27,27 @@ pub enum Format {
 pub fn start(format: Format) -> WorkerGuard {
     // On a thread of its own, and lossy: a reader that falls behind must not hold up calls.
     let (log, flush) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG_LINES).finish(std::io::stderr());
-    // What goes wrong with Kafka is told to the trigger's owner, and its client would log each attempt.
-    let levels = Targets::new().with_default(LevelFilter::INFO).with_target("krafka", LevelFilter::OFF);
     let subscriber = tracing_subscriber::fmt().with_writer(log).with_target(false);
     match format {
-        Format::Text => subscriber.fmt_fields(TextFields).finish().with(levels).init(),
-        Format::Json => subscriber.event_format(JsonLines).finish().with(levels).init(),
+        Format::Text => subscriber.fmt_fields(TextFields).finish().with(levels(LevelFilter::INFO)).init(),
+        Format::Json => subscriber.event_format(JsonLines).finish().with(levels(LevelFilter::INFO)).init(),
     }
     flush
 }
 
 /// For a command whose own output matters more: only warnings and errors, written at once.
 pub fn start_quietly() {
-    tracing_subscriber::fmt().with_max_level(LevelFilter::WARN).with_writer(std::io::stderr).with_target(false).init();
+    let subscriber = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    subscriber.finish().with(levels(LevelFilter::WARN)).init();
+}
+
+fn levels(default: LevelFilter) -> Targets {
+    Targets::new()
+        .with_default(default)
+        // What goes wrong with Kafka is told to the trigger's owner, and its client would log each attempt.
+        .with_target("krafka", LevelFilter::OFF)
+        // It would log what tenants send to their tools.
+        .with_target("rmcp", LevelFilter::OFF)
 }
 
 /// The line that says why the process ends. The caller writes it, because the log's thread may be gone or behind.

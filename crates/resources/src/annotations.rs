@@ -83,6 +83,8 @@ pub const RUN_IMAGE: &str = "meitner.io/run-image";
 pub const SPLIT_BY_SECRETS: &str = "meitner.io/split-by-secrets";
 /// On a TimeTrigger: an IANA time zone.
 pub const TIME_ZONE: &str = "meitner.io/time-zone";
+/// On a Function: what follows the name of each function that it calls, and of each topic that it publishes to.
+pub const SUFFIX: &str = "meitner.io/suffix";
 /// On a TimeTrigger: how often a tick that fails is tried again.
 pub const RETRIES: &str = "meitner.io/retries";
 

@@ -23,6 +23,7 @@ pub struct FeatureChange {
     pub fresh: Option<bool>,
     pub release: Option<String>,
     pub procfile_release: Option<String>,
+    pub suffix: Option<String>,
 }
 
 fn unless_empty<T: Clone + Default + PartialEq>(value: &T) -> Option<T> {
@@ -32,6 +33,12 @@ fn unless_empty<T: Clone + Default + PartialEq>(value: &T) -> Option<T> {
 impl FeatureChange {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub fn check(&self) -> Result<(), Invalid> {
+        let mut function = Function::default();
+        self.apply(&mut function);
+        function.check_features()
     }
 
     pub fn apply(&self, function: &mut Function) {
@@ -53,6 +60,7 @@ impl FeatureChange {
             (annotations::NETWORK, network),
             (annotations::RELEASE, self.release.as_deref()),
             (annotations::PROCFILE_RELEASE, self.procfile_release.as_deref()),
+            (annotations::SUFFIX, self.suffix.as_deref()),
         ] {
             if let Some(value) = value {
                 function.set_annotation(key, unless_empty(&value.to_owned()));
@@ -64,6 +72,11 @@ impl FeatureChange {
 impl Function {
     pub fn volume(&self) -> Option<&str> {
         self.annotation(annotations::VOLUME)
+    }
+
+    /// It keeps a function of one environment, such as staging, from calling those of another in the same tenant.
+    pub fn suffix(&self) -> &str {
+        self.annotation(annotations::SUFFIX).unwrap_or_default()
     }
 
     pub fn has_network(&self) -> bool {
@@ -100,6 +113,7 @@ impl Function {
         self.spec.tool.as_ref().map(|tool| tool.check()).transpose()?;
         self.spec.invocation.as_ref().map(|invocation| invocation.check()).transpose()?;
         self.volume().map(|name| rules::label("volume", name)).transpose()?;
+        rules::label("a name with its suffix", &format!("a{}", self.suffix()))?;
         let is_known = matches!(self.annotation(annotations::NETWORK), None | Some(NO_NETWORK | DEFAULT_NETWORK));
         require(is_known, "network", format!("must be {NO_NETWORK} or {DEFAULT_NETWORK}"))?;
         self.release_command().map_or(Ok(()), |command| check_command("release", command))

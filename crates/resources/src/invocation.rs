@@ -47,6 +47,15 @@ pub struct TopicReference {
 }
 
 impl Destination {
+    pub fn to_function(name: &str) -> Self {
+        Self { function: Some(FunctionReference::by_name(name)), topic: None }
+    }
+
+    pub fn to_topic(name: &str) -> Self {
+        let topic = TopicReference { message_queue_type: Some(BUILT_IN_TOPICS.into()), topic: name.into() };
+        Self { function: None, topic: Some(topic) }
+    }
+
     fn check(&self, field: &'static str) -> Result<(), Invalid> {
         match (&self.function, &self.topic) {
             (Some(function), None) => one_function(function),

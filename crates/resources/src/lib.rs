@@ -55,7 +55,7 @@ pub use object::{ApiVersion, Kind, Object, Reference, named};
 pub use package::*;
 pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
 pub use quota_overrides::{QuotaName, QuotaOverrides, QuotaUnit};
-pub use release::Release;
+pub use release::{RELEASE_TIMEOUT, Release};
 pub use secret::is_for_tenants;
 pub use secret_variables::VariableSource;
 pub use state::{KeyLimits, MAX_VALUE_BYTES, StateConfig, Sticky, check_keyspace};

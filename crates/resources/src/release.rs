@@ -1,9 +1,14 @@
 //! The command that runs once before a function's code goes live, such as a database's migrations.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{Function, Object, Package, annotations};
+
+/// The longest that it may take.
+pub const RELEASE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// How the command last ended. It is kept in `meitner.io/released`.
 #[derive(Serialize, Deserialize)]

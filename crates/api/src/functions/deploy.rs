@@ -86,6 +86,9 @@ pub struct DeployRequest {
     /// Each call gets a new instance, with new files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fresh: Option<bool>,
+    /// What follows the name of each function that it calls, and of each topic that it publishes to, such as `-staging`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suffix: Option<String>,
     /// What has changed, for the version that this makes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,

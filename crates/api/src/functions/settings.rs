@@ -57,6 +57,9 @@ pub struct Settings {
     /// Each call gets a new instance, with new files.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fresh: Option<bool>,
+    /// What follows the name of each function that it calls, and of each topic that it publishes to, such as `-staging`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suffix: Option<String>,
 }
 
 /// Has `features` give those of a body's fields that make up a [`FeatureChange`].
@@ -73,6 +76,7 @@ macro_rules! with_features {
                     fresh: self.fresh,
                     release: self.release.clone(),
                     procfile_release: None,
+                    suffix: self.suffix.clone(),
                 }
             }
         }
@@ -134,4 +138,6 @@ pub struct CurrentSettings {
     pub network: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fresh: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub suffix: String,
 }

@@ -6,6 +6,7 @@ use meitner_api::functions::{DeployRequest, Deployed, Found};
 use meitner_detect::Asked;
 use meitner_resources::{Authorship, CorsConfig, Secret, VariableSource, rules};
 
+use super::features::Features;
 use super::flags::pair;
 use crate::connection::{Connection, Destination};
 use crate::manifest::{Choice, FILE_NAME};
@@ -36,6 +37,8 @@ pub struct Deploy {
     /// Make a version with a URL of its own, and move no traffic; `meitner promote` does that
     #[arg(long, conflicts_with_all = ["route", "methods", "public", "cors"])]
     preview: bool,
+    #[command(flatten)]
+    features: Features,
     #[command(flatten)]
     choice: Choice,
 }
@@ -164,13 +167,16 @@ impl Deploy {
                 location: self.location.clone(),
                 request: self.request()?,
                 schedules: None,
+                features: self.features.clone(),
+                volume_bytes: None,
             };
             return Ok((Destination::default(), vec![recipe]));
         };
         let Route { path, methods, public, cors, .. } = &self.route;
         let has_route = path.is_some() || !methods.is_empty() || public.is_some() || !cors.is_empty();
         let has_lists = !self.unset_env.is_empty() || !self.secrets.is_empty();
-        if has_route || has_lists || self.location.has_flags() || self.running.has_flags() {
+        if has_route || has_lists || self.location.has_flags() || self.running.has_flags() || self.features.are_given()
+        {
             fail!(
                 "{FILE_NAME} has these functions' settings, and its next deploy would undo a flag; change the file instead"
             );
@@ -186,7 +192,8 @@ impl Deploy {
         let plural = if source.files.len() == 1 { "" } else { "s" };
         let size = format!("{} file{plural}, {}", source.files.len(), HumanBytes(content.len() as u64));
 
-        let mut request = declared::request(connection, &release, recipe);
+        let mut request = declared::request(connection, &release, recipe)?;
+        declared::provide_volume(connection, &request, recipe.volume_bytes).await?;
         ask(&mut request, recipe.location.asked()?);
         request.file_name = source.file_name().map(Into::into);
         request.message = self.message.clone();

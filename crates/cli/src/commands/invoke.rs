@@ -31,15 +31,20 @@ pub struct Invoke {
     output: Output,
 }
 
+/// The value of `--data`.
+pub fn read_data(data: String) -> Result<Vec<u8>> {
+    match data.strip_prefix('@') {
+        Some("-") => pack::read(Path::new("/dev/stdin")),
+        Some(file) => pack::read(Path::new(file)),
+        None => Ok(data.into()),
+    }
+}
+
 impl Invoke {
     pub async fn run(self, global: &Global) -> Result<()> {
         let Self { name, path, data, method, mut headers, mode, output } = self;
         let method = method.unwrap_or(if data.is_some() { Method::POST } else { Method::GET });
-        let body = match data.as_deref().and_then(|data| data.strip_prefix('@')) {
-            Some("-") => pack::read(Path::new("/dev/stdin"))?,
-            Some(file) => pack::read(Path::new(file))?,
-            None => data.unwrap_or_default().into(),
-        };
+        let body = read_data(data.unwrap_or_default())?;
         let is_json =
             matches!(body.trim_ascii_start(), [b'{' | b'[', ..]) && serde_json::from_slice::<IgnoredAny>(&body).is_ok();
         if is_json && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {

@@ -9,6 +9,7 @@ pub(crate) mod common;
 pub(crate) mod deploy;
 mod domain;
 mod environment;
+pub(crate) mod features;
 pub(crate) mod flags;
 pub(crate) mod function;
 mod http_trigger;
@@ -27,7 +28,10 @@ mod support;
 mod target;
 mod time_trigger;
 pub(crate) mod token;
+mod tools;
+mod topic;
 mod version;
+mod volume;
 mod watch_trigger;
 
 use clap::Subcommand;
@@ -80,6 +84,15 @@ pub enum Command {
     /// Manage secrets
     #[command(subcommand)]
     Secret(secret::Command),
+    /// Manage volumes: folders that outlast deploys
+    #[command(subcommand)]
+    Volume(volume::Command),
+    /// Publish to the tenant's own topics, and look into them
+    #[command(subcommand)]
+    Topic(topic::Command),
+    /// Offer the tenant's tools to an agent that starts this as its MCP server, over standard input and output
+    #[command(after_help = examples!["mcp", "mcp --namespace shop"])]
+    Mcp,
     /// Give functions your own domains
     #[command(subcommand)]
     Domain(domain::Command),
@@ -166,6 +179,9 @@ impl Command {
             Self::Profiles(output) => login::profiles(output),
             Self::Session(command) => command.run(global).await,
             Self::Secret(command) => command.run(global).await,
+            Self::Volume(command) => command.run(global).await,
+            Self::Topic(command) => command.run(global).await,
+            Self::Mcp => tools::bridge(global).await,
             Self::Domain(command) => command.run(global).await,
             Self::Member(command) => command.run(global).await,
             Self::Audit(audit) => audit.run(global).await,

@@ -10,6 +10,7 @@ use crate::{Global, Result, examples, fail, output};
 pub enum Command {
     /// Create a queue trigger
     #[command(mut_arg("function", |flag| flag.required(true)), mut_arg("topic", |flag| flag.required(true)), after_help = examples![
+        "mqt create --function ship --mqtype statestore --topic orders",
         "mqt create --name orders --function ship --mqtkind fission --topic orders",
         "mqt create --function ship --mqtype rabbitmq --topic in --metadata queueName=in",
     ])]
@@ -17,7 +18,7 @@ pub enum Command {
         /// Its name [default: a UUID]
         #[arg(long)]
         name: Option<String>,
-        /// The kind of queue: kafka or, with KEDA, also aws-sqs-queue, aws-kinesis-stream, gcp-pubsub, stan, nats-jetstream, rabbitmq or redis
+        /// The kind of queue: statestore for the tenant's own topics, kafka or, with KEDA, also aws-sqs-queue, aws-kinesis-stream, gcp-pubsub, stan, nats-jetstream, rabbitmq or redis
         #[arg(long, value_name = "TYPE", default_value = "kafka")]
         mqtype: String,
         #[command(flatten)]

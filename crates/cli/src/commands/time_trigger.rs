@@ -72,6 +72,9 @@ pub struct Settings {
     /// The path that the function sees [default: /]
     #[arg(long, value_name = "PATH")]
     subpath: Option<String>,
+    /// How often a tick that fails is tried again [default: 0]
+    #[arg(long, value_name = "COUNT")]
+    retries: Option<u32>,
 }
 
 impl Command {
@@ -81,7 +84,7 @@ impl Command {
                 let name = or_random(name);
                 let mut target = spec.open(global, &format!("timetrigger-{name}")).await?;
                 let mut trigger = TimeTrigger::new(target.namespace(), &name, TimeTriggerSpec::default());
-                settings.apply(&mut trigger.spec);
+                settings.apply(&mut trigger);
                 let trigger = target.add(trigger).await?;
                 let connection = target.connection().cloned();
                 target.finish(format_args!("trigger '{name}' created"))?;
@@ -96,7 +99,7 @@ impl Command {
                     if settings.cron.as_ref().is_some_and(|cron| *cron != trigger.spec.cron) {
                         trigger.annotate(annotations::UPDATED_AT, meitner_api::stamp(Timestamp::now()));
                     }
-                    settings.apply(&mut trigger.spec);
+                    settings.apply(trigger);
                     Ok(())
                 })
                 .await?;
@@ -122,7 +125,11 @@ impl Command {
 }
 
 impl Settings {
-    fn apply(&self, spec: &mut TimeTriggerSpec) {
+    fn apply(&self, trigger: &mut TimeTrigger) {
+        if let Some(retries) = self.retries {
+            trigger.set_retries(retries);
+        }
+        let spec = &mut trigger.spec;
         self.pinning.apply(self.function.as_deref(), &mut spec.functionref);
         if let Some(cron) = &self.cron {
             spec.cron.clone_from(cron);

@@ -41,6 +41,9 @@ pub struct Mode {
     /// Queue the call, and print its id for `meitner invocation get`
     #[arg(long = "async")]
     is_async: bool,
+    /// Queue it to run after this time, such as 10m
+    #[arg(long, value_name = "TIME")]
+    delay: Option<String>,
 }
 
 impl Call {
@@ -48,6 +51,7 @@ impl Call {
         if self.mode.is_async {
             self.headers.push(("x-fission-invoke-mode".into(), ASYNC.into()));
         }
+        self.headers.extend(self.mode.delay.map(|delay| ("x-meitner-delay".into(), delay)));
         Trial {
             method: Some(self.method.to_string()),
             path: Some(format!("/{}", self.path.strip_prefix('/').unwrap_or(&self.path))),

@@ -15,6 +15,7 @@ mod kubernetes;
 mod logs;
 mod objects;
 mod secrets;
+pub mod volumes;
 
 use std::sync::Arc;
 
@@ -168,7 +169,7 @@ impl Connection {
         self.api(Request::get("/version")).await?.json().await
     }
 
-    /// Asks for a path under `/console/api`. A kubeconfig opens only those for code, calls, logs and the version.
+    /// Asks for a path under `/console/api`. A kubeconfig opens only those for code, data, calls, logs and the version.
     pub async fn api(&self, request: Request) -> Result<Response> {
         match &*self.backend {
             Backend::Console(console) => console.send(request).await,

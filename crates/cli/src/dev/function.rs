@@ -38,6 +38,8 @@ const LOCK_FILES: [&str; 15] = [
     "Pipfile.lock",
     ".python-version",
 ];
+/// Of a volume whose size nothing states.
+const VOLUME_BYTES: u64 = 1 << 30;
 const FIRST_LOG_POLL: Duration = Duration::from_millis(50);
 const LONGEST_LOG_POLL: Duration = Duration::from_millis(200);
 
@@ -117,7 +119,8 @@ impl Function {
 
         // What was found is sent as chosen, because the code may go with its dependencies, which would mislead.
         let release = Release::of(connection, &self.name).await?;
-        let mut request = declared::request(connection, &release, &recipe);
+        let mut request = declared::request(connection, &release, &recipe)?;
+        declared::provide_volume(connection, &request, recipe.volume_bytes.or(Some(VOLUME_BYTES))).await?;
         let command = Some(found.command().unwrap_or_default().into());
         ask(
             &mut request,

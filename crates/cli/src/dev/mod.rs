@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use debugger::Debugger;
 use function::Function;
 use futures::future::{try_join, try_join_all};
-use meitner_resources::Language;
+use meitner_resources::{Language, Object, TimeTrigger};
 pub use settings::Options;
 use tokio::sync::watch;
 
@@ -55,6 +55,10 @@ impl Session {
 
     /// It ends only with an error.
     pub async fn run(&self, connection: &Connection, url: &str) -> Result<()> {
+        // An earlier run's functions may still be there, and must not run by themselves.
+        for schedule in connection.list::<TimeTrigger>().await? {
+            connection.delete::<TimeTrigger>(schedule.name()).await?;
+        }
         self.options.add_secret_folders(connection).await?;
         self.announce(url)?;
         let runs = self.functions.iter().map(async |function| {

@@ -7,6 +7,7 @@ use clap::Args;
 use meitner_resources::{VariableSource, rules};
 
 use crate::commands::deploy::Running;
+use crate::commands::features::Features;
 use crate::commands::flags::pair;
 use crate::connection::{Connection, SecretValues};
 use crate::env_file::{self, Variables};
@@ -35,6 +36,8 @@ pub struct Options {
     #[arg(long, requires = "debug", value_name = "PORT")]
     pub(super) debug_port: Option<u16>,
     #[command(flatten)]
+    features: Features,
+    #[command(flatten)]
     choice: Choice,
 }
 
@@ -61,13 +64,19 @@ impl Options {
                 location: self.location.clone(),
                 request,
                 schedules: Some(Vec::new()),
+                features: self.features.clone(),
+                volume_bytes: None,
             };
             return Ok(Reading {
                 folder: if path.is_dir() { path } else { path.with_file_name("") },
                 recipes: vec![recipe],
             });
         };
-        if self.location.has_flags() || request.env_from_secrets.is_some() || request.buildcmd.is_some() {
+        if self.location.has_flags()
+            || self.features.are_given()
+            || request.env_from_secrets.is_some()
+            || request.buildcmd.is_some()
+        {
             fail!(
                 "{FILE_NAME} says how to run these functions; change the file, or give only --env, --secret and --timeout"
             );

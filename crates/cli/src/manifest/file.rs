@@ -21,7 +21,15 @@ pub struct File {
     #[serde(default)]
     pub functions: BTreeMap<Text, Function>,
     #[serde(default)]
+    pub volumes: BTreeMap<Text, Volume>,
+    #[serde(default)]
     pub environments: BTreeMap<Text, Environment>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Volume {
+    pub size: Text,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -45,6 +53,49 @@ pub struct Function {
     pub secrets: Option<Vec<Text>>,
     pub env_from_secrets: Option<Vec<Text>>,
     pub schedules: Option<BTreeMap<Text, Schedule>>,
+    pub volume: Option<Text>,
+    pub release: Option<Text>,
+    pub network: Option<Text>,
+    pub fresh: Option<bool>,
+    pub state: Option<Spanned<State>>,
+    pub tool: Option<Spanned<Tool>>,
+    pub queue: Option<Spanned<Queue>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct State {
+    pub keyspace: Option<String>,
+    pub ttl: Option<String>,
+    pub max_keys: Option<i64>,
+    pub max_value_bytes: Option<i64>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    pub description: String,
+    pub name: Option<String>,
+    pub input_schema: Option<serde_json::Map<String, serde_json::Value>>,
+}
+
+/// How its queued calls are tried.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Queue {
+    pub max_attempts: Option<i64>,
+    pub backoff_base: Option<String>,
+    pub backoff_cap: Option<String>,
+    pub max_age: Option<String>,
+    pub on_success: Option<Destination>,
+    pub on_failure: Option<Destination>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Destination {
+    Function(String),
+    Topic(String),
 }
 
 #[derive(Clone, Deserialize)]
@@ -54,6 +105,7 @@ pub struct Schedule {
     pub timezone: Option<Text>,
     pub method: Option<Text>,
     pub subpath: Option<Text>,
+    pub retries: Option<Spanned<u32>>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -61,7 +113,7 @@ pub struct Schedule {
 pub struct Environment {
     pub url: Option<Text>,
     pub tenant: Option<String>,
-    /// After the name of each function and secret.
+    /// After the name of each function, secret, volume, keyspace, topic and tool.
     pub suffix: Option<Text>,
     #[serde(default)]
     pub env: Variables,
@@ -93,6 +145,13 @@ impl Function {
             secrets: other.secrets.or(self.secrets),
             env_from_secrets: other.env_from_secrets.or(self.env_from_secrets),
             schedules: other.schedules.or(self.schedules),
+            volume: other.volume.or(self.volume),
+            release: other.release.or(self.release),
+            network: other.network.or(self.network),
+            fresh: other.fresh.or(self.fresh),
+            state: other.state.or(self.state),
+            tool: other.tool.or(self.tool),
+            queue: other.queue.or(self.queue),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `meitner.toml`, which describes the functions of a repository. `docs/projects.md` has its format.
 
+mod features;
 mod file;
 mod recipes;
 #[cfg(test)]
@@ -125,6 +126,10 @@ impl Manifest {
         }
         for (name, environment) in environments {
             self.check_environment(name, environment)?;
+        }
+        let all = || functions.values().chain(environments.values().flat_map(|it| it.functions.values()));
+        if let Some(unused) = self.file.volumes.keys().find(|name| all().all(|it| it.volume.as_ref() != Some(name))) {
+            return Err(self.fault(unused, format!("no function has volume = \"{}\"", unused.get_ref())));
         }
         if let Some(unknown) = only.iter().find(|name| !functions.contains_key(name.as_str())) {
             fail!("{} has no function '{unknown}', but {}", self.path.display(), names(functions.keys()).join(", "));

@@ -36,9 +36,13 @@ impl Manifest {
             None => format!("{secret}{suffix}"),
         };
         let schedules = function.schedules.iter().flatten().map(|(key, schedule)| self.schedule(&name, key, schedule));
+        let mut request = DeployRequest { env: Some(env), ..self.request(&function, secret)? };
+        self.add_features(&function, suffix, &mut request)?;
         Ok(Recipe {
             location: self.location(key, &function)?,
-            request: DeployRequest { env: Some(env), ..self.request(&function, secret)? },
+            request,
+            features: Default::default(),
+            volume_bytes: self.volume_bytes(&function)?,
             schedules: Some(schedules.collect::<Result<_>>()?),
             name,
         })
@@ -153,6 +157,10 @@ impl Manifest {
         if let Some(zone) = &schedule.timezone {
             trigger.annotate(annotations::TIME_ZONE, zone.get_ref().trim());
             self.check(zone, |_| trigger.check())?;
+        }
+        if let Some(retries) = &schedule.retries {
+            trigger.set_retries(*retries.get_ref());
+            self.check(retries, |_| trigger.check())?;
         }
         Ok(trigger)
     }

@@ -14,6 +14,7 @@ use meitner_bundle::{Bundle, Root, root_hint};
 use meitner_detect::{Asked, Project};
 use meitner_resources::{Interface, Language, TimeTrigger, rules};
 
+use crate::commands::features::Features;
 use crate::{Error, Result, fail, output, pack};
 
 #[derive(Args, Clone, Default)]
@@ -51,6 +52,10 @@ pub struct Recipe {
     pub request: DeployRequest,
     /// With `Some`, the recipe is all that there is to say: variables and schedules that it lacks are removed.
     pub schedules: Option<Vec<TimeTrigger>>,
+    /// Flags, which change parts of what the function has.
+    pub features: Features,
+    /// With `Some`, its volume is made if it is missing, and grown if it is smaller.
+    pub volume_bytes: Option<u64>,
 }
 
 /// The files, as they are at one moment.

@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::Method;
 use meitner_api::functions::{DeployRequest, Deployed, State};
-use meitner_resources::{Content, Executor, Function, HTTPTrigger, Next, NextRoute, Package, starter};
+use meitner_resources::{Content, Executor, Function, HTTPTrigger, Next, NextRoute, Package, RELEASE_TIMEOUT, starter};
 use meitner_tasks::Backoff;
 
 use crate::builds::{self, Log};
@@ -115,11 +115,14 @@ impl<'a> Release<'a> {
         }
         let _spinner = output::progress("Loading", None);
         if let Some(next) = &deployed.next {
-            let Ok(outcome) = tokio::time::timeout(LOAD_TIMEOUT, self.rolled_out(deployed, next)).await else {
+            let function: Function = self.connection.get(self.name).await?;
+            let has_release = next.applied_to(&function).release_command().is_some();
+            let patience = if has_release { LOAD_TIMEOUT + RELEASE_TIMEOUT } else { LOAD_TIMEOUT };
+            let Ok(outcome) = tokio::time::timeout(patience, self.rolled_out(deployed, next)).await else {
                 // This tells what keeps it from loading.
                 self.load().await?;
                 fail!(
-                    "function '{}' has not been switched within {LOAD_TIMEOUT:?}; the platform goes on trying",
+                    "function '{}' has not been switched within {patience:?}; the platform goes on trying",
                     self.name
                 );
             };
@@ -158,7 +161,7 @@ impl<'a> Release<'a> {
     /// Once it returns, the console knows all that has been written about the function.
     async fn load(&self) -> Result<()> {
         let request = Request::new(Method::POST, format!("/functions/{}/load", self.name));
-        self.connection.api(request.within(LOAD_TIMEOUT)).await?;
+        self.connection.api(request.within(LOAD_TIMEOUT + RELEASE_TIMEOUT)).await?;
         Ok(())
     }
 

@@ -160,7 +160,7 @@ async fn split(body: Bytes, boundary: String) -> Result<(Map<String, Value>, Opt
 fn add_field(fields: &mut Map<String, Value>, name: String, text: &str) {
     let value = match name.as_str() {
         // An empty one takes back the last.
-        "buildcmd" | "command" | "release" | "volume" => text.into(),
+        "buildcmd" | "command" | "release" | "volume" | "suffix" => text.into(),
         _ if text.is_empty() => return,
         "methods" | "secrets" | "env_from_secrets" => {
             let earlier = fields.remove(&name).and_then(|list| list.as_array().cloned()).unwrap_or_default();

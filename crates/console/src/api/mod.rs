@@ -57,6 +57,8 @@ pub fn routes(services: Arc<Services>) -> Router {
     let changes = changes().route_layer(guard.clone()).route_layer(middleware::from_fn(finish_changes));
     let (api, description) = changes.merge(until_caller_leaves().route_layer(guard)).split_for_parts();
     let api = api.route("/openapi.json", openapi::serve(description)).method_not_allowed_fallback(wrong_method);
+    // For `meitner mcp`, which finds it there with a pass too.
+    let api = api.route(MCP_PATH, any(tools::for_token));
     let unknown_path = "no such path; the API is under /console/api, and functions under /fn";
     let routes = Router::new()
         .nest(BASE, api)

@@ -1,14 +1,12 @@
 //! A function's release command, as one call to an instance that has all that the function's own have.
 
-use std::time::Duration;
-
+use meitner_resources::RELEASE_TIMEOUT;
 use meitner_telemetry::RequestId;
 use meitner_wire::{Failure, FailureKind, Frame, Kind, Native, Revision};
 
 use crate::table::Placement;
 use crate::{Router, Target};
 
-const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_CAUSE_BYTES: usize = 2000;
 
 impl Router {
@@ -30,7 +28,7 @@ impl Router {
             once: false,
             ..revision
         };
-        let placement = Placement::new(usual.group.clone(), &revision, TIMEOUT);
+        let placement = Placement::new(usual.group.clone(), &revision, RELEASE_TIMEOUT);
         let mut head = placement.head();
         head.line(RequestId::random().to_string()).line("POST").line("/");
 

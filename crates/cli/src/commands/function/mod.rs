@@ -2,6 +2,7 @@ mod container;
 mod create;
 mod logs;
 mod settings;
+mod state;
 mod test;
 mod update;
 pub mod versions;
@@ -11,8 +12,9 @@ use meitner_resources::{Executor, Function, Object, annotations};
 
 use super::common::{Delete, Get, List, Tabular, cells};
 use super::flags::Resources;
-use super::{environment, invocation, package};
+use super::{environment, invocation, package, tools};
 use crate::connection::{Cell, Part, Request};
+use crate::output::Output;
 use crate::{Global, Result, examples, fail, output};
 
 #[derive(Subcommand)]
@@ -56,6 +58,12 @@ pub enum Command {
     /// Manage dead letters: the asynchronous calls that have failed for good
     #[command(subcommand, after_help = examples!["fn dlq list"])]
     Dlq(invocation::DeadLetters),
+    /// Read and change a function's keys
+    #[command(subcommand, after_help = examples!["fn state list --name shop"])]
+    State(state::Command),
+    /// List the functions that are tools, and show how to connect an agent
+    #[command(after_help = examples!["fn tools"])]
+    Tools(Output),
     /// Show a function's environment, labels and annotations
     #[command(after_help = examples!["fn getmeta --name hello"])]
     Getmeta(Get),
@@ -87,6 +95,8 @@ impl Command {
             Self::Diff(diff) => diff.run(global).await,
             Self::Rollback(rollback) => rollback.run(global).await,
             Self::Dlq(command) => command.run(global).await,
+            Self::State(command) => command.run(global).await,
+            Self::Tools(output) => tools::list(global, output).await,
             Self::Getmeta(get) => {
                 let function: Function = get.object(global).await?;
                 get.output.show(&function, || describe(&function))

@@ -3,11 +3,12 @@
 use clap::Args;
 use k8s_openapi::api::autoscaling::v2::{MetricSpec, MetricTarget, ResourceMetricSource};
 use meitner_resources::{
-    ConfigMap, ExecutionStrategy, Executor, Function, FunctionSpec, InvocationConfig, Object, Reference, RetryPolicy,
-    Secret,
+    ConfigMap, Destination, ExecutionStrategy, Executor, Function, FunctionSpec, InvocationConfig, Object, Reference,
+    RetryPolicy, Secret,
 };
 
 use crate::commands::common::set;
+use crate::commands::features::Features;
 use crate::commands::flags::{Metadata, Resources};
 use crate::commands::target::warn_if_missing;
 use crate::connection::Connection;
@@ -106,6 +107,8 @@ pub struct Tuning {
     #[command(flatten)]
     retries: Retries,
     #[command(flatten)]
+    features: Features,
+    #[command(flatten)]
     resources: Resources,
     #[command(flatten)]
     metadata: Metadata,
@@ -126,6 +129,7 @@ impl Tuning {
         self.scale.apply(spec)?;
         self.retries.apply(spec);
         self.resources.apply(&mut spec.resources)?;
+        self.features.apply(function)?;
         self.metadata.apply(&mut function.metadata)
     }
 
@@ -200,6 +204,18 @@ struct Retries {
     /// How long after it was accepted a call may still be tried [default: 6h]
     #[arg(long, value_name = "TIME")]
     async_max_age: Option<String>,
+    /// The function that is told of each call that succeeds; '' is none
+    #[arg(long, value_name = "FUNCTION", conflicts_with = "async_on_success_topic")]
+    async_on_success: Option<String>,
+    /// Or the topic
+    #[arg(long, value_name = "TOPIC")]
+    async_on_success_topic: Option<String>,
+    /// The function that is told of each call that has failed for good; '' is none
+    #[arg(long, value_name = "FUNCTION", conflicts_with = "async_on_failure_topic")]
+    async_on_failure: Option<String>,
+    /// Or the topic
+    #[arg(long, value_name = "TOPIC")]
+    async_on_failure_topic: Option<String>,
 }
 
 impl Retries {
@@ -210,6 +226,17 @@ impl Retries {
         set(&mut retry.backoff_base, &self.async_retry_backoff_base);
         set(&mut retry.backoff_cap, &self.async_retry_backoff_cap);
         set(&mut config.max_age, &self.async_max_age);
+        for (field, function, topic) in [
+            (&mut config.on_success, &self.async_on_success, &self.async_on_success_topic),
+            (&mut config.on_failure, &self.async_on_failure, &self.async_on_failure_topic),
+        ] {
+            match (function.as_deref(), topic.as_deref()) {
+                (None, None) => {}
+                (Some(""), _) | (_, Some("")) => *field = None,
+                (Some(name), _) => *field = Some(Destination::to_function(name)),
+                (_, Some(name)) => *field = Some(Destination::to_topic(name)),
+            }
+        }
         config.retry = Some(retry).filter(|retry| *retry != RetryPolicy::default());
         spec.invocation = Some(config).filter(|config| **config != InvocationConfig::default());
     }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use axum::Json;
 use meitner_api::functions::Loaded;
 use meitner_deploy::{DeployError, explain};
-use meitner_resources::{HTTPTrigger, Next, Object, rules};
+use meitner_resources::{Function, HTTPTrigger, Next, Object, Package, RELEASE_TIMEOUT, Release, rules};
 use meitner_store::Cache;
+use meitner_wire::FailureKind;
 
 use crate::api::Caller;
 use crate::request::Name;
@@ -25,8 +26,10 @@ pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
     let next = Next::of(&function)?;
     let latest_package = next.as_ref().map_or(function.spec.package_name(), |next| &next.package);
     let package = fresh(&caller, &catalog.packages, latest_package).await?;
-    if let Some((next, package)) = next.zip(package) {
-        function = next.switched(&function, &package);
+    match (next, package) {
+        (Some(next), Some(package)) => function = next.switched(&function, &package),
+        (None, Some(package)) if package.deployment().is_some() => released(&caller, &function, &package).await?,
+        _ => {}
     }
     fresh(&caller, &catalog.environments, &function.spec.environment.name).await?;
     catch_up_with_routes(&caller, &name).await?;
@@ -37,6 +40,20 @@ pub async fn load(caller: Caller, Name(name): Name) -> Result<Json<Loaded>> {
     }
     services.deploys.versions.keep_current(&tenant.name, &name).await;
     Ok(Json(Loaded { loaded: true, package: function.spec.package_name().into() }))
+}
+
+/// Waits until the release command, if there is one, has ended.
+async fn released(caller: &Caller, function: &Function, package: &Package) -> Result<()> {
+    let has_ended = |found: Option<&Function>| {
+        found.is_none_or(|found| found.spec.package_name() != package.name() || found.release(package) != Release::Due)
+    };
+    let ending = caller.services.catalog.functions.wait_for(function.namespace(), function.name(), has_ended);
+    let ended = tokio::time::timeout(RELEASE_TIMEOUT, ending).await;
+    let ended = ended.map_err(|_| ApiError::unavailable("its release command has not ended yet"))?;
+    match ended.map(|function| function.release(package)) {
+        Some(Release::Failed(cause)) => Err(FailureKind::Load.because(cause).into()),
+        _ => Ok(()),
+    }
 }
 
 /// So that a call by the function's route can follow at once.

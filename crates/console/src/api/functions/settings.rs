@@ -53,6 +53,7 @@ pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSet
         release: function.release_command().map(Into::into),
         network: (!function.has_network()).then(|| NO_NETWORK.into()),
         fresh: function.is_fresh(),
+        suffix: function.suffix().into(),
     }
 }
 
