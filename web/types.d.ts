@@ -11,7 +11,12 @@ declare namespace Api {
     metadata: { name: string; uid: string; annotations?: Record<string, string> };
     spec: Spec;
   }
-  type StoredFunction = Stored<{ environment?: { name: string }; secrets?: { name: string }[] }>;
+  type StoredFunction = Stored<{
+    environment?: { name: string };
+    secrets?: { name: string }[];
+    tool?: { description: string; toolName?: string; alias?: string };
+    InvokeStrategy?: { ExecutionStrategy?: { ExecutorType?: string } };
+  }>;
   type StoredAlias = Stored<{ functionName: string; version: string; secondaryVersion?: string; weight?: number }>;
   type StoredEnvironment = Stored<{ runtime?: { image?: string } }>;
   type StoredRoute = Stored<{ relativeurl?: string; prefix?: string; functionref: { name?: string } }>;
@@ -109,11 +114,67 @@ declare namespace Api {
     alias?: string;
     version?: string;
     invocation_mode?: string;
-    invocation?: { retry?: { maxAttempts?: number; backoffBase?: string; backoffCap?: string }; maxAge?: string };
+    invocation?: {
+      retry?: { maxAttempts?: number; backoffBase?: string; backoffCap?: string };
+      maxAge?: string;
+      onSuccess?: Destination;
+      onFailure?: Destination;
+    };
+    state_config?: { keyspace?: string; defaultTTL?: string; maxValueBytes?: number; maxKeys?: number };
+    keyspace: string;
+    tool?: Tool;
+    volume?: string;
+    release?: string;
+    network?: string;
+    fresh?: boolean;
     state: "building" | "ready" | "failed";
     error: string | null;
     build_log: string;
     raw: StoredFunction;
+  }
+
+  interface Destination {
+    function?: { name: string };
+    topic?: { topic: string };
+  }
+
+  interface Tool {
+    description: string;
+    input_schema?: object;
+    name?: string;
+    alias?: string;
+  }
+
+  interface Keyspace {
+    name: string;
+    keys: number;
+    bytes: number;
+    functions: string[];
+  }
+
+  interface ListedKey {
+    key: string;
+    version: number;
+    bytes: number;
+    expires_at: string | null;
+  }
+
+  interface KeyPage {
+    keys: ListedKey[];
+    cursor: string | null;
+  }
+
+  interface StoredKey extends Omit<ListedKey, "bytes"> {
+    value: string | null;
+    value_base64: string | null;
+  }
+
+  interface Volume {
+    name: string;
+    size_bytes: number;
+    used_bytes: number | null;
+    functions: string[];
+    created_at: string | null;
   }
 
   interface Created {
@@ -156,7 +217,7 @@ declare namespace Api {
     accepted_at: string;
     next_attempt_at: string | null;
     reason: string | null;
-    result?: Content & { status: number | null; error: string | null; truncated: boolean };
+    result?: Content & { status: number | null; error: string | null; truncated: boolean; request_id?: string };
     request?: Content & { method: string; url: string };
   }
 
@@ -187,6 +248,7 @@ declare namespace Api {
     status: number | null;
     error: string | null;
     duration_ms: number | null;
+    retry?: Pick<Invocation, "id" | "state" | "attempts">;
   }
 
   interface Schedule {
@@ -198,6 +260,7 @@ declare namespace Api {
     alias?: string;
     version?: string;
     timezone: string;
+    retries: number;
     next_run: string | null;
     last_run: Run | null;
   }

@@ -15,6 +15,7 @@ import { DomainsPage } from "./domains.js";
 import { FunctionPage } from "./function/page.js";
 import { FunctionsPage } from "./functions.js";
 import { DeadLettersPage } from "./invocations.js";
+import { KeysPage, KeyspacePage } from "./keys.js";
 import { MembersPage } from "./members.js";
 import { NewFunctionPage } from "./new-function.js";
 import { Callback } from "./provider.js";
@@ -25,7 +26,9 @@ import { SecretsPage } from "./secrets.js";
 import { leave, TenantSignIn } from "./sign-in.js";
 import { enterTenant, TenantChooser } from "./tenants.js";
 import { TokensPage } from "./tokens.js";
+import { ToolsPage } from "./tools.js";
 import { UsagePage } from "./usage.js";
+import { VolumesPage } from "./volumes.js";
 
 /** @typedef {{page: (props: {status: Api.Status}) => View, needs?: import("./rights.js").Permission}} Content */
 
@@ -34,6 +37,9 @@ const SECTIONS = [
   { name: "functions", title: "Functions", icon: "function", page: FunctionsPage },
   { name: "schedules", title: "Schedules", icon: "clock", page: SchedulesPage },
   { name: "dead-letters", title: "Dead letters", icon: "inbox", page: DeadLettersPage, needs: "read" },
+  { name: "keys", title: "Keys", icon: "database", page: KeysPage },
+  { name: "volumes", title: "Volumes", icon: "folder", page: VolumesPage },
+  { name: "tools", title: "Tools", icon: "tool", page: ToolsPage },
   { name: "secrets", title: "Secrets", icon: "lock", page: SecretsPage, needs: "read" },
   { name: "domains", title: "Domains", icon: "globe", page: DomainsPage, needs: "read" },
   { name: "usage", title: "Usage", icon: "chart", page: UsagePage, needs: "read" },
@@ -47,6 +53,7 @@ function pageAt([section = "functions", name, tab], me, status) {
   if (section === "new") return html`<${NewFunctionPage} />`;
   if (section === "account") return html`<${AccountPage} me=${me} status=${status} />`;
   if (section === "functions" && name) return html`<${FunctionPage} key=${name} name=${name} tab=${tab} status=${status} />`;
+  if (section === "keys" && name) return html`<${KeyspacePage} key=${name} name=${name} />`;
   return html`<${SECTIONS.find((it) => it.name === section)?.page ?? NotFound} status=${status} />`;
 }
 

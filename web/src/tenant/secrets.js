@@ -3,17 +3,17 @@
 import { html, useState } from "../../vendor/view.min.js";
 import { path } from "../lib/api.js";
 import { useAction, useLoad } from "../lib/hooks.js";
-import { link } from "../lib/router.js";
 import { Button, CopyButton, IconButton } from "../ui/button.js";
 import { confirm, FormDialog, openDialog } from "../ui/dialog.js";
 import { Field, Pairs, uniquePairs, withValue } from "../ui/fields.js";
 import { Page } from "../ui/shell.js";
 import { Empty, Loaded, Problem } from "../ui/states.js";
 import { Table } from "../ui/table.js";
-import { Muted, When } from "../ui/text.js";
+import { When } from "../ui/text.js";
 import { toast } from "../ui/toast.js";
 import { api } from "./api.js";
 import { may } from "./rights.js";
+import { UsedBy } from "./used-by.js";
 
 /** @typedef {Api.Secret & {users: string[]}} Row */
 
@@ -90,17 +90,11 @@ export function SecretsPage({ status }) {
   /** @type {(secret: string, key: string) => View} */
   const file = (secret, key) =>
     html`<span class="url"><code>${key}</code><${CopyButton} text="/secrets/${status.namespace}/${secret}/${key}" label="Copy the path of ${key}" /></span>`;
-  /** @param {string} name */
-  const user = (name) => html`<a href=${link("functions", name, "settings")}>${name}</a>`;
   /** @type {import("../ui/table.js").Column<Row>[]} */
   const columns = [
     { title: "Secret", cell: (it) => html`<b>${it.name}</b>` },
     { title: "Keys", cell: (it) => html`<span class="actions">${it.keys.map((key) => file(it.name, key))}</span>` },
-    {
-      title: "Used by",
-      cell: (it) =>
-        it.users.length ? html`<span class="actions">${it.users.map(user)}</span>` : html`<${Muted}>No function<//>`,
-    },
+    { title: "Used by", cell: (it) => html`<${UsedBy} functions=${it.users} />` },
     { title: "Created", cell: (it) => html`<${When} time=${it.created_at} />` },
     {
       title: "Actions",

@@ -21,15 +21,15 @@ const SCOPES = [
   { value: "admin", label: "Admin", hint: "Everything: also secrets, tokens, members and domains." },
 ];
 
-/** @param {{saved: () => Promise<void>}} props */
-function NewToken({ saved }) {
+/** @param {{scopes?: Api.Scope[], saved?: () => Promise<void>}} props `scopes` are ticked at first. */
+export function NewToken({ scopes: ticked = ["read", "invoke", "deploy"], saved }) {
   /** @type {(values: Record<string, string>, form: FormData) => Promise<void>} */
   async function issue({ name, ttl, functions }, form) {
     const scopes = form.getAll("scopes");
     if (!scopes.length) throw new Error("Choose at least one scope.");
     const names = functions.split(/[\s,]+/).filter(Boolean);
     const { token } = await api.post("/tokens", { name, ttl, scopes, functions: names.length ? names : undefined });
-    await saved();
+    await saved?.();
     showToken("Your new token", token);
   }
   return html`
@@ -37,7 +37,7 @@ function NewToken({ saved }) {
       <${Field} label="Name" name="name" placeholder="ci" maxlength="100" required hint="What it is for." />
       <fieldset class="field">
         <legend>Scopes</legend>
-        ${SCOPES.filter(({ value }) => may(value)).map((it) => html`<${Check} name="scopes" initial=${it.value !== "admin"} ...${it} />`)}
+        ${SCOPES.filter(({ value }) => may(value)).map((it) => html`<${Check} name="scopes" initial=${ticked.includes(it.value)} ...${it} />`)}
       </fieldset>
       <${Field} label="Only these functions" name="functions" placeholder="All" hint="Names, with commas between them." />
       <${Field} label="Expires" name="ttl" options=${LIFETIMES} initial="30d" />

@@ -74,7 +74,7 @@ export function confirm({ title, text, verb, typed, act }) {
   }
   openDialog(html`
     <${FormDialog} title=${title} verb=${verb} danger onSubmit=${submit}>
-      <p>${text}</p>
+      <p class="message">${text}</p>
       ${typed && html`<${Field} label="Type ${typed} to confirm" name="confirmation" class="mono" required />`}
     <//>`);
 }

@@ -9,8 +9,10 @@ const STROKES = {
   clock: `${RING}M12 7v5l3.5 2`,
   close: "M6 6l12 12M18 6L6 18",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  database: "M5 6c0-4 14-4 14 0s-14 4-14 0v12c0 4 14 4 14 0V6M5 12c0 4 14 4 14 0",
   download: "M12 4v11M7 10.5l5 5 5-5M4 20h16",
   edit: "M4 20l1-4.5L16.5 4 20 7.5 8.5 19zM14 6.5l3.5 3.5",
+  folder: "M3.5 5h6l2 3h9v11h-17z",
   function: "M6.5 4H8c2 0 2.6 1.2 3.3 3l4.2 10.5c.7 1.7 1.3 2.5 3 2.5M12.2 9.5L6 20",
   globe: `${RING}M3 12h18M12 3c-4.5 5-4.5 13 0 18M12 3c4.5 5 4.5 13 0 18`,
   history: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5",
@@ -26,6 +28,7 @@ const STROKES = {
   play: "M7 4.5v15L19 12z",
   plus: "M12 5v14M5 12h14",
   theme: "M20 14.5A8.5 8.5 0 1 1 9.5 4 7 7 0 0 0 20 14.5z",
+  tool: "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4",
   trash: "M4 7h16M9.5 7V4h5v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
   upload: "M12 16V5M7 9.5l5-5 5 5M4 20h16",
 };

@@ -12,6 +12,8 @@ const TITLES = {
   other_objects: "Objects of each other kind",
   storage_bytes: "Stored code",
   log_bytes: "Logs",
+  state_bytes: "Keys and values",
+  volume_bytes: "Volumes",
   pods: "Cells",
   cpu_requests_millis: "CPU requests",
   cpu_limits_millis: "CPU limits",
@@ -34,13 +36,18 @@ export function describeQuotas(quotas) {
 /** @param {{quotas: Api.Quotas}} props */
 export const Quotas = ({ quotas }) => html`<ul class="card quotas">${describeQuotas(quotas).map(meter)}</ul>`;
 
+/** @param {{used: number, limit: number}} props */
+export function Meter({ used, limit }) {
+  const share = used ? Math.min(1, used / limit) : 0;
+  return html`<span class="meter"><i class=${share >= 1 ? "bad" : share >= 0.8 ? "warn" : ""} style=${{ width: `${100 * share}%` }} /></span>`;
+}
+
 /** @param {ReturnType<typeof describeQuotas>[number]} quota */
 function meter({ title, format, used, limit, default: usual = limit }) {
-  const share = used ? Math.min(1, used / limit) : 0;
   return html`
     <li>
       <span>${title}${usual !== limit && html` <small class="muted">default ${format(usual)}</small>`}</span>
       <span class="muted">${used === null ? "up to " : html`<b>${format(used)}</b> of `}${format(limit)}</span>
-      ${used !== null && html`<span class="meter"><i class=${share >= 1 ? "bad" : share >= 0.8 ? "warn" : ""} style=${{ width: `${100 * share}%` }} /></span>`}
+      ${used !== null && html`<${Meter} used=${used} limit=${limit} />`}
     </li>`;
 }
