@@ -15,17 +15,19 @@ import { api } from "../api.js";
 import { may } from "../rights.js";
 import { chosenMethods, LIFETIMES, METHODS, PUBLIC } from "../choices.js";
 import { choiceOf, PinField, pinOf } from "../pin.js";
+import { DestinationField, enteredDestination } from "./destination.js";
+import { FEATURE_FIELDS, featureCards } from "./features.js";
 import { Setting } from "./setting.js";
 
 /** @import { Card } from "./setting.js" */
 
 /**
  * A Function's `invocation`, of the fields that are filled in.
- * @param {Record<string, string>} fields
+ * @param {Record<string, any>} fields
  */
-function retries({ attempts, base, cap, age }) {
+function invocationOf({ attempts, base, cap, age, onSuccess: [onSuccess], onFailure: [onFailure] }) {
   const retry = { maxAttempts: Number(attempts) || undefined, backoffBase: base || undefined, backoffCap: cap || undefined };
-  return { retry: attempts || base || cap ? retry : undefined, maxAge: age || undefined };
+  return { retry: attempts || base || cap ? retry : undefined, maxAge: age || undefined, onSuccess, onFailure };
 }
 
 /** @param {string[]} names So that each is added or removed by itself. */
@@ -51,6 +53,7 @@ function corsOf({ cors: { allowOrigins = [], allowCredentials = false, ...others
 function cardsOf({ name, route }, hasSecrets) {
   const at = path`/functions/${name}`;
   return {
+    ...featureCards(name),
     access: {
       stored: (fn) => ({ route: fn.route ?? "", methods: fn.methods.toSorted(), public: fn.public, pin: choiceOf(fn) }),
       entered: (values, form) => ({
@@ -93,24 +96,29 @@ function cardsOf({ name, route }, hasSecrets) {
         api.patch(at, { secrets: secrets && Object.keys(secrets), env_from_secrets: variables }),
     },
     queue: {
-      stored: ({ invocation_mode: mode = "", invocation: { retry = {}, maxAge = "" } = {} }) => ({
+      stored: ({ invocation_mode: mode = "", invocation: { retry = {}, maxAge = "", onSuccess, onFailure } = {} }) => ({
         mode,
         attempts: String(retry.maxAttempts ?? ""),
         base: retry.backoffBase ?? "",
         cap: retry.backoffCap ?? "",
         age: maxAge,
+        // In lists, so that each is compared as a whole.
+        onSuccess: [onSuccess],
+        onFailure: [onFailure],
       }),
-      entered: ({ mode = "", attempts, base, cap, age }) => ({
+      entered: ({ mode = "", attempts, base, cap, age, ...values }, _, { invocation }) => ({
         mode,
         attempts,
         base: base.trim(),
         cap: cap.trim(),
         age: age.trim(),
+        onSuccess: [enteredDestination(values, "onSuccess", invocation?.onSuccess)],
+        onFailure: [enteredDestination(values, "onFailure", invocation?.onFailure)],
       }),
       write: (api, { mode, ...changed }, all) =>
         api.patch(at, {
           invocation_mode: route ? mode : undefined,
-          invocation: Object.keys(changed).length ? retries(all) : undefined,
+          invocation: Object.keys(changed).length ? invocationOf(all) : undefined,
         }),
     },
     expiry: {
@@ -133,7 +141,7 @@ function Variables({ initial }) {
 const confirmDeletion = (name) =>
   confirm({
     title: `Delete ${name}?`,
-    text: "Its code, versions, routes and schedules go with it. This cannot be undone.",
+    text: "Its code, versions, routes and schedules go with it. Its keys and its volume stay. This cannot be undone.",
     verb: "Delete",
     typed: name,
     async act() {
@@ -150,6 +158,7 @@ export function Settings({ fn, reload }) {
 
   /** @type {Record<string, (shown: Api.Function) => View>} */
   const fields = {
+    ...FEATURE_FIELDS,
     access: (shown) => html`
       <${Field} label="Route" name="route" class="mono" maxlength="512" initial=${shown.route ?? ""} hint="If empty, it gets the default." />
       <${Checks} label="Methods" name="methods" options=${[...new Set([...METHODS, ...shown.methods])]} initial=${shown.methods} />
@@ -189,6 +198,8 @@ export function Settings({ fn, reload }) {
         <${Field} label="Longest wait" name="cap" placeholder="5m" initial=${invocation?.retry?.backoffCap} />
         <${Field} label="Give up after" name="age" placeholder="6h" initial=${invocation?.maxAge} />
       </div>
+      <${DestinationField} when="success" field="onSuccess" initial=${invocation?.onSuccess} />
+      <${DestinationField} when="failure" field="onFailure" initial=${invocation?.onFailure} />
       <${Check} name="mode" value="async" label="Queue every call" hint="Also those to the route that do not ask for it." initial=${invocation_mode === "async"} />`,
     expiry: ({ expires_at }) =>
       html`<${Field} label="Expires" name="ttl" options=${expires_at ? [["kept", dateTime(expires_at)], ...LIFETIMES] : LIFETIMES} />`,
@@ -203,6 +214,11 @@ export function Settings({ fn, reload }) {
       ${card("runtime", "Runtime", "A new entrypoint is tried first, and refused if it does not load.")}
       ${card("variables", "Variables", "Its environment. Every member can read these, so keep passwords in secrets.")}
       ${card("secrets", "Secrets", html`Each key is a file: <code>/secrets/${fn.namespace}/NAME/KEY</code>`)}
+      ${card("keys", "Keys and values", html`What it keeps with <code>state</code> from the module <code>meitner</code>.`)}
+      ${card("volume", "Volume", html`A folder that outlasts deploys. Its path is in <code>MEITNER_VOLUME</code>.`)}
+      ${card("release", "Release command", "It runs once before new code goes live, as for a database's migrations.")}
+      ${card("isolation", "Isolation", "For running code that you do not trust, such as an agent's.")}
+      ${card("tool", "Tool", html`AI agents that are <a href=${link("tools")}>connected</a> can find it and call it.`)}
       ${card("queue", "Asynchronous calls", "They are answered at once, and tried until they succeed. Each wait is twice the last.")}
       ${card("expiry", "Expiry", "When it expires, it is deleted.")}
       <section class="card setting risky" hidden=${!may("deploy")}>

@@ -33,6 +33,12 @@ const deployOf = (fn) => ({
   secrets: fn.secrets,
   "variables from secrets": fn.env_from_secrets ?? [],
   retries: fn.invocation,
+  "keys and values": fn.state_config,
+  tool: fn.tool,
+  volume: fn.volume,
+  "release command": fn.release,
+  network: fn.network ?? "default",
+  fresh: fn.fresh ?? false,
 });
 
 /** @param {import("./page.js").TabProps} props */
