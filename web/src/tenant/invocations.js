@@ -26,8 +26,8 @@ const STATES = {
 /** @type {Record<string, string>} */
 const REASONS = { refused: "The function refused it", exhausted: "Every attempt failed", expired: "It grew too old" };
 
-/** @param {{call: Api.Invocation}} props */
-const State = ({ call: { state, reason } }) =>
+/** @param {{call: Pick<Api.Invocation, "state"> & {reason?: string | null}}} props */
+export const State = ({ call: { state, reason } }) =>
   html`<div><${Badge} tone=${STATES[state][0]}>${STATES[state][1]}<//>${reason && html`<small> ${REASONS[reason] ?? reason}</small>`}</div>`;
 
 /** @type {(label: string, content: Api.Content) => View} */
@@ -35,7 +35,7 @@ const bodyOf = (label, { body, body_base64 }) =>
   body ? html`<${Output} label=${label}>${body}<//>` : body_base64 && html`<p class="muted">Its body is not text.</p>`;
 
 /** @param {{id: string}} props */
-function Details({ id }) {
+export function Details({ id }) {
   const loading = useLoad(
     () => api.get(path`/invocations/${id}`),
     [id],
@@ -62,7 +62,7 @@ function Details({ id }) {
           ${bodyOf("Response body", result)}
           ${result.truncated && html`<p class="muted">Only the start of the body was kept.</p>`}`
       }
-      <a href=${link("functions", call.function, "logs") + query({ request: id })} onClick=${closeDialog}>Logs of this call</a>`;
+      <a href=${link("functions", call.function, "logs") + query({ request: result?.request_id ?? id })} onClick=${closeDialog}>Logs of this call</a>`;
   }
   return html`<${Dialog} title="Asynchronous call" wide><div class="stack"><${Loaded} from=${loading}>${details}<//></div><//>`;
 }

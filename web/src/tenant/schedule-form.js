@@ -26,12 +26,13 @@ export function inWords(cron) {
 }
 
 /** @param {Api.Schedule} schedule The function and its pin go together, since a pin is one function's. */
-const fieldsOf = ({ function: name, cron, timezone, method, subpath, ...pinned }) => ({
+const fieldsOf = ({ function: name, cron, timezone, method, subpath, retries, ...pinned }) => ({
   function: [name, choiceOf(pinned)],
   cron,
   timezone,
   method,
   subpath,
+  retries,
 });
 
 /** @param {Record<string, any>} fields Some of those, or all. */
@@ -45,7 +46,7 @@ export function ScheduleForm({ schedule, functions, saved }) {
   const changes = useChanges(api, route, fieldsOf);
   /** @param {Record<string, string>} values */
   async function save({ functionName, pin, ...values }) {
-    const fields = { ...values, function: [functionName, pin] };
+    const fields = { ...values, retries: Number(values.retries), function: [functionName, pin] };
     await (schedule
       ? changes.save(schedule, fields, (api, changed) => api.put(route, bodyOf(changed)))
       : api.post("/timetriggers", bodyOf(fields)));
@@ -69,6 +70,8 @@ export function ScheduleForm({ schedule, functions, saved }) {
         <${Field} label="Method" name="method" options=${[...new Set([...METHODS, method])]} initial=${method} />
         <${Field} label="Path and query" name="subpath" class="mono" placeholder="/" initial=${schedule?.subpath} />
       </div>
+      <${Field} label="Retries" name="retries" type="number" min="0" max="99" placeholder="0" initial=${schedule?.retries || undefined}
+        hint="How often a run that fails is tried again, as an asynchronous call." />
       <datalist id="crons">${EXAMPLES.map((it) => html`<option value=${it}>${inWords(it)}</option>`)}</datalist>
       <datalist id="zones">${Intl.supportedValuesOf("timeZone").map((it) => html`<option value=${it} />`)}</datalist>
     <//>`;

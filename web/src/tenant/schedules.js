@@ -2,7 +2,7 @@
 
 import { html } from "../../vendor/view.min.js";
 import { path } from "../lib/api.js";
-import { dateTime, duration } from "../lib/format.js";
+import { dateTime, duration, plural } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { link } from "../lib/router.js";
 import { Button, IconButton } from "../ui/button.js";
@@ -13,6 +13,7 @@ import { Table } from "../ui/table.js";
 import { Badge, HttpStatus, Muted, When } from "../ui/text.js";
 import { toast } from "../ui/toast.js";
 import { api, namesAt } from "./api.js";
+import { Details, State } from "./invocations.js";
 import { may } from "./rights.js";
 import { inWords, ScheduleForm } from "./schedule-form.js";
 
@@ -31,6 +32,19 @@ const Result = ({ run: { status, error } }) =>
   status
     ? html`<${HttpStatus} status=${status} />`
     : html`<${Badge} tone=${error ? "bad" : "info"}>${error ? "Failed" : "Running"}<//>`;
+
+/** @type {import("../ui/table.js").Column<Api.Run>} */
+const RETRY = {
+  title: "Retry",
+  cell: ({ retry }) =>
+    retry
+      ? html`
+        <div class="actions">
+          <${State} call=${retry} /><${Muted}>${plural(retry.attempts, "attempt")}<//>
+          <${IconButton} icon="list" label="Show this retry" onClick=${() => openDialog(html`<${Details} id=${retry.id} />`)} />
+        </div>`
+      : html`<${Muted} />`,
+};
 
 /** @param {{name: string}} props */
 function Runs({ name }) {
@@ -51,7 +65,7 @@ function Runs({ name }) {
   /** @param {Api.Run[]} rows */
   const list = (rows) =>
     rows.length
-      ? html`<${Table} label="Runs" columns=${columns} rows=${rows} />`
+      ? html`<${Table} label="Runs" columns=${rows.some(({ retry }) => retry) ? [...columns, RETRY] : columns} rows=${rows} />`
       : html`<p class="muted">It has not run yet.</p>`;
   return html`
     <${Dialog} title="Runs of ${name}" wide>
@@ -102,7 +116,11 @@ export function Schedules({
     {
       title: "Last run",
       cell: ({ last_run: run }) =>
-        html`<span class="actions">${run && html`<${Result} run=${run} />`}<${When} time=${run?.time} otherwise="Not yet" /></span>`,
+        html`
+          <div>
+            <span class="actions">${run && html`<${Result} run=${run} />`}<${When} time=${run?.time} otherwise="Not yet" /></span>
+            ${run?.retry && html`<small>Retry ${run.retry.state}</small>`}
+          </div>`,
     },
     {
       title: "Actions",
