@@ -5,6 +5,7 @@ import { randomUUID } from "node:crypto";
 import * as apps from "./apps.js";
 import { launch, MARKUP, User } from "./browser.js";
 import * as conflicts from "./conflicts.js";
+import * as features from "./features.js";
 import * as steps from "./tenant.js";
 
 const { CHROMIUM, CONSOLE_URL, ADMIN_URL, OPERATOR_TOKEN, LANGUAGES } = /** @type {Record<string, string>} */ (process.env);
@@ -48,6 +49,12 @@ try {
   await tenant.does(apps.allowsOtherOrigins(elsewhere));
   await tenant.does(apps.takesVariablesFromSecrets(elsewhere));
   await tenant.does(apps.turnsAnAppIntoAServer(elsewhere));
+  await tenant.does(features.keepsKeys(elsewhere));
+  await tenant.does(features.keepsValuesWhole(elsewhere));
+  await tenant.does(features.usesAVolume(elsewhere));
+  await tenant.does(features.offersATool(elsewhere, token));
+  await tenant.does(features.retriesAndTellsOthers(elsewhere));
+  await tenant.does(features.onlyLooksWithoutTheRightToDeploy(elsewhere));
   await tenant.does(steps.readsUsageOnAPhoneInTheDark);
   await tenant.does(steps.deletes);
 
@@ -56,12 +63,12 @@ try {
     await operator.row("hello-python").waitFor();
     assert.match(await operator.download("Download CSV"), new RegExp(namespace));
     await operator.press("Change quotas");
-    await operator.fill({ Functions: "1", "Stored code": "3Gi" });
+    await operator.fill({ Functions: "1", "Stored code": "3Gi", "Keys and values": "5Mi", Volumes: "7Gi" });
     await conflicts.clientOf(ADMIN_URL, OPERATOR_TOKEN)("PATCH", `/operator/tenants/${namespace}/quotas`, { functions: 7 });
     await operator.press("Save");
     await operator.sees('functions (now "7")');
     await operator.finish("Save");
-    await operator.sees("of 3 GiB");
+    for (const limit of ["3 GiB", "5 MiB", "7 GiB"]) await operator.sees(`of ${limit}`);
     await operator.sees("read, invoke, deploy, admin");
     await operator.inspect();
     await operator.press("Suspend");
