@@ -32,6 +32,7 @@ install_for_standalone() {
     /usr/share/doc/libgomp1=libgomp1 /usr/include/postgresql/libpq-fe.h=libpq-dev
   install_packages pasta=passt ip=iproute2 zip=zip faketime=faketime chromium=chromium || true
   install_npm web
+  install_mcp_clients
   unpack_packages prometheus prometheus promtool || true
   unpack_packages pebble pebble || true
   install_services
@@ -43,6 +44,7 @@ install_for_cluster() {
   is_full || return 0
   install_packages zip=zip || true
   install_services
+  install_mcp_clients
   install_gateway_api || true
   # A test serves this from an index of its own.
   if [[ ! -d $TOOLS/wheels ]]; then
@@ -66,6 +68,11 @@ install_gateway_api() {
 }
 
 # What a standalone server needs to run and build functions in every language.
+install_mcp_clients() {
+  make_venv mcp crates/meitner/tests/mcp-clients/requirements.txt
+  install_npm crates/meitner/tests/mcp-clients
+}
+
 install_languages() {
   install_packages python3=python3 /usr/bin/python3=python3 node=nodejs npm=npm make=make unzip=unzip \
     php=php-cli composer=composer /usr/share/php/Monolog=php-monolog /usr/share/php/GuzzleHttp/Psr7=php-guzzlehttp-psr7 \

@@ -11,6 +11,7 @@ pub mod cluster;
 pub mod collector;
 pub mod dns;
 pub mod guest;
+pub mod history;
 pub mod invocations;
 pub mod kafka;
 pub mod login;
@@ -28,6 +29,7 @@ pub mod s3;
 mod server;
 pub mod steady;
 pub mod ticks;
+pub mod volumes;
 
 use std::fmt::Display;
 use std::io::Write;

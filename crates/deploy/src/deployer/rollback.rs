@@ -23,6 +23,18 @@ pub struct Restored {
 }
 
 impl Deployer {
+    /// Runs the release command of a function that is about to be written so, and notes that on it. Otherwise the
+    /// command would run afterwards, and its failure would leave the function with no code that answers.
+    pub async fn release_ahead(&self, tenant: &Tenant, function: &mut Function, package: &Package) -> Result<()> {
+        match self.rollout.release(tenant, function, package).await {
+            Ok(()) => function.note_release(package, None),
+            // It needs other cells than the function has now, and so runs once the function has been changed.
+            Err(DeployError::NoTrial(_)) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
     /// Gives a function the code and settings of one of its versions. It needs the function's lock.
     pub async fn restore(
         &self,
@@ -41,12 +53,7 @@ impl Deployer {
         };
         version.restore(&mut function, package.as_ref());
         if let Some(package) = &package {
-            match self.rollout.release(tenant, &function, package).await {
-                Ok(()) => function.note_release(package, None),
-                // It needs other cells than the function has now, and so runs once the function has been changed.
-                Err(DeployError::NoTrial(_)) => {}
-                Err(error) => return Err(error),
-            }
+            self.release_ahead(tenant, &mut function, package).await?;
         }
         authorship.mark(&mut function);
         let function: Function = commit_and_read(&self.catalog, vec![updated(function)?]).await?;

@@ -21,6 +21,7 @@ mod everywhere {
     pub mod domains;
     mod errors;
     pub mod estate;
+    mod examples;
     mod executors;
     mod failures;
     mod functions;
@@ -28,8 +29,10 @@ mod everywhere {
     pub mod interfaces;
     pub mod invocations;
     pub mod isolation;
+    pub mod keys;
     mod languages;
     pub mod layers;
+    pub mod linearizable;
     pub mod links;
     mod lint;
     mod logs;
@@ -50,17 +53,22 @@ mod everywhere {
     mod routing;
     mod runtimes;
     mod schedules;
+    pub mod sealed;
     mod secrets;
     mod servers;
     pub mod sessions;
     mod settings;
+    mod sibling_calls;
     pub mod siblings;
     pub mod specs;
     mod store;
     mod tenants;
     mod tokens;
+    pub mod tools;
+    mod topics;
     mod usage;
     pub mod versions;
+    pub mod volumes;
     pub mod warm;
     mod websockets;
 }
@@ -73,6 +81,7 @@ mod standalone {
     pub mod certificates;
     mod clock;
     mod conflicts;
+    mod data;
     mod dev;
     mod dns;
     mod doctor;
@@ -111,6 +120,7 @@ mod systemd {
 /// Tenants by label, on a real cluster. These tests share it, and leave the installation as it is.
 mod labelled {
     mod cli;
+    mod data;
     mod deploying;
     mod images;
     mod isolation;

@@ -7,7 +7,7 @@ use meitner_api::stamp;
 use meitner_deploy::{Routes, default_trigger, updated};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    ASYNC, Function, HTTPTrigger, NO_NETWORK, Object as _, Reference, RouteChange, annotations, rules,
+    ASYNC, Function, HTTPTrigger, NO_NETWORK, Object as _, Package, Reference, RouteChange, annotations, rules,
 };
 use meitner_store::Write;
 use serde_json::{Value, json};
@@ -152,8 +152,12 @@ pub async fn patch(
     let settings = read(&fields)?;
     let Caller { services, tenant, .. } = &caller;
     let _function_lock = services.locks.function(&tenant.name, &name).await?;
+    let released = release_ahead(&caller, &name, &condition, &fields).await?;
     let _tenant_lock = caller.lock().await?;
     let mut objects = FunctionObjects::matching(&caller, &name, &condition).await?;
+    if let Some(record) = released {
+        objects.function.annotate(annotations::RELEASED, record);
+    }
     let stored = services.deploys.routes.trigger_to_change(&tenant.name, &name);
     let mut trigger = Routes::base(stored.as_deref(), &tenant.name, &name);
     let has_new_route = changes_the_route(&settings);
@@ -177,6 +181,22 @@ pub async fn patch(
     }
     let settings = current(&objects.function, objects.trigger.as_ref());
     Ok((objects.tag(), Json(Patched { updated: true, settings })))
+}
+
+/// Runs a release command that these settings make due, without the tenant's lock. Gives the record of its success.
+async fn release_ahead(caller: &Caller, name: &str, condition: &IfMatch, fields: &Value) -> Result<Option<String>> {
+    let settings = read(fields)?;
+    if settings.release.is_none() && settings.volume.is_none() {
+        return Ok(None);
+    }
+    let FunctionObjects { function, trigger, package } = FunctionObjects::matching(caller, name, condition).await?;
+    let mut changed = function.clone();
+    apply(settings, caller, &mut changed, &mut Routes::base(trigger.as_ref(), &caller.tenant.name, name)).await?;
+    // A cell gets a secret only once a function names it.
+    let can_run = |package: &Package| package.deployment().is_some() && changed.spec.secrets == function.spec.secrets;
+    let Some(package) = package.filter(can_run) else { return Ok(None) };
+    caller.services.deploys.deployer.release_ahead(&caller.tenant, &mut changed, &package).await?;
+    Ok(changed.annotation(annotations::RELEASED).map(Into::into))
 }
 
 /// For the audit log. Variables often hold what should be a secret, so only their names are given.

@@ -7,8 +7,15 @@ use meitner_harness::archive::zip;
 use meitner_harness::{HELLO, PATIENCE, Platform, assert_has, beside_a_neighbour, platform, send, wait_until};
 use serde_json::{Value, json};
 
-pub const ALL: [fn(&Platform); 9] = [
+use super::keys::{COUNTER, RELAY, ask, refused, value_of};
+use super::tools::{rpc, tool_names};
+use super::volumes::{SHELL, with_volume};
+
+pub const ALL: [fn(&Platform); 12] = [
     finds_nothing_of_anothers,
+    reaches_no_key_function_or_topic_of_anothers,
+    reaches_no_volume_of_anothers,
+    sees_only_its_own_tools_and_data,
     shares_no_origin_with_another,
     makes_no_token_beyond_its_own,
     cannot_point_an_object_elsewhere,
@@ -55,6 +62,96 @@ fn finds_nothing_of_anothers(platform: &Platform) {
     assert_eq!(attempts("secret"), attempts("absent"));
     assert_eq!(stranger.get("/usage?function=secret").is(200).json()["totals"]["calls"], 0);
     assert_eq!(stranger.get("/cells").is(200).json(), json!([]));
+}
+
+fn reaches_no_key_function_or_topic_of_anothers(platform: &Platform) {
+    let owner = platform.tenant().deploy(json!({ "name": "shop", "code": COUNTER }));
+    owner.get("").is(200);
+    let sibling = owner.tenant.python(RELAY);
+    let stranger = platform.tenant().deploy(json!({ "code": RELAY, "state": { "keyspace": "shop" } }));
+    let claim = json!({ "X-Meitner-Function": format!("shop {}  shop", owner.describe()["raw"]["metadata"]["uid"].as_str().unwrap()) });
+    for other in [&sibling, &stranger] {
+        refused(ask(other, "GET /v1/state/visits", claim.clone(), ""), 404, "not_found");
+        // These are for the agent alone.
+        for path in ["/internal/packages/shop-pkg", "/v1/../internal/packages/shop-pkg", "/internal/door"] {
+            refused(ask(other, &format!("GET {path}"), json!({}), ""), 404, "not_found");
+        }
+    }
+    let scope = json!({ "X-Fission-State-Namespace": owner.tenant.namespace() });
+    refused(ask(&stranger, "GET /v1/state/visits", scope, ""), 403, "forbidden");
+    for name in ["shop".into(), format!("{}%2Fshop", owner.tenant.namespace())] {
+        refused(ask(&stranger, &format!("POST /v1/call/{name}"), json!({}), ""), 404, "not_found");
+    }
+
+    let trigger = json!({ "metadata": { "name": "news" }, "spec": {
+        "functionref": { "type": "name", "name": "shop" }, "messageQueueType": "statestore", "topic": "news",
+    } });
+    owner.tenant.api("POST", "/resources/messagequeuetriggers", trigger).is(201);
+    assert_eq!(ask(&stranger, "POST /v1/topics/news", json!({}), "").is(202).json()["subscribers"], 0);
+    assert_eq!(owner.tenant.get("/topics/news").is(200).json(), json!([]));
+
+    // A token is good in its own cell alone.
+    let token = owner
+        .tenant
+        .python("import os\ndef main(event, context): return os.environ['MEITNER_LOCAL_TOKEN']")
+        .get("")
+        .text();
+    let stolen = json!({ "Authorization": format!("Bearer {token}") });
+    refused(ask(&stranger, "GET /v1/state/visits", stolen, ""), 401, "unauthorized");
+    assert_eq!(
+        [value_of(&owner.tenant, "shop", "visits"), value_of(&stranger.tenant, "shop", "visits")],
+        [json!("1"), Value::Null]
+    );
+}
+
+fn reaches_no_volume_of_anothers(platform: &Platform) {
+    let [owner, stranger] = [(); 2].map(|()| with_volume(&platform.tenant(), "10Mi", SHELL));
+    let path = owner.post("text/plain", b"echo private > note; pwd -P").is(200).text();
+    let path = path.trim();
+    let reader = format!(
+        "import os\ndef main(event, context): return str([os.access('{path}/note', os.R_OK), os.getenv('MEITNER_VOLUME')])"
+    );
+    assert_eq!(owner.tenant.python(&reader).get("").is(200).text(), "[False, None]");
+    stranger.post("text/plain", format!("cat note || cat {path}/note").as_bytes()).is(400);
+
+    // The platform reads a volume for its download, and follows no link there.
+    stranger.post("text/plain", format!("ln -s {path}/note link; ln -s /etc etc").as_bytes()).is(200);
+    let files = stranger.tenant.get("/volumes/data/files").unpacked();
+    assert!(std::fs::read_dir(&files).unwrap().all(|entry| entry.unwrap().file_type().unwrap().is_symlink()));
+    platform.tenant().get("/volumes/data/files").is(404);
+}
+
+/// Another tenant, and a token for one function.
+fn sees_only_its_own_tools_and_data(platform: &Platform) {
+    let tenant = platform.tenant();
+    tenant.add_volume("data", "1Mi");
+    let [mine, other] = ["mine", "other"]
+        .map(|name| tenant.deploy(json!({ "name": name, "code": COUNTER, "tool": { "description": "Counts" } })));
+    other.get("").is(200);
+    let narrow = tenant.token_with(json!({ "scopes": ["admin"], "functions": ["mine"] }));
+    assert_eq!(
+        [tool_names(&tenant), tool_names(&narrow), tool_names(&platform.tenant())],
+        [&["mine", "other"][..], &["mine"], &[]]
+    );
+    for caller in [&narrow, &platform.tenant()] {
+        let refusal = |name: &str| rpc(caller, "tools/call", json!({ "name": name })).text().replace(name, "");
+        assert_eq!(refusal("other"), refusal("absent"));
+    }
+    rpc(&tenant.token_with(json!({ "scopes": ["read"] })), "tools/list", json!({})).is(403);
+    rpc(&platform.signed_in(""), "tools/list", json!({})).is(401);
+    assert_eq!(value_of(&tenant, "other", "visits"), "1");
+
+    narrow.get("/keyspaces/mine/keys").is(200);
+    narrow.get("/keyspaces/other/value?key=visits").is(403);
+    narrow.api("POST", "/keyspaces/other/set", json!({ "key": "visits", "value": "0" })).is(403);
+    narrow.get("/volumes/data/files").is(404);
+    assert_eq!(narrow.get("/keyspaces").json().as_array().unwrap().len(), 1);
+    for mut fields in [json!({ "state": { "keyspace": "other" } }), json!({ "volume": "data" })] {
+        narrow.api("PATCH", "/functions/mine", fields.clone()).fails(403, "would give access");
+        fields["code"] = HELLO.into();
+        narrow.api("PUT", "/functions/mine", fields).fails(403, "would give access");
+    }
+    assert_eq!(mine.get("").text(), "1");
 }
 
 fn shares_no_origin_with_another(platform: &Platform) {

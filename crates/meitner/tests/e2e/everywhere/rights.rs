@@ -13,7 +13,7 @@ const CALLERS: [&str; 8] = ["viewer", "developer", "owner", "read", "invoke", "d
 const OPEN: &str = "GET /auth, POST /auth, POST /authorizations, POST /sessions";
 
 /// Who may use which routes. It is written from the manual, and not from the server's own table.
-const ALLOWED: [(&str, &str); 11] = [
+const ALLOWED: [(&str, &str); 13] = [
     ("viewer developer owner read invoke deploy admin narrow", "GET /me, GET /ns/status, GET /version"),
     ("viewer developer owner", "GET /sessions, DELETE /sessions/{id}"),
     ("viewer developer owner read invoke deploy admin narrow", "GET /invocations/{id}"),
@@ -23,13 +23,14 @@ const ALLOWED: [(&str, &str); 11] = [
         GET /functions/{name}/versions/{version}/code, GET /functions/{name}/versions/{version}/diff, \
         GET /timetriggers, GET /timetriggers/{name}, GET /timetriggers/{name}/runs, GET /environments, \
         GET /packages, GET /packages/{name}/{part}, GET /httptriggers, GET /resources/{plural}, \
-        GET /resources/{plural}/{name}",
+        GET /resources/{plural}/{name}, GET /keyspaces, GET /volumes, GET /volumes/{name}",
     ),
     (
         "viewer developer owner read deploy admin",
         "GET /archives, GET /archives/{id}, GET /cells, GET /usage, GET /secrets, GET /secrets/{name}, GET /members, \
-        GET /domains, GET /domains/{name}, GET /invocations, GET /dead-letters",
+        GET /domains, GET /domains/{name}, GET /invocations, GET /dead-letters, GET /topics/{name}",
     ),
+    ("developer owner invoke admin", "POST /topics/{name}"),
     ("developer owner invoke admin narrow", "POST /functions/{name}/invoke, POST /functions/{name}/test"),
     (
         "developer owner deploy admin narrow",
@@ -38,9 +39,14 @@ const ALLOWED: [(&str, &str); 11] = [
         POST /functions/{name}/load, POST /functions/{name}/rollback, POST /functions/{name}/promote, \
         POST /ai/lint-archive, POST /dead-letters/redrive, POST /dead-letters/purge, POST /timetriggers, \
         PUT /timetriggers/{name}, DELETE /timetriggers/{name}, POST /resources/{plural}, PUT /resources/{plural}/{name}, \
-        DELETE /resources/{plural}/{name}, POST /archives",
+        DELETE /resources/{plural}/{name}, POST /archives, GET /volumes/{name}/files",
     ),
-    ("developer owner deploy admin", "DELETE /archives/{id}"),
+    (
+        "developer owner deploy admin",
+        "DELETE /archives/{id}, POST /volumes, PATCH /volumes/{name}, DELETE /volumes/{name}, DELETE /keyspaces/{name}, \
+        GET /keyspaces/{name}/keys, GET /keyspaces/{name}/value",
+    ),
+    ("developer owner deploy admin narrow", "POST /keyspaces/{name}/set, POST /keyspaces/{name}/delete"),
     ("developer owner admin narrow", "POST /tokens"),
     (
         "developer owner admin",

@@ -10,11 +10,13 @@ use meitner_harness::cluster::{Cluster, HOME, alone, is_disposable, own_address}
 use meitner_harness::s3::{BUCKET, KEY_ID, S3, SECRET_KEY};
 use meitner_harness::steady::Steady;
 use meitner_harness::{
-    Answer, Deployed, HELLO, Platform, Tenant, at_once, can_run, has_program, mock, postgres, run, under_load,
-    wait_until,
+    Answer, Deployed, HELLO, Platform, Tenant, at_once, can_run, has_program, is_running, mock, postgres, run,
+    try_send, under_load, wait_until,
 };
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::everywhere::linearizable::History;
 use crate::everywhere::sessions::session;
 use crate::everywhere::versions::answering;
 
@@ -93,6 +95,7 @@ fn check(cluster: &Cluster) {
         Consoles::the_api_server_can_trust_either_webhook,
     ];
     at_once(scenarios.len(), |at| scenarios[at](&consoles));
+    consoles.keys_are_linearizable_across_kills();
     consoles.one_serves_on_when_the_other_is_deleted();
 }
 
@@ -122,6 +125,26 @@ impl Consoles<'_> {
         let tenants = self.platforms.each_ref().map(|platform| platform.signed_in(&token));
         at_once(4, |index| tenants[index % 2].get("/functions").is(200));
         tenants
+    }
+
+    fn keys_are_linearizable_across_kills(&self) {
+        let [tenant, _] = self.tenant();
+        let consoles = self.platforms.iter().map(|platform| platform.console.clone()).collect();
+        History::check(&tenant, consoles, |history| {
+            for (pod, platform) in self.pods.iter().zip(&self.platforms) {
+                let killed = self
+                    .cluster
+                    .signal(&format!("-n {HOME} {}", pod["metadata"]["name"].as_str().unwrap()), Signal::KILL);
+                wait_until("it to end", || !killed.iter().any(is_running));
+                history.goes_on();
+                let version = || try_send("GET", &format!("{}/console/api/auth", platform.console), &[], b"");
+                wait_until("it to be back", || version().is_ok());
+                self.cluster.settle();
+                history.goes_on();
+            }
+            self.cluster.signal(&format!("-n {} -l meitner.io/cell", tenant.namespace()), Signal::KILL);
+            history.goes_on();
+        });
     }
 
     /// Through the first console.

@@ -10,6 +10,7 @@ use std::process::Command;
 use meitner_harness::cli::{Cli, Running};
 use meitner_harness::{HELLO, assert_has, can_run, has_language, is_root, paths, run, send, wait_until};
 
+use crate::everywhere::keys::COUNTER;
 use crate::everywhere::projects;
 
 fn url_of(dev: &mut Running) -> String {
@@ -201,4 +202,33 @@ fn every_function_of_a_repository_runs_at_its_route_with_the_local_env() {
     answers(&format!("{url}/report"), 502, "SyntaxError");
     answers(&store, 200, "6 mine other");
     assert_eq!(dev.interrupt(), Some(0), "{}", dev.output());
+}
+
+#[test]
+fn keys_volumes_and_calls_work_and_can_be_kept_for_the_next_run() {
+    let cli = Cli::new().env("MEITNER_CACHE_DIR", paths::scratch("runtimes"));
+    cli.write("count.py", COUNTER);
+    let front = "import os
+from meitner import call
+def main(event, context): return call('count').text + ' ' + open(os.environ['MEITNER_VOLUME'] + '/log').read()";
+    cli.write("front.py", front);
+    let manifest = "[functions.count]\npath = 'count.py'\n[functions.front]\npath = '.'\nentrypoint = 'front.main'
+volume = 'data'\nrelease = 'printf released >> $MEITNER_VOLUME/log'";
+    cli.write("meitner.toml", manifest);
+    cli.fails("dev --port 0 --keep .", "not empty");
+    for expected in ["1", "2"] {
+        let mut dev = cli.start("dev --port 0 --keep .kept");
+        let url = url_of(&mut dev);
+        dev.prints("count: Loaded");
+        assert_eq!(send("GET", &format!("{url}/front"), &[], b"").is(200).text(), format!("{expected} released"));
+        let output = dev.output();
+        let variables = output
+            .split_whitespace()
+            .filter_map(|word| word.split_once('='))
+            .filter(|(name, _)| name.starts_with("MEITNER_"));
+        let browser = variables.fold(Cli::new(), |cli, (name, value)| cli.env(name, value));
+        assert_eq!(browser.ok("fn state get --name count --key visits"), expected);
+        assert_eq!(dev.interrupt(), Some(0));
+        assert_eq!(dev.output().matches("front: Loaded").count(), 1);
+    }
 }

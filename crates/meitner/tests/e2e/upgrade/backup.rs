@@ -7,10 +7,13 @@ use meitner_harness::cli::Cli;
 use meitner_harness::cluster::{Cluster, own_address, without_installation};
 use meitner_harness::operator::operator;
 use meitner_harness::steady::Steady;
+use meitner_harness::volumes::offer_disk;
 use meitner_harness::{Deployed, paths, postgres, wait_until};
 use serde_json::{Value, json};
 
 use crate::everywhere::estate::Estate;
+use crate::everywhere::keys::COUNTER;
+use crate::everywhere::volumes::BANK;
 
 const READS_SECRET: &str =
     "import glob\ndef main(event, context): return open(glob.glob('/secrets/*/db/key')[0]).read()";
@@ -45,6 +48,11 @@ fn a_cluster_is_backed_up_under_load() {
     built.becomes("ready");
     let suspended = platform.tenant();
     Estate::of(&suspended);
+    for tenant in [&tenant, &suspended] {
+        tenant.add_volume("data", "10Mi");
+        tenant.deploy(json!({ "name": "bank", "code": BANK, "volume": "data" })).get("").is(200);
+        tenant.deploy(json!({ "name": "counter", "code": COUNTER })).get("").is(200);
+    }
     operator().run(&format!("suspend {}", suspended.namespace()));
     let [shop, default] = [cluster.shop(), cluster.namespace_named("default")];
     default.deploy();
@@ -77,6 +85,10 @@ fn a_fresh_cluster_with_another_kind_of_ledger_gets_it_all_back() {
     values["ledger"] = json!({ "url": postgres.database() });
     values["archives"] = json!({ "pruneGrace": "1s" });
     cluster.install(values);
+    let estate: Estate = serde_json::from_value(expected["estate"].clone()).unwrap();
+    for namespace in [&estate.namespace, &cluster.platform().signed_in(text("suspended")).namespace()] {
+        offer_disk(namespace, "data");
+    }
     // A second run finds its work done.
     for _ in 0..2 {
         let (code, said) = meitner(cluster, "restore");
@@ -84,7 +96,6 @@ fn a_fresh_cluster_with_another_kind_of_ledger_gets_it_all_back() {
     }
 
     let platform = cluster.platform();
-    let estate: Estate = serde_json::from_value(expected["estate"].clone()).unwrap();
     estate.is_whole(&platform);
     let built =
         Deployed { tenant: platform.signed_in(&estate.token), name: "built".into(), route: text("built").into() };
@@ -97,6 +108,11 @@ fn a_fresh_cluster_with_another_kind_of_ledger_gets_it_all_back() {
     operator().run(&format!("resume {}", suspended.namespace()));
     let shop = crate::everywhere::apps::deployed(&suspended, "shop");
     wait_until("the resumed tenant", || shop.get("").text() == "two");
+    for tenant in [&built.tenant, &suspended] {
+        for name in ["bank", "counter"] {
+            assert_eq!(crate::everywhere::apps::deployed(tenant, name).get("").is(200).text(), "2", "{name}");
+        }
+    }
 
     // Whatever was being deployed meanwhile has its code.
     let busy = platform.signed_in(text("busy"));
