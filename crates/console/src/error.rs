@@ -138,7 +138,7 @@ impl From<StateError> for ApiError {
             BadKey | BadTransaction | Invalid(_) | NotANumber(_) => ErrorCode::InvalidRequest,
             VersionConflict { .. } => ErrorCode::PreconditionFailed,
             ValueTooLarge { .. } => ErrorCode::TooLarge,
-            TooManyKeys(_) | OverQuota(_) => ErrorCode::QuotaExceeded,
+            TooManyKeys(_) | TooManyKeyspaces | OverQuota(_) => ErrorCode::QuotaExceeded,
             Unavailable(_) => ErrorCode::Unavailable,
         };
         Self::new(code, error)
@@ -150,6 +150,7 @@ impl From<VolumeError> for ApiError {
         use VolumeError::*;
         let code = match error {
             Store(error) => return error.into(),
+            Versions(error) => return error.into(),
 
             NoVolume(_) => ErrorCode::NotFound,
             Exists(_) => ErrorCode::AlreadyExists,
@@ -189,7 +190,7 @@ impl From<DeployError> for ApiError {
             FunctionExists(_) => ErrorCode::AlreadyExists,
             IsContainer(_) | NoOtherVersion(_) | VersionsNotKept | CannotRestore { .. } => ErrorCode::Conflict,
             BeingDeployed(_) | NoPreview(_) => ErrorCode::Conflict,
-            PreviewOfRoute | PreviewOfSecret(_) => ErrorCode::InvalidRequest,
+            PreviewOfRoute | PreviewOfData | PreviewOfSecret(_) => ErrorCode::InvalidRequest,
             ClosedEnvironment(_) => ErrorCode::Forbidden,
             Switching(_) => ErrorCode::Unavailable,
             OverQuota { .. } => ErrorCode::QuotaExceeded,

@@ -138,7 +138,12 @@ impl OpenConsole {
             clock: clock.clone(),
         };
         let state = Arc::new(State::new(ledger.clone(), Arc::new(tenants)));
-        let volumes = Arc::new(Volumes { catalog: catalog.clone(), router: router.clone(), backing });
+        let volumes = Arc::new(Volumes {
+            catalog: catalog.clone(),
+            router: router.clone(),
+            versions: deploys.versions.clone(),
+            backing,
+        });
         let quotas = deploys.quotas.clone();
         let log_quota = Box::new(move |namespace: &str| quotas.of(namespace).log_bytes);
         let logs = Arc::new(LogStore::new(ledger.clone(), log_quota, config.log_retention));

@@ -19,6 +19,10 @@ pub struct StateTenants {
     pub clock: Arc<Clock>,
 }
 
+fn unavailable(cause: impl ToString) -> StateError {
+    StateError::Unavailable(cause.to_string())
+}
+
 #[async_trait]
 impl Tenants for StateTenants {
     fn quota_bytes(&self, namespace: &str) -> u64 {
@@ -33,14 +37,17 @@ impl Tenants for StateTenants {
         self.catalog.functions.list(namespace)
     }
 
+    async fn settle_tenant(&self, namespace: &str) -> Result<(), StateError> {
+        self.custody.enter_tenant(namespace).await.map(drop).map_err(unavailable)
+    }
+
     async fn settle(&self, function: &Function) -> Result<(), StateError> {
-        let unavailable = |error: &dyn std::fmt::Display| StateError::Unavailable(error.to_string());
         let stored = self.custody.stored_uid(Function::kind(), function.namespace(), function.name()).await;
         // A console that is behind must not take the keys from the function that has the name now.
-        if stored.map_err(|error| unavailable(&error))?.as_deref() != Some(function.uid()) {
-            return Err(unavailable(&"the function has just been deleted"));
+        if stored.map_err(unavailable)?.as_deref() != Some(function.uid()) {
+            return Err(unavailable("the function has just been deleted"));
         }
-        self.custody.enter_object(&TrackedObject::of(function)).await.map_err(|error| unavailable(&error))
+        self.custody.enter_object(&TrackedObject::of(function)).await.map_err(unavailable)
     }
 
     fn log(&self, function: &Function, message: &str) {

@@ -57,6 +57,7 @@ fn copy_volumes(from: &Path, to: &Path) -> io::Result<Vec<String>> {
         let path = Path::new(VOLUMES_DIR).join(tenant).join(name);
         let Err(error) = VolumeFolder::new(from.join(&path)).copy_to(&to.join(&path)) else { continue };
         // Half a volume must not pass for a whole one.
+        let _ = VolumeFolder::new(to.join(&path)).remove_files();
         fs::remove_dir_all(to.join(&path))?;
         if from.join(&path).exists() {
             left_out.push(format!("{}: {error}", path.display()));

@@ -30,6 +30,8 @@ pub enum DeployError {
     PreviewOfRoute,
     #[error("a preview has no secret that its function lacks; give the function {0:?} first")]
     PreviewOfSecret(String),
+    #[error("a preview has no volume or keyspace that its function lacks; give it to the function first")]
+    PreviewOfData,
     #[error(
         "the environment {0:?} has secrets, so a function can be put in it only by a developer, an owner or a token with the scope admin"
     )]

@@ -67,6 +67,7 @@ impl Door {
         if let Some(asker) = find(functions.get(&cell.namespace, claim.function)) {
             return Ok(asker);
         }
+        let _place = cell.room.take_place()?;
         let fits = |function: Option<&Function>| function.is_some_and(|it| self.limits_of(cell, &claim, it).is_some());
         let arrival = tokio::time::timeout(CATCH_UP, functions.wait_for(&cell.namespace, claim.function, fits));
         let gone = || Code::Forbidden.because("the function has been deleted, or no longer has this keyspace").into();

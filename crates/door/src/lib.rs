@@ -44,6 +44,8 @@ pub struct Cell {
     tenant_uid: String,
     scope: Scope,
     room: Arc<Room>,
+    /// Code that nobody has vouched for must not hold up the tenant's own.
+    room_of_sealed: Arc<Room>,
 }
 
 enum DoorError {
@@ -61,7 +63,8 @@ impl Door {
 
     pub fn admit(&self, namespace: &Namespace, scope: Scope) -> Cell {
         let room = self.rooms.of(namespace.uid());
-        Cell { namespace: namespace.name().into(), tenant_uid: namespace.uid().into(), scope, room }
+        let room_of_sealed = self.rooms.of(&format!("{} sealed", namespace.uid()));
+        Cell { namespace: namespace.name().into(), tenant_uid: namespace.uid().into(), scope, room, room_of_sealed }
     }
 
     pub async fn serve(&self, cell: &Cell, request: Request) -> Response {
@@ -80,18 +83,18 @@ impl Door {
     async fn route(&self, cell: &Cell, mut request: Request) -> Result<Response> {
         let uri = request.uri().clone();
         let path = uri.path();
-        // The router has a limit of its own for calls.
-        let _place = if path.starts_with(CALL_PATH) { None } else { Some(cell.room.take_place()?) };
         let asker = self.identify(cell, request.headers_mut()).await?;
+        let room = if asker.function.is_sealed() { &cell.room_of_sealed } else { &cell.room };
+        // The router has a limit of its own for calls.
+        let _place = if path.starts_with(CALL_PATH) { None } else { Some(room.take_place()?) };
         if let Some(rest) = path.strip_prefix(CALL_PATH) {
             self.call(cell, &asker, rest, request).await
         } else if let Some(rest) = path.strip_prefix(STATE_PATH).filter(|rest| rest.is_empty() || rest.starts_with('/'))
         {
-            keys::serve(&self.open_keys(cell, &asker, request.headers()).await?, &cell.room, rest, request).await
+            keys::serve(&self.open_keys(cell, &asker, request.headers()).await?, room, rest, request).await
         } else if path == TRANSACTION_PATH {
             // These two are boxed, to keep the future of a read small.
-            Box::pin(transaction::serve(&self.open_keys(cell, &asker, request.headers()).await?, &cell.room, request))
-                .await
+            Box::pin(transaction::serve(&self.open_keys(cell, &asker, request.headers()).await?, room, request)).await
         } else if let Some(topic) = path.strip_prefix(TOPICS_PATH) {
             Box::pin(self.publish(cell, &asker, &decoded(topic)?, request)).await
         } else {
@@ -123,7 +126,7 @@ impl From<StateError> for DoorError {
             StateError::VersionConflict { .. } => Code::VersionConflict,
             StateError::NotANumber(_) => Code::NotANumber,
             StateError::ValueTooLarge { .. } => Code::QuotaValueBytes,
-            StateError::TooManyKeys(_) => Code::QuotaKeys,
+            StateError::TooManyKeys(_) | StateError::TooManyKeyspaces => Code::QuotaKeys,
             StateError::OverQuota(_) => Code::QuotaBytes,
         };
         code.because(error).into()

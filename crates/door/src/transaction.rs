@@ -4,8 +4,9 @@ use axum::extract::Request;
 use axum::response::Response;
 use http::Method;
 use meitner_resources::{ByteString, MAX_VALUE_BYTES};
-use meitner_state::{Action, Keys, Operation, Outcome};
+use meitner_state::{Action, Keys, MAX_OPERATIONS, Operation, Outcome, StateError};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::keys::{as_json, duration, parse};
@@ -18,8 +19,8 @@ const MAX_RESULT_BYTES: u64 = MAX_VALUE_BYTES * 3 / 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Transaction {
-    operations: Vec<Step>,
+struct Transaction<S> {
+    operations: Vec<S>,
 }
 
 #[derive(Deserialize)]
@@ -67,7 +68,11 @@ pub async fn serve(keys: &Keys, room: &Room, request: Request) -> Result<Respons
         return Err(bad_request("a transaction is sent with POST"));
     }
     let (_incoming, content) = room.read(request.into_body(), MAX_BODY_BYTES).await?;
-    let Transaction { operations } = parse(&content)?;
+    // They are counted first, because as steps they take many times the memory.
+    if parse::<Transaction<IgnoredAny>>(&content)?.operations.len() > MAX_OPERATIONS {
+        return Err(StateError::BadTransaction.into());
+    }
+    let Transaction::<Step> { operations } = parse(&content)?;
     drop(content);
     let operations: Vec<_> = operations.into_iter().map(Step::into_operation).collect::<Result<_>>()?;
     let gets = operations.iter().filter(|operation| matches!(operation.action, Action::Get)).count();

@@ -3,7 +3,8 @@
 //!
 //! The search is that of Wing and Gong, with Lowe's memory of the states that it has tried.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 use std::time::Instant;
 
 /// Of the two keys. `None` is a key that is absent.
@@ -79,10 +80,11 @@ impl Seen {
 pub fn is_linearizable(history: &[Event]) -> bool {
     let mut events = history.to_vec();
     events.sort_by_key(|event| event.began);
-    // The events before `next` have been placed, but for those that are `open`.
-    let mut untried = vec![(0, Vec::<usize>::new(), Values::default())];
+    // The events before `next` have been placed, but for those that are `open`. The orders that need the fewest
+    // unanswered events are tried first, because they make most others needless.
+    let mut untried = BinaryHeap::from([(Reverse(0), 0, Vec::<usize>::new(), Values::default())]);
     let mut seen = Seen::default();
-    while let Some((mut next, mut open, values)) = untried.pop() {
+    while let Some((Reverse(used), mut next, mut open, values)) = untried.pop() {
         let first_end = |open: &[usize]| open.iter().filter_map(|&index| Some(events[index].end?.0)).min();
         while next < events.len() && first_end(&open).is_none_or(|end| events[next].began <= end) {
             open.push(next);
@@ -91,17 +93,17 @@ pub fn is_linearizable(history: &[Event]) -> bool {
         if first_end(&open).is_none() {
             return true;
         }
-        // What is pushed first is tried last.
-        open.sort_by_key(|&index| (events[index].end.is_some(), index));
+        let (answered, unanswered) = open.iter().partition(|&&index| events[index].end.is_some());
+        if !seen.add((next, answered, values), unanswered) {
+            continue;
+        }
         for (place, &index) in open.iter().enumerate() {
+            let Event { operation, end, .. } = events[index];
             let mut after = values;
-            let outcome = events[index].operation.apply(&mut after);
-            if events[index].end.map_or(after != values, |(_, answered)| answered == outcome) {
+            let outcome = operation.apply(&mut after);
+            if end.map_or(after != values, |(_, answered)| answered == outcome) {
                 let rest = [&open[..place], &open[place + 1..]].concat();
-                let (answered, unanswered) = rest.iter().partition(|&&index| events[index].end.is_some());
-                if seen.add((next, answered, after), unanswered) {
-                    untried.push((next, rest, after));
-                }
+                untried.push((Reverse(used + usize::from(end.is_none())), next, rest, after));
             }
         }
     }

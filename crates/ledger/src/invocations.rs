@@ -314,13 +314,7 @@ impl Ledger {
     }
 
     /// Whether the calls would fit so many `times`.
-    pub(crate) async fn has_room_for(
-        &self,
-        tenant: &str,
-        calls: &[NewCall<'_>],
-        limits: Room,
-        times: u64,
-    ) -> Result<bool> {
+    pub async fn has_room_for(&self, tenant: &str, calls: &[NewCall<'_>], limits: Room, times: u64) -> Result<bool> {
         let count = "SELECT COUNT(*) AS calls, CAST(COALESCE(SUM(bytes), 0) AS BIGINT) AS bytes
             FROM invocations WHERE tenant = $1 AND state IN ('queued', 'running', 'failed')";
         let rows = self.database.read(sql!(count, tenant)).await?;

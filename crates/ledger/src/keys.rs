@@ -54,6 +54,7 @@ pub struct Draft {
     keyspaces: HashMap<String, Keyspace>,
     /// Of all the tenant's keyspaces, as they were read.
     tenant_bytes: u64,
+    tenant_keyspaces: u64,
     /// Each with what it counts for.
     entries: HashMap<KeyId, (Entry, u64)>,
     changed: Vec<KeyId>,
@@ -127,6 +128,11 @@ impl Entry {
 }
 
 impl Draft {
+    /// As of its start.
+    pub fn tenant_keyspaces(&self) -> u64 {
+        self.tenant_keyspaces
+    }
+
     pub fn tenant_bytes(&self) -> u64 {
         self.tenant_bytes
     }
@@ -186,8 +192,10 @@ impl Draft {
     /// From the rows of [`Self::reads`].
     fn read(found: Vec<Rows>, keyspaces: usize, wanted: Vec<(KeyId, u64)>) -> Result<Self> {
         let mut found = found.into_iter();
-        let tenant_bytes = found.next().unwrap_or_default().optional(|row| row.take("bytes"))?.unwrap_or(0);
-        let mut draft = Self { tenant_bytes, ..Self::default() };
+        let totals =
+            found.next().unwrap_or_default().optional(|row| Ok((row.take("bytes")?, row.take("keyspaces")?)))?;
+        let (tenant_bytes, tenant_keyspaces) = totals.unwrap_or_default();
+        let mut draft = Self { tenant_bytes, tenant_keyspaces, ..Self::default() };
         for rows in found.by_ref().take(keyspaces) {
             draft.keyspaces.extend(rows.optional(Keyspace::read)?.map(|keyspace| (keyspace.name.clone(), keyspace)));
         }
@@ -223,7 +231,10 @@ impl Draft {
 }
 
 fn total_bytes(tenant: &str) -> Statement {
-    sql!("SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) AS bytes FROM keyspaces WHERE tenant = $1", tenant)
+    sql!(
+        "SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) AS bytes, COUNT(*) AS keyspaces FROM keyspaces WHERE tenant = $1",
+        tenant
+    )
 }
 
 fn delete_key(keyspace: i64, key: &[u8]) -> Statement {
@@ -304,19 +315,15 @@ impl Ledger {
     /// name, which this gives.
     pub async fn claim_keyspace(&self, tenant: &str, name: &str, uid: &str, is_shared: bool) -> Result<Option<String>> {
         let is_settled = |keyspace: &Keyspace| keyspace.function_uid.as_deref() == Some(uid);
-        if self
-            .database
-            .read(Keyspace::find(tenant, name))
-            .await?
-            .optional(Keyspace::read)?
-            .is_none_or(|it| is_settled(&it))
-        {
+        let stored = self.database.read(Keyspace::find(tenant, name)).await?.optional(Keyspace::read)?;
+        if stored.is_some_and(|keyspace| is_settled(&keyspace)) {
             return Ok(None);
         }
-        let (own_tenant, uid) = (tenant.to_owned(), uid.to_owned());
+        let (own_tenant, own_name, uid) = (tenant.to_owned(), name.to_owned(), uid.to_owned());
         self.update_keys(tenant, vec![Keyspace::find(tenant, name)], move |mut found| {
             let Some(old) = found.pop().unwrap_or_default().optional(Keyspace::read)? else {
-                return Ok((Vec::new(), None));
+                // So that a last write of the deleted function cannot make it that one's.
+                return Ok((vec![Keyspace::new(&own_name, Some(&uid)).save(&own_tenant)], None));
             };
             let is_anothers = old.function_uid.as_ref().is_some_and(|other| *other != uid);
             if is_shared || !is_anothers || old.keys == 0 {

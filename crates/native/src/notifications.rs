@@ -1,13 +1,19 @@
 //! A seccomp filter that has the kernel ask this process about some system calls of others.
 
+use std::fs::File;
 use std::io;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 
 use libc::{seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp, sock_filter, sock_fprog};
 use rustix::fs::OFlags;
 
 /// With this bit, x86-64 has a second number for each system call.
 const X32_BIT: u32 = 0x4000_0000;
+
+/// As much of a `sockaddr_in6` as holds its address.
+const ADDRESS_BYTES: usize = 24;
 
 pub struct Listener(OwnedFd);
 
@@ -20,19 +26,18 @@ pub enum Answer {
 impl Listener {
     /// It is asked about these calls of this thread, and of all that it starts. A process can have only one listener.
     #[expect(unsafe_code)]
-    pub fn install([first, second]: [libc::c_long; 2]) -> io::Result<Self> {
+    pub fn install(calls: &[libc::c_long]) -> io::Result<Self> {
         let statement = |code: u32, k: u32| sock_filter { code: code as u16, jt: 0, jf: 0, k };
-        let skip_if =
-            |call: libc::c_long, jt| sock_filter { jt, ..statement(libc::BPF_JMP | libc::BPF_JEQ, call as u32) };
-        let mut filter = [
-            // The number of the system call.
+        // The number of the system call.
+        let mut filter = vec![
             statement(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0),
             statement(libc::BPF_ALU | libc::BPF_AND, !X32_BIT),
-            skip_if(first, 2),
-            skip_if(second, 1),
-            statement(libc::BPF_RET, libc::SECCOMP_RET_ALLOW),
-            statement(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF),
         ];
+        for (&call, to_the_last) in calls.iter().zip((1..=calls.len() as u8).rev()) {
+            filter.push(sock_filter { jt: to_the_last, ..statement(libc::BPF_JMP | libc::BPF_JEQ, call as u32) });
+        }
+        filter.push(statement(libc::BPF_RET, libc::SECCOMP_RET_ALLOW));
+        filter.push(statement(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF));
         let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
         // SAFETY: the kernel only reads the program, which outlives the call.
@@ -103,4 +108,19 @@ impl Listener {
 
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// The address that a call of `bind` or `connect` names, if it is one of IP. The caller can still change it.
+pub fn address_in(notice: &seccomp_notif) -> io::Result<Option<SocketAddr>> {
+    let [_, pointer, length, ..] = notice.data.args;
+    let mut bytes = [0; ADDRESS_BYTES];
+    let length = ADDRESS_BYTES.min(length as u32 as usize);
+    File::open(format!("/proc/{}/mem", notice.pid))?.read_exact_at(&mut bytes[..length], pointer)?;
+    let [family_0, family_1, port_0, port_1, a, b, c, d, ipv6 @ ..] = bytes;
+    let ip = match u16::from_ne_bytes([family_0, family_1]).into() {
+        libc::AF_INET => IpAddr::from([a, b, c, d]),
+        libc::AF_INET6 => IpAddr::from(ipv6),
+        _ => return Ok(None),
+    };
+    Ok(Some(SocketAddr::new(ip, u16::from_be_bytes([port_0, port_1]))))
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use meitner_api::invocations::Reply;
 use meitner_ledger::invocations::{Claimed, Next, Outcome, Sequels};
+use meitner_records::Owner;
 use meitner_resources::{Function, Object, Persistence};
 use meitner_router::{KeptRequest, QueuedCall, Terms};
 use meitner_telemetry::METRICS;
@@ -19,7 +20,8 @@ const UNREACHED_PAUSE: Duration = Duration::from_secs(1);
 /// Between looks for a function that is missing. A deleted one takes its calls along, so this one may be back.
 const MISSING_PAUSE: Duration = Duration::from_secs(5);
 
-pub async fn attempt(queue: Arc<Queue>, namespace: String, claimed: Claimed) -> Outcome {
+pub async fn attempt(queue: Arc<Queue>, owner: Owner, claimed: Claimed) -> Outcome {
+    let namespace = owner.namespace.clone();
     let Claimed { id, function: name, function_uid, attempts, failures, queued_at, request } = claimed;
     let Ok(request) = serde_json::from_str::<KeptRequest>(&request) else {
         return counted(id, Next::Failed("unreadable"), None);
@@ -39,7 +41,8 @@ pub async fn attempt(queue: Arc<Queue>, namespace: String, claimed: Claimed) -> 
     };
     let call = Ended::of(&function, &id, queued_at, &request);
     if is_expired {
-        let sequels = queue.sequels(call, Condition::EventAgeExceeded, attempts - 1, &Reply::default());
+        let sequels =
+            queue.sequels(&owner.uid, call, Condition::EventAgeExceeded, attempts - 1, &Reply::default()).await;
         return Outcome { sequels, ..counted(id, Next::Failed("expired"), None) };
     }
 
@@ -65,7 +68,10 @@ pub async fn attempt(queue: Arc<Queue>, namespace: String, claimed: Claimed) -> 
         }
         Verdict::RetryAfter(pause) => return counted(id, Next::Retry(queue.now() + pause), Some(reply)),
     };
-    Outcome { sequels: queue.sequels(call, condition, attempts, &reply), ..counted(id, next, Some(reply)) }
+    Outcome {
+        sequels: queue.sequels(&owner.uid, call, condition, attempts, &reply).await,
+        ..counted(id, next, Some(reply))
+    }
 }
 
 /// Admission reports a policy that breaks the rules. Its calls are still delivered, by the default one.

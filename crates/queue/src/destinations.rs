@@ -7,16 +7,20 @@ use base64::prelude::BASE64_STANDARD;
 use http::HeaderValue;
 use jiff::Timestamp;
 use meitner_api::invocations::{Content, Reply};
-use meitner_ledger::invocations::Sequels;
+use meitner_ledger::invocations::{Room, Sequels};
+use meitner_resources::quantity::Size;
 use meitner_resources::{Destination, Function, Object};
 use meitner_router::{KeptRequest, Lineage, Terms};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::accept::MAX_QUEUED_BYTES;
 use crate::{Message, Origin, Queue};
 
 /// The most destinations in a row, so that a function which is its own does not run for ever.
 const MAX_DESTINATIONS: u32 = 3;
+/// Of all the calls that one end leads to. They are in memory until the ledger has them.
+const MAX_FAN_OUT_BYTES: u64 = 2 << 20;
 const MAX_PAYLOAD_BYTES: usize = 64 * 1024;
 
 /// In Fission's words.
@@ -86,7 +90,36 @@ fn body_of(content: &Content) -> Vec<u8> {
 }
 
 impl Queue {
-    pub(crate) fn sequels(&self, call: Ended, condition: Condition, attempts: u32, reply: &Reply) -> Sequels {
+    /// One call may follow another whatever the queue holds. More must have room, or topics could multiply for ever.
+    pub(crate) async fn sequels(
+        &self,
+        tenant: &str,
+        call: Ended,
+        condition: Condition,
+        attempts: u32,
+        reply: &Reply,
+    ) -> Sequels {
+        let mut sequels = self.all_sequels(&call, condition, attempts, reply);
+        if sequels.calls.len() <= 1 {
+            return sequels;
+        }
+        let calls: Vec<_> = sequels.calls.iter().map(|sequel| sequel.as_call(tenant)).collect();
+        let room = Room { calls: self.max_calls, bytes: MAX_QUEUED_BYTES };
+        let cause = if calls.iter().map(|call| call.request.len() as u64).sum::<u64>() > MAX_FAN_OUT_BYTES {
+            format!("their calls would take over {}", Size(MAX_FAN_OUT_BYTES))
+        // If the ledger is away, the outcome waits for it too.
+        } else if self.ledger.has_room_for(tenant, &calls, room, 1).await.is_ok_and(|has_room| !has_room) {
+            "the tenant's queue is full".into()
+        } else {
+            return sequels;
+        };
+        let message = format!("the triggers of its topic are not told how this call has ended: {cause}");
+        self.functions.log(&call.function, call.origin.request_id.as_deref().unwrap_or_default(), &message);
+        sequels.calls = Vec::new();
+        sequels
+    }
+
+    fn all_sequels(&self, call: &Ended, condition: Condition, attempts: u32, reply: &Reply) -> Sequels {
         let is_success = condition == Condition::Success;
         let destination = call.destination(condition);
         let of_trigger = if is_success { &call.terms.response_topic } else { &call.terms.error_topic };

@@ -119,7 +119,7 @@ impl Worker {
         let started = calls.len();
         for call in calls {
             self.claimed.insert(call.id.clone());
-            self.running.spawn(attempt(self.queue.clone(), self.owner.namespace.clone(), call));
+            self.running.spawn(attempt(self.queue.clone(), self.owner.clone(), call));
         }
         if fastrand::u64(..TRIM_BYTES) < result_bytes {
             self.queue.ledger.trim_results(&self.owner.uid, KEPT_RESULT_BYTES).await?;

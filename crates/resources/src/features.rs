@@ -79,6 +79,12 @@ impl Function {
         self.annotation(annotations::SUFFIX).unwrap_or_default()
     }
 
+    /// Whether code with this named keyspace and this volume would reach nothing that the function does not.
+    pub fn has_data(&self, keyspace: Option<&str>, volume: Option<&str>) -> bool {
+        keyspace.is_none_or(|name| name == self.keyspace() || name == self.name())
+            && volume.is_none_or(|name| self.volume() == Some(name))
+    }
+
     pub fn has_network(&self) -> bool {
         self.annotation(annotations::NETWORK).is_none_or(|name| name == DEFAULT_NETWORK)
     }
@@ -116,6 +122,8 @@ impl Function {
         rules::label("a name with its suffix", &format!("a{}", self.suffix()))?;
         let is_known = matches!(self.annotation(annotations::NETWORK), None | Some(NO_NETWORK | DEFAULT_NETWORK));
         require(is_known, "network", format!("must be {NO_NETWORK} or {DEFAULT_NETWORK}"))?;
+        let is_in_vain = self.spec.once_only == Some(true) && !self.is_fresh() && !self.has_network();
+        require(!is_in_vain, "fresh", "needs the executor poolmgr")?;
         self.release_command().map_or(Ok(()), |command| check_command("release", command))
     }
 }

@@ -58,7 +58,10 @@ impl Destination {
 
     fn check(&self, field: &'static str) -> Result<(), Invalid> {
         match (&self.function, &self.topic) {
-            (Some(function), None) => one_function(function),
+            (Some(function), None) => {
+                require(function.pin().is_none(), field, "must name a function, and no alias or version")?;
+                one_function(function)
+            }
             (None, Some(TopicReference { message_queue_type, topic })) => {
                 let is_built_in = given(message_queue_type).is_none_or(|name| name == BUILT_IN_TOPICS);
                 require(is_built_in, field, format!("must have a topic of the type {BUILT_IN_TOPICS}"))?;

@@ -8,8 +8,8 @@ use serde_with::skip_serializing_none;
 
 use crate::object::resource;
 use crate::{
-    Authorship, BuildStatus, Executor, Function, FunctionSpec, Object, Package, PackageReference, PackageSpec, Time,
-    annotations, given, labels, starter,
+    Authorship, BuildStatus, Executor, FeatureChange, Function, FunctionSpec, NO_NETWORK, Object, Package,
+    PackageReference, PackageSpec, Time, annotations, given, labels, starter,
 };
 
 /// How many of a function's latest versions are kept though nothing names them. As many previews are kept besides.
@@ -168,12 +168,19 @@ impl FunctionVersion {
 
     /// Gives a function this version's settings, and that package. Code that was on its way is given up.
     pub fn restore(&self, function: &mut Function, package: Option<&Package>) {
+        // Code that has been sealed must not get out by being called in an older version.
+        let seal = FeatureChange {
+            network: (!function.has_network()).then(|| NO_NETWORK.into()),
+            fresh: function.is_sealed().then_some(true),
+            ..FeatureChange::default()
+        };
         function.spec = self.spec.snapshot.clone();
         function.spec.package.packageref = package.map(PackageReference::to);
         function.set_annotation(annotations::NEXT, None);
         for key in OF_THE_FUNCTION {
             function.set_annotation(key, self.setting(key).map(Into::into));
         }
+        seal.apply(function);
         // Old migrations often fail on a newer database, and a rollback must not. A preview's have never run.
         if let Some(package) = package.filter(|_| self.preview().is_none()) {
             function.note_release(package, None);

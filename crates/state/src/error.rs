@@ -2,7 +2,7 @@ use meitner_ledger::LedgerError;
 use meitner_resources::quantity::Size;
 use meitner_resources::rules::Invalid;
 
-use crate::operation::{MAX_GETS, MAX_KEY_BYTES, MAX_OPERATIONS};
+use crate::operation::{MAX_GETS, MAX_KEY_BYTES, MAX_KEYSPACES, MAX_OPERATIONS};
 
 /// After any but the last, nothing has been changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +21,8 @@ pub enum StateError {
     ValueTooLarge { key: String, limit: u64 },
     #[error("the keyspace has the {0} keys that its function's maxKeys allows")]
     TooManyKeys(u64),
+    #[error("the tenant has over {MAX_KEYSPACES} keyspaces; clear those that no function uses")]
+    TooManyKeyspaces,
     #[error("the tenant's keys and values would pass its quota of {}", Size(*.0))]
     OverQuota(u64),
     /// A write may have been made all the same. The text is for the operator.

@@ -19,9 +19,9 @@ pub use meitner_ledger::keys::{Entry, Listed};
 use meitner_ledger::{Ledger, LedgerError};
 use meitner_resources::{Function, KeyLimits, Object, check_keyspace};
 use operation::Transaction;
-pub use operation::{Action, MAX_KEY_BYTES, Operation, Outcome};
+pub use operation::{Action, MAX_KEY_BYTES, MAX_OPERATIONS, Operation, Outcome};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 
 pub const DEFAULT_PAGE_KEYS: usize = 100;
 pub const MAX_PAGE_KEYS: usize = 1000;
@@ -38,6 +38,9 @@ pub trait Tenants: Send + Sync + 'static {
     fn function(&self, namespace: &str, name: &str) -> Option<Arc<Function>>;
 
     fn functions(&self, namespace: &str) -> Vec<Arc<Function>>;
+
+    /// Returns when a tenant that has been restored has its records again.
+    async fn settle_tenant(&self, namespace: &str) -> Result<()>;
 
     /// Returns when a function that has been restored has its records again. Fails if it is gone.
     async fn settle(&self, function: &Function) -> Result<()>;
@@ -61,7 +64,8 @@ struct TenantState {
     tenants: Arc<dyn Tenants>,
     namespace: String,
     uid: String,
-    reads: Semaphore,
+    is_settled: OnceCell<()>,
+    reads: Arc<Semaphore>,
     backlog: Mutex<writer::Backlog>,
     /// The UIDs of the functions that are known to have their keyspaces.
     claimed: Mutex<HashSet<String>>,
@@ -99,6 +103,7 @@ impl State {
     pub async fn open(&self, (namespace, uid): (&str, &str), name: &str, limits: KeyLimits) -> Result<Keys> {
         check_keyspace(name)?;
         let tenant = self.tenant(namespace, uid);
+        tenant.is_settled.get_or_try_init(|| self.tenants.settle_tenant(namespace)).await?;
         let owner = self.tenants.function(namespace, name).filter(|function| function.keyspace() == name);
         if let Some(owner) = owner.as_ref().filter(|owner| !tenant.claimed.lock().contains(owner.uid())) {
             Box::pin(tenant.claim(owner)).await?;
@@ -151,7 +156,8 @@ impl State {
             tenants: self.tenants.clone(),
             namespace: namespace.into(),
             uid: uid.into(),
-            reads: Semaphore::new(READS_AT_ONCE),
+            is_settled: OnceCell::new(),
+            reads: Semaphore::new(READS_AT_ONCE).into(),
             backlog: Mutex::default(),
             claimed: Mutex::default(),
             claiming: Default::default(),
@@ -198,10 +204,17 @@ impl Keys {
         let limit = if limit == 0 { DEFAULT_PAGE_KEYS } else { limit.min(MAX_PAGE_KEYS) };
         let after = cursor.filter(|cursor| !cursor.is_empty()).map(hex::decode).transpose();
         let after = after.map_err(|_| StateError::Invalid("cursor must be as an earlier list gave it".into()))?;
-        let TenantState { ledger, tenants, uid, reads, .. } = &*self.tenant;
-        let _turn = reads.acquire().await;
-        let mut keys =
-            ledger.keys((uid, &self.name), prefix, after.as_deref(), tenants.earliest_now(), limit + 1).await?;
+        let turn = self.tenant.reads.clone().acquire_owned().await;
+        let (tenant, name, prefix) = (self.tenant.clone(), self.name.clone(), prefix.to_owned());
+        // It can take long, and goes on in the ledger even if its caller leaves. So a task keeps its turn.
+        let listing = tokio::spawn(async move {
+            let _turn = turn;
+            tenant
+                .ledger
+                .keys((&tenant.uid, &name), &prefix, after.as_deref(), tenant.tenants.earliest_now(), limit + 1)
+                .await
+        });
+        let mut keys = listing.await.map_err(|error| StateError::Unavailable(error.to_string()))??;
         let has_more = keys.len() > limit;
         keys.truncate(limit);
         Ok(Page { cursor: keys.last().filter(|_| has_more).map(|last| hex::encode(&last.key)), keys })

@@ -13,6 +13,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 pub const MAX_OPERATIONS: usize = 100;
 /// Their values are in memory together.
 pub const MAX_GETS: usize = 8;
+/// Of one tenant. Each write adds their sizes up.
+pub const MAX_KEYSPACES: u64 = 1000;
 /// With room for a sign, and for the blanks and the line end of a number that a shell has written.
 const MAX_NUMBER_BYTES: u64 = 32;
 
@@ -200,6 +202,9 @@ impl Transaction {
         let keys = draft.keyspace(&self.keyspace).map_or(0, |keyspace| keyspace.keys);
         if new_keys > 0 && keys + new_keys > self.limits.max_keys {
             return Err(StateError::TooManyKeys(self.limits.max_keys));
+        }
+        if new_keys > 0 && keys == 0 && draft.tenant_keyspaces() > MAX_KEYSPACES {
+            return Err(StateError::TooManyKeyspaces);
         }
         let new_bytes = after.iter().sum::<u64>().saturating_sub(before.iter().sum());
         if new_bytes > 0 && draft.tenant_bytes() + new_bytes > quota_bytes {

@@ -27,6 +27,10 @@ impl Tenants for World {
         self.functions.lock().clone()
     }
 
+    async fn settle_tenant(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+
     async fn settle(&self, _: &Function) -> Result<()> {
         Ok(())
     }

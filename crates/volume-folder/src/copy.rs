@@ -45,7 +45,7 @@ impl VolumeFolder {
     /// Puts the files of such a tar in place of its own.
     pub fn replace(&self, tar: impl Read) -> Result<(), CopyError> {
         let _paused = self.pause_writers()?;
-        fs::remove_dir_all(self.files())?;
+        self.remove_files()?;
         self.prepare()?;
         let mut archive = Archive::new(tar);
         archive.unpack(self.files())?;

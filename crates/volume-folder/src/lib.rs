@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use copy::CopyError;
 pub use gate::Gate;
-use rustix::fs::{AtFlags, Gid, Mode, OFlags, Uid};
+use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid};
 
 /// In a standalone server's data folder: `volumes/<the tenant's UID>/<the volume's name>`.
 pub const VOLUMES_DIR: &str = "volumes";
@@ -84,6 +84,15 @@ impl VolumeFolder {
         // The root comes last, so that work which breaks off is done again.
         fs::set_permissions(&self.root, Permissions::from_mode(0o700))?;
         std::os::unix::fs::chown(&self.root, Some(user), Some(user))
+    }
+
+    /// Also what is in folders that their owner has made read-only. Nothing may be writing there.
+    pub fn remove_files(&self) -> io::Result<()> {
+        walk::walk(&self.files(), &mut |entry| match entry.kind() {
+            FileType::Directory => Ok(rustix::fs::chmodat(entry.folder, entry.name, Mode::RWXU, AtFlags::empty())?),
+            _ => Ok(()),
+        })?;
+        fs::remove_dir_all(self.files())
     }
 
     /// A cell can put anything in its place, and the caller may be root.

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use axum::body::Body;
 use meitner_api::volumes::Volume;
 use meitner_cells::VolumeFolders;
+use meitner_deploy::{DeployError, Versions};
 use meitner_resources::quantity::Size;
 use meitner_resources::rules::{self, Invalid};
-use meitner_resources::{Function, Object, Quota, VolumeClaim, volume};
+use meitner_resources::{Function, Object, Quota, VolumeClaim, annotations, volume};
 use meitner_router::{Router, VolumeJob};
 use meitner_store::{Catalog, StoreError, Write};
 use meitner_tenancy::Tenant;
@@ -22,7 +23,9 @@ pub enum VolumeError {
     NoVolume(String),
     #[error("volume {0:?} already exists")]
     Exists(String),
-    #[error("function {function:?} has the volume {name:?}; take it away there first")]
+    #[error(
+        "function {function:?} has the volume {name:?}, perhaps in a version that an alias or a trigger names; take it away there first"
+    )]
     InUse { name: String, function: String },
     #[error("the tenant's volumes would have {}, which is over its quota of {}", Size(*.bytes), Size(*.limit))]
     OverQuota { bytes: u64, limit: u64 },
@@ -38,6 +41,8 @@ pub enum VolumeError {
     Invalid(#[from] Invalid),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Versions(#[from] DeployError),
 }
 
 type Result<T> = std::result::Result<T, VolumeError>;
@@ -55,6 +60,7 @@ pub enum Backing {
 pub struct Volumes {
     pub catalog: Catalog,
     pub router: Arc<Router>,
+    pub versions: Versions,
     pub backing: Backing,
 }
 
@@ -76,12 +82,12 @@ impl Volumes {
         claim.filter(volume::is_volume).ok_or_else(|| VolumeError::NoVolume(name.into()))
     }
 
-    pub async fn describe(&self, tenant: &Tenant, claim: &VolumeClaim) -> Volume {
-        let mut volume = Volume::of(claim, self.users(&tenant.name, claim.name()));
+    pub async fn describe(&self, tenant: &Tenant, claim: &VolumeClaim) -> Result<Volume> {
+        let mut volume = Volume::of(claim, self.users(&tenant.name, claim.name()).await?);
         if let Some(folders) = self.backing.folders() {
             volume.used_bytes = folders.used_bytes(&tenant.uid, claim.name()).await;
         }
-        volume
+        Ok(volume)
     }
 
     pub async fn create(&self, tenant: &Tenant, name: &str, bytes: u64, quota: &Quota) -> Result<VolumeClaim> {
@@ -121,7 +127,7 @@ impl Volumes {
 
     pub async fn delete(&self, tenant: &Tenant, name: &str) -> Result<()> {
         let claim = self.claim(&tenant.name, name).await?;
-        if let Some(function) = self.users(&tenant.name, name).pop() {
+        if let Some(function) = self.users(&tenant.name, name).await?.pop() {
             return Err(VolumeError::InUse { name: name.into(), function });
         }
         // The files go first. A later volume of this name would adopt a folder that a crash had left.
@@ -143,13 +149,22 @@ impl Volumes {
         self.router.import_volume(VolumeJob { tenant, volume: name }, content).await.map_err(VolumeError::Copy)
     }
 
-    /// The functions that have it, or are about to.
-    fn users(&self, namespace: &str, name: &str) -> Vec<String> {
+    /// The functions that have it or are about to, and those whose alias or trigger keeps to a version that has it.
+    async fn users(&self, namespace: &str, name: &str) -> Result<Vec<String>> {
         let has_it = |function: &Function| function.volume() == Some(name);
         let functions = self.catalog.functions.list(namespace);
-        let users =
-            functions.iter().filter(|function| has_it(function) || function.staged().as_ref().is_some_and(has_it));
-        users.map(|function| function.name().into()).collect()
+        let (mut users, others): (Vec<_>, Vec<_>) = functions
+            .into_iter()
+            .partition(|function| has_it(function) || function.staged().as_ref().is_some_and(has_it));
+        for function in others {
+            let mut versions = self.catalog.versions_of(&function);
+            versions.retain(|version| version.setting(annotations::VOLUME) == Some(name));
+            if !versions.is_empty() {
+                let named = self.versions.named(namespace).await?;
+                users.extend(versions.iter().any(|version| named.contains(version.name())).then_some(function));
+            }
+        }
+        Ok(users.iter().map(|function| function.name().into()).collect())
     }
 }
 

@@ -33,6 +33,11 @@ impl<H: Host> Cell<H> {
         next.queue.extend(queue);
     }
 
+    /// Nothing shows how much memory a call needs before it is over.
+    pub(super) fn has_room_for_a_fresh_call(&self) -> bool {
+        self.memory_used() < self.settings.memory_bytes / 2
+    }
+
     /// How many more instances a pool may have.
     pub(super) fn instances_allowed(&self, pool: &Pool) -> usize {
         let most = pool.revision.max_instances as usize;
@@ -41,8 +46,7 @@ impl<H: Host> Cell<H> {
         }
         let of_function = self.pools.values().filter(|other| other.revision.uid == pool.revision.uid);
         let running: usize = of_function.map(|other| other.instances.len()).sum();
-        // Nothing shows how much memory a call needs before it is over.
-        let has_room = running == 0 || self.memory_used() < self.settings.memory_bytes / 2;
+        let has_room = running == 0 || self.has_room_for_a_fresh_call();
         usize::from(pool.instances.is_empty() && running < most && has_room)
     }
 }

@@ -58,7 +58,14 @@ impl<H: Host> Cell<H> {
 
     fn grow(&mut self, id: PoolId) {
         let Some(pool) = self.pools.get(&id) else { return };
-        let Some(backlog) = self.backlog_of(pool).filter(|_| !pool.revision.once) else { return };
+        let Some(backlog) = self.backlog_of(pool) else { return };
+        if pool.revision.once {
+            // Each of its calls gets a pool of its own, as long as there is room.
+            if backlog.waited >= SATURATED_AFTER && !self.has_room_for_a_fresh_call() {
+                self.saturated_at = Some(self.now);
+            }
+            return;
+        }
         if !backlog.may_grow() || !pool.can_start(self.now) || self.instances_of(pool).any(Instance::is_starting) {
             return;
         }

@@ -268,7 +268,8 @@ fn basic_revision(function: &Function, version: Option<&FunctionVersion>, idle_t
 /// What sets a function's cells apart from ordinary ones. Empty for most.
 fn cell_features(function: &Function) -> String {
     let volume = function.volume().map(|name| format!(" volume={name}")).unwrap_or_default();
-    volume + if function.has_network() { "" } else { " network=none" }
+    let network = if function.has_network() { "" } else { " network=none" };
+    volume + network + if function.is_fresh() { " fresh" } else { "" }
 }
 
 fn check_fits_an_image(function: &Function) -> Result<(), Failure> {

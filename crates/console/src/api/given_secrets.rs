@@ -77,6 +77,7 @@ impl Caller {
             if let Some(next) = Next::of(&function)? {
                 self.may_become(function.name(), &next.applied_to(&function).spec)?;
             }
+            function.spec.tool.as_ref().and_then(|tool| tool.pin()).map(|pin| self.may_pin(&pin)).transpose()?;
             return self.may_become(function.name(), &function.spec);
         }
         if kind == FunctionAlias::kind() {

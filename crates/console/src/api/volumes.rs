@@ -30,10 +30,10 @@ async fn find(caller: &Caller, name: &str) -> Result<VolumeClaim> {
     Ok(caller.services.volumes.claim(&caller.tenant.name, name).await?)
 }
 
-async fn description(caller: &Caller, claim: &VolumeClaim) -> Volume {
-    let mut volume = caller.services.volumes.describe(&caller.tenant, claim).await;
+async fn description(caller: &Caller, claim: &VolumeClaim) -> Result<Volume> {
+    let mut volume = caller.services.volumes.describe(&caller.tenant, claim).await?;
     volume.functions.retain(|function| caller.rights.reaches(function));
-    volume
+    Ok(volume)
 }
 
 fn bytes_of(size: Option<VolumeSize>) -> Result<u64> {
@@ -50,7 +50,7 @@ pub async fn list(caller: Caller) -> Result<Json<Vec<Volume>>> {
     let mut volumes = Vec::new();
     for claim in caller.services.volumes.claims(&caller.tenant.name).await? {
         if reaches(&caller, claim.name()) {
-            volumes.push(description(&caller, &claim).await);
+            volumes.push(description(&caller, &claim).await?);
         }
     }
     Ok(Json(volumes))
@@ -65,13 +65,13 @@ pub async fn create(caller: Caller, Fields(fields): Fields<NewVolume>) -> Result
     let _lock = caller.lock().await?;
     let claim = services.volumes.create(tenant, &name, bytes, &services.deploys.quotas.of(&tenant.name)).await?;
     caller.note(&name, Size(bytes).to_string());
-    Ok((StatusCode::CREATED, Json(description(&caller, &claim).await)))
+    Ok((StatusCode::CREATED, Json(description(&caller, &claim).await?)))
 }
 
 /// Describe a volume
 #[utoipa::path(get, path = "/volumes/{name}", operation_id = "get_volume", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Volume)))]
 pub async fn describe(caller: Caller, Name(name): Name) -> Result<Json<Volume>> {
-    Ok(Json(description(&caller, &find(&caller, &name).await?).await))
+    Ok(Json(description(&caller, &find(&caller, &name).await?).await?))
 }
 
 /// Give a volume a larger size
@@ -83,7 +83,7 @@ pub async fn grow(caller: Caller, Name(name): Name, Fields(fields): Fields<NewSi
     let claim = services.volumes.grow(tenant, &name, bytes, &services.deploys.quotas.of(&tenant.name)).await?;
     drop(lock);
     caller.note(&name, Size(bytes).to_string());
-    Ok(Json(description(&caller, &claim).await))
+    Ok(Json(description(&caller, &claim).await?))
 }
 
 /// Delete a volume that no function has, with its files

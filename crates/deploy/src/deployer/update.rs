@@ -171,6 +171,9 @@ impl Deployer {
         {
             return Err(DeployError::PreviewOfSecret(secret.into()));
         }
+        if request.is_preview && !function.has_data(draft.spec.named_keyspace(), draft.volume()) {
+            return Err(DeployError::PreviewOfData);
+        }
         let route = self.route_update(tenant, function, &request, interface)?;
         next.route = route.as_ref().map(|route| route.next.id.clone());
 

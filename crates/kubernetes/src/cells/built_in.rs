@@ -53,7 +53,8 @@ impl CellTemplate {
         let mut arguments = vec!["agent", language.name()];
         if is_job {
             arguments.push("--job");
-        } else if is_alone {
+        } else if inputs.design.function().is_some_and(|function| !function.is_fresh()) {
+            // It opens the pod's one /dev/shm, which would carry files from one fresh call to the next.
             arguments.push("--alone");
         } else if inputs.group.needs_landlock() {
             arguments.push("--needs-landlock");

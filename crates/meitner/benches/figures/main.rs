@@ -15,6 +15,7 @@ mod queue;
 mod scale;
 mod standalone;
 mod starts;
+mod state;
 
 fn main() {
     // Cargo adds `--bench`.

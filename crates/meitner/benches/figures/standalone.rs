@@ -6,7 +6,7 @@ use meitner_harness::{HELLO, Launch, Server, host_address, wait_until};
 use serde_json::json;
 
 use crate::measure::{Target, absolute, against_p};
-use crate::{apps, calls, deploys, memory, queue, scale, starts};
+use crate::{apps, calls, deploys, memory, queue, scale, starts, state};
 
 pub fn launch() -> Launch {
     Launch::with(&["--demo-tokens"]).env("MEITNER_IDLE_TIMEOUT", "20s").env("MEITNER_CELL_IDLE_TIMEOUT", "3s")
@@ -24,6 +24,7 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) {
         ("deploys", |server| deploys::rollback(&server.platform)),
         ("queue", |server| queue::accepting(&server.platform)),
         ("queue", |server| queue::backlog(&server.platform)),
+        ("state", |server| state::measure(&server.platform)),
         ("wake", wake),
         ("memory", |server| memory::measure(&server.platform, || megabytes(server))),
         ("logs", |server| calls::log_delay(&server.platform)),

@@ -4,10 +4,9 @@
 //! a TCP port that stands for another, this process makes a socket on the real port, and puts it in the place of the
 //! server's. That needs no privilege. It guards nothing: the server is free to do without.
 
-use std::fs::{self, File};
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::fs;
+use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
@@ -16,10 +15,7 @@ use rustix::fs::OFlags;
 use rustix::net::{self, AddressFamily};
 
 use super::ports::{Ports, loopback_socket};
-use crate::notifications::{Answer, Listener};
-
-/// The length of the longer of `sockaddr_in` and `sockaddr_in6`, up to the end of the address.
-const ADDRESS_BYTES: usize = 24;
+use crate::notifications::{Answer, Listener, address_in};
 
 /// From now on the processes that the calling thread starts are intercepted. A kernel that cannot do so, such as
 /// gVisor's, leaves them as they are, and they must listen on `$PORT`.
@@ -32,7 +28,7 @@ pub fn begin(ports: Arc<Ports>) -> io::Result<()> {
             Supervisor { listener, ports: supervised }.run();
         }
     })?;
-    match Listener::install([libc::SYS_bind, libc::SYS_connect]) {
+    match Listener::install(&[libc::SYS_bind, libc::SYS_connect]) {
         Ok(listener) => drop(sender.send(listener)),
         Err(_) => ports.give_way(),
     }
@@ -89,32 +85,18 @@ impl SocketCall {
     /// `None` for any other kind of socket. It fails if the caller cannot be looked into.
     fn read(notice: &seccomp_notif) -> io::Result<Option<Self>> {
         let thread = notice.pid;
-        let [descriptor, pointer, length, ..] = notice.data.args;
-        let descriptor = descriptor as u32;
+        let descriptor = notice.data.args[0] as u32;
         let mut protocol = [0; 16];
         rustix::fs::getxattr(format!("/proc/{thread}/fd/{descriptor}"), "system.sockprotoname", &mut protocol)?;
         // Go listens with Multipath TCP.
         if !protocol.starts_with(b"TCP") && !protocol.starts_with(b"MPTCP") {
             return Ok(None);
         }
-        let mut bytes = [0; ADDRESS_BYTES];
-        let length = ADDRESS_BYTES.min(length as u32 as usize);
-        File::open(format!("/proc/{thread}/mem"))?.read_exact_at(&mut bytes[..length], pointer)?;
+        let address = address_in(notice)?;
 
         let table = fs::read_to_string(format!("/proc/{thread}/fdinfo/{descriptor}"))?;
         let flags = table.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
         let flags = flags.map(OFlags::from_bits_retain);
-        Ok(address_in(bytes).zip(flags).map(|(address, flags)| Self { address, flags }))
+        Ok(address.zip(flags).map(|(address, flags)| Self { address, flags }))
     }
-}
-
-fn address_in(bytes: [u8; ADDRESS_BYTES]) -> Option<SocketAddr> {
-    let family = u16::from_ne_bytes([bytes[0], bytes[1]]);
-    let port = u16::from_be_bytes([bytes[2], bytes[3]]);
-    let ip = match family.into() {
-        libc::AF_INET => IpAddr::from(<[u8; 4]>::try_from(&bytes[4..8]).ok()?),
-        libc::AF_INET6 => Ipv6Addr::from(<[u8; 16]>::try_from(&bytes[8..]).ok()?).into(),
-        _ => return None,
-    };
-    Some(SocketAddr::new(ip, port))
 }

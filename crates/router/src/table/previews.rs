@@ -22,6 +22,8 @@ pub(super) struct Preview {
     pub function: String,
     pub pin: Arc<Pin>,
     secrets: Vec<String>,
+    volume: Option<String>,
+    keyspace: Option<String>,
 }
 
 /// Of its host, and the segment of its path. Whoever writes a version chooses the id, so it is hashed with the namespace.
@@ -34,7 +36,10 @@ impl State {
         let Some((served, label)) = self.tenants.get_mut(version.namespace()).zip(label_of(version)) else { return };
         let pin = Pin::Version(version.name().into()).into();
         let secrets = version.spec.snapshot.secret_names().map(Into::into).collect();
-        served.previews.insert(label.clone(), Preview { function: version.spec.function_name.clone(), pin, secrets });
+        let volume = version.setting(meitner_resources::annotations::VOLUME).map(Into::into);
+        let keyspace = version.spec.snapshot.named_keyspace().map(Into::into);
+        let preview = Preview { function: version.spec.function_name.clone(), pin, secrets, volume, keyspace };
+        served.previews.insert(label.clone(), preview);
         self.preview_hosts.insert(label, version.namespace().into());
     }
 
@@ -62,7 +67,8 @@ impl Preview {
     fn instead_of(&self, matched: Matched) -> Result<Matched, Miss> {
         let function = &matched.target.function;
         let is_given = |secret: &String| function.spec.secret_names().any(|given| given == secret);
-        if function.name() != self.function || !self.secrets.iter().all(is_given) {
+        let has_its_data = function.has_data(self.keyspace.as_deref(), self.volume.as_deref());
+        if function.name() != self.function || !self.secrets.iter().all(is_given) || !has_its_data {
             return Err(Miss::NoRoute);
         }
         Ok(Matched { pin: Some(self.pin.clone()), ..matched })

@@ -113,6 +113,8 @@ impl VolumeFolders for Sandboxes {
         let root = self.0.volume_root(tenant_uid, Some(name));
         let create = move || {
             DirBuilder::new().recursive(true).mode(0o700).create(&root)?;
+            // A backup that root takes must not be the one to make these.
+            VolumeFolder::new(&root).prepare()?;
             root.ancestors().take(4).try_for_each(|folder| File::open(folder)?.sync_all())
         };
         spawn_blocking(create).await?

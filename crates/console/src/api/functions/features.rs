@@ -31,6 +31,7 @@ pub async fn check(caller: &Caller, name: &str, change: &FeatureChange) -> Resul
             _ => error.into(),
         })?;
     }
+    changed.spec.tool.as_ref().and_then(|tool| tool.pin()).map(|pin| caller.may_pin(&pin)).transpose()?;
     let Some(tool) = changed.tool_name() else { return Ok(()) };
     let functions = services.catalog.functions.list(&tenant.name);
     if functions.iter().any(|other| other.name() != name && other.tool_name() == Some(tool)) {

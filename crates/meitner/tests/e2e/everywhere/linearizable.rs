@@ -1,5 +1,6 @@
 //! A history of concurrent operations on keys, taken while the platform is being killed, and its check.
 
+use std::net::TcpStream;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::{Duration, Instant};
@@ -79,7 +80,14 @@ impl History {
             // A write with no answer doubles the search, so after one it only reads until that works again.
             let operation = if is_in_doubt { Operation::Get(0) } else { self.choose(&known) };
             let began = Instant::now();
-            let outcome = self.perform(operation, &mut known, !is_in_doubt && fastrand::bool());
+            let console = fastrand::choice(self.consoles.lock().unwrap().clone());
+            // What cannot even be sent is no part of the history.
+            let Some(console) = console.filter(|console| TcpStream::connect(console).is_ok()) else {
+                std::thread::sleep(Duration::from_millis(20));
+                continue;
+            };
+            let outcome =
+                Client { history: self, console }.perform(operation, &mut known, !is_in_doubt && fastrand::bool());
             is_in_doubt = outcome.is_none();
             if outcome.is_some() || !matches!(operation, Operation::Get(_)) {
                 let end = outcome.map(|outcome| (Instant::now(), outcome));
@@ -102,7 +110,14 @@ impl History {
             _ => Operation::Get(key),
         }
     }
+}
 
+struct Client<'a> {
+    history: &'a History,
+    console: String,
+}
+
+impl Client<'_> {
     /// A cell talks to one console, and the API can be asked at any. `None` if there is no answer to rely on.
     fn perform(&self, operation: Operation, known: &mut Known, by_api: bool) -> Option<Outcome> {
         let version_of = |key: usize| known[key].unwrap().1;
@@ -146,7 +161,7 @@ impl History {
     }
 
     fn call(&self, arguments: Value) -> Option<Value> {
-        let answer = self.send("POST", &format!("/fn{}", self.route), arguments)?;
+        let answer = self.send("POST", &format!("/fn{}", self.history.route), arguments)?;
         (answer.status == 200).then(|| answer.json()[0].take())
     }
 
@@ -156,8 +171,12 @@ impl History {
     }
 
     fn send(&self, method: &str, path: &str, body: Value) -> Option<Answer> {
-        let console = fastrand::choice(self.consoles.lock().unwrap().clone())?;
-        try_send(method, &format!("{console}{path}"), &[("X-Auth-Token", &self.token)], body.to_string().as_bytes())
-            .ok()
+        try_send(
+            method,
+            &format!("{}{path}", self.console),
+            &[("X-Auth-Token", &self.history.token)],
+            body.to_string().as_bytes(),
+        )
+        .ok()
     }
 }

@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use meitner_harness::{Deployed, Platform, at_once, mock, paths, platform};
+use meitner_harness::archive::zip;
+use meitner_harness::{Deployed, Platform, at_once, mock, paths, platform, wait_until};
 use serde_json::{Value, json};
 
 use super::keys::COUNTER;
@@ -51,6 +52,28 @@ for attempt in [lambda: socket.create_connection(('{address}', {0})), lambda: so
     assert_eq!(printed(&function, &code), "open open");
     function.api("PATCH", "", json!({ "network": "none" })).is(200);
     assert_eq!(printed(&function, &code), "closed closed");
+    // It sends its first bytes without `connect`.
+    let early = format!(
+        "import socket\nearly = socket.socket(); early.settimeout(1)\ntry: early.sendto(b'GET /', socket.MSG_FASTOPEN, ('{address}', {})); early.getpeername()\nexcept OSError: print('closed')",
+        server.port()
+    );
+    assert_eq!(printed(&function, &early), "closed");
+    let untied = format!(
+        "import socket
+try:
+    other = socket.socket(socket.AF_INET6); other.settimeout(1)
+    try: other.bind(('fe80::1', 0, 0, socket.if_nameindex()[-1][0]))
+    except OSError: pass
+    other.sendto(b'GET /', socket.MSG_FASTOPEN, ('::ffff:{address}', {})); other.getpeername()
+except OSError: print('closed')",
+        server.port()
+    );
+    assert_eq!(printed(&function, &untied), "closed");
+    let site = [("interface", "server"), ("command", "python -m http.server $PORT"), ("network", "none")];
+    assert_eq!(
+        function.tenant.deploy_archive(&site, &zip(&[("note.py", "served")])).get("/note.py").is(200).text(),
+        "served"
+    );
     function.update(COUNTER);
     assert_eq!(function.get("").is(200).text(), "1");
 }
@@ -66,4 +89,19 @@ for attempt in [lambda: state.increment('n'), lambda: call('other'), lambda: pub
     assert_eq!(printed(&sandbox, code), "forbidden forbidden forbidden");
     sandbox.api("PATCH", "", json!({ "state": { "maxKeys": 10 } })).is(200);
     assert_eq!(printed(&sandbox, code), "1 forbidden forbidden");
+}
+
+#[test]
+fn neither_an_older_version_nor_a_rollback_takes_the_seal_away() {
+    let code = "from meitner import Error, state
+def main(event, context):
+    try: return str(state.increment('n'))
+    except Error as error: return error.code";
+    let function = platform().tenant().python(code);
+    assert_eq!(function.get("").is(200).text(), "1");
+    wait_until("its version", || function.versions() == [1]);
+    function.api("PATCH", "", json!({ "network": "none", "fresh": true })).is(200);
+    assert_eq!(function.api("POST", "/test", json!({ "version": "1" })).is(200).json()["response_raw"], "forbidden");
+    function.api("POST", "/rollback", json!({ "version": "1" })).is(200);
+    assert_eq!(function.get("").is(200).text(), "forbidden");
 }

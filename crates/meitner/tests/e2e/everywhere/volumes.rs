@@ -5,7 +5,7 @@ use std::path::Path;
 
 use meitner_harness::cli::Cli;
 use meitner_harness::volumes::offer_disk;
-use meitner_harness::{Deployed, Tenant, assert_has, at_once, platform, run, under_load, wait_until};
+use meitner_harness::{Deployed, HELLO, Tenant, assert_has, at_once, platform, run, under_load, wait_until};
 use serde_json::{Value, json};
 
 use super::keys::COUNTER;
@@ -182,4 +182,26 @@ fn a_release_command_that_fails_is_not_saved() {
     let command = "python -c 'from meitner import state; state.increment(\"visits\", 10)'";
     function.api("PATCH", "", json!({ "release": command })).is(200);
     assert_eq!(function.get("").is(200).text(), "12");
+}
+
+#[test]
+fn an_alias_keeps_a_volume_in_use_and_a_preview_loses_it_with_its_function() {
+    let tenant = platform().tenant();
+    let cli = Cli::of(&tenant);
+    tenant.add_volume("data", "1Mi");
+    cli.write("app.py", HELLO);
+    cli.ok("deploy app.py --volume data");
+    cli.ok("alias create --name live --function app --version 1");
+    cli.write("app.py", format!("{HELLO} + '!'"));
+    cli.ok("deploy app.py --preview");
+    let route = tenant.get("/functions/app/versions").json()[0]["preview"]["route"].take();
+    let preview = || tenant.send("GET", &format!("/fn{}", route.as_str().unwrap()), &[], b"");
+    preview().is(200);
+
+    tenant.api("PATCH", "/functions/app", json!({ "volume": "" })).is(200);
+    preview().is(404);
+    cli.fails("deploy app.py --preview --volume data", "give it to the function first");
+    cli.fails("volume delete data", "an alias");
+    cli.ok("alias delete --name live");
+    cli.ok("volume delete data");
 }

@@ -94,3 +94,17 @@ fn a_function_can_be_given_no_network() {
         sealed::loses_its_network_and_keeps_the_door(&server.platform, host_address().into());
     }
 }
+
+#[test]
+fn topics_that_feed_themselves_stay_within_the_queue() {
+    let server = Launch::demo().env("MEITNER_MAX_QUEUED_CALLS", "20").start();
+    let tenant = server.platform.tenant();
+    let function =
+        tenant.deploy(json!({ "name": "again", "invocation": { "onSuccess": { "topic": { "topic": "loop" } } } }));
+    let cli = Cli::of(&tenant);
+    for _ in 0..5 {
+        cli.ok("mqt create --function again --mqtype statestore --topic loop");
+    }
+    function.queue(&[], "").queued();
+    function.logged("the tenant's queue is full");
+}
