@@ -30,4 +30,7 @@ def main(event: dict[str, Any], context: object) -> tuple[dict[str, object], int
         except subprocess.TimeoutExpired:
             return {"error": f"the program did not end within {MAX_SECONDS} seconds"}, 400
         output.seek(0)
-        return {"exit_code": exit_code, "output": output.read(MAX_OUTPUT_BYTES).decode(errors="replace")}, 200
+        return {
+            "exit_code": exit_code,
+            "output": output.read(MAX_OUTPUT_BYTES).decode(errors="replace"),
+        }, 200

@@ -42,6 +42,12 @@ class Handler(BaseHTTPRequestHandler):
             os._exit(3)
         if self.headers["X-Meet"]:
             urllib.request.urlopen(self.headers["X-Meet"])
+        if self.path == "/count":
+            url = os.environ["MEITNER_LOCAL_URL"] + "/v1/state/n/increment"
+            token = {"Authorization": "Bearer " + os.environ["MEITNER_LOCAL_TOKEN"]}
+            count = urllib.request.urlopen(urllib.request.Request(url, b"", token)).read()
+            self.answer(200, int(count))
+            return
         files = [*Path("/secrets").glob("*/*/*"), *Path("/configs").glob("*/*/*")]
         self.answer(
             200,

@@ -49,7 +49,7 @@ pub enum Command {
         "deploy --environment staging --message 'Fix the cart'",
         "deploy shop --preview",
     ])]
-    Deploy(deploy::Deploy),
+    Deploy(Box<deploy::Deploy>),
     /// Make a preview the function's code, at once and with no build
     #[command(after_help = examples!["promote shop", "promote shop --version 7", "promote --environment production"])]
     Promote(promote::Promote),

@@ -1,4 +1,4 @@
-"""Usage: client.py auto|legacy URL|PROGRAM CALLS. Lists the tools, makes the calls, and prints all that as JSON."""
+"""Usage: client.py auto|legacy URL|PROGRAM CALLS. Prints the tools and the calls' results."""
 
 import asyncio
 import json

@@ -46,6 +46,7 @@ fn a_warm_pod_loads_a_function_and_is_replaced_when_that_or_its_secret_changes()
     cluster.shop();
 
     let seen = shop.request("hello/a/b?c", &[], &vec![0; 3 << 20]).is(200).json();
+    assert_eq!(shop.ask("hello/count").is(200).json(), 1);
     let order = &seen["loaded"];
     let password = format!("/secrets/{}/db/password", shop.name);
     assert_eq!(

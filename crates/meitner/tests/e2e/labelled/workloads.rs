@@ -99,6 +99,7 @@ fn a_container_gets_its_secrets_as_variables_and_overrides_apply_but_give_no_tok
     shop.function("reader", "python", json!({ "deployment": literal(code) }), json!({}));
     assert_eq!(shop.ask("reader").is(200).json(), json!(["old", "old"]));
 
+    assert_eq!(shop.ask("web/count").is(200).json(), 1);
     let seen = shop.ask("web/specialize-not").is(200).json();
     assert_eq!(
         json!([seen["env"]["PASSWORD"], seen["path"], seen["has_token"]]),

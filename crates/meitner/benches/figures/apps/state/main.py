@@ -1,4 +1,4 @@
-"""The same loops for both sides: as a handler they use the platform, and as a program Redis or a plain socket."""
+"""The same loops for both sides: a handler uses the platform, and a program Redis or a socket."""
 
 import json
 import os
@@ -42,7 +42,12 @@ def main(event, context):
     if task == "call":
         return latencies(lambda: call("hello", method="GET").text, 0)
     if task == "flood":
-        return [count(lambda key: (state.set_bytes(key, VALUE * 100), state.get_bytes(key), state.list()), *given)]
+        return [
+            count(
+                lambda key: (state.set_bytes(key, VALUE * 100), state.get_bytes(key), state.list()),
+                *given,
+            )
+        ]
     return [count(lambda key: state.set_bytes(key, VALUE), *given)]
 
 
