@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
+use futures::FutureExt;
 use http::StatusCode;
 use http::header::{CONNECTION, UPGRADE};
 use meitner_door::{Cell, Door};
@@ -82,7 +83,8 @@ impl Doorway {
         let busy = closing.as_ref().map(|_| self.connections.token());
         let upgrade = hyper::upgrade::on(&mut request);
         tokio::spawn(async move {
-            meitner_server::serve_multiplexed(upgrade, |request| connection.serve(request), closing).await;
+            let handler = Arc::new(move |request| connection.clone().serve(request).boxed());
+            meitner_server::serve_multiplexed(upgrade, handler, closing).await;
             drop(busy);
         });
         Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "upgrade"), (UPGRADE, PROTOCOL)]).into_response())

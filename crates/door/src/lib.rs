@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::response::Response;
+use futures::future::BoxFuture;
 use meitner_cells::Scope;
 use meitner_queue::Queue;
 use meitner_resources::{Namespace, Object};
@@ -67,7 +68,12 @@ impl Door {
         Cell { namespace: namespace.name().into(), tenant_uid: namespace.uid().into(), scope, room, room_of_sealed }
     }
 
-    pub async fn serve(&self, cell: &Cell, request: Request) -> Response {
+    /// It is boxed so that it is compiled with this crate, which the `release` profile optimises.
+    pub fn serve<'a>(&'a self, cell: &'a Cell, request: Request) -> BoxFuture<'a, Response> {
+        Box::pin(self.answer(cell, request))
+    }
+
+    async fn answer(&self, cell: &Cell, request: Request) -> Response {
         match self.route(cell, request).await {
             Ok(response) => response,
             Err(DoorError::Refused(refusal)) => refusal.into_response(),

@@ -1,9 +1,12 @@
 //! An agent's connection, once it has been upgraded to HTTP/2 for its functions' requests.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::Request;
+use axum::extract::Request;
+use axum::response::Response;
+use futures::future::BoxFuture;
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
@@ -23,7 +26,17 @@ const PING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// With `closing` the agent can connect again. It is then asked to at that signal, and must answer pings. Without it
 /// the connection may be silent for any time, as that of a cell which sleeps is.
-pub async fn serve_multiplexed(upgrade: OnUpgrade, handler: impl Handler, closing: Option<CancellationToken>) {
+///
+/// It is boxed and not generic, so that it is compiled with this crate, which the `release` profile optimises.
+pub fn serve_multiplexed(
+    upgrade: OnUpgrade,
+    handler: Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>,
+    closing: Option<CancellationToken>,
+) -> BoxFuture<'static, ()> {
+    Box::pin(serve(upgrade, move |request| handler(request), closing))
+}
+
+async fn serve(upgrade: OnUpgrade, handler: impl Handler, closing: Option<CancellationToken>) {
     let Ok(stream) = upgrade.await else { return };
     let service = service_fn(move |mut request: Request<_>| {
         // It belongs to the call during which it is made.

@@ -90,7 +90,7 @@ pub fn measure(platform: &Platform) {
 fn beside_a_flood(quiet: &Deployed, flooder: &Deployed) {
     let p99 = || ours(quiet, json!(["read", 0.001]))["p99"].as_f64().unwrap();
     let [alone] = in_turns(3, [&p99]);
-    let (start, end) = window(30.0);
+    let (start, end) = window(20.0);
     let beside = std::thread::scope(|scope| {
         scope.spawn(|| at_once(CALLS, |_| ours(flooder, json!(["flood", start, end]))));
         sleep(Duration::from_secs_f64(LEAD_SECONDS + 1.0));

@@ -10,9 +10,10 @@ VALUE = b"x" * 100
 
 
 def latencies(work, pause):
-    """In milliseconds."""
+    """In milliseconds, of 2,000 samples or as many as fit in 5 seconds."""
     samples = []
-    for _ in range(2000):
+    end = time.monotonic() + 5
+    while len(samples) < 2000 and time.monotonic() < end:
         started = time.perf_counter()
         work()
         samples.append((time.perf_counter() - started) * 1000)
