@@ -26,7 +26,11 @@ func buildServer(target, entrypoint string) error {
 	if err != nil {
 		return err
 	}
-	web, err := readWebCommand()
+	web, err := readProcfileLine("web")
+	if err != nil {
+		return err
+	}
+	release, err := readProcfileLine("release")
 	if err != nil {
 		return err
 	}
@@ -50,7 +54,7 @@ func buildServer(target, entrypoint string) error {
 	if err := module.compile(folder, filepath.Join(target, serverExecutable)); err != nil {
 		return err
 	}
-	for _, p := range web.runs(programs) {
+	for _, p := range slices.Concat(web, release).runs(programs) {
 		path := filepath.Join("bin", p.name)
 		if p.folder == folder {
 			err = linkToServer(target, path)

@@ -114,6 +114,7 @@
       import "os"
 
       func main() { os.WriteFile("prepared.txt", []byte("prepared "), 0o644) }
+    tools/other/main.go: "package main\n\nfunc main() {}\n"
     site/go.mod: "module example.com/shop/v2\n\ngo 1.22\n"
     site/main.go: |
       package main
