@@ -73,8 +73,11 @@ module Meitner
     def changed_variable
       now = ENV.to_h
       changed = (now.keys | @variables.keys).reject { now[_1] == @variables[_1] }
-      changed = changed.grep_v(/\A(?:MEITNER_|BUNDLE)/) - SET_BY_BUNDLER
-      @findings.variables.include?(Trial::EVERY_VARIABLE) ? changed.first : (changed & @findings.variables).first
+      # Every instance has these, so they count only for a library that asks for one by name.
+      door = changed.grep(/\A(?:MEITNER_LOCAL|FISSION_STATE)_/)
+      changed = changed.grep_v(/\A(?:MEITNER_|BUNDLE)/) - SET_BY_BUNDLER - door
+      changed &= @findings.variables unless @findings.variables.include?(Trial::EVERY_VARIABLE)
+      (changed + (door & @findings.variables)).first
     end
 
     # Only a folder that the function has put before the libraries' can hide one of their files.

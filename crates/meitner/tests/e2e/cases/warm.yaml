@@ -140,3 +140,23 @@
   value: COLOUR
   is: red
   logs: because it sets COLOUR
+
+- name: a gem that reads the door's address finds it
+  language: ruby
+  library: URL = ENV["FISSION_STATE_URL"]
+  value: URL == ENV.fetch("MEITNER_LOCAL_URL")
+  is: true
+  logs: because it sets FISSION_STATE_URL
+
+- name: a gem that copies all variables is not kept from a warm process by the door's
+  language: ruby
+  library: ALL = ENV.to_h
+  value: ALL.key?("PATH")
+  is: true
+  is_shared: true
+
+- name: a library that reads the door's address finds it
+  language: python
+  library: URL = os.environ.get("FISSION_STATE_URL")
+  value: library.URL == os.environ["MEITNER_LOCAL_URL"]
+  is: true

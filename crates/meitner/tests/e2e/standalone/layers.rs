@@ -46,7 +46,7 @@ fn a_rack_apps_gems_are_installed_once_and_required_once() {
     assert_has(&build_log(&function), "Installing heavy 1.0");
     assert_eq!(function.get("").is(200).text(), r#"["first", false]"#);
     function.logged(READY);
-    assert_eq!(from_a_new_instance(&function)[1], true);
+    assert_eq!(from_a_new_instance(&function)[1], true, "{:#?}", function.log(""));
 
     function.update_archive(&[], &project("second")).is(200);
     assert_has(&build_log(&function), "those of an earlier build are used");

@@ -27,6 +27,8 @@ _OWN_VARIABLES = (
     "MEITNER_ENTRYPOINT",
     "MEITNER_LOCAL_URL",
     "MEITNER_LOCAL_TOKEN",
+    "FISSION_STATE_URL",
+    "FISSION_STATE_TOKEN_PATH",
 )
 # Reading it is how Django's modules begin to depend on a project's settings.
 _DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
