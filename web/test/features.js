@@ -196,7 +196,7 @@ export const offersATool = (elsewhere, ownToken) =>
 /** @param {Elsewhere} elsewhere */
 export const retriesAndTellsOthers = (elsewhere) =>
   async function retriesAndTellsOthers(/** @type {User} */ user) {
-    const onSuccess = { function: { type: "name", name: "mail", alias: "live" } };
+    const onSuccess = { function: { type: "name", name: "mail" } };
     await elsewhere("PATCH", NOTES, { invocation: { onSuccess }, fresh: false });
     await user.page.goto("/console/functions/notes/settings");
     await user.fill({ "First wait": "10ms" });

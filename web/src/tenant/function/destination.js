@@ -14,7 +14,7 @@ const choiceOf = ({ function: called, topic } = {}) =>
   called ? ["function", called.name] : topic ? ["topic", topic.topic] : ["", ""];
 
 /**
- * One that was left alone keeps what the form has no fields for, such as an alias.
+ * One that was left alone keeps what the form has no fields for, such as a topic's kind of queue.
  * @param {Record<string, string>} values
  * @param {string} field
  * @param {Api.Destination} [shown]

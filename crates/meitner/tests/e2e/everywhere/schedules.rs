@@ -12,6 +12,7 @@ fn a_time_trigger_is_created_read_changed_and_deleted() {
     let year = Timestamp::now().in_tz("UTC").unwrap().year();
     let expected = json!({
         "name": "yearly", "namespace": tenant.namespace(), "cron": "@yearly", "method": "POST", "subpath": "", "function": first,
+        "retries": 0,
         "timezone": "UTC", "next_run": format!("{}-01-01T00:00:00Z", year + 1), "last_run": null, "raw": created["raw"],
     });
     assert_eq!((&created, &created["raw"]["kind"]), (&expected, &json!("TimeTrigger")));

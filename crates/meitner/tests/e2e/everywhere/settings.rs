@@ -26,6 +26,7 @@ fn patch_changes_what_it_names_and_nothing_else() {
         function.api("PATCH", "", json!({ "route": "/moved", "methods": ["options"], "public": true })).is(200).json();
     let expected = json!({
         "updated": true, "route": "/moved", "methods": ["OPTIONS"], "public": true, "env": {}, "secrets": [], "expires_at": null,
+        "keyspace": function.name,
     });
     assert_eq!(patched, expected);
     function.get("").fails(404, "route");

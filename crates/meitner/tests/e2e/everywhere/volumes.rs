@@ -190,17 +190,17 @@ fn an_alias_keeps_a_volume_in_use_and_a_preview_loses_it_with_its_function() {
     let cli = Cli::of(&tenant);
     tenant.add_volume("data", "1Mi");
     cli.write("app.py", HELLO);
-    cli.ok("deploy app.py --volume data");
+    cli.ok("deploy app.py --name app --volume data");
     cli.ok("alias create --name live --function app --version 1");
     cli.write("app.py", format!("{HELLO} + '!'"));
-    cli.ok("deploy app.py --preview");
+    cli.ok("deploy app.py --name app --preview");
     let route = tenant.get("/functions/app/versions").json()[0]["preview"]["route"].take();
     let preview = || tenant.send("GET", &format!("/fn{}", route.as_str().unwrap()), &[], b"");
     preview().is(200);
 
     tenant.api("PATCH", "/functions/app", json!({ "volume": "" })).is(200);
     preview().is(404);
-    cli.fails("deploy app.py --preview --volume data", "give it to the function first");
+    cli.fails("deploy app.py --name app --preview --volume data", "give it to the function first");
     cli.fails("volume delete data", "an alias");
     cli.ok("alias delete --name live");
     cli.ok("volume delete data");

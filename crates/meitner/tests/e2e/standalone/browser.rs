@@ -4,7 +4,7 @@ mod team;
 use std::path::Path;
 use std::process::Command;
 
-use meitner_harness::{can_run, has_language, shared_server};
+use meitner_harness::{Launch, can_run, has_language};
 
 /// The command for a file in `web/test`. `None` means that the test is skipped.
 fn steps(file: &str) -> Option<Command> {
@@ -29,7 +29,8 @@ fn run(mut steps: Command) {
 #[test]
 fn a_tenant_and_the_operator_do_everything_in_chromium() {
     let Some(mut steps) = steps("main.js") else { return };
-    let server = shared_server();
+    // A cell for each language, and others for a volume and for no network.
+    let server = Launch::demo().env("QUOTA_LIM_CPU", "24").env("QUOTA_LIM_MEM", "12Gi").start();
     let mut languages = vec!["go", "nodejs", "php", "ruby", "binary", "python"];
     languages.retain(|language| has_language(language));
 
