@@ -108,7 +108,7 @@ controller:
     requests: {cpu: 50m, memory: 64Mi}
 
 cli:
-  # Who may reach the console through the API server, which `meitner` does for archives, calls and logs when it uses a
+  # Who may reach the console through the API server, which `meitner` does for archives, data, calls and logs when it uses a
   # kubeconfig. They get those only of namespaces in which they can create Packages. Empty closes that way.
   groups: ["system:authenticated"]
 

@@ -177,7 +177,7 @@ impl Kubernetes {
         let trade = Request::new(Method::POST, "/passes").json(&PassRequest { namespace: namespace.into(), secret })?;
 
         if let Err(error) = self.send(Request::new(Method::POST, &packages).json(&proof)?).await {
-            fail!("archives, calls and logs are for those who can create a Package in {namespace}: {error}");
+            fail!("archives, data, calls and logs are for those who can create a Package in {namespace}: {error}");
         }
         let issued = self.send_to_pass_service(trade).await;
         // One that is left behind opens nothing without the secret.

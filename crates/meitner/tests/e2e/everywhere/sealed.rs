@@ -69,7 +69,8 @@ except OSError: print('closed')",
         server.port()
     );
     assert_eq!(printed(&function, &untied), "closed");
-    let site = [("interface", "server"), ("command", "python -m http.server $PORT"), ("network", "none")];
+    // A pod with no network has no IPv6.
+    let site = [("interface", "server"), ("command", "python -m http.server -b 0.0.0.0 $PORT"), ("network", "none")];
     assert_eq!(
         function.tenant.deploy_archive(&site, &zip(&[("note.py", "served")])).get("/note.py").is(200).text(),
         "served"

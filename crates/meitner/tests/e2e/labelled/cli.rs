@@ -86,7 +86,7 @@ fn a_confined_user_and_their_pass_open_nothing_else() {
         ask("GET", "/archives", &altered, Value::Null).fails(401, "pass");
     }
     for path in ["/secrets", "/tokens", "/resources/functions"] {
-        ask("GET", path, &pass, Value::Null).fails(404, "only archives, calls and logs");
+        ask("GET", path, &pass, Value::Null).fails(404, "only archives, data, calls and logs");
     }
     let console = format!("{}/console/api/archives", cluster.platform().console);
     send("GET", &console, &[("X-Meitner-Pass", &pass)], b"").fails(401, "token");
