@@ -1,5 +1,6 @@
 //! The controller's connection to the agent of one cell.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ use crate::fleet::Fleet;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 const BACKLOG_FRAMES: usize = 64;
+/// How long a busy cell of an earlier release serves on. Its successor needs the console, which an upgrade takes away.
+const OUTDATED_GRACE: Duration = Duration::from_secs(600);
 
 /// Dropping it closes the connection.
 pub struct AgentConnection {
@@ -89,11 +92,19 @@ impl Task {
     }
 
     async fn receive(&self, mut inbox: Inbox) -> Ending {
-        while let Some(Ok(frame)) = inbox.next().await {
+        let mut grace = pin!(tokio::time::sleep(OUTDATED_GRACE));
+        let mut is_outdated = false;
+        loop {
+            let frame = tokio::select! {
+                frame = inbox.next() => frame,
+                () = &mut grace, if is_outdated => return Ending::Retired,
+            };
+            let Some(Ok(frame)) = frame else { return Ending::Broken };
             match frame.kind {
                 Kind::Status => {
                     if let Ok(status) = frame.message::<CellStatus>() {
-                        if status.generation < GENERATION && !self.cell.group.is_job() {
+                        is_outdated = status.generation < GENERATION && !self.cell.group.is_job();
+                        if is_outdated && !status.in_use {
                             return Ending::Retired;
                         }
                         self.fleet.send_modify(|fleet| fleet.report(&self.cell.name, status, Instant::now()));
@@ -103,6 +114,5 @@ impl Task {
                 _ => {}
             }
         }
-        Ending::Broken
     }
 }

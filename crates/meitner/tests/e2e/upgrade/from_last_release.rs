@@ -43,14 +43,14 @@ fn nothing_is_lost_and_no_call_on_the_router_fails() {
             steady.await_more(&steady.acknowledged);
         });
         println!("{} calls were answered, and {} at /fn were not", steady.answered(), failures.len());
+        assert!(images(&shop.name).starts_with("released.test/"), "a busy cell serves on");
     });
     assert!(!images(HOME).contains("released.test/"));
     assert_eq!(key(), old_key);
     steady.check(&platform);
     estate.is_whole(&platform);
 
-    // The old cell has served on, and is replaced under load too.
-    assert!(images(&shop.name).starts_with("released.test/"));
+    // It is replaced under load too.
     shop.under_load(|| drop(shop.kubectl("delete pods --all")));
     wait_until("a new cell", || images(&shop.name).starts_with("localhost/"));
     platform.tenant().python(HELLO).get("").is(200);
