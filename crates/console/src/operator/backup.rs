@@ -1,7 +1,7 @@
 //! What `meitner backup` and `meitner restore` need of a console: its archives, the volumes, and its ledger as lines of JSON.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::body::Body;
@@ -15,6 +15,7 @@ use meitner_ledger::LedgerError;
 use meitner_ledger::dump;
 use meitner_resources::volume;
 use meitner_router::read_body_within;
+use meitner_tasks::Backoff;
 use meitner_tenancy::Tenant;
 
 use super::{Operator, OperatorApi, actions};
@@ -24,7 +25,9 @@ use crate::{ApiError, Result};
 const MAX_FILE_BYTES: u64 = 8 << 30;
 const FILE_TIMEOUT: Duration = Duration::from_secs(3600);
 /// For a namespace that has just been labelled.
-const TENANT_WAIT: Duration = Duration::from_secs(10);
+const TENANT_WAIT: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// The operator's action that records a restore. Its detail is the backup's id.
 const RESTORE: &str = "restore";
 
@@ -65,7 +68,16 @@ pub(super) async fn write_volume(
     body: Body,
 ) -> Result<StatusCode> {
     let tenant = served(&api, &namespace).await?;
-    if !volume::is_being_restored(&api.volumes.claim(&namespace, &name).await?) {
+    // The console has no rights in a new tenant's namespace until the controller has granted them.
+    let deadline = Instant::now() + TENANT_WAIT;
+    let mut backoff = Backoff::between(FIRST_PAUSE, LONGEST_PAUSE);
+    let claim = loop {
+        match api.volumes.claim(&namespace, &name).await {
+            Err(_) if Instant::now() < deadline => backoff.wait().await,
+            found => break found?,
+        }
+    };
+    if !volume::is_being_restored(&claim) {
         return Err(ApiError::conflict("this volume is not being restored"));
     }
     api.volumes.import(&tenant, &name, body).await?;

@@ -110,7 +110,8 @@ fn a_fresh_cluster_with_another_kind_of_ledger_gets_it_all_back() {
     wait_until("the resumed tenant", || shop.get("").text() == "two");
     for tenant in [&built.tenant, &suspended] {
         for name in ["bank", "counter"] {
-            assert_eq!(crate::everywhere::apps::deployed(tenant, name).get("").is(200).text(), "2", "{name}");
+            let answer = tenant.api("POST", &format!("/functions/{name}/test"), json!({})).is(200).json();
+            assert_eq!(answer["response_raw"], "2", "{name}");
         }
     }
 
