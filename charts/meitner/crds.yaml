@@ -16,7 +16,27 @@ spec:
     singular: canaryconfig
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.trigger
+      name: Trigger
+      type: string
+    - jsonPath: .spec.newfunction
+      name: Function
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: Moves a trigger's traffic from one function to another, step by step.
@@ -57,19 +77,57 @@ spec:
             - oldfunction
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
               status:
+                default: ""
                 description: "`pending`, `succeeded` or `failed`."
                 type: string
-            required:
-            - status
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -87,7 +145,24 @@ spec:
     singular: environment
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.runtime.image
+      name: Image
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: A language runtime, and optionally its builder.
@@ -172,11 +247,168 @@ spec:
             - version
             - runtime
             type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: fissiontenants.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: FissionTenant
+    listKind: FissionTenantList
+    plural: fissiontenants
+    shortNames:
+    - ftenant
+    singular: fissiontenant
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Makes a namespace a tenant, for as long as it exists. It is in no namespace
+          itself.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              builderNamespace:
+                description: Has no effect either.
+                nullable: true
+                type: string
+              functionNamespace:
+                description: "Has no effect: cells run in the tenant's own namespace."
+                nullable: true
+                type: string
+              namespace:
+                type: string
+                x-kubernetes-validations:
+                - message: it cannot be changed
+                  rule: self == oldSelf
+            required:
+            - namespace
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -195,7 +427,30 @@ spec:
     singular: function
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.InvokeStrategy.ExecutionStrategy.ExecutorType
+      name: Executor
+      type: string
+    - jsonPath: .spec.environment.name
+      name: Environment
+      type: string
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: A package's entry point, and how to run it.
@@ -257,15 +512,118 @@ spec:
                 type: integer
               configmaps:
                 items:
-                  description: Names another object. An empty namespace means the referrer's own.
+                  description: A Secret or a ConfigMap whose keys become files.
                   properties:
+                    mountPath:
+                      description: "Its folder below /secrets or /configs. Default: `<namespace>/<name>`."
+                      nullable: true
+                      type: string
                     name:
                       type: string
                     namespace:
+                      default: ""
                       type: string
                   required:
                   - name
-                  - namespace
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              env:
+                items:
+                  properties:
+                    name:
+                      type: string
+                    value:
+                      nullable: true
+                      type: string
+                    valueFrom:
+                      description: >-
+                        It has one of its first two fields. The others are only here to be refused by
+                        name.
+                      nullable: true
+                      properties:
+                        configMapKeyRef:
+                          nullable: true
+                          properties:
+                            key:
+                              type: string
+                            name:
+                              type: string
+                            optional:
+                              nullable: true
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        fieldRef:
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        fileKeyRef:
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        resourceFieldRef:
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        secretKeyRef:
+                          nullable: true
+                          properties:
+                            key:
+                              type: string
+                            name:
+                              type: string
+                            optional:
+                              nullable: true
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              envFrom:
+                description: A later one wins over an earlier one, and `env` over them all.
+                items:
+                  description: Each key of a Secret, or of a ConfigMap, becomes a variable.
+                  properties:
+                    configMapRef:
+                      nullable: true
+                      properties:
+                        name:
+                          type: string
+                        optional:
+                          nullable: true
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    prefix:
+                      nullable: true
+                      type: string
+                    secretRef:
+                      nullable: true
+                      properties:
+                        name:
+                          type: string
+                        optional:
+                          nullable: true
+                          type: boolean
+                      required:
+                      - name
+                      type: object
                   type: object
                 nullable: true
                 type: array
@@ -273,12 +631,11 @@ spec:
                 description: Names another object. An empty namespace means the referrer's own.
                 properties:
                   name:
+                    default: ""
                     type: string
                   namespace:
+                    default: ""
                     type: string
-                required:
-                - name
-                - namespace
                 type: object
               functionTimeout:
                 description: In seconds. 0 means 60.
@@ -397,6 +754,10 @@ spec:
                         description: The longest wait. Default `5m`.
                         nullable: true
                         type: string
+                      jitter:
+                        description: Has no effect.
+                        nullable: true
+                        type: boolean
                       maxAttempts:
                         description: With the first. Default 3.
                         format: int64
@@ -433,6 +794,43 @@ spec:
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              provisionedConcurrency:
+                nullable: true
+                properties:
+                  target:
+                    description: How many instances stay loaded while no window is open.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  windows:
+                    description: An open one replaces `target`. Of several, the largest counts.
+                    items:
+                      properties:
+                        duration:
+                          description: How long it stays open, such as `90m`.
+                          type: string
+                        name:
+                          type: string
+                        start:
+                          description: >-
+                            When it opens, as a cron expression. That is in UTC, unless it starts with
+                            `CRON_TZ=<zone>`.
+                          type: string
+                        target:
+                          format: int64
+                          nullable: true
+                          type: integer
+                      required:
+                      - name
+                      - start
+                      - duration
+                      type: object
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
               requestsPerPod:
                 description: The most calls that one instance runs at once. 0 means 1.
                 format: int64
@@ -448,18 +846,25 @@ spec:
                 type: integer
               secrets:
                 items:
-                  description: Names another object. An empty namespace means the referrer's own.
+                  description: A Secret or a ConfigMap whose keys become files.
                   properties:
+                    mountPath:
+                      description: "Its folder below /secrets or /configs. Default: `<namespace>/<name>`."
+                      nullable: true
+                      type: string
                     name:
                       type: string
                     namespace:
+                      default: ""
                       type: string
                   required:
                   - name
-                  - namespace
                   type: object
                 nullable: true
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               state:
                 nullable: true
                 properties:
@@ -497,6 +902,25 @@ spec:
                         type: string
                     type: object
                 type: object
+              streaming:
+                description: Replaces `functionTimeout` with limits for long responses.
+                nullable: true
+                properties:
+                  idleTimeoutSeconds:
+                    description: How long a call may send nothing. 0 means 60.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  maxDurationSeconds:
+                    description: How long a call may take in all. 0 means a day, which is the most.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  protocol:
+                    description: "`auto`, `sse`, `chunked` or `websocket`. Each works whichever is named."
+                    nullable: true
+                    type: string
+                type: object
               tool:
                 description: Makes it a tool for agents.
                 nullable: true
@@ -519,16 +943,99 @@ spec:
                     nullable: true
                     type: string
                 type: object
+              versioning:
+                description: "Has no effect: every deploy that loads becomes a version."
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             required:
             - environment
             - package
             - InvokeStrategy
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastLoad:
+                description: How loading a function's code went.
+                nullable: true
+                properties:
+                  error:
+                    nullable: true
+                    type: string
+                  revision:
+                    description: A fingerprint of the code and the settings.
+                    type: string
+                required:
+                - revision
+                type: object
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+              provisionedReady:
+                description: How many instances are loaded, of those that `provisionedConcurrency` asks for.
+                format: uint32
+                minimum: 0
+                nullable: true
+                type: integer
+              provisionedSpecTarget:
+                description: The same, before it was cut to the limits.
+                format: uint32
+                minimum: 0
+                nullable: true
+                type: integer
+              provisionedTarget:
+                description: How many are to be loaded now.
+                format: uint32
+                minimum: 0
+                nullable: true
+                type: integer
+              url:
+                description: Of its first route.
+                nullable: true
+                type: string
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -547,7 +1054,27 @@ spec:
     singular: functionalias
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.functionName
+      name: Function
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: Names a version of a function, or splits calls between two.
@@ -562,11 +1089,16 @@ spec:
             properties:
               functionName:
                 type: string
+              packageDigest:
+                description: "Is refused: an alias names its version."
+                nullable: true
+                type: string
               secondaryVersion:
                 description: It gets the rest of the calls.
                 nullable: true
                 type: string
               version:
+                default: ""
                 description: The name of a FunctionVersion.
                 type: string
               weight:
@@ -576,13 +1108,58 @@ spec:
                 type: integer
             required:
             - functionName
-            - version
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+              resolvedVersion:
+                nullable: true
+                type: string
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -601,7 +1178,24 @@ spec:
     singular: functionversion
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.functionName
+      name: Function
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: A function's code and settings as they were deployed. It never changes.
@@ -620,6 +1214,18 @@ spec:
                 description: The settings that the Function and its Package kept in annotations.
                 nullable: true
                 type: object
+              envObservedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              envRuntimeImage:
+                nullable: true
+                type: string
+              functionGeneration:
+                description: These three are in the versions that Fission made, and are only kept.
+                format: int64
+                nullable: true
+                type: integer
               functionName:
                 type: string
               functionUID:
@@ -653,8 +1259,38 @@ spec:
                         format: byte
                         nullable: true
                         type: string
+                      oci:
+                        description: >-
+                          Only for a deployment. The platform copies the image's files, and names the
+                          copy in `url`.
+                        nullable: true
+                        properties:
+                          digest:
+                            description: "`sha256:…`. It wins over the tag."
+                            nullable: true
+                            type: string
+                          image:
+                            description: Such as `registry.example.com/team/code:1`.
+                            type: string
+                          imagePullSecrets:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            nullable: true
+                            type: array
+                          subPath:
+                            description: "The folder of the image that holds the code. Default: all of it."
+                            nullable: true
+                            type: string
+                        required:
+                        - image
+                        type: object
                       type:
-                        description: "`literal` or `url`."
+                        description: "`literal`, `url` or `oci`."
                         nullable: true
                         type: string
                       url:
@@ -665,12 +1301,11 @@ spec:
                     description: Names another object. An empty namespace means the referrer's own.
                     properties:
                       name:
+                        default: ""
                         type: string
                       namespace:
+                        default: ""
                         type: string
-                    required:
-                    - name
-                    - namespace
                     type: object
                   source:
                     nullable: true
@@ -691,8 +1326,38 @@ spec:
                         format: byte
                         nullable: true
                         type: string
+                      oci:
+                        description: >-
+                          Only for a deployment. The platform copies the image's files, and names the
+                          copy in `url`.
+                        nullable: true
+                        properties:
+                          digest:
+                            description: "`sha256:…`. It wins over the tag."
+                            nullable: true
+                            type: string
+                          image:
+                            description: Such as `registry.example.com/team/code:1`.
+                            type: string
+                          imagePullSecrets:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            nullable: true
+                            type: array
+                          subPath:
+                            description: "The folder of the image that holds the code. Default: all of it."
+                            nullable: true
+                            type: string
+                        required:
+                        - image
+                        type: object
                       type:
-                        description: "`literal` or `url`."
+                        description: "`literal`, `url` or `oci`."
                         nullable: true
                         type: string
                       url:
@@ -765,15 +1430,118 @@ spec:
                     type: integer
                   configmaps:
                     items:
-                      description: Names another object. An empty namespace means the referrer's own.
+                      description: A Secret or a ConfigMap whose keys become files.
                       properties:
+                        mountPath:
+                          description: "Its folder below /secrets or /configs. Default: `<namespace>/<name>`."
+                          nullable: true
+                          type: string
                         name:
                           type: string
                         namespace:
+                          default: ""
                           type: string
                       required:
                       - name
-                      - namespace
+                      type: object
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  env:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          nullable: true
+                          type: string
+                        valueFrom:
+                          description: >-
+                            It has one of its first two fields. The others are only here to be refused by
+                            name.
+                          nullable: true
+                          properties:
+                            configMapKeyRef:
+                              nullable: true
+                              properties:
+                                key:
+                                  type: string
+                                name:
+                                  type: string
+                                optional:
+                                  nullable: true
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            fieldRef:
+                              nullable: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            fileKeyRef:
+                              nullable: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            resourceFieldRef:
+                              nullable: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            secretKeyRef:
+                              nullable: true
+                              properties:
+                                key:
+                                  type: string
+                                name:
+                                  type: string
+                                optional:
+                                  nullable: true
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  envFrom:
+                    description: A later one wins over an earlier one, and `env` over them all.
+                    items:
+                      description: Each key of a Secret, or of a ConfigMap, becomes a variable.
+                      properties:
+                        configMapRef:
+                          nullable: true
+                          properties:
+                            name:
+                              type: string
+                            optional:
+                              nullable: true
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                        prefix:
+                          nullable: true
+                          type: string
+                        secretRef:
+                          nullable: true
+                          properties:
+                            name:
+                              type: string
+                            optional:
+                              nullable: true
+                              type: boolean
+                          required:
+                          - name
+                          type: object
                       type: object
                     nullable: true
                     type: array
@@ -781,12 +1549,11 @@ spec:
                     description: Names another object. An empty namespace means the referrer's own.
                     properties:
                       name:
+                        default: ""
                         type: string
                       namespace:
+                        default: ""
                         type: string
-                    required:
-                    - name
-                    - namespace
                     type: object
                   functionTimeout:
                     description: In seconds. 0 means 60.
@@ -905,6 +1672,10 @@ spec:
                             description: The longest wait. Default `5m`.
                             nullable: true
                             type: string
+                          jitter:
+                            description: Has no effect.
+                            nullable: true
+                            type: boolean
                           maxAttempts:
                             description: With the first. Default 3.
                             format: int64
@@ -941,6 +1712,43 @@ spec:
                     nullable: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  provisionedConcurrency:
+                    nullable: true
+                    properties:
+                      target:
+                        description: How many instances stay loaded while no window is open.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      windows:
+                        description: An open one replaces `target`. Of several, the largest counts.
+                        items:
+                          properties:
+                            duration:
+                              description: How long it stays open, such as `90m`.
+                              type: string
+                            name:
+                              type: string
+                            start:
+                              description: >-
+                                When it opens, as a cron expression. That is in UTC, unless it starts with
+                                `CRON_TZ=<zone>`.
+                              type: string
+                            target:
+                              format: int64
+                              nullable: true
+                              type: integer
+                          required:
+                          - name
+                          - start
+                          - duration
+                          type: object
+                        nullable: true
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    type: object
                   requestsPerPod:
                     description: The most calls that one instance runs at once. 0 means 1.
                     format: int64
@@ -956,18 +1764,25 @@ spec:
                     type: integer
                   secrets:
                     items:
-                      description: Names another object. An empty namespace means the referrer's own.
+                      description: A Secret or a ConfigMap whose keys become files.
                       properties:
+                        mountPath:
+                          description: "Its folder below /secrets or /configs. Default: `<namespace>/<name>`."
+                          nullable: true
+                          type: string
                         name:
                           type: string
                         namespace:
+                          default: ""
                           type: string
                       required:
                       - name
-                      - namespace
                       type: object
                     nullable: true
                     type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   state:
                     nullable: true
                     properties:
@@ -1005,6 +1820,25 @@ spec:
                             type: string
                         type: object
                     type: object
+                  streaming:
+                    description: Replaces `functionTimeout` with limits for long responses.
+                    nullable: true
+                    properties:
+                      idleTimeoutSeconds:
+                        description: How long a call may send nothing. 0 means 60.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      maxDurationSeconds:
+                        description: How long a call may take in all. 0 means a day, which is the most.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      protocol:
+                        description: "`auto`, `sse`, `chunked` or `websocket`. Each works whichever is named."
+                        nullable: true
+                        type: string
+                    type: object
                   tool:
                     description: Makes it a tool for agents.
                     nullable: true
@@ -1027,6 +1861,11 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  versioning:
+                    description: "Has no effect: every deploy that loads becomes a version."
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - environment
                 - package
@@ -1040,11 +1879,54 @@ spec:
             x-kubernetes-validations:
             - message: a version never changes
               rule: self == oldSelf
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1062,7 +1944,27 @@ spec:
     singular: httptrigger
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.functionref.name
+      name: Function
+      type: string
+    - jsonPath: .status.url
+      name: URL
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: Calls a function when a request matches.
@@ -1184,14 +2086,116 @@ spec:
               relativeurl:
                 nullable: true
                 type: string
+              routeConfig:
+                description: Wins over `createingress` and `ingressconfig`.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  gateway:
+                    nullable: true
+                    properties:
+                      parentRefs:
+                        items:
+                          description: A Gateway.
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              description: "Default: the platform's."
+                              nullable: true
+                              type: string
+                            port:
+                              format: int64
+                              nullable: true
+                              type: integer
+                            sectionName:
+                              nullable: true
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        nullable: true
+                        type: array
+                    type: object
+                  hostnames:
+                    description: "An Ingress has only the first. Default: the trigger's host, or any."
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  path:
+                    description: "Default: the trigger's own."
+                    nullable: true
+                    type: string
+                  provider:
+                    description: "`ingress` makes an Ingress, and `gateway` an HTTPRoute."
+                    type: string
+                  tls:
+                    description: The name of a Secret, for an Ingress.
+                    nullable: true
+                    type: string
+                required:
+                - provider
+                type: object
             required:
             - functionref
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+              url:
+                description: With no host, a path on the router.
+                nullable: true
+                type: string
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1209,7 +2213,27 @@ spec:
     singular: kuberneteswatchtrigger
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.functionref.name
+      name: Function
+      type: string
+    - jsonPath: .spec.type
+      name: Type
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: Calls a function when Kubernetes objects change.
@@ -1263,11 +2287,54 @@ spec:
             - type
             - functionref
             type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1285,7 +2352,27 @@ spec:
     singular: messagequeuetrigger
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.functionref.name
+      name: Function
+      type: string
+    - jsonPath: .spec.topic
+      name: Topic
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: Calls a function for each message on a topic.
@@ -1378,11 +2465,54 @@ spec:
             required:
             - topic
             type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1401,7 +2531,27 @@ spec:
     singular: package
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.buildstatus
+      name: Build
+      type: string
+    - jsonPath: .spec.environment.name
+      name: Environment
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: "A function's code: its source, what was built from it, or both."
@@ -1438,8 +2588,38 @@ spec:
                     format: byte
                     nullable: true
                     type: string
+                  oci:
+                    description: >-
+                      Only for a deployment. The platform copies the image's files, and names the
+                      copy in `url`.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: "`sha256:…`. It wins over the tag."
+                        nullable: true
+                        type: string
+                      image:
+                        description: Such as `registry.example.com/team/code:1`.
+                        type: string
+                      imagePullSecrets:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        nullable: true
+                        type: array
+                      subPath:
+                        description: "The folder of the image that holds the code. Default: all of it."
+                        nullable: true
+                        type: string
+                    required:
+                    - image
+                    type: object
                   type:
-                    description: "`literal` or `url`."
+                    description: "`literal`, `url` or `oci`."
                     nullable: true
                     type: string
                   url:
@@ -1450,12 +2630,11 @@ spec:
                 description: Names another object. An empty namespace means the referrer's own.
                 properties:
                   name:
+                    default: ""
                     type: string
                   namespace:
+                    default: ""
                     type: string
-                required:
-                - name
-                - namespace
                 type: object
               source:
                 nullable: true
@@ -1476,8 +2655,38 @@ spec:
                     format: byte
                     nullable: true
                     type: string
+                  oci:
+                    description: >-
+                      Only for a deployment. The platform copies the image's files, and names the
+                      copy in `url`.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: "`sha256:…`. It wins over the tag."
+                        nullable: true
+                        type: string
+                      image:
+                        description: Such as `registry.example.com/team/code:1`.
+                        type: string
+                      imagePullSecrets:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        nullable: true
+                        type: array
+                      subPath:
+                        description: "The folder of the image that holds the code. Default: all of it."
+                        nullable: true
+                        type: string
+                    required:
+                    - image
+                    type: object
                   type:
-                    description: "`literal` or `url`."
+                    description: "`literal`, `url` or `oci`."
                     nullable: true
                     type: string
                   url:
@@ -1488,26 +2697,69 @@ spec:
             - environment
             type: object
           status:
+            default:
+              buildstatus: pending
+              observedGeneration: -1
             nullable: true
             properties:
               buildlog:
                 nullable: true
                 type: string
               buildstatus:
-                default: pending
                 description: "`pending`, `running`, `succeeded`, `failed` or `none`."
+                nullable: true
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              contentHash:
+                description: A fingerprint of the source and of the deployment that `buildstatus` is about.
                 nullable: true
                 type: string
               lastUpdateTimestamp:
                 format: date-time
                 nullable: true
                 type: string
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1525,7 +2777,27 @@ spec:
     singular: timetrigger
   scope: Namespaced
   versions:
-  - name: v1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.functionref.name
+      name: Function
+      type: string
+    - jsonPath: .spec.cron
+      name: Schedule
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
     schema:
       openAPIV3Schema:
         description: Calls a function on a schedule.
@@ -1578,8 +2850,51 @@ spec:
             - cron
             - functionref
             type: object
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  type: object
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The `metadata.generation` that the conditions are about.
+                format: int64
+                nullable: true
+                type: integer
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -203,6 +203,8 @@ archives:
   pruneGrace: 1m
   # How long an upload waits for its turn. One that sends nothing for half as long is dropped.
   uploadWait: 1m
+  # Registries from which OCI packages are pulled without TLS, each as host or host:port.
+  insecureRegistries: []
 
 builds:
   timeout: 10m
@@ -319,6 +321,9 @@ webhook:
   failurePolicy: Ignore
   # Default: every namespace.
   namespaceSelector: {}
+
+# How many functions in shared cells get a small pod at once, for `fission fn log` and `fn pods`. 0 starts none.
+logPods: 20
 
 # On Kubernetes 1.30 and later, confine the platform's own writes to tenants.
 admissionPolicy:

@@ -22,6 +22,9 @@
 - apiGroups: [fission.io]
   resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, messagequeuetriggers]
   verbs: [get, list, watch]
+- apiGroups: [fission.io]
+  resources: [fissiontenants]
+  verbs: [list, watch]
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
   verbs: [create]
@@ -51,6 +54,12 @@
 - apiGroups: [fission.io]
   resources: [kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
   verbs: [get, list, watch]
+- apiGroups: [fission.io]
+  resources: [fissiontenants]
+  verbs: [list, watch]
+- apiGroups: [fission.io]
+  resources: [fissiontenants/status]
+  verbs: [patch]
 # To put the webhook's certificate there; the admission policy allows nothing else.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -119,6 +128,12 @@
 - apiGroups: [fission.io]
   resources: [packages]
   verbs: [update]
+- apiGroups: [fission.io]
+  resources:
+    {{- range list "environments" "packages" "functions" "functionversions" "functionaliases" "httptriggers" "timetriggers" "kuberneteswatchtriggers" "messagequeuetriggers" "canaryconfigs" }}
+    - {{ . }}/status
+    {{- end }}
+  verbs: [patch]
 # To split an Environment's cells where there is no Landlock.
 - apiGroups: [fission.io]
   resources: [environments]
@@ -141,6 +156,9 @@
 - apiGroups: [fission.io]
   resources: [environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]
   verbs: [get, list, create, update, delete]
+- apiGroups: [fission.io]
+  resources: [packages/status, canaryconfigs/status]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [secrets, configmaps, persistentvolumeclaims]
   verbs: [get, list, create, update, delete]

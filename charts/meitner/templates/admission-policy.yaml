@@ -85,19 +85,23 @@ spec:
         'meitner.io/barred-at' in variables.oldNotes) && variables.old == variables.new &&
         [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, key in variables.operatorNotes ||
         key in variables.teamNotes || variables.oldNotes[?key] == variables.newNotes[?key]))
+    - name: onlyVouches
+      expression: >-
+        variables.old == variables.new && [variables.oldNotes, variables.newNotes].all(notes, notes.all(key,
+        key == 'meitner.io/has-fission-tenant' || variables.oldNotes[?key] == variables.newNotes[?key]))
   validations:
     - reason: Forbidden
       message: >-
         but for a tenant's quotas, suspension and bar, and its own tenants' members and domains, the console changes only the
         namespaces that an earlier console made, and that have no owner
       expression: >-
-        variables.onlyOperates ||
+        variables.onlyOperates || variables.onlyVouches ||
         request.name.matches('^fission-[0-9a-f]{16}$') && variables.old[?'managed-by'].orValue('') == 'fission-console' &&
         !('meitner.io/owner' in variables.oldNotes)
     - reason: Forbidden
       message: the console only records such a namespace's owner, and makes it a confined tenant
       expression: >-
-        variables.onlyOperates ||
+        variables.onlyOperates || variables.onlyVouches ||
         variables.marks.all(key, variables.new[?key].orValue('') == variables.marks[key]) &&
         [variables.old, variables.new].all(labels, labels.all(key, key in variables.marks || variables.old[?key] == variables.new[?key])) &&
         [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, key in variables.ownerNotes ||
@@ -127,11 +131,21 @@ spec:
         {{- if .Values.tenants.confineAll }}
         || request.name in {{ $listed }} || variables.old[?'fission.io/managed'].orValue('') == 'true'
         {{- end }}
+    # The controller can write neither of the two marks that let it make a tenant.
+    - name: enrols
+      expression: >-
+        !('fission.io/managed' in variables.old) &&
+        (variables.old[?'fission.io/enabled'].orValue('') == 'true' || 'meitner.io/has-fission-tenant' in variables.oldNotes)
+    - name: unenrols
+      expression: "'meitner.io/enrolled' in variables.oldNotes && !('fission.io/managed' in variables.new)"
   validations:
     - reason: Forbidden
-      message: the controller changes no label but the Pod Security level of the tenants that it confines
+      message: >-
+        the controller changes no label but the Pod Security level of the tenants that it confines, and that of a tenant
+        which was asked for in Fission's way
       expression: >-
         [variables.old, variables.new].all(labels, labels.all(key, variables.old[?key] == variables.new[?key] ||
+        key == 'fission.io/managed' && (variables.enrols || variables.unenrols) ||
         variables.mayConfine && key == 'pod-security.kubernetes.io/enforce' &&
         variables.new[?key].orValue('') in ['restricted', variables.oldNotes[?'meitner.io/pod-security-before'].orValue('restricted')]))
     - reason: Forbidden
@@ -139,6 +153,7 @@ spec:
       expression: >-
         [variables.oldNotes, variables.newNotes].all(notes, notes.all(key, variables.oldNotes[?key] == variables.newNotes[?key] ||
         key in ['meitner.io/phase', 'meitner.io/last-error', 'meitner.io/parts', 'meitner.io/claims'] ||
+        key == 'meitner.io/enrolled' && (variables.enrols || variables.unenrols) ||
         variables.mayConfine && key == 'meitner.io/pod-security-before' && (!(key in variables.newNotes) ||
         variables.newNotes[key] == variables.old[?'pod-security.kubernetes.io/enforce'].orValue(''))))
     - reason: Forbidden
@@ -171,7 +186,36 @@ spec:
       expression: >-
         size(object.webhooks) == 1 && variables.old.clientConfig.?service == variables.new.clientConfig.?service &&
         [variables.old, variables.new].all(webhook, webhook.all(key, key == 'clientConfig' || variables.old[?key] == variables.new[?key]))
-{{- range list "provisioning" "new-namespaces" "adoption" "namespace-marks" "webhook" }}
+---
+# Fission's `spec apply` names the upload of any namespace that has the same bytes, and the console then copies it. So such
+# a Package is only for those who could read every archive anyway, as everyone can who uploads with that CLI.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $installation }}-specs
+  labels: {{- include "meitner.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [fission.io], apiVersions: ["*"], resources: [packages], operations: [CREATE, UPDATE]}]
+  matchConditions:
+    - name: from-specs
+      expression: "'fission-uid' in object.metadata.?annotations.orValue({})"
+  variables:
+    - name: named
+      expression: "[object.spec.?source.?url.orValue(''), object.spec.?deployment.?url.orValue('')]"
+    - name: namedBefore
+      expression: >-
+        oldObject != null && 'fission-uid' in oldObject.metadata.?annotations.orValue({}) ?
+        [oldObject.spec.?source.?url.orValue(''), oldObject.spec.?deployment.?url.orValue('')] : ['']
+  validations:
+    - reason: Forbidden
+      message: >-
+        a Package with the annotation fission-uid can name an upload only if its writer may forward ports in the
+        namespace {{ .Release.Namespace }}; remove the annotation
+      expression: >-
+        variables.named.all(url, !url.startsWith('http://storagesvc') || url in variables.namedBefore) ||
+        authorizer.group('').resource('pods').subresource('portforward').namespace('{{ .Release.Namespace }}').check('create').allowed()
+{{- range list "specs" "provisioning" "new-namespaces" "adoption" "namespace-marks" "webhook" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -58,6 +58,8 @@
   "MEITNER_WEBHOOK_PORT" $webhookPort
   "MEITNER_DATA_DIR" "/var/lib/meitner"
   "MEITNER_TEMPORARY_DATA" (not $hasVolume)
+  "MEITNER_SPEC_POLICY" (and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version))
+  "MEITNER_INSECURE_REGISTRIES" (join "," (dig "archives" "insecureRegistries" list .Values.AsMap))
   "MEITNER_ADOPT" (dig "console" "adopt" "" .Values.AsMap)
   "MEITNER_ALLOW_NETWORK" (join "," .Values.tenants.allowedNetworks)
   "MEITNER_DEMO_TOKENS" .Values.console.demoTokens

@@ -29,6 +29,7 @@
   "MEITNER_BUILD_CPU" $builds.cpu
   "MEITNER_BUILD_MEMORY" $builds.memory
   "MEITNER_BUILDS_AT_ONCE" $builds.atOnce
+  "MEITNER_LOG_PODS" (dig "logPods" 20 .Values.AsMap | toString)
   "MEITNER_PULL_POLICY" .Values.pullPolicy
   "MEITNER_CELL_POD_SPEC" $podSpec
   "MEITNER_CELL_IDLE_TIMEOUT" .Values.cells.idleTimeout

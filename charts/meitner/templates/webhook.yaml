@@ -11,9 +11,10 @@ spec:
   publishNotReadyAddresses: {{ not (include "meitner.consoleIsStateless" .) }}
   selector: {{- include "meitner.selector" "console" | nindent 4 }}
   ports: [{name: webhook, port: 443, targetPort: webhook}]
+{{- $kinds := "environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs" }}
 {{- range list
-  (list "Mutating" "mutate" "[packages]")
-  (list "Validating" "validate" "[environments, packages, functions, functionversions, functionaliases, httptriggers, timetriggers, kuberneteswatchtriggers, messagequeuetriggers, canaryconfigs]")
+  (list "Mutating" "mutate" (printf "[%s, packages/status]" $kinds))
+  (list "Validating" "validate" (printf "[%s, fissiontenants, workflows, workflowruns]" $kinds))
 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

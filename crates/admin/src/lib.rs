@@ -1,6 +1,8 @@
-//! The admin port: health, metrics, the tenant registry, and beside a console the operator's API and page.
+//! The admin port: health, metrics, profiles, the tenant registry, and beside a console the operator's API and page.
 //!
 //! It does not know the mode, or who may connect. Whoever serves it marks requests as [`Anonymous`].
+
+mod profiles;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -103,13 +105,16 @@ impl Metrics {
 }
 
 fn routes() -> axum::Router<Arc<Sources>> {
-    let unknown_path = "no such path; try /healthz, /readyz, /metrics or /debug/tenants";
+    let unknown_path =
+        "no such path; try /healthz, /readyz, /metrics, /debug/tenants, /debug/pprof/profile or /debug/pprof/heap";
     axum::Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .route("/debug/tenants", get(tenant_summary))
         .route("/debug/tenants/{name}", get(tenant_record))
+        .route("/debug/pprof/profile", get(profiles::cpu))
+        .route("/debug/pprof/heap", get(profiles::heap))
         .method_not_allowed_fallback(async || HttpError::new(ErrorCode::MethodNotAllowed, "this path takes only GET"))
         .fallback(async move || HttpError::new(ErrorCode::UnknownPath, unknown_path))
 }
@@ -136,9 +141,14 @@ async fn tenant_record(
     Path(name): Path<String>,
     anonymous: Option<Extension<Anonymous>>,
 ) -> Result<Response, HttpError> {
-    if anonymous.is_some() {
-        return Err(HttpError::new(ErrorCode::Unauthenticated, "this needs the metrics token, or a port-forward"));
-    }
+    refuse_anonymous(anonymous)?;
     let record = sources.registry.record(&name).ok_or_else(|| HttpError::not_found("there is no such tenant"))?;
     Ok(Json(record).into_response())
+}
+
+fn refuse_anonymous(anonymous: Option<Extension<Anonymous>>) -> Result<(), HttpError> {
+    match anonymous {
+        Some(_) => Err(HttpError::new(ErrorCode::Unauthenticated, "this needs the metrics token, or a port-forward")),
+        None => Ok(()),
+    }
 }

@@ -141,7 +141,7 @@ impl FetchWorker {
         let mut env = named.variables(&revision)?;
         env.extend(revision.env.clone());
         if let Some(sidecar) = &config.sidecar {
-            self.mounts.add(namespace, &config.mounts_dir, pool, named)?;
+            self.mounts.add(&config.mounts_dir, pool, named)?;
             return Ok(Code { env, ..self.fetch_for_image(sidecar.clone(), revision).await? });
         }
         let store =
@@ -150,7 +150,7 @@ impl FetchWorker {
         store.shelve(pool);
         let Placed { family, folders, record } = store.place(pool, &revision, env).await?;
         let mounts = folders.in_memory.join(MOUNTS);
-        self.mounts.add(namespace, &mounts, pool, named)?;
+        self.mounts.add(&mounts, pool, named)?;
         let mut code = Code::new(&config, &revision, family, folders, record.is_zip, record.usage)?;
         // Only now, because a warm process gets the variables that its family has in common.
         if let Some(grants) = &self.grants {

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use meitner_wire::{AgentConfig, CONFIG_MAPS_PATH, Failure, FailureKind, Files, Revision, SECRETS_PATH};
+use meitner_wire::{
+    AgentConfig, CONFIG_MAPS_PATH, Failure, FailureKind, Files, OPTIONAL, Revision, SECRETS_PATH, SecretVariables,
+};
 
 use crate::ConsoleClient;
 use crate::event::PoolId;
@@ -19,32 +21,48 @@ const CONFIGS: &str = "configs";
 pub struct Named(Vec<Fetched>);
 
 struct Fetched {
-    kind: &'static str,
-    name: String,
     url: String,
+    /// Within the folder of all mounts. `None` if it only gives variables.
+    folder: Option<PathBuf>,
     files: Arc<Files>,
+}
+
+fn url_of(source: &SecretVariables) -> String {
+    let path = if source.is_config_map { CONFIG_MAPS_PATH } else { SECRETS_PATH };
+    if source.is_optional { format!("{path}{}?{OPTIONAL}", source.secret) } else { format!("{path}{}", source.secret) }
 }
 
 impl Named {
     pub async fn fetch(console: &ConsoleClient, config: &AgentConfig, revision: &Revision) -> Result<Self, Failure> {
         let mut fetched = Vec::new();
-        let kinds = [(SECRETS_PATH, SECRETS, &revision.secrets), (CONFIG_MAPS_PATH, CONFIGS, &revision.config_maps)];
-        for (path, kind, names) in kinds {
+        for (path, kind, names, folders) in [
+            (SECRETS_PATH, SECRETS, &revision.secrets, &revision.secret_paths),
+            (CONFIG_MAPS_PATH, CONFIGS, &revision.config_maps, &revision.config_map_paths),
+        ] {
             for name in names {
                 let url = format!("{path}{name}");
                 let files = fetch(console, config, &url).await?;
-                fetched.push(Fetched { kind, name: name.clone(), url, files });
+                let usual = || Path::new(&config.identity.namespace).join(name);
+                let folder = Path::new(kind).join(folders.get(name).map_or_else(usual, PathBuf::from));
+                fetched.push(Fetched { url, folder: Some(folder), files });
+            }
+        }
+        for url in revision.env_from_secrets.iter().map(url_of) {
+            if fetched.iter().all(|other| other.url != url) {
+                let files = fetch(console, config, &url).await?;
+                fetched.push(Fetched { url, folder: None, files });
             }
         }
         Ok(Self(fetched))
     }
 
-    /// Those that the revision takes from its secrets.
+    /// Those that the revision takes from them.
     pub fn variables(&self, revision: &Revision) -> Result<Variables, Failure> {
         let mut env = Variables::new();
         for source in &revision.env_from_secrets {
-            if let Some(secret) = self.0.iter().find(|named| named.kind == SECRETS && named.name == source.secret) {
-                variables::add_from_secret(&mut env, source, &secret.files)?;
+            let url = url_of(source);
+            if let Some(fetched) = self.0.iter().find(|fetched| fetched.url == url) {
+                variables::add_from_secret(&mut env, source, &fetched.files)?;
             }
         }
         Ok(env)
@@ -55,7 +73,16 @@ impl Named {
 struct Source {
     /// Where the console serves it.
     url: String,
-    folder: PathBuf,
+    /// With none, it is only watched for changes.
+    folder: Option<PathBuf>,
+}
+
+impl Source {
+    fn remove_files(&self) {
+        if let Some(folder) = &self.folder {
+            let _ = fs::remove_dir_all(folder);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -76,13 +103,13 @@ impl Mounts {
         self.mounts.is_empty()
     }
 
-    pub fn add(&mut self, namespace: &str, mounts_dir: &Path, pool: PoolId, named: Named) -> Result<(), Failure> {
+    pub fn add(&mut self, mounts_dir: &Path, pool: PoolId, named: Named) -> Result<(), Failure> {
         for kind in [SECRETS, CONFIGS] {
             let all = mounts_dir.join(kind);
             fs::create_dir_all(&all).map_err(|error| write_failure(&all, &error))?;
         }
-        for Fetched { kind, name, url, files } in named.0 {
-            let source = Source { url, folder: mounts_dir.join(kind).join(namespace).join(name) };
+        for Fetched { url, folder, files } in named.0 {
+            let source = Source { url, folder: folder.map(|folder| mounts_dir.join(folder)) };
             self.update(&source, files)?;
             self.mounts.entry(source).or_default().pools.insert(pool);
         }
@@ -91,7 +118,7 @@ impl Mounts {
 
     pub fn remove(&mut self, pool: PoolId) {
         for (source, _) in self.mounts.extract_if(|_, mount| mount.pools.remove(&pool) && mount.pools.is_empty()) {
-            let _ = fs::remove_dir_all(source.folder);
+            source.remove_files();
         }
     }
 
@@ -113,7 +140,7 @@ impl Mounts {
                     if let Some(mount) = self.mounts.remove(&source) {
                         self.outdated.extend(mount.pools);
                     }
-                    let _ = fs::remove_dir_all(source.folder);
+                    source.remove_files();
                 }
                 Err(_) => return,
             }
@@ -122,7 +149,9 @@ impl Mounts {
 
     fn update(&mut self, source: &Source, files: Arc<Files>) -> Result<(), Failure> {
         if self.mounts.get(source).is_none_or(|mount| mount.files != files) {
-            write(&source.folder, &files).map_err(|error| write_failure(&source.folder, &error))?;
+            if let Some(folder) = &source.folder {
+                write(folder, &files).map_err(|error| write_failure(folder, &error))?;
+            }
             let mount = self.mounts.entry(source.clone()).or_default();
             mount.files = files;
             self.outdated.extend(&mount.pools);

@@ -16,20 +16,25 @@ const LIBRARY_FOLDERS: [&str; 2] = ["lib", "."];
 /// Many apps set these by habit, and every instance behaves so already.
 const WITHOUT_EFFECT: [&str; 2] = ["PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"];
 
-/// Adds the variables that one secret gives. A key that is no name for one, such as `tls.crt`, stays only a file.
+/// Adds the variables that one Secret or ConfigMap gives. A key that is no name for one, such as `tls.crt`, stays only a file.
 pub fn add_from_secret(variables: &mut Variables, source: &SecretVariables, files: &Files) -> Result<(), Failure> {
     let secret = &source.secret;
+    let kind = if source.is_config_map { "ConfigMap" } else { "secret" };
     let refuse =
-        |cause: String| FailureKind::Load.because(format!("its variables from the secret {secret:?}: {cause}"));
+        |cause: String| FailureKind::Load.because(format!("its variables from the {kind} {secret:?}: {cause}"));
     let wanted = match &source.only {
-        Some((key, variable)) => vec![(key, variable)],
-        None => files.keys().filter(|key| is_name(key)).map(|key| (key, key)).collect(),
+        Some((key, _)) if source.is_optional && !files.contains_key(key) => Vec::new(),
+        Some((key, variable)) => vec![(key, variable.clone())],
+        None => {
+            let prefixed = files.keys().map(|key| (key, format!("{}{key}", source.prefix)));
+            prefixed.filter(|(_, variable)| is_name(variable)).collect()
+        }
     };
     for (key, variable) in wanted {
         let content = files.get(key).ok_or_else(|| refuse(format!("it has no key {key:?}")))?;
         let text = str::from_utf8(&content.0).ok().filter(|text| !text.contains('\0'));
         let text = text.ok_or_else(|| refuse(format!("the value of {key:?} is not text")))?;
-        variables.insert(variable.clone(), text.into());
+        variables.insert(variable, text.into());
     }
     if serde_json::json!(variables).to_string().len() > MAX_SECRET_BYTES {
         return Err(refuse(format!("those of all its secrets are over the limit of {} KiB", MAX_SECRET_BYTES / 1024)));

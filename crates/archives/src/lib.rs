@@ -17,7 +17,7 @@ use bytes::Bytes;
 pub use error::ArchiveError;
 pub use folder::Folder;
 use futures::stream::BoxStream;
-use meitner_resources::ArchiveUrl;
+use meitner_resources::{Archive, ArchiveUrl, OciArchive};
 pub use s3::{Bucket, BucketSettings};
 use sha2::{Digest as _, Sha256};
 pub use stored_file::StoredFile;
@@ -36,6 +36,12 @@ pub trait Archives: Send + Sync + 'static {
 pub trait Sources: Archives {
     /// `NotFound` means that the tenant cannot have it, and says why. Other errors may pass.
     async fn fetch(&self, tenant: &str, link: ArchiveUrl<'_>) -> io::Result<Bytes>;
+
+    /// Stores the files of an image as a zip. Its errors are as those of [`Self::fetch`].
+    async fn pull(&self, tenant: &str, namespace: &str, image: &OciArchive) -> io::Result<Digest>;
+
+    /// Those among `archives` that the platform should have for the tenant, and has not.
+    async fn lost(&self, tenant: &str, archives: Vec<Archive>) -> io::Result<Vec<Archive>>;
 }
 
 /// The seam: where archives are kept. The console alone opens it.

@@ -11,7 +11,7 @@ use meitner_cells::NOT_PUBLIC;
 use meitner_resources::quantity::Size;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::{Action, Attempt, Policy};
-use reqwest::{Certificate, Client, StatusCode};
+use reqwest::{Certificate, Client, RequestBuilder, Response, StatusCode};
 use url::{Host, Url};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -29,7 +29,8 @@ pub struct Reach {
 pub struct Downloads {
     client: Client,
     filter: AddressFilter,
-    max_bytes: u64,
+    pub(crate) max_bytes: u64,
+    insecure_registries: Vec<String>,
 }
 
 /// None tells the URL, which may hold a secret.
@@ -85,24 +86,40 @@ impl Downloads {
             .user_agent("meitner")
             .tls_certs_merge(Certificate::from_pem_bundle(certificates.as_bytes())?)
             .build()?;
-        Ok(Self { client, filter, max_bytes })
+        Ok(Self { client, filter, max_bytes, insecure_registries: Vec::new() })
+    }
+
+    /// These hosts, each with its port if it has one, are asked for images without TLS.
+    pub fn with_insecure_registries(self, insecure_registries: Vec<String>) -> Self {
+        Self { insecure_registries, ..self }
+    }
+
+    pub(crate) fn is_insecure_registry(&self, host: &str) -> bool {
+        self.insecure_registries.iter().any(|insecure| insecure == host)
+    }
+
+    pub(crate) fn request(&self, url: Url) -> Result<RequestBuilder, DownloadError> {
+        self.filter.check(&url)?;
+        Ok(self.client.get(url))
     }
 
     pub(crate) async fn get(&self, url: Url) -> Result<Bytes, DownloadError> {
-        self.filter.check(&url)?;
-        let mut response = self.client.get(url).send().await?;
-        if response.status() != StatusCode::OK {
-            return Err(DownloadError::Status(response.status()));
-        }
-        let mut content = BytesMut::new();
-        while let Some(piece) = response.chunk().await? {
-            if (content.len() + piece.len()) as u64 > self.max_bytes {
-                return Err(DownloadError::TooLarge(self.max_bytes));
-            }
-            content.extend_from_slice(&piece);
-        }
-        Ok(content.freeze())
+        read(self.request(url)?.send().await?, self.max_bytes).await
     }
+}
+
+pub(crate) async fn read(mut response: Response, max_bytes: u64) -> Result<Bytes, DownloadError> {
+    if response.status() != StatusCode::OK {
+        return Err(DownloadError::Status(response.status()));
+    }
+    let mut content = BytesMut::new();
+    while let Some(piece) = response.chunk().await? {
+        if (content.len() + piece.len()) as u64 > max_bytes {
+            return Err(DownloadError::TooLarge(max_bytes));
+        }
+        content.extend_from_slice(&piece);
+    }
+    Ok(content.freeze())
 }
 
 /// It is the client's resolver, so the addresses that it passes are the very ones that are dialled.

@@ -6,7 +6,7 @@ use meitner_locks::LockError;
 use meitner_resources::quantity::Size;
 use tokio::task::JoinError;
 
-use crate::DownloadError;
+use crate::{DownloadError, PullError};
 
 /// Every message is fit to be shown to a tenant.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +23,8 @@ pub enum ArtifactError {
     InheritedTooLarge { limit: u64 },
     #[error("cannot get the archive at its Package's URL: {0}")]
     Url(UrlError),
+    #[error("cannot pull its image: {0}")]
+    Pull(#[from] PullError),
     /// Made by [`Self::unavailable`].
     #[error("the archives are unavailable; the operator's log has the cause")]
     Unavailable,
@@ -54,7 +56,7 @@ impl From<ArtifactError> for io::Error {
         use ArtifactError::*;
         let kind = match error {
             OverQuota { .. } | UploadsOverQuota { .. } => io::ErrorKind::QuotaExceeded,
-            InheritedTooLarge { .. } | Url(_) => io::ErrorKind::NotFound,
+            InheritedTooLarge { .. } | Url(_) | Pull(_) => io::ErrorKind::NotFound,
             Unavailable | Lock(_) | NoRandomness(_) | Interrupted(_) => io::ErrorKind::Other,
         };
         Self::new(kind, error)

@@ -1,5 +1,5 @@
 //! Tenants' archives as the platform uses them. Over the plain [`Storage`], an [`ArtifactStore`] holds each tenant to its
-//! quota of bytes, finds a restored tenant's archives, downloads what Packages name by URL, and decides whose the
+//! quota of bytes, finds a restored tenant's archives, downloads what Packages name by URL or as an image, and decides whose the
 //! archives of Fission's storage API are.
 //!
 //! This crate must not know how a request is served, what is in an archive, or when one is due to be deleted.
@@ -7,7 +7,10 @@
 mod archive_id;
 mod downloads;
 mod error;
+mod images;
+mod lost;
 mod quota;
+mod registry;
 mod storage_api;
 mod upkeep;
 mod urls;
@@ -23,10 +26,11 @@ pub use error::{ArtifactError, RemovalError, UrlError};
 use meitner_archives::{Archives, Digest, Entry, Sources, Storage, Streamed};
 use meitner_ledger::Ledger;
 use meitner_locks::Locks;
-use meitner_resources::{ArchiveUrl, Quota};
+use meitner_resources::{Archive, ArchiveUrl, OciArchive, Quota};
 use meitner_store::Catalog;
 use parking_lot::Mutex;
 pub use quota::{StorageUse, total_bytes};
+pub use registry::PullError;
 pub use upkeep::{ArchiveKey, Totals};
 
 type Result<T, E = ArtifactError> = std::result::Result<T, E>;
@@ -47,8 +51,10 @@ pub struct ArtifactStore {
 pub struct ArtifactLimits {
     /// The default. Its stored bytes also bound all uploads together that belong to no tenant yet.
     pub quota: Quota,
-    /// Of one archive that Fission left.
-    pub max_inherited_bytes: u64,
+    /// Of one archive that Fission left, and of the files of an image.
+    pub max_unpacked_bytes: u64,
+    /// The cluster has the admission policy for the Packages of Fission's `spec apply`.
+    pub has_spec_policy: bool,
 }
 
 impl ArtifactStore {
@@ -143,5 +149,13 @@ impl Archives for ArtifactStore {
 impl Sources for ArtifactStore {
     async fn fetch(&self, tenant: &str, link: ArchiveUrl<'_>) -> io::Result<Bytes> {
         Ok(ArtifactStore::fetch(self, tenant, link).await?)
+    }
+
+    async fn pull(&self, tenant: &str, namespace: &str, image: &OciArchive) -> io::Result<Digest> {
+        Ok(ArtifactStore::pull(self, tenant, namespace, image).await?)
+    }
+
+    async fn lost(&self, tenant: &str, archives: Vec<Archive>) -> io::Result<Vec<Archive>> {
+        Ok(ArtifactStore::lost(self, tenant, archives).await?)
     }
 }

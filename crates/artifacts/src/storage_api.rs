@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use meitner_archives::{Digest, Entry, StoredFile, Uuid};
-use meitner_resources::{Object, Package};
+use meitner_resources::{ArchiveUrl, Object, Package, annotations};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{ArchiveId, ArtifactError, ArtifactStore, Result, Upload, total_bytes};
@@ -48,38 +48,69 @@ impl ArtifactStore {
         Ok(true)
     }
 
-    /// The ids that Packages refer to, and those of the uploads that belong to no tenant yet.
+    /// Those of all archives that have not been pruned, and of Fission's that a Package refers to.
     pub async fn list_ids(&self) -> Result<BTreeSet<String>> {
         let packages = self.catalog.packages.all();
         let referred = packages.iter().flat_map(|package| ids_in(package));
         let mut ids: BTreeSet<String> = referred.map(|id| id.to_string()).collect();
-        for upload in self.unowned_uploads().await?.iter().filter_map(Upload::of) {
-            ids.insert(ArchiveId::Upload(upload).to_string());
+        for entry in self.list_all().await.map_err(ArtifactError::unavailable)? {
+            let uploads = Upload::of(&entry).map_or_else(|| self.uploads_of(&entry.digest), |upload| vec![upload]);
+            if uploads.is_empty() {
+                ids.insert(entry.digest.to_string());
+            }
+            ids.extend(uploads.into_iter().map(|upload| ArchiveId::Upload(upload).to_string()));
         }
         Ok(ids)
     }
 
     /// Any tenant's archive, so it is only for the operator. The id of what the console or a build stored is its digest.
     pub async fn get_by_id(&self, id: &str) -> Result<Option<Bytes>> {
-        let mut tenants = Vec::new();
+        let mut holder = None;
         let digest = match (ArchiveId::parse(id), Digest::parse(id)) {
             (Some(ArchiveId::Inherited(id)), _) => return self.get_inherited(&id).await,
             (Some(ArchiveId::Upload(upload)), _) => {
-                tenants.push(upload.holder);
+                holder = Some(upload.holder);
                 upload.digest
             }
             (None, Some(digest)) => digest,
             (None, None) => return Ok(None),
         };
-        let mut packages = self.catalog.packages.all();
-        packages.retain(|package| package.spec.stored_archives().any(|named| named == digest.as_str()));
-        tenants.extend(self.tenants_of(&packages));
-        for tenant in tenants {
+        let packages = self.catalog.packages.filtered(|it| it.spec.stored_archives().any(|it| it == digest.as_str()));
+        for tenant in holder.into_iter().chain(self.tenants_of(&packages)) {
             if let Some(content) = self.get(&tenant, &digest).await? {
                 return Ok(Some(content));
             }
         }
-        Ok(None)
+        // Nothing names it any more, and it waits to be pruned.
+        let entries = self.list_all().await.map_err(ArtifactError::unavailable)?;
+        let Some(entry) = entries.iter().find(|entry| entry.digest == digest) else { return Ok(None) };
+        self.get(&entry.tenant, &digest).await
+    }
+
+    /// Fission's `spec apply` uploads nothing if any namespace has the same bytes, and names that one's URL. This gives the
+    /// tenant a copy, which it then finds by the checksum, and says whether it did.
+    ///
+    /// It rests on an admission policy, which lets only those write such a Package who can read every archive anyway.
+    pub(crate) async fn copy_for_spec(&self, tenant: &str, link: ArchiveUrl<'_>) -> Result<bool> {
+        // The policy tests for the same text.
+        let is_guarded = self.limits.has_spec_policy && link.url.starts_with("http://storagesvc");
+        let id = link.url.parse().ok().and_then(|url| ArchiveId::of_url(&url)).filter(|_| is_guarded);
+        let namespace = self.catalog.namespaces.filtered(|namespace| namespace.uid() == tenant).pop();
+        let (Some(id), Some(sum), Some(namespace)) = (id, link.sha256, namespace) else { return Ok(false) };
+
+        // Not the catalog's, which may be behind that of whoever asks.
+        let packages = self.catalog.store.list::<Package>(Some(namespace.name())).await;
+        let asks_for_it = |package: &Package| {
+            package.annotation(annotations::SPEC_UID).is_some()
+                && package.archives().any(|archive| archive.url.as_deref() == Some(link.url))
+        };
+        if !packages.map_err(ArtifactError::unavailable)?.iter().any(asks_for_it) {
+            return Ok(false);
+        }
+        let content = self.get_by_id(&id.to_string()).await?;
+        let Some(content) = content.filter(|content| Digest::of(content).as_str() == sum) else { return Ok(false) };
+        self.put(tenant, content).await?;
+        Ok(true)
     }
 
     async fn unowned_uploads(&self) -> Result<Vec<Entry>> {
@@ -89,7 +120,7 @@ impl ArtifactStore {
     }
 
     async fn get_inherited(&self, id: &Uuid) -> Result<Option<Bytes>> {
-        let limit = self.limits.max_inherited_bytes;
+        let limit = self.limits.max_unpacked_bytes;
         let size = self.storage.inherited_size(id).await.map_err(ArtifactError::unavailable)?;
         if size.is_some_and(|size| size > limit) {
             return Err(ArtifactError::InheritedTooLarge { limit });
@@ -129,7 +160,10 @@ impl ArtifactStore {
         while let Some(id) = referred.recv().await {
             // What fails here is tried again when the archive is needed, and the error is told then.
             match &id {
-                ArchiveId::Upload(upload) => _ = self.move_to_owner(upload, None).await,
+                ArchiveId::Upload(upload) => {
+                    self.note_upload(upload);
+                    let _ = self.move_to_owner(upload, None).await;
+                }
                 ArchiveId::Inherited(id) => _ = self.owners(id, None).await,
             }
         }
@@ -154,6 +188,15 @@ impl ArtifactStore {
     /// `None` if it is gone or someone else's, which a tenant must not be able to tell apart.
     pub(crate) async fn get_if_owner(&self, tenant: &str, id: &ArchiveId) -> Result<Option<Bytes>> {
         match id {
+            _ if !self.owns(tenant, id).await? => Ok(None),
+            ArchiveId::Upload(upload) => self.get(tenant, &upload.digest).await,
+            ArchiveId::Inherited(id) => self.get_inherited(id).await,
+        }
+    }
+
+    /// Whether the archive is there, and is the tenant's. One that is nobody's yet gets its owner now.
+    pub(crate) async fn owns(&self, tenant: &str, id: &ArchiveId) -> Result<bool> {
+        match id {
             ArchiveId::Upload(upload) => {
                 // Only the owner gets the error, which may be about its quota.
                 if let Err(error) = self.move_to_owner(upload, Some(tenant)).await
@@ -161,13 +204,13 @@ impl ArtifactStore {
                 {
                     return Err(error);
                 }
-                self.get(tenant, &upload.digest).await
+                self.has(tenant, upload.digest.as_str()).await
             }
             ArchiveId::Inherited(id) => {
                 let owners = self.owners(id, Some(tenant)).await?;
                 let is_owner =
                     owners.contains(tenant) || self.former_uids(tenant).await?.iter().any(|uid| owners.contains(uid));
-                if is_owner { self.get_inherited(id).await } else { Ok(None) }
+                Ok(is_owner && self.storage.inherited_size(id).await.map_err(ArtifactError::unavailable)?.is_some())
             }
         }
     }

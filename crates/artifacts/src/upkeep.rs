@@ -1,12 +1,12 @@
 //! What pruning needs to know of the archives and to do with them, and what it reports back.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use meitner_archives::{Digest, Entry};
 use meitner_resources::Object;
 
-use crate::{ArtifactStore, RemovalError, total_bytes};
+use crate::{ArtifactStore, RemovalError, Upload, total_bytes};
 
 /// A tenant's UID and a digest, as [`Entry::key`] gives them.
 pub type ArchiveKey = (String, String);
@@ -18,6 +18,8 @@ pub struct Notes {
     never_used: HashSet<ArchiveKey>,
     /// These count against no quota.
     set_aside: HashSet<ArchiveKey>,
+    /// The uploads that Packages have referred to. They keep their ids in their tenants' archives until they are pruned.
+    uploads: HashMap<Digest, HashSet<String>>,
     totals: Totals,
 }
 
@@ -87,7 +89,19 @@ impl ArtifactStore {
     /// These are all the archives that there are.
     pub fn recount(&self, kept: &[Entry]) {
         let totals = Totals { archives: kept.len() as u64, bytes: total_bytes(kept) };
-        self.notes.lock().totals = totals;
+        let digests: HashSet<_> = kept.iter().map(|entry| &entry.digest).collect();
+        let mut notes = self.notes.lock();
+        notes.totals = totals;
+        notes.uploads.retain(|digest, _| digests.contains(digest));
+    }
+
+    pub(crate) fn note_upload(&self, upload: &Upload) {
+        self.notes.lock().uploads.entry(upload.digest.clone()).or_default().insert(upload.holder.clone());
+    }
+
+    pub(crate) fn uploads_of(&self, digest: &Digest) -> Vec<Upload> {
+        let holders = self.notes.lock().uploads.get(digest).cloned().unwrap_or_default();
+        holders.into_iter().map(|holder| Upload { holder, digest: digest.clone() }).collect()
     }
 
     pub(crate) fn count_upload(&self, bytes: u64) {

@@ -21,7 +21,8 @@ impl ArtifactStore {
             return verified(content, checksum).await;
         }
         if is_storage_service(&url) {
-            return Err(UrlError::NotTheTenants.into());
+            self.copy_for_spec(tenant, link).await?;
+            return Ok(self.cached(tenant, checksum.as_ref()).await?.ok_or(UrlError::NotTheTenants)?);
         }
 
         let lock = self.locks.download(tenant).await;

@@ -11,8 +11,8 @@ use meitner_archives::{Folder, StoredFile};
 use meitner_data_folder::LEDGER_FILE;
 use meitner_kubernetes::{Cluster, ClusterError, Reason};
 use meitner_ledger::Ledger;
-use meitner_resources::{annotations, labels};
-use serde_json::Value;
+use meitner_resources::{PROGRESS_FIELDS, annotations, labels};
+use serde_json::{Value, json};
 
 use crate::console::Console;
 use crate::objects::{self, metadata};
@@ -151,7 +151,11 @@ async fn create_objects(cluster: &Cluster, folder: &Path, saved_volumes: &[Volum
                 return Err(Error::Cluster(format!("create the {title}"), error));
             }
             Err(error) if !exists(&error) => error,
-            _ => return Ok(None),
+            Err(_) => return Ok(None),
+            Ok(_) => {
+                let restored = restore_progress(cluster, &format!("{path}/{name}"), &object["status"]).await;
+                return restored.map(|()| None).map_err(|error| Error::Cluster(format!("create the {title}"), error));
+            }
         };
         // A quota or a suspension refuses an object before the cluster finds that it has it.
         let is_there = cluster.read(&format!("{path}/{name}")).await.is_ok();
@@ -159,6 +163,20 @@ async fn create_objects(cluster: &Cluster, folder: &Path, saved_volumes: &[Volum
     };
     let outcomes = stream::iter(read_objects(folder)?).map_ok(create).try_buffered(WRITES_AT_ONCE);
     outcomes.try_filter_map(async |refusal| Ok(refusal)).try_collect().await
+}
+
+/// The API server ignores the status of a new object. Without it a Package would be built, and a canary run, again.
+async fn restore_progress(cluster: &Cluster, path: &str, status: &Value) -> Result<(), ClusterError> {
+    let mut progress = status.as_object().cloned().unwrap_or_default();
+    progress.retain(|field, _| PROGRESS_FIELDS.contains(&field.as_str()));
+    if progress.is_empty() {
+        return Ok(());
+    }
+    match cluster.patch_at(&format!("{path}/status"), &json!({ "status": progress })).await {
+        // This CRD has no such subresource, so the status has come with the object.
+        Err(error) if error.reason() == Some(Reason::NotFound) => Ok(()),
+        patched => patched.map(drop),
+    }
 }
 
 fn exists(error: &ClusterError) -> bool {

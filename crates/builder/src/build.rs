@@ -113,6 +113,10 @@ impl Shared {
 
     async fn make_deployment(&self, tenant: &Tenant, package: &Package, log: &mut Log) -> Result<Archive, BuildError> {
         package.check()?;
+        if let Some(image) = package.oci() {
+            let pulled = retry_during_outage(|| self.archives.pull(&tenant.uid, &tenant.name, image)).await;
+            return Ok(Archive::pulled(image.clone(), pulled.map_err(BuildError::ReadSource)?.as_str()));
+        }
         let name = &package.spec.environment.name;
         let exists = self.catalog.environments.wait_for(&tenant.name, name, |found| found.is_some());
         let _ = timeout(APPLY_WAIT, exists).await;
@@ -161,7 +165,9 @@ fn apply_outcome(package: &mut Package, outcome: &Result<Archive, BuildError>, l
     match outcome {
         Ok(deployment) => {
             package.spec.deployment = Some(deployment.clone());
-            package.set_status(BuildStatus::Succeeded, Some(log.into()), Timestamp::now());
+            // As in Fission, where nothing is done to an image before it runs.
+            let status = if package.oci().is_some() { BuildStatus::None } else { BuildStatus::Succeeded };
+            package.set_status(status, Some(log.into()), Timestamp::now());
         }
         Err(cause) => {
             let log = format!("{log}\nThe build failed: {cause}\n");

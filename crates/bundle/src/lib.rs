@@ -1,6 +1,7 @@
 //! A function's files, in and out of zips. A zip as people make it on any system reads like a clean one.
 
 mod error;
+mod image;
 mod layer;
 mod parallel;
 mod paths;
@@ -11,6 +12,7 @@ mod text;
 mod write;
 
 pub use error::BundleError;
+pub use image::{ImageLayer, flatten_image};
 pub use layer::{link_layer, unlink_layer};
 pub use read::{Bundle, Root, stamp};
 pub use text::tidy;

@@ -13,7 +13,7 @@ use crate::read::Entry;
 use crate::{Bundle, BundleError, Root, parallel, paths};
 
 /// Fast, and within a tenth of the default level's size.
-const LEVEL: i64 = 3;
+pub(crate) const LEVEL: i64 = 3;
 const READ_BYTES: usize = 128 * 1024;
 
 /// Zips what is in a folder, with its modes and links. The result passes [`Bundle::open`] under the same limit.

@@ -15,6 +15,7 @@ mod known;
 mod network;
 mod plan;
 mod secrets;
+mod windows;
 
 use std::io;
 use std::time::Duration;
@@ -38,6 +39,7 @@ pub use plan::{Bounds, Design, Lookup, Plan};
 pub use secrets::{Scope, secrets_of};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedSemaphorePermit;
+pub use windows::follow_windows;
 
 #[async_trait]
 pub trait Cells: Send + Sync + 'static {

@@ -25,7 +25,7 @@ pub struct Connectors {
 
 impl Connectors {
     pub fn follow(store: &Store, router: Arc<Router>, keys: Keyring) -> Self {
-        Self { triggers: store.cache(|_| ()), router, keys }
+        Self { triggers: store.cache_reported(), router, keys }
     }
 
     pub async fn serve(self, mut request: Request) -> Response {

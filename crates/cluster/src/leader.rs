@@ -1,4 +1,4 @@
-//! Routers ask the leading controller for cells.
+//! Routers ask the leading controller for cells, and tell it what has loaded.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -6,11 +6,15 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use meitner_cells::{CellError, CellRequest, Demand};
+use meitner_kubernetes::LogPods;
 use meitner_kubernetes::lease::Election;
+use meitner_router::{SIGHTING_INTERVAL, Sighting, Witness};
 use meitner_rpc::{CallError, Client, Service, method};
 use meitner_tasks::Backoff;
 use meitner_wire::Keyring;
 use tokio::sync::Mutex;
+
+use crate::traffic::Never;
 
 /// How long the leader's address is used without a new look. That of a pod which has gone takes seconds to fail.
 const ADDRESS_LIFETIME: Duration = Duration::from_secs(1);
@@ -28,9 +32,39 @@ method! {
     }
 }
 
+method! {
+    TellSightings {
+        name: "functions/sightings",
+        request: Vec<Sighting>,
+        response: (),
+        error: Never,
+        time_limit: Duration::from_secs(5),
+    }
+}
+
 /// What the controller answers while it leads.
-pub fn service(keys: &Keyring, controller: Arc<dyn Demand>) -> Service {
-    Service::new(keys).method(EnsureCell, &controller, async |controller, request| controller.ask_for(&request).await)
+pub fn service(
+    keys: &Keyring,
+    controller: Arc<dyn Demand>,
+    reporter: Arc<dyn Witness>,
+    log_pods: Arc<LogPods>,
+) -> Service {
+    Service::new(keys)
+        .method(EnsureCell, &controller, async |controller, request| controller.ask_for(&request).await)
+        .method(TellSightings, &Arc::new(Witnesses { reporter, log_pods }), tell)
+}
+
+struct Witnesses {
+    reporter: Arc<dyn Witness>,
+    log_pods: Arc<LogPods>,
+}
+
+async fn tell(witnesses: Arc<Witnesses>, sightings: Vec<Sighting>) -> Result<(), Never> {
+    for call in sightings.iter().filter(|sighting| sighting.was_called) {
+        witnesses.log_pods.note_call(&call.namespace, &call.function, &call.revision);
+    }
+    witnesses.reporter.tell(sightings).await;
+    Ok(())
 }
 
 /// The controller that leads, as routers reach it.
@@ -94,5 +128,26 @@ impl Demand for Leader {
             backoff.wait().await;
             leader = self.find(leader).await;
         }
+    }
+}
+
+#[async_trait]
+impl Witness for Leader {
+    /// It waits for a while if there is no leader.
+    async fn tell(&self, sightings: Vec<Sighting>) {
+        let telling = async {
+            let mut backoff = Backoff::default();
+            let mut leader = None;
+            loop {
+                leader = self.find(leader).await;
+                if let Some(address) = leader
+                    && Client::new(address, &self.keys).call(TellSightings, &sightings).await.is_ok()
+                {
+                    return;
+                }
+                backoff.wait().await;
+            }
+        };
+        let _ = tokio::time::timeout(SIGHTING_INTERVAL, telling).await;
     }
 }

@@ -22,8 +22,8 @@ use meitner_store::Catalog;
 use meitner_volumes::Volumes;
 use meitner_wire::logs::{BatchId, LOGS_PATH, RESENT};
 use meitner_wire::{
-    CODE_PART, CONFIG_MAPS_PATH, FileContent, Files, Keyring, LAYER_HEADER, LAYER_PART, OF_A_VERSION, PACKAGES_PATH,
-    SECRETS_PATH, VOLUMES_PATH, VolumeFacts,
+    CODE_PART, CONFIG_MAPS_PATH, FileContent, Files, Keyring, LAYER_HEADER, LAYER_PART, OF_A_VERSION, OPTIONAL,
+    PACKAGES_PATH, SECRETS_PATH, VOLUMES_PATH, VolumeFacts,
 };
 
 use crate::answers::{Budget, CodeSender, SMALL_BYTES, as_json};
@@ -105,8 +105,13 @@ impl Agent {
         self.api.catalog.store.get(self.namespace.name(), name).await?.ok_or_else(|| missing::<T>(name))
     }
 
-    /// A namespace may hold the secrets of other things than functions.
-    async fn mounted<T: Object>(&self, name: &str, names_it: impl Fn(&FunctionSpec) -> bool) -> Result<T> {
+    /// A namespace may hold the secrets of other things than functions. One that is optional and missing is empty.
+    async fn mounted<T: Object + Default>(
+        &self,
+        name: &str,
+        RawQuery(query): RawQuery,
+        names_it: impl Fn(&FunctionSpec) -> bool,
+    ) -> Result<T> {
         let catalog = &self.api.catalog;
         let namespace = self.namespace.name();
         let has_it = |function: &str, spec: &FunctionSpec| names_it(spec) && self.scope.covers(function, spec);
@@ -120,12 +125,16 @@ impl Agent {
             || catalog.versions.list(namespace).iter().any(|version| version_has_it(version))
             // The router that sent the call may be ahead of this catalog.
             || catalog.store.list::<Function>(Some(namespace)).await?.iter().any(function_has_it);
-        if is_named { self.get(name).await } else { Err(missing::<T>(name)) }
+        if !is_named {
+            return Err(missing::<T>(name));
+        }
+        let if_missing = (query.as_deref() == Some(OPTIONAL)).then(T::default);
+        catalog.store.get(namespace, name).await?.or(if_missing).ok_or_else(|| missing::<T>(name))
     }
 }
 
 /// An agent takes any 4xx for a fault of the function's.
-fn as_retryable(error: ApiError) -> ApiError {
+pub fn as_retryable(error: ApiError) -> ApiError {
     if error.code() == ErrorCode::TooManyRequests { ApiError::unavailable(error) } else { error }
 }
 
@@ -158,16 +167,16 @@ async fn package(agent: Agent, Path(name): Path<String>, RawQuery(query): RawQue
     Ok(([(LAYER_HEADER, layered.layer)], part).into_response())
 }
 
-async fn secret(agent: Agent, Path(name): Path<String>) -> Result<Response> {
-    let secret: Secret = agent.mounted(&name, |spec| spec.secret_names().any(|named| named == name)).await?;
+async fn secret(agent: Agent, Path(name): Path<String>, query: RawQuery) -> Result<Response> {
+    let secret: Secret = agent.mounted(&name, query, |spec| spec.secret_names().any(|named| named == name)).await?;
     if !meitner_resources::is_for_tenants(&secret) {
         return Err(ApiError::bad_request(format!("its Secret {name:?} is of a kind that functions may not read")));
     }
     agent.send(&files(secret.data)).await
 }
 
-async fn config_map(agent: Agent, Path(name): Path<String>) -> Result<Response> {
-    let map: ConfigMap = agent.mounted(&name, |spec| spec.config_map_names().any(|named| named == name)).await?;
+async fn config_map(agent: Agent, Path(name): Path<String>, query: RawQuery) -> Result<Response> {
+    let map: ConfigMap = agent.mounted(&name, query, |spec| spec.config_map_names().any(|named| named == name)).await?;
     let texts = map.data.into_iter().flatten().map(|(key, text)| (key, FileContent(text.into())));
     agent.send(&texts.chain(files(map.binary_data)).collect()).await
 }

@@ -29,7 +29,7 @@ const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 pub struct MayReconnect;
 
 pub struct Doorway {
-    api: Arc<AgentApi>,
+    pub api: Arc<AgentApi>,
     routes: axum::Router,
     door: Door,
     draining: CancellationToken,

@@ -112,7 +112,7 @@ impl From<ArtifactError> for ApiError {
         use ArtifactError::*;
         let code = match error {
             OverQuota { .. } | UploadsOverQuota { .. } => ErrorCode::QuotaExceeded,
-            InheritedTooLarge { .. } | Url(_) => ErrorCode::NotFound,
+            InheritedTooLarge { .. } | Url(_) | Pull(_) => ErrorCode::NotFound,
             Unavailable | Lock(_) | NoRandomness(_) | Interrupted(_) => ErrorCode::Unavailable,
         };
         Self::new(code, error)

@@ -24,6 +24,7 @@ mod limits;
 mod observed;
 mod open;
 mod operator;
+mod output;
 mod presented;
 mod quota_use;
 mod records;
@@ -112,6 +113,11 @@ impl Console {
 
     pub async fn serve_agent(&self, request: Request) -> Response {
         self.agents.serve(request).await
+    }
+
+    /// For a pod that has proven to stand for this function.
+    pub async fn serve_output(&self, namespace: &str, function: &str, after: u64) -> Response {
+        self.agents.api.output(namespace, function, after).await.into_response()
     }
 
     /// Sends the agents that [may reconnect](MayReconnect) elsewhere, and waits for their functions' requests.

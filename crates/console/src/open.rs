@@ -47,6 +47,8 @@ pub struct Config {
     pub max_queued_calls: u64,
     pub max_archive_bytes: u64,
     pub max_unpacked_bytes: u64,
+    /// Those that are asked for images without TLS.
+    pub insecure_registries: Vec<String>,
     /// How long an upload waits for its turn. It may itself pause for half as long.
     pub upload_wait: Duration,
     /// How long an archive may be without a package, which is written after it. Also the time between prunings.
@@ -70,6 +72,8 @@ pub struct Host {
     pub data_dir: PathBuf,
     /// The folder goes with its pod, so finding it empty is no reason to refuse to start.
     pub is_data_temporary: bool,
+    /// See [`ArtifactLimits::has_spec_policy`].
+    pub has_spec_policy: bool,
     /// Private networks that packages may be downloaded from.
     pub allowed_networks: Vec<IpNet>,
     /// Networks that look public and are not.
@@ -116,7 +120,8 @@ impl Console {
             .map_err(|error| OpenError::Providers(error.into()))?;
         let reach = Reach { allowed: host.allowed_networks.clone(), closed: host.closed_networks.clone() };
         let downloads = Downloads::new(reach, config.max_archive_bytes, certificates)
-            .map_err(|error| OpenError::Downloads(error.into()))?;
+            .map_err(|error| OpenError::Downloads(error.into()))?
+            .with_insecure_registries(config.insecure_registries.clone());
         let webhook = (config.usage_webhook.as_ref())
             .map(|webhook| Webhook::new(webhook.url.clone(), &webhook.secret, webhook.interval, certificates))
             .transpose()
@@ -124,7 +129,11 @@ impl Console {
 
         let installation = open_installation(&host, &config).await?;
         let locks = Locks::new(&installation.ledger, &host.catalog);
-        let limits = ArtifactLimits { quota: config.quota, max_inherited_bytes: config.max_unpacked_bytes };
+        let limits = ArtifactLimits {
+            quota: config.quota,
+            max_unpacked_bytes: config.max_unpacked_bytes,
+            has_spec_policy: host.has_spec_policy,
+        };
         let archives = Arc::new(ArtifactStore::new(
             installation.archives.clone(),
             host.catalog.clone(),

@@ -13,7 +13,6 @@ mod metering;
 mod metrics;
 mod need;
 mod quota;
-mod refusals;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,6 +21,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use fleet::Fleet;
 use futures::StreamExt;
+use jiff::Timestamp;
 use manager::Manager;
 use meitner_cells::{CellError, CellEvent, CellRequest, Cells, Demand, Group};
 use meitner_resources::{CellSize, Object, Quota};
@@ -34,7 +34,6 @@ pub use metering::meter_cells;
 use metrics::CellMetrics;
 use parking_lot::Mutex;
 use quota::QuotaUse;
-pub use refusals::report_refusals;
 use tokio::sync::{SetOnce, watch};
 
 /// A cell that has only just come up is about to get the call that it was started for, so it does not give way.
@@ -100,6 +99,14 @@ impl Controller {
         tokio::join!(self.follow_cells(), self.0.registry.requeue_on_change(PartName::Executor, || self.0.live()));
     }
 
+    /// Whether the group is getting a cell without any call.
+    pub fn is_starting(&self, group: &Group) -> bool {
+        let fleet = self.0.fleets.lock().get(&group.namespace).and_then(|fleets| fleets.get(group).cloned());
+        let is_under_way = |fleet: &Fleet| fleet.wanted.is_some() || fleet.running().next().is_some();
+        fleet.is_some_and(|fleet| is_under_way(&fleet.borrow()))
+            || group.is_deployed() && self.0.need(group).is_some_and(|need| need.bounds.least > 0)
+    }
+
     fn follow_objects(&self) {
         let catalog = &self.0.catalog;
         let shared = self.0.clone();
@@ -111,6 +118,8 @@ impl Controller {
             let deployed = change.new.filter(|new| change.old.is_none_or(|old| old.spec != new.spec));
             shared.review(change.namespace, deployed.map(|function| function.spec.environment.name.as_str()));
         });
+        let shared = self.0.clone();
+        meitner_cells::follow_windows(catalog, move |namespace| shared.review(namespace, None));
         let shared = self.0.clone();
         catalog.packages.listen(move |change| shared.review(change.namespace, None));
         let shared = self.0.clone();
@@ -263,9 +272,9 @@ impl Shared {
             }
         }
         for function in self.catalog.functions.list(namespace) {
-            if function.spec.keeps_a_cell()
+            if function.spec.keeps_a_cell(Timestamp::now())
                 && let Some(plan) = self.plan(tenant_uid, &function, None)
-                && plan.bounds().least > 0
+                && plan.bounds(Timestamp::now()).least > 0
             {
                 self.wake(&plan.group);
             }

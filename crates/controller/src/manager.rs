@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use meitner_cells::{CellError, CellId, CellState, Design, Group, GroupKind, Reservation};
 use meitner_resources::{DEFAULT_TIMEOUT_SECONDS, Environment, Executor, Language, Object, annotations};
-use meitner_store::{Notice, StoreError};
+use meitner_store::{Notice, StoreError, Trouble};
 use meitner_tasks::Backoff;
 use meitner_telemetry::METRICS;
 use meitner_tenancy::{PartName, PartState, Record};
@@ -39,6 +39,8 @@ pub struct Manager {
     longest_timeout: Duration,
     /// As last reported.
     has_fault: bool,
+    /// That fault, for the status of the object that asks for the cells.
+    trouble: Option<Trouble>,
     /// As last seen, because a deleted tenant's record may go before its cells.
     is_suspended: bool,
     /// The cells that have been stopped for the suspension, by name.
@@ -56,6 +58,7 @@ impl Manager {
             function_uids: HashSet::new(),
             longest_timeout: Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into()),
             has_fault: false,
+            trouble: None,
             is_suspended: false,
             suspended_cells: HashSet::new(),
             stop_backoff: Backoff::between(FIRST_PAUSE, LONGEST_PAUSE),
@@ -137,7 +140,7 @@ impl Manager {
             None => cache.list(&self.group.namespace),
         };
         for function in &functions {
-            self.longest_timeout = self.longest_timeout.max(function.spec.timeout());
+            self.longest_timeout = self.longest_timeout.max(function.spec.longest_call());
         }
         let present = functions.iter().map(|function| function.uid().to_owned()).collect();
         for deleted in self.function_uids.difference(&present) {
@@ -208,12 +211,13 @@ impl Manager {
             return;
         }
         self.has_fault = fault.is_some();
+        let store = &self.shared.catalog.store;
+        let notice = fault.zip(need).and_then(|(fault, need)| no_cell_notice(&need.design, &fault));
+        self.trouble = notice.map(|notice| store.troubles.post(notice));
         if self.group.is_shared() {
             self.shared.registry.requeue(&self.group.namespace, PartName::Executor);
-        } else if let Some(fault) = fault
-            && let Some(notice) = need.and_then(|need| no_cell_notice(&need.design, &fault))
-        {
-            self.shared.catalog.store.report(notice);
+        } else if let Some(trouble) = &self.trouble {
+            store.report(trouble.notice.clone());
         }
     }
 
@@ -266,7 +270,9 @@ impl Manager {
 
     /// The name of a warm cell, if this group claims its cells and the pool has one.
     fn take_from_pool(&self, design: &Design) -> Option<String> {
-        let environment = design.environment().filter(|_| self.group.is_claimed())?;
+        // A running pod cannot be given variables.
+        let fits = self.group.is_claimed() && design.function().is_some_and(|function| !function.spec.has_variables());
+        let environment = design.environment().filter(|_| fits)?;
         let pool = Group::new(&self.group.namespace, &self.group.tenant_uid, GroupKind::pool_of(environment));
         let mut name = None;
         self.shared.change(&pool, |fleet| name = fleet.hand_over());

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use meitner_cells::{Bounds, Design, Group, GroupKind, Plan, secrets_of};
 use meitner_resources::{Environment, Executor, Function, FunctionSpec, FunctionVersion, Object};
 use meitner_tenancy::Phase;
@@ -64,7 +65,7 @@ impl Shared {
             (may_be_called || may_be_tried).then_some(Bounds::ON_DEMAND)?
         } else {
             let is_kept_warm = environment.spec.pool_size() > 0 && !has_secrets;
-            let is_kept = is_kept_warm || users.iter().any(|function| function.spec.keeps_a_cell());
+            let is_kept = is_kept_warm || users.iter().any(|function| function.spec.keeps_a_cell(Timestamp::now()));
             Bounds { least: is_kept.into(), ..Bounds::ON_DEMAND }
         };
         let design = Design::Environment(environment);
@@ -102,7 +103,7 @@ impl Shared {
         let on_trial = function.staged().and_then(|staged| self.plan(&group.tenant_uid, &Arc::new(staged), None));
         let plan = latest.into_iter().chain(of_versions).chain(on_trial).find(|plan| plan.group == *group)?;
         Some(Need {
-            bounds: plan.bounds(),
+            bounds: plan.bounds(Timestamp::now()),
             idle_timeout: SHORT_IDLE,
             least_life: Duration::from_millis(plan.revision.idle_ms).max(SHORT_LIFE),
             design: plan.design,

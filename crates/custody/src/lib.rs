@@ -81,8 +81,8 @@ impl Custody {
         served_tenant: TenantLookup,
     ) -> Arc<Self> {
         Arc::new(Self {
-            schedules: catalog.store.cache(|_| ()),
-            queue_triggers: catalog.store.cache(|_| ()),
+            schedules: catalog.store.cache_reported(),
+            queue_triggers: catalog.store.cache_reported(),
             catalog,
             ledger,
             archives,

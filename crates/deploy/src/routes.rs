@@ -158,7 +158,7 @@ impl Routes {
             return Ok(None);
         }
         let id = Uuid::new_v4().simple().to_string();
-        Ok(Some(RouteUpdate { stored, next: NextRoute { id, function_version: function.version().into(), change } }))
+        Ok(Some(RouteUpdate { stored, next: NextRoute { id, function_version: function.content_version(), change } }))
     }
 
     /// The function's trigger on which the change with this id is staged.
@@ -187,7 +187,7 @@ impl RouteUpdate {
     pub fn into_step(self, function: &Function) -> Step {
         match self.stored {
             Some(stored) => {
-                Step::StageRoute { trigger: stored.name().into(), version: stored.version().into(), next: self.next }
+                Step::StageRoute { trigger: stored.name().into(), version: stored.content_version(), next: self.next }
             }
             None => Step::CreateTrigger(starter::placeholder(function.namespace(), function.name(), &self.next).into()),
         }

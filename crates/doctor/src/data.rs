@@ -7,9 +7,11 @@ use meitner_custody::installation::{Findings, Location, Record, tenants_among};
 use meitner_data_folder::{LEDGER_FILE, STORE_FILE};
 use meitner_ledger::Survey;
 use meitner_resources::Namespace;
+use meitner_resources::review::Rules;
 use meitner_store::Store;
 use meitner_store::sqlite::Sqlite;
 
+use crate::health;
 use crate::report::Level::{Failure, Warning};
 use crate::report::Report;
 
@@ -20,6 +22,7 @@ pub const RESTORE: &str = "Restore it from a backup; see docs/backup.md";
 struct Stored {
     record: Record,
     namespaces: Vec<Namespace>,
+    faults: Vec<String>,
 }
 
 /// It changes nothing, and a server may be running.
@@ -34,7 +37,7 @@ pub async fn check_folder(folder: &Path, report: &mut Report) {
     if let Err(error) = &ledger {
         report.fault(Failure, format_args!("{} cannot be read: {}", ledger_file.display(), error.cause()), RESTORE);
     }
-    let Ok(Stored { record, namespaces }) = stored else { return };
+    let Ok(Stored { record, namespaces, faults }) = stored else { return };
     let Ok(ledger) = ledger else { return };
 
     let mut parts = Vec::new();
@@ -55,6 +58,7 @@ pub async fn check_folder(folder: &Path, report: &mut Report) {
         Err(mismatch) => report.fault(Failure, "A server would not start on this data folder", mismatch),
     }
     report_pruning(&record, report);
+    health::report_faults(&faults, report);
 }
 
 /// What the server keeps in PostgreSQL or S3 is out of sight here. Where nothing is recorded, what exists decides.
@@ -71,7 +75,15 @@ async fn read_store(file: &Path) -> anyhow::Result<Stored> {
         return Ok(Stored::default());
     }
     let store = Store::new(Sqlite::inspect(file)?);
-    Ok(Stored { record: Record::read(&store, "").await?, namespaces: store.list(None).await? })
+    let mut faults = Vec::new();
+    for Rules { kind, .. } in Rules::all() {
+        let note = |id, json| {
+            faults.extend(health::fault_of(&id, &json));
+            Ok(())
+        };
+        store.scan_json(kind, note).await?;
+    }
+    Ok(Stored { record: Record::read(&store, "").await?, namespaces: store.list(None).await?, faults })
 }
 
 /// What the last pruning has left in the installation's record.

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod data;
+mod health;
 mod host;
 mod report;
 

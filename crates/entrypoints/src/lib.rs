@@ -4,6 +4,7 @@
 //! Cold starts wait for these, and every cell pays their memory. So each runs on one thread, and sets up no log, no
 //! traces and no TLS. They know nothing of the platform's store or roles.
 
+mod log_pod;
 mod network;
 pub mod pod;
 pub mod sidecar;
@@ -14,6 +15,7 @@ use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use futures::stream::{self, StreamExt};
+pub use log_pod::print_log;
 use meitner_agent::ConsoleClient;
 use meitner_sandbox::shim::Confined;
 use meitner_wire::Stream;

@@ -56,6 +56,6 @@ impl Cluster {
         let kind = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
         let request = http::Request::builder().method(method).uri(path).header(CONTENT_TYPE, kind);
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
-        ask(self.0.request(request.body(body).map_err(kube::Error::HttpError)?)).await
+        ask(self.client.request(request.body(body).map_err(kube::Error::HttpError)?)).await
     }
 }

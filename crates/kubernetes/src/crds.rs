@@ -1,33 +1,64 @@
 //! The CustomResourceDefinitions, made from the Rust types.
 
 use meitner_resources::{
-    CanaryConfig, Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, KubernetesWatchTrigger,
-    MessageQueueTrigger, Object, Package, TimeTrigger,
+    CanaryConfig, Environment, FissionTenant, Function, FunctionAlias, FunctionVersion, HTTPTrigger,
+    KubernetesWatchTrigger, MessageQueueTrigger, Object, Package, TimeTrigger, UNOBSERVED,
 };
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-pub fn all() -> [Value; 10] {
-    let mut version = definition::<FunctionVersion>(&["fnver"]);
-    version["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["x-kubernetes-validations"] =
-        json!([{ "rule": "self == oldSelf", "message": "a version never changes" }]);
+const SCHEMA: &str = "/spec/versions/0/schema/openAPIV3Schema/properties";
+const FUNCTION: (&str, &str) = ("Function", ".spec.functionref.name");
+const ENVIRONMENT: (&str, &str) = ("Environment", ".spec.environment.name");
+const URL: (&str, &str) = ("URL", ".status.url");
+
+pub fn all() -> [Value; 11] {
+    let executor = ("Executor", ".spec.InvokeStrategy.ExecutionStrategy.ExecutorType");
+    let of_function = ("Function", ".spec.functionName");
+
+    let mut version = definition::<FunctionVersion>(&["fnver"], &[of_function]);
+    if let Some(fields) = version.pointer_mut(SCHEMA) {
+        fields["spec"]["x-kubernetes-validations"] =
+            json!([{ "rule": "self == oldSelf", "message": "a version never changes" }]);
+    }
+    let mut package = definition::<Package>(&["pkg"], &[("Build", ".status.buildstatus"), ENVIRONMENT]);
+    if let Some(fields) = package.pointer_mut(SCHEMA) {
+        // Fission's CLI would take a Package with no build status for one that is not to be waited for.
+        fields["status"]["default"]["buildstatus"] = "pending".into();
+    }
+    let mut tenant = definition::<FissionTenant>(&["ftenant"], &[("Namespace", ".spec.namespace")]);
+    tenant["spec"]["scope"] = "Cluster".into();
     [
-        definition::<CanaryConfig>(&[]),
-        definition::<Environment>(&[]),
-        definition::<Function>(&["fn"]),
-        definition::<FunctionAlias>(&["fnalias"]),
+        definition::<CanaryConfig>(&[], &[("Trigger", ".spec.trigger"), ("Function", ".spec.newfunction")]),
+        definition::<Environment>(&[], &[("Image", ".spec.runtime.image")]),
+        tenant,
+        definition::<Function>(&["fn"], &[executor, ENVIRONMENT, URL]),
+        definition::<FunctionAlias>(&["fnalias"], &[of_function, ("Version", ".spec.version")]),
         version,
-        definition::<HTTPTrigger>(&[]),
-        definition::<KubernetesWatchTrigger>(&[]),
-        definition::<MessageQueueTrigger>(&[]),
-        definition::<Package>(&["pkg"]),
-        definition::<TimeTrigger>(&[]),
+        definition::<HTTPTrigger>(&[], &[FUNCTION, URL]),
+        definition::<KubernetesWatchTrigger>(&[], &[FUNCTION, ("Type", ".spec.type")]),
+        definition::<MessageQueueTrigger>(&[], &[FUNCTION, ("Topic", ".spec.topic")]),
+        package,
+        definition::<TimeTrigger>(&[], &[FUNCTION, ("Schedule", ".spec.cron")]),
     ]
 }
 
-/// With no status subresource: Fission's CLI starts builds and canaries by writing `status` in an ordinary update.
-fn definition<T: Object + JsonSchema>(short_names: &[&str]) -> Value {
+/// `own` are the kind's own columns, each with its path.
+fn columns(own: &[(&str, &str)]) -> Vec<Value> {
+    let text = |name: &str, path: &str| json!({ "name": name, "type": "string", "jsonPath": path });
+    let of_ready = |name: &str, field: &str| text(name, &format!(r#".status.conditions[?(@.type=="Ready")].{field}"#));
+    let mut columns = vec![of_ready("Ready", "status"), of_ready("Reason", "reason")];
+    columns.extend(own.iter().map(|(name, path)| text(name, path)));
+    columns.push(json!({ "name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp" }));
+    let mut message = of_ready("Message", "message");
+    // Only with `--output wide`.
+    message["priority"] = 1.into();
+    columns.push(message);
+    columns
+}
+
+fn definition<T: Object + JsonSchema>(short_names: &[&str], own_columns: &[(&str, &str)]) -> Value {
     let mut settings = SchemaSettings::openapi3();
     settings.inline_subschemas = true;
     settings.meta_schema = None;
@@ -37,6 +68,7 @@ fn definition<T: Object + JsonSchema>(short_names: &[&str]) -> Value {
     for (field, type_name) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
         schema["properties"][field] = json!({ "type": type_name });
     }
+    schema["properties"]["status"]["default"] = json!({ "observedGeneration": UNOBSERVED });
     schema["required"] = json!(["spec"]);
     let kind = T::kind();
     json!({
@@ -57,7 +89,14 @@ fn definition<T: Object + JsonSchema>(short_names: &[&str]) -> Value {
                 "singular": kind.name.to_lowercase(),
                 "shortNames": short_names,
             },
-            "versions": [{ "name": T::VERSION, "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
+            "versions": [{
+                "name": T::VERSION,
+                "served": true,
+                "storage": true,
+                "schema": { "openAPIV3Schema": schema },
+                "subresources": { "status": {} },
+                "additionalPrinterColumns": columns(own_columns),
+            }],
         },
     })
 }

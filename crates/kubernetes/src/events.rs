@@ -39,7 +39,7 @@ impl Cluster {
             last_timestamp: now,
             ..Event::default()
         };
-        let events = Api::namespaced(self.0.clone(), &about.namespace);
+        let events = Api::namespaced(self.client.clone(), &about.namespace);
         if let Err(error) = ask(events.create(&PostParams::default(), &event)).await {
             tracing::warn!(tenant = about.namespace, "cannot file the Event {reason}: {error}");
         }

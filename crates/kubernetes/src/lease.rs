@@ -42,7 +42,7 @@ fn holder(lease: &Lease) -> Option<&str> {
 
 impl Election {
     pub fn new(cluster: &Cluster, namespace: &str) -> Self {
-        Self(Api::namespaced(cluster.0.clone(), namespace))
+        Self(Api::namespaced(cluster.client.clone(), namespace))
     }
 
     pub fn candidate(self, pod: &str, address: SocketAddr) -> Candidate {

@@ -8,7 +8,9 @@ mod any_path;
 mod api;
 mod cells;
 pub mod crds;
+pub mod enrolment;
 mod events;
+mod history;
 pub mod lease;
 mod namespace;
 mod observer;
@@ -28,8 +30,8 @@ mod workloads;
 
 pub use api::{Cluster, ClusterError, Reason};
 pub use cells::{
-    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, MOVED_VOLUMES_DIR, PodNamespaces, Pods,
-    SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, VersionImages, is_ready,
+    BUILD_DIR, CONSOLE_TOKEN_FILE, CellTemplate, IdentifyError, LINK_PORT, LogPods, LoggedFunction, MOVED_VOLUMES_DIR,
+    PodNamespaces, Pods, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, VersionImages, is_ready,
 };
 pub use k8s_openapi::api::core::v1::PodSpec;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;

@@ -98,7 +98,7 @@ impl OwnSecrets {
     }
 
     fn api(&self) -> Api<Secret> {
-        Api::namespaced(self.cluster.0.clone(), &self.namespace)
+        Api::namespaced(self.cluster.client.clone(), &self.namespace)
     }
 
     /// Each state of the Secret in which it exists.

@@ -49,7 +49,7 @@ impl Cluster {
             None => self.platform_namespace().await?,
         };
         let consoles = ListParams::default().labels(&format!("{OURS},app.kubernetes.io/component=console"));
-        let pods = ask(Api::<Pod>::namespaced(self.0.clone(), &namespace).list(&consoles)).await;
+        let pods = ask(Api::<Pod>::namespaced(self.client.clone(), &namespace).list(&consoles)).await;
         let mut pods = pods.map_err(|error| TunnelError::Step("list the console's pods", error))?.into_iter();
         let pod = pods.find(|pod| is_ready(pod) && pod.metadata.deletion_timestamp.is_none());
         Ok(ConsolePod { cluster: self.clone(), pod: pod.ok_or(TunnelError::NoConsole(namespace))? })
@@ -57,7 +57,7 @@ impl Cluster {
 
     /// From a cluster-wide object, because a tenant can give a pod of its own any labels.
     async fn platform_namespace(&self) -> Result<String, TunnelError> {
-        let bindings = Api::<ClusterRoleBinding>::all(self.0.clone());
+        let bindings = Api::<ClusterRoleBinding>::all(self.client.clone());
         let bindings = ask(bindings.list(&ListParams::default().labels(OURS))).await.map_err(TunnelError::Unlocated)?;
         let mut subjects = bindings.into_iter().flat_map(|binding| binding.subjects.unwrap_or_default());
         let console = subjects.find(|subject| subject.name == ACCOUNT);
@@ -76,7 +76,7 @@ impl ConsolePod {
 
     /// Gives an address on loopback that leads to the pod's port, for as long as the process lives.
     pub async fn forward(&self, port: u16) -> Result<SocketAddr, TunnelError> {
-        let pods = Api::<Pod>::namespaced(self.cluster.0.clone(), self.pod.namespace());
+        let pods = Api::<Pod>::namespaced(self.cluster.client.clone(), self.pod.namespace());
         let name = self.pod.name().to_owned();
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;

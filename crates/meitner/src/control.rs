@@ -7,6 +7,7 @@ use meitner_archives::Sources;
 use meitner_builder::Builder;
 use meitner_cells::Cells;
 use meitner_controller::Controller;
+use meitner_health::Reporter;
 use meitner_ledger::Runs;
 use meitner_router::Router;
 use meitner_store::Catalog;
@@ -61,8 +62,8 @@ impl Control {
         Self { triggers, archives: wiring.archives, builds: wiring.builds, catalog, registry, router }
     }
 
-    /// Activates tenants and runs their cells, for as long as the process lives.
-    pub fn lead(&self, leadership: Leadership) {
+    /// Activates tenants and runs their cells, for as long as the process lives. Routers must report to what it gives.
+    pub fn lead(&self, leadership: Leadership) -> Arc<Reporter> {
         let Leadership { controller, cells, provisioning, routers } = leadership;
         let Self { catalog, router, archives, builds, .. } = self;
         let builder = Builder::new(catalog.clone(), router.clone(), cells.clone(), archives.clone(), builds.clone());
@@ -74,10 +75,12 @@ impl Control {
             (PartName::Triggers, Arc::new(self.triggers.clone())),
         ];
         self.registry.start(&self.catalog.namespaces, Parts::from(parts));
-        meitner_controller::report_refusals(&self.catalog.store, &self.registry);
+        let registry = self.registry.clone();
+        let reporter = Reporter::start(catalog.clone(), registry, router.clone(), controller.clone(), archives.clone());
         spawn_essential("controller", controller.run());
         let meter = self.router.records.meter.clone();
         spawn_restarting("cell metering", move || meitner_controller::meter_cells(cells.clone(), meter.clone()));
         spawn_essential("route conflicts", self.router.table.clone().report_conflicts());
+        Arc::new(reporter)
     }
 }

@@ -20,9 +20,8 @@ use meitner_runtimes::{BINARY_COMMAND, JOB_COMMAND};
 use meitner_sandbox::shim;
 use options::Telemetry;
 
-/// The C library's allocator keeps more of what a burst of tenants or calls made it take.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: meitner_profiles::Allocator = meitner_profiles::Allocator;
 
 /// A multi-tenant function platform
 #[derive(Parser)]
@@ -77,6 +76,9 @@ enum Command {
     /// Run the agent beside a tenant's own image
     #[command(hide = true)]
     Sidecar(sidecar::Options),
+    /// Print the log of the function that this pod stands for
+    #[command(hide = true)]
+    PrintLog { console: String },
     /// Pass on the requests of the KEDA connector in this pod
     #[command(hide = true)]
     Relay,
@@ -130,6 +132,7 @@ fn main() -> ExitCode {
         Command::Crds => cluster::print_crds(),
         Command::Agent(options) => pod::run(options),
         Command::Sidecar(options) => sidecar::run(options),
+        Command::PrintLog { console } => entrypoints::print_log(console),
         Command::Relay => run(meitner_cluster::relay::serve()),
         Command::Proxy { port, protocol } => entrypoints::run_proxy(port, protocol),
         Command::Job => entrypoints::run_job(),
@@ -147,6 +150,7 @@ fn run(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> 
 }
 
 fn run_role(role: &'static str, telemetry: Telemetry, server: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
+    meitner_profiles::sample_allocations();
     let format = telemetry.log_format();
     let flush = logs::start(format);
     meitner_telemetry::METRICS.name_role(role);

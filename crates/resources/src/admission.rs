@@ -2,14 +2,13 @@
 
 use crate::rules::{self, Invalid, require};
 use crate::{
-    Archive, BUILT_IN_TOPICS, BuildStatus, CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias,
-    FunctionReference, FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger, MAX_LITERAL_BYTES,
-    MessageQueueTrigger, MessageQueueTriggerSpec, Next, NextRoute, Object, Package, TimeTrigger, annotations, given,
-    version_name,
+    Archive, BUILT_IN_TOPICS, BuildStatus, CanaryConfig, ConfigMap, Content, Environment, Executor, Function,
+    FunctionAlias, FunctionReference, FunctionVersion, FunctionVersionSpec, HTTPTrigger, KubernetesWatchTrigger,
+    MAX_LITERAL_BYTES, MessageQueueTrigger, MessageQueueTriggerSpec, Next, NextRoute, Object, Package, TimeTrigger,
+    annotations, given, version_name,
 };
 
 const MAX_SCALE: i64 = 10_000;
-const MAX_MOUNTS: usize = 32;
 const MAX_BUILD_COMMAND: usize = 1024;
 const MAX_SELECTED_LABELS: usize = 32;
 const MAX_RETRIES: i64 = 1000;
@@ -30,6 +29,11 @@ pub trait Admissible: Object {
         Ok(())
     }
 
+    /// Says of each field that is given and accepted, and that nothing acts on, that it has no effect.
+    fn unheeded(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// All that must hold when the object is written.
     fn check_written(&self) -> Result<(), Invalid> {
         self.check_name()?;
@@ -39,12 +43,19 @@ pub trait Admissible: Object {
 }
 
 /// No reference leaves its namespace.
-fn same_namespace(object: &impl Object, field: &'static str, namespace: &str) -> Result<(), Invalid> {
+pub(crate) fn same_namespace(object: &impl Object, field: &'static str, namespace: &str) -> Result<(), Invalid> {
     require(namespace.is_empty() || namespace == object.namespace(), field, "must be in the object's own namespace")
 }
 
 fn archive(field: &'static str, archive: &Archive) -> Result<(), Invalid> {
-    require(matches!(given(&archive.kind), None | Some("literal" | "url")), field, "type must be literal or url")?;
+    let kind = given(&archive.kind);
+    require(matches!(kind, None | Some("literal" | "url" | "oci")), field, "type must be literal, url or oci")?;
+    require(kind != Some("oci") || archive.oci.is_some(), field, "of the type oci must have oci.image")?;
+    if let Some(image) = &archive.oci {
+        image.check()?;
+        let is_only_its_copy = matches!(archive.content(), None | Some(Content::Stored(_)));
+        require(is_only_its_copy, field, "must not have both oci and a literal or a url")?;
+    }
     let size = archive.literal.as_ref().map_or(0, |literal| literal.0.len());
     require(size <= MAX_LITERAL_BYTES, field, format!("literal must be at most {MAX_LITERAL_BYTES} bytes"))?;
     let Some(checksum) = &archive.checksum else { return Ok(()) };
@@ -104,6 +115,8 @@ impl Admissible for Package {
         same_namespace(self, "environment", &spec.environment.namespace)?;
         rules::label("environment.name", &spec.environment.name)?;
         if let Some(source) = &spec.source {
+            require(source.oci.is_none(), "source", "cannot be oci; only a deployment can")?;
+            require(self.oci().is_none() || self.source().is_none(), "source", "cannot be built into an oci image")?;
             archive("source", source)?;
         }
         if let Some(deployment) = &spec.deployment {
@@ -135,16 +148,12 @@ impl Admissible for Function {
         if spec.executor() == Executor::Container {
             container(self)?;
         } else {
+            require(!spec.environment.name.is_empty(), "environment.name", "is required")?;
             require(rules::is_label(spec.package_name()), "package", "must name a Package")?;
         }
-        for (field, references) in [("secrets", &spec.secrets), ("configmaps", &spec.configmaps)] {
-            let references = references.as_deref().unwrap_or_default();
-            require(references.len() <= MAX_MOUNTS, field, format!("must name at most {MAX_MOUNTS}"))?;
-            for reference in references {
-                same_namespace(self, field, &reference.namespace)?;
-                rules::subdomain(field, &reference.name)?;
-            }
-        }
+        self.check_mounts()?;
+        spec.provisioned_concurrency.as_ref().map(|provisioned| provisioned.check()).transpose()?;
+        spec.streaming.as_ref().map(|streaming| streaming.check()).transpose()?;
         self.check_features()?;
         let is_dated = self.annotation(annotations::EXPIRES_AT).is_none() || self.expires_at().is_some();
         require(is_dated, annotations::EXPIRES_AT, "must be a time in RFC 3339")?;
@@ -152,7 +161,20 @@ impl Admissible for Function {
         self.startup()?;
         self.check_env_from_secrets()?;
         let env = self.env().map_err(|error| Invalid::new("env", format!("must be an object of text: {error}")))?;
-        rules::env(&env)
+        self.check_variables(env)
+    }
+
+    fn unheeded(&self) -> Vec<&'static str> {
+        let spec = &self.spec;
+        let state = spec.state.as_deref();
+        let retry = spec.invocation.as_ref().and_then(|invocation| invocation.retry.as_ref());
+        let notes = [
+            (spec.versioning.is_some(), "spec.versioning has no effect: every deploy that loads becomes a version"),
+            (retry.is_some_and(|retry| retry.jitter.is_some()), "spec.invocation.retry.jitter has no effect"),
+            (state.is_some_and(|state| state.sticky.is_some()), "spec.state.sticky has no effect"),
+            (state.is_some_and(|state| given(&state.backend).is_some()), "spec.state.backend has no effect"),
+        ];
+        notes.into_iter().filter_map(|(is_given, note)| is_given.then_some(note)).collect()
     }
 }
 
@@ -218,6 +240,7 @@ impl Admissible for FunctionAlias {
     fn check(&self) -> Result<(), Invalid> {
         let spec = &self.spec;
         rules::label("functionName", &spec.function_name)?;
+        require(given(&spec.package_digest).is_none(), "packageDigest", "is not supported; name the version")?;
         version_of(&spec.function_name, "version", &spec.version)?;
         require((0..=100).contains(&spec.weight.unwrap_or(100)), "weight", "must be from 0 to 100")?;
         match given(&spec.secondary_version) {

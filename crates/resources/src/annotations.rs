@@ -12,6 +12,10 @@ pub const MEMBERS: &str = "meitner.io/members";
 pub const DOMAINS: &str = "meitner.io/domains";
 /// On a tenant's Namespace: the UID that it first had. A restored Namespace gets its data back by this.
 pub const TENANT_ID: &str = "meitner.io/tenant-id";
+/// On a Namespace: the console has seen a FissionTenant that names it. Only then may the controller make it a tenant.
+pub const HAS_FISSION_TENANT: &str = "meitner.io/has-fission-tenant";
+/// On a Namespace: the controller has made it a tenant, for Fission's label or a FissionTenant, and will undo that.
+pub const ENROLLED: &str = "meitner.io/enrolled";
 /// On a tenant's Namespace: since when it is suspended, and when it was last resumed, in RFC 3339.
 pub const SUSPENDED_AT: &str = "meitner.io/suspended-at";
 pub const RESUMED_AT: &str = "meitner.io/resumed-at";
@@ -57,8 +61,13 @@ pub const AUTHORSHIP: &str = "meitner.io/authorship";
 pub const PREVIEW: &str = "meitner.io/preview";
 /// On a FunctionVersion: the UID under which its function has been restored.
 pub const FUNCTION_UID: &str = "meitner.io/function-uid";
+/// On a Package or CanaryConfig: a client has asked, in a way that the CRD ignores, for its status to be `pending`. The
+/// webhook sets it, and the next write of the status removes it.
+pub const START_AGAIN: &str = "meitner.io/start-again";
 /// On a Package that was uploaded as an archive: the file's name.
 pub const ARCHIVE_FILENAME: &str = "meitner.io/archive-filename";
+/// On what `spec apply` has written: the UID of its directory of specs.
+pub const SPEC_UID: &str = "fission-uid";
 /// On a Package: the folder in its source that is built, such as `project/`.
 pub const SOURCE_ROOT: &str = "meitner.io/source-root";
 /// On a Function: `true` gives it cells of its own, with Fission's paths and pod labels.

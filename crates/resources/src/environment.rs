@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{Language, Object, annotations, given};
+use crate::{Health, Language, Object, annotations, given};
 
 resource! {
     /// A language runtime, and optionally its builder.
-    Environment, "environments", EnvironmentSpec
+    Environment, "environments", EnvironmentSpec, Health
 }
 
 #[skip_serializing_none]

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use crate::object::{Embedded, resource};
-use crate::{InvocationConfig, Object, Overrides, Reference, StateConfig, ToolConfig, annotations, given};
+use crate::{
+    FunctionStatus, InvocationConfig, Mount, Object, Overrides, ProvisionedConcurrency, Reference, StateConfig,
+    Streaming, ToolConfig, Variable, VariablesFrom, annotations, given,
+};
 
 pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 /// Longer timeouts are cut to this.
@@ -16,7 +19,7 @@ pub const MAX_TIMEOUT_SECONDS: u32 = 24 * 60 * 60;
 
 resource! {
     /// A package's entry point, and how to run it.
-    Function, "functions", FunctionSpec
+    Function, "functions", FunctionSpec, FunctionStatus
 }
 
 #[skip_serializing_none]
@@ -25,8 +28,14 @@ resource! {
 pub struct FunctionSpec {
     pub environment: Reference,
     pub package: FunctionPackage,
-    pub secrets: Option<Vec<Reference>>,
-    pub configmaps: Option<Vec<Reference>>,
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub secrets: Option<Vec<Mount>>,
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub configmaps: Option<Vec<Mount>>,
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub env: Option<Vec<Variable>>,
+    /// A later one wins over an earlier one, and `env` over them all.
+    pub env_from: Option<Vec<VariablesFrom>>,
     #[schemars(with = "Option<Embedded>")]
     pub resources: Option<ResourceRequirements>,
     /// In seconds. 0 means 60.
@@ -40,6 +49,12 @@ pub struct FunctionSpec {
     /// Use a new instance, with new files, for each call.
     pub once_only: Option<bool>,
     pub retain_pods: Option<i64>,
+    pub provisioned_concurrency: Option<Box<ProvisionedConcurrency>>,
+    /// Replaces `functionTimeout` with limits for long responses.
+    pub streaming: Option<Box<Streaming>>,
+    /// Has no effect: every deploy that loads becomes a version.
+    #[schemars(with = "Option<Embedded>")]
+    pub versioning: Option<Box<serde_json::Value>>,
     /// For asynchronous calls.
     pub invocation: Option<Box<InvocationConfig>>,
     pub state: Option<Box<StateConfig>>,
@@ -130,21 +145,13 @@ impl PackageReference {
     }
 }
 
-fn positive(field: Option<i64>, default: u32) -> u32 {
+pub(crate) fn positive(field: Option<i64>, default: u32) -> u32 {
     field.filter(|&number| number > 0).map_or(default, |number| number.try_into().unwrap_or(u32::MAX))
 }
 
 impl FunctionSpec {
     pub fn package_name(&self) -> &str {
         self.package.packageref.as_ref().and_then(|reference| given(&reference.name)).unwrap_or_default()
-    }
-
-    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
-        self.secrets.iter().flatten().map(|reference| reference.name.as_str())
-    }
-
-    pub fn config_map_names(&self) -> impl Iterator<Item = &str> {
-        self.configmaps.iter().flatten().map(|reference| reference.name.as_str())
     }
 
     pub fn entrypoint(&self) -> Option<&str> {
@@ -194,10 +201,6 @@ impl FunctionSpec {
         Duration::from_secs(seconds.clamp(120, 3600).into())
     }
 
-    pub fn keeps_a_cell(&self) -> bool {
-        self.retained() > 0 || self.min_scale() > 0
-    }
-
     /// The port of a `container` function.
     pub fn port(&self) -> Option<u16> {
         let port = self.podspec.as_ref()?.containers.first()?.ports.as_ref()?.first()?.container_port;
@@ -213,7 +216,7 @@ impl Function {
         Overrides { name, container: None, podspec }
     }
 
-    /// The function's environment variables.
+    /// The variables in its annotation, which the console and `meitner deploy` set.
     pub fn env(&self) -> Result<BTreeMap<String, String>, serde_json::Error> {
         self.annotation(annotations::ENV).map_or(Ok(BTreeMap::new()), serde_json::from_str)
     }

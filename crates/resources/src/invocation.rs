@@ -78,6 +78,8 @@ impl Destination {
 pub struct RetryPolicy {
     /// With the first. Default 3.
     pub max_attempts: Option<i64>,
+    /// Has no effect.
+    pub jitter: Option<bool>,
     /// The wait after the first failure, which each further one doubles. Default `1s`.
     pub backoff_base: Option<String>,
     /// The longest wait. Default `5m`.

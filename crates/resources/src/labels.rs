@@ -2,6 +2,8 @@
 
 /// `true` makes a namespace a tenant.
 pub const MANAGED: &str = "fission.io/managed";
+/// Fission's label for the same. The controller adds [`MANAGED`] for it.
+pub const ENABLED: &str = "fission.io/enabled";
 /// [`CONSOLE`] on the namespaces that the console made.
 pub const MANAGED_BY: &str = "managed-by";
 pub const CONSOLE: &str = "fission-console";
@@ -19,3 +21,5 @@ pub const CELL: &str = "meitner.io/cell";
 pub const JOB: &str = "meitner.io/job";
 /// On a volume's claim, and on the pods that mount it: its name.
 pub const VOLUME: &str = "meitner.io/volume";
+/// On a pod that prints the log of a function in a shared cell: `true`.
+pub const LOG_POD: &str = "meitner.io/log-pod";

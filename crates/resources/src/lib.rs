@@ -6,7 +6,9 @@
 pub mod admission;
 pub mod annotations;
 mod authorship;
+mod build_status;
 pub mod cors;
+mod dropped;
 mod environment;
 mod features;
 mod function;
@@ -15,17 +17,21 @@ mod invocation;
 pub mod labels;
 mod language;
 mod layer;
+mod mounts;
 mod next;
 mod object;
+mod oci;
 mod overrides;
 mod package;
 pub mod pass;
 pub mod pattern;
+mod provisioned;
 pub mod quantity;
 mod quota;
 mod quota_overrides;
 mod release;
 pub mod review;
+mod route_config;
 mod route_rules;
 pub mod rules;
 pub mod schedule;
@@ -33,13 +39,19 @@ mod secret;
 mod secret_variables;
 pub mod starter;
 mod state;
+mod status;
+mod streaming;
+mod tenant;
 mod tool;
 mod triggers;
+mod variables;
 mod version;
 pub mod volume;
 
 pub use authorship::Authorship;
+pub use build_status::{BuildStatus, PackageStatus};
 pub use cors::CorsConfig;
+pub use dropped::{dropped_field, says_something};
 pub use environment::*;
 pub use features::{DEFAULT_NETWORK, FeatureChange, NO_NETWORK};
 pub use function::*;
@@ -50,17 +62,25 @@ pub use k8s_openapi::api::core::v1::{ConfigMap, Namespace, ResourceRequirements,
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 pub use language::Language;
 pub use layer::Layered;
+pub use mounts::Mount;
 pub use next::{Next, NextRoute, RouteChange};
 pub use object::{ApiVersion, Kind, Object, Reference, named};
+pub use oci::*;
 pub use package::*;
+pub use provisioned::*;
 pub use quota::{CellSize, MIN_CELL_BYTES, Quota, Sizing};
 pub use quota_overrides::{QuotaName, QuotaOverrides, QuotaUnit};
 pub use release::{RELEASE_TIMEOUT, Release};
+pub use route_config::*;
 pub use secret::is_for_tenants;
 pub use secret_variables::VariableSource;
 pub use state::{KeyLimits, MAX_VALUE_BYTES, StateConfig, Sticky, check_keyspace};
-pub use tool::ToolConfig;
+pub use status::*;
+pub use streaming::*;
+pub use tenant::*;
+pub use tool::{ToolConfig, offered_tools};
 pub use triggers::*;
+pub use variables::*;
 pub use version::*;
 pub use volume::VolumeClaim;
 
@@ -72,25 +92,4 @@ pub const OLDEST_MINOR: u32 = 28;
 /// The text of a field, unless it is absent or empty.
 fn given(field: &Option<String>) -> Option<&str> {
     field.as_deref().filter(|text| !text.is_empty())
-}
-
-/// Says which field was lost in storing an object. The CRDs of Fission v1.22 drop these without a word.
-pub fn dropped_field(sent: &serde_json::Value, stored: &serde_json::Value) -> Option<String> {
-    let fields = [
-        "/spec/functionref/alias",
-        "/spec/functionref/version",
-        "/spec/invocationMode",
-        "/spec/invocation",
-        "/spec/invocation/onSuccess",
-        "/spec/invocation/onFailure",
-        "/spec/corsConfig",
-        "/spec/state",
-        "/spec/tool",
-    ];
-    let is_sent = |field: &str| sent.pointer(field).is_some_and(|value| !value.is_null() && value != "");
-    let field = fields.into_iter().find(|field| is_sent(field) && stored.pointer(field).is_none())?;
-    let field = field.trim_start_matches('/').replace('/', ".");
-    Some(format!(
-        "it was stored without {field}, which this cluster's CRDs lack; the operator can apply `meitner crds`"
-    ))
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::rules::{self, Invalid};
 use crate::version::OF_THE_FUNCTION;
 use crate::{
-    Authorship, CorsConfig, FeatureChange, Function, HTTPTrigger, Object, Package, PackageReference, Reference,
-    Startup, annotations,
+    Authorship, CorsConfig, FeatureChange, Function, HTTPTrigger, Mount, Object, Package, PackageReference, Startup,
+    annotations,
 };
 
 /// What a deploy changes of a Function. It names only that, since someone else may change the rest during the build.
@@ -66,7 +66,7 @@ pub struct Next {
 pub struct NextRoute {
     /// Random. The [`Next`] of the same deploy names it.
     pub id: String,
-    /// The `resourceVersion` of the Function on which that [`Next`] is to be written. If the Function has another, and
+    /// The [content version](Object::content_version) of the Function on which that [`Next`] is to be written. If the Function has another, and
     /// does not name the id, it never will.
     pub function_version: String,
     #[serde(flatten)]
@@ -143,8 +143,7 @@ impl Next {
             function.spec.function_timeout = self.timeout;
         }
         if let Some(names) = &self.secrets {
-            let reference = |name: &String| Reference { name: name.clone(), namespace: namespace.clone() };
-            function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
+            Mount::replace(&mut function.spec.secrets, &namespace, names);
         }
         if let Some(sources) = &self.env_from_secrets {
             function.set_env_from_secrets(sources);
@@ -263,7 +262,7 @@ mod tests {
     use crate::{Language, starter};
 
     fn with_annotation(next: &str) -> Function {
-        let environment = Reference { name: "python".into(), namespace: "shop".into() };
+        let environment = crate::Reference { name: "python".into(), namespace: "shop".into() };
         let mut function = starter::function("cart", &environment, Language::Python, "old", "main.main".into());
         function.set_env(&[("KEPT".into(), "1".into()), ("GONE".into(), "1".into())].into());
         function.annotate(annotations::NEXT, next);

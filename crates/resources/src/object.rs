@@ -4,6 +4,7 @@ use k8s_openapi::Metadata;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha2::{Digest, Sha256};
 
 use crate::ObjectMeta;
 
@@ -13,6 +14,22 @@ pub struct Kind {
     pub api_version: &'static str,
     pub name: &'static str,
     pub plural: &'static str,
+}
+
+impl Kind {
+    pub fn is_fissions(self) -> bool {
+        self.api_version == ApiVersion::TEXT
+    }
+
+    /// Changes with every write of an object but that of its status, which nobody's edit can conflict with.
+    pub fn content_version(self, metadata: &ObjectMeta) -> String {
+        if !self.is_fissions() {
+            return metadata.resource_version.clone().unwrap_or_default();
+        }
+        let ObjectMeta { uid, generation, labels, annotations, owner_references, finalizers, .. } = metadata;
+        let content = serde_json::json!([uid, generation, labels, annotations, owner_references, finalizers]);
+        hex::encode(&Sha256::digest(content.to_string())[..10])
+    }
 }
 
 /// An object with Kubernetes metadata: one of Fission's kinds, or a core kind such as Namespace.
@@ -44,6 +61,11 @@ pub trait Object: Metadata<Ty = ObjectMeta> + Serialize + DeserializeOwned + Clo
 
     fn version(&self) -> &str {
         self.meta().resource_version.as_deref().unwrap_or_default()
+    }
+
+    /// See [`Kind::content_version`].
+    fn content_version(&self) -> String {
+        Self::kind().content_version(self.meta())
     }
 
     /// `None` until a store has taken it.
@@ -91,7 +113,9 @@ pub fn named(namespace: &str, name: &str) -> ObjectMeta {
 /// Names another object. An empty namespace means the referrer's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reference {
+    #[serde(default)]
     pub name: String,
+    #[serde(default)]
     pub namespace: String,
 }
 
@@ -136,7 +160,7 @@ impl<'de> Deserialize<'de> for ApiVersion {
 
 /// Declares one of Fission's kinds.
 macro_rules! resource {
-    ($(#[$doc:meta])* $kind:ident, $plural:literal, $spec:ty $(, $status:ty)?) => {
+    ($(#[$doc:meta])* $kind:ident, $plural:literal, $spec:ty, $status:ty) => {
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(tag = "kind")]
@@ -147,7 +171,8 @@ macro_rules! resource {
             #[schemars(skip)]
             pub metadata: $crate::ObjectMeta,
             pub spec: $spec,
-            $(#[serde(skip_serializing_if = "Option::is_none")] pub status: Option<$status>,)?
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub status: Option<$status>,
         }
 
         impl $kind {

@@ -38,12 +38,40 @@ const SECURITY: Rule = Only(&[
     ("capabilities", Only(&[("drop", Any), ("add", Text(|name| name == "NET_BIND_SERVICE"))])),
     ("fsGroup", Any),
     ("fsGroupChangePolicy", Any),
+    ("appArmorProfile", Only(&[("type", Text(|kind| kind == "RuntimeDefault"))])),
+    ("procMount", Text(|kind| kind == "Default")),
     ("readOnlyRootFilesystem", Any),
     ("runAsGroup", Any),
     ("runAsNonRoot", Any),
     ("runAsUser", Any),
     ("seccompProfile", Only(&[("type", Text(|kind| kind == "RuntimeDefault"))])),
     ("supplementalGroups", Any),
+    ("supplementalGroupsPolicy", Any),
+    ("sysctls", Only(&[("name", Text(|name| SAFE_SYSCTLS.contains(&name))), ("value", Any)])),
+]);
+
+/// They concern only the pod's own namespaces, and every level of Pod Security allows them.
+const SAFE_SYSCTLS: [&str; 10] = [
+    "kernel.shm_rmid_forced",
+    "net.ipv4.ip_local_port_range",
+    "net.ipv4.ip_local_reserved_ports",
+    "net.ipv4.ip_unprivileged_port_start",
+    "net.ipv4.ping_group_range",
+    "net.ipv4.tcp_fin_timeout",
+    "net.ipv4.tcp_keepalive_intvl",
+    "net.ipv4.tcp_keepalive_probes",
+    "net.ipv4.tcp_keepalive_time",
+    "net.ipv4.tcp_syncookies",
+];
+
+const MOUNT: Rule = Only(&[
+    ("name", Any),
+    ("mountPath", Any),
+    ("mountPropagation", Text(|mode| mode == "None")),
+    ("readOnly", Any),
+    ("recursiveReadOnly", Any),
+    ("subPath", Any),
+    ("subPathExpr", Any),
 ]);
 
 const CONTAINER: Rule = Only(&[
@@ -57,12 +85,16 @@ const CONTAINER: Rule = Only(&[
     ("envFrom", Any),
     ("ports", Only(&[("containerPort", Any), ("name", Any), ("protocol", Any)])),
     ("resources", Only(&[("limits", Any), ("requests", Any)])),
-    ("volumeMounts", Only(&[("name", Any), ("mountPath", Any), ("readOnly", Any), ("subPath", Any)])),
+    ("volumeMounts", MOUNT),
     ("livenessProbe", PROBE),
     ("readinessProbe", PROBE),
     ("startupProbe", PROBE),
     ("lifecycle", Only(&[("postStart", PROBE), ("preStop", PROBE)])),
     ("securityContext", SECURITY),
+    ("resizePolicy", Any),
+    ("stdin", Any),
+    ("stdinOnce", Any),
+    ("tty", Any),
     ("terminationMessagePolicy", Any),
     ("terminationMessagePath", Any),
 ]);
@@ -72,6 +104,7 @@ const VOLUME: Rule = Only(&[
     ("configMap", Any),
     ("downwardAPI", Any),
     ("emptyDir", Any),
+    ("image", Any),
     ("persistentVolumeClaim", Any),
     ("secret", Any),
     (
@@ -90,8 +123,16 @@ const POD: Rule = Only(&[
     ("dnsPolicy", Any),
     ("enableServiceLinks", Any),
     ("hostAliases", Any),
+    ("hostname", Any),
+    ("setHostnameAsFQDN", Any),
+    ("subdomain", Any),
     ("imagePullSecrets", Any),
     ("nodeSelector", Any),
+    ("os", Only(&[("name", Text(|name| name == "linux"))])),
+    ("readinessGates", Any),
+    // The pod has one of these whatever it says.
+    ("serviceAccount", Text(is_the_platforms_account)),
+    ("serviceAccountName", Text(is_the_platforms_account)),
     ("priorityClassName", Text(|name| !name.starts_with("system-"))),
     ("restartPolicy", Any),
     ("runtimeClassName", Any),
@@ -100,6 +141,10 @@ const POD: Rule = Only(&[
     ("tolerations", Any),
     ("topologySpreadConstraints", Any),
 ]);
+
+fn is_the_platforms_account(name: &str) -> bool {
+    matches!(name, "" | "fission-fetcher" | "fission-builder")
+}
 
 /// A connector runs the operator's image, as it is.
 const CONNECTOR_POD: Rule = Only(&[
@@ -165,7 +210,14 @@ mod tests {
         for (pod, path) in [
             (json!({ "hostNetwork": true }), Some(".hostNetwork")),
             (json!({ "hostPID": false, "serviceAccountName": "", "tolerations": [{}] }), None),
-            (json!({ "serviceAccountName": "admin" }), Some(".serviceAccountName")),
+            (json!({ "serviceAccountName": "admin" }), Some(r#".serviceAccountName to "admin""#)),
+            (json!({ "hostname": "a", "subdomain": "b", "serviceAccountName": "fission-fetcher" }), None),
+            (json!({ "securityContext": { "sysctls": [{ "name": "net.ipv4.tcp_syncookies", "value": "1" }] } }), None),
+            (container(json!({ "tty": true, "volumeMounts": [{ "subPathExpr": "$(A)" }] })), None),
+            (
+                container(json!({ "volumeMounts": [{ "mountPropagation": "Bidirectional" }] })),
+                Some(r#".containers.volumeMounts.mountPropagation to "Bidirectional""#),
+            ),
             (json!({ "automountServiceAccountToken": true }), Some(".automountServiceAccountToken")),
             (json!({ "nodeName": "a" }), Some(".nodeName")),
             (json!({ "volumes": [{ "name": "a", "hostPath": { "path": "/" } }] }), Some(".volumes.hostPath")),
@@ -173,7 +225,10 @@ mod tests {
                 json!({ "volumes": [{ "projected": { "sources": [{ "serviceAccountToken": {} }] } }] }),
                 Some(".volumes.projected.sources.serviceAccountToken"),
             ),
-            (json!({ "securityContext": { "sysctls": [{}] } }), Some(".securityContext.sysctls")),
+            (
+                json!({ "securityContext": { "sysctls": [{ "name": "kernel.msgmax" }] } }),
+                Some(r#".securityContext.sysctls.name to "kernel.msgmax""#),
+            ),
             (
                 container(json!({ "securityContext": { "privileged": true } })),
                 Some(".containers.securityContext.privileged"),

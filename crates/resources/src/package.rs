@@ -4,7 +4,7 @@ use serde_with::skip_serializing_none;
 use sha2::{Digest, Sha256};
 
 use crate::object::resource;
-use crate::{ByteString, Interface, Layered, Object, Reference, Time, annotations, given};
+use crate::{ByteString, Interface, Layered, Object, OciArchive, PackageStatus, Reference, annotations, given};
 
 /// The most that an archive can hold inside the Package itself.
 pub const MAX_LITERAL_BYTES: usize = 256 * 1024;
@@ -28,13 +28,15 @@ pub struct PackageSpec {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Archive {
-    /// `literal` or `url`.
+    /// `literal`, `url` or `oci`.
     #[serde(rename = "type")]
     pub kind: Option<String>,
     #[schemars(with = "Option<String>", extend("format" = "byte"))]
     pub literal: Option<ByteString>,
     pub url: Option<String>,
     pub checksum: Option<Checksum>,
+    /// Only for a deployment. The platform copies the image's files, and names the copy in `url`.
+    pub oci: Option<Box<OciArchive>>,
 }
 
 #[skip_serializing_none]
@@ -45,18 +47,6 @@ pub struct Checksum {
     pub kind: Option<String>,
     /// In lower-case hex.
     pub sum: Option<String>,
-}
-
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PackageStatus {
-    /// `pending`, `running`, `succeeded`, `failed` or `none`.
-    #[schemars(extend("default" = "pending"))]
-    pub buildstatus: Option<String>,
-    pub buildlog: Option<String>,
-    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
-    pub last_update_timestamp: Option<Time>,
 }
 
 /// Where the bytes of an archive are.
@@ -89,10 +79,19 @@ impl Archive {
     pub fn stored(digest: &str) -> Self {
         Self {
             kind: Some("url".into()),
-            literal: None,
             url: Some(format!("{STORED_SCHEME}{STORED_PATH}{digest}")),
             checksum: Some(Checksum { kind: Some("sha256".into()), sum: Some(digest.into()) }),
+            ..Self::default()
         }
+    }
+
+    pub fn image(image: OciArchive) -> Self {
+        Self { kind: Some("oci".into()), oci: Some(image.into()), ..Self::default() }
+    }
+
+    /// It has no checksum, which would outlive an apply that replaces the image with a URL.
+    pub fn pulled(image: OciArchive, digest: &str) -> Self {
+        Self { url: Self::stored(digest).url, ..Self::image(image) }
     }
 
     /// It has no checksum, because it is downloaded as one zip that is made then.
@@ -190,30 +189,6 @@ pub struct BuildTarget<'a> {
     pub command: &'a str,
 }
 
-/// Where a package's build stands.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BuildStatus {
-    Pending,
-    Running,
-    Succeeded,
-    Failed,
-    None,
-}
-
-impl BuildStatus {
-    pub const ALL: [Self; 5] = [Self::Pending, Self::Running, Self::Succeeded, Self::Failed, Self::None];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Running => "running",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::None => "none",
-        }
-    }
-}
-
 impl Package {
     pub fn deployment(&self) -> Option<Content<'_>> {
         self.spec.deployment.as_ref()?.content()
@@ -223,17 +198,9 @@ impl Package {
         self.spec.source.as_ref()?.content()
     }
 
-    /// With no source there is nothing to build, whatever the status says: the CRD's default is `pending`.
-    pub fn build_status(&self) -> BuildStatus {
-        if self.source().is_none() {
-            return BuildStatus::None;
-        }
-        let written = self.status.as_ref().and_then(|status| given(&status.buildstatus));
-        match BuildStatus::ALL.into_iter().find(|status| written == Some(status.as_str())) {
-            Some(status) => status,
-            None if self.deployment().is_some() => BuildStatus::None,
-            None => BuildStatus::Pending,
-        }
+    /// The image that its deployment is copied from.
+    pub fn oci(&self) -> Option<&OciArchive> {
+        self.spec.deployment.as_ref()?.oci.as_deref()
     }
 
     /// Changes whenever the code that runs may have changed. It is the archive's checksum if there is one, so that a
@@ -272,28 +239,7 @@ impl Package {
         }
     }
 
-    pub fn is_building(&self) -> bool {
-        matches!(self.build_status(), BuildStatus::Pending | BuildStatus::Running)
-    }
-
-    pub fn build_log(&self) -> &str {
-        self.status.as_ref().and_then(|status| given(&status.buildlog)).unwrap_or_default()
-    }
-
-    pub fn set_status(&mut self, status: BuildStatus, log: Option<String>, now: jiff::Timestamp) {
-        let buildstatus = Some(status.as_str().into());
-        self.status = Some(PackageStatus { buildstatus, buildlog: log, last_update_timestamp: Some(Time(now)) });
-    }
-
     pub fn archives(&self) -> impl Iterator<Item = &Archive> {
         self.spec.source.iter().chain(&self.spec.deployment)
-    }
-
-    /// Drops the bulky fields, for copies that are kept in memory.
-    pub fn strip_content(&mut self) {
-        self.spec.strip_content();
-        if let Some(status) = &mut self.status {
-            status.buildlog = None;
-        }
     }
 }

@@ -3,8 +3,8 @@
 use crate::admission::Admissible;
 use crate::rules::Invalid;
 use crate::{
-    CanaryConfig, Environment, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind, KubernetesWatchTrigger,
-    MessageQueueTrigger, Object, Package, TimeTrigger,
+    ApiVersion, CanaryConfig, Environment, FissionTenant, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind,
+    KubernetesWatchTrigger, MessageQueueTrigger, Object, Package, TimeTrigger,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -33,15 +33,24 @@ impl Refusal {
 #[derive(Clone, Copy)]
 pub struct Rules {
     pub kind: Kind,
-    pub check: fn(json: &str) -> Result<(), Refusal>,
+    /// Gives what is [unheeded](Admissible::unheeded) of an object that keeps the rules.
+    pub check: fn(json: &str) -> Result<Vec<&'static str>, Refusal>,
 }
+
+/// Fission's kinds that nothing here acts on. A cluster has their CRDs only if Fission has left them.
+pub const UNSUPPORTED_KINDS: [Kind; 2] = [
+    Kind { api_version: ApiVersion::TEXT, name: "Workflow", plural: "workflows" },
+    Kind { api_version: ApiVersion::TEXT, name: "WorkflowRun", plural: "workflowruns" },
+];
+pub const NO_WORKFLOWS: &str = "Meitner does not run workflows";
 
 /// Whether Fission v1.22 lacks a kind. A cluster that lacks its CRD runs everything else.
 pub fn is_optional(kind: Kind) -> bool {
-    [FunctionVersion::kind(), FunctionAlias::kind()].contains(&kind)
+    [FunctionVersion::kind(), FunctionAlias::kind(), FissionTenant::kind()].contains(&kind)
 }
 
 impl Rules {
+    /// Of the kinds that are in tenants' namespaces.
     pub fn all() -> [Self; 10] {
         [
             Self::of::<Environment>(),
@@ -57,10 +66,11 @@ impl Rules {
         ]
     }
 
-    fn of<T: Admissible>() -> Self {
+    pub fn of<T: Admissible>() -> Self {
         let check = |json: &str| {
             let object: T = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json))?;
-            Ok(object.check_written()?)
+            object.check_written()?;
+            Ok(object.unheeded())
         };
         Self { kind: T::kind(), check }
     }

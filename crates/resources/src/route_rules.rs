@@ -1,11 +1,16 @@
 //! What must hold of an HTTPTrigger.
 
+use std::collections::BTreeMap;
+
 use crate::admission::one_function;
 use crate::pattern::{self, MAX_PATH_BYTES, Pattern};
 use crate::rules::{self, Invalid, require};
-use crate::{FunctionReference, HTTPTriggerSpec, IngressConfig, given};
+use crate::{FunctionReference, GATEWAY, HTTPTriggerSpec, INGRESS, IngressConfig, RouteConfig, given};
 
 const MAX_WEIGHTS: usize = 1000;
+/// The Gateway API's own limits.
+const MAX_HOSTS: usize = 16;
+const MAX_PARENTS: usize = 32;
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
 impl HTTPTriggerSpec {
@@ -28,6 +33,7 @@ impl HTTPTriggerSpec {
         if let Some(cors) = &self.cors_config {
             cors.check()?;
         }
+        self.route_config.as_deref().map(route_config).transpose()?;
         self.ingressconfig.as_ref().map_or(Ok(()), ingress)
     }
 }
@@ -49,21 +55,53 @@ fn functions(reference: &FunctionReference) -> Result<(), Invalid> {
 }
 
 fn ingress(config: &IngressConfig) -> Result<(), Invalid> {
-    if let Some(host) = given(&config.host).filter(|&host| host != "*") {
-        rules::subdomain("ingressconfig.host", host.strip_prefix("*.").unwrap_or(host))?;
+    given(&config.host).map(|name| host("ingressconfig.host", name)).transpose()?;
+    given(&config.path).map(|text| path("ingressconfig.path", text)).transpose()?;
+    given(&config.tls).map(|secret| rules::subdomain("ingressconfig.tls", secret)).transpose()?;
+    annotations("ingressconfig.annotations", config.annotations.as_ref())
+}
+
+fn route_config(config: &RouteConfig) -> Result<(), Invalid> {
+    let rule = format!("must be {INGRESS} or {GATEWAY}");
+    require([INGRESS, GATEWAY].contains(&config.provider.as_str()), "routeConfig.provider", rule)?;
+    require(config.hosts().count() <= MAX_HOSTS, "routeConfig.hostnames", format!("must be at most {MAX_HOSTS}"))?;
+    config.hosts().try_for_each(|name| host("routeConfig.hostnames", name))?;
+    given(&config.path).map(|text| path("routeConfig.path", text)).transpose()?;
+    given(&config.tls).map(|secret| rules::subdomain("routeConfig.tls", secret)).transpose()?;
+    annotations("routeConfig.annotations", config.annotations.as_ref())?;
+    if !config.is_gateway() {
+        return require(config.parents().is_empty(), "routeConfig.gateway", format!("needs the provider {GATEWAY}"));
     }
-    if let Some(path) = given(&config.path) {
-        let is_path = path.starts_with('/') && path.len() <= MAX_PATH_BYTES && !path.contains(char::is_control);
-        // The stock CLI copies the trigger's template here, and Go takes its braces as text.
-        let is_regex = is_path && pattern::groups_in(&path.replace(['{', '}'], "%")).is_some();
-        let rule = format!("must be a regular expression that starts with '/', of at most {MAX_PATH_BYTES} bytes");
-        require(is_regex, "ingressconfig.path", rule)?;
+
+    require(given(&config.tls).is_none(), "routeConfig.tls", "is for an Ingress; a Gateway has its own certificates")?;
+    let field = "routeConfig.gateway.parentRefs";
+    require(
+        (1..=MAX_PARENTS).contains(&config.parents().len()),
+        field,
+        format!("must name 1 to {MAX_PARENTS} Gateways"),
+    )?;
+    for parent in config.parents() {
+        let names = [Some(parent.name.as_str()), given(&parent.namespace), given(&parent.section_name)];
+        names.into_iter().flatten().try_for_each(|name| rules::subdomain(field, name))?;
+        require(u16::try_from(parent.port.unwrap_or(0)).is_ok(), field, "must have ports up to 65535")?;
     }
-    if let Some(secret) = given(&config.tls) {
-        rules::subdomain("ingressconfig.tls", secret)?;
-    }
-    let field = "ingressconfig.annotations";
-    let annotations = config.annotations.iter().flatten();
+    Ok(())
+}
+
+fn host(field: &'static str, name: &str) -> Result<(), Invalid> {
+    if name == "*" { Ok(()) } else { rules::subdomain(field, name.strip_prefix("*.").unwrap_or(name)) }
+}
+
+fn path(field: &'static str, path: &str) -> Result<(), Invalid> {
+    let is_path = path.starts_with('/') && path.len() <= MAX_PATH_BYTES && !path.contains(char::is_control);
+    // The stock CLI copies the trigger's template here, and Go takes its braces as text.
+    let is_regex = is_path && pattern::groups_in(&path.replace(['{', '}'], "%")).is_some();
+    let rule = format!("must be a regular expression that starts with '/', of at most {MAX_PATH_BYTES} bytes");
+    require(is_regex, field, rule)
+}
+
+fn annotations(field: &'static str, annotations: Option<&BTreeMap<String, String>>) -> Result<(), Invalid> {
+    let annotations = annotations.into_iter().flatten();
     for (key, _) in annotations.clone() {
         require(is_qualified_name(key), field, format!("key {key:.64?} must be a name such as example.com/name"))?;
     }

@@ -11,6 +11,7 @@ use crate::MAX_TIMEOUT_SECONDS;
 pub const MAX_FUNCTION_NAME: usize = 57;
 pub const MAX_LABEL: usize = 63;
 const MAX_ROUTE: usize = 512;
+const MAX_FOLDER: usize = 255;
 const MAX_ENTRYPOINT: usize = 256;
 const MAX_ENV_BYTES: usize = 16 * 1024;
 const MAX_TTL_DAYS: i64 = 3650;
@@ -63,6 +64,15 @@ pub fn data_key(key: &str) -> Result<(), Invalid> {
         && key != "."
         && !key.starts_with("..");
     require(is_key, "data", format!("key {key:.64?} must be up to 253 letters, digits and -_. and not start with '..'"))
+}
+
+/// A folder within another.
+pub fn folder(field: &'static str, path: &str) -> Result<(), Invalid> {
+    let is_part = |part: &str| !matches!(part, "" | ".") && !part.starts_with("..");
+    let is_inside = path.strip_suffix('/').unwrap_or(path).split('/').all(is_part);
+    let is_plain = path.len() <= MAX_FOLDER && !path.contains(|letter: char| letter == '\\' || letter.is_control());
+    let rule = format!("must be a relative path of at most {MAX_FOLDER} bytes, with no '..' and no backslash");
+    require(is_inside && is_plain, field, rule)
 }
 
 /// Whether the text has only letters, digits and `-_.`, with a letter or digit at either end.

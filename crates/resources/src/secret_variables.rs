@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::rules::{self, Invalid, require};
-use crate::{Function, Object, Reference, annotations};
+use crate::{Function, Mount, Object, annotations};
 
 const FIELD: &str = "env_from_secrets";
 const MAX_SOURCES: usize = 64;
@@ -47,14 +47,14 @@ impl Function {
         self.set_annotation(annotations::ENV_FROM_SECRETS, (!sources.is_empty()).then(|| sources.join(",")));
     }
 
-    /// Adds the Secrets of its variables to `spec.secrets`, which alone says what a function may read.
+    /// Adds the Secrets of its variables to `spec.secrets`, from where they are read.
     pub fn name_secrets_of_variables(&mut self) {
         let sources = self.env_from_secrets().filter_map(|source| VariableSource::parse(source).ok());
         let names: Vec<String> = sources.map(|source| source.secret.into()).collect();
         for name in names {
-            if self.spec.secret_names().all(|named| named != name) {
+            if self.spec.mounted_secrets().all(|named| named != name) {
                 let namespace = self.namespace().into();
-                self.spec.secrets.get_or_insert_default().push(Reference { name, namespace });
+                self.spec.secrets.get_or_insert_default().push(Mount { name, namespace, mount_path: None });
             }
         }
     }
@@ -63,7 +63,7 @@ impl Function {
         require(self.env_from_secrets().count() <= MAX_SOURCES, FIELD, format!("must name at most {MAX_SOURCES}"))?;
         for source in self.env_from_secrets() {
             let secret = VariableSource::parse(source)?.secret;
-            let is_named = self.spec.secret_names().any(|named| named == secret);
+            let is_named = self.spec.mounted_secrets().any(|named| named == secret);
             require(is_named, FIELD, format!("names {secret:?}, which is not among the function's secrets"))?;
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! How a function is offered to agents.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -66,4 +68,12 @@ impl Function {
     pub fn tool_name(&self) -> Option<&str> {
         Some(given(&self.spec.tool.as_ref()?.tool_name).unwrap_or(self.name()))
     }
+}
+
+/// The tools among a tenant's functions, by name. Of two with one name the older counts, so none can be taken over.
+pub fn offered_tools(mut functions: Vec<Arc<Function>>) -> Vec<Arc<Function>> {
+    functions.retain(|function| function.spec.tool.as_ref().is_some_and(|tool| tool.check().is_ok()));
+    functions.sort_by(|a, b| (a.tool_name(), a.created_at(), a.name()).cmp(&(b.tool_name(), b.created_at(), b.name())));
+    functions.dedup_by(|later, earlier| later.tool_name() == earlier.tool_name());
+    functions
 }

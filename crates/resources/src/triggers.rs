@@ -11,7 +11,9 @@ use sha2::{Digest, Sha256};
 use crate::object::{Embedded, resource};
 use crate::rules::Invalid;
 use crate::schedule::{Schedule, ScheduleError};
-use crate::{ASYNC, Kind, Object, Pin, annotations, given, rules, version_name};
+use crate::{
+    ASYNC, HTTPTriggerStatus, Health, Kind, Object, Pin, RouteConfig, annotations, given, rules, version_name,
+};
 
 /// The function that a trigger calls, always in the trigger's own namespace.
 #[skip_serializing_none]
@@ -64,7 +66,7 @@ impl FunctionReference {
 
 resource! {
     /// Calls a function when a request matches.
-    HTTPTrigger, "httptriggers", HTTPTriggerSpec
+    HTTPTrigger, "httptriggers", HTTPTriggerSpec, HTTPTriggerStatus
 }
 
 #[skip_serializing_none]
@@ -84,6 +86,8 @@ pub struct HTTPTriggerSpec {
     /// `async` queues every call.
     pub invocation_mode: Option<String>,
     pub cors_config: Option<Box<crate::CorsConfig>>,
+    /// Wins over `createingress` and `ingressconfig`.
+    pub route_config: Option<Box<RouteConfig>>,
     pub createingress: Option<bool>,
     pub ingressconfig: Option<IngressConfig>,
 }
@@ -128,7 +132,7 @@ impl HTTPTrigger {
 
 resource! {
     /// Calls a function on a schedule.
-    TimeTrigger, "timetriggers", TimeTriggerSpec
+    TimeTrigger, "timetriggers", TimeTriggerSpec, Health
 }
 
 #[skip_serializing_none]
@@ -186,7 +190,7 @@ impl TimeTrigger {
 
 resource! {
     /// Calls a function when Kubernetes objects change.
-    KubernetesWatchTrigger, "kuberneteswatchtriggers", KubernetesWatchTriggerSpec
+    KubernetesWatchTrigger, "kuberneteswatchtriggers", KubernetesWatchTriggerSpec, Health
 }
 
 #[skip_serializing_none]
@@ -209,7 +213,7 @@ impl KubernetesWatchTriggerSpec {
 
 resource! {
     /// Calls a function for each message on a topic.
-    MessageQueueTrigger, "messagequeuetriggers", MessageQueueTriggerSpec
+    MessageQueueTrigger, "messagequeuetriggers", MessageQueueTriggerSpec, Health
 }
 
 #[skip_serializing_none]
@@ -300,12 +304,21 @@ impl CanaryConfigSpec {
 
 impl CanaryConfig {
     pub fn is_pending(&self) -> bool {
-        self.status.as_ref().is_none_or(|status| matches!(status.status.as_str(), "" | "pending"))
+        self.annotation(annotations::START_AGAIN).is_some()
+            || self.status.as_ref().is_none_or(|status| matches!(status.status.as_str(), "" | "pending"))
+    }
+
+    pub fn set_status(&mut self, status: &str) {
+        self.set_annotation(annotations::START_AGAIN, None);
+        self.status = Some(CanaryConfigStatus { status: status.into(), health: Health::default() });
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CanaryConfigStatus {
     /// `pending`, `succeeded` or `failed`.
+    #[serde(default)]
     pub status: String,
+    #[serde(flatten)]
+    pub health: Health,
 }

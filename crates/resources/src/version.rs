@@ -8,8 +8,8 @@ use serde_with::skip_serializing_none;
 
 use crate::object::resource;
 use crate::{
-    Authorship, BuildStatus, Executor, FeatureChange, Function, FunctionSpec, NO_NETWORK, Object, Package,
-    PackageReference, PackageSpec, Time, annotations, given, labels, starter,
+    Authorship, BuildStatus, Executor, FeatureChange, Function, FunctionAliasStatus, FunctionSpec, Health, NO_NETWORK,
+    Object, Package, PackageReference, PackageSpec, Time, annotations, given, labels, starter,
 };
 
 /// How many of a function's latest versions are kept though nothing names them. As many previews are kept besides.
@@ -38,7 +38,7 @@ const OF_THE_PACKAGE: [(&str, &str); 5] = [
 
 resource! {
     /// A function's code and settings as they were deployed. It never changes.
-    FunctionVersion, "functionversions", FunctionVersionSpec
+    FunctionVersion, "functionversions", FunctionVersionSpec, Health
 }
 
 #[skip_serializing_none]
@@ -59,6 +59,10 @@ pub struct FunctionVersionSpec {
     pub package: Option<PackageSpec>,
     /// The settings that the Function and its Package kept in annotations.
     pub annotations: Option<BTreeMap<String, String>>,
+    /// These three are in the versions that Fission made, and are only kept.
+    pub function_generation: Option<i64>,
+    pub env_observed_generation: Option<i64>,
+    pub env_runtime_image: Option<String>,
 }
 
 /// Why a version cannot be run.
@@ -71,7 +75,7 @@ impl FunctionVersion {
     pub fn of(function: &Function, package: Option<&Package>, sequence: i64) -> Self {
         let mut snapshot = function.spec.clone();
         // The Package may change or go, so it is not named.
-        let resourceversion = package.map(|package| package.version().into());
+        let resourceversion = package.map(Package::content_version);
         snapshot.package.packageref = Some(PackageReference { resourceversion, ..PackageReference::default() });
         let of_function = OF_THE_FUNCTION.map(|key| (key, function.annotation(key)));
         let of_package =
@@ -86,6 +90,7 @@ impl FunctionVersion {
             published_at: Some(Time(jiff::Timestamp::now())),
             package: package.map(|package| package.spec.clone()),
             annotations: Some(annotations.filter_map(|(key, value)| Some((key.into(), value?.into()))).collect()),
+            ..FunctionVersionSpec::default()
         };
         Self::new(function.namespace(), &version_name(function.name(), &sequence.to_string()), spec)
     }
@@ -193,6 +198,7 @@ impl FunctionVersion {
         let mut pinned = function.clone();
         self.restore(&mut pinned, self.to_package(function.name()).as_ref());
         pinned.spec.retain_pods = None;
+        pinned.spec.provisioned_concurrency = None;
         if pinned.spec.executor() == Executor::NewDeploy {
             pinned.annotate(annotations::OWN_CELL, "true");
         }
@@ -208,13 +214,6 @@ impl FunctionVersion {
     pub fn stored_archives(&self) -> impl Iterator<Item = String> {
         self.spec.package.iter().flat_map(PackageSpec::stored_archives)
     }
-
-    /// For copies that are kept in memory.
-    pub fn strip_content(&mut self) {
-        if let Some(package) = &mut self.spec.package {
-            package.strip_content();
-        }
-    }
 }
 
 /// A version's whole name, given as that name, as `v3` or as `3`.
@@ -227,7 +226,7 @@ pub fn version_name(function: &str, version: &str) -> String {
 
 resource! {
     /// Names a version of a function, or splits calls between two.
-    FunctionAlias, "functionaliases", FunctionAliasSpec
+    FunctionAlias, "functionaliases", FunctionAliasSpec, FunctionAliasStatus
 }
 
 #[skip_serializing_none]
@@ -236,7 +235,10 @@ resource! {
 pub struct FunctionAliasSpec {
     pub function_name: String,
     /// The name of a FunctionVersion.
+    #[serde(default)]
     pub version: String,
+    /// Is refused: an alias names its version.
+    pub package_digest: Option<String>,
     /// It gets the rest of the calls.
     pub secondary_version: Option<String>,
     /// The percentage of calls that `version` gets. Default 100.

@@ -19,6 +19,7 @@ mod place;
 mod public;
 mod registrar;
 mod table;
+mod witness;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -43,6 +44,7 @@ pub use public::Port;
 pub use registrar::{Deploy, Registrar};
 use table::TargetSettings;
 pub use table::{Matched, Miss, Table, Target, relative_route, split_prefix};
+pub use witness::{SIGHTING_INTERVAL, Sighting, Witness};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -67,6 +69,7 @@ pub struct Router {
     pub trusted_proxies: TrustedProxies,
     directory: Arc<Directory>,
     registrar: OnceLock<Arc<dyn Registrar>>,
+    sightings: witness::Sightings,
     sockets: call::Sockets,
     max_body_bytes: u64,
     max_series: usize,
@@ -98,6 +101,7 @@ impl Router {
             trusted_proxies: settings.trusted_proxies,
             directory: Directory::follow(cells, demand, keys),
             registrar: OnceLock::new(),
+            sightings: Default::default(),
             sockets: call::Sockets::new(settings.max_sockets),
             max_body_bytes: settings.max_body_bytes,
             max_series: settings.max_series,

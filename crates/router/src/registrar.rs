@@ -31,6 +31,8 @@ pub struct Deploy {
     pub namespace: String,
     pub function: String,
     pub resource_version: String,
+    #[serde(default)]
+    pub content_version: String,
     pub package_version: String,
 }
 
@@ -41,6 +43,7 @@ impl Target {
             namespace: self.function.namespace().into(),
             function: self.function.name().into(),
             resource_version: self.function.version().into(),
+            content_version: self.function.content_version(),
             package_version: self.placement().ok()?.package_version.clone(),
         })
     }

@@ -25,6 +25,12 @@ pub trait Backend: Send + Sync + 'static {
     /// objects is created.
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError>;
 
+    /// Sets these fields of an object's status, and removes those that are null, if it still has this version. Gives
+    /// the object as it is now stored. The version that a writer has read before is still good for a [`Write::Replace`].
+    ///
+    /// Where a cluster's CRD has no place for them, they are dropped, or the object is not found.
+    async fn set_status(&self, id: Id, version: String, fields: StatusFields) -> Result<Json, StoreError>;
+
     /// For a clean stop: afterwards a store in a file is whole in that one file, and takes no more writes.
     async fn close(&self) -> Result<(), StoreError> {
         Ok(())
@@ -48,6 +54,8 @@ pub trait Backend: Send + Sync + 'static {
         tracing::info!(tenant = notice.about.namespace, "{}: {}: {:?}", notice.about, notice.reason, notice.message);
     }
 }
+
+pub type StatusFields = serde_json::Map<String, serde_json::Value>;
 
 /// A part of a listing. It has at most [`Page::MAX_BYTES`], provided that no object has more than 1 MiB.
 #[derive(Default)]
@@ -127,6 +135,7 @@ impl Json {
     }
 }
 
+/// Of the status of one of Fission's kinds, only the [progress](meitner_resources::PROGRESS_FIELDS) is written.
 #[derive(Debug)]
 pub enum Write {
     Create(Id, serde_json::Value),

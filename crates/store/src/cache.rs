@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures::stream::{BoxStream, StreamExt};
+use meitner_resources::Reported;
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
@@ -29,6 +30,8 @@ pub struct Cache<T> {
     namespaces: RwLock<BTreeMap<String, Vec<Arc<T>>>>,
     listeners: RwLock<Vec<Listener<T>>>,
     progress: watch::Sender<Progress>,
+    /// Whether a new version of an object is no news to the listeners.
+    is_unchanged: fn(old: &T, new: &T) -> bool,
 }
 
 #[derive(Default)]
@@ -37,6 +40,14 @@ struct Progress {
     broken: Option<WatchError>,
     /// The cache has changed and its listeners have not all heard yet.
     is_announcing: bool,
+}
+
+impl<T: Reported> Cache<T> {
+    pub(crate) fn follow_reported(events: BoxStream<'static, Event>) -> Arc<Self> {
+        let is_unchanged =
+            |old: &T, new: &T| old.progress() == new.progress() && old.content_version() == new.content_version();
+        Self::start(events, T::slim, Vec::new(), is_unchanged)
+    }
 }
 
 impl<T: Cached> Cache<T> {
@@ -51,9 +62,19 @@ impl<T: Cached> Cache<T> {
         slim: fn(&mut T),
         listener: impl Fn(&Change<'_, T>) + Send + Sync + 'static,
     ) -> Arc<Self> {
+        Self::start(events, slim, vec![Box::new(listener)], |_, _| false)
+    }
+
+    fn start(
+        events: BoxStream<'static, Event>,
+        slim: fn(&mut T),
+        listeners: Vec<Listener<T>>,
+        is_unchanged: fn(&T, &T) -> bool,
+    ) -> Arc<Self> {
         let cache = Arc::new(Self {
+            is_unchanged,
             namespaces: RwLock::default(),
-            listeners: RwLock::new(vec![Box::new(listener)]),
+            listeners: RwLock::new(listeners),
             progress: watch::Sender::default(),
         });
         // The watch cannot be opened again from here, and a copy that has stopped changing must not be served from.
@@ -74,6 +95,10 @@ impl<T: Cached> Cache<T> {
 
     pub fn all(&self) -> Vec<Arc<T>> {
         self.namespaces.read().values().flatten().cloned().collect()
+    }
+
+    pub fn filtered(&self, test: impl Fn(&T) -> bool) -> Vec<Arc<T>> {
+        self.namespaces.read().values().flatten().filter(|object| test(object)).cloned().collect()
     }
 
     /// Calls `listener` after each later change, in order. It must be quick.
@@ -170,7 +195,9 @@ impl<T: Cached> Cache<T> {
         }
         self.progress.send_modify(|progress| progress.is_announcing = true);
         self.store(namespace, name, new.clone());
-        self.announce(&Change { namespace, name, old: old.as_deref(), new: new.as_deref(), is_reported });
+        if old.as_deref().zip(new.as_deref()).is_none_or(|(old, new)| !(self.is_unchanged)(old, new)) {
+            self.announce(&Change { namespace, name, old: old.as_deref(), new: new.as_deref(), is_reported });
+        }
         self.progress.send_modify(|progress| progress.is_announcing = false);
     }
 

@@ -39,12 +39,12 @@ impl Catalog {
     pub fn follow(store: Store) -> Self {
         Self {
             namespaces: store.cache(|_| ()),
-            environments: store.cache(|_| ()),
-            packages: store.cache(Package::strip_content),
-            functions: store.cache(|_| ()),
-            http_triggers: store.cache(|_| ()),
-            versions: store.cache(FunctionVersion::strip_content),
-            aliases: store.cache(|_| ()),
+            environments: store.cache_reported(),
+            packages: store.cache_reported(),
+            functions: store.cache_reported(),
+            http_triggers: store.cache_reported(),
+            versions: store.cache_reported(),
+            aliases: store.cache_reported(),
             followers: None,
             store,
         }

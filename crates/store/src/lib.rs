@@ -10,33 +10,38 @@ mod catalog;
 mod error;
 mod observer;
 pub mod sqlite;
+mod troubles;
 
 use std::sync::Arc;
 
-pub use backend::{Backend, Event, Id, Json, Notice, Page, Write};
+pub use backend::{Backend, Event, Id, Json, Notice, Page, StatusFields, Write};
 pub use cache::{Cache, Change};
 pub use cached::Cached;
 pub use catalog::{Catalog, Followers, Stamp};
 pub use error::{EnvironmentError, PinError, StoreError, WatchError};
 use futures::stream::{BoxStream, StreamExt};
-use meitner_resources::{Kind, Object, rules};
+use meitner_resources::{Kind, Object, Reported, rules};
 pub use observer::{Observation, Observer, Selection, Verb};
+pub use troubles::{Trouble, Troubles};
 
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    pub troubles: Arc<Troubles>,
+}
 
 impl Store {
     pub fn new(backend: impl Backend) -> Self {
-        Self(Arc::new(backend))
+        Self { backend: Arc::new(backend), troubles: Arc::default() }
     }
 
     pub fn has_transactions(&self) -> bool {
-        self.0.has_transactions()
+        self.backend.has_transactions()
     }
 
     /// See [`Backend::close`].
     pub async fn close(&self) -> Result<(), StoreError> {
-        self.0.close().await
+        self.backend.close().await
     }
 
     pub async fn get<T: Object>(&self, namespace: &str, name: &str) -> Result<Option<T>, StoreError> {
@@ -49,16 +54,16 @@ impl Store {
         if rules::subdomain("name", &id.name).is_err() {
             return Ok(None);
         }
-        self.0.get(id).await
+        self.backend.get(id).await
     }
 
     pub async fn list_json(&self, kind: Kind, namespace: &str) -> Result<Vec<Json>, StoreError> {
-        self.0.list(kind, Some(namespace.into())).await
+        self.backend.list(kind, Some(namespace.into())).await
     }
 
     /// See [`Backend::page`].
     pub async fn page(&self, kind: Kind, namespace: &str, from: Option<String>) -> Result<Page, StoreError> {
-        self.0.page(kind, namespace.into(), from).await
+        self.backend.page(kind, namespace.into(), from).await
     }
 
     /// Visits the objects of one namespace, with only a page of them in memory.
@@ -85,18 +90,23 @@ impl Store {
     /// The objects of one namespace, or of all, in order of name. One that does not parse is left out, as it is
     /// from a [`Cache`], which logs it.
     pub async fn list<T: Object>(&self, namespace: Option<&str>) -> Result<Vec<T>, StoreError> {
-        let objects = self.0.list(T::kind(), namespace.map(Into::into)).await?;
+        let objects = self.backend.list(T::kind(), namespace.map(Into::into)).await?;
         Ok(objects.iter().filter_map(|json| json.parse().ok()).collect())
     }
 
     /// See [`Backend::watch`].
     pub fn watch_json(&self, kind: Kind) -> BoxStream<'static, Event> {
-        self.0.watch(kind)
+        self.backend.watch(kind)
     }
 
     /// A live copy of a kind. `slim` drops what need not be kept in memory.
     pub fn cache<T: Object>(&self, slim: fn(&mut T)) -> Arc<Cache<T>> {
-        Cache::follow(self.0.watch(T::kind()), slim)
+        Cache::follow(self.backend.watch(T::kind()), slim)
+    }
+
+    /// A live copy of one of Fission's kinds, whose listeners do not hear of what is only reported.
+    pub fn cache_reported<T: Reported>(&self) -> Arc<Cache<T>> {
+        Cache::follow_reported(self.backend.watch(T::kind()))
     }
 
     /// Visits every object of a kind in a fresh listing, without holding them all in memory.
@@ -109,7 +119,7 @@ impl Store {
         kind: Kind,
         mut visit: impl FnMut(Id, Json) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
-        let mut events = self.0.watch(kind);
+        let mut events = self.backend.watch(kind);
         loop {
             match events.next().await {
                 Some(Event::Applied(id, json)) => visit(id, json)?,
@@ -133,24 +143,29 @@ impl Store {
     /// See [`Backend::commit`].
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Written>, StoreError> {
         let ids: Vec<_> = writes.iter().map(|write| write.id().clone()).collect();
-        let results = self.0.commit(writes).await?;
+        let results = self.backend.commit(writes).await?;
         Ok(ids.into_iter().zip(results).map(|(id, object)| Written { id, object }).collect())
+    }
+
+    /// See [`Backend::set_status`].
+    pub async fn set_status(&self, id: Id, version: String, fields: StatusFields) -> Result<Json, StoreError> {
+        self.backend.set_status(id, version, fields).await
     }
 
     /// See [`Backend::report`]. It does not wait.
     pub fn report(&self, notice: Notice) {
-        let backend = self.0.clone();
+        let backend = self.backend.clone();
         tokio::spawn(async move { backend.report(notice).await });
     }
 
     pub fn observer(&self) -> Result<&dyn Observer, StoreError> {
         let refusal = || StoreError::Invalid("watch triggers need a cluster, and this platform is standalone".into());
-        self.0.observer().ok_or_else(refusal)
+        self.backend.observer().ok_or_else(refusal)
     }
 
     async fn write<T: Object>(&self, write: Write) -> Result<T, StoreError> {
         let id = write.id().clone();
-        let stored = self.0.commit(vec![write]).await?.pop().flatten();
+        let stored = self.backend.commit(vec![write]).await?.pop().flatten();
         stored.ok_or(StoreError::NotFound(id))?.parse()
     }
 }

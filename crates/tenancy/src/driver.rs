@@ -159,6 +159,9 @@ impl Driver {
         });
         let started = Instant::now();
         let is_new = self.step(Step::Register, None).is_some();
+        if !is_new {
+            tracing::info!(tenant = tenant.name, cause = "namespace", "tenant resync");
+        }
         let time_to_active = async {
             if is_new {
                 self.registry.metrics.count_event("add");
@@ -174,24 +177,34 @@ impl Driver {
         let requeued = self.entry.requeued(name);
         let mut backoff = part_backoff();
         loop {
-            if self.record_attempt(name, part.activate(tenant).await) {
+            let cause = if self.attempt(name, "activate", part.activate(tenant)).await {
                 backoff.reset();
                 requeued.notified().await;
+                "change"
             } else {
-                let _ = tokio::time::timeout(backoff.next_pause(), requeued.notified()).await;
-            }
+                tokio::time::timeout(backoff.next_pause(), requeued.notified()).await.map_or("retry", |()| "change")
+            };
+            tracing::info!(tenant = tenant.name, part = name.as_str(), cause, "tenant resync");
         }
     }
 
     async fn deactivate(&self, tenant: &Arc<Tenant>, name: PartName, part: &dyn Part) {
         let mut backoff = part_backoff();
-        while !self.record_attempt(name, part.deactivate(tenant).await) {
+        while !self.attempt(name, "deactivate", part.deactivate(tenant)).await {
             backoff.wait().await;
         }
     }
 
-    /// Puts the outcome of an attempt on the record, and says whether it succeeded.
-    fn record_attempt(&self, part: PartName, outcome: Result<(), PartError>) -> bool {
+    /// Puts its outcome in the log and on the record, and says whether it succeeded.
+    async fn attempt(&self, part: PartName, action: &str, work: impl Future<Output = Result<(), PartError>>) -> bool {
+        let started = Instant::now();
+        let outcome = work.await;
+        let tenant = self.entry.record.borrow().tenant.name.clone();
+        let ms = started.elapsed().as_millis() as u64;
+        match &outcome {
+            Ok(()) => tracing::info!(tenant, part = part.as_str(), action, ms, "tenant part succeeded"),
+            Err(error) => tracing::warn!(tenant, part = part.as_str(), action, ms, %error, "tenant part failed"),
+        }
         self.registry.metrics.count_attempt(part, outcome.is_ok());
         match &outcome {
             Ok(()) => self.step(Step::Succeeded(part), None),

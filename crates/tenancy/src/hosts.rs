@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::str::FromStr;
 
-use meitner_resources::{HTTPTrigger, Namespace, Object, annotations, rules};
+use meitner_resources::{Namespace, Object, annotations, rules};
 
 /// Of a host's 253 characters, one label and its dot are the function's.
 const MAX_DOMAIN_BYTES: usize = 253 - 64;
@@ -127,13 +127,6 @@ impl Hostnames {
 pub fn granted_hosts(namespace: &Namespace) -> BTreeSet<String> {
     let hosts = namespace.annotation(annotations::HOSTS).unwrap_or_default().split(',');
     hosts.map(|host| host.trim().trim_end_matches('.').to_ascii_lowercase()).filter(|host| !host.is_empty()).collect()
-}
-
-/// The host of a trigger's Ingress, if it asks for one that is not for every host.
-pub fn ingress_host(trigger: &HTTPTrigger) -> Option<&str> {
-    let spec = &trigger.spec;
-    let own = spec.ingressconfig.as_ref().and_then(|config| config.host.as_deref()).filter(|host| !host.is_empty());
-    own.or(spec.host()).filter(|&host| host != "*" && spec.createingress == Some(true))
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ mod tenant;
 
 pub use claims::{RouteClaims, Since, keeps_its_age};
 pub use domains::{NoDomainName, OwnDomain, domain_name};
-pub use hosts::{Entrance, FunctionDomain, Hostnames, InvalidDomain, granted_hosts, ingress_host};
+pub use hosts::{Entrance, FunctionDomain, Hostnames, InvalidDomain, granted_hosts};
 pub use part::{NoWork, Part, PartError, PartName, Parts};
 pub use phase::{Lifecycle, PartState, Phase, Step};
 pub use policy::{Policy, Routing};

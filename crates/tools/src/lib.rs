@@ -30,15 +30,7 @@ pub const MAX_REQUEST_BYTES: u64 = 1 << 20;
 /// Those of the agent's headers that the function gets.
 const TRACE_HEADERS: [&str; 2] = ["traceparent", "tracestate"];
 
-/// The tools among a tenant's functions, by name. Of two with one name the older counts, so none can be taken over.
-pub fn offered(mut functions: Vec<Arc<Function>>) -> Vec<Arc<Function>> {
-    functions.retain(|function| function.spec.tool.as_ref().is_some_and(|tool| tool.check().is_ok()));
-    functions.sort_by(|a, b| (a.tool_name(), a.created_at(), a.name()).cmp(&(b.tool_name(), b.created_at(), b.name())));
-    functions.dedup_by(|later, earlier| later.tool_name() == earlier.tool_name());
-    functions
-}
-
-/// Answers one request. `tools` are of those that are [`offered`].
+/// Answers one request. `tools` are of those that are [offered](meitner_resources::offered_tools).
 pub async fn serve(router: Arc<Router>, tools: Vec<Arc<Function>>, request: Request<Bytes>) -> Response {
     let trace =
         TRACE_HEADERS.iter().filter_map(|&name| Some((name.parse().ok()?, request.headers().get(name)?.clone())));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use meitner_resources::admission::Admissible;
-use meitner_resources::{CanaryConfig, CanaryConfigSpec, CanaryConfigStatus, HTTPTrigger, Object};
+use meitner_resources::{CanaryConfig, CanaryConfigSpec, HTTPTrigger, Object};
 use meitner_router::Router;
 use meitner_store::{Notice, StoreError, Write};
 use meitner_wire::traffic::{Count, Traffic};
@@ -210,7 +210,7 @@ async fn set_status(worker: &Worker<CanaryConfig>, status: &str) -> Result<(), S
     let judged = &worker.trigger;
     let stored = store.get::<CanaryConfig>(judged.namespace(), judged.name()).await?;
     if let Some(mut config) = stored.filter(|config| config.uid() == judged.uid() && config.spec == judged.spec) {
-        config.status = Some(CanaryConfigStatus { status: status.into() });
+        config.set_status(status);
         store.commit(vec![Write::replace(&config)?]).await?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use meitner_resources::Object;
+use meitner_resources::Reported;
 use meitner_store::{Cache, WatchError};
 use meitner_tenancy::Tenant;
 use parking_lot::Mutex;
@@ -47,9 +47,9 @@ pub trait AnyTasks: Send + Sync {
     fn remove(&self, tenant: &Tenant);
 }
 
-impl<T: Object, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
+impl<T: Reported, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
     pub fn follow(shared: &Arc<Shared>, needs_task: fn(&T) -> bool, run: fn(TriggerTask<T>) -> F) -> Arc<dyn AnyTasks> {
-        let cache = shared.dependencies.store.cache(|_| ());
+        let cache = shared.dependencies.store.cache_reported();
         let tasks = Arc::new(Self { shared: shared.clone(), cache, needs_task, run, tenants: Mutex::default() });
         let this = tasks.clone();
         tasks.cache.listen(move |change| this.update(change.namespace, change.name));
@@ -64,7 +64,7 @@ impl<T: Object, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
             return;
         };
         match triggers.get(name).filter(|sender| sender.borrow().uid() == trigger.uid()) {
-            Some(sender) if sender.borrow().version() == trigger.version() => {}
+            Some(sender) if sender.borrow().content_version() == trigger.content_version() => {}
             Some(sender) => {
                 sender.send_replace(trigger);
             }
@@ -90,7 +90,7 @@ impl<T: Object, F: Future<Output = ()> + Send + 'static> Tasks<T, F> {
 }
 
 #[async_trait]
-impl<T: Object, F: Future<Output = ()> + Send + 'static> AnyTasks for Tasks<T, F> {
+impl<T: Reported, F: Future<Output = ()> + Send + 'static> AnyTasks for Tasks<T, F> {
     async fn live(&self) -> Result<(), WatchError> {
         self.cache.live().await
     }

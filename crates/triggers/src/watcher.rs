@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
@@ -20,6 +21,8 @@ use crate::worker::{Failures, Interrupted, Worker};
 
 /// While this many wait, the watch is not read on.
 const QUEUED_EVENTS: usize = 32;
+/// A watch that has given no error for this long works, even if nothing has changed.
+const WORKS_AFTER: Duration = Duration::from_secs(30);
 
 pub fn needs_task(trigger: &KubernetesWatchTrigger) -> bool {
     trigger.check().is_ok()
@@ -35,7 +38,10 @@ async fn watch(worker: Arc<Worker<KubernetesWatchTrigger>>) {
     let Some(kind) = spec.watched() else { return };
     let observer = match worker.dependencies().store.observer() {
         Ok(observer) => observer,
-        Err(error) => return worker.warn("Unsupported", error),
+        Err(error) => {
+            worker.fail("Unsupported", error);
+            return worker.ending.cancelled().await;
+        }
     };
     let labels = spec.labelselector.clone().unwrap_or_default();
     let changes = observer.observe(Selection { kind, namespace: worker.tenant.name.clone(), labels });
@@ -51,22 +57,30 @@ async fn read(
     queue: &mpsc::Sender<Observation>,
 ) -> Result<(), Interrupted> {
     let mut failures = Failures::default();
-    while let Some(change) = changes.next().await {
+    loop {
+        let change = match tokio::time::timeout(WORKS_AFTER, changes.next()).await {
+            Ok(Some(change)) => change,
+            Ok(None) => return Ok(()),
+            Err(_) => {
+                worker.recover();
+                continue;
+            }
+        };
         match change {
             Ok(change) => {
                 failures.reset();
+                worker.recover();
                 queue.send(change).await.map_err(|_| Interrupted)?;
             }
             Err(error) => {
                 // Watches break now and then, and a new tenant's rights lag.
                 if failures.count() >= 6 {
-                    worker.warn("WatchBroken", error);
+                    worker.fail("WatchBroken", error);
                 }
                 worker.back_off(&mut failures).await?;
             }
         }
     }
-    Ok(())
 }
 
 async fn deliver_all(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use meitner_resources::Object;
-use meitner_store::Notice;
+use meitner_store::{Notice, Trouble};
 use meitner_tasks::Backoff;
 use meitner_tenancy::Tenant;
 use parking_lot::Mutex;
@@ -32,6 +32,8 @@ pub struct Worker<T> {
     pub outdated: CancellationToken,
     /// When the owner was last told, by reason.
     reported_at: Mutex<HashMap<&'static str, Instant>>,
+    /// What keeps it from getting its events.
+    trouble: Mutex<Option<Trouble>>,
 }
 
 /// The failures in a row of something that is tried again.
@@ -68,6 +70,7 @@ impl<T: Object> TriggerTask<T> {
                 ending: shared.stopping.child_token(),
                 outdated: CancellationToken::new(),
                 reported_at: Mutex::default(),
+                trouble: Mutex::default(),
             });
             let cancel_on_change = shared.stopping.run_until_cancelled(async {
                 // An error means that the trigger is gone.
@@ -95,6 +98,29 @@ impl<T: Object> Worker<T> {
         if reported_at.get(reason).is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
             reported_at.insert(reason, Instant::now());
             self.report(Notice::warning(&*self.trigger, reason, format!("{:.1000}", message.to_string())));
+        }
+    }
+
+    /// Warns of a problem that also stays in the trigger's status, until [`Self::recover`].
+    pub fn fail(&self, reason: &'static str, message: impl Display) {
+        self.warn(reason, &message);
+        self.post(Notice::warning(&*self.trigger, reason, message));
+    }
+
+    /// Has its status say that it is not ready yet.
+    pub fn begin(&self, reason: &'static str, message: &str) {
+        self.post(Notice::normal(&*self.trigger, reason, message));
+    }
+
+    pub fn recover(&self) {
+        *self.trouble.lock() = None;
+    }
+
+    fn post(&self, notice: Notice) {
+        let mut trouble = self.trouble.lock();
+        // The words of a broker's errors change from one attempt to the next.
+        if trouble.as_ref().is_none_or(|trouble| trouble.notice.reason != notice.reason) {
+            *trouble = Some(self.dependencies().store.troubles.post(notice));
         }
     }
 

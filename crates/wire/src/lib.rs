@@ -51,6 +51,8 @@ pub const OF_A_VERSION: &str = "version:";
 /// Where an agent fetches the [`Files`] of a Secret or a ConfigMap; its name follows.
 pub const SECRETS_PATH: &str = "/internal/secrets/";
 pub const CONFIG_MAPS_PATH: &str = "/internal/configmaps/";
+/// With this query, one that does not exist has no files.
+pub const OPTIONAL: &str = "optional";
 /// Where it fetches the [`VolumeFacts`] of its cell's volume; the name follows.
 pub const VOLUMES_PATH: &str = "/internal/volumes/";
 

@@ -31,13 +31,21 @@ pub struct Revision {
     pub native: Option<Native>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
-    /// Of some of its `secrets`. A later one wins over an earlier one, and `env` over them all.
+    /// A later one wins over an earlier one, and `env` over them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub env_from_secrets: Vec<SecretVariables>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub config_maps: Vec<String>,
+    /// By name, the folders of those that are not in their usual one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secret_paths: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub config_map_paths: BTreeMap<String, String>,
+    /// If it streams: how long a call may send nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silence_ms: Option<u64>,
     pub max_instances: u32,
     pub slots: u32,
     pub idle_ms: u64,
@@ -96,11 +104,33 @@ impl Native {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Variables from a Secret or a ConfigMap.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SecretVariables {
+    /// Its name.
     pub secret: String,
     /// A key, and the variable that it becomes. With `None`, each key becomes the variable of its name.
     pub only: Option<(String, String)>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_config_map: bool,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+    /// The object, or the key, may be missing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_optional: bool,
+}
+
+/// The body of a router's `LOAD`, if the instance is not simply to wait for a call. The head of the `LOADED` may then say
+/// how many instances have loaded.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Keep {
+    /// How many stay loaded for the next [`Self::LEASE`]. With 0, one that loads for this alone is stopped at once.
+    pub instances: u32,
+}
+
+impl Keep {
+    pub const LEASE: Duration = Duration::from_secs(30);
 }
 
 /// What an image that speaks Fission's protocol needs to load a function.
@@ -115,7 +145,12 @@ impl Revision {
     /// How long a call with this timeout may wait for an instance to load or be free.
     pub fn longest_wait(&self, timeout: Duration) -> Duration {
         let specialization_ms = self.specialization.as_ref().map_or(0, |specialization| specialization.timeout_ms);
-        crate::longest_wait(timeout).max(Duration::from_millis(specialization_ms))
+        crate::longest_wait(self.patience(timeout)).max(Duration::from_millis(specialization_ms))
+    }
+
+    /// How long a call with this timeout may show no sign of life.
+    pub fn patience(&self, timeout: Duration) -> Duration {
+        self.silence_ms.map_or(timeout, |silence_ms| timeout.min(Duration::from_millis(silence_ms)))
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Call {
     pub timeout: Duration,
     /// When it entered its present stage.
     pub since: Instant,
+    /// When a piece of it last passed, either way.
+    pub moved_at: Instant,
     pub stage: CallStage,
     /// `None` unless it is a WebSocket.
     pub socket: Option<SocketState>,
@@ -102,8 +104,9 @@ impl<H: Host> Cell<H> {
         let pool = self.pool_for(&head.revision)?;
         let number = frame.call;
         let is_trial = frame.kind == Kind::Load;
-        if is_trial && self.has_loaded_instance(pool) {
-            self.send_to(link, Frame::new(Kind::Loaded, number));
+        self.note_keep(pool, is_trial.then(|| serde_json::from_slice(&frame.body).ok()).flatten());
+        if is_trial && let Some(serving @ 1..) = self.pools.get(&pool).map(|pool| self.serving_count(pool)) {
+            self.send_to(link, Frame::json(Kind::Loaded, number, &serving));
             return Ok(());
         }
         if !is_trial {
@@ -118,6 +121,7 @@ impl<H: Host> Cell<H> {
             head: head.for_instance,
             timeout: head.timeout,
             since: self.now,
+            moved_at: self.now,
             stage: if is_trial { CallStage::Trial } else { CallStage::Queued(vec![first]) },
             socket,
             is_cold: false,
@@ -129,7 +133,7 @@ impl<H: Host> Cell<H> {
         if let Some(pool) = self.pools.get_mut(&pool) {
             pool.queue.push_back(id);
             pool.used_at = self.now;
-            pool.timeout = head.timeout;
+            pool.timeout = pool.revision.patience(head.timeout);
             if !is_trial {
                 pool.called_at = Some(self.now);
             }
@@ -207,6 +211,7 @@ impl<H: Host> Cell<H> {
 
     fn pass_to_instance(&mut self, id: CallId, frame: Frame) {
         let Some(call) = self.calls.get_mut(&id) else { return };
+        call.moved_at = self.now;
         let frame = Frame { call: id, ..frame };
         match &mut call.stage {
             CallStage::Queued(frames) => frames.push(frame),
@@ -221,14 +226,17 @@ impl<H: Host> Cell<H> {
 
     /// A frame of a running call, from its instance.
     pub(super) fn pass_to_caller(&mut self, from: InstanceId, frame: Frame) {
-        let Some(call) = self.calls.get(&frame.call) else { return };
+        let Some(call) = self.calls.get_mut(&frame.call) else { return };
         if !matches!(call.stage, CallStage::Running(instance) if instance == from) {
             return;
         }
         let frame = Frame { cold: call.is_cold, ..frame };
+        let pool = call.pool;
         if frame.ends_call() {
-            self.on_last_frame(call.pool, frame);
+            self.on_last_frame(pool, frame);
         } else if let Some(ReplyTo { link, number }) = call.reply_to {
+            // Only here, so that a stream which goes on after its caller has left counts as silent.
+            call.moved_at = self.now;
             if call.socket == Some(SocketState::Opening) {
                 self.on_handshake_frame(from, &frame);
             }

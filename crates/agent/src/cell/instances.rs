@@ -377,6 +377,10 @@ impl<H: Host> Cell<H> {
         instance.stage = InstanceStage::Serving { slots };
         instance.since = self.now;
 
+        if pool.is_glimpsed {
+            self.dispatch(pool_id, Warmth::Cold);
+            return self.stop_instance(id);
+        }
         let first_call = pool.queue.front().copied();
         if !std::mem::replace(&mut pool.has_loaded, true) {
             self.ask_for_imports(id, load_time);
@@ -387,6 +391,7 @@ impl<H: Host> Cell<H> {
             self.log(pool_id, first_call, &volume.describe_fullness());
         }
         self.dispatch(pool_id, Warmth::Cold);
+        self.fill_kept_pools();
     }
 
     /// The code needs another variant of its runtime, so the pool starts again with that one.

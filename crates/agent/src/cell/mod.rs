@@ -4,6 +4,7 @@ mod calls;
 mod deaths;
 mod fresh;
 mod instances;
+mod keeping;
 mod limits;
 mod logging;
 mod policy;

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::Cell;
 use super::calls::{CallId, Warmth};
 use super::instances::{Instance, InstanceStage};
+use super::keeping::Lease;
 use crate::code::{Code, Program};
 use crate::event::{InstanceId, PoolId};
 use crate::family::FamilyId;
@@ -50,6 +51,9 @@ pub struct Pool {
     pub timeout: Duration,
     /// It gets no new instance before this, because the last one found no room.
     pub next_start_at: Instant,
+    pub lease: Option<Lease>,
+    /// It is being loaded only to learn whether it loads.
+    pub is_glimpsed: bool,
 }
 
 impl Pool {
@@ -113,6 +117,8 @@ impl<H: Host> Cell<H> {
             has_imports: false,
             timeout: Duration::ZERO,
             next_start_at: self.now,
+            lease: None,
+            is_glimpsed: false,
         };
         self.pools.insert(id, pool);
         Ok(id)
@@ -152,7 +158,8 @@ impl<H: Host> Cell<H> {
     /// Nothing has kept secrets current while the cell slept.
     pub(super) fn distrust_secrets(&mut self) {
         for pool in self.pools.values_mut().filter(|pool| pool.code.is_some() && pool.is_dormant()) {
-            pool.has_old_secrets = !pool.revision.secrets.is_empty() || !pool.revision.config_maps.is_empty();
+            let Revision { secrets, config_maps, env_from_secrets, .. } = &pool.revision;
+            pool.has_old_secrets = !secrets.is_empty() || !config_maps.is_empty() || !env_from_secrets.is_empty();
         }
     }
 

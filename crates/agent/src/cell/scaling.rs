@@ -128,7 +128,9 @@ impl<H: Host> Cell<H> {
             return true;
         }
         let idle = self.instances.iter().filter(|(_, instance)| instance.is_idle());
-        let Some((&longest, _)) = idle.min_by_key(|(_, instance)| instance.since) else { return false };
+        let Some((&longest, _)) = idle.min_by_key(|(_, instance)| (self.is_kept(instance), instance.since)) else {
+            return false;
+        };
         self.stop_instance(longest);
         true
     }

@@ -34,6 +34,8 @@ struct Overdue {
     call: CallId,
     pool: PoolId,
     limit_seconds: u64,
+    /// The limit is that on a stream's silence.
+    is_silent: bool,
     /// `None` while it waits.
     instance: Option<InstanceId>,
 }
@@ -72,9 +74,10 @@ fn load_timeout(wait: Option<Wait>, seconds: u64) -> Failure {
     }
 }
 
-fn call_timeout(wait: Option<Wait>, seconds: u64) -> Failure {
+fn call_timeout(wait: Option<Wait>, seconds: u64, is_silent: bool) -> Failure {
     let cause = if matches!(wait, Some(Wait::Packages)) { format!(", waiting for {PACKAGES}") } else { String::new() };
-    FailureKind::Timeout.because(format!("the function timed out after {seconds} s{cause}"))
+    let silence = if is_silent { " of silence" } else { "" };
+    FailureKind::Timeout.because(format!("the function timed out after {seconds} s{silence}{cause}"))
 }
 
 impl<H: Host> Cell<H> {
@@ -99,6 +102,7 @@ impl<H: Host> Cell<H> {
         self.mark_unresponsive_instances();
         self.batch_busy_instances();
         self.scale_pools();
+        self.fill_kept_pools();
         self.spread_pools();
         self.drop_dormant_pools();
         self.start_due_spares();
@@ -121,20 +125,28 @@ impl<H: Host> Cell<H> {
             CallStage::Running(instance) => Some(instance),
             CallStage::Queued(_) | CallStage::Trial => None,
         };
-        let limit = match instance {
-            Some(_) => call.timeout,
-            None => self.pools.get(&call.pool)?.revision.longest_wait(call.timeout),
+        let revision = &self.pools.get(&call.pool)?.revision;
+        let limit = if instance.is_some() { call.timeout } else { revision.longest_wait(call.timeout) };
+        let overdue = |limit: Duration, is_silent| Overdue {
+            call: id,
+            pool: call.pool,
+            limit_seconds: limit.as_secs(),
+            is_silent,
+            instance,
         };
-        let is_overdue = self.now - call.since >= limit;
-        is_overdue.then_some(Overdue { call: id, pool: call.pool, limit_seconds: limit.as_secs(), instance })
+        if self.now - call.since >= limit {
+            return Some(overdue(limit, false));
+        }
+        let silence = Duration::from_millis(instance.and(revision.silence_ms)?);
+        (self.now - call.since.max(call.moved_at) >= silence).then(|| overdue(silence, true))
     }
 
-    fn time_out(&mut self, Overdue { call, pool: pool_id, limit_seconds, instance }: Overdue) {
+    fn time_out(&mut self, Overdue { call, pool: pool_id, limit_seconds, is_silent, instance }: Overdue) {
         let Some(pool) = self.pools.get(&pool_id) else { return };
         let loading = pool.instances.iter().find(|id| self.instances.get(id).is_some_and(Instance::is_starting));
         if let Some(instance) = instance {
             let wait = self.instances.get(&instance).and_then(|instance| instance.waits_for);
-            self.fail(call, &call_timeout(wait, limit_seconds));
+            self.fail(call, &call_timeout(wait, limit_seconds, is_silent));
             self.stop_work(instance, call);
         } else if let Some(&loading) = loading
             && !self.has_loaded_instance(pool_id)
@@ -148,10 +160,11 @@ impl<H: Host> Cell<H> {
         }
     }
 
-    /// Whether it has had no call for its function's idle time.
+    /// Whether it has had no call for its function's idle time, and is not kept.
     fn is_stale(&self, instance: &Instance<H::Process>) -> bool {
         let pool = self.pool_of(instance);
         pool.is_none_or(|pool| self.now - instance.since >= Duration::from_millis(pool.revision.idle_ms))
+            && !self.is_kept(instance)
     }
 
     fn reap_instances(&mut self) {

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use design::Design;
+use jiff::Timestamp;
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    BuildStatus, Environment, Executor, Function, FunctionVersion, Interface, Language, Object, Package, Startup,
-    VariableSource, annotations,
+    Borrowed, BuildStatus, Environment, Executor, Function, FunctionVersion, Interface, Language, Mount, Object,
+    Package, Startup, VariableSource, annotations,
 };
 use meitner_store::Catalog;
 use meitner_wire::door::Access;
@@ -94,6 +95,10 @@ impl Plan {
             if version.is_some() && environment.spec.holds_many_functions() {
                 return Err(cannot_run(ONLY_THE_LATEST));
             }
+            let spec = &function.spec;
+            if environment.spec.holds_many_functions() && (spec.has_variables() || spec.has_mount_paths()) {
+                return Err(cannot_run("env, envFrom and mountPath need an image that holds one function"));
+            }
         }
         match version {
             Some(version) => {
@@ -120,16 +125,18 @@ impl Plan {
     }
 
     /// For a function with cells of its own.
-    pub fn bounds(&self) -> Bounds {
+    pub fn bounds(&self, now: Timestamp) -> Bounds {
         let Some(Function { spec, .. }) = self.design.function() else { return Bounds::ON_DEMAND };
         match spec.executor() {
             Executor::NewDeploy | Executor::Container => {
-                Bounds { least: spec.min_scale() as usize, retained: 0, most: spec.max_scale() as usize }
+                Bounds { least: spec.least_cells(now) as usize, retained: 0, most: spec.max_scale() as usize }
             }
-            Executor::Pool if self.group.is_claimed() => {
-                Bounds { least: 0, retained: spec.retained() as usize, most: spec.max_instances() as usize }
-            }
-            Executor::Pool => Bounds { least: spec.keeps_a_cell().into(), ..Bounds::ON_DEMAND },
+            Executor::Pool if self.group.is_claimed() => Bounds {
+                least: spec.provisioned(now) as usize,
+                retained: spec.retained() as usize,
+                most: spec.max_instances() as usize,
+            },
+            Executor::Pool => Bounds { least: spec.keeps_a_cell(now).into(), ..Bounds::ON_DEMAND },
         }
     }
 }
@@ -233,8 +240,13 @@ impl Draft<'_> {
             &self.revision;
         let loaded = (package_version, entrypoint, secrets, config_maps, slots, once);
         let uid = format!("{uid}{}", self.revision.keyspace.as_deref().unwrap_or_default());
-        let own_idle_ms = self.function.spec.idletimeout.map(|_| idle_ms);
-        fingerprint(&(image_edition(environment), uid, loaded, own_idle_ms))
+        let spec = &self.function.spec;
+        let own_idle_ms = spec.idletimeout.map(|_| idle_ms);
+        let edition = fingerprint(&(image_edition(environment), uid, loaded, own_idle_ms));
+        if !spec.has_variables() && !spec.has_mount_paths() && spec.streaming.is_none() {
+            return edition;
+        }
+        fingerprint(&(edition, &spec.env, &spec.env_from, &spec.secrets, &spec.configmaps, &spec.streaming))
     }
 
     fn finish(self, kind: GroupKind, design: Design) -> Plan {
@@ -255,6 +267,7 @@ fn basic_revision(function: &Function, version: Option<&FunctionVersion>, idle_t
         max_instances: spec.max_instances(),
         slots: spec.calls_per_instance(),
         idle_ms: idle_timeout.as_millis().try_into().unwrap_or(u64::MAX),
+        silence_ms: spec.longest_silence().map(|silence| silence.as_millis() as u64),
         keyspace: Some(function.keyspace()).filter(|&name| name != function.name()).map(Into::into),
         door: match (function.is_sealed(), &spec.state) {
             (false, _) => Access::All,
@@ -300,18 +313,38 @@ fn runnable_package(objects: &impl Lookup, function: &Function) -> Result<Arc<Pa
 fn add_settings(revision: &mut Revision, function: &Function, environment: &Environment) {
     let spec = &function.spec;
     revision.entrypoint = spec.entrypoint().unwrap_or_default().into();
-    revision.secrets = spec.secret_names().map(Into::into).collect();
-    revision.config_maps = spec.config_map_names().map(Into::into).collect();
+    revision.secrets = spec.mounted_secrets().map(Into::into).collect();
+    revision.config_maps = spec.mounted_config_maps().map(Into::into).collect();
+    let paths = |mounts: &Option<Vec<Mount>>| {
+        mounts.iter().flatten().filter_map(|mount| Some((mount.name.clone(), mount.path()?.into()))).collect()
+    };
+    revision.secret_paths = paths(&spec.secrets);
+    revision.config_map_paths = paths(&spec.configmaps);
     if environment.language().is_some() {
         revision.env = environment.overrides(false).variables();
         // Admission has refused variables that cannot be read.
         revision.env.extend(function.env().unwrap_or_default());
+        revision.env.extend(spec.literal_variables());
         let sources = function.env_from_secrets().filter_map(|source| VariableSource::parse(source).ok());
         let variables = sources.map(|VariableSource { secret, only }| SecretVariables {
             secret: secret.into(),
             only: only.map(|(key, variable)| (key.into(), variable.into())),
+            ..SecretVariables::default()
         });
         revision.env_from_secrets = variables.collect();
+    }
+    // An image gets these from its pod. Its agent reads them all the same, to notice when they change.
+    for Borrowed { is_secret, name, only, prefix, is_optional } in spec.borrowed_variables() {
+        if let Some((_, variable)) = only {
+            revision.env.remove(variable);
+        }
+        revision.env_from_secrets.push(SecretVariables {
+            secret: name.into(),
+            only: only.map(|(key, variable)| (key.into(), variable.into())),
+            is_config_map: !is_secret,
+            prefix: prefix.into(),
+            is_optional,
+        });
     }
 }
 

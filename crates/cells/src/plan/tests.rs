@@ -122,7 +122,7 @@ fn the_executor_and_the_runtime_choose_the_kind_of_group() {
 fn without_deployments_the_controller_keeps_a_newdeploy_function_within_its_scale() {
     let plan = Case::on(BUILT_IN).executor("newdeploy").built_in_only().plan().unwrap();
     assert!(matches!(plan.group.kind, GroupKind::Dedicated { .. }));
-    assert_eq!(plan.bounds(), Bounds { least: 2, retained: 0, most: 5 });
+    assert_eq!(plan.bounds(jiff::Timestamp::now()), Bounds { least: 2, retained: 0, most: 5 });
 }
 
 #[test]
@@ -213,7 +213,7 @@ fn retained_pods_keep_one_cell_of_a_built_in_runtime_and_spare_those_of_an_image
         case.function.spec.retain_pods = Some(3);
         case.function.spec.concurrency = Some(7);
     };
-    let bounds = |case: Case| case.with(retain).plan().unwrap().bounds();
+    let bounds = |case: Case| case.with(retain).plan().unwrap().bounds(jiff::Timestamp::now());
     assert_eq!(bounds(Case::on(BUILT_IN).own_cell()), Bounds { least: 1, ..Bounds::ON_DEMAND });
     assert_eq!(bounds(Case::on(IMAGE)), Bounds { least: 0, retained: 3, most: 7 });
 }

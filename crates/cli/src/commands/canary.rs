@@ -1,5 +1,5 @@
 use clap::{Args, Subcommand};
-use meitner_resources::{CanaryConfig, CanaryConfigSpec, CanaryConfigStatus, Function, HTTPTrigger, Object};
+use meitner_resources::{CanaryConfig, CanaryConfigSpec, Function, HTTPTrigger, Object, Reported};
 
 use super::common::{Delete, Get, List, Tabular, cells, change, set, text};
 use super::http_trigger::functions;
@@ -106,7 +106,8 @@ impl Command {
 }
 
 impl Pace {
-    fn apply(&self, CanaryConfig { spec, status, .. }: &mut CanaryConfig) -> Result<()> {
+    fn apply(&self, config: &mut CanaryConfig) -> Result<()> {
+        let spec = &mut config.spec;
         let before = spec.clone();
         set(&mut spec.weightincrement, &self.increment_step);
         set(&mut spec.duration, &self.increment_interval);
@@ -114,8 +115,8 @@ impl Pace {
         if spec.weightincrement == Some(0) {
             fail!("--increment-step must be from 1 to 100");
         }
-        if status.is_none() || *spec != before {
-            *status = Some(CanaryConfigStatus { status: "pending".into() });
+        if config.status.is_none() || *spec != before {
+            config.set_status("pending");
         }
         Ok(())
     }
@@ -136,7 +137,7 @@ impl Tabular for CanaryConfig {
 
     fn row(&self) -> Vec<String> {
         let spec = &self.spec;
-        let status = self.status.as_ref().map_or("pending", |status| &status.status);
+        let status = self.progress();
         cells![
             self.name(),
             spec.trigger,

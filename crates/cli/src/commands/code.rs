@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use clap::Args;
-use meitner_resources::{Archive, BuildStatus, Checksum, Language, Object, Package, annotations};
+use meitner_resources::{
+    Archive, BuildStatus, Checksum, Language, Object, OciArchive, Package, PullSecret, annotations,
+};
 use sha2::{Digest, Sha256};
 
 use super::target::Target;
@@ -26,6 +28,15 @@ pub struct Code {
     /// Files that run as they are, given in the same way
     #[arg(long, visible_alias = "deploy", value_name = "GLOB")]
     deployarchive: Vec<String>,
+    /// An image in a registry whose files run as they are, such as registry.example.com/team/code:1
+    #[arg(long, value_name = "IMAGE", conflicts_with_all = ["code", "sourcearchive", "deployarchive"])]
+    oci: Option<String>,
+    /// The folder of that image that holds the code [default: all of it]
+    #[arg(long, value_name = "FOLDER", requires = "oci")]
+    oci_path: Option<String>,
+    /// The Secret with a login for its registry
+    #[arg(long, value_name = "SECRET", requires = "oci")]
+    oci_pull_secret: Vec<String>,
     /// The checksum of the source at a URL, which saves downloading it
     #[arg(long, value_name = "SHA256", value_parser = checksum)]
     srcchecksum: Option<String>,
@@ -73,7 +84,7 @@ fn name_after(input: &str) -> String {
 
 impl Code {
     fn inputs(&self) -> impl Iterator<Item = &String> {
-        self.code.iter().chain(&self.deployarchive).chain(&self.sourcearchive)
+        self.code.iter().chain(&self.deployarchive).chain(&self.sourcearchive).chain(&self.oci)
     }
 
     pub fn has_files(&self) -> bool {
@@ -90,7 +101,10 @@ impl Code {
 
     pub async fn store(&self, target: &mut Target) -> Result<Stored> {
         let mut source = None;
-        let mut deployment = None;
+        let secrets: Vec<_> = self.oci_pull_secret.iter().map(|name| PullSecret { name: name.clone() }).collect();
+        let image_pull_secrets = (!secrets.is_empty()).then_some(secrets);
+        let image = |image| OciArchive { image, digest: None, sub_path: self.oci_path.clone(), image_pull_secrets };
+        let mut deployment = self.oci.clone().map(image).map(Archive::image);
         if !self.sourcearchive.is_empty() {
             source = Some(self.archive(target, &self.sourcearchive, false, &self.srcchecksum).await?);
         }
@@ -210,8 +224,11 @@ impl Stored {
             let Some(link) = at_url(&mut spec.source) else { fail!("--srcchecksum is for an archive at a URL") };
             link.checksum = Some(sha256(sum.clone()));
         }
-        if self.deployment.is_some() {
-            spec.deployment.clone_from(&self.deployment);
+        if let Some(deployment) = &self.deployment {
+            spec.deployment = Some(deployment.clone());
+            spec.source.take_if(|_| deployment.oci.is_some());
+        } else if self.source.is_some() && spec.deployment.as_ref().is_some_and(|it| it.oci.is_some()) {
+            spec.deployment = None;
         } else if let Some(sum) = &self.deployment_checksum {
             match at_url(&mut spec.deployment) {
                 Some(link) => link.checksum = Some(sha256(sum.clone())),
@@ -237,7 +254,9 @@ impl Stored {
         if self.source.is_some() {
             package.set_annotation(annotations::SOURCE_ROOT, None);
         }
-        if self.deployment.is_some() {
+        if self.deployment.is_some() && package.oci().is_some() {
+            package.set_status(BuildStatus::Pending, None, jiff::Timestamp::now());
+        } else if self.deployment.is_some() {
             package.set_status(BuildStatus::Succeeded, None, jiff::Timestamp::now());
         } else if is_stale && package.source().is_some() {
             package.set_status(BuildStatus::Pending, None, jiff::Timestamp::now());

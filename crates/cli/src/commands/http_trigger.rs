@@ -107,6 +107,8 @@ pub struct Settings {
     ingresstls: Option<String>,
     #[arg(long, hide = true)]
     host: Option<String>,
+    #[command(flatten)]
+    publishing: super::route_config::Publishing,
 }
 
 impl Command {
@@ -261,6 +263,7 @@ impl Settings {
         set(&mut spec.keep_prefix, &self.keepprefix);
         set(&mut spec.createingress, &self.createingress);
         set(&mut spec.host, &self.host);
+        self.publishing.apply(spec);
         let has_ingress = self.ingressrule.is_some() || self.ingresstls.is_some() || !self.ingressannotation.is_empty();
         if has_ingress || spec.createingress == Some(true) {
             let path = spec.path().to_owned();

@@ -22,6 +22,7 @@ mod member;
 mod package;
 mod promote;
 mod queue_trigger;
+mod route_config;
 mod secret;
 mod spec_file;
 mod support;

@@ -2,11 +2,12 @@
 
 use http::{Method, StatusCode};
 use meitner_api::ErrorCode;
+use meitner_resources::review::Rules;
 use meitner_resources::{Kind, Object, Secret, dropped_field, pass, rules};
 
 use super::kubernetes::collection;
 use super::{Backend, Connection, Request, Response};
-use crate::{Error, Result, fail};
+use crate::{Error, Result, fail, output};
 
 /// Of a change, while others keep changing the same object.
 const ATTEMPTS: usize = 8;
@@ -145,9 +146,14 @@ impl Connection {
     }
 }
 
-/// The object as it was stored, unless the cluster's CRDs have dropped a part of it.
+/// The object as it was stored, unless the cluster's CRDs have dropped a part of it. It warns of what has no effect.
 fn check_nothing_dropped<T: Object>(sent: &T, stored: T) -> Result<T> {
-    match dropped_field(&serde_json::to_value(sent)?, &serde_json::to_value(&stored)?) {
+    let json = serde_json::to_value(sent)?;
+    let rules = Rules::all().into_iter().find(|rules| rules.kind == T::kind());
+    for note in rules.and_then(|rules| (rules.check)(&json.to_string()).ok()).unwrap_or_default() {
+        output::warn(format_args!("{} '{}': {note}", noun::<T>(), sent.name()));
+    }
+    match dropped_field(&json, &serde_json::to_value(&stored)?) {
         Some(loss) => fail!("{} '{}': {loss}", noun::<T>(), sent.name()),
         None => Ok(stored),
     }

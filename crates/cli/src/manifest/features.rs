@@ -80,7 +80,7 @@ fn invocation(queue: Queue, named: impl Fn(&String) -> String) -> Box<Invocation
         file::Destination::Function(name) => Destination::to_function(&named(&name)),
         file::Destination::Topic(name) => Destination::to_topic(&named(&name)),
     };
-    let retry = RetryPolicy { max_attempts, backoff_base, backoff_cap };
+    let retry = RetryPolicy { max_attempts, backoff_base, backoff_cap, jitter: None };
     Box::new(InvocationConfig {
         retry: Some(retry).filter(|retry| *retry != RetryPolicy::default()),
         max_age,

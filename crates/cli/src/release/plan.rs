@@ -113,7 +113,7 @@ impl Writer<'_> {
     /// An object as the plan has seen it.
     async fn read<T: Object>(&self, name: &str, version: &str) -> Result<T, StepError> {
         let object: T = self.connection.get(name).await?;
-        if object.version() == version { Ok(object) } else { Err(StepError::OutOfDate) }
+        if object.content_version() == version { Ok(object) } else { Err(StepError::OutOfDate) }
     }
 
     /// If this fails, the function's next deploy deletes it.

@@ -185,7 +185,15 @@ impl Applier<'_> {
         }
 
         let is_built = package.source().is_some() && (package.deployment().is_none() || package.is_building());
-        let is_result_good = if is_built {
+        if let Some(deployment) =
+            package.spec.deployment.as_mut().filter(|it| it.oci.is_some() && stored.oci().is_some())
+        {
+            // The last copy runs until another pull succeeds.
+            deployment.url = stored.spec.deployment.as_ref().and_then(|copy| copy.url.clone());
+        }
+        let is_result_good = if package.oci().is_some() {
+            package.oci() == stored.oci() && stored.build_status() != BuildStatus::Failed
+        } else if is_built {
             stored.is_building() || has_built(&stored)
         } else {
             package.deployment() == stored.deployment()
@@ -198,7 +206,7 @@ impl Applier<'_> {
         if is_same {
             package.status = stored.status;
         } else {
-            let status = if is_built { BuildStatus::Pending } else { BuildStatus::None };
+            let status = if is_built || package.oci().is_some() { BuildStatus::Pending } else { BuildStatus::None };
             package.set_status(status, None, jiff::Timestamp::now());
         }
         Ok(!is_same)

@@ -2,6 +2,7 @@
 //!
 //! Fission reads specs as Go does: names match in any case, and what is missing, `null` or empty is all the same.
 
+use meitner_resources::says_something;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -74,28 +75,20 @@ fn coerce_fields(mut given: Map<String, Value>, schema: &Value, path: &str, unkn
     for (name, own) in schema["properties"].as_object().into_iter().flatten() {
         // The exact spelling wins over one in another case.
         let key = given.keys().filter(|key| key.eq_ignore_ascii_case(name)).min_by_key(|key| *key != name).cloned();
-        let value = key.and_then(|key| given.remove(&key)).filter(|value| !is_empty(value));
+        let value = key.and_then(|key| given.remove(&key)).filter(|value| says_something(name, value));
         let is_required = schema["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
         if value.is_none() && !is_required {
             continue;
         }
         let value = coerce(value.unwrap_or_default(), own, &format!("{path}{name}."), unknown);
-        if is_required || !is_empty(&value) {
+        if is_required || says_something(name, &value) {
             fields.insert(name.clone(), value);
         }
     }
     if schema["isOpen"].is_null() {
-        unknown.extend(given.iter().filter(|(_, value)| !is_empty(value)).map(|(key, _)| format!("{path}{key}")));
+        unknown.extend(
+            given.iter().filter(|(name, value)| says_something(name, value)).map(|(key, _)| format!("{path}{key}")),
+        );
     }
     fields.into()
-}
-
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        _ => false,
-    }
 }

@@ -12,7 +12,7 @@ use crate::{Error, Result, output};
 
 /// Annotations that say which directory an object came from.
 pub const DEPLOYMENT_NAME: &str = "fission-name";
-pub const DEPLOYMENT_UID: &str = "fission-uid";
+pub const DEPLOYMENT_UID: &str = meitner_resources::annotations::SPEC_UID;
 
 pub struct Stored {
     uid: String,

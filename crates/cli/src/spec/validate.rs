@@ -43,7 +43,7 @@ pub fn files(specs: &mut Specs) -> Vec<Diagnostic> {
             continue;
         }
         let Ok(package) = Package::deserialize(object) else { continue };
-        if package.source().or(package.deployment()).is_none() {
+        if package.source().or(package.deployment()).is_none() && package.oci().is_none() {
             errors.push(origin.at_field("spec", format_args!("{id} has neither a source nor a deployment")));
         }
         for name in package.archives().filter_map(ArchiveUploadSpec::named_by) {
@@ -122,10 +122,10 @@ pub async fn mounts(specs: &mut Specs, connection: &Connection) -> Result<()> {
                 warnings.push(origin.at_field(field, message));
             }
         };
-        for name in function.spec.secret_names() {
+        for name in function.spec.secret_names().filter(|name| !function.spec.does_without(name, true)) {
             warn_unless(connection.exists::<Secret>(name).await, "spec.secrets", "Secret", name);
         }
-        for name in function.spec.config_map_names() {
+        for name in function.spec.config_map_names().filter(|name| !function.spec.does_without(name, false)) {
             warn_unless(connection.exists::<ConfigMap>(name).await, "spec.configmaps", "ConfigMap", name);
         }
     }

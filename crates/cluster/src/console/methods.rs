@@ -85,6 +85,39 @@ method! {
     }
 }
 
+method! {
+    pub PullImage {
+        name: "archives/pull",
+        request: WantedImage,
+        response: HexDigest,
+        error: ArchiveError,
+        time_limit: ARCHIVE_TIME,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct WantedImage {
+    pub tenant: String,
+    pub namespace: String,
+    pub image: meitner_resources::OciArchive,
+}
+
+method! {
+    pub FindLost {
+        name: "archives/lost",
+        request: NamedArchives,
+        response: Vec<meitner_resources::Archive>,
+        error: ArchiveError,
+        time_limit: ARCHIVE_TIME,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NamedArchives {
+    pub tenant: String,
+    pub archives: Vec<meitner_resources::Archive>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct LinkedArchive {
     pub tenant: String,

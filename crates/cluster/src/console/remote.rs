@@ -7,7 +7,7 @@ use meitner_archives::{ArchiveError, Archives, Digest, Sources};
 use meitner_kubernetes::ports;
 use meitner_ledger::{LedgerError, QueueTrigger, Run, Runs, TickClaim};
 use meitner_records::{Pages, Sink};
-use meitner_resources::ArchiveUrl;
+use meitner_resources::{Archive, ArchiveUrl, OciArchive};
 use meitner_router::{Deploy, QueuedCall, Registrar};
 use meitner_rpc::{CallError, Client, Method, TransportError, WithBytes};
 use meitner_wire::logs::BatchId;
@@ -85,6 +85,15 @@ impl Sources for RemoteConsole {
         let request =
             LinkedArchive { tenant: tenant.into(), url: link.url.into(), sha256: link.sha256.map(Into::into) };
         Ok(self.call_archives(FetchArchive, &request).await?.bytes)
+    }
+
+    async fn pull(&self, tenant: &str, namespace: &str, image: &OciArchive) -> io::Result<Digest> {
+        let request = WantedImage { tenant: tenant.into(), namespace: namespace.into(), image: image.clone() };
+        Ok(self.call_archives(PullImage, &request).await?.0)
+    }
+
+    async fn lost(&self, tenant: &str, archives: Vec<Archive>) -> io::Result<Vec<Archive>> {
+        self.call_archives(FindLost, &NamedArchives { tenant: tenant.into(), archives }).await
     }
 }
 

@@ -25,6 +25,10 @@ pub fn service(keys: &Keyring, api: RoleApi, catalog: Catalog, table: Arc<Table>
         .method(PutArchive, &archives, put_archive)
         .method(GetArchive, &archives, get_archive)
         .method(FetchArchive, &archives, fetch_archive)
+        .method(PullImage, &archives, pull_image)
+        .method(FindLost, &archives, async |archives, named| {
+            archives.lost(&named.tenant, named.archives).await.map_err(archive_error)
+        })
         .method(ClaimTick, &runs, async |runs, claim| Ok(runs.claim(claim).await?))
         .method(FinishRun, &runs, async |runs, finished| Ok(runs.finish(finished.trigger, finished.run).await?))
         .method(ListRuns, &runs, async |runs, latest| Ok(runs.runs(latest.trigger, latest.limit).await?))
@@ -51,6 +55,10 @@ async fn get_archive(archives: Arc<dyn Sources>, stored: StoredArchive) -> Resul
 async fn fetch_archive(archives: Arc<dyn Sources>, linked: LinkedArchive) -> Result<WithBytes, ArchiveError> {
     let link = ArchiveUrl { url: &linked.url, sha256: linked.sha256.as_deref() };
     Ok(archives.fetch(&linked.tenant, link).await.map_err(archive_error)?.into())
+}
+
+async fn pull_image(archives: Arc<dyn Sources>, wanted: WantedImage) -> Result<HexDigest, ArchiveError> {
+    archives.pull(&wanted.tenant, &wanted.namespace, &wanted.image).await.map(HexDigest).map_err(archive_error)
 }
 
 fn archive_error(error: io::Error) -> ArchiveError {

@@ -9,7 +9,7 @@ use http::StatusCode;
 use meitner_api::archives::StoredArchive;
 use meitner_api::{Deleted, stamp};
 use meitner_archives::Entry;
-use meitner_resources::{Archive, Content, Object as _, Package};
+use meitner_resources::{Archive, Content, Object as _, Package, Reported as _};
 use meitner_store::Write;
 
 use super::Caller;
@@ -56,7 +56,7 @@ async fn find(caller: &Caller, id: &str) -> Result<(Entry, StoredArchive)> {
 
 async fn packages_without_code(caller: &Caller) -> Result<Vec<Package>> {
     let strip = |mut package: Package| {
-        package.strip_content();
+        package.slim();
         Some(Package::new("", package.name(), package.spec.clone()))
     };
     caller.gather(strip).await

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use meitner_api::ErrorCode;
 use meitner_resources::{
-    Function, FunctionAlias, FunctionReference, FunctionSpec, FunctionVersion, Kind, Next, Object, Package, Pin,
-    annotations,
+    Borrowed, Function, FunctionAlias, FunctionReference, FunctionSpec, FunctionVersion, Kind, Next, Object, Package,
+    Pin, annotations,
 };
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ impl Caller {
     /// For a deploy or a change of settings. The function need not exist.
     pub fn may_give<'a>(&self, function: &str, secrets: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let present = self.present(function);
-        self.refuse(secrets.into_iter().filter(|name| !present.secret_names().any(|given| given == *name)))
+        self.refuse(secrets.into_iter().filter(|name| !present.mounted_secrets().any(|given| given == *name)))
     }
 
     /// The Environments that have secrets, and that this caller may therefore put no function in.
@@ -84,6 +84,11 @@ impl Caller {
             return self.may_alias(&json::convert(object)?);
         }
         if kind == Package::kind() {
+            // With a pull secret, any image that it opens could be copied, and then read.
+            let image = |package: &Value| package["spec"]["deployment"]["oci"].clone();
+            if stored.map(image) != Some(image(object)) {
+                self.refuse(named_in(&image(object)))?;
+            }
             return self.may_build_in(object["spec"]["environment"]["name"].as_str().unwrap_or_default());
         }
         let reference = serde_json::from_value::<FunctionReference>(object["spec"]["functionref"].clone());
@@ -101,8 +106,11 @@ impl Caller {
 
     /// A secret that the function has in one way, such as one key of it, is not thereby given in another.
     fn may_become(&self, function: &str, spec: &FunctionSpec) -> Result<()> {
-        self.may_give(function, spec.secret_names())?;
+        self.may_give(function, spec.mounted_secrets())?;
         let present = self.present(function);
+        let is_new = |source: &Borrowed<'_>| present.borrowed_variables().all(|given| given != *source);
+        let borrowed = spec.borrowed_variables().filter(|source| source.is_secret).filter(is_new);
+        self.may_give(function, borrowed.map(|source| source.name))?;
         if spec.podspec != present.podspec {
             self.refuse(named_in(&json!(spec.podspec)))?;
         }

@@ -6,6 +6,7 @@ use http::StatusCode;
 use meitner_api::Deleted;
 use meitner_resources::admission::Admissible;
 use meitner_resources::annotations::AUTHORSHIP;
+use meitner_resources::review::{NO_WORKFLOWS, UNSUPPORTED_KINDS};
 use meitner_resources::{
     CanaryConfig, ConfigMap, Environment, Executor, Function, FunctionAlias, FunctionVersion, HTTPTrigger, Kind,
     KubernetesWatchTrigger, MessageQueueTrigger, Next, Object as _, ObjectMeta, Package, TimeTrigger,
@@ -67,6 +68,9 @@ impl Served {
             served::<FunctionAlias>(),
             served::<ConfigMap>(),
         ];
+        if UNSUPPORTED_KINDS.iter().any(|kind| kind.plural == plural) {
+            return Err(ApiError::not_found(NO_WORKFLOWS));
+        }
         let unknown =
             || ApiError::not_found(format!("the kinds are {}", all.map(|served| served.kind.plural).join(", ")));
         all.into_iter().find(|served| served.kind.plural == plural).ok_or_else(unknown)
@@ -168,8 +172,8 @@ fn metadata_of(object: &Stored) -> ObjectMeta {
     object.parse::<Head>().map(|head| head.metadata).unwrap_or_default()
 }
 
-fn tagged(share: Share, object: Stored) -> (Tag, Response) {
-    (Tag::of_object(&metadata_of(&object)), as_json(share.body(listing::as_stored(object))))
+fn tagged(share: Share, kind: Kind, object: Stored) -> (Tag, Response) {
+    (Tag::of_metadata(kind, &metadata_of(&object)), as_json(share.body(listing::as_stored(object))))
 }
 
 /// The share is reserved before the tenant's lock is taken, since the operator waits for that too.
@@ -177,7 +181,7 @@ async fn write(caller: &Caller, share: Share, write: Write) -> Result<(Tag, Resp
     let id = write.id().clone();
     let written = caller.write_json(write).await?;
     reach_subscribers(caller, &id, metadata_of(&written).resource_version.as_deref()).await;
-    Ok(tagged(share, written))
+    Ok(tagged(share, id.kind, written))
 }
 
 /// So that an event which is published next finds the topic's triggers as they now are. The catalog lacks that kind.
@@ -224,7 +228,8 @@ pub async fn create(caller: Caller, Name(plural): Name, Fields(object): Body) ->
 #[utoipa::path(get, path = "/resources/{plural}/{name}", operation_id = "get_resource", params(("plural" = String, Path), ("name" = String, Path)), responses((status = 200, description = "Done", body = Object)))]
 pub async fn get(caller: Caller, Name((plural, name)): Name<(String, String)>) -> Result<(Tag, Response)> {
     let share = caller.reserve(MAX_OBJECT_BYTES).await?;
-    Ok(tagged(share, Served::named(&plural)?.get(&caller, &name).await?))
+    let served = Served::named(&plural)?;
+    Ok(tagged(share, served.kind, served.get(&caller, &name).await?))
 }
 
 /// Replace an object. With a `resourceVersion`, only if it still has that one
@@ -240,7 +245,7 @@ pub async fn replace(
     let _lock = caller.lock().await?;
     let whole = served.get(&caller, &name).await?;
     let stored = metadata_of(&whole);
-    condition.check(&Tag::of_object(&stored), served.kind.name, &name)?;
+    condition.check(&Tag::of_metadata(served.kind, &stored), served.kind.name, &name)?;
     let (id, mut object) = served.admit(&caller, Some(&whole.parse()?), object)?;
     let version = &mut object["metadata"]["resourceVersion"];
     if version.as_str().is_none_or(str::is_empty) {
@@ -260,7 +265,7 @@ pub async fn delete(
     let _lock = caller.lock().await?;
     let stored = served.get(&caller, &name).await?;
     caller.check_write(served.kind, &stored.parse()?)?;
-    condition.check(&Tag::of_object(&metadata_of(&stored)), served.kind.name, &name)?;
+    condition.check(&Tag::of_metadata(served.kind, &metadata_of(&stored)), served.kind.name, &name)?;
     if served.kind == FunctionVersion::kind()
         && caller.services.deploys.versions.named(&caller.tenant.name).await?.contains(&name)
     {

@@ -124,14 +124,14 @@ pub async fn create(
     caller.services.deploys.quotas.has_room_for(&caller.tenant.name, TimeTrigger::kind()).await?;
     let trigger: TimeTrigger = caller.write(Write::create(&trigger)?).await?;
     note(&caller, &trigger);
-    Ok((StatusCode::CREATED, Tag::of_object(&trigger.metadata), Json(description(&caller, trigger).await?)))
+    Ok((StatusCode::CREATED, Tag::of_object(&trigger), Json(description(&caller, trigger).await?)))
 }
 
 /// Describe a time trigger
 #[utoipa::path(get, path = "/timetriggers/{name}", operation_id = "get_time_trigger", params(("name" = String, Path)), responses((status = 200, description = "Done", body = Schedule)))]
 pub async fn describe(caller: Caller, Name(name): Name) -> Result<(Tag, Json<Schedule>)> {
     let trigger = find(&caller, &name).await?;
-    Ok((Tag::of_object(&trigger.metadata), Json(description(&caller, trigger).await?)))
+    Ok((Tag::of_object(&trigger), Json(description(&caller, trigger).await?)))
 }
 
 /// List a time trigger's last 100 runs, the latest first
@@ -151,7 +151,7 @@ pub async fn update(
 ) -> Result<(Tag, Json<UpdatedSchedule>)> {
     let _lock = caller.lock().await?;
     let mut trigger = find(&caller, &name).await?;
-    condition.check(&Tag::of_object(&trigger.metadata), "time trigger", &name)?;
+    condition.check(&Tag::of_object(&trigger), "time trigger", &name)?;
     let function = trigger.spec.functionref.name.as_str();
     fields.retain(|field, value| !READ_ONLY.contains(&field.as_str()) && (field != "function" || *value != function));
     let fields: ScheduleFields = json::convert(&Value::Object(fields))?;
@@ -161,7 +161,7 @@ pub async fn update(
     apply(fields, &caller, &mut trigger)?;
     let trigger: TimeTrigger = caller.write(updated(trigger)?).await?;
     note(&caller, &trigger);
-    let tag = Tag::of_object(&trigger.metadata);
+    let tag = Tag::of_object(&trigger);
     Ok((tag, Json(UpdatedSchedule { updated: true, trigger: description(&caller, trigger).await? })))
 }
 
@@ -170,7 +170,7 @@ pub async fn update(
 pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Result<Json<Deleted>> {
     let _lock = caller.lock().await?;
     let trigger = find(&caller, &name).await?;
-    condition.check(&Tag::of_object(&trigger.metadata), "time trigger", &name)?;
+    condition.check(&Tag::of_object(&trigger), "time trigger", &name)?;
     caller.services.catalog.commit(vec![Write::delete(&trigger)]).await?;
     Ok(Json(Deleted::named(name)))
 }

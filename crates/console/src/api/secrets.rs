@@ -36,7 +36,7 @@ fn summarize(secret: Secret) -> SecretSummary {
 }
 
 fn tagged(secret: Secret) -> (Tag, Json<SecretSummary>) {
-    (Tag::of_object(&secret.metadata), Json(summarize(secret)))
+    (Tag::of_object(&secret), Json(summarize(secret)))
 }
 
 fn is_the_tenants(secret: &Secret) -> bool {
@@ -141,7 +141,7 @@ pub async fn replace(
 ) -> Result<(Tag, Json<SecretSummary>)> {
     let _lock = caller.lock().await?;
     let mut secret = existing(&caller, &name).await?;
-    condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
+    condition.check(&Tag::of_object(&secret), "secret", &name)?;
     let kind = secret.type_.as_deref().unwrap_or(OPAQUE);
     for (field, sent, own) in [("name", &fields.name, name.as_str()), ("type", &fields.kind, kind)] {
         if given(sent.clone()).is_some_and(|sent| sent != own) {
@@ -164,7 +164,7 @@ pub async fn patch(
 ) -> Result<(Tag, Json<SecretSummary>)> {
     let _lock = caller.lock().await?;
     let mut secret = existing(&caller, &name).await?;
-    condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
+    condition.check(&Tag::of_object(&secret), "secret", &name)?;
     let mut values = secret.data.take().unwrap_or_default();
     let set = values_of(&change.data, &change.data_base64)?;
     let removed = change.remove.unwrap_or_default();
@@ -189,7 +189,7 @@ pub async fn delete(caller: Caller, Name(name): Name, condition: IfMatch) -> Res
     let catalog = &caller.services.catalog;
     let _lock = caller.lock().await?;
     let secret = existing(&caller, &name).await?;
-    condition.check(&Tag::of_object(&secret.metadata), "secret", &name)?;
+    condition.check(&Tag::of_object(&secret), "secret", &name)?;
     let functions = catalog.functions.list(&caller.tenant.name);
     let names_it = |function: &Function| function.spec.secret_names().any(|named| named == name);
     let needs_it = |function: &Function| {

@@ -6,7 +6,8 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use meitner_membership::Permission;
 use meitner_resources::Object;
-use meitner_tools::{MAX_REQUEST_BYTES, offered};
+use meitner_resources::offered_tools;
+use meitner_tools::MAX_REQUEST_BYTES;
 
 use super::rules::{Need, Reach, Rule};
 use super::{Caller, Services, guard};
@@ -23,7 +24,7 @@ pub async fn for_token(State(services): State<Arc<Services>>, request: Request) 
 pub async fn serve(caller: Caller, request: Request) -> Result<Response> {
     let (request, body) = request.into_parts();
     let body = caller.read_body(body, MAX_REQUEST_BYTES).await?;
-    let mut tools = offered(caller.services.catalog.functions.list(&caller.tenant.name));
+    let mut tools = offered_tools(caller.services.catalog.functions.list(&caller.tenant.name));
     tools.retain(|function| caller.rights.reaches(function.name()));
     Ok(meitner_tools::serve(caller.services.router.clone(), tools, Request::from_parts(request, body)).await)
 }

@@ -9,7 +9,7 @@ use http::HeaderValue;
 use http::header::{ETAG, IF_MATCH};
 use http::request::Parts;
 use meitner_api::ErrorCode;
-use meitner_resources::ObjectMeta;
+use meitner_resources::{Kind, Object, ObjectMeta};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -24,9 +24,13 @@ impl Tag {
         Self(hex::encode(&Sha256::digest(state.to_string())[..12]))
     }
 
-    /// Changes with every write to a stored object.
-    pub fn of_object(metadata: &ObjectMeta) -> Self {
-        Self::of(&json!([metadata.uid, metadata.resource_version]))
+    /// Changes with every write to a stored object, but for that of its status.
+    pub fn of_object<T: Object>(object: &T) -> Self {
+        Self::of_metadata(T::kind(), object.meta())
+    }
+
+    pub fn of_metadata(kind: Kind, metadata: &ObjectMeta) -> Self {
+        Self::of(&json!([metadata.uid, kind.content_version(metadata)]))
     }
 }
 

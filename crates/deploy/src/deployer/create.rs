@@ -135,7 +135,7 @@ impl Deployer {
             Some(stored) => {
                 steps.push(Step::ChangeRoute {
                     trigger: stored.name().into(),
-                    version: stored.version().into(),
+                    version: stored.content_version(),
                     change,
                 });
             }

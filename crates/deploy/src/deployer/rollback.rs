@@ -90,12 +90,12 @@ impl Deployer {
         {
             return Ok(Some(RestoreError::Volume(name.into())));
         }
-        for name in spec.secret_names() {
+        for name in spec.secret_names().filter(|name| !spec.does_without(name, true)) {
             if !store.get::<Secret>(&tenant.name, name).await?.is_some_and(|secret| is_for_tenants(&secret)) {
                 return Ok(Some(RestoreError::Secret(name.into())));
             }
         }
-        for name in spec.config_map_names() {
+        for name in spec.config_map_names().filter(|name| !spec.does_without(name, false)) {
             if store.get::<ConfigMap>(&tenant.name, name).await?.is_none() {
                 return Ok(Some(RestoreError::ConfigMap(name.into())));
             }

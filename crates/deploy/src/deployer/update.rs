@@ -122,7 +122,7 @@ impl Deployer {
         if let Some(route) = route {
             steps.push(route.into_step(function));
         }
-        steps.push(Step::StageFunction { version: function.version().into(), next: next.into() });
+        steps.push(Step::StageFunction { version: function.content_version(), next: next.into() });
         // Only that write shows that no other deploy has come to use these meanwhile.
         steps.extend(superseded.iter().map(|old| Step::DeletePackage(old.name().into())));
         Ok(DeployPlan { steps, outcome })

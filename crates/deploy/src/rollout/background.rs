@@ -203,7 +203,7 @@ impl Rollout {
     /// Whether the change that is staged on this trigger can never take effect. A malformed one stays for its author to see.
     fn has_ended(&self, trigger: &HTTPTrigger, function: &Function) -> bool {
         let Ok(Some(route)) = NextRoute::of(trigger) else { return false };
-        let is_about_to_be_named = route.function_version == function.version();
+        let is_about_to_be_named = route.function_version == function.content_version();
         let is_named = Next::of(function).is_ok_and(|next| next.is_some_and(|next| next.route == Some(route.id)));
         let is_under_way = is_named && staged_function(&self.catalog, function).is_some();
         !is_about_to_be_named && !is_under_way

@@ -101,6 +101,10 @@ impl Backend for MemoryStore {
         writes.into_iter().map(|write| contents.write(write)).collect()
     }
 
+    async fn set_status(&self, _: Id, _: String, _: meitner_store::StatusFields) -> Result<Json, StoreError> {
+        unreachable!("a rollout writes no status")
+    }
+
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {
         let mut contents = self.0.lock();
         let mut listing = vec![Event::Listing];

@@ -167,6 +167,7 @@ impl Console {
 
     async fn end_build(&self, name: &str, status: BuildStatus) {
         let mut package: Package = self.get(name).await.unwrap();
+        package.spec.deployment = (status == BuildStatus::Succeeded).then(|| Archive::stored("built"));
         package.set_status(status, None, jiff::Timestamp::now());
         self.store.replace(&package).await.unwrap();
         settle().await;

@@ -140,12 +140,14 @@ impl Versions {
 
     /// Keeps a deploy that a router has seen load, unless it has been replaced.
     pub async fn register(&self, deploy: &Deploy) -> Result<()> {
-        let Deploy { namespace, function: name, resource_version, package_version } = deploy;
+        let Deploy { namespace, function: name, resource_version, content_version, package_version } = deploy;
         let seen = self.catalog.functions.reached(namespace, name, Some(resource_version));
         // If the catalog stays behind, the comparison below fails.
         let _ = tokio::time::timeout(CATCH_UP, seen).await;
         let function = self.catalog.functions.get(namespace, name);
-        let Some(function) = function.filter(|function| function.version() == resource_version) else { return Ok(()) };
+        let Some(function) = function.filter(|function| function.content_version() == *content_version) else {
+            return Ok(());
+        };
         let outcome = self.add_if_it_runs(&function, package_version).await;
         outcome.inspect_err(|error| tracing::warn!(tenant = namespace, "cannot keep a version of {name}: {error}"))
     }
@@ -190,7 +192,7 @@ impl Versions {
         }
         let _lock = self.locks.versions(namespace, function.name()).await?;
         let stored = self.catalog.functions.get(namespace, function.name());
-        if stored.is_none_or(|stored| stored.version() != function.version()) {
+        if stored.is_none_or(|stored| stored.content_version() != function.content_version()) {
             return Ok(None);
         }
         self.custody.claim_versions(function).await?;

@@ -3,7 +3,7 @@
 use meitner_resources::{annotations, labels};
 
 use super::snapshot::{ADMISSION, OURS, ReadError, Snapshot};
-use super::views::{Deployment, Metadata, WebhookConfiguration};
+use super::views::{Claim, Deployment, Metadata, Named, WebhookConfiguration};
 use crate::report::Level::{Failure, Warning};
 use crate::report::Report;
 
@@ -36,6 +36,7 @@ pub async fn check(cluster: &Snapshot, report: &mut Report) -> Result<(), ReadEr
         report.ok(format_args!("Meitner {version} is ready in {namespace}"));
     }
 
+    claims(cluster, namespace, report).await?;
     tenants(cluster, report);
     webhook(cluster, report).await?;
     storage_services(cluster, namespace, report).await
@@ -46,6 +47,20 @@ fn why_unready(role: Option<&Deployment>) -> Option<String> {
     let wanted = role.spec.replicas.unwrap_or(0);
     let ready = role.status.available_replicas.min(role.status.updated_replicas);
     (ready < wanted.max(1)).then(|| format!("has {ready} of {wanted} replicas ready and up to date"))
+}
+
+async fn claims(cluster: &Snapshot, namespace: &str, report: &mut Report) -> Result<(), ReadError> {
+    let mut missing = Vec::new();
+    let volumes = cluster.roles.iter().flat_map(|role| &role.spec.template.spec.volumes);
+    for Claim { claim_name } in volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()) {
+        let path = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/{claim_name}");
+        if cluster.api.find::<Named>(&path).await?.is_none() {
+            missing.push(format!("{namespace}/{claim_name}"));
+        }
+    }
+    let advice = "Correct persistence.existingClaim, or make the claim again for the volume that has the archives";
+    report.fault_if_any(Failure, "The console's claim does not exist", &missing, advice);
+    Ok(())
 }
 
 fn tenants(cluster: &Snapshot, report: &mut Report) {

@@ -86,7 +86,8 @@ impl Snapshot {
         }
         let mut tenants = api.list_metadata("/api/v1/namespaces", "").await?;
         tenants.retain(|namespace| {
-            let is_named = listed.contains(namespace.name.as_str()) || namespace.label(labels::MANAGED) == Some("true");
+            let is_named = listed.contains(namespace.name.as_str())
+                || [labels::MANAGED, labels::ENABLED].iter().any(|label| namespace.label(label) == Some("true"));
             is_named && namespace.deletion_timestamp.is_none() && namespace.annotation(annotations::BARRED_AT).is_none()
         });
         let tenant_names = tenants.iter().map(|tenant| tenant.name.clone()).collect();

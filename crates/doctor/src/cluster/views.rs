@@ -38,7 +38,8 @@ views! {
     struct PodSpec { containers: Vec<Container>, volumes: Vec<Volume>, }
     struct Container { command: Vec<String>, env: Vec<Variable>, }
     struct Variable { name: String, value: String, }
-    struct Volume { name: String, empty_dir: Option<IgnoredAny>, }
+    struct Volume { name: String, empty_dir: Option<IgnoredAny>, persistent_volume_claim: Option<Claim>, }
+    struct Claim { claim_name: String, }
 
     struct Pod { status: PodStatus, }
     struct PodStatus { container_statuses: Vec<ContainerStatus>, }

@@ -3,6 +3,7 @@
 mod error;
 mod watch;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use error::{ClusterError, Reason};
@@ -14,6 +15,7 @@ use kube::{Api, Client, Config, ResourceExt};
 use meitner_resources::{Kind, Object};
 use meitner_tasks::Backoff;
 
+use crate::history::History;
 use crate::raw::Raw;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -21,7 +23,10 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 const LAG: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Cluster(pub(crate) Client);
+pub struct Cluster {
+    pub(crate) client: Client,
+    pub(crate) history: Arc<History>,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("no answer within {REQUEST_TIMEOUT:?}")]
@@ -68,9 +73,13 @@ pub fn owner_reference(kind: Kind, name: &str, uid: Option<String>) -> OwnerRefe
 }
 
 impl Cluster {
+    pub(crate) fn new(client: Client) -> Self {
+        Self { client, history: Arc::default() }
+    }
+
     /// With the pod's service account, or else the user's kubeconfig.
     pub async fn connect() -> Result<Self, kube::Error> {
-        Client::try_default().await.map(Self)
+        Client::try_default().await.map(Self::new)
     }
 
     /// With one context of a kubeconfig file.
@@ -82,12 +91,12 @@ impl Cluster {
     pub async fn chosen(kubeconfig: Option<&std::path::Path>, context: Option<String>) -> Result<Self, kube::Error> {
         let kubeconfig = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
         let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-        Client::try_from(Config::from_custom_kubeconfig(kubeconfig, &options).await?).map(Self)
+        Client::try_from(Config::from_custom_kubeconfig(kubeconfig, &options).await?).map(Self::new)
     }
 
     /// In a pod, that pod's.
     pub fn default_namespace(&self) -> &str {
-        self.0.default_namespace()
+        self.client.default_namespace()
     }
 
     /// A reference to the installation's own ClusterRole, which is there only to own what the platform makes.
@@ -109,8 +118,8 @@ impl Cluster {
             plural: kind.plural.into(),
         };
         match namespace {
-            "" => Api::all_with(self.0.clone(), &resource),
-            _ => Api::namespaced_with(self.0.clone(), namespace, &resource),
+            "" => Api::all_with(self.client.clone(), &resource),
+            _ => Api::namespaced_with(self.client.clone(), namespace, &resource),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A watch that never ends: it lists again after a gap, and says when it is broken.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::stream::{self, BoxStream, StreamExt};
@@ -14,7 +15,9 @@ use meitner_tasks::Backoff;
 use tokio::sync::mpsc;
 
 use super::{Cluster, ClusterError, ask};
+use crate::history::History;
 use crate::raw::Raw;
+use crate::workloads::GATEWAY_API;
 
 /// Rights are checked when a watch opens, so a short one notices soon that they are gone.
 const WATCH_SECONDS: u32 = 15;
@@ -33,7 +36,7 @@ impl Cluster {
     pub(crate) fn watch(&self, kind: Kind, namespace: &str, selection: watcher::Config) -> BoxStream<'static, Event> {
         let (events, mut received) = mpsc::channel(PAGE_OBJECTS as usize);
         let config = selection.timeout(WATCH_SECONDS).page_size(PAGE_OBJECTS);
-        let watch = Watch { api: self.objects(kind, namespace), kind, config, events };
+        let watch = Watch { api: self.objects(kind, namespace), kind, config, events, history: self.history.clone() };
         meitner_tasks::spawn_restarting("a watch", move || watch.clone().run());
         stream::poll_fn(move |context| received.poll_recv(context)).boxed()
     }
@@ -50,6 +53,7 @@ struct Watch {
     kind: Kind,
     config: watcher::Config,
     events: mpsc::Sender<Event>,
+    history: Arc<History>,
 }
 
 impl Watch {
@@ -95,9 +99,13 @@ impl Watch {
                 Ok(watcher::Event::Init) => Event::Listing,
                 Ok(watcher::Event::InitDone) => Event::Listed,
                 Ok(watcher::Event::InitApply(object) | watcher::Event::Apply(object)) => {
+                    self.history.note(self.kind, &object.metadata);
                     Event::Applied(self.id(&object), object.into_json(self.kind))
                 }
-                Ok(watcher::Event::Delete(object)) => Event::Deleted(self.id(&object)),
+                Ok(watcher::Event::Delete(object)) => {
+                    self.history.forget(&self.id(&object));
+                    Event::Deleted(self.id(&object))
+                }
                 Err(error) if worked_at.elapsed() >= OUTAGE => {
                     *worked_at = Instant::now();
                     Event::Broken(format!("{:.500}", error.to_string()))
@@ -123,7 +131,7 @@ impl Watch {
             if is_lasting && !is_reported {
                 is_reported = self.events.send(Event::Broken(error.to_string())).await.is_ok();
             }
-            if error.is_not_found() && is_optional(self.kind) {
+            if error.is_not_found() && (is_optional(self.kind) || self.kind.api_version == GATEWAY_API) {
                 tokio::time::sleep(ABSENT_KIND_INTERVAL).await;
             } else {
                 backoff.wait().await;

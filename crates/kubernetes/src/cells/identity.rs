@@ -1,12 +1,13 @@
 //! Tells which cell a service account's token belongs to.
 
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
+use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use kube::api::PostParams;
 use meitner_cells::CellId;
 
 use super::pod::{ACCOUNT, AUDIENCE, JOB_ACCOUNT};
-use super::{Pods, labels};
+use super::{LoggedFunction, Pods, labels};
 use crate::api::{ClusterError, ask};
 
 #[derive(Debug, thiserror::Error)]
@@ -26,12 +27,20 @@ struct Bearer<'a> {
 impl Pods {
     /// The cell that a token was issued to.
     pub async fn identify(&self, token: &str) -> Result<CellId, IdentifyError> {
+        labels::cell_of(&self.bearer(token).await?, &self.namespaces).ok_or(IdentifyError::Refused)
+    }
+
+    /// The function of the log pod that a token was issued to.
+    pub async fn identify_log_pod(&self, token: &str) -> Result<LoggedFunction, IdentifyError> {
+        self.logged_by(&self.bearer(token).await?).ok_or(IdentifyError::Refused)
+    }
+
+    async fn bearer(&self, token: &str) -> Result<Pod, IdentifyError> {
         let spec = TokenReviewSpec { token: token.to_owned().into(), audiences: Some(vec![AUDIENCE.into()]) };
         let review = TokenReview { spec, ..TokenReview::default() };
-        let review = ask(Api::all(self.cluster.0.clone()).create(&PostParams::default(), &review)).await?;
+        let review = ask(Api::all(self.cluster.client.clone()).create(&PostParams::default(), &review)).await?;
         let bearer = bearer_of(&review).ok_or(IdentifyError::Refused)?;
-        let pod = ask(self.api(bearer.namespace).get_opt(bearer.pod)).await?;
-        pod.and_then(|pod| labels::cell_of(&pod, &self.namespaces)).ok_or(IdentifyError::Refused)
+        ask(self.api(bearer.namespace).get_opt(bearer.pod)).await?.ok_or(IdentifyError::Refused)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use k8s_openapi::DeepMerge;
 use k8s_openapi::api::core::v1::{
-    ConfigMapEnvSource, Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EnvFromSource, EnvVar,
-    HTTPGetAction, LifecycleHandler, ObjectFieldSelector, PodSpec, Probe, SecretEnvSource, Volume,
+    Container, DownwardAPIVolumeFile, DownwardAPIVolumeSource, EnvVar, HTTPGetAction, LifecycleHandler,
+    ObjectFieldSelector, PodSpec, Probe, Volume,
 };
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use meitner_cells::{CODE_DIR, Design};
-use meitner_resources::{CellSize, Environment, Function, Sizing};
+use meitner_resources::{CellSize, Environment, Sizing};
 use meitner_wire::Sidecar;
 use meitner_wire::door;
 
@@ -15,6 +15,7 @@ use super::claims::add_claim;
 use super::merge::{MergeError, merge, replace_or_push};
 use super::pod::{CellTemplate, PodInputs, escape_argument};
 use super::size::requirements;
+use super::variables::{add_variables, mount_in_container, sources_of_container};
 use super::volumes::{Folder, Medium, add_mount, add_volume, mount_at};
 
 /// Fission's CLI leaves the container of this name out of a function's log.
@@ -65,6 +66,9 @@ impl CellTemplate {
                 add_mount(&mut image, mount_at(POD_INFO_VOLUME, "/etc/podinfo"));
             }
         }
+        if let Design::Container(function) = inputs.design {
+            mount_in_container(spec, &mut image, &function.spec);
+        }
         spec.containers.extend([image, sidecar]);
         // As a first process a runtime would not end on SIGTERM. An image with its own code may need to be one.
         spec.share_process_namespace = Some(has_environment);
@@ -93,13 +97,18 @@ impl CellTemplate {
             Design::Environment(environment) | Design::Function { environment, .. } => {
                 Container { image: Some(environment.spec.runtime.image.clone()), ..Container::default() }
             }
-            Design::Container(function) => Container { env_from: Some(env_sources(function)), ..Container::default() },
+            Design::Container(function) => {
+                Container { env_from: Some(sources_of_container(&function.spec)), ..Container::default() }
+            }
             Design::Plain => Container::default(),
         };
         container.image_pull_policy = Some("IfNotPresent".into());
         let overrides = inputs.overrides();
         for layer in overrides.layers() {
             merge(&mut container, layer)?;
+        }
+        if let Some(function) = inputs.design.function() {
+            add_variables(&mut container, &function.spec);
         }
         container.name = if overrides.name == SIDECAR { "runtime" } else { overrides.name }.into();
 
@@ -204,19 +213,6 @@ fn sidecar_hook(path: &str) -> HTTPGetAction {
         path: Some(path.into()),
         ..HTTPGetAction::default()
     }
-}
-
-/// A container function gets its ConfigMaps and Secrets as variables.
-fn env_sources(function: &Function) -> Vec<EnvFromSource> {
-    let config_maps = function.spec.config_map_names().map(|name| EnvFromSource {
-        config_map_ref: Some(ConfigMapEnvSource { name: name.into(), optional: None }),
-        ..EnvFromSource::default()
-    });
-    let secrets = function.spec.secret_names().map(|name| EnvFromSource {
-        secret_ref: Some(SecretEnvSource { name: name.into(), optional: None }),
-        ..EnvFromSource::default()
-    });
-    config_maps.chain(secrets).collect()
 }
 
 /// The pod's name and namespace, as files.

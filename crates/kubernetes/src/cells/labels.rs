@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Pod;
 use meitner_cells::{CellId, Design, Group, GroupKind, JobKind};
-use meitner_resources::{Executor, Language, Object, ObjectMeta, annotations, labels};
+use meitner_resources::{Executor, Function, Language, Object, ObjectMeta, annotations, labels};
 
 use super::PodNamespaces;
 
@@ -25,7 +25,7 @@ const ENVIRONMENT_NAMESPACE: &str = "environmentNamespace";
 const ENVIRONMENT_UID: &str = "environmentUid";
 const FUNCTION_NAME: &str = "functionName";
 const FUNCTION_NAMESPACE: &str = "functionNamespace";
-const FUNCTION_UID: &str = "functionUid";
+pub(super) const FUNCTION_UID: &str = "functionUid";
 const OF_FISSION: [&str; 8] = [
     EXECUTOR,
     MANAGED,
@@ -126,6 +126,26 @@ pub fn of_group(group: &Group, design: &Design) -> Labels {
         set(MANAGED, &group.function().is_none().to_string());
     }
     all
+}
+
+/// Those that Fission gives a pod which has loaded the function, and none that would make it a cell.
+pub(super) fn of_log_pod(function: &Function, group: &Group) -> Labels {
+    let all = [
+        (labels::LOG_POD, "true"),
+        (EXECUTOR, Executor::Pool.name()),
+        (MANAGED, "false"),
+        (ENVIRONMENT_NAME, &function.spec.environment.name),
+        (ENVIRONMENT_NAMESPACE, &group.namespace),
+        (FUNCTION_NAME, function.name()),
+        (FUNCTION_NAMESPACE, function.namespace()),
+        (FUNCTION_UID, function.uid()),
+    ];
+    all.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+/// Its namespace and name.
+pub(super) fn function_of(pod: &Pod) -> Option<(&str, &str)> {
+    pod.label(FUNCTION_NAMESPACE).zip(pod.label(FUNCTION_NAME))
 }
 
 fn edition_label(kind: &GroupKind) -> &str {

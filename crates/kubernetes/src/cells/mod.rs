@@ -6,6 +6,7 @@ mod harden;
 mod identity;
 mod image;
 pub(crate) mod labels;
+mod log_pods;
 mod merge;
 mod mounts;
 mod output;
@@ -14,6 +15,7 @@ pub(crate) mod size;
 mod state;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod versions;
 mod volumes;
 
@@ -30,10 +32,10 @@ pub use identity::IdentifyError;
 pub use image::{BUILD_DIR, SIDECAR_HOOK_PORT, SIDECAR_LINK_PORT, port_of};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::Api;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams};
 use kube::runtime::watcher;
+pub use log_pods::{LogPods, LoggedFunction};
 use meitner_cells::{
     Capabilities, CellError, CellEvent, CellId, CellState, Cells, Design, Group, KnownCells, QuotaRule, Reservation,
 };
@@ -212,8 +214,7 @@ impl Pods {
         }
         let metadata = ObjectMeta {
             name: Some(cell.name.clone()),
-            // `kubectl drain` evicts only the pods that declare a controller.
-            owner_references: Some(vec![OwnerReference { controller: Some(true), ..template.owner.clone() }]),
+            owner_references: Some(vec![template.controlling_owner()]),
             ..pod.metadata.unwrap_or_default()
         };
         Ok(Pod { metadata, spec: Some(spec), status: None })
@@ -225,7 +226,7 @@ impl Pods {
             return template.job_timeout;
         }
         let functions = self.catalog.functions.list(&group.namespace);
-        functions.iter().map(|function| function.spec.timeout()).max().unwrap_or_default()
+        functions.iter().map(|function| function.spec.longest_call()).max().unwrap_or_default()
     }
 
     /// As the watch last saw it, and [slimmed](state::slim).
@@ -249,7 +250,7 @@ impl Pods {
         };
         let was_awake = scale.spec.and_then(|spec| spec.replicas).is_some_and(|replicas| replicas > 0);
         if was_awake != is_awake {
-            let replicas = if is_awake { function.spec.min_scale().max(1) } else { 0 };
+            let replicas = if is_awake { function.spec.least_cells(jiff::Timestamp::now()).max(1) } else { 0 };
             let patch = Patch::Merge(json!({ "spec": { "replicas": replicas } }));
             ask(api.patch_scale(&name, &PatchParams::default(), &patch)).await?;
         }
@@ -257,7 +258,7 @@ impl Pods {
     }
 
     fn api(&self, namespace: &str) -> Api<Pod> {
-        Api::namespaced(self.cluster.0.clone(), namespace)
+        Api::namespaced(self.cluster.client.clone(), namespace)
     }
 }
 

@@ -84,7 +84,7 @@ impl PodInputs<'_> {
         all
     }
 
-    fn annotations(&self) -> Labels {
+    pub(super) fn annotations(&self) -> Labels {
         let mut all = Labels::from([(SAFE_TO_EVICT.into(), "true".into())]);
         if let Some(environment) = self.design.environment().filter(|_| !self.demands.is_confined) {
             all.extend(labels::annotations(&environment.metadata));
@@ -94,7 +94,7 @@ impl PodInputs<'_> {
 
     fn longest_call(&self) -> Duration {
         let usual = Duration::from_secs(DEFAULT_TIMEOUT_SECONDS.into());
-        self.design.function().map_or(usual, |function| function.spec.timeout())
+        self.design.function().map_or(usual, |function| function.spec.longest_call())
     }
 }
 
@@ -122,6 +122,11 @@ impl CellTemplate {
             ..ObjectMeta::default()
         };
         Ok(PodTemplateSpec { metadata: Some(metadata), spec: Some(spec) })
+    }
+
+    /// `kubectl drain` evicts only the pods that declare a controller.
+    pub(super) fn controlling_owner(&self) -> OwnerReference {
+        OwnerReference { controller: Some(true), ..self.owner.clone() }
     }
 
     /// What a tenant sets of a pod, overridden by what the operator sets.
@@ -168,8 +173,9 @@ fn without_scheduling(spec: &PodSpec) -> PodSpec {
 }
 
 /// What the pod of every kind of cell has.
-fn add_common_fields(spec: &mut PodSpec, inputs: &PodInputs<'_>) {
+pub(super) fn add_common_fields(spec: &mut PodSpec, inputs: &PodInputs<'_>) {
     spec.service_account_name = Some(if inputs.group.is_job() { JOB_ACCOUNT } else { ACCOUNT }.into());
+    spec.service_account = None;
     spec.restart_policy = Some(if inputs.group.is_deployed() { "Always" } else { "Never" }.into());
     allow_to_finish(spec, inputs.longest_call());
 

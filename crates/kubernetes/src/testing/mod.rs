@@ -116,7 +116,7 @@ impl Fixture {
         }
         let writes = watch::Sender::default();
         let server = ApiServer { objects: Arc::new(objects), writes: writes.clone() };
-        let cluster = Cluster(kube::Client::new(server, "default"));
+        let cluster = Cluster::new(kube::Client::new(server, "default"));
         let catalog = Catalog::follow(Store::new(cluster.clone()));
         catalog.listed().await;
 

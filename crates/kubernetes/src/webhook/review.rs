@@ -1,9 +1,7 @@
 //! The answers to an `AdmissionReview`.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use meitner_resources::review::Rules;
-use meitner_resources::{BuildStatus, HTTPTrigger, KubernetesWatchTrigger, Object, Package, pass};
+use meitner_resources::review::{NO_WORKFLOWS, Rules, UNSUPPORTED_KINDS};
+use meitner_resources::{FissionTenant, HTTPTrigger, KubernetesWatchTrigger, Object, Package, pass};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -12,28 +10,30 @@ const TAKEOVER: &str = "its new path or host asks for requests that a younger ro
 
 #[derive(Deserialize)]
 pub struct Review {
-    request: Request,
+    pub(super) request: Request,
 }
 
 /// The objects stay text, because they may be nested too deeply to parse.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request {
+pub(super) struct Request {
     uid: String,
-    kind: Named,
+    pub kind: Named,
     #[serde(default)]
     namespace: String,
-    object: Box<RawValue>,
-    old_object: Option<Box<RawValue>>,
+    #[serde(default)]
+    pub sub_resource: String,
+    pub object: Box<RawValue>,
+    pub old_object: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
-struct Named {
-    kind: String,
+pub(super) struct Named {
+    pub kind: String,
 }
 
 impl Request {
-    fn answer(&self, mut response: Value) -> Value {
+    pub fn answer(&self, mut response: Value) -> Value {
         response["uid"] = self.uid.as_str().into();
         json!({ "apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response })
     }
@@ -80,43 +80,25 @@ impl Review {
 
 /// `takes_over` says whether an edit of a trigger would take requests from another tenant.
 pub fn validate(Review { request }: &Review, takes_over: impl Fn(HTTPTrigger, HTTPTrigger) -> bool) -> Value {
-    let allow = || request.answer(json!({ "allowed": true }));
-    let Some(rules) = Rules::all().into_iter().find(|rules| rules.kind.name == request.kind.kind) else {
-        return allow();
+    let allow = |warnings: Vec<&str>| request.answer(json!({ "allowed": true, "warnings": warnings }));
+    let refuse = |message: String| {
+        request
+            .answer(json!({ "allowed": false, "status": { "code": 400, "reason": "BadRequest", "message": message } }))
     };
+    if UNSUPPORTED_KINDS.iter().any(|kind| kind.name == request.kind.kind) {
+        // One that Fission left must be able to lose its finalizer.
+        return if request.old_object.is_some() { allow(vec![NO_WORKFLOWS]) } else { refuse(NO_WORKFLOWS.into()) };
+    }
+    let mut all = Rules::all().into_iter().chain([Rules::of::<FissionTenant>()]);
+    let Some(rules) = all.find(|rules| rules.kind.name == request.kind.kind) else { return allow(Vec::new()) };
     let reason = match (rules.check)(request.object.get()) {
         Err(error) => error.reason(),
         Ok(_) if request.edited_trigger().is_some_and(|(old, new)| takes_over(old, new)) => TAKEOVER.into(),
-        Ok(_) => return allow(),
+        Ok(unheeded) => return allow(unheeded),
     };
     if request.keeps_invalid_spec(rules) {
-        return request.answer(json!({ "allowed": true, "warnings": [reason.replace(char::is_control, " ")] }));
+        return allow(vec![&reason.replace(char::is_control, " ")]);
     }
     let kind = if rules.kind == KubernetesWatchTrigger::kind() { "Watch" } else { rules.kind.name };
-    let message = format!("Invalid fission {kind} object:\n* {reason}\n");
-    request.answer(json!({ "allowed": false, "status": { "code": 400, "reason": "BadRequest", "message": message } }))
-}
-
-/// Gives a Package the build status that it lacks.
-pub fn mutate(Review { request }: &Review) -> Value {
-    let Some(status) = serde_json::from_str(request.object.get()).ok().and_then(first_status) else {
-        return request.answer(json!({ "allowed": true }));
-    };
-    let patch = BASE64_STANDARD.encode(json!([{ "op": "add", "path": "/status", "value": status }]).to_string());
-    request.answer(json!({ "allowed": true, "patchType": "JSONPatch", "patch": patch }))
-}
-
-/// It holds no time, so that applying the same file again changes nothing.
-fn first_status(package: Package) -> Option<Value> {
-    let written = package.status.as_ref().and_then(|status| status.buildstatus.as_deref()).unwrap_or_default();
-    // The CRD fills in `pending`, also where there is nothing to build and so nothing to wait for.
-    let is_unset = written.is_empty() || written == BuildStatus::Pending.as_str() && package.source().is_none();
-    is_unset.then(|| match (package.deployment(), package.source()) {
-        (Some(_), _) => json!({ "buildstatus": BuildStatus::None.as_str() }),
-        (None, Some(_)) => json!({ "buildstatus": BuildStatus::Pending.as_str() }),
-        (None, None) => json!({
-            "buildstatus": BuildStatus::Failed.as_str(),
-            "buildlog": "The Package has neither a source nor a deployment archive.",
-        }),
-    })
+    refuse(format!("Invalid fission {kind} object:\n* {reason}\n"))
 }

@@ -70,11 +70,7 @@ impl Workloads {
             match root {
                 Root::Deployment(_) => self.deployments.reached(&id.namespace, &id.name, version.as_deref()).await,
                 Root::Ingress(_) => self.ingresses.reached(&id.namespace, &id.name, version.as_deref()).await,
-                Root::HttpRoute(_) => {
-                    if let Some(routes) = &self.http_routes {
-                        routes.reached(&id.namespace, &id.name, version.as_deref()).await;
-                    }
-                }
+                Root::HttpRoute(_) => self.http_routes.reached(&id.namespace, &id.name, version.as_deref()).await,
             }
         };
         let _ = tokio::time::timeout(CACHE_LAG, seen).await;

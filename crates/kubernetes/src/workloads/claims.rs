@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use meitner_resources::annotations::CLAIMS;
 use meitner_resources::{Namespace, Object, labels};
-use meitner_tenancy::{OwnDomain, Policy, RouteClaims, Tenant, granted_hosts, ingress_host, is_barred};
+use meitner_tenancy::{OwnDomain, Policy, RouteClaims, Tenant, granted_hosts, is_barred};
 
 use super::Workloads;
 use crate::api::ClusterError;
@@ -25,7 +25,8 @@ impl Workloads {
                 return;
             }
             for trigger in this.catalog.http_triggers.all() {
-                if ingress_host(&trigger).is_some_and(|host| hosts.iter().any(|granted| granted == host)) {
+                let published = trigger.spec.published().unwrap_or_default();
+                if published.hosts().any(|host| hosts.iter().any(|granted| granted == host)) {
                     this.requeue(trigger.namespace());
                 }
             }

@@ -18,7 +18,7 @@ use super::ingress::to_router;
 use super::workload::{Content, Dependent, DependentObject, Root, Workload};
 use crate::cells::Mounts;
 
-const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
+pub const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
 const LISTENER_SET: Kind = Kind { api_version: GATEWAY_API, name: "ListenerSet", plural: "listenersets" };
 
 /// The chart's `domains`. An empty text is none.
@@ -63,9 +63,9 @@ impl DomainSettings {
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct HttpRoute {
-    metadata: ObjectMeta,
+    pub metadata: ObjectMeta,
     #[serde(skip_deserializing)]
-    spec: Option<Value>,
+    pub spec: Option<Value>,
 }
 
 impl k8s_openapi::Resource for HttpRoute {

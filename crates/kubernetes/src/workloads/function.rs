@@ -63,9 +63,10 @@ impl Workloads {
         // A built-in runtime's container has the platform's defaults filled in already.
         let image = pod.spec.as_ref().and_then(|spec| spec.containers.first()).filter(|_| is_image);
         let own_size = image.map_or_else(|| design.sizing(), |image| Sizing::of([None, image.resources.as_ref()]));
+        let names: Vec<_> = pod.spec.iter().flat_map(|spec| &spec.containers).map(|it| it.name.as_str()).collect();
         let autoscaler = HorizontalPodAutoscaler {
             metadata: metadata.clone(),
-            spec: Some(autoscaler(&function.spec, own_size, root)),
+            spec: Some(autoscaler(&function.spec, own_size, &names, root)),
             status: None,
         };
         let deployment = Deployment { metadata, spec: Some(deployment(pod_labels, pod)), status: None };

@@ -24,12 +24,13 @@ use std::time::Duration;
 
 pub use connector::{RELAY_PORT, RELAY_URL};
 pub use domains::DomainSettings;
+pub(crate) use domains::GATEWAY_API;
 use domains::HttpRoute;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::networking::v1::Ingress;
 use kube::runtime::watcher;
 use meitner_resources::{MessageQueueTrigger, Object, ObjectMeta, labels};
-use meitner_store::{Cache, Catalog, Id, Notice, WatchError};
+use meitner_store::{Cache, Catalog, Id, Notice, Trouble, WatchError};
 use meitner_tasks::Backoff;
 use meitner_tenancy::{Hostnames, Tenant};
 use meitner_wire::Keyring;
@@ -67,8 +68,8 @@ pub struct Workloads {
     queues: Arc<Cache<MessageQueueTrigger>>,
     deployments: Arc<Cache<Deployment>>,
     ingresses: Arc<Cache<Ingress>>,
-    /// Only with a Gateway, since a cluster need not have their CRD.
-    http_routes: Option<Arc<Cache<HttpRoute>>>,
+    /// It is never listed in a cluster that lacks their CRD.
+    http_routes: Arc<Cache<HttpRoute>>,
     /// By namespace.
     tenants: Mutex<HashMap<String, Served>>,
 }
@@ -80,8 +81,8 @@ struct Served {
     task: Option<Arc<Notify>>,
     /// Something has changed since its last round began.
     is_stale: bool,
-    /// What was last reported of each subject, by UID.
-    reported: HashMap<String, String>,
+    /// What stands in the way of each subject, by UID.
+    reported: HashMap<String, Trouble>,
     /// Held for each round, so that a removal comes after it.
     round: Arc<tokio::sync::Mutex<()>>,
 }
@@ -108,12 +109,12 @@ impl Workloads {
         let ingresses = Cache::follow(roots(Ingress::kind(), &settings.platform_namespace), |ingress: &mut Ingress| {
             ingress.spec = None
         });
-        let follow_routes = || Cache::follow(roots(HttpRoute::kind(), &settings.platform_namespace), |_| ());
+        let http_routes = Cache::follow(roots(HttpRoute::kind(), &settings.platform_namespace), |_| ());
         let this = Arc::new(Self {
-            http_routes: settings.domains.has_gateway().then(follow_routes),
+            http_routes,
             deployments,
             ingresses,
-            queues: catalog.store.cache(|_| ()),
+            queues: catalog.store.cache_reported(),
             cluster: cluster.clone(),
             catalog: catalog.clone(),
             pods: pods.clone(),
@@ -127,9 +128,9 @@ impl Workloads {
         this.requeue_on(&this.queues, Object::namespace);
         this.requeue_on(&this.deployments, tenant_label);
         this.requeue_on(&this.ingresses, tenant_label);
-        if let Some(routes) = &this.http_routes {
-            this.requeue_on(routes, tenant_label);
-        }
+        this.requeue_on(&this.http_routes, tenant_label);
+        let workloads = this.clone();
+        meitner_cells::follow_windows(catalog, move |namespace| workloads.requeue(namespace));
         this.requeue_on_namespaces();
         let workloads = this.clone();
         meitner_tasks::spawn_restarting("removing orphaned Ingresses", move || workloads.clone().remove_orphans());
@@ -161,9 +162,7 @@ impl Workloads {
     async fn remove_orphans(self: Arc<Self>) {
         self.catalog.namespaces.listed().await;
         self.remove_orphans_of(&self.ingresses).await;
-        if let Some(routes) = &self.http_routes {
-            self.remove_orphans_of(routes).await;
-        }
+        self.remove_orphans_of(&self.http_routes).await;
     }
 
     async fn remove_orphans_of<T: Object>(&self, roots: &Cache<T>) {
@@ -183,8 +182,9 @@ impl Workloads {
         self.catalog.live().await?;
         self.queues.live().await?;
         self.deployments.live().await?;
-        if let Some(routes) = &self.http_routes {
-            routes.live().await?;
+        let routes = self.http_routes.live().await;
+        if self.settings.domains.has_gateway() {
+            routes?;
         }
         self.ingresses.live().await
     }
@@ -268,12 +268,15 @@ impl Workloads {
 
     /// Reports the problems that are new, and says whether the tenant needs another round.
     fn end_round(&self, served: &mut Served, outcome: Outcome) -> bool {
-        let before = std::mem::take(&mut served.reported);
+        let store = &self.catalog.store;
+        let mut before = std::mem::take(&mut served.reported);
         for notice in outcome.problems {
-            served.reported.insert(notice.uid.clone(), notice.message.clone());
-            if before.get(&notice.uid) != Some(&notice.message) {
-                self.catalog.store.report(notice);
-            }
+            let known = before.remove(&notice.uid).filter(|known| known.notice == notice);
+            let trouble = known.unwrap_or_else(|| {
+                store.report(notice.clone());
+                store.troubles.post(notice)
+            });
+            served.reported.insert(trouble.notice.uid.clone(), trouble);
         }
         let goes_on = served.is_stale || outcome.has_failed || outcome.has_mounts;
         if !goes_on {
@@ -294,9 +297,7 @@ impl Workloads {
             roots.extend(of_tenant(self.deployments.list(namespace), tenant));
         }
         roots.extend(of_tenant(self.ingresses.list(&self.settings.platform_namespace), tenant));
-        if let Some(routes) = &self.http_routes {
-            roots.extend(of_tenant(routes.list(&self.settings.platform_namespace), tenant));
-        }
+        roots.extend(of_tenant(self.http_routes.list(&self.settings.platform_namespace), tenant));
         roots
     }
 

@@ -31,6 +31,9 @@ pub struct Options {
     /// That folder goes with the pod, so an empty one is no reason to refuse to start
     #[arg(long, env = "MEITNER_TEMPORARY_DATA", value_parser = BoolishValueParser::new())]
     temporary_data: bool,
+    /// The chart's admission policy guards the Packages of Fission's `spec apply`, so they may name other tenants' uploads
+    #[arg(long, env = "MEITNER_SPEC_POLICY", value_parser = BoolishValueParser::new())]
+    spec_policy: bool,
     /// Private networks that packages may be downloaded from
     #[arg(long, env = "MEITNER_ALLOW_NETWORK", value_delimiter = ',', value_name = "CIDR")]
     allow_network: Vec<IpNet>,
@@ -70,6 +73,7 @@ pub async fn serve(mut options: Options) -> anyhow::Result<()> {
         namespace: role.options.namespace.clone(),
         data_dir: options.data_dir,
         is_data_temporary: options.temporary_data,
+        has_spec_policy: options.spec_policy,
         allowed_networks: options.allow_network,
         closed_networks: cluster_networks(role.options.pod_ip),
     };
@@ -105,7 +109,14 @@ fn open_ports(role: &Role, servers: &Servers, webhook_port: u16, console: Arc<Co
     meitner_tasks::spawn_essential("listener for other roles", serve_peers(role.listen(ports::PEERS)?, service));
     cell_port::serve(role.listen(ports::CELLS)?, console.clone(), role.pods.clone(), role.keys.clone());
     let tls = Authority::new(role.keys.clone(), &role.options.namespace).server_config()?;
-    meitner_cluster::webhook::serve(role.listen(webhook_port)?, tls, role.pods.clone(), table.clone());
+    meitner_cluster::webhook::serve(
+        role.listen(webhook_port)?,
+        tls,
+        role.cluster.clone(),
+        role.pods.clone(),
+        table.clone(),
+    );
+    meitner_kubernetes::enrolment::vouch(&role.cluster, &role.catalog);
 
     let for_storage = console.clone();
     let storage_port = listen((Ipv4Addr::LOCALHOST, STORAGE_PORT).into())?;

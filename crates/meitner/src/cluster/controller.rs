@@ -13,11 +13,12 @@ use meitner_controller::Controller;
 use meitner_kubernetes::DomainSettings;
 use meitner_kubernetes::lease::Election;
 use meitner_kubernetes::{
-    Blueprint, CellTemplate, Fence, OwnerReference, PodSpec, Provisioner, VersionImages, WorkloadSettings, Workloads,
-    ports, publish_records,
+    Blueprint, CellTemplate, Fence, LogPods, OwnerReference, PodSpec, Provisioner, VersionImages, WorkloadSettings,
+    Workloads, enrolment, ports, publish_records,
 };
 use meitner_process::Shutdown;
 use meitner_resources::Language;
+use meitner_router::SIGHTING_INTERVAL;
 use meitner_tasks::spawn_essential;
 use meitner_tenancy::Hostnames;
 use meitner_tenancy::PartName;
@@ -61,6 +62,9 @@ pub struct Options {
     /// Fields of a PodSpec for every cell, such as a runtime class or a node selector
     #[arg(long, env = "MEITNER_CELL_POD_SPEC", default_value = "{}", value_parser = json::<Box<PodSpec>>, value_name = "JSON")]
     cell_pod_spec: Box<PodSpec>,
+    /// How many functions in shared cells get a pod at once, from which Fission's CLI can read their logs
+    #[arg(long, env = "MEITNER_LOG_PODS", default_value_t = 20, value_name = "COUNT")]
+    log_pods: usize,
     /// Give every tenant the quota, Pod Security level and egress policy that the console's tenants get
     #[arg(long, env = "MEITNER_CONFINE_ALL_TENANTS", value_parser = BoolishValueParser::new())]
     confine_all_tenants: bool,
@@ -125,11 +129,12 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         let term = candidate.win().await;
         tracing::info!("leading");
         pods.collect_output(&role.router.records);
+        let log_pods = LogPods::start(pods, options.log_pods, settings.idle_timeout + SIGHTING_INTERVAL);
         let workloads = Workloads::follow(cluster, catalog, pods, options.workloads(&role));
         let provisioner = Provisioner::new(cluster, options.blueprint(owner), catalog, registry, pods, workloads);
         meitner_kubernetes::webhook::keep_trusted(cluster, &options.installation, &role.keys);
         tokio::select! {
-            outcome = lead(&role, &control, settings, provisioner.into(), routers) => outcome,
+            outcome = lead(&role, &control, settings, provisioner.into(), routers, log_pods) => outcome,
             () = candidate.lead(term) => anyhow::bail!("the lead is lost; starting afresh"),
         }
     };
@@ -155,11 +160,13 @@ async fn lead(
     settings: meitner_controller::Settings,
     provisioner: Arc<Provisioner>,
     routers: Arc<Routers>,
+    log_pods: Arc<LogPods>,
 ) -> anyhow::Result<()> {
     let Role { cluster, catalog, registry, keys, pods, .. } = role;
     let controller = Controller::new(catalog.clone(), registry.clone(), pods.clone(), keys.clone(), settings);
     publish_records(cluster.clone(), &catalog.namespaces, registry);
-    control.lead(Leadership {
+    enrolment::enrol(cluster, catalog);
+    let reporter = control.lead(Leadership {
         controller: controller.clone(),
         cells: pods.clone(),
         provisioning: provisioner.clone(),
@@ -169,7 +176,7 @@ async fn lead(
 
     let routers_problem = || async { routers.health().await.err().map(|error| error.to_string()) };
     tokio::join!(
-        serve_peers(role.listen(ports::PEERS)?, leader::service(keys, Arc::new(controller))),
+        serve_peers(role.listen(ports::PEERS)?, leader::service(keys, Arc::new(controller), reporter, log_pods)),
         registry.requeue_on_change(PartName::Router, routers_problem),
         control.triggers.report_to(registry),
     );

@@ -143,7 +143,8 @@ impl Role {
         let registry = Registry::new(options.tenancy());
         let pods = Arc::new(Pods::follow(&cluster, &catalog, options.pod_namespaces()));
         let leader = Arc::new(Leader::new(Election::new(&cluster, &options.namespace), keys.clone()));
-        let router = Arc::new(Router::new(&catalog, pods.as_ref(), leader, keys.clone(), calls.settings()));
+        let router = Arc::new(Router::new(&catalog, pods.as_ref(), leader.clone(), keys.clone(), calls.settings()));
+        router.report_to(leader);
         let keep_alive = calls.keep_alive;
         let role =
             Self { options, cluster, keys, catalog, registry, pods, router, admin: Admin::default(), keep_alive };

@@ -80,6 +80,9 @@ pub struct Sizes {
 #[derive(Args)]
 #[command(next_help_heading = "Archives")]
 struct Archives {
+    /// A registry from which packages are pulled without TLS, as host or host:port
+    #[arg(long, env = "MEITNER_INSECURE_REGISTRIES", value_delimiter = ',', value_name = "HOST")]
+    insecure_registry: Vec<String>,
     /// How long an upload waits for its turn. One that sends nothing for half as long is dropped
     #[arg(long, env = "MEITNER_UPLOAD_WAIT", default_value = "1m", value_parser = duration, value_name = "TIME")]
     upload_wait: Duration,
@@ -128,6 +131,7 @@ impl ConsoleOptions {
             max_queued_calls: self.max_queued_calls.into(),
             max_archive_bytes: self.sizes.max_archive,
             max_unpacked_bytes: self.sizes.max_unpacked,
+            insecure_registries: self.archives.insecure_registry.clone(),
             upload_wait: self.archives.upload_wait.max(Duration::from_secs(1)),
             prune_grace: self.archives.prune_grace.max(Duration::from_secs(1)),
             log_retention: self.records.log_retention,

@@ -96,6 +96,7 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
         namespace: String::new(),
         data_dir: data.path.clone(),
         is_data_temporary: false,
+        has_spec_policy: false,
         allowed_networks: options.allow_network.clone(),
         closed_networks: Vec::new(),
     };
@@ -152,7 +153,8 @@ async fn wire(mut options: Options) -> anyhow::Result<Running> {
         queue_metrics: admin.queue_metrics.clone(),
     });
     // Nothing is provisioned: a tenant's keys are derived, and its folders and limits are made with its cells.
-    control.lead(Leadership { controller, cells, provisioning: Arc::new(NoWork), routers: router.table.clone() });
+    let leadership = Leadership { controller, cells, provisioning: Arc::new(NoWork), routers: router.table.clone() };
+    router.report_to(control.lead(leadership));
     // Before this, a stored function's first call could find no route.
     registry.settled().await;
 

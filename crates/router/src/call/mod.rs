@@ -4,6 +4,7 @@ mod body;
 mod headers;
 mod job;
 mod lineage;
+mod load;
 mod observed;
 mod queued;
 mod release;
@@ -153,33 +154,18 @@ impl Router {
         usage.is_cold = cold;
         match &answer {
             Ok(_) if cold => target.note_load(Ok(())),
-            Err(failure) if failure.kind == FailureKind::Load => target.note_load(Err(failure.clone())),
+            Err(failure) if failure.kind == FailureKind::Load => {
+                target.note_load(Err(failure.clone()));
+                self.sight_call(target, Some(failure));
+            }
             _ => {}
         }
         if answer.is_ok() {
             self.register(target);
+            self.sight_call(target, None);
         }
         observed.end(&answer);
         answer
-    }
-
-    /// Loads the function in one of its cells, without calling it.
-    pub async fn load(&self, target: &Target) -> Result<(), Failure> {
-        let outcome = async {
-            let placement = target.placement()?;
-            let mut call = self.directory.open(placement).await?;
-            call.begin(Frame { head: placement.head().finish(), ..Frame::new(Kind::Load, 0) }).await;
-            call.reply().await?;
-            Ok::<_, Failure>(())
-        };
-        let outcome = outcome.await.map_err(|failure| match failure.kind {
-            FailureKind::Crash | FailureKind::OutOfMemory => FailureKind::Load.because(failure),
-            _ => failure,
-        });
-        if outcome.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::Load) {
-            target.note_load(outcome.clone());
-        }
-        outcome.inspect(|()| self.register(target))
     }
 
     async fn exchange(

@@ -155,6 +155,25 @@ impl Directory {
         }
     }
 
+    pub fn has_one_of(&self, group: &Group) -> bool {
+        self.groups.read().contains_key(group)
+    }
+
+    /// Opens a call to each of the cells that are up and come first for the function, however busy they are.
+    pub async fn open_on_some(&self, placement: &Placement, most: usize) -> Vec<Call> {
+        let mut cells = self.groups.read().get(&placement.group).cloned().unwrap_or_default();
+        cells.sort_by_key(|cell| cell.weight(placement.affinity));
+        let mut calls = Vec::new();
+        for cell in cells {
+            if calls.len() < most
+                && let Ok(link) = cell.connect(&self.keys).await
+            {
+                calls.extend(open_on(&link, placement));
+            }
+        }
+        calls
+    }
+
     fn timeout_failure(&self, placement: &Placement, last_error: Option<ConnectError>) -> Failure {
         let seconds = CELL_WAIT.as_secs();
         if placement.calls_per_cell.is_some() && self.calls_in(&placement.group) > 0 {
@@ -258,13 +277,8 @@ impl Directory {
             }
         });
         let affinity = if is_spread { fastrand::u64(..) } else { placement.affinity };
-        let weight = |cell: &Cell| {
-            let mut hasher = DefaultHasher::new();
-            (affinity, &cell.id.name).hash(&mut hasher);
-            hasher.finish()
-        };
         // Saturated cells come last, and among them the least busy first.
-        usable.min_by_key(|&(cell, backlog)| (backlog, weight(cell))).map(|(cell, _)| cell.clone())
+        usable.min_by_key(|&(cell, backlog)| (backlog, cell.weight(affinity))).map(|(cell, _)| cell.clone())
     }
 }
 
@@ -281,6 +295,12 @@ fn open_on(link: &Arc<Link>, placement: &Placement) -> Option<Call> {
 }
 
 impl Cell {
+    fn weight(&self, affinity: u64) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (affinity, &self.id.name).hash(&mut hasher);
+        hasher.finish()
+    }
+
     fn link(&self) -> Option<Arc<Link>> {
         self.link.lock().clone()
     }

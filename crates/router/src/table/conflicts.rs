@@ -1,11 +1,11 @@
 //! Tells a tenant when one of its routes does not get all that it asks for.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use meitner_resources::{HTTPTrigger, Object};
-use meitner_store::Notice;
+use meitner_store::{Notice, Trouble};
 use meitner_tenancy::{Since, keeps_its_age};
 use parking_lot::Mutex;
 
@@ -45,7 +45,8 @@ pub(super) struct Conflicts {
     compared: HashSet<Compared>,
     /// The grants of hosts under which they were compared.
     grants: Grants,
-    reported: HashSet<RouteKey>,
+    /// Each stands for as long as its problem does.
+    reported: HashMap<RouteKey, Trouble>,
 }
 
 impl Table {
@@ -110,7 +111,7 @@ impl Conflicts {
         routes.sort_by(|(one, _), (other, _)| one.seniority().cmp(&other.seniority()));
 
         // Two routes that have been compared before need not be again. So a new route is compared with all older ones,
-        // and any other only with those older ones that are new.
+        // as is one whose rival may have gone, and any other only with those older ones that are new.
         let mut older = ByStart::default();
         let mut older_and_new = ByStart::default();
         let mut keys = HashSet::new();
@@ -119,12 +120,16 @@ impl Conflicts {
         for (route, is_shared) in &routes {
             let key = RouteKey::of(route);
             let is_new = !self.compared.contains(&(key.clone(), route.since));
-            let rivals = is_shared.then_some(if is_new { &older } else { &older_and_new });
-            if !self.reported.contains(&key)
-                && let Some((reason, message)) = problem(route, &self.grants, rivals)
-            {
-                notices.push(Notice::warning(route.trigger.as_ref(), reason, message));
-                self.reported.insert(key.clone());
+            let is_reported = self.reported.contains_key(&key);
+            let rivals = is_shared.then_some(if is_new || is_reported { &older } else { &older_and_new });
+            match problem(route, &self.grants, rivals) {
+                Some((reason, message)) if !is_reported => {
+                    let notice = Notice::warning(route.trigger.as_ref(), reason, message);
+                    self.reported.insert(key.clone(), table.catalog.store.troubles.post(notice.clone()));
+                    notices.push(notice);
+                }
+                Some(_) => {}
+                None => drop(self.reported.remove(&key)),
             }
             if *is_shared && !route.is_over_budget() {
                 compared.insert((key.clone(), route.since));
@@ -135,7 +140,7 @@ impl Conflicts {
             }
             keys.insert(key);
         }
-        self.reported.retain(|key| keys.contains(key));
+        self.reported.retain(|key, _| keys.contains(key));
         self.compared = compared;
         notices
     }

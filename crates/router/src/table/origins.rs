@@ -5,6 +5,7 @@ use std::sync::Arc;
 use http::Method;
 use meitner_resources::starter::trigger_name;
 use meitner_resources::{HTTPTrigger, Object};
+use meitner_tenancy::route_prefix;
 use sha2::{Digest, Sha256};
 
 use super::lookup::Candidates;
@@ -106,6 +107,25 @@ impl Table {
         let domain = self.hostnames.function_domain.as_ref()?;
         let label = label(namespace, &self.state.read().tenants.get(namespace)?.owner, function);
         Some(domain.origin(&label) + &self.path_at_origin(namespace, function)?)
+    }
+
+    /// Where a trigger answers: a URL if it has a host, and else its path on the router or the console.
+    pub fn address_of(&self, trigger: &HTTPTrigger) -> Option<String> {
+        let namespace = trigger.namespace();
+        let route = self.state.read().tenants.get(namespace)?.by_trigger.get(trigger.name())?.clone();
+        let has_own_prefix = self.tenant(namespace)?.policy().has_own_prefix();
+        let Some(prefix) = route_prefix(namespace).filter(|_| has_own_prefix) else {
+            let published = trigger.spec.published().unwrap_or_default();
+            let scheme = if published.tls.as_ref().is_some_and(|tls| !tls.is_empty()) { "https" } else { "http" };
+            let host = published.hosts().next().or(trigger.spec.host());
+            return Some(host.map(|host| format!("{scheme}://{host}")).unwrap_or_default() + &route.written);
+        };
+        let path = relative_route(namespace, &route.written);
+        Some(match route.origin.as_ref().zip(self.hostnames.function_domain.as_ref()) {
+            Some((label, domain)) => domain.origin(label) + if route.is_at_root() { "/" } else { path },
+            None if route.is_public => format!("/{prefix}{path}"),
+            None => format!("/fn/{prefix}{path}"),
+        })
     }
 
     /// The path at which a function answers on a host of its own. `None` if it has no public route.

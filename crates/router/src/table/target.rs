@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use meitner_cells::{Capabilities, Group, Plan};
+use meitner_cells::{Capabilities, Group, Plan, fingerprint};
 use meitner_records::{Account, Meter, Owner};
 use meitner_resources::{Function, FunctionVersion, Object, Release};
 use meitner_store::Catalog;
@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::metrics::Counts;
+use crate::witness::Told;
 
 /// How long a call waits for its function's first build.
 const BUILD_WAIT: Duration = Duration::from_secs(600);
@@ -35,6 +36,8 @@ pub struct Target {
     loaded: Mutex<Option<Result<(), Failure>>>,
     /// The registrar has been told that this deploy loads.
     pub(crate) is_registered: AtomicBool,
+    /// What the witness has lately been told of it.
+    pub(crate) told: Told,
     /// The versions that calls have asked for.
     pub(super) pinned: Mutex<Vec<Arc<Self>>>,
 }
@@ -119,7 +122,7 @@ impl Target {
         } else {
             Plan::new(catalog, &tenant.uid, &function, version.as_deref(), settings.idle_timeout, settings.capabilities)
         };
-        let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.timeout()));
+        let placement = plan.map(|plan| Placement::new(plan.group, &plan.revision, function.spec.longest_call()));
         let loaded = previous.filter(|previous| previous.placement == placement).and_then(Self::loaded);
         // A failure may have been for want of time, which the change may have given.
         let loaded = loaded.filter(Result::is_ok);
@@ -136,6 +139,7 @@ impl Target {
             loaded: Mutex::new(loaded),
             // A version is no new deploy.
             is_registered: AtomicBool::new(version.is_some()),
+            told: Told::default(),
             pinned: Mutex::default(),
             is_app: function.interface().is_app(),
             function,
@@ -181,6 +185,17 @@ impl Target {
 
     pub(crate) fn placement(&self) -> Result<&Placement, Failure> {
         self.placement.as_ref().map_err(Clone::clone)
+    }
+
+    /// The cells that take its calls, or why it cannot run.
+    pub fn group(&self) -> Result<&Group, Failure> {
+        Ok(&self.placement()?.group)
+    }
+
+    /// A fingerprint of what a cell loads for it, which is the same in every router.
+    pub fn revision(&self) -> Option<String> {
+        let Placement { group, revision, wait, .. } = self.placement().ok()?;
+        Some(fingerprint(&(group, String::from_utf8_lossy(revision), wait)))
     }
 
     /// How the last attempt to load this code went, if this router has seen one.

@@ -15,7 +15,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 pub use schema::{OpenError, close, connect, open_checked, open_migrated, snapshot};
 use tokio::sync::mpsc;
 
-use crate::{Backend, Event, Id, Json, Page, StoreError, Write};
+use crate::{Backend, Event, Id, Json, Page, StatusFields, StoreError, Write};
 
 /// How many objects the listing of a watch reads at a time.
 const PAGE_ROWS: usize = 32;
@@ -194,6 +194,15 @@ impl Backend for Sqlite {
 
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Option<Json>>, StoreError> {
         self.with(move |database| database.commit(writes)).await
+    }
+
+    async fn set_status(&self, id: Id, version: String, fields: StatusFields) -> Result<Json, StoreError> {
+        self.with(move |database| {
+            let stored = writes::set_status(&database.connection, &id, &version, fields)?;
+            database.announce(&writes::Change::of(id, &stored));
+            Ok(stored)
+        })
+        .await
     }
 
     async fn close(&self) -> Result<(), StoreError> {

@@ -50,6 +50,7 @@ async fn consume(worker: Arc<Worker<MessageQueueTrigger>>) {
             format!("a tenant has the topics that start with \"{namespace}.\", and those that the operator grants");
         return refuse(&worker, "TopicRefused", &format!("topic {topic} is not this tenant's: {rule}")).await;
     }
+    worker.begin("Subscribing", "its topic is not being consumed yet");
     let mut failures = Failures::default();
     let mut is_new_topic = false;
     // Boxed, so that a trigger that is refused stays small.
@@ -61,7 +62,7 @@ async fn consume(worker: Arc<Worker<MessageQueueTrigger>>) {
         }
         // A topic that the broker creates on demand is missing at first.
         if failures.count() >= 3 {
-            worker.warn("CannotConsume", error);
+            worker.fail("CannotConsume", error);
         }
         if worker.back_off(&mut failures).await.is_err() {
             return;
@@ -71,6 +72,6 @@ async fn consume(worker: Arc<Worker<MessageQueueTrigger>>) {
 
 /// It waits, so that the trigger's metrics stay and show that it is not subscribed.
 async fn refuse(worker: &Worker<MessageQueueTrigger>, reason: &'static str, message: &str) {
-    worker.warn(reason, message);
+    worker.fail(reason, message);
     worker.ending.cancelled().await;
 }

@@ -140,13 +140,14 @@ impl Subscription {
                 Ok(()) => {
                     failures.reset();
                     gauges.subscribe();
+                    worker.recover();
                     worker.report_once("Subscribed", "its topic is being consumed");
                 }
                 // Running calls go on meanwhile.
                 Err(error) if error.is_retriable() && failures.count() < 8 => {
                     gauges.unsubscribe();
                     if failures.count() >= 3 {
-                        worker.warn("CannotConsume", error);
+                        worker.fail("CannotConsume", error);
                     }
                     // The caller drops this future when the worker ends.
                     let _ = worker.back_off(&mut failures).await;

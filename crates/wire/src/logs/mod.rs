@@ -76,3 +76,13 @@ impl Line {
         self.message.len() + 128
     }
 }
+
+/// Where a log pod asks for its function's next lines, with its service account's token. A cursor follows.
+pub const OUTPUT_PATH: &str = "/internal/output/";
+
+/// The answer there. It may have no lines, if none came for a while.
+#[derive(Serialize, Deserialize)]
+pub struct Output {
+    pub lines: Vec<String>,
+    pub cursor: u64,
+}

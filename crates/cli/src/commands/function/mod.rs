@@ -1,11 +1,14 @@
 mod container;
 mod create;
+mod keeping;
 mod logs;
 mod settings;
 mod state;
 mod test;
 mod update;
+mod variables;
 pub mod versions;
+mod wait;
 
 use clap::Subcommand;
 use meitner_resources::{Executor, Function, Object, annotations};
@@ -34,6 +37,9 @@ pub enum Command {
     /// Change what is given, and leave the rest
     #[command(after_help = examples!["fn update --name hello --code hello.py", "fn update --name cart --fntimeout 120 --secret db"])]
     Update(Box<update::Update>),
+    /// Wait until a function is ready, or has another condition
+    #[command(after_help = examples!["fn wait --name hello", "fn wait --name cart --for condition=Provisioned --timeout 2m"])]
+    Wait(wait::Wait),
     /// List functions
     #[command(after_help = examples!["fn list", "fn list -o json"])]
     List(List),
@@ -88,6 +94,7 @@ impl Command {
             Self::Test(test) => test.run(global).await,
             Self::Log(logs) => logs.run(global).await,
             Self::Update(update) => update.run(global).await,
+            Self::Wait(wait) => wait.run(global).await,
             Self::List(list) => list.run::<Function>(global).await,
             Self::Get { get, version: None } => print_code(global, get).await,
             Self::Get { get, version: Some(version) } => print_version(global, get, &version).await,
@@ -176,8 +183,8 @@ impl Tabular for Function {
     fn row(&self) -> Vec<String> {
         let spec = &self.spec;
         let max_scale = spec.strategy().and_then(|strategy| strategy.max_scale).unwrap_or(0);
-        let secrets: Vec<_> = spec.secret_names().collect();
-        let maps: Vec<_> = spec.config_map_names().collect();
+        let secrets: Vec<_> = spec.mounted_secrets().collect();
+        let maps: Vec<_> = spec.mounted_config_maps().collect();
         [
             cells![self.name(), spec.environment.name, spec.executor().name(), spec.min_scale(), max_scale],
             Resources::cells(&spec.resources).into(),

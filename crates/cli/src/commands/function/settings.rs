@@ -3,10 +3,12 @@
 use clap::Args;
 use k8s_openapi::api::autoscaling::v2::{MetricSpec, MetricTarget, ResourceMetricSource};
 use meitner_resources::{
-    ConfigMap, Destination, ExecutionStrategy, Executor, Function, FunctionSpec, InvocationConfig, Object, Reference,
+    ConfigMap, Destination, ExecutionStrategy, Executor, Function, FunctionSpec, InvocationConfig, Mount, Object,
     RetryPolicy, Secret,
 };
 
+use super::keeping::{Provisioning, Streaming};
+use super::variables::Variables;
 use crate::commands::common::set;
 use crate::commands::features::Features;
 use crate::commands::flags::{Metadata, Resources};
@@ -103,7 +105,13 @@ pub struct Tuning {
     #[arg(long, value_name = "NAME")]
     configmap: Vec<String>,
     #[command(flatten)]
+    variables: Variables,
+    #[command(flatten)]
     scale: Scale,
+    #[command(flatten)]
+    provisioning: Provisioning,
+    #[command(flatten)]
+    streaming: Streaming,
     #[command(flatten)]
     retries: Retries,
     #[command(flatten)]
@@ -122,13 +130,15 @@ impl Tuning {
         set(&mut spec.idletimeout, &self.idletimeout);
         for (field, names) in [(&mut spec.secrets, &self.secret), (&mut spec.configmaps, &self.configmap)] {
             if !names.is_empty() {
-                let reference = |name: &String| Reference { name: name.clone(), namespace: namespace.clone() };
-                *field = Some(given(names).map(reference).collect());
+                Mount::replace(field, &namespace, given(names));
             }
         }
         self.scale.apply(spec)?;
+        self.provisioning.apply(spec)?;
+        self.streaming.apply(spec);
         self.retries.apply(spec);
         self.resources.apply(&mut spec.resources)?;
+        self.variables.apply(function)?;
         self.features.apply(function)?;
         self.metadata.apply(&mut function.metadata)
     }
@@ -181,6 +191,7 @@ impl Scale {
             };
             let metrics = strategy.hpa_metrics.get_or_insert_default();
             metrics.retain(|metric| metric.resource.as_ref().is_none_or(|resource| resource.name != "cpu"));
+            metrics.retain(|metric| metric.container_resource.as_ref().is_none_or(|resource| resource.name != "cpu"));
             let resource = Some(ResourceMetricSource { name: "cpu".into(), target });
             metrics.push(MetricSpec { type_: "Resource".into(), resource, ..MetricSpec::default() });
             strategy.target_cpu_percent = None;

@@ -207,7 +207,7 @@ async fn write_objects(connection: &Connection, version: &FunctionVersion, autho
         fail!("nothing was changed, because {} cannot run: {why}", version.name());
     }
     let mut package = version.new_package(Uuid::new_v4().as_fields().0);
-    for secret in spec.secret_names() {
+    for secret in spec.secret_names().filter(|name| !spec.does_without(name, true)) {
         if !connection.exists::<Secret>(secret).await.unwrap_or(true) {
             fail!("nothing was changed, because {} needs the secret '{secret}'; create it first", version.name());
         }

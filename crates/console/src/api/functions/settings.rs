@@ -7,7 +7,7 @@ use meitner_api::stamp;
 use meitner_deploy::{Routes, default_trigger, updated};
 use meitner_resources::admission::Admissible;
 use meitner_resources::{
-    ASYNC, Function, HTTPTrigger, NO_NETWORK, Object as _, Package, Reference, RouteChange, annotations, rules,
+    ASYNC, Function, HTTPTrigger, Mount, NO_NETWORK, Object as _, Package, RouteChange, annotations, rules,
 };
 use meitner_store::Write;
 use serde_json::{Value, json};
@@ -38,7 +38,7 @@ pub fn current(function: &Function, trigger: Option<&HTTPTrigger>) -> CurrentSet
         public: trigger.is_some_and(HTTPTrigger::is_public),
         // Variables that cannot be read keep the function from loading, and its state says so.
         env: function.env().unwrap_or_default(),
-        secrets: function.spec.secret_names().map(Into::into).collect(),
+        secrets: function.spec.mounted_secrets().map(Into::into).collect(),
         env_from_secrets: function.env_from_secrets().map(Into::into).collect(),
         cors: trigger.and_then(|trigger| trigger.spec.cors_config.clone()),
         expires_at: function.expires_at().map(stamp),
@@ -93,8 +93,7 @@ pub async fn apply(
         function.set_annotation(annotations::EXPIRES_AT, expires_at.map(stamp));
     }
     if let Some(names) = &settings.secrets {
-        let reference = |name: &String| Reference { name: name.clone(), namespace: caller.tenant.name.clone() };
-        function.spec.secrets = (!names.is_empty()).then(|| names.iter().map(reference).collect());
+        Mount::replace(&mut function.spec.secrets, &caller.tenant.name, names);
     }
     super::secrets_of(&settings.env_from_secrets)?;
     if let Some(sources) = &settings.env_from_secrets {
