@@ -35,6 +35,7 @@ install_for_standalone() {
   install_mcp_clients
   unpack_packages prometheus prometheus promtool || true
   unpack_packages pebble pebble || true
+  unpack_packages registry docker-registry || true
   install_services
 }
 
@@ -46,6 +47,8 @@ install_for_cluster() {
   install_services
   install_mcp_clients
   install_gateway_api || true
+  install_from_conda argocd argocd-cli=3.4.3 || true
+  unpack_packages registry docker-registry || true
   # A test serves this from an index of its own.
   if [[ ! -d $TOOLS/wheels ]]; then
     make_venv python runtimes/python/src/requirements.txt runtimes/python/requirements-dev.txt

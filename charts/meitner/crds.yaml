@@ -1256,7 +1256,6 @@ spec:
                             type: string
                         type: object
                       literal:
-                        format: byte
                         nullable: true
                         type: string
                       oci:
@@ -1323,7 +1322,6 @@ spec:
                             type: string
                         type: object
                       literal:
-                        format: byte
                         nullable: true
                         type: string
                       oci:

@@ -97,6 +97,8 @@ spec:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            # A CPU profile needs a small file, and an emptyDir would hold up the draining of a node.
+            - {name: TMPDIR, value: /dev/shm}
             {{- range $name, $value := $env }}
             {{- if not (has $value (list nil "")) }}
             - {name: {{ $name }}, value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}}

@@ -1,6 +1,7 @@
 //! Copies the files of an OCI image into a tenant's archives, from where every cell gets the same code.
 
 use meitner_archives::Digest;
+use meitner_bundle::BundleError;
 use meitner_resources::{OciArchive, Secret};
 
 use crate::registry::{PullError, Repository, login_in};
@@ -21,6 +22,10 @@ impl ArtifactStore {
         let folder = image.folder().to_owned();
         let max_bytes = self.limits.max_unpacked_bytes;
         let zip = tokio::task::spawn_blocking(move || meitner_bundle::flatten_image(&layers, &folder, max_bytes));
-        self.put(tenant, zip.await?.map_err(PullError::from)?.into()).await
+        let zip = zip.await?.map_err(|error| match error {
+            BundleError::Empty => PullError::NoFiles(format!("/{}", image.folder())),
+            error => error.into(),
+        });
+        self.put(tenant, zip?.into()).await
     }
 }

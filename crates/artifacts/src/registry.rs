@@ -49,6 +49,8 @@ pub enum PullError {
     LayerType(String),
     #[error("it is over the limit of {MAX_LAYERS} layers, or of {} in all", Size(*.0))]
     TooLarge(u64),
+    #[error("it has no files in the folder {0:?}")]
+    NoFiles(String),
     #[error(transparent)]
     Files(#[from] BundleError),
 }

@@ -29,7 +29,7 @@ pub(crate) trait Runner: Send + Sync {
     async fn keep_version(&self, namespace: &str, name: &str);
 
     /// Makes a version of a function as it would be, which has passed its trial.
-    async fn keep_preview(&self, draft: &Function, id: &str) -> crate::Result<()>;
+    async fn keep_preview(&self, function: &Function, draft: &Function, id: &str) -> crate::Result<()>;
 
     /// Whether this edit of a trigger asks for requests that another tenant's route answers.
     fn would_take_over(&self, old: &HTTPTrigger, new: &HTTPTrigger) -> bool;
@@ -58,8 +58,8 @@ impl Runner for LiveRunner {
         self.versions.keep_current(namespace, name).await;
     }
 
-    async fn keep_preview(&self, draft: &Function, id: &str) -> crate::Result<()> {
-        self.versions.add_preview(draft, id).await
+    async fn keep_preview(&self, function: &Function, draft: &Function, id: &str) -> crate::Result<()> {
+        self.versions.add_preview(function, draft, id).await
     }
 
     fn would_take_over(&self, old: &HTTPTrigger, new: &HTTPTrigger) -> bool {

@@ -49,6 +49,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(200, int(count))
             return
         files = [*Path("/secrets").glob("*/*/*"), *Path("/configs").glob("*/*/*")]
+        # Kubernetes keeps folders of its own in a volume, whose names start with dots.
+        files = [file for file in files if file.is_file() and "/.." not in str(file)]
         self.answer(
             200,
             {

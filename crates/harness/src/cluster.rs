@@ -72,6 +72,10 @@ pub fn is_disposable() -> bool {
     std::env::var_os("MEITNER_TEST_DISPOSABLE").is_some()
 }
 
+pub(crate) fn is_named() -> bool {
+    NAMED.is_some()
+}
+
 /// Where the platform under test can reach this process.
 pub fn own_address() -> IpAddr {
     let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
@@ -185,6 +189,7 @@ impl Cluster {
             values["console"]["providers"] = json!(super::providers::shared().settings());
         }
         values["console"]["dnsResolver"] = json!(super::dns::shared().address);
+        values["archives"]["insecureRegistries"] = json!(super::registry::hosts());
         self.install_chart(&std::env::var("MEITNER_TEST_CHART").unwrap_or(CHART.into()), values);
         HAS_OTHER_VALUES.store(!are_default, Ordering::Relaxed);
     }
@@ -351,6 +356,11 @@ impl Namespace<'_> {
     /// The names of the objects of these kinds.
     pub fn names(&self, kinds: &str) -> Vec<String> {
         self.kubectl(&format!("get {kinds} -o name")).lines().map(String::from).collect()
+    }
+
+    /// The names of its pods, but for those that only print a log.
+    pub fn cells(&self) -> Vec<String> {
+        self.names("pods -l !meitner.io/log-pod")
     }
 
     pub fn label(&self) {

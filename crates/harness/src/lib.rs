@@ -25,8 +25,10 @@ pub mod pebble;
 pub mod postgres;
 pub mod prometheus;
 pub mod providers;
+pub mod registry;
 pub mod s3;
 mod server;
+pub mod status;
 pub mod steady;
 pub mod ticks;
 pub mod volumes;
@@ -72,6 +74,7 @@ pub fn shared_server() -> &'static Server {
             .env("MEITNER_AUTH_PROVIDERS", providers::shared().as_variable())
             .env("MEITNER_DNS_RESOLVER", dns::shared().address.to_string())
             .env("MEITNER_ALLOW_NETWORK", format!("{ALLOWED_LOOPBACK}/32"))
+            .env("MEITNER_INSECURE_REGISTRIES", registry::hosts().join(","))
             .env("SERVER_SECRET", "hunter2")
             .start()
             .keep_until_exit()

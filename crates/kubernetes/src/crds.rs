@@ -21,6 +21,11 @@ pub fn all() -> [Value; 11] {
     if let Some(fields) = version.pointer_mut(SCHEMA) {
         fields["spec"]["x-kubernetes-validations"] =
             json!([{ "rule": "self == oldSelf", "message": "a version never changes" }]);
+        for archive in ["source", "deployment"] {
+            // The API server's rules cannot read base64 with a `+` or `/`, and so would refuse every write of a status.
+            let literal = &mut fields["spec"]["properties"]["package"]["properties"][archive]["properties"]["literal"];
+            literal.as_object_mut().map(|schema| schema.remove("format"));
+        }
     }
     let mut package = definition::<Package>(&["pkg"], &[("Build", ".status.buildstatus"), ENVIRONMENT]);
     if let Some(fields) = package.pointer_mut(SCHEMA) {

@@ -157,7 +157,7 @@ impl Runner for FakeRunner {
 
     async fn keep_version(&self, _: &str, _: &str) {}
 
-    async fn keep_preview(&self, _: &Function, _: &str) -> crate::Result<()> {
+    async fn keep_preview(&self, _: &Function, _: &Function, _: &str) -> crate::Result<()> {
         Ok(())
     }
 

@@ -219,7 +219,7 @@ impl Rollout {
 
     async fn keep_as_preview(&self, function: &Function, draft: &Function, id: &str) -> Result<()> {
         self.runner.keep_version(function.namespace(), function.name()).await;
-        self.runner.keep_preview(draft, id).await?;
+        self.runner.keep_preview(function, draft, id).await?;
         if function.annotation(annotations::NEXT).is_some() {
             self.finish_switch(function.clone(), None).await?;
         }

@@ -167,20 +167,22 @@ impl Versions {
     /// Gives the name of the function's latest version, which is new unless it was like this already. `None` if the
     /// function has changed since.
     pub(crate) async fn add(&self, function: &Function, package: Option<&Package>) -> Result<Option<String>> {
-        self.add_as(function, package, None).await
+        self.add_as(function, function, package, None).await
     }
 
     /// `draft` is the function as it would be. Safe to repeat.
-    pub(crate) async fn add_preview(&self, draft: &Function, id: &str) -> Result<()> {
+    pub(crate) async fn add_preview(&self, function: &Function, draft: &Function, id: &str) -> Result<()> {
         let package = self.package_of(draft).await?;
-        match self.add_as(draft, package.as_ref(), Some(id)).await? {
+        match self.add_as(function, draft, package.as_ref(), Some(id)).await? {
             Some(_) => Ok(()),
             None => Err(StoreError::Conflict(Id::of(draft)).into()),
         }
     }
 
+    /// Adds `function`, if `read` is still what is stored.
     async fn add_as(
         &self,
+        read: &Function,
         function: &Function,
         package: Option<&Package>,
         preview: Option<&str>,
@@ -192,7 +194,7 @@ impl Versions {
         }
         let _lock = self.locks.versions(namespace, function.name()).await?;
         let stored = self.catalog.functions.get(namespace, function.name());
-        if stored.is_none_or(|stored| stored.content_version() != function.content_version()) {
+        if stored.is_none_or(|stored| stored.content_version() != read.content_version()) {
             return Ok(None);
         }
         self.custody.claim_versions(function).await?;

@@ -13,7 +13,7 @@ use meitner_cells::{Design, Group, GroupKind};
 use meitner_resources::labels::LOG_POD;
 use meitner_resources::{CellSize, Executor, Function, Object, ObjectMeta, named};
 use meitner_store::Cache;
-use meitner_tenancy::is_suspended;
+use meitner_tenancy::Registry;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -31,6 +31,7 @@ const SIZE: CellSize =
 
 pub struct LogPods {
     pods: Arc<Pods>,
+    registry: Arc<Registry>,
     existing: Arc<Cache<Pod>>,
     /// Of all tenants together.
     most: usize,
@@ -39,6 +40,8 @@ pub struct LogPods {
     /// By the function's UID.
     in_use: Mutex<HashMap<String, Use>>,
     changed: Notify,
+    /// Held while pods are made and deleted.
+    turn: tokio::sync::Mutex<()>,
 }
 
 struct Use {
@@ -53,16 +56,18 @@ struct Use {
 }
 
 impl LogPods {
-    pub fn start(pods: &Arc<Pods>, most: usize, lifetime: Duration) -> Arc<Self> {
+    pub fn start(pods: &Arc<Pods>, registry: &Arc<Registry>, most: usize, lifetime: Duration) -> Arc<Self> {
         let events = pods.cluster.watch(Pod::kind(), "", watcher::Config::default().labels(LOG_POD));
         let existing = Cache::follow(events, |pod: &mut Pod| pod.spec = None);
         let this = Arc::new(Self {
             pods: pods.clone(),
+            registry: registry.clone(),
             existing,
             most,
             lifetime,
             in_use: Mutex::default(),
             changed: Notify::new(),
+            turn: Default::default(),
         });
         let running = this.clone();
         meitner_tasks::spawn_restarting("log pods", move || running.clone().run());
@@ -93,10 +98,10 @@ impl LogPods {
     /// cannot use Fission's CLI.
     fn eligible(&self, namespace: &str, function: &str) -> Option<(Arc<Function>, Group)> {
         let catalog = &self.pods.catalog;
-        let tenant = catalog.namespaces.get("", namespace).filter(|tenant| !is_suspended(tenant))?;
+        let record = self.registry.record(namespace).filter(|it| it.phase.is_live() && !it.tenant.is_suspended)?;
         let function = catalog.functions.get(namespace, function)?;
         let environment = catalog.environments.get(namespace, &function.spec.environment.name)?;
-        let group = Group::new(namespace, tenant.uid(), GroupKind::shared_by(&environment, &function.spec));
+        let group = Group::new(namespace, &record.tenant.uid, GroupKind::shared_by(&environment, &function.spec));
         let is_shared = group.is_shared() && function.spec.executor() == Executor::Pool && !function.needs_own_cell();
         (is_shared && !self.pods.demands(namespace).is_confined).then_some((function, group))
     }
@@ -135,7 +140,23 @@ impl LogPods {
         chosen
     }
 
+    /// Deletes the pods of a tenant that is being removed, while the controller still may.
+    pub(crate) async fn remove(&self, tenant: &str) {
+        let is_its_own = |pod: &Pod| {
+            labels::function_of(pod).is_some_and(|(namespace, _)| namespace == tenant)
+                && self.pods.is_at_home(pod, tenant)
+                && pod.metadata.deletion_timestamp.is_none()
+        };
+        // A pod may be in the making.
+        drop(self.turn.lock().await);
+        while !self.existing.filtered(is_its_own).is_empty() {
+            self.changed.notify_one();
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
     async fn reconcile(&self) {
+        let _turn = self.turn.lock().await;
         let mut wanted = self.chosen();
         for pod in self.existing.filtered(|pod| pod.metadata.deletion_timestamp.is_none()) {
             let uid = pod.label(FUNCTION_UID).unwrap_or_default();
@@ -201,13 +222,15 @@ pub struct LoggedFunction {
 }
 
 impl Pods {
+    fn is_at_home(&self, pod: &Pod, tenant: &str) -> bool {
+        tenant == pod.namespace() || self.namespaces.extra_of(tenant).any(|extra| extra == pod.namespace())
+    }
+
     /// Labels are believed only of the namespace that the pod is in, and of a function that is there now.
     pub(super) fn logged_by(&self, pod: &Pod) -> Option<LoggedFunction> {
         let (namespace, name) = labels::function_of(pod).filter(|_| pod.label(LOG_POD).is_some())?;
         let function = self.catalog.functions.get(namespace, name)?;
-        let is_at_home =
-            namespace == pod.namespace() || self.namespaces.extra_of(namespace).any(|it| it == pod.namespace());
-        (is_at_home && pod.label(FUNCTION_UID) == Some(function.uid()))
+        (self.is_at_home(pod, namespace) && pod.label(FUNCTION_UID) == Some(function.uid()))
             .then(|| LoggedFunction { namespace: namespace.into(), name: name.into() })
     }
 }

@@ -27,6 +27,7 @@ use meitner_tenancy::{Part, PartError, PartName, Registry, Tenant};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use crate::LogPods;
 use crate::api::{Cluster, ClusterError, ask, unless_gone};
 use crate::events::about_tenant;
 use crate::raw::Raw;
@@ -56,6 +57,7 @@ pub struct Provisioner {
     pods: Arc<Pods>,
     /// They need the rights that are provisioned, so they come after those and go before.
     workloads: Arc<Workloads>,
+    log_pods: Arc<LogPods>,
     caches: Caches,
     /// One for each tenant whose objects are being written.
     permits: Semaphore,
@@ -69,6 +71,7 @@ impl Provisioner {
         registry: &Arc<Registry>,
         pods: &Arc<Pods>,
         workloads: Arc<Workloads>,
+        log_pods: &Arc<LogPods>,
     ) -> Self {
         Self {
             cluster: cluster.clone(),
@@ -77,6 +80,7 @@ impl Provisioner {
             registry: registry.clone(),
             pods: pods.clone(),
             workloads,
+            log_pods: log_pods.clone(),
             caches: Caches::follow(cluster),
             permits: Semaphore::new(TENANTS_AT_ONCE),
         }
@@ -277,8 +281,9 @@ impl Part for Provisioner {
         self.workloads.remove(tenant).await?;
         // Until its last call has ended, the tenant's fences stay, and so does the right to stop its cells.
         self.pods.listed().await;
-        let ended = tokio::time::timeout(POD_WAIT, self.pods.all_ended(&tenant.name, &tenant.uid)).await;
-        ended.map_err(|_| ProvisionError::CellsRemain)?;
+        let ended =
+            futures::future::join(self.pods.all_ended(&tenant.name, &tenant.uid), self.log_pods.remove(&tenant.name));
+        tokio::time::timeout(POD_WAIT, ended).await.map_err(|_| ProvisionError::CellsRemain)?;
         self.live().await?;
         for name in self.namespaces_of(tenant) {
             let namespace = self.catalog.namespaces.get("", name);

@@ -129,9 +129,10 @@ pub async fn serve(options: Options) -> anyhow::Result<()> {
         let term = candidate.win().await;
         tracing::info!("leading");
         pods.collect_output(&role.router.records);
-        let log_pods = LogPods::start(pods, options.log_pods, settings.idle_timeout + SIGHTING_INTERVAL);
+        let log_pods = LogPods::start(pods, registry, options.log_pods, settings.idle_timeout + SIGHTING_INTERVAL);
         let workloads = Workloads::follow(cluster, catalog, pods, options.workloads(&role));
-        let provisioner = Provisioner::new(cluster, options.blueprint(owner), catalog, registry, pods, workloads);
+        let provisioner =
+            Provisioner::new(cluster, options.blueprint(owner), catalog, registry, pods, workloads, &log_pods);
         meitner_kubernetes::webhook::keep_trusted(cluster, &options.installation, &role.keys);
         tokio::select! {
             outcome = lead(&role, &control, settings, provisioner.into(), routers, log_pods) => outcome,

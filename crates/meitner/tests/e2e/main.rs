@@ -39,12 +39,15 @@ mod everywhere {
     mod members;
     mod namesakes;
     pub mod neighbours;
+    mod oci;
     mod openapi;
     mod operator;
     mod pages;
     pub mod previews;
+    mod profiles;
     pub mod projects;
     mod providers;
+    mod provisioned;
     mod request_ids;
     mod resources;
     mod rights;
@@ -61,12 +64,15 @@ mod everywhere {
     mod sibling_calls;
     pub mod siblings;
     pub mod specs;
+    mod status;
     mod store;
+    mod streaming;
     mod tenants;
     mod tokens;
     pub mod tools;
     mod topics;
     mod usage;
+    mod variables;
     pub mod versions;
     pub mod volumes;
     pub mod warm;
@@ -122,12 +128,17 @@ mod labelled {
     mod cli;
     mod data;
     mod deploying;
+    mod enrolment;
+    mod gitops;
     mod images;
     mod isolation;
+    mod later_fields;
+    mod log_pods;
     mod openshift;
     mod operator;
     mod rollouts;
     mod siblings;
+    mod status;
     mod versions;
     pub mod workloads;
 }
@@ -142,6 +153,7 @@ mod kubernetes {
     mod faults;
     mod key;
     mod older_crds;
+    mod other_crds;
     mod repair;
     mod restarts;
     mod rights;

@@ -99,6 +99,8 @@ impl Create {
         let mut function = Function::new(target.namespace(), &self.name, defaults(Executor::Pool));
         function.spec.package.packageref =
             Some(PackageReference { name: Some(package.into()), ..PackageReference::default() });
+        // A stand-in for the check. The package says which it is.
+        function.spec.environment.name = "unknown".into();
         self.running.apply(&mut function.spec);
         self.tuning.apply(&mut function)?;
         check(&function)?;

@@ -128,10 +128,14 @@ pub fn packages_are_stored_built_and_read(cli: &Cli) {
     cli.ok("pkg rebuild --name app");
     wait_until("it to fail again", || cli.ok("pkg list --status failed").contains("\napp "));
     cli.write("main.py", "def main(): return 'mended'");
+    let number = |version: &Value| version.as_str().unwrap().parse::<u64>().unwrap();
+    let latest = || number(&cli.json("pkg info --name app")["metadata"]["resourceVersion"]);
+    let before = latest();
     cli.ok("fn update --name one --code main.py --force");
     answers(cli, "two", "mended");
     let version = &cli.json("fn get --name two")["spec"]["package"]["packageref"]["resourceversion"];
-    assert_eq!(*version, cli.json("pkg info --name app")["metadata"]["resourceVersion"]);
+    // On a cluster, a write of the status has a version of its own.
+    assert!((before + 1..=latest()).contains(&number(version)));
 
     let stored = cli.json("archive upload --name app/data.bin");
     let id = stored["id"].as_str().unwrap();

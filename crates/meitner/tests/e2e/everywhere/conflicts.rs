@@ -2,6 +2,7 @@
 
 use meitner_harness::archive::{FORM, form, zip};
 use meitner_harness::cli::Cli;
+use meitner_harness::status::unreported;
 use meitner_harness::{Answer, HELLO, Tenant, at_once, platform, wait_until};
 use serde_json::{Value, json};
 
@@ -36,7 +37,7 @@ fn each_write_to_a_function_holds_only_while_it_is_as_it_was_read() {
         let before = function.describe();
         let current = tag(tenant, &path);
         send(&stale).fails(412, "has changed since it was read");
-        assert_eq!(function.describe(), before);
+        assert_eq!(unreported(&function.describe()), unreported(&before));
         let done = send(&current).is(200);
         assert_eq!(done.header("etag"), tag(tenant, &path), "{method} {below}");
         assert_ne!(done.header("etag"), current, "{method} {below}");

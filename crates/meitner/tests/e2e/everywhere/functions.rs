@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use meitner_harness::status::unreported;
 use meitner_harness::{HELLO, assert_has, at_once, platform, under_load, wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -36,7 +37,7 @@ fn a_function_is_created_called_read_and_deleted() {
     for (field, value) in expected.as_object().unwrap().iter() {
         assert_eq!(&described[field], value, "{field}");
     }
-    assert_eq!(tenant.get("/functions").json(), json!([described["raw"]]));
+    assert_eq!(unreported(&tenant.get("/functions").json()), json!([unreported(&described["raw"])]));
     assert_eq!([&described["raw"]["apiVersion"], &described["raw"]["kind"]], ["fission.io/v1", "Function"]);
     assert_eq!(
         ["environments", "packages", "httptriggers"].map(|kind| tenant.names(kind)),
@@ -143,7 +144,7 @@ fn an_update_that_does_not_load_changes_nothing() {
     function.api("PUT", "/code", json!({ "code": "import os\nos._exit(3)" })).fails(400, "status 3");
     function.api("PUT", "/timeout", json!({ "timeout": 5, "entrypoint": "main.absent" })).fails(400, "absent");
     function.api("PUT", "/timeout", json!({})).fails(400, "timeout");
-    assert_eq!(function.describe()["raw"], before);
+    assert_eq!(unreported(&function.describe()["raw"]), unreported(&before));
     assert_eq!(function.tenant.names("packages").len(), 1);
     assert_eq!(function.get("").is(200).text(), "hello world");
 }

@@ -1,6 +1,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use meitner_harness::cluster::Cluster;
+use meitner_harness::status::unreported;
 use meitner_harness::{HELLO, platform};
 use serde_json::{Value, json};
 
@@ -40,7 +41,8 @@ fn each_kind_is_created_read_replaced_and_deleted_by_its_owner_alone() {
         let one = format!("/resources/{plural}/one");
         let mut created = tenant.api("POST", &all, object.clone()).is(201).json();
         assert_eq!(created["metadata"]["namespace"], tenant.namespace());
-        assert_eq!((tenant.get(&one).json(), tenant.get(&all).json()), (created.clone(), json!([created])));
+        assert_eq!(unreported(&tenant.get(&one).json()), unreported(&created));
+        assert_eq!(unreported(&tenant.get(&all).json()), json!([unreported(&created)]));
         tenant.api("POST", &all, object.clone()).fails(409, "already exists");
 
         created["metadata"]["labels"] = json!({ "team": "a" });

@@ -2,6 +2,7 @@
 
 use meitner_harness::archive::zip;
 use meitner_harness::cli::Cli;
+use meitner_harness::status::unreported;
 use meitner_harness::{Deployed, HELLO, assert_has, at_once, platform, wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -226,7 +227,7 @@ fn a_put_that_is_refused_says_why_and_changes_nothing() {
     tenant.api("PUT", "/functions/New", json!({ "code": HELLO, "language": "python" })).fails(400, "name");
 
     let after = function.describe();
-    assert_eq!(after["raw"], before);
+    assert_eq!(unreported(&after["raw"]), unreported(&before));
     assert_eq!(after["route"], function.route);
     assert_eq!(tenant.names("packages").len(), 2);
 }
@@ -252,8 +253,10 @@ fn the_same_put_again_makes_no_build_package_or_version() {
         let package = format!("/resources/packages/{}", ready["package"].as_str().unwrap());
         let built = tenant.get(&package).json();
         assert_eq!(put().json()["state"], "ready");
-        assert_eq!(function.describe()["raw"], ready["raw"]);
-        assert_eq!(tenant.get(&package).json(), built);
+        assert_eq!(unreported(&function.describe()["raw"]), unreported(&ready["raw"]));
+        let again = tenant.get(&package).json();
+        assert_eq!(unreported(&again), unreported(&built));
+        assert_eq!(again["status"]["lastUpdateTimestamp"], built["status"]["lastUpdateTimestamp"]);
         assert_eq!(function.versions(), versions);
         assert_eq!(wait_for("the route", || Some(function.get("")).filter(|it| it.status != 404)).text(), word);
     }

@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use meitner_harness::status::unreported;
 use meitner_harness::{HELLO, assert_has, output_of, platform, ticks, wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -16,8 +17,8 @@ fn a_time_trigger_is_created_read_changed_and_deleted() {
         "timezone": "UTC", "next_run": format!("{}-01-01T00:00:00Z", year + 1), "last_run": null, "raw": created["raw"],
     });
     assert_eq!((&created, &created["raw"]["kind"]), (&expected, &json!("TimeTrigger")));
-    assert_eq!(tenant.get("/timetriggers/yearly").is(200).json(), expected);
-    assert_eq!(tenant.get("/timetriggers").json(), json!([created["raw"]]));
+    assert_eq!(unreported(&tenant.get("/timetriggers/yearly").is(200).json()), unreported(&expected));
+    assert_eq!(unreported(&tenant.get("/timetriggers").json()), json!([unreported(&created["raw"])]));
     tenant.api("POST", "/timetriggers", body.clone()).fails(409, "yearly");
 
     let put = |body| tenant.api("PUT", "/timetriggers/yearly", body);

@@ -1,4 +1,5 @@
 use jiff::{SignedDuration, Timestamp};
+use meitner_harness::status::unreported;
 use meitner_harness::{HELLO, platform, send, under_load, wait_until};
 use serde_json::json;
 
@@ -50,7 +51,7 @@ fn patch_changes_what_it_names_and_nothing_else() {
     }
     let route = format!("PUT /functions/{}/timeout", function.name);
     function.api("PATCH", "", json!({ "timeout": 5, "public": true })).fails(400, &route);
-    assert_eq!(function.describe(), before);
+    assert_eq!(unreported(&function.describe()), unreported(&before));
     platform().tenant().api("PATCH", &format!("/functions/{}", function.name), json!({})).fails(404, "function");
 }
 

@@ -68,12 +68,12 @@ def main(event, context):
 fn a_cell_that_is_deleted_finishes_its_calls_and_is_replaced() {
     let Some((cluster, _turn)) = alone() else { return };
     let shop = cluster.shop();
-    let old = shop.names("pods");
+    let old = shop.cells();
     shop.under_load(|| {
         shop.kubectl(&format!("delete {}", old[0]));
         shop.answers(200);
     });
-    assert_ne!(shop.names("pods"), old);
+    assert_ne!(shop.cells(), old);
 }
 
 #[test]

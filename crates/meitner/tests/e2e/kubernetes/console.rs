@@ -65,7 +65,7 @@ fn a_labelled_tenants_function_gets_the_secrets_that_it_names_but_no_account_tok
     }
     // Once in memory, and not on disk beside the code.
     let search = "grep -rh --include=password . /meitner-scratch /userfunc";
-    assert_eq!(shop.kubectl(&format!("exec {} -- {search}", shop.names("pods")[0])), "sesame\n");
+    assert_eq!(shop.kubectl(&format!("exec {} -- {search}", shop.cells()[0])), "sesame\n");
 }
 
 #[test]

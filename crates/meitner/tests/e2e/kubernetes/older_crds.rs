@@ -1,8 +1,10 @@
 //! A cluster that has only the eight CRDs of Fission v1.22.
 
+use meitner_harness::archive::zip;
 use meitner_harness::cli::Cli;
 use meitner_harness::cluster::{self, CHART, HOME, Undo};
-use meitner_harness::{assert_has, doctor, wait_until};
+use meitner_harness::objects::literal;
+use meitner_harness::{HELLO, assert_has, doctor, wait_until};
 use serde_json::{Value, json};
 
 use crate::everywhere::versions::answering;
@@ -21,6 +23,20 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
         "patch crd httptriggers.fission.io --type json -p {}",
         json!([{ "op": "remove", "path": field }])
     ));
+    cluster.kubectl("delete crd fissiontenants.fission.io");
+    // These have the subresource but no status, and a Package has a status but no subresource.
+    let status = "/spec/versions/0/schema/openAPIV3Schema/properties/status";
+    let remove = |plural: &str, paths: &[&str]| {
+        let patch: Vec<_> = paths.iter().map(|path| json!({ "op": "remove", "path": path })).collect();
+        cluster.kubectl(&format!("patch crd {plural}.fission.io --type json -p {}", json!(patch)));
+    };
+    for plural in ["environments", "functions", "httptriggers", "timetriggers"] {
+        remove(plural, &[status]);
+    }
+    let [default, conditions, generation, hash] =
+        ["default", "properties/conditions", "properties/observedGeneration", "properties/contentHash"]
+            .map(|field| format!("{status}/{field}"));
+    remove("packages", &["/spec/versions/0/subresources", &default, &conditions, &generation, &hash]);
     cluster.kubectl(&format!("rollout restart deployment -n {HOME}"));
     cluster.settle();
 
@@ -38,6 +54,14 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
     for command in ["spec init", "env create --name more --image meitner/python --spec", "spec apply"] {
         cli.ok(command);
     }
+    let source = literal(zip(&[("main.py", HELLO), ("requirements.txt", "")]));
+    shop.function("built", "python", json!({ "source": source }), json!({}));
+    shop.function("typo", "python", json!({ "deployment": literal("def main(:") }), json!({}));
+    assert_eq!(shop.ask("built").is(200).text(), "hello world");
+    assert_eq!(shop.get("package/built")["status"]["buildstatus"], "succeeded");
+    shop.ask("typo").is(502);
+    shop.is_told("typo", "SyntaxError");
+    cli.fails("fn wait --name built --timeout 1s", "meitner crds");
     let (passes, said) = doctor(&["--kubeconfig", &cluster.kubeconfig, "--context", &cluster.context], &[]);
     assert!(passes, "{said}");
     assert_has(&said, "need newer CRDs");
@@ -45,6 +69,7 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
     restore();
     wait_until("versions", || function.api("GET", "/versions", Value::Null).status == 200);
     assert_eq!(function.versions(), [1]);
+    shop.reports("function/built", "Ready=True/Available", "");
 
     // They are not the release's own any more, and an upgrade must not take them for leftovers.
     cluster.install(json!({}));

@@ -29,7 +29,7 @@ fn the_controller_restarts_with_no_failed_call_the_same_cells_and_no_cold_start(
     shop.reaches("active", "");
     let state = || {
         (
-            shop.names("pods"),
+            shop.cells(),
             cold_starts(cluster, &shop.name),
             shop.names("events --field-selector source=meitner-controller"),
         )
@@ -61,7 +61,7 @@ fn one_of_two_controllers_leads_and_the_other_takes_over() {
     let logs = || cluster.kubectl(&format!("logs -n {HOME} -l svc=controller --tail -1 --prefix"));
     assert_eq!((leader(cluster), logs().matches("leading").count()), (Some(first.clone()), 1));
     cluster.kubectl(&format!("delete pod -n {HOME} {first}"));
-    assert_eq!(cluster.shop().names("pods").len(), 1);
+    assert_eq!(cluster.shop().cells().len(), 1);
     assert_eq!(logs().matches("leading").count(), 1);
 }
 
@@ -74,7 +74,7 @@ fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
         return;
     }
     let shop = cluster.shop();
-    let cells = shop.names("pods");
+    let cells = shop.cells();
     shop.under_load(|| {
         let is_up = || cluster.try_kubectl("get --raw /readyz", "").is_ok();
         run("sh", &["-c", &restart.unwrap()]);
@@ -82,7 +82,7 @@ fn warm_calls_go_on_while_the_api_server_restarts_and_watches_resume() {
         wait_until("the API server to return", is_up);
         cluster.shop().reaches("active", "");
     });
-    assert_eq!(shop.names("pods"), cells);
+    assert_eq!(shop.cells(), cells);
     shop.unlabel();
     shop.answers(404);
     cluster.settle();

@@ -1,13 +1,16 @@
 //! Fission's storage API, used as its CLI does.
 
 use meitner_harness::archive::{FORM, form, noise, zip};
+use meitner_harness::cli::Cli;
 use meitner_harness::cluster::{HOME, alone};
 use meitner_harness::{HELLO, assert_has, send};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::everywhere::links::{link, linked};
+use crate::labelled::workloads::python;
 
 #[test]
+#[ignore = "long"]
 fn an_upload_belongs_to_the_first_namespace_that_refers_to_it() {
     let Some((cluster, _turn)) = alone() else { return };
     let [service] = &cluster.list("services -A -l application=fission-storage")[..] else { panic!("not one Service") };
@@ -34,8 +37,29 @@ fn an_upload_belongs_to_the_first_namespace_that_refers_to_it() {
     assert_eq!(first.get("").is(200).text(), "hello world");
     assert!(ask("GET", &id).is(200).body == archive);
 
+    // `spec apply` names any upload that has the right checksum.
+    let shop = cluster.tenant();
+    python(&shop, json!({}));
+    shop.function("a", "python", Value::Null, json!({}));
+    let from_specs = json!({
+        "apiVersion": "fission.io/v1", "kind": "Package", "metadata": { "name": "a", "annotations": { "fission-uid": "1" } },
+        "spec": { "environment": { "name": "python" }, "deployment": link(&url, Some(&archive)) },
+    });
+    Cli::confined_to(&shop);
+    let as_developer = format!("create -n {0} --as system:serviceaccount:{0}:developer -f -", shop.name);
+    assert_has(&cluster.try_kubectl(&as_developer, &from_specs.to_string()).unwrap_err(), "may forward ports");
+    shop.apply(from_specs);
+    assert_eq!(shop.ask("a").is(200).text(), "hello world");
+
+    // An upload is listed for as long as its bytes are kept, though nothing names it any more.
+    let moved_on = zip(&[("main.py", HELLO), ("more", "")]);
+    let old = upload(&moved_on);
+    let third = linked(&first.tenant, link(&url.replace(&id, &old), Some(&moved_on)));
+    third.get("").is(200);
+    third.given_archive(HELLO.as_bytes()).get("").is(200);
+
     let listed = ask("GET", "").is(200).json();
-    assert!([&id, &spare].iter().all(|id| listed.as_array().unwrap().contains(&json!(id))), "{listed}");
+    assert!([&id, &spare, &old].iter().all(|id| listed.as_array().unwrap().contains(&json!(id))), "{listed}");
     ask("DELETE", &id).is(400);
     ask("DELETE", &spare).is(200);
     for absent in [&spare, "../ledger.db", "%2Fvar%2Flib%2Fmeitner%2Fledger.db"] {

@@ -78,7 +78,7 @@ fn a_new_namespace_with_an_old_name_has_nothing_of_the_old_one() {
     let Some((cluster, _turn)) = alone() else { return };
     let old = cluster.shop();
     let name = old.name.clone();
-    let cells = old.names("pods");
+    let cells = old.cells();
     drop(old);
     let new = cluster.namespace_named(&name);
     new.label();
@@ -92,7 +92,7 @@ fn a_new_namespace_with_an_old_name_has_nothing_of_the_old_one() {
     new.kubectl(&format!("patch package hello --type merge -p {code}"));
     new.answers(200);
     assert_eq!(cluster.platform().public("GET", &format!("/{name}")).text(), "new");
-    assert_ne!(new.names("pods"), cells);
+    assert_ne!(new.cells(), cells);
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn what_changes_while_the_controller_is_down_is_carried_out_when_it_returns() {
     arriving.label();
     arriving.deploy();
     cluster.kubectl(&format!("rollout restart deployment/router -n {HOME}"));
-    assert_eq!((leaving.names("pods").len(), leaving.names(PROVISIONED).len()), (1, 10));
+    assert_eq!((leaving.cells().len(), leaving.names(PROVISIONED).len()), (1, 10));
     drop(down);
 
     arriving.answers(200);

@@ -20,7 +20,7 @@ fn no_agent_or_role_says_a_word_past_its_greeting_without_the_key() {
             format!("{}:{port}", cluster.kubectl(&format!("get pods {pods} -o jsonpath={{.items[0].status.podIP}}")))
         };
         let roles = ["router", "controller", "console"].map(|role| address(&format!("-n {HOME} -l svc={role}"), 8082));
-        for address in roles.into_iter().chain([address(&format!("-n {}", shop.name), 8000)]) {
+        for address in roles.into_iter().chain([address(&format!("-n {} -l meitner.io/cell", shop.name), 8000)]) {
             let mut stream = TcpStream::connect(&address).unwrap();
             let mut said = Vec::new();
             stream.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -155,7 +155,7 @@ fn the_platforms_pods_are_bounded_and_fenced_and_the_namespaces_others_are_not()
         shop.kubectl("get events --field-selector reason=FailedCreate -o jsonpath={..message}")
             .contains("limited: pods=2")
     });
-    assert_eq!(shop.names("pods").len(), 2);
+    assert_eq!(shop.cells().len(), 2);
 
     let theirs: Value = shop.kubectl("run theirs --image none --dry-run=server -o json").parse().unwrap();
     assert_eq!(theirs["spec"]["containers"][0]["resources"], json!({}));

@@ -47,7 +47,7 @@ fn newdeploy_scales_from_and_to_zero_and_rolls_with_no_failed_call() {
     assert_eq!(container["resources"]["limits"]["memory"], "200Mi");
     let scaler = &object_of(&shop, "hpa", "sleepy")["spec"];
     assert_eq!([&scaler["minReplicas"], &scaler["maxReplicas"]], [1, 3]);
-    assert_eq!(scaler["metrics"][0]["resource"]["target"]["averageValue"], "600m");
+    assert_eq!(scaler["metrics"][0]["containerResource"]["target"]["averageValue"], "600m");
     assert_eq!(object_of(&shop, "services", "rolling")["spec"]["ports"][0]["targetPort"], 8888);
 
     let loaded = || shop.ask("rolling").is(200).json();

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
     let Some((cluster, _turn)) = alone() else { return };
     let shop = cluster.shop();
-    let state = || (cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"].take(), shop.names("pods"));
+    let state = || (cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"].take(), shop.cells());
     let before = state();
     let collector = Collector::start(own_address());
     let (report, bills) = std::sync::mpsc::channel();
@@ -56,7 +56,7 @@ fn an_upgrade_keeps_the_key_and_the_cells_and_applies_its_values() {
     wait_until("the level to be put back", || level() == "restricted");
     assert_eq!(shop.get("resourcequota meitner")["spec"]["hard"]["count/functions.fission.io"], "3");
     assert_has(&shop.get("networkpolicy meitner-egress").to_string(), "10.1.0.0/16");
-    let cell = cluster.shop().get("pods")["items"][0]["spec"].take();
+    let cell = cluster.shop().get("pods -l meitner.io/cell")["items"][0]["spec"].take();
     assert_eq!(
         (&cell["imagePullSecrets"][0]["name"], &cell["tolerations"][0]["key"]),
         (&json!("registry"), &json!("tenants"))
@@ -108,14 +108,14 @@ fn defaults_cells_can_run_elsewhere_and_removal_can_be_only_tracked() {
     assert_eq!((default.names("pods -l meitner.io/cell").len(), annex.names("pods").len()), (0, 1));
 
     let shop = cluster.shop();
-    let cells = shop.names("pods");
+    let cells = shop.cells();
     shop.under_load(|| {
         shop.unlabel();
         shop.reaches("removed", "");
         cluster.kubectl(&format!("rollout restart deployment/router deployment/controller -n {HOME}"));
         cluster.settle();
     });
-    assert_eq!(shop.names("pods"), cells);
+    assert_eq!(shop.cells(), cells);
     shop.reaches("removed", "");
 }
 
