@@ -434,7 +434,7 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
-    - jsonPath: .spec.InvokeStrategy.ExecutionStrategy.ExecutorType
+    - jsonPath: .status.executor
       name: Executor
       type: string
     - jsonPath: .spec.environment.name
@@ -988,6 +988,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              executor:
+                description: The one that runs it, also where its spec names none.
+                nullable: true
+                type: string
               lastLoad:
                 description: How loading a function's code went.
                 nullable: true

@@ -21,8 +21,10 @@ pub fn unreported(object: &Value) -> Value {
     }
     let mut object = object.clone();
     let raw = if object["raw"].is_object() { &mut object["raw"] } else { &mut object };
-    raw["status"].take();
-    raw["metadata"]["resourceVersion"].take();
+    if raw.get("metadata").is_some() {
+        raw["status"].take();
+        raw["metadata"]["resourceVersion"].take();
+    }
     object
 }
 

@@ -14,7 +14,6 @@ const ENVIRONMENT: (&str, &str) = ("Environment", ".spec.environment.name");
 const URL: (&str, &str) = ("URL", ".status.url");
 
 pub fn all() -> [Value; 11] {
-    let executor = ("Executor", ".spec.InvokeStrategy.ExecutionStrategy.ExecutorType");
     let of_function = ("Function", ".spec.functionName");
 
     let mut version = definition::<FunctionVersion>(&["fnver"], &[of_function]);
@@ -38,7 +37,7 @@ pub fn all() -> [Value; 11] {
         definition::<CanaryConfig>(&[], &[("Trigger", ".spec.trigger"), ("Function", ".spec.newfunction")]),
         definition::<Environment>(&[], &[("Image", ".spec.runtime.image")]),
         tenant,
-        definition::<Function>(&["fn"], &[executor, ENVIRONMENT, URL]),
+        definition::<Function>(&["fn"], &[("Executor", ".status.executor"), ENVIRONMENT, URL]),
         definition::<FunctionAlias>(&["fnalias"], &[of_function, ("Version", ".spec.version")]),
         version,
         definition::<HTTPTrigger>(&[], &[FUNCTION, URL]),

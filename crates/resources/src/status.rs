@@ -75,6 +75,8 @@ impl Health {
 pub struct FunctionStatus {
     #[serde(flatten)]
     pub health: Health,
+    /// The one that runs it, also where its spec names none.
+    pub executor: Option<String>,
     /// Of its first route.
     pub url: Option<String>,
     pub last_load: Option<LoadRecord>,

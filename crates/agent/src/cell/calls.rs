@@ -152,6 +152,15 @@ impl<H: Host> Cell<H> {
         }
     }
 
+    /// For when an instance has loaded. A trial that waited behind a call would make the pool grow.
+    pub(super) fn pass_trials(&mut self, pool: PoolId) {
+        let is_trial = |id: &CallId| self.calls.get(id).is_some_and(|call| matches!(call.stage, CallStage::Trial));
+        let waiting = self.pools.get(&pool).into_iter().flat_map(|pool| &pool.queue);
+        for id in waiting.copied().filter(is_trial).collect::<Vec<_>>() {
+            self.finish(id, Frame::new(Kind::Loaded, 0));
+        }
+    }
+
     /// Hands a pool's waiting calls to its free instances.
     pub(super) fn dispatch(&mut self, pool_id: PoolId, warmth: Warmth) {
         while let Some(pool) = self.pools.get(&pool_id)

@@ -378,7 +378,7 @@ impl<H: Host> Cell<H> {
         instance.since = self.now;
 
         if pool.is_glimpsed {
-            self.dispatch(pool_id, Warmth::Cold);
+            self.pass_trials(pool_id);
             return self.stop_instance(id);
         }
         let first_call = pool.queue.front().copied();
@@ -390,6 +390,7 @@ impl<H: Host> Cell<H> {
         if let Some(volume) = self.host.volume().filter(|volume| volume.is_full) {
             self.log(pool_id, first_call, &volume.describe_fullness());
         }
+        self.pass_trials(pool_id);
         self.dispatch(pool_id, Warmth::Cold);
         self.fill_kept_pools();
     }

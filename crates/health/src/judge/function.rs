@@ -37,6 +37,7 @@ impl Judge<'_> {
             .with("PackageReady", package)
             .with("Provisioned", asked.map(|asked| provisioned(asked, instances, progress.loaded)))
             .with("ToolExposed", self.tool(function))
+            .with_field("executor", spec.executor().name())
             .with_field("url", self.urls.get(function.name()))
             .with_field("provisionedReady", asked.map(|_| progress.loaded))
             .with_field("provisionedTarget", asked.map(|_| instances))

@@ -145,7 +145,6 @@ impl LogPods {
         let is_its_own = |pod: &Pod| {
             labels::function_of(pod).is_some_and(|(namespace, _)| namespace == tenant)
                 && self.pods.is_at_home(pod, tenant)
-                && pod.metadata.deletion_timestamp.is_none()
         };
         // A pod may be in the making.
         drop(self.turn.lock().await);

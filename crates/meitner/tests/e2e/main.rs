@@ -151,9 +151,9 @@ mod kubernetes {
     mod console;
     mod doctor;
     mod faults;
+    mod foreign_kinds;
     mod key;
     mod older_crds;
-    mod other_crds;
     mod repair;
     mod restarts;
     mod rights;

@@ -44,6 +44,16 @@ async fn a_trial_loads_new_code_without_stopping_the_old_so_that_the_switch_is_w
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_trial_behind_the_first_call_costs_no_second_instance() {
+    let mut cell = TestCell::start().await;
+    let call = cell.call(&function("shop"), Work::Sleep(secs(5)));
+    let trial = cell.begin(Kind::Load, &function("shop"));
+    assert_eq!(cell.answer(trial).await.frame.kind, Kind::Loaded);
+    cell.answer(call).await.assert_succeeded();
+    assert_eq!(cell.most_instances(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_trial_that_fails_says_why_and_leaves_the_old_code_running() {
     let mut cell = TestCell::start().await;
     let old = function("shop");

@@ -125,7 +125,8 @@ fn a_field_or_parameter_that_would_be_ignored_is_refused() {
     tenant.api("POST", "/secrets", json!({ "name": "one", "data": { "a": "b" } })).is(201);
     tenant.api("POST", "/resources/configmaps", json!({ "metadata": { "name": "one" }, "data": { "a": "b" } })).is(201);
     let things = ["/functions", "/httptriggers", "/timetriggers", "/secrets", "/resources/configmaps"];
-    let before = things.map(|path| tenant.get(path).json());
+    let state = || things.map(|path| unreported(&tenant.get(path).json()));
+    let before = state();
 
     let pinned = json!({ "relativeurl": "/a", "functionref": { "type": "name", "name": "one", "alais": "live" } });
     for (method, path, body, named) in [
@@ -166,7 +167,7 @@ fn a_field_or_parameter_that_would_be_ignored_is_refused() {
     let archive = zip(&[("main.py", HELLO)]);
     function.update_archive(&[("public", "false")], &archive).fails(400, "public");
     tenant.create_from(&[("secret", "one")], &archive).fails(400, "secret");
-    assert_eq!(things.map(|path| tenant.get(path).json()), before);
+    assert_eq!(state(), before);
 
     let mut schedule = tenant.get("/timetriggers/one").json();
     schedule["cron"] = "@yearly".into();

@@ -72,21 +72,6 @@ fn wrong_objects_are_refused_and_those_that_slip_in_get_one_event_and_harm_only_
     environment["spec"]["version"] = 4.into();
     assert_has(&write("replace", &environment).unwrap_err(), "Invalid fission Environment");
 
-    let code = json!({ "type": "literal", "literal": "aGk=" });
-    for (field, status, expected) in [
-        ("deployment", Value::Null, "none"),
-        ("deployment", json!({}), "none"),
-        ("deployment", json!({ "buildstatus": "succeeded" }), "succeeded"),
-        ("source", Value::Null, "pending"),
-        ("neither", Value::Null, "failed"),
-    ] {
-        let mut package =
-            object("Package", "code", json!({ "environment": { "name": "a", "namespace": "" }, field: code }));
-        package["status"] = status;
-        let stored: Value = write("create --validate=false --dry-run=server", &package).unwrap().parse().unwrap();
-        assert_eq!(stored["status"]["buildstatus"], expected, "{package}");
-    }
-
     shop.unguard();
     for (object, _) in wrong_objects().iter() {
         write("create", object).unwrap();

@@ -12,9 +12,15 @@ fn the_crds_accept_and_return_every_field() {
     namespace.unguard();
     for mut object in EVERY_FIELD.parse::<Value>().unwrap().as_array().unwrap().clone() {
         object["metadata"] = json!({ "generateName": "every-" });
-        let stored: Value =
-            cluster.feed(&format!("create -n {} -o json -f -", namespace.name), &object.to_string()).parse().unwrap();
-        assert_eq!((&stored["spec"], &stored["status"]), (&object["spec"], &object["status"]));
+        let write = |verb: &str, object: &Value| -> Value {
+            cluster.feed(&format!("{verb} -n {} -o json -f -", namespace.name), &object.to_string()).parse().unwrap()
+        };
+        let mut stored = write("create", &object);
+        assert_eq!(stored["spec"], object["spec"]);
+        if !object["status"].is_null() {
+            stored["status"] = object["status"].clone();
+            assert_eq!(write("replace --subresource status", &stored)["status"], object["status"]);
+        }
     }
     assert!(!namespace.names("fn").is_empty() && !namespace.names("pkg").is_empty());
 }

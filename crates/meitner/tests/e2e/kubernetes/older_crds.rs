@@ -54,6 +54,19 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
     for command in ["spec init", "env create --name more --image meitner/python --spec", "spec apply"] {
         cli.ok(command);
     }
+    for (field, status, expected) in [
+        ("deployment", Value::Null, "none"),
+        ("deployment", json!({}), "none"),
+        ("deployment", json!({ "buildstatus": "succeeded" }), "succeeded"),
+        ("source", Value::Null, "pending"),
+        ("neither", Value::Null, "failed"),
+    ] {
+        let spec = json!({ "environment": { "name": "a", "namespace": "" }, field: literal("hi") });
+        let package = json!({ "apiVersion": "fission.io/v1", "kind": "Package", "metadata": { "name": "a" }, "spec": spec, "status": status });
+        let create = format!("create -n {} --validate=false --dry-run=server -o json -f -", shop.name);
+        let stored: Value = cluster.feed(&create, &package.to_string()).parse().unwrap();
+        assert_eq!(stored["status"]["buildstatus"], expected, "{package}");
+    }
     let source = literal(zip(&[("main.py", HELLO), ("requirements.txt", "")]));
     shop.function("built", "python", json!({ "source": source }), json!({}));
     shop.function("typo", "python", json!({ "deployment": literal("def main(:") }), json!({}));
@@ -68,7 +81,7 @@ fn all_but_versions_works_and_they_come_with_their_crds() {
 
     restore();
     wait_until("versions", || function.api("GET", "/versions", Value::Null).status == 200);
-    assert_eq!(function.versions(), [1]);
+    wait_until("the first", || function.versions() == [1]);
     shop.reports("function/built", "Ready=True/Available", "");
 
     // They are not the release's own any more, and an upgrade must not take them for leftovers.

@@ -3,14 +3,14 @@
 use meitner_harness::cluster::shared;
 use meitner_harness::objects::literal;
 use meitner_harness::status::condition;
-use meitner_harness::{HELLO, assert_has, can_run, doctor, paths, run};
+use meitner_harness::{HELLO, assert_has, can_run, doctor, paths, run, wait_until};
 use serde_json::{Value, json};
 
-use super::workloads::python;
+use super::workloads::{executor, python};
 use crate::everywhere::links::link;
 
 #[test]
-fn kubectl_waits_for_every_kind_and_shows_its_columns_and_no_cell_starts() {
+fn kubectl_waits_for_every_kind_and_shows_its_columns() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.tenant();
     python(&shop, json!({}));
@@ -27,7 +27,7 @@ fn kubectl_waits_for_every_kind_and_shows_its_columns_and_no_cell_starts() {
     for (kind, columns) in [
         ("environments", vec!["meitner/python"]),
         ("packages", vec!["NoBuildRequired", "none", "python"]),
-        ("functions", vec!["Available", "python", &url]),
+        ("functions", vec!["Available", "poolmgr", "python", &url]),
         ("httptriggers", vec!["RouteAdmitted", &url]),
         ("timetriggers", vec!["@yearly"]),
         ("kuberneteswatchtriggers", vec!["Job"]),
@@ -40,6 +40,25 @@ fn kubectl_waits_for_every_kind_and_shows_its_columns_and_no_cell_starts() {
         let object = cluster.list(&format!("{kind} -n {}", shop.name)).remove(0);
         assert_eq!(condition(&object, "Ready")["observedGeneration"], 1);
     }
+}
+
+#[test]
+#[ignore = "long"]
+fn status_starts_no_cell() {
+    let Some(cluster) = shared() else { return };
+    let shop = cluster.tenant();
+    python(&shop, json!({}));
+    let code = json!({ "deployment": literal(HELLO) });
+    shop.function("shared", "python", code.clone(), json!({}));
+    shop.reports("function/shared", "Ready=True/Available", "has loaded");
+    wait_until("the deploy's cell to go", || shop.names("pods").is_empty());
+
+    shop.put("Environment", "other", json!({ "spec": { "version": 3, "runtime": { "image": "meitner/python" } } }));
+    shop.function("unused", "other", code, executor("newdeploy", [0, 1], json!({})));
+    shop.reports("function/unused", "Ready=True/Available", "no cell is up");
+    shop.kubectl("delete httptrigger shared");
+    wait_until("another write", || shop.get("function/shared")["status"]["url"].is_null());
+    shop.reports("function/shared", "Ready=True/Available", "has loaded");
     assert_eq!(shop.names("pods"), [""; 0]);
 }
 

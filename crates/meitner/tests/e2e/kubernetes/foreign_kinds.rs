@@ -22,6 +22,7 @@ fn a_route_config_makes_an_http_route_once_the_cluster_has_the_gateway_api() {
 
     cluster.kubectl(&format!("apply --server-side -f {}", crds.display()));
     let _delete = Undo(|| drop(cluster.kubectl(&format!("delete -f {}", crds.display()))));
+    wait_until("the kind", || cluster.try_kubectl("get httproutes", "").is_ok());
     let route = || cluster.list(&format!("httproutes -n {HOME} -l triggerNamespace={}", shop.name)).pop();
     let spec = wait_for("the HTTPRoute", route)["spec"].take();
     let (parent, rule) = (&spec["parentRefs"][0], &spec["rules"][0]);
@@ -44,7 +45,7 @@ fn a_workflow_is_refused_and_doctor_names_one_that_got_in() {
     });
     cluster.feed("create -f -", &crd.to_string());
     let _delete = Undo(|| drop(cluster.kubectl("delete crd workflows.fission.io")));
-    cluster.kubectl("wait crd workflows.fission.io --for=condition=Established");
+    wait_until("the kind", || cluster.try_kubectl("get workflows", "").is_ok());
 
     let shop = cluster.tenant();
     let flow =
