@@ -6,7 +6,7 @@ use meitner_harness::status::condition;
 use meitner_harness::{HELLO, assert_has, can_run, doctor, paths, run, wait_until};
 use serde_json::{Value, json};
 
-use super::workloads::{executor, python};
+use super::workloads::python;
 use crate::everywhere::links::link;
 
 #[test]
@@ -53,8 +53,8 @@ fn status_starts_no_cell() {
     shop.reports("function/shared", "Ready=True/Available", "has loaded");
     wait_until("the deploy's cell to go", || shop.names("pods").is_empty());
 
-    shop.put("Environment", "other", json!({ "spec": { "version": 3, "runtime": { "image": "meitner/python" } } }));
-    shop.function("unused", "other", code, executor("newdeploy", [0, 1], json!({})));
+    shop.image_environment("own", json!({ "poolsize": 0 }));
+    shop.function("unused", "own", code, json!({}));
     shop.reports("function/unused", "Ready=True/Available", "no cell is up");
     shop.kubectl("delete httptrigger shared");
     wait_until("another write", || shop.get("function/shared")["status"]["url"].is_null());
