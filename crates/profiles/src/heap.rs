@@ -104,17 +104,33 @@ fn sample(address: usize, bytes: usize) {
     // With gaps of this distribution, every byte is as likely to be hit as any other.
     let random = fastrand::Rng::new().f64();
     BYTES_TO_NEXT_SAMPLE.set((-(1.0 - random).ln() * BYTES_PER_SAMPLE) as usize);
+    let stack = current_stack();
+    bucket_of(address).fetch_add(1, Ordering::Relaxed);
+    samples().insert(address, Sample { bytes, stack });
+}
+
+/// In a static program, the unwinder searches all its tables for the frame beyond a stack's last. So each such last frame
+/// is remembered, and later walks stop there.
+fn current_stack() -> Vec<usize> {
+    static LAST_FRAMES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    let last_frames = || LAST_FRAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = last_frames().clone();
     let mut stack = Vec::new();
+    let mut goes_on = true;
     // SAFETY: on Linux the unwinder may be called by many threads at once. The safe form takes a lock that the reader of
     // symbols holds while it allocates.
     unsafe {
         backtrace::trace_unsynchronized(|frame| {
-            stack.push(frame.ip() as usize);
-            stack.len() < MAX_FRAMES
+            let address = frame.ip() as usize;
+            stack.push(address);
+            goes_on = stack.len() < MAX_FRAMES && !known.contains(&address);
+            goes_on
         });
     }
-    bucket_of(address).fetch_add(1, Ordering::Relaxed);
-    samples().insert(address, Sample { bytes, stack });
+    if goes_on {
+        last_frames().extend(stack.last());
+    }
+    stack
 }
 
 fn releasing(block: *mut u8) {

@@ -32,7 +32,9 @@ fn nothing_is_lost_and_no_call_on_the_router_fails() {
     steady.check(&platform);
     let key = || cluster.get(&format!("secret meitner-keys -n {HOME}"))["data"]["key"].take();
     let old_key = key();
-    let images = |namespace: &str| cluster.kubectl(&format!("get pods -n {namespace} -o jsonpath={{..spec..image}}"));
+    let images = |namespace: &str| {
+        cluster.kubectl(&format!("get pods -n {namespace} -l !meitner.io/log-pod -o jsonpath={{..spec..image}}"))
+    };
     assert!(images(HOME).starts_with("released.test/") && images(&shop.name).starts_with("released.test/"));
 
     values["repository"] = "localhost".into();
