@@ -420,6 +420,7 @@ async fn a_deploy_that_is_not_marked_automatic_goes_live_only_in_a_dedicated_nam
     assert_eq!(console.trials_begun(), 0);
 
     console.change_tenant(|tenant| tenant.labels = [(labels::MANAGED_BY.into(), labels::CONSOLE.into())].into());
+    console.end_build("new", BuildStatus::Running).await;
     console.end_build("new", BuildStatus::Succeeded).await;
     assert_eq!(console.visible().await, Visible { package: "new".into(), variables: 1, ..as_before() });
     assert_eq!(console.function().await.spec.entrypoint(), Some("app.run"));

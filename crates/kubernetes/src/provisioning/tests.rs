@@ -213,7 +213,7 @@ async fn provision(blueprint: Blueprint, existing: impl IntoIterator<Item = Valu
     let fixture = Fixture::new(existing).await;
     let Fixture { cluster, catalog, pods, workloads, .. } = &fixture;
     let registry = Registry::new(Default::default());
-    let log_pods = LogPods::start(pods, &registry, 0, Duration::ZERO);
+    let log_pods = crate::LogPods::start(pods, &registry, 0, std::time::Duration::ZERO);
     let provisioner = Provisioner::new(cluster, blueprint, catalog, &registry, pods, workloads.clone(), &log_pods);
     for name in ["shop", "stranger"] {
         provisioner.activate(&fixture.tenant(name)).await.unwrap();
