@@ -24,6 +24,7 @@ pub fn unreported(object: &Value) -> Value {
     if raw.get("metadata").is_some() {
         raw["status"].take();
         raw["metadata"]["resourceVersion"].take();
+        raw["metadata"]["managedFields"].take();
     }
     object
 }

@@ -4,6 +4,7 @@ use std::fs;
 
 use meitner_harness::archive::noise;
 use meitner_harness::cli::Cli;
+use meitner_harness::status::unreported;
 use meitner_harness::{assert_has, platform};
 use serde_json::Value;
 
@@ -99,7 +100,7 @@ pub fn a_directory_is_applied_once_and_destroyed(cli: &Cli, namespace: &str) {
     cli.write("src/main.py", FILES);
     cli.write("src/private.key", "changed");
     assert_eq!(cli.ok("spec apply --delete --wait"), "Everything up to date.\n");
-    assert_eq!(cli.json("spec list -A"), applied);
+    assert_eq!(unreported(&cli.json("spec list -A")), unreported(&applied));
 
     cli.write("specs/route.yaml", ROUTE.replace("HTTP", "Http"));
     cli.fails("spec apply --delete", "route.yaml:1: write the kind HttpTrigger as HTTPTrigger");

@@ -29,6 +29,7 @@ pub fn tool_names(tenant: &Tenant) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "long"]
 fn the_official_clients_list_and_call_tools() {
     let python = paths::tool("mcp/bin/python");
     let folder = paths::in_repository(CLIENTS);

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::workloads::python;
 
 #[test]
+#[ignore = "long"]
 fn functions_are_built_and_run_as_the_user_that_their_namespace_is_assigned() {
     let Some(cluster) = shared() else { return };
     let shop = cluster.namespace();

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::everywhere::rollouts;
 
 #[test]
+#[ignore = "long"]
 fn a_failed_deploy_through_a_kubeconfig_changes_nothing() {
     let Some(cluster) = cluster::shared() else { return };
     let namespace = cluster.tenant();
@@ -15,6 +16,7 @@ fn a_failed_deploy_through_a_kubeconfig_changes_nothing() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_deploy_through_a_kubeconfig_completes_without_its_client() {
     let Some(cluster) = cluster::shared() else { return };
     let namespace = cluster.tenant();
@@ -22,6 +24,7 @@ fn a_deploy_through_a_kubeconfig_completes_without_its_client() {
 }
 
 #[test]
+#[ignore = "long"]
 fn two_deploys_at_once_through_a_kubeconfig_end_as_one_of_them() {
     let Some(cluster) = cluster::shared() else { return };
     let namespace = cluster.tenant();

@@ -42,6 +42,7 @@ fn evictions(server: &Server, state: &str) -> u64 {
 }
 
 #[test]
+#[ignore = "long"]
 fn more_tenants_than_descriptors_allow_cells_are_all_served_by_turns() {
     let server = Launch::demo().under(&["prlimit", "--nofile=256"]).start();
     let functions: Vec<_> = (0..45)

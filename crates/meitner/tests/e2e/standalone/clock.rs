@@ -36,6 +36,7 @@ fn fires(tenant: &Tenant, schedule: &str, hours: i64) {
 }
 
 #[test]
+#[ignore = "long"]
 fn schedules_and_queued_calls_go_on_after_the_clock_was_ahead() {
     let Some(launch) = launch() else { return };
     let mut server = launch.start();

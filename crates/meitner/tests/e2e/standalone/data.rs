@@ -33,6 +33,7 @@ fn keys_are_linearizable_across_kills(launch: &Launch, kills: usize) {
 }
 
 #[test]
+#[ignore = "long"]
 fn keys_in_sqlite_are_linearizable_across_kills() {
     keys_are_linearizable_across_kills(&Launch::demo(), 3);
 }

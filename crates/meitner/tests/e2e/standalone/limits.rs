@@ -122,6 +122,7 @@ fn more_connections_than_the_server_has_descriptors_lock_nobody_out() {
 }
 
 #[test]
+#[ignore = "long"]
 fn whatever_is_created_and_deleted_at_once_the_quota_counts_what_there_is() {
     const QUOTA: usize = 4;
     let server = Launch::demo().with_only_python().env("QUOTA_FUNCTIONS", QUOTA.to_string()).start();

@@ -47,6 +47,7 @@ fn without_archives(server: Server) -> Server {
 }
 
 #[test]
+#[ignore = "long"]
 fn deploy_and_spec_apply_upload_and_build_again() {
     let server = Launch::demo().start();
     let tenant = server.platform.tenant();

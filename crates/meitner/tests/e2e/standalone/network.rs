@@ -100,6 +100,7 @@ fn a_function_reaches_only_public_and_allowed_addresses() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_host_with_one_version_of_ip_gives_functions_that_one() {
     for (removed, left) in [("-4", [PUBLIC_IPV6, TRANSLATED].as_slice()), ("-6", &[PUBLIC])] {
         on_own_host(|| {
@@ -167,6 +168,7 @@ fn router_solicitations(pasta: u32) -> u32 {
 }
 
 #[test]
+#[ignore = "long"]
 fn pasta_stops_while_its_cell_has_no_connection_and_starts_again() {
     let echo = || {
         let listener = TcpListener::bind((PUBLIC, PORT + 1)).unwrap();

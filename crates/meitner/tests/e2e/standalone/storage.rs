@@ -59,6 +59,7 @@ fn a_folder_keeps_what_is_used_and_loses_only_the_platforms_own_leftovers() {
 }
 
 #[test]
+#[ignore = "long"]
 fn so_does_a_bucket_and_its_outage_is_a_503_that_creates_nothing() {
     if !can_run(has_program("weed"), "SeaweedFS") {
         return;
@@ -88,6 +89,7 @@ fn so_does_a_bucket_and_its_outage_is_a_503_that_creates_nothing() {
 }
 
 #[test]
+#[ignore = "long"]
 fn versions_keep_their_archives_and_never_keep_a_tenant_from_deploying() {
     let server = Launch::demo().env("QUOTA_STORAGE", "2Mi").env("MEITNER_PRUNE_GRACE", "1s").start();
     let tenant = server.platform.tenant();

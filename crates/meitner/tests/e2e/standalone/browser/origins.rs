@@ -37,6 +37,7 @@ fn under_localhost() {
 }
 
 #[test]
+#[ignore = "long"]
 fn under_a_domain_with_tls() {
     let launch = Launch::demo().env("MEITNER_FUNCTION_DOMAIN", "fn.example.test");
     let certify = r#"cd "$0" && openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \

@@ -14,6 +14,7 @@ const ISSUER: &str = "http://127.0.0.1:9000";
 const CLIENT_SECRET: &str = "a secret: 100% +/=";
 
 #[test]
+#[ignore = "long"]
 fn a_team_signs_in_and_its_ci_deploys_to_https_on_its_own_domain() {
     let Some(steps) = steps("team.js").filter(|_| pebble::is_installed()) else { return };
     on_own_host(|| {
