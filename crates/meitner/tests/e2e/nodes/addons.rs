@@ -29,7 +29,7 @@ fn an_autoscaler_adds_a_pod_for_a_heavy_load_and_none_for_a_light_one() {
     shop.ask("spin").is(200);
     let status = || shop.get("hpa")["items"][0]["status"].take();
     let millicores = |status: &Value| {
-        let used = status["currentMetrics"][0]["resource"]["current"]["averageValue"].as_str()?;
+        let used = status["currentMetrics"][0]["containerResource"]["current"]["averageValue"].as_str()?;
         meitner_resources::quantity::millicores(used).ok()
     };
 
